@@ -35,6 +35,20 @@ if(REEL_SANITIZE OR REEL_FUZZ)
   target_link_options(reel_settings INTERFACE ${sanitizers})
 endif()
 
+# The folder arch/NAME that is built, wherever a layer has one.
+set(REEL_ARCH ${CMAKE_SYSTEM_PROCESSOR})
+
+# add_layer(NAME FOLDER [LIBRARY...]) makes the library reel_NAME of the C files in and below a
+# folder, but for a main.c. The libraries are the layers right below it, and what it needs outside.
+function(add_layer name folder)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} ${folder}/*.c)
+  set(own_arch ${sources})
+  list(FILTER own_arch INCLUDE REGEX "/arch/${REEL_ARCH}/")
+  list(FILTER sources EXCLUDE REGEX "/arch/|/main\\.c$")
+  add_library(reel_${name} STATIC ${sources} ${own_arch})
+  target_link_libraries(reel_${name} PUBLIC ${ARGN})
+endfunction()
+
 add_subdirectory(common)
 add_subdirectory(format)
 add_subdirectory(analyzer)

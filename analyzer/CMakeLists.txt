@@ -7,16 +7,16 @@ find_path(LIBDWARF_HEADERS libdwarf.h PATH_SUFFIXES libdwarf-2 libdwarf-1 libdwa
 find_library(LIBDWARF dwarf REQUIRED)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.c)
-list(REMOVE_ITEM sources main.c)
+list(REMOVE_ITEM sources cli/main.c)
 add_library(reel_analyzer STATIC ${sources})
 target_include_directories(reel_analyzer SYSTEM PRIVATE ${LIBDWARF_HEADERS} ${DEBUGINFOD_HEADERS})
 target_link_libraries(reel_analyzer PUBLIC reel_format Threads::Threads ${LIBDWARF} PkgConfig::LZMA
   ${CMAKE_DL_LIBS})
 
 # The assembler takes in the scripts and styles, which the compiler's list of dependencies misses.
-file(GLOB web_files CONFIGURE_DEPENDS pictures/web/*)
-set_source_files_properties(pictures/assets.c PROPERTIES OBJECT_DEPENDS "${web_files}"
-  COMPILE_DEFINITIONS WEB_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}/pictures/web")
+file(GLOB web_files CONFIGURE_DEPENDS views/html/web/*)
+set_source_files_properties(views/html/assets.c PROPERTIES OBJECT_DEPENDS "${web_files}"
+  COMPILE_DEFINITIONS WEB_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}/views/html/web")
 
-add_executable(reel main.c)
+add_executable(reel cli/main.c)
 target_link_libraries(reel PRIVATE reel_analyzer)

@@ -2,5 +2,5 @@
 #pragma once
 
 #ifdef __TARGET_ARCH_x86
-#include "bpf/registers_x86_64.h"
+#include "bpf/arch/x86_64/registers.h"
 #endif

@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "bpf/unwind.h"
+#include "common/unwind/step.h"
 
 /* Whose record it is. The order is that of the bits in the format's enum source. */
 enum wire_source { WIRE_HEAP, WIRE_KMEM, WIRE_CPU, WIRE_COUNTERS, WIRE_SOURCE_COUNT };

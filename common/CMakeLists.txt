@@ -6,3 +6,7 @@ file(GLOB sources CONFIGURE_DEPENDS *.c)
 add_library(reel_common STATIC ${sources})
 target_link_libraries(reel_common PUBLIC reel_settings PkgConfig::LIBELF PkgConfig::XXHASH
   ${LIBIBERTY} m)
+
+if(REEL_RECORDER)
+  add_layer(unwind unwind reel_common)
+endif()

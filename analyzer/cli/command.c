@@ -6,9 +6,9 @@
 #include <string.h>
 
 #include "analyzer/cli/memory_cap.h"
-#include "analyzer/debuginfo/debuginfo.h"
-#include "analyzer/output/output.h"
-#include "analyzer/output/text.h"
+#include "analyzer/emit/output.h"
+#include "analyzer/emit/text.h"
+#include "analyzer/symbols/debuginfo.h"
 #include "common/spelling.h"
 #include "common/string_printf.h"
 

@@ -3,10 +3,10 @@
 #include <string.h>
 
 #include "analyzer/cli/option_values.h"
-#include "analyzer/debuginfo/debuginfo.h"
-#include "analyzer/export/export.h"
-#include "analyzer/model/cost.h"
+#include "analyzer/models/cost.h"
 #include "analyzer/playback/event_names.h"
+#include "analyzer/symbols/debuginfo.h"
+#include "analyzer/views/export/export.h"
 #include "common/spelling.h"
 #include "common/units.h"
 

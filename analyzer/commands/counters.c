@@ -1,8 +1,8 @@
 #include <inttypes.h>
 
 #include "analyzer/cli/command.h"
-#include "analyzer/model/counter_summary.h"
-#include "analyzer/output/text.h"
+#include "analyzer/emit/text.h"
+#include "analyzer/models/counter_summary.h"
 
 enum { SLOWEST_SHOWN = 5, SLOWEST_MAX = 1000, NAME_WIDTH = 18 };
 

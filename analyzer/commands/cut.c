@@ -1,9 +1,9 @@
 #include <errno.h>
 
 #include "analyzer/cli/command.h"
-#include "analyzer/model/redaction.h"
-#include "analyzer/output/text.h"
-#include "analyzer/output/trace_output.h"
+#include "analyzer/edit/redaction.h"
+#include "analyzer/emit/text.h"
+#include "analyzer/emit/trace_output.h"
 #include "analyzer/playback/playback.h"
 #include "common/units.h"
 #include "format/live_blocks.h"

@@ -1,9 +1,9 @@
 #include "analyzer/cli/command.h"
-#include "analyzer/model/comparison.h"
-#include "analyzer/output/profile_output.h"
-#include "analyzer/output/text.h"
-#include "analyzer/pictures/flame_svg.h"
+#include "analyzer/emit/text.h"
+#include "analyzer/models/comparison.h"
 #include "analyzer/symbols/abbreviate.h"
+#include "analyzer/views/html/flame_svg.h"
+#include "analyzer/views/text/profile_output.h"
 
 enum { FUNCTIONS_SHOWN = 20, STACKS_SHOWN = 5 };
 

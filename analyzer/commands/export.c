@@ -1,4 +1,4 @@
-#include "analyzer/export/export.h"
+#include "analyzer/views/export/export.h"
 #include "analyzer/cli/command.h"
 
 #define NAME_FORMAT(name) #name,

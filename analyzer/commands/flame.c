@@ -1,5 +1,5 @@
 #include "analyzer/cli/command.h"
-#include "analyzer/pictures/flame_svg.h"
+#include "analyzer/views/html/flame_svg.h"
 
 static struct error *run(struct invocation *invocation)
 {

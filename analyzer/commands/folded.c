@@ -2,9 +2,9 @@
 #include <string.h>
 
 #include "analyzer/cli/command.h"
-#include "analyzer/model/name_tree.h"
-#include "analyzer/output/profile_output.h"
-#include "analyzer/output/text.h"
+#include "analyzer/emit/text.h"
+#include "analyzer/models/name_tree.h"
+#include "analyzer/views/text/profile_output.h"
 
 struct line {
 	uint32_t node;

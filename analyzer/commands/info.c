@@ -1,11 +1,11 @@
 #include <inttypes.h>
 
 #include "analyzer/cli/command.h"
-#include "analyzer/model/census.h"
-#include "analyzer/output/lifetimes.h"
-#include "analyzer/output/module_list.h"
-#include "analyzer/output/text.h"
+#include "analyzer/emit/text.h"
+#include "analyzer/models/census.h"
 #include "analyzer/playback/coverage.h"
+#include "analyzer/views/text/lifetimes.h"
+#include "analyzer/views/text/module_list.h"
 
 enum { ROWS_SHOWN = 20 };
 

@@ -2,10 +2,10 @@
 #include <stddef.h>
 
 #include "analyzer/cli/command.h"
-#include "analyzer/output/profile_output.h"
-#include "analyzer/output/stack_output.h"
-#include "analyzer/output/text.h"
+#include "analyzer/emit/text.h"
 #include "analyzer/symbols/abbreviate.h"
+#include "analyzer/views/text/profile_output.h"
+#include "analyzer/views/text/stack_output.h"
 
 enum { SITES_SHOWN = 10, CACHES_SHOWN = 10 };
 

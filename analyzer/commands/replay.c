@@ -3,13 +3,13 @@
 #include <time.h>
 
 #include "analyzer/cli/command.h"
-#include "analyzer/model/amount.h"
-#include "analyzer/output/event_output.h"
-#include "analyzer/output/stack_output.h"
-#include "analyzer/output/text.h"
+#include "analyzer/emit/text.h"
+#include "analyzer/models/amount.h"
 #include "analyzer/playback/coverage.h"
 #include "analyzer/playback/event_names.h"
 #include "analyzer/symbols/allocators.h"
+#include "analyzer/views/text/event_output.h"
+#include "analyzer/views/text/stack_output.h"
 #include "common/map.h"
 #include "common/units.h"
 

@@ -1,4 +1,4 @@
-#include "analyzer/pictures/report.h"
+#include "analyzer/views/html/report.h"
 #include "analyzer/cli/command.h"
 
 enum { CHART_POINTS = 400, SLOWEST_CALLS = 5 };

@@ -3,8 +3,8 @@
  * goes. So it is read twice: first for its frames, then to be written anew.
  */
 #include "analyzer/cli/command.h"
-#include "analyzer/output/text.h"
-#include "analyzer/output/trace_output.h"
+#include "analyzer/emit/text.h"
+#include "analyzer/emit/trace_output.h"
 #include "analyzer/playback/playback.h"
 #include "common/units.h"
 #include "format/rewriter.h"

@@ -1,7 +1,7 @@
 #include "analyzer/cli/command.h"
-#include "analyzer/model/cost.h"
-#include "analyzer/output/chart.h"
-#include "analyzer/output/csv.h"
+#include "analyzer/emit/csv.h"
+#include "analyzer/models/cost.h"
+#include "analyzer/views/text/chart.h"
 
 enum { TABLE_MAX_POINTS = 250 };
 

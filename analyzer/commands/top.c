@@ -1,8 +1,8 @@
 #include "analyzer/cli/command.h"
-#include "analyzer/model/function_costs.h"
-#include "analyzer/output/profile_output.h"
-#include "analyzer/output/text.h"
+#include "analyzer/emit/text.h"
+#include "analyzer/models/function_costs.h"
 #include "analyzer/symbols/abbreviate.h"
+#include "analyzer/views/text/profile_output.h"
 
 enum { FUNCTIONS_SHOWN = 20, NAME_COLUMN_MAX_WIDTH = 48 };
 

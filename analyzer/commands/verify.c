@@ -1,6 +1,6 @@
 #include "analyzer/cli/command.h"
-#include "analyzer/model/census.h"
-#include "analyzer/output/text.h"
+#include "analyzer/emit/text.h"
+#include "analyzer/models/census.h"
 
 static void write_json(const struct census *census, FILE *file)
 {

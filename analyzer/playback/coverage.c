@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "analyzer/output/text.h"
+#include "analyzer/emit/text.h"
 #include "common/units.h"
 
 /* A trace can hold any number of them; `reel info` lists all gaps. */

@@ -8,7 +8,7 @@
 #pragma once
 
 #include "analyzer/cli/options.h"
-#include "analyzer/output/warnings.h"
+#include "analyzer/playback/warnings.h"
 #include "analyzer/symbols/symbols.h"
 #include "format/reader.h"
 

@@ -7,8 +7,8 @@
  */
 #pragma once
 
-#include "analyzer/debuginfo/debuginfo.h"
-#include "analyzer/output/warnings.h"
+#include "analyzer/playback/warnings.h"
+#include "analyzer/symbols/debuginfo.h"
 #include "common/buffer.h"
 #include "format/catalog.h"
 

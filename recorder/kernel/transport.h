@@ -3,7 +3,7 @@
 
 #include "common/cursor.h"
 #include "recorder/kernel/core.h"
-#include "recorder/poller.h"
+#include "recorder/system/poller.h"
 
 struct transport;
 

@@ -6,8 +6,8 @@
 #include <sys/stat.h>
 
 #include "common/units.h"
-#include "recorder/clock.h"
-#include "recorder/targets/procfs.h"
+#include "recorder/system/clock.h"
+#include "recorder/system/procfs.h"
 
 /* The file is read at once for an unknown address, and this often for code that was replaced. */
 #define READ_INTERVAL (2 * MILLISECOND)

@@ -7,7 +7,7 @@
 #include "common/cursor.h"
 #include "common/hash.h"
 #include "common/units.h"
-#include "recorder/clock.h"
+#include "recorder/system/clock.h"
 
 #define KALLSYMS "/proc/kallsyms"
 #define MODULES "/proc/modules"

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "common/units.h"
-#include "recorder/clock.h"
+#include "recorder/system/clock.h"
 
 /* No event is this long on its way. */
 #define STALE_RANGE_LIFE (60 * SECOND)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "bpf/kernel_stack_wire.h"
-#include "recorder/source.h"
+#include "recorder/sources/source.h"
 
 struct kernel_stacks {
 	struct recording *recording;

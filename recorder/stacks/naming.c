@@ -1,7 +1,7 @@
 #include "recorder/stacks/naming.h"
 
-#include "bpf/unwind.h"
 #include "common/hash.h"
+#include "common/unwind/step.h"
 #include "recorder/stacks/stack_cache.h"
 
 static struct error *record_mapping(struct processes *processes, const struct process *process,

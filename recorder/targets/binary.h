@@ -8,8 +8,8 @@
 #include <sys/stat.h>
 
 #include "common/elf_file.h"
+#include "common/unwind/rules.h"
 #include "format/catalog.h"
-#include "recorder/unwind/rules.h"
 
 struct binary {
 	uint64_t serial; /* never given to another binary */

@@ -3,8 +3,8 @@
 #include <fcntl.h>
 #include <linux/capability.h>
 
-#include "recorder/preload/program.h"
-#include "recorder/targets/user.h"
+#include "recorder/agent/program.h"
+#include "recorder/system/user.h"
 
 bool is_wrapper(const char *name)
 {

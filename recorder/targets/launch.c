@@ -8,11 +8,11 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 
-#include "recorder/clock.h"
+#include "recorder/system/clock.h"
+#include "recorder/system/procfs.h"
+#include "recorder/system/user.h"
 #include "recorder/targets/commands.h"
-#include "recorder/targets/procfs.h"
 #include "recorder/targets/system_calls.h"
-#include "recorder/targets/user.h"
 
 static _Noreturn void run_child(const struct launch_request *request, const struct user *user,
 				int channel)

@@ -2,7 +2,7 @@
 
 #include <errno.h>
 
-#include "recorder/clock.h"
+#include "recorder/system/clock.h"
 #include "recorder/targets/arguments.h"
 #include "recorder/targets/regions.h"
 

@@ -7,9 +7,9 @@
 #pragma once
 
 #include "common/map.h"
-#include "recorder/order.h"
+#include "recorder/pipeline/order.h"
+#include "recorder/system/procfs.h"
 #include "recorder/targets/address_space.h"
-#include "recorder/targets/procfs.h"
 
 /* One image of a process. It is kept for a while after its end, for events still on their way. */
 struct process {

@@ -5,7 +5,7 @@
 
 #include "common/starts_with.h"
 
-#include "recorder/clock.h"
+#include "recorder/system/clock.h"
 
 /* JITs that keep writable and executable views of their code map it from memory files. */
 static bool is_memory_file(const char *path)

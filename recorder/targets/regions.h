@@ -1,8 +1,8 @@
 /* Works out which module a stretch of executable memory belongs to. */
 #pragma once
 
+#include "recorder/system/procfs.h"
 #include "recorder/targets/address_space.h"
-#include "recorder/targets/procfs.h"
 
 /*
  * Describes code that thread `tid` had mapped at `time`. The caller releases the region's binary. A

@@ -4,8 +4,8 @@
 #include <sys/ioctl.h>
 
 #include "common/units.h"
-#include "recorder/clock.h"
 #include "recorder/kernel/perf_event.h"
+#include "recorder/system/clock.h"
 
 #define RING_SIZE (512 * KIB)
 

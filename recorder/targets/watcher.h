@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "recorder/poller.h"
+#include "recorder/system/poller.h"
 #include "recorder/targets/processes.h"
 
 struct watcher;

@@ -4,7 +4,7 @@
 #include <errno.h>
 
 #include "common/units.h"
-#include "recorder/clock.h"
+#include "recorder/system/clock.h"
 #include "recorder/uprobes/closer.h"
 
 /* Probes that wait to be removed still slow the others, so new ones wait for them. */

@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "recorder/recording.h"
+#include "recorder/sources/recording.h"
 #include "recorder/uprobes/attach.h"
 
 enum { MAX_PROBED_PROCESSES = 256 };

@@ -4,7 +4,7 @@
  */
 #include "common/cleanup.h"
 #include "common/macros.h"
-#include "recorder/unwind/rules.h"
+#include "common/unwind/rules.h"
 #include "tests/fuzz/fuzzer.h"
 
 static bool lies_within(struct cursor part, struct cursor whole)

@@ -1,7 +1,7 @@
 /* The parser takes any bytes, and each pattern that it yields matches as fnmatch says it should. */
 #include <fnmatch.h>
 
-#include "analyzer/model/suppressions.h"
+#include "analyzer/models/suppressions.h"
 #include "tests/fuzz/fuzzer.h"
 
 static bool matches_as_glob(const char *pattern, const char *text)

@@ -7,7 +7,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "recorder/preload/wire.h"
+#include "recorder/agent/protocol.h"
 
 enum { CHILDREN = 60 };
 

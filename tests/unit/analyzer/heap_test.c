@@ -1,7 +1,7 @@
 /* The heap model against a naive one, which notes who holds every address and looks at them all. */
 #include <string.h>
 
-#include "analyzer/model/heap.h"
+#include "analyzer/models/heap.h"
 #include "tests/unit/support/unit.h"
 
 enum { SEEDS = 200, EVENTS = 600, ADDRESSES = 48, STACKS = 6, PIDS = 3, THREADS = 2, IMAGES = 24 };

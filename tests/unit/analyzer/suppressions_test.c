@@ -1,7 +1,7 @@
 #include <regex.h>
 #include <string.h>
 
-#include "analyzer/model/suppressions.h"
+#include "analyzer/models/suppressions.h"
 #include "tests/unit/support/unit.h"
 
 static void random_text(uint64_t *random, const char *alphabet, size_t least, char *text)

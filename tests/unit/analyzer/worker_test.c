@@ -1,4 +1,4 @@
-#include "analyzer/debuginfo/worker.h"
+#include "analyzer/symbols/locate/worker.h"
 
 #include <signal.h>
 #include <sys/mman.h>

@@ -1,4 +1,4 @@
-#include "recorder/order.h"
+#include "recorder/pipeline/order.h"
 #include "tests/unit/support/unit.h"
 
 enum { START = 1000 };

@@ -1,0 +1,56 @@
+#include "analyzer/models/function_costs.h"
+
+#include <string.h>
+
+static int compare_costs(const void *left_cost, const void *right_cost)
+{
+	const struct function_cost *left = left_cost;
+	const struct function_cost *right = right_cost;
+	return COMPARE(right->self, left->self)
+		       ?: COMPARE(right->total, left->total)
+		       ?: strcmp(function_cost_name(left), function_cost_name(right))
+		       ?: COMPARE(left->function, right->function);
+}
+
+static void charge(struct function_cost *cost, const struct profile_entry *entry, bool innermost)
+{
+	cost->total += entry->value;
+	cost->total_count += entry->count;
+	cost->uncertain |= entry->uncertain;
+	if (!innermost)
+		return;
+	cost->self += entry->value;
+	cost->self_count += entry->count;
+	cost->self_variance += entry->variance;
+}
+
+struct error *function_costs_gather(const struct profile *profile, function_costs *costs)
+{
+	const struct symbols *symbols = profile->symbols;
+	size_t count = symbols->functions.count;
+	const struct profile_entry **last_charged AUTO_FREE = NULL;
+	TRY_ALLOCATE(last_charged, count);
+	TRY(VECTOR_EXTEND(costs, count + 1));
+
+	VECTOR_FOR_EACH(entry, &profile->entries) {
+		const struct call *innermost = symbols_call(symbols, entry->call);
+		if (!innermost->depth)
+			charge(&costs->items[count], entry, true);
+		CALL_FOR_EACH(node, symbols, entry->call) {
+			uint32_t function = symbols_place(symbols, node->place)->function;
+			if (last_charged[function] == entry)
+				continue;
+			last_charged[function] = entry;
+			costs->items[function].function = symbols_function(symbols, function);
+			charge(&costs->items[function], entry, node == innermost);
+		}
+	}
+
+	costs->count = 0;
+	for (size_t index = 0; index <= count; index++) {
+		if (costs->items[index].total_count)
+			costs->items[costs->count++] = costs->items[index];
+	}
+	VECTOR_SORT(costs, compare_costs);
+	return NULL;
+}

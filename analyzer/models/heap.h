@@ -1,0 +1,111 @@
+/*
+ * The memory model: replays one space's events and adds up what each site allocated, held and left.
+ *
+ * Each process image is an *owner* with blocks of its own; the kernel's spaces have a single owner.
+ * Memory follows the live blocks and the sites, and an event costs constant time.
+ */
+#pragma once
+
+#include "analyzer/models/amount.h"
+#include "analyzer/models/loss_log.h"
+#include "analyzer/models/trend.h"
+#include "analyzer/playback/playback.h"
+#include "common/map.h"
+#include "common/range_table.h"
+
+/* What costs time or memory, and so is left out unless asked for. */
+enum heap_feature { HEAP_TEMPORARY = 1, HEAP_TRENDS = 2, HEAP_OBJECTS = 4 };
+
+struct heap_site {
+	uint32_t owner;
+	uint32_t stack;
+	uint32_t label; /* a slab's cache */
+	/* Not part of the site's identity: */
+	uint32_t image; /* 0 if several allocated here, as happens in the kernel */
+	struct amount live;
+	struct amount peak; /* live when the whole space was at its highest */
+	struct amount allocated;
+	struct amount temporary;
+	struct amount leaked;
+	uint64_t oldest_age; /* of the leaked blocks */
+	uint32_t history; /* index in the heap's histories, plus one */
+	bool uncertain;
+	bool uncertain_before_window;
+
+	/* The rest is private. */
+	uint32_t losses_seen;
+	uint32_t next_of_owner; /* plus one */
+	uint64_t live_count;
+	uint64_t peaks_seen;
+	uint64_t last_change;
+};
+
+/* A leaked block. */
+struct heap_object {
+	uint64_t address;
+	uint64_t size;
+	uint64_t age;
+	uint32_t site;
+};
+
+enum owner_state { OWNER_RUNNING, OWNER_EXITED, OWNER_REPLACED };
+
+struct heap_owner {
+	struct history_clock clock;
+
+	/* The rest is private. */
+	uint32_t id;
+	enum owner_state state;
+	bool freed_after_end;
+	uint64_t end_time;
+	struct block_table blocks;
+	struct range_table ranges;
+	struct map latest_by_tid; /* to address, for finding temporary blocks */
+	struct map latest_by_address; /* to tid */
+	struct loss_log losses;
+	uint32_t first_site; /* plus one */
+	struct heap_owner *earlier_of_pid;
+};
+
+struct heap {
+	struct playback *playback;
+	enum space space;
+	unsigned features;
+	uint64_t sample_interval; /* 0 if this space is exact */
+	uint64_t live_bytes;
+	uint64_t recent_high; /* of live_bytes, since the user last lowered it */
+	uint64_t peak_bytes;
+	uint64_t peak_time;
+	struct amount allocated; /* in the window, like the next */
+	struct amount temporary;
+	bool saw_allocation; /* by any process at any time */
+	struct intern_table sites;
+	VECTOR(struct heap_owner *) owners; /* by image, or only [0] */
+	VECTOR(struct history) histories;
+	VECTOR(struct heap_object) objects;
+
+	/* The rest is private. */
+	bool in_window;
+	uint64_t peaks;
+	uint32_t loss_count;
+	struct loss_log losses; /* those that concern every owner */
+	struct map latest_of_pid;
+	VECTOR(uint32_t) site_of_stack; /* the latest, plus one */
+};
+
+MUST_CHECK struct error *heap_create(struct playback *playback, enum space space, unsigned features,
+				     struct heap **heap);
+void heap_destroy(struct heap *heap);
+DEFINE_AUTO(struct heap, heap_destroy)
+
+/* A consumer. The sites' figures are final after the last batch. */
+MUST_CHECK struct error *heap_consume(void *context, const struct event_batch *batch);
+
+/* A heap without a single allocation more likely means an unseen allocator than a frugal program.
+ */
+MUST_CHECK struct error *heap_warn_of_silence(const struct heap *heap, struct warnings *warnings);
+
+static inline struct heap_site *heap_site(const struct heap *heap, uint32_t id)
+{
+	return (struct heap_site *)heap->sites.rows + id;
+}

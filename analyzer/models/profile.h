@@ -1,0 +1,72 @@
+/*
+ * One cost by stack, ready to show: names resolved, allocator frames dropped, equal stacks merged,
+ * suppressions applied, and with all that a reader should be told. Every report on stacks starts
+ * here.
+ */
+#pragma once
+
+#include "analyzer/models/analysis.h"
+#include "analyzer/playback/coverage.h"
+#include "common/units.h"
+
+struct profile_entry {
+	uint32_t image; /* 0 for a kernel site that several processes share */
+	uint32_t call; /* in the profile's symbols */
+	uint32_t label; /* string: the command name for cpu, the cache for slab, else 0 */
+	bool uncertain;
+	uint64_t value; /* in the profile's unit */
+	uint64_t count; /* of samples or blocks */
+	double variance; /* of the value, if that is an estimate */
+	/* Only for leaks: */
+	uint64_t oldest_age;
+	enum trend trend;
+	double rate; /* bytes a second, if growing */
+};
+
+struct profile_object {
+	uint64_t address;
+	uint64_t size;
+	uint64_t age;
+	uint32_t entry;
+};
+
+enum unit { UNIT_BYTES, UNIT_NANOSECONDS, UNIT_COUNT };
+
+struct profile {
+	const struct playback *playback;
+	const struct symbols *symbols;
+	enum cost cost;
+	enum space space; /* unless the cost is cpu */
+	enum unit unit;
+	const char *unit_name; /* "bytes", "nanoseconds", "allocations", or the sampled event */
+
+	/* Largest first; among leaks, the growing ones lead. */
+	VECTOR(struct profile_entry) entries;
+	VECTOR(struct profile_object) objects; /* with --objects; oldest first */
+
+	/* Sums over the entries. */
+	uint64_t value;
+	uint64_t count;
+	double variance;
+
+	uint64_t suppressed_bytes;
+	uint64_t suppressed_blocks;
+	uint64_t peak_time;
+	bool estimated;
+	bool uncertain;
+	struct coverage coverage;
+	struct warnings warnings;
+};
+
+/* The cost must have been wanted, and the trace played. The analysis must outlive the profile. */
+MUST_CHECK struct error *profile_create(struct analysis *analysis, enum cost cost,
+					struct profile **profile);
+void profile_destroy(struct profile *profile);
+DEFINE_AUTO(struct profile, profile_destroy)
+
+/* All steps at once, for the cost that --of or the trace's contents choose. */
+MUST_CHECK struct error *profile_read(const struct options *options, const char *path,
+				      struct analysis **analysis, struct profile **profile);
+
+/* A value in the profile's unit: "3.8 MiB", "11.9 s", "1,002". */
+struct unit_text profile_format(const struct profile *profile, uint64_t value);

@@ -1,0 +1,402 @@
+#include "analyzer/models/timeline.h"
+
+#include <string.h>
+
+#include "analyzer/models/cost.h"
+#include "analyzer/models/counter_summary.h"
+#include "analyzer/models/cpu.h"
+
+/* The length is not known beforehand, so points are merged ten to one whenever there are too many.
+ */
+enum { WORKING_POINTS = 4000, COARSENING = 10, STEP_OPTION_MAX_POINTS = 1000000 };
+
+static struct error *consume(void *context, const struct event_batch *batch);
+
+static void define_series(struct timeline *timeline, int id, const char *key, const char *title,
+			  enum series_unit unit)
+{
+	timeline->series[id] =
+		(struct series){ .key = key, .title = title, .unit = unit, .shown = true };
+}
+
+/* With --of, only that cost is shown. */
+static bool wants(const struct timeline *timeline, enum cost cost)
+{
+	const struct options *options = timeline->playback->options;
+	return option_given(options, OPTION_OF) ? options->of == cost : cost != COST_TEMPORARY;
+}
+
+static struct error *define_memory(struct timeline *timeline, enum space space)
+{
+	static const char *const titles[] = { "live heap", "live mappings", "live slab",
+					      "live pages" };
+	if (wants(timeline, COST_LEAKED) || wants(timeline, COST_PEAK))
+		define_series(timeline, SERIES_LIVE, "live_bytes", titles[space], SERIES_BYTES);
+	if (wants(timeline, COST_ALLOCATED))
+		define_series(timeline, SERIES_ALLOCATED, "allocated_bytes_per_second", "allocated",
+			      SERIES_BYTES_PER_SECOND);
+	if (wants(timeline, COST_ALLOCATIONS))
+		define_series(timeline, SERIES_ALLOCATIONS, "allocations_per_second", "allocations",
+			      SERIES_PER_SECOND);
+	if (wants(timeline, COST_TEMPORARY))
+		define_series(timeline, SERIES_TEMPORARY, "temporary_per_second",
+			      "temporary allocations", SERIES_PER_SECOND);
+	TRY(heap_create(timeline->playback, space,
+			wants(timeline, COST_TEMPORARY) ? HEAP_TEMPORARY : 0, &timeline->heap));
+	timeline->estimated = timeline->heap->sample_interval;
+	return NULL;
+}
+
+static struct error *define_counters(struct timeline *timeline)
+{
+	struct catalog *catalog = timeline->playback->catalog;
+	TRY(counter_names_init(&timeline->counters, catalog, timeline->playback->header));
+	timer_track_init(&timeline->timer, timeline->playback);
+	for (unsigned index = 0; index < timeline->counters.count; index++) {
+		const char *name = timeline->counters.names[index];
+		if ((int)index == counter_names_find(&timeline->counters, "wall-time"))
+			continue;
+		bool is_time = counter_is_time(name);
+		char key[128];
+		uint32_t id;
+		snprintf(key, sizeof(key), "%.100s_%s", name, is_time ? "cpus" : "per_second");
+		TRY(catalog_add_string(catalog, key, &id));
+		define_series(timeline, SERIES_FIRST_COUNTER + (int)index,
+			      catalog_string(catalog, id), name,
+			      is_time ? SERIES_CPUS : SERIES_PER_SECOND);
+	}
+	return NULL;
+}
+
+static struct error *define_all_series(struct timeline *timeline)
+{
+	struct playback *playback = timeline->playback;
+	const struct options *options = playback->options;
+	enum space space = playback_space(playback);
+	unsigned wanted = space_source(space) | SOURCE_CPU | SOURCE_COUNTERS;
+	if (option_given(options, OPTION_OF)) {
+		wanted = options->of == COST_CPU ? SOURCE_CPU : space_source(space);
+		TRY(playback_require(playback, wanted));
+	}
+	if (option_given(options, OPTION_SPACE))
+		TRY(playback_require(playback, space_source(space)));
+	timeline->sources = wanted & playback->header->sources;
+
+	if (timeline->sources & space_source(space))
+		TRY(define_memory(timeline, space));
+	if (wants(timeline, COST_LEAKED) || wants(timeline, COST_PEAK))
+		define_series(timeline, SERIES_RSS, "rss_bytes", "RSS", SERIES_BYTES);
+	if (timeline->sources & SOURCE_CPU && cpu_period_is_time(playback))
+		define_series(timeline, SERIES_CPU, "cpus", "CPU", SERIES_CPUS);
+	else if (timeline->sources & SOURCE_CPU)
+		define_series(timeline, SERIES_CPU, "cpu_events_per_second",
+			      catalog_string(playback->catalog, playback->header->cpu_event),
+			      SERIES_PER_SECOND);
+	/* The timer's counters are the whole target's, and cannot be split by process. */
+	if (timeline->sources & SOURCE_COUNTERS && !options->pids.ids.count)
+		TRY(define_counters(timeline));
+	return NULL;
+}
+
+struct error *timeline_create(struct playback *playback, struct timeline **timeline)
+{
+	const struct options *options = playback->options;
+	if (option_given(options, OPTION_STEP) && !options->step)
+		return error_create("--step must be above 0: write it like 100ms");
+	struct timeline *created AUTO(timeline_destroy) = NULL;
+	TRY_ALLOCATE(created, 1);
+	*created = (struct timeline){
+		.playback = playback,
+		.start = MAX(options->from, playback->status->start_time),
+		.step = options->step ?: MAX(playback->header->time_resolution, MICROSECOND),
+		.unseen = { .unit = SERIES_BYTES, .shown = true },
+		.rss = NAN,
+	};
+	TRY(define_all_series(created));
+	TRY(playback_add_consumer(playback, (struct consumer){ consume, created }));
+	*timeline = TAKE(created);
+	return NULL;
+}
+
+/* The shown series and then `unseen`, or NULL after those. */
+static struct series *next_series(struct timeline *timeline, struct series *series)
+{
+	if (series == &timeline->unseen)
+		return NULL;
+	for (series = series ? series + 1 : timeline->series;
+	     series < timeline->series + SERIES_COUNT; series++) {
+		if (series->shown)
+			return series;
+	}
+	return &timeline->unseen;
+}
+
+void timeline_destroy(struct timeline *timeline)
+{
+	if (!timeline)
+		return;
+	for (int id = 0; id < SERIES_COUNT; id++)
+		vector_deinit(&timeline->series[id].values);
+	vector_deinit(&timeline->unseen.values);
+	warnings_deinit(&timeline->warnings);
+	heap_destroy(timeline->heap);
+	map_deinit(&timeline->rss_by_pid);
+	map_deinit(&timeline->exited_images);
+	free(timeline);
+}
+
+/* Until the end, a rate's values are sums. */
+static void combine(struct series *series, size_t point, double value)
+{
+	if (!series->shown || isnan(value))
+		return;
+	double *stored = &series->values.items[point];
+	*stored = series->unit == SERIES_BYTES || isnan(*stored) ? fmax(*stored, value)
+								 : *stored + value;
+}
+
+/* Merges each run of `factor` points. The last of the `points` that remain takes all the rest. */
+static void merge_points(struct timeline *timeline, uint64_t factor, size_t points)
+{
+	for (struct series *series = NULL; (series = next_series(timeline, series));) {
+		for (size_t point = 1; point < series->values.count; point++) {
+			double value = series->values.items[point];
+			series->values.items[point] = NAN;
+			combine(series, MIN(point / factor, points - 1), value);
+		}
+		series->values.count = points;
+	}
+	timeline->points = points;
+	timeline->step *= factor;
+}
+
+static double value_before_events(const struct timeline *timeline, const struct series *series)
+{
+	if (series == &timeline->series[SERIES_LIVE])
+		return (double)timeline->heap->live_bytes;
+	if (series == &timeline->series[SERIES_RSS])
+		return timeline->rss;
+	bool timed =
+		series != &timeline->unseen && series >= &timeline->series[SERIES_FIRST_COUNTER];
+	return timed ? NAN : 0;
+}
+
+static size_t point_at(const struct timeline *timeline, uint64_t time)
+{
+	return (MAX(time, timeline->start) - timeline->start) / timeline->step;
+}
+
+/* Makes the point that holds `time` the last one. */
+static struct error *advance(struct timeline *timeline, uint64_t time)
+{
+	bool fixed = option_given(timeline->playback->options, OPTION_STEP);
+	if (fixed && point_at(timeline, time) >= STEP_OPTION_MAX_POINTS)
+		return error_create("--step %s makes more than %s points: give a longer one, or "
+				    "--from and --to",
+				    format_duration(timeline->step).text,
+				    format_count(STEP_OPTION_MAX_POINTS).text);
+	while (!fixed && point_at(timeline, time) >= WORKING_POINTS)
+		merge_points(timeline, COARSENING, howmany(timeline->points, COARSENING));
+
+	timeline->points = MAX(timeline->points, point_at(timeline, time) + 1);
+	for (struct series *series = NULL; (series = next_series(timeline, series));) {
+		while (series->values.count < timeline->points)
+			TRY(VECTOR_PUSH(&series->values, value_before_events(timeline, series)));
+	}
+	return NULL;
+}
+
+static struct error *set_rss(struct timeline *timeline, const struct event *event)
+{
+	const struct playback *playback = timeline->playback;
+	uint32_t image = playback_image(playback, event);
+	uint32_t pid = catalog_image(playback->catalog, image)->pid;
+	const struct map_entry *before = map_find(&timeline->rss_by_pid, pid);
+	/* A size that was read just before an exit can be written after it. */
+	if (!playback_selects(playback, image) || map_find(&timeline->exited_images, image))
+		return NULL;
+	if (event->kind == EVENT_EXIT)
+		TRY(map_set(&timeline->exited_images, image, 0));
+	if (event->kind == EVENT_EXIT && !before)
+		return NULL;
+	uint64_t bytes = event->kind == EVENT_RSS ? event->rss_bytes : 0;
+	timeline->rss =
+		fmax(timeline->rss, 0) + (double)bytes - (before ? (double)before->value : 0);
+	if (event->kind == EVENT_RSS)
+		return map_set(&timeline->rss_by_pid, pid, bytes);
+	map_remove(&timeline->rss_by_pid, pid);
+	return NULL;
+}
+
+/* Shares out what a sample or a snapshot stands for among the points that its span covers. */
+static void spread(struct timeline *timeline, struct series *series, uint64_t since, uint64_t until,
+		   double added)
+{
+	if (since == until && until >= timeline->start)
+		combine(series, timeline->points - 1, added);
+	for (size_t point = point_at(timeline, since); point < timeline->points; point++) {
+		uint64_t from = MAX(timeline_time(timeline, point), since);
+		uint64_t to =
+			point + 1 < timeline->points ? timeline_time(timeline, point + 1) : until;
+		if (to > from)
+			combine(series, point,
+				added * (double)(to - from) / (double)(until - since));
+	}
+}
+
+static void follow_timer(struct timeline *timeline, const struct event *event, bool included)
+{
+	for (unsigned counter = 0; counter < timeline->counters.count; counter++) {
+		uint64_t since;
+		struct counter_reading added;
+		if (!timer_track_step(&timeline->timer, event, counter, &since, &added) ||
+		    !included)
+			continue;
+		struct series *series = &timeline->series[SERIES_FIRST_COUNTER + counter];
+		spread(timeline, series, since, event->time, reading_scaled(added));
+		series->measured_from = series->measured_to ? series->measured_from : since;
+		series->measured_to = event->time;
+	}
+}
+
+static struct error *follow_event(struct timeline *timeline, const struct event *event)
+{
+	bool included = playback_includes(timeline->playback, event) && timeline->points;
+	if (event->kind == EVENT_RSS || event->kind == EVENT_EXIT) {
+		TRY(set_rss(timeline, event));
+		if (included)
+			combine(&timeline->series[SERIES_RSS], timeline->points - 1, timeline->rss);
+	} else if (event->kind == EVENT_CPU_SAMPLE && included) {
+		struct series *cpu = &timeline->series[SERIES_CPU];
+		uint64_t span =
+			cpu->unit == SERIES_CPUS ? MIN(event->sample.period, event->time) : 0;
+		spread(timeline, cpu, event->time - span, event->time,
+		       (double)event->sample.period);
+	} else if (event->kind == EVENT_COUNTERS && event->counters.phase == COUNTERS_TIMER) {
+		follow_timer(timeline, event, included);
+	} else if ((event->kind == EVENT_LOSS || event->kind == EVENT_GAP) && included &&
+		   event->sources & timeline->sources) {
+		for (size_t point = point_at(timeline, event->span.from); point < timeline->points;
+		     point++)
+			combine(&timeline->unseen, point, 1);
+	}
+	return NULL;
+}
+
+/* The events all lie in the last point, or before the window if there is no point yet. */
+static struct error *follow_run(struct timeline *timeline, const struct event_batch *run)
+{
+	for (size_t index = 0; index < run->count; index++) {
+		if (!event_is_memory(&run->events[index]))
+			TRY(follow_event(timeline, &run->events[index]));
+	}
+	struct heap *heap = timeline->heap;
+	if (!heap)
+		return NULL;
+	struct amount allocated = heap->allocated;
+	double temporary = heap->temporary.blocks;
+	heap->recent_high = 0;
+	TRY(heap_consume(heap, run));
+	if (!timeline->points)
+		return NULL;
+
+	size_t last = timeline->points - 1;
+	combine(&timeline->series[SERIES_LIVE], last, (double)heap->recent_high);
+	combine(&timeline->series[SERIES_ALLOCATED], last,
+		(double)(heap->allocated.bytes - allocated.bytes));
+	combine(&timeline->series[SERIES_ALLOCATIONS], last,
+		heap->allocated.blocks - allocated.blocks);
+	combine(&timeline->series[SERIES_TEMPORARY], last, heap->temporary.blocks - temporary);
+	return NULL;
+}
+
+static struct error *consume(void *context, const struct event_batch *batch)
+{
+	struct timeline *timeline = context;
+	if (batch->checkpoint)
+		return follow_run(timeline, batch);
+	if (batch->end)
+		return advance(timeline, playback_end(timeline->playback));
+
+	for (size_t done = 0; done < batch->count;) {
+		struct event_batch run = { .events = batch->events + done, .count = 1 };
+		uint64_t last_time = timeline->start - 1;
+		if (run.events->time >= timeline->start) {
+			TRY(advance(timeline, run.events->time));
+			last_time = timeline_time(timeline, timeline->points - 1);
+			last_time += MIN(timeline->step - 1, UINT64_MAX - last_time);
+		}
+		while (done + run.count < batch->count && run.events[run.count].time <= last_time)
+			run.count++;
+		TRY(follow_run(timeline, &run));
+		done += run.count;
+	}
+	return NULL;
+}
+
+static uint64_t next_round_factor(uint64_t factor)
+{
+	uint64_t decade = 1;
+	while (decade * 10 <= factor)
+		decade *= 10;
+	return factor == 2 * decade ? 5 * decade : 2 * factor;
+}
+
+static void finish_series(const struct timeline *timeline, struct series *series, uint64_t end)
+{
+	series->highest = NAN;
+	for (size_t point = 0; point < timeline->points; point++) {
+		double *value = &series->values.items[point];
+		uint64_t from = MAX(timeline_time(timeline, point), series->measured_from);
+		uint64_t to =
+			point + 1 < timeline->points ? timeline_time(timeline, point + 1) : end;
+		to = MIN(to, series->measured_to ?: to);
+		if (series->unit != SERIES_BYTES)
+			*value = *value * (series->unit == SERIES_CPUS ? 1 : SECOND) /
+				 (double)(to > from ? to - from : timeline->step);
+		if (!isnan(*value) && !(*value <= series->highest)) {
+			series->highest = *value;
+			series->highest_point = point;
+		}
+	}
+	series->shown = !isnan(series->highest);
+}
+
+struct error *timeline_finish(struct timeline *timeline, size_t max_points, bool round_step)
+{
+	const struct playback *playback = timeline->playback;
+	uint64_t end = MAX(playback_end(playback), timeline->start);
+	uint64_t steps = (end - timeline->start) / timeline->step;
+	uint64_t factor = 1;
+	while (!option_given(playback->options, OPTION_STEP) && steps > factor * max_points)
+		factor = round_step ? next_round_factor(factor) : factor + 1;
+
+	/* A sliver at the end would have a wild rate, so it joins the point before it. */
+	double points = (double)(end - timeline->start) / (double)timeline->step / (double)factor;
+	merge_points(timeline, factor, MAX(MIN((size_t)ceil(points - 0.5), timeline->points), 1));
+	for (struct series *series = NULL; (series = next_series(timeline, series));)
+		finish_series(timeline, series, end);
+
+	if (timeline->heap)
+		TRY(heap_warn_of_silence(timeline->heap, &timeline->warnings));
+	TRY(coverage_assess(playback, timeline->sources, timeline->series[SERIES_LIVE].shown,
+			    &timeline->coverage, &timeline->warnings));
+	if (timeline->estimated)
+		TRY(warnings_add(
+			&timeline->warnings, WARNING_REMARK,
+			"memory figures other than RSS are estimates from one allocation per %s",
+			format_size(playback->header->sample_interval).text));
+	return NULL;
+}
+
+struct unit_text series_format(const struct series *series, double value)
+{
+	struct unit_text result = series->unit == SERIES_PER_SECOND
+					  ? format_counter(false, value)
+					  : format_size(round_unsigned(value));
+	if (series->unit == SERIES_CPUS)
+		snprintf(result.text, sizeof(result.text), "%.2f CPUs", value);
+	else if (series->unit != SERIES_BYTES)
+		strncat(result.text, "/s", sizeof(result.text) - strlen(result.text) - 1);
+	return result;
+}

@@ -1,0 +1,84 @@
+/*
+ * The timeline model: whatever the trace has of live bytes, RSS, allocation rates, CPU and
+ * counters, at even steps of the window. Create it, play the trace, and finish it.
+ */
+#pragma once
+
+#include "analyzer/models/heap.h"
+#include "analyzer/models/timer_track.h"
+#include "analyzer/playback/counter_names.h"
+#include "analyzer/playback/coverage.h"
+#include "common/units.h"
+
+enum series_unit {
+	SERIES_BYTES, /* the most at any moment of the step */
+	SERIES_BYTES_PER_SECOND, /* the others are means over the step */
+	SERIES_PER_SECOND,
+	SERIES_CPUS,
+};
+
+struct series {
+	const char *key; /* for JSON and CSV: "live_bytes" */
+	const char *title; /* "live heap" */
+	enum series_unit unit;
+	VECTOR(double) values; /* one for each point; NAN where unknown */
+	/* Of a counter: the span of the timer's snapshots, which can end within a step. */
+	uint64_t measured_from;
+	uint64_t measured_to;
+	double highest;
+	size_t highest_point;
+	bool shown; /* the trace has it, and --of does not leave it out */
+};
+
+/* The counters follow, in the header's order. */
+enum series_id {
+	SERIES_LIVE,
+	SERIES_RSS,
+	SERIES_ALLOCATED,
+	SERIES_ALLOCATIONS,
+	SERIES_TEMPORARY,
+	SERIES_CPU,
+	SERIES_FIRST_COUNTER,
+	SERIES_COUNT = SERIES_FIRST_COUNTER + COUNTERS_MAX,
+};
+
+struct timeline {
+	struct playback *playback;
+	uint64_t start;
+	uint64_t step; /* the last point reaches to the window's end instead */
+	size_t points;
+	struct series series[SERIES_COUNT];
+	struct series unseen; /* above 0 where events were lost or went unseen */
+	bool estimated;
+	struct coverage coverage;
+	struct warnings warnings;
+
+	/* The rest is private. */
+	unsigned sources;
+	struct heap *heap;
+	struct map rss_by_pid;
+	struct map exited_images;
+	double rss;
+	struct counter_names counters;
+	struct timer_track timer;
+};
+
+/* Joins the playback as a consumer. */
+MUST_CHECK struct error *timeline_create(struct playback *playback, struct timeline **timeline);
+void timeline_destroy(struct timeline *timeline);
+DEFINE_AUTO(struct timeline, timeline_destroy)
+
+/*
+ * Leaves at most `max_points`, which can be up to 400, unless --step was given. A `round_step` is
+ * 1, 2 or 5 times a power of ten; the other kind comes closer to `max_points`.
+ */
+MUST_CHECK struct error *timeline_finish(struct timeline *timeline, size_t max_points,
+					 bool round_step);
+
+static inline uint64_t timeline_time(const struct timeline *timeline, size_t point)
+{
+	return timeline->start + point * timeline->step;
+}
+
+/* "3.8 MiB", "1.2 MiB/s", "1,200/s", "0.75 CPUs". */
+struct unit_text series_format(const struct series *series, double value);

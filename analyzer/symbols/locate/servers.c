@@ -1,0 +1,181 @@
+#include "analyzer/symbols/locate/servers.h"
+
+#include <dlfcn.h>
+#include <elfutils/debuginfod.h>
+#include <errno.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <time.h>
+
+#include "common/units.h"
+
+/* libdebuginfod by itself waits minutes for a host that drops packets, and then tries again. */
+#define DEFAULT_PATIENCE (4 * SECOND)
+
+#ifndef DEBUGINFOD_SONAME
+#define DEBUGINFOD_SONAME "libdebuginfod.so.1"
+#endif
+
+#define LIBRARY_CALL(library, name) ((__typeof__(name) *)dlsym(library, #name))
+
+struct transfer {
+	void *library;
+	uint64_t start;
+	uint64_t patience; /* until the first byte; 0 for no limit */
+	bool answered;
+	bool given_up;
+};
+
+static uint64_t now(void)
+{
+	struct timespec time;
+	clock_gettime(CLOCK_MONOTONIC, &time);
+	return time.tv_sec * SECOND + time.tv_nsec;
+}
+
+/* As debuginfod-client-config(7) has it. */
+static void cache_path(const char *build_id, char path[PATH_MAX])
+{
+	const char *home = getenv("HOME") ?: "";
+	const char *chosen = getenv(DEBUGINFOD_CACHE_PATH_ENV_VAR);
+	const char *shared = getenv("XDG_CACHE_HOME");
+	snprintf(path, PATH_MAX, "%s/.debuginfod_client_cache", home);
+	if (chosen)
+		snprintf(path, PATH_MAX, "%s/%s/debuginfo", chosen, build_id);
+	else if (access(path, F_OK) == 0)
+		snprintf(path, PATH_MAX, "%s/.debuginfod_client_cache/%s/debuginfo", home,
+			 build_id);
+	else
+		snprintf(path, PATH_MAX, "%s%s/debuginfod_client/%s/debuginfo", shared ?: home,
+			 shared ? "" : "/.cache", build_id);
+}
+
+/* -1 if it is absent. */
+static off_t size_of(const char *path)
+{
+	struct stat status;
+	return stat(path, &status) == 0 ? status.st_size : -1;
+}
+
+/* Until an answer begins, `done` counts the library's turns of waiting and `total` is unknown. */
+static int watch_transfer(debuginfod_client *client, long done, long total)
+{
+	void *library = dlopen(DEBUGINFOD_SONAME, RTLD_NOW | RTLD_NOLOAD);
+	struct transfer *transfer = LIBRARY_CALL(library, debuginfod_get_user_data)(client);
+	if (!LIBRARY_CALL(library, debuginfod_get_url)(client)) {
+		transfer->given_up = !transfer->answered && transfer->patience &&
+				     now() - transfer->start > transfer->patience;
+		return transfer->given_up;
+	}
+	if (!transfer->answered && total > (long)(16 * MIB) && done < total &&
+	    isatty(STDERR_FILENO))
+		fprintf(stderr, "reel: downloading %s from %s\n", format_size(total).text,
+			LIBRARY_CALL(library, debuginfod_get_url)(client));
+	transfer->answered = true;
+	return 0;
+}
+
+/* 0, or an error number. */
+static int ask_server(struct transfer *transfer, const char *url, const char *build_id, char **path)
+{
+	void *library = transfer->library;
+	if (setenv(DEBUGINFOD_URLS_ENV_VAR, url, true) != 0)
+		return errno;
+	debuginfod_client *client = LIBRARY_CALL(library, debuginfod_begin)();
+	if (!client)
+		return ENOMEM;
+	LIBRARY_CALL(library, debuginfod_set_user_data)(client, transfer);
+	LIBRARY_CALL(library, debuginfod_set_progressfn)(client, watch_transfer);
+	transfer->start = now();
+	int descriptor AUTO_CLOSE = LIBRARY_CALL(library, debuginfod_find_debuginfo)(
+		client, (const unsigned char *)build_id, 0, path);
+	LIBRARY_CALL(library, debuginfod_end)(client);
+	if (descriptor >= 0)
+		return 0;
+	return transfer->given_up ? ETIME : -descriptor;
+}
+
+static void give_up_on(struct servers *servers, unsigned index, const char *url, int number)
+{
+	servers->failed |= UINT64_C(1) << index;
+	buffer_printf(&servers->warnings, "the debuginfod server %s was left out: %s", url,
+		      number == ETIME ? "it did not answer in time; set DEBUGINFOD_TIMEOUT to "
+					"the seconds to wait"
+				      : strerror(number));
+	buffer_put_byte(&servers->warnings, 0);
+}
+
+static uint64_t patience(void)
+{
+	const char *seconds = getenv(DEBUGINFOD_TIMEOUT_ENV_VAR);
+	if (!seconds)
+		return DEFAULT_PATIENCE;
+	long count = strtol(seconds, NULL, 10);
+	return count > 0 && count < INT_MAX ? count * SECOND : 0;
+}
+
+static char *ask_servers(struct servers *servers, char *urls, const char *build_id,
+			 const char *cached)
+{
+	/*
+	 * They are asked one by one, to tell which one fails. The library marks a miss by an empty
+	 * file, even after a request that was broken off, and then asks nobody for ten minutes.
+	 */
+	bool missed_before = size_of(cached) == 0;
+	bool complete = true;
+	char *rest = NULL;
+	const char *url = strtok_r(urls, " ", &rest);
+	for (unsigned index = 0; url && index < 64; index++, url = strtok_r(NULL, " ", &rest)) {
+		if (servers->failed >> index & 1) {
+			complete = false;
+			continue;
+		}
+		struct transfer transfer = { .library = dlopen(DEBUGINFOD_SONAME, RTLD_NOW),
+					     .patience = patience() };
+		if (!transfer.library) {
+			servers->failed = UINT64_MAX;
+			buffer_printf(&servers->warnings,
+				      "DEBUGINFOD_URLS has no effect: install " DEBUGINFOD_SONAME
+				      "%c",
+				      0);
+			return NULL;
+		}
+		if (index && !missed_before && size_of(cached) == 0)
+			unlink(cached);
+		char *path = NULL;
+		int number = ask_server(&transfer, url, build_id, &path);
+		if (!number)
+			return path;
+		if (number != ENOENT) {
+			give_up_on(servers, index, url, number);
+			complete = false;
+		}
+	}
+	if (!complete && !missed_before && size_of(cached) == 0)
+		unlink(cached);
+	return NULL;
+}
+
+char *servers_fetch(struct servers *servers, const char *build_id)
+{
+	const char *setting = getenv(DEBUGINFOD_URLS_ENV_VAR);
+	if (!setting || !setting[0])
+		return NULL;
+	char cached[PATH_MAX];
+	cache_path(build_id, cached);
+	if (size_of(cached) > 0)
+		return strdup(cached);
+
+	/* Breaking a request off waits for its name lookup, and the library retries anyway. */
+	if (!getenv(DEBUGINFOD_TIMEOUT_ENV_VAR))
+		setenv("RES_OPTIONS", "attempts:1", false);
+	char *saved AUTO_FREE = strdup(setting);
+	char *urls AUTO_FREE = strdup(setting);
+	if (!saved || !urls)
+		return NULL;
+	char *path = ask_servers(servers, urls, build_id, cached);
+	setenv(DEBUGINFOD_URLS_ENV_VAR, saved, true);
+	return path;
+}

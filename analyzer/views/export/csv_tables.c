@@ -1,0 +1,211 @@
+/* Two tables for a database: a row for each event, and one for each frame of the events' stacks. */
+#include <inttypes.h>
+
+#include "analyzer/emit/csv.h"
+#include "analyzer/models/amount.h"
+#include "analyzer/models/cost.h"
+#include "analyzer/playback/coverage.h"
+#include "analyzer/playback/event_names.h"
+#include "analyzer/symbols/allocators.h"
+#include "analyzer/views/export/export.h"
+#include "analyzer/views/text/event_output.h"
+
+enum { CSV_EVENTS, CSV_STACKS };
+const char *const csv_table_names[] = { "events", "stacks", NULL };
+
+/* What a stack was used for, if it is not a space plus one. */
+enum { USED_NOWHERE = 0, USED_BY_SAMPLE = SPACE_COUNT + 1 };
+
+struct table {
+	struct playback *playback;
+	struct counter_names counters;
+	VECTOR(uint8_t) uses; /* by stack */
+	struct output output;
+	struct csv csv;
+};
+
+static void table_deinit(struct table *table)
+{
+	vector_deinit(&table->uses);
+	output_deinit(&table->output);
+	playback_destroy(table->playback);
+}
+
+static void put_number(struct csv *csv, bool known, uint64_t value)
+{
+	if (known)
+		csv_unsigned(csv, value);
+	else
+		csv_text(csv, "");
+}
+
+/* In hexadecimal, since a kernel address is too large for SQL's signed integers. */
+static void put_address(struct csv *csv, bool known, uint64_t address)
+{
+	char text[sizeof("0x") + 16] = "";
+	if (known)
+		snprintf(text, sizeof(text), "0x%" PRIx64, address);
+	csv_text(csv, text);
+}
+
+static void write_event_heading(struct table *table)
+{
+	static const char *const parts[] = { "value", "enabled_ns", "running_ns" };
+	fputs("time_ns,event,pid,tid,space,address,size,weight,stack_id,label,cpu,period,lost,late,"
+	      "uncertain",
+	      table->csv.file);
+	table->csv.in_row = true;
+	if (table->counters.count)
+		fputs(",phase,call", table->csv.file);
+	for (unsigned counter = 0; counter < table->counters.count; counter++) {
+		for (size_t part = 0; part < ARRAY_LENGTH(parts); part++) {
+			char name[128];
+			snprintf(name, sizeof(name), "%.100s_%s", table->counters.names[counter],
+				 parts[part]);
+			csv_text(&table->csv, name);
+		}
+	}
+	csv_end_row(&table->csv);
+}
+
+static void put_counters(struct table *table, const struct event *event)
+{
+	bool snapshot = event->kind == EVENT_COUNTERS;
+	csv_text(&table->csv, snapshot ? counter_phase_names[event->counters.phase] : "");
+	put_number(&table->csv, snapshot, event->counters.call);
+	for (unsigned counter = 0; counter < table->counters.count; counter++) {
+		bool read = snapshot && event->counters.present >> counter & 1;
+		struct counter_reading reading =
+			read ? event->counters.readings[counter] : (struct counter_reading){ 0 };
+		put_number(&table->csv, read, reading.value);
+		put_number(&table->csv, read, reading.enabled);
+		put_number(&table->csv, read, reading.running);
+	}
+}
+
+static uint32_t label_of(const struct catalog *catalog, const struct event *event)
+{
+	const struct thread *thread = catalog_thread(catalog, event->thread);
+	if (event->kind == EVENT_FORK || event->kind == EVENT_EXEC)
+		return catalog_image(catalog, thread->image)->command;
+	return event->kind == EVENT_CPU_SAMPLE ? thread->name : event->label;
+}
+
+static void write_event(struct table *table, const struct event *event, bool checkpoint)
+{
+	const struct catalog *catalog = table->playback->catalog;
+	const struct thread *thread = catalog_thread(catalog, event->thread);
+	bool memory = event_is_memory(event);
+	bool sample = event->kind == EVENT_CPU_SAMPLE;
+	uint64_t interval = event->kind == EVENT_MAP ? 0 : table->playback->header->sample_interval;
+	uint64_t size = event->kind == EVENT_RSS ? event->rss_bytes : event->block.size;
+	struct csv *csv = &table->csv;
+	csv_unsigned(csv, event->time);
+	csv_text(csv, checkpoint ? "checkpoint" : event_class_names[event_class(event)]);
+	put_number(csv, event->thread, catalog_image(catalog, thread->image)->pid);
+	put_number(csv, event->thread, thread->tid);
+	csv_text(csv, memory ? space_names[event_space(event)] : "");
+	put_address(csv, memory, event->block.address);
+	put_number(csv, (memory && event_has_size(event)) || event->kind == EVENT_RSS, size);
+	csv_double(csv, event_allocates(event) ? amount_of(size, size, interval).blocks : NAN);
+	put_number(csv, event_has_stack(event), event->stack);
+	csv_text(csv, catalog_string(catalog, label_of(catalog, event)));
+	put_number(csv, sample, event->sample.cpu);
+	put_number(csv, sample, event->sample.period);
+	put_number(csv, event->kind == EVENT_LOSS, event->span.count);
+	csv_unsigned(csv, !!(event->flags & EVENT_LATE));
+	csv_unsigned(csv, !!(event->flags & EVENT_UNCERTAIN));
+	if (table->counters.count)
+		put_counters(table, event);
+	csv_end_row(csv);
+}
+
+static struct error *note_stack(struct table *table, const struct event *event)
+{
+	TRY(VECTOR_EXTEND(&table->uses, (size_t)event->stack + 1));
+	uint8_t *use = &table->uses.items[event->stack];
+	*use = MAX(*use, event_is_memory(event) ? event_space(event) + 1 : USED_BY_SAMPLE);
+	return symbols_request(&table->playback->symbols, event->stack);
+}
+
+static struct error *consume(void *context, const struct event_batch *batch)
+{
+	struct table *table = context;
+	const struct options *options = table->playback->options;
+	for (size_t index = 0; index < batch->count; index++) {
+		const struct event *event = &batch->events[index];
+		if (event->kind == EVENT_NOTE || !playback_includes(table->playback, event) ||
+		    (option_given(options, OPTION_SPACE) && event_space(event) != options->space))
+			continue;
+		if (options->table == CSV_EVENTS)
+			write_event(table, event, batch->checkpoint);
+		else if (event_has_stack(event))
+			TRY(note_stack(table, event));
+	}
+	table->playback->stopped = ferror(table->output.file);
+	return NULL;
+}
+
+static void write_stack(struct table *table, uint32_t stack, uint32_t call)
+{
+	const struct symbols *symbols = &table->playback->symbols;
+	struct csv *csv = &table->csv;
+	uint32_t depth = 0;
+	CALL_FOR_EACH(node, symbols, call) {
+		const struct place *place = symbols_place(symbols, node->place);
+		csv_unsigned(csv, stack);
+		csv_unsigned(csv, depth++);
+		csv_text(csv, call_function(symbols, node)->name);
+		csv_text(csv, call_function(symbols, node)->module_path);
+		csv_text(csv, symbols_string(symbols, place->file));
+		put_number(csv, place->line, place->line);
+		csv_unsigned(csv, place->inlined);
+		put_address(csv, true, catalog_frame(symbols->catalog, place->frame)->address);
+		csv_end_row(csv);
+	}
+	bool cut = symbols_call(symbols, call)->cut;
+	if (cut || !depth)
+		fprintf(csv->file, "%" PRIu32 ",%" PRIu32 ",%s,,,,0,\n", stack, depth,
+			cut ? CUT_STACK_NAME : EMPTY_STACK_NAME);
+}
+
+static struct error *write_stacks(struct table *table)
+{
+	struct symbols *symbols = &table->playback->symbols;
+	TRY(symbols_resolve(symbols));
+	fputs("stack_id,depth,function,module,file,line,inlined,address\n", table->csv.file);
+	for (uint32_t stack = 0; stack < table->uses.count && !ferror(table->csv.file); stack++) {
+		uint8_t use = table->uses.items[stack];
+		if (use == USED_NOWHERE)
+			continue;
+		uint32_t call = symbols_call_of(symbols, stack);
+		write_stack(table, stack,
+			    use == USED_BY_SAMPLE ? call
+						  : allocator_caller(symbols, call, use - 1));
+	}
+	return NULL;
+}
+
+static struct error *run(const struct options *options)
+{
+	struct table table CLEANUP(table_deinit) = { 0 };
+	TRY(playback_create(options, options->files.items[0], &table.playback));
+	struct playback *playback = table.playback;
+	if (option_given(options, OPTION_SPACE))
+		TRY(playback_require(playback, space_source(options->space)));
+	TRY(counter_names_init(&table.counters, playback->catalog, playback->header));
+	TRY(playback_add_consumer(playback, (struct consumer){ consume, &table }));
+
+	TRY(output_init(&table.output, options));
+	table.csv.file = table.output.file;
+	playback->quiet = table.output.file == stdout;
+	if (options->table == CSV_EVENTS)
+		write_event_heading(&table);
+	TRY(playback_run(playback));
+	if (options->table == CSV_STACKS)
+		TRY(write_stacks(&table));
+	TRY(output_finish(&table.output));
+	return playback->stopped ? NULL : coverage_announce(playback);
+}
+
+const struct export_format csv_format = { TAKES(SPACE) | TAKES(TABLE), run };

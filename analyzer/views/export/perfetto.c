@@ -1,0 +1,294 @@
+/* Chrome's trace event JSON, which Perfetto and chrome://tracing open. It is written as a stream.
+ */
+#include <stddef.h>
+
+#include "analyzer/models/counters.h"
+#include "analyzer/models/cpu.h"
+#include "analyzer/models/timeline.h"
+#include "analyzer/playback/event_names.h"
+#include "analyzer/views/export/export.h"
+#include "analyzer/views/text/event_output.h"
+
+/*
+ * The slices of a track must nest, and a thread's counted calls do not with its samples. They get a
+ * tid beyond all that Linux gives out, as do the tracks of the whole target.
+ */
+enum { CALLS_TID_OFFSET = 1 << 23, TARGET_PID = 1 << 24, COUNTER_POINTS = 400 };
+
+struct slice {
+	uint32_t call;
+	uint64_t start;
+};
+
+/* A function is one slice for as long as the thread's consecutive samples are within it. */
+struct track {
+	uint32_t pid;
+	uint32_t tid;
+	/* Not part of the track's identity: */
+	uint32_t name; /* string */
+	uint64_t end; /* of the latest sample */
+	VECTOR(struct slice) open; /* from the outermost */
+};
+
+struct perfetto {
+	struct playback *playback;
+	struct timeline *timeline;
+	struct counter_model *counters;
+	struct intern_table tracks;
+	VECTOR(uint32_t) path; /* a sample's calls, from the innermost */
+	struct output output;
+	struct json json;
+};
+
+static void perfetto_deinit(struct perfetto *perfetto)
+{
+	for (uint32_t id = 0; id < perfetto->tracks.count; id++)
+		vector_deinit(&((struct track *)intern_table_row(&perfetto->tracks, id))->open);
+	intern_table_deinit(&perfetto->tracks);
+	vector_deinit(&perfetto->path);
+	output_deinit(&perfetto->output);
+	counter_model_destroy(perfetto->counters);
+	timeline_destroy(perfetto->timeline);
+	playback_destroy(perfetto->playback);
+}
+
+static void begin_event(struct json *json, const char *phase, const char *name, uint32_t pid,
+			uint32_t tid, uint64_t time)
+{
+	json_begin_object(json, NULL);
+	json_string(json, "ph", phase);
+	json_string(json, "name", name);
+	json_unsigned(json, "pid", pid);
+	json_unsigned(json, "tid", tid);
+	json_double(json, "ts", (double)time / MICROSECOND);
+}
+
+static void begin_slice(struct json *json, const struct track *track, const char *category,
+			const char *name, uint64_t start, uint64_t end)
+{
+	begin_event(json, "X", name, track->pid, track->tid, start);
+	json_double(json, "dur", (double)(end - start) / MICROSECOND);
+	json_string(json, "cat", category);
+}
+
+static struct error *find_track(struct perfetto *perfetto, uint32_t thread_id, uint32_t tid_offset,
+				struct track **track)
+{
+	const struct catalog *catalog = perfetto->playback->catalog;
+	const struct thread *thread = catalog_thread(catalog, thread_id);
+	struct track key = { .pid = catalog_image(catalog, thread->image)->pid,
+			     .tid = thread->tid + tid_offset };
+	uint32_t id;
+	TRY(intern_table_add(&perfetto->tracks, &key, &id));
+	*track = intern_table_row(&perfetto->tracks, id);
+	(*track)->name = thread->name;
+	return NULL;
+}
+
+/* Of slices with the same span, viewers take the first for the caller. */
+static void close_slices(struct perfetto *perfetto, struct track *track, size_t kept)
+{
+	const struct symbols *symbols = &perfetto->playback->symbols;
+	for (size_t index = kept; index < track->open.count; index++) {
+		const struct slice *slice = &track->open.items[index];
+		const struct call *call = symbols_call(symbols, slice->call);
+		const struct function *function = call->depth ? call_function(symbols, call) : NULL;
+		const char *mark = call->cut ? CUT_STACK_NAME : EMPTY_STACK_NAME;
+		begin_slice(&perfetto->json, track, function && function->kernel ? "kernel" : "cpu",
+			    function ? function->name : mark, slice->start, track->end);
+		json_end_object(&perfetto->json);
+	}
+	track->open.count = kept;
+}
+
+static bool same_function(const struct symbols *symbols, uint32_t left, uint32_t right)
+{
+	if (left <= CALL_CUT || right <= CALL_CUT)
+		return left == right;
+	return call_function(symbols, symbols_call(symbols, left)) ==
+	       call_function(symbols, symbols_call(symbols, right));
+}
+
+static struct error *add_sample(struct perfetto *perfetto, const struct event *event)
+{
+	const struct playback *playback = perfetto->playback;
+	const struct symbols *symbols = &playback->symbols;
+	struct track *track;
+	TRY(find_track(perfetto, event->thread, 0, &track));
+	uint64_t period = cpu_period_is_time(playback)
+				  ? event->sample.period
+				  : SECOND / MAX(playback->header->cpu_frequency, 1);
+	uint64_t start = MAX(event->time - MIN(period, event->time), track->end);
+	/* Less than half a period between two samples' spans is jitter, rather than a pause. */
+	if (start - track->end > period / 2)
+		close_slices(perfetto, track, 0);
+	else if (track->open.count)
+		start = track->end;
+
+	uint32_t call = symbols_call_of(symbols, event->stack);
+	for (; call > CALL_CUT; call = symbols_call(symbols, call)->parent)
+		TRY(VECTOR_PUSH(&perfetto->path, call));
+	if (call == CALL_CUT || !perfetto->path.count)
+		TRY(VECTOR_PUSH(&perfetto->path, call));
+	size_t kept = 0;
+	for (; kept < track->open.count && perfetto->path.count &&
+	       same_function(symbols, track->open.items[kept].call,
+			     perfetto->path.items[perfetto->path.count - 1]);
+	     kept++)
+		perfetto->path.count--;
+	close_slices(perfetto, track, kept);
+	while (perfetto->path.count) {
+		call = perfetto->path.items[--perfetto->path.count];
+		TRY(VECTOR_PUSH(&track->open, (struct slice){ call, start }));
+	}
+	track->end = event->time;
+	return NULL;
+}
+
+static struct error *write_call(void *context, const char *name, const struct counted_call *call,
+				uint64_t end_time)
+{
+	struct perfetto *perfetto = context;
+	const struct counter_names *names = &perfetto->counters->names;
+	struct json *json = &perfetto->json;
+	struct track *track;
+	TRY(find_track(perfetto, call->thread, CALLS_TID_OFFSET, &track));
+	begin_slice(json, track, "call", name, call->start_time, end_time);
+	json_begin_object(json, "args");
+	for (unsigned counter = 0; counter < names->count; counter++) {
+		if (!isnan(call->values[counter]))
+			json_double(json, names->names[counter], round(call->values[counter]));
+	}
+	json_end_object(json);
+	json_end_object(json);
+	return NULL;
+}
+
+static void write_instant(struct perfetto *perfetto, const struct event *event)
+{
+	const struct catalog *catalog = perfetto->playback->catalog;
+	const struct thread *thread = catalog_thread(catalog, event->thread);
+	uint32_t pid = event->thread ? catalog_image(catalog, thread->image)->pid : TARGET_PID;
+	struct json *json = &perfetto->json;
+	begin_event(json, "i", event_class_names[event_class(event)], pid, pid, event->time);
+	json_string(json, "s", "p");
+	json_begin_object(json, "args");
+	event_write_json(perfetto->playback, &(struct counter_names){ 0 }, event, json);
+	json_end_object(json);
+	json_end_object(json);
+}
+
+static struct error *consume(void *context, const struct event_batch *batch)
+{
+	struct perfetto *perfetto = context;
+	struct playback *playback = perfetto->playback;
+	for (size_t index = 0; index < batch->count; index++) {
+		const struct event *event = &batch->events[index];
+		if (event->kind == EVENT_CPU_SAMPLE && playback_includes(playback, event))
+			TRY(symbols_request(&playback->symbols, event->stack));
+	}
+	TRY(symbols_resolve(&playback->symbols));
+	for (size_t index = 0; index < batch->count; index++) {
+		const struct event *event = &batch->events[index];
+		if (event->kind == EVENT_CPU_SAMPLE && playback_includes(playback, event))
+			TRY(add_sample(perfetto, event));
+		else if (event->kind >= EVENT_FORK && event->kind <= EVENT_GAP &&
+			 playback_includes(playback, event))
+			write_instant(perfetto, event);
+	}
+	playback->stopped = ferror(perfetto->output.file);
+	return NULL;
+}
+
+static void write_name(struct json *json, const char *kind, uint32_t pid, uint32_t tid,
+		       const char *name)
+{
+	begin_event(json, "M", kind, pid, tid, 0);
+	json_begin_object(json, "args");
+	json_string(json, "name", name);
+	json_end_object(json);
+	json_end_object(json);
+}
+
+static void finish_tracks(struct perfetto *perfetto)
+{
+	const struct catalog *catalog = perfetto->playback->catalog;
+	write_name(&perfetto->json, "process_name", TARGET_PID, TARGET_PID, "all processes");
+	for (uint32_t id = 1; id < catalog_count(catalog, TABLE_IMAGES); id++) {
+		uint32_t pid = catalog_image(catalog, id)->pid;
+		if (playback_selects(perfetto->playback, id))
+			write_name(&perfetto->json, "process_name", pid, pid,
+				   image_short_name(catalog, id));
+	}
+	for (uint32_t id = 0; id < perfetto->tracks.count; id++) {
+		struct track *track = intern_table_row(&perfetto->tracks, id);
+		char name[128];
+		if (track->tid >= CALLS_TID_OFFSET)
+			snprintf(name, sizeof(name), "counted calls of %.64s %u",
+				 catalog_string(catalog, track->name),
+				 track->tid - CALLS_TID_OFFSET);
+		write_name(&perfetto->json, "thread_name", track->pid, track->tid,
+			   track->tid >= CALLS_TID_OFFSET ? name
+							  : catalog_string(catalog, track->name));
+		close_slices(perfetto, track, 0);
+	}
+}
+
+static void write_series(const struct timeline *timeline, const struct series *series,
+			 struct json *json)
+{
+	for (size_t point = 0; series->shown && point < timeline->points; point++) {
+		if (isnan(series->values.items[point]))
+			continue;
+		begin_event(json, "C", series->key, TARGET_PID, TARGET_PID,
+			    timeline_time(timeline, point));
+		json_begin_object(json, "args");
+		json_double(json, "value", series->values.items[point]);
+		json_end_object(json);
+		json_end_object(json);
+	}
+}
+
+static struct error *finish(struct perfetto *perfetto)
+{
+	struct timeline *timeline = perfetto->timeline;
+	struct json *json = &perfetto->json;
+	finish_tracks(perfetto);
+	TRY(timeline_finish(timeline, COUNTER_POINTS, true));
+	for (int id = 0; id < SERIES_COUNT; id++)
+		write_series(timeline, &timeline->series[id], json);
+	json_end_array(json);
+	json_begin_object(json, "metadata");
+	json_string(json, "source", "reel " REEL_VERSION);
+	coverage_write_json(perfetto->playback, &timeline->coverage, json);
+	json_end_object(json);
+	json_end_object(json);
+	warnings_announce(&timeline->warnings, WARNING_REMARK);
+	return NULL;
+}
+
+static struct error *run(const struct options *options)
+{
+	struct perfetto perfetto CLEANUP(perfetto_deinit) = { 0 };
+	intern_table_init(&perfetto.tracks, sizeof(struct track), offsetof(struct track, name));
+	TRY(playback_create(options, options->files.items[0], &perfetto.playback));
+	struct playback *playback = perfetto.playback;
+	TRY(timeline_create(playback, &perfetto.timeline));
+	TRY(counter_model_create(playback, 0, &perfetto.counters));
+	perfetto.counters->listener = (struct call_listener){ write_call, &perfetto };
+	TRY(playback_add_consumer(playback,
+				  (struct consumer){ counter_model_consume, perfetto.counters }));
+	TRY(playback_add_consumer(playback, (struct consumer){ consume, &perfetto }));
+
+	TRY(output_init(&perfetto.output, options));
+	playback->quiet = perfetto.output.file == stdout;
+	perfetto.json = json_document(perfetto.output.file);
+	json_begin_object(&perfetto.json, NULL);
+	json_begin_array(&perfetto.json, "traceEvents");
+	TRY(playback_run(playback));
+	if (!playback->stopped)
+		TRY(finish(&perfetto));
+	return output_finish(&perfetto.output);
+}
+
+const struct export_format perfetto_format = { TAKES(SPACE) | TAKES(STEP), run };

@@ -1,0 +1,131 @@
+/* speedscope's own file format, with a profile for each cost. */
+#include "analyzer/models/name_tree.h"
+#include "analyzer/views/export/export.h"
+#include "analyzer/views/text/profile_output.h"
+
+struct speedscope {
+	struct analysis *analysis;
+	struct profile *profiles[COST_COUNT];
+	path_costs costs[COST_COUNT];
+	struct name_tree tree; /* its names are the file's frames */
+	struct warnings warnings;
+};
+
+static void speedscope_deinit(struct speedscope *speedscope)
+{
+	for (int cost = 0; cost < COST_COUNT; cost++) {
+		profile_destroy(speedscope->profiles[cost]);
+		vector_deinit(&speedscope->costs[cost]);
+	}
+	name_tree_deinit(&speedscope->tree);
+	warnings_deinit(&speedscope->warnings);
+	analysis_destroy(speedscope->analysis);
+}
+
+static bool is_wanted(const struct analysis *analysis, enum cost cost)
+{
+	return cost == analysis_default_cost(analysis) ||
+	       (!option_given(analysis->playback->options, OPTION_OF) &&
+		analysis_offers(analysis, cost));
+}
+
+static struct error *gather(struct speedscope *speedscope)
+{
+	struct analysis *analysis = speedscope->analysis;
+	for (int cost = 0; cost < COST_COUNT; cost++) {
+		if (is_wanted(analysis, cost))
+			TRY(analysis_want(analysis, cost));
+	}
+	TRY(playback_run(analysis->playback));
+	TRY(name_tree_init(&speedscope->tree));
+	for (int cost = 0; cost < COST_COUNT; cost++) {
+		if (!is_wanted(analysis, cost))
+			continue;
+		TRY(profile_create(analysis, cost, &speedscope->profiles[cost]));
+		const struct profile *profile = speedscope->profiles[cost];
+		TRY(name_tree_add(&speedscope->tree, profile, &speedscope->costs[cost]));
+		TRY(warnings_merge(&speedscope->warnings, "", &profile->warnings));
+	}
+	return NULL;
+}
+
+static struct error *write_profile(const struct name_tree *tree, const struct profile *profile,
+				   const path_costs *costs, struct json *json)
+{
+	static const char *const units[] = { "bytes", "nanoseconds", "none" };
+	struct buffer name CLEANUP(buffer_deinit) = { 0 };
+	buffer_printf(&name, "%s%s: ", cost_names[profile->cost],
+		      profile->uncertain ? " (uncertain)" : "");
+	TRY(profile_headline(profile, &name));
+	json_begin_object(json, NULL);
+	json_string(json, "type", "sampled");
+	json_string(json, "name", (const char *)name.bytes);
+	json_string(json, "unit", units[profile->unit]);
+	json_unsigned(json, "startValue", 0);
+	json_unsigned(json, "endValue", profile->value);
+
+	VECTOR(uint32_t) frames CLEANUP(vector_deinit) = { 0 };
+	json_begin_array(json, "samples");
+	for (uint32_t leaf = 0; leaf < costs->count; leaf++) {
+		if (!costs->items[leaf].value)
+			continue;
+		for (uint32_t node = leaf; node; node = name_tree_node(tree, node)->parent)
+			TRY(VECTOR_PUSH(&frames, name_tree_node(tree, node)->name));
+		json_begin_array(json, NULL);
+		while (frames.count)
+			json_unsigned(json, NULL, frames.items[--frames.count]);
+		json_end_array(json);
+	}
+	json_end_array(json);
+	json_begin_array(json, "weights");
+	VECTOR_FOR_EACH(cost, costs) {
+		if (cost->value)
+			json_unsigned(json, NULL, cost->value);
+	}
+	json_end_array(json);
+	json_end_object(json);
+	return NULL;
+}
+
+static struct error *write_document(const struct speedscope *speedscope, FILE *file)
+{
+	const struct name_tree *tree = &speedscope->tree;
+	struct json json = json_document(file);
+	json_begin_object(&json, NULL);
+	json_string(&json, "$schema", "https://www.speedscope.app/file-format-schema.json");
+	json_string(&json, "exporter", "reel@" REEL_VERSION);
+	json_string(&json, "name", speedscope->analysis->playback->name);
+	json_begin_object(&json, "shared");
+	json_begin_array(&json, "frames");
+	VECTOR_FOR_EACH(name, &tree->names.strings) {
+		json_begin_object(&json, NULL);
+		json_string(&json, "name", *name);
+		json_end_object(&json);
+	}
+	json_end_array(&json);
+	json_end_object(&json);
+	json_begin_array(&json, "profiles");
+	for (int cost = 0; cost < COST_COUNT; cost++) {
+		if (speedscope->profiles[cost])
+			TRY(write_profile(tree, speedscope->profiles[cost],
+					  &speedscope->costs[cost], &json));
+	}
+	json_end_array(&json);
+	json_end_object(&json);
+	return NULL;
+}
+
+static struct error *run(const struct options *options)
+{
+	struct speedscope speedscope CLEANUP(speedscope_deinit) = { 0 };
+	TRY(analysis_create(options, options->files.items[0], &speedscope.analysis));
+	TRY(gather(&speedscope));
+	warnings_announce(&speedscope.warnings, WARNING_REMARK);
+
+	struct output output CLEANUP(output_deinit) = { 0 };
+	TRY(output_init(&output, options));
+	TRY(write_document(&speedscope, output.file));
+	return output_finish(&output);
+}
+
+const struct export_format speedscope_format = { TAKES_PROFILE | TAKES(OF), run };

@@ -1,0 +1,170 @@
+#include "analyzer/views/html/flame_graph.h"
+
+#include <string.h>
+
+#include "analyzer/models/comparison.h"
+
+enum { FUNCTION_SHADES = 6, KERNEL_SHADES = 3, CHANGE_SHADES = 4 };
+
+static int compare_siblings(const void *left_id, const void *right_id, void *tree)
+{
+	uint32_t left = *(const uint32_t *)left_id;
+	uint32_t right = *(const uint32_t *)right_id;
+	return COMPARE(name_tree_node(tree, left)->parent, name_tree_node(tree, right)->parent)
+		       ?: strcmp(name_tree_name(tree, left), name_tree_name(tree, right))
+		       ?: COMPARE(left, right);
+}
+
+struct error *flame_graph_init(struct flame_graph *graph, const struct name_tree *tree)
+{
+	*graph = (struct flame_graph){ .tree = tree };
+	uint32_t count = tree->nodes.count;
+	uint32_t *sorted AUTO_FREE = NULL;
+	struct {
+		uint32_t descendants;
+		uint32_t depth;
+		uint32_t last_used; /* by itself, or by the children placed so far */
+	} *nodes AUTO_FREE = NULL;
+	TRY_ALLOCATE(sorted, count);
+	TRY_ALLOCATE(nodes, count);
+	TRY(VECTOR_EXTEND(&graph->frames, count));
+	for (uint32_t node = count; node-- > 1;) {
+		sorted[node] = node;
+		nodes[name_tree_node(tree, node)->parent].descendants +=
+			nodes[node].descendants + 1;
+	}
+	qsort_r(sorted + 1, count - 1, sizeof(*sorted), compare_siblings, (void *)tree);
+
+	/* A parent's id is below its children's, so it has its place before they need it. */
+	for (uint32_t index = 1; index < count; index++) {
+		uint32_t node = sorted[index];
+		uint32_t parent = name_tree_node(tree, node)->parent;
+		uint32_t place = nodes[parent].last_used + 1;
+		nodes[parent].last_used = place + nodes[node].descendants;
+		nodes[node].last_used = place;
+		nodes[node].depth = nodes[parent].depth + 1;
+		graph->frames.items[place] = (struct flame_frame){ node, nodes[node].depth };
+	}
+	return NULL;
+}
+
+void flame_graph_deinit(struct flame_graph *graph)
+{
+	vector_deinit(&graph->frames);
+}
+
+struct error *flame_add_up(const struct flame_graph *graph, const struct flame_measure *measure,
+			   struct flame_total **totals)
+{
+	TRY_ALLOCATE(*totals, graph->frames.count);
+	for (uint32_t node = graph->frames.count; node-- > 1;) {
+		struct flame_total *total = *totals + node;
+		struct flame_total *parent = *totals + name_tree_node(graph->tree, node)->parent;
+		uint64_t value = measure->costs->items[node].value;
+		uint64_t before = measure->before ? measure->before->items[node].value : 0;
+		parent->width += total->width += MAX(value, before);
+		parent->value += total->value += value;
+		parent->before += total->before += before;
+	}
+	return NULL;
+}
+
+char flame_colour(const struct name_tree *tree, uint32_t node, const struct flame_total *change)
+{
+	if (change) {
+		/* Under 2% is grey; the shades then end at 10%, 30%, 70% and all of the frame. */
+		static const double steps[CHANGE_SHADES] = { 0.02, 0.1, 0.3, 0.7 };
+		double share = (double)change_size(change->before, change->value) /
+			       (double)MAX(change->width, 1);
+		int shade = 0;
+		while (shade < CHANGE_SHADES && share >= steps[shade])
+			shade++;
+		return (change->value > change->before ? "zabcd" : "zefgh")[shade];
+	}
+	uint32_t kind = name_tree_node(tree, node)->kind;
+	if (!node || kind == NAME_COMMAND || kind == NAME_MARK)
+		return 'z';
+	/* By the name itself, so that a function looks the same in every graph. */
+	uint32_t hash = 0;
+	for (const char *at = name_tree_name(tree, node); *at; at++)
+		hash = hash * 31 + (uint8_t)*at;
+	return kind == NAME_KERNEL_FUNCTION ? 'k' + hash % KERNEL_SHADES
+					    : 'a' + hash % FUNCTION_SHADES;
+}
+
+const char *flame_palette(const struct flame_measure *measure)
+{
+	return measure->before ? "change" : measure->profile->cost == COST_CPU ? "cpu" : "memory";
+}
+
+/* Most frames have no cost of their own, so this is pairs of a distance and a value. */
+static void write_costs(const struct flame_graph *graph, const path_costs *costs, struct json *json,
+			const char *key)
+{
+	json_begin_array(json, key);
+	for (size_t place = 0, last = 0; place < graph->frames.count; place++) {
+		uint64_t value = costs->items[graph->frames.items[place].node].value;
+		if (!value)
+			continue;
+		json_unsigned(json, NULL, place - last);
+		json_unsigned(json, NULL, value);
+		last = place;
+	}
+	json_end_array(json);
+}
+
+static void write_measure(const struct flame_graph *graph, const struct flame_measure *measure,
+			  struct json *json)
+{
+	static const char *const units[] = { "bytes", "nanoseconds", "count" };
+	json_begin_object(json, NULL);
+	json_string(json, "palette", flame_palette(measure));
+	json_string(json, "unit", units[measure->profile->unit]);
+	json_bool(json, "estimated", measure->profile->estimated);
+	write_costs(graph, measure->costs, json, "values");
+	if (measure->before)
+		write_costs(graph, measure->before, json, "before");
+	json_begin_array(json, "uncertain");
+	for (size_t place = 0; place < graph->frames.count; place++) {
+		uint32_t node = graph->frames.items[place].node;
+		if (measure->costs->items[node].uncertain ||
+		    (measure->before && measure->before->items[node].uncertain))
+			json_unsigned(json, NULL, place);
+	}
+	json_end_array(json);
+	json_end_object(json);
+}
+
+struct error *flame_write_data(const struct flame_graph *graph,
+			       const struct flame_measure *measures, size_t count, FILE *file)
+{
+	const struct name_tree *tree = graph->tree;
+	struct flame_total *changes AUTO_FREE = NULL;
+	char *colours AUTO_FREE = NULL;
+	TRY_ALLOCATE(colours, graph->frames.count + 1);
+	if (count && measures->before)
+		TRY(flame_add_up(graph, measures, &changes));
+	VECTOR_FOR_EACH(frame, &graph->frames)
+		colours[frame - graph->frames.items] =
+			flame_colour(tree, frame->node, changes ? changes + frame->node : NULL);
+
+	struct json json = json_lines(file);
+	json_begin_object(&json, NULL);
+	json_begin_array(&json, "names");
+	VECTOR_FOR_EACH(name, &tree->names.strings)
+		json_string(&json, NULL, *name);
+	json_end_array(&json);
+	json_begin_array(&json, "frames");
+	VECTOR_FOR_EACH(frame, &graph->frames) {
+		json_unsigned(&json, NULL, frame->depth);
+		json_unsigned(&json, NULL, name_tree_node(tree, frame->node)->name);
+	}
+	json_end_array(&json);
+	json_string(&json, "colours", colours);
+	json_begin_array(&json, "measures");
+	for (size_t index = 0; index < count; index++)
+		write_measure(graph, &measures[index], &json);
+	json_end_array(&json);
+	json_end_object(&json);
+	return NULL;
+}

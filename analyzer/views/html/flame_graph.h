@@ -1,0 +1,48 @@
+/* A name tree in the order in which flame graphs draw it, and as data for web/flame_tree.js. */
+#pragma once
+
+#include "analyzer/models/name_tree.h"
+
+struct flame_frame {
+	uint32_t node;
+	uint32_t depth; /* 0 for the root */
+};
+
+/* Each frame comes right before those that it calls, which are in the order of their names. */
+struct flame_graph {
+	const struct name_tree *tree;
+	VECTOR(struct flame_frame) frames;
+};
+
+MUST_CHECK struct error *flame_graph_init(struct flame_graph *graph, const struct name_tree *tree);
+void flame_graph_deinit(struct flame_graph *graph);
+
+/* What gives the frames their widths. The costs must be as long as the tree. */
+struct flame_measure {
+	const struct profile *profile;
+	const path_costs *costs;
+	const path_costs *before; /* for a differential graph */
+};
+
+/* With callees. A stack is as wide as the larger of its two costs, so one that is gone shows. */
+struct flame_total {
+	uint64_t width;
+	uint64_t value;
+	uint64_t before;
+};
+
+/* *totals is by node, and the caller's to free. */
+MUST_CHECK struct error *flame_add_up(const struct flame_graph *graph,
+				      const struct flame_measure *measure,
+				      struct flame_total **totals);
+
+/* The letter of a class in web/flame.css, by the node's name or else by its change. */
+char flame_colour(const struct name_tree *tree, uint32_t node, const struct flame_total *change);
+
+/* The class in web/flame.css that gives the letters their colours. */
+const char *flame_palette(const struct flame_measure *measure);
+
+/* One line of JSON. A differential measure must be the only one. */
+MUST_CHECK struct error *flame_write_data(const struct flame_graph *graph,
+					  const struct flame_measure *measures, size_t count,
+					  FILE *file);

@@ -1,0 +1,195 @@
+#include "analyzer/views/html/flame_svg.h"
+
+#include <string.h>
+
+#include "analyzer/emit/markup.h"
+#include "analyzer/views/html/assets.h"
+#include "analyzer/views/html/flame_graph.h"
+#include "analyzer/views/text/profile_output.h"
+
+/* In pixels, as in web/flame_view.js and web/flame_file.js. */
+enum { WIDTH = 1200, MARGIN = 16, ROW = 20, LINE = 18, FIRST_LINE = 30, CHARACTER = 7 };
+enum { GRAPH_WIDTH = WIDTH - 2 * MARGIN, LINE_CHARACTERS = 170, LEAST_LABEL = 3 };
+
+struct picture {
+	struct flame_graph graph;
+	struct flame_measure measure;
+	struct flame_total *totals;
+	struct buffer title;
+	struct buffer subtitle;
+	const struct warnings *warnings;
+};
+
+static void picture_deinit(struct picture *picture)
+{
+	flame_graph_deinit(&picture->graph);
+	free(picture->totals);
+	buffer_deinit(&picture->title);
+	buffer_deinit(&picture->subtitle);
+}
+
+static double pixels(const struct picture *picture, uint64_t width)
+{
+	return GRAPH_WIDTH * (double)width / (double)MAX(picture->totals[0].width, 1);
+}
+
+/* The script has all frames, and draws the narrow ones when zooming gives them room. */
+static bool is_drawn(const struct picture *picture, const struct flame_frame *frame)
+{
+	return pixels(picture, picture->totals[frame->node].width) >= 0.5;
+}
+
+static void write_frame(const struct picture *picture, const struct flame_frame *frame,
+			uint64_t start, FILE *file)
+{
+	const struct profile *profile = picture->measure.profile;
+	const struct flame_total *total = &picture->totals[frame->node];
+	bool compares = picture->measure.before;
+	const char *name = frame->node ? name_tree_name(picture->graph.tree, frame->node) : "all";
+	MARKUP(file, "<g><title>{}: ", name);
+	if (compares)
+		fprintf(file, "from %s to ", profile_format(profile, total->before).text);
+	fputs(profile_format(profile, total->value).text, file);
+	if (!compares)
+		fprintf(file, " (%.1f%%)", 100 * pixels(picture, total->width) / GRAPH_WIDTH);
+
+	double left = pixels(picture, start);
+	double width = pixels(picture, total->width);
+	fprintf(file,
+		"</title><rect class=\"%c\" x=\"%.1f\" y=\"%u\" width=\"%.1f\" height=\"%d\"/>",
+		flame_colour(picture->graph.tree, frame->node, compares ? total : NULL), left,
+		frame->depth * ROW, width > 2 ? width - 1 : width, ROW - 1);
+	if (width >= (LEAST_LABEL + 1) * CHARACTER) {
+		fprintf(file, "<text x=\"%.1f\" y=\"%u\">", left + 4, frame->depth * ROW + 14);
+		markup_put_shortened(file, name, (size_t)(width / CHARACTER) - 1);
+		fputs("</text>", file);
+	}
+	fputs("</g>\n", file);
+}
+
+static struct error *write_frames(const struct picture *picture, size_t rows, FILE *file)
+{
+	uint64_t *starts AUTO_FREE = NULL; /* by depth, for the next frame there */
+	TRY_ALLOCATE(starts, rows + 1);
+	VECTOR_FOR_EACH(frame, &picture->graph.frames) {
+		if (frame->depth >= rows)
+			continue;
+		if (is_drawn(picture, frame))
+			write_frame(picture, frame, starts[frame->depth], file);
+		starts[frame->depth + 1] = starts[frame->depth];
+		starts[frame->depth] += picture->totals[frame->node].width;
+	}
+	return NULL;
+}
+
+static void write_line(FILE *file, const char *class, int line, const char *text)
+{
+	fprintf(file, "<text class=\"%s\" x=\"%d\" y=\"%d\">", class, MARGIN,
+		FIRST_LINE + line * LINE + (line ? 4 : 0));
+	MARKUP(file, "<title>{}</title>", text);
+	markup_put_shortened(file, text, LINE_CHARACTERS);
+	fputs("</text>\n", file);
+}
+
+/* Viewers that use libxml2 refuse a text of over 10 MB, but a comment starts a new one. */
+static void put_in_pieces(char *text, FILE *file)
+{
+	for (char *comma; strnlen(text, MIB) == MIB && (comma = strchr(text + MIB, ','));
+	     text = comma + 1) {
+		*comma = 0;
+		MARKUP(file, "{},<!---->", text);
+	}
+	markup_put(file, text);
+}
+
+static struct error *write_scripts(const struct picture *picture, FILE *file)
+{
+	struct capture data CLEANUP(capture_deinit) = { 0 };
+	TRY(capture_begin(&data));
+	TRY(flame_write_data(&picture->graph, &picture->measure, 1, data.file));
+	TRY(capture_end(&data));
+	data.text[data.size - 1] = 0; /* the end of its line */
+	fputs("<script id=\"flame-data\" type=\"application/json\">", file);
+	put_in_pieces(data.text, file);
+	fputs("</script>\n", file);
+	fprintf(file, "<script><![CDATA[\n%s%s%s]]></script>\n", flame_tree_js, flame_view_js,
+		flame_file_js);
+	return NULL;
+}
+
+static struct error *write_picture(struct picture *picture, const struct name_tree *tree,
+				   FILE *file)
+{
+	TRY(buffer_check(&picture->title));
+	TRY(buffer_check(&picture->subtitle));
+	TRY(flame_graph_init(&picture->graph, tree));
+	TRY(flame_add_up(&picture->graph, &picture->measure, &picture->totals));
+	size_t rows = 0;
+	VECTOR_FOR_EACH(frame, &picture->graph.frames)
+		rows = is_drawn(picture, frame) ? MAX(rows, frame->depth + 1) : rows;
+	size_t top = FIRST_LINE + (picture->warnings->list.count + 2) * LINE;
+	size_t height = top + rows * ROW + MARGIN;
+
+	fprintf(file,
+		"<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
+		"<svg xmlns=\"http://www.w3.org/2000/svg\" class=\"flame-file\" width=\"%d\" "
+		"height=\"%zu\" viewBox=\"0 0 %d %zu\">\n",
+		WIDTH, height, WIDTH, height);
+	MARKUP(file, "<title>{}</title>\n", (const char *)picture->title.bytes);
+	fprintf(file, "<style><![CDATA[\n%s]]></style>\n", flame_css);
+	fputs("<rect class=\"paper\" width=\"100%\" height=\"100%\"/>\n", file);
+	int line = 0;
+	write_line(file, "heading", line++, (const char *)picture->title.bytes);
+	write_line(file, "remark", line++, (const char *)picture->subtitle.bytes);
+	VECTOR_FOR_EACH(warning, &picture->warnings->list)
+		write_line(file, warning->level == WARNING_LOUD ? "loud" : "remark", line++,
+			   warning->text);
+	warnings_announce(picture->warnings, WARNING_LOUD);
+
+	fprintf(file,
+		"<g id=\"graph\" class=\"flame %s\" data-top=\"%zu\" "
+		"transform=\"translate(%d %zu)\">\n",
+		flame_palette(&picture->measure), top, MARGIN, top);
+	TRY(write_frames(picture, rows, file));
+	fputs("</g>\n", file);
+	TRY(write_scripts(picture, file));
+	fputs("</svg>\n", file);
+	return NULL;
+}
+
+struct error *flame_svg_write(const struct profile *profile, FILE *file)
+{
+	struct name_tree tree CLEANUP(name_tree_deinit) = { 0 };
+	path_costs costs CLEANUP(vector_deinit) = { 0 };
+	struct capture coverage CLEANUP(capture_deinit) = { 0 };
+	TRY(name_tree_init(&tree));
+	TRY(name_tree_add(&tree, profile, &costs));
+	TRY(capture_coverage(&coverage, profile->playback, &profile->coverage));
+
+	struct picture picture CLEANUP(picture_deinit) = { .measure = { profile, &costs, NULL },
+							   .warnings = &profile->warnings };
+	TRY(profile_headline(profile, &picture.title));
+	buffer_printf(&picture.subtitle, "%s%s", coverage.text,
+		      profile->uncertain ? ", uncertain" : "");
+	return write_picture(&picture, &tree, file);
+}
+
+struct error *flame_svg_write_comparison(const struct comparison *comparison, FILE *file)
+{
+	const struct profile *before = comparison->profiles[BEFORE];
+	const struct profile *after = comparison->profiles[AFTER];
+	struct picture picture CLEANUP(picture_deinit) = {
+		.measure = { after, &comparison->costs[AFTER], &comparison->costs[BEFORE] },
+		.warnings = &comparison->warnings,
+	};
+	buffer_printf(&picture.title, "%s: from %s to %s%s", cost_names[after->cost],
+		      profile_format(before, before->value).text,
+		      profile_format(after, after->value).text,
+		      before->uncertain || after->uncertain ? ", uncertain" : "");
+	buffer_printf(
+		&picture.subtitle,
+		"From %s to %s. Red grew and blue shrank; each stack is as wide as the larger "
+		"of its two costs.",
+		before->playback->name, after->playback->name);
+	return write_picture(&picture, &comparison->tree, file);
+}

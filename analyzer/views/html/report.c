@@ -1,0 +1,157 @@
+#include "analyzer/views/html/report.h"
+
+#include "analyzer/emit/markup.h"
+#include "analyzer/views/html/assets.h"
+#include "analyzer/views/text/profile_output.h"
+
+enum { SUMMARY_SITES = 3 };
+
+const char *report_cost_title(enum cost cost)
+{
+	static const char *const titles[COST_COUNT] = { "CPU",	     "Leaked",	    "Peak",
+							"Allocated", "Allocations", "Temporary" };
+	return titles[cost];
+}
+
+void report_write_warnings(const struct warnings *warnings, FILE *file)
+{
+	if (!warnings->list.count)
+		return;
+	fputs("<ul class=\"warnings\">\n", file);
+	VECTOR_FOR_EACH(warning, &warnings->list)
+		MARKUP(file,
+		       warning->level == WARNING_LOUD ? "<li class=\"loud\">Warning: {}</li>\n"
+						      : "<li>Note: {}</li>\n",
+		       warning->text);
+	fputs("</ul>\n", file);
+}
+
+struct error *report_write_heading(const struct profile *profile, FILE *file)
+{
+	struct buffer headline CLEANUP(buffer_deinit) = { 0 };
+	TRY(profile_headline(profile, &headline));
+	MARKUP(file, "<h2>{}{}</h2>\n", (const char *)headline.bytes,
+	       profile->uncertain ? " (uncertain)" : "");
+	return NULL;
+}
+
+void report_write_share(uint64_t part, uint64_t whole, FILE *file)
+{
+	double share = 100 * (double)part / (double)MAX(whole, 1);
+	fprintf(file,
+		"<span class=\"share\" title=\"%.1f%%\"><i style=\"width:%.1f%%\"></i></span>",
+		share, share);
+}
+
+static void write_figure(const struct profile *profile, FILE *file)
+{
+	MARKUP(file, "<a class=\"card\" href=\"#/flames/{}\"><span>{}</span><b>{}{}</b><span>",
+	       cost_names[profile->cost], report_cost_title(profile->cost),
+	       profile->estimated ? "~" : "", profile_format(profile, profile->value).text);
+	uint64_t span = playback_end(profile->playback) - playback_start(profile->playback);
+	if (profile->cost == COST_CPU)
+		MARKUP(file, "{}{}in {} sample{}",
+		       profile->unit == UNIT_COUNT ? profile->unit_name : "",
+		       profile->unit == UNIT_COUNT ? " " : "", format_count(profile->count).text,
+		       plural(profile->count));
+	else if (profile->cost == COST_LEAKED)
+		fprintf(file, "at %s site%s", format_count(profile->entries.count).text,
+			plural(profile->entries.count));
+	else if (profile->cost == COST_PEAK)
+		fprintf(file, "at %s", format_duration(profile->peak_time).text);
+	else if (span)
+		fprintf(file, "%s/s",
+			profile_format(profile, round_unsigned((double)profile->value * SECOND /
+							       (double)span))
+				.text);
+	fputs(profile->uncertain ? ", uncertain</span></a>\n" : "</span></a>\n", file);
+}
+
+static struct error *write_summary(const struct report *report, FILE *file)
+{
+	const struct profile *leaks = report->profiles[COST_LEAKED];
+	const struct profile *lead = leaks ?: report->profiles[COST_CPU];
+	if (lead)
+		TRY(report_write_heading(lead, file));
+	else
+		fprintf(file, "<h2>%s event%s</h2>\n", format_count(report->census.total).text,
+			plural(report->census.total));
+	report_write_warnings(&report->warnings, file);
+	fputs("<div class=\"figures\">\n", file);
+	for (int cost = 0; cost < COST_COUNT; cost++) {
+		if (report->profiles[cost])
+			write_figure(report->profiles[cost], file);
+	}
+	fputs("</div>\n", file);
+	report_write_charts(report->timeline, 1, file);
+	if (leaks && leaks->entries.count) {
+		fputs("<h3>Where to look first</h3>\n", file);
+		report_write_sites(leaks, MIN(leaks->entries.count, SUMMARY_SITES), 1, file);
+	}
+	return NULL;
+}
+
+static const struct section {
+	const char *id;
+	const char *title;
+	unsigned sources; /* it is left out unless the trace has one of these; 0 for always */
+	section_writer *write;
+} sections[] = {
+	{ "summary", "Summary", 0, write_summary },
+	{ "timeline", "Timeline", 0, report_write_timeline },
+	{ "leaks", "Leaks", SOURCE_HEAP | SOURCE_KMEM, report_write_leaks },
+	{ "flames", "Flame graphs", SOURCE_HEAP | SOURCE_KMEM | SOURCE_CPU, report_write_flames },
+	{ "counters", "Counters", SOURCE_COUNTERS, report_write_counters },
+	{ "recording", "Recording", 0, report_write_recording },
+};
+
+static bool has_section(const struct report *report, const struct section *section)
+{
+	return !section->sources || section->sources & report->playback->header->sources;
+}
+
+static struct error *write_top(const struct report *report, FILE *file)
+{
+	const struct playback *playback = report->playback;
+	struct capture coverage CLEANUP(capture_deinit) = { 0 };
+	TRY(capture_coverage(&coverage, playback, &report->coverage));
+	const char *name = image_short_name(playback->catalog, playback_sole_image(playback));
+	const char *host = catalog_string(playback->catalog, playback->header->host);
+	name = *name ? name : playback->name;
+
+	MARKUP(file,
+	       "<!DOCTYPE html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n"
+	       "<meta name=\"viewport\" content=\"width=device-width\">\n"
+	       "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; "
+	       "style-src 'unsafe-inline'; script-src 'unsafe-inline'\">\n"
+	       "<title>{}: Reel report</title>\n",
+	       name);
+	fprintf(file, "<style>\n%s%s</style>\n</head>\n<body>\n", report_css, flame_css);
+	MARKUP(file,
+	       "<header><div><div class=\"bar\"><div><h1>{}</h1><p class=\"faint\">{}{}{}</p></div>"
+	       "<button id=\"theme\" class=\"needs-script\">Light / dark</button></div>\n<nav>",
+	       name, coverage.text, *host ? ", on " : "", host);
+	for (size_t index = 0; index < ARRAY_LENGTH(sections); index++) {
+		if (has_section(report, &sections[index]))
+			MARKUP(file, "<a href=\"#{}\">{}</a>", sections[index].id,
+			       sections[index].title);
+	}
+	fputs("</nav></div></header>\n", file);
+	return NULL;
+}
+
+struct error *report_write(const struct report *report, FILE *file)
+{
+	TRY(write_top(report, file));
+	fputs("<main>\n", file);
+	for (size_t index = 0; index < ARRAY_LENGTH(sections); index++) {
+		if (!has_section(report, &sections[index]))
+			continue;
+		fprintf(file, "<section id=\"%s\">\n", sections[index].id);
+		TRY(sections[index].write(report, file));
+		fputs("</section>\n", file);
+	}
+	fprintf(file, "</main>\n<script>\n%s%s%s</script>\n</body>\n</html>\n", flame_tree_js,
+		flame_view_js, report_js);
+	return NULL;
+}

@@ -1,0 +1,93 @@
+#include "analyzer/views/text/profile_output.h"
+
+#include "analyzer/emit/text.h"
+
+const char *space_block_noun(enum space space)
+{
+	static const char *const nouns[] = { "block", "mapping", "slab object", "page block" };
+	return nouns[space];
+}
+
+static void put_memory_headline(const struct profile *profile, struct buffer *text)
+{
+	const struct options *options = profile->playback->options;
+	if (!profile->count && profile->cost == COST_LEAKED)
+		buffer_printf(text, "No %s", space_block_noun(profile->space));
+	else if (profile->unit == UNIT_BYTES)
+		buffer_printf(text, "%s%s in %s %s%s", profile->estimated ? "About " : "",
+			      format_size(profile->value).text, format_count(profile->count).text,
+			      space_block_noun(profile->space), plural(profile->count));
+	else
+		buffer_printf(text, "%s%s %s%s", profile->estimated ? "About " : "",
+			      format_count(profile->count).text, space_block_noun(profile->space),
+			      plural(profile->count));
+	if (options->older_than)
+		buffer_printf(text, " older than %s", format_duration(options->older_than).text);
+
+	const char *verb = profile->unit == UNIT_BYTES || profile->count == 1 ? "was" : "were";
+	if (profile->cost == COST_PEAK)
+		buffer_printf(text, " was live at the peak, at %s",
+			      format_duration(profile->peak_time).text);
+	else if (profile->cost == COST_TEMPORARY)
+		buffer_printf(text, " %s freed before the thread's next allocation", verb);
+	else if (profile->cost != COST_LEAKED)
+		buffer_printf(text, " %s allocated", verb);
+	else if (options->to < profile->playback->status->end_time)
+		buffer_printf(text, " was still live at %s", format_duration(options->to).text);
+	else
+		buffer_printf(text, profile->count ? " was never freed" : " was leaked");
+}
+
+struct error *profile_headline(const struct profile *profile, struct buffer *text)
+{
+	if (profile->cost == COST_CPU)
+		buffer_printf(
+			text, "%s %s in %s sample%s", profile_format(profile, profile->value).text,
+			profile->unit == UNIT_NANOSECONDS ? "of CPU time" : profile->unit_name,
+			format_count(profile->count).text, plural(profile->count));
+	else
+		put_memory_headline(profile, text);
+	return buffer_check(text);
+}
+
+struct error *profile_write_heading(const struct profile *profile, const struct output *output)
+{
+	struct buffer headline CLEANUP(buffer_deinit) = { 0 };
+	TRY(profile_headline(profile, &headline));
+	output_style(output, STYLE_BOLD);
+	text_put(output->file, (const char *)headline.bytes);
+	output_style(output, STYLE_PLAIN);
+	fputs(" (", output->file);
+	coverage_write_text(profile->playback, &profile->coverage, output->file);
+	fputs(profile->uncertain ? ", uncertain)\n" : ")\n", output->file);
+	warnings_write_text(&profile->warnings, output);
+	return NULL;
+}
+
+void profile_write_json_margin(const struct profile *profile, struct json *json, const char *key,
+			       double variance)
+{
+	if (profile->estimated)
+		json_unsigned(json, key, margin_of_error(variance));
+	else
+		json_null(json, key);
+}
+
+void profile_write_json_keys(const struct profile *profile, struct json *json)
+{
+	json_string(json, "of", cost_names[profile->cost]);
+	json_string_or_null(json, "space",
+			    profile->cost == COST_CPU ? NULL : space_names[profile->space]);
+	json_string(json, "unit", profile->unit_name);
+	if (profile->cost == COST_PEAK)
+		json_unsigned(json, "peak_time_ns", profile->peak_time);
+	if (profile->cost == COST_LEAKED) {
+		json_unsigned(json, "suppressed_bytes", profile->suppressed_bytes);
+		json_unsigned(json, "suppressed_blocks", profile->suppressed_blocks);
+	}
+	json_bool(json, "estimated", profile->estimated);
+	profile_write_json_margin(profile, json, "error", profile->variance);
+	json_bool(json, "uncertain", profile->uncertain);
+	coverage_write_json(profile->playback, &profile->coverage, json);
+	warnings_write_json(&profile->warnings, json);
+}

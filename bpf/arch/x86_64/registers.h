@@ -1,0 +1,103 @@
+/* The x86-64 registers and calling convention, as the BPF programs see them. */
+#pragma once
+
+#include "bpf/kernel_types.h"
+#include "common/unwind/step.h"
+
+/* Part of the kernel's ABI, so it needs no relocation. */
+struct pt_regs {
+	__u64 r15, r14, r13, r12, bp, bx, r11, r10, r9, r8, ax, cx, dx, si, di;
+	__u64 orig_ax, ip, cs, flags, sp, ss;
+};
+
+enum { PAGE_SIZE = 4096 };
+
+#define FIRST_ARGUMENT(registers) ((registers)->di)
+#define SECOND_ARGUMENT(registers) ((registers)->si)
+#define THIRD_ARGUMENT(registers) ((registers)->dx)
+#define FOURTH_ARGUMENT(registers) ((registers)->cx)
+#define RESULT(registers) ((registers)->ax)
+
+/* The stack pointer at a function's entry, given the one just after it has returned. */
+static __always_inline __u64 entry_sp_of_returned(__u64 sp)
+{
+	return sp - 8;
+}
+
+/* The return address of a call that was entered with this stack pointer, or 0. */
+static __always_inline __u64 return_address_at(__u64 entry_sp)
+{
+	__u64 address;
+	bpf_probe_read_user(&address, sizeof(address), (const void *)entry_sp);
+	return address;
+}
+
+/* The caller's registers, at a function's entry or exit. */
+static __always_inline void caller_registers(const struct pt_regs *context, __u64 entry_sp,
+					     __u64 return_address,
+					     struct unwind_registers *registers)
+{
+	registers->ip = return_address - 1;
+	registers->sp = entry_sp + 8;
+	registers->bp = context->bp;
+	registers->bx = context->bx;
+}
+
+static __always_inline bool is_in_user_mode(const struct pt_regs *context)
+{
+	return context->cs & 3;
+}
+
+static __always_inline void interrupted_registers(const struct pt_regs *context,
+						  struct unwind_registers *registers)
+{
+	registers->ip = context->ip;
+	registers->sp = context->sp;
+	registers->bp = context->bp;
+	registers->bx = context->bx;
+}
+
+/* The instruction leaves the address after it in cx. */
+static __always_inline bool is_after_system_call(const struct pt_regs *saved)
+{
+	return (__s64)saved->orig_ax >= 0 && saved->cx == saved->ip;
+}
+
+/* Moves on to the caller whose return address belongs at this place on the stack. */
+static __always_inline void return_to(struct unwind_registers *registers, __u64 slot, __u64 address)
+{
+	registers->ip = address - 1;
+	registers->sp = slot + 8;
+}
+
+/* Until the kernel looks at a uprobe, ip is past its int3. Linkers also pad functions with that. */
+static __always_inline __u64 breakpoint_size_before(__u64 ip)
+{
+	__u8 byte;
+	bpf_probe_read_user(&byte, 1, (const void *)(ip - 1));
+	return byte == 0xcc && ip % 16;
+}
+
+/*
+ * The trampoline of return probes is an int3, or else: push ax, cx and r11; a system call, which
+ * ends at offset 13 and has put the return address in place of ax; pop r11 and cx; ret.
+ */
+enum { UPROBE_SLOT_SIZE = 128 };
+
+static __always_inline __u64 trampoline_return_slot(__u64 offset, __u64 sp)
+{
+	if (offset <= 2)
+		return sp - 8 + offset * 8;
+	return offset < 15 ? sp + 16 : sp + (16 - offset) * 8;
+}
+
+static __always_inline bool trampoline_has_restored(__u64 offset)
+{
+	return offset >= 13;
+}
+
+/* A threading library puts a thread's control block just above its stack. */
+static __always_inline __u64 thread_pointer(struct task_struct *task)
+{
+	return task->thread.fsbase;
+}

@@ -1,0 +1,31 @@
+/* Runs DWARF call frame instructions up to one address. Nothing here allocates. */
+#pragma once
+
+#include "common/unwind/eh_frame.h"
+
+/* The registers that a caller follows, by their place in its list. */
+enum { CALL_FRAME_REGISTERS = 3 };
+
+struct saved_register {
+	enum {
+		SAVED_UNCHANGED,
+		SAVED_UNDEFINED,
+		SAVED_AT_OFFSET, /* from the frame address */
+		SAVED_AT_EXPRESSION,
+		SAVED_OTHERWISE,
+	} how;
+	int64_t offset;
+	struct cursor expression;
+};
+
+struct call_frame {
+	/* The frame address is a register plus an offset, unless the expression is not empty. */
+	uint64_t base_register;
+	int64_t offset;
+	struct cursor expression;
+	struct saved_register saved[CALL_FRAME_REGISTERS];
+};
+
+/* `registers` are DWARF's numbers. False if the instructions are malformed or unknown. */
+bool call_frame_at(const struct frame_description *description, uint64_t address,
+		   const uint64_t registers[CALL_FRAME_REGISTERS], struct call_frame *frame);

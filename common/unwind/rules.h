@@ -1,0 +1,21 @@
+/* Derives the unwinder's rules from .eh_frame. Nothing here allocates. */
+#pragma once
+
+#include "common/unwind/eh_frame.h"
+#include "common/unwind/step.h"
+
+/*
+ * The rule for an address in a module whose entry point is `entry`, or 0. Where the module
+ * describes nothing, that is rule_by_frame_pointer.
+ */
+struct unwind_rule rule_from_eh_frame(const struct eh_frame *frames, uint64_t entry,
+				      uint64_t address);
+
+/* The guess for code without unwind data, such as a JIT's. */
+struct unwind_rule rule_by_frame_pointer(void);
+
+/* The rule at a function's first instruction, and so also in a linker's stub. */
+struct unwind_rule rule_at_entry(void);
+
+/* Whether the stack pointer is where it was at the function's entry. */
+bool rule_is_frameless(struct unwind_rule rule);

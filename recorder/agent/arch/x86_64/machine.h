@@ -1,0 +1,53 @@
+/* System calls, the cycle counter and frames on x86-64. */
+#pragma once
+
+#include <elf.h>
+#include <stdint.h>
+#include <sys/syscall.h>
+
+#include "common/unwind/step.h"
+
+#define MACHINE_LOADER "/ld-linux-x86-64.so.2"
+#define MACHINE_CYCLE_CLOCK "tsc"
+enum { MACHINE_ELF = EM_X86_64, MACHINE_PAGE_SIZE = 4096 };
+
+static inline long system_call(long number, long a, long b, long c, long d, long e, long f)
+{
+	register long fourth __asm__("r10") = d;
+	register long fifth __asm__("r8") = e;
+	register long sixth __asm__("r9") = f;
+	__asm__ volatile("syscall"
+			 : "+a"(number)
+			 : "D"(a), "S"(b), "d"(c), "r"(fourth), "r"(fifth), "r"(sixth)
+			 : "rcx", "r11", "memory");
+	return number;
+}
+
+static inline uint64_t read_cycles(void)
+{
+	return __builtin_ia32_rdtsc();
+}
+
+/* Without this, the counter may be read before an earlier load has seen another CPU's store. */
+static inline void finish_earlier_instructions(void)
+{
+	__builtin_ia32_lfence();
+}
+
+static inline void relax(void)
+{
+	__builtin_ia32_pause();
+}
+
+/* What __builtin_frame_address(0) points at. */
+struct frame_record {
+	uint64_t caller_bp;
+	uint64_t return_address;
+};
+
+static inline struct unwind_registers registers_of_caller(const struct frame_record *frame)
+{
+	return (struct unwind_registers){ .ip = frame->return_address - 1,
+					  .sp = (uintptr_t)(frame + 1),
+					  .bp = frame->caller_bp };
+}

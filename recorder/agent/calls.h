@@ -1,0 +1,17 @@
+/*
+ * Makes a call to the allocator, and records it unless the allocator made it itself.
+ *
+ * The stack is taken from the return address, so an entry point must end in a tail call of these.
+ */
+#pragma once
+
+#include "recorder/agent/next.h"
+
+/* For NEXT_POSIX_MEMALIGN, the block goes where `first` points and the status is returned. */
+void *call_allocate(uintptr_t first, uintptr_t second, uintptr_t third, enum next_function which,
+		    size_t size);
+
+void *call_resize(uintptr_t block, uintptr_t second, uintptr_t third, enum next_function which,
+		  size_t size);
+
+void call_free(uintptr_t block, uintptr_t second, uintptr_t third, enum next_function which);

@@ -1,0 +1,246 @@
+#include "recorder/agent/code.h"
+
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <link.h>
+#include <sys/auxv.h>
+
+#include "common/unwind/rules.h"
+#include "recorder/agent/sampling.h"
+#include "recorder/agent/writer.h"
+
+enum { MAX_MODULES = 8192, MAX_PERMANENT = 1024, RECENT_RANGES = 64 };
+
+struct range {
+	uint64_t start;
+	uint64_t end;
+};
+
+struct cached_rule rule_cache[RULE_CACHE_SIZE];
+uintptr_t loader_start;
+uintptr_t loader_size;
+
+static uint64_t unloadings;
+
+/* What the recorder has been told of: the code that the program started with, */
+static struct range permanent[MAX_PERMANENT];
+static size_t permanent_count;
+/* the link maps of modules that came later, with 0 in free slots, */
+static uintptr_t modules[MAX_MODULES];
+static uint32_t modules_used;
+/* and the latest code outside any module that a walk has met. */
+static struct range recent[RECENT_RANGES];
+static uint32_t recent_count;
+
+uint64_t code_generation(void)
+{
+	return (LOAD(unloadings) * 2 + 1) * 0xd6e8feb86659fd93;
+}
+
+static bool is_in_ranges(const struct range *ranges, size_t count, uint64_t address)
+{
+	for (size_t index = 0; index < count; index++) {
+		if (ranges[index].start <= address && address < ranges[index].end)
+			return true;
+	}
+	return false;
+}
+
+struct scan {
+	struct writer *writer;
+	struct range wanted;
+	bool is_first;
+	bool failed;
+	struct range last; /* that overlapped what is wanted */
+};
+
+/* "START-END PERMISSIONS ...". False once the lines are past what is wanted. */
+static bool scan_line(struct scan *scan, const char *line, size_t length)
+{
+	struct range range;
+	const char *at = line;
+	if (!read_hexadecimal(&at, '-', &range.start) || !read_hexadecimal(&at, ' ', &range.end) ||
+	    range.end <= scan->wanted.start)
+		return true;
+	if (range.start >= scan->wanted.end)
+		return false;
+	if (at[2] != 'x')
+		return true;
+	scan->last = range;
+	scan->failed |= !writer_put_bytes(scan->writer, RECORD_CODE, 0, line,
+					  MIN(length, PRELOAD_MAX_TEXT));
+	if (scan->is_first && !scan->failed && permanent_count < MAX_PERMANENT)
+		permanent[permanent_count++] = range;
+	return true;
+}
+
+/* Only the kernel knows the file's inode and true path, also after a chdir or a deletion. */
+static bool report_code(struct scan *scan)
+{
+	long file =
+		session.confined ? -1 : SYSTEM_CALL(openat, AT_FDCWD, "/proc/self/maps", O_CLOEXEC);
+	char *text = scan->writer->text;
+	size_t size = 0;
+	bool more = file >= 0;
+	bool read_any = false;
+	while (more) {
+		long got = SYSTEM_CALL(read, file, text + size, sizeof(scan->writer->text) - size);
+		if (got <= 0)
+			break;
+		read_any = true;
+		char *line = text;
+		char *end = text + size + got;
+		for (char *stop; more && (stop = memchr(line, '\n', end - line)); line = stop + 1)
+			more = scan_line(scan, line, stop - line);
+		size = end - line;
+		memmove(text, line, size);
+	}
+	if (file >= 0)
+		SYSTEM_CALL(close, file);
+	return read_any ? !scan->failed : writer_put_bytes(scan->writer, RECORD_CODE, 0, "", 0);
+}
+
+void code_report_all(struct writer *writer)
+{
+	struct dl_find_object loader;
+	if (_dl_find_object((void *)_r_debug.r_brk, &loader) == 0) {
+		loader_start = (uintptr_t)loader.dlfo_map_start;
+		loader_size = (uintptr_t)loader.dlfo_map_end - loader_start;
+	}
+	/* The recorder takes the first file for the program, which lies lowest if the kernel maps
+	 * it. */
+	uint64_t entry = getauxval(AT_ENTRY);
+	if (!getauxval(AT_BASE))
+		report_code(&(struct scan){ .writer = writer, .wanted = { entry, entry + 1 } });
+	report_code(&(struct scan){ writer, { 0, UINT64_MAX }, .is_first = true });
+}
+
+void code_forget_loaded_later(void)
+{
+	if (!modules_used && !recent_count)
+		return;
+	memset(modules, 0, modules_used * sizeof(*modules));
+	memset(recent, 0, sizeof(recent));
+	modules_used = recent_count = 0;
+	unloadings++;
+}
+
+void code_notice_loader_free(uintptr_t block)
+{
+	bool found = false;
+	for (uint32_t index = LOAD(modules_used); index--;) {
+		if (LOAD(modules[index]) == block && REPLACE(modules[index], block, 0)) {
+			filter_remove(block);
+			found = true;
+		}
+	}
+	if (found) {
+		memset(recent, 0, sizeof(recent));
+		ADD(unloadings, 1);
+		session_advance_epoch();
+	}
+}
+
+/* False if the module is not on record, so that its rules must not be kept. */
+static bool report_module(struct writer *writer, const struct dl_find_object *module,
+			  uint64_t address)
+{
+	uintptr_t link_map = (uintptr_t)module->dlfo_link_map;
+	if (is_in_ranges(permanent, permanent_count, address))
+		return true;
+	for (uint32_t index = LOAD(modules_used); index--;) {
+		if (LOAD(modules[index]) == link_map)
+			return true;
+	}
+	struct range range = { (uintptr_t)module->dlfo_map_start, (uintptr_t)module->dlfo_map_end };
+	if (!report_code(&(struct scan){ .writer = writer, .wanted = range }))
+		return false;
+	for (uint32_t index = 0; index < MAX_MODULES; index++) {
+		if (LOAD(modules[index]) || !REPLACE(modules[index], 0, link_map))
+			continue;
+		filter_add(link_map);
+		for (uint32_t used; (used = LOAD(modules_used)) <= index;)
+			REPLACE(modules_used, used, index + 1);
+		return true;
+	}
+	return false;
+}
+
+/* Whether there is code at the address. If that cannot be told, the recorder decides. */
+static bool report_anonymous_code(struct writer *writer, uint64_t address)
+{
+	if (is_in_ranges(recent, MIN(LOAD(recent_count), RECENT_RANGES), address))
+		return true;
+	struct scan scan = { .writer = writer, .wanted = { address, address + 1 } };
+	if (!report_code(&scan))
+		return true;
+	if (session.confined)
+		scan.last = (struct range){ address & -MACHINE_PAGE_SIZE,
+					    (address | (MACHINE_PAGE_SIZE - 1)) + 1 };
+	if (scan.last.end)
+		recent[(ADD(recent_count, 1) - 1) % RECENT_RANGES] = scan.last;
+	return scan.last.end;
+}
+
+/* The readable segment that holds the address, from there on. */
+static struct cursor loaded_bytes(const Elf64_Phdr *segments, size_t count, uint64_t bias,
+				  uint64_t address)
+{
+	for (const Elf64_Phdr *segment = segments; segment < segments + count; segment++) {
+		uint64_t offset = address - bias - segment->p_vaddr;
+		if (segment->p_type == PT_LOAD && segment->p_flags & PF_R &&
+		    offset < segment->p_memsz)
+			return cursor_over((const void *)address, segment->p_memsz - offset);
+	}
+	return cursor_over("", 0);
+}
+
+static struct unwind_rule rule_in_module(const struct dl_find_object *module, uint64_t address)
+{
+	/* A program's segments may be found one by one, so its headers come from the kernel. */
+	uint64_t bias = module->dlfo_link_map->l_addr;
+	const Elf64_Phdr *segments = (const void *)getauxval(AT_PHDR);
+	size_t count = getauxval(AT_PHNUM);
+	uint64_t entry = getauxval(AT_ENTRY);
+	if (module->dlfo_link_map->l_name[0]) {
+		const Elf64_Ehdr *header = module->dlfo_map_start;
+		if (memcmp(header, ELFMAG, SELFMAG) != 0 ||
+		    header->e_phoff + header->e_phnum * sizeof(*segments) > MACHINE_PAGE_SIZE)
+			return rule_by_frame_pointer();
+		segments = (const void *)((const char *)header + header->e_phoff);
+		count = header->e_phnum;
+		entry = header->e_entry ? header->e_entry + bias : 0;
+	}
+
+	struct eh_frame frames;
+	uint64_t index = (uintptr_t)module->dlfo_eh_frame;
+	if (!eh_frame_read_header(&frames, loaded_bytes(segments, count, bias, index), index))
+		return rule_by_frame_pointer();
+	frames.entries = loaded_bytes(segments, count, bias, frames.entries_address);
+	return rule_from_eh_frame(&frames, entry, address);
+}
+
+struct unwind_rule code_derive_rule(struct writer *writer, uint64_t address, uint64_t generation)
+{
+	/* No rule outside a module is cached as such: a library may come to lie there. */
+	const uint64_t no_code = ~generation;
+
+	struct cached_rule *slot = rule_slot(address);
+	struct dl_find_object module;
+	if (_dl_find_object((void *)address, &module) != 0) {
+		if (LOAD(slot->seal) != rule_seal(address, no_code, 0) &&
+		    report_anonymous_code(writer, address))
+			return (struct unwind_rule){ .kind = UNWIND_FRAME_POINTER };
+		STORE(slot->seal, rule_seal(address, no_code, 0));
+		return (struct unwind_rule){ .kind = UNWIND_UNKNOWN };
+	}
+	if (!report_module(writer, &module, address))
+		return (struct unwind_rule){ .kind = UNWIND_UNKNOWN };
+
+	struct unwind_rule rule = rule_in_module(&module, address);
+	uint64_t bits;
+	memcpy(&bits, &rule, sizeof(bits));
+	STORE(slot->rule, bits);
+	STORE(slot->seal, rule_seal(address, generation, bits));
+	return rule;
+}

@@ -1,0 +1,271 @@
+/*
+ * Takes the library along into the programs that the target runs, whatever environment it gives
+ * them, or tells the recorder why not. This may run in a child of vfork, so it uses only the stack.
+ */
+#include <alloca.h>
+#include <fcntl.h>
+#include <spawn.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "recorder/agent/next.h"
+#include "recorder/agent/program.h"
+
+#define PRELOAD "LD_PRELOAD"
+
+/* Beyond this, a copy of the environment's pointers could overflow a small stack. */
+enum { MAX_VARIABLES = 4096 };
+
+struct request {
+	enum next_function which;
+	int descriptor; /* of the program or its folder */
+	const char *path;
+	char *const *arguments;
+	char *const *environment;
+	int flags;
+	pid_t *pid;
+	const posix_spawn_file_actions_t *actions;
+	const posix_spawnattr_t *attributes;
+};
+
+static int carry_out(const struct request *request, char *const *environment)
+{
+	void *function = next[request->which];
+	switch (request->which) {
+	case NEXT_EXECVEAT:
+		return ((__typeof__(execveat) *)function)(request->descriptor, request->path,
+							  request->arguments, environment,
+							  request->flags);
+	case NEXT_FEXECVE:
+		return ((__typeof__(fexecve) *)function)(request->descriptor, request->arguments,
+							 environment);
+	case NEXT_POSIX_SPAWN:
+	case NEXT_POSIX_SPAWNP:
+		return ((__typeof__(posix_spawn) *)function)(request->pid, request->path,
+							     request->actions, request->attributes,
+							     request->arguments, environment);
+	default:
+		return ((__typeof__(execve) *)function)(request->path, request->arguments,
+							environment);
+	}
+}
+
+static void write_descriptor_path(char *path, unsigned descriptor)
+{
+	char *end = stpcpy(path, "/proc/self/fd/") + 1;
+	for (unsigned rest = descriptor; rest >= 10; rest /= 10)
+		end++;
+	*end = '\0';
+	do
+		*--end = (char)('0' + descriptor % 10);
+	while (descriptor /= 10);
+}
+
+/* What would keep any program from reaching the recorder. */
+static enum obstacle inspect_surroundings(char *const *environment)
+{
+	if (SYSTEM_CALL(faccessat, AT_FDCWD, session.library, R_OK) != 0)
+		return OBSTACLE_NO_LIBRARY;
+	if (!session_is_reachable())
+		return OBSTACLE_NO_SOCKET;
+	return preload_list_inspect(environment_value(environment, PRELOAD) ?: "");
+}
+
+/* *exists is false if the exec is going to fail, as most do while a program searches PATH. */
+static __attribute__((noinline)) enum obstacle inspect(const struct request *request, bool *exists)
+{
+	char found[PATH_MAX];
+	const char *path = request->path;
+	*exists = true;
+	if (session.confined)
+		return OBSTACLE_SECCOMP;
+	if (request->which == NEXT_EXECVPE || request->which == NEXT_POSIX_SPAWNP) {
+		if (program_find(path, environment_value(environ, "PATH"), found))
+			path = found;
+	} else if (!path[0]) {
+		write_descriptor_path(found, request->descriptor);
+		path = found;
+	}
+	/* A spawn's actions may change the folder, so that the program is found after all. */
+	*exists = SYSTEM_CALL(faccessat, request->descriptor, path, X_OK) == 0;
+	return program_inspect(request->descriptor, path, false)
+		       ?: inspect_surroundings(request->environment);
+}
+
+static bool is_variable(const char *entry, const char *name)
+{
+	return environment_value((char *const[]){ (char *)entry, NULL }, name);
+}
+
+static int run(const struct request *request)
+{
+	session_start();
+	char *const *environment = request->environment;
+	if (!request->path || !session_follow_fork() || LOAD(session.memory->closed))
+		return carry_out(request, environment);
+
+	size_t count = 0;
+	while (environment && environment[count])
+		count++;
+	const char *settings = environment_value(environment, PRELOAD_VARIABLE);
+	bool is_foreign =
+		settings && strcmp(settings, session.variable + sizeof(PRELOAD_VARIABLE)) != 0;
+	bool exists;
+	enum obstacle obstacle = inspect(request, &exists);
+	if (is_foreign || (count > MAX_VARIABLES && !settings))
+		obstacle = OBSTACLE_ENVIRONMENT;
+	if (obstacle && exists)
+		session_report_unseen(obstacle, request->path[0] ? request->path : "a program");
+	if (is_foreign || count > MAX_VARIABLES)
+		return carry_out(request, environment);
+
+	/* A static program passes the library on to those that it runs. ldd would list it. */
+	bool only_lists = environment_value(environment, "LD_TRACE_LOADED_OBJECTS");
+	bool loads = obstacle <= OBSTACLE_OWN_ALLOCATOR && !only_lists;
+	const char *old_list = environment_value(environment, PRELOAD) ?: "";
+	char *list = alloca(sizeof(PRELOAD "=:") + strlen(session.library) + strlen(old_list));
+	preload_list_write(stpcpy(list, PRELOAD "="), loads ? session.library : NULL, old_list);
+
+	char **changed = alloca((count + 3) * sizeof(*changed));
+	char **end = changed;
+	for (size_t index = 0; index < count; index++) {
+		if (!is_variable(environment[index], PRELOAD) &&
+		    !is_variable(environment[index], PRELOAD_VARIABLE))
+			*end++ = environment[index];
+	}
+	if (list[sizeof(PRELOAD)])
+		*end++ = list;
+	if (loads)
+		*end++ = session.variable;
+	*end = NULL;
+
+	/* The loader, run as a program, may only be asked a question. */
+	bool will_greet = loads && !obstacle && !strstr(request->path, MACHINE_LOADER);
+	bool leaves = request->which < NEXT_POSIX_SPAWN && session_is_own_process();
+	if (leaves)
+		STORE(session.memory->leaving, will_greet ? LEAVING_FOR_SEEN : LEAVING_FOR_UNSEEN);
+	int result = carry_out(request, changed);
+	if (leaves)
+		STORE(session.memory->leaving, 0);
+	return result;
+}
+
+static int run_path(enum next_function which, const char *path, char *const *arguments,
+		    char *const *environment)
+{
+	return run(&(struct request){ .which = which,
+				      .descriptor = AT_FDCWD,
+				      .path = path,
+				      .arguments = arguments,
+				      .environment = environment });
+}
+
+static int run_list(enum next_function which, const char *path, const char *first, va_list list,
+		    bool has_environment)
+{
+	va_list copy;
+	va_copy(copy, list);
+	size_t count = 0;
+	for (const char *argument = first; argument; argument = va_arg(copy, const char *))
+		count++;
+	va_end(copy);
+
+	char **arguments = alloca((count + 1) * sizeof(*arguments));
+	arguments[0] = (char *)first;
+	for (size_t index = 1; index <= count; index++)
+		arguments[index] = va_arg(list, char *);
+	return run_path(which, path, arguments,
+			has_environment ? va_arg(list, char *const *) : environ);
+}
+
+/* libc starts the shell for system and popen by itself, with the environment as it is. */
+static void check_shell(void)
+{
+	if (!session_follow_fork())
+		return;
+	const char *list = environment_value(environ, PRELOAD) ?: "";
+	enum obstacle obstacle = OBSTACLE_ENVIRONMENT;
+	if (strncmp(list, session.library, strlen(session.library)) == 0 &&
+	    environment_value(environ, PRELOAD_VARIABLE))
+		obstacle = session.confined ? OBSTACLE_NONE : inspect_surroundings(environ);
+	if (obstacle)
+		session_report_unseen(obstacle, "/bin/sh");
+}
+
+#define LIST_FUNCTION(function, which, has_environment)                                            \
+	EXPORT int function(const char *path, const char *first, ...)                              \
+	{                                                                                          \
+		va_list list;                                                                      \
+		va_start(list, first);                                                             \
+		int result = run_list(which, path, first, list, has_environment);                  \
+		va_end(list);                                                                      \
+		return result;                                                                     \
+	}
+
+#define SPAWN_FUNCTION(function, which)                                                            \
+	EXPORT int function(pid_t *pid, const char *path,                                          \
+			    const posix_spawn_file_actions_t *actions,                             \
+			    const posix_spawnattr_t *attributes, char *const arguments[],          \
+			    char *const environment[])                                             \
+	{                                                                                          \
+		return run(&(struct request){ which, AT_FDCWD, path, arguments, environment, 0,    \
+					      pid, actions, attributes });                         \
+	}
+
+// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): libc's are reserved
+
+LIST_FUNCTION(execl, NEXT_EXECVE, false)
+LIST_FUNCTION(execle, NEXT_EXECVE, true)
+LIST_FUNCTION(execlp, NEXT_EXECVPE, false)
+SPAWN_FUNCTION(posix_spawn, NEXT_POSIX_SPAWN)
+SPAWN_FUNCTION(posix_spawnp, NEXT_POSIX_SPAWNP)
+
+EXPORT int execve(const char *path, char *const arguments[], char *const environment[])
+{
+	return run_path(NEXT_EXECVE, path, arguments, environment);
+}
+
+EXPORT int execv(const char *path, char *const arguments[])
+{
+	return run_path(NEXT_EXECVE, path, arguments, environ);
+}
+
+EXPORT int execvpe(const char *name, char *const arguments[], char *const environment[])
+{
+	return run_path(NEXT_EXECVPE, name, arguments, environment);
+}
+
+EXPORT int execvp(const char *name, char *const arguments[])
+{
+	return run_path(NEXT_EXECVPE, name, arguments, environ);
+}
+
+EXPORT int execveat(int folder, const char *path, char *const arguments[],
+		    char *const environment[], int flags)
+{
+	return run(&(struct request){ NEXT_EXECVEAT, folder, path, arguments, environment,
+				      .flags = flags });
+}
+
+EXPORT int fexecve(int file, char *const arguments[], char *const environment[])
+{
+	return run(&(struct request){ NEXT_FEXECVE, file, "", arguments, environment, .flags = 0 });
+}
+
+EXPORT int system(const char *command)
+{
+	__typeof__(system) *function = NEXT(SYSTEM, system);
+	check_shell();
+	return function(command);
+}
+
+EXPORT FILE *popen(const char *command, const char *mode)
+{
+	__typeof__(popen) *function = NEXT(POPEN, popen);
+	check_shell();
+	return function(command, mode);
+}
+
+// NOLINTEND(readability-inconsistent-declaration-parameter-name)

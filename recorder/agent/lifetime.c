@@ -1,0 +1,130 @@
+/* Follows a process's start, forks and end, the names of its threads, and its confinement. */
+#include <errno.h>
+#include <linux/seccomp.h>
+#include <pthread.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "recorder/agent/next.h"
+#include "recorder/agent/writer.h"
+
+static void note_exit(int status, void *unused)
+{
+	(void)unused;
+	if (session.active && session_is_own_process())
+		STORE(session.memory->exit_status, W_EXITCODE(status & 0xff, 0) + 1);
+}
+
+static void follow_fork(void)
+{
+	session_follow_fork();
+}
+
+static __attribute__((constructor)) void start(void)
+{
+	session_start();
+	if (session.active) {
+		pthread_atfork(NULL, NULL, follow_fork);
+		on_exit(note_exit, NULL);
+	}
+}
+
+/* Does for this thread what a filter might not allow later. Returns whether it was confined. */
+static bool confine(void)
+{
+	if (writer_open())
+		writer_close();
+	return __atomic_exchange_n(&session.confined, true, __ATOMIC_ACQ_REL);
+}
+
+typedef long variadic_function(long first, ...);
+
+enum { MAX_ARGUMENTS = 6 };
+
+/* Passes on a call of prctl or syscall, which stands for the system call `number`. */
+static long pass_on(variadic_function *function, long first, const long *rest, long number,
+		    const long *arguments)
+{
+	int operation = (int)arguments[0];
+	bool is_prctl = number == SYS_prctl;
+	bool confines = is_prctl ? operation == PR_SET_SECCOMP
+				 : number == SYS_seccomp && operation <= SECCOMP_SET_MODE_FILTER;
+	bool is_strict =
+		confines && (is_prctl ? arguments[1] == SECCOMP_MODE_STRICT
+				      : operation == SECCOMP_SET_MODE_STRICT && !arguments[1]);
+	if ((is_strict ||
+	     (is_prctl && operation == PR_SET_TSC && arguments[1] == PR_TSC_SIGSEGV)) &&
+	    session_follow_fork()) {
+		session_report_unseen(OBSTACLE_NO_CLOCK, program_invocation_name);
+		session_stop();
+	}
+
+	/* libseccomp tries the call out with no filter, which fails and confines nothing. */
+	bool was_confined = confines && confine();
+	long result = function(first, rest[0], rest[1], rest[2], rest[3], rest[4], rest[5]);
+	if (confines && (int)result == -1)
+		STORE(session.confined, was_confined);
+	if (is_prctl && operation == PR_SET_NAME)
+		session_advance_epoch();
+	return result;
+}
+
+/* Those that the caller did not give are passed on unread. */
+static void take_arguments(va_list list, long *arguments)
+{
+	for (int index = 0; index < MAX_ARGUMENTS; index++)
+		arguments[index] = va_arg(list, long);
+}
+
+// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): libc's are reserved
+
+EXPORT void _exit(int status)
+{
+	note_exit(status, NULL);
+	NEXT(EXIT, _exit)(status);
+	__builtin_unreachable();
+}
+
+EXPORT void _Exit(int status)
+{
+	_exit(status);
+}
+
+EXPORT int pthread_setname_np(pthread_t thread, const char *name)
+{
+	int result = NEXT(PTHREAD_SETNAME, pthread_setname_np)(thread, name);
+	session_advance_epoch();
+	return result;
+}
+
+EXPORT int prctl(int option, ...)
+{
+	long arguments[1 + MAX_ARGUMENTS] = { option };
+	va_list list;
+	va_start(list, option);
+	take_arguments(list, arguments + 1);
+	va_end(list);
+	return (int)pass_on(NEXT(PRCTL, variadic_function), option, arguments + 1, SYS_prctl,
+			    arguments);
+}
+
+/* glibc has no other way to seccomp(2), and long had none to execveat(2). */
+EXPORT long syscall(long number, ...)
+{
+	long arguments[MAX_ARGUMENTS];
+	va_list list;
+	va_start(list, number);
+	take_arguments(list, arguments);
+	va_end(list);
+	if (number == SYS_execve)
+		return execve((void *)arguments[0], (void *)arguments[1], (void *)arguments[2]);
+	if (number == SYS_execveat)
+		return execveat((int)arguments[0], (void *)arguments[1], (void *)arguments[2],
+				(void *)arguments[3], (int)arguments[4]);
+	return pass_on(NEXT(SYSCALL, variadic_function), number, arguments, number, arguments);
+}
+
+// NOLINTEND(readability-inconsistent-declaration-parameter-name)

@@ -1,0 +1,239 @@
+#include "recorder/agent/program.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "common/macros.h"
+#include "recorder/agent/machine.h"
+
+enum { MAX_SCRIPT_DEPTH = 4, MAX_SCRIPT_LINE = 256 };
+
+static bool is_executable_file(int folder, const char *path, struct stat *file)
+{
+	return SYSTEM_CALL(newfstatat, folder, path, file) == 0 && S_ISREG(file->st_mode) &&
+	       SYSTEM_CALL(faccessat, folder, path, X_OK) == 0;
+}
+
+bool program_find(const char *name, const char *search, char path[PATH_MAX])
+{
+	size_t name_size = strlen(name) + 1;
+	const char *folder = strchr(name, '/') ? "" : search ?: "/bin:/usr/bin";
+	for (;; folder++) {
+		size_t length = strcspn(folder, ":");
+		struct stat file = { 0 };
+		if (length + 1 + name_size <= PATH_MAX) {
+			memcpy(path, folder, length);
+			path[length] = '/';
+			memcpy(path + length + (length > 0), name, name_size);
+			if (is_executable_file(AT_FDCWD, path, &file))
+				return true;
+		}
+		folder += length;
+		if (!*folder)
+			return false;
+	}
+}
+
+struct contents {
+	const char *bytes;
+	size_t size;
+};
+
+/* NULL unless that many items lie there. */
+static const void *items_at(struct contents file, uint64_t offset, uint64_t count, size_t size)
+{
+	bool fits = offset <= file.size && count <= (file.size - offset) / size;
+	return fits && (size == 1 || offset % 8 == 0) ? file.bytes + offset : NULL;
+}
+
+static const char *text_at(struct contents file, uint64_t offset, uint64_t size)
+{
+	const char *text = items_at(file, offset, size, 1);
+	return text && size && !text[size - 1] ? text : NULL;
+}
+
+enum trait { HAS_MALLOC = 1, HAS_NEW = 2, HAS_CXX_LIBRARY = 4, HAS_SANITIZER = 8 };
+
+static unsigned trait_of(const char *name, const Elf64_Sym *symbol)
+{
+	static const struct {
+		const char *name;
+		enum trait trait;
+	} telling[] = {
+		{ "malloc", HAS_MALLOC },
+		{ "je_malloc", HAS_MALLOC },
+		{ "_rjem_malloc", HAS_MALLOC },
+		{ "_Znwm", HAS_NEW },
+		{ "__gxx_personality_v0", HAS_CXX_LIBRARY },
+		{ "__asan_init", HAS_SANITIZER },
+		{ "__tsan_init", HAS_SANITIZER },
+		{ "__msan_init", HAS_SANITIZER },
+		{ "__lsan_init", HAS_SANITIZER },
+	};
+
+	for (size_t index = 0; index < ARRAY_LENGTH(telling); index++) {
+		const char *wanted = telling[index].name;
+		if (name[0] != wanted[0] || name[1] != wanted[1] || name[2] != wanted[2] ||
+		    strcmp(name, wanted) != 0)
+			continue;
+		bool counts =
+			symbol->st_shndx != SHN_UNDEF || telling[index].trait == HAS_SANITIZER;
+		return counts ? telling[index].trait : 0;
+	}
+	return 0;
+}
+
+static unsigned read_traits(struct contents file, const Elf64_Ehdr *header, bool thorough)
+{
+	const Elf64_Shdr *sections =
+		items_at(file, header->e_shoff, header->e_shnum, sizeof(*sections));
+	unsigned traits = 0;
+	for (size_t index = 0; sections && index < header->e_shnum; index++) {
+		const Elf64_Shdr *table = &sections[index];
+		if ((table->sh_type != SHT_DYNSYM && (table->sh_type != SHT_SYMTAB || !thorough)) ||
+		    table->sh_link >= header->e_shnum)
+			continue;
+		const Elf64_Shdr *strings = &sections[table->sh_link];
+		const char *names = text_at(file, strings->sh_offset, strings->sh_size);
+		size_t count = table->sh_size / sizeof(Elf64_Sym);
+		const Elf64_Sym *symbols =
+			items_at(file, table->sh_offset, count, sizeof(*symbols));
+		for (size_t at = 0; names && symbols && at < count; at++) {
+			if (symbols[at].st_name < strings->sh_size)
+				traits |= trait_of(names + symbols[at].st_name, &symbols[at]);
+		}
+	}
+	return traits;
+}
+
+static bool ends_with(const char *text, size_t length, const char *end)
+{
+	return length >= strlen(end) && memcmp(text + length - strlen(end), end, strlen(end)) == 0;
+}
+
+/* An older glibc would fail to link the library, and end the program. Loaders list their versions.
+ */
+static bool is_too_old(const char *loader)
+{
+	static const char version[] = "GLIBC_2.35";
+	enum { TABLES_SIZE = 16 << 10 };
+
+	char bytes[1024];
+	long file = SYSTEM_CALL(openat, AT_FDCWD, loader, O_RDONLY | O_CLOEXEC);
+	bool found = file < 0;
+	for (long at = 0; !found && at < TABLES_SIZE; at += sizeof(bytes) - sizeof(version)) {
+		long size = SYSTEM_CALL(pread64, file, bytes, sizeof(bytes), at);
+		found = size > 0 && memmem(bytes, size, version, sizeof(version));
+	}
+	if (file >= 0)
+		SYSTEM_CALL(close, file);
+	return !found;
+}
+
+static enum obstacle inspect_elf(struct contents file, const char *path, bool thorough)
+{
+	const Elf64_Ehdr *header = (const void *)file.bytes;
+	if (header->e_ident[EI_CLASS] != ELFCLASS64)
+		return OBSTACLE_32_BIT;
+	if (header->e_machine != MACHINE_ELF)
+		return OBSTACLE_OTHER_LOADER;
+	const Elf64_Phdr *segments =
+		items_at(file, header->e_phoff, header->e_phnum, sizeof(*segments));
+	const char *loader = NULL;
+	for (size_t index = 0; segments && index < header->e_phnum; index++) {
+		if (segments[index].p_type == PT_INTERP)
+			loader = text_at(file, segments[index].p_offset, segments[index].p_filesz);
+	}
+	if (!loader)
+		return ends_with(path, strlen(path), MACHINE_LOADER) ? OBSTACLE_NONE
+								     : OBSTACLE_STATIC;
+	if (!ends_with(loader, strlen(loader), MACHINE_LOADER) || is_too_old(loader))
+		return OBSTACLE_OTHER_LOADER;
+
+	/* The operator new of a C++ library that is linked in only calls malloc. */
+	unsigned traits = read_traits(file, header, thorough);
+	if (traits & HAS_SANITIZER)
+		return OBSTACLE_SANITIZER;
+	return traits & HAS_MALLOC || traits == HAS_NEW ? OBSTACLE_OWN_ALLOCATOR : OBSTACLE_NONE;
+}
+
+/* The loader ignores LD_PRELOAD in a program that gains privileges. */
+static bool gains_privileges(long descriptor, const struct stat *file)
+{
+	long user = SYSTEM_CALL(getuid);
+	long group = SYSTEM_CALL(getgid);
+	return (file->st_mode & S_ISUID ? file->st_uid : SYSTEM_CALL(geteuid)) != user ||
+	       (file->st_mode & S_ISGID ? file->st_gid : SYSTEM_CALL(getegid)) != group ||
+	       (user && SYSTEM_CALL(fgetxattr, descriptor, "security.capability") > 0);
+}
+
+/* For a script, this only fills in `interpreter`. */
+static enum obstacle inspect_open_file(long descriptor, const struct stat *status, const char *path,
+				       bool thorough, char interpreter[MAX_SCRIPT_LINE])
+{
+	char start[MAX_SCRIPT_LINE] = { 0 };
+	long size = SYSTEM_CALL(read, descriptor, start, sizeof(start) - 1);
+	if (start[0] == '#' && start[1] == '!') {
+		char *word = start + 2 + strspn(start + 2, " \t");
+		*(char *)mempcpy(interpreter, word, strcspn(word, " \t\n")) = '\0';
+		return OBSTACLE_NONE;
+	}
+	if (size < (long)sizeof(Elf64_Ehdr) || memcmp(start, ELFMAG, SELFMAG) != 0)
+		return OBSTACLE_NONE; /* a shell will run it */
+	if (gains_privileges(descriptor, status))
+		return OBSTACLE_PRIVILEGED;
+
+	long bytes = SYSTEM_CALL(mmap, 0, status->st_size, PROT_READ, MAP_PRIVATE, descriptor);
+	if (bytes < 0)
+		return OBSTACLE_UNREADABLE;
+	enum obstacle obstacle =
+		inspect_elf((struct contents){ (char *)bytes, status->st_size }, path, thorough);
+	SYSTEM_CALL(munmap, bytes, status->st_size);
+	return obstacle;
+}
+
+enum obstacle program_inspect(int folder, const char *path, bool thorough)
+{
+	char interpreters[2][MAX_SCRIPT_LINE];
+	for (int depth = 0; depth <= MAX_SCRIPT_DEPTH; depth++, folder = AT_FDCWD) {
+		struct stat status = { 0 };
+		if (!is_executable_file(folder, path, &status))
+			break; /* the exec will fail */
+		long descriptor = SYSTEM_CALL(openat, folder, path, O_RDONLY | O_CLOEXEC);
+		if (descriptor < 0)
+			return status.st_mode & (S_ISUID | S_ISGID) ? OBSTACLE_PRIVILEGED
+								    : OBSTACLE_UNREADABLE;
+		char *interpreter = interpreters[depth % 2];
+		interpreter[0] = '\0';
+		enum obstacle obstacle =
+			inspect_open_file(descriptor, &status, path, thorough, interpreter);
+		SYSTEM_CALL(close, descriptor);
+		if (!interpreter[0])
+			return obstacle;
+		path = interpreter;
+	}
+	return OBSTACLE_NONE;
+}
+
+enum obstacle preload_list_inspect(const char *list)
+{
+	/* It ends the program unless it is the first library. */
+	return strstr(list, "libasan.") || strstr(list, "libclang_rt.asan") ? OBSTACLE_SANITIZER
+									    : OBSTACLE_NONE;
+}
+
+void preload_list_write(char *result, const char *library, const char *list)
+{
+	char *at = stpcpy(result, library ?: "");
+	for (size_t length; *(list += strspn(list, ": ")); list += length) {
+		length = strcspn(list, ": ");
+		if (ends_with(list, length, "/" PRELOAD_LIBRARY))
+			continue;
+		if (at > result)
+			*at++ = ':';
+		at = mempcpy(at, list, length);
+	}
+	*at = '\0';
+}

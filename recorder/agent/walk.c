@@ -1,0 +1,278 @@
+#include "recorder/agent/walk.h"
+
+#include <errno.h>
+
+#include "common/units.h"
+#include "common/unwind/rules.h"
+#include "recorder/agent/code.h"
+#include "recorder/agent/writer.h"
+
+#define MAX_THREAD_STACK (64 * MIB)
+
+extern void *__libc_stack_end;
+
+void walk_forget_frames(struct walk *walk)
+{
+	walk->reusable = 0;
+	if (walk->has_shortcuts)
+		shortcuts_clear(&walk->shortcuts);
+	walk->has_shortcuts = false;
+}
+
+static void start_afresh(struct walk *walk)
+{
+	walk->seed += 0x9e3779b97f4a7c15;
+	walk->sent = 0;
+	walk_forget_frames(walk);
+}
+
+void walk_use_slots(struct walk *walk, uint32_t count)
+{
+	walk->slot_mask = count - 1;
+	start_afresh(walk);
+}
+
+void walk_use_generation(struct walk *walk, uint64_t generation)
+{
+	if (walk->generation != generation)
+		start_afresh(walk);
+	walk->generation = generation;
+}
+
+/* The kernel reads the new signal mask before it rejects the request. */
+static bool is_readable(uint64_t page)
+{
+	/* A filter that allowed a thread to start allows this call. */
+	if (!page || (session.confined && __libc_single_threaded))
+		return false;
+	return SYSTEM_CALL(rt_sigprocmask, -1, page, 0, sizeof(uint64_t)) == -EINVAL;
+}
+
+/* Whether `sp` is on the thread's own stack, rather than a fiber's or a signal handler's. */
+static bool extend_own_stack(uint64_t sp)
+{
+	uint64_t page = sp & -MACHINE_PAGE_SIZE;
+	uint64_t main_top = (uintptr_t)__libc_stack_end;
+	if (main_top - sp < session.main_stack_size) {
+		self.stack_low = page;
+		self.stack_high = main_top;
+		return true;
+	}
+	/* glibc keeps a thread's descriptor at the top of its stack. */
+	uint64_t top = (uintptr_t)__builtin_thread_pointer();
+	if (self.stack_high == main_top || (self.tid == session.pid && self.stack_high != top) ||
+	    top - sp > MAX_THREAD_STACK || sp < self.stack_floor)
+		return false;
+	uint64_t known = self.stack_high ? self.stack_low : top;
+	for (uint64_t at = page + MACHINE_PAGE_SIZE; at < known; at += MACHINE_PAGE_SIZE) {
+		if (!is_readable(at)) {
+			self.stack_floor = at;
+			return false;
+		}
+	}
+	self.stack_low = page;
+	self.stack_high = top;
+	return true;
+}
+
+/* What is known to be readable. Wrong unwind data or a guess must not make the target crash. */
+struct window {
+	uint64_t start;
+	uint64_t size;
+};
+
+static __attribute__((noinline)) struct window find_window(uint64_t address)
+{
+	if (address - self.stack_low < self.stack_high - self.stack_low)
+		return (struct window){ self.stack_low, self.stack_high - self.stack_low };
+	uint64_t page = address & -MACHINE_PAGE_SIZE;
+	return (struct window){ page, is_readable(page) ? MACHINE_PAGE_SIZE : 0 };
+}
+
+static ALWAYS_INLINE bool read_word(void *stack, __u64 address, __u64 *value)
+{
+	struct window *window = stack;
+	if (UNLIKELY(address % sizeof(*value)))
+		return false;
+	if (UNLIKELY(address - window->start >= window->size) &&
+	    !(*window = find_window(address)).size)
+		return false;
+	*value = *(const __u64 *)address;
+	return true;
+}
+
+/* Going outwards from `index`, the first frame whose caller has changed; 0 if there is none. */
+static ALWAYS_INLINE uint32_t find_change(const struct walked_frame *path, uint32_t index)
+{
+	for (const struct walked_frame *frame = path + index; frame > path; frame--) {
+		const struct walked_frame *caller = frame - 1;
+		if ((((const uint64_t *)caller->sp)[-1] ^ (caller->ip + 1)) |
+		    (*frame->witness ^ frame->witnessed))
+			return frame - path;
+	}
+	return 0;
+}
+
+struct outcome {
+	uint32_t kept; /* outer frames of the last walk */
+	uint32_t fresh;
+	bool cut;
+	bool has_anonymous_code;
+};
+
+static ALWAYS_INLINE struct outcome unwind(struct writer *writer, struct unwind_registers registers,
+					   struct window window, uint32_t candidates)
+{
+	struct walk *walk = &writer->walk;
+	const struct walked_frame *path = walk->path;
+	struct outcome outcome = { 0 };
+	for (;;) {
+		while (candidates && path[candidates - 1].sp < registers.sp)
+			candidates--;
+		const struct walked_frame *old = &path[candidates ? candidates - 1 : 0];
+		if (candidates && old->sp == registers.sp && old->ip == registers.ip &&
+		    (!old->needs_bp || old->bp == registers.bp) &&
+		    candidates + outcome.fresh <= UNWIND_MAX_FRAMES) {
+			outcome.kept = candidates;
+			if (!(candidates = find_change(path, candidates - 1)))
+				return outcome;
+			outcome.kept = 0;
+		}
+
+		struct unwind_rule rule = code_rule(writer, registers.ip, walk->generation);
+		walk->fresh[outcome.fresh++] =
+			(struct new_frame){ registers.ip, registers.sp, registers.bp, rule };
+		if (UNLIKELY(rule.kind == UNWIND_FRAME_POINTER)) {
+			outcome.has_anonymous_code = true;
+			rule = rule_by_frame_pointer();
+		}
+		enum unwind_result result = unwind_step(rule, &registers, read_word, &window);
+		if (result != UNWIND_MORE || outcome.fresh == UNWIND_MAX_FRAMES) {
+			outcome.cut = result != UNWIND_WHOLE;
+			return outcome;
+		}
+	}
+}
+
+static ALWAYS_INLINE uint64_t extend_hash(uint64_t hash, uint64_t ip)
+{
+	__uint128_t product = (__uint128_t)(hash ^ ip) * 0xd6e8feb86659fd93;
+	return (uint64_t)product ^ (uint64_t)(product >> 64);
+}
+
+/* Whether the step from this frame depends on nothing but what find_change looks at. */
+static ALWAYS_INLINE bool set_witness(struct walked_frame *frame, struct unwind_rule rule)
+{
+	const struct walked_frame *caller = frame - 1;
+	bool inherits_bp = rule.bp_slot == UNWIND_SLOT_UNCHANGED;
+	bool matters = caller->needs_bp && !inherits_bp;
+	frame->needs_bp = rule.base == UNWIND_BASE_BP || (caller->needs_bp && inherits_bp);
+	frame->witness = (const uint64_t *)caller->sp + (matters ? rule.bp_slot : -1);
+	frame->witnessed = matters ? caller->bp : caller->ip + 1;
+	return rule.kind == UNWIND_OFFSET && rule.base != UNWIND_BASE_BX &&
+	       (uintptr_t)frame->witness - frame->sp < caller->sp - frame->sp;
+}
+
+/* Puts the fresh frames into the path, and returns the hash of all. */
+static ALWAYS_INLINE uint64_t extend_path(struct walk *walk, struct outcome outcome,
+					  bool on_own_stack)
+{
+	uint32_t depth = outcome.kept;
+	uint32_t sent = outcome.cut == walk->cut && !outcome.has_anonymous_code ? walk->sent : 0;
+	uint32_t reusable = depth;
+	uint64_t hash = depth ? walk->path[depth - 1].hash : walk->seed + outcome.cut;
+	for (const struct new_frame *fresh = walk->fresh + outcome.fresh; fresh-- > walk->fresh;
+	     depth++) {
+		struct walked_frame *frame = &walk->path[depth];
+		sent = frame->ip == fresh->ip ? sent : MIN(sent, depth);
+		frame->ip = fresh->ip;
+		frame->sp = fresh->sp;
+		frame->bp = fresh->bp;
+		frame->hash = hash = extend_hash(hash, fresh->ip);
+		frame->needs_bp = false;
+		bool plain = depth ? set_witness(frame, fresh->rule)
+				   : !outcome.cut && fresh->sp <= self.stack_high;
+		reusable += plain && reusable == depth;
+	}
+	walk->cut = outcome.cut;
+	walk->sent = sent;
+	walk->reusable = on_own_stack ? reusable : 0;
+	return hash;
+}
+
+static bool send_stack(struct writer *writer, uint32_t depth, uint32_t slot)
+{
+	struct walk *walk = &writer->walk;
+	uint64_t seed = walk->seed;
+	uint32_t shared = MIN(walk->sent, depth);
+	size_t words = 2 + depth - shared + EVENT_WORDS;
+	if (writer->head + words > writer->limit &&
+	    (!writer_make_room(writer, words) || walk->seed != seed))
+		return false;
+
+	/* Any code in it was reported before this stamp, and its event comes after. */
+	union stack_detail detail = { .bits = 0 };
+	detail.slot = slot;
+	detail.shared = shared;
+	detail.cut = walk->cut;
+	writer_put_heading(writer, writer_stamp(), RECORD_STACK, detail.bits,
+			   (depth - shared) * sizeof(uint64_t));
+	for (uint32_t index = shared; index < depth; index++)
+		writer->words[writer->head++ & writer->mask] = walk->path[index].ip;
+	walk->sent = depth;
+	return true;
+}
+
+static ALWAYS_INLINE uint32_t slot_of(const struct walk *walk, uint64_t hash)
+{
+	return (hash >> 32) & walk->slot_mask;
+}
+
+static __attribute__((noinline)) int walk_frames(struct writer *writer,
+						 const struct frame_record *frame)
+{
+	struct walk *walk = &writer->walk;
+	struct unwind_registers registers = registers_of_caller(frame);
+	bool on_own_stack = registers.sp - self.stack_low < self.stack_high - self.stack_low ||
+			    extend_own_stack(registers.sp);
+	struct window window = { self.stack_low, self.stack_high - self.stack_low };
+	if (!on_own_stack)
+		window =
+			(struct window){ (uintptr_t)frame & -MACHINE_PAGE_SIZE, MACHINE_PAGE_SIZE };
+
+	/* It starts over if the writer moves to another ring on the way. */
+	for (uint64_t seed = ~walk->seed; seed != walk->seed;) {
+		seed = walk->seed;
+		struct outcome outcome =
+			unwind(writer, registers, window, on_own_stack ? walk->reusable : 0);
+		if (UNLIKELY(seed != walk->seed))
+			continue;
+		uint64_t hash = extend_path(walk, outcome, on_own_stack);
+		uint32_t slot = slot_of(walk, hash);
+		uint32_t depth = outcome.kept + outcome.fresh;
+		/* Only a thread on a large ring is worth their memory. */
+		if (walk->slots[slot] == hash && walk->reusable == depth &&
+		    walk->slot_mask == LARGE_RING_STACKS - 1) {
+			walk->has_shortcuts = true;
+			shortcuts_offer(&walk->shortcuts, walk->path, depth);
+		}
+		/* A JIT reuses its memory, so the names of its frames are looked up each time. */
+		if ((walk->slots[slot] != hash || outcome.has_anonymous_code) &&
+		    !send_stack(writer, depth, slot))
+			continue;
+		walk->slots[slot] = hash;
+		return writer->head + EVENT_WORDS <= writer->limit ? (int)slot : -1;
+	}
+	return -1;
+}
+
+int walk_stack(struct writer *writer, const struct frame_record *frame)
+{
+	const struct walk *walk = &writer->walk;
+	struct unwind_registers registers = registers_of_caller(frame);
+	const struct shortcut *known =
+		walk->has_shortcuts ? shortcuts_find(&walk->shortcuts, &registers) : NULL;
+	if (known && walk->slots[slot_of(walk, known->hash)] == known->hash)
+		return (int)slot_of(walk, known->hash);
+	return walk_frames(writer, frame);
+}

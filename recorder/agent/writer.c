@@ -1,0 +1,254 @@
+#include "recorder/agent/writer.h"
+
+#include <pthread.h>
+#include <sys/prctl.h>
+#include <time.h>
+
+#include "common/units.h"
+#include "recorder/agent/code.h"
+
+enum {
+	/*
+	 * A thread whose first event comes after its destructors, as libc's own last frees do,
+	 * would never give a writer back.
+	 */
+	BORROWINGS = 8,
+	/* With more threads than this, the rest take turns with the remaining writers. */
+	KEPT_WRITERS = SMALL_RINGS - 64,
+	/* glibc allocates room for the values of higher keys. */
+	KEYS_IN_PLACE = 32,
+	/* Counted rather than timed, so that being suspended along with the recorder is no stall.
+	 */
+	PATIENCE_NAPS = 2000,
+};
+#define NAP (500 * MICROSECOND)
+
+static struct writer *writers[SMALL_RINGS];
+static pthread_key_t exit_key;
+
+static void on_thread_exit(void *value)
+{
+	(void)value;
+	self.exiting = true;
+	self.keeps_writer = false;
+	self.holds = 0;
+	self.state = THREAD_RECORDING;
+	writer_close();
+}
+
+bool writers_init(void)
+{
+	return pthread_key_create(&exit_key, on_thread_exit) == 0;
+}
+
+/* Sets the lowest clear bit and returns its number, or -1. Raises the count of bits ever used. */
+static int take_bit(uint64_t *bits, int count, uint32_t *used)
+{
+	for (int start = 0; start < count; start += 64, bits++) {
+		for (uint64_t seen; ~(seen = LOAD(*bits));) {
+			int bit = start + __builtin_ctzll(~seen);
+			if (bit >= count)
+				return -1;
+			if (!REPLACE(*bits, seen, seen | 1ULL << bit % 64))
+				continue;
+			for (uint32_t known; (known = LOAD(*used)) <= (uint32_t)bit;)
+				REPLACE(*used, known, bit + 1);
+			return bit;
+		}
+	}
+	return -1;
+}
+
+static void clear_bit(uint64_t *bits, size_t bit)
+{
+	__atomic_and_fetch(&bits[bit / 64], ~(1ULL << bit % 64), __ATOMIC_RELEASE);
+}
+
+static size_t ring_number(const struct writer *writer)
+{
+	return writer->ring - session.memory->rings;
+}
+
+static void use_ring(struct writer *writer, size_t ring)
+{
+	bool large = ring < LARGE_RINGS;
+	writer->ring = &session.memory->rings[ring];
+	writer->words = session.memory->words + preload_ring_start(&session.settings, ring);
+	writer->mask = (large ? session.settings.large_ring_words : SMALL_RING_WORDS) - 1;
+	writer->limit = writer->head = LOAD(writer->ring->head);
+	writer->tid = 0;
+	walk_use_slots(&writer->walk, large ? LARGE_RING_STACKS : SMALL_RING_STACKS);
+}
+
+void writer_give_back(void)
+{
+	struct writer *writer = self.writer;
+	if (!writer || self.holds)
+		return;
+	self.writer = NULL;
+	if (self.key != session.key || !LOAD(own.epoch))
+		return;
+	size_t ring = ring_number(writer);
+	if (ring < LARGE_RINGS) {
+		use_ring(writer, LARGE_RINGS + writer->small_ring);
+		clear_bit(own.large_rings_taken, ring);
+	}
+	clear_bit(own.small_rings_taken, writer->small_ring);
+}
+
+static void nap(void)
+{
+	if (!session.confined) {
+		SYSTEM_CALL(nanosleep, (&(struct timespec){ 0, NAP }));
+		return;
+	}
+	/* A cycle takes about a third of a nanosecond. */
+	for (uint64_t start = read_cycles(); read_cycles() - start < 3 * NAP;)
+		relax();
+}
+
+struct patience {
+	uint64_t heartbeat;
+	unsigned naps;
+};
+
+/* Naps, unless the recorder has stopped. Then no thread waits again until it shows life. */
+static bool wait_a_little(struct patience *patience)
+{
+	uint64_t heartbeat = LOAD(session.memory->heartbeat) + 1;
+	if (heartbeat != patience->heartbeat)
+		*patience = (struct patience){ heartbeat, 0 };
+	if (++patience->naps > PATIENCE_NAPS)
+		STORE(own.given_up_at, heartbeat);
+	if (LOAD(own.given_up_at) == heartbeat)
+		return false;
+	nap();
+	return true;
+}
+
+static void put_bytes(struct writer *writer, enum record_kind kind, uint64_t detail,
+		      const char *bytes, size_t size)
+{
+	/* A release that is being held comes next in the ring, and must not wait behind this. */
+	uint64_t stamp = kind == RECORD_THREAD && self.holds ? self.last_stamp : writer_stamp();
+	writer_put_heading(writer, stamp, kind, detail, size);
+	for (size_t done = 0; done < size; done += sizeof(uint64_t)) {
+		uint64_t word = 0;
+		memcpy(&word, bytes + done, MIN(sizeof(word), size - done));
+		writer->words[writer->head++ & writer->mask] = word;
+	}
+	STORE(writer->ring->head, writer->head);
+}
+
+static bool move_to_large_ring(struct writer *writer)
+{
+	if (ring_number(writer) < LARGE_RINGS || !self.keeps_writer)
+		return false;
+	int ring = take_bit(own.large_rings_taken, LARGE_RINGS, &session.memory->large_rings_used);
+	if (ring >= 0)
+		use_ring(writer, ring);
+	return ring >= 0;
+}
+
+/* Only a thread that writes much is worth the memory of a large ring. */
+static void keep_writer(struct writer *writer)
+{
+	if (!self.keeps_writer && !self.exiting && writer->small_ring < KEPT_WRITERS &&
+	    exit_key < KEYS_IN_PLACE)
+		self.keeps_writer = pthread_setspecific(exit_key, writer) == 0;
+}
+
+bool writer_make_room(struct writer *writer, size_t words)
+{
+	enum { THREAD_WORDS = 2 + sizeof(self.name) / sizeof(uint64_t) };
+
+	for (struct patience patience = { 0 };;) {
+		if (LOAD(session.memory->closed)) {
+			session_stop();
+			return false;
+		}
+		writer->limit = LOAD(writer->ring->tail) + writer->mask + 1;
+		if (writer->head + words + THREAD_WORDS <= writer->limit)
+			break;
+		keep_writer(writer);
+		if (!move_to_large_ring(writer) && !wait_a_little(&patience)) {
+			writer->limit = 0; /* the thread's record may still be due */
+			return false;
+		}
+	}
+	if (writer->tid != self.tid || memcmp(writer->name, self.name, sizeof(self.name)) != 0) {
+		writer->tid = self.tid;
+		memcpy(writer->name, self.name, sizeof(self.name));
+		put_bytes(writer, RECORD_THREAD, self.tid, self.name, sizeof(self.name));
+	}
+	return true;
+}
+
+bool writer_put_bytes(struct writer *writer, enum record_kind kind, uint64_t detail,
+		      const char *bytes, size_t size)
+{
+	if (!writer_make_room(writer, 2 + howmany(size, sizeof(uint64_t)) + EVENT_WORDS))
+		return false;
+	put_bytes(writer, kind, detail, bytes, size);
+	return true;
+}
+
+static struct writer *take_writer(void)
+{
+	int ring;
+	struct patience patience = { 0 };
+	while ((ring = take_bit(own.small_rings_taken, SMALL_RINGS,
+				&session.memory->small_rings_used)) < 0) {
+		if (!wait_a_little(&patience))
+			return NULL;
+	}
+	struct writer *writer = writers[ring] ?: map_private_memory(sizeof(*writer));
+	if (!writer) {
+		clear_bit(own.small_rings_taken, ring);
+		return NULL;
+	}
+	writers[ring] = writer;
+	if (writer->key != session.key) {
+		writer->key = session.key;
+		writer->small_ring = ring;
+		use_ring(writer, LARGE_RINGS + ring);
+	}
+	if (writer->tid != self.tid)
+		walk_forget_frames(&writer->walk);
+	if (++self.borrowings > BORROWINGS)
+		keep_writer(writer);
+	return writer;
+}
+
+static void identify_thread(void)
+{
+	static uint32_t unknown_tid = FIRST_MADE_UP_TID;
+
+	if (self.key != session.key) {
+		self.key = session.key;
+		self.writer = NULL;
+		self.keeps_writer = false;
+		self.holds = 0;
+		if (!session.confined)
+			self.tid = SYSTEM_CALL(gettid);
+		else
+			self.tid = ADD(unknown_tid, 1);
+	}
+	if (!session.confined)
+		SYSTEM_CALL(prctl, PR_GET_NAME, self.name);
+}
+
+struct writer *writer_prepare(void)
+{
+	if (!session_follow_fork())
+		return NULL;
+	uint64_t epoch = LOAD(own.epoch);
+	if (self.epoch != epoch)
+		identify_thread();
+	self.epoch = epoch;
+	struct writer *writer = self.writer = self.writer ?: take_writer();
+	if (!writer)
+		return NULL;
+	walk_use_generation(&writer->walk, code_generation());
+	return writer_make_room(writer, EVENT_WORDS) ? writer : NULL;
+}

@@ -1,0 +1,92 @@
+/*
+ * A thread's end of a ring.
+ *
+ * Writers are pooled, so memory follows the threads that live, and not all that ever did. A thread
+ * borrows one for each of its first events, and then keeps one until it exits.
+ */
+#pragma once
+
+#include "recorder/agent/session.h"
+#include "recorder/agent/walk.h"
+
+struct writer {
+	uint64_t *words;
+	uint64_t mask;
+	uint64_t head;
+	uint64_t limit; /* how far the head can go without another look at the tail */
+	struct preload_ring *ring;
+	uint64_t key; /* of the image that it was last used in */
+	uint32_t tid; /* that the ring's last thread record gave */
+	uint32_t small_ring;
+	char name[16];
+	struct walk walk;
+	char text[2 * PRELOAD_MAX_TEXT]; /* the target's stack may be too small for this */
+};
+
+/* Room for the largest event. A writer that opens has it, and keeps it after other records. */
+enum { EVENT_WORDS = 3 };
+
+bool writers_init(void);
+struct writer *writer_prepare(void);
+void writer_give_back(void);
+
+/*
+ * Waits for room while the recorder makes progress. The writer may move to a larger ring, on which
+ * no stack is defined.
+ */
+bool writer_make_room(struct writer *writer, size_t words);
+
+static inline void writer_close(void)
+{
+	if (UNLIKELY(!self.keeps_writer))
+		writer_give_back();
+	__atomic_signal_fence(__ATOMIC_SEQ_CST);
+	self.state = THREAD_OUTSIDE;
+}
+
+/* NULL if nothing can be written now, as in a signal handler that interrupts the library. */
+static inline struct writer *writer_open(void)
+{
+	if (UNLIKELY(self.state))
+		return NULL;
+	self.state = THREAD_RECORDING;
+	__atomic_signal_fence(__ATOMIC_SEQ_CST);
+	struct writer *writer = self.writer;
+	if (UNLIKELY(!writer || self.epoch != LOAD(own.epoch) ||
+		     writer->head + EVENT_WORDS > writer->limit) &&
+	    !(writer = writer_prepare()))
+		writer_close();
+	return writer;
+}
+
+/* A thread's stamps never repeat, which keeps its events in order when it changes rings. */
+static inline uint64_t writer_stamp(void)
+{
+	uint64_t stamp = session_stamp();
+	return self.last_stamp = MAX(stamp, self.last_stamp + 1);
+}
+
+static inline void writer_put_event(struct writer *writer, uint64_t stamp, enum record_kind kind,
+				    unsigned flags, uint64_t address, uint64_t size, unsigned slot)
+{
+	uint64_t *words = writer->words;
+	uint64_t mask = writer->mask;
+	uint64_t head = writer->head;
+	words[head++ & mask] = stamp << RECORD_STAMP_SHIFT | flags << RECORD_FLAGS_SHIFT | kind;
+	words[head++ & mask] = address;
+	if (kind != RECORD_FREE)
+		words[head++ & mask] = size << RECORD_LOW_BITS | slot;
+	writer->head = head;
+	STORE(writer->ring->head, head);
+}
+
+/* Begins a record of bytes, for which the caller has made room. Its words follow. */
+static inline void writer_put_heading(struct writer *writer, uint64_t stamp, enum record_kind kind,
+				      uint64_t detail, size_t size)
+{
+	writer->words[writer->head++ & writer->mask] = stamp << RECORD_STAMP_SHIFT | kind;
+	writer->words[writer->head++ & writer->mask] = detail << RECORD_LOW_BITS | size;
+}
+
+bool writer_put_bytes(struct writer *writer, enum record_kind kind, uint64_t detail,
+		      const char *bytes, size_t size);

@@ -1,0 +1,379 @@
+#include "recorder/pipeline/output.h"
+
+#include "common/units.h"
+#include "format/live_blocks.h"
+#include "recorder/pipeline/flight.h"
+#include "recorder/system/clock.h"
+#include "recorder/system/messages.h"
+
+/* With the time that events wait to be ordered, a killed recorder loses less than a second. */
+#define FLUSH_INTERVAL (500 * MILLISECOND)
+
+enum {
+	PARTS_IN_WINDOW = 8, /* of --keep */
+	SMALLEST_PART = 2048,
+	END_RECORD_ROOM = 128,
+	/* Under a limit on size, chunks are cut to fit. */
+	USUAL_EVENT_SIZE = 4,
+	FEWEST_EVENTS_IN_CHUNK = 16,
+	MOST_EVENTS_IN_CHUNK = 1 << 19,
+};
+
+struct output {
+	struct recording *recording;
+	const struct options *options;
+	struct write_queue *queue;
+	struct trace_writer *writer;
+	struct output_totals totals;
+	uint64_t flushed_at;
+	uint64_t time; /* that the bytes written so far reach */
+
+	struct output_file file;
+	struct extent extent;
+	bool must_write; /* no limit applies to this piece */
+	uint64_t unflushed_events;
+	uint64_t chunk_events; /* how many to take before a flush */
+	uint64_t event_size; /* in the latest chunk */
+	bool full;
+
+	/* With --rotate or --keep: */
+	bool has_series;
+	struct series series;
+	struct flight *flight;
+	struct live_blocks live;
+	uint64_t files;
+	uint64_t file_size; /* or 0 */
+	uint64_t file_duration; /* or 0 */
+	VECTOR(uint64_t) requests; /* their times */
+	uint64_t checkpoint_work; /* nanoseconds, in all */
+	bool warned_of_checkpoints;
+};
+
+static struct error *create_next_file(struct output *output)
+{
+	output->files++;
+	output->extent = (struct extent){ .start_time = output->time };
+	return output->flight ? flight_create_part(output->flight, &output->file)
+			      : series_create_file(&output->series, output->files, &output->file);
+}
+
+static struct error *create_first_file(struct output *output)
+{
+	const struct series *series = &output->series;
+	if (options_keep(output->options)) {
+		TRY(check_replaceable(series->folder, series->name));
+		TRY(flight_create(output->options, series, &output->flight));
+	} else {
+		TRY(series_check_retirement(series));
+	}
+	return create_next_file(output);
+}
+
+static struct error *set_up_series(struct output *output)
+{
+	const struct options *options = output->options;
+	output->has_series = true;
+	output->file_size = options->rotate_size;
+	if (options->keep_size)
+		output->file_size = MAX(options->keep_size / PARTS_IN_WINDOW, SMALLEST_PART);
+	if (options->keep_duration)
+		output->file_duration = MAX(options->keep_duration / PARTS_IN_WINDOW, SECOND);
+	live_blocks_init(&output->live, &output->recording->catalog, options->sample_interval);
+	TRY(series_init(&output->series, options->output));
+	struct error *error = create_first_file(output);
+	return error ? error_wrap(error, "cannot write %s", options->output) : NULL;
+}
+
+struct error *output_create(struct recording *recording, struct output **output)
+{
+	const struct options *options = recording->options;
+	TRY_ALLOCATE(*output, 1);
+	**output =
+		(struct output){ recording, options, .file = { .descriptor = -1, .folder = -1 } };
+	return options->rotate_size || options_keep(options)
+		       ? set_up_series(*output)
+		       : output_file_init(&(*output)->file, options->output);
+}
+
+void output_destroy(struct output *output)
+{
+	if (!output)
+		return;
+	trace_writer_destroy(output->writer);
+	write_queue_destroy(output->queue);
+	output_file_deinit(&output->file);
+	flight_destroy(output->flight);
+	if (output->has_series)
+		series_deinit(&output->series);
+	live_blocks_deinit(&output->live);
+	vector_deinit(&output->requests);
+	free(output);
+}
+
+static const char *destination(const struct output *output)
+{
+	return strcmp(output->options->output, "-") == 0 ? "stdout" : output->options->output;
+}
+
+/* The writer fails when --max-size refuses a chunk, and that is no error. */
+static struct error *explain(const struct output *output, struct error *error)
+{
+	if (error && !output->full)
+		return error_wrap(error, "the trace in %s ends early",
+				  output->options->rotate_size
+					  ? series_path(&output->series, output->files).text
+					  : destination(output));
+	error_destroy(error);
+	return NULL;
+}
+
+static uint64_t room(uint64_t limit, uint64_t used)
+{
+	return limit ? limit - MIN(limit, used + END_RECORD_ROOM) : UINT64_MAX;
+}
+
+static struct error *write_piece(void *context, const void *bytes, size_t size)
+{
+	struct output *output = context;
+	if (!output->must_write && size > room(output->options->max_size, output->totals.bytes)) {
+		output->full = true;
+		return error_create(OUTPUT_FULL_REASON);
+	}
+	struct trace_piece piece = trace_piece_describe(bytes, size);
+	if (piece.kind == PIECE_SIGNATURE)
+		output->extent.first_chunk = size;
+	output->time = MAX(output->time, piece.time);
+	output->totals.bytes += size;
+	output->extent.size += size;
+	output->extent.contents += output->must_write ? 0 : size;
+	return write_queue_add(output->queue, output->file.descriptor, bytes, size);
+}
+
+static struct trace_sink sink_of(struct output *output)
+{
+	return (struct trace_sink){ write_piece, output };
+}
+
+/* A chunk's size is known only once it is written, so each aims at half of the room left. */
+static void plan_chunk(struct output *output)
+{
+	uint64_t left = MIN(room(output->options->max_size, output->totals.bytes),
+			    room(output->file_size, output->extent.contents));
+	uint64_t events = left / 2 / MAX(output->event_size, USUAL_EVENT_SIZE);
+	output->chunk_events =
+		left == UINT64_MAX ? UINT64_MAX
+				   : MIN(MAX(events, FEWEST_EVENTS_IN_CHUNK), MOST_EVENTS_IN_CHUNK);
+}
+
+static struct error *flush(struct output *output, uint64_t time)
+{
+	uint64_t before = output->totals.bytes;
+	TRY(trace_writer_flush(output->writer, time));
+	if (output->unflushed_events)
+		output->event_size = (output->totals.bytes - before) / output->unflushed_events;
+	output->totals.events += output->unflushed_events;
+	output->unflushed_events = 0;
+	if (output->flight)
+		flight_update(output->flight, output->extent, output->time);
+	plan_chunk(output);
+	return NULL;
+}
+
+/* A file gets its name only when it can be read, and before a disk that is full costs another. */
+static struct error *publish_file(struct output *output)
+{
+	output->must_write = false;
+	if (output->file.temporary_name)
+		TRY(write_queue_drain(output->queue));
+	if (output->options->rotate_size && output->files == 1)
+		TRY(series_retire(&output->series));
+	TRY(output_file_commit(&output->file));
+	plan_chunk(output);
+	return output->flight ? flight_add_part(output->flight, &output->file, output->extent)
+			      : NULL;
+}
+
+struct error *output_begin(struct output *output)
+{
+	struct recording *recording = output->recording;
+	output->must_write = true;
+	TRY(write_queue_create(&output->queue));
+	struct error *error = trace_writer_create(&recording->header, &recording->catalog,
+						  sink_of(output), &output->writer);
+	error = error ?: trace_writer_flush(output->writer, 0);
+	error = error ?: publish_file(output);
+	return error ? error_wrap(error, "cannot write %s", destination(output)) : NULL;
+}
+
+static struct error *end_file(struct output *output, const char *reason)
+{
+	output->must_write = true;
+	TRY(trace_writer_write_end(output->writer, sink_of(output), reason));
+	return write_queue_drain(output->queue);
+}
+
+static struct error *put_checkpoint(struct output *output)
+{
+	uint64_t started = clock_now();
+	event_vector blocks CLEANUP(vector_deinit) = { 0 };
+	TRY(live_blocks_list(&output->live, &blocks));
+	TRY(trace_writer_checkpoint(output->writer, output->time, blocks.items, blocks.count));
+	trace_writer_allow_plain_segments(output->writer);
+
+	output->checkpoint_work += clock_now() - started;
+	if (output->checkpoint_work > MAX(output->time / 4, 2 * SECOND) &&
+	    !output->warned_of_checkpoints) {
+		output->warned_of_checkpoints = true;
+		say("warning: checkpoints of %s live blocks take much of the recorder's time; a "
+		    "larger %s makes them rarer",
+		    format_count(blocks.count).text, output->flight ? "--keep" : "--rotate");
+	}
+	return NULL;
+}
+
+static struct error *start_next_file(struct output *output)
+{
+	TRY(flush(output, 0));
+	TRY(end_file(output, "the recording goes on in the next file"));
+	output_file_deinit(&output->file);
+	TRY(create_next_file(output));
+	TRY(trace_write_signature(sink_of(output)));
+	TRY(put_checkpoint(output));
+	return publish_file(output);
+}
+
+static bool file_is_done(const struct output *output)
+{
+	uint64_t size = output->file_size;
+	return (output->extent.contents && room(size, output->extent.contents) <= size / 8) ||
+	       (output->file_duration &&
+		output->time - output->extent.start_time >= output->file_duration);
+}
+
+static struct error *take(struct output *output, const struct event *events, size_t count)
+{
+	for (size_t taken; count; events += taken, count -= taken) {
+		if (file_is_done(output))
+			TRY(start_next_file(output));
+		taken = MIN(count, output->chunk_events - output->unflushed_events);
+		TRY(trace_writer_add(output->writer, events, taken));
+		if (output->has_series)
+			TRY(live_blocks_apply_all(&output->live, events, taken));
+		output->unflushed_events += taken;
+		if (output->unflushed_events == output->chunk_events)
+			TRY(flush(output, 0));
+	}
+	return NULL;
+}
+
+struct error *output_take(void *context, const struct event *events, size_t count)
+{
+	struct output *output = context;
+	return output->full ? NULL : explain(output, take(output, events, count));
+}
+
+struct error *output_request_file(struct output *output, uint64_t time)
+{
+	if (output->has_series)
+		return VECTOR_PUSH(&output->requests, time);
+	say("warning: SIGUSR1 does nothing without --keep or --rotate");
+	return NULL;
+}
+
+static struct error *serve_request(struct output *output, uint64_t time)
+{
+	uint64_t *times = output->requests.items;
+	memmove(times, times + 1, --output->requests.count * sizeof(*times));
+	TRY(flush(output, time));
+	if (!output->flight)
+		return start_next_file(output);
+	TRY(write_queue_drain(output->queue));
+	flight_begin_dump(output->flight, output->writer);
+	return NULL;
+}
+
+static struct error *advance(struct output *output, uint64_t time)
+{
+	bool can_serve = !output->flight || flight_end_dump(output->flight, false);
+	if (can_serve && output->requests.count && output->requests.items[0] <= time)
+		TRY(serve_request(output, time));
+	if (time < output->flushed_at + FLUSH_INTERVAL)
+		return NULL;
+	output->flushed_at = time;
+	TRY(flush(output, time));
+	return file_is_done(output) ? start_next_file(output) : NULL;
+}
+
+struct error *output_advance(struct output *output, uint64_t time)
+{
+	return output->full ? NULL : explain(output, advance(output, time));
+}
+
+struct error *output_release_threads(struct output *output, bool *threads)
+{
+	if (!output->full)
+		TRY(explain(output, flush(output, 0)
+					    ?: trace_writer_release_rows(output->writer, threads)));
+	return output->has_series ? live_blocks_prune(&output->live, threads) : NULL;
+}
+
+bool output_is_full(const struct output *output)
+{
+	return output->full;
+}
+
+bool output_is_backed_up(const struct output *output)
+{
+	return write_queue_is_backed_up(output->queue);
+}
+
+struct error *output_finish(struct output *output, uint64_t time, const char *reason)
+{
+	if (!output->full)
+		TRY(explain(output, flush(output, time)));
+	while (output->flight && flight_end_dump(output->flight, true) && output->requests.count)
+		TRY(explain(output, serve_request(output, time)));
+	struct error *error = end_file(output, output->full ? OUTPUT_FULL_REASON : reason);
+	if (error)
+		return error_wrap(error, "the trace in %s ends early", destination(output));
+	return output->flight ? flight_finish(output->flight, output->writer, reason) : NULL;
+}
+
+struct output_totals output_totals(const struct output *output)
+{
+	return (struct output_totals){
+		output->totals.events + (output->full ? 0 : output->unflushed_events),
+		output->flight ? flight_size(output->flight) : output->totals.bytes,
+	};
+}
+
+struct path_text output_pattern(const struct output *output)
+{
+	if (output->options->rotate_size)
+		return series_path(&output->series, output->files == 1);
+	struct path_text path;
+	snprintf(path.text, sizeof(path.text), "%s",
+		 strcmp(output->options->output, "-") == 0 ? "FILE" : output->options->output);
+	return path;
+}
+
+struct path_text output_summary(const struct output *output)
+{
+	struct output_totals totals = output_totals(output);
+	struct path_text summary;
+	char *text = summary.text;
+	size_t size = sizeof(summary.text);
+	int length = output->flight
+			     ? snprintf(text, size, "the last %s",
+					format_duration(flight_duration(output->flight)).text)
+			     : snprintf(text, size, "%s event%s", format_count(totals.events).text,
+					plural(totals.events));
+	length +=
+		snprintf(text + length, size - length, " (%s) to ", format_size(totals.bytes).text);
+	if (output->options->rotate_size)
+		snprintf(text + length, size - length, "%s file%s",
+			 format_count(output->files).text, plural(output->files));
+	else
+		snprintf(text + length, size - length, "%s", destination(output));
+	return summary;
+}

@@ -1,0 +1,54 @@
+/*
+ * Where ordered events go: through the trace writer and a queue into the output file, or into one
+ * file after another with --rotate and --keep. Each of those starts with a checkpoint.
+ */
+#pragma once
+
+#include "recorder/pipeline/series.h"
+#include "recorder/sources/recording.h"
+
+struct output;
+
+/* Finds out whether the file can be written, and changes nothing that is there. */
+MUST_CHECK struct error *output_create(struct recording *recording, struct output **output);
+void output_destroy(struct output *output);
+
+/* Puts the file in its place and writes the header. */
+MUST_CHECK struct error *output_begin(struct output *output);
+
+/* The order's consumer. Times here and below count from the recording's start. */
+MUST_CHECK struct error *output_take(void *output, const struct event *events, size_t count);
+
+/* Every event up to `time` has been taken. Writes a chunk if one is due. */
+MUST_CHECK struct error *output_advance(struct output *output, uint64_t time);
+
+/* For SIGUSR1: once the events up to `time` are in, dumps what is kept, or starts the next file. */
+MUST_CHECK struct error *output_request_file(struct output *output, uint64_t time);
+
+/*
+ * Lets go of the catalog's threads, and of all that they refer to. `threads` has a place for each;
+ * those that are still needed are set.
+ */
+MUST_CHECK struct error *output_release_threads(struct output *output, bool *threads);
+
+/* Whether --max-size has ended the trace. Events are dropped from then on. */
+bool output_is_full(const struct output *output);
+
+/* Whether so much is unwritten that more events would have to wait. */
+bool output_is_backed_up(const struct output *output);
+#define OUTPUT_FULL_REASON "--max-size was reached"
+
+MUST_CHECK struct error *output_finish(struct output *output, uint64_t time, const char *reason);
+
+struct output_totals {
+	uint64_t events;
+	uint64_t bytes; /* with --keep, those that are kept */
+};
+
+struct output_totals output_totals(const struct output *output);
+
+/* After the finish: what was written where, as in "12 events (1 KiB) to trace.reel". */
+struct path_text output_summary(const struct output *output);
+
+/* What to give reel to read all of it. */
+struct path_text output_pattern(const struct output *output);

@@ -1,0 +1,105 @@
+#include "recorder/pipeline/series.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <string.h>
+
+#include "common/vector.h"
+
+#define EXTENSION ".reel"
+
+typedef VECTOR(uint64_t) number_vector;
+
+DEFINE_AUTO(DIR, closedir)
+
+struct error *series_init(struct series *series, const char *path)
+{
+	*series = (struct series){ .path = path, .folder = -1 };
+	return output_folder_open(path, &series->folder, &series->name);
+}
+
+void series_deinit(struct series *series)
+{
+	close_at_exit(&series->folder);
+	free(series->name);
+}
+
+static int stem_length(const char *name)
+{
+	const char *dot = strrchr(name, '.');
+	return dot && strcmp(dot, EXTENSION) == 0 ? dot - name : (int)strlen(name);
+}
+
+static struct path_text with_number(const char *name, uint64_t number)
+{
+	struct path_text numbered;
+	int stem = stem_length(name);
+	if (number)
+		snprintf(numbered.text, sizeof(numbered.text), "%.*s.%04" PRIu64 EXTENSION, stem,
+			 name, number);
+	else
+		snprintf(numbered.text, sizeof(numbered.text), "%.*s.*" EXTENSION, stem, name);
+	return numbered;
+}
+
+struct path_text series_path(const struct series *series, uint64_t number)
+{
+	return with_number(series->path, number);
+}
+
+struct error *series_create_file(const struct series *series, uint64_t number,
+				 struct output_file *file)
+{
+	return output_file_init_in(file, series->folder, with_number(series->name, number).text);
+}
+
+static struct error *list_numbers(const struct series *series, number_vector *numbers)
+{
+	int descriptor AUTO_CLOSE = openat(series->folder, ".", O_RDONLY | O_CLOEXEC);
+	DIR *folder AUTO(closedir) = descriptor < 0 ? NULL : fdopendir(descriptor);
+	if (!folder)
+		return error_from_errno(errno, "cannot list the folder of %s", series->path);
+	take_descriptor(&descriptor);
+	size_t stem = stem_length(series->name);
+	for (struct dirent *entry; (entry = readdir(folder));) {
+		const char *name = entry->d_name;
+		uint64_t number = strlen(name) > stem ? strtoull(name + stem + 1, NULL, 10) : 0;
+		if (number && number <= UINT32_MAX &&
+		    strcmp(name, with_number(series->name, number).text) == 0)
+			TRY(VECTOR_PUSH(numbers, number));
+	}
+	return NULL;
+}
+
+struct error *series_last_number(const struct series *series, uint64_t *number)
+{
+	number_vector numbers CLEANUP(vector_deinit) = { 0 };
+	TRY(list_numbers(series, &numbers));
+	*number = 0;
+	VECTOR_FOR_EACH(found, &numbers)
+		*number = MAX(*number, *found);
+	return NULL;
+}
+
+static struct error *for_each_file(const struct series *series,
+				   struct error *(*action)(int folder, const char *name))
+{
+	number_vector numbers CLEANUP(vector_deinit) = { 0 };
+	TRY(list_numbers(series, &numbers));
+	VECTOR_FOR_EACH(number, &numbers)
+		TRY(action(series->folder, with_number(series->name, *number).text));
+	return NULL;
+}
+
+struct error *series_check_retirement(const struct series *series)
+{
+	TRY(check_replaceable(series->folder, with_number(series->name, 1).text));
+	return for_each_file(series, check_replaceable);
+}
+
+struct error *series_retire(const struct series *series)
+{
+	return for_each_file(series, keep_as_old);
+}

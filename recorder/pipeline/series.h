@@ -1,0 +1,36 @@
+/* The numbered files that stand beside a trace's path: trace.0001.reel, trace.0002.reel... */
+#pragma once
+
+#include <limits.h>
+#include <stdint.h>
+
+#include "recorder/pipeline/file.h"
+
+struct series {
+	const char *path;
+	int folder;
+	char *name; /* within the folder */
+};
+
+struct path_text {
+	char text[PATH_MAX];
+};
+
+/* The path must be one for a regular file. After a failure, deinit is still to be called. */
+MUST_CHECK struct error *series_init(struct series *series, const char *path);
+void series_deinit(struct series *series);
+
+MUST_CHECK struct error *series_create_file(const struct series *series, uint64_t number,
+					    struct output_file *file);
+
+/* The highest number that a file in the folder has, or 0. */
+MUST_CHECK struct error *series_last_number(const struct series *series, uint64_t *number);
+
+/* Renames the files of an earlier recording to NAME.old, since the two cannot be read together. */
+MUST_CHECK struct error *series_retire(const struct series *series);
+
+/* Whether that will work, and the first file can then have its name. */
+MUST_CHECK struct error *series_check_retirement(const struct series *series);
+
+/* For messages. Number 0 gives a pattern for all of them. */
+struct path_text series_path(const struct series *series, uint64_t number);

@@ -1,0 +1,135 @@
+#include "recorder/sources/counters/counter_set.h"
+
+#include <errno.h>
+#include <sched.h>
+#include <string.h>
+
+#include "recorder/kernel/perf_event.h"
+#include "recorder/kernel/perf_names.h"
+#include "recorder/system/messages.h"
+
+static const char wall_time[] = "wall-time";
+static const char default_list[] =
+	"task-clock,page-faults,context-switches,cpu-migrations,cycles,instructions";
+
+struct chooser {
+	struct counter_set *set;
+	struct recording *recording;
+	struct map seen; /* names, as string ids */
+	struct buffer available;
+	struct buffer unavailable;
+};
+
+static void chooser_deinit(struct chooser *chooser)
+{
+	map_deinit(&chooser->seen);
+	buffer_deinit(&chooser->available);
+	buffer_deinit(&chooser->unavailable);
+}
+
+struct error *counter_refused(const char *name)
+{
+	if (errno == EACCES || errno == EPERM)
+		return error_create("cannot count %s: run as root, or grant CAP_PERFMON", name);
+	return error_from_errno(errno, "cannot count %s", name);
+}
+
+/* A counter of a whole package, such as its energy, cannot be had for a thread. */
+static struct error *try_counter(const struct options *options, struct counter *counter,
+				 bool *available)
+{
+	bool for_cpus = options_machine_wide(options) && !options->counted.count;
+	int event AUTO_CLOSE = perf_event_open(&counter->attributes, for_cpus ? -1 : 0,
+					       for_cpus ? sched_getcpu() : -1, 0);
+	*available = event >= 0;
+	return *available || errno == ENOENT || errno == ENODEV || errno == EOPNOTSUPP ||
+			       errno == EINVAL
+		       ? NULL
+		       : counter_refused(counter->name);
+}
+
+static struct error *add_counter(struct chooser *chooser, const char *name)
+{
+	struct recording *recording = chooser->recording;
+	uint32_t id;
+	TRY(catalog_add_string(&recording->catalog, name, &id));
+	if (strcmp(name, wall_time) == 0 || map_find(&chooser->seen, id))
+		return NULL;
+	TRY(map_set(&chooser->seen, id, 0));
+
+	struct counter counter = { .name = catalog_string(&recording->catalog, id) };
+	struct error *error = event_name_parse(name, &counter.attributes);
+	if (error)
+		return error_wrap(error, "--counters");
+	counter.attributes.precise_ip = 0; /* which only samples have */
+	counter.attributes.read_format =
+		PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
+	bool available = false;
+	TRY(try_counter(recording->options, &counter, &available));
+	if (!available) {
+		if (recording->options->counter_lists.count)
+			say("warning: this machine cannot count %s, which is left out", name);
+		buffer_printf(&chooser->unavailable, "%s%s", chooser->unavailable.size ? "\n" : "",
+			      name);
+		return NULL;
+	}
+	if (chooser->set->count == WIRE_MAX_COUNTERS)
+		return error_create("--counters: at most %d can be read in one recording",
+				    WIRE_MAX_COUNTERS);
+	chooser->set->counters[chooser->set->count++] = counter;
+	buffer_printf(&chooser->available, "\n%s", name);
+	return NULL;
+}
+
+static struct error *add_list(struct chooser *chooser, const char *list)
+{
+	do {
+		list += strspn(list, " ");
+		size_t length = event_name_length(list);
+		char *name AUTO_FREE = strndup(list, length);
+		TRY(name ? add_counter(chooser, name) : error_no_memory());
+		list += length;
+	} while (*list++);
+	return NULL;
+}
+
+struct error *counter_set_init(struct counter_set *set, struct recording *recording)
+{
+	set->count = 0;
+	struct chooser chooser CLEANUP(chooser_deinit) = { .set = set, .recording = recording };
+	buffer_printf(&chooser.available, "%s", wall_time);
+	VECTOR_FOR_EACH(list, &recording->options->counter_lists)
+		TRY(add_list(&chooser, *list));
+	if (!recording->options->counter_lists.count)
+		TRY(add_list(&chooser, default_list));
+
+	TRY(buffer_check(&chooser.available));
+	TRY(buffer_check(&chooser.unavailable));
+	TRY(catalog_add_string(&recording->catalog, (const char *)chooser.available.bytes,
+			       &recording->header.counters));
+	return catalog_add_string(&recording->catalog, (const char *)chooser.unavailable.bytes,
+				  &recording->header.unavailable_counters);
+}
+
+struct error *counter_set_add_snapshot(const struct counter_set *set, struct recording *recording,
+				       struct event event, const struct wire_reading *readings,
+				       unsigned absent)
+{
+	struct counter_reading all[1 + WIRE_MAX_COUNTERS] = {
+		{ .value = order_trace_time(&recording->order, event.time) },
+	};
+	event.kind = EVENT_COUNTERS;
+	event.counters.readings = all;
+	event.counters.present = 1;
+	for (unsigned index = 0; index < set->count; index++) {
+		if (absent >> index & 1)
+			continue;
+		event.counters.present |= 2U << index;
+		all[1 + index].value = readings[index].value;
+		if (!counter_is_software(&set->counters[index])) {
+			all[1 + index].enabled = readings[index].enabled;
+			all[1 + index].running = readings[index].running;
+		}
+	}
+	return order_add(&recording->order, &event);
+}

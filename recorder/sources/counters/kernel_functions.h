@@ -1,0 +1,30 @@
+/* Counts the calls of kernel functions and of loaded BPF programs. */
+#pragma once
+
+#include "recorder/sources/counters/programs.h"
+
+struct kernel_function {
+	const struct count_request *request;
+	struct counters_bpf *programs;
+	unsigned definitions; /* how many functions have its name */
+	uint64_t skipped; /* by the kernel, as of the last check */
+};
+
+struct kernel_functions {
+	struct recording *recording;
+	VECTOR(struct kernel_function) all;
+	uint64_t checked_at;
+};
+
+/* Attaches to those that the options name, switched off. After a failure, deinit is still due. */
+MUST_CHECK struct error *kernel_functions_init(struct kernel_functions *functions,
+					       struct recording *recording,
+					       const struct counting_programs *programs);
+void kernel_functions_deinit(struct kernel_functions *functions);
+
+MUST_CHECK struct error *kernel_functions_start(struct kernel_functions *functions);
+
+/* Now and then, records the spans in which the kernel has skipped a probe. */
+MUST_CHECK struct error *kernel_functions_update(struct kernel_functions *functions);
+
+MUST_CHECK struct error *kernel_functions_stop(struct kernel_functions *functions, uint64_t time);

@@ -1,0 +1,145 @@
+/* Counters around each call of chosen functions, and for the whole target on a timer. */
+#include "recorder/sources/source.h"
+
+#include "recorder/sources/counters/kernel_functions.h"
+#include "recorder/sources/counters/timer.h"
+#include "recorder/sources/counters/user_functions.h"
+
+struct counters {
+	struct recording *recording;
+	struct counter_set set;
+	VECTOR(uint32_t) labels; /* of the requests */
+	struct counting_programs programs;
+	struct kernel_functions kernel;
+	struct user_functions *user; /* or NULL */
+	struct counter_timer timer; /* zeroed unless --counters is given */
+	bool warned_of_absence;
+};
+
+static bool wants_user_functions(const struct options *options)
+{
+	return count_requests_have(&options->counted, COUNT_USER);
+}
+
+static bool wants_only_others(const struct options *options)
+{
+	return options->sources & SOURCE_COUNTERS && !wants_user_functions(options);
+}
+
+static struct error *name_functions(struct counters *counters)
+{
+	struct recording *recording = counters->recording;
+	struct buffer list CLEANUP(buffer_deinit) = { 0 };
+	VECTOR_FOR_EACH(request, &recording->options->counted) {
+		uint32_t label;
+		TRY(catalog_add_string(&recording->catalog, request->text, &label));
+		TRY(VECTOR_PUSH(&counters->labels, label));
+		buffer_printf(&list, "%s%s", list.size ? "\n" : "", request->text);
+	}
+	TRY(buffer_check(&list));
+	return catalog_add_string(&recording->catalog, (const char *)list.bytes,
+				  &recording->header.counted_functions);
+}
+
+static struct error *create(struct recording *recording, void **state)
+{
+	struct counters *counters;
+	TRY_ALLOCATE(counters, 1);
+	*state = counters;
+	counters->recording = recording;
+	TRY(counter_set_init(&counters->set, recording));
+	if (!recording->options->counted.count)
+		return NULL;
+
+	bool any_user = wants_user_functions(recording->options);
+	TRY(name_functions(counters));
+	TRY(counting_programs_init(&counters->programs, recording->core, &counters->set, any_user));
+	TRY(kernel_functions_init(&counters->kernel, recording, &counters->programs));
+	return any_user ? user_functions_create(recording, &counters->programs, &counters->user)
+			: NULL;
+}
+
+static void destroy(void *state)
+{
+	struct counters *counters = state;
+	counter_timer_deinit(&counters->timer);
+	user_functions_destroy(counters->user);
+	kernel_functions_deinit(&counters->kernel);
+	counting_programs_deinit(&counters->programs);
+	vector_deinit(&counters->labels);
+	free(counters);
+}
+
+static struct error *start(void *state)
+{
+	struct counters *counters = state;
+	if (counters->recording->options->counter_lists.count)
+		TRY(counter_timer_init(&counters->timer, counters->recording, &counters->set));
+	return kernel_functions_start(&counters->kernel);
+}
+
+static struct error *notice(void *state, const struct process_change *change)
+{
+	struct counters *counters = state;
+	struct recording *recording = counters->recording;
+	if (change->watch_broken && counters->timer.set &&
+	    !options_machine_wide(recording->options))
+		TRY(recording_warn(recording, SOURCE_COUNTERS, change->process,
+				   "process %u changed its privileges in an exec, and has since "
+				   "been missing from the target's totals",
+				   change->process->pid));
+	return counters->user ? user_functions_notice(counters->user, change) : NULL;
+}
+
+static struct error *update(void *state)
+{
+	struct counters *counters = state;
+	if (counters->user)
+		TRY(user_functions_update(counters->user));
+	if (counters->timer.set)
+		TRY(counter_timer_update(&counters->timer));
+	return kernel_functions_update(&counters->kernel);
+}
+
+static struct error *take_record(void *state, const struct source_record *record)
+{
+	struct counters *counters = state;
+	const struct counting_record *snapshot = (const struct counting_record *)record->header;
+	if (snapshot->absent % (1U << counters->set.count) && !counters->warned_of_absence) {
+		counters->warned_of_absence = true;
+		TRY(recording_warn(counters->recording, SOURCE_COUNTERS, NULL,
+				   "some calls lack counters: the kernel left a context switch "
+				   "unreported, a CPU had been offline, or the PMU was full"));
+	}
+	struct event event = {
+		.time = snapshot->header.time,
+		.thread = record->thread,
+		.label = counters->labels.items[snapshot->function],
+		.counters.call = snapshot->call,
+		.counters.phase =
+			snapshot->header.kind == COUNTING_ENTRY ? COUNTERS_ENTRY : COUNTERS_EXIT,
+	};
+	return counter_set_add_snapshot(&counters->set, counters->recording, event,
+					snapshot->readings, snapshot->absent);
+}
+
+static struct error *stop(void *state, uint64_t time)
+{
+	struct counters *counters = state;
+	if (counters->timer.set)
+		TRY(counter_timer_read(&counters->timer, time));
+	TRY(kernel_functions_stop(&counters->kernel, time));
+	return counters->user ? user_functions_stop(counters->user, time) : NULL;
+}
+
+/* The two differ in whether a command is held, which only user functions need. */
+#define COUNTERS_SOURCE(wanted, with_uprobes)                                                      \
+	{                                                                                          \
+		.source = SOURCE_COUNTERS, .is_wanted = (wanted), .uses_bpf = true,                \
+		.uses_uprobes = (with_uprobes), .create = create, .destroy = destroy,              \
+		.start = start, .notice = notice, .update = update, .take_record = take_record,    \
+		.stop = stop,                                                                      \
+	}
+
+const struct source_type counters_source = COUNTERS_SOURCE(wants_only_others, false);
+const struct source_type uprobe_counters_source = COUNTERS_SOURCE(wants_user_functions, true);

@@ -1,0 +1,120 @@
+#include "recorder/sources/counters/timer.h"
+
+#include <errno.h>
+#include <fcntl.h>
+
+#include "recorder/kernel/perf_event.h"
+#include "recorder/system/clock.h"
+#include "recorder/system/pace.h"
+#include "recorder/targets/every_thread.h"
+
+void counter_timer_deinit(struct counter_timer *timer)
+{
+	VECTOR_FOR_EACH(event, &timer->events)
+		close_at_exit(event);
+	vector_deinit(&timer->events);
+}
+
+/* For a thread and its descendants to come, or for a CPU. A thread that has gone gets -1. */
+static struct error *open_row(struct counter_timer *timer, int target, int cpu, unsigned long flags)
+{
+	for (unsigned index = 0; index < timer->set->count; index++) {
+		const struct counter *counter = &timer->set->counters[index];
+		struct perf_event_attr attributes = counter->attributes;
+		attributes.inherit = cpu < 0;
+		attributes.disabled = attributes.enable_on_exec =
+			timer->recording->options->command != NULL;
+		int event AUTO_CLOSE = perf_event_open(&attributes, target, cpu, flags);
+		if (event < 0 && errno == ENOENT && flags & PERF_FLAG_PID_CGROUP)
+			return error_create("cannot count for this cgroup, which lacks the "
+					    "perf_event controller: enable any controller in the "
+					    "root's cgroup.subtree_control, or use -p");
+		if (event < 0 && errno != ESRCH)
+			return counter_refused(counter->name);
+		TRY(VECTOR_PUSH(&timer->events, take_descriptor(&event)));
+	}
+	return NULL;
+}
+
+static struct error *open_for_cpus(struct counter_timer *timer)
+{
+	const char *path = timer->recording->options->cgroup;
+	int cgroup AUTO_CLOSE = path ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+	if (path && cgroup < 0)
+		return error_from_errno(errno, "cannot open %s", path);
+	cpu_vector cpus CLEANUP(vector_deinit) = { 0 };
+	TRY(list_online_cpus(&cpus));
+	timer->online_cpus = cpus.count;
+	VECTOR_FOR_EACH(cpu, &cpus)
+		TRY(open_row(timer, cgroup, *cpu, cgroup < 0 ? 0 : PERF_FLAG_PID_CGROUP));
+	return NULL;
+}
+
+static struct error *open_on_thread(void *timer, uint32_t tid)
+{
+	return open_row(timer, (int)tid, -1, 0);
+}
+
+static void close_all(void *timer)
+{
+	counter_timer_deinit(timer);
+}
+
+struct error *counter_timer_init(struct counter_timer *timer, struct recording *recording,
+				 const struct counter_set *set)
+{
+	*timer = (struct counter_timer){ .recording = recording, .set = set };
+	if (recording->options->command)
+		return open_row(timer, recording->launch.pid, -1, 0);
+	if (options_machine_wide(recording->options))
+		return open_for_cpus(timer);
+	bool complete;
+	TRY(open_on_every_thread(
+		recording, (struct thread_events){ open_on_thread, close_all, timer }, &complete));
+	return complete ? NULL
+			: recording_warn(recording, SOURCE_COUNTERS, NULL,
+					 "threads that started just as the recording did may be "
+					 "missing from the target's totals");
+}
+
+static struct error *check_cpus(struct counter_timer *timer)
+{
+	cpu_vector cpus CLEANUP(vector_deinit) = { 0 };
+	TRY(list_online_cpus(&cpus));
+	bool more = cpus.count > timer->online_cpus;
+	timer->online_cpus = cpus.count;
+	return more ? recording_warn(timer->recording, SOURCE_COUNTERS, NULL,
+				     "a CPU came online, and is missing from the target's totals")
+		    : NULL;
+}
+
+struct error *counter_timer_read(struct counter_timer *timer, uint64_t time)
+{
+	struct wire_reading totals[WIRE_MAX_COUNTERS] = { 0 };
+	unsigned absent = 0;
+	for (size_t index = 0; index < timer->events.count; index++) {
+		unsigned counter = index % timer->set->count;
+		int event = timer->events.items[index];
+		struct wire_reading reading = { 0 };
+		if (event >= 0 && read(event, &reading, sizeof(reading)) != sizeof(reading))
+			absent |= 1U << counter;
+		totals[counter].value += reading.value;
+		totals[counter].enabled += reading.enabled;
+		totals[counter].running += reading.running;
+	}
+	if (timer->online_cpus)
+		TRY(check_cpus(timer));
+	struct event event = { .time = time, .counters.phase = COUNTERS_TIMER };
+	return counter_set_add_snapshot(timer->set, timer->recording, event, totals, absent);
+}
+
+struct error *counter_timer_update(struct counter_timer *timer)
+{
+	uint64_t now = clock_now();
+	if (now < timer->next_time)
+		return NULL;
+	struct pace pace = pace_begin();
+	TRY(counter_timer_read(timer, now));
+	timer->next_time = pace_next_time(pace);
+	return NULL;
+}

@@ -1,0 +1,23 @@
+/* Reads the counters of the whole target at intervals, as perf stat -I does. */
+#pragma once
+
+#include "recorder/sources/counters/counter_set.h"
+
+struct counter_timer {
+	struct recording *recording;
+	const struct counter_set *set;
+	VECTOR(int) events; /* a row of all counters for each thread or CPU */
+	size_t online_cpus; /* when it started; 0 unless it has events for CPUs */
+	uint64_t next_time;
+};
+
+/* Starts counting. The targets are known, and a command has not run yet. */
+MUST_CHECK struct error *counter_timer_init(struct counter_timer *timer,
+					    struct recording *recording,
+					    const struct counter_set *set);
+void counter_timer_deinit(struct counter_timer *timer);
+
+/* Adds a snapshot if one is due. */
+MUST_CHECK struct error *counter_timer_update(struct counter_timer *timer);
+
+MUST_CHECK struct error *counter_timer_read(struct counter_timer *timer, uint64_t time);

@@ -1,0 +1,73 @@
+#include "recorder/sources/counters/user_plan.h"
+
+#include "bpf/counters_wire.h"
+#include "recorder/sources/counters/user_names.h"
+#include "recorder/uprobes/code.h"
+
+/* One probe serves an instruction that has several parts in the same counted function. */
+static struct error *add_probe(probe_vector *probes, uint64_t address, union counting_cookie cookie)
+{
+	VECTOR_FOR_EACH(probe, probes) {
+		if (probe->address == address &&
+		    (union counting_cookie){ .bits = probe->cookie }.function == cookie.function) {
+			probe->cookie |= cookie.bits;
+			return NULL;
+		}
+	}
+	return VECTOR_PUSH(probes, (struct probe){ address, cookie.bits });
+}
+
+/* The exits go first, so that no call is entered before they are set. */
+static struct error *add_function(struct binary *binary, uint64_t address, uint16_t number,
+				  probe_vector *probes, struct counted_code *outcome)
+{
+	struct function_code code CLEANUP(function_code_deinit) = { 0 };
+	TRY(function_code_read(binary, address, &code));
+	if (!code.understood && !code.exits.count)
+		outcome->refusal = "its exits cannot be found in its code; count a caller";
+	outcome->lacks_exits |= !code.understood;
+	VECTOR_FOR_EACH(exit, &code.exits) {
+		/* A probe cannot tell whether the jump is taken. */
+		if (exit->kind == EXIT_CONDITIONAL_TAIL_CALL) {
+			outcome->lacks_exits = true;
+			continue;
+		}
+		outcome->jumps_away |= exit->kind == EXIT_TAIL_CALL;
+		outcome->callee = outcome->callee ?: exit->callee;
+		TRY(add_probe(probes, exit->address,
+			      (union counting_cookie){ .function = number, .exits = true }));
+	}
+	return add_probe(probes, code.entry,
+			 (union counting_cookie){
+				 .function = number, .enters = true, .restarts = code.restarts });
+}
+
+static bool is_go(const struct binary *binary)
+{
+	GElf_Shdr section;
+	return elf_file_section(binary->elf, ".go.buildinfo", &section) ||
+	       elf_file_section(binary->elf, ".gopclntab", &section);
+}
+
+struct error *user_plan_add(struct binary *binary, const char *name, uint16_t number,
+			    probe_vector *probes, struct counted_code *outcome)
+{
+	symbol_vector symbols CLEANUP(vector_deinit) = { 0 };
+	TRY(user_names_find(binary->elf, name, &symbols));
+	*outcome = (struct counted_code){ .found = symbols.count };
+	if (outcome->found && is_go(binary))
+		outcome->refusal = "Go moves a call between stacks and threads, so a thread's "
+				   "counters say nothing of it; sample it with --cpu";
+
+	size_t before = probes->count;
+	VECTOR_FOR_EACH(symbol, &symbols) {
+		if ((*symbol)->indirect)
+			outcome->refusal = "the loader picks one of several versions of it (it is "
+					   "an IFUNC); count that version or a caller";
+		if (!outcome->refusal)
+			TRY(add_function(binary, (*symbol)->address, number, probes, outcome));
+	}
+	if (outcome->refusal)
+		probes->count = before;
+	return NULL;
+}

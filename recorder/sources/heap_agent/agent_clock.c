@@ -1,0 +1,70 @@
+#include "recorder/sources/heap_agent/agent_clock.h"
+
+#include "common/cleanup.h"
+#include "common/units.h"
+#include "recorder/agent/machine.h"
+#include "recorder/system/clock.h"
+
+/* The kernel has then found the counters of all CPUs steady and in step. */
+static bool kernel_counts_cycles(void)
+{
+	FILE *file AUTO_FCLOSE =
+		fopen("/sys/devices/system/clocksource/clocksource0/current_clocksource", "re");
+	char name[32];
+	return file && fgets(name, sizeof(name), file) &&
+	       strcmp(name, MACHINE_CYCLE_CLOCK "\n") == 0;
+}
+
+uint64_t preload_clock_stamp(const struct preload_clock *clock)
+{
+	finish_earlier_instructions();
+	uint64_t now = clock->settings->counts_cycles ? read_cycles() : clock_now();
+	finish_earlier_instructions();
+	return now - clock->settings->origin;
+}
+
+/* The quickest of a few tries is the one that was not interrupted. */
+static struct clock_reading read_both(const struct preload_clock *clock)
+{
+	struct clock_reading best = { 0 };
+	uint64_t quickest = UINT64_MAX;
+	for (int attempt = 0; attempt < 3; attempt++) {
+		uint64_t before = preload_clock_stamp(clock);
+		uint64_t time = clock_now();
+		uint64_t taken = preload_clock_stamp(clock) - before;
+		if (taken < quickest)
+			best = (struct clock_reading){ before + taken / 2, time };
+		quickest = MIN(quickest, taken);
+	}
+	return best;
+}
+
+void preload_clock_init(struct preload_clock *clock, struct preload_settings *settings)
+{
+	*clock = (struct preload_clock){ .settings = settings, .rate = 1ULL << 32 };
+	settings->counts_cycles = kernel_counts_cycles();
+	settings->origin = 0;
+	settings->origin = preload_clock_stamp(clock);
+	clock->latest = clock->base = clock->next_base = read_both(clock);
+}
+
+void preload_clock_update(struct preload_clock *clock)
+{
+	struct clock_reading now = clock->latest = read_both(clock);
+	if (now.stamp > clock->base.stamp)
+		clock->rate = ((__uint128_t)(now.time - clock->base.time) << 32) /
+					      (now.stamp - clock->base.stamp)
+				      ?: 1;
+	if (now.time - clock->next_base.time >= SECOND) {
+		clock->base = clock->next_base;
+		clock->next_base = now;
+	}
+}
+
+uint64_t preload_clock_stamp_at(const struct preload_clock *clock, uint64_t time)
+{
+	if (time >= clock->latest.time)
+		return clock->latest.stamp;
+	__uint128_t age = ((__uint128_t)(clock->latest.time - time) << 32) / clock->rate;
+	return age < clock->latest.stamp ? clock->latest.stamp - (uint64_t)age : 0;
+}

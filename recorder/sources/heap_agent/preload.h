@@ -1,0 +1,106 @@
+/*
+ * The recorder's side of the preload library: what the files named preload_* share.
+ */
+#pragma once
+
+#include "recorder/sources/heap_agent/agent_clock.h"
+#include "recorder/sources/recording.h"
+
+/* The recorder's end of a ring. It keeps its own copy of all that it relies on. */
+struct stream {
+	struct preload_image *image;
+	struct preload_ring *ring;
+	const uint64_t *words;
+	uint64_t mask;
+	uint64_t tail;
+	uint64_t head; /* at the last look */
+	uint64_t passed_hold; /* the stamp of a hold that lasted too long */
+	uint32_t thread; /* in the catalog */
+	uint32_t slot_count;
+	uint32_t depth;
+	uint32_t path[UNWIND_MAX_FRAMES + 1]; /* the stack that was last defined, at each depth */
+	uint32_t slots[];
+};
+
+/* A process image that has greeted the recorder. It is kept for as long as its process is. */
+struct preload_image {
+	struct preload_greeting greeting;
+	uint32_t pid;
+	int exit_notice; /* a pidfd, or -1 */
+	struct preload_memory *memory; /* NULL once all is read */
+	VECTOR(struct stream *) streams;
+	uint32_t large_rings;
+	uint32_t small_rings;
+	struct process *process;
+	uint64_t last_stamp;
+	uint64_t lost; /* these two as far as they are reported */
+	uint32_t unseen_count;
+	bool begun;
+	bool ended;
+	bool replaced; /* by an exec */
+	bool broken; /* its memory made no sense */
+};
+
+struct waiting_stream {
+	uint64_t stamp;
+	struct stream *stream;
+};
+
+struct preload {
+	struct recording *recording;
+	struct preload_settings settings;
+	struct preload_clock clock;
+	int listener;
+	int exit_notices; /* an epoll set */
+	VECTOR(int) callers; /* connections whose greeting has not come yet */
+	VECTOR(struct preload_image *) images;
+	struct map warned; /* string ids of the programs that were named as unseen */
+	VECTOR(struct waiting_stream) merge; /* a binary heap */
+	uint64_t previous_look; /* a time */
+	uint64_t interval; /* until the next */
+	uint64_t stamp_limit; /* up to which no event is missing from the streams */
+	uint64_t stamp_bound; /* no sound record in the streams is later */
+	uint64_t allocations;
+	uint64_t orphans; /* events of processes that are not known */
+	bool was_greeted;
+};
+
+/* In preload_images.c: */
+
+MUST_CHECK struct error *preload_listen(struct preload *preload);
+
+/* Finds out which processes have ended, and takes on those that have greeted. */
+MUST_CHECK struct error *preload_update_images(struct preload *preload);
+
+/* At the image's first record. Its process stays NULL if the watcher has missed it. */
+MUST_CHECK struct error *preload_begin_image(struct preload *preload, struct preload_image *image,
+					     uint64_t time);
+
+/* Lets go of the images that have ended and are read. */
+MUST_CHECK struct error *preload_close_images(struct preload *preload, uint64_t time);
+
+void preload_image_destroy(const struct preload *preload, struct preload_image *image);
+
+MUST_CHECK struct error *preload_warn_unseen(struct preload *preload, const char *program,
+					     const char *cause);
+
+/* In preload_rings.c: */
+
+/* Notes how far each ring is written. Holds count only `while_running`. */
+MUST_CHECK struct error *preload_look(struct preload *preload, bool while_running);
+
+/* Gives the order what that look found, up to a time. */
+MUST_CHECK struct error *preload_merge(struct preload *preload, uint64_t until);
+
+/* In preload_records.c: */
+
+/* Reads the record of bytes at the stream's tail. Sets *length to its words, or to 0 if it is bad.
+ */
+MUST_CHECK struct error *preload_take_bytes(struct preload *preload, struct stream *stream,
+					    enum record_kind kind, uint64_t time, size_t *length);
+
+/* The target may change a word at any time, so each is read once. */
+static inline uint64_t stream_word(const struct stream *stream, uint64_t position)
+{
+	return __atomic_load_n(&stream->words[position & stream->mask], __ATOMIC_RELAXED);
+}

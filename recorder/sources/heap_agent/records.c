@@ -1,0 +1,95 @@
+/* The preload library's records that are no events: stacks, threads, arguments and code. */
+#include "recorder/sources/heap_agent/preload.h"
+#include "recorder/stacks/naming.h"
+
+static struct error *take_stack(struct preload *preload, struct stream *stream,
+				union stack_detail detail, size_t count, uint64_t time, bool *sound)
+{
+	*sound = detail.slot < stream->slot_count && detail.shared <= stream->depth &&
+		 detail.shared + count <= UNWIND_MAX_FRAMES;
+	if (!*sound)
+		return NULL;
+	uint32_t *path = stream->path + detail.shared;
+	stream->path[0] = detail.cut ? STACK_CUT : STACK_EMPTY;
+	stream->depth = detail.shared + count;
+	for (size_t index = 0; index < count && stream->image->process; index++) {
+		TRY(extend_user_stack(&preload->recording->processes, stream->image->process, time,
+				      path[index], stream_word(stream, stream->tail + 2 + index),
+				      &path[index + 1]));
+	}
+	stream->slots[detail.slot] = path[count];
+	return NULL;
+}
+
+/* From the process's own pid namespace to the recorder's, if the thread is still there. */
+static uint32_t translate_tid(const struct preload_image *image, uint32_t tid)
+{
+	if (tid == image->greeting.pid)
+		return image->pid;
+	if (image->greeting.pid == image->pid)
+		return tid;
+	tid_vector tids CLEANUP(vector_deinit) = { 0 };
+	error_destroy(procfs_list_threads(image->pid, &tids));
+	for (size_t index = tids.count; index--;) {
+		uint64_t inner;
+		if (procfs_status_number(tids.items[index], "NSpid", &inner) && inner == tid)
+			return tids.items[index];
+	}
+	return tid;
+}
+
+static struct error *take_code(struct processes *processes, struct process *process, char *line,
+			       uint64_t time)
+{
+	struct code_region code;
+	if (!process_is_running(process))
+		return NULL;
+	if (procfs_parse_code_region(line, &code))
+		return code.start + code.size > code.start
+			       ? processes_map(processes, process->pid, &code, time)
+			       : NULL;
+	/* If the process has gone, its stacks are cut where the code is unknown. */
+	error_destroy(processes_rescan(processes, process, time));
+	return NULL;
+}
+
+static struct error *take_text(struct preload *preload, struct stream *stream,
+			       enum record_kind kind, uint64_t detail, size_t size, uint64_t time)
+{
+	struct processes *processes = &preload->recording->processes;
+	struct process *process = stream->image->process;
+	uint64_t words[PRELOAD_MAX_TEXT / sizeof(uint64_t) + 1];
+	for (size_t index = 0; index < howmany(size, sizeof(uint64_t)); index++)
+		words[index] = stream_word(stream, stream->tail + 2 + index);
+	char *text = (char *)words;
+	text[size] = '\0';
+
+	if (kind == RECORD_THREAD)
+		return processes_name_thread(processes, process,
+					     translate_tid(stream->image, detail), text,
+					     &stream->thread);
+	if (kind == RECORD_ARGUMENTS)
+		return size && !process->command_known
+			       ? processes_set_command(processes, process, text, size)
+			       : NULL;
+	return preload->recording->watcher ? NULL : take_code(processes, process, text, time);
+}
+
+struct error *preload_take_bytes(struct preload *preload, struct stream *stream,
+				 enum record_kind kind, uint64_t time, size_t *length)
+{
+	uint64_t heading = stream_word(stream, stream->tail + 1);
+	uint64_t detail = heading >> RECORD_LOW_BITS;
+	size_t size = heading & RECORD_LOW_MASK;
+	size_t count = howmany(size, sizeof(uint64_t));
+	*length = 0;
+	bool sound = kind <= RECORD_CODE && 2 + count <= stream->head - stream->tail &&
+		     (kind == RECORD_STACK || size <= PRELOAD_MAX_TEXT);
+	if (sound && kind == RECORD_STACK)
+		TRY(take_stack(preload, stream, (union stack_detail){ detail }, count, time,
+			       &sound));
+	else if (sound && stream->image->process)
+		TRY(take_text(preload, stream, kind, detail, size, time));
+	*length = sound ? 2 + count : 0;
+	return NULL;
+}

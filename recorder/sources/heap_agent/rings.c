@@ -1,0 +1,305 @@
+/*
+ * Merges the rings of all threads by their stamps.
+ *
+ * A thread publishes a free before the allocator sees it, and an allocation before its caller does.
+ * So whatever an event depends on was published before that event was stamped, and reading the
+ * clock before the heads misses no cause. An event whose thread stalled after stamping it can have
+ * had no effect yet, and takes a later time without harm. Only a release that is written after its
+ * call needs others to wait, and announces that as a hold.
+ */
+#include "common/units.h"
+#include "recorder/agent/machine.h"
+#include "recorder/sources/heap_agent/method.h"
+#include "recorder/sources/heap_agent/preload.h"
+#include "recorder/system/clock.h"
+
+#define MAX_HOLD (250 * MILLISECOND)
+/* The library makes no system call to wake the recorder, which looks whenever the busiest ring
+ * should be an eighth full. */
+#define CALM_INTERVAL (20 * MILLISECOND)
+#define BUSY_INTERVAL MILLISECOND
+
+static struct error *give_up_on(struct preload *preload, struct preload_image *image)
+{
+	struct recording *recording = preload->recording;
+	image->broken = true;
+	STORE(image->memory->closed, true);
+	TRY(recording_warn(recording, SOURCE_HEAP, image->process,
+			   "process %u has overwritten the memory that it shares with the "
+			   "recorder, and is no longer recorded",
+			   image->pid));
+	uint64_t from = preload_clock_time_at(&preload->clock, image->last_stamp);
+	return recording_add_gap(recording, SOURCE_HEAP, image->process, from, clock_now(),
+				 "the process overwrote its events");
+}
+
+static struct error *add_stream(const struct preload *preload, struct preload_image *image,
+				size_t ring)
+{
+	bool large = ring < LARGE_RINGS;
+	uint32_t slot_count = large ? LARGE_RING_STACKS : SMALL_RING_STACKS;
+	TRY(VECTOR_RESERVE(&image->streams, image->streams.count + 1));
+	struct stream *stream = calloc(1, sizeof(*stream) + slot_count * sizeof(*stream->slots));
+	if (!stream)
+		return error_no_memory();
+	stream->image = image;
+	stream->ring = &image->memory->rings[ring];
+	stream->words = image->memory->words + preload_ring_start(&preload->settings, ring);
+	stream->mask = (large ? preload->settings.large_ring_words : SMALL_RING_WORDS) - 1;
+	stream->slot_count = slot_count;
+	image->streams.items[image->streams.count++] = stream;
+	return NULL;
+}
+
+static struct error *report_unseen(struct preload *preload, struct preload_image *image)
+{
+	uint32_t count = LOAD(image->memory->unseen_count);
+	if ((int32_t)(count - image->unseen_count) <= 0)
+		return NULL;
+	for (size_t index = 0; index < UNSEEN_SLOTS; index++) {
+		struct preload_unseen *slot = &image->memory->unseen[index];
+		uint32_t obstacle = LOAD(slot->obstacle);
+		if (!obstacle || obstacle == OBSTACLE_BEING_WRITTEN)
+			continue;
+		char program[sizeof(slot->program) + 1] = { 0 };
+		memcpy(program, slot->program, sizeof(slot->program));
+		STORE(slot->obstacle, OBSTACLE_NONE);
+		image->unseen_count++;
+		TRY(preload_warn_unseen(preload, program, obstacle_text(obstacle)));
+	}
+	if ((int32_t)(count - image->unseen_count) <= 0)
+		return NULL;
+	image->unseen_count = count;
+	return preload_warn_unseen(preload, "further programs", "there were too many to name");
+}
+
+static struct error *report_loss(struct preload *preload, struct preload_image *image)
+{
+	uint64_t lost = LOAD(image->memory->lost);
+	if (lost <= image->lost)
+		return NULL;
+	uint64_t count = MIN(lost - image->lost, UINT32_MAX);
+	image->lost += count;
+	return recording_add_loss(preload->recording, SOURCE_HEAP, image->process,
+				  preload->previous_look, clock_now(), count, "");
+}
+
+static struct error *look_at_image(struct preload *preload, struct preload_image *image,
+				   uint64_t oldest_hold)
+{
+	struct recording *recording = preload->recording;
+	struct preload_memory *memory = image->memory;
+	STORE(memory->heartbeat, preload->clock.latest.time);
+	uint32_t large_rings = LOAD(memory->large_rings_used);
+	uint32_t small_rings = LOAD(memory->small_rings_used);
+	if (large_rings > LARGE_RINGS || small_rings > SMALL_RINGS)
+		return give_up_on(preload, image);
+	for (; image->large_rings < large_rings; image->large_rings++)
+		TRY(add_stream(preload, image, image->large_rings));
+	for (; image->small_rings < small_rings; image->small_rings++)
+		TRY(add_stream(preload, image, LARGE_RINGS + image->small_rings));
+
+	VECTOR_FOR_EACH(entry, &image->streams) {
+		struct stream *stream = *entry;
+		uint64_t hold = image->ended ? 0 : LOAD(stream->ring->hold);
+		if (hold > oldest_hold)
+			preload->stamp_limit = MIN(preload->stamp_limit, hold);
+		else if (hold)
+			stream->passed_hold = hold;
+
+		stream->head = LOAD(stream->ring->head);
+		uint64_t unread = stream->head - stream->tail;
+		if (unread > stream->mask + 1)
+			return give_up_on(preload, image);
+		uint64_t elapsed = preload->clock.latest.time - preload->previous_look;
+		if (unread)
+			preload->interval = MIN(preload->interval,
+						MIN(elapsed, SECOND) * (stream->mask / 8) / unread);
+		recording->is_pressed |= unread > stream->mask / 4;
+	}
+	TRY(report_unseen(preload, image));
+	return report_loss(preload, image);
+}
+
+struct error *preload_look(struct preload *preload, bool while_running)
+{
+	struct recording *recording = preload->recording;
+	struct preload_clock *clock = &preload->clock;
+	preload->previous_look = clock->latest.time;
+	preload_clock_update(clock);
+	preload->stamp_limit = clock->latest.stamp;
+	preload->interval = MIN(2 * preload->interval, CALM_INTERVAL);
+
+	TRY(preload_update_images(preload));
+	uint64_t oldest_hold =
+		while_running ? preload_clock_stamp_at(clock, clock->latest.time - MAX_HOLD)
+			      : UINT64_MAX;
+	VECTOR_FOR_EACH(image, &preload->images) {
+		if ((*image)->memory && !(*image)->broken)
+			TRY(look_at_image(preload, *image, oldest_hold));
+	}
+	preload->interval = MAX(preload->interval, BUSY_INTERVAL);
+	recording->longest_sleep = MIN(recording->longest_sleep, preload->interval);
+	uint64_t slack = clock->latest.stamp -
+			 preload_clock_stamp_at(clock, clock->latest.time - MILLISECOND);
+	preload->stamp_bound = preload_clock_stamp(clock) + slack;
+	recording->complete_until = preload_clock_time_at(clock, preload->stamp_limit);
+	return NULL;
+}
+
+/* Frees and allocations alternate at random, so they share a path with no branch between them. */
+static ALWAYS_INLINE struct error *take_event(struct preload *preload, struct stream *stream,
+					      uint64_t first, uint64_t time, size_t *length)
+{
+	struct preload_image *image = stream->image;
+	enum record_kind kind = first & RECORD_KIND_MASK;
+	*length = 3 - (kind == RECORD_FREE);
+	uint64_t third = stream_word(stream, stream->tail + *length - 1);
+	third &= -(uint64_t)(kind != RECORD_FREE);
+	uint32_t slot = third & RECORD_LOW_MASK;
+	if (UNLIKELY(*length > stream->head - stream->tail || slot >= stream->slot_count ||
+		     (!stream->thread && image->process))) {
+		*length = 0;
+		return NULL;
+	}
+	if (UNLIKELY(!image->process)) {
+		preload->orphans++;
+		return NULL;
+	}
+
+	struct event *event;
+	TRY(order_add_in_turn(&preload->recording->order, time, &event));
+	event->kind = kind;
+	event->flags = first >> RECORD_FLAGS_SHIFT & (EVENT_LATE | EVENT_UNCERTAIN);
+	event->thread = stream->thread;
+	event->stack = stream->slots[slot] & ((kind & 1) - 1);
+	event->block.address = stream_word(stream, stream->tail + 1);
+	event->block.size = third >> RECORD_LOW_BITS;
+	if (UNLIKELY(kind >= RECORD_MAP))
+		event->block.size =
+			roundup(event->block.size, preload->recording->header.page_size);
+
+	uint64_t stamp = first >> RECORD_STAMP_SHIFT;
+	if (UNLIKELY(stamp == stream->passed_hold && stamp < image->last_stamp))
+		event->flags |= EVENT_LATE;
+	image->last_stamp = MAX(image->last_stamp, stamp);
+	preload->allocations += kind == RECORD_ALLOC;
+	return NULL;
+}
+
+/*
+ * A program describes itself before it greets. Those records are taken together, or the trace could
+ * get the image's row before its command is known.
+ */
+static struct error *take_introduction(struct preload *preload, struct stream *stream,
+				       uint64_t time)
+{
+	TRY(preload_begin_image(preload, stream->image, time));
+	time = MAX(time, preload->recording->order.released_time);
+	for (size_t length = 1; length && stream->tail != stream->head; stream->tail += length) {
+		enum record_kind kind = stream_word(stream, stream->tail) & RECORD_KIND_MASK;
+		if (kind < RECORD_THREAD)
+			break;
+		TRY(preload_take_bytes(preload, stream, kind, time, &length));
+	}
+	return NULL;
+}
+
+/* Reads records up to a stamp. It stops early, with the image broken, at one that is not sound. */
+static struct error *take_run(struct preload *preload, struct stream *stream, uint64_t last)
+{
+	/* Another CPU has written these words. */
+	enum { PREFETCH_DISTANCE = 64 };
+
+	const struct order *order = &preload->recording->order;
+	while (stream->tail != stream->head) {
+		__builtin_prefetch(
+			&stream->words[(stream->tail + PREFETCH_DISTANCE) & stream->mask]);
+		uint64_t first = stream_word(stream, stream->tail);
+		if (first >> RECORD_STAMP_SHIFT > last)
+			break;
+		uint64_t time = preload_clock_time_at(&preload->clock, first >> RECORD_STAMP_SHIFT);
+		if (UNLIKELY(!stream->image->begun)) {
+			TRY(take_introduction(preload, stream, time));
+			continue;
+		}
+
+		enum record_kind kind = first & RECORD_KIND_MASK;
+		size_t length;
+		if (UNLIKELY(kind > RECORD_UNMAP))
+			TRY(preload_take_bytes(preload, stream, kind,
+					       MAX(time, order->released_time), &length));
+		else
+			TRY(take_event(preload, stream, first, time, &length));
+		if (UNLIKELY(!length))
+			return give_up_on(preload, stream->image);
+		stream->tail += length;
+	}
+	return NULL;
+}
+
+static void sift_down(struct waiting_stream *heap, size_t count, size_t at)
+{
+	struct waiting_stream moved = heap[at];
+	for (size_t child = 2 * at + 1; child < count; at = child, child = 2 * at + 1) {
+		child += child + 1 < count && heap[child + 1].stamp < heap[child].stamp;
+		if (moved.stamp <= heap[child].stamp)
+			break;
+		heap[at] = heap[child];
+	}
+	heap[at] = moved;
+}
+
+/* UINT64_MAX if the stream has nothing to give. */
+static uint64_t next_stamp(const struct stream *stream)
+{
+	return stream->tail == stream->head || stream->image->broken
+		       ? UINT64_MAX
+		       : stream_word(stream, stream->tail) >> RECORD_STAMP_SHIFT;
+}
+
+static struct error *gather_streams(struct preload *preload, uint64_t last)
+{
+	preload->merge.count = 0;
+	VECTOR_FOR_EACH(image, &preload->images) {
+		VECTOR_FOR_EACH(stream, &(*image)->streams) {
+			struct waiting_stream waiting = { next_stamp(*stream), *stream };
+			if (waiting.stamp <= last)
+				TRY(VECTOR_PUSH(&preload->merge, waiting));
+			else if (waiting.stamp > preload->stamp_bound &&
+				 waiting.stamp != UINT64_MAX)
+				TRY(give_up_on(preload, *image));
+		}
+	}
+	for (size_t at = preload->merge.count; at--;)
+		sift_down(preload->merge.items, preload->merge.count, at);
+	return NULL;
+}
+
+struct error *preload_merge(struct preload *preload, uint64_t until)
+{
+	uint64_t last = MIN(preload->stamp_limit, preload_clock_stamp_at(&preload->clock, until));
+	TRY(gather_streams(preload, last));
+	struct waiting_stream *heap = preload->merge.items;
+	for (size_t count = preload->merge.count; count;) {
+		struct stream *stream = heap[0].stream;
+		uint64_t tail = stream->tail;
+		uint64_t run_end = last;
+		for (size_t child = 1; child < MIN(count, 3); child++)
+			run_end = MIN(run_end, heap[child].stamp);
+		if (!stream->image->broken)
+			TRY(take_run(preload, stream, run_end));
+		STORE(stream->ring->tail, stream->tail);
+		heap[0].stamp = next_stamp(stream);
+		/* No progress means that the target is changing the stamp. */
+		if (heap[0].stamp > last || stream->tail == tail)
+			heap[0] = heap[--count];
+		sift_down(heap, count, 0);
+	}
+	uint64_t orphans = preload->orphans;
+	preload->orphans = 0;
+	return orphans ? recording_add_loss(preload->recording, SOURCE_HEAP, NULL,
+					    preload->previous_look, clock_now(), orphans,
+					    LOSS_OF_ORPHANS)
+		       : NULL;
+}

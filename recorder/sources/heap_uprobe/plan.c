@@ -1,0 +1,255 @@
+#include "recorder/sources/heap_uprobe/plan.h"
+
+#include "bpf/heap_wire.h"
+#include "common/starts_with.h"
+#include "recorder/uprobes/code.h"
+
+struct allocator_function {
+	const char *name; /* a trailing * stands for any further arguments of a C++ function */
+	enum heap_role role;
+	bool may_have_prefix;
+};
+
+/* In the order of attaching. realloc frees too, so it goes before the others that allocate. */
+static const struct allocator_function functions[] = {
+	{ "__cxa_begin_catch", HEAP_CATCH, false },
+	{ "_dl_debug_state", HEAP_LOADER, false },
+	{ "free", HEAP_FREE, true },
+	{ "free_sized", HEAP_FREE, true },
+	{ "free_aligned_sized", HEAP_FREE, true },
+	{ "dallocx", HEAP_FREE, true },
+	{ "sdallocx", HEAP_FREE, true },
+	{ "_ZdlPv*", HEAP_FREE, false },
+	{ "_ZdaPv*", HEAP_FREE, false },
+	{ "munmap", HEAP_MUNMAP, false },
+	{ "mremap", HEAP_MREMAP, false },
+	{ "realloc", HEAP_REALLOC, true },
+	{ "rallocx", HEAP_REALLOC, true },
+	{ "reallocarray", HEAP_REALLOCARRAY, true },
+	{ "malloc", HEAP_MALLOC, true },
+	{ "mallocx", HEAP_MALLOC, true },
+	{ "valloc", HEAP_MALLOC, true },
+	{ "pvalloc", HEAP_MALLOC, true },
+	{ "_Znwm*", HEAP_MALLOC, false },
+	{ "_Znam*", HEAP_MALLOC, false },
+	{ "calloc", HEAP_CALLOC, true },
+	{ "memalign", HEAP_MEMALIGN, true },
+	{ "aligned_alloc", HEAP_MEMALIGN, true },
+	{ "posix_memalign", HEAP_POSIX_MEMALIGN, true },
+	{ "mmap", HEAP_MMAP, false },
+	{ "mmap64", HEAP_MMAP, false },
+};
+
+struct planner {
+	struct binary *binary;
+	struct heap_plan *plan;
+	bool is_glibc;
+	bool operators_forward; /* its new and delete only call malloc and free */
+	bool is_loader; /* whose own malloc serves only itself */
+	bool is_static;
+	bool return_probes_are_safe;
+};
+
+/* Placement new, and a program's own forms for arenas, are no allocators of the heap. */
+static bool are_standard_arguments(const char *mangled)
+{
+	static const char *const standard[] = { "m", "St11align_val_t", "RKSt9nothrow_t" };
+
+	for (size_t index = 0; index < ARRAY_LENGTH(standard); index++)
+		mangled += starts_with(mangled, standard[index]) ? strlen(standard[index]) : 0;
+	return !*mangled;
+}
+
+static const struct allocator_function *find_function(const char *name)
+{
+	/* jemalloc as C programs and Rust programs bundle it. */
+	const char *bare = name;
+	if (starts_with(name, "je_") || starts_with(name, "_rjem_"))
+		bare = strchr(name + 1, '_') + 1;
+
+	for (size_t index = 0; index < ARRAY_LENGTH(functions); index++) {
+		const struct allocator_function *function = &functions[index];
+		const char *tried = function->may_have_prefix ? bare : name;
+		if (tried[0] != function->name[0])
+			continue;
+		size_t length = strcspn(function->name, "*");
+		if (strncmp(tried, function->name, length) == 0 &&
+		    (function->name[length] ? are_standard_arguments(tried + length)
+					    : !tried[length]))
+			return function;
+	}
+	return NULL;
+}
+
+static bool is_wanted(const struct planner *planner, const struct elf_symbol *symbol,
+		      const struct allocator_function *function)
+{
+	bool is_operator = function->name[1] == 'Z';
+	if (symbol->indirect || (planner->operators_forward && is_operator))
+		return false;
+	if (planner->is_loader)
+		return function->role == HEAP_LOADER;
+	/* Linking makes hidden symbols local. But any file can have a static function named free.
+	 */
+	return !symbol->local || planner->is_static || is_operator || function->name[0] == '_' ||
+	       strcmp(symbol->name, function->name) != 0;
+}
+
+static bool has_probe(const struct heap_plan *plan, enum probe_group group, uint64_t address)
+{
+	VECTOR_FOR_EACH(probe, &plan->groups[group]) {
+		if (probe->address == address)
+			return true;
+	}
+	return false;
+}
+
+static struct error *add_probe(struct planner *planner, enum probe_group group, uint64_t address,
+			       union heap_cookie cookie)
+{
+	const GElf_Phdr *code = elf_file_segment_at(planner->binary->elf, address);
+	if (!code || !(code->p_flags & PF_X) || has_probe(planner->plan, group, address))
+		return NULL;
+	uint64_t page = address >> HEAP_COOKIE_PAGE_SHIFT;
+	cookie.pages_below = page - (code->p_vaddr >> HEAP_COOKIE_PAGE_SHIFT);
+	cookie.pages_above =
+		((code->p_vaddr + code->p_filesz - 1) >> HEAP_COOKIE_PAGE_SHIFT) - page;
+	return VECTOR_PUSH(&planner->plan->groups[group], (struct probe){ address, cookie.bits });
+}
+
+static bool returns_its_argument(const char *name)
+{
+	return name && (strcmp(name, "memset") == 0 || strcmp(name, "memcpy") == 0 ||
+			strcmp(name, "memmove") == 0);
+}
+
+static struct error *add_exits(struct planner *planner, const struct function_code *code,
+			       bool *all_known)
+{
+	*all_known = code->understood;
+	VECTOR_FOR_EACH(exit, &code->exits) {
+		union heap_cookie cookie = { .role = HEAP_RETURN_INSTRUCTION };
+		if (exit->kind == EXIT_TAIL_CALL && returns_its_argument(exit->callee)) {
+			cookie.role = HEAP_TAIL_CALL;
+		} else if (exit->kind != EXIT_RETURN) {
+			/* Another allocator function's exit will end this call too. */
+			*all_known &= exit->callee && find_function(exit->callee);
+			continue;
+		}
+		TRY(add_probe(planner, GROUP_EXITS, exit->address, cookie));
+	}
+	return NULL;
+}
+
+static struct error *add_function(struct planner *planner, const struct elf_symbol *symbol,
+				  enum heap_role role)
+{
+	struct function_code code CLEANUP(function_code_deinit) = { 0 };
+	TRY(function_code_read(planner->binary, symbol->address, &code));
+	if (has_probe(planner->plan, GROUP_ENTRIES, code.entry))
+		return NULL;
+	planner->plan->has_allocator |= role <= HEAP_FREE;
+
+	/*
+	 * A return probe costs a quarter of a probe on a return instruction. It is used only where
+	 * the code is known never to throw, switch stacks or call back: in glibc's malloc family.
+	 */
+	bool all_exits_known = true;
+	bool probes_return =
+		role < HEAP_MMAP && planner->is_glibc && planner->return_probes_are_safe;
+	if (probes_return) {
+		TRY(add_probe(planner, GROUP_RETURNS, code.entry,
+			      (union heap_cookie){ .role = HEAP_RETURNED }));
+	} else if (role < HEAP_FREE) {
+		TRY(add_exits(planner, &code, &all_exits_known));
+		if (!code.understood && !code.exits.count) {
+			planner->plan->unseen = symbol->name;
+			return NULL;
+		}
+	}
+	union heap_cookie cookie = {
+		.role = role,
+		.is_plain = probes_return || (role == HEAP_FREE && planner->is_glibc),
+		.exits_unknown = !all_exits_known,
+	};
+	return add_probe(planner, GROUP_ENTRIES, code.entry, cookie);
+}
+
+struct definition {
+	const struct allocator_function *function;
+	const struct elf_symbol *symbol;
+};
+
+static int compare_definitions(const void *left, const void *right)
+{
+	return COMPARE(((const struct definition *)left)->function,
+		       ((const struct definition *)right)->function);
+}
+
+/*
+ * A program may have the C++ library linked in. If delete is just another module's free, then
+ * whatever new returns has come from that module, which has probes of its own.
+ */
+static struct error *notice_forwarding(struct planner *planner, const struct elf_symbol *symbols,
+				       size_t count)
+{
+	for (size_t index = 0; index < count && !planner->operators_forward; index++) {
+		if (strcmp(symbols[index].name, "_ZdlPv") != 0)
+			continue;
+		struct function_code code CLEANUP(function_code_deinit) = { 0 };
+		TRY(function_code_read(planner->binary, symbols[index].address, &code));
+		planner->operators_forward =
+			code.stands_for && strcmp(code.stands_for, "free") == 0;
+	}
+	return NULL;
+}
+
+static struct error *add_all(struct planner *planner)
+{
+	const struct elf_symbol *symbols;
+	size_t count;
+	TRY(elf_file_functions(planner->binary->elf, &symbols, &count));
+	TRY(notice_forwarding(planner, symbols, count));
+	VECTOR(struct definition) found CLEANUP(vector_deinit) = { 0 };
+	for (size_t index = 0; index < count; index++) {
+		struct definition definition = { find_function(symbols[index].name),
+						 &symbols[index] };
+		if (definition.function &&
+		    is_wanted(planner, definition.symbol, definition.function))
+			TRY(VECTOR_PUSH(&found, definition));
+	}
+	VECTOR_SORT(&found, compare_definitions);
+	VECTOR_FOR_EACH(definition, &found)
+		TRY(add_function(planner, definition->symbol, definition->function->role));
+	return NULL;
+}
+
+struct error *heap_plan_create(struct binary *binary, bool return_probes_are_safe,
+			       struct heap_plan **plan)
+{
+	struct heap_plan *created AUTO(heap_plan_destroy) = NULL;
+	TRY_ALLOCATE(created, 1);
+	const char *soname = elf_file_soname(binary->elf);
+	struct planner planner = {
+		.binary = binary,
+		.plan = created,
+		.is_glibc = strcmp(soname, "libc.so.6") == 0,
+		.operators_forward =
+			starts_with(soname, "libstdc++.") || starts_with(soname, "libc++"),
+		.is_loader = starts_with(soname, "ld-linux"),
+		.is_static = !soname[0] && !elf_file_segment(binary->elf, PT_INTERP) &&
+			     elf_file_header(binary->elf)->e_entry,
+		.return_probes_are_safe = return_probes_are_safe,
+	};
+	if (binary->descriptor >= 0)
+		TRY(add_all(&planner));
+	*plan = TAKE(created);
+	return NULL;
+}
+
+void heap_plan_destroy(struct heap_plan *plan)
+{
+	for (int group = 0; plan && group < GROUP_COUNT; group++)
+		vector_deinit(&plan->groups[group]);
+	free(plan);
+}

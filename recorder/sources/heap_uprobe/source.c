@@ -1,0 +1,259 @@
+/* The user heap, seen through uprobes on the allocator's functions. */
+#include <bpf/bpf.h>
+#include <errno.h>
+#include <fcntl.h>
+
+#include "bpf/heap_wire.h"
+#include "common/units.h"
+#include "recorder/sources/heap_uprobe/plan.h"
+#include "recorder/sources/heap_uprobe/slowdown.h"
+#include "recorder/sources/source.h"
+#include "recorder/stacks/walk.h"
+#include "recorder/system/clock.h"
+#include "recorder/uprobes/bindings.h"
+#include "skeletons/heap.h"
+
+enum { MAX_SAMPLED_BLOCKS = 1 << 20 };
+#define SWEEP_INTERVAL (10 * SECOND)
+
+struct uprobe_heap {
+	struct recording *recording;
+	struct heap_bpf *programs;
+	struct probe_program on_entry;
+	struct probe_program on_exit;
+	bool return_probes_are_safe;
+	struct map plans; /* by a binary's serial */
+	struct bindings *bindings;
+	struct slowdown slowdown;
+	uint64_t allocations;
+	bool found_allocator;
+	uint64_t next_sweep; /* 0 unless a process has left sampled blocks behind */
+};
+
+static bool is_wanted(const struct options *options)
+{
+	return options->sources & SOURCE_HEAP && options->via != VIA_PRELOAD;
+}
+
+static struct error *find_plan(struct uprobe_heap *heap, struct binary *binary,
+			       struct heap_plan **plan)
+{
+	struct map_entry *entry;
+	TRY(map_insert(&heap->plans, binary->serial, &entry));
+	*plan = entry->pointer;
+	if (!*plan)
+		TRY(heap_plan_create(binary, heap->return_probes_are_safe, plan));
+	entry->pointer = *plan;
+	return NULL;
+}
+
+static bool needs_probes(void *context, struct binary *binary)
+{
+	struct heap_plan *plan = NULL;
+	struct error *error AUTO_ERROR = find_plan(context, binary, &plan);
+	return error || plan->has_allocator;
+}
+
+static struct error *attach_group(const struct uprobe_heap *heap, struct probe_site *site,
+				  const struct heap_plan *plan, enum probe_group group)
+{
+	struct probe *probes AUTO_FREE = NULL;
+	TRY_ALLOCATE(probes, plan->groups[group].count);
+	site->request.count = 0;
+	VECTOR_FOR_EACH(planned, &plan->groups[group]) {
+		union heap_cookie cookie = { .bits = planned->cookie };
+		cookie.generation = site->generation;
+		probes[site->request.count++] = (struct probe){ planned->address, cookie.bits };
+	}
+	site->request.probes = probes;
+	site->request.program = group == GROUP_ENTRIES ? heap->on_entry : heap->on_exit;
+	site->request.on_return = group == GROUP_RETURNS;
+	return probes_attach(&site->request, site->descriptors);
+}
+
+static struct error *attach(void *context, struct probe_site *site, struct binary *binary)
+{
+	struct uprobe_heap *heap = context;
+	struct heap_plan *plan;
+	TRY(find_plan(heap, binary, &plan));
+	heap->found_allocator |= plan->has_allocator;
+	if (plan->unseen) {
+		const struct catalog *catalog = &heap->recording->catalog;
+		TRY(recording_warn(
+			heap->recording, SOURCE_HEAP, site->process,
+			"%s in %s is unseen: its exits cannot be found", plan->unseen,
+			catalog_string(catalog, catalog_module(catalog, binary->module)->path)));
+	}
+	for (int group = 0; group < GROUP_COUNT; group++)
+		TRY(attach_group(heap, site, plan, group));
+	return NULL;
+}
+
+static struct error *create(struct recording *recording, void **state)
+{
+	struct uprobe_heap *heap;
+	TRY_ALLOCATE(heap, 1);
+	*state = heap;
+	heap->recording = recording;
+	heap->return_probes_are_safe = return_probes_pass_seccomp();
+	TRY(catalog_add_string(&recording->catalog, "uprobe", &recording->header.heap_method));
+
+	struct heap_bpf *programs = heap->programs = heap_bpf__open();
+	if (!programs)
+		return error_from_errno(errno, "cannot open the heap's BPF programs");
+	heap->on_entry = (struct probe_program){ programs->progs.heap_entry,
+						 programs->progs.heap_entry_link };
+	heap->on_exit =
+		(struct probe_program){ programs->progs.heap_exit, programs->progs.heap_exit_link };
+	bpf_map__set_max_entries(programs->maps.sampled_blocks,
+				 recording->options->sample_interval ? MAX_SAMPLED_BLOCKS : 1);
+	probe_program_prepare(heap->on_entry);
+	probe_program_prepare(heap->on_exit);
+	TRY(core_load(recording->core, programs->skeleton, &programs->rodata->settings,
+		      "the heap's BPF programs"));
+
+	struct binding_hooks hooks = { SOURCE_HEAP, bpf_map__fd(programs->maps.generations),
+				       needs_probes, attach, heap };
+	return bindings_create(recording, hooks, &heap->bindings);
+}
+
+/* The recorder never comes back to its entry point, so this probe never fires. */
+static struct error *check(void *state)
+{
+	struct uprobe_heap *heap = state;
+	int descriptor = open("/proc/self/exe", O_RDONLY | O_CLOEXEC);
+	if (descriptor < 0)
+		return error_from_errno(errno, "cannot read the recorder's own program");
+	struct binary *binary;
+	TRY(binaries_acquire(&heap->recording->processes.binaries, descriptor, "", &binary));
+	struct probe probe = { .address = elf_file_header(binary->elf)->e_entry };
+	struct probe_request request = { getpid(),	 getpid(),	   binary,
+					 heap->on_entry, .probes = &probe, .count = 1 };
+	descriptor_vector descriptors CLEANUP(vector_deinit) = { 0 };
+	struct error *error = probes_attach(&request, &descriptors);
+	VECTOR_FOR_EACH(set, &descriptors)
+		close(*set);
+	binary_release(binary);
+	return error;
+}
+
+static void destroy(void *state)
+{
+	struct uprobe_heap *heap = state;
+	bindings_destroy(heap->bindings);
+	MAP_FOR_EACH(entry, &heap->plans)
+		heap_plan_destroy(entry->pointer);
+	map_deinit(&heap->plans);
+	heap_bpf__destroy(heap->programs);
+	free(heap);
+}
+
+static struct error *notice(void *state, const struct process_change *change)
+{
+	struct uprobe_heap *heap = state;
+	if (change->kind == PROCESS_EXITED && heap->recording->options->sample_interval &&
+	    !heap->next_sweep)
+		heap->next_sweep = change->time + SWEEP_INTERVAL;
+	return bindings_notice(heap->bindings, change);
+}
+
+/* Makes room in the map of sampled blocks by dropping those of processes that have exited. */
+static void sweep_sampled_blocks(const struct uprobe_heap *heap)
+{
+	int map = bpf_map__fd(heap->programs->maps.sampled_blocks);
+	struct heap_block_key next;
+	for (bool more = bpf_map_get_next_key(map, NULL, &next) == 0; more;) {
+		struct heap_block_key key = next;
+		/* The walk starts over if its key is freed meanwhile, which is rare. */
+		more = bpf_map_get_next_key(map, &key, &next) == 0;
+		if (!processes_find_running(&heap->recording->processes, key.pid))
+			bpf_map_delete_elem(map, &key);
+	}
+}
+
+static struct error *update(void *state)
+{
+	struct uprobe_heap *heap = state;
+	if (heap->next_sweep && clock_now() >= heap->next_sweep) {
+		heap->next_sweep = 0;
+		sweep_sampled_blocks(heap);
+	}
+	TRY(slowdown_update(&heap->slowdown, bpf_map__fd(heap->programs->maps.costs),
+			    &heap->recording->processes,
+			    heap->recording->options->sample_interval));
+	return bindings_update(heap->bindings);
+}
+
+static struct error *take_record(void *state, const struct source_record *record)
+{
+	struct uprobe_heap *heap = state;
+	struct recording *recording = heap->recording;
+	const struct heap_body *body = &((const struct heap_record *)record->header)->body;
+	bool mapping = record->header->kind == HEAP_RECORD_MAPPING;
+	uint64_t page_size = recording->header.page_size;
+
+	if (body->released) {
+		struct event event = {
+			.time = body->released_time,
+			.kind = mapping ? EVENT_UNMAP : EVENT_FREE,
+			.thread = record->thread,
+			.block = { body->released,
+				   mapping ? roundup(body->released_size, page_size) : 0 },
+		};
+		TRY(order_add(&recording->order, &event));
+	}
+	if (!body->allocated)
+		return NULL;
+	struct event event = {
+		.time = record->header->time,
+		.kind = mapping ? EVENT_MAP : EVENT_ALLOC,
+		.flags = record->header->kind == HEAP_RECORD_UNFOLLOWED_BLOCK ? EVENT_UNCERTAIN : 0,
+		.thread = record->thread,
+		.block = { body->allocated,
+			   roundup(body->allocated_size, mapping ? page_size : 1) },
+	};
+	TRY(walk_finish(recording->core, &recording->processes, record->process, record->header,
+			record->size, &event.stack));
+	heap->allocations += !mapping;
+	return order_add(&recording->order, &event);
+}
+
+static struct error *stop(void *state, uint64_t time)
+{
+	return bindings_stop(((struct uprobe_heap *)state)->bindings, time);
+}
+
+static struct error *finish(void *state)
+{
+	const struct uprobe_heap *heap = state;
+	uint64_t unseen = heap->programs->bss->unseen_exits;
+	if (unseen)
+		TRY(recording_warn(
+			heap->recording, SOURCE_HEAP, NULL,
+			"%s of the lost events are calls that left the allocator by a jump that "
+			"could not be probed; a larger buffer would not keep those",
+			format_count(unseen).text));
+	if (heap->allocations ||
+	    (heap->recording->options->sample_interval && heap->found_allocator))
+		return NULL;
+	return recording_warn(heap->recording, SOURCE_HEAP, NULL, "no allocation was seen: %s",
+			      heap->found_allocator
+				      ? "the target made none, or has an allocator of its own"
+				      : "the target has no malloc that can be found, as when it is "
+					"static and stripped, or written in Go");
+}
+
+const struct source_type uprobe_heap_source = {
+	.source = SOURCE_HEAP,
+	.is_wanted = is_wanted,
+	.uses_bpf = true,
+	.uses_uprobes = true,
+	.create = create,
+	.destroy = destroy,
+	.check = check,
+	.notice = notice,
+	.update = update,
+	.take_record = take_record,
+	.stop = stop,
+	.finish = finish,
+};

@@ -1,0 +1,164 @@
+#include "recorder/sources/kmem/programs.h"
+
+#include <bpf/btf.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/mman.h>
+
+#include "common/units.h"
+#include "recorder/kernel/features.h"
+
+DEFINE_AUTO(struct btf, btf__free)
+
+enum probe_method { BY_FENTRY, BY_KPROBES, NO_PROBES };
+
+/* The prototype has a private pointer in front of the tracepoint's arguments. NULL if absent. */
+static const struct btf_type *find_tracepoint(const struct btf *types, const char *name)
+{
+	char type_name[64];
+	snprintf(type_name, sizeof(type_name), "btf_trace_%s", name);
+	int id = btf__find_by_name_kind(types, type_name, BTF_KIND_TYPEDEF);
+	if (id < 0)
+		return NULL;
+	const struct btf_type *pointer = btf__type_by_id(types, btf__type_by_id(types, id)->type);
+	return btf__type_by_id(types, pointer->type);
+}
+
+static bool passes_cache(const struct btf *types, const char *name)
+{
+	enum { PARAMETER = 3 };
+
+	const struct btf_type *prototype = find_tracepoint(types, name);
+	return prototype && btf_vlen(prototype) > PARAMETER &&
+	       btf_is_ptr(btf__type_by_id(types, btf_params(prototype)[PARAMETER].type));
+}
+
+static bool may_allow(const struct btf *types, enum probe_method method)
+{
+	struct error *switched_off AUTO_ERROR = kernel_check_function_hooks();
+	if (method == NO_PROBES || switched_off)
+		return method == NO_PROBES;
+	return method == BY_FENTRY ? kernel_allows_fentry(types, "kmem_cache_free_bulk")
+				   : kernel_has_kprobes();
+}
+
+static struct error *load(struct kmem_programs *programs, struct recording *recording,
+			  const struct btf *types, enum probe_method method)
+{
+	struct kmem_bpf *skeleton = programs->skeleton = kmem_bpf__open();
+	if (!skeleton)
+		return error_from_errno(errno, "cannot open the programs for kernel allocations");
+	skeleton->rodata->prototypes = (struct kmem_prototypes){
+		.kmalloc_passes_cache = passes_cache(types, "kmalloc"),
+		.cache_alloc_passes_cache = passes_cache(types, "kmem_cache_alloc"),
+	};
+	bpf_program__set_autoload(skeleton->progs.on_kmalloc_node,
+				  find_tracepoint(types, "kmalloc_node"));
+	bpf_program__set_autoload(skeleton->progs.on_cache_alloc_node,
+				  find_tracepoint(types, "kmem_cache_alloc_node"));
+	bpf_program__set_autoload(skeleton->progs.bulk_fentry, method == BY_FENTRY);
+	bpf_program__set_autoload(skeleton->progs.rcu_fentry, method == BY_FENTRY);
+	bpf_program__set_autoload(skeleton->progs.bulk_fentry_twin, method == BY_FENTRY);
+	bpf_program__set_autoload(skeleton->progs.rcu_fentry_twin, method == BY_FENTRY);
+	bpf_program__set_autoload(skeleton->progs.bulk_kprobe, method == BY_KPROBES);
+	bpf_program__set_autoload(skeleton->progs.rcu_kprobe, method == BY_KPROBES);
+	programs->sees_bulk_frees = method != NO_PROBES;
+
+	/* Physical memory has holes, most of them in the first 4 GiB. */
+	uint64_t frames = 2 * sysconf(_SC_PHYS_PAGES) + 4 * GIB / getpagesize();
+	bpf_map__set_max_entries(skeleton->maps.kept_pages, frames / 64);
+	TRY(kernel_stacks_init(&programs->stacks, recording, SOURCE_KMEM,
+			       skeleton->maps.kernel_stacks));
+	return core_load(recording->core, skeleton->skeleton, &skeleton->rodata->settings,
+			 "the BPF programs for kernel allocations");
+}
+
+/* 0 without CAP_SYS_ADMIN. */
+static uint64_t frame_of(const volatile void *memory)
+{
+	int map AUTO_CLOSE = open("/proc/self/pagemap", O_RDONLY | O_CLOEXEC);
+	uint64_t entry;
+	off_t place = (off_t)((uintptr_t)memory / getpagesize() * sizeof(entry));
+	return pread(map, &entry, sizeof(entry), place) == sizeof(entry)
+		       ? entry & ((1ULL << 55) - 1)
+		       : 0;
+}
+
+/*
+ * The tracepoints give a place in the kernel's array of pages, whose start is a secret. It shows
+ * when the recorder takes a page and looks up its frame. Where it may not, the array's alignment
+ * tells the start on a machine of up to 64 GiB.
+ */
+static struct error *find_first_page(volatile struct kmem_control *control)
+{
+	enum { MAX_ATTEMPTS = 16 };
+	const uint64_t alignment = GIB;
+
+	for (int attempt = 0; attempt < MAX_ATTEMPTS && !control->first_page; attempt++) {
+		char *memory =
+			mmap(NULL, 1, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+		if (memory == MAP_FAILED)
+			return error_no_memory();
+		*(volatile char *)memory = 1;
+		uint64_t page = control->recorder_page;
+		uint64_t frame = frame_of(memory);
+		munmap(memory, 1);
+		uint64_t first =
+			frame ? page - frame * control->page_struct_size : page & -alignment;
+		if (page && first % alignment == 0)
+			control->first_page = first;
+	}
+	return control->first_page
+		       ? NULL
+		       : error_create("cannot tell the addresses of this kernel's pages");
+}
+
+struct error *kmem_programs_init(struct kmem_programs *programs, struct recording *recording)
+{
+	struct btf *types AUTO(btf__free) = btf__load_vmlinux_btf();
+	if (!types)
+		return error_from_errno(errno, "cannot read the kernel's types");
+	struct error *error = NULL;
+	for (enum probe_method method = BY_FENTRY; method <= NO_PROBES; method++) {
+		if (!may_allow(types, method))
+			continue;
+		error_destroy(error);
+		kmem_programs_deinit(programs);
+		error = load(programs, recording, types, method);
+		if (!error)
+			return recording->core->load_only
+				       ? NULL
+				       : find_first_page(&programs->skeleton->bss->control);
+	}
+	return error;
+}
+
+void kmem_programs_deinit(struct kmem_programs *programs)
+{
+	kernel_stacks_deinit(&programs->stacks);
+	kmem_bpf__destroy(TAKE(programs->skeleton));
+}
+
+static uint64_t take_misses(struct kmem_programs *programs, size_t index)
+{
+	uint64_t skipped = count_skipped_runs(*programs->skeleton->skeleton->progs[index].prog);
+	uint64_t misses = skipped - MIN(skipped, programs->misses[index]);
+	programs->misses[index] += misses;
+	return misses;
+}
+
+/* A twin follows its first, and an event is missed only if both were skipped. */
+uint64_t kmem_programs_take_misses(struct kmem_programs *programs)
+{
+	const struct bpf_prog_skeleton *list = programs->skeleton->skeleton->progs;
+	uint64_t total = 0;
+	for (size_t index = 0; index < KMEM_PROGRAM_COUNT; index++) {
+		uint64_t misses = take_misses(programs, index);
+		if (index + 1 < KMEM_PROGRAM_COUNT && strstr(list[index + 1].name, "_twin")) {
+			uint64_t by_twin = take_misses(programs, ++index);
+			misses = MIN(misses, by_twin);
+		}
+		total += misses;
+	}
+	return total;
+}

@@ -1,0 +1,103 @@
+/* The resident size of each traced process, read from /proc on a timer. */
+#include <fcntl.h>
+
+#include "recorder/sources/source.h"
+#include "recorder/system/pace.h"
+
+/* A size that stays the same is repeated this seldom, for those who keep only a trace's end. */
+#define REPEAT_INTERVAL (5 * SECOND)
+
+struct rss {
+	struct recording *recording;
+	struct map written; /* bytes by image, since the last repetition */
+	uint64_t next_time;
+	uint64_t next_repetition;
+};
+
+static bool is_wanted(const struct options *options)
+{
+	return !options->all;
+}
+
+static struct error *create(struct recording *recording, void **state)
+{
+	struct rss *rss;
+	TRY_ALLOCATE(rss, 1);
+	rss->recording = recording;
+	*state = rss;
+	return NULL;
+}
+
+static void destroy(void *state)
+{
+	map_deinit(&((struct rss *)state)->written);
+	free(state);
+}
+
+/* 0 for a kernel thread, and for a thread that has exited. */
+static uint64_t resident_pages(uint32_t tid)
+{
+	char path[32];
+	char text[128] = "";
+	snprintf(path, sizeof(path), "/proc/%u/statm", tid);
+	int file AUTO_CLOSE = open(path, O_RDONLY | O_CLOEXEC);
+	if (file < 0 || read(file, text, sizeof(text) - 1) < 0)
+		return 0;
+	return strtoull(text + strcspn(text, " "), NULL, 10);
+}
+
+static struct error *read_process(struct rss *rss, const struct process *process, uint64_t time)
+{
+	struct recording *recording = rss->recording;
+	struct event event = {
+		.time = time,
+		.kind = EVENT_RSS,
+		.thread = process->main_thread,
+		.rss_bytes =
+			resident_pages(process_any_thread(process)) * recording->header.page_size,
+	};
+	struct map_entry *written;
+	TRY(map_insert(&rss->written, process->image, &written));
+	if (!event.rss_bytes || event.rss_bytes == written->value)
+		return NULL;
+	written->value = event.rss_bytes;
+	return order_add(&recording->order, &event);
+}
+
+static struct error *read_all(void *state, uint64_t time)
+{
+	struct rss *rss = state;
+	struct recording *recording = rss->recording;
+	if (time >= rss->next_repetition) {
+		map_deinit(&rss->written);
+		rss->next_repetition = time + REPEAT_INTERVAL;
+	}
+	/* A size that followed its process's exit would never be taken back. */
+	if (recording->watcher)
+		TRY(watcher_catch_up(recording->watcher, time));
+	MAP_FOR_EACH(entry, &recording->processes.by_pid) {
+		const struct process *process = entry->pointer;
+		if (process_is_running(process) && process->start_time <= time)
+			TRY(read_process(rss, process, time));
+	}
+	return NULL;
+}
+
+static struct error *update(void *state)
+{
+	struct rss *rss = state;
+	if (clock_now() < rss->next_time)
+		return NULL;
+	struct pace pace = pace_begin();
+	TRY(read_all(rss, pace.start_time));
+	rss->next_time = pace_next_time(pace);
+	return NULL;
+}
+
+const struct source_type rss_source = {
+	.is_wanted = is_wanted,
+	.create = create,
+	.destroy = destroy,
+	.update = update,
+	.stop = read_all,
+};

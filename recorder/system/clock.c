@@ -1,0 +1,53 @@
+#include "recorder/system/clock.h"
+
+#include <pthread.h>
+#include <string.h>
+#include <time.h>
+
+#include "common/units.h"
+
+static int64_t namespace_offset;
+
+static void read_namespace_offset(void)
+{
+	static const char clock_name[] = "monotonic";
+
+	FILE *file AUTO_FCLOSE = fopen("/proc/self/timens_offsets", "re");
+	char line[80];
+	if (!file || !fgets(line, sizeof(line), file) ||
+	    strncmp(line, clock_name, strlen(clock_name)) != 0)
+		return;
+	char *rest;
+	int64_t seconds = strtoll(line + strlen(clock_name), &rest, 10);
+	namespace_offset = seconds * (int64_t)SECOND + strtoll(rest, NULL, 10);
+}
+
+/* How far CLOCK_MONOTONIC is ahead of the kernel's clock in this process's time namespace. */
+static int64_t clock_namespace_offset(void)
+{
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
+	pthread_once(&once, read_namespace_offset);
+	return namespace_offset;
+}
+
+static uint64_t read_clock(clockid_t clock)
+{
+	struct timespec time;
+	clock_gettime(clock, &time);
+	return time.tv_sec * SECOND + time.tv_nsec;
+}
+
+uint64_t clock_now(void)
+{
+	return read_clock(CLOCK_MONOTONIC) - clock_namespace_offset();
+}
+
+uint64_t clock_wall_time(void)
+{
+	return read_clock(CLOCK_REALTIME);
+}
+
+uint64_t clock_since_boot(void)
+{
+	return read_clock(CLOCK_BOOTTIME);
+}

@@ -1,0 +1,228 @@
+#include "recorder/system/procfs.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <string.h>
+
+#include "common/elf_file.h"
+#include "common/units.h"
+#include "recorder/system/clock.h"
+
+DEFINE_AUTO(DIR, closedir)
+
+static FILE *open_entry(uint32_t tid, const char *name)
+{
+	char path[64];
+	snprintf(path, sizeof(path), "/proc/%u/%s", tid, name);
+	return fopen(path, "re");
+}
+
+struct error *procfs_check(void)
+{
+	char own[16] = "";
+	if (readlink("/proc/self", own, sizeof(own) - 1) > 0 && strtol(own, NULL, 10) == getpid())
+		return NULL;
+	return error_create("/proc is missing or shows another pid namespace: mount it here, as "
+			    "unshare --mount-proc does");
+}
+
+/* "START-END PERMISSIONS OFFSET DEVICE INODE PATH" */
+bool procfs_parse_code_region(char *line, struct code_region *region)
+{
+	char *at;
+	region->start = strtoull(line, &at, 16);
+	if (*at != '-')
+		return false;
+	region->size = strtoull(at + 1, &at, 16) - region->start;
+	if (strlen(at) < sizeof(" r-xp") || at[3] != 'x')
+		return false;
+	region->file_offset = strtoull(at + strlen(" r-xp"), &at, 16);
+	at = strchrnul(at + (*at != '\0'), ' ');
+	region->inode = strtoull(at, &at, 10);
+	at[strcspn(at, "\n")] = '\0';
+	region->path = at + strspn(at, " ");
+	return true;
+}
+
+struct error *procfs_visit_code(uint32_t tid, code_region_visitor *visit, void *context)
+{
+	FILE *maps AUTO_FCLOSE = open_entry(tid, "maps");
+	if (!maps)
+		return error_from_errno(errno, "cannot read /proc/%u/maps", tid);
+	char *line AUTO_FREE = NULL;
+	struct code_region region;
+	for (size_t capacity = 0; getline(&line, &capacity, maps) > 0;) {
+		if (procfs_parse_code_region(line, &region))
+			TRY(visit(context, &region));
+	}
+	return NULL;
+}
+
+int open_plain_file(const char *path, int flags, struct stat *file)
+{
+	int place AUTO_CLOSE = open(path, O_PATH | O_CLOEXEC | flags);
+	if (place < 0 || fstat(place, file) != 0 || !S_ISREG(file->st_mode))
+		return -1;
+	char reopened[32];
+	snprintf(reopened, sizeof(reopened), "/proc/self/fd/%d", place);
+	return open(reopened, O_RDONLY | O_CLOEXEC);
+}
+
+static int open_if_same(const char *path, const struct code_region *region, uint64_t mapped_at)
+{
+	struct stat file;
+	int descriptor AUTO_CLOSE = open_plain_file(path, 0, &file);
+	if (descriptor < 0 || file.st_ino != region->inode)
+		return -1;
+	/* Inode numbers come round again, and a file can be rewritten in place. */
+	uint64_t modified = file.st_mtim.tv_sec * SECOND + file.st_mtim.tv_nsec;
+	uint64_t changed = file.st_ctim.tv_sec * SECOND + file.st_ctim.tv_nsec;
+	return modified > mapped_at && changed > mapped_at ? -1 : take_descriptor(&descriptor);
+}
+
+int procfs_open_mapped_file(uint32_t tid, const struct code_region *region, uint64_t mapped_at)
+{
+	char path[PATH_MAX + 64];
+	snprintf(path, sizeof(path), "/proc/%u/map_files/%" PRIx64 "-%" PRIx64, tid, region->start,
+		 region->start + region->size);
+	int descriptor = open_if_same(path, region, UINT64_MAX); /* it is mapped right now */
+	if (descriptor < 0) {
+		snprintf(path, sizeof(path), "/proc/%u/root%s", tid, region->path);
+		descriptor = open_if_same(path, region, mapped_at);
+	}
+	if (descriptor < 0) {
+		snprintf(path, sizeof(path), "/proc/%u/exe", tid);
+		descriptor = open_if_same(path, region, mapped_at);
+	}
+	return descriptor < 0 ? open_if_same(region->path, region, mapped_at) : descriptor;
+}
+
+/* Copies what follows "KEY:" in the status file. */
+static bool read_status_line(uint32_t tid, const char *key, char *value, size_t size)
+{
+	FILE *status AUTO_FCLOSE = open_entry(tid, "status");
+	char *line AUTO_FREE = NULL;
+	size_t length = strlen(key);
+	for (size_t capacity = 0; status && getline(&line, &capacity, status) > 0;) {
+		if (strncmp(line, key, length) == 0 && line[length] == ':') {
+			snprintf(value, size, "%s", line + length + 1);
+			return true;
+		}
+	}
+	return false;
+}
+
+bool procfs_status_number(uint32_t tid, const char *key, uint64_t *number)
+{
+	char value[400];
+	if (!read_status_line(tid, key, value, sizeof(value)))
+		return false;
+	*number = strtoull(strrchr(value, '\t') ?: value, NULL, 10);
+	return true;
+}
+
+struct error *procfs_list_threads(uint32_t pid, tid_vector *tids)
+{
+	char path[32];
+	snprintf(path, sizeof(path), "/proc/%u/task", pid);
+	DIR *tasks AUTO(closedir) = opendir(path);
+	if (!tasks)
+		return error_from_errno(errno, "cannot read %s", path);
+	for (struct dirent *entry; (entry = readdir(tasks));) {
+		uint32_t tid = strtoul(entry->d_name, NULL, 10);
+		/* Only a main thread stays listed after its exit. */
+		if (tid && (tid != pid || !procfs_is_exiting(tid)))
+			TRY(VECTOR_PUSH(tids, tid));
+	}
+	return NULL;
+}
+
+static struct error *open_program(uint32_t tid, struct elf_file **program)
+{
+	char path[32];
+	snprintf(path, sizeof(path), "/proc/%u/exe", tid);
+	int descriptor = open(path, O_RDONLY | O_CLOEXEC);
+	return descriptor < 0 ? error_from_errno(errno, "cannot open %s", path)
+			      : elf_file_open(descriptor, program);
+}
+
+bool procfs_has_loader(uint32_t tid)
+{
+	struct elf_file *program AUTO(elf_file_destroy) = NULL;
+	struct error *error AUTO_ERROR = open_program(tid, &program);
+	return !error && (elf_file_segment(program, PT_INTERP) || elf_file_soname(program)[0]);
+}
+
+bool procfs_is_32_bit(uint32_t tid)
+{
+	struct elf_file *program AUTO(elf_file_destroy) = NULL;
+	struct error *error AUTO_ERROR = open_program(tid, &program);
+	return error && error_number(error) == ELIBBAD;
+}
+
+/* Fields count from 1, as in proc(5). The second is a name that may hold any character. */
+static bool read_stat_field(uint32_t tid, int wanted, uint64_t *value)
+{
+	FILE *file AUTO_FCLOSE = open_entry(tid, "stat");
+	char line[1024];
+	size_t size = file ? fread(line, 1, sizeof(line) - 1, file) : 0;
+	line[size] = '\0';
+	const char *at = strrchr(line, ')');
+	for (int field = 2; at && field < wanted; field++)
+		at = strchr(at + 1, ' ');
+	*value = at ? strtoull(at, NULL, 10) : 0;
+	return at;
+}
+
+bool procfs_is_exiting(uint32_t tid)
+{
+	enum { FLAGS_FIELD = 9, PF_EXITING = 4 };
+
+	uint64_t flags;
+	return !read_stat_field(tid, FLAGS_FIELD, &flags) || flags & PF_EXITING;
+}
+
+bool procfs_exit_status(uint32_t pid, uint32_t *status)
+{
+	enum { EXIT_CODE_FIELD = 52 };
+
+	/* The field reads 0 also for a process that runs, or that is another user's. */
+	uint64_t code;
+	if (!read_stat_field(pid, EXIT_CODE_FIELD, &code) || !code)
+		return false;
+	*status = code;
+	return true;
+}
+
+uint64_t procfs_start_wall_time(uint32_t tid)
+{
+	enum { START_TICKS_FIELD = 22 };
+
+	uint64_t ticks;
+	if (!read_stat_field(tid, START_TICKS_FIELD, &ticks))
+		return 0;
+	return clock_wall_time() - clock_since_boot() + ticks * (SECOND / sysconf(_SC_CLK_TCK));
+}
+
+void procfs_read_name(uint32_t tid, char *name, size_t size)
+{
+	FILE *file AUTO_FCLOSE = open_entry(tid, "comm");
+	if (!file || !fgets(name, (int)size, file))
+		name[0] = '\0';
+	name[strcspn(name, "\n")] = '\0';
+}
+
+void procfs_read_arguments(uint32_t tid, struct buffer *arguments)
+{
+	FILE *file AUTO_FCLOSE = open_entry(tid, "cmdline");
+	char bytes[4096];
+	size_t size = file ? fread(bytes, 1, sizeof(bytes) - 1, file) : 0;
+	/* A server that rewrites its title pads it. */
+	while (size && (!bytes[size - 1] || bytes[size - 1] == ' '))
+		size--;
+	bytes[size] = '\0';
+	buffer_put(arguments, bytes, size ? size + 1 : 0);
+}

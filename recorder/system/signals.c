@@ -1,0 +1,60 @@
+#include "recorder/system/signals.h"
+
+#include <errno.h>
+#include <sys/signalfd.h>
+
+static const int stop_signals[] = { SIGINT, SIGTERM, SIGHUP, SIGQUIT };
+
+struct error *signals_open(struct inheritance *inheritance, int *descriptor)
+{
+	sigset_t handled;
+	sigemptyset(&handled);
+	sigaddset(&handled, SIGCHLD);
+	sigaddset(&handled, SIGUSR1);
+	for (size_t index = 0; index < ARRAY_LENGTH(stop_signals); index++) {
+		/* Under nohup a hang-up stays ignored. A script's background job still takes
+		 * SIGINT. */
+		struct sigaction current;
+		sigaction(stop_signals[index], NULL, &current);
+		if (stop_signals[index] != SIGHUP || current.sa_handler != SIG_IGN)
+			sigaddset(&handled, stop_signals[index]);
+	}
+	sigset_t blocked = handled;
+	sigaddset(&blocked, SIGPIPE);
+	sigaddset(&blocked, SIGXFSZ);
+	sigaddset(&blocked, SIGTTOU);
+	sigprocmask(SIG_BLOCK, &blocked, &inheritance->signal_mask);
+
+	/* If SIGCHLD were ignored, the command's status would be thrown away. */
+	sigaction(SIGCHLD, &(struct sigaction){ .sa_handler = SIG_DFL }, &inheritance->on_child);
+	*descriptor = signalfd(-1, &handled, SFD_NONBLOCK | SFD_CLOEXEC);
+	return *descriptor < 0 ? error_from_errno(errno, "cannot receive signals") : NULL;
+}
+
+struct received_signal signals_take(int descriptor)
+{
+	struct signalfd_siginfo received;
+	if (read(descriptor, &received, sizeof(received)) != sizeof(received))
+		return (struct received_signal){ 0 };
+	return (struct received_signal){ (int)received.ssi_signo, received.ssi_code == SI_KERNEL };
+}
+
+bool signal_asks_to_stop(int number)
+{
+	for (size_t index = 0; index < ARRAY_LENGTH(stop_signals); index++) {
+		if (number == stop_signals[index])
+			return true;
+	}
+	return false;
+}
+
+bool signals_stop_is_pending(void)
+{
+	sigset_t pending;
+	sigpending(&pending);
+	for (size_t index = 0; index < ARRAY_LENGTH(stop_signals); index++) {
+		if (sigismember(&pending, stop_signals[index]) == 1)
+			return true;
+	}
+	return false;
+}
