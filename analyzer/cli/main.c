@@ -1,4 +1,4 @@
-#include "analyzer/cli/command.h"
+#include "analyzer/cli/command_line.h"
 
 int main(int count, char **arguments)
 {

@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "analyzer/cli/options.h"
+#include "analyzer/commands/options.h"
 
 /* From here on, an allocation beyond the cap fails. Returns the cap. */
 uint64_t memory_cap_set(const struct options *options);

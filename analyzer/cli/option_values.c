@@ -6,7 +6,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "analyzer/cli/options.h"
+#include "analyzer/commands/options.h"
 #include "common/buffer.h"
 #include "common/spelling.h"
 #include "common/units.h"

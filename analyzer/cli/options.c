@@ -1,4 +1,4 @@
-#include "analyzer/cli/options.h"
+#include "analyzer/commands/options.h"
 
 #include <string.h>
 

@@ -1,6 +1,6 @@
 #include <errno.h>
 
-#include "analyzer/cli/command.h"
+#include "analyzer/commands/command.h"
 #include "analyzer/edit/redaction.h"
 #include "analyzer/emit/text.h"
 #include "analyzer/emit/trace_output.h"

@@ -1,5 +1,5 @@
 #include "analyzer/views/export/export.h"
-#include "analyzer/cli/command.h"
+#include "analyzer/commands/command.h"
 
 #define NAME_FORMAT(name) #name,
 const char *const export_format_names[] = { EXPORT_FORMATS(NAME_FORMAT) NULL };

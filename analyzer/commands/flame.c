@@ -1,4 +1,4 @@
-#include "analyzer/cli/command.h"
+#include "analyzer/commands/command.h"
 #include "analyzer/views/html/flame_svg.h"
 
 static struct error *run(struct invocation *invocation)

@@ -1,7 +1,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "analyzer/cli/command.h"
+#include "analyzer/commands/command.h"
 #include "analyzer/emit/text.h"
 #include "analyzer/models/name_tree.h"
 #include "analyzer/views/text/profile_output.h"

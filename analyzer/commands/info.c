@@ -1,6 +1,6 @@
 #include <inttypes.h>
 
-#include "analyzer/cli/command.h"
+#include "analyzer/commands/command.h"
 #include "analyzer/emit/text.h"
 #include "analyzer/models/census.h"
 #include "analyzer/playback/coverage.h"

@@ -2,7 +2,7 @@
 #include <inttypes.h>
 #include <time.h>
 
-#include "analyzer/cli/command.h"
+#include "analyzer/commands/command.h"
 #include "analyzer/emit/text.h"
 #include "analyzer/models/amount.h"
 #include "analyzer/playback/coverage.h"

@@ -1,5 +1,5 @@
 #include "analyzer/views/html/report.h"
-#include "analyzer/cli/command.h"
+#include "analyzer/commands/command.h"
 
 enum { CHART_POINTS = 400, SLOWEST_CALLS = 5 };
 

@@ -2,7 +2,7 @@
  * Looking frames up is only quick for all of them at once, and a trace defines its frames as it
  * goes. So it is read twice: first for its frames, then to be written anew.
  */
-#include "analyzer/cli/command.h"
+#include "analyzer/commands/command.h"
 #include "analyzer/emit/text.h"
 #include "analyzer/emit/trace_output.h"
 #include "analyzer/playback/playback.h"

@@ -1,4 +1,4 @@
-#include "analyzer/cli/command.h"
+#include "analyzer/commands/command.h"
 #include "analyzer/emit/csv.h"
 #include "analyzer/models/cost.h"
 #include "analyzer/views/text/chart.h"

@@ -1,4 +1,4 @@
-#include "analyzer/cli/command.h"
+#include "analyzer/commands/command.h"
 #include "analyzer/emit/text.h"
 #include "analyzer/models/function_costs.h"
 #include "analyzer/symbols/abbreviate.h"

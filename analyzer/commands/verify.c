@@ -1,4 +1,4 @@
-#include "analyzer/cli/command.h"
+#include "analyzer/commands/command.h"
 #include "analyzer/emit/text.h"
 #include "analyzer/models/census.h"
 

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "analyzer/cli/options.h"
+#include "analyzer/commands/options.h"
 
 enum style { STYLE_PLAIN, STYLE_BOLD, STYLE_FAINT, STYLE_RED, STYLE_YELLOW, STYLE_GREEN };
 

@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "analyzer/cli/options.h"
+#include "analyzer/commands/options.h"
 #include "analyzer/playback/warnings.h"
 #include "analyzer/symbols/symbols.h"
 #include "format/reader.h"

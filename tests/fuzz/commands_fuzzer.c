@@ -1,5 +1,5 @@
 /* No trace that the reader accepts may upset a command. The first byte chooses which. */
-#include "analyzer/cli/command.h"
+#include "analyzer/cli/command_line.h"
 #include "tests/fuzz/framing.h"
 #include "tests/fuzz/fuzzer.h"
 

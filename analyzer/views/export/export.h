@@ -1,7 +1,7 @@
 /* The formats of `reel export`. A new one is a file in this folder and a row here. */
 #pragma once
 
-#include "analyzer/cli/options.h"
+#include "analyzer/commands/options.h"
 
 /* Each row is a `const struct export_format NAME_format`. */
 #define EXPORT_FORMATS(ROW) ROW(pprof) ROW(speedscope) ROW(perfetto) ROW(csv)

@@ -3,7 +3,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
-#include "analyzer/cli/command.h"
+#include "analyzer/cli/command_line.h"
 #include "common/units.h"
 #include "tests/unit/support/test_trace.h"
 #include "tests/unit/support/unit.h"

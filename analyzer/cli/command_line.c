@@ -1,4 +1,4 @@
-#include "analyzer/cli/command.h"
+#include "analyzer/cli/command_line.h"
 
 #include <errno.h>
 #include <libgen.h>
@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "analyzer/cli/memory_cap.h"
+#include "analyzer/commands/command.h"
 #include "analyzer/emit/output.h"
 #include "analyzer/emit/text.h"
 #include "analyzer/symbols/debuginfo.h"

@@ -1,7 +1,7 @@
-/* The commands of `reel`. A new one is a file in commands/ and a row in command.c. */
+/* The commands of `reel`. A new one is a file in commands/ and a row in cli/command_line.c. */
 #pragma once
 
-#include "analyzer/cli/options.h"
+#include "analyzer/commands/options.h"
 
 enum exit_status { STATUS_OK, STATUS_OVER_LIMIT, STATUS_BAD_INPUT, STATUS_NOT_WHOLE };
 
@@ -19,6 +19,3 @@ struct command {
 	bool compares; /* it takes two traces rather than one */
 	struct error *(*run)(struct invocation *invocation);
 };
-
-/* Does all that `reel` does, and returns its exit status. */
-int command_line_run(int count, char **arguments);
