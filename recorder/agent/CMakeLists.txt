@@ -1,3 +1,7 @@
+# The recorder shares the protocol and the program inspector with the agent, and nothing else.
+add_library(reel_agent STATIC program.c)
+target_link_libraries(reel_agent PUBLIC reel_format reel_unwind)
+
 # libreel-heap.so finds modules without the loader's locks, which takes glibc 2.35.
 include(CheckFunctionExists)
 check_function_exists(_dl_find_object HAVE_DL_FIND_OBJECT)
