@@ -8,6 +8,9 @@
 
 enum { FORMAT_VERSION = 1 };
 
+/* Readers know a file that is not its recording's last by this reason, so the text is fixed. */
+#define END_REASON_CONTINUES "the recording goes on in the next file"
+
 /* Texts are strings of the catalog. A list is one string with a newline between its items. */
 struct trace_header {
 	uint64_t recording_id; /* random; shared by a recording's files, but not by a rewritten copy

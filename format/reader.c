@@ -27,6 +27,7 @@ struct trace_reader {
 	bool wants_checkpoint; /* this segment's, since the chunks before it were not read */
 	bool gives_every_checkpoint;
 	bool end_reached; /* some end record follows the last chunk used */
+	bool spans_files; /* more than one file has contributed a segment */
 	bool exhausted;
 
 	bool gap_due;
@@ -143,6 +144,7 @@ static struct error *begin_segment(struct trace_reader *reader, bool follows_on)
 	reader->wants_checkpoint = has_checkpoint && !follows_on;
 	reader->restart_due = has_checkpoint && (!follows_on || reader->gives_every_checkpoint);
 	reader->in_segment = true;
+	reader->spans_files |= reader->at_file_start && !first;
 	reader->status.segments++;
 	return definition_decoder_begin_segment(&reader->definitions);
 }
@@ -266,6 +268,17 @@ static struct error *place_chunk(struct trace_reader *reader)
 	return NULL;
 }
 
+static struct error *finish_reading(struct trace_reader *reader)
+{
+	struct trace_status *status = &reader->status;
+	const char *reason = catalog_string(&reader->catalog, status->end_reason);
+	status->continues = status->ended && strcmp(reason, END_REASON_CONTINUES) == 0;
+	if (status->continues && reader->spans_files)
+		status->ended = false;
+	reader->exhausted = true;
+	return close_checkpoint(reader);
+}
+
 static struct error *read_chunk(struct trace_reader *reader)
 {
 	struct trace_status *status = &reader->status;
@@ -287,8 +300,7 @@ static struct error *read_chunk(struct trace_reader *reader)
 			note_damage(reader, "more follows the end record");
 		break;
 	case CHUNK_ABSENT:
-		reader->exhausted = true;
-		TRY(close_checkpoint(reader));
+		TRY(finish_reading(reader));
 		break;
 	}
 	reader->at_file_start = reader->chunk.state == CHUNK_SIGNATURE;

@@ -31,7 +31,13 @@ struct trace_status {
 	uint32_t format_version;
 	uint64_t start_time; /* above 0 if the file holds only a later part of the recording */
 	uint64_t end_time;
-	bool ended; /* the end record was read; if not, the trace is cut short */
+	/*
+	 * The end record was read; if not, the trace is cut short. One file of a series is a trace
+	 * of its own, but several stand for the recording, so they need the end record of its last
+	 * file.
+	 */
+	bool ended;
+	bool continues; /* the recording goes on in a file that was not given; known at the end */
 	uint32_t end_reason; /* string */
 	uint64_t damaged_places;
 	char first_damage[200]; /* where and what, for a message */

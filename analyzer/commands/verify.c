@@ -9,8 +9,10 @@ static void write_json(const struct census *census, FILE *file)
 	json_begin_object(&json, NULL);
 	json_bool(&json, "complete", trace_is_whole(status));
 	json_bool(&json, "ended", status->ended);
+	json_bool(&json, "continues", status->continues);
 	json_unsigned(&json, "damaged_places", status->damaged_places);
 	json_string_or_null(&json, "first_damage", status->first_damage);
+	json_unsigned(&json, "from_ns", status->start_time);
 	json_unsigned(&json, "duration_ns", status->end_time - status->start_time);
 	json_unsigned(&json, "events", census->total);
 	json_unsigned(&json, "chunks", status->chunks);
@@ -35,6 +37,11 @@ static void write_text(const struct census *census, FILE *file)
 		format_count(census->total).text, plural(census->total),
 		format_duration(status->end_time - status->start_time).text,
 		format_count(status->chunks).text, plural(status->chunks));
+	if (status->start_time)
+		fprintf(file, "The recording began %s earlier.\n",
+			format_duration(status->start_time).text);
+	if (status->continues)
+		fputs("The recording goes on in a file that was not given.\n", file);
 }
 
 static struct error *run(struct invocation *invocation)

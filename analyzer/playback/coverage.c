@@ -18,7 +18,11 @@ static struct error *warn_of_file(const struct playback *playback, struct warnin
 				 " place%s (%s); reporting on what is intact",
 				 playback->name, status->damaged_places,
 				 plural(status->damaged_places), status->first_damage));
-	if (!status->ended)
+	if (status->continues)
+		TRY(warnings_add(warnings, status->ended ? WARNING_REMARK : WARNING_LOUD,
+				 "the recording goes on after %s, in a file that was not given",
+				 format_duration(status->end_time).text));
+	else if (!status->ended)
 		TRY(warnings_add(warnings, WARNING_LOUD,
 				 "%s ends early, after %s; reporting on what it holds",
 				 playback->name, format_duration(status->end_time).text));

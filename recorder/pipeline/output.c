@@ -234,7 +234,7 @@ static struct error *put_checkpoint(struct output *output)
 static struct error *start_next_file(struct output *output)
 {
 	TRY(flush(output, 0));
-	TRY(end_file(output, "the recording goes on in the next file"));
+	TRY(end_file(output, END_REASON_CONTINUES));
 	output_file_deinit(&output->file);
 	TRY(create_next_file(output));
 	TRY(trace_write_signature(sink_of(output)));

@@ -1,4 +1,5 @@
 """--keep, --rotate and --max-size, and what the recorder says while it runs."""
+import json
 import os
 import pty
 import re
@@ -68,6 +69,7 @@ def test_keep_a_duration_and_dump_on_each_signal(tmp_path, via):
             assert_all_leaks(phases, tmp_path / name)
             about = info(tmp_path / name)
             assert about["complete"] and about["from_ns"] > 0 and about["duration_ns"] >= 1e9
+            assert not reel_json("verify", tmp_path / name)["continues"]
         assert not trace.exists()
         recorder.terminate()
         read_message(recorder, "stopped by a signal; wrote the last")
@@ -165,6 +167,40 @@ def test_rotated_files_open_alone_and_together(tmp_path, via):
     ages = [site_of(assert_all_leaks(10, *which), "leak_at_start")["oldest_age_ns"]
             for which in (files, files[-1:])]
     assert ages[0] == ages[1]
+
+
+def test_missing_rotated_files_are_reported(tmp_path):
+    def verdict(*files):
+        verified = reel("verify", *files, "--json", status=None)
+        about, report = json.loads(verified.stdout), leaks_in(*files)
+        assert verified.returncode == (0 if about["complete"] else 3)
+        assert report["complete"] == about["complete"]
+        assert any("goes on after" in each for each in report["warnings"]) == about["continues"]
+        return about["complete"], about["continues"], about["from_ns"] > 0
+
+    def made_by(*arguments):
+        reel(*arguments, "-o", tmp_path / "made")
+        return tmp_path / "made"
+
+    record_phases(tmp_path, "preload", 10, "--rotate", "24K")
+    files = sorted(tmp_path.glob("trace.*.reel"))
+    joined = tmp_path / "joined"
+    joined.write_bytes(b"".join(path.read_bytes() for path in files[:-1]))
+
+    assert verdict(*files) == (True, False, False)
+    assert verdict(*files[1:]) == verdict(files[-1]) == (True, False, True)
+    assert verdict(files[0], *files[2:]) == (False, False, False)
+    assert verdict(*files[:-1]) == verdict(joined) == (False, True, False)
+    assert verdict(files[0]) == verdict(files[0], files[0]) == (True, True, False)
+    assert verdict(files[1]) == (True, True, True)
+    assert "goes on after" in reel("leaks", joined).stderr
+    assert "goes on in a file that was not given" in reel("verify", files[0]).stdout
+
+    assert verdict(made_by("cut", joined, "--to", f"{info(files[1])['from_ns']}ns")) == \
+        (True, False, False)
+    for command in ("cut", "symbolize"):
+        assert verdict(made_by(command, joined)) == (False, False, False)
+        assert verdict(made_by(command, files[1])) == (True, True, True)
 
 
 @each_path
