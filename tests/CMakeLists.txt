@@ -25,6 +25,7 @@ foreach(source ${unit_tests})
 endforeach()
 
 add_subdirectory(bench)
+add_subdirectory(fixtures)
 add_subdirectory(fuzz)
 
 # These let the end-to-end tests write traces of their own, and look into them.
@@ -45,16 +46,16 @@ add_executable(trace_tool tools/trace_tool.c)
 target_link_libraries(trace_tool PRIVATE reel_test_support)
 set_target_properties(trace_tool PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 
-# One test for each file e2e/test_NAME.py. They run the programs in this build's bin folder.
+# One test, e2e.FOLDER.NAME, for each file e2e/FOLDER/test_NAME.py. They run this build's programs.
 find_program(PYTEST NAMES pytest-3 pytest)
 if(NOT PYTEST)
   message(STATUS "pytest is not installed, so the end-to-end tests are left out")
   return()
 endif()
-file(GLOB e2e_tests CONFIGURE_DEPENDS e2e/test_*.py)
+file(GLOB e2e_tests CONFIGURE_DEPENDS e2e/*/test_*.py)
 foreach(script ${e2e_tests})
-  string(REGEX REPLACE ".*/test_(.*)\\.py" "e2e.\\1" name ${script})
-  add_test(NAME ${name} COMMAND ${PYTEST} -q -rs -p no:cacheprovider ${script})
+  string(REGEX REPLACE ".*/(.*)/test_(.*)\\.py" "e2e.\\1.\\2" name ${script})
+  add_test(NAME ${name} COMMAND ${PYTEST} -q ${script})
   set_tests_properties(${name} PROPERTIES TIMEOUT 600
     ENVIRONMENT "REEL_BUILD=${PROJECT_BINARY_DIR};PYTHONDONTWRITEBYTECODE=1")
 endforeach()

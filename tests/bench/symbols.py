@@ -12,8 +12,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "e2e"))
-import symbol_tools as tools  # noqa: E402
-from harness import REEL  # noqa: E402
+from support import symbols as tools  # noqa: E402
+from support.harness import REEL  # noqa: E402
 
 ADDRESS_COUNTS = (100, 20_000)
 

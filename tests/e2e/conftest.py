@@ -1,5 +1,4 @@
-"""Lets the end-to-end tests `import guest`."""
-import sys
-from pathlib import Path
+"""Settings for all end-to-end tests."""
+import pytest
 
-sys.path.append(str(Path(__file__).resolve().parents[1] / "guest"))
+pytest.register_assert_rewrite("support")

@@ -1,5 +1,5 @@
 #!/bin/sh
-# What test_system_guests.py records in each guest: system_wide.sh MODULE NO_FENTRY_LIBRARY
+# What test_system_wide.py records in each guest: system_wide.sh MODULE NO_FENTRY_LIBRARY
 set -eu
 module=$1
 no_fentry=$2

@@ -1,12 +1,14 @@
 /*
- * Turns a script on standard input into a trace on standard output; tests/e2e/written_trace.py
- *writes such scripts. Each line is a word and then numbers or texts, in which %XX stands for a
- *byte:
+ * Turns a script on standard input into a trace on standard output. The end-to-end tests write such
+ * scripts with support/written_trace.py. Each line is a word and then numbers or texts, in which
+ * %XX stands for a byte:
  *
- *	string TEXT, or module, location, frame, stack, image, thread and that row's members
- *	header MEMBERS
- *	event, or live for a block of the next checkpoint: KIND TIME FLAGS SOURCES THREAD STACK
- *LABEL ... flush TIME, checkpoint TIME, end TIME
+ * - `string TEXT`
+ * - `module`, `location`, `frame`, `stack`, `image` or `thread`, and that row's members
+ * - `header MEMBERS`
+ * - `event KIND TIME FLAGS SOURCES THREAD STACK LABEL ...`
+ * - `live` and the same fields, for a block of the next checkpoint
+ * - `flush TIME`, `checkpoint TIME` or `end TIME`
  *
  * Rows must be distinct, so that their ids count up as the catalog's do.
  */

@@ -1,0 +1,88 @@
+"""Reel installed outside the checkout: by cmake, from the Debian packages and from the tarball."""
+import os
+import re
+import tarfile
+
+import pytest
+
+from support.harness import BUILD, ROOT, reel_json, run
+from support.heap import each_path
+from support.targets import built
+
+
+@pytest.fixture(scope="module")
+def packages():
+    run("cmake", "--build", BUILD, "--target", "packages")
+    return BUILD / "packages"
+
+
+@pytest.fixture(scope="module", params=["cmake", "deb", "tarball"])
+def prefix(request, packages, tmp_path_factory):
+    folder = tmp_path_factory.mktemp(request.param)
+    if request.param == "cmake":
+        run("cmake", "--install", BUILD, "--prefix", folder)
+        return folder
+    if request.param == "deb":
+        for package in packages.glob("*.deb"):
+            run("dpkg-deb", "--extract", package, folder)
+        return folder / "usr"
+    [tarball] = packages.glob("*.tar.gz")
+    with tarfile.open(tarball) as archive:
+        archive.extractall(folder)
+    [top] = folder.iterdir()
+    return top
+
+
+@each_path
+def test_installed_recorder_does_its_job(tmp_path, prefix, via):
+    trace = tmp_path / "trace.reel"
+    run(prefix / "bin" / "reel-record", "-o", trace, "--via", via, "--", built("leak"))
+    assert reel_json("leaks", trace)["bytes"] == 4000064
+
+
+def test_installed_programs_and_their_pages(tmp_path, prefix):
+    recorder = prefix / "bin" / "reel-record"
+    if not (prefix / "share").exists():
+        assert "INTERP" not in run("readelf", "-l", recorder).stdout
+        return
+    analyzer = prefix / "bin" / "reel"
+    assert "bpf" not in run("ldd", analyzer).stdout
+    assert run(analyzer, "record", "--version", env={}).stdout.startswith("reel-record ")
+
+    commands = re.findall(r"^  ([a-z]+)  ", run(analyzer, "--help").stdout, re.MULTILINE)
+    assert len(commands) > 10
+    for command in commands:
+        page = run("man", "--warnings", "-M", prefix / "share" / "man", f"reel-{command}",
+                   env={**os.environ, "MANWIDTH": "200"})
+        assert page.stderr == "" and re.search(rf"NAME\n +reel-{command} - \w", page.stdout)
+        for option in re.findall(r"^  (--[a-z-]+)", run(analyzer, command, "--help").stdout,
+                                 re.MULTILINE):
+            assert option in page.stdout
+
+
+@pytest.mark.parametrize("name, wanted, unwanted", [
+    ("reel", ["libdwarf", "libzstd", "libelf"], ["libbpf", "capstone"]),
+    ("reel-record", ["libbpf", "libzstd", "libcapstone"], ["libdwarf", "clang"])])
+def test_dependencies(packages, name, wanted, unwanted):
+    [package] = packages.glob(name + "_*.deb")
+    depends = run("dpkg-deb", "--field", package, "Depends").stdout
+    assert [word for word in wanted + unwanted if word in depends] == wanted
+
+
+@pytest.mark.parametrize("line, offers", [
+    ("reel le", "leaks"), ("reel leaks --old", "--older-than"), ("reel top --space s", "slab"),
+    ("reel-record --buffer p", "perf"), ("reel record --dur", "--duration"),
+    ("reel-record -- ls --h", "")])
+def test_completion(line, offers):
+    script = f"""source {ROOT}/packaging/completion.bash
+                 COMP_WORDS=({line}); COMP_CWORD={line.count(" ")}
+                 _reel ${{COMP_WORDS[0]}}; echo ${{COMPREPLY[*]}}"""
+    path = f"{BUILD / 'bin'}:{os.environ['PATH']}"
+    assert run("bash", "-c", script, env={"PATH": path}).stdout.strip() == offers
+
+
+def test_analyzer_alone_asks_for_neither_clang_nor_libbpf(tmp_path):
+    run("cmake", "-S", ROOT, "-B", tmp_path, "-G", "Ninja", "-DREEL_RECORDER=OFF")
+    cache = (tmp_path / "CMakeCache.txt").read_text()
+    assert "LIBDWARF" in cache and not re.search("BPF|CAPSTONE", cache)
+    assert "bpf" not in run("ninja", "-C", tmp_path, "-t", "commands").stdout

@@ -1,0 +1,65 @@
+"""Records a heap in each way of seeing it, and checks what must hold for all of them."""
+import json
+
+import pytest
+
+from support.harness import RECORD, record, reel, reel_json
+from support.needs import needs_root
+from support.processes import finish, resume, started, wait_until
+from support.reports import leaks, site_of, up_to_main
+
+# The ways of seeing the heap. Each must give the same result.
+HEAP_PATHS = ["preload", "uprobe"]
+
+each_path = pytest.mark.parametrize(
+    "via", [pytest.param(via, marks=[needs_root] if via == "uprobe" else []) for via in HEAP_PATHS])
+
+# What tests/fixtures/calls.c leaks: one block of this size in each function.
+CALLS = {
+    "leak_malloc": 101, "leak_nothing_of_size": 0, "leak_calloc": 102, "leak_large_calloc": 1000000,
+    "leak_posix_memalign": 103, "leak_aligned_alloc": 128, "leak_memalign": 105, "leak_valloc": 106,
+    "leak_realloc_of_null": 107, "leak_moved_realloc": 500000, "leak_shrunk_realloc": 109,
+    "leak_despite_failed_realloc": 110, "leak_reallocarray": 111,
+    "leak_despite_failed_reallocarray": 113,
+}
+
+
+def one_block_each(sizes):
+    return {function: (size, 1) for function, size in sizes.items()}
+
+
+def record_heap(tmp_path, via, *command, options=(), **run_options):
+    """Returns the trace and the finished recorder."""
+    trace = tmp_path / "trace.reel"
+    return trace, record(trace, "--via", via, *options, "--", *command, **run_options)
+
+
+def wait_for_pause(trace, size):
+    """Waits until the trace shows a target in pause_showing(size), and returns its pid."""
+    def pids():
+        output = reel("replay", trace, "--json", "--event", "alloc", status=None).stdout
+        return [json.loads(line)["pid"] for line in output.splitlines()
+                if f'"size": {size},' in line]
+    return wait_until(pids, f"the trace shows a block of {size} bytes")[0]
+
+
+def record_with_pauses(tmp_path, via, pauses, *command):
+    """Ends each pause once the trace shows it. Returns the trace and the target's output."""
+    trace = tmp_path / "trace.reel"
+    with started(RECORD, "-o", trace, "--via", via, "--", *command) as recorder:
+        for size in pauses:
+            wait_for_pause(trace, size)
+            resume(recorder)
+        return trace, finish(recorder)[0]
+
+
+def assert_flood_is_accounted_for(trace, messages):
+    """For tests/fixtures/flood.c, with the recorder stopped during the flood."""
+    info = reel_json("info", trace)
+    assert info["lost"] > 50000
+    assert f"{info['lost']:,} events were lost; a larger --buffer-size may help" in messages
+    assert info["events"]["alloc"] + info["events"]["free"] + info["lost"] == 80002
+    report = leaks(trace)
+    assert report["uncertain"] and site_of(report, "leak_before_flood")["uncertain"]
+    assert not site_of(report, "leak_after_flood")["uncertain"]
+    assert up_to_main(site_of(report, "leak_after_flood")) == ["leak_after_flood", "main"]

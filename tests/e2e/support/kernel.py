@@ -1,0 +1,86 @@
+"""Checks of CPU samples and kernel allocations that hold on every kernel."""
+from collections import Counter
+
+from support.harness import reel, reel_json
+from support.reports import OWN_NAMES, functions, leaks, replay
+
+CUT = "[stack cut]"
+ALLOCATORS = {"calloc", "realloc", "free"}
+
+
+def samples(trace):
+    """How often each stack was sampled. A stack starts with the command, and ends innermost."""
+    # Only the text marks kernel frames, and only the JSON counts samples.
+    arguments = ["folded", trace, "--of", "cpu", OWN_NAMES]
+    lines = reel(*arguments).stdout.splitlines()
+    counts = Counter()
+    for line, row in zip(lines, reel_json(*arguments)["stacks"], strict=True):
+        counts[tuple(line.removesuffix(f" {row['value']}").split(";"))] += row["count"]
+    return counts
+
+
+def under(stacks, *names):
+    """Those that have all of these frames."""
+    return Counter({stack: count for stack, count in stacks.items() if set(names) <= set(stack)})
+
+
+def called(stacks, caller):
+    """The frames that come right after this one."""
+    return {callee for stack in stacks for name, callee in zip(stack, stack[1:]) if name == caller}
+
+
+def check_system_call(stacks):
+    inside = under(stacks, "awkward_places", "read_zero_[k]")
+    assert inside.total() >= 10
+    for stack in inside:
+        assert stack[:2] == ("awkward_places", "_start")
+        assert stack[stack.index("main"):][:4] == \
+            ("main", "system_call", "read", "entry_SYSCALL_64_after_hwframe_[k]")
+
+
+def check_probed_allocator(trace):
+    """Samples in functions that have probes on them show the program's own frames."""
+    stacks = samples(trace)
+    assert not [name for stack in stacks for name in stack if "[uprobes]" in name]
+    loop = under(stacks, "main", "allocator")
+    assert ALLOCATORS <= called(loop, "allocator")
+    assert under(stacks, CUT).total() <= loop.total() / 10
+
+    # Under a return probe, and in the program that the probe runs.
+    in_calloc = {stack for stack in stacks if "calloc" in stack and "_dl_start" not in stack}
+    assert all("allocator" in stack for stack in in_calloc if CUT not in stack)
+    assert any(name.startswith("bpf_prog_") and "heap_" in name for stack in loop for name in stack)
+
+
+def sites_under(report, function):
+    return [site for site in report["sites"] if function in functions(site)]
+
+
+def check_kernel_objects(trace, output):
+    """The trace is of samples/kernel_objects up to its pause, and `output` is what that printed."""
+    slab = leaks(trace, "--space", "slab", "--objects")
+    [eventfds] = [site for site in slab["sites"] if functions(site)[0] == "do_eventfd"]
+    assert eventfds["blocks"] == 400 and eventfds["cache"].startswith("kmalloc-")
+    assert functions(eventfds)[-1] == "entry_SYSCALL_64_after_hwframe" and not eventfds["stack_cut"]
+    addresses = {row["address"] for row in slab["objects"] if row["function"] == "do_eventfd"}
+    assert len(addresses) == 400
+    assert [site["blocks"] for site in sites_under(slab, "do_eventfd")
+            if site["cache"] == "dentry"] == [400]
+
+    # Hundreds of stacks share the kernel's table of ids, so some collide and come in full.
+    events = replay(trace, "--event", "kernel_alloc")
+    assert not any(event.get("stack_cut") for event in events)
+    assert [event["cache"] for event in events if event["size"] == 12345] == ["kmalloc-large"] * 50
+
+    # These were freed in interrupts, after a grace period.
+    assert sum(event.get("cache") == "sock_inode_cache" for event in events) >= 100
+    assert all(site["uncertain"] for site in sites_under(slab, "sock_alloc_inode"))
+
+    pages = leaks(trace, "--space", "page", "--objects")
+    held = {int(row["address"], 16) for row in pages["objects"]}
+    mapped = {int(line, 16) for line in output.split()[:-1]}
+    assert len(mapped) == 300 and mapped <= held
+    most = max(pages["sites"], key=lambda site: site["bytes"])
+    assert "handle_mm_fault" in functions(most) and 300 <= most["blocks"] < 400
+    assert "alloc" not in functions(most)[0]
+    return slab, events

@@ -1,0 +1,53 @@
+"""Starts processes, and keeps in step with them."""
+import subprocess
+import time
+from contextlib import contextmanager
+
+from support.harness import RECORD
+
+
+@contextmanager
+def started(*command, **options):
+    """A process with pipes, which is killed if the block is left before it has ended."""
+    pipes = {name: subprocess.PIPE for name in ("stdin", "stdout", "stderr")}
+    with subprocess.Popen(list(map(str, command)), text=True, **{**pipes, **options}) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+@contextmanager
+def attached(trace, pids, *options, prefix=(), program=RECORD):
+    """A recorder whose probes are in place."""
+    with started(*prefix, program, "-o", trace, *options, "-p", pids) as recorder:
+        while "recording" not in (line := recorder.stderr.readline()):
+            assert "warning" in line, line
+        yield recorder
+
+
+def wait_until(condition, what, timeout=120):
+    deadline = time.monotonic() + timeout
+    while not (result := condition()):
+        assert time.monotonic() < deadline, f"gave up waiting until {what}"
+        time.sleep(0.1)
+    return result
+
+
+def resume(process):
+    process.stdin.write("\n")
+    process.stdin.flush()
+
+
+def read_message(recorder, text):
+    """The next line on stderr that has the text."""
+    while text not in (line := recorder.stderr.readline()):
+        assert line, f"the recorder never said '{text}'"
+    return line
+
+
+def finish(process, status=0):
+    """Returns its output and its messages."""
+    output, messages = process.communicate(timeout=120)
+    assert process.returncode == status, messages
+    return output, messages

@@ -1,0 +1,29 @@
+"""The programs that the tests record: those in samples/ and in tests/fixtures/."""
+import pytest
+
+from support.harness import BUILD, ROOT, run
+
+SAMPLE_HEADERS = f"-I{ROOT / 'samples'}"
+
+each_level = pytest.mark.parametrize("level", ["-O0", ""], ids=["O0", "O2"])
+
+
+def folder_of(source):
+    return "samples" if (ROOT / "samples" / source).exists() else "tests/fixtures"
+
+
+def source_of(source):
+    return ROOT / folder_of(source) / source
+
+
+def built(name, level=""):
+    """The path of a program or a library, as CMake built it."""
+    return BUILD / folder_of(f"{name}.c") / (name + level)
+
+
+def compile_target(folder, source, *flags):
+    """Builds a program with flags that CMake's builds of it lack."""
+    program = folder / source.split(".")[0]
+    run("c++" if source.endswith(".cpp") else "cc", "-O2", "-D_GNU_SOURCE", "-pthread",
+        SAMPLE_HEADERS, source_of(source), "-o", program, *flags)
+    return program
