@@ -9,7 +9,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* These numbers are part of the format. */
+/* These numbers are part of the format. A new kind also needs a row in event_kinds, below. */
 enum event_kind {
 	/* Each space has a pair. All use `block`; those that allocate use `stack` and a size. */
 	EVENT_ALLOC,
@@ -34,8 +34,10 @@ enum event_kind {
 	EVENT_NOTE, /* `label` is a warning that reports on these sources repeat */
 
 	EVENT_KIND_COUNT,
+	EVENT_KIND_LIMIT = 32, /* the format's numbers for kinds of later versions end here */
 };
 
+/* A space is a kind of memory with blocks of its own. SPACE_COUNT also stands for "none". */
 enum space { SPACE_HEAP, SPACE_MMAP, SPACE_SLAB, SPACE_PAGE, SPACE_COUNT };
 
 /* What was recorded, as bits. */
@@ -90,11 +92,10 @@ struct event {
 			uint32_t cpu;
 		} sample;
 		struct {
-			/* Indexed like the header's counters; read only where `present` has a bit.
-			 */
+			/* In the header's order; valid where `present` has a bit. */
 			const struct counter_reading *readings;
-			uint32_t call; /* equal at a call's entry and exit, unlike its open callers'
-					*/
+			/* A call's entry and exit have the same, which no open caller has. */
+			uint32_t call;
 			uint16_t present;
 			uint8_t phase;
 		} counters;
@@ -110,22 +111,86 @@ struct event {
 	};
 };
 
+enum event_trait {
+	IS_MEMORY = 1, /* it has a space, and uses `block` */
+	ALLOCATES = 2,
+	HAS_SIZE = 4,
+	HAS_STACK = 8,
+	IS_LIFECYCLE = 16, /* a process image begins or ends */
+	IS_INCIDENT = 32, /* it is about the recording, and uses `sources` and `span` */
+	ALLOCATION = IS_MEMORY | ALLOCATES | HAS_SIZE | HAS_STACK,
+};
+
+/* The table is in the header so that the compiler can fold it into the loops over events. */
+static const struct event_kind_row {
+	const char *name; /* for users, to whom kinds of one name are one; NULL if they see none */
+	uint16_t source; /* that records it; SOURCE_ALL if any does */
+	uint8_t traits;
+	uint8_t space;
+} event_kinds[EVENT_KIND_LIMIT] = {
+	[EVENT_ALLOC] = { "alloc", SOURCE_HEAP, ALLOCATION, SPACE_HEAP },
+	[EVENT_FREE] = { "free", SOURCE_HEAP, IS_MEMORY, SPACE_HEAP },
+	[EVENT_MAP] = { "map", SOURCE_HEAP, ALLOCATION, SPACE_MMAP },
+	[EVENT_UNMAP] = { "unmap", SOURCE_HEAP, IS_MEMORY | HAS_SIZE, SPACE_MMAP },
+	[EVENT_SLAB_ALLOC] = { "kernel_alloc", SOURCE_KMEM, ALLOCATION, SPACE_SLAB },
+	[EVENT_SLAB_FREE] = { "kernel_free", SOURCE_KMEM, IS_MEMORY, SPACE_SLAB },
+	[EVENT_PAGE_ALLOC] = { "kernel_alloc", SOURCE_KMEM, ALLOCATION, SPACE_PAGE },
+	[EVENT_PAGE_FREE] = { "kernel_free", SOURCE_KMEM, IS_MEMORY | HAS_SIZE, SPACE_PAGE },
+	[EVENT_CPU_SAMPLE] = { "cpu_sample", SOURCE_CPU, HAS_STACK, SPACE_COUNT },
+	[EVENT_COUNTERS] = { "counter_snapshot", SOURCE_COUNTERS, 0, SPACE_COUNT },
+	[EVENT_RSS] = { "rss", SOURCE_ALL, 0, SPACE_COUNT },
+	[EVENT_FORK] = { "fork", SOURCE_ALL, IS_LIFECYCLE, SPACE_COUNT },
+	[EVENT_EXEC] = { "exec", SOURCE_ALL, IS_LIFECYCLE, SPACE_COUNT },
+	[EVENT_EXIT] = { "exit", SOURCE_ALL, IS_LIFECYCLE, SPACE_COUNT },
+	[EVENT_LOSS] = { "loss", SOURCE_ALL, IS_INCIDENT, SPACE_COUNT },
+	[EVENT_GAP] = { "loss", SOURCE_ALL, IS_INCIDENT, SPACE_COUNT },
+	[EVENT_NOTE] = { NULL, SOURCE_ALL, IS_INCIDENT, SPACE_COUNT },
+};
+
+static const struct space_row {
+	const char *name;
+	const char *noun; /* for one of its blocks */
+	enum source source;
+	enum event_kind allocation;
+	enum event_kind free;
+	bool has_ranges; /* its blocks can be freed in part */
+	bool is_sampled; /* the header's sample interval applies to it */
+} spaces[SPACE_COUNT] = {
+	[SPACE_HEAP] = { "heap", "block", SOURCE_HEAP, EVENT_ALLOC, EVENT_FREE, false, true },
+	[SPACE_MMAP] = { "mmap", "mapping", SOURCE_HEAP, EVENT_MAP, EVENT_UNMAP, true, false },
+	[SPACE_SLAB] = { "slab", "slab object", SOURCE_KMEM, EVENT_SLAB_ALLOC, EVENT_SLAB_FREE,
+			 false, true },
+	[SPACE_PAGE] = { "page", "page block", SOURCE_KMEM, EVENT_PAGE_ALLOC, EVENT_PAGE_FREE, true,
+			 true },
+};
+
+static inline bool event_has(const struct event *event, enum event_trait trait)
+{
+	return event_kinds[event->kind].traits & trait;
+}
+
 static inline bool event_is_memory(const struct event *event)
 {
-	return event->kind <= EVENT_PAGE_FREE;
+	return event_has(event, IS_MEMORY);
 }
 
 static inline bool event_allocates(const struct event *event)
 {
-	return event_is_memory(event) && event->kind % 2 == 0;
+	return event_has(event, ALLOCATES);
 }
 
 static inline enum space event_space(const struct event *event)
 {
-	return (enum space)(event->kind / 2);
+	return event_kinds[event->kind].space;
 }
 
 static inline enum source space_source(enum space space)
 {
-	return space < SPACE_SLAB ? SOURCE_HEAP : SOURCE_KMEM;
+	return spaces[space].source;
+}
+
+/* Any task can free a kernel block, so what the kernel's spaces lose concerns every process. */
+static inline bool event_concerns_all(const struct event *event)
+{
+	return event_has(event, IS_INCIDENT) && (!event->thread || event->sources == SOURCE_KMEM);
 }

@@ -88,9 +88,3 @@ bool playback_includes(const struct playback *playback, const struct event *even
 /* The window: --from and --to, kept within what was read so far. */
 uint64_t playback_start(const struct playback *playback);
 uint64_t playback_end(const struct playback *playback);
-
-/* Frees in the kernel come from any task, so --pid does not narrow what affects its spaces. */
-static inline bool event_concerns_all(const struct event *event)
-{
-	return event->kind >= EVENT_LOSS && (!event->thread || event->sources == SOURCE_KMEM);
-}
