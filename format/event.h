@@ -7,6 +7,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 /* These numbers are part of the format. A new kind also needs a row in event_kinds, below. */

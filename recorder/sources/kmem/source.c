@@ -151,7 +151,7 @@ static bool is_repeat(struct kmem *kmem, const struct kmem_record *record)
 
 static struct error *take_record(void *state, const struct source_record *source)
 {
-	static const uint8_t event_kinds[] = {
+	static const uint8_t kind_of_record[] = {
 		[KMEM_RECORD_KMALLOC] = EVENT_SLAB_ALLOC,
 		[KMEM_RECORD_CACHE_ALLOC] = EVENT_SLAB_ALLOC,
 		[KMEM_RECORD_PAGE_ALLOC] = EVENT_PAGE_ALLOC,
@@ -167,7 +167,7 @@ static struct error *take_record(void *state, const struct source_record *source
 		return NULL;
 	struct event event = {
 		.time = record->header.time,
-		.kind = event_kinds[record->header.kind],
+		.kind = kind_of_record[record->header.kind],
 		.thread = source->thread,
 		.block = { record->address, record->size },
 	};
