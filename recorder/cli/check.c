@@ -6,7 +6,6 @@
 
 #include "recorder/kernel/features.h"
 #include "recorder/session/recorder.h"
-#include "recorder/sources/counters/counter_set.h"
 #include "recorder/sources/heap_agent/method.h"
 #include "recorder/system/user.h"
 
@@ -48,44 +47,30 @@ static void add_detail(struct finding *finding, const char *lead, const char *li
 		buffer_printf(&finding->details, *lines == '\n' ? ", " : "%c", *lines);
 }
 
-static struct error *describe_trial(struct recorder *recorder, struct options *options,
-				    struct finding *finding)
+static void describe_trial(const struct recording *recording, struct finding *finding)
 {
-	struct recording *recording = &recorder->recording;
 	const struct catalog *catalog = &recording->catalog;
-	if (options->sources & SOURCE_COUNTERS) {
-		/* Without a list of its own, it tries the usual ones and says nothing. */
-		struct counter_set usual;
-		options->counter_lists.count = 0;
-		TRY(counter_set_init(&usual, recording));
-	}
 	const struct trace_header *header = &recording->header;
 	add_detail(finding, "samples ", catalog_string(catalog, header->cpu_event));
 	add_detail(finding, "has ", catalog_string(catalog, header->counters));
 	add_detail(finding, "lacks ", catalog_string(catalog, header->unavailable_counters));
 	MAP_FOR_EACH(entry, &recording->warnings)
 		add_detail(finding, "", catalog_string(catalog, entry->key));
-	return NULL;
 }
 
-/* Sets up a real recorder with this option, as far as that goes without a target. */
-static struct error *try_option(char *option, struct finding *finding)
+/* Sets up a real recorder with this source, as far as that goes without a target. */
+static void check_source(const char *what, enum source source, struct finding *finding)
 {
-	char *const arguments[] = { "reel-record", "--check", "-o", "/dev/null", option, NULL };
-	struct options options CLEANUP(options_deinit);
-	TRY(options_parse(&options, arguments));
+	const struct record_config config = { .sources = source,
+					      .cpu.frequency = CPU_DEFAULT_FREQUENCY,
+					      .output.path = "/dev/null" };
 	struct recorder recorder;
-	struct error *error = recorder_init(&recorder, &options);
-	error = error ?: sources_check(&recorder.sources);
-	error = error ?: describe_trial(&recorder, &options, finding);
+	finding->refusal =
+		recorder_init(&recorder, &config, NULL) ?: sources_check(&recorder.sources);
+	if (!finding->refusal)
+		describe_trial(&recorder.recording, finding);
 	recorder_deinit(&recorder);
 	close_at_exit(&recorder.signals);
-	return error;
-}
-
-static void check_option(const char *what, char *option, struct finding *finding)
-{
-	finding->refusal = try_option(option, finding);
 	print_finding(what, finding);
 }
 
@@ -148,10 +133,10 @@ void check_machine(void)
 	struct finding kmem CLEANUP(finding_deinit) = { 0 };
 	struct finding counters CLEANUP(finding_deinit) = { 0 };
 	check_preload();
-	check_option("--heap --via uprobe", "--via=uprobe", &uprobes);
-	check_option("--cpu", "--cpu", &cpu);
-	check_option("--kmem", "--kmem", &kmem);
-	check_option("--counters", "--counters=task-clock", &counters);
+	check_source("--heap --via uprobe", SOURCE_HEAP, &uprobes);
+	check_source("--cpu", SOURCE_CPU, &cpu);
+	check_source("--kmem", SOURCE_KMEM, &kmem);
+	check_source("--counters", SOURCE_COUNTERS, &counters);
 	print_finding("--count user:", counters.refusal ? &counters : &uprobes);
 	check_kernel_counting(&counters);
 	check_other_users();

@@ -4,8 +4,8 @@
 #include <poll.h>
 
 #include "recorder/cli/check.h"
+#include "recorder/cli/options.h"
 #include "recorder/session/recorder.h"
-#include "recorder/sources/heap_agent/method.h"
 #include "recorder/system/messages.h"
 #include "recorder/system/signals.h"
 
@@ -26,10 +26,15 @@ static int wait_for_command(struct launch *launch, int signals)
 	return launch_exit_status(launch);
 }
 
-static int record(const struct options *options)
+static void print_warning(const char *text)
+{
+	say("warning: %s", text);
+}
+
+static int record(const struct record_config *config)
 {
 	struct recorder recorder;
-	struct error *error = recorder_init(&recorder, options);
+	struct error *error = recorder_init(&recorder, config, print_warning);
 	error = error ?: recorder_begin(&recorder);
 	error = error ?: recorder_run(&recorder);
 	bool failed = error;
@@ -60,14 +65,12 @@ int main(int count, char **arguments)
 	occupy_standard_descriptors();
 	struct options options CLEANUP(options_deinit);
 	struct error *error = options_parse(&options, arguments);
-	if (!error && options.action == ACTION_RECORD)
-		error = choose_heap_method(&options);
 	if (error) {
 		say_error(error);
 		return STATUS_OWN_FAILURE;
 	}
 	if (options.action == ACTION_RECORD)
-		return record(&options);
+		return record(&options.config);
 	if (options.action == ACTION_CHECK)
 		check_machine();
 	else if (options.action == ACTION_HELP)

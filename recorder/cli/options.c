@@ -9,57 +9,55 @@
 static struct error *add_heap(struct options *options, const char *value)
 {
 	(void)value;
-	options->sources |= SOURCE_HEAP;
+	options->config.sources |= SOURCE_HEAP;
 	return NULL;
 }
 
 static struct error *add_kmem(struct options *options, const char *value)
 {
 	(void)value;
-	options->sources |= SOURCE_KMEM;
+	options->config.sources |= SOURCE_KMEM;
 	return NULL;
 }
 
 static struct error *add_cpu(struct options *options, const char *value)
 {
-	/* Off the beat of anything that runs on a timer. */
-	enum { DEFAULT_FREQUENCY = 99 };
 
-	options->sources |= SOURCE_CPU;
-	options->cpu_frequency = options->cpu_frequency ?: DEFAULT_FREQUENCY;
-	return value ? parse_count(value, 1, 100000, &options->cpu_frequency) : NULL;
+	options->config.sources |= SOURCE_CPU;
+	options->config.cpu.frequency = options->config.cpu.frequency ?: CPU_DEFAULT_FREQUENCY;
+	return value ? parse_count(value, 1, 100000, &options->config.cpu.frequency) : NULL;
 }
 
 static struct error *set_cpu_event(struct options *options, const char *value)
 {
-	options->cpu_event = value;
+	options->config.cpu.event = value;
 	return add_cpu(options, NULL);
 }
 
 static struct error *add_counted(struct options *options, const char *value)
 {
-	options->sources |= SOURCE_COUNTERS;
-	return count_requests_add(&options->counted, value);
+	options->config.sources |= SOURCE_COUNTERS;
+	return count_requests_add(&options->config.counters.functions, value);
 }
 
 static struct error *add_counters(struct options *options, const char *value)
 {
-	options->sources |= SOURCE_COUNTERS;
-	return VECTOR_PUSH(&options->counter_lists, value);
+	options->config.sources |= SOURCE_COUNTERS;
+	return VECTOR_PUSH(&options->config.counters.lists, value);
 }
 
 static struct error *set_via(struct options *options, const char *value)
 {
-	options->via = strcmp(value, "preload") == 0 ? VIA_PRELOAD : VIA_UPROBE;
-	return options->via == VIA_PRELOAD || strcmp(value, "uprobe") == 0
+	options->config.via = strcmp(value, "preload") == 0 ? VIA_PRELOAD : VIA_UPROBE;
+	return options->config.via == VIA_PRELOAD || strcmp(value, "uprobe") == 0
 		       ? NULL
 		       : error_create("'%s' is neither preload nor uprobe", value);
 }
 
 static struct error *set_sample(struct options *options, const char *value)
 {
-	TRY(parse_size(value, &options->sample_interval));
-	return options->sample_interval
+	TRY(parse_size(value, &options->config.sample_interval));
+	return options->config.sample_interval
 		       ? NULL
 		       : error_create(
 				 "it must be more than 0; leave it out to keep every allocation");
@@ -71,22 +69,24 @@ static struct error *add_pids(struct options *options, const char *value)
 	char *copy AUTO_FREE = strdup(value);
 	if (!copy)
 		return error_no_memory();
-	size_t before = options->pids.count;
+	size_t before = options->config.target.pids.count;
 	char *rest;
 	for (char *word = strtok_r(copy, ", \n", &rest); word;
 	     word = strtok_r(NULL, ", \n", &rest)) {
 		uint64_t pid;
 		TRY(parse_count(word, 1, INT32_MAX, &pid));
-		TRY(VECTOR_PUSH(&options->pids, (uint32_t)pid));
+		TRY(VECTOR_PUSH(&options->config.target.pids, (uint32_t)pid));
 	}
-	return options->pids.count > before ? NULL : error_create("'%s' names no process", value);
+	return options->config.target.pids.count > before
+		       ? NULL
+		       : error_create("'%s' names no process", value);
 }
 
 static struct error *set_cgroup(struct options *options, const char *value)
 {
-	if (options->cgroup)
+	if (options->config.target.cgroup)
 		return error_create("it is given twice: give one cgroup that holds both");
-	options->cgroup = value;
+	options->config.target.cgroup = value;
 	return NULL;
 }
 
@@ -99,20 +99,20 @@ static struct error *set_all(struct options *options, const char *value)
 
 static struct error *set_user(struct options *options, const char *value)
 {
-	options->user = value;
+	options->config.target.user = value;
 	return NULL;
 }
 
 static struct error *set_output(struct options *options, const char *value)
 {
-	options->output = value;
+	options->config.output.path = value;
 	return value[0] ? NULL : error_create("the file name is empty");
 }
 
 static struct error *set_duration(struct options *options, const char *value)
 {
-	TRY(parse_duration(value, &options->duration));
-	return options->duration ? NULL : error_create("it must be more than 0");
+	TRY(parse_duration(value, &options->config.duration));
+	return options->config.duration ? NULL : error_create("it must be more than 0");
 }
 
 static struct error *parse_trace_size(const char *value, uint64_t *size)
@@ -123,12 +123,12 @@ static struct error *parse_trace_size(const char *value, uint64_t *size)
 
 static struct error *set_max_size(struct options *options, const char *value)
 {
-	return parse_trace_size(value, &options->max_size);
+	return parse_trace_size(value, &options->config.output.max_size);
 }
 
 static struct error *set_rotate(struct options *options, const char *value)
 {
-	return parse_trace_size(value, &options->rotate_size);
+	return parse_trace_size(value, &options->config.output.rotate_size);
 }
 
 /* "10m" and "10" read as both a duration and a size. */
@@ -142,33 +142,33 @@ static struct error *set_keep(struct options *options, const char *value)
 		return error_create("'%s' is %s: write it like 10min or 64MiB", value,
 				    no_size ? "neither a duration nor a size"
 					    : "ambiguous without a whole unit");
-	options->keep_size = 0;
-	options->keep_duration = no_duration ? 0 : duration;
+	options->config.output.keep_size = 0;
+	options->config.output.keep_duration = no_duration ? 0 : duration;
 	if (no_duration)
-		return parse_trace_size(value, &options->keep_size);
+		return parse_trace_size(value, &options->config.output.keep_size);
 	return duration ? NULL : error_create("it must be more than 0");
 }
 
 static struct error *set_buffer(struct options *options, const char *value)
 {
-	options->perf_buffers = strcmp(value, "perf") == 0;
-	return options->perf_buffers || strcmp(value, "ring") == 0
+	options->config.perf_buffers = strcmp(value, "perf") == 0;
+	return options->config.perf_buffers || strcmp(value, "ring") == 0
 		       ? NULL
 		       : error_create("'%s' is neither ring nor perf", value);
 }
 
 static struct error *set_buffer_size(struct options *options, const char *value)
 {
-	TRY(parse_size(value, &options->buffer_size));
-	return options->buffer_size >= 4 * KIB && options->buffer_size <= GIB
+	TRY(parse_size(value, &options->config.buffer_size));
+	return options->config.buffer_size >= 4 * KIB && options->config.buffer_size <= GIB
 		       ? NULL
 		       : error_create("'%s' is not between 4K and 1G", value);
 }
 
 static struct error *set_time_resolution(struct options *options, const char *value)
 {
-	TRY(parse_duration(value, &options->time_resolution));
-	return options->time_resolution && options->time_resolution <= SECOND
+	TRY(parse_duration(value, &options->config.time_resolution));
+	return options->config.time_resolution && options->config.time_resolution <= SECOND
 		       ? NULL
 		       : error_create("'%s' is not between 1ns and 1s", value);
 }
@@ -324,66 +324,81 @@ static struct error *apply_option(struct options *options, char *const **next)
 	return error ? error_wrap(error, "%s", name) : NULL;
 }
 
-static struct error *check_combination(const struct options *options)
+static struct error *settle_target(struct target_config *target, bool all)
 {
-	int targets = (options->command || options->pids.count) + !!options->cgroup + options->all;
-	if (targets > 1)
+	if ((target->command || target->pids.count) + !!target->cgroup + all > 1)
 		return error_create(
 			"a command, -p, --cgroup and -a each say whom to record: choose one");
-	if (options->all && options->sources & SOURCE_HEAP)
+	if (target->command)
+		target->kind = TARGET_COMMAND;
+	else if (target->pids.count)
+		target->kind = TARGET_PIDS;
+	else if (target->cgroup || all)
+		target->kind = all ? TARGET_ALL : TARGET_CGROUP;
+	else
+		return error_create("nothing to record: give -- COMMAND or -p PID; see reel-record "
+				    "--help");
+	return NULL;
+}
+
+static struct error *check_combination(const struct record_config *config)
+{
+	const struct target_config *target = &config->target;
+	if (target->kind == TARGET_ALL && config->sources & SOURCE_HEAP)
 		return error_create(
 			"-a cannot record the heap, since probes on every process's malloc "
 			"would slow the whole machine: give --cpu or --kmem, or narrow it "
 			"with -p or --cgroup");
-	if (options->sources & SOURCE_CPU && options->command &&
-	    !options->command[0][strspn(options->command[0], "0123456789")] &&
-	    options->command[0][0])
+	if (config->sources & SOURCE_CPU && target->command &&
+	    !target->command[0][strspn(target->command[0], "0123456789")] && target->command[0][0])
 		return error_create("%s is no command; a rate is written --cpu=%s",
-				    options->command[0], options->command[0]);
-	if (options->all && count_requests_have(&options->counted, COUNT_USER))
+				    target->command[0], target->command[0]);
+	if (target->kind == TARGET_ALL &&
+	    count_requests_have(&config->counters.functions, COUNT_USER))
 		return error_create("-a cannot count user functions, whose probes are set in each "
 				    "process: narrow it with -p or --cgroup");
-	if (!targets)
-		return error_create("nothing to record: give -- COMMAND or -p PID; see reel-record "
-				    "--help");
-	if (options->command && options->pids.count)
+	if (target->command && target->pids.count)
 		return error_create("both -p and a command (%s) are given: choose one, and join "
 				    "several pids with commas",
-				    options->command[0]);
-	if (options->command && strcmp(options->output, "-") == 0)
+				    target->command[0]);
+	if (target->command && strcmp(config->output.path, "-") == 0)
 		return error_create(
 			"-o - would mix the trace with the command's output: give a file "
 			"or a named pipe");
-	if (options_keep(options) && (options->rotate_size || options->max_size))
+	if (output_is_flight_recorder(&config->output) &&
+	    (config->output.rotate_size || config->output.max_size))
 		return error_create("--keep drops what is old, and %s keeps all: choose one",
-				    options->rotate_size ? "--rotate" : "--max-size");
-	if (options->via && !(options->sources & SOURCE_HEAP))
+				    config->output.rotate_size ? "--rotate" : "--max-size");
+	if (config->via && !(config->sources & SOURCE_HEAP))
 		return error_create("--via says how the heap is seen: add --heap, or leave it out");
-	if (options->sample_interval && !(options->sources & (SOURCE_HEAP | SOURCE_KMEM)))
+	if (config->sample_interval && !(config->sources & (SOURCE_HEAP | SOURCE_KMEM)))
 		return error_create("--sample thins out allocations: add --heap or --kmem, or set "
 				    "the rate of CPU samples with --cpu=HZ");
-	if (options->user && !options->command)
+	if (target->user && !target->command)
 		return error_create("--user says who runs a command, and there is none");
 	return NULL;
 }
 
 struct error *options_parse(struct options *options, char *const *arguments)
 {
-	*options = (struct options){ .output = "trace.reel",
-				     .time_resolution = MICROSECOND,
-				     .arguments = arguments };
+	*options = (struct options){ .config = { .output.path = "trace.reel",
+						 .time_resolution = MICROSECOND,
+						 .arguments = arguments } };
 	char *const *next = arguments + (arguments[0] != NULL);
 	while (*next && (*next)[0] == '-' && (*next)[1] && strcmp(*next, "--") != 0)
 		TRY(apply_option(options, &next));
 	next += *next && strcmp(*next, "--") == 0;
-	options->command = *next ? next : NULL;
-	options->sources = options->sources ?: SOURCE_HEAP;
-	return options->action == ACTION_RECORD ? check_combination(options) : NULL;
+	options->config.target.command = *next ? next : NULL;
+	options->config.sources = options->config.sources ?: SOURCE_HEAP;
+	if (options->action != ACTION_RECORD)
+		return NULL;
+	TRY(settle_target(&options->config.target, options->all));
+	return check_combination(&options->config);
 }
 
 void options_deinit(struct options *options)
 {
-	vector_deinit(&options->pids);
-	count_requests_deinit(&options->counted);
-	vector_deinit(&options->counter_lists);
+	vector_deinit(&options->config.target.pids);
+	count_requests_deinit(&options->config.counters.functions);
+	vector_deinit(&options->config.counters.lists);
 }

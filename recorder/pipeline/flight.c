@@ -24,7 +24,7 @@ struct copy {
 };
 
 struct flight {
-	const struct options *options;
+	const struct output_config *config;
 	const struct series *series;
 	int folder;
 	char suffix[32]; /* what the folder's name has beyond FILE's */
@@ -73,11 +73,11 @@ static struct error *create_folder(struct flight *flight)
 	return NULL;
 }
 
-struct error *flight_create(const struct options *options, const struct series *series,
+struct error *flight_create(const struct output_config *config, const struct series *series,
 			    struct flight **flight)
 {
 	TRY_ALLOCATE(*flight, 1);
-	**flight = (struct flight){ options, series, .folder = -1 };
+	**flight = (struct flight){ config, series, .folder = -1 };
 	TRY(series_last_number(series, &(*flight)->last_dump));
 	return create_folder(*flight);
 }
@@ -132,16 +132,16 @@ struct error *flight_add_part(struct flight *flight, const struct output_file *f
 /* A duration is the least that is kept, and a size the most. */
 static bool oldest_is_spare(const struct flight *flight)
 {
-	const struct options *options = flight->options;
+	const struct output_config *config = flight->config;
 	if (flight->parts.count < 2)
 		return false;
-	if (options->keep_duration)
-		return flight->parts.items[1].extent.start_time + options->keep_duration <=
+	if (config->keep_duration)
+		return flight->parts.items[1].extent.start_time + config->keep_duration <=
 		       flight->time;
 	uint64_t contents = 0;
 	VECTOR_FOR_EACH(part, &flight->parts)
 		contents += part->extent.contents;
-	return contents > options->keep_size;
+	return contents > config->keep_size;
 }
 
 void flight_update(struct flight *flight, struct extent extent, uint64_t time)

@@ -7,7 +7,7 @@
 #pragma once
 
 #include "format/writer.h"
-#include "recorder/cli/options.h"
+#include "recorder/pipeline/config.h"
 #include "recorder/pipeline/queue.h"
 #include "recorder/pipeline/series.h"
 
@@ -21,8 +21,8 @@ struct extent {
 
 struct flight;
 
-MUST_CHECK struct error *flight_create(const struct options *options, const struct series *series,
-				       struct flight **flight);
+MUST_CHECK struct error *flight_create(const struct output_config *config,
+				       const struct series *series, struct flight **flight);
 
 /* Parts that are not in FILE stay on disk, and this says so. */
 void flight_destroy(struct flight *flight);

@@ -21,7 +21,7 @@ enum {
 
 struct output {
 	struct recording *recording;
-	const struct options *options;
+	const struct output_config *config;
 	struct write_queue *queue;
 	struct trace_writer *writer;
 	struct output_totals totals;
@@ -60,9 +60,9 @@ static struct error *create_next_file(struct output *output)
 static struct error *create_first_file(struct output *output)
 {
 	const struct series *series = &output->series;
-	if (options_keep(output->options)) {
+	if (output_is_flight_recorder(output->config)) {
 		TRY(check_replaceable(series->folder, series->name));
-		TRY(flight_create(output->options, series, &output->flight));
+		TRY(flight_create(output->config, series, &output->flight));
 	} else {
 		TRY(series_check_retirement(series));
 	}
@@ -71,28 +71,28 @@ static struct error *create_first_file(struct output *output)
 
 static struct error *set_up_series(struct output *output)
 {
-	const struct options *options = output->options;
+	const struct output_config *config = output->config;
 	output->has_series = true;
-	output->file_size = options->rotate_size;
-	if (options->keep_size)
-		output->file_size = MAX(options->keep_size / PARTS_IN_WINDOW, SMALLEST_PART);
-	if (options->keep_duration)
-		output->file_duration = MAX(options->keep_duration / PARTS_IN_WINDOW, SECOND);
-	live_blocks_init(&output->live, &output->recording->catalog, options->sample_interval);
-	TRY(series_init(&output->series, options->output));
+	output->file_size = config->rotate_size;
+	if (config->keep_size)
+		output->file_size = MAX(config->keep_size / PARTS_IN_WINDOW, SMALLEST_PART);
+	if (config->keep_duration)
+		output->file_duration = MAX(config->keep_duration / PARTS_IN_WINDOW, SECOND);
+	live_blocks_init(&output->live, &output->recording->catalog,
+			 output->recording->config->sample_interval);
+	TRY(series_init(&output->series, config->path));
 	struct error *error = create_first_file(output);
-	return error ? error_wrap(error, "cannot write %s", options->output) : NULL;
+	return error ? error_wrap(error, "cannot write %s", config->path) : NULL;
 }
 
 struct error *output_create(struct recording *recording, struct output **output)
 {
-	const struct options *options = recording->options;
+	const struct output_config *config = &recording->config->output;
 	TRY_ALLOCATE(*output, 1);
-	**output =
-		(struct output){ recording, options, .file = { .descriptor = -1, .folder = -1 } };
-	return options->rotate_size || options_keep(options)
+	**output = (struct output){ recording, config, .file = { .descriptor = -1, .folder = -1 } };
+	return config->rotate_size || output_is_flight_recorder(config)
 		       ? set_up_series(*output)
-		       : output_file_init(&(*output)->file, options->output);
+		       : output_file_init(&(*output)->file, config->path);
 }
 
 void output_destroy(struct output *output)
@@ -112,7 +112,7 @@ void output_destroy(struct output *output)
 
 static const char *destination(const struct output *output)
 {
-	return strcmp(output->options->output, "-") == 0 ? "stdout" : output->options->output;
+	return strcmp(output->config->path, "-") == 0 ? "stdout" : output->config->path;
 }
 
 /* The writer fails when --max-size refuses a chunk, and that is no error. */
@@ -120,7 +120,7 @@ static struct error *explain(const struct output *output, struct error *error)
 {
 	if (error && !output->full)
 		return error_wrap(error, "the trace in %s ends early",
-				  output->options->rotate_size
+				  output->config->rotate_size
 					  ? series_path(&output->series, output->files).text
 					  : destination(output));
 	error_destroy(error);
@@ -135,7 +135,7 @@ static uint64_t room(uint64_t limit, uint64_t used)
 static struct error *write_piece(void *context, const void *bytes, size_t size)
 {
 	struct output *output = context;
-	if (!output->must_write && size > room(output->options->max_size, output->totals.bytes)) {
+	if (!output->must_write && size > room(output->config->max_size, output->totals.bytes)) {
 		output->full = true;
 		return error_create(OUTPUT_FULL_REASON);
 	}
@@ -157,7 +157,7 @@ static struct trace_sink sink_of(struct output *output)
 /* A chunk's size is known only once it is written, so each aims at half of the room left. */
 static void plan_chunk(struct output *output)
 {
-	uint64_t left = MIN(room(output->options->max_size, output->totals.bytes),
+	uint64_t left = MIN(room(output->config->max_size, output->totals.bytes),
 			    room(output->file_size, output->extent.contents));
 	uint64_t events = left / 2 / MAX(output->event_size, USUAL_EVENT_SIZE);
 	output->chunk_events =
@@ -185,7 +185,7 @@ static struct error *publish_file(struct output *output)
 	output->must_write = false;
 	if (output->file.temporary_name)
 		TRY(write_queue_drain(output->queue));
-	if (output->options->rotate_size && output->files == 1)
+	if (output->config->rotate_size && output->files == 1)
 		TRY(series_retire(&output->series));
 	TRY(output_file_commit(&output->file));
 	plan_chunk(output);
@@ -349,11 +349,11 @@ struct output_totals output_totals(const struct output *output)
 
 struct path_text output_pattern(const struct output *output)
 {
-	if (output->options->rotate_size)
+	if (output->config->rotate_size)
 		return series_path(&output->series, output->files == 1);
 	struct path_text path;
 	snprintf(path.text, sizeof(path.text), "%s",
-		 strcmp(output->options->output, "-") == 0 ? "FILE" : output->options->output);
+		 strcmp(output->config->path, "-") == 0 ? "FILE" : output->config->path);
 	return path;
 }
 
@@ -370,7 +370,7 @@ struct path_text output_summary(const struct output *output)
 					plural(totals.events));
 	length +=
 		snprintf(text + length, size - length, " (%s) to ", format_size(totals.bytes).text);
-	if (output->options->rotate_size)
+	if (output->config->rotate_size)
 		snprintf(text + length, size - length, "%s file%s",
 			 format_count(output->files).text, plural(output->files));
 	else

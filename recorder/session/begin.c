@@ -28,11 +28,11 @@ static struct error *check_target(uint32_t id, uint32_t *pid)
 	return NULL;
 }
 
-struct error *recorder_check_targets(const struct options *options)
+struct error *recorder_check_targets(const struct record_config *config)
 {
 	TRY(procfs_check());
 	uint32_t pid;
-	VECTOR_FOR_EACH(id, &options->pids)
+	VECTOR_FOR_EACH(id, &config->target.pids)
 		TRY(check_target(*id, &pid));
 	return NULL;
 }
@@ -48,9 +48,9 @@ static struct error *watch(struct recording *recording, uint32_t pid, bool from_
 static struct error *attach_to_processes(struct recorder *recorder)
 {
 	struct recording *recording = &recorder->recording;
-	if (options_machine_wide(recording->options))
+	if (target_is_machine_wide(&recording->config->target))
 		TRY(scope_begin(recording));
-	VECTOR_FOR_EACH(id, &recording->options->pids) {
+	VECTOR_FOR_EACH(id, &recording->config->target.pids) {
 		uint32_t pid;
 		TRY(check_target(*id, &pid));
 		if (processes_find_running(&recording->processes, pid))
@@ -88,7 +88,7 @@ static struct error *probe_command(struct recorder *recorder)
 	struct launch *launch = &recorder->recording.launch;
 	launch_wait_for_hold(launch);
 	TRY(probe_held_command(recorder));
-	if (!count_requests_have(&recorder->recording.options->counted, COUNT_USER))
+	if (!count_requests_have(&recorder->recording.config->counters.functions, COUNT_USER))
 		return NULL;
 	uint64_t deadline = clock_now() + patience;
 	while (launch->state == LAUNCH_HELD && launch_is_in_wrapper(launch)) {
@@ -102,14 +102,15 @@ static struct error *probe_command(struct recorder *recorder)
 static struct error *start_command(struct recorder *recorder)
 {
 	struct recording *recording = &recorder->recording;
-	const struct options *options = recording->options;
-	struct launch_request request = { options->command, options->user, &recorder->inheritance,
-					  sources_prepare_command, &recorder->sources };
+	const struct record_config *config = recording->config;
+	struct launch_request request = { config->target.command, config->target.user,
+					  &recorder->inheritance, sources_prepare_command,
+					  &recorder->sources };
 	TRY(launch_fork(&recording->launch, &request));
 	TRY(watch(recording, recording->launch.pid, true));
 	TRY(sources_start(&recorder->sources));
-	TRY(launch_start(&recording->launch,
-			 recorder->sources.use_uprobes && !ptrace_would_change(options->command)));
+	TRY(launch_start(&recording->launch, recorder->sources.use_uprobes &&
+						     !ptrace_would_change(config->target.command)));
 	return launch_is_traced(&recording->launch) ? probe_command(recorder) : NULL;
 }
 
@@ -119,8 +120,8 @@ struct error *recorder_begin(struct recorder *recorder)
 	if (signals_stop_is_pending())
 		return error_create("a signal came before the recording began");
 	start_clock(recording);
-	struct error *error = recording->options->command ? start_command(recorder)
-							  : attach_to_processes(recorder);
+	struct error *error = recording->config->target.command ? start_command(recorder)
+								: attach_to_processes(recorder);
 	error = error ?: output_begin(recorder->output);
 	if (error) {
 		launch_abandon(&recording->launch);

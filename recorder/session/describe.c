@@ -11,7 +11,8 @@ static struct error *describe_command(struct recording *recording)
 {
 	struct buffer arguments CLEANUP(buffer_deinit) = { 0 };
 	struct buffer text CLEANUP(buffer_deinit) = { 0 };
-	for (char *const *argument = recording->options->arguments; *argument; argument++)
+	for (char *const *argument = recording->config->arguments; argument && *argument;
+	     argument++)
 		buffer_put(&arguments, *argument, strlen(*argument) + 1);
 	TRY(buffer_check(&arguments));
 	quote_arguments((const char *)arguments.bytes, arguments.size, &text);
@@ -29,9 +30,9 @@ struct error *describe_recording(struct recording *recording)
 		return error_from_errno(errno, "cannot name this machine");
 	if (getrandom(&header->recording_id, sizeof(header->recording_id), GRND_INSECURE) < 0)
 		header->recording_id = clock_wall_time();
-	header->time_resolution = recording->options->time_resolution;
-	header->sources = recording->options->sources;
-	header->sample_interval = recording->options->sample_interval;
+	header->time_resolution = recording->config->time_resolution;
+	header->sources = recording->config->sources;
+	header->sample_interval = recording->config->sample_interval;
 	header->page_size = getpagesize();
 	header->cpu_count = sysconf(_SC_NPROCESSORS_ONLN);
 	TRY(catalog_add_string(catalog, "reel-record " REEL_VERSION, &header->recorder));

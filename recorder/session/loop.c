@@ -37,7 +37,7 @@ static struct error *handle_signals(struct loop *loop)
 	struct recording *recording = &loop->recorder->recording;
 	for (struct received_signal signal;
 	     (signal = signals_take(loop->recorder->signals)).number;) {
-		bool reaches_command = signal.from_terminal && recording->options->command;
+		bool reaches_command = signal.from_terminal && recording->config->target.command;
 		if (signal_asks_to_stop(signal.number))
 			end_by(loop, clock_now() + (reaches_command ? INTERRUPT_GRACE : 0),
 			       "stopped by a signal");
@@ -130,7 +130,7 @@ static struct error *run_round(struct loop *loop)
 		end_by(loop, 0, OUTPUT_FULL_REASON);
 	else if (recording->launch.state == LAUNCH_ENDED)
 		end_by(loop, 0, "the command ended");
-	else if (recording->options->pids.count && !recording->processes.running)
+	else if (recording->config->target.pids.count && !recording->processes.running)
 		end_by(loop, 0, "the traced processes ended");
 	return NULL;
 }
@@ -187,7 +187,7 @@ static void summarize(const struct loop *loop)
 	if (recording->gaps)
 		say("warning: events went unseen in %s gap%s; reel info lists them",
 		    format_count(recording->gaps).text, plural(recording->gaps));
-	unsigned sources = recording->options->sources;
+	unsigned sources = recording->config->sources;
 	const char *report = sources & SOURCE_CPU ? "top" : "counters";
 	say("%s; wrote %s; next: reel %s %s",
 	    output_is_full(recorder->output) ? OUTPUT_FULL_REASON : loop->deadline_reason,
@@ -207,12 +207,12 @@ static void wait_for_output(const struct loop *loop)
 struct error *recorder_run(struct recorder *recorder)
 {
 	struct recording *recording = &recorder->recording;
-	const struct options *options = recording->options;
+	const struct record_config *config = recording->config;
 	struct loop loop = { .recorder = recorder, .deadline = UINT64_MAX };
-	if (options->duration)
-		end_by(&loop, clock_now() + options->duration, "the duration was reached");
-	if (!options->command)
-		say("recording%s", options->duration ? "" : "; Ctrl-C ends it");
+	if (config->duration)
+		end_by(&loop, clock_now() + config->duration, "the duration was reached");
+	if (!config->target.command)
+		say("recording%s", config->duration ? "" : "; Ctrl-C ends it");
 
 	struct priority priority CLEANUP(priority_deinit);
 	priority_init(&priority, recorder->sources.use_uprobes);

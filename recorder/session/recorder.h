@@ -15,10 +15,12 @@ struct recorder {
 };
 
 /* Gets everything ready that needs no target. After a failure, deinit is still to be called. */
-MUST_CHECK struct error *recorder_init(struct recorder *recorder, const struct options *options);
+MUST_CHECK struct error *recorder_init(struct recorder *recorder,
+				       const struct record_config *config,
+				       void (*on_warning)(const char *text));
 
 /* Part of that: whether the processes that the options name can be traced. */
-MUST_CHECK struct error *recorder_check_targets(const struct options *options);
+MUST_CHECK struct error *recorder_check_targets(const struct record_config *config);
 
 /* Starts the command or attaches to the processes, and begins the trace. */
 MUST_CHECK struct error *recorder_begin(struct recorder *recorder);

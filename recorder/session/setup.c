@@ -54,16 +54,16 @@ static struct error *on_missed_changes(void *context, uint64_t from, uint64_t to
 static struct error *set_up_bpf(struct recorder *recorder)
 {
 	struct recording *recording = &recorder->recording;
-	const struct options *options = recording->options;
-	struct core_request request = { options->sample_interval,
-					options->perf_buffers,
-					options->buffer_size,
-					options->all,
+	const struct record_config *config = recording->config;
+	struct core_request request = { config->sample_interval,
+					config->perf_buffers,
+					config->buffer_size,
+					config->target.kind == TARGET_ALL,
 					.probes_kernel_functions = count_requests_have(
-						&options->counted, COUNT_KERNEL),
-					.load_only = options->action == ACTION_CHECK };
-	if (options->cgroup)
-		TRY(scope_find_cgroup(options->cgroup, &request.cgroup));
+						&config->counters.functions, COUNT_KERNEL),
+					.load_only = config->target.kind == TARGET_NONE };
+	if (config->target.cgroup)
+		TRY(scope_find_cgroup(config->target.cgroup, &request.cgroup));
 	TRY(core_create(&request, &recording->core));
 	TRY(transport_create(recording->core, &recording->poller,
 			     (struct record_handler){ sources_take_record, &recorder->sources },
@@ -81,11 +81,15 @@ static void raise_descriptor_limit(struct inheritance *inheritance)
 	setrlimit(RLIMIT_NOFILE, &(struct rlimit){ most, most });
 }
 
-struct error *recorder_init(struct recorder *recorder, const struct options *options)
+struct error *recorder_init(struct recorder *recorder, const struct record_config *config,
+			    void (*on_warning)(const char *text))
 {
 	*recorder = (struct recorder){ .signals = -1, .recording.poller.descriptor = -1 };
 	struct recording *recording = &recorder->recording;
-	recording->options = options;
+	recording->config = config;
+	recording->on_warning = on_warning;
+	if (config->sources & SOURCE_HEAP)
+		TRY(choose_heap_method(&config->target, config->via, &recording->heap));
 	TRY(signals_open(&recorder->inheritance, &recorder->signals));
 	raise_descriptor_limit(&recorder->inheritance);
 	TRY(poller_init(&recording->poller));
@@ -95,7 +99,7 @@ struct error *recorder_init(struct recorder *recorder, const struct options *opt
 		&recording->processes, &recording->catalog, &recording->order,
 		(struct process_listener){ on_process_change, on_process_warning, recorder });
 
-	TRY(recorder_check_targets(options));
+	TRY(recorder_check_targets(config));
 	TRY(output_create(recording, &recorder->output));
 	recording->order.consumer = (struct event_consumer){ output_take, recorder->output };
 	TRY(describe_recording(recording));
@@ -104,7 +108,7 @@ struct error *recorder_init(struct recorder *recorder, const struct options *opt
 		TRY(set_up_bpf(recorder));
 	TRY(sources_create(&recorder->sources));
 	/* Left for later, this would delay the adoption of processes, which may exit meanwhile. */
-	return options->all && options->sources & (SOURCE_CPU | SOURCE_KMEM)
+	return config->target.kind == TARGET_ALL && config->sources & (SOURCE_CPU | SOURCE_KMEM)
 		       ? kernel_names_update(&recording->kernel_names, clock_now())
 		       : NULL;
 }

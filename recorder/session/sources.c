@@ -33,7 +33,7 @@ struct error *sources_init(struct sources *sources, struct recording *recording)
 {
 	*sources = (struct sources){ .recording = recording, .losses_checked_at = clock_now() };
 	for (size_t index = 0; index < ARRAY_LENGTH(types); index++) {
-		if (!types[index]->is_wanted(recording->options))
+		if (!types[index]->is_wanted(recording))
 			continue;
 		TRY(VECTOR_PUSH(&sources->active, (struct active_source){ types[index], NULL }));
 		sources->use_bpf |= types[index]->uses_bpf;
@@ -117,7 +117,7 @@ static struct error *find_process(struct recording *recording, const struct wire
 				  struct process **process)
 {
 	*process = processes_find(&recording->processes, header->pid, header->time);
-	if (*process || !options_machine_wide(recording->options))
+	if (*process || !target_is_machine_wide(&recording->config->target))
 		return NULL;
 	TRY(scope_adopt(recording, header->pid, header->time, false));
 	*process = processes_find(&recording->processes, header->pid, header->time);

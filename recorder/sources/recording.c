@@ -3,7 +3,6 @@
 #include <stdarg.h>
 
 #include "recorder/system/clock.h"
-#include "recorder/system/messages.h"
 
 static struct event event_about(enum event_kind kind, unsigned sources,
 				const struct process *process, uint64_t from, uint64_t to)
@@ -33,9 +32,8 @@ struct error *recording_warn(struct recording *recording, unsigned sources,
 	TRY(catalog_add_string(&recording->catalog, text, &event.label));
 	if (!map_find(&recording->warnings, event.label) &&
 	    recording->warnings.count < MAX_PRINTED) {
-		/* --check puts them in its table. */
-		if (recording->options->action != ACTION_CHECK)
-			say("warning: %s", text);
+		if (recording->on_warning)
+			recording->on_warning(text);
 		TRY(map_set(&recording->warnings, event.label, 0));
 	}
 	return order_add(&recording->order, &event);

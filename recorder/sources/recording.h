@@ -2,8 +2,8 @@
 #pragma once
 
 #include "format/header.h"
-#include "recorder/cli/options.h"
 #include "recorder/kernel/core.h"
+#include "recorder/session/config.h"
 #include "recorder/stacks/kernel_names.h"
 #include "recorder/targets/launch.h"
 #include "recorder/targets/watcher.h"
@@ -11,7 +11,9 @@
 #define LOSS_OF_ORPHANS "their process was not known to the recorder"
 
 struct recording {
-	const struct options *options;
+	const struct record_config *config;
+	struct heap_choice heap;
+	void (*on_warning)(const char *text); /* or NULL */
 	struct catalog catalog;
 	struct trace_header header;
 	struct order order;

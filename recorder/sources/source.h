@@ -17,7 +17,7 @@ struct source_record {
 
 struct source_type {
 	enum source source;
-	bool (*is_wanted)(const struct options *options);
+	bool (*is_wanted)(const struct recording *recording);
 	bool uses_bpf;
 	bool uses_uprobes; /* so a command is held until its probes are set */
 

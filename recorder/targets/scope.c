@@ -35,7 +35,7 @@ struct error *scope_adopt(void *context, uint32_t pid, uint64_t time, bool code_
 	if ((earlier && earlier->end_time >= time) || pid == (uint32_t)getpid())
 		return NULL;
 	struct wire_process state = { 0 };
-	if (!recording->options->all &&
+	if (recording->config->target.kind != TARGET_ALL &&
 	    (!core_find_process(recording->core, pid, &state) || state.entered_at > time))
 		return NULL;
 
@@ -62,7 +62,7 @@ static struct error *attach_to_members(struct recording *recording, const char *
 struct error *scope_begin(struct recording *recording)
 {
 	TRY(watcher_add_machine(recording->watcher));
-	char *paths[] = { (char *)recording->options->cgroup, NULL };
+	char *paths[] = { (char *)recording->config->target.cgroup, NULL };
 	if (!paths[0])
 		return NULL;
 	FTS *tree AUTO(fts_close) =
@@ -128,7 +128,7 @@ struct error *scope_recover(struct recording *recording, uint64_t time)
 			continue;
 		if (state.exited && !map_find(&recording->processes.by_pid, *pid))
 			core_forget_process(recording->core, *pid);
-		else if (!state.exited && !recording->options->all)
+		else if (!state.exited && recording->config->target.kind != TARGET_ALL)
 			TRY(scope_adopt(recording, *pid, time, false));
 	}
 	return NULL;

@@ -35,10 +35,11 @@ struct error *counter_refused(const char *name)
 }
 
 /* A counter of a whole package, such as its energy, cannot be had for a thread. */
-static struct error *try_counter(const struct options *options, struct counter *counter,
+static struct error *try_counter(const struct record_config *config, struct counter *counter,
 				 bool *available)
 {
-	bool for_cpus = options_machine_wide(options) && !options->counted.count;
+	bool for_cpus =
+		target_is_machine_wide(&config->target) && !config->counters.functions.count;
 	int event AUTO_CLOSE = perf_event_open(&counter->attributes, for_cpus ? -1 : 0,
 					       for_cpus ? sched_getcpu() : -1, 0);
 	*available = event >= 0;
@@ -65,9 +66,9 @@ static struct error *add_counter(struct chooser *chooser, const char *name)
 	counter.attributes.read_format =
 		PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
 	bool available = false;
-	TRY(try_counter(recording->options, &counter, &available));
+	TRY(try_counter(recording->config, &counter, &available));
 	if (!available) {
-		if (recording->options->counter_lists.count)
+		if (recording->config->counters.lists.count)
 			say("warning: this machine cannot count %s, which is left out", name);
 		buffer_printf(&chooser->unavailable, "%s%s", chooser->unavailable.size ? "\n" : "",
 			      name);
@@ -98,9 +99,9 @@ struct error *counter_set_init(struct counter_set *set, struct recording *record
 	set->count = 0;
 	struct chooser chooser CLEANUP(chooser_deinit) = { .set = set, .recording = recording };
 	buffer_printf(&chooser.available, "%s", wall_time);
-	VECTOR_FOR_EACH(list, &recording->options->counter_lists)
+	VECTOR_FOR_EACH(list, &recording->config->counters.lists)
 		TRY(add_list(&chooser, *list));
-	if (!recording->options->counter_lists.count)
+	if (!recording->config->counters.lists.count)
 		TRY(add_list(&chooser, default_list));
 
 	TRY(buffer_check(&chooser.available));

@@ -16,7 +16,7 @@ struct counter_set {
 	unsigned count;
 };
 
-/* Reads the options, tries each counter, and fills in the header's lists. */
+/* Reads the config, tries each counter, and fills in the header's lists. */
 MUST_CHECK struct error *counter_set_init(struct counter_set *set, struct recording *recording);
 
 /*

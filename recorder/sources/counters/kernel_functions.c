@@ -90,7 +90,7 @@ struct error *kernel_functions_init(struct kernel_functions *functions, struct r
 				    const struct counting_programs *programs)
 {
 	*functions = (struct kernel_functions){ .recording = recording };
-	const count_requests *requests = &recording->options->counted;
+	const count_requests *requests = &recording->config->counters.functions;
 	kernel_symbol_list symbols CLEANUP(buffer_deinit) = { 0 };
 	VECTOR_FOR_EACH(request, requests) {
 		if (request->kind == COUNT_USER)
@@ -169,7 +169,9 @@ struct error *kernel_functions_stop(struct kernel_functions *functions, uint64_t
 				functions->recording, SOURCE_COUNTERS, NULL,
 				"%s also ran in tasks that were not traced, which is not counted%s",
 				function->request->text,
-				functions->recording->options->all ? "" : "; -a traces them"));
+				functions->recording->config->target.kind == TARGET_ALL
+					? ""
+					: "; -a traces them"));
 	}
 	return check_skipped(functions, time);
 }

@@ -16,21 +16,21 @@ struct counters {
 	bool warned_of_absence;
 };
 
-static bool wants_user_functions(const struct options *options)
+static bool wants_user_functions(const struct recording *recording)
 {
-	return count_requests_have(&options->counted, COUNT_USER);
+	return count_requests_have(&recording->config->counters.functions, COUNT_USER);
 }
 
-static bool wants_only_others(const struct options *options)
+static bool wants_only_others(const struct recording *recording)
 {
-	return options->sources & SOURCE_COUNTERS && !wants_user_functions(options);
+	return recording->config->sources & SOURCE_COUNTERS && !wants_user_functions(recording);
 }
 
 static struct error *name_functions(struct counters *counters)
 {
 	struct recording *recording = counters->recording;
 	struct buffer list CLEANUP(buffer_deinit) = { 0 };
-	VECTOR_FOR_EACH(request, &recording->options->counted) {
+	VECTOR_FOR_EACH(request, &recording->config->counters.functions) {
 		uint32_t label;
 		TRY(catalog_add_string(&recording->catalog, request->text, &label));
 		TRY(VECTOR_PUSH(&counters->labels, label));
@@ -48,10 +48,10 @@ static struct error *create(struct recording *recording, void **state)
 	*state = counters;
 	counters->recording = recording;
 	TRY(counter_set_init(&counters->set, recording));
-	if (!recording->options->counted.count)
+	if (!recording->config->counters.functions.count)
 		return NULL;
 
-	bool any_user = wants_user_functions(recording->options);
+	bool any_user = wants_user_functions(recording);
 	TRY(name_functions(counters));
 	TRY(counting_programs_init(&counters->programs, recording->core, &counters->set, any_user));
 	TRY(kernel_functions_init(&counters->kernel, recording, &counters->programs));
@@ -73,7 +73,7 @@ static void destroy(void *state)
 static struct error *start(void *state)
 {
 	struct counters *counters = state;
-	if (counters->recording->options->counter_lists.count)
+	if (counters->recording->config->counters.lists.count)
 		TRY(counter_timer_init(&counters->timer, counters->recording, &counters->set));
 	return kernel_functions_start(&counters->kernel);
 }
@@ -83,7 +83,7 @@ static struct error *notice(void *state, const struct process_change *change)
 	struct counters *counters = state;
 	struct recording *recording = counters->recording;
 	if (change->watch_broken && counters->timer.set &&
-	    !options_machine_wide(recording->options))
+	    !target_is_machine_wide(&recording->config->target))
 		TRY(recording_warn(recording, SOURCE_COUNTERS, change->process,
 				   "process %u changed its privileges in an exec, and has since "
 				   "been missing from the target's totals",

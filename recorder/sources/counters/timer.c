@@ -23,7 +23,7 @@ static struct error *open_row(struct counter_timer *timer, int target, int cpu, 
 		struct perf_event_attr attributes = counter->attributes;
 		attributes.inherit = cpu < 0;
 		attributes.disabled = attributes.enable_on_exec =
-			timer->recording->options->command != NULL;
+			timer->recording->config->target.command != NULL;
 		int event AUTO_CLOSE = perf_event_open(&attributes, target, cpu, flags);
 		if (event < 0 && errno == ENOENT && flags & PERF_FLAG_PID_CGROUP)
 			return error_create("cannot count for this cgroup, which lacks the "
@@ -38,7 +38,7 @@ static struct error *open_row(struct counter_timer *timer, int target, int cpu, 
 
 static struct error *open_for_cpus(struct counter_timer *timer)
 {
-	const char *path = timer->recording->options->cgroup;
+	const char *path = timer->recording->config->target.cgroup;
 	int cgroup AUTO_CLOSE = path ? open(path, O_RDONLY | O_CLOEXEC) : -1;
 	if (path && cgroup < 0)
 		return error_from_errno(errno, "cannot open %s", path);
@@ -64,9 +64,9 @@ struct error *counter_timer_init(struct counter_timer *timer, struct recording *
 				 const struct counter_set *set)
 {
 	*timer = (struct counter_timer){ .recording = recording, .set = set };
-	if (recording->options->command)
+	if (recording->config->target.command)
 		return open_row(timer, recording->launch.pid, -1, 0);
-	if (options_machine_wide(recording->options))
+	if (target_is_machine_wide(&recording->config->target))
 		return open_for_cpus(timer);
 	bool complete;
 	TRY(open_on_every_thread(

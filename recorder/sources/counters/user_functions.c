@@ -84,8 +84,8 @@ static struct error *plan_function(struct user_functions *functions, struct user
 	struct recording *recording = functions->recording;
 	const struct count_request *request = function->request;
 	struct counted_code code = { 0 };
-	TRY(user_plan_add(binary, request->name, request - recording->options->counted.items, plan,
-			  &code));
+	TRY(user_plan_add(binary, request->name,
+			  request - recording->config->counters.functions.items, plan, &code));
 	function->found |= code.found;
 	if (!code.refusal)
 		return warn_of_limits(recording, request->text, &code);
@@ -251,7 +251,7 @@ struct error *user_functions_update(struct user_functions *functions)
 	if (!functions->checked) {
 		bool held = launch->state == LAUNCH_HELD && !launch_is_in_wrapper(launch);
 		struct error *error =
-			held || !recording->options->command ? check_all(functions) : NULL;
+			held || !recording->config->target.command ? check_all(functions) : NULL;
 		if (error) {
 			launch_abandon(launch);
 			return error;
@@ -289,7 +289,7 @@ struct error *user_functions_create(struct recording *recording,
 	struct user_functions *created = *functions;
 	created->recording = recording;
 	created->program = programs->on_user_probe;
-	VECTOR_FOR_EACH(request, &recording->options->counted) {
+	VECTOR_FOR_EACH(request, &recording->config->counters.functions) {
 		if (request->kind == COUNT_USER)
 			TRY(VECTOR_PUSH(&created->all,
 					(struct user_function){

@@ -13,7 +13,7 @@ static struct error *try_event(struct sampler *sampler, const char *name)
 	sampler->name = name;
 	TRY(event_name_parse(name, attributes));
 	attributes->freq = attributes->disabled = true;
-	attributes->sample_freq = sampler->recording->options->cpu_frequency;
+	attributes->sample_freq = sampler->recording->config->cpu.frequency;
 	attributes->sample_type = PERF_SAMPLE_PERIOD;
 	/* The interrupt comes later than a precise sample, so these must be taken along with it. */
 	if (attributes->precise_ip) {
@@ -35,15 +35,15 @@ static struct error *try_event(struct sampler *sampler, const char *name)
 struct error *sampler_init(struct sampler *sampler, struct recording *recording)
 {
 	*sampler = (struct sampler){ .recording = recording };
-	const struct options *options = recording->options;
+	const struct record_config *config = recording->config;
 	uint64_t limit = perf_event_limit("max_sample_rate");
-	if (options->cpu_frequency > limit)
+	if (config->cpu.frequency > limit)
 		return error_create("--cpu: this kernel takes at most %" PRIu64
 				    " samples a second: "
 				    "ask for fewer, or raise kernel.perf_event_max_sample_rate",
 				    limit);
-	if (options->cpu_event)
-		return try_event(sampler, options->cpu_event);
+	if (config->cpu.event)
+		return try_event(sampler, config->cpu.event);
 
 	/* Where there are two kinds of core, an event for cycles would count on only one. */
 	if (access("/sys/bus/event_source/devices/cpu_atom", F_OK) == 0)
@@ -104,9 +104,9 @@ static struct error *sample_running_processes(struct sampler *sampler)
 struct error *sampler_start(struct sampler *sampler)
 {
 	const struct recording *recording = sampler->recording;
-	if (recording->options->command)
+	if (recording->config->target.command)
 		return add_event(sampler, recording->launch.pid, -1, true);
-	if (!options_machine_wide(recording->options))
+	if (!target_is_machine_wide(&recording->config->target))
 		return sample_running_processes(sampler);
 	cpu_vector cpus CLEANUP(vector_deinit) = { 0 };
 	TRY(list_online_cpus(&cpus));

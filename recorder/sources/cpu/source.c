@@ -16,9 +16,9 @@ struct cpu {
 	bool any_sample;
 };
 
-static bool is_wanted(const struct options *options)
+static bool is_wanted(const struct recording *recording)
 {
-	return options->sources & SOURCE_CPU;
+	return recording->config->sources & SOURCE_CPU;
 }
 
 static struct error *create(struct recording *recording, void **state)
@@ -28,7 +28,7 @@ static struct error *create(struct recording *recording, void **state)
 	*state = cpu;
 	cpu->recording = recording;
 	TRY(sampler_init(&cpu->sampler, recording));
-	recording->header.cpu_frequency = recording->options->cpu_frequency;
+	recording->header.cpu_frequency = recording->config->cpu.frequency;
 	TRY(catalog_add_string(&recording->catalog, cpu->sampler.name,
 			       &recording->header.cpu_event));
 
@@ -60,7 +60,7 @@ static struct error *start(void *state)
 static struct error *notice(void *state, const struct process_change *change)
 {
 	struct cpu *cpu = state;
-	if (!change->watch_broken || options_machine_wide(cpu->recording->options))
+	if (!change->watch_broken || target_is_machine_wide(&cpu->recording->config->target))
 		return NULL;
 	struct error *error AUTO_ERROR = sampler_add_thread(&cpu->sampler, change->process->pid);
 	if (error)

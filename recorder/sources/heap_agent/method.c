@@ -46,10 +46,10 @@ bool find_preload_library(char path[PATH_MAX])
 	return false;
 }
 
-static enum obstacle inspect_command(const struct options *options)
+static enum obstacle inspect_command(const struct target_config *target)
 {
 	char path[PATH_MAX];
-	enum obstacle obstacle = program_find(options->command[0], getenv("PATH"), path)
+	enum obstacle obstacle = program_find(target->command[0], getenv("PATH"), path)
 					 ? program_inspect(AT_FDCWD, path, true)
 					 : OBSTACLE_NONE;
 	if (obstacle > OBSTACLE_OWN_ALLOCATOR)
@@ -60,10 +60,10 @@ static enum obstacle inspect_command(const struct options *options)
 }
 
 /* What can be read, and what is setuid, depends on who asks. */
-static struct error *inspect_as_user(const struct options *options, enum obstacle *obstacle)
+static struct error *inspect_as_user(const struct target_config *target, enum obstacle *obstacle)
 {
 	struct user user CLEANUP(user_deinit) = { 0 };
-	TRY(user_init(&user, options->user));
+	TRY(user_init(&user, target->user));
 	int channel[2];
 	*obstacle = OBSTACLE_NO_LIBRARY;
 	if (pipe2(channel, O_CLOEXEC) != 0)
@@ -71,7 +71,7 @@ static struct error *inspect_as_user(const struct options *options, enum obstacl
 	pid_t child = fork();
 	if (child == 0) {
 		if (user_become(&user) == 0)
-			*obstacle = inspect_command(options);
+			*obstacle = inspect_command(target);
 		_exit(write(channel[1], obstacle, sizeof(*obstacle)) < 0);
 	}
 	close(channel[1]);
@@ -87,30 +87,30 @@ static bool may_use_uprobes(void)
 	       (has_capability(CAP_BPF) && has_capability(CAP_PERFMON));
 }
 
-struct error *choose_heap_method(struct options *options)
+struct error *choose_heap_method(const struct target_config *target, enum heap_method wanted,
+				 struct heap_choice *choice)
 {
-	bool asked = options->via == VIA_PRELOAD;
-	if (asked && !options->command)
+	bool asked = wanted == VIA_PRELOAD;
+	if (asked && target->kind != TARGET_COMMAND)
 		return error_create("--via preload needs a command: a running process can only be "
 				    "seen with --via uprobe");
-	if (!(options->sources & SOURCE_HEAP) || !options->command || options->via == VIA_UPROBE) {
-		options->via = VIA_UPROBE;
+	*choice = (struct heap_choice){ .method = VIA_UPROBE };
+	if (target->kind != TARGET_COMMAND || wanted == VIA_UPROBE)
 		return NULL;
-	}
 
 	enum obstacle obstacle;
-	if (options->user)
-		TRY(inspect_as_user(options, &obstacle));
+	if (target->user)
+		TRY(inspect_as_user(target, &obstacle));
 	else
-		obstacle = inspect_command(options);
-	const char *name = options->command[0];
+		obstacle = inspect_command(target);
+	const char *name = target->command[0];
 	if (obstacle == OBSTACLE_32_BIT)
 		return error_create("%s is a 32-bit program; only 64-bit ones can be traced", name);
-	options->obstacle = obstacle;
-	options->via = obstacle && may_use_uprobes() ? VIA_UPROBE : VIA_PRELOAD;
-	if (options->via == VIA_UPROBE && (asked || obstacle != OBSTACLE_STATIC))
+	choice->obstacle = obstacle;
+	choice->method = obstacle && may_use_uprobes() ? VIA_UPROBE : VIA_PRELOAD;
+	if (choice->method == VIA_UPROBE && (asked || obstacle != OBSTACLE_STATIC))
 		say("using uprobes, which are slower, for %s: %s", name, obstacle_text(obstacle));
-	if (options->via == VIA_PRELOAD && obstacle == OBSTACLE_NO_LIBRARY)
+	if (choice->method == VIA_PRELOAD && obstacle == OBSTACLE_NO_LIBRARY)
 		return error_create(
 			"cannot find " PRELOAD_LIBRARY " beside reel-record or in "
 			"../lib/reel, on a path without spaces or colons: put it there, "

@@ -14,9 +14,9 @@
 /* It lasts a busy thread while the recorder compresses a chunk. */
 #define DEFAULT_RING_SIZE (4 * MIB)
 
-static bool is_wanted(const struct options *options)
+static bool is_wanted(const struct recording *recording)
 {
-	return options->sources & SOURCE_HEAP && options->via == VIA_PRELOAD;
+	return recording->config->sources & SOURCE_HEAP && recording->heap.method == VIA_PRELOAD;
 }
 
 static struct error *create(struct recording *recording, void **state)
@@ -30,17 +30,17 @@ static struct error *create(struct recording *recording, void **state)
 	uint64_t random[2];
 	if (getrandom(random, sizeof(random), 0) != sizeof(random))
 		return error_from_errno(errno, "cannot get random bytes");
-	const struct options *options = recording->options;
+	const struct record_config *config = recording->config;
 	preload->settings = (struct preload_settings){
 		.version = PRELOAD_VERSION,
 		.socket = random[0],
 		.secret = random[1],
 		.recorder_uid = geteuid(),
-		.sample_interval = options->sample_interval,
+		.sample_interval = config->sample_interval,
 		.large_ring_words = SMALL_RING_WORDS,
 	};
 	while (preload->settings.large_ring_words * sizeof(uint64_t) <
-	       (options->buffer_size ?: DEFAULT_RING_SIZE))
+	       (config->buffer_size ?: DEFAULT_RING_SIZE))
 		preload->settings.large_ring_words *= 2;
 	preload_clock_init(&preload->clock, &preload->settings);
 	return preload_listen(preload);
@@ -66,7 +66,7 @@ static int prepare_command(void *state)
 {
 	const struct preload *preload = state;
 	char library[PATH_MAX];
-	if (preload->recording->options->obstacle > OBSTACLE_OWN_ALLOCATOR)
+	if (preload->recording->heap.obstacle > OBSTACLE_OWN_ALLOCATOR)
 		return 0;
 	if (!find_preload_library(library))
 		return ELIBACC;
@@ -90,10 +90,11 @@ static int prepare_command(void *state)
 static struct error *start(void *state)
 {
 	struct preload *preload = state;
-	const struct options *options = preload->recording->options;
-	return options->obstacle ? preload_warn_unseen(preload, options->command[0],
-						       obstacle_text(options->obstacle))
-				 : NULL;
+	const struct record_config *config = preload->recording->config;
+	return preload->recording->heap.obstacle
+		       ? preload_warn_unseen(preload, config->target.command[0],
+					     obstacle_text(preload->recording->heap.obstacle))
+		       : NULL;
 }
 
 static struct error *notice(void *state, const struct process_change *change)
@@ -137,13 +138,13 @@ static struct error *finish(void *state)
 {
 	struct preload *preload = state;
 	struct recording *recording = preload->recording;
-	const struct options *options = recording->options;
+	const struct record_config *config = recording->config;
 	TRY(processes_write_exits(&recording->processes, UINT64_MAX));
 	TRY(release(preload, preload_clock_time_at(&preload->clock, preload->stamp_limit)));
-	if (!preload->was_greeted && !options->obstacle)
-		return preload_warn_unseen(preload, options->command[0],
+	if (!preload->was_greeted && !preload->recording->heap.obstacle)
+		return preload_warn_unseen(preload, config->target.command[0],
 					   "nothing was heard from " PRELOAD_LIBRARY " in it");
-	if (preload->allocations || options->sample_interval || options->obstacle)
+	if (preload->allocations || config->sample_interval || preload->recording->heap.obstacle)
 		return NULL;
 	return recording_warn(recording, SOURCE_HEAP, NULL,
 			      "no allocation was seen: the target made none, or has an allocator "

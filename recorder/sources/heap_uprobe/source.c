@@ -30,9 +30,9 @@ struct uprobe_heap {
 	uint64_t next_sweep; /* 0 unless a process has left sampled blocks behind */
 };
 
-static bool is_wanted(const struct options *options)
+static bool is_wanted(const struct recording *recording)
 {
-	return options->sources & SOURCE_HEAP && options->via != VIA_PRELOAD;
+	return recording->config->sources & SOURCE_HEAP && recording->heap.method != VIA_PRELOAD;
 }
 
 static struct error *find_plan(struct uprobe_heap *heap, struct binary *binary,
@@ -106,7 +106,7 @@ static struct error *create(struct recording *recording, void **state)
 	heap->on_exit =
 		(struct probe_program){ programs->progs.heap_exit, programs->progs.heap_exit_link };
 	bpf_map__set_max_entries(programs->maps.sampled_blocks,
-				 recording->options->sample_interval ? MAX_SAMPLED_BLOCKS : 1);
+				 recording->config->sample_interval ? MAX_SAMPLED_BLOCKS : 1);
 	probe_program_prepare(heap->on_entry);
 	probe_program_prepare(heap->on_exit);
 	TRY(core_load(recording->core, programs->skeleton, &programs->rodata->settings,
@@ -151,7 +151,7 @@ static void destroy(void *state)
 static struct error *notice(void *state, const struct process_change *change)
 {
 	struct uprobe_heap *heap = state;
-	if (change->kind == PROCESS_EXITED && heap->recording->options->sample_interval &&
+	if (change->kind == PROCESS_EXITED && heap->recording->config->sample_interval &&
 	    !heap->next_sweep)
 		heap->next_sweep = change->time + SWEEP_INTERVAL;
 	return bindings_notice(heap->bindings, change);
@@ -179,8 +179,7 @@ static struct error *update(void *state)
 		sweep_sampled_blocks(heap);
 	}
 	TRY(slowdown_update(&heap->slowdown, bpf_map__fd(heap->programs->maps.costs),
-			    &heap->recording->processes,
-			    heap->recording->options->sample_interval));
+			    &heap->recording->processes, heap->recording->config->sample_interval));
 	return bindings_update(heap->bindings);
 }
 
@@ -234,7 +233,7 @@ static struct error *finish(void *state)
 			"could not be probed; a larger buffer would not keep those",
 			format_count(unseen).text));
 	if (heap->allocations ||
-	    (heap->recording->options->sample_interval && heap->found_allocator))
+	    (heap->recording->config->sample_interval && heap->found_allocator))
 		return NULL;
 	return recording_warn(heap->recording, SOURCE_HEAP, NULL, "no allocation was seen: %s",
 			      heap->found_allocator

@@ -19,9 +19,9 @@ struct kmem {
 	uint64_t misses_checked_at;
 };
 
-static bool is_wanted(const struct options *options)
+static bool is_wanted(const struct recording *recording)
 {
-	return options->sources & SOURCE_KMEM;
+	return recording->config->sources & SOURCE_KMEM;
 }
 
 /* The caches that the kernel is known to free in bulk, or with kfree_rcu. */

@@ -14,9 +14,9 @@ struct rss {
 	uint64_t next_repetition;
 };
 
-static bool is_wanted(const struct options *options)
+static bool is_wanted(const struct recording *recording)
 {
-	return !options->all;
+	return recording->config->target.kind != TARGET_ALL;
 }
 
 static struct error *create(struct recording *recording, void **state)

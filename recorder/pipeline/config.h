@@ -1,0 +1,19 @@
+/* Where a trace goes, and how much of it is kept. A limit of 0 is no limit. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+struct output_config {
+	const char *path; /* "-" is stdout */
+	uint64_t max_size;
+	uint64_t rotate_size;
+	/* Either of these, never both, makes it a flight recorder: */
+	uint64_t keep_duration;
+	uint64_t keep_size;
+};
+
+static inline bool output_is_flight_recorder(const struct output_config *output)
+{
+	return output->keep_duration || output->keep_size;
+}

@@ -1,0 +1,23 @@
+/* What to record, of whom, and where to. Nothing changes it once it is made. */
+#pragma once
+
+#include "recorder/pipeline/config.h"
+#include "recorder/sources/counters/config.h"
+#include "recorder/sources/cpu/config.h"
+#include "recorder/sources/heap_agent/method.h"
+#include "recorder/targets/config.h"
+
+struct record_config {
+	unsigned sources; /* enum source */
+	enum heap_method via; /* as asked for; choose_heap_method has the last word */
+	uint64_t sample_interval; /* 0 keeps every allocation */
+	struct cpu_config cpu;
+	struct counters_config counters;
+	struct target_config target;
+	struct output_config output;
+	uint64_t duration; /* 0 for no limit */
+	uint64_t time_resolution;
+	bool perf_buffers;
+	uint64_t buffer_size; /* 0 for the default */
+	char *const *arguments; /* the recorder's own, for the trace's header */
+};

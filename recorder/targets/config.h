@@ -1,0 +1,30 @@
+/* Whom a recording is of. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "common/vector.h"
+
+enum target_kind {
+	TARGET_NONE, /* the sources are only being tried */
+	TARGET_COMMAND,
+	TARGET_PIDS,
+	TARGET_CGROUP,
+	TARGET_ALL,
+};
+
+/* Only the members of its kind are set. */
+struct target_config {
+	enum target_kind kind;
+	char *const *command;
+	const char *user; /* who runs the command, or NULL */
+	VECTOR(uint32_t) pids;
+	const char *cgroup; /* the path of its folder */
+};
+
+/* Whether the targets are picked from all of the machine's processes, as they come. */
+static inline bool target_is_machine_wide(const struct target_config *target)
+{
+	return target->kind == TARGET_CGROUP || target->kind == TARGET_ALL;
+}
