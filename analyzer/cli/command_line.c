@@ -112,6 +112,22 @@ static struct error *check_files(const struct command *command, const text_list 
 	return NULL;
 }
 
+static struct error *check_output(const struct options *options)
+{
+	const char *output = options->output;
+	VECTOR_FOR_EACH(input, &options->files) {
+		if (output_would_overwrite(output, *input))
+			return error_create("%s is the trace being read: give -o another name",
+					    output);
+	}
+	VECTOR_FOR_EACH(input, &options->suppressions) {
+		if (output_would_overwrite(output, *input))
+			return error_create("%s holds the suppressions: give -o another name",
+					    output);
+	}
+	return output_check(output);
+}
+
 static struct error *dispatch(char **arguments, struct invocation *invocation)
 {
 	const char *name = arguments[0];
@@ -139,7 +155,7 @@ static struct error *dispatch(char **arguments, struct invocation *invocation)
 	}
 	options->compares = command->compares;
 	TRY(check_files(command, &options->files));
-	TRY(output_check(options));
+	TRY(check_output(options));
 	/* A suppression can name a source file or an inlined function. */
 	if (command->shows_no_lines && !option_given(options, OPTION_SYMBOLS) &&
 	    !option_given(options, OPTION_SUPPRESSIONS))

@@ -223,7 +223,7 @@ static struct error *run(struct invocation *invocation)
 	TRY(counter_summary_init(&summary, model));
 
 	struct output output CLEANUP(output_deinit) = { 0 };
-	TRY(output_init(&output, options));
+	TRY(output_init(&output, options->output));
 	size_t shown = MIN(summary.functions.count, options->top);
 	if (option_given(options, OPTION_JSON))
 		write_json(&summary, shown, output.file);

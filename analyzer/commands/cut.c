@@ -195,11 +195,11 @@ static void announce(const struct cut *cut, const char *name)
 static struct error *run(struct invocation *invocation)
 {
 	const struct options *options = &invocation->options;
-	TRY(trace_output_check(options, "cut"));
+	TRY(trace_output_check(options->output, "cut"));
 	struct playback *playback AUTO(playback_destroy) = NULL;
 	TRY(playback_create(options, options->files.items[0], &playback));
 	struct output output CLEANUP(output_deinit) = { 0 };
-	TRY(output_init_private(&output, options));
+	TRY(output_init_private(&output, options->output));
 	struct cut cut CLEANUP(cut_deinit) = { 0 };
 	TRY(cut_init(&cut, playback, trace_output_sink(&output)));
 	TRY(playback_add_consumer(playback, (struct consumer){ consume, &cut }));

@@ -176,12 +176,12 @@ static struct error *run(struct invocation *invocation)
 	if (flame && options->given & (TAKES(JSON) | TAKES(TOP)))
 		return error_create("--flame draws all stacks as SVG: leave out --json and --top");
 	if (flame)
-		TRY(output_refuse_terminal(options, "diff.svg"));
+		TRY(output_refuse_terminal(options->output, "diff.svg"));
 	struct comparison *comparison AUTO(comparison_destroy) = NULL;
 	TRY(comparison_create(options, &comparison));
 
 	struct output output CLEANUP(output_deinit) = { 0 };
-	TRY(output_init(&output, options));
+	TRY(output_init(&output, options->output));
 	if (flame) {
 		TRY(flame_svg_write_comparison(comparison, output.file));
 	} else if (option_given(options, OPTION_JSON)) {

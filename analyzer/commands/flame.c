@@ -4,13 +4,13 @@
 static struct error *run(struct invocation *invocation)
 {
 	const struct options *options = &invocation->options;
-	TRY(output_refuse_terminal(options, "flame.svg"));
+	TRY(output_refuse_terminal(options->output, "flame.svg"));
 	struct analysis *analysis AUTO(analysis_destroy) = NULL;
 	struct profile *profile AUTO(profile_destroy) = NULL;
 	TRY(profile_read(options, options->files.items[0], &analysis, &profile));
 
 	struct output output CLEANUP(output_deinit) = { 0 };
-	TRY(output_init(&output, options));
+	TRY(output_init(&output, options->output));
 	TRY(flame_svg_write(profile, output.file));
 	return output_finish(&output);
 }

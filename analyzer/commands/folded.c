@@ -112,7 +112,7 @@ static struct error *run(struct invocation *invocation)
 	TRY(fold(profile, &folding));
 
 	struct output output CLEANUP(output_deinit) = { 0 };
-	TRY(output_init(&output, options));
+	TRY(output_init(&output, options->output));
 	if (option_given(options, OPTION_JSON)) {
 		TRY(write_json(profile, &folding, output.file));
 	} else {

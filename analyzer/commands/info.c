@@ -280,7 +280,7 @@ static struct error *run(struct invocation *invocation)
 	TRY(playback_run(playback));
 	TRY(gather(&report));
 
-	TRY(output_init(&report.output, options));
+	TRY(output_init(&report.output, options->output));
 	if (option_given(options, OPTION_JSON))
 		write_json(&report);
 	else

@@ -274,7 +274,7 @@ static struct error *run(struct invocation *invocation)
 							.profile = profile,
 							.catalog = analysis->playback->catalog };
 	TRY(gather_caches(&report));
-	TRY(output_init(&report.output, options));
+	TRY(output_init(&report.output, options->output));
 	if (option_given(options, OPTION_JSON)) {
 		write_json(&report);
 	} else {

@@ -187,7 +187,7 @@ static struct error *run(struct invocation *invocation)
 	TRY(require_events(playback));
 	struct replay replay CLEANUP(replay_deinit) = { .options = options, .playback = playback };
 	TRY(counter_names_init(&replay.counters, playback->catalog, playback->header));
-	TRY(output_init(&replay.output, options));
+	TRY(output_init(&replay.output, options->output));
 
 	/* Through a pipe, the events may well end up on the same terminal as a progress bar would.
 	 */

@@ -55,7 +55,7 @@ static struct error *gather_warnings(struct report *report)
 static struct error *run(struct invocation *invocation)
 {
 	const struct options *options = &invocation->options;
-	TRY(output_refuse_terminal(options, "report.html"));
+	TRY(output_refuse_terminal(options->output, "report.html"));
 	struct report report CLEANUP(report_deinit) = { 0 };
 	TRY(analysis_create(options, options->files.items[0], &report.analysis));
 	TRY(play(&report));
@@ -69,7 +69,7 @@ static struct error *run(struct invocation *invocation)
 	TRY(gather_warnings(&report));
 
 	struct output output CLEANUP(output_deinit) = { 0 };
-	TRY(output_init(&output, options));
+	TRY(output_init(&output, options->output));
 	TRY(report_write(&report, output.file));
 	warnings_announce(&report.warnings, WARNING_LOUD);
 	return output_finish(&output);

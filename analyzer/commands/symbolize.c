@@ -75,7 +75,7 @@ static void announce(const struct baking *baking, const struct trace_status *sta
 static struct error *run(struct invocation *invocation)
 {
 	const struct options *options = &invocation->options;
-	TRY(trace_output_check(options, "symbolize"));
+	TRY(trace_output_check(options->output, "symbolize"));
 
 	struct playback *playback AUTO(playback_destroy) = NULL;
 	TRY(playback_create_repeatable(options, options->files.items[0], &playback));
@@ -86,7 +86,7 @@ static struct error *run(struct invocation *invocation)
 	struct trace_reader *reader AUTO(trace_reader_destroy) = NULL;
 	TRY(playback_read_again(playback, &reader));
 	struct output output CLEANUP(output_deinit) = { 0 };
-	TRY(output_init_private(&output, options));
+	TRY(output_init_private(&output, options->output));
 	struct baking baking = { .known = playback->catalog };
 	TRY(trace_rewrite(reader, (struct trace_amender){ add_locations, &baking },
 			  trace_output_sink(&output)));

@@ -86,7 +86,7 @@ static struct error *run(struct invocation *invocation)
 	TRY(playback_run(playback));
 
 	struct output output CLEANUP(output_deinit) = { 0 };
-	TRY(output_init(&output, options));
+	TRY(output_init(&output, options->output));
 	TRY(timeline_finish(timeline, json || csv ? TABLE_MAX_POINTS : chart_width(&output),
 			    json || csv));
 	if (json)

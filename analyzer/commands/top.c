@@ -78,7 +78,7 @@ static struct error *run(struct invocation *invocation)
 	TRY(function_costs_gather(profile, &costs));
 
 	struct output output CLEANUP(output_deinit) = { 0 };
-	TRY(output_init(&output, options));
+	TRY(output_init(&output, options->output));
 	size_t shown = options_row_limit(options, costs.count, FUNCTIONS_SHOWN);
 	if (option_given(options, OPTION_JSON)) {
 		write_json(profile, &costs, shown, output.file);

@@ -54,7 +54,7 @@ static struct error *run(struct invocation *invocation)
 	TRY(playback_run(playback));
 
 	struct output output CLEANUP(output_deinit) = { 0 };
-	TRY(output_init(&output, options));
+	TRY(output_init(&output, options->output));
 	if (option_given(options, OPTION_JSON))
 		write_json(&census, output.file);
 	else

@@ -2,16 +2,15 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <libgen.h>
 #include <stdio_ext.h>
 #include <string.h>
-#include <sys/stat.h>
 
-#include "common/string_printf.h"
+#include "common/resolved_path.h"
+#include "common/sudo.h"
 
-static bool goes_to_file(const struct options *options)
+static bool goes_to_file(const char *path)
 {
-	return options->output && strcmp(options->output, "-") != 0;
+	return path && strcmp(path, "-") != 0;
 }
 
 static bool same_file(const struct stat *left, const struct stat *right)
@@ -19,45 +18,42 @@ static bool same_file(const struct stat *left, const struct stat *right)
 	return left->st_dev == right->st_dev && left->st_ino == right->st_ino;
 }
 
-static bool is_among(const text_list *inputs, const struct stat *output)
+/* Under sudo, another user's symlink could lead to a file that only root may write. */
+static struct error *resolve(struct resolved_path *resolved, const char *path)
 {
-	VECTOR_FOR_EACH(path, inputs) {
-		struct stat input;
-		int failed = strcmp(*path, "-") ? stat(*path, &input) : fstat(STDIN_FILENO, &input);
-		if (!failed && S_ISREG(input.st_mode) && same_file(&input, output))
-			return true;
-	}
-	return false;
+	uid_t caller;
+	gid_t group;
+	struct error *error AUTO_ERROR = resolved_path_init(
+		resolved, path,
+		find_sudo_caller(&caller, &group) ? FOLLOW_TRUSTED_LINKS : FOLLOW_PERMITTED_LINKS);
+	return error ? error_create("cannot write %s", error_message(error)) : NULL;
 }
 
-struct error *output_check(const struct options *options)
+struct error *output_check(const char *path)
 {
-	if (!goes_to_file(options))
+	if (!goes_to_file(path))
 		return NULL;
-	struct stat output;
-	if (stat(options->output, &output) != 0) {
-		char *copy AUTO_FREE = strdup(options->output);
-		if (!copy)
-			return error_no_memory();
-		if (errno != ENOENT || access(dirname(copy), W_OK) != 0)
-			return error_from_errno(errno, "cannot write %s", options->output);
-		return NULL;
-	}
-	if (S_ISDIR(output.st_mode))
-		return error_create("cannot write %s: it is a folder; give -o a file's name",
-				    options->output);
-	if (is_among(&options->files, &output))
-		return error_create("%s is the trace being read: give -o another name",
-				    options->output);
-	if (is_among(&options->suppressions, &output))
-		return error_create("%s holds the suppressions: give -o another name",
-				    options->output);
+	struct resolved_path resolved CLEANUP(resolved_path_deinit);
+	TRY(resolve(&resolved, path));
+	if (resolved.entry < 0 && faccessat(resolved.folder, ".", W_OK, 0) != 0)
+		return error_from_errno(errno, "cannot write %s", path);
+	if (resolved.entry >= 0 && S_ISDIR(resolved.status.st_mode))
+		return error_create("cannot write %s: it is a folder; give -o a file's name", path);
 	return NULL;
 }
 
-struct error *output_refuse_terminal(const struct options *options, const char *example)
+bool output_would_overwrite(const char *path, const char *input)
 {
-	if (goes_to_file(options) || !isatty(STDOUT_FILENO))
+	struct stat written;
+	struct stat read;
+	int failed = strcmp(input, "-") ? stat(input, &read) : fstat(STDIN_FILENO, &read);
+	return !failed && S_ISREG(read.st_mode) && goes_to_file(path) &&
+	       stat(path, &written) == 0 && same_file(&read, &written);
+}
+
+struct error *output_refuse_terminal(const char *path, const char *example)
+{
+	if (goes_to_file(path) || !isatty(STDOUT_FILENO))
 		return NULL;
 	return error_create("this output is not for a terminal: add -o %s", example);
 }
@@ -69,53 +65,45 @@ static bool wants_colour(FILE *file)
 	return !*refusal && strcmp(terminal, "dumb") != 0 && isatty(fileno(file));
 }
 
-/* Leaves `file` NULL if the folder takes no new file. */
-static struct error *open_temporary(struct output *output, mode_t mode)
+/* Returns a descriptor, or -1 with errno set. */
+static int open_descriptor(struct output *output, const struct resolved_path *resolved,
+			   bool private)
 {
-	char *temporary AUTO_FREE = string_printf("%s.XXXXXX", output->name);
-	if (!temporary)
-		return error_no_memory();
-	int descriptor AUTO_CLOSE = mkostemp(temporary, O_CLOEXEC);
-	if (descriptor < 0)
-		return NULL;
-	output->temporary = TAKE(temporary);
-	fchmod(descriptor, mode);
-	output->file = fdopen(descriptor, "w");
-	if (!output->file)
-		return error_no_memory();
-	take_descriptor(&descriptor);
-	return NULL;
-}
-
-static struct error *open_in_place(struct output *output, bool private)
-{
-	int descriptor AUTO_CLOSE =
-		open(output->name, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, private ? 0600 : 0666);
-	struct stat status;
-	if (descriptor < 0 || fstat(descriptor, &status) != 0 ||
-	    !(output->file = fdopen(descriptor, "w")))
-		return error_from_errno(errno, "cannot write %s", output->name);
-	if (private && S_ISREG(status.st_mode))
-		fchmod(descriptor, 0600);
-	take_descriptor(&descriptor);
-	return NULL;
+	/* A new report is written in place, so that one which streams can be followed. */
+	if (resolved->entry >= 0 ? !resolved_path_is_stream(resolved) : private) {
+		errno = output_file_init_temporary(&output->replacement, resolved->folder,
+						   resolved->name);
+		if (!errno)
+			return take_descriptor(&output->replacement.descriptor);
+		/* A file can be writable in a folder that is not, but a full disk would destroy it.
+		 */
+		if (errno == ENOSPC || errno == EDQUOT)
+			return -1;
+	}
+	int flags = O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC |
+		    (resolved->is_magic_link ? 0 : O_NOFOLLOW);
+	return openat(resolved->folder, resolved->name, flags, private ? 0600 : 0666);
 }
 
 static struct error *open_file(struct output *output, bool private)
 {
-	/* A new report is written in place, so that one which streams can be followed. */
-	struct stat existing;
-	bool exists = lstat(output->name, &existing) == 0;
-	if (exists ? S_ISREG(existing.st_mode) : private)
-		TRY(open_temporary(output, private ? 0600 : existing.st_mode & 0777));
-	return output->file ? NULL : open_in_place(output, private);
+	struct resolved_path resolved CLEANUP(resolved_path_deinit);
+	TRY(resolve(&resolved, output->name));
+	int descriptor AUTO_CLOSE = open_descriptor(output, &resolved, private);
+	if (descriptor < 0 || !(output->file = fdopen(descriptor, "w")))
+		return error_from_errno(errno, "cannot write %s", output->name);
+	if (resolved.entry >= 0 && S_ISREG(resolved.status.st_mode) &&
+	    (private || output->replacement.name))
+		fchmod(descriptor, private ? 0600 : resolved.status.st_mode & 0777);
+	take_descriptor(&descriptor);
+	return NULL;
 }
 
-static struct error *open_output(struct output *output, const struct options *options, bool private)
+static struct error *open_output(struct output *output, const char *path, bool private)
 {
 	*output = (struct output){ .file = stdout, .name = "standard output" };
-	if (goes_to_file(options)) {
-		*output = (struct output){ .name = options->output };
+	if (goes_to_file(path)) {
+		*output = (struct output){ .name = path };
 		TRY(open_file(output, private));
 	}
 	__fsetlocking(output->file, FSETLOCKING_BYCALLER);
@@ -123,14 +111,14 @@ static struct error *open_output(struct output *output, const struct options *op
 	return NULL;
 }
 
-struct error *output_init(struct output *output, const struct options *options)
+struct error *output_init(struct output *output, const char *path)
 {
-	return open_output(output, options, false);
+	return open_output(output, path, false);
 }
 
-struct error *output_init_private(struct output *output, const struct options *options)
+struct error *output_init_private(struct output *output, const char *path)
 {
-	return open_output(output, options, true);
+	return open_output(output, path, true);
 }
 
 void output_deinit(struct output *output)
@@ -138,9 +126,8 @@ void output_deinit(struct output *output)
 	if (output->file && output->file != stdout)
 		fclose(output->file);
 	output->file = NULL;
-	if (output->temporary)
-		unlink(output->temporary);
-	free(TAKE(output->temporary));
+	if (output->replacement.name)
+		output_file_deinit(&output->replacement);
 }
 
 struct error *output_finish(struct output *output)
@@ -148,10 +135,10 @@ struct error *output_finish(struct output *output)
 	FILE *file = TAKE(output->file);
 	bool failed = ferror(file);
 	failed |= (file == stdout ? fflush(file) : fclose(file)) != 0;
-	if (failed ? errno != EPIPE
-		   : output->temporary && rename(output->temporary, output->name) != 0)
+	if (failed && errno == EPIPE)
+		return NULL;
+	if (failed || (errno = output_file_rename(&output->replacement)))
 		return error_from_errno(errno, "cannot write %s", output->name);
-	free(TAKE(output->temporary));
 	return NULL;
 }
 

@@ -1,32 +1,37 @@
 /*
- * Where a report goes: the file of -o, or standard output.
+ * Where a report goes: a file, or standard output if the path is NULL or "-".
  *
  * Write freely to `file`; output_finish reports whatever went wrong.
  */
 #pragma once
 
-#include "analyzer/commands/options.h"
+#include <stdbool.h>
+
+#include "common/output_file.h"
 
 enum style { STYLE_PLAIN, STYLE_BOLD, STYLE_FAINT, STYLE_RED, STYLE_YELLOW, STYLE_GREEN };
 
 struct output {
 	FILE *file;
 	const char *name;
-	char *temporary; /* the file's name until it is complete; NULL when writing in place */
+	struct output_file replacement; /* without a name when the output is written in place */
 	bool colour;
 };
 
-/* Refuses early, before a long read, an output that is unwritable or is one of the inputs. */
-MUST_CHECK struct error *output_check(const struct options *options);
+/* Refuses early, before a long read, an output that cannot be written. */
+MUST_CHECK struct error *output_check(const char *path);
 
-/* For what only another program can show. `example` is a name to suggest for -o. */
-MUST_CHECK struct error *output_refuse_terminal(const struct options *options, const char *example);
+/* Whether the output is the same file as `input`, where "-" is standard input. */
+bool output_would_overwrite(const char *path, const char *input);
+
+/* Refuses to print what only another program can show. `example` is a name to suggest for -o. */
+MUST_CHECK struct error *output_refuse_terminal(const char *path, const char *example);
 
 /* An existing file is replaced only by output_finish, so a failure leaves it as it was. */
-MUST_CHECK struct error *output_init(struct output *output, const struct options *options);
+MUST_CHECK struct error *output_init(struct output *output, const char *path);
 
 /* The same for a file that only its owner may read, and that appears only once complete. */
-MUST_CHECK struct error *output_init_private(struct output *output, const struct options *options);
+MUST_CHECK struct error *output_init_private(struct output *output, const char *path);
 
 /* Removes an unfinished file. */
 void output_deinit(struct output *output);

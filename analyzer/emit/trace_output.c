@@ -1,12 +1,13 @@
 #include "analyzer/emit/trace_output.h"
 
 #include <errno.h>
+#include <string.h>
 
-struct error *trace_output_check(const struct options *options, const char *command)
+struct error *trace_output_check(const char *path, const char *command)
 {
-	if (!options->output)
+	if (!path)
 		return error_create("name the new trace: reel %s IN -o OUT", command);
-	if (strcmp(options->output, "-") == 0 && isatty(STDOUT_FILENO))
+	if (strcmp(path, "-") == 0 && isatty(STDOUT_FILENO))
 		return error_create("a trace is not for a terminal: give -o a file's name");
 	return NULL;
 }

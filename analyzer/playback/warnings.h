@@ -3,6 +3,7 @@
 
 #include "analyzer/emit/json.h"
 #include "analyzer/emit/output.h"
+#include "common/vector.h"
 
 enum warning_level {
 	WARNING_REMARK, /* said in the report */

@@ -7,6 +7,7 @@
  */
 #pragma once
 
+#include "analyzer/commands/options.h"
 #include "analyzer/playback/warnings.h"
 #include "analyzer/symbols/debuginfo.h"
 #include "common/buffer.h"

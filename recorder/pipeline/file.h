@@ -6,16 +6,7 @@
  */
 #pragma once
 
-#include <stdbool.h>
-
-#include "common/error.h"
-
-struct output_file {
-	int descriptor;
-	int folder; /* held open, so that the path cannot be redirected; -1 for a stream */
-	char *name; /* within the folder */
-	char *temporary_name; /* NULL once it has its own */
-};
+#include "common/output_file.h"
 
 /* "-" is stdout. A pipe or device is written to directly. Anything else gets mode 0600. */
 MUST_CHECK struct error *output_file_init(struct output_file *file, const char *path);
@@ -27,9 +18,6 @@ MUST_CHECK struct error *output_folder_open(const char *path, int *folder, char 
 MUST_CHECK struct error *output_file_init_in(struct output_file *file, int folder,
 					     const char *name);
 
-/* Removes the file unless it was committed. */
-void output_file_deinit(struct output_file *file);
-
 /* Gives the file its name. One that had the name before becomes NAME.old. */
 MUST_CHECK struct error *output_file_commit(struct output_file *file);
 
@@ -39,4 +27,5 @@ MUST_CHECK struct error *check_replaceable(int folder, const char *name);
 /* Renames whatever has this name to NAME.old. */
 MUST_CHECK struct error *keep_as_old(int folder, const char *name);
 
+/* Under sudo, makes the caller the owner, who could not read a private file otherwise. */
 void give_to_sudo_caller(int descriptor);

@@ -69,23 +69,6 @@ int user_become(const struct user *user)
 	return 0;
 }
 
-static bool read_id(const char *variable, uint64_t *id)
-{
-	struct error *error AUTO_ERROR = parse_count(getenv(variable) ?: "", 0, UINT32_MAX - 1, id);
-	return !error;
-}
-
-bool find_sudo_caller(uid_t *uid, gid_t *gid)
-{
-	uint64_t user;
-	uint64_t group;
-	if (getuid() != 0 || !read_id("SUDO_UID", &user) || !read_id("SUDO_GID", &group))
-		return false;
-	*uid = user;
-	*gid = group;
-	return true;
-}
-
 bool has_capability(int capability)
 {
 	struct __user_cap_header_struct header = { _LINUX_CAPABILITY_VERSION_3, 0 };

@@ -1,4 +1,4 @@
-/* The account that --user names, and the one that called sudo. */
+/* The account that --user names, and the recorder's own capabilities. */
 #pragma once
 
 #include <stdbool.h>
@@ -20,9 +20,6 @@ void user_deinit(struct user *user);
 
 /* Gives up every privilege, for good. Returns 0 or an errno value. */
 int user_become(const struct user *user);
-
-/* False unless the recorder runs as root through sudo. */
-bool find_sudo_caller(uid_t *uid, gid_t *gid);
 
 /* Whether the recorder may use one, such as CAP_BPF. */
 bool has_capability(int capability);

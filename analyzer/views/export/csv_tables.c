@@ -196,7 +196,7 @@ static struct error *run(const struct options *options)
 	TRY(counter_names_init(&table.counters, playback->catalog, playback->header));
 	TRY(playback_add_consumer(playback, (struct consumer){ consume, &table }));
 
-	TRY(output_init(&table.output, options));
+	TRY(output_init(&table.output, options->output));
 	table.csv.file = table.output.file;
 	playback->quiet = table.output.file == stdout;
 	if (options->table == CSV_EVENTS)

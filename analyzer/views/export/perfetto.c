@@ -280,7 +280,7 @@ static struct error *run(const struct options *options)
 				  (struct consumer){ counter_model_consume, perfetto.counters }));
 	TRY(playback_add_consumer(playback, (struct consumer){ consume, &perfetto }));
 
-	TRY(output_init(&perfetto.output, options));
+	TRY(output_init(&perfetto.output, options->output));
 	playback->quiet = perfetto.output.file == stdout;
 	perfetto.json = json_document(perfetto.output.file);
 	json_begin_object(&perfetto.json, NULL);

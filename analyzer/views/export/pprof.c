@@ -201,7 +201,7 @@ static struct error *write_gzipped(const struct buffer *profile, FILE *file)
 
 static struct error *run(const struct options *options)
 {
-	TRY(output_refuse_terminal(options, "profile.pb.gz"));
+	TRY(output_refuse_terminal(options->output, "profile.pb.gz"));
 	struct pprof pprof CLEANUP(pprof_deinit) = { 0 };
 	intern_table_init(&pprof.samples, sizeof(struct sample),
 			  offsetof(struct sample, uncertain));
@@ -211,7 +211,7 @@ static struct error *run(const struct options *options)
 	warnings_announce(&pprof.warnings, WARNING_REMARK);
 
 	struct output output CLEANUP(output_deinit) = { 0 };
-	TRY(output_init(&output, options));
+	TRY(output_init(&output, options->output));
 	TRY(write_gzipped(&pprof.profile, output.file));
 	return output_finish(&output);
 }

@@ -123,7 +123,7 @@ static struct error *run(const struct options *options)
 	warnings_announce(&speedscope.warnings, WARNING_REMARK);
 
 	struct output output CLEANUP(output_deinit) = { 0 };
-	TRY(output_init(&output, options));
+	TRY(output_init(&output, options->output));
 	TRY(write_document(&speedscope, output.file));
 	return output_finish(&output);
 }

@@ -1,5 +1,6 @@
 """reel cut: each report on a cut trace equals that report on the same part of the original."""
 import json
+import os
 import random
 import stat
 
@@ -174,6 +175,25 @@ def test_a_trace_written_through_a_link_is_private_too(tmp_path, exists):
     reel("cut", Trace().write(tmp_path / "a.reel"), "-o", link, umask=0o022)
     assert link.is_symlink() and stat.S_IMODE(target.stat().st_mode) == 0o600
     reel("verify", target)
+
+
+def test_a_failure_leaves_the_target_of_a_link_as_it_was(tmp_path):
+    (tmp_path / "target").write_text("precious")
+    (tmp_path / "link").symlink_to("target")
+    reel("cut", busy_trace(6).write(tmp_path / "a.reel", END), "--pid", "7", "-o",
+         tmp_path / "link", status=2)
+    assert (tmp_path / "target").read_text() == "precious"
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="giving a symlink away takes root")
+def test_another_users_symlink_is_refused_under_sudo(tmp_path):
+    link, trace = tmp_path / "link", Trace().write(tmp_path / "a.reel")
+    link.symlink_to("target")
+    os.lchown(link, 65534, 65534)
+    refused = reel("cut", trace, "-o", link, env={"SUDO_UID": "1000", "SUDO_GID": "1000"}, status=2)
+    assert "another user's symlink" in refused.stderr and not link.exists()
+    reel("cut", trace, "-o", link, env={})
+    reel("verify", tmp_path / "target")
 
 
 def test_a_failure_leaves_the_old_output_and_no_other(tmp_path):

@@ -1,0 +1,52 @@
+#include "common/output_file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdint.h>
+#include <string.h>
+#include <sys/random.h>
+
+#include "common/string_printf.h"
+
+int output_file_init_temporary(struct output_file *file, int folder, const char *name)
+{
+	*file = OUTPUT_FILE_NONE;
+	/* There is no mkstemp that takes a folder's descriptor. */
+	uint32_t random = 0;
+	if (getrandom(&random, sizeof(random), GRND_INSECURE) < 0)
+		random = getpid();
+	char *temporary AUTO_FREE = string_printf(".reel-%08x", random);
+	char *final AUTO_FREE = strdup(name);
+	if (!temporary || !final)
+		return ENOMEM;
+
+	int held AUTO_CLOSE = fcntl(folder, F_DUPFD_CLOEXEC, 0);
+	if (held < 0)
+		return errno;
+	int descriptor = openat(held, temporary, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+	if (descriptor < 0)
+		return errno;
+	*file = (struct output_file){ descriptor, take_descriptor(&held), TAKE(final),
+				      TAKE(temporary) };
+	return 0;
+}
+
+int output_file_rename(struct output_file *file)
+{
+	if (file->temporary_name &&
+	    renameat(file->folder, file->temporary_name, file->folder, file->name) != 0)
+		return errno;
+	free(TAKE(file->temporary_name));
+	return 0;
+}
+
+void output_file_deinit(struct output_file *file)
+{
+	if (file->temporary_name)
+		unlinkat(file->folder, file->temporary_name, 0);
+	close_at_exit(&file->descriptor);
+	close_at_exit(&file->folder);
+	free(file->temporary_name);
+	free(file->name);
+	*file = OUTPUT_FILE_NONE;
+}
