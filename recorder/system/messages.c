@@ -7,6 +7,8 @@
 #include <sys/ioctl.h>
 #include <termios.h>
 
+#include "common/safe_text.h"
+
 #define PREFIX "reel-record: "
 /* Saves the cursor, goes to a column, erases from there on, prints, and restores the cursor. */
 #define AT_COLUMN "\0337\033[%dG\033[K%s\0338"
@@ -22,14 +24,13 @@ void say(const char *format, ...)
 	va_start(arguments, format);
 	vsnprintf(text, sizeof(text), format, arguments);
 	va_end(arguments);
-	for (char *at = text; *at; at++) {
-		if ((unsigned char)*at < ' ' || *at == '\177')
-			*at = '?';
-	}
+	char safe[ESCAPE_LENGTH * MESSAGE_SIZE];
+	text_escape(&(const char *){ text }, safe, sizeof(safe));
+
 	if (status_column)
 		fprintf(stderr, AT_COLUMN, status_column, "");
 	status_column = 0;
-	fprintf(stderr, PREFIX "%s\n", text);
+	fprintf(stderr, PREFIX "%s\n", safe);
 }
 
 void say_error(struct error *error)
@@ -39,7 +40,7 @@ void say_error(struct error *error)
 	error_destroy(error);
 }
 
-/* Not one that is paused, another job's, or drawn on by an editor or a shell's prompt. */
+/* A terminal is not free while it is paused, another job's, or drawn on by an editor or a shell. */
 static bool terminal_is_free(void)
 {
 	struct termios modes;
@@ -62,7 +63,7 @@ void show_status(const char *format, ...)
 	vsnprintf(text + strlen(PREFIX), sizeof(text) - strlen(PREFIX), format, arguments);
 	va_end(arguments);
 	text[MIN(width, MESSAGE_SIZE) - 1] = '\0';
-	/* It never moves right, so that it covers the one before. */
+	/* The status never moves right, so that it covers the one before. */
 	status_column = MIN(status_column ?: width, width - (int)strlen(text));
 	fprintf(stderr, AT_COLUMN, status_column, text);
 }

@@ -3,7 +3,7 @@
 
 #include "common/error.h"
 
-/* Prints one line, with the program's name in front. Control codes in it are made harmless. */
+/* Prints one line, with the program's name in front. Control codes in it are escaped. */
 void say(const char *format, ...) PRINTF_LIKE(1, 2);
 
 /* Prints the error, if there is one, and consumes it. */

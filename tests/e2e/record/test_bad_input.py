@@ -39,6 +39,7 @@ def earlier(tmp_path):
     (["-d", "--", "true"], "-d needs a value"),
     (["-d", "soon", "true"], "-d: 'soon' is not a duration"),
     (["--buffer", "pipe", "true"], "neither ring nor perf"),
+    (["-d", "\x1b[2J\x9b\u202e\né", "true"], r"'\x1b[2J\xc2\x9b\xe2\x80\xae\x0aé' is not"),
     (["--buffer-size", "12", "true"], "not between 4K and 1G"),
     (["--cpu", "--via", "uprobe", "true"], "add --heap"),
     (["--cpu", "--sample", "1M", "true"], "add --heap or --kmem"),
