@@ -83,7 +83,8 @@ struct wire_totals {
 	__u64 overflowed; /* some record has found no room in the buffer */
 	__u64 stack_bytes_sent;
 	__u64 stack_bytes_received;
-	__u64 rule_withdrawals; /* counted once the rules have left the map */
+	__u64 rule_withdrawals; /* advances after rules have left the map, to void their copies */
+	__u64 rules_flushed_at; /* when the recorder last emptied that map, or 0 */
 	__u64 any_unlisted; /* a process has found no room in the map of traced ones */
 	__u64 any_entered; /* the traced cgroup, since the recorder last looked */
 };

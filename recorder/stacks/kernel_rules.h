@@ -1,11 +1,16 @@
-/* The unwind rules that the recorder has put into the BPF map for one process image. */
+/*
+ * The unwind rules that the recorder has put into the BPF map for one process image.
+ *
+ * The map is a cache that all images share. When it is full it is flushed, and fills again with the
+ * rules that are still in use.
+ */
 #pragma once
 
 #include "common/map.h"
 #include "common/vector.h"
 #include "recorder/kernel/core.h"
 
-/* For a moment, programs walked these addresses with the rules of code that had been replaced. */
+/* Between these times, BPF programs may have unwound these addresses by replaced code's rules. */
 struct stale_range {
 	uint64_t start;
 	uint64_t end;
@@ -17,6 +22,7 @@ struct kernel_rules {
 	const struct core *core;
 	uint32_t pid;
 	uint32_t epoch;
+	uint64_t flushed_at; /* the latest flush that `supplied` takes into account */
 	struct map supplied; /* address to the rule's bytes */
 	VECTOR(struct stale_range) stale;
 };
@@ -24,7 +30,10 @@ struct kernel_rules {
 /* Takes the rules out of the BPF map. */
 void kernel_rules_deinit(struct kernel_rules *rules);
 
-/* Drops the rules of an earlier epoch. False if `epoch` is itself an earlier one. */
+/*
+ * To be called for each record, before the next two functions. Drops the rules of an earlier epoch,
+ * and those that a flush has taken. False if `epoch` is itself an earlier one.
+ */
 bool kernel_rules_enter_epoch(struct kernel_rules *rules, const struct core *core, uint32_t pid,
 			      uint32_t epoch);
 
