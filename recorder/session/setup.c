@@ -107,8 +107,8 @@ struct error *recorder_init(struct recorder *recorder, const struct record_confi
 	if (recorder->sources.use_bpf)
 		TRY(set_up_bpf(recorder));
 	TRY(sources_create(&recorder->sources));
-	/* Left for later, this would delay the adoption of processes, which may exit meanwhile. */
-	return config->target.kind == TARGET_ALL && config->sources & (SOURCE_CPU | SOURCE_KMEM)
+	/* Once the probes are set, the buffers could overflow in the time that this takes. */
+	return config->target.kind != TARGET_NONE && config->sources & (SOURCE_CPU | SOURCE_KMEM)
 		       ? kernel_names_update(&recording->kernel_names, clock_now())
 		       : NULL;
 }

@@ -6,6 +6,7 @@
 
 #include "common/cursor.h"
 #include "common/hash.h"
+#include "common/starts_with.h"
 #include "common/units.h"
 #include "recorder/system/clock.h"
 
@@ -97,15 +98,25 @@ static bool is_still_loaded(const struct program_code *code)
 	return bpf_prog_get_next_id(code->id - 1, &next) == 0 && next == code->id;
 }
 
+static bool modules_are_unchanged(struct kernel_names *names, uint64_t time)
+{
+	uint64_t now = clock_now();
+	if (time > names->modules_checked_at && fingerprint_modules() == names->modules_fingerprint)
+		names->modules_checked_at = now;
+	return time <= names->modules_checked_at;
+}
+
 /* Other code may have been at the address before the symbols were read, or since. */
-static bool find_place(const struct kernel_names *names, uint64_t address, uint64_t time,
+static bool find_place(struct kernel_names *names, uint64_t address, uint64_t time,
 		       struct kernel_place *place)
 {
 	bool current = time <= names->checked_at;
 	if (!kernel_symbols_find(&names->symbols, address, place))
 		return false;
+	/* The code that ftrace and kprobes generate is listed under modules that do not exist. */
 	if (place->kind != MODULE_BPF)
-		return current;
+		return current || (!starts_with(place->module, "__builtin__") &&
+				   modules_are_unchanged(names, time));
 	const struct map_entry *entry = map_find(&names->program_at, address - place->offset);
 	if (!entry)
 		return current && strncmp(place->function, "bpf_prog_", 9) != 0 &&
@@ -121,8 +132,9 @@ struct error *kernel_names_update(struct kernel_names *names, uint64_t time)
 		return NULL;
 	uint64_t now = clock_now();
 	uint64_t programs = fingerprint_programs();
-	uint64_t fingerprint = programs + fingerprint_modules();
-	if (!names->read_at || fingerprint != names->fingerprint) {
+	uint64_t modules = fingerprint_modules();
+	if (!names->read_at || programs != names->programs_fingerprint ||
+	    modules != names->modules_fingerprint) {
 		if (names->read_at && now < names->read_at + MIN_READ_INTERVAL)
 			return NULL;
 		kernel_names_deinit(names);
@@ -131,7 +143,8 @@ struct error *kernel_names_update(struct kernel_names *names, uint64_t time)
 		TRY(read_programs(names, &programs_read));
 		names->read_at = now;
 		/* A program that came meanwhile may go again, and leave all as it was before. */
-		names->fingerprint = programs_read == programs ? fingerprint : ~fingerprint;
+		names->programs_fingerprint = programs_read == programs ? programs : ~programs;
+		names->modules_fingerprint = modules;
 	}
 	names->checked_at = now;
 	return NULL;
@@ -203,7 +216,8 @@ struct error *kernel_names_find(struct kernel_names *names, struct catalog *cata
 	struct kernel_place place;
 	bool fixed = kernel_symbols_find(&names->symbols, address, &place) &&
 		     place.kind == MODULE_KERNEL;
-	if (!fixed) {
+	/* Events pile up while the symbols are read, so only code that they lack is worth that. */
+	if (!fixed && !find_place(names, address, time, &place)) {
 		TRY(kernel_names_update(names, time));
 		if (!find_place(names, address, time, &place)) {
 			*lasting &= time <= names->checked_at;

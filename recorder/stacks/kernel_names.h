@@ -20,7 +20,9 @@ struct kernel_names {
 	struct map program_at; /* from an address to an index in those */
 	uint64_t read_at; /* 0 before that */
 	uint64_t checked_at; /* when the symbols were last known to be current */
-	uint64_t fingerprint; /* of the modules and BPF programs that they cover */
+	uint64_t modules_checked_at; /* the same for the symbols of modules alone */
+	uint64_t programs_fingerprint; /* of the BPF programs that they cover */
+	uint64_t modules_fingerprint;
 };
 
 void kernel_names_deinit(struct kernel_names *names);

@@ -26,6 +26,9 @@ def trace(tmp_path):
 ALL_SOURCES = ["--heap", "--kmem", "--cpu=4999", "--counters=task-clock,page-faults",
                *count("leak_in_phase")]
 PHASES = 6
+# Half of a buffer may go to stack bytes. The other half holds the whole run, about 5 MB, so that
+# nothing is lost even if the recorder gets no CPU time before the target ends.
+ROOM_FOR_ALL = "--buffer-size=32MiB"
 
 
 def record_ageing(trace, target, options):
@@ -45,7 +48,7 @@ def record_ageing(trace, target, options):
 @pytest.mark.parametrize("output", [[], ["--rotate=24K"], ["--keep=24KiB", "--buffer=perf"]],
                          ids=str)
 def test_all_sources_into_each_kind_of_output(trace, target, output):
-    record_ageing(trace, target, ALL_SOURCES + output)
+    record_ageing(trace, target, [*ALL_SOURCES, ROOM_FOR_ALL, *output])
     files = sorted(trace.parent.glob("*.reel"))
     assert (len(files) > 1) == ("--rotate=24K" in output)
     about = reel_json("info", *files)
@@ -58,6 +61,18 @@ def test_all_sources_into_each_kind_of_output(trace, target, output):
     else:
         assert calls(function) == (PHASES, 0) and about["events"]["kernel_alloc"]
         assert about["events"]["free"] == PHASES * ageing.ROUNDS
+
+
+@pytest.mark.parametrize("source", ["--cpu", "--kmem"])
+def test_the_kernels_symbols_are_read_before_the_recording_begins(trace, tmp_path, source):
+    """Reading them takes long enough for a busy target to overflow a buffer."""
+    log = tmp_path / "calls"
+    with started("cat") as idle, attached(trace, idle.pid, source, prefix=[
+            "strace", "-y", "-s20", "-e", "trace=read,write", "-o", log]) as recorder:
+        finish(idle)
+        finish(recorder)
+    before, _ = log.read_text().split('"reel-record: recordi')
+    assert '</proc/kallsyms>, "", ' in before
 
 
 def test_kernel_memory_of_running_processes_and_their_children_alone(trace):
