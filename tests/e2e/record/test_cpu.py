@@ -72,7 +72,7 @@ def test_stacks_are_whole_in_awkward_places(trace):
     stacks = samples(trace)
     assert under(stacks, "main").total() >= 0.98 * stacks.total()
     check_system_call(stacks)
-    assert "[plt]" in called(stacks, "plt_stub")
+    assert under(stacks, "main", "plt_stub", "[plt]").total() >= 100
     assert under(stacks, "handle_signal") == \
         under(stacks, "main", "signal_handler", "raise", "handle_signal") != Counter()
     top = reel_json("top", trace, OWN_NAMES)["functions"]
