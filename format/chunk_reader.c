@@ -27,7 +27,7 @@ static bool is_signature(struct cursor bytes)
 }
 
 /* Moves on to the first signature or intact chunk header, or to the end. */
-static bool find_landmark(struct cursor *bytes)
+static bool find_sync_point(struct cursor *bytes)
 {
 	struct chunk_header header;
 	for (; cursor_left(bytes); bytes->at++) {
@@ -59,14 +59,14 @@ static struct error *check_is_trace(struct input *input)
 		return error_create("%s ends within its signature: copy it again", input->name);
 
 	/* Only the signature is damaged, or a login script has printed something ahead of it. */
-	struct cursor landmark = start;
-	bool found = find_landmark(&landmark);
-	if (found && landmark.at - start.at == TRACE_SIGNATURE_SIZE)
+	struct cursor sync_point = start;
+	bool found = find_sync_point(&sync_point);
+	if (found && sync_point.at - start.at == TRACE_SIGNATURE_SIZE)
 		return NULL;
 	const char *verdict = identify_other_file(start);
 	if (verdict)
 		return error_create("%s %s", input->name, verdict);
-	if (found && is_signature(landmark))
+	if (found && is_signature(sync_point))
 		return NULL;
 	if (found)
 		return error_create("%s is a piece of a trace without its start: copy it again",
@@ -96,7 +96,7 @@ struct error *chunk_reader_preview(struct chunk_reader *reader, struct chunk_hea
 {
 	struct cursor ahead;
 	TRY(input_peek(&reader->input, 2 * SCAN_SIZE, &ahead));
-	while (find_landmark(&ahead) && is_signature(ahead))
+	while (find_sync_point(&ahead) && is_signature(ahead))
 		ahead.at++;
 	*found = is_chunk_header(ahead, header);
 	return NULL;
@@ -113,7 +113,7 @@ static struct error *skip_damage(struct chunk_reader *reader, struct chunk *chun
 		struct cursor ahead;
 		TRY(input_peek(&reader->input, SCAN_SIZE, &ahead));
 		size_t size = cursor_left(&ahead);
-		if (find_landmark(&ahead) || size < SCAN_SIZE) {
+		if (find_sync_point(&ahead) || size < SCAN_SIZE) {
 			input_skip(&reader->input, size - cursor_left(&ahead));
 			return NULL;
 		}
@@ -126,7 +126,7 @@ static struct error *skip_cut(struct chunk_reader *reader, struct chunk *chunk, 
 {
 	size_t size = cursor_left(&rest);
 	rest.at++;
-	if (find_landmark(&rest))
+	if (find_sync_point(&rest))
 		return skip_damage(reader, chunk, 1, "bytes are missing");
 	chunk->state = CHUNK_CUT;
 	input_skip(&reader->input, size);

@@ -12,7 +12,7 @@ static bool follows(const char *name, const char *at, const char *word)
 	return (size_t)(at - name) >= length && memcmp(at - length, word, length) == 0;
 }
 
-/* Not so for operator< and operator<<, or for Rust's <Type as Trait>::method. */
+/* The '<' of operator<, of operator<< and of Rust's <Type as Trait> opens no arguments. */
 static bool opens_arguments(const char *name, const char *at)
 {
 	return *at == '<' && at > name && !follows(name, at, "operator") &&

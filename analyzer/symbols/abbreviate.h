@@ -1,13 +1,12 @@
-/* Keeps a line of text readable when templates make a function's name hundreds of characters long.
- */
+/* Shortens function names that templates have made hundreds of characters long. */
 #pragma once
 
 struct short_name {
 	char text[256];
 };
 
-/* The name, or else a copy in `storage` with <...> in place of each list of template arguments. */
+/* Returns a short name as it is, and a long one in `storage` with <...> for template arguments. */
 const char *abbreviate(const char *name, struct short_name *storage);
 
-/* Valid to the end of the enclosing block. */
+/* The result is valid to the end of the enclosing block. */
 #define ABBREVIATED(name) abbreviate(name, &(struct short_name){ "" })

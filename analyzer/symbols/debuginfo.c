@@ -1,5 +1,6 @@
 #include "analyzer/symbols/debuginfo.h"
 
+#include <assert.h>
 #include <sys/utsname.h>
 
 #include "analyzer/symbols/locate/advice.h"
@@ -7,13 +8,18 @@
 #include "analyzer/symbols/locate/worker.h"
 #include "analyzer/symbols/module_job.h"
 
-const char *const symbol_detail_names[] = { "recorded", "names", "lines", NULL };
+const char *const symbol_detail_names[] = {
+	[DETAIL_RECORDED] = "recorded",
+	[DETAIL_NAMES] = "names",
+	[DETAIL_LINES] = "lines",
+	NULL,
+};
 
 struct module_state {
 	struct module_symbols symbols;
 	bool searched;
 	bool warned;
-	bool hopeless; /* another worker would bring nothing */
+	bool hopeless; /* no file was found, or a worker failed: do not try again */
 	VECTOR(uint32_t) pending; /* frames */
 };
 
@@ -46,7 +52,7 @@ struct error *debuginfo_create(struct catalog *catalog, const struct trace_heade
 		 (int)strcspn(kernel, " /"), kernel);
 	if (search->kernel_release[0] == '.' || !search->kernel_release[0])
 		snprintf(search->kernel_release, sizeof(search->kernel_release),
-			 "unknown"); /* it is used as a folder's name */
+			 "unknown"); /* the release goes into paths */
 	struct utsname machine;
 	if (uname(&machine) == 0 &&
 	    strcmp(machine.nodename, catalog_string(catalog, header->host)) == 0)
@@ -110,13 +116,15 @@ static struct error *read_frame(struct debuginfo *debuginfo, uint32_t module, st
 	return NULL;
 }
 
-/* A worker that has read a damaged file is not to be trusted with more than its own module. */
+/* A damaged file may have corrupted the worker, so its answer can affect only its own module. */
 static struct error *read_answer(struct debuginfo *debuginfo, uint32_t module, struct cursor answer)
 {
 	struct module_symbols *symbols = &debuginfo->modules.items[module].symbols;
 	while (cursor_left(&answer)) {
 		switch (cursor_byte(&answer)) {
 		case ANSWER_SOURCE: {
+			static_assert(SYMBOLS_DWARF + 1 == SYMBOLS_BAKED,
+				      "a worker finds the others");
 			uint64_t source = cursor_varint(&answer);
 			symbols->source = MIN(source, SYMBOLS_DWARF);
 			TRY(catalog_add_string(debuginfo->catalog, cursor_string(&answer),

@@ -11,11 +11,11 @@
 
 enum symbol_detail {
 	DETAIL_RECORDED, /* no file is looked at */
-	DETAIL_NAMES, /* of the frames that have none: no DWARF is read */
+	DETAIL_NAMES, /* names for frames that have none; no DWARF is read */
 	DETAIL_LINES,
 };
 
-/* Ends with NULL. */
+/* The values of --symbols, indexed by enum symbol_detail and ended by NULL. */
 extern const char *const symbol_detail_names[];
 
 struct debuginfo_options {
@@ -39,13 +39,13 @@ enum symbol_source {
 struct module_symbols {
 	enum symbol_source source;
 	uint32_t path; /* of the file that they come from */
-	uint32_t problem; /* with a file that is there */
+	uint32_t problem; /* why a file that exists could not be used */
 	uint32_t advice; /* how to get lines */
 };
 
 struct debuginfo;
 
-/* Does no work until it is asked. */
+/* No file is opened until frames or modules are asked about. */
 MUST_CHECK struct error *debuginfo_create(struct catalog *catalog,
 					  const struct trace_header *header,
 					  const struct debuginfo_options *options,
@@ -63,7 +63,7 @@ DEFINE_AUTO(struct debuginfo, debuginfo_destroy)
 MUST_CHECK struct error *debuginfo_resolve(struct debuginfo *debuginfo, const uint32_t *frames,
 					   size_t count);
 
-/* The same for each frame of the catalog. */
+/* Does the same for every frame of the catalog. */
 MUST_CHECK struct error *debuginfo_resolve_all(struct debuginfo *debuginfo);
 
 /* Finds a module's files without reading their DWARF. */

@@ -1,10 +1,10 @@
 #include "analyzer/symbols/module_job.h"
 
-#include "analyzer/symbols/dwarf/dwarf_lookup.h"
+#include "analyzer/symbols/dwarf/lookup.h"
 #include "analyzer/symbols/locate/relocatable.h"
 #include "analyzer/symbols/locate/worker.h"
 
-/* What a frame counts as when the worker's limits are set, in bytes of input. */
+/* Each frame counts as this many bytes of input when the worker's limits are set. */
 enum { FRAME_WEIGHT = 64 };
 
 struct target {
@@ -45,7 +45,7 @@ static void put_text(struct buffer *answer, const char *text)
 	buffer_put(answer, text ?: "", strlen(text ?: "") + 1);
 }
 
-/* One cause for each module is enough to act on. */
+/* Only a module's first problem is reported, since one cause is enough to act on. */
 static void put_problem(void *context, const char *message)
 {
 	struct task *task = context;
@@ -87,7 +87,10 @@ static void put_findings(struct task *task)
 	}
 }
 
-/* The same path can be another file here than it was in the target's container. */
+/*
+ * Checks a binary that has no build id against the recorded frames, because the same path can be
+ * another file here than it was in the target's container.
+ */
 static struct error *check_unidentified(struct task *task)
 {
 	struct debug_file *binary = task->files.binary;
@@ -120,14 +123,14 @@ static struct error *find_files(struct task *task)
 	if (!module->build_id)
 		TRY(check_unidentified(task));
 	if (task->files.dwarf && job->detail == DETAIL_LINES)
-		put_error(task, search_supplement(job->search, servers, &task->files));
+		put_error(task, search_dwz_file(job->search, servers, &task->files));
 	put_findings(task);
 	return worker_send(task->answer);
 }
 
 /*
- * The kernel lays a module's sections out in its own way, so a frame is placed by its symbol. If
- * several have that name, it can still be placed in .text, which comes first.
+ * The kernel lays a module's sections out in its own way, so a frame is placed by its symbol.
+ * Without a unique symbol it can still be placed if it is in .text, which the kernel loads first.
  */
 static uint64_t kernel_module_address(const struct task *task, const struct debug_file *file,
 				      size_t index)
@@ -188,7 +191,7 @@ static struct error *put_frame(void *context, uint32_t index, const struct sourc
 	if (!length) {
 		TRY(find_symbol(task, index, &symbol));
 		symbol = symbol ?: places[count - 1].function ?: "";
-		length = strcspn(symbol, "@"); /* a version follows */
+		length = strcspn(symbol, "@"); /* drop a symbol version, as the recorder does */
 	}
 	task->targets[index].answered = true;
 	if (!length && !places[0].file && count == 1)

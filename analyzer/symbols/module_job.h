@@ -12,9 +12,9 @@
 enum answer_kind {
 	ANSWER_SOURCE, /* enum symbol_source, path */
 	ANSWER_PROBLEM, /* text */
-	ANSWER_SERVERS, /* the bits of those that failed */
-	ANSWER_WARNING, /* text, not about this module alone */
-	/* frame, count, and as many of function, file, line, from the outermost */
+	ANSWER_SERVERS, /* a bit for each debuginfod server that failed */
+	ANSWER_WARNING, /* text that is not about this module alone */
+	/* frame id, count, then function, file and line for each location from the outermost */
 	ANSWER_FRAME,
 };
 
@@ -29,5 +29,5 @@ struct module_job {
 	uint64_t failed_servers;
 };
 
-/* A worker_job. */
+/* This is the worker_job for a struct module_job. */
 MUST_CHECK struct error *module_job_run(void *job, struct buffer *answer);

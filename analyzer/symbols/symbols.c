@@ -1,5 +1,6 @@
 #include "analyzer/symbols/symbols.h"
 
+#include <assert.h>
 #include <inttypes.h>
 #include <stddef.h>
 #include <string.h>
@@ -30,7 +31,10 @@ struct error *symbols_init(struct symbols *symbols, struct catalog *catalog,
 	};
 	TRY(debuginfo_create(catalog, header, &lookup, &symbols->debuginfo));
 
-	/* The roots are at a place that no other call can be at. */
+	/*
+	 * The two roots get a place id that no real call has, so that nothing else interns to them.
+	 */
+	static_assert(CALL_EMPTY == 0 && CALL_CUT == 1, "the roots are the first rows added");
 	struct call empty = { .parent = CALL_EMPTY, .place = UINT32_MAX };
 	struct call cut = { .parent = CALL_CUT, .place = UINT32_MAX, .cut = true };
 	uint32_t id;
@@ -172,7 +176,6 @@ static int compare_ids(const void *left, const void *right)
 
 struct error *symbols_resolve(struct symbols *symbols)
 {
-	/* `pending_frames` is all that will be shown and has not been looked at before. */
 	TRY(debuginfo_resolve(symbols->debuginfo, symbols->pending_frames.items,
 			      symbols->pending_frames.count));
 	VECTOR_FOR_EACH(frame, &symbols->pending_frames)

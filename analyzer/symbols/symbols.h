@@ -13,10 +13,10 @@
 #include "common/buffer.h"
 #include "format/catalog.h"
 
-/* The two calls without a place. Every other one descends from one of them. */
+/* These two calls have no place. Every other call descends from one of them. */
 enum { CALL_EMPTY = STACK_EMPTY, CALL_CUT = STACK_CUT };
 
-/* What outputs show in their stead. */
+/* Outputs show these names for CALL_EMPTY and CALL_CUT. */
 #define EMPTY_STACK_NAME "[no stack]"
 #define CUT_STACK_NAME "[stack cut]"
 
@@ -31,7 +31,7 @@ struct function {
 	bool kernel;
 };
 
-/* A source line where that is known, else an address. */
+/* A place is a source line where that is known, and otherwise an address. */
 struct place {
 	uint64_t address; /* in the module; 0 if there is a line */
 	uint32_t function;
@@ -111,7 +111,7 @@ static inline const char *symbols_string(const struct symbols *symbols, uint32_t
 	return catalog_string(symbols->catalog, id);
 }
 
-/* `call` must have a depth. */
+/* `call` must not be CALL_EMPTY or CALL_CUT. */
 static inline const struct function *call_function(const struct symbols *symbols,
 						   const struct call *call)
 {
@@ -123,5 +123,5 @@ static inline const struct function *call_function(const struct symbols *symbols
 	for (const struct call *(node) = symbols_call(symbols, call_id); (node)->depth;            \
 	     (node) = symbols_call(symbols, (node)->parent))
 
-/* The file's name without its folder, or something in brackets. */
+/* Returns the module's file name without its folder, or a name in brackets such as [kernel]. */
 const char *module_short_name(const struct catalog *catalog, const struct module *module);

@@ -5,10 +5,11 @@ struct error *line_program_init(struct line_program *program, struct cursor tabl
 	struct cursor rest = dwarf_read_contribution(&table, &program->offset_size);
 	program->version = cursor_unsigned(&rest, 2);
 	if (program->version >= 5)
-		cursor_slice(&rest, 2); /* the sizes of an address and of a segment */
+		cursor_slice(&rest, 2); /* address_size and segment_selector_size */
 	struct cursor header = cursor_slice(&rest, cursor_unsigned(&rest, program->offset_size));
 	program->instruction_size = cursor_byte(&header);
-	cursor_slice(&header, program->version >= 4 ? 2 : 1); /* on VLIW and on breakpoints */
+	/* Skip maximum_operations_per_instruction, which DWARF 4 added, and default_is_stmt. */
+	cursor_slice(&header, program->version >= 4 ? 2 : 1);
 	program->line_base = (int8_t)cursor_byte(&header);
 	program->line_range = cursor_byte(&header);
 	program->first_special_opcode = cursor_byte(&header);
@@ -32,7 +33,8 @@ struct machine {
 	struct cursor code;
 	struct row row;
 	struct row previous;
-	struct query *next; /* the first that the sequence has not passed; NULL between sequences */
+	/* the first query that the sequence has not passed; NULL between sequences */
+	struct query *next;
 };
 
 /* Within a sequence addresses only rise, and a row holds until the next one's address. */

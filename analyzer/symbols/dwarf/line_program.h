@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "analyzer/symbols/dwarf/dwarf_query.h"
+#include "analyzer/symbols/dwarf/query.h"
 
 struct line_program {
 	unsigned version;
@@ -18,7 +18,7 @@ struct line_program {
 	struct cursor instructions;
 };
 
-/* `table` begins at a unit's line table. */
+/* `table` begins at a CU's part of .debug_line. */
 MUST_CHECK struct error *line_program_init(struct line_program *program, struct cursor table);
 
 /* Sets each query's `file` and `line`, in one pass. */

@@ -7,7 +7,7 @@ void advisor_deinit(struct advisor *advisor)
 	buffer_deinit(&advisor->packages);
 }
 
-/* Whether /usr is merged differs between a package's list and the paths that programs run from. */
+/* With a merged /usr, a package may list /lib/x while the program maps /usr/lib/x. */
 static const char *without_usr(const char *path)
 {
 	return strncmp(path, "/usr/", strlen("/usr/")) == 0 ? path + strlen("/usr") : path;
@@ -42,7 +42,7 @@ static void read_package(struct advisor *advisor, const char *list)
 	}
 }
 
-/* The Debian package that has a file of this path, or NULL. */
+/* Returns the Debian package that has a file of this path, or NULL. */
 static const char *find_package(struct advisor *advisor, const char *root, const char *path)
 {
 	if (!advisor->packages_read) {

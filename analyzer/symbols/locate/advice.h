@@ -1,11 +1,15 @@
-/* What to install, or to do, to get the lines of a module. A zeroed advisor is ready. */
+/* Says what to install, or to do, to get the lines of a module. A zeroed advisor is ready. */
 #pragma once
 
 #include "analyzer/symbols/locate/search.h"
 
 struct advisor {
 	bool packages_read;
-	struct buffer packages; /* for each of dpkg's: its name, then its files, each with a NUL */
+	/*
+	 * For each installed Debian package, this holds its name and then its paths, each with a
+	 * NUL.
+	 */
+	struct buffer packages;
 };
 
 void advisor_deinit(struct advisor *advisor);

@@ -12,7 +12,7 @@
 #include "analyzer/symbols/locate/compression.h"
 #include "analyzer/symbols/locate/relocatable.h"
 
-/* A handle that names a file without opening it: opening a FIFO or a device has effects. */
+/* Returns an O_PATH descriptor, because really opening a FIFO or a device has side effects. */
 static int locate(const char *root, const char *path, const char *joined)
 {
 	int folder AUTO_CLOSE = root ? open(root, O_PATH | O_DIRECTORY | O_CLOEXEC) : -1;
@@ -64,14 +64,14 @@ static void put_hexadecimal(char *text, size_t size, struct cursor bytes)
 		snprintf(text + at, 3, "%02x", cursor_byte(&bytes));
 }
 
-/* Both ends of a DWARF 5 link have this section, and the same checksum in it. */
-static struct supplement_link read_debug_sup(struct debug_file *file, bool *is_supplement)
+/* In DWARF 5, a debug file and its dwz file both have .debug_sup, with the same checksum. */
+static struct dwz_link read_debug_sup(struct debug_file *file, bool *is_dwz_file)
 {
-	struct supplement_link link = { 0 };
+	struct dwz_link link = { 0 };
 	struct cursor section = { 0 };
 	error_destroy(debug_file_section(file, ".debug_sup", &section));
 	cursor_unsigned(&section, 2);
-	*is_supplement = cursor_byte(&section);
+	*is_dwz_file = cursor_byte(&section);
 	const char *path = cursor_string(&section);
 	put_hexadecimal(link.id, sizeof(link.id), cursor_slice(&section, cursor_varint(&section)));
 	link.path = section.failed ? NULL : path;
@@ -89,10 +89,10 @@ static struct error *inspect(struct debug_file *file)
 	if (header->e_type == ET_REL)
 		TRY(relocatable_lay_out(file));
 
-	bool is_supplement;
-	struct supplement_link link = read_debug_sup(file, &is_supplement);
-	if (is_supplement)
-		memcpy(file->supplement_id, link.id, sizeof(link.id));
+	bool is_dwz_file;
+	struct dwz_link link = read_debug_sup(file, &is_dwz_file);
+	if (is_dwz_file)
+		memcpy(file->dwz_checksum, link.id, sizeof(link.id));
 	return NULL;
 }
 
@@ -136,7 +136,7 @@ void debug_file_destroy(struct debug_file *file)
 
 const char *debug_file_id(const struct debug_file *file)
 {
-	return file->supplement_id[0] ? file->supplement_id : elf_file_build_id(file->elf);
+	return file->dwz_checksum[0] ? file->dwz_checksum : elf_file_build_id(file->elf);
 }
 
 struct section {
@@ -145,7 +145,10 @@ struct section {
 	bool gnu_compressed; /* .zdebug_x stands for .debug_x */
 };
 
-/* The last of that name: in a .dwo file, gcc puts type units in sections of their own before it. */
+/*
+ * Finds the last section of this name. In a .dwo file, gcc puts each type unit in an earlier
+ * section with the same name.
+ */
 static struct section find_section(const struct debug_file *file, const char *name)
 {
 	struct section found = { 0 };
@@ -226,15 +229,15 @@ struct address_range debug_file_code(const struct debug_file *file)
 	return code;
 }
 
-struct supplement_link debug_file_supplement(struct debug_file *file)
+struct dwz_link debug_file_dwz_link(struct debug_file *file)
 {
 	struct cursor section;
 	error_destroy(debug_file_section(file, ".gnu_debugaltlink", &section));
 	if (!cursor_left(&section)) {
-		bool is_supplement;
-		return read_debug_sup(file, &is_supplement);
+		bool is_dwz_file;
+		return read_debug_sup(file, &is_dwz_file);
 	}
-	struct supplement_link link = { .path = cursor_string(&section) };
+	struct dwz_link link = { .path = cursor_string(&section) };
 	put_hexadecimal(link.id, sizeof(link.id), section);
 	return link;
 }

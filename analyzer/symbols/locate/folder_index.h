@@ -4,7 +4,7 @@
 #include "common/buffer.h"
 #include "common/cursor.h"
 
-/* Leaves out each folder's own .build-id, which is an index already. */
+/* Leaves out each folder's .build-id subfolder, where files are found by their names. */
 MUST_CHECK struct error *folder_index_build(const char *const *folders, size_t count,
 					    struct buffer *index);
 

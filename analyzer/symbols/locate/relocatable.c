@@ -1,6 +1,6 @@
 #include "analyzer/symbols/locate/relocatable.h"
 
-/* Debug sections hold only absolute addresses and offsets, apart from those of variables. */
+/* Debug sections need other relocations only for variables, which are not looked up. */
 static const struct {
 	uint16_t machine;
 	uint32_t type;
@@ -14,7 +14,7 @@ static const struct {
 
 struct error *relocatable_lay_out(struct debug_file *file)
 {
-	/* Not 0, which marks code that a linker dropped. */
+	/* The layout does not start at 0, because that address marks code that a linker dropped. */
 	uint64_t next = 0x10000;
 	GElf_Shdr header;
 	for (Elf_Scn *section = NULL;

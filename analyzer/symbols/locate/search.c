@@ -36,18 +36,18 @@ static struct error *add_choice(path_choices *choices, const char *root, const c
 	return VECTOR_PUSH(choices, (struct path_choice){ root, TAKE(path) });
 }
 
-/* A path of the recorded machine: in its copy first, then on this one. */
+/* Adds a path of the recorded machine: first inside the sysroot, then on this machine. */
 #define ADD_SYSTEM_CHOICE(choices, search, ...)                                                    \
 	(((search)->sysroot ? add_choice(choices, (search)->sysroot, __VA_ARGS__) : NULL)          \
 		 ?: add_choice(choices, NULL, __VA_ARGS__))
 
-/* For "%.*s": the length of a path's folder with its slash. */
+/* Returns the length of a path's folder with its slash, for use with "%.*s". */
 static int folder_length(const char *path)
 {
 	return basename(path) - path;
 }
 
-/* The id comes from a trace and goes into paths and URLs. */
+/* An id comes from a trace and goes into paths and URLs, so it must be plain hexadecimal. */
 static bool is_build_id(const char *id)
 {
 	size_t length = strspn(id, "0123456789abcdef");
@@ -88,7 +88,7 @@ static struct error *add_kernel_choices(const struct search *search, path_choice
 	return NULL;
 }
 
-/* Debian's debug package has no links by build id for these. */
+/* Debian's debug package has no .build-id links for kernel modules, so they are sought by name. */
 static struct error *add_kernel_module_choices(const struct search *search, const char *name,
 					       path_choices *choices)
 {
@@ -115,7 +115,7 @@ static void note_problem(struct module_files *files, struct error *problem)
 		files->problem = problem;
 }
 
-/* NULL unless it is there and of this build. `files` keeps it. */
+/* Returns the file if it exists and has this build id, or else NULL. `files` owns it. */
 static struct debug_file *open_matching(struct module_files *files,
 					const struct path_choice *choice, const char *id)
 {
@@ -139,14 +139,14 @@ static void assign_roles(struct module_files *files, struct debug_file *file)
 		return;
 	if (debug_file_has(file, ".debug_info"))
 		files->dwarf = file;
-	/* A binary's table may have been thinned out, so a debug file's is better. */
+	/* A binary may be partly stripped, so the table of a file with DWARF is preferred. */
 	if (debug_file_has(file, ".symtab") && (!files->symbol_table || files->dwarf))
 		files->symbol_table = file;
 	if (debug_file_has(file, ".gnu_debugdata"))
 		files->mini_symbols = file;
 }
 
-/* Empties `choices`. */
+/* Tries the choices in order until one has DWARF, and empties the list. */
 static void try_choices(struct module_files *files, path_choices *choices)
 {
 	VECTOR_FOR_EACH(choice, choices) {
@@ -238,7 +238,7 @@ struct error *search_module(const struct search *search, struct servers *servers
 	if (!is_build_id(id))
 		return NULL;
 
-	/* What the user points at comes first, so that it can stand in for a damaged file. */
+	/* --debug-dir comes first, so that a file there can stand in for a damaged one. */
 	path_choices choices CLEANUP(path_choices_deinit) = { 0 };
 	TRY(add_folder_choices(search, id, &choices));
 	try_choices(files, &choices);
@@ -259,10 +259,10 @@ struct error *search_module(const struct search *search, struct servers *servers
 	return NULL;
 }
 
-struct error *search_supplement(const struct search *search, struct servers *servers,
-				struct module_files *files)
+struct error *search_dwz_file(const struct search *search, struct servers *servers,
+			      struct module_files *files)
 {
-	struct supplement_link link = debug_file_supplement(files->dwarf);
+	struct dwz_link link = debug_file_dwz_link(files->dwarf);
 	if (!link.path)
 		return NULL;
 	if (!is_build_id(link.id))
@@ -279,23 +279,22 @@ struct error *search_supplement(const struct search *search, struct servers *ser
 	TRY(add_choice(&choices, NULL, "%.*s%s", folder_length(own), own, basename(link.path)));
 	TRY(add_system_choices(search, link.id, &choices));
 	VECTOR_FOR_EACH(choice, &choices)
-		files->supplement = files->supplement ?: open_matching(files, choice, link.id);
-	if (files->supplement)
+		files->dwz = files->dwz ?: open_matching(files, choice, link.id);
+	if (files->dwz)
 		return NULL;
 
 	path_choices_deinit(&choices);
 	TRY(add_server_choice(servers, link.id, &choices));
 	if (choices.count)
-		files->supplement = open_matching(files, choices.items, link.id);
-	return files->supplement
-		       ? NULL
-		       : error_create("its dwz file %s (build id %s) was not found: put it "
-				      "in a --debug-dir",
-				      link.path, link.id);
+		files->dwz = open_matching(files, choices.items, link.id);
+	return files->dwz ? NULL
+			  : error_create("its dwz file %s (build id %s) was not found: put it "
+					 "in a --debug-dir",
+					 link.path, link.id);
 }
 
-struct error *search_package_paths(const struct search *search, const struct module_files *files,
-				   path_choices *choices)
+struct error *search_dwp_paths(const struct search *search, const struct module_files *files,
+			       path_choices *choices)
 {
 	const char *path = files->module.path;
 	const char *own = files->dwarf->path;
@@ -314,8 +313,8 @@ static struct error *add_moved_choices(path_choices *choices, const char *folder
 	return add_choice(choices, NULL, "%.*s/%s", length, folder, basename(name));
 }
 
-struct error *search_split_paths(const struct search *search, const struct module_files *files,
-				 const char *build_folder, const char *name, path_choices *choices)
+struct error *search_dwo_paths(const struct search *search, const struct module_files *files,
+			       const char *comp_dir, const char *name, path_choices *choices)
 {
 	for (size_t index = 0; index < search->folder_count; index++)
 		TRY(add_moved_choices(choices, search->folders[index],
@@ -323,7 +322,7 @@ struct error *search_split_paths(const struct search *search, const struct modul
 	if (name[0] == '/')
 		TRY(ADD_SYSTEM_CHOICE(choices, search, "%s", name));
 	else
-		TRY(ADD_SYSTEM_CHOICE(choices, search, "%s/%s", build_folder ?: ".", name));
+		TRY(ADD_SYSTEM_CHOICE(choices, search, "%s/%s", comp_dir ?: ".", name));
 	const char *own = files->dwarf->real_path;
 	return add_moved_choices(choices, own, MAX(folder_length(own), 1) - 1, name);
 }

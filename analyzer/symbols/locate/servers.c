@@ -23,7 +23,7 @@
 struct transfer {
 	void *library;
 	uint64_t start;
-	uint64_t patience; /* until the first byte; 0 for no limit */
+	uint64_t patience; /* how long to wait for the first byte; 0 for no limit */
 	bool answered;
 	bool given_up;
 };
@@ -35,7 +35,7 @@ static uint64_t now(void)
 	return time.tv_sec * SECOND + time.tv_nsec;
 }
 
-/* As debuginfod-client-config(7) has it. */
+/* Works out where libdebuginfod caches a file, by the rules of debuginfod-client-config(7). */
 static void cache_path(const char *build_id, char path[PATH_MAX])
 {
 	const char *home = getenv("HOME") ?: "";
@@ -52,14 +52,17 @@ static void cache_path(const char *build_id, char path[PATH_MAX])
 			 shared ? "" : "/.cache", build_id);
 }
 
-/* -1 if it is absent. */
+/* Returns -1 if the file is absent. */
 static off_t size_of(const char *path)
 {
 	struct stat status;
 	return stat(path, &status) == 0 ? status.st_size : -1;
 }
 
-/* Until an answer begins, `done` counts the library's turns of waiting and `total` is unknown. */
+/*
+ * libdebuginfod's progress callback, which breaks the request off by returning 1. Until an answer
+ * begins, `done` counts the library's rounds of waiting and `total` is unknown.
+ */
 static int watch_transfer(debuginfod_client *client, long done, long total)
 {
 	void *library = dlopen(DEBUGINFOD_SONAME, RTLD_NOW | RTLD_NOLOAD);
@@ -77,7 +80,7 @@ static int watch_transfer(debuginfod_client *client, long done, long total)
 	return 0;
 }
 
-/* 0, or an error number. */
+/* Returns 0, or an error number. */
 static int ask_server(struct transfer *transfer, const char *url, const char *build_id, char **path)
 {
 	void *library = transfer->library;
@@ -120,8 +123,9 @@ static char *ask_servers(struct servers *servers, char *urls, const char *build_
 			 const char *cached)
 {
 	/*
-	 * They are asked one by one, to tell which one fails. The library marks a miss by an empty
-	 * file, even after a request that was broken off, and then asks nobody for ten minutes.
+	 * The servers are asked one by one, to tell which one fails. libdebuginfod caches a miss as
+	 * an empty file, even after a request that was broken off, and then asks no server for ten
+	 * minutes. So that file is removed until every server has really answered.
 	 */
 	bool missed_before = size_of(cached) == 0;
 	bool complete = true;
@@ -168,7 +172,9 @@ char *servers_fetch(struct servers *servers, const char *build_id)
 	if (size_of(cached) > 0)
 		return strdup(cached);
 
-	/* Breaking a request off waits for its name lookup, and the library retries anyway. */
+	/*
+	 * A request cannot be broken off during its DNS lookup, so the resolver gets one attempt.
+	 */
 	if (!getenv(DEBUGINFOD_TIMEOUT_ENV_VAR))
 		setenv("RES_OPTIONS", "attempts:1", false);
 	char *saved AUTO_FREE = strdup(setting);

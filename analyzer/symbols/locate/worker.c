@@ -11,7 +11,7 @@
 #include "common/units.h"
 
 /*
- * Intact DWARF needs a small part of each. The limit is on processor time, not on the clock, so a
+ * Intact DWARF needs a small part of these limits. They count processor time, not wall time, so a
  * loaded machine or a slow disk never costs detail.
  */
 #define BASE_SECONDS 3
@@ -22,7 +22,7 @@
 /* The pipe carries packets: a kind, a size of eight bytes, and that many bytes. */
 enum packet_kind { PACKET_ANSWER, PACKET_FAILURE, PACKET_DONE };
 
-/* Set only in a worker, which runs one job and exits. */
+/* This is set only in a worker, which runs one job and exits. */
 static struct {
 	FILE *pipe;
 	bool confined;
@@ -57,7 +57,7 @@ static void set_limit(int resource, uint64_t value)
 	setrlimit(resource, &limit);
 }
 
-/* 0 if it is unknown. */
+/* Returns 0 if the size is unknown. */
 static uint64_t address_space_size(void)
 {
 	char pages[64];
@@ -94,7 +94,7 @@ void worker_confine(uint64_t size)
 					     self.input_size * MEMORY_PER_INPUT_BYTE);
 }
 
-/* Leaves by _exit: the caller's buffered output and exit handlers are not the worker's. */
+/* The worker leaves by _exit, so that the parent's buffers and exit handlers do not run twice. */
 static _Noreturn void be_worker(int descriptor, worker_job *job, void *context)
 {
 	self.pipe = fdopen(descriptor, "w");

@@ -6,17 +6,17 @@
 
 #include "common/buffer.h"
 
-/* Appends to `answer`. What it sent before a failure still arrives. */
+/* A job appends to `answer`. What it sent before a failure still arrives. */
 typedef struct error *worker_job(void *context, struct buffer *answer);
 
-/* Fails if the job did, or was killed. */
+/* Fails if the job failed or was killed. */
 MUST_CHECK struct error *worker_run(worker_job *job, void *context, struct buffer *answer);
 
-/* For a job: sends and empties its answer so far. */
+/* A job calls this to send and empty its answer so far. */
 MUST_CHECK struct error *worker_send(struct buffer *answer);
 
 /*
- * For a job that is about to parse `size` bytes of input. The first call silences it and limits its
- * processor time and memory to suit that size; later calls add to the limits.
+ * A job calls this before it parses `size` bytes of input. The first call closes off its stderr and
+ * limits its processor time and memory to suit that size; later calls raise the limits.
  */
 void worker_confine(uint64_t size);

@@ -1,4 +1,4 @@
-/* A unit's line table. A zeroed one is empty. */
+/* A CU's line table: its line program, and the paths of its files. A zeroed one is empty. */
 #pragma once
 
 #include "analyzer/symbols/dwarf/line_program.h"
@@ -6,14 +6,14 @@
 
 struct line_table {
 	struct line_program program;
-	Dwarf_Line_Context context; /* for the names of its files */
-	const char *build_folder; /* where the compiler ran, or NULL */
-	struct map paths; /* by index, as they are asked for */
+	Dwarf_Line_Context context; /* libdwarf's, used only for the names of files */
+	const char *comp_dir; /* DW_AT_comp_dir, or NULL */
+	struct map paths; /* by file index; filled on demand */
 };
 
 MUST_CHECK struct error *line_table_init(struct line_table *table, const struct dwarf_unit *unit);
 void line_table_deinit(struct line_table *table);
 
-/* The path of a file, which lives as long as the table. NULL if the index stands for none. */
+/* Gives a file's path, which lives as long as the table, or NULL if the index means no file. */
 MUST_CHECK struct error *line_table_path(struct line_table *table, uint64_t index,
 					 const char **path);

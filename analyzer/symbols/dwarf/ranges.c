@@ -1,4 +1,4 @@
-#include "analyzer/symbols/dwarf/dwarf_ranges.h"
+#include "analyzer/symbols/dwarf/ranges.h"
 
 enum { ADDRESS_SIZE = 8 };
 
@@ -7,7 +7,7 @@ static struct error *add_range(range_vector *ranges, uint64_t start, uint64_t en
 	return start < end ? VECTOR_PUSH(ranges, (struct address_range){ start, end }) : NULL;
 }
 
-/* DWARF 2 to 4. Even a split unit's lists are in the linked file. */
+/* Reads a list in .debug_ranges (DWARF 2 to 4). Even a split CU's lists are in the linked file. */
 static struct error *read_pairs(const struct dwarf_unit *unit, uint64_t offset,
 				range_vector *ranges)
 {
@@ -36,7 +36,7 @@ static struct error *read_list_address(const struct dwarf_unit *unit, struct cur
 	return NULL;
 }
 
-/* DWARF 5. */
+/* Reads a list in .debug_rnglists (DWARF 5). */
 static struct error *read_list(const struct dwarf_unit *unit, struct cursor list,
 			       range_vector *ranges)
 {
@@ -90,28 +90,27 @@ static struct cursor find_list(const struct dwarf_unit *unit, const struct attri
 	return list;
 }
 
-struct error *dwarf_entry_ranges(const struct dwarf_unit *unit, Dwarf_Die entry,
-				 range_vector *ranges)
+struct error *dwarf_die_ranges(const struct dwarf_unit *unit, Dwarf_Die die, range_vector *ranges)
 {
 	ranges->count = 0;
 	struct attribute end;
-	TRY(dwarf_unit_attribute(unit, entry, DW_AT_high_pc, &end));
+	TRY(dwarf_unit_attribute(unit, die, DW_AT_high_pc, &end));
 	if (end.form) {
 		struct attribute start;
-		TRY(dwarf_unit_attribute(unit, entry, DW_AT_low_pc, &start));
+		TRY(dwarf_unit_attribute(unit, die, DW_AT_low_pc, &start));
 		return add_range(ranges, start.number,
 				 end.is_address ? end.number : start.number + end.number);
 	}
 	struct attribute list;
-	TRY(dwarf_unit_attribute(unit, entry, DW_AT_ranges, &list));
+	TRY(dwarf_unit_attribute(unit, die, DW_AT_ranges, &list));
 	if (!list.form)
 		return NULL;
 	return unit->version < 5 ? read_pairs(unit, list.number, ranges)
 				 : read_list(unit, find_list(unit, &list), ranges);
 }
 
-struct error *dwarf_next_unit_ranges(struct cursor *section, uint64_t *unit_offset,
-				     range_vector *ranges)
+struct error *dwarf_next_aranges(struct cursor *section, uint64_t *unit_offset,
+				 range_vector *ranges)
 {
 	ranges->count = 0;
 	const uint8_t *beginning = section->at;

@@ -1,25 +1,25 @@
 /* The addresses that are looked up together, and what is known about each so far. */
 #pragma once
 
-#include "analyzer/symbols/dwarf/dwarf_file.h"
+#include "analyzer/symbols/dwarf/file.h"
 
 struct query {
 	uint64_t address;
-	uint32_t tag; /* the caller's */
-	struct dwarf_unit *unit; /* that covers it, or NULL */
+	uint32_t tag; /* the caller's own number for it */
+	struct dwarf_unit *unit; /* the CU that covers it, or NULL */
 	uint32_t scope; /* innermost, counted from 1; 0 if it is in none */
 	bool has_line;
-	uint64_t file; /* an index into the unit's line table */
+	uint64_t file; /* an index into the CU's line table */
 	uint64_t line;
 };
 
 struct query_set {
-	struct query *items; /* by address */
+	struct query *items; /* sorted by address */
 	size_t count;
-	struct address_range code; /* of the whole file */
+	struct address_range code; /* the extent of the whole file's code */
 };
 
-/* The first query at or after an address, or the end. */
+/* Returns the first query at or after an address, or the end of the set. */
 static inline struct query *query_set_from(const struct query_set *set, uint64_t address)
 {
 	size_t low = 0;
@@ -42,7 +42,7 @@ static inline bool query_set_is_code(const struct query_set *set, uint64_t start
 	return start >= set->code.start && start < set->code.end;
 }
 
-/* The queries within a range of code. */
+/* Returns the queries within a range, or none if the range is that of a dropped function. */
 static inline struct query_set query_set_within(const struct query_set *set,
 						struct address_range range)
 {

@@ -1,4 +1,4 @@
-#include "analyzer/symbols/dwarf/dwarf_library.h"
+#include "analyzer/symbols/dwarf/library.h"
 
 #include <elf.h>
 
@@ -10,16 +10,14 @@ typedef Dwarf_Obj_Access_Interface_a access_interface;
 typedef Dwarf_Obj_Access_Interface access_interface;
 #endif
 
-enum { MAX_SECTIONS = 16 };
-
 struct dwarf_handle {
 	access_interface access;
 	Dwarf_Debug debug;
-	struct named_section sections[MAX_SECTIONS]; /* the first is empty, as in an ELF file */
+	struct named_section sections[1 + HANDLE_MAX_SECTIONS]; /* [0] is empty, as in ELF */
 	size_t section_count;
 };
 
-/* Only a default: a unit's header says whether its offsets take 4 bytes or 8. */
+/* This is only a default: a CU's header says whether its offsets take 4 bytes or 8. */
 static Dwarf_Small offset_size(void *handle)
 {
 	(void)handle;
@@ -58,7 +56,9 @@ static Dwarf_Small byte_order(void *handle)
 	return DW_END_little;
 }
 
-/* libdwarf holds sizes against it to see whether they are plausible. */
+/*
+ * libdwarf rejects sections that are larger than the file, so it is told of a file that fits them.
+ */
 static Dwarf_Unsigned file_size(void *object)
 {
 	const struct dwarf_handle *handle = object;
@@ -126,12 +126,12 @@ struct error *dwarf_handle_create(const struct named_section *sections, size_t c
 	TRY_ALLOCATE(created, 1);
 	created->access = (access_interface){ created, &methods };
 	created->sections[created->section_count++].name = "";
-	for (size_t index = 0; index < count && created->section_count < MAX_SECTIONS; index++) {
+	for (size_t index = 0; index < count; index++) {
 		if (cursor_left(&sections[index].contents))
 			created->sections[created->section_count++] = sections[index];
 	}
 
-	/* Otherwise libdwarf enters each object that it hands out into a search tree. */
+	/* Without this, libdwarf spends time entering each object that it allocates in a tree. */
 	dwarf_set_de_alloc_flag(0);
 	unsigned group = split ? DW_GROUPNUMBER_DWO : DW_GROUPNUMBER_BASE;
 	Dwarf_Error failure = NULL;

@@ -1,8 +1,8 @@
-#include "analyzer/symbols/dwarf/dwarf_file.h"
+#include "analyzer/symbols/dwarf/file.h"
 
 static const struct {
 	const char *name;
-	const char *split_name; /* NULL if a split unit has no use for its own */
+	const char *split_name; /* NULL if a split CU uses its skeleton's section, or none */
 } section_names[SECTION_COUNT] = {
 	[SECTION_INFO] = { ".debug_info", ".debug_info.dwo" },
 	[SECTION_ABBREVIATIONS] = { ".debug_abbrev", ".debug_abbrev.dwo" },
@@ -13,7 +13,7 @@ static const struct {
 	[SECTION_ADDRESSES] = { ".debug_addr", NULL },
 	[SECTION_RANGES] = { ".debug_ranges", NULL },
 	[SECTION_RANGE_LISTS] = { ".debug_rnglists", ".debug_rnglists.dwo" },
-	[SECTION_UNIT_RANGES] = { ".debug_aranges", NULL },
+	[SECTION_ARANGES] = { ".debug_aranges", NULL },
 };
 
 static const char *section_name(const struct dwarf_file *file, enum dwarf_section section)
@@ -81,29 +81,30 @@ struct dwarf_unit *dwarf_file_unit_at(const struct dwarf_file *file, uint64_t of
 
 static struct error *create_handle(struct dwarf_unit *unit)
 {
-	struct named_section sections[SECTION_RANGES];
-	for (int section = 0; section < SECTION_RANGES; section++)
+	struct named_section sections[LIBDWARF_SECTION_COUNT];
+	for (int section = 0; section < LIBDWARF_SECTION_COUNT; section++)
 		sections[section] = (struct named_section){ section_name(unit->file, section),
 							    unit->file->sections[section] };
 	sections[SECTION_INFO].contents =
 		cursor_over(sections[SECTION_INFO].contents.at + unit->offset, unit->size);
 	sections[SECTION_LINES].contents = cursor_over(
 		unit->file->line_headers, cursor_left(&unit->file->sections[SECTION_LINES]));
-	return dwarf_handle_create(sections, SECTION_RANGES, unit->file->split, &unit->handle);
+	return dwarf_handle_create(sections, LIBDWARF_SECTION_COUNT, unit->file->split,
+				   &unit->handle);
 }
 
-/* Leaves *number as it is if the root lacks the attribute. */
-static struct error *read_root_number(const struct dwarf_unit *unit, Dwarf_Half name,
-				      uint64_t *number)
+/* Leaves *number as it is if the CU's DIE lacks the attribute. */
+static struct error *read_cu_number(const struct dwarf_unit *unit, Dwarf_Half name,
+				    uint64_t *number)
 {
 	struct attribute attribute;
-	TRY(dwarf_unit_attribute(unit, unit->root, name, &attribute));
+	TRY(dwarf_unit_attribute(unit, unit->cu_die, name, &attribute));
 	if (attribute.form)
 		*number = attribute.number;
 	return NULL;
 }
 
-static struct error *read_root(struct dwarf_unit *unit)
+static struct error *read_cu_die(struct dwarf_unit *unit)
 {
 	Dwarf_Debug debug = dwarf_handle_debug(unit->handle);
 	Dwarf_Unsigned length, type_offset, next;
@@ -115,25 +116,27 @@ static struct error *read_root(struct dwarf_unit *unit)
 				       &address_size, &unit->offset_size, &extension_size,
 				       &signature, &type_offset, &next, &type, &failure);
 	if (status == DW_DLV_OK)
-		status = dwarf_siblingof_b(debug, NULL, true, &unit->root, &failure);
+		status = dwarf_siblingof_b(debug, NULL, true, &unit->cu_die, &failure);
 	TRY(dwarf_outcome(status, &failure));
 	if (status != DW_DLV_OK || address_size != sizeof(uint64_t))
 		return error_create("a unit's header is malformed");
 
 	struct cursor id = cursor_over(&signature, sizeof(signature));
-	unit->split_id = cursor_unsigned(&id, sizeof(signature));
+	unit->dwo_id = cursor_unsigned(&id, sizeof(signature));
 	if (unit->version < 5) {
-		TRY(read_root_number(unit, DW_AT_GNU_dwo_id, &unit->split_id));
-		TRY(read_root_number(unit, DW_AT_GNU_addr_base, &unit->addresses_base));
-		TRY(read_root_number(unit, DW_AT_GNU_ranges_base, &unit->split_ranges_base));
+		TRY(read_cu_number(unit, DW_AT_GNU_dwo_id, &unit->dwo_id));
+		TRY(read_cu_number(unit, DW_AT_GNU_addr_base, &unit->addresses_base));
+		TRY(read_cu_number(unit, DW_AT_GNU_ranges_base, &unit->split_ranges_base));
 	} else if (unit->file->split) {
-		/* Its offsets follow the header of the only table. */
+		/*
+		 * A split CU has one table of range lists, so the base is that table's header size.
+		 */
 		unit->range_lists_base = unit->offset_size == 8 ? 20 : 12;
 	} else {
-		TRY(read_root_number(unit, DW_AT_addr_base, &unit->addresses_base));
-		TRY(read_root_number(unit, DW_AT_rnglists_base, &unit->range_lists_base));
+		TRY(read_cu_number(unit, DW_AT_addr_base, &unit->addresses_base));
+		TRY(read_cu_number(unit, DW_AT_rnglists_base, &unit->range_lists_base));
 	}
-	return unit->file->split ? NULL : read_root_number(unit, DW_AT_low_pc, &unit->base_address);
+	return unit->file->split ? NULL : read_cu_number(unit, DW_AT_low_pc, &unit->base_address);
 }
 
 struct error *dwarf_unit_open(struct dwarf_unit *unit, const struct dwarf_unit *skeleton)
@@ -141,7 +144,7 @@ struct error *dwarf_unit_open(struct dwarf_unit *unit, const struct dwarf_unit *
 	if (unit->handle)
 		return NULL;
 	unit->skeleton = skeleton ?: unit;
-	struct error *error = create_handle(unit) ?: read_root(unit);
+	struct error *error = create_handle(unit) ?: read_cu_die(unit);
 	if (error)
 		dwarf_unit_close(unit);
 	return error;
@@ -149,8 +152,8 @@ struct error *dwarf_unit_open(struct dwarf_unit *unit, const struct dwarf_unit *
 
 void dwarf_unit_close(struct dwarf_unit *unit)
 {
-	if (unit->root)
-		dwarf_dealloc_die(TAKE(unit->root));
+	if (unit->cu_die)
+		dwarf_dealloc_die(TAKE(unit->cu_die));
 	dwarf_handle_destroy(TAKE(unit->handle));
 }
 
@@ -163,31 +166,30 @@ struct error *dwarf_unit_address(const struct dwarf_unit *unit, uint64_t index, 
 	return table.failed ? error_create("an address lies outside its table") : NULL;
 }
 
-static struct error *read_supplement_string(const struct dwarf_unit *unit,
-					    struct attribute *attribute)
+static struct error *read_dwz_string(const struct dwarf_unit *unit, struct attribute *attribute)
 {
-	if (!unit->file->supplement)
+	if (!unit->file->dwz)
 		return NULL;
-	struct cursor strings = unit->file->supplement->sections[SECTION_STRINGS];
+	struct cursor strings = unit->file->dwz->sections[SECTION_STRINGS];
 	cursor_slice(&strings, attribute->number);
 	attribute->text = cursor_string(&strings);
 	return strings.failed ? error_create("a string lies outside its section") : NULL;
 }
 
-/* libdwarf steps over DWARF 5's references into a supplement, but does not give their values. */
-static struct error *read_raw_number(const struct dwarf_unit *unit, Dwarf_Die entry,
+/* libdwarf steps over DW_FORM_ref_sup4 and DW_FORM_ref_sup8, but does not give their values. */
+static struct error *read_raw_number(const struct dwarf_unit *unit, Dwarf_Die die,
 				     Dwarf_Attribute source, size_t size, uint64_t *number)
 {
 	Dwarf_Off offset = 0;
 	Dwarf_Error failure = NULL;
-	TRY(dwarf_outcome(dwarf_attr_offset(entry, source, &offset, &failure), &failure));
+	TRY(dwarf_outcome(dwarf_attr_offset(die, source, &offset, &failure), &failure));
 	struct cursor bytes = unit->file->sections[SECTION_INFO];
 	cursor_slice(&bytes, unit->offset + offset);
 	*number = cursor_unsigned(&bytes, size);
 	return NULL;
 }
 
-static struct error *read_value(const struct dwarf_unit *unit, Dwarf_Die entry,
+static struct error *read_value(const struct dwarf_unit *unit, Dwarf_Die die,
 				Dwarf_Attribute source, struct attribute *attribute)
 {
 	Dwarf_Error failure = NULL;
@@ -206,7 +208,7 @@ static struct error *read_value(const struct dwarf_unit *unit, Dwarf_Die entry,
 	case DW_FORM_GNU_strp_alt:
 		TRY(dwarf_outcome(dwarf_global_formref(source, &number, &failure), &failure));
 		attribute->number = number;
-		return read_supplement_string(unit, attribute);
+		return read_dwz_string(unit, attribute);
 	case DW_FORM_addrx:
 	case DW_FORM_addrx1 ... DW_FORM_addrx4:
 	case DW_FORM_GNU_addr_index:
@@ -223,9 +225,9 @@ static struct error *read_value(const struct dwarf_unit *unit, Dwarf_Die entry,
 		TRY(dwarf_outcome(dwarf_global_formref(source, &number, &failure), &failure));
 		break;
 	case DW_FORM_ref_sup4:
-		return read_raw_number(unit, entry, source, 4, &attribute->number);
+		return read_raw_number(unit, die, source, 4, &attribute->number);
 	case DW_FORM_ref_sup8:
-		return read_raw_number(unit, entry, source, 8, &attribute->number);
+		return read_raw_number(unit, die, source, 8, &attribute->number);
 	case DW_FORM_sdata:
 	case DW_FORM_implicit_const:
 		TRY(dwarf_outcome(dwarf_formsdata(source, (Dwarf_Signed *)&number, &failure),
@@ -238,38 +240,37 @@ static struct error *read_value(const struct dwarf_unit *unit, Dwarf_Die entry,
 	return NULL;
 }
 
-struct error *dwarf_unit_attribute(const struct dwarf_unit *unit, Dwarf_Die entry, Dwarf_Half name,
+struct error *dwarf_unit_attribute(const struct dwarf_unit *unit, Dwarf_Die die, Dwarf_Half name,
 				   struct attribute *attribute)
 {
 	*attribute = (struct attribute){ 0 };
 	Dwarf_Attribute source;
 	Dwarf_Error failure = NULL;
-	int status = dwarf_attr(entry, name, &source, &failure);
+	int status = dwarf_attr(die, name, &source, &failure);
 	if (status != DW_DLV_OK)
 		return dwarf_outcome(status, &failure);
-	struct error *error = read_value(unit, entry, source, attribute);
+	struct error *error = read_value(unit, die, source, attribute);
 	dwarf_dealloc_attribute(source);
 	return error;
 }
 
-struct error *dwarf_unit_entry(const struct dwarf_unit *unit, uint64_t offset, Dwarf_Die *entry)
+struct error *dwarf_unit_die(const struct dwarf_unit *unit, uint64_t offset, Dwarf_Die *die)
 {
 	Dwarf_Error failure = NULL;
-	int status =
-		dwarf_offdie_b(dwarf_handle_debug(unit->handle), offset, true, entry, &failure);
+	int status = dwarf_offdie_b(dwarf_handle_debug(unit->handle), offset, true, die, &failure);
 	return status == DW_DLV_NO_ENTRY ? error_create("a reference leads to nothing")
 					 : dwarf_outcome(status, &failure);
 }
 
 struct error *dwarf_unit_follow(struct dwarf_unit **unit, const struct attribute *reference,
-				Dwarf_Die *entry)
+				Dwarf_Die *die)
 {
-	*entry = NULL;
+	*die = NULL;
 	uint64_t offset = reference->number;
 	if (reference->form < DW_FORM_ref1 || reference->form > DW_FORM_ref_udata) {
 		const struct dwarf_unit *from = *unit;
 		const struct dwarf_file *file =
-			reference->form == DW_FORM_ref_addr ? from->file : from->file->supplement;
+			reference->form == DW_FORM_ref_addr ? from->file : from->file->dwz;
 		if (!file)
 			return NULL;
 		struct dwarf_unit *target = dwarf_file_unit_at(file, offset);
@@ -279,5 +280,5 @@ struct error *dwarf_unit_follow(struct dwarf_unit **unit, const struct attribute
 		offset -= target->offset;
 		*unit = target;
 	}
-	return dwarf_unit_entry(*unit, offset, entry);
+	return dwarf_unit_die(*unit, offset, die);
 }

@@ -1,10 +1,10 @@
-/* Files, lines and inlined calls for many addresses of one module, a unit at a time. */
+/* Files, lines and inlined calls for many addresses of one module, a CU at a time. */
 #pragma once
 
-#include "analyzer/symbols/dwarf/dwarf_query.h"
+#include "analyzer/symbols/dwarf/query.h"
 #include "analyzer/symbols/locate/search.h"
 
-/* What is unknown is NULL or 0. */
+/* A member that is unknown is NULL or 0. */
 struct source_place {
 	const char *function;
 	const char *file;
@@ -12,12 +12,12 @@ struct source_place {
 };
 
 struct dwarf_listener {
-	/* The places of one query, innermost first. They are valid during the call. */
+	/* Receives one query's places, innermost first. They are valid during the call. */
 	struct error *(*found)(void *context, uint32_t tag, const struct source_place *places,
 			       size_t count);
-	/* Something cost a part of the answers. The lookup goes on. */
+	/* Is told of a fault that costs some of the answers. The lookup goes on. */
 	void (*trouble)(void *context, const char *message);
-	/* A unit is finished. */
+	/* Is called after each CU, so that its answers survive a crash in the next. */
 	struct error *(*progress)(void *context);
 	void *context;
 };

@@ -1,6 +1,6 @@
 /*
- * The calls in which the versions of libdwarf differ: those named by a date, up to 2021, and those
- * numbered from 0.1 on. Everything else that Reel uses is the same in both.
+ * Hides the calls that differ between libdwarf's dated versions (up to 2021) and its numbered ones
+ * (from 0.1). Everything else that Reel uses is the same in both.
  *
  * libdwarf is given sections, not a file, so that it reads no more than it is shown.
  */
@@ -17,6 +17,8 @@ struct named_section {
 	struct cursor contents;
 };
 
+enum { HANDLE_MAX_SECTIONS = 15 };
+
 struct dwarf_handle;
 
 /* The contents must outlive the handle. `split` says that they come from a .dwo or .dwp file. */
@@ -25,7 +27,10 @@ MUST_CHECK struct error *dwarf_handle_create(const struct named_section *section
 void dwarf_handle_destroy(struct dwarf_handle *handle);
 Dwarf_Debug dwarf_handle_debug(const struct dwarf_handle *handle);
 
-/* Turns DW_DLV_ERROR into an error. `failure` is read after the call that gave `status`. */
+/*
+ * Turns DW_DLV_ERROR into an error. `failure` is a pointer so that the call that sets it can be the
+ * first argument.
+ */
 static inline struct error *dwarf_outcome(int status, const Dwarf_Error *failure)
 {
 	return status == DW_DLV_ERROR ? error_create("%.120s", dwarf_errmsg(*failure)) : NULL;

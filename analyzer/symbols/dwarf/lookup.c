@@ -1,18 +1,18 @@
-#include "analyzer/symbols/dwarf/dwarf_lookup.h"
+#include "analyzer/symbols/dwarf/lookup.h"
 
-#include "analyzer/symbols/dwarf/dwarf_lines.h"
-#include "analyzer/symbols/dwarf/dwarf_ranges.h"
-#include "analyzer/symbols/dwarf/dwarf_scopes.h"
-#include "analyzer/symbols/dwarf/dwarf_split.h"
+#include "analyzer/symbols/dwarf/line_table.h"
+#include "analyzer/symbols/dwarf/ranges.h"
+#include "analyzer/symbols/dwarf/scopes.h"
+#include "analyzer/symbols/dwarf/split.h"
 
 struct lookup {
 	const struct module_files *files;
 	const struct dwarf_listener *listener;
 	struct dwarf_file dwarf;
-	struct dwarf_file supplement;
+	struct dwarf_file dwz;
 	struct split_finder splits;
 	struct query_set queries;
-	size_t unassigned; /* queries without a unit */
+	size_t unassigned; /* queries without a CU */
 	range_vector ranges;
 	scope_vector scopes;
 	VECTOR(struct source_place) places;
@@ -24,11 +24,11 @@ static void lookup_deinit(struct lookup *lookup)
 	vector_deinit(&lookup->scopes);
 	vector_deinit(&lookup->ranges);
 	split_finder_deinit(&lookup->splits);
-	dwarf_file_deinit(&lookup->supplement);
+	dwarf_file_deinit(&lookup->dwz);
 	dwarf_file_deinit(&lookup->dwarf);
 }
 
-/* Passes on an error that costs only a part of the answers. */
+/* Reports an error that costs only some of the answers, and lets the lookup go on. */
 static void tolerate(const struct lookup *lookup, struct error *error)
 {
 	if (error)
@@ -41,7 +41,7 @@ static struct error *as_damage(const struct debug_file *file, struct error *erro
 	return error ? error_wrap(error, "%s is damaged", file->path) : NULL;
 }
 
-/* Gives a unit the queries within `ranges` that have none. */
+/* Assigns to the CU those queries within `lookup->ranges` that have no CU yet. */
 static void assign(struct lookup *lookup, struct dwarf_unit *unit)
 {
 	VECTOR_FOR_EACH(range, &lookup->ranges) {
@@ -53,12 +53,12 @@ static void assign(struct lookup *lookup, struct dwarf_unit *unit)
 	}
 }
 
-static struct error *assign_by_index(struct lookup *lookup, bool *indexed)
+static struct error *assign_by_aranges(struct lookup *lookup, bool *indexed)
 {
-	struct cursor index = lookup->dwarf.sections[SECTION_UNIT_RANGES];
+	struct cursor index = lookup->dwarf.sections[SECTION_ARANGES];
 	while (cursor_left(&index) && lookup->unassigned) {
 		uint64_t offset;
-		TRY(dwarf_next_unit_ranges(&index, &offset, &lookup->ranges));
+		TRY(dwarf_next_aranges(&index, &offset, &lookup->ranges));
 		struct dwarf_unit *unit = dwarf_file_unit_at(&lookup->dwarf, offset);
 		if (!unit || unit->offset != offset)
 			return error_create("the index of addresses names a unit that is missing");
@@ -68,29 +68,32 @@ static struct error *assign_by_index(struct lookup *lookup, bool *indexed)
 	return NULL;
 }
 
-static struct error *assign_by_root(struct lookup *lookup, struct dwarf_unit *unit)
+static struct error *assign_by_cu_die(struct lookup *lookup, struct dwarf_unit *unit)
 {
 	TRY(dwarf_unit_open(unit, NULL));
-	struct error *error = dwarf_entry_ranges(unit, unit->root, &lookup->ranges);
+	struct error *error = dwarf_die_ranges(unit, unit->cu_die, &lookup->ranges);
 	if (!error)
 		assign(lookup, unit);
 	dwarf_unit_close(unit);
 	return error;
 }
 
-/* clang leaves its units out of the index, so theirs are asked for what the index did not cover. */
+/*
+ * clang writes no .debug_aranges. So for addresses that this section does not cover, the ranges are
+ * read from the DIE of each CU that it does not list.
+ */
 static struct error *assign_units(struct lookup *lookup)
 {
 	const struct debug_file *source = lookup->files->dwarf;
 	bool *indexed AUTO_FREE = NULL;
 	TRY_ALLOCATE(indexed, lookup->dwarf.units.count);
-	tolerate(lookup, as_damage(source, assign_by_index(lookup, indexed)));
+	tolerate(lookup, as_damage(source, assign_by_aranges(lookup, indexed)));
 	for (size_t index = 0; index < lookup->dwarf.units.count && lookup->unassigned; index++) {
 		if (!indexed[index])
 			tolerate(lookup,
 				 as_damage(source,
-					   assign_by_root(lookup,
-							  &lookup->dwarf.units.items[index])));
+					   assign_by_cu_die(lookup,
+							    &lookup->dwarf.units.items[index])));
 	}
 	if (lookup->unassigned && (lookup->dwarf.units_cut || !lookup->dwarf.units.count))
 		tolerate(lookup, as_damage(source, error_create("a unit's length is wrong")));
@@ -166,9 +169,9 @@ struct error *dwarf_lookup(const struct search *search, const struct module_file
 		.unassigned = count,
 	};
 	TRY(load(&lookup.dwarf, files->dwarf));
-	if (files->supplement) {
-		TRY(load(&lookup.supplement, files->supplement));
-		lookup.dwarf.supplement = &lookup.supplement;
+	if (files->dwz) {
+		TRY(load(&lookup.dwz, files->dwz));
+		lookup.dwarf.dwz = &lookup.dwz;
 	}
 	VECTOR_SORT(&lookup.queries, compare_queries);
 	TRY(assign_units(&lookup));

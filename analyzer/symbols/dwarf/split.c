@@ -1,12 +1,12 @@
-#include "analyzer/symbols/dwarf/dwarf_split.h"
+#include "analyzer/symbols/dwarf/split.h"
 
 #include "analyzer/symbols/locate/worker.h"
 
 void split_finder_deinit(struct split_finder *finder)
 {
-	VECTOR_FOR_EACH(package, &finder->packages)
-		debug_file_destroy(package->source);
-	vector_deinit(&finder->packages);
+	VECTOR_FOR_EACH(dwp, &finder->dwps)
+		debug_file_destroy(dwp->source);
+	vector_deinit(&finder->dwps);
 }
 
 void split_unit_deinit(struct split_unit *split)
@@ -21,7 +21,7 @@ static struct error *pick_unit(struct split_unit *split, const struct dwarf_unit
 	TRY(dwarf_file_list_units(&split->dwarf));
 	VECTOR_FOR_EACH(unit, &split->dwarf.units) {
 		TRY(dwarf_unit_open(unit, skeleton));
-		if (unit->split_id == skeleton->split_id) {
+		if (unit->dwo_id == skeleton->dwo_id) {
 			split->unit = unit;
 			return NULL;
 		}
@@ -30,33 +30,33 @@ static struct error *pick_unit(struct split_unit *split, const struct dwarf_unit
 	return error_create("it belongs to another build");
 }
 
-static struct error *add_package(struct split_finder *finder, const struct path_choice *choice)
+static struct error *add_dwp(struct split_finder *finder, const struct path_choice *choice)
 {
 	struct debug_file *source AUTO(debug_file_destroy) = NULL;
 	TRY(debug_file_open(choice->root, choice->path, &source));
 	if (!source)
 		return NULL;
-	VECTOR_FOR_EACH(known, &finder->packages) {
+	VECTOR_FOR_EACH(known, &finder->dwps) {
 		if (strcmp(known->source->real_path, source->real_path) == 0)
 			return NULL;
 	}
 	worker_confine(source->status.st_size);
-	struct split_package package = { .source = source };
-	TRY(dwarf_file_init(&package.dwarf, source, true));
-	TRY(debug_file_section(source, ".debug_cu_index", &package.index));
-	TRY(VECTOR_PUSH(&finder->packages, package));
+	struct dwp_file dwp = { .source = source };
+	TRY(dwarf_file_init(&dwp.dwarf, source, true));
+	TRY(debug_file_section(source, ".debug_cu_index", &dwp.index));
+	TRY(VECTOR_PUSH(&finder->dwps, dwp));
 	source = NULL;
 	return NULL;
 }
 
-static struct error *seek_packages(struct split_finder *finder)
+static struct error *seek_dwps(struct split_finder *finder)
 {
-	finder->packages_sought = true;
+	finder->dwps_sought = true;
 	path_choices choices CLEANUP(path_choices_deinit) = { 0 };
-	TRY(search_package_paths(finder->search, finder->files, &choices));
-	/* Without its package, a unit is reported as missing unless its .dwo file is there. */
+	TRY(search_dwp_paths(finder->search, finder->files, &choices));
+	/* An unreadable .dwp file is no error yet, since the .dwo files may be there. */
 	VECTOR_FOR_EACH(choice, &choices)
-		error_destroy(add_package(finder, choice));
+		error_destroy(add_dwp(finder, choice));
 	return NULL;
 }
 
@@ -66,7 +66,7 @@ static uint64_t table_entry(struct cursor table, uint64_t index, size_t size)
 	return cursor_unsigned(&table, size);
 }
 
-/* The row of the index for this id, counted from 1, or 0. The hashing is the standard's. */
+/* Returns the row of .debug_cu_index for a DWO id, from 1, or 0. DWARF 5 prescribes the hashing. */
 static uint64_t find_row(struct cursor ids, struct cursor rows, uint64_t slots, uint64_t id)
 {
 	uint64_t step = (id >> 32) | 1;
@@ -95,11 +95,10 @@ static int column_section(unsigned version, uint64_t column)
 	}
 }
 
-/* Narrows a package's sections to one unit's parts, which are what its .dwo file held. */
-static bool cut_from_package(const struct split_package *package, uint64_t id,
-			     struct dwarf_file *dwarf)
+/* Narrows a .dwp file's sections to one CU's parts, which are what its .dwo file held. */
+static bool cut_from_dwp(const struct dwp_file *dwp, uint64_t id, struct dwarf_file *dwarf)
 {
-	struct cursor index = package->index;
+	struct cursor index = dwp->index;
 	unsigned version = cursor_unsigned(&index, 4);
 	uint64_t column_count = cursor_unsigned(&index, 4);
 	uint64_t row_count = cursor_unsigned(&index, 4);
@@ -113,21 +112,21 @@ static bool cut_from_package(const struct split_package *package, uint64_t id,
 	if (!row)
 		return false;
 
-	*dwarf = package->dwarf;
+	*dwarf = dwp->dwarf;
 	for (uint64_t column = 0; column < column_count; column++) {
 		int section = column_section(version, table_entry(columns, column, 4));
 		if (section < 0)
 			continue;
 		uint64_t cell = (row - 1) * column_count + column;
-		struct cursor whole = package->dwarf.sections[section];
+		struct cursor whole = dwp->dwarf.sections[section];
 		cursor_slice(&whole, table_entry(offsets, cell, 4));
 		dwarf->sections[section] = cursor_slice(&whole, table_entry(sizes, cell, 4));
 	}
 	return true;
 }
 
-static struct error *open_object(const struct path_choice *choice,
-				 const struct dwarf_unit *skeleton, struct split_unit *split)
+static struct error *open_dwo(const struct path_choice *choice, const struct dwarf_unit *skeleton,
+			      struct split_unit *split)
 {
 	TRY(debug_file_open(choice->root, choice->path, &split->source));
 	if (!split->source)
@@ -142,32 +141,32 @@ struct error *split_finder_open(struct split_finder *finder, const struct dwarf_
 				struct split_unit *split)
 {
 	struct attribute name;
-	TRY(dwarf_unit_attribute(skeleton, skeleton->root,
+	TRY(dwarf_unit_attribute(skeleton, skeleton->cu_die,
 				 skeleton->version < 5 ? DW_AT_GNU_dwo_name : DW_AT_dwo_name,
 				 &name));
 	if (!name.text)
 		return NULL;
 
-	if (!finder->packages_sought)
-		TRY(seek_packages(finder));
+	if (!finder->dwps_sought)
+		TRY(seek_dwps(finder));
 	struct error *problem AUTO_ERROR = NULL;
-	VECTOR_FOR_EACH(package, &finder->packages) {
-		if (!cut_from_package(package, skeleton->split_id, &split->dwarf))
+	VECTOR_FOR_EACH(dwp, &finder->dwps) {
+		if (!cut_from_dwp(dwp, skeleton->dwo_id, &split->dwarf))
 			continue;
 		struct error *error = pick_unit(split, skeleton);
 		if (!error)
 			return NULL;
 		error_destroy(problem);
-		problem = error_wrap(error, "%s", package->source->path);
+		problem = error_wrap(error, "%s", dwp->source->path);
 		split_unit_deinit(split);
 	}
 
 	struct attribute folder;
-	TRY(dwarf_unit_attribute(skeleton, skeleton->root, DW_AT_comp_dir, &folder));
+	TRY(dwarf_unit_attribute(skeleton, skeleton->cu_die, DW_AT_comp_dir, &folder));
 	path_choices choices CLEANUP(path_choices_deinit) = { 0 };
-	TRY(search_split_paths(finder->search, finder->files, folder.text, name.text, &choices));
+	TRY(search_dwo_paths(finder->search, finder->files, folder.text, name.text, &choices));
 	VECTOR_FOR_EACH(choice, &choices) {
-		struct error *error = open_object(choice, skeleton, split);
+		struct error *error = open_dwo(choice, skeleton, split);
 		if (split->unit)
 			return NULL;
 		if (error) {

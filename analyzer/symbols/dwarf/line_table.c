@@ -1,8 +1,11 @@
-#include "analyzer/symbols/dwarf/dwarf_lines.h"
+#include "analyzer/symbols/dwarf/line_table.h"
 
 #include "common/buffer.h"
 
-/* Shows libdwarf the table as if it ended after its header, so that it makes no rows. */
+/*
+ * libdwarf cannot read a table's file names without running its whole program. So it gets a copy of
+ * the header whose length says that no program follows.
+ */
 static void expose_header(const struct dwarf_file *file, uint64_t offset,
 			  const struct line_program *program)
 {
@@ -17,7 +20,7 @@ static void expose_header(const struct dwarf_file *file, uint64_t offset,
 struct error *line_table_init(struct line_table *table, const struct dwarf_unit *unit)
 {
 	struct attribute offset;
-	TRY(dwarf_unit_attribute(unit, unit->root, DW_AT_stmt_list, &offset));
+	TRY(dwarf_unit_attribute(unit, unit->cu_die, DW_AT_stmt_list, &offset));
 	if (!offset.form)
 		return NULL;
 	struct cursor section = unit->file->sections[SECTION_LINES];
@@ -26,13 +29,13 @@ struct error *line_table_init(struct line_table *table, const struct dwarf_unit 
 	expose_header(unit->file, offset.number, &table->program);
 
 	struct attribute folder;
-	TRY(dwarf_unit_attribute(unit, unit->root, DW_AT_comp_dir, &folder));
-	table->build_folder = folder.text;
+	TRY(dwarf_unit_attribute(unit, unit->cu_die, DW_AT_comp_dir, &folder));
+	table->comp_dir = folder.text;
 	Dwarf_Unsigned version;
 	Dwarf_Small parts;
 	Dwarf_Line_Context context = NULL;
 	Dwarf_Error failure = NULL;
-	int status = dwarf_srclines_b(unit->root, &version, &parts, &context, &failure);
+	int status = dwarf_srclines_b(unit->cu_die, &version, &parts, &context, &failure);
 	if (status != DW_DLV_OK)
 		return dwarf_outcome(status, &failure) ?: error_create("a line table is missing");
 	table->context = context;
@@ -76,8 +79,8 @@ static struct error *compose_path(const struct line_table *table, uint64_t index
 						      NULL, NULL, NULL, &failure),
 			  &failure));
 
-	/* Folder 0 is where the compiler ran, and the others are relative to it. */
-	const char *base = table->build_folder;
+	/* Directory 0 is the compiler's working directory; the others are relative to it. */
+	const char *base = table->comp_dir;
 	const char *folder = NULL;
 	if (table->program.version >= 5)
 		TRY(dwarf_outcome(

@@ -1,4 +1,4 @@
-#include "analyzer/symbols/dwarf/entry_scanner.h"
+#include "analyzer/symbols/dwarf/die_scanner.h"
 
 /* Compilers number their abbreviations from 1, and need a few thousand at most. */
 enum { MAX_CODE = 1 << 20, NOT_FIXED = -1 };
@@ -85,39 +85,39 @@ static void skip_value(const struct dwarf_unit *unit, struct cursor *rest, uint6
 	}
 }
 
-static struct error *read_shape(struct entry_scanner *scanner, struct cursor *table,
-				struct entry_shape *shape)
+static struct error *read_abbreviation(struct die_scanner *scanner, struct cursor *table,
+				       struct abbreviation *abbreviation)
 {
-	*shape = (struct entry_shape){ .first_step = scanner->steps.count };
-	shape->tag = cursor_varint(table);
-	shape->has_children = cursor_byte(table);
+	*abbreviation = (struct abbreviation){ .first_step = scanner->steps.count };
+	abbreviation->tag = cursor_varint(table);
+	abbreviation->has_children = cursor_byte(table);
 	struct skip_step step = { 0 };
 	do {
 		uint64_t name = cursor_varint(table);
 		step.form = cursor_varint(table);
 		if (step.form == DW_FORM_implicit_const)
 			cursor_varint(table);
-		shape->has_code |= name == DW_AT_high_pc || name == DW_AT_ranges;
+		abbreviation->has_code |= name == DW_AT_high_pc || name == DW_AT_ranges;
 		int size = fixed_size(scanner->unit, step.form);
 		if (size != NOT_FIXED) {
 			step.size += size;
 			continue;
 		}
 		TRY(VECTOR_PUSH(&scanner->steps, step));
-		shape->step_count++;
+		abbreviation->step_count++;
 		step.size = 0;
 	} while (step.form);
 	return NULL;
 }
 
-struct error *entry_scanner_init(struct entry_scanner *scanner, const struct dwarf_unit *unit)
+struct error *die_scanner_init(struct die_scanner *scanner, const struct dwarf_unit *unit)
 {
 	scanner->unit = unit;
 	scanner->rest =
 		cursor_over(unit->file->sections[SECTION_INFO].at + unit->offset, unit->size);
 	Dwarf_Off root = 0;
 	Dwarf_Error failure = NULL;
-	TRY(dwarf_outcome(dwarf_dieoffset(unit->root, &root, &failure), &failure));
+	TRY(dwarf_outcome(dwarf_dieoffset(unit->cu_die, &root, &failure), &failure));
 	cursor_slice(&scanner->rest, root);
 
 	struct cursor table = unit->file->sections[SECTION_ABBREVIATIONS];
@@ -125,45 +125,45 @@ struct error *entry_scanner_init(struct entry_scanner *scanner, const struct dwa
 	for (uint64_t code; (code = cursor_varint(&table));) {
 		if (code > MAX_CODE)
 			return error_create("an abbreviation is malformed");
-		TRY(VECTOR_EXTEND(&scanner->shapes, code + 1));
-		TRY(read_shape(scanner, &table, &scanner->shapes.items[code]));
+		TRY(VECTOR_EXTEND(&scanner->abbreviations, code + 1));
+		TRY(read_abbreviation(scanner, &table, &scanner->abbreviations.items[code]));
 	}
 	return NULL;
 }
 
-void entry_scanner_deinit(struct entry_scanner *scanner)
+void die_scanner_deinit(struct die_scanner *scanner)
 {
-	vector_deinit(&scanner->shapes);
+	vector_deinit(&scanner->abbreviations);
 	vector_deinit(&scanner->steps);
 }
 
-struct error *entry_scanner_next(struct entry_scanner *scanner, struct scanned_entry *entry)
+struct error *die_scanner_next(struct die_scanner *scanner, struct scanned_die *die)
 {
 	const struct dwarf_unit *unit = scanner->unit;
 	struct cursor *rest = &scanner->rest;
-	entry->shape = NULL;
+	die->abbreviation = NULL;
 	uint64_t code = 0;
 	while (!code && cursor_left(rest)) {
-		entry->offset = unit->size - cursor_left(rest);
+		die->offset = unit->size - cursor_left(rest);
 		code = cursor_varint(rest);
-		/* Code 0 ends a list of children. After the root's there is only padding. */
+		/* Code 0 ends a list of children. After the outermost list, it is only padding. */
 		if (!code && scanner->depth)
 			scanner->depth--;
 	}
 	if (!code)
 		return NULL;
-	if (code >= scanner->shapes.count || !scanner->shapes.items[code].tag)
+	if (code >= scanner->abbreviations.count || !scanner->abbreviations.items[code].tag)
 		return error_create("an entry has an undefined abbreviation");
 
-	const struct entry_shape *shape = &scanner->shapes.items[code];
-	const struct skip_step *step = &scanner->steps.items[shape->first_step];
-	for (uint32_t left = shape->step_count; left; left--, step++) {
+	const struct abbreviation *abbreviation = &scanner->abbreviations.items[code];
+	const struct skip_step *step = &scanner->steps.items[abbreviation->first_step];
+	for (uint32_t left = abbreviation->step_count; left; left--, step++) {
 		cursor_slice(rest, step->size);
 		if (step->form)
 			skip_value(unit, rest, step->form);
 	}
-	entry->shape = shape;
-	entry->depth = scanner->depth;
-	scanner->depth += shape->has_children;
+	die->abbreviation = abbreviation;
+	die->depth = scanner->depth;
+	scanner->depth += abbreviation->has_children;
 	return rest->failed ? error_create("an entry is malformed") : NULL;
 }
