@@ -57,7 +57,7 @@ struct frame {
 	uint64_t address; /* within the instruction: for a caller, its return address less one */
 	uint64_t offset; /* from the function's start; 0 if that is unknown */
 	uint32_t module;
-	uint32_t name; /* string: the function's symbol, or 0 if it has none */
+	uint32_t name; /* string: the function's symbol, a name in brackets, or 0 */
 	/* Not part of the frame's identity: */
 	uint32_t location; /* innermost, or 0 */
 };
@@ -158,6 +158,12 @@ DEFINE_CATALOG_GETTER(stack, TABLE_STACKS)
 DEFINE_CATALOG_GETTER(image, TABLE_IMAGES)
 DEFINE_CATALOG_GETTER(thread, TABLE_THREADS)
 DEFINE_CATALOG_GETTER(mapping, TABLE_MAPPINGS)
+
+/* The recorder gives some code that has no symbol a name in brackets, such as [plt]. */
+static inline bool frame_has_symbol(const struct catalog *catalog, const struct frame *frame)
+{
+	return frame->name && catalog_string(catalog, frame->name)[0] != '[';
+}
 
 static inline bool module_in_kernel(const struct module *module)
 {

@@ -89,15 +89,15 @@ static void put_findings(struct task *task)
 
 /*
  * Checks a binary that has no build id against the recorded frames, because the same path can be
- * another file here than it was in the target's container.
+ * another file here than it was in the target's container. It compares where functions start and
+ * not their names, from which the recorder drops a version.
  */
 static struct error *check_unidentified(struct task *task)
 {
 	struct debug_file *binary = task->files.binary;
 	for (size_t index = 0; binary && index < task->job->frame_count; index++) {
 		const struct frame *frame = task_frame(task, index);
-		/* Stubs have names such as malloc@plt, and no symbols. */
-		if (!frame->name || strchr(recorded_name(task, index), '@'))
+		if (!frame_has_symbol(task->job->catalog, frame))
 			continue;
 		const struct elf_symbol *symbol;
 		TRY(elf_file_function_at(binary->elf, frame->address, &symbol));

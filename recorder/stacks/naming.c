@@ -38,8 +38,11 @@ static struct error *name_in_binary(struct catalog *catalog, struct binary *bina
 	uint64_t size;
 	if (binary_function_extent(binary, frame->address, &start, &size))
 		frame->offset = frame->address - start;
-	return binary_in_plt(binary, frame->address)
-		       ? catalog_add_string(catalog, "[plt]", &frame->name)
+	if (binary_in_plt(binary, frame->address))
+		return catalog_add_string(catalog, "[plt]", &frame->name);
+	/* A signal handler returns to libc's trampoline, which no symbol covers. */
+	return binary_rule(binary, frame->address).kind == UNWIND_SIGNAL
+		       ? catalog_add_string(catalog, "[signal]", &frame->name)
 		       : NULL;
 }
 

@@ -50,6 +50,7 @@ def test_stack_goes_through_a_signal_handler_and_the_vdso(tmp_path, via, level):
     assert up_to_main(site)[-2:] == ["read_clock_until_handled", "main"]
     assert [os.path.basename(frame["module"]) for frame in site["stack"][1:3]] == \
         ["libc.so.6", "[vdso]"]
+    assert site["stack"][1]["function"] == "[signal]"
 
 
 @each_path

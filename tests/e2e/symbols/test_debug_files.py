@@ -3,6 +3,7 @@ import lzma
 import os
 import platform
 import random
+import re
 import struct
 import time
 from collections import namedtuple
@@ -175,6 +176,19 @@ def test_without_a_build_id_only_the_untouched_file_serves(tmp_path):
         time.sleep(0.001)
         copy(reference, program)
     assert "may have changed" in refusal(trace)
+
+
+def test_names_that_the_recorder_made_up_do_not_make_another_build(tmp_path):
+    program = build(tmp_path, "-Wl,--build-id=none")
+    stubs = re.search(r" \.plt +PROGBITS +(\w+)", run("readelf", "-SW", program).stdout)[1]
+    frames = [Frame(name, str(program), start + offset, offset)
+              for start, size, name in functions_of(program) for offset in range(size)]
+    frames += [Frame(name, str(program), int(stubs, 16)) for name in ("[plt]", "[signal]")]
+    trace = write_frames(tmp_path / "a.reel", frames, host=platform.node(),
+                         wall_clock_start=program.stat().st_ctime_ns + 1)
+    found, warnings = symbolize(trace)
+    assert warnings == []
+    assert_agreement([frame for frame in found if frame.name != "[signal]"], program)
 
 
 def test_only_ordinary_files_are_opened(tmp_path, scene):
