@@ -63,11 +63,12 @@ static struct error *check_is_trace(struct input *input)
 	bool found = find_sync_point(&sync_point);
 	if (found && sync_point.at - start.at == TRACE_SIGNATURE_SIZE)
 		return NULL;
-	const char *verdict = identify_other_file(start);
+	const char *verdict = identify_by_magic(start);
+	if (!verdict && found && is_signature(sync_point))
+		return NULL;
+	verdict = verdict ?: identify_text(start);
 	if (verdict)
 		return error_create("%s %s", input->name, verdict);
-	if (found && is_signature(sync_point))
-		return NULL;
 	if (found)
 		return error_create("%s is a piece of a trace without its start: copy it again",
 				    input->name);
