@@ -18,7 +18,8 @@ static const struct {
 
 struct error *catalog_init(struct catalog *catalog)
 {
-	static const struct mapping largest_row_zeroed;
+	static const union catalog_row zeroed;
+	static_assert(TABLE_STRINGS == 0 && TABLE_MODULES == 1, "the loops skip only the strings");
 
 	*catalog = (struct catalog){ 0 };
 	uint32_t id;
@@ -26,7 +27,7 @@ struct error *catalog_init(struct catalog *catalog)
 	for (int table = TABLE_MODULES; table < TABLE_COUNT; table++) {
 		intern_table_init(&catalog->tables[table], layouts[table].row_size,
 				  layouts[table].key_size);
-		TRY(intern_table_add(&catalog->tables[table], &largest_row_zeroed, &id));
+		TRY(intern_table_add(&catalog->tables[table], &zeroed, &id));
 	}
 	struct stack cut = { .parent = STACK_CUT, .cut = true };
 	return intern_table_add(&catalog->tables[TABLE_STACKS], &cut, &id);
@@ -82,7 +83,7 @@ struct error *catalog_add(struct catalog *catalog, enum catalog_table table, con
 	return intern_table_add(&catalog->tables[table], row, id);
 }
 
-/* Mappings are found by their order, so they close ranks. */
+/* The writer takes mappings in the order of their ids, so the table is rebuilt without holes. */
 static struct error *retain_mappings(struct catalog *catalog, const bool *images)
 {
 	struct intern_table *table = &catalog->tables[TABLE_MAPPINGS];

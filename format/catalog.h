@@ -7,6 +7,8 @@
  */
 #pragma once
 
+#include <assert.h>
+
 #include "common/intern.h"
 
 enum {
@@ -15,24 +17,28 @@ enum {
 	INLINE_MAX_DEPTH = 1024,
 };
 
-/* The two stacks without frames. Every other stack descends from one of them. */
-enum { STACK_EMPTY, STACK_CUT };
+/* These two stacks have no frames. Every other stack descends from one of them. */
+enum { STACK_EMPTY = 0, STACK_CUT = 1 };
 
-/* The numbers of these enums are part of the format. */
+/* The numbers of module kinds and image origins are part of the format. */
 enum module_kind {
-	MODULE_ANONYMOUS, /* code outside any file, such as a JIT's; addresses are the process's */
-	MODULE_FILE, /* addresses are the ELF file's virtual addresses */
-	MODULE_UNREADABLE, /* a file that the recorder could not read; addresses are file offsets */
-	MODULE_VDSO, /* as for a file */
-	MODULE_KERNEL, /* addresses count from the symbol _stext */
-	MODULE_KERNEL_MODULE, /* addresses count from where the module is loaded */
-	MODULE_BPF, /* addresses count from the program's start */
+	MODULE_ANONYMOUS =
+		0, /* code outside any file, such as a JIT's; addresses are the process's */
+	MODULE_FILE = 1, /* addresses are the ELF file's virtual addresses */
+	MODULE_UNREADABLE =
+		2, /* a file that the recorder could not read; addresses are file offsets */
+	MODULE_VDSO = 3, /* addresses are as in an ELF file */
+	MODULE_KERNEL = 4, /* addresses count from the symbol _stext */
+	MODULE_KERNEL_MODULE = 5, /* addresses count from where the module is loaded */
+	MODULE_BPF = 6, /* addresses count from the program's start */
+	MODULE_KIND_COUNT,
 };
 
 enum image_origin {
-	IMAGE_EXEC, /* seen from its exec on */
-	IMAGE_FORK, /* seen from its fork on; inherited blocks belong to the parent */
-	IMAGE_ATTACHED, /* already running: what it allocated before is unknown */
+	IMAGE_EXEC = 0, /* seen from its exec on */
+	IMAGE_FORK = 1, /* seen from its fork on; inherited blocks belong to the parent */
+	IMAGE_ATTACHED = 2, /* already running: what it allocated before is unknown */
+	IMAGE_ORIGIN_COUNT,
 };
 
 struct module {
@@ -48,8 +54,8 @@ struct location {
 	uint32_t function; /* string, mangled if the compiler mangled it */
 	uint32_t file; /* string */
 	uint32_t line;
-	uint32_t inlined_into; /* location of the call that this was inlined at, or 0 */
-	/* Derived from that: */
+	uint32_t inlined_into; /* the location of the call at which this was inlined, or 0 */
+	/* Derived from `inlined_into`: */
 	uint32_t depth; /* 1 if it was not inlined */
 };
 
@@ -100,15 +106,27 @@ struct mapping {
 	uint32_t module;
 };
 
+/* Has room for a row of any table but the strings. */
+union catalog_row {
+	struct module module;
+	struct location location;
+	struct frame frame;
+	struct stack stack;
+	struct image image;
+	struct thread thread;
+	struct mapping mapping;
+};
+
+/* These numbers are part of the format. A row refers only to its own table and to earlier ones. */
 enum catalog_table {
-	TABLE_STRINGS,
-	TABLE_MODULES,
-	TABLE_LOCATIONS,
-	TABLE_FRAMES,
-	TABLE_STACKS,
-	TABLE_IMAGES,
-	TABLE_THREADS,
-	TABLE_MAPPINGS,
+	TABLE_STRINGS = 0,
+	TABLE_MODULES = 1,
+	TABLE_LOCATIONS = 2,
+	TABLE_FRAMES = 3,
+	TABLE_STACKS = 4,
+	TABLE_IMAGES = 5,
+	TABLE_THREADS = 6,
+	TABLE_MAPPINGS = 7,
 	TABLE_COUNT,
 };
 
@@ -134,9 +152,9 @@ MUST_CHECK struct error *catalog_add(struct catalog *catalog, enum catalog_table
 				     const void *row, uint32_t *id);
 
 /*
- * For a writer that runs for long: drops the threads that are not to be kept, the images that are
- * left without one, their mappings, and those of their names that are passing strings. Their ids go
- * to later rows, and mappings get new ones.
+ * Bounds the catalog of a long recording. It drops the threads for which `keep` is false, the
+ * images that are left without a thread, their mappings, and those of their names that were added
+ * with string_table_add_passing. Later rows reuse the ids, and all mappings get new ones.
  */
 MUST_CHECK struct error *catalog_retain_threads(struct catalog *catalog, const bool *keep);
 
@@ -145,7 +163,7 @@ static inline const char *catalog_string(const struct catalog *catalog, uint32_t
 	return catalog->strings.strings.items[id];
 }
 
-/* catalog_module(catalog, id), catalog_frame(catalog, id) and so on. */
+/* Defines catalog_module(catalog, id), catalog_frame(catalog, id) and so on. */
 #define DEFINE_CATALOG_GETTER(type, table)                                                         \
 	static inline struct type *catalog_##type(const struct catalog *catalog, uint32_t id)      \
 	{                                                                                          \
@@ -167,5 +185,6 @@ static inline bool frame_has_symbol(const struct catalog *catalog, const struct 
 
 static inline bool module_in_kernel(const struct module *module)
 {
-	return module->kind >= MODULE_KERNEL && module->kind <= MODULE_BPF;
+	return module->kind == MODULE_KERNEL || module->kind == MODULE_KERNEL_MODULE ||
+	       module->kind == MODULE_BPF;
 }

@@ -6,7 +6,7 @@
 
 #include "common/buffer.h"
 
-/* The high bit, CR LF, Ctrl-Z, LF and NUL each show one way of being mangled as text. */
+/* As in PNG, a transfer in text mode changes one of the high bit, CR LF, Ctrl-Z, LF and NUL. */
 #define TRACE_MAGIC "\x89REEL\r\n\x1a\n"
 #define CHUNK_SYNC "\xf3R\xc5k"
 
@@ -20,22 +20,25 @@ enum {
 	CHUNK_MAX_EVENTS = 1 << 20,
 };
 
+/* The numbers of kinds, flags and columns are part of the format. */
 enum chunk_kind {
 	CHUNK_SEGMENT = 1,
-	CHUNK_DEFINITIONS,
-	CHUNK_CHECKPOINT,
-	CHUNK_EVENTS,
-	CHUNK_END,
+	CHUNK_DEFINITIONS = 2,
+	CHUNK_CHECKPOINT = 3,
+	CHUNK_EVENTS = 4,
+	CHUNK_END = 5,
 };
 
 enum chunk_flag {
 	CHUNK_MUST_UNDERSTAND = 1, /* a reader that does not know the kind may not skip it */
-	/* On every chunk from the start of a segment with a checkpoint, but the checkpoint's last.
+	/*
+	 * This is set from a segment's first chunk up to, but not on, the last chunk of its
+	 * checkpoint.
 	 */
 	CHUNK_CHECKPOINT_FOLLOWS = 2,
 };
 
-enum end_column { END_COLUMN_REASON, END_COLUMN_COUNT };
+enum end_column { END_COLUMN_REASON = 0, END_COLUMN_COUNT };
 
 struct chunk_header {
 	uint8_t kind;
@@ -47,14 +50,14 @@ struct chunk_header {
 	uint64_t from_time;
 	uint64_t to_time;
 	uint32_t stored_checksum;
-	uint32_t recording; /* the low half of its id */
+	uint32_t recording; /* the low 32 bits of the recording's id */
 };
 
 uint32_t chunk_checksum(const void *bytes, size_t size);
 
 /*
  * A chunk that compresses better than this is padded, so that the time and memory it takes to read
- * a file are bounded by its size. Events only cost time, but definitions stay in memory.
+ * a file are bounded by its size. Events may expand further, since they do not stay in memory.
  */
 static inline uint32_t chunk_least_stored_size(const struct chunk_header *header)
 {
@@ -64,5 +67,5 @@ static inline uint32_t chunk_least_stored_size(const struct chunk_header *header
 
 void chunk_header_encode(const struct chunk_header *header, struct buffer *output);
 
-/* False unless these CHUNK_HEADER_SIZE bytes have the sync marker and the right checksum. */
+/* Returns false unless the CHUNK_HEADER_SIZE bytes have the sync marker and the right checksum. */
 bool chunk_header_decode(const uint8_t *bytes, struct chunk_header *header);

@@ -5,7 +5,7 @@
 
 enum {
 	SCAN_SIZE = 64 << 10,
-	/* Charged for each chunk, however small. */
+	/* input_charge counts this many bytes for each chunk, however small it is. */
 	CHUNK_CHARGE = 8,
 };
 
@@ -26,7 +26,7 @@ static bool is_signature(struct cursor bytes)
 	       agrees_with(bytes, TRACE_MAGIC, TRACE_MAGIC_SIZE);
 }
 
-/* Moves on to the first signature or intact chunk header, or to the end. */
+/* A sync point is a signature or an intact chunk header. Moves on to the first, or to the end. */
 static bool find_sync_point(struct cursor *bytes)
 {
 	struct chunk_header header;
@@ -58,7 +58,10 @@ static struct error *check_is_trace(struct input *input)
 	if (agrees_with(start, TRACE_MAGIC, TRACE_MAGIC_SIZE))
 		return error_create("%s ends within its signature: copy it again", input->name);
 
-	/* Only the signature is damaged, or a login script has printed something ahead of it. */
+	/*
+	 * The file is still read if only its signature is damaged, or if something such as a login
+	 * script has printed text ahead of it.
+	 */
 	struct cursor sync_point = start;
 	bool found = find_sync_point(&sync_point);
 	if (found && sync_point.at - start.at == TRACE_SIGNATURE_SIZE)
@@ -103,7 +106,7 @@ struct error *chunk_reader_preview(struct chunk_reader *reader, struct chunk_hea
 	return NULL;
 }
 
-/* Reports damage here, and moves on by at least `skip` bytes to the next landmark or the end. */
+/* Reports damage here, and moves on by at least `skip` bytes to the next sync point or the end. */
 static struct error *skip_damage(struct chunk_reader *reader, struct chunk *chunk, size_t skip,
 				 const char *damage)
 {
@@ -217,7 +220,7 @@ struct error *chunk_reader_decompress(struct chunk_reader *reader, const struct 
 	if (!buffer_reserve(&reader->raw, header->raw_size + 1))
 		return error_no_memory();
 
-	/* libzstd would also take the frames of its prehistoric versions. */
+	/* libzstd would also take its legacy frame formats, which a trace may not use. */
 	struct cursor magic = chunk->stored;
 	bool standard = cursor_unsigned(&magic, 4) == ZSTD_MAGICNUMBER;
 	size_t frame =

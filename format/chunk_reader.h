@@ -1,4 +1,4 @@
-/* Finds, checks and decompresses the chunks of one file, and steps over bytes that are none. */
+/* Finds, checks and decompresses the chunks of one file, and steps over damage between them. */
 #pragma once
 
 #include <zstd.h>
@@ -29,7 +29,7 @@ struct chunk {
 	struct cursor stored; /* valid until the next chunk is read */
 };
 
-/* Fails, and says what the file is, unless it is a trace. Needs deinit after a failure too. */
+/* If the file is no trace, this fails and says what it is. Call deinit after a failure too. */
 MUST_CHECK struct error *chunk_reader_init(struct chunk_reader *reader, int descriptor,
 					   const char *name);
 void chunk_reader_deinit(struct chunk_reader *reader);
@@ -38,9 +38,9 @@ void chunk_reader_deinit(struct chunk_reader *reader);
 MUST_CHECK struct error *chunk_reader_preview(struct chunk_reader *reader,
 					      struct chunk_header *header, bool *found);
 
-/* Damage is a state, not an error. */
+/* Damage is no error: it shows in the chunk's state. */
 MUST_CHECK struct error *chunk_reader_next(struct chunk_reader *reader, struct chunk *chunk);
 
-/* The payload of the latest chunk, valid until the next call. */
+/* Gives the payload of the latest chunk, which is valid until the next call. */
 MUST_CHECK struct error *chunk_reader_decompress(struct chunk_reader *reader,
 						 const struct chunk *chunk, struct cursor *payload);

@@ -56,7 +56,9 @@ static struct error *compress_columns(ZSTD_CCtx *compressor, const struct buffer
 	return compress_part(compressor, &input, ZSTD_e_end, output);
 }
 
-/* With noise, so that the bound on expansion still holds when the whole file is compressed. */
+/*
+ * The padding is noise, so that the bound on expansion holds even if the file is compressed again.
+ */
 static void pad(const struct chunk_header *header, struct buffer *output)
 {
 	size_t least = CHUNK_HEADER_SIZE + chunk_least_stored_size(header);

@@ -19,8 +19,8 @@ void column_move(struct buffer *payload, unsigned number, struct buffer *column)
 struct cursor column_next(struct cursor *payload, uint64_t *tag);
 
 /*
- * Sets columns[0] to columns[count - 1] and skips the others. Must-understand columns are all
- * unknown to this version: one gives the error number ENOTSUP.
+ * Sets columns[0] to columns[count - 1] and skips the others. This version knows no must-understand
+ * column, so one of those gives the error number ENOTSUP.
  */
 MUST_CHECK struct error *columns_split(struct cursor payload, struct cursor *columns, size_t count);
 

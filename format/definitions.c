@@ -6,6 +6,8 @@
 
 enum { MAX_FIELDS = 7, NOT_A_REFERENCE = TABLE_COUNT, SPILL_SIZE = 8 << 20 };
 
+static_assert(1 + MAX_FIELDS <= COLUMNS_PER_TABLE, "a table's count and fields fit its columns");
+
 struct field {
 	uint8_t offset;
 	uint8_t size; /* 0 ends the list */
@@ -19,7 +21,7 @@ struct field {
 #define NUMBER(type, member) REFERENCE(type, member, NOT_A_REFERENCE)
 #define STRING(type, member) REFERENCE(type, member, TABLE_STRINGS)
 
-/* The fields of each table in the order of their columns: only ever append. */
+/* A field's position here is the number of its column in the file, so only ever append. */
 static const struct field schema[TABLE_COUNT][MAX_FIELDS + 1] = {
 	[TABLE_MODULES] = { NUMBER(module, kind), STRING(module, path), STRING(module, build_id),
 			    STRING(module, debug_source) },
@@ -203,15 +205,8 @@ static struct error *decode_row(struct definition_decoder *decoder, enum catalog
 	if (table == TABLE_STRINGS)
 		return decode_string(decoder, columns, id);
 
-	union {
-		struct mapping largest;
-		struct module module;
-		struct location location;
-		struct frame frame;
-		struct stack stack;
-		struct image image;
-		struct thread thread;
-	} row = { 0 };
+	union catalog_row row;
+	memset(&row, 0, sizeof(row));
 	for (const struct field *field = schema[table]; field->size; field++, columns++) {
 		uint64_t value = cursor_varint(columns);
 		if (columns->failed || (field->size < sizeof(value) && value > UINT32_MAX))
@@ -227,10 +222,10 @@ static struct error *decode_row(struct definition_decoder *decoder, enum catalog
 		}
 		store_field(&row, field, value);
 	}
-	/* Values from a later version get the meaning that promises least. */
-	if (table == TABLE_MODULES && row.module.kind > MODULE_BPF)
+	/* A kind or origin from a later version is read as the one that claims least. */
+	if (table == TABLE_MODULES && row.module.kind >= MODULE_KIND_COUNT)
 		row.module.kind = MODULE_UNREADABLE;
-	if (table == TABLE_IMAGES && row.image.origin > IMAGE_ATTACHED)
+	if (table == TABLE_IMAGES && row.image.origin >= IMAGE_ORIGIN_COUNT)
 		row.image.origin = IMAGE_ATTACHED;
 	return catalog_add(decoder->catalog, table, &row, id);
 }

@@ -22,13 +22,16 @@ typedef VECTOR(uint32_t) id_vector;
 
 struct definition_encoder {
 	const struct catalog *catalog;
-	/* Called when the pending rows would fill a chunk. It must take them. */
+	/* This is called when the pending rows would fill a chunk, and must take them. */
 	struct error *(*spill)(void *context);
 	void *spill_context;
 	id_vector local_ids[TABLE_COUNT]; /* by catalog id; 0 until it is defined */
 	uint32_t next_local_id[TABLE_COUNT];
 	uint32_t pending_rows[TABLE_COUNT];
-	/* How far definition_encoder_add_mappings has looked, and with how many images defined. */
+	/*
+	 * definition_encoder_add_mappings has checked the mappings below `mappings_seen`. It starts
+	 * over when another image is defined, which it tells by `images_seen`.
+	 */
 	uint32_t mappings_seen;
 	uint32_t images_seen;
 	size_t pending_size; /* an upper bound, in bytes */
@@ -40,12 +43,12 @@ void definition_encoder_deinit(struct definition_encoder *encoder);
 /* Forgets what was defined. Nothing may be pending. */
 void definition_encoder_begin_segment(struct definition_encoder *encoder);
 
-/* Defines the row, and all that it refers to, unless the segment has them. */
+/* Defines a row that the segment lacks, and first the rows that it refers to. */
 MUST_CHECK struct error *definition_encoder_define(struct definition_encoder *encoder,
 						   enum catalog_table table, uint32_t id,
 						   uint32_t *local_id);
 
-/* The same, with a short cut for rows that are defined. */
+/* Gives a row's local id, and defines the row if the segment lacks it. */
 static inline struct error *definition_encoder_use(struct definition_encoder *encoder,
 						   enum catalog_table table, uint32_t id,
 						   uint32_t *local_id)
@@ -58,7 +61,7 @@ static inline struct error *definition_encoder_use(struct definition_encoder *en
 /* Defines the mappings of the images that are defined, and those that have no image. */
 MUST_CHECK struct error *definition_encoder_add_mappings(struct definition_encoder *encoder);
 
-/* Whether a table is far enough on its way to the limit that a new segment is due. */
+/* Whether a table has reached half of its limit, so that a new segment is due. */
 bool definition_encoder_is_crowded(const struct definition_encoder *encoder);
 
 /* Moves the pending rows into a payload. */
@@ -74,7 +77,7 @@ MUST_CHECK struct error *definition_decoder_begin_segment(struct definition_deco
 MUST_CHECK struct error *definition_decoder_read(struct definition_decoder *decoder,
 						 struct cursor payload);
 
-/* False if the segment has not defined this local id. */
+/* Returns false if the segment has not defined this local id. */
 static inline bool definition_decoder_translate(const struct definition_decoder *decoder,
 						enum catalog_table table, uint64_t local_id,
 						uint32_t *id)

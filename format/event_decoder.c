@@ -9,12 +9,12 @@ struct event_decoder {
 	uint64_t last_tick; /* the chunk's end, in units of the resolution */
 	bool checkpoint;
 	bool malformed;
-	uint32_t thread; /* the model's, as a catalog id */
+	uint32_t thread; /* the model's thread, as a catalog id */
 	struct cursor columns[EVENT_COLUMN_COUNT];
 	struct event_model model;
 	struct event events[BATCH_MAX_EVENTS];
 	struct counter_reading readings[BATCH_MAX_EVENTS][COUNTERS_MAX];
-	/* Of the chunk's allocations, by number. */
+	/* The address and size class of each allocation in the chunk so far, in order. */
 	VECTOR(uint64_t) addresses;
 	VECTOR(uint8_t) classes;
 };
@@ -195,7 +195,7 @@ static inline void get_free(struct event_decoder *decoder, struct event *event)
 						      &model->old_address[event_space(event)]);
 	}
 	recent_push(model, recent_list(model, class), event->block.address);
-	if (frees_a_range(event->kind))
+	if (event_has(event, HAS_SIZE))
 		event->block.size = get(decoder, COLUMN_DETAILS);
 }
 

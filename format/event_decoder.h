@@ -16,7 +16,7 @@ MUST_CHECK struct error *event_decoder_begin(struct event_decoder *decoder,
 					     const struct chunk_header *header,
 					     struct cursor payload, uint64_t resolution);
 
-/* How many more events the chunk has. After an error it has none. */
+/* Returns how many more events the chunk has. After an error it has none. */
 size_t event_decoder_left(const struct event_decoder *decoder);
 
 /* The events stay valid until the next call. */

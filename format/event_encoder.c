@@ -6,9 +6,9 @@
 #include "format/event_model.h"
 
 enum {
-	/* Forgetting an allocation only makes its free a little longer. */
+	/* A collision in `lookup` loses an allocation, which only makes its free's code longer. */
 	LOOKUP_SIZE = 1 << 20,
-	/* Sizes are checked between runs of events, so they stay well below the chunk limit. */
+	/* The chunk's size is checked once a run, so FULL_SIZE lies far below the limit. */
 	RUN_LENGTH = 1024,
 	FULL_SIZE = 8 << 20,
 };
@@ -21,10 +21,14 @@ struct event_encoder {
 	uint64_t next_tick; /* in nanoseconds: when the model's time is due to advance */
 	struct buffer columns[EVENT_COLUMN_COUNT];
 	struct event_model model;
-	/* Of the chunk's allocations, by number. */
+	/* The address and size class of each allocation in the chunk so far, in order. */
 	uint64_t addresses[CHUNK_MAX_EVENTS];
 	uint8_t classes[CHUNK_MAX_EVENTS];
-	uint32_t lookup[LOOKUP_SIZE]; /* by address; a guess, checked against `addresses` */
+	/*
+	 * Maps a hash of an address to an index into `addresses`. It is never cleared, so each hit
+	 * is checked.
+	 */
+	uint32_t lookup[LOOKUP_SIZE];
 };
 
 struct error *event_encoder_create(struct definition_encoder *definitions, uint64_t resolution,
@@ -101,7 +105,7 @@ static struct error *put_label(struct event_encoder *encoder, uint32_t label)
 	return NULL;
 }
 
-/* Neighbouring blocks get neighbouring slots, which is kind to the cache. */
+/* Neighbouring blocks get neighbouring slots, which saves cache misses. */
 static inline uint32_t *lookup_slot(struct event_encoder *encoder, uint64_t address)
 {
 	return &encoder->lookup[((address >> 4) + hash_integer(address >> 16)) % LOOKUP_SIZE];
@@ -169,7 +173,7 @@ static inline void put_free(struct event_encoder *encoder, const struct event *e
 		model->far_freed = number;
 	}
 	recent_push(model, recent_list(model, class), address);
-	if (frees_a_range(event->kind))
+	if (event_has(event, HAS_SIZE))
 		put(encoder, COLUMN_DETAILS, event->block.size);
 }
 
@@ -257,7 +261,9 @@ static size_t column_bytes(const struct event_encoder *encoder)
 	return size;
 }
 
-/* A free looks into three large tables. Each fetch here prepares for the next, some events later.
+/*
+ * Encoding a free reads `lookup`, and with its result `addresses` and `classes`. All three miss the
+ * cache, so the first is prefetched 16 events ahead and the others 8 ahead.
  */
 static ALWAYS_INLINE void prefetch(struct event_encoder *encoder, const struct event *events,
 				   size_t count)
@@ -268,6 +274,9 @@ static ALWAYS_INLINE void prefetch(struct event_encoder *encoder, const struct e
 		return;
 	__builtin_prefetch(lookup_slot(encoder, events[2 * DISTANCE].block.address));
 	uint32_t number = *lookup_slot(encoder, events[DISTANCE].block.address);
+	/* Without a branch, this makes the number 0 for an allocation, which needs no prefetch. */
+	static_assert(EVENT_FREE & EVENT_UNMAP & EVENT_SLAB_FREE & EVENT_PAGE_FREE & 1,
+		      "frees are odd");
 	number &= -(uint32_t)(events[DISTANCE].kind & 1);
 	__builtin_prefetch(&encoder->addresses[number]);
 	__builtin_prefetch(&encoder->classes[number]);

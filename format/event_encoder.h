@@ -10,7 +10,7 @@ MUST_CHECK struct error *event_encoder_create(struct definition_encoder *definit
 					      uint64_t resolution, struct event_encoder **encoder);
 void event_encoder_destroy(struct event_encoder *encoder);
 
-/* Times in a checkpoint go in any order, up to `time`; elsewhere they are kept in order. */
+/* Starts a chunk at `time`. A checkpoint's events have earlier times, in any order. */
 void event_encoder_begin(struct event_encoder *encoder, uint64_t time, bool checkpoint);
 
 /* Takes as many events as fit in the chunk. */
@@ -19,7 +19,7 @@ MUST_CHECK struct error *event_encoder_add(struct event_encoder *encoder,
 
 size_t event_encoder_count(const struct event_encoder *encoder);
 
-/* Of the latest event, or of the chunk's start if it has none. */
+/* Returns the time of the latest event, or of the chunk's start if it has none. */
 uint64_t event_encoder_time(const struct event_encoder *encoder);
 
 /* Moves the columns into a payload. */

@@ -4,26 +4,28 @@
  */
 #pragma once
 
+#include <assert.h>
 #include <stddef.h>
 #include <string.h>
 
 #include "format/event.h"
 
+/* These numbers are part of the format. */
 enum event_column {
-	COLUMN_OPERATION, /* a byte for each event; the other columns hold varints */
-	COLUMN_TIME,
-	COLUMN_THREAD,
-	COLUMN_STACK,
-	COLUMN_SIZE,
-	COLUMN_REUSE, /* which freed address an allocation got */
-	COLUMN_NEW_ADDRESS,
-	COLUMN_FREED, /* which allocation of this chunk a free belongs to */
-	COLUMN_OLD_ADDRESS,
-	COLUMN_LABEL,
-	COLUMN_PERIOD,
-	COLUMN_CPU,
-	COLUMN_READINGS,
-	COLUMN_DETAILS, /* the fields of rare events */
+	COLUMN_OPERATION = 0, /* a byte for each event; the other columns hold varints */
+	COLUMN_TIME = 1,
+	COLUMN_THREAD = 2,
+	COLUMN_STACK = 3,
+	COLUMN_SIZE = 4,
+	COLUMN_REUSE = 5, /* which freed address an allocation got */
+	COLUMN_NEW_ADDRESS = 6,
+	COLUMN_FREED = 7, /* which allocation of this chunk a free belongs to */
+	COLUMN_OLD_ADDRESS = 8,
+	COLUMN_LABEL = 9,
+	COLUMN_PERIOD = 10,
+	COLUMN_CPU = 11,
+	COLUMN_READINGS = 12,
+	COLUMN_DETAILS = 13, /* the fields of rare events */
 	EVENT_COLUMN_COUNT,
 };
 
@@ -43,6 +45,14 @@ enum {
 	RECENT_DEPTH = 32,
 };
 
+static_assert(EVENT_KIND_LIMIT == OPERATION_KIND_MASK + 1, "any decoded kind has a row of traits");
+static_assert(OPERATION_FLAGS_MASK << OPERATION_FLAGS_SHIFT == 0x60,
+	      "the format has two flag bits");
+static_assert(COUNTERS_MAX == 16, "`present` has a bit for each counter");
+static_assert(COUNTERS_ENTRY == 0 && COUNTERS_EXIT == 1 && COUNTERS_TIMER == 2,
+	      "phases are stored as these numbers");
+static_assert((UINT8_MAX + 1) % RECENT_DEPTH == 0, "a ring's `top` may wrap around");
+
 /* The addresses last freed in one size class, as a ring. Rank 0 is the latest. */
 struct recent_frees {
 	uint8_t top;
@@ -51,7 +61,7 @@ struct recent_frees {
 
 struct event_model {
 	uint64_t time; /* in units of the resolution */
-	uint32_t thread; /* local ids */
+	uint32_t thread; /* this and `highest_stack` are the segment's local ids */
 	uint32_t highest_stack;
 	uint32_t allocations;
 	uint32_t far_freed; /* the allocation last freed from beyond FREED_NEAR */
@@ -60,7 +70,7 @@ struct event_model {
 	struct counter_reading readings[COUNTERS_MAX];
 	uint64_t sizes[SIZE_SLOTS]; /* the last size for each stack */
 	struct recent_frees recent[THREAD_GROUPS * SIZE_CLASSES];
-	/* Not cleared between chunks: `recent` says which are in use. */
+	/* This is not cleared between chunks, since `recent` says which places are in use. */
 	uint64_t recent_addresses[THREAD_GROUPS * SIZE_CLASSES][RECENT_DEPTH];
 };
 
@@ -70,7 +80,7 @@ static inline void event_model_reset(struct event_model *model, uint64_t time)
 	model->time = time;
 }
 
-/* glibc's 16-byte steps up to 1,032 bytes, then one class for each power of two. */
+/* Classes follow glibc's 16-byte bins up to 1,032 bytes; above, each power of two is one. */
 static inline unsigned size_class(uint64_t size)
 {
 	if (size <= 24)
@@ -104,10 +114,4 @@ static inline uint64_t recent_remove(struct event_model *model, unsigned list, u
 	model->recent[list].top--;
 	model->recent[list].count--;
 	return address;
-}
-
-/* Unmapping and freeing pages can cover part of a block, so these carry a size. */
-static inline bool frees_a_range(unsigned kind)
-{
-	return kind == EVENT_UNMAP || kind == EVENT_PAGE_FREE;
 }

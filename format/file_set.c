@@ -7,7 +7,7 @@
 struct trace_file {
 	char *name;
 	size_t position; /* among the paths as they were given */
-	int descriptor; /* if it was opened here */
+	int descriptor; /* -1 unless this module opened it */
 	bool open;
 	struct chunk_reader chunks;
 	bool has_chunks;
@@ -62,7 +62,10 @@ struct error *file_set_attach(struct file_set *set, int descriptor, const char *
 	return start_reading(file, descriptor);
 }
 
-/* A week of rotation leaves more files than a process may hold open. Pipes must stay open. */
+/*
+ * Reads the first chunk header, by which files are sorted. A regular file is then closed until its
+ * turn, because a week of rotation leaves more files than a process may hold open.
+ */
 static struct error *preview(struct trace_file *file)
 {
 	TRY(chunk_reader_preview(&file->chunks, &file->first, &file->has_chunks));

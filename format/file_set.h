@@ -18,12 +18,12 @@ void file_set_deinit(struct file_set *set);
 /* Makes a set of one stream. The descriptor stays the caller's. */
 MUST_CHECK struct error *file_set_attach(struct file_set *set, int descriptor, const char *name);
 
-/* Checks that all are traces of one recording. "-" is standard input. */
+/* Fails unless all paths are traces of one recording. "-" is standard input. */
 MUST_CHECK struct error *file_set_open(struct file_set *set, const char *const *paths,
 				       size_t count);
 
 /* CHUNK_ABSENT comes only after the last file. */
 MUST_CHECK struct error *file_set_next(struct file_set *set, struct chunk *chunk);
 
-/* Where the latest chunk came from. */
+/* Returns the reader of the file that the latest chunk came from. */
 struct chunk_reader *file_set_reader(const struct file_set *set);

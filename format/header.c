@@ -13,7 +13,7 @@
 		offsetof(struct trace_header, member), true                                        \
 	}
 
-/* The index is the column's number: only ever append. */
+/* A field's position here is the number of its column in the file, so only ever append. */
 static const struct {
 	size_t offset;
 	bool text;

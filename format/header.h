@@ -13,15 +13,15 @@ enum { FORMAT_VERSION = 1 };
 
 /* Texts are strings of the catalog. A list is one string with a newline between its items. */
 struct trace_header {
-	uint64_t recording_id; /* random; shared by a recording's files, but not by a rewritten copy
-				*/
+	/* The id is random. A recording's files share it, but a rewritten copy gets another. */
+	uint64_t recording_id;
 	uint64_t wall_clock_start; /* of time 0, in nanoseconds since 1970 UTC */
 	uint64_t monotonic_start; /* the same moment on CLOCK_MONOTONIC */
 	uint64_t time_resolution; /* event times are multiples of it; at least 1 */
 	uint64_t sources; /* enum source */
 	/*
-	 * 0 if every allocation was kept. Otherwise a heap, slab or page block of s bytes was kept
-	 * with probability min(1, max(s, 1) / sample_interval). Mappings are always kept.
+	 * This is 0 if every allocation was kept. Otherwise a heap, slab or page block of s bytes
+	 * was kept with probability min(1, max(s, 1) / sample_interval). Mappings are always kept.
 	 */
 	uint64_t sample_interval;
 	uint64_t cpu_frequency; /* samples a second */
@@ -36,11 +36,12 @@ struct trace_header {
 	uint32_t heap_method; /* "uprobe" or "preload" */
 	uint32_t cpu_event; /* in perf's names */
 	uint32_t counters; /* list: what the readings of a snapshot are, in order */
-	uint32_t unavailable_counters; /* list: asked for, but not to be had */
+	/* list: counters that were asked for but could not be opened */
+	uint32_t unavailable_counters;
 	uint32_t counted_functions; /* list: the labels of snapshots, called or not */
 };
 
-/* The header as the columns of a segment's first chunk. */
+/* These convert between a header and the payload of a segment's first chunk. */
 void trace_header_encode(const struct trace_header *header, const struct catalog *catalog,
 			 struct buffer *payload);
 MUST_CHECK struct error *trace_header_decode(struct cursor payload, struct catalog *catalog,

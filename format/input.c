@@ -6,7 +6,10 @@
 enum {
 	READ_SIZE = 64 << 10,
 	WRAPPERS_MAX = 2,
-	/* A real trace is compressed already, so a wrapper makes it only a little smaller. */
+	/*
+	 * These set the budget of input_charge. A real trace is compressed already, so a wrapper
+	 * makes it only a little smaller.
+	 */
 	FREE_CHARGE = 256 << 10,
 	CHARGE_PER_FILE_BYTE = 4,
 	UNWRAPPED_BYTES_PER_CHARGE = 64,
@@ -89,7 +92,10 @@ static struct error *read_wrapped(struct input *input)
 static struct error *read_more(struct input *input)
 {
 	struct buffer *ahead = &input->ahead;
-	/* Moving only what is shorter than the space it frees keeps the total work linear. */
+	/*
+	 * Unread bytes move down only if they are fewer than those consumed, which keeps the total
+	 * work linear.
+	 */
 	if (input->consumed && input->consumed >= ahead->size - input->consumed) {
 		ahead->size -= input->consumed;
 		memmove(ahead->bytes, ahead->bytes + input->consumed, ahead->size);

@@ -9,29 +9,29 @@
 struct input {
 	int descriptor;
 	const char *name;
-	/* If these are set, the bytes come through them instead. */
+	/* For a compressed stream, the bytes come from `wrapped` through `unwrapper`. */
 	struct input *wrapped;
 	struct unwrapper *unwrapper;
 	struct buffer ahead;
 	size_t consumed; /* of `ahead` */
 	uint64_t offset; /* in the stream, of the next byte */
-	uint64_t charged;
+	uint64_t charged; /* the total of input_charge */
 	bool ended;
-	bool wrapper_damaged; /* that is why it has ended */
+	bool wrapper_damaged; /* the stream has ended because its wrapper is damaged */
 };
 
-/* The descriptor and the name stay the caller's. Needs deinit after a failure too. */
+/* The descriptor and the name stay the caller's. Call deinit after a failure too. */
 MUST_CHECK struct error *input_init(struct input *input, int descriptor, const char *name);
 void input_deinit(struct input *input);
 
-/* The next `size` bytes, or fewer at the end of the stream. Valid until the next peek. */
+/* Gives the next `size` bytes, or fewer at the end. They are valid until the next peek. */
 MUST_CHECK struct error *input_peek(struct input *input, size_t size, struct cursor *bytes);
 
 /* Steps over bytes that were peeked at. */
 void input_skip(struct input *input, size_t size);
 
 /*
- * Accounts for work that takes `size` bytes to ask for in a plain trace. Fails when a wrapper has
- * made the work far more than the file's size can explain.
+ * Guards against compression bombs. The caller is about to do work that a plain trace would need
+ * `size` bytes to ask for. This fails once the total is far more than the wrapped file's size.
  */
 MUST_CHECK struct error *input_charge(struct input *input, uint64_t size);

@@ -17,14 +17,15 @@ struct trace_reader {
 	struct trace_status status;
 
 	uint64_t next_sequence;
-	uint64_t intact_until; /* where a gap would start */
-	uint64_t file_sequence; /* at which the latest file started */
+	uint64_t intact_until; /* the time at which a gap would start */
+	uint64_t file_sequence; /* the sequence number at which the latest file started */
 	bool at_file_start; /* the signature was the last thing read */
 	bool in_overlap; /* this file has so far only repeated earlier ones */
 	bool in_segment; /* if not, chunks are skipped until a segment starts */
 	bool in_damage; /* no chunk was used since the last damage */
-	bool in_checkpoint; /* more of it follows */
-	bool wants_checkpoint; /* this segment's, since the chunks before it were not read */
+	bool in_checkpoint; /* more chunks of a checkpoint follow */
+	/* this segment's checkpoint is needed: earlier chunks were not read */
+	bool wants_checkpoint;
 	bool gives_every_checkpoint;
 	bool end_reached; /* some end record follows the last chunk used */
 	bool spans_files; /* more than one file has contributed a segment */
@@ -53,7 +54,10 @@ static void note_damage(struct trace_reader *reader, const char *what)
 	reader->in_damage = true;
 }
 
-/* An error in what a chunk holds costs the rest of its segment, unless reading cannot go on. */
+/*
+ * Turns an error in a chunk's contents into damage, which costs the rest of the segment. Lack of
+ * memory and an unknown must-understand part stay errors.
+ */
 static struct error *absorb(struct trace_reader *reader, struct error *error)
 {
 	if (!error)
@@ -91,7 +95,7 @@ static struct error *queue_gap_before_chunk(struct trace_reader *reader)
 				       : "the trace is damaged");
 }
 
-/* Without this, the blocks that a checkpoint did not get to would pass for freed. */
+/* A needed checkpoint that breaks off leaves a gap, or its missing blocks would pass for freed. */
 static struct error *close_checkpoint(struct trace_reader *reader)
 {
 	bool incomplete = reader->in_checkpoint && reader->wants_checkpoint;

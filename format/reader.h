@@ -10,7 +10,7 @@
 
 struct trace_reader;
 
-/* Valid until the next call of the reader. */
+/* A batch is valid until the next call of the reader. */
 struct event_batch {
 	const struct event *events;
 	size_t count;
@@ -26,7 +26,7 @@ struct event_batch {
 	bool end; /* nothing more follows, and `count` is 0 */
 };
 
-/* Up to date with what was read so far. */
+/* The status describes what was read so far. */
 struct trace_status {
 	uint32_t format_version;
 	uint64_t start_time; /* above 0 if the file holds only a later part of the recording */
@@ -44,7 +44,7 @@ struct trace_status {
 	uint64_t bytes; /* consumed from the input, after unwrapping */
 	uint64_t chunks;
 	uint64_t segments;
-	uint64_t whole_checkpoints; /* whose last chunk was reached */
+	uint64_t whole_checkpoints; /* checkpoints that were read to their last chunk */
 };
 
 /* Reads up to the first header. The descriptor stays the caller's. Messages start with `name`. */
@@ -52,23 +52,24 @@ MUST_CHECK struct error *trace_reader_create(int descriptor, const char *name,
 					     struct trace_reader **reader);
 
 /*
- * The same for the files of one recording, in any order; they may overlap. "-" is standard input.
- * Either call takes files that are wrapped in gzip or zstd, or joined with cat.
+ * Does the same for the files of one recording, in any order; they may overlap. "-" is standard
+ * input. Either call takes files that are wrapped in gzip or zstd, or joined with cat.
  */
 MUST_CHECK struct error *trace_reader_open(const char *const *paths, size_t count,
 					   struct trace_reader **reader);
 void trace_reader_destroy(struct trace_reader *reader);
 DEFINE_AUTO(struct trace_reader, trace_reader_destroy)
 
-/* Asks for the redundant checkpoints too, which are otherwise stepped over. */
+/* Makes the reader give redundant checkpoints too, which it otherwise steps over. */
 void trace_reader_give_every_checkpoint(struct trace_reader *reader);
 
 /* Times never go backwards, and every id is in the catalog. */
 MUST_CHECK struct error *trace_reader_next(struct trace_reader *reader, struct event_batch *batch);
 
 /*
- * For decoding on another thread. While the latest chunk has events left, the second call gives the
- * next of them, or none if they are damaged. It changes neither the catalog nor the status's times.
+ * These two let another thread decode a chunk. While the latest chunk has events left,
+ * trace_reader_next_in_chunk gives the next of them, or none if they are damaged. It changes
+ * neither the catalog nor the status's times, so the first thread may go on using those.
  */
 size_t trace_reader_events_left(const struct trace_reader *reader);
 MUST_CHECK struct error *trace_reader_next_in_chunk(struct trace_reader *reader,
@@ -77,7 +78,7 @@ MUST_CHECK struct error *trace_reader_next_in_chunk(struct trace_reader *reader,
 const struct trace_header *trace_reader_header(const struct trace_reader *reader);
 const struct trace_status *trace_reader_status(const struct trace_reader *reader);
 
-/* It grows as reading goes on. The caller may add to it. */
+/* The catalog grows as reading goes on. The caller may add to it. */
 struct catalog *trace_reader_catalog(struct trace_reader *reader);
 
 static inline bool trace_is_whole(const struct trace_status *status)

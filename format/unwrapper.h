@@ -1,4 +1,4 @@
-/* Undoes the gzip or zstd that a whole trace was wrapped in for its journey. */
+/* Undoes the gzip or zstd compression around a whole trace. */
 #pragma once
 
 #include "common/buffer.h"
@@ -13,5 +13,5 @@ MUST_CHECK struct error *unwrapper_create(struct cursor start, struct unwrapper 
 void unwrapper_destroy(struct unwrapper *unwrapper);
 DEFINE_AUTO(struct unwrapper, unwrapper_destroy)
 
-/* Uses some of the input to fill some of the output's spare capacity. False if it is damaged. */
+/* Decompresses some input into the output's spare capacity. Returns false if it is damaged. */
 bool unwrapper_step(struct unwrapper *unwrapper, struct cursor *input, struct buffer *output);
