@@ -33,7 +33,6 @@ struct trace_writer {
 	uint64_t segment_size; /* without its checkpoint */
 	unsigned flags; /* of the next chunk */
 	bool in_segment;
-	bool caller_opens_segments;
 	bool failed;
 };
 
@@ -147,7 +146,7 @@ static struct error *close_events_chunk(struct trace_writer *writer, uint64_t ti
 	return NULL;
 }
 
-bool trace_writer_segment_is_full(const struct trace_writer *writer)
+static bool segment_is_full(const struct trace_writer *writer)
 {
 	return writer->segment_size >= SEGMENT_SIZE ||
 	       writer->time - writer->segment_time >= SEGMENT_DURATION ||
@@ -163,9 +162,7 @@ static struct error *open_plain_segment(struct trace_writer *writer)
 static struct error *flush(struct trace_writer *writer, uint64_t time)
 {
 	TRY(close_events_chunk(writer, time));
-	if (writer->caller_opens_segments || !trace_writer_segment_is_full(writer))
-		return NULL;
-	return open_plain_segment(writer);
+	return segment_is_full(writer) ? open_plain_segment(writer) : NULL;
 }
 
 struct error *trace_writer_repeat_note(struct trace_writer *writer, const struct event *event)
@@ -192,7 +189,9 @@ static struct error *add_events(struct trace_writer *writer, const struct event 
 	return NULL;
 }
 
-/* A warning from the first second holds for a file that starts a week later, too. */
+/*
+ * A checkpoint repeats the notes, since an early warning also holds for a file that starts later.
+ */
 static struct error *repeat_notes(struct trace_writer *writer)
 {
 	event_encoder_begin(writer->events, writer->time, false);
@@ -213,7 +212,6 @@ static struct error *repeat_notes(struct trace_writer *writer)
 static struct error *put_checkpoint(struct trace_writer *writer, uint64_t time,
 				    const struct event *live, size_t count)
 {
-	writer->caller_opens_segments = true;
 	if (writer->in_segment || event_encoder_count(writer->events))
 		TRY(close_events_chunk(writer, time));
 	else
@@ -238,7 +236,7 @@ static struct error *put_checkpoint(struct trace_writer *writer, uint64_t time,
 	return NULL;
 }
 
-/* A failure leaves a chunk half built, and what followed it would be read wrongly. */
+/* A failure leaves a chunk half built, so anything written after it would be read wrongly. */
 static struct error *check_usable(const struct trace_writer *writer)
 {
 	return writer->failed ? error_create("the trace has ended at an earlier failure") : NULL;
@@ -278,9 +276,9 @@ struct error *trace_writer_release_rows(struct trace_writer *writer, bool *threa
 	return note_outcome(writer, close_events_chunk(writer, 0) ?: open_plain_segment(writer));
 }
 
-void trace_writer_allow_plain_segments(struct trace_writer *writer)
+uint64_t trace_writer_time(const struct trace_writer *writer)
 {
-	writer->caller_opens_segments = false;
+	return writer->time;
 }
 
 struct error *trace_writer_skip(struct trace_writer *writer, uint64_t from, uint64_t to)
@@ -311,20 +309,4 @@ struct error *trace_writer_finish(struct trace_writer *writer, uint64_t time, co
 	TRY(check_usable(writer));
 	TRY(note_outcome(writer, close_events_chunk(writer, time)));
 	return trace_writer_write_end(writer, writer->sink, reason);
-}
-
-struct trace_piece trace_piece_describe(const void *bytes, size_t size)
-{
-	struct chunk_header header;
-	if (size < CHUNK_HEADER_SIZE || !chunk_header_decode(bytes, &header))
-		return (struct trace_piece){ .kind = PIECE_SIGNATURE };
-
-	struct trace_piece piece = { PIECE_CONTENTS, header.to_time };
-	if (header.kind == CHUNK_SEGMENT)
-		piece.kind = PIECE_SEGMENT_START;
-	else if (header.kind == CHUNK_END)
-		piece.kind = PIECE_END;
-	else if (header.kind == CHUNK_CHECKPOINT || header.flags & CHUNK_CHECKPOINT_FOLLOWS)
-		piece.kind = PIECE_CHECKPOINT;
-	return piece;
 }

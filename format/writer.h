@@ -9,7 +9,7 @@
 
 #include "format/header.h"
 
-/* Receives the signature, and after that one whole chunk a call. */
+/* A sink receives the signature, and after that one whole chunk in each call. */
 struct trace_sink {
 	struct error *(*write)(void *context, const void *bytes, size_t size);
 	void *context;
@@ -28,29 +28,30 @@ DEFINE_AUTO(struct trace_writer, trace_writer_destroy)
 MUST_CHECK struct error *trace_writer_add(struct trace_writer *writer, const struct event *events,
 					  size_t count);
 
-/* Writes out what was added, and records that the trace reaches `time`. */
+/*
+ * Writes out what was added, and records that the trace reaches `time`. If the segment is then
+ * large or old enough, the writer opens a plain one, which has no checkpoint.
+ */
 MUST_CHECK struct error *trace_writer_flush(struct trace_writer *writer, uint64_t time);
 
+/* Returns the time that the chunks written so far reach. */
+uint64_t trace_writer_time(const struct trace_writer *writer);
+
 /*
- * Opens a segment that a reader can start at: `live` has an allocating event, with its original
- * time, for each block that is live at `time`, as live_blocks_list gives them. The writer adds the
- * notes that it has seen so far. Without these calls, the writer opens plain segments by itself as
- * they fill; after the first, it leaves that to the caller. As the first call on a writer, it makes
- * a trace that starts at `time`.
+ * Opens a segment that a reader can start at. `live` has an allocating event, with its original
+ * time, for each block that is live at `time`. The writer adds the notes that it has seen so far.
+ * As the first call on a writer, this makes a trace that starts at `time`.
  */
 MUST_CHECK struct error *trace_writer_checkpoint(struct trace_writer *writer, uint64_t time,
 						 const struct event *live, size_t count);
 
 /*
  * Flushes and opens a plain segment, after which the caller may drop rows from the catalog.
- * `threads` has a place for each thread; those that the writer still needs are set.
+ * `threads` is indexed by thread id; the writer sets those that its repeated notes still need.
  */
 MUST_CHECK struct error *trace_writer_release_rows(struct trace_writer *writer, bool *threads);
 
-/* Lets the writer open plain segments by itself again, until the next checkpoint. */
-void trace_writer_allow_plain_segments(struct trace_writer *writer);
-
-/* Has checkpoints repeat a note from before this trace's start, like those that were added. */
+/* Makes checkpoints repeat a note from before this trace's start, as they do those added to it. */
 MUST_CHECK struct error *trace_writer_repeat_note(struct trace_writer *writer,
 						  const struct event *event);
 
@@ -67,29 +68,12 @@ MUST_CHECK struct error *trace_writer_finish(struct trace_writer *writer, uint64
  * last segment may stop after any flush.
  */
 
-/* Whether it is time for a checkpoint, by the segment's size, age or definitions. */
-bool trace_writer_segment_is_full(const struct trace_writer *writer);
-
-/* One call of a sink. */
-struct trace_piece {
-	enum {
-		PIECE_SIGNATURE,
-		PIECE_SEGMENT_START, /* a few hundred bytes */
-		PIECE_CHECKPOINT,
-		PIECE_CONTENTS,
-		PIECE_END,
-	} kind;
-	uint64_t time; /* that the trace reaches with it */
-};
-
-struct trace_piece trace_piece_describe(const void *bytes, size_t size);
-
 MUST_CHECK struct error *trace_write_signature(struct trace_sink sink);
 
 /*
- * Gives `sink` an end record for the pieces that the writer's own sink has accepted so far, and
+ * Gives `sink` an end record for the chunks that the writer's own sink has accepted so far, and
  * leaves the writer as it is. It does not flush. It works after a failure, and from within the
- * writer's sink, where the piece in hand does not count yet.
+ * writer's sink, where the chunk being written does not count yet.
  */
 MUST_CHECK struct error *trace_writer_write_end(const struct trace_writer *writer,
 						struct trace_sink sink, const char *reason);

@@ -71,7 +71,6 @@ static struct error *put_due_checkpoint(struct cut *cut)
 		TRY(redact(cut, block));
 	cut->blocks += blocks.count;
 	TRY(trace_writer_checkpoint(cut->writer, cut->checkpoint_time, blocks.items, blocks.count));
-	trace_writer_allow_plain_segments(cut->writer);
 	return NULL;
 }
 

@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 
 #include "common/units.h"
+#include "format/chunk.h"
 #include "recorder/system/messages.h"
 
 struct part {
@@ -178,8 +179,8 @@ static struct error *begin_copy(struct flight *flight, uint64_t number,
 	TRY(trace_write_signature(sink));
 	VECTOR_FOR_EACH(part, &flight->parts)
 		TRY(write_queue_copy(copy->queue, copy->file.descriptor, part->descriptor,
-				     part->extent.first_chunk,
-				     part->extent.size - part->extent.first_chunk));
+				     TRACE_SIGNATURE_SIZE,
+				     part->extent.size - TRACE_SIGNATURE_SIZE));
 	return trace_writer_write_end(writer, sink, reason);
 }
 

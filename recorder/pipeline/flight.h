@@ -14,7 +14,6 @@
 /* How far a file has been written. */
 struct extent {
 	uint64_t start_time;
-	uint64_t first_chunk; /* its offset */
 	uint64_t size;
 	uint64_t contents; /* the bytes after its checkpoint */
 };

@@ -26,7 +26,7 @@ struct output {
 	struct trace_writer *writer;
 	struct output_totals totals;
 	uint64_t flushed_at;
-	uint64_t time; /* that the bytes written so far reach */
+	uint64_t time; /* that the trace had reached at the last flush */
 
 	struct output_file file;
 	struct extent extent;
@@ -139,10 +139,6 @@ static struct error *write_piece(void *context, const void *bytes, size_t size)
 		output->full = true;
 		return error_create(OUTPUT_FULL_REASON);
 	}
-	struct trace_piece piece = trace_piece_describe(bytes, size);
-	if (piece.kind == PIECE_SIGNATURE)
-		output->extent.first_chunk = size;
-	output->time = MAX(output->time, piece.time);
 	output->totals.bytes += size;
 	output->extent.size += size;
 	output->extent.contents += output->must_write ? 0 : size;
@@ -169,6 +165,7 @@ static struct error *flush(struct output *output, uint64_t time)
 {
 	uint64_t before = output->totals.bytes;
 	TRY(trace_writer_flush(output->writer, time));
+	output->time = trace_writer_time(output->writer);
 	if (output->unflushed_events)
 		output->event_size = (output->totals.bytes - before) / output->unflushed_events;
 	output->totals.events += output->unflushed_events;
@@ -218,7 +215,6 @@ static struct error *put_checkpoint(struct output *output)
 	event_vector blocks CLEANUP(vector_deinit) = { 0 };
 	TRY(live_blocks_list(&output->live, &blocks));
 	TRY(trace_writer_checkpoint(output->writer, output->time, blocks.items, blocks.count));
-	trace_writer_allow_plain_segments(output->writer);
 
 	output->checkpoint_work += clock_now() - started;
 	if (output->checkpoint_work > MAX(output->time / 4, 2 * SECOND) &&

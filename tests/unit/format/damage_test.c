@@ -39,7 +39,7 @@ static void assert_reads_without(size_t lost)
 {
 	size_t end = trace.pieces.count - 1;
 	size_t resumed = lost + 1;
-	while (resumed < end && trace.pieces.items[resumed].piece.kind != PIECE_SEGMENT_START)
+	while (resumed < end && trace.pieces.items[resumed].header.kind != CHUNK_SEGMENT)
 		resumed++;
 	expected.size = 0;
 	test_trace_expect(&trace, 0, lost, &expected);
@@ -79,7 +79,7 @@ START_TEST(a_cut_at_any_byte_gives_the_whole_chunks)
 		test_trace_expect(&trace, 0, piece, &expected);
 		ASSERT_SAME_TEXT(&text, &expected);
 		if (status.ended || status.damaged_places ||
-		    status.end_time != trace.pieces.items[piece - 1].piece.time)
+		    status.end_time != trace.pieces.items[piece - 1].header.to_time)
 			ck_abort_msg("wrong status for a cut at byte %zu", file.size);
 	}
 }
@@ -177,7 +177,7 @@ START_TEST(a_cut_within_a_needed_checkpoint_is_damage)
 	size_t first = test_trace_segment(&trace, 1);
 	size_t last = first + 1;
 	for (bool incomplete = true; incomplete; last++) {
-		incomplete = trace.pieces.items[last].piece.kind == PIECE_CHECKPOINT;
+		incomplete = test_piece_in_checkpoint(&trace.pieces.items[last]);
 		file.size = 0;
 		test_trace_copy(&trace, 0, 1, &file);
 		test_trace_copy(&trace, first, last, &file);

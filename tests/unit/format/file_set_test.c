@@ -85,19 +85,14 @@ static void assert_whole(size_t first, size_t last)
 	ASSERT_SAME_TEXT(&text, &expected);
 	ck_assert_str_eq(status.first_damage, "");
 	ck_assert(trace_is_whole(&status));
-	ck_assert_uint_eq(status.start_time, start->piece.time);
-	ck_assert_uint_eq(status.end_time, trace.pieces.items[last - 1].piece.time);
-}
-
-static bool can_end_before(size_t piece)
-{
-	return trace.pieces.items[piece].piece.kind != PIECE_CHECKPOINT;
+	ck_assert_uint_eq(status.start_time, start->header.to_time);
+	ck_assert_uint_eq(status.end_time, trace.pieces.items[last - 1].header.to_time);
 }
 
 START_TEST(any_run_of_segments_is_a_whole_trace)
 {
 	for (size_t last = segment(_i) + 1; last <= segment(SEGMENTS); last++) {
-		if (!can_end_before(last))
+		if (test_piece_in_checkpoint(&trace.pieces.items[last]))
 			continue;
 		files[0].size = 0;
 		assemble(&files[0], segment(_i), last);

@@ -96,9 +96,10 @@ struct tail {
 static struct error *keep_tail(void *context, const void *bytes, size_t size)
 {
 	struct tail *tail = context;
-	struct trace_piece piece = trace_piece_describe(bytes, size);
-	tail->segments_to_drop -= piece.kind == PIECE_SEGMENT_START;
-	if (piece.kind == PIECE_SIGNATURE || tail->segments_to_drop < 0)
+	struct chunk_header header;
+	bool is_chunk = size >= CHUNK_HEADER_SIZE && chunk_header_decode(bytes, &header);
+	tail->segments_to_drop -= is_chunk && header.kind == CHUNK_SEGMENT;
+	if (!is_chunk || tail->segments_to_drop < 0)
 		buffer_put(&tail->file, bytes, size);
 	return NULL;
 }

@@ -299,20 +299,19 @@ START_TEST(a_trace_can_be_ended_after_its_sink_fails)
 }
 END_TEST
 
-START_TEST(after_a_checkpoint_the_caller_opens_segments)
+START_TEST(a_plain_segment_opens_a_minute_after_a_checkpoint)
 {
 	struct bench bench CLEANUP(bench_deinit);
 	bench_init(&bench, 1);
 	ASSERT_OK(trace_writer_checkpoint(bench.writer, 0, NULL, 0));
 	ASSERT_OK(trace_writer_flush(bench.writer, 59 * SECOND));
-	ck_assert(!trace_writer_segment_is_full(bench.writer));
-	ASSERT_OK(trace_writer_flush(bench.writer, 60 * SECOND));
-	ck_assert(trace_writer_segment_is_full(bench.writer));
-	ASSERT_OK(trace_writer_checkpoint(bench.writer, 61 * SECOND, NULL, 0));
-	ck_assert(!trace_writer_segment_is_full(bench.writer));
+	ck_assert_uint_eq(trace_writer_time(bench.writer), 59 * SECOND);
+	ASSERT_OK(trace_writer_checkpoint(bench.writer, 59 * SECOND, NULL, 0));
+	ASSERT_OK(trace_writer_flush(bench.writer, 118 * SECOND));
+	ASSERT_OK(trace_writer_flush(bench.writer, 119 * SECOND));
 	bench_finish(&bench);
 	bench_assert_end(&bench);
-	ck_assert_uint_eq(trace_reader_status(bench.reader)->segments, 2);
+	ck_assert_uint_eq(trace_reader_status(bench.reader)->segments, 3);
 }
 END_TEST
 
@@ -326,5 +325,5 @@ void add_tests(TCase *tests)
 	tcase_add_test(tests, mappings_follow_their_image);
 	tcase_add_loop_test(tests, an_event_that_cannot_be_read_is_not_written, 0, 4);
 	tcase_add_test(tests, a_trace_can_be_ended_after_its_sink_fails);
-	tcase_add_test(tests, after_a_checkpoint_the_caller_opens_segments);
+	tcase_add_test(tests, a_plain_segment_opens_a_minute_after_a_checkpoint);
 }

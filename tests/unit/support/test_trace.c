@@ -20,14 +20,12 @@ static struct error *take_piece(void *context, const void *bytes, size_t size)
 {
 	struct test_trace *trace = context;
 	struct test_piece piece = {
-		.piece = trace_piece_describe(bytes, size),
 		.offset = trace->bytes.size,
 		.size = size,
 	};
 	if (trace->pieces.count) {
-		struct chunk_header header;
-		chunk_header_decode(bytes, &header);
-		piece.text_end = header.kind == CHUNK_EVENTS
+		chunk_header_decode(bytes, &piece.header);
+		piece.text_end = piece.header.kind == CHUNK_EVENTS
 					 ? trace->text.size
 					 : trace->pieces.items[trace->pieces.count - 1].text_end;
 		TRY(trace_writer_write_end(trace->writer, sink_into(&piece.end_record), "rotated"));
@@ -123,7 +121,7 @@ size_t test_trace_segment(const struct test_trace *trace, int segment)
 {
 	size_t index = 0;
 	for (; index + 1 < trace->pieces.count; index++) {
-		if (trace->pieces.items[index].piece.kind == PIECE_SEGMENT_START && !segment--)
+		if (trace->pieces.items[index].header.kind == CHUNK_SEGMENT && !segment--)
 			break;
 	}
 	return index;
@@ -150,10 +148,10 @@ void test_trace_expect_gap(struct test_trace *trace, size_t first, size_t last, 
 			   struct buffer *text)
 {
 	const struct test_piece *resumed = &trace->pieces.items[last];
-	struct event gap = { .time = resumed->piece.time,
+	struct event gap = { .time = resumed->header.to_time,
 			     .kind = EVENT_GAP,
 			     .sources = SOURCE_ALL,
-			     .span.from = trace->pieces.items[first - 1].piece.time };
+			     .span.from = trace->pieces.items[first - 1].header.to_time };
 	ASSERT_OK(catalog_add_string(&trace->random.catalog, reason, &gap.label));
 	describe_event(&trace->random.catalog, &gap, text);
 	buffer_put(text, resumed->checkpoint.bytes, resumed->checkpoint.size);

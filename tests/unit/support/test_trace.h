@@ -6,14 +6,23 @@
 #include "tests/unit/support/describe.h"
 #include "tests/unit/support/random_events.h"
 
+/* What one call of the sink received. */
 struct test_piece {
-	struct trace_piece piece;
+	struct chunk_header header; /* zeroed for the signature */
 	size_t offset;
 	size_t size;
 	size_t text_end; /* how much of `text` is read once this piece is */
 	struct buffer checkpoint; /* at a segment's start: what a reader that starts there gives */
 	struct buffer end_record; /* for the pieces before this one */
 };
+
+/* Whether it is a part of a checkpoint, other than the start of the segment. */
+static inline bool test_piece_in_checkpoint(const struct test_piece *piece)
+{
+	return piece->header.kind == CHUNK_CHECKPOINT ||
+	       (piece->header.kind != CHUNK_SEGMENT &&
+		piece->header.flags & CHUNK_CHECKPOINT_FOLLOWS);
+}
 
 struct test_trace {
 	struct random_events random;
