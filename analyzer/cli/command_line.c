@@ -64,7 +64,7 @@ static void write_help(const struct command *command)
 	       command->name, command->compares ? "BEFORE AFTER" : "FILE...");
 	printf("A trace named - is read from standard input.%s\n\nOptions:\n",
 	       command->compares ? "" : " The files of one recording are read together.");
-	options_write_help(command->options, stdout);
+	options_print_help(command->options);
 	printf("\nExamples:\n%s", command->examples);
 }
 

@@ -1,27 +1,42 @@
 #include "analyzer/commands/options.h"
 
+#include <assert.h>
 #include <string.h>
 
-#include "analyzer/cli/option_values.h"
 #include "analyzer/models/cost.h"
 #include "analyzer/playback/event_names.h"
 #include "analyzer/symbols/debuginfo.h"
 #include "analyzer/views/export/export.h"
-#include "common/spelling.h"
+#include "common/option_values.h"
 #include "common/units.h"
 
 #define VALUE(name, reader, field)                                                                 \
 	.value_name = (name), .read = (reader), .member = offsetof(struct options, field)
 
+/* Defines NAME_choice over NAME_names, an array that ends with NULL. */
+#define DEFINE_CHOICE(name)                                                                        \
+	static const char *name##_choice(unsigned index)                                           \
+	{                                                                                          \
+		return name##_names[index];                                                        \
+	}
+DEFINE_CHOICE(export_format)
+DEFINE_CHOICE(csv_table)
+DEFINE_CHOICE(cost)
+DEFINE_CHOICE(space)
+DEFINE_CHOICE(event_class)
+DEFINE_CHOICE(symbol_detail)
+
+static_assert((int)OPTION_COUNT <= OPTION_MAX_ROWS, "a set of options is one 64-bit word");
+
 static const struct option_row rows[OPTION_COUNT] = {
 	[OPTION_FORMAT] = { "format", "what to write", VALUE("FORMAT", read_choice, format),
-			    .choices = export_format_names },
+			    .choice = export_format_choice },
 	[OPTION_TABLE] = { "table", "which table of csv; by default events",
-			   VALUE("TABLE", read_choice, table), .choices = csv_table_names },
+			   VALUE("TABLE", read_choice, table), .choice = csv_table_choice },
 	[OPTION_OF] = { "of", "what to measure; by default cpu if it was recorded, else leaked",
-			VALUE("COST", read_choice, of), .choices = cost_names },
+			VALUE("COST", read_choice, of), .choice = cost_choice },
 	[OPTION_SPACE] = { "space", "which memory; by default the first of heap, slab in the trace",
-			   VALUE("SPACE", read_choice, space), .choices = space_names },
+			   VALUE("SPACE", read_choice, space), .choice = space_choice },
 	[OPTION_OLDER_THAN] = { "older-than", "only blocks that have lived this long",
 				VALUE("DURATION", read_duration, older_than) },
 	[OPTION_OBJECTS] = { .name = "objects", .help = "list each block" },
@@ -34,8 +49,8 @@ static const struct option_row rows[OPTION_COUNT] = {
 	[OPTION_FAIL_OVER] = { "fail-over", "exit with status 1 if more than this leaked",
 			       VALUE("SIZE", read_size, fail_over) },
 	[OPTION_EVENT] = { "event", "only these kinds of event",
-			   VALUE("KIND,...", read_choices, events), .choices = event_class_names },
-	[OPTION_TID] = { "tid", "only these threads", VALUE("TID,...", read_ids, tids) },
+			   VALUE("KIND,...", read_choices, events), .choice = event_class_choice },
+	[OPTION_TID] = { "tid", "only these threads", VALUE("TID,...", read_ids, tids.ids) },
 	[OPTION_ADDRESS] = { "address", "only the blocks that ever held this address",
 			     VALUE("HEX", read_address, address) },
 	[OPTION_STACKS] = { .name = "stacks", .help = "show each event's stack" },
@@ -49,10 +64,10 @@ static const struct option_row rows[OPTION_COUNT] = {
 	[OPTION_FROM] = { "from", "start at this time since the recording began, such as 1.5s",
 			  VALUE("TIME", read_duration, from) },
 	[OPTION_TO] = { "to", "stop at this time, such as 2min", VALUE("TIME", read_duration, to) },
-	[OPTION_PID] = { "pid", "only these processes", VALUE("PID,...", read_ids, pids) },
+	[OPTION_PID] = { "pid", "only these processes", VALUE("PID,...", read_ids, pids.ids) },
 	[OPTION_SYMBOLS] = { "symbols", "how much to look up in binaries and debug files",
 			     VALUE("DETAIL", read_choice, symbols),
-			     .choices = symbol_detail_names },
+			     .choice = symbol_detail_choice },
 	[OPTION_DEBUG_DIR] = { "debug-dir", "look for debug files below this folder; repeatable",
 			       VALUE("FOLDER", read_another_path, debug_folders) },
 	[OPTION_SYSROOT] = { "sysroot", "a copy of the recorded machine's or container's files",
@@ -82,42 +97,10 @@ void options_deinit(struct options *options)
 	vector_deinit(&options->tids.ids);
 }
 
-static bool is_taken(uint64_t taken, int id)
+static struct option_table table_of(const char *program, uint64_t taken)
 {
-	return (taken | TAKEN_BY_ALL) >> id & 1;
-}
-
-/* Finds "--name", "--name=value", "-x" or "-xvalue". *value is NULL if none is attached. */
-static struct error *find_row(const char *argument, const char *command, uint64_t taken, int *id,
-			      const char **value)
-{
-	const char *start = argument + strspn(argument, "-");
-	char *name AUTO_FREE = strndup(start, strcspn(start, "="));
-	if (!name)
-		return error_no_memory();
-
-	struct spelling spelling = { .typed = name };
-	for (*id = 0; *id < OPTION_COUNT; ++*id) {
-		const struct option_row *row = &rows[*id];
-		if (strcmp(row->name, name) == 0) {
-			*value = start[strlen(name)] ? start + strlen(name) + 1 : NULL;
-			return is_taken(taken, *id) ? NULL
-						    : error_create("'reel %s' has no use for --%s: "
-								   "see 'reel %s --help'",
-								   command, name, command);
-		}
-		if (is_taken(taken, *id))
-			spelling_offer(&spelling, row->name);
-	}
-	for (*id = 0; *id < OPTION_COUNT; ++*id) {
-		*value = argument[2] ? argument + 2 : NULL;
-		if (rows[*id].letter == argument[1] && is_taken(taken, *id))
-			return NULL;
-	}
-	if (spelling.best)
-		return error_create("unknown option '%s': did you mean --%s?", argument,
-				    spelling.best);
-	return error_create("unknown option '%s': see 'reel %s --help'", argument, command);
+	return (struct option_table){ program, rows, OPTION_COUNT,
+				      .refused = ~(taken | TAKEN_BY_ALL), .any_dashes = true };
 }
 
 static struct error *check_combination(const struct options *options)
@@ -140,57 +123,27 @@ static struct error *check_combination(const struct options *options)
 struct error *options_parse(struct options *options, const char *command, uint64_t taken,
 			    char *const *arguments)
 {
-	bool only_files = false;
-	for (const char *argument; (argument = *arguments++);) {
-		if (only_files || argument[0] != '-' || !argument[1]) {
-			TRY(VECTOR_PUSH(&options->files, argument));
+	char program[32];
+	snprintf(program, sizeof(program), "reel %s", command);
+	struct option_table table = table_of(program, taken);
+	for (bool only_files = false; *arguments;) {
+		if (!only_files && is_option(*arguments)) {
+			TRY(option_parse(&table, &arguments, options, &options->given));
 			continue;
 		}
-		if (strcmp(argument, "--") == 0) {
+		const char *word = *arguments++;
+		if (!only_files && strcmp(word, "--") == 0)
 			only_files = true;
-			continue;
-		}
-
-		int id = 0;
-		const char *value = NULL;
-		TRY(find_row(argument, command, taken, &id, &value));
-		const struct option_row *row = &rows[id];
-		options->given |= UINT64_C(1) << id;
-		if (!row->read && value)
-			return error_create("--%s takes no value", row->name);
-		if (!row->read)
-			continue;
-		if (!value && !(value = *arguments++))
-			return error_create("%s needs a value: --%s %s", argument, row->name,
-					    row->value_name);
-		struct error *error = row->read(row, value, (char *)options + row->member);
-		if (error)
-			return error_wrap(error, "--%s", row->name);
+		else
+			TRY(VECTOR_PUSH(&options->files, word));
 	}
 	return check_combination(options);
 }
 
-void options_write_help(uint64_t taken, FILE *file)
+void options_print_help(uint64_t taken)
 {
-	enum { HELP_COLUMN = 29, LINE_WIDTH = 92 };
-	for (int id = 0; id < OPTION_COUNT; id++) {
-		const struct option_row *row = &rows[id];
-		if (!is_taken(taken, id))
-			continue;
-		int width =
-			row->letter ? fprintf(file, "  -%c, ", row->letter) : fprintf(file, "  ");
-		width += fprintf(file, "--%s %s", row->name, row->value_name ?: "");
-		fprintf(file, "%*s%s", MAX(HELP_COLUMN - width, 1), "", row->help);
-
-		width = LINE_WIDTH;
-		for (const char *const *choice = row->choices; choice && *choice; choice++) {
-			if (width + strlen(*choice) >= LINE_WIDTH)
-				width = fprintf(file, "\n%*s", HELP_COLUMN, "");
-			width += fprintf(file, "%s%s%s", choice == row->choices ? "(" : " ",
-					 *choice, choice[1] ? "," : ")");
-		}
-		putc('\n', file);
-	}
+	struct option_table table = table_of("reel", taken);
+	option_print_help(&table);
 }
 
 const char *option_name(enum option_id id)

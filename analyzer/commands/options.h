@@ -95,7 +95,7 @@ void options_deinit(struct options *options);
 MUST_CHECK struct error *options_parse(struct options *options, const char *command, uint64_t taken,
 				       char *const *arguments);
 
-void options_write_help(uint64_t taken, FILE *file);
+void options_print_help(uint64_t taken);
 
 /* Without its dashes. */
 const char *option_name(enum option_id id);

@@ -1,331 +1,204 @@
 #include "recorder/cli/options.h"
 
+#include <assert.h>
 #include <string.h>
 
-#include "common/spelling.h"
+#include "common/option_values.h"
 #include "common/units.h"
 #include "format/event.h"
 
-static struct error *add_heap(struct options *options, const char *value)
+static struct error *add_source(const struct option_row *row, const char *text UNUSED, void *member)
 {
-	(void)value;
-	options->config.sources |= SOURCE_HEAP;
+	*(unsigned *)member |= row->constant;
 	return NULL;
 }
 
-static struct error *add_kmem(struct options *options, const char *value)
+static struct error *set_constant(const struct option_row *row, const char *text UNUSED,
+				  void *member)
 {
-	(void)value;
-	options->config.sources |= SOURCE_KMEM;
+	*(unsigned *)member = row->constant;
 	return NULL;
 }
 
-static struct error *add_cpu(struct options *options, const char *value)
+static struct error *read_frequency(const struct option_row *row UNUSED, const char *text,
+				    void *member)
 {
-
-	options->config.sources |= SOURCE_CPU;
-	options->config.cpu.frequency = options->config.cpu.frequency ?: CPU_DEFAULT_FREQUENCY;
-	return value ? parse_count(value, 1, 100000, &options->config.cpu.frequency) : NULL;
+	struct record_config *config = member;
+	config->sources |= SOURCE_CPU;
+	return text ? parse_count(text, 1, 100000, &config->cpu.frequency) : NULL;
 }
 
-static struct error *set_cpu_event(struct options *options, const char *value)
+static struct error *read_counted(const struct option_row *row UNUSED, const char *text,
+				  void *member)
 {
-	options->config.cpu.event = value;
-	return add_cpu(options, NULL);
+	return count_requests_add(member, text);
 }
 
-static struct error *add_counted(struct options *options, const char *value)
+static struct error *read_via(const struct option_row *row UNUSED, const char *text, void *member)
 {
-	options->config.sources |= SOURCE_COUNTERS;
-	return count_requests_add(&options->config.counters.functions, value);
-}
-
-static struct error *add_counters(struct options *options, const char *value)
-{
-	options->config.sources |= SOURCE_COUNTERS;
-	return VECTOR_PUSH(&options->config.counters.lists, value);
-}
-
-static struct error *set_via(struct options *options, const char *value)
-{
-	options->config.via = strcmp(value, "preload") == 0 ? VIA_PRELOAD : VIA_UPROBE;
-	return options->config.via == VIA_PRELOAD || strcmp(value, "uprobe") == 0
+	enum heap_method *via = member;
+	*via = strcmp(text, "preload") == 0 ? VIA_PRELOAD : VIA_UPROBE;
+	return *via == VIA_PRELOAD || strcmp(text, "uprobe") == 0
 		       ? NULL
-		       : error_create("'%s' is neither preload nor uprobe", value);
+		       : error_create("'%s' is neither preload nor uprobe", text);
 }
 
-static struct error *set_sample(struct options *options, const char *value)
+static struct error *read_sample(const struct option_row *row UNUSED, const char *text,
+				 void *member)
 {
-	TRY(parse_size(value, &options->config.sample_interval));
-	return options->config.sample_interval
-		       ? NULL
-		       : error_create(
-				 "it must be more than 0; leave it out to keep every allocation");
+	uint64_t *interval = member;
+	TRY(parse_size(text, interval));
+	return *interval ? NULL
+			 : error_create(
+				   "it must be more than 0; leave it out to keep every allocation");
 }
 
-/* Commas as in "1,2", or the spaces and newlines that pidof and pgrep print. */
-static struct error *add_pids(struct options *options, const char *value)
+static struct error *add_pid(const struct option_row *row UNUSED, const char *text, void *member)
 {
-	char *copy AUTO_FREE = strdup(value);
-	if (!copy)
-		return error_no_memory();
-	size_t before = options->config.target.pids.count;
-	char *rest;
-	for (char *word = strtok_r(copy, ", \n", &rest); word;
-	     word = strtok_r(NULL, ", \n", &rest)) {
-		uint64_t pid;
-		TRY(parse_count(word, 1, INT32_MAX, &pid));
-		TRY(VECTOR_PUSH(&options->config.target.pids, (uint32_t)pid));
-	}
-	return options->config.target.pids.count > before
-		       ? NULL
-		       : error_create("'%s' names no process", value);
+	struct target_config *target = member;
+	uint64_t pid;
+	TRY(parse_count(text, 1, INT32_MAX, &pid));
+	return VECTOR_PUSH(&target->pids, (uint32_t)pid);
 }
 
-static struct error *set_cgroup(struct options *options, const char *value)
+static struct error *read_pids(const struct option_row *row, const char *text, void *member)
 {
-	if (options->config.target.cgroup)
-		return error_create("it is given twice: give one cgroup that holds both");
-	options->config.target.cgroup = value;
-	return NULL;
+	return text[strspn(text, LIST_SEPARATORS)] ? read_each(row, text, member, add_pid)
+						   : error_create("'%s' names no process", text);
 }
 
-static struct error *set_all(struct options *options, const char *value)
+static struct error *read_cgroup(const struct option_row *row, const char *text, void *member)
 {
-	(void)value;
-	options->all = true;
-	return NULL;
+	return *(const char **)member
+		       ? error_create("it is given twice: give one cgroup that holds both")
+		       : read_text(row, text, member);
 }
 
-static struct error *set_user(struct options *options, const char *value)
+static struct error *read_file_name(const struct option_row *row, const char *text, void *member)
 {
-	options->config.target.user = value;
-	return NULL;
-}
-
-static struct error *set_output(struct options *options, const char *value)
-{
-	options->config.output.path = value;
-	return value[0] ? NULL : error_create("the file name is empty");
-}
-
-static struct error *set_duration(struct options *options, const char *value)
-{
-	TRY(parse_duration(value, &options->config.duration));
-	return options->config.duration ? NULL : error_create("it must be more than 0");
-}
-
-static struct error *parse_trace_size(const char *value, uint64_t *size)
-{
-	TRY(parse_size(value, size));
-	return *size >= 4 * KIB ? NULL : error_create("'%s' is less than 4K", value);
-}
-
-static struct error *set_max_size(struct options *options, const char *value)
-{
-	return parse_trace_size(value, &options->config.output.max_size);
-}
-
-static struct error *set_rotate(struct options *options, const char *value)
-{
-	return parse_trace_size(value, &options->config.output.rotate_size);
+	return *text ? read_text(row, text, member) : error_create("the file name is empty");
 }
 
 /* "10m" and "10" read as both a duration and a size. */
-static struct error *set_keep(struct options *options, const char *value)
+static struct error *read_keep(const struct option_row *row, const char *text, void *member)
 {
+	struct output_config *output = member;
 	uint64_t duration = 0;
 	uint64_t size = 0;
-	struct error *no_duration AUTO_ERROR = parse_duration(value, &duration);
-	struct error *no_size AUTO_ERROR = parse_size(value, &size);
+	struct error *no_duration AUTO_ERROR = parse_duration(text, &duration);
+	struct error *no_size AUTO_ERROR = parse_size(text, &size);
 	if (!no_duration == !no_size)
-		return error_create("'%s' is %s: write it like 10min or 64MiB", value,
+		return error_create("'%s' is %s: write it like 10min or 64MiB", text,
 				    no_size ? "neither a duration nor a size"
 					    : "ambiguous without a whole unit");
-	options->config.output.keep_size = 0;
-	options->config.output.keep_duration = no_duration ? 0 : duration;
+	output->keep_size = 0;
+	output->keep_duration = no_duration ? 0 : duration;
 	if (no_duration)
-		return parse_trace_size(value, &options->config.output.keep_size);
+		return read_size(row, text, &output->keep_size);
 	return duration ? NULL : error_create("it must be more than 0");
 }
 
-static struct error *set_buffer(struct options *options, const char *value)
+static struct error *read_buffer(const struct option_row *row UNUSED, const char *text,
+				 void *member)
 {
-	options->config.perf_buffers = strcmp(value, "perf") == 0;
-	return options->config.perf_buffers || strcmp(value, "ring") == 0
+	bool *is_perf = member;
+	*is_perf = strcmp(text, "perf") == 0;
+	return *is_perf || strcmp(text, "ring") == 0
 		       ? NULL
-		       : error_create("'%s' is neither ring nor perf", value);
+		       : error_create("'%s' is neither ring nor perf", text);
 }
 
-static struct error *set_buffer_size(struct options *options, const char *value)
-{
-	TRY(parse_size(value, &options->config.buffer_size));
-	return options->config.buffer_size >= 4 * KIB && options->config.buffer_size <= GIB
-		       ? NULL
-		       : error_create("'%s' is not between 4K and 1G", value);
-}
+#define INTO(reader, field) .read = (reader), .member = offsetof(struct options, field)
+#define SMALLEST_TRACE "4K"
 
-static struct error *set_time_resolution(struct options *options, const char *value)
-{
-	TRY(parse_duration(value, &options->config.time_resolution));
-	return options->config.time_resolution && options->config.time_resolution <= SECOND
-		       ? NULL
-		       : error_create("'%s' is not between 1ns and 1s", value);
-}
-
-static struct error *ask_for_check(struct options *options, const char *value)
-{
-	(void)value;
-	options->action = ACTION_CHECK;
-	return NULL;
-}
-
-static struct error *ask_for_help(struct options *options, const char *value)
-{
-	(void)value;
-	options->action = ACTION_HELP;
-	return NULL;
-}
-
-static struct error *ask_for_version(struct options *options, const char *value)
-{
-	(void)value;
-	options->action = ACTION_VERSION;
-	return NULL;
-}
-
-struct option {
-	const char *name; /* NULL makes the row a heading in the help */
-	const char *short_name;
-	/* What the value is called, or NULL. In brackets it is optional, and only follows a "=". */
-	const char *value;
-	const char *help;
-	struct error *(*apply)(struct options *options, const char *value);
-};
-
-static const struct option table[] = {
+static const struct option_row rows[] = {
 	{ .help = "What to record" },
-	{ "--heap", NULL, NULL, "the user-space heap and mappings (the default)", add_heap },
-	{ "--kmem", NULL, NULL, "the kernel's slab and page allocations", add_kmem },
-	{ "--cpu", NULL, "[=HZ]", "samples of the kernel and user stacks; default 99 a second",
-	  add_cpu },
-	{ "--cpu-event", NULL, "NAME", "what to sample on; default cycles, else cpu-clock",
-	  set_cpu_event },
-	{ "--count", NULL, "WHAT", "calls of kernel:FUNC, bpf:ID_OR_NAME or user:[FILE:]FUNC",
-	  add_counted },
-	{ "--counters", NULL, "LIST", "perf's counters, for each call and on a timer",
-	  add_counters },
+	{ "heap", "the user-space heap and mappings (the default)",
+	  INTO(add_source, config.sources), .constant = SOURCE_HEAP },
+	{ "kmem", "the kernel's slab and page allocations", INTO(add_source, config.sources),
+	  .constant = SOURCE_KMEM },
+	{ "cpu", "samples of the kernel and user stacks; default 99 a second", "[=HZ]",
+	  INTO(read_frequency, config) },
+	{ "cpu-event", "what to sample on; default cycles, else cpu-clock", "NAME",
+	  INTO(read_text, config.cpu.event) },
+	{ "count", "calls of kernel:FUNC, bpf:ID_OR_NAME or user:[FILE:]FUNC", "WHAT",
+	  INTO(read_counted, config.counters.functions) },
+	{ "counters", "perf's counters, for each call and on a timer", "LIST",
+	  INTO(read_another_text, config.counters.lists) },
 
 	{ .help = "Whom to record, if not a command" },
-	{ "--pid", "-p", "PID[,PID...]", "running processes, and their children to come",
-	  add_pids },
-	{ "--cgroup", NULL, "PATH", "the processes in a cgroup, and those that enter it",
-	  set_cgroup },
-	{ "--all", "-a", NULL, "every process, and the kernel; not with --heap", set_all },
+	{ "pid", "running processes, and their children to come", "PID[,PID...]",
+	  INTO(read_pids, config.target), .letter = 'p' },
+	{ "cgroup", "the processes in a cgroup, and those that enter it", "PATH",
+	  INTO(read_cgroup, config.target.cgroup) },
+	{ "all", "every process, and the kernel; not with --heap",
+	  INTO(set_constant, config.target.kind), .constant = TARGET_ALL, .letter = 'a',
+	  .is_drastic = true },
 
 	{ .help = "Output" },
-	{ "--output", "-o", "FILE", "default trace.reel; - is stdout", set_output },
-	{ "--duration", "-d", "DURATION", "end after this long; Ctrl-C also ends a trace cleanly",
-	  set_duration },
-	{ "--time-resolution", NULL, "DURATION", "of the stored times; default 1us",
-	  set_time_resolution },
+	{ "output", "default trace.reel; - is stdout", "FILE",
+	  INTO(read_file_name, config.output.path), .letter = 'o' },
+	{ "duration", "end after this long; Ctrl-C also ends a trace cleanly", "DURATION",
+	  INTO(read_duration, config.duration), .least = "1ns", .letter = 'd' },
+	{ "time-resolution", "of the stored times; default 1us", "DURATION",
+	  INTO(read_duration, config.time_resolution), .least = "1ns", .most = "1s" },
 
 	{ .help = "Long runs" },
-	{ "--keep", NULL, "DURATION_OR_SIZE",
-	  "only the latest 10min or 64MiB; SIGUSR1 saves a copy", set_keep },
-	{ "--rotate", NULL, "SIZE", "write numbered files, which open alone or together",
-	  set_rotate },
-	{ "--max-size", NULL, "SIZE", "end the recording before it outgrows this", set_max_size },
+	{ "keep", "only the latest 10min or 64MiB; SIGUSR1 saves a copy", "DURATION_OR_SIZE",
+	  INTO(read_keep, config.output), .least = SMALLEST_TRACE },
+	{ "rotate", "write numbered files, which open alone or together", "SIZE",
+	  INTO(read_size, config.output.rotate_size), .least = SMALLEST_TRACE },
+	{ "max-size", "end the recording before it outgrows this", "SIZE",
+	  INTO(read_size, config.output.max_size), .least = SMALLEST_TRACE },
 
 	{ .help = "How" },
-	{ "--via", NULL, "preload|uprobe", "how the heap is seen; default: preload if it can",
-	  set_via },
-	{ "--sample", NULL, "SIZE", "keep about one allocation per SIZE bytes; default: keep all",
-	  set_sample },
-	{ "--buffer", NULL, "ring|perf", "how BPF events travel; default ring", set_buffer },
-	{ "--buffer-size", NULL, "SIZE", "of the ring, or of each CPU's perf buffer",
-	  set_buffer_size },
-	{ "--user", NULL, "NAME", "run the command as this user", set_user },
-	{ "--check", NULL, NULL, "list what this machine allows, and what the rest takes",
-	  ask_for_check },
-	{ "--help", "-h", NULL, "print this help", ask_for_help },
-	{ "--version", NULL, NULL, "print the version", ask_for_version },
+	{ "via", "how the heap is seen; default: preload if it can", "preload|uprobe",
+	  INTO(read_via, config.via) },
+	{ "sample", "keep about one allocation per SIZE bytes; default: keep all", "SIZE",
+	  INTO(read_sample, config.sample_interval) },
+	{ "buffer", "how BPF events travel; default ring", "ring|perf",
+	  INTO(read_buffer, config.perf_buffers) },
+	{ "buffer-size", "of the ring, or of each CPU's perf buffer", "SIZE",
+	  INTO(read_size, config.buffer_size), .least = "4K", .most = "1G" },
+	{ "user", "run the command as this user", "NAME", INTO(read_text, config.target.user) },
+	{ "check", "list what this machine allows, and what the rest takes",
+	  INTO(set_constant, action), .constant = ACTION_CHECK },
+	{ "help", "print this help", INTO(set_constant, action), .constant = ACTION_HELP,
+	  .letter = 'h' },
+	{ "version", "print the version", INTO(set_constant, action), .constant = ACTION_VERSION },
 };
+static_assert(ARRAY_LENGTH(rows) <= OPTION_MAX_ROWS, "the parser holds no more rows");
+
+static const struct option_table table = { "reel-record", rows, ARRAY_LENGTH(rows),
+					   .runs_command = true };
 
 void options_print_help(void)
 {
 	printf("Usage: reel-record [OPTIONS] -- COMMAND...\n"
 	       "  or:  reel-record [OPTIONS] (-p PID[,PID...] | --cgroup PATH | -a)\n\n"
 	       "Records a program into a trace, which reel reads later on any machine.\n");
-	for (const struct option *option = table; option < table + ARRAY_LENGTH(table); option++) {
-		if (!option->name) {
-			printf("\n%s:\n", option->help);
-			continue;
-		}
-		int width = printf("  %s%s%s%s%s", option->short_name ?: "",
-				   option->short_name ? ", " : "", option->name,
-				   option->value && option->value[0] != '[' ? " " : "",
-				   option->value ?: "");
-		printf("%*s%s\n", MAX(31 - width, 1), "", option->help);
-	}
+	option_print_help(&table);
 	printf("\nExamples:\n"
 	       "  reel-record -- ./server --port 8080    record a command from its start\n"
 	       "  reel-record -p 4121 -d 30s -o app.reel  record a running process for 30 s\n"
 	       "  reel leaks app.reel                    see what was never freed\n");
 }
 
-/* Finds the option that an argument starts with, and the value that is joined to it, if any. */
-static struct error *find_option(const char *argument, const struct option **found,
-				 const char **value)
+/* Some options imply their source, and the heap is recorded if nothing else is. */
+static void settle_sources(struct record_config *config)
 {
-	char name[64];
-	size_t length = argument[1] == '-' ? strcspn(argument, "=") : 2;
-	snprintf(name, sizeof(name), "%.*s", (int)length, argument);
-	*value = argument[length] ? argument + length + (argument[length] == '=') : NULL;
-
-	/* Someone may also write a long option with one dash. */
-	char as_long[sizeof(name) + 1];
-	snprintf(as_long, sizeof(as_long), "-%.*s", (int)MIN(strcspn(argument, "="), 60), argument);
-	struct spelling spelling = { .typed = argument[1] == '-' ? name : as_long };
-	const struct option *match = NULL;
-	for (const struct option *option = table; option < table + ARRAY_LENGTH(table); option++) {
-		if (!option->name)
-			continue;
-		if (strcmp(as_long, option->name) == 0)
-			return error_create("unknown option %s; did you mean %s?", argument,
-					    as_long);
-		if (strcmp(name, option->name) == 0 || strcmp(name, option->short_name ?: "") == 0)
-			match = option;
-		spelling_offer(&spelling, option->name);
-	}
-	*found = match;
-	if (match)
-		return NULL;
-	return spelling.best
-		       ? error_create("unknown option %s; did you mean %s?", name, spelling.best)
-		       : error_create("unknown option %s; see reel-record --help", name);
+	if (config->cpu.event)
+		config->sources |= SOURCE_CPU;
+	if (config->sources & SOURCE_CPU && !config->cpu.frequency)
+		config->cpu.frequency = CPU_DEFAULT_FREQUENCY;
+	if (config->counters.functions.count || config->counters.lists.count)
+		config->sources |= SOURCE_COUNTERS;
+	config->sources = config->sources ?: SOURCE_HEAP;
 }
 
-static struct error *apply_option(struct options *options, char *const **next)
+static struct error *settle_target(struct target_config *target)
 {
-	const char *argument = *(*next)++;
-	const struct option *option = table;
-	const char *value;
-	TRY(find_option(argument, &option, &value));
-	const char *name = argument[1] == '-' ? option->name : option->short_name;
-	if (value && !option->value)
-		return error_create("%s takes no value", name);
-	if (!value && option->value && option->value[0] != '[') {
-		if (!**next || strcmp(**next, "--") == 0)
-			return error_create("%s needs a value: %s", name, option->value);
-		value = *(*next)++;
-	}
-	struct error *error = option->apply(options, value);
-	return error ? error_wrap(error, "%s", name) : NULL;
-}
-
-static struct error *settle_target(struct target_config *target, bool all)
-{
+	bool all = target->kind == TARGET_ALL;
 	if ((target->command || target->pids.count) + !!target->cgroup + all > 1)
 		return error_create(
 			"a command, -p, --cgroup and -a each say whom to record: choose one");
@@ -333,9 +206,9 @@ static struct error *settle_target(struct target_config *target, bool all)
 		target->kind = TARGET_COMMAND;
 	else if (target->pids.count)
 		target->kind = TARGET_PIDS;
-	else if (target->cgroup || all)
-		target->kind = all ? TARGET_ALL : TARGET_CGROUP;
-	else
+	else if (target->cgroup)
+		target->kind = TARGET_CGROUP;
+	else if (!all)
 		return error_create("nothing to record: give -- COMMAND or -p PID; see reel-record "
 				    "--help");
 	return NULL;
@@ -385,14 +258,14 @@ struct error *options_parse(struct options *options, char *const *arguments)
 						 .time_resolution = MICROSECOND,
 						 .arguments = arguments } };
 	char *const *next = arguments + (arguments[0] != NULL);
-	while (*next && (*next)[0] == '-' && (*next)[1] && strcmp(*next, "--") != 0)
-		TRY(apply_option(options, &next));
+	for (uint64_t given = 0; is_option(*next);)
+		TRY(option_parse(&table, &next, options, &given));
 	next += *next && strcmp(*next, "--") == 0;
 	options->config.target.command = *next ? next : NULL;
-	options->config.sources = options->config.sources ?: SOURCE_HEAP;
+	settle_sources(&options->config);
 	if (options->action != ACTION_RECORD)
 		return NULL;
-	TRY(settle_target(&options->config.target, options->all));
+	TRY(settle_target(&options->config.target));
 	return check_combination(&options->config);
 }
 

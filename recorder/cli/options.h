@@ -6,7 +6,6 @@
 struct options {
 	enum { ACTION_RECORD, ACTION_CHECK, ACTION_HELP, ACTION_VERSION } action;
 	struct record_config config; /* complete only for ACTION_RECORD */
-	bool all; /* -a, until the kind of target is settled */
 };
 
 MUST_CHECK struct error *options_parse(struct options *options, char *const *arguments);

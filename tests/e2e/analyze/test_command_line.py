@@ -71,6 +71,20 @@ def test_bad_usage_gets_one_line(trace, arguments, message):
     assert (result.stdout, trace.read_bytes()) == ("", before)
 
 
+@pytest.mark.parametrize("arguments", ["leaks -object", "info -object", "leaks -outptu=x",
+                                       "leaks -older", "leaks --out=x"])
+def test_a_mistyped_option_writes_no_file(trace, arguments):
+    result = reel(*arguments.split(), trace, status=2, cwd=trace.parent)
+    assert "unknown option" in result.stderr and list(trace.parent.iterdir()) == [trace]
+
+
+@pytest.mark.parametrize("arguments", ["-o file", "-ofile", "-o=file", "--output=file",
+                                       "-output file"])
+def test_the_spellings_of_an_option(trace, arguments):
+    reel("leaks", "-json", *arguments.split(), "--", trace, cwd=trace.parent)
+    assert json.loads(trace.with_name("file").read_text())["bytes"] == 5
+
+
 def test_the_suppressions_are_not_overwritten(trace, tmp_path):
     known = tmp_path / "known"
     known.write_text("leak:main\n")

@@ -1,4 +1,4 @@
-#include "analyzer/cli/option_values.h"
+#include "common/option_values.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -6,12 +6,10 @@
 #include <math.h>
 #include <string.h>
 
-#include "analyzer/commands/options.h"
 #include "common/buffer.h"
 #include "common/spelling.h"
 #include "common/units.h"
-
-#define UNUSED __attribute__((unused))
+#include "common/vector.h"
 
 struct error *read_text(const struct option_row *row UNUSED, const char *text, void *member)
 {
@@ -21,7 +19,7 @@ struct error *read_text(const struct option_row *row UNUSED, const char *text, v
 
 struct error *read_another_text(const struct option_row *row UNUSED, const char *text, void *member)
 {
-	text_list *list = member;
+	VECTOR(const char *) *list = member;
 	return VECTOR_PUSH(list, text);
 }
 
@@ -37,14 +35,30 @@ struct error *read_another_path(const struct option_row *row, const char *text, 
 				       : read_another_text(row, text, member);
 }
 
-struct error *read_duration(const struct option_row *row UNUSED, const char *text, void *member)
+static struct error *read_within_bounds(const struct option_row *row, const char *text,
+					uint64_t *value,
+					struct error *(*parse)(const char *text, uint64_t *value))
 {
-	return parse_duration(text, member);
+	uint64_t least = 0;
+	uint64_t most = UINT64_MAX;
+	TRY(parse(text, value));
+	TRY(row->least ? parse(row->least, &least) : NULL);
+	TRY(row->most ? parse(row->most, &most) : NULL);
+	if (*value >= least && *value <= most)
+		return NULL;
+	return row->most ? error_create("'%s' is not between %s and %s", text, row->least ?: "0",
+					row->most)
+			 : error_create("'%s' is less than %s", text, row->least);
 }
 
-struct error *read_size(const struct option_row *row UNUSED, const char *text, void *member)
+struct error *read_duration(const struct option_row *row, const char *text, void *member)
 {
-	return parse_size(text, member);
+	return read_within_bounds(row, text, member, parse_duration);
+}
+
+struct error *read_size(const struct option_row *row, const char *text, void *member)
+{
+	return read_within_bounds(row, text, member, parse_size);
 }
 
 struct error *read_positive(const struct option_row *row UNUSED, const char *text, void *member)
@@ -77,13 +91,13 @@ struct error *read_choice(const struct option_row *row, const char *text, void *
 {
 	struct spelling spelling = { .typed = text };
 	struct buffer all CLEANUP(buffer_deinit) = { 0 };
-	for (unsigned index = 0; row->choices[index]; index++) {
-		if (strcasecmp(row->choices[index], text) == 0) {
+	for (unsigned index = 0; row->choice(index); index++) {
+		if (strcasecmp(row->choice(index), text) == 0) {
 			*(unsigned *)member = index;
 			return NULL;
 		}
-		spelling_offer(&spelling, row->choices[index]);
-		buffer_printf(&all, "%s%s", index ? ", " : "", row->choices[index]);
+		spelling_offer(&spelling, row->choice(index));
+		buffer_printf(&all, "%s%s", index ? ", " : "", row->choice(index));
 	}
 	if (spelling.best)
 		buffer_printf(&all, "; did you mean '%s'?", spelling.best);
@@ -91,16 +105,15 @@ struct error *read_choice(const struct option_row *row, const char *text, void *
 	return error_create("'%s' is not one of %s", text, (const char *)all.bytes);
 }
 
-static struct error *read_each(const struct option_row *row, const char *text, void *member,
-			       option_reader *read_item)
+struct error *read_each(const struct option_row *row, const char *text, void *member,
+			option_reader *read_item)
 {
 	char *copy AUTO_FREE = strdup(text);
 	if (!copy)
 		return error_no_memory();
-	/* Spaces too, for --pid "$(pidof name)". */
 	char *rest;
-	char *item = strtok_r(copy, ", \n", &rest) ?: copy;
-	for (; item; item = strtok_r(NULL, ", \n", &rest))
+	char *item = strtok_r(copy, LIST_SEPARATORS, &rest) ?: copy;
+	for (; item; item = strtok_r(NULL, LIST_SEPARATORS, &rest))
 		TRY(read_item(row, item, member));
 	return NULL;
 }
@@ -120,10 +133,10 @@ struct error *read_choices(const struct option_row *row, const char *text, void 
 
 static struct error *add_id(const struct option_row *row UNUSED, const char *text, void *member)
 {
-	struct id_list *list = member;
+	VECTOR(uint32_t) *ids = member;
 	uint64_t id;
 	TRY(parse_count(text, 0, UINT32_MAX, &id));
-	return VECTOR_PUSH(&list->ids, (uint32_t)id);
+	return VECTOR_PUSH(ids, (uint32_t)id);
 }
 
 struct error *read_ids(const struct option_row *row, const char *text, void *member)
