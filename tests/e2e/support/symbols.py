@@ -145,7 +145,8 @@ def disagreements(frames, reference):
     """The frames whose chain of function, file and line differs from llvm-symbolizer's.
 
     Where the symbol table has several names for a function, any of them will do. A PLT stub is
-    nameless or [plt]: llvm-symbolizer takes it for a part of _init, which comes before it.
+    nameless or [plt]: llvm-symbolizer takes it for a part of _init, which comes before it. It
+    has no name for a return to the signal trampoline either.
     """
     starts = defaultdict(set)
     for function in functions_of(reference):
@@ -154,7 +155,7 @@ def disagreements(frames, reference):
     def agree(frame, expected):
         places = frame.places or [Place(frame.name, "", 0)]
         ours, theirs = places[-1].function, expected[-1].function.split("@")[0]
-        if places in ([("", "", 0)], [("[plt]", "", 0)]) and \
+        if places in ([(name, "", 0)] for name in ("", "[plt]", "[signal]")) and \
                 expected in ([("", "", 0)], [("_init", "", 0)]):
             return True
         return (len(places) == len(expected) and (ours == theirs or starts[ours] & starts[theirs])

@@ -188,7 +188,7 @@ def test_names_that_the_recorder_made_up_do_not_make_another_build(tmp_path):
                          wall_clock_start=program.stat().st_ctime_ns + 1)
     found, warnings = symbolize(trace)
     assert warnings == []
-    assert_agreement([frame for frame in found if frame.name != "[signal]"], program)
+    assert_agreement(found, program)
 
 
 def test_only_ordinary_files_are_opened(tmp_path, scene):
