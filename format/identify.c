@@ -39,7 +39,7 @@ static bool has_remains_of_signature(struct cursor head)
 {
 	const char *wanted = "REEL\x1a";
 	while (*wanted && cursor_left(&head))
-		wanted += cursor_byte(&head) == *wanted;
+		wanted += cursor_byte(&head) == (uint8_t)*wanted;
 	return !*wanted;
 }
 
