@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "recorder/kernel/features.h"
-#include "recorder/session/recorder.h"
+#include "recorder/session/session.h"
 #include "recorder/sources/heap_agent/method.h"
 #include "recorder/system/user.h"
 
@@ -47,30 +47,28 @@ static void add_detail(struct finding *finding, const char *lead, const char *li
 		buffer_printf(&finding->details, *lines == '\n' ? ", " : "%c", *lines);
 }
 
-static void describe_trial(const struct recording *recording, struct finding *finding)
+static void describe_trial(const struct pipeline *pipeline, struct finding *finding)
 {
-	const struct catalog *catalog = &recording->catalog;
-	const struct trace_header *header = &recording->header;
+	const struct catalog *catalog = &pipeline->catalog;
+	const struct trace_header *header = &pipeline->header;
 	add_detail(finding, "samples ", catalog_string(catalog, header->cpu_event));
 	add_detail(finding, "has ", catalog_string(catalog, header->counters));
 	add_detail(finding, "lacks ", catalog_string(catalog, header->unavailable_counters));
-	MAP_FOR_EACH(entry, &recording->warnings)
+	MAP_FOR_EACH(entry, &pipeline->warnings)
 		add_detail(finding, "", catalog_string(catalog, entry->key));
 }
 
-/* Sets up a real recorder with this source, as far as that goes without a target. */
+/* Sets up a real session with this source, as far as that goes without a target. */
 static void check_source(const char *what, enum source source, struct finding *finding)
 {
 	const struct record_config config = { .sources = source,
-					      .cpu.frequency = CPU_DEFAULT_FREQUENCY,
-					      .output.path = "/dev/null" };
-	struct recorder recorder;
-	finding->refusal =
-		recorder_init(&recorder, &config, NULL) ?: sources_check(&recorder.sources);
+					      .cpu.frequency = CPU_DEFAULT_FREQUENCY };
+	struct session session;
+	finding->refusal = session_init(&session, &config) ?: session_try(&session);
 	if (!finding->refusal)
-		describe_trial(&recorder.recording, finding);
-	recorder_deinit(&recorder);
-	close_at_exit(&recorder.signals);
+		describe_trial(&session.pipeline, finding);
+	session_deinit(&session);
+	close_at_exit(&session.signals);
 	print_finding(what, finding);
 }
 

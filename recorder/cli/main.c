@@ -5,9 +5,8 @@
 
 #include "recorder/cli/check.h"
 #include "recorder/cli/options.h"
-#include "recorder/session/recorder.h"
+#include "recorder/cli/status.h"
 #include "recorder/system/messages.h"
-#include "recorder/system/signals.h"
 
 /* A command that outlives its recording runs on. A signal to the recorder alone ends the wait. */
 static int wait_for_command(struct launch *launch, int signals)
@@ -26,26 +25,32 @@ static int wait_for_command(struct launch *launch, int signals)
 	return launch_exit_status(launch);
 }
 
-static void print_warning(const char *text)
+static struct error *run_session(struct session *session, const struct record_config *config)
 {
-	say("warning: %s", text);
+	TRY(session_init(session, config));
+	session->pipeline.on_warning = print_warning;
+	TRY(session_prepare(session));
+	TRY(session_start_targets(session));
+	if (config->target.kind != TARGET_COMMAND)
+		say("recording%s", config->duration ? "" : "; Ctrl-C ends it");
+	TRY(session_run(session, print_progress));
+	print_summary(session);
+	return NULL;
 }
 
 static int record(const struct record_config *config)
 {
-	struct recorder recorder;
-	struct error *error = recorder_init(&recorder, config, print_warning);
-	error = error ?: recorder_begin(&recorder);
-	error = error ?: recorder_run(&recorder);
+	struct session session;
+	struct error *error = run_session(&session, config);
 	bool failed = error;
 	if (failed && error_number(error) == EMFILE)
 		error = error_wrap(error,
 				   "the hard limit on open files is too low (raise ulimit -n)");
 	say_error(error);
-	recorder_deinit(&recorder);
+	session_deinit(&session);
 
-	struct launch *launch = &recorder.recording.launch;
-	int status = launch->state == LAUNCH_NONE ? 0 : wait_for_command(launch, recorder.signals);
+	struct launch *launch = &session.targets.launch;
+	int status = launch->state == LAUNCH_NONE ? 0 : wait_for_command(launch, session.signals);
 	return failed && !launch->could_not_run ? STATUS_OWN_FAILURE : status;
 }
 

@@ -20,7 +20,8 @@ enum {
 };
 
 struct output {
-	struct recording *recording;
+	const struct trace_header *header;
+	struct catalog *catalog;
 	const struct output_config *config;
 	struct write_queue *queue;
 	struct trace_writer *writer;
@@ -78,18 +79,18 @@ static struct error *set_up_series(struct output *output)
 		output->file_size = MAX(config->keep_size / PARTS_IN_WINDOW, SMALLEST_PART);
 	if (config->keep_duration)
 		output->file_duration = MAX(config->keep_duration / PARTS_IN_WINDOW, SECOND);
-	live_blocks_init(&output->live, &output->recording->catalog,
-			 output->recording->config->sample_interval);
+	live_blocks_init(&output->live, output->catalog, output->header->sample_interval);
 	TRY(series_init(&output->series, config->path));
 	struct error *error = create_first_file(output);
 	return error ? error_wrap(error, "cannot write %s", config->path) : NULL;
 }
 
-struct error *output_create(struct recording *recording, struct output **output)
+struct error *output_create(const struct output_config *config, const struct trace_header *header,
+			    struct catalog *catalog, struct output **output)
 {
-	const struct output_config *config = &recording->config->output;
 	TRY_ALLOCATE(*output, 1);
-	**output = (struct output){ recording, config, .file = { .descriptor = -1, .folder = -1 } };
+	**output = (struct output){ header, catalog, config,
+				    .file = { .descriptor = -1, .folder = -1 } };
 	return config->rotate_size || output_is_flight_recorder(config)
 		       ? set_up_series(*output)
 		       : output_file_init(&(*output)->file, config->path);
@@ -192,11 +193,10 @@ static struct error *publish_file(struct output *output)
 
 struct error *output_begin(struct output *output)
 {
-	struct recording *recording = output->recording;
 	output->must_write = true;
 	TRY(write_queue_create(&output->queue));
-	struct error *error = trace_writer_create(&recording->header, &recording->catalog,
-						  sink_of(output), &output->writer);
+	struct error *error = trace_writer_create(output->header, output->catalog, sink_of(output),
+						  &output->writer);
 	error = error ?: trace_writer_flush(output->writer, 0);
 	error = error ?: publish_file(output);
 	return error ? error_wrap(error, "cannot write %s", destination(output)) : NULL;

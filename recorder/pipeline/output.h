@@ -4,13 +4,16 @@
  */
 #pragma once
 
+#include "format/header.h"
+#include "recorder/pipeline/config.h"
 #include "recorder/pipeline/series.h"
-#include "recorder/sources/recording.h"
 
 struct output;
 
 /* Finds out whether the file can be written, and changes nothing that is there. */
-MUST_CHECK struct error *output_create(struct recording *recording, struct output **output);
+MUST_CHECK struct error *output_create(const struct output_config *config,
+				       const struct trace_header *header, struct catalog *catalog,
+				       struct output **output);
 void output_destroy(struct output *output);
 
 /* Puts the file in its place and writes the header. */

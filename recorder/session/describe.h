@@ -1,9 +1,8 @@
 /* Fills in what a trace's header says about this machine and this run. */
 #pragma once
 
-#include "recorder/sources/recording.h"
+#include "format/header.h"
+#include "recorder/session/config.h"
 
-MUST_CHECK struct error *describe_recording(struct recording *recording);
-
-/* Makes this moment the trace's time 0. */
-void start_clock(struct recording *recording);
+MUST_CHECK struct error *describe_recording(const struct record_config *config,
+					    struct catalog *catalog, struct trace_header *header);

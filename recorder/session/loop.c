@@ -4,10 +4,8 @@
 #include "common/units.h"
 #include "recorder/session/priority.h"
 #include "recorder/session/pruning.h"
-#include "recorder/session/recorder.h"
+#include "recorder/session/session.h"
 #include "recorder/system/clock.h"
-#include "recorder/system/messages.h"
-#include "recorder/system/signals.h"
 #include "recorder/targets/scope.h"
 
 #define IDLE_INTERVAL (50 * MILLISECOND)
@@ -16,218 +14,170 @@
 #define INTERRUPT_GRACE SECOND
 
 struct loop {
-	struct recorder *recorder;
+	struct session *session;
+	progress_handler *on_progress;
 	uint64_t deadline;
-	const char *deadline_reason;
 	uint64_t next_housekeeping;
 	struct pruning pruning;
-	bool was_pressed; /* in any round */
 };
+
+static uint64_t trace_time(const struct session *session, uint64_t time)
+{
+	return order_trace_time(&session->pipeline.order, time);
+}
 
 static void end_by(struct loop *loop, uint64_t time, const char *reason)
 {
 	if (time >= loop->deadline)
 		return;
 	loop->deadline = time;
-	loop->deadline_reason = reason;
+	loop->session->end_reason = reason;
 }
 
 static struct error *handle_signals(struct loop *loop)
 {
-	struct recording *recording = &loop->recorder->recording;
-	for (struct received_signal signal;
-	     (signal = signals_take(loop->recorder->signals)).number;) {
-		bool reaches_command = signal.from_terminal && recording->config->target.command;
+	struct session *session = loop->session;
+	bool has_command = session->config->target.kind == TARGET_COMMAND;
+	for (struct received_signal signal; (signal = signals_take(session->signals)).number;) {
+		uint64_t grace = signal.from_terminal && has_command ? INTERRUPT_GRACE : 0;
 		if (signal_asks_to_stop(signal.number))
-			end_by(loop, clock_now() + (reaches_command ? INTERRUPT_GRACE : 0),
-			       "stopped by a signal");
+			end_by(loop, clock_now() + grace, "stopped by a signal");
 		else if (signal.number == SIGUSR1)
-			TRY(output_request_file(loop->recorder->output,
-						order_trace_time(&recording->order, clock_now())));
+			TRY(output_request_file(session->output, trace_time(session, clock_now())));
 	}
-	launch_update(&recording->launch);
+	launch_update(&session->targets.launch);
 	return NULL;
 }
 
-/* Reads a round of records. *complete_until is the time up to which none is left unread. */
-static struct error *read_records(struct recorder *recorder, uint64_t *complete_until)
+/* *read_until is the time up to which no BPF record is left unread. */
+static struct error *read_records(struct session *session, uint64_t *read_until,
+				  struct round_wishes *wishes)
 {
-	struct recording *recording = &recorder->recording;
-	uint64_t now = *complete_until = clock_now();
-	if (recording->watcher)
-		TRY(watcher_catch_up(recording->watcher, now));
-	TRY(scope_update(recording));
-	TRY(sources_update(&recorder->sources));
-	if (recorder->transport)
-		TRY(transport_drain(recorder->transport, complete_until));
-	recording->has_more_work |= *complete_until < now;
-	return sources_report_losses(&recorder->sources);
+	uint64_t now = *read_until = clock_now();
+	TRY(targets_catch_up(&session->targets, now));
+	TRY(scope_update(&session->targets));
+	TRY(source_set_update(&session->sources, wishes));
+	if (session->transport)
+		TRY(transport_drain(session->transport, read_until));
+	wishes->has_more_work |= *read_until < now;
+	return source_set_report_losses(&session->sources);
 }
 
 /*
- * How long a BPF program may stall between stamping an event and publishing it, before it is late.
- * The wait is bounded by room too: a target must not be held up for the sake of it.
+ * How long events are kept back, in case a BPF program has stalled between stamping an earlier one
+ * and publishing it. The agent's threads wait while their rings are full, so the delay shrinks as
+ * those fill: a late event does less harm than a target that is held up.
  */
-static uint64_t order_delay(const struct recorder *recorder)
+static uint64_t order_delay(const struct source_set *sources, bool is_pressed)
 {
-	if (!recorder->sources.use_bpf)
+	if (!sources->uses_bpf)
 		return 0;
-	if (!recorder->recording.is_pressed)
+	if (!is_pressed)
 		return 250 * MILLISECOND;
-	return recorder->sources.use_uprobes ? 10 * MILLISECOND : MILLISECOND;
+	return sources->uses_uprobes ? 10 * MILLISECOND : MILLISECOND;
 }
 
-static struct error *release_events(struct recording *recording, uint64_t until)
+/* A source's release can find further exits, so exits are written on both sides of it. */
+static struct error *release_events(struct session *session, uint64_t until)
 {
-	TRY(processes_write_exits(&recording->processes, until));
-	return order_release(&recording->order, until);
+	TRY(processes_write_exits(&session->targets.processes, until));
+	TRY(source_set_release(&session->sources, until));
+	TRY(processes_write_exits(&session->targets.processes, until));
+	return order_release(&session->pipeline.order, until);
 }
 
 static struct error *keep_house(struct loop *loop, uint64_t written_until)
 {
-	struct recording *recording = &loop->recorder->recording;
+	struct session *session = loop->session;
+	struct processes *processes = &session->targets.processes;
 	uint64_t now = clock_now();
 	if (now < loop->next_housekeeping)
 		return NULL;
 	loop->next_housekeeping = now + HOUSEKEEPING_INTERVAL;
 
-	struct output_totals totals = output_totals(loop->recorder->output);
-	/* A command that is over at once gets no status. */
-	if (order_trace_time(&recording->order, now) >= HOUSEKEEPING_INTERVAL)
-		show_status("%s, %s events, %s, %s lost",
-			    format_duration(order_trace_time(&recording->order, now)).text,
-			    format_count(totals.events).text, format_size(totals.bytes).text,
-			    format_count(recording->lost).text);
-	TRY(pruning_update(&loop->pruning, &recording->processes, loop->recorder->output,
-			   written_until));
-	/* A late event still needs its process. */
-	return processes_retire(&recording->processes, written_until - MIN(written_until, SECOND));
+	/* A command that is over at once gets no status line. */
+	if (trace_time(session, now) >= HOUSEKEEPING_INTERVAL)
+		loop->on_progress(session, trace_time(session, now));
+	TRY(pruning_update(&loop->pruning, processes, session->output, written_until));
+	/* An event that comes late still needs its process, which is therefore kept for a second.
+	 */
+	return processes_retire(processes, written_until - MIN(written_until, SECOND));
 }
 
-static struct error *run_round(struct loop *loop)
+static struct error *run_round(struct loop *loop, struct round_wishes *wishes)
 {
-	struct recorder *recorder = loop->recorder;
-	struct recording *recording = &recorder->recording;
-	recording->has_more_work = recording->is_pressed = false;
-	recording->longest_sleep = IDLE_INTERVAL;
-	recording->complete_until = UINT64_MAX;
+	struct session *session = loop->session;
+	struct targets *targets = &session->targets;
 	TRY(handle_signals(loop));
-	bool held = recording->launch.state == LAUNCH_HELD;
+	bool held = targets->launch.state == LAUNCH_HELD;
 
 	uint64_t until;
-	TRY(read_records(recorder, &until));
-	loop->was_pressed |= recording->is_pressed;
+	TRY(read_records(session, &until, wishes));
+	/* The sources' updates have set the probes that the command was held for. */
 	if (held)
-		launch_resume(&recording->launch);
-	until = MIN(until - MIN(until, order_delay(recorder)), recording->complete_until);
-	TRY(processes_write_exits(&recording->processes, until));
-	TRY(sources_release(&recorder->sources, until));
-	TRY(release_events(recording, until));
-	TRY(output_advance(recorder->output, order_trace_time(&recording->order, until)));
+		launch_resume(&targets->launch);
+	until -= MIN(until, order_delay(&session->sources, wishes->is_pressed));
+	until = MIN(until, wishes->complete_until);
+	TRY(release_events(session, until));
+	TRY(output_advance(session->output, trace_time(session, until)));
 	TRY(keep_house(loop, until));
 
-	if (output_is_full(recorder->output))
+	if (output_is_full(session->output))
 		end_by(loop, 0, OUTPUT_FULL_REASON);
-	else if (recording->launch.state == LAUNCH_ENDED)
+	else if (targets->launch.state == LAUNCH_ENDED)
 		end_by(loop, 0, "the command ended");
-	else if (recording->config->target.pids.count && !recording->processes.running)
+	else if (targets->config->kind == TARGET_PIDS && !targets->processes.running)
 		end_by(loop, 0, "the traced processes ended");
 	return NULL;
 }
 
-/* What the command's children do after it has ended is not in the trace. */
-static struct error *note_survivors(struct recording *recording)
+static struct error *finish(struct session *session)
 {
-	if (recording->launch.state != LAUNCH_ENDED)
-		return NULL;
-	MAP_FOR_EACH(entry, &recording->processes.by_pid) {
-		const struct process *process = entry->pointer;
-		if (process_is_running(process) && process->pid != (uint32_t)recording->launch.pid)
-			TRY(recording_warn(
-				recording, SOURCE_ALL, process,
-				"process %u outlived the command, and so the trace; record "
-				"a daemon with -p",
-				process->pid));
-	}
-	return NULL;
-}
-
-static struct error *finish(struct recorder *recorder, const char *reason)
-{
-	struct recording *recording = &recorder->recording;
-	launch_release(&recording->launch);
+	struct pipeline *pipeline = &session->pipeline;
+	struct targets *targets = &session->targets;
+	launch_release(&targets->launch);
 	uint64_t stopped_at = clock_now();
-	if (recording->watcher)
-		TRY(watcher_catch_up(recording->watcher, stopped_at));
-	TRY(note_survivors(recording));
-	TRY(sources_stop(&recorder->sources, stopped_at));
+	TRY(targets_catch_up(targets, stopped_at));
+	TRY(targets_warn_of_survivors(targets));
+	TRY(source_set_stop(&session->sources, stopped_at));
+	struct round_wishes ignored;
 	for (uint64_t until = 0, end = clock_now(); until < end;)
-		TRY(read_records(recorder, &until));
-	if (recording->core &&
-	    (uint64_t)sysconf(_SC_NPROCESSORS_ONLN) > recording->header.cpu_count)
-		TRY(recording_warn(
-			recording, SOURCE_ALL, NULL,
+		TRY(read_records(session, &until, &ignored));
+	if (session->core && (uint64_t)sysconf(_SC_NPROCESSORS_ONLN) > pipeline->header.cpu_count)
+		TRY(pipeline_warn(
+			pipeline, SOURCE_ALL, EVERY_PROCESS,
 			"a CPU came online during the recording, and events on it may be missing"));
-	TRY(sources_finish(&recorder->sources));
-	TRY(release_events(recording, UINT64_MAX));
-	return output_finish(recorder->output, order_trace_time(&recording->order, stopped_at),
-			     reason);
+	TRY(release_events(session, stopped_at));
+	TRY(source_set_finish(&session->sources));
+	TRY(processes_write_exits(&targets->processes, UINT64_MAX));
+	TRY(order_release(&pipeline->order, UINT64_MAX));
+	return output_finish(session->output, trace_time(session, stopped_at), session->end_reason);
 }
 
-static void summarize(const struct loop *loop)
-{
-	const struct recorder *recorder = loop->recorder;
-	const struct recording *recording = &recorder->recording;
-	bool lacked_room = loop->was_pressed || recording->is_pressed ||
-			   (recording->core && recording->core->totals->overflowed);
-	if (recording->lost)
-		say("warning: %s event%s lost%s", format_count(recording->lost).text,
-		    recording->lost == 1 ? " was" : "s were",
-		    lacked_room ? "; a larger --buffer-size may help" : "");
-	if (recording->gaps)
-		say("warning: events went unseen in %s gap%s; reel info lists them",
-		    format_count(recording->gaps).text, plural(recording->gaps));
-	unsigned sources = recording->config->sources;
-	const char *report = sources & SOURCE_CPU ? "top" : "counters";
-	say("%s; wrote %s; next: reel %s %s",
-	    output_is_full(recorder->output) ? OUTPUT_FULL_REASON : loop->deadline_reason,
-	    output_summary(recorder->output).text,
-	    sources & (SOURCE_HEAP | SOURCE_KMEM) ? "leaks" : report,
-	    output_pattern(recorder->output).text);
-}
-
-/* Waiting within a round would keep the probes in the target beyond the deadline. */
+/* A round that waited for the output would keep the probes in the target beyond the deadline. */
 static void wait_for_output(const struct loop *loop)
 {
-	while (output_is_backed_up(loop->recorder->output) && clock_now() < loop->deadline &&
+	while (output_is_backed_up(loop->session->output) && clock_now() < loop->deadline &&
 	       !signals_stop_is_pending())
 		nanosleep(&(struct timespec){ .tv_nsec = MILLISECOND }, NULL);
 }
 
-struct error *recorder_run(struct recorder *recorder)
+struct error *session_run(struct session *session, progress_handler *on_progress)
 {
-	struct recording *recording = &recorder->recording;
-	const struct record_config *config = recording->config;
-	struct loop loop = { .recorder = recorder, .deadline = UINT64_MAX };
-	if (config->duration)
-		end_by(&loop, clock_now() + config->duration, "the duration was reached");
-	if (!config->target.command)
-		say("recording%s", config->duration ? "" : "; Ctrl-C ends it");
+	struct loop loop = { session, on_progress, .deadline = UINT64_MAX };
+	if (session->config->duration)
+		end_by(&loop, clock_now() + session->config->duration, "the duration was reached");
 
 	struct priority priority CLEANUP(priority_deinit);
-	priority_init(&priority, recorder->sources.use_uprobes);
+	priority_init(&priority, session->sources.uses_uprobes);
 	for (;;) {
 		wait_for_output(&loop);
-		TRY(run_round(&loop));
+		struct round_wishes wishes = NO_WISHES;
+		TRY(run_round(&loop, &wishes));
 		uint64_t now = clock_now();
 		if (now >= loop.deadline)
-			break;
-		priority_rest(&priority, &recording->poller,
-			      recording->has_more_work
-				      ? 0
-				      : MIN(recording->longest_sleep, loop.deadline - now));
+			return finish(session);
+		uint64_t rest = MIN(MIN(wishes.longest_sleep, IDLE_INTERVAL), loop.deadline - now);
+		priority_rest(&priority, &session->poller, wishes.has_more_work ? 0 : rest);
 	}
-	TRY(finish(recorder, loop.deadline_reason));
-	summarize(&loop);
-	return NULL;
 }

@@ -8,6 +8,7 @@
 #pragma once
 
 #include "recorder/pipeline/output.h"
+#include "recorder/targets/processes.h"
 
 /* A zeroed one is ready. */
 struct pruning {

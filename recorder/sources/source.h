@@ -1,13 +1,35 @@
 /*
- * A source of events. A new one is a file with one of these, and a row in sources.c.
+ * What a source of events implements, and what it is given.
  *
- * Only `is_wanted`, `create` and `destroy` are required. All run on the recorder's main thread.
+ * The hooks are listed in the order of a recording's life. Only `create` and `destroy` are
+ * required. All run on the recorder's main thread, and none may rely on the order of the sources.
  */
 #pragma once
 
-#include "recorder/sources/recording.h"
+#include "recorder/stacks/kernel_names.h"
+#include "recorder/targets/targets.h"
 
-/* A record from the source's BPF programs. The watcher has caught up with its time. */
+/* What `create` may use. All that it points to outlives the source, which keeps what it needs. */
+struct source_context {
+	const void *config; /* of the type in the source's config.h, or NULL if it has none */
+	struct pipeline *pipeline; /* whose header has the sample interval and the page size */
+	struct targets *targets;
+	struct poller *poller;
+	const struct core *core; /* NULL unless some source uses BPF */
+	struct kernel_names *kernel_names;
+};
+
+/* What a source asks of the current round of the loop. It starts as NO_WISHES. */
+struct round_wishes {
+	uint64_t longest_sleep; /* before the next round */
+	uint64_t complete_until; /* events after this time must wait, as the source may have more */
+	bool has_more_work; /* the next round must follow at once */
+	bool is_pressed; /* its buffers are filling, so events must not wait long to be ordered */
+};
+
+#define NO_WISHES ((struct round_wishes){ UINT64_MAX, UINT64_MAX, false, false })
+
+/* A record from the source's BPF programs. The table of processes has caught up with its time. */
 struct source_record {
 	const struct wire_header *header;
 	size_t size;
@@ -16,41 +38,45 @@ struct source_record {
 };
 
 struct source_type {
-	enum source source;
-	bool (*is_wanted)(const struct recording *recording);
-	bool uses_bpf;
-	bool uses_uprobes; /* so a command is held until its probes are set */
+	/* A source uses BPF if it has `take_record`, and then needs both of these: */
+	enum wire_source wire; /* what its programs put into their records; no other source's */
+	enum source source; /* what the loss of those records is reported under */
 
 	/* Loads programs and fills in the header. Nothing is traced yet, and no command forked. */
-	struct error *(*create)(struct recording *recording, void **state);
-	void (*destroy)(void *state); /* also after a failure, if *state was set */
+	struct error *(*create)(const struct source_context *context, void **state);
 
-	/* For --check: tries, on the recorder itself, what `create` has not. */
+	/* Only in a trial, which ends here: tries on the recorder itself what `create` has not. */
 	struct error *(*check)(void *state);
 
-	/* Runs in the forked child, just before the exec. Returns 0 or an errno value. */
-	int (*prepare_command)(void *state);
-
-	/* The targets are known: processes are attached to, or the command waits before its exec.
-	 */
+	/* The targets are known: they are attached to, or the command waits before its exec. */
 	struct error *(*start)(void *state);
 
+	/* Runs in the command, after the fork and before the exec. Returns 0 or an errno value. */
+	int (*prepare_command)(void *state);
+
+	/* A traced process has changed. This can come at any time from `create` to `stop`. */
 	struct error *(*notice)(void *state, const struct process_change *change);
 
-	/* Runs in every round of the recorder's loop, before the records are read. */
-	struct error *(*update)(void *state);
+	/* Runs in every round before the records are read, and at each hold before the first. */
+	struct error *(*update)(void *state, struct round_wishes *wishes);
 
 	struct error *(*take_record)(void *state, const struct source_record *record);
 
 	/*
 	 * For a source that keeps its events sorted itself: gives those up to a time to
-	 * order_add_in_turn. Only one source in a recording can do so.
+	 * order_add_in_turn. They pass the order at once, so only one source in a recording can.
 	 */
 	struct error *(*release)(void *state, uint64_t until);
 
-	/* Stops producing. The records that are on their way still come. */
+	/* Stops producing, without delay. The records that are on their way still come. */
 	struct error *(*stop)(void *state, uint64_t time);
 
-	/* The last record has come. */
+	/* Every source has stopped, so this one may take its time to wait for its last events. */
+	struct error *(*settle)(void *state);
+
+	/* The last record has come and the last release is done. Only warnings may be added. */
 	struct error *(*finish)(void *state);
+
+	/* Also runs after `create` has failed, if that set *state. */
+	void (*destroy)(void *state);
 };

@@ -6,23 +6,24 @@
 
 #include "recorder/kernel/perf_event.h"
 
-struct error *kernel_stacks_init(struct kernel_stacks *stacks, struct recording *recording,
-				 enum source source, struct bpf_map *map)
+struct error *kernel_stacks_init(struct kernel_stacks *stacks, struct pipeline *pipeline,
+				 enum source source, struct kernel_names *names,
+				 struct bpf_map *map)
 {
 	*stacks = (struct kernel_stacks){
-		.recording = recording,
+		.catalog = &pipeline->catalog,
+		.names = names,
 		.map = map,
 		.max_frames = MIN(perf_event_limit("max_stack"), KERNEL_STACK_MAX_FRAMES),
-		.starts_exactly = source == SOURCE_CPU,
 	};
 	if (!stacks->max_frames || bpf_map__set_value_size(map, stacks->max_frames * 8) != 0)
 		return error_create("cannot take kernel stacks: raise kernel.perf_event_max_stack");
 	if (kernel_names_are_readable())
 		return NULL;
-	return recording_warn(recording, source, NULL,
-			      "kernel functions have no names, since /proc/kallsyms hides their "
-			      "addresses: set kernel.kptr_restrict to 1, and run as root or with "
-			      "CAP_SYSLOG");
+	return pipeline_warn(pipeline, source, EVERY_PROCESS,
+			     "kernel functions have no names, since /proc/kallsyms hides their "
+			     "addresses: set kernel.kptr_restrict to 1, and run as root or with "
+			     "CAP_SYSLOG");
 }
 
 void kernel_stacks_deinit(struct kernel_stacks *stacks)
@@ -63,7 +64,7 @@ static struct error *add_frames(struct catalog *catalog, const uint32_t *innermo
 static struct error *name_stack(struct kernel_stacks *stacks, const __u64 *addresses, uint64_t time,
 				uint32_t *stack, bool *lasting)
 {
-	struct catalog *catalog = &stacks->recording->catalog;
+	struct catalog *catalog = stacks->catalog;
 	uint32_t frames[KERNEL_STACK_MAX_FRAMES];
 	size_t count = 0;
 	size_t index = 0;
@@ -72,8 +73,8 @@ static struct error *name_stack(struct kernel_stacks *stacks, const __u64 *addre
 		/* A precise event's stack is perf's own, which has markers in it. */
 		if (addresses[index] >= PERF_CONTEXT_MAX)
 			continue;
-		TRY(kernel_names_find(&stacks->recording->kernel_names, catalog,
-				      addresses[index] - !exact, time, &frames[count], lasting));
+		TRY(kernel_names_find(stacks->names, catalog, addresses[index] - !exact, time,
+				      &frames[count], lasting));
 		const char *name = frame_name(catalog, frames[count]);
 		exact = is_entry_stub(name);
 		/* Frames without names all look alike, and one says as much as many. */
@@ -84,11 +85,11 @@ static struct error *name_stack(struct kernel_stacks *stacks, const __u64 *addre
 }
 
 struct error *kernel_stacks_take_record(struct kernel_stacks *stacks,
-					const struct source_record *record)
+					const struct wire_header *record, size_t size)
 {
 	/* A perf buffer pads a record with bytes that it does not clear. */
 	struct kernel_stack_record sent = { 0 };
-	memcpy(&sent, record->header, MIN(record->size / 8 * 8, sizeof(sent)));
+	memcpy(&sent, record, MIN(size / 8 * 8, sizeof(sent)));
 	uint32_t stack;
 	bool lasting = true;
 	TRY(name_stack(stacks, sent.addresses, sent.header.time, &stack, &lasting));
@@ -117,12 +118,12 @@ struct error *kernel_stacks_add(struct kernel_stacks *stacks, uint32_t number, u
 	if (number == KERNEL_STACK_NONE)
 		return NULL;
 	/* Other code may have come to lie at a known stack's addresses. */
-	uint64_t read_at = stacks->recording->kernel_names.read_at;
+	uint64_t read_at = stacks->names->read_at;
 	for (uint32_t id = 0; stacks->named_at != read_at && id < KERNEL_STACK_IDS; id++)
 		map_remove(&stacks->known, id);
 	stacks->named_at = read_at;
 
-	struct catalog *catalog = &stacks->recording->catalog;
+	struct catalog *catalog = stacks->catalog;
 	uint32_t top;
 	TRY(find_stack(stacks, number, time, &top));
 	if (*stack == STACK_EMPTY || top == STACK_CUT || catalog_stack(catalog, top)->cut) {

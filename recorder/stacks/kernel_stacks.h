@@ -2,26 +2,30 @@
 #pragma once
 
 #include "bpf/kernel_stack_wire.h"
-#include "recorder/sources/source.h"
+#include "recorder/kernel/core.h"
+#include "recorder/pipeline/pipeline.h"
+#include "recorder/stacks/kernel_names.h"
 
 struct kernel_stacks {
-	struct recording *recording;
+	struct catalog *catalog;
+	struct kernel_names *names;
 	struct bpf_map *map;
 	size_t max_frames;
-	bool starts_exactly; /* at an interrupted instruction, rather than a return address */
+	/* The source sets this if its stacks start at an instruction, not at a return address. */
+	bool starts_exactly;
 	struct map known; /* from the programs' number to a stack of the catalog */
 	uint64_t named_at; /* the symbols' `read_at` that those go by */
 };
 
 /* To be called before the map is loaded. It warns if the kernel's functions cannot be named. */
-MUST_CHECK struct error *kernel_stacks_init(struct kernel_stacks *stacks,
-					    struct recording *recording, enum source source,
+MUST_CHECK struct error *kernel_stacks_init(struct kernel_stacks *stacks, struct pipeline *pipeline,
+					    enum source source, struct kernel_names *names,
 					    struct bpf_map *map);
 void kernel_stacks_deinit(struct kernel_stacks *stacks);
 
 /* For a record of the kind KERNEL_STACK_RECORD. */
 MUST_CHECK struct error *kernel_stacks_take_record(struct kernel_stacks *stacks,
-						   const struct source_record *record);
+						   const struct wire_header *record, size_t size);
 
 /* Puts the kernel stack with this number on top of *stack. If it is cut, it replaces that. */
 MUST_CHECK struct error *kernel_stacks_add(struct kernel_stacks *stacks, uint32_t number,

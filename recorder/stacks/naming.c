@@ -8,7 +8,7 @@ static struct error *record_mapping(struct processes *processes, const struct pr
 				    struct region *region)
 {
 	struct mapping mapping = {
-		.time = order_trace_time(processes->order, region->from),
+		.time = order_trace_time(&processes->pipeline->order, region->from),
 		.start = region->start,
 		.size = region->end - region->start,
 		.file_offset = region->file_offset,

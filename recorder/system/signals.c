@@ -5,7 +5,7 @@
 
 static const int stop_signals[] = { SIGINT, SIGTERM, SIGHUP, SIGQUIT };
 
-struct error *signals_open(struct inheritance *inheritance, int *descriptor)
+struct error *signals_open(struct signal_handling *before, int *descriptor)
 {
 	sigset_t handled;
 	sigemptyset(&handled);
@@ -23,10 +23,10 @@ struct error *signals_open(struct inheritance *inheritance, int *descriptor)
 	sigaddset(&blocked, SIGPIPE);
 	sigaddset(&blocked, SIGXFSZ);
 	sigaddset(&blocked, SIGTTOU);
-	sigprocmask(SIG_BLOCK, &blocked, &inheritance->signal_mask);
+	sigprocmask(SIG_BLOCK, &blocked, &before->mask);
 
 	/* If SIGCHLD were ignored, the command's status would be thrown away. */
-	sigaction(SIGCHLD, &(struct sigaction){ .sa_handler = SIG_DFL }, &inheritance->on_child);
+	sigaction(SIGCHLD, &(struct sigaction){ .sa_handler = SIG_DFL }, &before->on_child);
 	*descriptor = signalfd(-1, &handled, SFD_NONBLOCK | SFD_CLOEXEC);
 	return *descriptor < 0 ? error_from_errno(errno, "cannot receive signals") : NULL;
 }

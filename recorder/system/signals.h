@@ -1,13 +1,22 @@
 /* The recorder takes its signals through a descriptor, in its loop. */
 #pragma once
 
-#include "recorder/targets/launch.h"
+#include <signal.h>
+#include <stdbool.h>
+
+#include "common/error.h"
+
+/* How signals were handled before the recorder took them over, which a command must get back. */
+struct signal_handling {
+	sigset_t mask;
+	struct sigaction on_child;
+};
 
 /*
- * Blocks the signals that it handles, and those that a failed write raises, and notes what a
- * command must get back. Call it before any thread starts.
+ * Blocks the signals that the recorder handles, and those that a failed write raises. Call it
+ * before any thread starts, since threads inherit the mask.
  */
-MUST_CHECK struct error *signals_open(struct inheritance *inheritance, int *descriptor);
+MUST_CHECK struct error *signals_open(struct signal_handling *before, int *descriptor);
 
 struct received_signal {
 	int number; /* 0 if there is none */

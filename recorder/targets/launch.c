@@ -28,8 +28,8 @@ static _Noreturn void run_child(const struct launch_request *request, const stru
 		failure = user_become(user);
 	int status = STATUS_OWN_FAILURE;
 	if (!failure) {
-		sigaction(SIGCHLD, &inheritance->on_child, NULL);
-		sigprocmask(SIG_SETMASK, &inheritance->signal_mask, NULL);
+		sigaction(SIGCHLD, &inheritance->signals.on_child, NULL);
+		sigprocmask(SIG_SETMASK, &inheritance->signals.mask, NULL);
 		execvp(request->command[0], request->command);
 		failure = errno;
 		status = failure == ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_RUN;

@@ -6,19 +6,16 @@
  */
 #pragma once
 
-#include <signal.h>
-#include <stdbool.h>
 #include <stdint.h>
 #include <sys/resource.h>
 
-#include "common/error.h"
+#include "recorder/system/signals.h"
 
 enum { STATUS_CANNOT_RUN = 126, STATUS_NOT_FOUND = 127, STATUS_OWN_FAILURE = 125 };
 
 /* What the command inherits, as it was before the recorder changed it for itself. */
 struct inheritance {
-	sigset_t signal_mask;
-	struct sigaction on_child;
+	struct signal_handling signals;
 	struct rlimit open_files;
 };
 

@@ -8,14 +8,14 @@
 
 enum { THREAD_NAME_LENGTH = 15 };
 
-void processes_init(struct processes *processes, struct catalog *catalog, struct order *order,
+void processes_init(struct processes *processes, struct pipeline *pipeline,
 		    struct process_listener listener)
 {
 	*processes = (struct processes){
-		.catalog = catalog,
-		.order = order,
+		.pipeline = pipeline,
+		.catalog = &pipeline->catalog,
 		.listener = listener,
-		.binaries.catalog = catalog,
+		.binaries.catalog = &pipeline->catalog,
 	};
 }
 
@@ -115,7 +115,7 @@ static struct error *begin_image(struct processes *processes, struct image image
 	else
 		processes->running++;
 
-	image.start_time = order_trace_time(processes->order, image.start_time);
+	image.start_time = order_trace_time(&processes->pipeline->order, image.start_time);
 	TRY(catalog_add(processes->catalog, TABLE_IMAGES, &image, &process->image));
 	return processes_name_thread(processes, process, image.pid, name, &process->main_thread);
 }
@@ -128,7 +128,7 @@ static struct error *add_event(struct processes *processes, const struct process
 		event.exit.known = process->exit_known;
 		event.exit.status = process->exit_status;
 	}
-	return order_add(processes->order, &event);
+	return order_add(&processes->pipeline->order, &event);
 }
 
 struct error *processes_set_command(struct processes *processes, struct process *process,
@@ -169,8 +169,8 @@ static struct error *add_code(struct processes *processes, struct process *proce
 	if (known || error)
 		return error;
 	if (problem)
-		TRY(processes->listener.warn(processes->listener.context, process,
-					     error_message(problem)));
+		TRY(pipeline_warn(processes->pipeline, SOURCE_ALL, process->main_thread, "%s",
+				  error_message(problem)));
 
 	/* The first file that an exec maps is the program. Its path stands in for the command. */
 	struct image *image = catalog_image(processes->catalog, process->image);
@@ -246,7 +246,7 @@ static struct error *begin_attached_image(struct processes *processes, uint32_t 
 
 struct error *processes_attach(struct processes *processes, uint32_t pid)
 {
-	uint64_t time = processes->order->start_time;
+	uint64_t time = processes->pipeline->order.start_time;
 	struct process *process;
 	TRY(begin_attached_image(processes, pid, time, &process));
 	return processes_rescan(processes, process, time);
@@ -274,8 +274,8 @@ struct error *processes_adopt(struct processes *processes, uint32_t pid, uint64_
 		return NULL;
 	return procfs_is_exiting(process_any_thread(process))
 		       ? processes_exit(processes, pid, clock_now())
-		       : processes->listener.warn(processes->listener.context, process,
-						  error_message(error));
+		       : pipeline_warn(processes->pipeline, SOURCE_ALL, process->main_thread, "%s",
+				       error_message(error));
 }
 
 struct error *processes_fork(struct processes *processes, uint32_t parent_pid, uint32_t pid,

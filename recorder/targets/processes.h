@@ -6,8 +6,7 @@
  */
 #pragma once
 
-#include "common/map.h"
-#include "recorder/pipeline/order.h"
+#include "recorder/pipeline/pipeline.h"
 #include "recorder/system/procfs.h"
 #include "recorder/targets/address_space.h"
 
@@ -49,14 +48,12 @@ struct process_change {
 
 struct process_listener {
 	struct error *(*changed)(void *context, const struct process_change *change);
-	/* Prints a warning and records it. */
-	struct error *(*warn)(void *context, const struct process *process, const char *text);
 	void *context;
 };
 
 struct processes {
-	struct catalog *catalog;
-	struct order *order;
+	struct pipeline *pipeline;
+	struct catalog *catalog; /* the pipeline's */
 	struct process_listener listener;
 	struct binaries binaries;
 	struct map by_pid; /* to the latest image */
@@ -65,7 +62,7 @@ struct processes {
 	VECTOR(struct process *) exits; /* whose events are not written yet */
 };
 
-void processes_init(struct processes *processes, struct catalog *catalog, struct order *order,
+void processes_init(struct processes *processes, struct pipeline *pipeline,
 		    struct process_listener listener);
 void processes_deinit(struct processes *processes);
 

@@ -30,21 +30,32 @@ struct error *scope_find_cgroup(const char *path, uint64_t *id)
 
 struct error *scope_adopt(void *context, uint32_t pid, uint64_t time, bool code_is_gone)
 {
-	struct recording *recording = context;
-	const struct process *earlier = map_get_pointer(&recording->processes.by_pid, pid);
+	struct targets *targets = context;
+	const struct process *earlier = map_get_pointer(&targets->processes.by_pid, pid);
 	if ((earlier && earlier->end_time >= time) || pid == (uint32_t)getpid())
 		return NULL;
 	struct wire_process state = { 0 };
-	if (recording->config->target.kind != TARGET_ALL &&
-	    (!core_find_process(recording->core, pid, &state) || state.entered_at > time))
+	if (targets->config->kind != TARGET_ALL &&
+	    (!core_find_process(targets->core, pid, &state) || state.entered_at > time))
 		return NULL;
 
-	uint64_t since = MAX(state.entered_at, recording->order.start_time);
-	return processes_adopt(&recording->processes, pid,
+	uint64_t since = MAX(state.entered_at, targets->pipeline->order.start_time);
+	return processes_adopt(&targets->processes, pid,
 			       MAX(since, earlier ? earlier->end_time : 0), code_is_gone);
 }
 
-static struct error *attach_to_members(struct recording *recording, const char *list)
+struct error *scope_find_process(struct targets *targets, uint32_t pid, uint64_t time,
+				 struct process **process)
+{
+	*process = processes_find(&targets->processes, pid, time);
+	if (*process || !target_is_machine_wide(targets->config))
+		return NULL;
+	TRY(scope_adopt(targets, pid, time, false));
+	*process = processes_find(&targets->processes, pid, time);
+	return NULL;
+}
+
+static struct error *attach_to_members(struct targets *targets, const char *list)
 {
 	/* A threaded cgroup has no such list: its processes are in its parent's. */
 	FILE *file AUTO_FCLOSE = fopen(list, "re");
@@ -53,25 +64,25 @@ static struct error *attach_to_members(struct recording *recording, const char *
 		uint32_t pid = strtoul(line, NULL, 10);
 		if (!pid || pid == (uint32_t)getpid())
 			continue;
-		TRY(core_add_process(recording->core, pid));
-		TRY(scope_adopt(recording, pid, UINT64_MAX, false));
+		TRY(core_add_process(targets->core, pid));
+		TRY(scope_adopt(targets, pid, UINT64_MAX, false));
 	}
 	return NULL;
 }
 
-struct error *scope_begin(struct recording *recording)
+struct error *scope_begin(struct targets *targets)
 {
-	TRY(watcher_add_machine(recording->watcher));
-	char *paths[] = { (char *)recording->config->target.cgroup, NULL };
-	if (!paths[0])
+	TRY(watcher_add_machine(targets->watcher));
+	if (targets->config->kind != TARGET_CGROUP)
 		return NULL;
+	char *paths[] = { (char *)targets->config->cgroup, NULL };
 	FTS *tree AUTO(fts_close) =
 		fts_open(paths, FTS_PHYSICAL | FTS_COMFOLLOW | FTS_NOCHDIR, NULL);
 	if (!tree)
 		return error_from_errno(errno, "cannot read %s", paths[0]);
 	for (const FTSENT *entry; (entry = fts_read(tree));) {
 		if (entry->fts_info == FTS_F && strcmp(entry->fts_name, "cgroup.procs") == 0)
-			TRY(attach_to_members(recording, entry->fts_path));
+			TRY(attach_to_members(targets, entry->fts_path));
 	}
 	return NULL;
 }
@@ -88,48 +99,47 @@ static struct error *list_traced(const struct core *core, tid_vector *pids)
 	return NULL;
 }
 
-static struct error *adopt_entrants(struct recording *recording)
+static struct error *adopt_entrants(struct targets *targets)
 {
 	tid_vector pids CLEANUP(vector_deinit) = { 0 };
-	TRY(list_traced(recording->core, &pids));
+	TRY(list_traced(targets->core, &pids));
 	VECTOR_FOR_EACH(pid, &pids) {
 		struct wire_process state;
-		if (core_find_process(recording->core, *pid, &state) && state.entered_at)
-			TRY(scope_adopt(recording, *pid, state.entered_at, false));
+		if (core_find_process(targets->core, *pid, &state) && state.entered_at)
+			TRY(scope_adopt(targets, *pid, state.entered_at, false));
 	}
 	return NULL;
 }
 
-struct error *scope_update(struct recording *recording)
+struct error *scope_update(struct targets *targets)
 {
-	if (!recording->core)
+	if (!targets->core)
 		return NULL;
-	struct wire_totals *totals = recording->core->totals;
-	if (totals->any_unlisted && !recording->warned_of_unlisted) {
-		recording->warned_of_unlisted = true;
-		TRY(recording_warn(
-			recording, SOURCE_ALL, NULL,
-			"more than %s processes were running or had just ended, and some "
-			"are not recorded",
-			format_count(WIRE_MAX_PROCESSES).text));
+	struct wire_totals *totals = targets->core->totals;
+	if (totals->any_unlisted && !targets->warned_of_unlisted) {
+		targets->warned_of_unlisted = true;
+		TRY(pipeline_warn(targets->pipeline, SOURCE_ALL, EVERY_PROCESS,
+				  "more than %s processes were running or had just ended, and some "
+				  "are not recorded",
+				  format_count(WIRE_MAX_PROCESSES).text));
 	}
 	return __atomic_exchange_n(&totals->any_entered, 0, __ATOMIC_ACQ_REL)
-		       ? adopt_entrants(recording)
+		       ? adopt_entrants(targets)
 		       : NULL;
 }
 
-struct error *scope_recover(struct recording *recording, uint64_t time)
+struct error *scope_recover(struct targets *targets, uint64_t time)
 {
 	tid_vector pids CLEANUP(vector_deinit) = { 0 };
-	TRY(list_traced(recording->core, &pids));
+	TRY(list_traced(targets->core, &pids));
 	VECTOR_FOR_EACH(pid, &pids) {
 		struct wire_process state;
-		if (!core_find_process(recording->core, *pid, &state))
+		if (!core_find_process(targets->core, *pid, &state))
 			continue;
-		if (state.exited && !map_find(&recording->processes.by_pid, *pid))
-			core_forget_process(recording->core, *pid);
-		else if (!state.exited && recording->config->target.kind != TARGET_ALL)
-			TRY(scope_adopt(recording, *pid, time, false));
+		if (state.exited && !map_find(&targets->processes.by_pid, *pid))
+			core_forget_process(targets->core, *pid);
+		else if (!state.exited && targets->config->kind != TARGET_ALL)
+			TRY(scope_adopt(targets, *pid, time, false));
 	}
 	return NULL;
 }

@@ -6,23 +6,26 @@
  */
 #pragma once
 
-#include "recorder/sources/recording.h"
+#include "recorder/targets/targets.h"
 
 /* The id by which the kernel knows the cgroup at this path. */
 MUST_CHECK struct error *scope_find_cgroup(const char *path, uint64_t *id);
 
 /* Starts to watch the machine, and attaches to the processes that are in the cgroup. */
-MUST_CHECK struct error *scope_begin(struct recording *recording);
+MUST_CHECK struct error *scope_begin(struct targets *targets);
 
 /* Adopts the processes that have entered the cgroup since the last call. */
-MUST_CHECK struct error *scope_update(struct recording *recording);
+MUST_CHECK struct error *scope_update(struct targets *targets);
 
 /*
  * For any target, after forks before `time` have gone unreported: adopts the children that still
  * run, and makes room where the others were listed.
  */
-MUST_CHECK struct error *scope_recover(struct recording *recording, uint64_t time);
+MUST_CHECK struct error *scope_recover(struct targets *targets, uint64_t time);
 
 /* Adopts the process if it was a target at `time` and is not known. This is a watcher's hook. */
-MUST_CHECK struct error *scope_adopt(void *recording, uint32_t pid, uint64_t time,
-				     bool code_is_gone);
+MUST_CHECK struct error *scope_adopt(void *targets, uint32_t pid, uint64_t time, bool code_is_gone);
+
+/* Finds the image that had this pid at `time`, and adopts it if need be. *process may be NULL. */
+MUST_CHECK struct error *scope_find_process(struct targets *targets, uint32_t pid, uint64_t time,
+					    struct process **process);

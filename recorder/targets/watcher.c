@@ -146,8 +146,8 @@ static struct error *resume_after_exec(struct watcher *watcher, uint32_t pid, ui
 				   "process %u changed its privileges, and following it "
 				   "takes root or CAP_SYS_PTRACE",
 				   pid);
-		TRY(processes->listener.warn(processes->listener.context, process,
-					     error_message(error)));
+		TRY(pipeline_warn(processes->pipeline, SOURCE_ALL, process->main_thread, "%s",
+				  error_message(error)));
 	}
 	return gone || !watched ? processes_exit(processes, pid, clock_now()) : NULL;
 }

@@ -32,7 +32,7 @@ struct binding {
 };
 
 struct bindings {
-	struct recording *recording;
+	struct targets *targets;
 	struct binding_hooks hooks;
 	struct closer *closer;
 	struct map by_pid;
@@ -42,11 +42,11 @@ struct bindings {
 	bool warned_of_limit;
 };
 
-struct error *bindings_create(struct recording *recording, struct binding_hooks hooks,
+struct error *bindings_create(struct targets *targets, struct binding_hooks hooks,
 			      struct bindings **bindings)
 {
 	TRY_ALLOCATE(*bindings, 1);
-	(*bindings)->recording = recording;
+	(*bindings)->targets = targets;
 	(*bindings)->hooks = hooks;
 	return closer_create(&(*bindings)->closer);
 }
@@ -102,11 +102,11 @@ static struct error *close_gap(struct bindings *bindings, struct binding *bindin
 {
 	const char *reason = TAKE(binding->gap_reason);
 	/* The launcher holds the command before any of its code has run, and a trace begins now. */
-	struct recording *recording = bindings->recording;
-	if (!reason || !recording->begun || recording_holds(recording, binding->process->pid))
+	struct targets *targets = bindings->targets;
+	if (!reason || !targets->are_set_up || targets_will_hold(targets, binding->process->pid))
 		return NULL;
-	return recording_add_gap(recording, bindings->hooks.source, binding->process,
-				 binding->gap_start, time, reason);
+	return pipeline_add_gap(targets->pipeline, bindings->hooks.source,
+				binding->process->main_thread, binding->gap_start, time, reason);
 }
 
 static bool is_probed(const struct binding *binding, const struct binary *binary)
@@ -147,7 +147,7 @@ static struct error *notice_start(struct bindings *bindings, const struct proces
 	TRY_ALLOCATE(binding, 1);
 	TRY(map_insert(&bindings->by_pid, change->process->pid, &entry));
 	const struct image *image =
-		catalog_image(&bindings->recording->catalog, change->process->image);
+		catalog_image(bindings->targets->processes.catalog, change->process->image);
 	*binding = (struct binding){ .process = change->process, .due = true };
 	open_gap(binding, change->time,
 		 image->origin == IMAGE_FORK ? "a forked process had no probes yet"
@@ -190,7 +190,7 @@ static void notice_thread_exit(struct bindings *bindings, struct binding *bindin
 			       const struct process_change *change)
 {
 	if (change->tid == change->process->pid &&
-	    ends_with_main_thread(bindings->recording->core, change->tid))
+	    ends_with_main_thread(bindings->targets->core, change->tid))
 		return;
 	binding->tid = 0;
 	open_gap(binding, change->time,
@@ -203,7 +203,7 @@ struct error *bindings_notice(struct bindings *bindings, const struct process_ch
 	if (change->kind == PROCESS_STARTED)
 		return notice_start(bindings, change);
 	struct binding *binding = map_get_pointer(&bindings->by_pid, change->process->pid);
-	if (!binding || change->kind >= PROCESS_EXIT_DUE ||
+	if (!binding || change->kind == PROCESS_EXIT_DUE || change->kind == PROCESS_RETIRED ||
 	    (change->kind == PROCESS_THREAD_EXITED && change->tid != binding->tid))
 		return NULL;
 
@@ -275,11 +275,11 @@ static struct error *give_up(struct bindings *bindings, struct binding *binding,
 		binding->due = bindings->any_due = true;
 		return NULL;
 	}
-	if (!bindings->recording->begun)
+	if (!bindings->targets->are_set_up)
 		return TAKE(error);
 	binding->failed = true;
-	return recording_warn(bindings->recording, bindings->hooks.source, binding->process, "%s",
-			      error_message(error));
+	return pipeline_warn(bindings->targets->pipeline, bindings->hooks.source,
+			     binding->process->main_thread, "%s", error_message(error));
 }
 
 /* A gap is written at its end, which a dump or a cut trace may not reach. So this warns too. */
@@ -291,8 +291,8 @@ static struct error *note_limit(struct bindings *bindings, struct binding *bindi
 	if (bindings->warned_of_limit)
 		return NULL;
 	bindings->warned_of_limit = true;
-	return recording_warn(bindings->recording, bindings->hooks.source, NULL,
-			      "%s; the rest are unseen until others exit", reason);
+	return pipeline_warn(bindings->targets->pipeline, bindings->hooks.source, EVERY_PROCESS,
+			     "%s; the rest are unseen until others exit", reason);
 }
 
 static struct error *update_binding(struct bindings *bindings, struct binding *binding)
@@ -323,7 +323,7 @@ static struct error *update_binding(struct bindings *bindings, struct binding *b
 	return error ? give_up(bindings, binding, error) : NULL;
 }
 
-struct error *bindings_update(struct bindings *bindings)
+struct error *bindings_update(struct bindings *bindings, bool *has_more_work)
 {
 	/* Records pile up while probes are set, so a burst of forks is served in turns. */
 	uint64_t deadline = clock_now() + 20 * MILLISECOND;
@@ -334,9 +334,9 @@ struct error *bindings_update(struct bindings *bindings)
 		struct binding *binding = entry->pointer;
 		if (!binding->due || binding->failed)
 			continue;
-		if (clock_now() > deadline && bindings->recording->begun &&
-		    !recording_holds(bindings->recording, binding->process->pid))
-			bindings->any_due = bindings->recording->has_more_work = true;
+		if (clock_now() > deadline && bindings->targets->are_set_up &&
+		    !targets_will_hold(bindings->targets, binding->process->pid))
+			bindings->any_due = *has_more_work = true;
 		else
 			TRY(update_binding(bindings, binding));
 	}

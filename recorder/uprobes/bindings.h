@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "recorder/sources/recording.h"
+#include "recorder/targets/targets.h"
 #include "recorder/uprobes/attach.h"
 
 enum { MAX_PROBED_PROCESSES = 256 };
@@ -32,7 +32,7 @@ struct binding_hooks {
 
 struct bindings;
 
-MUST_CHECK struct error *bindings_create(struct recording *recording, struct binding_hooks hooks,
+MUST_CHECK struct error *bindings_create(struct targets *targets, struct binding_hooks hooks,
 					 struct bindings **bindings);
 
 /* Waits until the kernel has removed every probe. */
@@ -42,8 +42,11 @@ void bindings_destroy(struct bindings *bindings);
 MUST_CHECK struct error *bindings_notice(struct bindings *bindings,
 					 const struct process_change *change);
 
-/* Sets the probes that are due. Before the recording has begun, a failure to do so is an error. */
-MUST_CHECK struct error *bindings_update(struct bindings *bindings);
+/*
+ * Sets the probes that are due, and sets *has_more_work if it leaves some for the next call. Until
+ * the targets are set up, a failure to set one is an error; afterwards it is a warning and a gap.
+ */
+MUST_CHECK struct error *bindings_update(struct bindings *bindings, bool *has_more_work);
 
 /* Switches all probes off and starts removing them. */
 MUST_CHECK struct error *bindings_stop(struct bindings *bindings, uint64_t time);

@@ -14,7 +14,10 @@ static const char default_list[] =
 
 struct chooser {
 	struct counter_set *set;
-	struct recording *recording;
+	struct catalog *catalog;
+	bool for_cpus;
+	bool by_name; /* the user has named the counters, and so is told of those that are missing
+		       */
 	struct map seen; /* names, as string ids */
 	struct buffer available;
 	struct buffer unavailable;
@@ -35,11 +38,8 @@ struct error *counter_refused(const char *name)
 }
 
 /* A counter of a whole package, such as its energy, cannot be had for a thread. */
-static struct error *try_counter(const struct record_config *config, struct counter *counter,
-				 bool *available)
+static struct error *try_counter(struct counter *counter, bool for_cpus, bool *available)
 {
-	bool for_cpus =
-		target_is_machine_wide(&config->target) && !config->counters.functions.count;
 	int event AUTO_CLOSE = perf_event_open(&counter->attributes, for_cpus ? -1 : 0,
 					       for_cpus ? sched_getcpu() : -1, 0);
 	*available = event >= 0;
@@ -51,14 +51,13 @@ static struct error *try_counter(const struct record_config *config, struct coun
 
 static struct error *add_counter(struct chooser *chooser, const char *name)
 {
-	struct recording *recording = chooser->recording;
 	uint32_t id;
-	TRY(catalog_add_string(&recording->catalog, name, &id));
+	TRY(catalog_add_string(chooser->catalog, name, &id));
 	if (strcmp(name, wall_time) == 0 || map_find(&chooser->seen, id))
 		return NULL;
 	TRY(map_set(&chooser->seen, id, 0));
 
-	struct counter counter = { .name = catalog_string(&recording->catalog, id) };
+	struct counter counter = { .name = catalog_string(chooser->catalog, id) };
 	struct error *error = event_name_parse(name, &counter.attributes);
 	if (error)
 		return error_wrap(error, "--counters");
@@ -66,9 +65,9 @@ static struct error *add_counter(struct chooser *chooser, const char *name)
 	counter.attributes.read_format =
 		PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
 	bool available = false;
-	TRY(try_counter(recording->config, &counter, &available));
+	TRY(try_counter(&counter, chooser->for_cpus, &available));
 	if (!available) {
-		if (recording->config->counters.lists.count)
+		if (chooser->by_name)
 			say("warning: this machine cannot count %s, which is left out", name);
 		buffer_printf(&chooser->unavailable, "%s%s", chooser->unavailable.size ? "\n" : "",
 			      name);
@@ -94,30 +93,32 @@ static struct error *add_list(struct chooser *chooser, const char *list)
 	return NULL;
 }
 
-struct error *counter_set_init(struct counter_set *set, struct recording *recording)
+struct error *counter_set_init(struct counter_set *set, const struct counters_config *config,
+			       bool for_cpus, struct pipeline *pipeline)
 {
 	set->count = 0;
-	struct chooser chooser CLEANUP(chooser_deinit) = { .set = set, .recording = recording };
+	struct chooser chooser CLEANUP(chooser_deinit) = { set, &pipeline->catalog, for_cpus,
+							   .by_name = config->lists.count };
 	buffer_printf(&chooser.available, "%s", wall_time);
-	VECTOR_FOR_EACH(list, &recording->config->counters.lists)
+	VECTOR_FOR_EACH(list, &config->lists)
 		TRY(add_list(&chooser, *list));
-	if (!recording->config->counters.lists.count)
+	if (!config->lists.count)
 		TRY(add_list(&chooser, default_list));
 
 	TRY(buffer_check(&chooser.available));
 	TRY(buffer_check(&chooser.unavailable));
-	TRY(catalog_add_string(&recording->catalog, (const char *)chooser.available.bytes,
-			       &recording->header.counters));
-	return catalog_add_string(&recording->catalog, (const char *)chooser.unavailable.bytes,
-				  &recording->header.unavailable_counters);
+	TRY(catalog_add_string(&pipeline->catalog, (const char *)chooser.available.bytes,
+			       &pipeline->header.counters));
+	return catalog_add_string(&pipeline->catalog, (const char *)chooser.unavailable.bytes,
+				  &pipeline->header.unavailable_counters);
 }
 
-struct error *counter_set_add_snapshot(const struct counter_set *set, struct recording *recording,
+struct error *counter_set_add_snapshot(const struct counter_set *set, struct order *order,
 				       struct event event, const struct wire_reading *readings,
 				       unsigned absent)
 {
 	struct counter_reading all[1 + WIRE_MAX_COUNTERS] = {
-		{ .value = order_trace_time(&recording->order, event.time) },
+		{ .value = order_trace_time(order, event.time) },
 	};
 	event.kind = EVENT_COUNTERS;
 	event.counters.readings = all;
@@ -132,5 +133,5 @@ struct error *counter_set_add_snapshot(const struct counter_set *set, struct rec
 			all[1 + index].running = readings[index].running;
 		}
 	}
-	return order_add(&recording->order, &event);
+	return order_add(order, &event);
 }

@@ -4,7 +4,8 @@
 #include <linux/perf_event.h>
 
 #include "bpf/counters_wire.h"
-#include "recorder/sources/recording.h"
+#include "recorder/pipeline/pipeline.h"
+#include "recorder/sources/counters/config.h"
 
 struct counter {
 	const char *name;
@@ -16,15 +17,17 @@ struct counter_set {
 	unsigned count;
 };
 
-/* Reads the config, tries each counter, and fills in the header's lists. */
-MUST_CHECK struct error *counter_set_init(struct counter_set *set, struct recording *recording);
+/* Tries each counter, on a CPU or else on a thread, and fills in the header's lists. */
+MUST_CHECK struct error *counter_set_init(struct counter_set *set,
+					  const struct counters_config *config, bool for_cpus,
+					  struct pipeline *pipeline);
 
 /*
  * Completes an event and adds it. `readings` has one for each counter, except those with a bit in
  * `absent`. The wall time goes in front of them.
  */
 MUST_CHECK struct error *counter_set_add_snapshot(const struct counter_set *set,
-						  struct recording *recording, struct event event,
+						  struct order *order, struct event event,
 						  const struct wire_reading *readings,
 						  unsigned absent);
 

@@ -86,11 +86,12 @@ static struct error *attach_to_program(const struct attachment *attachment)
 				      "programs and those that are not JIT-compiled");
 }
 
-struct error *kernel_functions_init(struct kernel_functions *functions, struct recording *recording,
+struct error *kernel_functions_init(struct kernel_functions *functions, struct pipeline *pipeline,
+				    const count_requests *requests,
 				    const struct counting_programs *programs)
 {
-	*functions = (struct kernel_functions){ .recording = recording };
-	const count_requests *requests = &recording->config->counters.functions;
+	*functions = (struct kernel_functions){ .pipeline = pipeline };
+	functions->traces_all = programs->core->settings.all_processes;
 	kernel_symbol_list symbols CLEANUP(buffer_deinit) = { 0 };
 	VECTOR_FOR_EACH(request, requests) {
 		if (request->kind == COUNT_USER)
@@ -131,9 +132,9 @@ struct error *kernel_functions_start(struct kernel_functions *functions)
 		function->skipped = count_skipped(function);
 		function->programs->bss->switched_on = true;
 		if (function->definitions > 1)
-			TRY(recording_warn(functions->recording, SOURCE_COUNTERS, NULL,
-					   "%s counts only one of the %u functions of that name",
-					   function->request->text, function->definitions));
+			TRY(pipeline_warn(functions->pipeline, SOURCE_COUNTERS, EVERY_PROCESS,
+					  "%s counts only one of the %u functions of that name",
+					  function->request->text, function->definitions));
 	}
 	return NULL;
 }
@@ -149,8 +150,8 @@ static struct error *check_skipped(struct kernel_functions *functions, uint64_t 
 	}
 	uint64_t from = functions->checked_at;
 	functions->checked_at = time;
-	return any ? recording_add_gap(functions->recording, SOURCE_COUNTERS, NULL, from, time,
-				       "a probe was skipped because it came within another")
+	return any ? pipeline_add_gap(functions->pipeline, SOURCE_COUNTERS, EVERY_PROCESS, from,
+				      time, "a probe was skipped because it came within another")
 		   : NULL;
 }
 
@@ -165,13 +166,11 @@ struct error *kernel_functions_stop(struct kernel_functions *functions, uint64_t
 	VECTOR_FOR_EACH(function, &functions->all) {
 		function->programs->bss->switched_on = false;
 		if (function->request->kind == COUNT_BPF && function->programs->bss->untraced_calls)
-			TRY(recording_warn(
-				functions->recording, SOURCE_COUNTERS, NULL,
+			TRY(pipeline_warn(
+				functions->pipeline, SOURCE_COUNTERS, EVERY_PROCESS,
 				"%s also ran in tasks that were not traced, which is not counted%s",
 				function->request->text,
-				functions->recording->config->target.kind == TARGET_ALL
-					? ""
-					: "; -a traces them"));
+				functions->traces_all ? "" : "; -a traces them"));
 	}
 	return check_skipped(functions, time);
 }

@@ -11,14 +11,16 @@ struct kernel_function {
 };
 
 struct kernel_functions {
-	struct recording *recording;
+	struct pipeline *pipeline;
 	VECTOR(struct kernel_function) all;
 	uint64_t checked_at;
+	bool traces_all; /* the target is the whole machine */
 };
 
 /* Attaches to those that the options name, switched off. After a failure, deinit is still due. */
 MUST_CHECK struct error *kernel_functions_init(struct kernel_functions *functions,
-					       struct recording *recording,
+					       struct pipeline *pipeline,
+					       const count_requests *requests,
 					       const struct counting_programs *programs);
 void kernel_functions_deinit(struct kernel_functions *functions);
 

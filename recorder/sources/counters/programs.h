@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include "recorder/kernel/core.h"
 #include "recorder/sources/counters/counter_set.h"
 #include "recorder/uprobes/attach.h"
 #include "skeletons/counters.h"

@@ -17,7 +17,9 @@ static const char *find_separator(const char *text)
 
 static struct error *parse(const char *text, struct count_request *request)
 {
-	static const char *const prefixes[] = { "kernel:", "bpf:", "user:" };
+	static const char *const prefixes[] = {
+		[COUNT_KERNEL] = "kernel:", [COUNT_BPF] = "bpf:", [COUNT_USER] = "user:"
+	};
 
 	*request = (struct count_request){ .text = text };
 	for (size_t kind = 0; kind < ARRAY_LENGTH(prefixes); kind++) {

@@ -6,7 +6,9 @@
 #include "recorder/sources/counters/user_functions.h"
 
 struct counters {
-	struct recording *recording;
+	const struct counters_config *config;
+	struct pipeline *pipeline;
+	struct targets *targets;
 	struct counter_set set;
 	VECTOR(uint32_t) labels; /* of the requests */
 	struct counting_programs programs;
@@ -16,46 +18,41 @@ struct counters {
 	bool warned_of_absence;
 };
 
-static bool wants_user_functions(const struct recording *recording)
-{
-	return count_requests_have(&recording->config->counters.functions, COUNT_USER);
-}
-
-static bool wants_only_others(const struct recording *recording)
-{
-	return recording->config->sources & SOURCE_COUNTERS && !wants_user_functions(recording);
-}
-
 static struct error *name_functions(struct counters *counters)
 {
-	struct recording *recording = counters->recording;
+	struct pipeline *pipeline = counters->pipeline;
 	struct buffer list CLEANUP(buffer_deinit) = { 0 };
-	VECTOR_FOR_EACH(request, &recording->config->counters.functions) {
+	VECTOR_FOR_EACH(request, &counters->config->functions) {
 		uint32_t label;
-		TRY(catalog_add_string(&recording->catalog, request->text, &label));
+		TRY(catalog_add_string(&pipeline->catalog, request->text, &label));
 		TRY(VECTOR_PUSH(&counters->labels, label));
 		buffer_printf(&list, "%s%s", list.size ? "\n" : "", request->text);
 	}
 	TRY(buffer_check(&list));
-	return catalog_add_string(&recording->catalog, (const char *)list.bytes,
-				  &recording->header.counted_functions);
+	return catalog_add_string(&pipeline->catalog, (const char *)list.bytes,
+				  &pipeline->header.counted_functions);
 }
 
-static struct error *create(struct recording *recording, void **state)
+static struct error *create(const struct source_context *context, void **state)
 {
 	struct counters *counters;
 	TRY_ALLOCATE(counters, 1);
 	*state = counters;
-	counters->recording = recording;
-	TRY(counter_set_init(&counters->set, recording));
-	if (!recording->config->counters.functions.count)
+	const struct counters_config *config = counters->config = context->config;
+	struct pipeline *pipeline = counters->pipeline = context->pipeline;
+	struct targets *targets = counters->targets = context->targets;
+	const count_requests *requests = &config->functions;
+	bool for_cpus = target_is_machine_wide(targets->config) && !requests->count;
+	TRY(counter_set_init(&counters->set, config, for_cpus, pipeline));
+	if (!requests->count)
 		return NULL;
 
-	bool any_user = wants_user_functions(recording);
+	bool any_user = count_requests_have(requests, COUNT_USER);
 	TRY(name_functions(counters));
-	TRY(counting_programs_init(&counters->programs, recording->core, &counters->set, any_user));
-	TRY(kernel_functions_init(&counters->kernel, recording, &counters->programs));
-	return any_user ? user_functions_create(recording, &counters->programs, &counters->user)
+	TRY(counting_programs_init(&counters->programs, context->core, &counters->set, any_user));
+	TRY(kernel_functions_init(&counters->kernel, pipeline, requests, &counters->programs));
+	return any_user ? user_functions_create(targets, requests, &counters->programs,
+						&counters->user)
 			: NULL;
 }
 
@@ -73,29 +70,28 @@ static void destroy(void *state)
 static struct error *start(void *state)
 {
 	struct counters *counters = state;
-	if (counters->recording->config->counters.lists.count)
-		TRY(counter_timer_init(&counters->timer, counters->recording, &counters->set));
+	if (counters->config->lists.count)
+		TRY(counter_timer_init(&counters->timer, counters->targets, &counters->set));
 	return kernel_functions_start(&counters->kernel);
 }
 
 static struct error *notice(void *state, const struct process_change *change)
 {
 	struct counters *counters = state;
-	struct recording *recording = counters->recording;
 	if (change->watch_broken && counters->timer.set &&
-	    !target_is_machine_wide(&recording->config->target))
-		TRY(recording_warn(recording, SOURCE_COUNTERS, change->process,
-				   "process %u changed its privileges in an exec, and has since "
-				   "been missing from the target's totals",
-				   change->process->pid));
+	    !target_is_machine_wide(counters->targets->config))
+		TRY(pipeline_warn(counters->pipeline, SOURCE_COUNTERS, change->process->main_thread,
+				  "process %u changed its privileges in an exec, and has since "
+				  "been missing from the target's totals",
+				  change->process->pid));
 	return counters->user ? user_functions_notice(counters->user, change) : NULL;
 }
 
-static struct error *update(void *state)
+static struct error *update(void *state, struct round_wishes *wishes)
 {
 	struct counters *counters = state;
 	if (counters->user)
-		TRY(user_functions_update(counters->user));
+		TRY(user_functions_update(counters->user, &wishes->has_more_work));
 	if (counters->timer.set)
 		TRY(counter_timer_update(&counters->timer));
 	return kernel_functions_update(&counters->kernel);
@@ -107,9 +103,9 @@ static struct error *take_record(void *state, const struct source_record *record
 	const struct counting_record *snapshot = (const struct counting_record *)record->header;
 	if (snapshot->absent % (1U << counters->set.count) && !counters->warned_of_absence) {
 		counters->warned_of_absence = true;
-		TRY(recording_warn(counters->recording, SOURCE_COUNTERS, NULL,
-				   "some calls lack counters: the kernel left a context switch "
-				   "unreported, a CPU had been offline, or the PMU was full"));
+		TRY(pipeline_warn(counters->pipeline, SOURCE_COUNTERS, EVERY_PROCESS,
+				  "some calls lack counters: the kernel left a context switch "
+				  "unreported, a CPU had been offline, or the PMU was full"));
 	}
 	struct event event = {
 		.time = snapshot->header.time,
@@ -119,7 +115,7 @@ static struct error *take_record(void *state, const struct source_record *record
 		.counters.phase =
 			snapshot->header.kind == COUNTING_ENTRY ? COUNTERS_ENTRY : COUNTERS_EXIT,
 	};
-	return counter_set_add_snapshot(&counters->set, counters->recording, event,
+	return counter_set_add_snapshot(&counters->set, &counters->pipeline->order, event,
 					snapshot->readings, snapshot->absent);
 }
 
@@ -132,14 +128,14 @@ static struct error *stop(void *state, uint64_t time)
 	return counters->user ? user_functions_stop(counters->user, time) : NULL;
 }
 
-/* The two differ in whether a command is held, which only user functions need. */
-#define COUNTERS_SOURCE(wanted, with_uprobes)                                                      \
-	{                                                                                          \
-		.source = SOURCE_COUNTERS, .is_wanted = (wanted), .uses_bpf = true,                \
-		.uses_uprobes = (with_uprobes), .create = create, .destroy = destroy,              \
-		.start = start, .notice = notice, .update = update, .take_record = take_record,    \
-		.stop = stop,                                                                      \
-	}
-
-const struct source_type counters_source = COUNTERS_SOURCE(wants_only_others, false);
-const struct source_type uprobe_counters_source = COUNTERS_SOURCE(wants_user_functions, true);
+const struct source_type counters_source = {
+	.wire = WIRE_COUNTERS,
+	.source = SOURCE_COUNTERS,
+	.create = create,
+	.destroy = destroy,
+	.start = start,
+	.notice = notice,
+	.update = update,
+	.take_record = take_record,
+	.stop = stop,
+};

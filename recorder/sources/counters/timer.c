@@ -6,7 +6,7 @@
 #include "recorder/kernel/perf_event.h"
 #include "recorder/system/clock.h"
 #include "recorder/system/pace.h"
-#include "recorder/targets/every_thread.h"
+#include "recorder/targets/target_events.h"
 
 void counter_timer_deinit(struct counter_timer *timer)
 {
@@ -16,15 +16,18 @@ void counter_timer_deinit(struct counter_timer *timer)
 }
 
 /* For a thread and its descendants to come, or for a CPU. A thread that has gone gets -1. */
-static struct error *open_row(struct counter_timer *timer, int target, int cpu, unsigned long flags)
+static struct error *open_row(void *context, struct event_place place)
 {
+	struct counter_timer *timer = context;
+	int target = timer->cgroup < 0 ? place.tid : timer->cgroup;
+	unsigned long flags = timer->cgroup < 0 ? 0 : PERF_FLAG_PID_CGROUP;
+	timer->online_cpus += place.cpu >= 0;
 	for (unsigned index = 0; index < timer->set->count; index++) {
 		const struct counter *counter = &timer->set->counters[index];
 		struct perf_event_attr attributes = counter->attributes;
-		attributes.inherit = cpu < 0;
-		attributes.disabled = attributes.enable_on_exec =
-			timer->recording->config->target.command != NULL;
-		int event AUTO_CLOSE = perf_event_open(&attributes, target, cpu, flags);
+		attributes.inherit = place.cpu < 0;
+		attributes.disabled = attributes.enable_on_exec = place.from_exec;
+		int event AUTO_CLOSE = perf_event_open(&attributes, target, place.cpu, flags);
 		if (event < 0 && errno == ENOENT && flags & PERF_FLAG_PID_CGROUP)
 			return error_create("cannot count for this cgroup, which lacks the "
 					    "perf_event controller: enable any controller in the "
@@ -36,45 +39,26 @@ static struct error *open_row(struct counter_timer *timer, int target, int cpu, 
 	return NULL;
 }
 
-static struct error *open_for_cpus(struct counter_timer *timer)
-{
-	const char *path = timer->recording->config->target.cgroup;
-	int cgroup AUTO_CLOSE = path ? open(path, O_RDONLY | O_CLOEXEC) : -1;
-	if (path && cgroup < 0)
-		return error_from_errno(errno, "cannot open %s", path);
-	cpu_vector cpus CLEANUP(vector_deinit) = { 0 };
-	TRY(list_online_cpus(&cpus));
-	timer->online_cpus = cpus.count;
-	VECTOR_FOR_EACH(cpu, &cpus)
-		TRY(open_row(timer, cgroup, *cpu, cgroup < 0 ? 0 : PERF_FLAG_PID_CGROUP));
-	return NULL;
-}
-
-static struct error *open_on_thread(void *timer, uint32_t tid)
-{
-	return open_row(timer, (int)tid, -1, 0);
-}
-
 static void close_all(void *timer)
 {
 	counter_timer_deinit(timer);
 }
 
-struct error *counter_timer_init(struct counter_timer *timer, struct recording *recording,
+struct error *counter_timer_init(struct counter_timer *timer, struct targets *targets,
 				 const struct counter_set *set)
 {
-	*timer = (struct counter_timer){ .recording = recording, .set = set };
-	if (recording->config->target.command)
-		return open_row(timer, recording->launch.pid, -1, 0);
-	if (target_is_machine_wide(&recording->config->target))
-		return open_for_cpus(timer);
+	const char *path = targets->config->cgroup;
+	int cgroup AUTO_CLOSE = path ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+	if (path && cgroup < 0)
+		return error_from_errno(errno, "cannot open %s", path);
+	*timer = (struct counter_timer){ targets->pipeline, set, .cgroup = cgroup };
 	bool complete;
-	TRY(open_on_every_thread(
-		recording, (struct thread_events){ open_on_thread, close_all, timer }, &complete));
+	TRY(target_events_open(targets, (struct event_opener){ open_row, close_all, timer },
+			       &complete));
 	return complete ? NULL
-			: recording_warn(recording, SOURCE_COUNTERS, NULL,
-					 "threads that started just as the recording did may be "
-					 "missing from the target's totals");
+			: pipeline_warn(timer->pipeline, SOURCE_COUNTERS, EVERY_PROCESS,
+					"threads that started just as the recording did may be "
+					"missing from the target's totals");
 }
 
 static struct error *check_cpus(struct counter_timer *timer)
@@ -83,8 +67,8 @@ static struct error *check_cpus(struct counter_timer *timer)
 	TRY(list_online_cpus(&cpus));
 	bool more = cpus.count > timer->online_cpus;
 	timer->online_cpus = cpus.count;
-	return more ? recording_warn(timer->recording, SOURCE_COUNTERS, NULL,
-				     "a CPU came online, and is missing from the target's totals")
+	return more ? pipeline_warn(timer->pipeline, SOURCE_COUNTERS, EVERY_PROCESS,
+				    "a CPU came online, and is missing from the target's totals")
 		    : NULL;
 }
 
@@ -105,7 +89,7 @@ struct error *counter_timer_read(struct counter_timer *timer, uint64_t time)
 	if (timer->online_cpus)
 		TRY(check_cpus(timer));
 	struct event event = { .time = time, .counters.phase = COUNTERS_TIMER };
-	return counter_set_add_snapshot(timer->set, timer->recording, event, totals, absent);
+	return counter_set_add_snapshot(timer->set, &timer->pipeline->order, event, totals, absent);
 }
 
 struct error *counter_timer_update(struct counter_timer *timer)

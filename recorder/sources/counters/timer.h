@@ -2,18 +2,19 @@
 #pragma once
 
 #include "recorder/sources/counters/counter_set.h"
+#include "recorder/targets/targets.h"
 
 struct counter_timer {
-	struct recording *recording;
+	struct pipeline *pipeline;
 	const struct counter_set *set;
 	VECTOR(int) events; /* a row of all counters for each thread or CPU */
+	int cgroup; /* its folder while the events are being opened, or -1 */
 	size_t online_cpus; /* when it started; 0 unless it has events for CPUs */
 	uint64_t next_time;
 };
 
 /* Starts counting. The targets are known, and a command has not run yet. */
-MUST_CHECK struct error *counter_timer_init(struct counter_timer *timer,
-					    struct recording *recording,
+MUST_CHECK struct error *counter_timer_init(struct counter_timer *timer, struct targets *targets,
 					    const struct counter_set *set);
 void counter_timer_deinit(struct counter_timer *timer);
 

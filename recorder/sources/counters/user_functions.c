@@ -12,6 +12,7 @@
 
 struct user_function {
 	const struct count_request *request;
+	uint16_t number; /* of the request */
 	char *path; /* the file's, without links; NULL unless there is such a file here */
 	struct binary *awaited; /* that file, if it was not loaded at the start */
 	bool found;
@@ -21,7 +22,8 @@ struct user_function {
 typedef VECTOR(struct binary *) binary_vector;
 
 struct user_functions {
-	struct recording *recording;
+	struct pipeline *pipeline;
+	struct targets *targets;
 	struct probe_program program;
 	struct bindings *bindings;
 	VECTOR(struct user_function) all;
@@ -34,7 +36,7 @@ struct user_functions {
 
 static const char *path_of(const struct user_functions *functions, const struct binary *binary)
 {
-	const struct catalog *catalog = &functions->recording->catalog;
+	const struct catalog *catalog = &functions->pipeline->catalog;
 	return catalog_string(catalog, catalog_module(catalog, binary->module)->path);
 }
 
@@ -63,36 +65,35 @@ static bool is_in(const struct user_functions *functions, const struct user_func
 	       is_short_for(file, elf_file_soname(binary->elf));
 }
 
-static struct error *warn_of_limits(struct recording *recording, const char *text,
+static struct error *warn_of_limits(struct pipeline *pipeline, const char *text,
 				    const struct counted_code *code)
 {
 	if (code->lacks_exits)
-		TRY(recording_warn(recording, SOURCE_COUNTERS, NULL,
-				   "%s has exits that cannot be probed; calls that take them are "
-				   "unmatched",
-				   text));
+		TRY(pipeline_warn(pipeline, SOURCE_COUNTERS, EVERY_PROCESS,
+				  "%s has exits that cannot be probed; calls that take them are "
+				  "unmatched",
+				  text));
 	if (code->jumps_away)
-		TRY(recording_warn(recording, SOURCE_COUNTERS, NULL,
-				   "%s can end in a jump to %s, and is counted only up to there",
-				   text, code->callee ?: "another function"));
+		TRY(pipeline_warn(pipeline, SOURCE_COUNTERS, EVERY_PROCESS,
+				  "%s can end in a jump to %s, and is counted only up to there",
+				  text, code->callee ?: "another function"));
 	return NULL;
 }
 
 static struct error *plan_function(struct user_functions *functions, struct user_function *function,
 				   struct binary *binary, probe_vector *plan)
 {
-	struct recording *recording = functions->recording;
+	struct pipeline *pipeline = functions->pipeline;
 	const struct count_request *request = function->request;
 	struct counted_code code = { 0 };
-	TRY(user_plan_add(binary, request->name,
-			  request - recording->config->counters.functions.items, plan, &code));
+	TRY(user_plan_add(binary, request->name, function->number, plan, &code));
 	function->found |= code.found;
 	if (!code.refusal)
-		return warn_of_limits(recording, request->text, &code);
+		return warn_of_limits(pipeline, request->text, &code);
 	function->refusal = code.refusal;
-	return functions->checked ? recording_warn(recording, SOURCE_COUNTERS, NULL,
-						   "cannot count %s in %s: %s", request->text,
-						   path_of(functions, binary), code.refusal)
+	return functions->checked ? pipeline_warn(pipeline, SOURCE_COUNTERS, EVERY_PROCESS,
+						  "cannot count %s in %s: %s", request->text,
+						  path_of(functions, binary), code.refusal)
 				  : NULL;
 }
 
@@ -189,7 +190,7 @@ static struct error *await_file(struct user_functions *functions, struct user_fu
 				    file);
 	if (descriptor < 0)
 		return NULL;
-	TRY(binaries_acquire(&functions->recording->processes.binaries, descriptor, function->path,
+	TRY(binaries_acquire(&functions->targets->processes.binaries, descriptor, function->path,
 			     &function->awaited));
 	if (holds(known, function->awaited))
 		return NULL;
@@ -231,7 +232,7 @@ static struct error *refuse(const struct user_function *function, struct error *
 static struct error *check_all(struct user_functions *functions)
 {
 	binary_vector known CLEANUP(vector_deinit) = { 0 };
-	TRY(list_loaded(&functions->recording->processes, &known));
+	TRY(list_loaded(&functions->targets->processes, &known));
 	VECTOR_FOR_EACH(function, &functions->all) {
 		if (function->request->file)
 			TRY(refuse(function, await_file(functions, function, &known)));
@@ -244,21 +245,20 @@ static struct error *check_all(struct user_functions *functions)
 	return NULL;
 }
 
-struct error *user_functions_update(struct user_functions *functions)
+struct error *user_functions_update(struct user_functions *functions, bool *has_more_work)
 {
-	struct recording *recording = functions->recording;
-	struct launch *launch = &recording->launch;
+	struct launch *launch = &functions->targets->launch;
 	if (!functions->checked) {
 		bool held = launch->state == LAUNCH_HELD && !launch_is_in_wrapper(launch);
 		struct error *error =
-			held || !recording->config->target.command ? check_all(functions) : NULL;
+			held || launch->state == LAUNCH_NONE ? check_all(functions) : NULL;
 		if (error) {
 			launch_abandon(launch);
 			return error;
 		}
 		functions->checked = held || !launch_is_traced(launch);
 	}
-	return bindings_update(functions->bindings);
+	return bindings_update(functions->bindings, has_more_work);
 }
 
 struct error *user_functions_notice(struct user_functions *functions,
@@ -274,34 +274,33 @@ struct error *user_functions_stop(struct user_functions *functions, uint64_t tim
 	TRY(bindings_stop(functions->bindings, time));
 	VECTOR_FOR_EACH(function, &functions->all) {
 		if (!function->found)
-			TRY(recording_warn(functions->recording, SOURCE_COUNTERS, NULL,
-					   "%s was not counted: no code that was loaded has it",
-					   function->request->text));
+			TRY(pipeline_warn(functions->pipeline, SOURCE_COUNTERS, EVERY_PROCESS,
+					  "%s was not counted: no code that was loaded has it",
+					  function->request->text));
 	}
 	return NULL;
 }
 
-struct error *user_functions_create(struct recording *recording,
+struct error *user_functions_create(struct targets *targets, const count_requests *requests,
 				    const struct counting_programs *programs,
 				    struct user_functions **functions)
 {
 	TRY_ALLOCATE(*functions, 1);
 	struct user_functions *created = *functions;
-	created->recording = recording;
+	created->pipeline = targets->pipeline;
+	created->targets = targets;
 	created->program = programs->on_user_probe;
-	VECTOR_FOR_EACH(request, &recording->config->counters.functions) {
-		if (request->kind == COUNT_USER)
-			TRY(VECTOR_PUSH(&created->all,
-					(struct user_function){
-						.request = request,
-						.path = request->file
-								? realpath(request->file, NULL)
-								: NULL }));
+	VECTOR_FOR_EACH(request, requests) {
+		if (request->kind != COUNT_USER)
+			continue;
+		struct user_function function = { request, .number = request - requests->items };
+		function.path = request->file ? realpath(request->file, NULL) : NULL;
+		TRY(VECTOR_PUSH(&created->all, function));
 	}
 	struct binding_hooks hooks = { SOURCE_COUNTERS,
 				       bpf_map__fd(programs->first->maps.generations), needs_probes,
 				       attach, created };
-	return bindings_create(recording, hooks, &created->bindings);
+	return bindings_create(targets, hooks, &created->bindings);
 }
 
 void user_functions_destroy(struct user_functions *functions)

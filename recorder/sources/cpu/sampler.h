@@ -1,24 +1,20 @@
-/* The perf events that run the sampling program: on the targets' threads, or on every CPU. */
+/* The perf events that run the sampling program. */
 #pragma once
 
 #include "recorder/kernel/perf_event.h"
-#include "recorder/sources/recording.h"
+#include "recorder/sources/cpu/config.h"
+#include "recorder/targets/target_events.h"
 
 struct sampler {
-	struct recording *recording;
 	struct perf_event_attr attributes;
 	const char *name; /* of the event */
-	int program; /* to be set before the start */
+	int program; /* its descriptor, to be set before an event is opened */
 	VECTOR(int) events;
 };
 
 /* Chooses the event, and makes sure that this machine can sample it. */
-MUST_CHECK struct error *sampler_init(struct sampler *sampler, struct recording *recording);
+MUST_CHECK struct error *sampler_init(struct sampler *sampler, const struct cpu_config *config);
 
-/* Stops sampling. */
-void sampler_deinit(struct sampler *sampler);
-
-MUST_CHECK struct error *sampler_start(struct sampler *sampler);
-
-/* Samples a thread and its descendants. One that has exited is no error. */
-MUST_CHECK struct error *sampler_add_thread(struct sampler *sampler, uint32_t tid);
+/* These two make a sampler an event_opener. Closing its events releases all that it has. */
+MUST_CHECK struct error *sampler_open(void *sampler, struct event_place place);
+void sampler_close_all(void *sampler);

@@ -3,41 +3,40 @@
 
 #include "bpf/cpu_wire.h"
 #include "recorder/sources/cpu/sampler.h"
+#include "recorder/sources/source.h"
 #include "recorder/stacks/kernel_stacks.h"
 #include "recorder/stacks/walk.h"
 #include "recorder/system/clock.h"
 #include "skeletons/cpu.h"
 
 struct cpu {
-	struct recording *recording;
+	struct pipeline *pipeline;
+	struct targets *targets;
 	struct cpu_bpf *programs;
 	struct sampler sampler;
 	struct kernel_stacks kernel_stacks;
 	bool any_sample;
 };
 
-static bool is_wanted(const struct recording *recording)
-{
-	return recording->config->sources & SOURCE_CPU;
-}
-
-static struct error *create(struct recording *recording, void **state)
+static struct error *create(const struct source_context *context, void **state)
 {
 	struct cpu *cpu;
 	TRY_ALLOCATE(cpu, 1);
 	*state = cpu;
-	cpu->recording = recording;
-	TRY(sampler_init(&cpu->sampler, recording));
-	recording->header.cpu_frequency = recording->config->cpu.frequency;
-	TRY(catalog_add_string(&recording->catalog, cpu->sampler.name,
-			       &recording->header.cpu_event));
+	const struct cpu_config *config = context->config;
+	struct pipeline *pipeline = cpu->pipeline = context->pipeline;
+	cpu->targets = context->targets;
+	TRY(sampler_init(&cpu->sampler, config));
+	pipeline->header.cpu_frequency = config->frequency;
+	TRY(catalog_add_string(&pipeline->catalog, cpu->sampler.name, &pipeline->header.cpu_event));
 
 	struct cpu_bpf *programs = cpu->programs = cpu_bpf__open();
 	if (!programs)
 		return error_from_errno(errno, "cannot open the sampling program");
-	TRY(kernel_stacks_init(&cpu->kernel_stacks, recording, SOURCE_CPU,
+	TRY(kernel_stacks_init(&cpu->kernel_stacks, pipeline, SOURCE_CPU, context->kernel_names,
 			       programs->maps.kernel_stacks));
-	TRY(core_load(recording->core, programs->skeleton, &programs->rodata->settings,
+	cpu->kernel_stacks.starts_exactly = true;
+	TRY(core_load(context->core, programs->skeleton, &programs->rodata->settings,
 		      "the BPF programs that sample stacks"));
 	cpu->sampler.program = bpf_program__fd(programs->progs.cpu_sample);
 	return NULL;
@@ -46,7 +45,7 @@ static struct error *create(struct recording *recording, void **state)
 static void destroy(void *state)
 {
 	struct cpu *cpu = state;
-	sampler_deinit(&cpu->sampler);
+	sampler_close_all(&cpu->sampler);
 	kernel_stacks_deinit(&cpu->kernel_stacks);
 	cpu_bpf__destroy(cpu->programs);
 	free(cpu);
@@ -54,29 +53,38 @@ static void destroy(void *state)
 
 static struct error *start(void *state)
 {
-	return sampler_start(&((struct cpu *)state)->sampler);
+	struct cpu *cpu = state;
+	bool complete;
+	struct event_opener opener = { sampler_open, sampler_close_all, &cpu->sampler };
+	TRY(target_events_open(cpu->targets, opener, &complete));
+	return complete ? NULL
+			: pipeline_warn(cpu->pipeline, SOURCE_CPU, EVERY_PROCESS,
+					"threads kept starting while the recorder attached, and "
+					"some of those may have no samples; --cgroup misses none");
 }
 
 static struct error *notice(void *state, const struct process_change *change)
 {
 	struct cpu *cpu = state;
-	if (!change->watch_broken || target_is_machine_wide(&cpu->recording->config->target))
+	if (!change->watch_broken || target_is_machine_wide(cpu->targets->config))
 		return NULL;
-	struct error *error AUTO_ERROR = sampler_add_thread(&cpu->sampler, change->process->pid);
+	struct event_place main_thread = { (int)change->process->pid, -1, false };
+	struct error *error AUTO_ERROR = sampler_open(&cpu->sampler, main_thread);
 	if (error)
-		return recording_warn(cpu->recording, SOURCE_CPU, change->process, "%s",
-				      error_message(error));
-	return recording_add_gap(cpu->recording, SOURCE_CPU, change->process, change->time,
-				 clock_now(), "an exec that changed privileges ended the sampling");
+		return pipeline_warn(cpu->pipeline, SOURCE_CPU, change->process->main_thread, "%s",
+				     error_message(error));
+	return pipeline_add_gap(cpu->pipeline, SOURCE_CPU, change->process->main_thread,
+				change->time, clock_now(),
+				"an exec that changed privileges ended the sampling");
 }
 
 static struct error *take_record(void *state, const struct source_record *record)
 {
 	struct cpu *cpu = state;
-	struct recording *recording = cpu->recording;
+	struct pipeline *pipeline = cpu->pipeline;
 	const struct wire_header *header = record->header;
 	if (header->kind == KERNEL_STACK_RECORD)
-		return kernel_stacks_take_record(&cpu->kernel_stacks, record);
+		return kernel_stacks_take_record(&cpu->kernel_stacks, header, record->size);
 
 	const struct cpu_body *body = &((const struct cpu_record *)header)->body;
 	struct event event = {
@@ -86,37 +94,35 @@ static struct error *take_record(void *state, const struct source_record *record
 		.sample = { body->period, body->cpu },
 	};
 	if (header->kind == CPU_RECORD_USER_STACK)
-		TRY(walk_finish(recording->core, &recording->processes, record->process, header,
-				record->size, &event.stack));
+		TRY(walk_finish(cpu->targets->core, &cpu->targets->processes, record->process,
+				header, record->size, &event.stack));
 	TRY(kernel_stacks_add(&cpu->kernel_stacks, body->kernel_stack, header->time, &event.stack));
 	if (header->kind == CPU_RECORD_IDLE_TASK &&
-	    !kernel_stack_is_in_interrupt(&recording->catalog, event.stack))
+	    !kernel_stack_is_in_interrupt(&pipeline->catalog, event.stack))
 		return NULL;
 	cpu->any_sample = true;
-	return order_add(&recording->order, &event);
+	return order_add(&pipeline->order, &event);
 }
 
 static struct error *stop(void *state, uint64_t time)
 {
 	(void)time;
-	sampler_deinit(&((struct cpu *)state)->sampler);
+	sampler_close_all(&((struct cpu *)state)->sampler);
 	return NULL;
 }
 
 static struct error *finish(void *state)
 {
 	const struct cpu *cpu = state;
-	return cpu->any_sample
-		       ? NULL
-		       : recording_warn(cpu->recording, SOURCE_CPU, NULL,
-					"no sample was taken: the target hardly ran; record "
-					"for longer, or raise the rate with --cpu=HZ");
+	return cpu->any_sample ? NULL
+			       : pipeline_warn(cpu->pipeline, SOURCE_CPU, EVERY_PROCESS,
+					       "no sample was taken: the target hardly ran; record "
+					       "for longer, or raise the rate with --cpu=HZ");
 }
 
 const struct source_type cpu_source = {
+	.wire = WIRE_CPU,
 	.source = SOURCE_CPU,
-	.is_wanted = is_wanted,
-	.uses_bpf = true,
 	.create = create,
 	.destroy = destroy,
 	.start = start,

@@ -15,7 +15,7 @@ static bool kernel_counts_cycles(void)
 	       strcmp(name, MACHINE_CYCLE_CLOCK "\n") == 0;
 }
 
-uint64_t preload_clock_stamp(const struct preload_clock *clock)
+uint64_t agent_clock_stamp(const struct agent_clock *clock)
 {
 	finish_earlier_instructions();
 	uint64_t now = clock->settings->counts_cycles ? read_cycles() : clock_now();
@@ -24,14 +24,14 @@ uint64_t preload_clock_stamp(const struct preload_clock *clock)
 }
 
 /* The quickest of a few tries is the one that was not interrupted. */
-static struct clock_reading read_both(const struct preload_clock *clock)
+static struct clock_reading read_both(const struct agent_clock *clock)
 {
 	struct clock_reading best = { 0 };
 	uint64_t quickest = UINT64_MAX;
 	for (int attempt = 0; attempt < 3; attempt++) {
-		uint64_t before = preload_clock_stamp(clock);
+		uint64_t before = agent_clock_stamp(clock);
 		uint64_t time = clock_now();
-		uint64_t taken = preload_clock_stamp(clock) - before;
+		uint64_t taken = agent_clock_stamp(clock) - before;
 		if (taken < quickest)
 			best = (struct clock_reading){ before + taken / 2, time };
 		quickest = MIN(quickest, taken);
@@ -39,16 +39,16 @@ static struct clock_reading read_both(const struct preload_clock *clock)
 	return best;
 }
 
-void preload_clock_init(struct preload_clock *clock, struct preload_settings *settings)
+void agent_clock_init(struct agent_clock *clock, struct preload_settings *settings)
 {
-	*clock = (struct preload_clock){ .settings = settings, .rate = 1ULL << 32 };
+	*clock = (struct agent_clock){ .settings = settings, .rate = 1ULL << 32 };
 	settings->counts_cycles = kernel_counts_cycles();
 	settings->origin = 0;
-	settings->origin = preload_clock_stamp(clock);
+	settings->origin = agent_clock_stamp(clock);
 	clock->latest = clock->base = clock->next_base = read_both(clock);
 }
 
-void preload_clock_update(struct preload_clock *clock)
+void agent_clock_update(struct agent_clock *clock)
 {
 	struct clock_reading now = clock->latest = read_both(clock);
 	if (now.stamp > clock->base.stamp)
@@ -61,7 +61,7 @@ void preload_clock_update(struct preload_clock *clock)
 	}
 }
 
-uint64_t preload_clock_stamp_at(const struct preload_clock *clock, uint64_t time)
+uint64_t agent_clock_stamp_at(const struct agent_clock *clock, uint64_t time)
 {
 	if (time >= clock->latest.time)
 		return clock->latest.stamp;

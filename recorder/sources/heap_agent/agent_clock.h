@@ -13,7 +13,7 @@ struct clock_reading {
 	uint64_t time;
 };
 
-struct preload_clock {
+struct agent_clock {
 	const struct preload_settings *settings;
 	struct clock_reading latest;
 	struct clock_reading base; /* of the rate */
@@ -22,15 +22,15 @@ struct preload_clock {
 };
 
 /* Fills in what the settings say about stamps. */
-void preload_clock_init(struct preload_clock *clock, struct preload_settings *settings);
+void agent_clock_init(struct agent_clock *clock, struct preload_settings *settings);
 
-uint64_t preload_clock_stamp(const struct preload_clock *clock);
-void preload_clock_update(struct preload_clock *clock);
+uint64_t agent_clock_stamp(const struct agent_clock *clock);
+void agent_clock_update(struct agent_clock *clock);
 
 /* These two hold up to the last update. */
-uint64_t preload_clock_stamp_at(const struct preload_clock *clock, uint64_t time);
+uint64_t agent_clock_stamp_at(const struct agent_clock *clock, uint64_t time);
 
-static inline uint64_t preload_clock_time_at(const struct preload_clock *clock, uint64_t stamp)
+static inline uint64_t agent_clock_time_at(const struct agent_clock *clock, uint64_t stamp)
 {
 	uint64_t age = (__uint128_t)(clock->latest.stamp - stamp) * clock->rate >> 32;
 	return clock->latest.time - age;

@@ -9,61 +9,62 @@
 
 #include "recorder/agent/machine.h"
 #include "recorder/sources/heap_agent/method.h"
-#include "recorder/sources/heap_agent/preload.h"
+#include "recorder/sources/heap_agent/receiver.h"
 
 /* Anyone on the machine can connect, and say nothing. */
 enum { MAX_CALLERS = 256, ACCEPTS_IN_A_ROUND = 8192 };
 
-struct error *preload_listen(struct preload *preload)
+struct error *receiver_listen(struct receiver *receiver)
 {
 	struct sockaddr_un address;
-	socklen_t size = preload_address(preload->settings.socket, &address);
-	preload->exit_notices = epoll_create1(EPOLL_CLOEXEC);
-	preload->listener = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-	if (preload->exit_notices < 0 || preload->listener < 0 ||
-	    bind(preload->listener, (struct sockaddr *)&address, size) != 0 ||
-	    listen(preload->listener, SOMAXCONN) != 0)
+	socklen_t size = preload_address(receiver->settings.socket, &address);
+	receiver->exit_notices = epoll_create1(EPOLL_CLOEXEC);
+	receiver->listener = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+	if (receiver->exit_notices < 0 || receiver->listener < 0 ||
+	    bind(receiver->listener, (struct sockaddr *)&address, size) != 0 ||
+	    listen(receiver->listener, SOMAXCONN) != 0)
 		return error_from_errno(errno, "cannot open a socket for " PRELOAD_LIBRARY);
-	TRY(poller_add(&preload->recording->poller, preload->exit_notices));
-	return poller_add(&preload->recording->poller, preload->listener);
+	TRY(poller_add(receiver->poller, receiver->exit_notices));
+	return poller_add(receiver->poller, receiver->listener);
 }
 
-struct error *preload_warn_unseen(struct preload *preload, const char *program, const char *cause)
+struct error *receiver_warn_unseen(struct receiver *receiver, const char *program,
+				   const char *cause)
 {
-	struct recording *recording = preload->recording;
+	struct pipeline *pipeline = receiver->pipeline;
 	uint32_t id;
-	TRY(catalog_add_string(&recording->catalog, program, &id));
-	if (map_find(&preload->warned, id))
+	TRY(catalog_add_string(&pipeline->catalog, program, &id));
+	if (map_find(&receiver->warned, id))
 		return NULL;
-	TRY(map_set(&preload->warned, id, 0));
-	return recording_warn(recording, SOURCE_HEAP, NULL,
-			      "the heap of %s is unseen: %s; --via uprobe, as root, may see it",
-			      program, cause);
+	TRY(map_set(&receiver->warned, id, 0));
+	return pipeline_warn(pipeline, SOURCE_HEAP, EVERY_PROCESS,
+			     "the heap of %s is unseen: %s; --via uprobe, as root, may see it",
+			     program, cause);
 }
 
-static void release_memory(const struct preload *preload, struct preload_image *image)
+static void release_memory(const struct receiver *receiver, struct agent_image *image)
 {
 	/* A child that has yet to greet still has this memory, and would take that for the end. */
 	if (image->memory && !image->ended)
 		STORE(image->memory->closed, true);
 	if (image->memory)
-		munmap(TAKE(image->memory), preload_memory_size(&preload->settings));
+		munmap(TAKE(image->memory), preload_memory_size(&receiver->settings));
 	VECTOR_FOR_EACH(stream, &image->streams)
 		free(*stream);
 	vector_deinit(&image->streams);
 	close_at_exit(&(int){ take_descriptor(&image->exit_notice) });
 }
 
-void preload_image_destroy(const struct preload *preload, struct preload_image *image)
+void agent_image_destroy(const struct receiver *receiver, struct agent_image *image)
 {
-	release_memory(preload, image);
+	release_memory(receiver, image);
 	free(image);
 }
 
 /* A file that could shrink, or run out of huge pages, would end the recorder with SIGBUS. */
-static struct preload_memory *map_memory(const struct preload *preload, int file)
+static struct preload_memory *map_memory(const struct receiver *receiver, int file)
 {
-	size_t size = preload_memory_size(&preload->settings);
+	size_t size = preload_memory_size(&receiver->settings);
 	int seals = fcntl(file, F_GET_SEALS);
 	struct statfs system;
 	struct stat status;
@@ -75,51 +76,51 @@ static struct preload_memory *map_memory(const struct preload *preload, int file
 	return memory == MAP_FAILED ? NULL : memory;
 }
 
-static bool is_command(const struct preload *preload, const struct preload_image *image)
+static bool is_command(const struct receiver *receiver, const struct agent_image *image)
 {
-	return image->pid == (uint32_t)preload->recording->launch.pid;
+	return image->pid == (uint32_t)receiver->launch->pid;
 }
 
-static void watch_for_exit(const struct preload *preload, struct preload_image *image)
+static void watch_for_exit(const struct receiver *receiver, struct agent_image *image)
 {
-	if (is_command(preload, image))
+	if (is_command(receiver, image))
 		return;
 	image->exit_notice = (int)syscall(SYS_pidfd_open, image->pid, 0);
 	image->ended = image->exit_notice < 0 && errno == ESRCH;
 	struct epoll_event event = { .events = EPOLLIN | EPOLLONESHOT, .data.ptr = image };
 	if (image->exit_notice >= 0 &&
-	    epoll_ctl(preload->exit_notices, EPOLL_CTL_ADD, image->exit_notice, &event) != 0)
+	    epoll_ctl(receiver->exit_notices, EPOLL_CTL_ADD, image->exit_notice, &event) != 0)
 		close(take_descriptor(&image->exit_notice));
 }
 
-static struct error *add_image(struct preload *preload, uint32_t pid,
+static struct error *add_image(struct receiver *receiver, uint32_t pid,
 			       const struct preload_greeting *greeting, int file)
 {
-	preload->was_greeted = true;
-	TRY(VECTOR_RESERVE(&preload->images, preload->images.count + 1));
-	struct preload_image *image;
+	receiver->was_greeted = true;
+	TRY(VECTOR_RESERVE(&receiver->images, receiver->images.count + 1));
+	struct agent_image *image;
 	TRY_ALLOCATE(image, 1);
-	*image = (struct preload_image){ .greeting = *greeting, .pid = pid, .exit_notice = -1 };
+	*image = (struct agent_image){ .greeting = *greeting, .pid = pid, .exit_notice = -1 };
 	image->greeting.name[sizeof(greeting->name) - 1] = '\0';
-	VECTOR_FOR_EACH(earlier, &preload->images) {
+	VECTOR_FOR_EACH(earlier, &receiver->images) {
 		if ((*earlier)->pid == pid && (*earlier)->memory)
 			(*earlier)->ended = (*earlier)->replaced = true;
 	}
-	preload->images.items[preload->images.count++] = image;
+	receiver->images.items[receiver->images.count++] = image;
 
-	image->memory = file >= 0 ? map_memory(preload, file) : NULL;
+	image->memory = file >= 0 ? map_memory(receiver, file) : NULL;
 	if (image->memory) {
-		watch_for_exit(preload, image);
+		watch_for_exit(receiver, image);
 		return NULL;
 	}
 	char cause[128];
 	snprintf(cause, sizeof(cause), "it shares no memory with the recorder (%s)",
 		 strerror(greeting->failure ?: EBADF));
-	return preload_warn_unseen(preload, image->greeting.name, cause);
+	return receiver_warn_unseen(receiver, image->greeting.name, cause);
 }
 
 /* Sets *done unless the caller has yet to speak. */
-static struct error *hear_caller(struct preload *preload, int caller, bool *done)
+static struct error *hear_caller(struct receiver *receiver, int caller, bool *done)
 {
 	struct preload_greeting greeting;
 	alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(int))];
@@ -142,71 +143,71 @@ static struct error *hear_caller(struct preload *preload, int caller, bool *done
 	/* The kernel gives the pid as the recorder's namespace knows it. */
 	struct ucred peer;
 	socklen_t peer_size = sizeof(peer);
-	if (size != sizeof(greeting) || greeting.secret != preload->settings.secret ||
+	if (size != sizeof(greeting) || greeting.secret != receiver->settings.secret ||
 	    getsockopt(caller, SOL_SOCKET, SO_PEERCRED, &peer, &peer_size) != 0 || peer.pid <= 0)
 		return NULL;
-	return add_image(preload, peer.pid, &greeting, file);
+	return add_image(receiver, peer.pid, &greeting, file);
 }
 
 /* In the order of their calls, which is that of a process's images. */
-static struct error *hear_callers(struct preload *preload)
+static struct error *hear_callers(struct receiver *receiver)
 {
 	struct error *error = NULL;
 	size_t kept = 0;
-	for (size_t index = 0; index < preload->callers.count; index++) {
-		int caller = preload->callers.items[index];
+	for (size_t index = 0; index < receiver->callers.count; index++) {
+		int caller = receiver->callers.items[index];
 		bool done = false;
-		error = error ?: hear_caller(preload, caller, &done);
-		if (done || preload->callers.count - index > MAX_CALLERS)
+		error = error ?: hear_caller(receiver, caller, &done);
+		if (done || receiver->callers.count - index > MAX_CALLERS)
 			close(caller);
 		else
-			preload->callers.items[kept++] = caller;
+			receiver->callers.items[kept++] = caller;
 	}
-	preload->callers.count = kept;
+	receiver->callers.count = kept;
 	return error;
 }
 
-static void notice_exits(struct preload *preload)
+static void notice_exits(struct receiver *receiver)
 {
 	struct epoll_event events[64];
 	for (int count;
-	     (count = epoll_wait(preload->exit_notices, events, ARRAY_LENGTH(events), 0)) > 0;) {
+	     (count = epoll_wait(receiver->exit_notices, events, ARRAY_LENGTH(events), 0)) > 0;) {
 		while (count--)
-			((struct preload_image *)events[count].data.ptr)->ended = true;
+			((struct agent_image *)events[count].data.ptr)->ended = true;
 	}
-	VECTOR_FOR_EACH(entry, &preload->images) {
-		struct preload_image *image = *entry;
+	VECTOR_FOR_EACH(entry, &receiver->images) {
+		struct agent_image *image = *entry;
 		if (image->ended || !image->memory || image->exit_notice >= 0)
 			continue;
-		image->ended = is_command(preload, image)
-				       ? preload->recording->launch.state == LAUNCH_ENDED
+		image->ended = is_command(receiver, image)
+				       ? receiver->launch->state == LAUNCH_ENDED
 				       : kill((pid_t)image->pid, 0) != 0 && errno == ESRCH;
 	}
 }
 
-struct error *preload_update_images(struct preload *preload)
+struct error *receiver_update_images(struct receiver *receiver)
 {
 	/* In this order, an image that has ended cannot have a successor that is still unheard. */
-	notice_exits(preload);
-	TRY(hear_callers(preload));
+	notice_exits(receiver);
+	TRY(hear_callers(receiver));
 	for (int count = 0; count < ACCEPTS_IN_A_ROUND; count++) {
 		int caller AUTO_CLOSE =
-			accept4(preload->listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+			accept4(receiver->listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
 		if (caller < 0)
 			break;
-		TRY(poller_add(&preload->recording->poller, caller));
-		TRY(VECTOR_PUSH(&preload->callers, take_descriptor(&caller)));
-		TRY(hear_callers(preload));
+		TRY(poller_add(receiver->poller, caller));
+		TRY(VECTOR_PUSH(&receiver->callers, take_descriptor(&caller)));
+		TRY(hear_callers(receiver));
 	}
 	return NULL;
 }
 
-static const struct process *find_parent(const struct preload *preload,
-					 const struct preload_image *image)
+static const struct process *find_parent(const struct receiver *receiver,
+					 const struct agent_image *image)
 {
 	const struct preload_greeting *greeting = &image->greeting;
 	if (greeting->parent_key) {
-		VECTOR_FOR_EACH(other, &preload->images) {
+		VECTOR_FOR_EACH(other, &receiver->images) {
 			if ((*other)->greeting.key == greeting->parent_key)
 				return (*other)->process;
 		}
@@ -216,25 +217,24 @@ static const struct process *find_parent(const struct preload *preload,
 	uint64_t parent_pid = greeting->parent_pid;
 	if (greeting->pid != image->pid && !procfs_status_number(image->pid, "PPid", &parent_pid))
 		return NULL;
-	return processes_find_running(&preload->recording->processes, parent_pid);
+	return processes_find_running(receiver->processes, parent_pid);
 }
 
-struct error *preload_begin_image(struct preload *preload, struct preload_image *image,
-				  uint64_t time)
+struct error *receiver_begin_image(struct receiver *receiver, struct agent_image *image,
+				   uint64_t time)
 {
-	struct recording *recording = preload->recording;
-	struct processes *processes = &recording->processes;
+	struct processes *processes = receiver->processes;
 	image->begun = true;
-	if (recording->watcher) {
+	if (!receiver->feeds_processes) {
 		image->process = processes_find(processes, image->pid, time);
 		return NULL;
 	}
 
-	time = MAX(time, recording->order.released_time);
+	time = MAX(time, receiver->pipeline->order.released_time);
 	bool forked = image->greeting.parent_key;
 	if (forked)
 		TRY(processes_exit(processes, image->pid, time)); /* of its last owner */
-	const struct process *parent = find_parent(preload, image);
+	const struct process *parent = find_parent(receiver, image);
 	if (parent)
 		TRY(processes_fork_from(processes, parent, image->pid, time));
 	if (!forked || !parent)
@@ -246,7 +246,7 @@ struct error *preload_begin_image(struct preload *preload, struct preload_image 
 }
 
 /* A process that a signal has ended could not tell. Linux 6.15 keeps its status after the wait. */
-static bool ask_for_exit_status(const struct preload_image *image, uint32_t *status)
+static bool ask_for_exit_status(const struct agent_image *image, uint32_t *status)
 {
 	enum { INFO_EXIT = 8 };
 	struct {
@@ -263,18 +263,18 @@ static bool ask_for_exit_status(const struct preload_image *image, uint32_t *sta
 	return info.mask & INFO_EXIT;
 }
 
-static struct error *report_exit(struct preload *preload, const struct preload_image *image,
+static struct error *report_exit(struct receiver *receiver, const struct agent_image *image,
 				 uint64_t time)
 {
-	struct processes *processes = &preload->recording->processes;
-	bool watched = preload->recording->watcher;
+	struct processes *processes = receiver->processes;
 	if (image->replaced || !image->process)
 		return NULL;
 	/* What was live at an exec is no leak, even if nothing was heard of the new program. */
 	uint32_t leaving = LOAD(image->memory->leaving);
 	if (leaving == LEAVING_FOR_SEEN)
-		TRY(preload_warn_unseen(preload, "a program", "it ended before it had started up"));
-	if (watched || !process_is_running(image->process))
+		TRY(receiver_warn_unseen(receiver, "a program",
+					 "it ended before it had started up"));
+	if (!receiver->feeds_processes || !process_is_running(image->process))
 		return NULL;
 	if (leaving)
 		TRY(processes_exec(processes, image->pid, "", false, time));
@@ -286,7 +286,7 @@ static struct error *report_exit(struct preload *preload, const struct preload_i
 	return processes_exit(processes, image->pid, time);
 }
 
-static bool is_read(const struct preload_image *image)
+static bool is_read(const struct agent_image *image)
 {
 	VECTOR_FOR_EACH(stream, &image->streams) {
 		if ((*stream)->tail != (*stream)->head)
@@ -295,23 +295,23 @@ static bool is_read(const struct preload_image *image)
 	return true;
 }
 
-struct error *preload_close_images(struct preload *preload, uint64_t time)
+struct error *receiver_close_images(struct receiver *receiver, uint64_t time)
 {
-	time = MAX(time, preload->recording->order.released_time);
-	VECTOR_FOR_EACH(entry, &preload->images) {
-		struct preload_image *image = *entry;
+	time = MAX(time, receiver->pipeline->order.released_time);
+	VECTOR_FOR_EACH(entry, &receiver->images) {
+		struct agent_image *image = *entry;
 		if (!image->memory || !image->ended || !(image->broken || is_read(image)))
 			continue;
-		TRY(report_exit(preload, image, time));
-		release_memory(preload, image);
+		TRY(report_exit(receiver, image, time));
+		release_memory(receiver, image);
 	}
 	size_t kept = 0;
-	VECTOR_FOR_EACH(entry, &preload->images) {
+	VECTOR_FOR_EACH(entry, &receiver->images) {
 		if ((*entry)->memory || (*entry)->process)
-			preload->images.items[kept++] = *entry;
+			receiver->images.items[kept++] = *entry;
 		else
-			preload_image_destroy(preload, *entry);
+			agent_image_destroy(receiver, *entry);
 	}
-	preload->images.count = kept;
+	receiver->images.count = kept;
 	return NULL;
 }

@@ -1,8 +1,8 @@
 /* The preload library's records that are no events: stacks, threads, arguments and code. */
-#include "recorder/sources/heap_agent/preload.h"
+#include "recorder/sources/heap_agent/receiver.h"
 #include "recorder/stacks/naming.h"
 
-static struct error *take_stack(struct preload *preload, struct stream *stream,
+static struct error *take_stack(struct receiver *receiver, struct stream *stream,
 				union stack_detail detail, size_t count, uint64_t time, bool *sound)
 {
 	*sound = detail.slot < stream->slot_count && detail.shared <= stream->depth &&
@@ -13,7 +13,7 @@ static struct error *take_stack(struct preload *preload, struct stream *stream,
 	stream->path[0] = detail.cut ? STACK_CUT : STACK_EMPTY;
 	stream->depth = detail.shared + count;
 	for (size_t index = 0; index < count && stream->image->process; index++) {
-		TRY(extend_user_stack(&preload->recording->processes, stream->image->process, time,
+		TRY(extend_user_stack(receiver->processes, stream->image->process, time,
 				      path[index], stream_word(stream, stream->tail + 2 + index),
 				      &path[index + 1]));
 	}
@@ -22,7 +22,7 @@ static struct error *take_stack(struct preload *preload, struct stream *stream,
 }
 
 /* From the process's own pid namespace to the recorder's, if the thread is still there. */
-static uint32_t translate_tid(const struct preload_image *image, uint32_t tid)
+static uint32_t translate_tid(const struct agent_image *image, uint32_t tid)
 {
 	if (tid == image->greeting.pid)
 		return image->pid;
@@ -53,10 +53,10 @@ static struct error *take_code(struct processes *processes, struct process *proc
 	return NULL;
 }
 
-static struct error *take_text(struct preload *preload, struct stream *stream,
+static struct error *take_text(struct receiver *receiver, struct stream *stream,
 			       enum record_kind kind, uint64_t detail, size_t size, uint64_t time)
 {
-	struct processes *processes = &preload->recording->processes;
+	struct processes *processes = receiver->processes;
 	struct process *process = stream->image->process;
 	uint64_t words[PRELOAD_MAX_TEXT / sizeof(uint64_t) + 1];
 	for (size_t index = 0; index < howmany(size, sizeof(uint64_t)); index++)
@@ -72,24 +72,24 @@ static struct error *take_text(struct preload *preload, struct stream *stream,
 		return size && !process->command_known
 			       ? processes_set_command(processes, process, text, size)
 			       : NULL;
-	return preload->recording->watcher ? NULL : take_code(processes, process, text, time);
+	return receiver->feeds_processes ? take_code(processes, process, text, time) : NULL;
 }
 
-struct error *preload_take_bytes(struct preload *preload, struct stream *stream,
-				 enum record_kind kind, uint64_t time, size_t *length)
+struct error *receiver_take_bytes(struct receiver *receiver, struct stream *stream,
+				  enum record_kind kind, uint64_t time, size_t *length)
 {
 	uint64_t heading = stream_word(stream, stream->tail + 1);
 	uint64_t detail = heading >> RECORD_LOW_BITS;
 	size_t size = heading & RECORD_LOW_MASK;
 	size_t count = howmany(size, sizeof(uint64_t));
 	*length = 0;
-	bool sound = kind <= RECORD_CODE && 2 + count <= stream->head - stream->tail &&
-		     (kind == RECORD_STACK || size <= PRELOAD_MAX_TEXT);
+	bool sound = 2 + count <= stream->head - stream->tail &&
+		     (kind == RECORD_STACK || (record_is_text(kind) && size <= PRELOAD_MAX_TEXT));
 	if (sound && kind == RECORD_STACK)
-		TRY(take_stack(preload, stream, (union stack_detail){ detail }, count, time,
+		TRY(take_stack(receiver, stream, (union stack_detail){ detail }, count, time,
 			       &sound));
 	else if (sound && stream->image->process)
-		TRY(take_text(preload, stream, kind, detail, size, time));
+		TRY(take_text(receiver, stream, kind, detail, size, time));
 	*length = sound ? 2 + count : 0;
 	return NULL;
 }

@@ -10,7 +10,7 @@
 #include "common/units.h"
 #include "recorder/agent/machine.h"
 #include "recorder/sources/heap_agent/method.h"
-#include "recorder/sources/heap_agent/preload.h"
+#include "recorder/sources/heap_agent/receiver.h"
 #include "recorder/system/clock.h"
 
 #define MAX_HOLD (250 * MILLISECOND)
@@ -19,21 +19,26 @@
 #define CALM_INTERVAL (20 * MILLISECOND)
 #define BUSY_INTERVAL MILLISECOND
 
-static struct error *give_up_on(struct preload *preload, struct preload_image *image)
+static uint32_t thread_of(const struct agent_image *image)
 {
-	struct recording *recording = preload->recording;
-	image->broken = true;
-	STORE(image->memory->closed, true);
-	TRY(recording_warn(recording, SOURCE_HEAP, image->process,
-			   "process %u has overwritten the memory that it shares with the "
-			   "recorder, and is no longer recorded",
-			   image->pid));
-	uint64_t from = preload_clock_time_at(&preload->clock, image->last_stamp);
-	return recording_add_gap(recording, SOURCE_HEAP, image->process, from, clock_now(),
-				 "the process overwrote its events");
+	return image->process ? image->process->main_thread : EVERY_PROCESS;
 }
 
-static struct error *add_stream(const struct preload *preload, struct preload_image *image,
+static struct error *give_up_on(struct receiver *receiver, struct agent_image *image)
+{
+	struct pipeline *pipeline = receiver->pipeline;
+	image->broken = true;
+	STORE(image->memory->closed, true);
+	TRY(pipeline_warn(pipeline, SOURCE_HEAP, thread_of(image),
+			  "process %u has overwritten the memory that it shares with the "
+			  "recorder, and is no longer recorded",
+			  image->pid));
+	uint64_t from = agent_clock_time_at(&receiver->clock, image->last_stamp);
+	return pipeline_add_gap(pipeline, SOURCE_HEAP, thread_of(image), from, clock_now(),
+				"the process overwrote its events");
+}
+
+static struct error *add_stream(const struct receiver *receiver, struct agent_image *image,
 				size_t ring)
 {
 	bool large = ring < LARGE_RINGS;
@@ -44,14 +49,14 @@ static struct error *add_stream(const struct preload *preload, struct preload_im
 		return error_no_memory();
 	stream->image = image;
 	stream->ring = &image->memory->rings[ring];
-	stream->words = image->memory->words + preload_ring_start(&preload->settings, ring);
-	stream->mask = (large ? preload->settings.large_ring_words : SMALL_RING_WORDS) - 1;
+	stream->words = image->memory->words + preload_ring_start(&receiver->settings, ring);
+	stream->mask = (large ? receiver->settings.large_ring_words : SMALL_RING_WORDS) - 1;
 	stream->slot_count = slot_count;
 	image->streams.items[image->streams.count++] = stream;
 	return NULL;
 }
 
-static struct error *report_unseen(struct preload *preload, struct preload_image *image)
+static struct error *report_unseen(struct receiver *receiver, struct agent_image *image)
 {
 	uint32_t count = LOAD(image->memory->unseen_count);
 	if ((int32_t)(count - image->unseen_count) <= 0)
@@ -65,93 +70,92 @@ static struct error *report_unseen(struct preload *preload, struct preload_image
 		memcpy(program, slot->program, sizeof(slot->program));
 		STORE(slot->obstacle, OBSTACLE_NONE);
 		image->unseen_count++;
-		TRY(preload_warn_unseen(preload, program, obstacle_text(obstacle)));
+		TRY(receiver_warn_unseen(receiver, program, obstacle_text(obstacle)));
 	}
 	if ((int32_t)(count - image->unseen_count) <= 0)
 		return NULL;
 	image->unseen_count = count;
-	return preload_warn_unseen(preload, "further programs", "there were too many to name");
+	return receiver_warn_unseen(receiver, "further programs", "there were too many to name");
 }
 
-static struct error *report_loss(struct preload *preload, struct preload_image *image)
+static struct error *report_loss(struct receiver *receiver, struct agent_image *image)
 {
 	uint64_t lost = LOAD(image->memory->lost);
 	if (lost <= image->lost)
 		return NULL;
 	uint64_t count = MIN(lost - image->lost, UINT32_MAX);
 	image->lost += count;
-	return recording_add_loss(preload->recording, SOURCE_HEAP, image->process,
-				  preload->previous_look, clock_now(), count, "");
+	return pipeline_add_loss(receiver->pipeline, SOURCE_HEAP, thread_of(image),
+				 receiver->previous_look, clock_now(), count, "");
 }
 
-static struct error *look_at_image(struct preload *preload, struct preload_image *image,
+static struct error *look_at_image(struct receiver *receiver, struct agent_image *image,
 				   uint64_t oldest_hold)
 {
-	struct recording *recording = preload->recording;
 	struct preload_memory *memory = image->memory;
-	STORE(memory->heartbeat, preload->clock.latest.time);
+	STORE(memory->heartbeat, receiver->clock.latest.time);
 	uint32_t large_rings = LOAD(memory->large_rings_used);
 	uint32_t small_rings = LOAD(memory->small_rings_used);
 	if (large_rings > LARGE_RINGS || small_rings > SMALL_RINGS)
-		return give_up_on(preload, image);
+		return give_up_on(receiver, image);
 	for (; image->large_rings < large_rings; image->large_rings++)
-		TRY(add_stream(preload, image, image->large_rings));
+		TRY(add_stream(receiver, image, image->large_rings));
 	for (; image->small_rings < small_rings; image->small_rings++)
-		TRY(add_stream(preload, image, LARGE_RINGS + image->small_rings));
+		TRY(add_stream(receiver, image, LARGE_RINGS + image->small_rings));
 
 	VECTOR_FOR_EACH(entry, &image->streams) {
 		struct stream *stream = *entry;
 		uint64_t hold = image->ended ? 0 : LOAD(stream->ring->hold);
 		if (hold > oldest_hold)
-			preload->stamp_limit = MIN(preload->stamp_limit, hold);
+			receiver->stamp_limit = MIN(receiver->stamp_limit, hold);
 		else if (hold)
 			stream->passed_hold = hold;
 
 		stream->head = LOAD(stream->ring->head);
 		uint64_t unread = stream->head - stream->tail;
 		if (unread > stream->mask + 1)
-			return give_up_on(preload, image);
-		uint64_t elapsed = preload->clock.latest.time - preload->previous_look;
+			return give_up_on(receiver, image);
+		uint64_t elapsed = receiver->clock.latest.time - receiver->previous_look;
 		if (unread)
-			preload->interval = MIN(preload->interval,
-						MIN(elapsed, SECOND) * (stream->mask / 8) / unread);
-		recording->is_pressed |= unread > stream->mask / 4;
+			receiver->interval =
+				MIN(receiver->interval,
+				    MIN(elapsed, SECOND) * (stream->mask / 8) / unread);
+		receiver->is_pressed |= unread > stream->mask / 4;
 	}
-	TRY(report_unseen(preload, image));
-	return report_loss(preload, image);
+	TRY(report_unseen(receiver, image));
+	return report_loss(receiver, image);
 }
 
-struct error *preload_look(struct preload *preload, bool while_running)
+struct error *receiver_look(struct receiver *receiver, bool while_running)
 {
-	struct recording *recording = preload->recording;
-	struct preload_clock *clock = &preload->clock;
-	preload->previous_look = clock->latest.time;
-	preload_clock_update(clock);
-	preload->stamp_limit = clock->latest.stamp;
-	preload->interval = MIN(2 * preload->interval, CALM_INTERVAL);
+	struct agent_clock *clock = &receiver->clock;
+	receiver->previous_look = clock->latest.time;
+	agent_clock_update(clock);
+	receiver->stamp_limit = clock->latest.stamp;
+	receiver->interval = MIN(2 * receiver->interval, CALM_INTERVAL);
+	receiver->is_pressed = false;
 
-	TRY(preload_update_images(preload));
-	uint64_t oldest_hold =
-		while_running ? preload_clock_stamp_at(clock, clock->latest.time - MAX_HOLD)
-			      : UINT64_MAX;
-	VECTOR_FOR_EACH(image, &preload->images) {
+	TRY(receiver_update_images(receiver));
+	uint64_t oldest_hold = while_running
+				       ? agent_clock_stamp_at(clock, clock->latest.time - MAX_HOLD)
+				       : UINT64_MAX;
+	VECTOR_FOR_EACH(image, &receiver->images) {
 		if ((*image)->memory && !(*image)->broken)
-			TRY(look_at_image(preload, *image, oldest_hold));
+			TRY(look_at_image(receiver, *image, oldest_hold));
 	}
-	preload->interval = MAX(preload->interval, BUSY_INTERVAL);
-	recording->longest_sleep = MIN(recording->longest_sleep, preload->interval);
-	uint64_t slack = clock->latest.stamp -
-			 preload_clock_stamp_at(clock, clock->latest.time - MILLISECOND);
-	preload->stamp_bound = preload_clock_stamp(clock) + slack;
-	recording->complete_until = preload_clock_time_at(clock, preload->stamp_limit);
+	receiver->interval = MAX(receiver->interval, BUSY_INTERVAL);
+	receiver->pipeline->lacked_room |= receiver->is_pressed;
+	uint64_t slack =
+		clock->latest.stamp - agent_clock_stamp_at(clock, clock->latest.time - MILLISECOND);
+	receiver->stamp_bound = agent_clock_stamp(clock) + slack;
 	return NULL;
 }
 
 /* Frees and allocations alternate at random, so they share a path with no branch between them. */
-static ALWAYS_INLINE struct error *take_event(struct preload *preload, struct stream *stream,
+static ALWAYS_INLINE struct error *take_event(struct receiver *receiver, struct stream *stream,
 					      uint64_t first, uint64_t time, size_t *length)
 {
-	struct preload_image *image = stream->image;
+	struct agent_image *image = stream->image;
 	enum record_kind kind = first & RECORD_KIND_MASK;
 	*length = 3 - (kind == RECORD_FREE);
 	uint64_t third = stream_word(stream, stream->tail + *length - 1);
@@ -163,27 +167,27 @@ static ALWAYS_INLINE struct error *take_event(struct preload *preload, struct st
 		return NULL;
 	}
 	if (UNLIKELY(!image->process)) {
-		preload->orphans++;
+		receiver->orphans++;
 		return NULL;
 	}
 
 	struct event *event;
-	TRY(order_add_in_turn(&preload->recording->order, time, &event));
+	TRY(order_add_in_turn(&receiver->pipeline->order, time, &event));
 	event->kind = kind;
 	event->flags = first >> RECORD_FLAGS_SHIFT & (EVENT_LATE | EVENT_UNCERTAIN);
 	event->thread = stream->thread;
-	event->stack = stream->slots[slot] & ((kind & 1) - 1);
+	event->stack = stream->slots[slot] & -(uint32_t)event_has(event, HAS_STACK);
 	event->block.address = stream_word(stream, stream->tail + 1);
 	event->block.size = third >> RECORD_LOW_BITS;
-	if (UNLIKELY(kind >= RECORD_MAP))
+	if (UNLIKELY(kind == RECORD_MAP || kind == RECORD_UNMAP))
 		event->block.size =
-			roundup(event->block.size, preload->recording->header.page_size);
+			roundup(event->block.size, receiver->pipeline->header.page_size);
 
 	uint64_t stamp = first >> RECORD_STAMP_SHIFT;
 	if (UNLIKELY(stamp == stream->passed_hold && stamp < image->last_stamp))
 		event->flags |= EVENT_LATE;
 	image->last_stamp = MAX(image->last_stamp, stamp);
-	preload->allocations += kind == RECORD_ALLOC;
+	receiver->allocations += kind == RECORD_ALLOC;
 	return NULL;
 }
 
@@ -191,48 +195,50 @@ static ALWAYS_INLINE struct error *take_event(struct preload *preload, struct st
  * A program describes itself before it greets. Those records are taken together, or the trace could
  * get the image's row before its command is known.
  */
-static struct error *take_introduction(struct preload *preload, struct stream *stream,
+static struct error *take_introduction(struct receiver *receiver, struct stream *stream,
 				       uint64_t time)
 {
-	TRY(preload_begin_image(preload, stream->image, time));
-	time = MAX(time, preload->recording->order.released_time);
+	TRY(receiver_begin_image(receiver, stream->image, time));
+	time = MAX(time, receiver->pipeline->order.released_time);
 	for (size_t length = 1; length && stream->tail != stream->head; stream->tail += length) {
 		enum record_kind kind = stream_word(stream, stream->tail) & RECORD_KIND_MASK;
-		if (kind < RECORD_THREAD)
+		if (!record_is_text(kind))
 			break;
-		TRY(preload_take_bytes(preload, stream, kind, time, &length));
+		TRY(receiver_take_bytes(receiver, stream, kind, time, &length));
 	}
 	return NULL;
 }
 
 /* Reads records up to a stamp. It stops early, with the image broken, at one that is not sound. */
-static struct error *take_run(struct preload *preload, struct stream *stream, uint64_t last)
+static struct error *take_run(struct receiver *receiver, struct stream *stream, uint64_t last)
 {
 	/* Another CPU has written these words. */
 	enum { PREFETCH_DISTANCE = 64 };
 
-	const struct order *order = &preload->recording->order;
+	const struct order *order = &receiver->pipeline->order;
 	while (stream->tail != stream->head) {
 		__builtin_prefetch(
 			&stream->words[(stream->tail + PREFETCH_DISTANCE) & stream->mask]);
 		uint64_t first = stream_word(stream, stream->tail);
 		if (first >> RECORD_STAMP_SHIFT > last)
 			break;
-		uint64_t time = preload_clock_time_at(&preload->clock, first >> RECORD_STAMP_SHIFT);
+		uint64_t time = agent_clock_time_at(&receiver->clock, first >> RECORD_STAMP_SHIFT);
 		if (UNLIKELY(!stream->image->begun)) {
-			TRY(take_introduction(preload, stream, time));
+			TRY(take_introduction(receiver, stream, time));
 			continue;
 		}
 
 		enum record_kind kind = first & RECORD_KIND_MASK;
 		size_t length;
-		if (UNLIKELY(kind > RECORD_UNMAP))
-			TRY(preload_take_bytes(preload, stream, kind,
-					       MAX(time, order->released_time), &length));
+		bool is_event = kind == RECORD_ALLOC || kind == RECORD_FREE || kind == RECORD_MAP ||
+				kind == RECORD_UNMAP;
+		if (UNLIKELY(!is_event))
+			TRY(receiver_take_bytes(receiver, stream, kind,
+						MAX(time, order->released_time), &length));
 		else
-			TRY(take_event(preload, stream, first, time, &length));
+			TRY(take_event(receiver, stream, first, time, &length));
 		if (UNLIKELY(!length))
-			return give_up_on(preload, stream->image);
+			return give_up_on(receiver, stream->image);
 		stream->tail += length;
 	}
 	return NULL;
@@ -258,37 +264,37 @@ static uint64_t next_stamp(const struct stream *stream)
 		       : stream_word(stream, stream->tail) >> RECORD_STAMP_SHIFT;
 }
 
-static struct error *gather_streams(struct preload *preload, uint64_t last)
+static struct error *gather_streams(struct receiver *receiver, uint64_t last)
 {
-	preload->merge.count = 0;
-	VECTOR_FOR_EACH(image, &preload->images) {
+	receiver->merge.count = 0;
+	VECTOR_FOR_EACH(image, &receiver->images) {
 		VECTOR_FOR_EACH(stream, &(*image)->streams) {
 			struct waiting_stream waiting = { next_stamp(*stream), *stream };
 			if (waiting.stamp <= last)
-				TRY(VECTOR_PUSH(&preload->merge, waiting));
-			else if (waiting.stamp > preload->stamp_bound &&
+				TRY(VECTOR_PUSH(&receiver->merge, waiting));
+			else if (waiting.stamp > receiver->stamp_bound &&
 				 waiting.stamp != UINT64_MAX)
-				TRY(give_up_on(preload, *image));
+				TRY(give_up_on(receiver, *image));
 		}
 	}
-	for (size_t at = preload->merge.count; at--;)
-		sift_down(preload->merge.items, preload->merge.count, at);
+	for (size_t at = receiver->merge.count; at--;)
+		sift_down(receiver->merge.items, receiver->merge.count, at);
 	return NULL;
 }
 
-struct error *preload_merge(struct preload *preload, uint64_t until)
+struct error *receiver_merge(struct receiver *receiver, uint64_t until)
 {
-	uint64_t last = MIN(preload->stamp_limit, preload_clock_stamp_at(&preload->clock, until));
-	TRY(gather_streams(preload, last));
-	struct waiting_stream *heap = preload->merge.items;
-	for (size_t count = preload->merge.count; count;) {
+	uint64_t last = MIN(receiver->stamp_limit, agent_clock_stamp_at(&receiver->clock, until));
+	TRY(gather_streams(receiver, last));
+	struct waiting_stream *heap = receiver->merge.items;
+	for (size_t count = receiver->merge.count; count;) {
 		struct stream *stream = heap[0].stream;
 		uint64_t tail = stream->tail;
 		uint64_t run_end = last;
 		for (size_t child = 1; child < MIN(count, 3); child++)
 			run_end = MIN(run_end, heap[child].stamp);
 		if (!stream->image->broken)
-			TRY(take_run(preload, stream, run_end));
+			TRY(take_run(receiver, stream, run_end));
 		STORE(stream->ring->tail, stream->tail);
 		heap[0].stamp = next_stamp(stream);
 		/* No progress means that the target is changing the stamp. */
@@ -296,10 +302,10 @@ struct error *preload_merge(struct preload *preload, uint64_t until)
 			heap[0] = heap[--count];
 		sift_down(heap, count, 0);
 	}
-	uint64_t orphans = preload->orphans;
-	preload->orphans = 0;
-	return orphans ? recording_add_loss(preload->recording, SOURCE_HEAP, NULL,
-					    preload->previous_look, clock_now(), orphans,
-					    LOSS_OF_ORPHANS)
+	uint64_t orphans = receiver->orphans;
+	receiver->orphans = 0;
+	return orphans ? pipeline_add_loss(receiver->pipeline, SOURCE_HEAP, EVERY_PROCESS,
+					   receiver->previous_look, clock_now(), orphans,
+					   LOSS_OF_ORPHANS)
 		       : NULL;
 }

@@ -6,73 +6,77 @@
 #include "common/units.h"
 #include "recorder/agent/machine.h"
 #include "recorder/agent/program.h"
+#include "recorder/sources/heap_agent/config.h"
 #include "recorder/sources/heap_agent/method.h"
-#include "recorder/sources/heap_agent/preload.h"
+#include "recorder/sources/heap_agent/receiver.h"
 #include "recorder/sources/source.h"
 #include "recorder/system/clock.h"
 
 /* It lasts a busy thread while the recorder compresses a chunk. */
 #define DEFAULT_RING_SIZE (4 * MIB)
 
-static bool is_wanted(const struct recording *recording)
+static struct error *create(const struct source_context *context, void **state)
 {
-	return recording->config->sources & SOURCE_HEAP && recording->heap.method == VIA_PRELOAD;
-}
-
-static struct error *create(struct recording *recording, void **state)
-{
-	struct preload *preload;
-	TRY_ALLOCATE(preload, 1);
-	*state = preload;
-	*preload = (struct preload){ .recording = recording, .listener = -1, .exit_notices = -1 };
-	TRY(catalog_add_string(&recording->catalog, "preload", &recording->header.heap_method));
+	struct receiver *receiver;
+	TRY_ALLOCATE(receiver, 1);
+	*state = receiver;
+	const struct agent_config *config = context->config;
+	struct pipeline *pipeline = context->pipeline;
+	*receiver = (struct receiver){ pipeline,
+				       &context->targets->processes,
+				       &context->targets->launch,
+				       context->poller,
+				       .feeds_processes = !context->targets->watcher,
+				       .obstacle = config->obstacle,
+				       .listener = -1,
+				       .exit_notices = -1 };
+	TRY(catalog_add_string(&pipeline->catalog, "preload", &pipeline->header.heap_method));
 
 	uint64_t random[2];
 	if (getrandom(random, sizeof(random), 0) != sizeof(random))
 		return error_from_errno(errno, "cannot get random bytes");
-	const struct record_config *config = recording->config;
-	preload->settings = (struct preload_settings){
+	receiver->settings = (struct preload_settings){
 		.version = PRELOAD_VERSION,
 		.socket = random[0],
 		.secret = random[1],
 		.recorder_uid = geteuid(),
-		.sample_interval = config->sample_interval,
+		.sample_interval = pipeline->header.sample_interval,
 		.large_ring_words = SMALL_RING_WORDS,
 	};
-	while (preload->settings.large_ring_words * sizeof(uint64_t) <
-	       (config->buffer_size ?: DEFAULT_RING_SIZE))
-		preload->settings.large_ring_words *= 2;
-	preload_clock_init(&preload->clock, &preload->settings);
-	return preload_listen(preload);
+	while (receiver->settings.large_ring_words * sizeof(uint64_t) <
+	       (config->ring_size ?: DEFAULT_RING_SIZE))
+		receiver->settings.large_ring_words *= 2;
+	agent_clock_init(&receiver->clock, &receiver->settings);
+	return receiver_listen(receiver);
 }
 
 static void destroy(void *state)
 {
-	struct preload *preload = state;
-	close_at_exit(&preload->listener);
-	VECTOR_FOR_EACH(caller, &preload->callers)
+	struct receiver *receiver = state;
+	close_at_exit(&receiver->listener);
+	VECTOR_FOR_EACH(caller, &receiver->callers)
 		close(*caller);
-	VECTOR_FOR_EACH(image, &preload->images)
-		preload_image_destroy(preload, *image);
-	close_at_exit(&preload->exit_notices);
-	vector_deinit(&preload->callers);
-	vector_deinit(&preload->images);
-	vector_deinit(&preload->merge);
-	map_deinit(&preload->warned);
-	free(preload);
+	VECTOR_FOR_EACH(image, &receiver->images)
+		agent_image_destroy(receiver, *image);
+	close_at_exit(&receiver->exit_notices);
+	vector_deinit(&receiver->callers);
+	vector_deinit(&receiver->images);
+	vector_deinit(&receiver->merge);
+	map_deinit(&receiver->warned);
+	free(receiver);
 }
 
 static int prepare_command(void *state)
 {
-	const struct preload *preload = state;
+	const struct receiver *receiver = state;
 	char library[PATH_MAX];
-	if (preload->recording->heap.obstacle > OBSTACLE_OWN_ALLOCATOR)
+	if (receiver->obstacle > OBSTACLE_OWN_ALLOCATOR)
 		return 0;
 	if (!find_preload_library(library))
 		return ELIBACC;
 
 	uint64_t values[PRELOAD_SETTING_COUNT];
-	memcpy(values, &preload->settings, sizeof(values));
+	memcpy(values, &receiver->settings, sizeof(values));
 	struct buffer settings CLEANUP(buffer_deinit) = { 0 };
 	for (size_t index = 0; index < PRELOAD_SETTING_COUNT; index++)
 		buffer_printf(&settings, "%" PRIx64 ",", values[index]);
@@ -89,45 +93,48 @@ static int prepare_command(void *state)
 
 static struct error *start(void *state)
 {
-	struct preload *preload = state;
-	const struct record_config *config = preload->recording->config;
-	return preload->recording->heap.obstacle
-		       ? preload_warn_unseen(preload, config->target.command[0],
-					     obstacle_text(preload->recording->heap.obstacle))
-		       : NULL;
+	struct receiver *receiver = state;
+	return receiver->obstacle ? receiver_warn_unseen(receiver, receiver->launch->name,
+							 obstacle_text(receiver->obstacle))
+				  : NULL;
 }
 
 static struct error *notice(void *state, const struct process_change *change)
 {
-	struct preload *preload = state;
+	struct receiver *receiver = state;
 	if (change->kind != PROCESS_RETIRED)
 		return NULL;
-	VECTOR_FOR_EACH(image, &preload->images) {
+	VECTOR_FOR_EACH(image, &receiver->images) {
 		if ((*image)->process == change->process)
 			(*image)->process = NULL;
 	}
 	return NULL;
 }
 
-static struct error *update(void *state)
+static struct error *update(void *state, struct round_wishes *wishes)
 {
-	return preload_look(state, true);
+	struct receiver *receiver = state;
+	TRY(receiver_look(receiver, true));
+	wishes->longest_sleep = receiver->interval;
+	wishes->complete_until = agent_clock_time_at(&receiver->clock, receiver->stamp_limit);
+	wishes->is_pressed = receiver->is_pressed;
+	return NULL;
 }
 
 static struct error *release(void *state, uint64_t until)
 {
-	struct preload *preload = state;
-	TRY(preload_merge(preload, until));
-	return preload_close_images(preload, MIN(until, preload->clock.latest.time));
+	struct receiver *receiver = state;
+	TRY(receiver_merge(receiver, until));
+	return receiver_close_images(receiver, MIN(until, receiver->clock.latest.time));
 }
 
 static struct error *stop(void *state, uint64_t time)
 {
-	struct preload *preload = state;
-	TRY(preload_look(preload, false));
-	preload->stamp_limit = preload_clock_stamp_at(&preload->clock, time);
-	close(take_descriptor(&preload->listener));
-	VECTOR_FOR_EACH(image, &preload->images) {
+	struct receiver *receiver = state;
+	(void)time;
+	TRY(receiver_look(receiver, false));
+	close(take_descriptor(&receiver->listener));
+	VECTOR_FOR_EACH(image, &receiver->images) {
 		if ((*image)->memory)
 			STORE((*image)->memory->closed, true);
 	}
@@ -136,24 +143,19 @@ static struct error *stop(void *state, uint64_t time)
 
 static struct error *finish(void *state)
 {
-	struct preload *preload = state;
-	struct recording *recording = preload->recording;
-	const struct record_config *config = recording->config;
-	TRY(processes_write_exits(&recording->processes, UINT64_MAX));
-	TRY(release(preload, preload_clock_time_at(&preload->clock, preload->stamp_limit)));
-	if (!preload->was_greeted && !preload->recording->heap.obstacle)
-		return preload_warn_unseen(preload, config->target.command[0],
-					   "nothing was heard from " PRELOAD_LIBRARY " in it");
-	if (preload->allocations || config->sample_interval || preload->recording->heap.obstacle)
+	struct receiver *receiver = state;
+	struct pipeline *pipeline = receiver->pipeline;
+	if (!receiver->was_greeted && !receiver->obstacle)
+		return receiver_warn_unseen(receiver, receiver->launch->name,
+					    "nothing was heard from " PRELOAD_LIBRARY " in it");
+	if (receiver->allocations || pipeline->header.sample_interval || receiver->obstacle)
 		return NULL;
-	return recording_warn(recording, SOURCE_HEAP, NULL,
-			      "no allocation was seen: the target made none, or has an allocator "
-			      "of its own");
+	return pipeline_warn(pipeline, SOURCE_HEAP, EVERY_PROCESS,
+			     "no allocation was seen: the target made none, or has an allocator "
+			     "of its own");
 }
 
-const struct source_type preload_heap_source = {
-	.source = SOURCE_HEAP,
-	.is_wanted = is_wanted,
+const struct source_type agent_heap_source = {
 	.create = create,
 	.destroy = destroy,
 	.prepare_command = prepare_command,

@@ -17,7 +17,8 @@ enum { MAX_SAMPLED_BLOCKS = 1 << 20 };
 #define SWEEP_INTERVAL (10 * SECOND)
 
 struct uprobe_heap {
-	struct recording *recording;
+	struct pipeline *pipeline;
+	struct targets *targets;
 	struct heap_bpf *programs;
 	struct probe_program on_entry;
 	struct probe_program on_exit;
@@ -29,11 +30,6 @@ struct uprobe_heap {
 	bool found_allocator;
 	uint64_t next_sweep; /* 0 unless a process has left sampled blocks behind */
 };
-
-static bool is_wanted(const struct recording *recording)
-{
-	return recording->config->sources & SOURCE_HEAP && recording->heap.method != VIA_PRELOAD;
-}
 
 static struct error *find_plan(struct uprobe_heap *heap, struct binary *binary,
 			       struct heap_plan **plan)
@@ -78,9 +74,9 @@ static struct error *attach(void *context, struct probe_site *site, struct binar
 	TRY(find_plan(heap, binary, &plan));
 	heap->found_allocator |= plan->has_allocator;
 	if (plan->unseen) {
-		const struct catalog *catalog = &heap->recording->catalog;
-		TRY(recording_warn(
-			heap->recording, SOURCE_HEAP, site->process,
+		const struct catalog *catalog = &heap->pipeline->catalog;
+		TRY(pipeline_warn(
+			heap->pipeline, SOURCE_HEAP, site->process->main_thread,
 			"%s in %s is unseen: its exits cannot be found", plan->unseen,
 			catalog_string(catalog, catalog_module(catalog, binary->module)->path)));
 	}
@@ -89,14 +85,15 @@ static struct error *attach(void *context, struct probe_site *site, struct binar
 	return NULL;
 }
 
-static struct error *create(struct recording *recording, void **state)
+static struct error *create(const struct source_context *context, void **state)
 {
 	struct uprobe_heap *heap;
 	TRY_ALLOCATE(heap, 1);
 	*state = heap;
-	heap->recording = recording;
+	struct pipeline *pipeline = heap->pipeline = context->pipeline;
+	heap->targets = context->targets;
 	heap->return_probes_are_safe = return_probes_pass_seccomp();
-	TRY(catalog_add_string(&recording->catalog, "uprobe", &recording->header.heap_method));
+	TRY(catalog_add_string(&pipeline->catalog, "uprobe", &pipeline->header.heap_method));
 
 	struct heap_bpf *programs = heap->programs = heap_bpf__open();
 	if (!programs)
@@ -106,15 +103,15 @@ static struct error *create(struct recording *recording, void **state)
 	heap->on_exit =
 		(struct probe_program){ programs->progs.heap_exit, programs->progs.heap_exit_link };
 	bpf_map__set_max_entries(programs->maps.sampled_blocks,
-				 recording->config->sample_interval ? MAX_SAMPLED_BLOCKS : 1);
+				 pipeline->header.sample_interval ? MAX_SAMPLED_BLOCKS : 1);
 	probe_program_prepare(heap->on_entry);
 	probe_program_prepare(heap->on_exit);
-	TRY(core_load(recording->core, programs->skeleton, &programs->rodata->settings,
+	TRY(core_load(context->core, programs->skeleton, &programs->rodata->settings,
 		      "the heap's BPF programs"));
 
 	struct binding_hooks hooks = { SOURCE_HEAP, bpf_map__fd(programs->maps.generations),
 				       needs_probes, attach, heap };
-	return bindings_create(recording, hooks, &heap->bindings);
+	return bindings_create(heap->targets, hooks, &heap->bindings);
 }
 
 /* The recorder never comes back to its entry point, so this probe never fires. */
@@ -125,7 +122,7 @@ static struct error *check(void *state)
 	if (descriptor < 0)
 		return error_from_errno(errno, "cannot read the recorder's own program");
 	struct binary *binary;
-	TRY(binaries_acquire(&heap->recording->processes.binaries, descriptor, "", &binary));
+	TRY(binaries_acquire(&heap->targets->processes.binaries, descriptor, "", &binary));
 	struct probe probe = { .address = elf_file_header(binary->elf)->e_entry };
 	struct probe_request request = { getpid(),	 getpid(),	   binary,
 					 heap->on_entry, .probes = &probe, .count = 1 };
@@ -151,7 +148,7 @@ static void destroy(void *state)
 static struct error *notice(void *state, const struct process_change *change)
 {
 	struct uprobe_heap *heap = state;
-	if (change->kind == PROCESS_EXITED && heap->recording->config->sample_interval &&
+	if (change->kind == PROCESS_EXITED && heap->pipeline->header.sample_interval &&
 	    !heap->next_sweep)
 		heap->next_sweep = change->time + SWEEP_INTERVAL;
 	return bindings_notice(heap->bindings, change);
@@ -166,12 +163,12 @@ static void sweep_sampled_blocks(const struct uprobe_heap *heap)
 		struct heap_block_key key = next;
 		/* The walk starts over if its key is freed meanwhile, which is rare. */
 		more = bpf_map_get_next_key(map, &key, &next) == 0;
-		if (!processes_find_running(&heap->recording->processes, key.pid))
+		if (!processes_find_running(&heap->targets->processes, key.pid))
 			bpf_map_delete_elem(map, &key);
 	}
 }
 
-static struct error *update(void *state)
+static struct error *update(void *state, struct round_wishes *wishes)
 {
 	struct uprobe_heap *heap = state;
 	if (heap->next_sweep && clock_now() >= heap->next_sweep) {
@@ -179,17 +176,17 @@ static struct error *update(void *state)
 		sweep_sampled_blocks(heap);
 	}
 	TRY(slowdown_update(&heap->slowdown, bpf_map__fd(heap->programs->maps.costs),
-			    &heap->recording->processes, heap->recording->config->sample_interval));
-	return bindings_update(heap->bindings);
+			    &heap->targets->processes, heap->pipeline->header.sample_interval));
+	return bindings_update(heap->bindings, &wishes->has_more_work);
 }
 
 static struct error *take_record(void *state, const struct source_record *record)
 {
 	struct uprobe_heap *heap = state;
-	struct recording *recording = heap->recording;
+	struct pipeline *pipeline = heap->pipeline;
 	const struct heap_body *body = &((const struct heap_record *)record->header)->body;
 	bool mapping = record->header->kind == HEAP_RECORD_MAPPING;
-	uint64_t page_size = recording->header.page_size;
+	uint64_t page_size = pipeline->header.page_size;
 
 	if (body->released) {
 		struct event event = {
@@ -199,7 +196,7 @@ static struct error *take_record(void *state, const struct source_record *record
 			.block = { body->released,
 				   mapping ? roundup(body->released_size, page_size) : 0 },
 		};
-		TRY(order_add(&recording->order, &event));
+		TRY(order_add(&pipeline->order, &event));
 	}
 	if (!body->allocated)
 		return NULL;
@@ -211,10 +208,10 @@ static struct error *take_record(void *state, const struct source_record *record
 		.block = { body->allocated,
 			   roundup(body->allocated_size, mapping ? page_size : 1) },
 	};
-	TRY(walk_finish(recording->core, &recording->processes, record->process, record->header,
-			record->size, &event.stack));
+	TRY(walk_finish(heap->targets->core, &heap->targets->processes, record->process,
+			record->header, record->size, &event.stack));
 	heap->allocations += !mapping;
-	return order_add(&recording->order, &event);
+	return order_add(&pipeline->order, &event);
 }
 
 static struct error *stop(void *state, uint64_t time)
@@ -227,26 +224,23 @@ static struct error *finish(void *state)
 	const struct uprobe_heap *heap = state;
 	uint64_t unseen = heap->programs->bss->unseen_exits;
 	if (unseen)
-		TRY(recording_warn(
-			heap->recording, SOURCE_HEAP, NULL,
+		TRY(pipeline_warn(
+			heap->pipeline, SOURCE_HEAP, EVERY_PROCESS,
 			"%s of the lost events are calls that left the allocator by a jump that "
 			"could not be probed; a larger buffer would not keep those",
 			format_count(unseen).text));
-	if (heap->allocations ||
-	    (heap->recording->config->sample_interval && heap->found_allocator))
+	if (heap->allocations || (heap->pipeline->header.sample_interval && heap->found_allocator))
 		return NULL;
-	return recording_warn(heap->recording, SOURCE_HEAP, NULL, "no allocation was seen: %s",
-			      heap->found_allocator
-				      ? "the target made none, or has an allocator of its own"
+	return pipeline_warn(
+		heap->pipeline, SOURCE_HEAP, EVERY_PROCESS, "no allocation was seen: %s",
+		heap->found_allocator ? "the target made none, or has an allocator of its own"
 				      : "the target has no malloc that can be found, as when it is "
 					"static and stripped, or written in Go");
 }
 
 const struct source_type uprobe_heap_source = {
+	.wire = WIRE_HEAP,
 	.source = SOURCE_HEAP,
-	.is_wanted = is_wanted,
-	.uses_bpf = true,
-	.uses_uprobes = true,
 	.create = create,
 	.destroy = destroy,
 	.check = check,

@@ -42,7 +42,7 @@ static bool may_allow(const struct btf *types, enum probe_method method)
 				   : kernel_has_kprobes();
 }
 
-static struct error *load(struct kmem_programs *programs, struct recording *recording,
+static struct error *load(struct kmem_programs *programs, const struct source_context *context,
 			  const struct btf *types, enum probe_method method)
 {
 	struct kmem_bpf *skeleton = programs->skeleton = kmem_bpf__open();
@@ -67,9 +67,9 @@ static struct error *load(struct kmem_programs *programs, struct recording *reco
 	/* Physical memory has holes, most of them in the first 4 GiB. */
 	uint64_t frames = 2 * sysconf(_SC_PHYS_PAGES) + 4 * GIB / getpagesize();
 	bpf_map__set_max_entries(skeleton->maps.kept_pages, frames / 64);
-	TRY(kernel_stacks_init(&programs->stacks, recording, SOURCE_KMEM,
-			       skeleton->maps.kernel_stacks));
-	return core_load(recording->core, skeleton->skeleton, &skeleton->rodata->settings,
+	TRY(kernel_stacks_init(&programs->stacks, context->pipeline, SOURCE_KMEM,
+			       context->kernel_names, skeleton->maps.kernel_stacks));
+	return core_load(context->core, skeleton->skeleton, &skeleton->rodata->settings,
 			 "the BPF programs for kernel allocations");
 }
 
@@ -113,20 +113,23 @@ static struct error *find_first_page(volatile struct kmem_control *control)
 		       : error_create("cannot tell the addresses of this kernel's pages");
 }
 
-struct error *kmem_programs_init(struct kmem_programs *programs, struct recording *recording)
+struct error *kmem_programs_init(struct kmem_programs *programs,
+				 const struct source_context *context)
 {
+	static const enum probe_method best_first[] = { BY_FENTRY, BY_KPROBES, NO_PROBES };
+
 	struct btf *types AUTO(btf__free) = btf__load_vmlinux_btf();
 	if (!types)
 		return error_from_errno(errno, "cannot read the kernel's types");
 	struct error *error = NULL;
-	for (enum probe_method method = BY_FENTRY; method <= NO_PROBES; method++) {
-		if (!may_allow(types, method))
+	for (size_t index = 0; index < ARRAY_LENGTH(best_first); index++) {
+		if (!may_allow(types, best_first[index]))
 			continue;
 		error_destroy(error);
 		kmem_programs_deinit(programs);
-		error = load(programs, recording, types, method);
+		error = load(programs, context, types, best_first[index]);
 		if (!error)
-			return recording->core->load_only
+			return context->core->load_only
 				       ? NULL
 				       : find_first_page(&programs->skeleton->bss->control);
 	}

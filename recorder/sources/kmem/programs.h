@@ -2,6 +2,7 @@
 #pragma once
 
 #include "bpf/kmem_wire.h"
+#include "recorder/sources/source.h"
 #include "recorder/stacks/kernel_stacks.h"
 #include "skeletons/kmem.h"
 
@@ -16,7 +17,7 @@ struct kmem_programs {
 
 /* They are attached, and keep nothing yet. After a failure, deinit is still to be called. */
 MUST_CHECK struct error *kmem_programs_init(struct kmem_programs *programs,
-					    struct recording *recording);
+					    const struct source_context *context);
 void kmem_programs_deinit(struct kmem_programs *programs);
 
 /* At most how many events the kernel has shown to none of them since the last call. */

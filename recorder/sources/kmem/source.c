@@ -10,7 +10,7 @@
 #define MISS_CHECK_INTERVAL (10 * MILLISECOND)
 
 struct kmem {
-	struct recording *recording;
+	struct pipeline *pipeline;
 	struct kmem_programs programs;
 	struct map kmalloc_labels; /* by the size class */
 	struct map doubtful_caches; /* by label: whether its objects may be freed unseen */
@@ -18,11 +18,6 @@ struct kmem {
 	bool any_missed;
 	uint64_t misses_checked_at;
 };
-
-static bool is_wanted(const struct recording *recording)
-{
-	return recording->config->sources & SOURCE_KMEM;
-}
 
 /* The caches that the kernel is known to free in bulk, or with kfree_rcu. */
 static struct error *doubt_caches(struct kmem *kmem)
@@ -35,23 +30,23 @@ static struct error *doubt_caches(struct kmem *kmem)
 
 	for (size_t index = 0; index < ARRAY_LENGTH(names); index++) {
 		uint32_t label;
-		TRY(catalog_add_string(&kmem->recording->catalog, names[index], &label));
+		TRY(catalog_add_string(&kmem->pipeline->catalog, names[index], &label));
 		TRY(map_set(&kmem->doubtful_caches, label, 0));
 	}
-	return recording_warn(
-		kmem->recording, SOURCE_KMEM, NULL,
+	return pipeline_warn(
+		kmem->pipeline, SOURCE_KMEM, EVERY_PROCESS,
 		"this kernel allows neither fentry programs nor kprobes, so frees in "
 		"bulk or by kfree_rcu go unseen: objects from kmalloc, and from caches "
 		"known to be freed that way, are marked uncertain");
 }
 
-static struct error *create(struct recording *recording, void **state)
+static struct error *create(const struct source_context *context, void **state)
 {
 	struct kmem *kmem;
 	TRY_ALLOCATE(kmem, 1);
 	*state = kmem;
-	kmem->recording = recording;
-	TRY(kmem_programs_init(&kmem->programs, recording));
+	kmem->pipeline = context->pipeline;
+	TRY(kmem_programs_init(&kmem->programs, context));
 	return kmem->programs.sees_bulk_frees ? NULL : doubt_caches(kmem);
 }
 
@@ -81,18 +76,19 @@ static struct error *report_misses(struct kmem *kmem)
 	if (!misses)
 		return NULL;
 	if (!kmem->any_missed)
-		TRY(recording_warn(kmem->recording, SOURCE_KMEM, NULL,
-				   "the kernel skipped some events that interrupted the tracing of "
-				   "others; they count as lost, whoever's they were, and no buffer "
-				   "size helps"));
+		TRY(pipeline_warn(kmem->pipeline, SOURCE_KMEM, EVERY_PROCESS,
+				  "the kernel skipped some events that interrupted the tracing of "
+				  "others; they count as lost, whoever's they were, and no buffer "
+				  "size helps"));
 	kmem->any_missed = true;
-	return recording_add_loss(kmem->recording, SOURCE_KMEM, NULL, from, clock_now(), misses,
-				  "the kernel skipped them");
+	return pipeline_add_loss(kmem->pipeline, SOURCE_KMEM, EVERY_PROCESS, from, clock_now(),
+				 misses, "the kernel skipped them");
 }
 
-static struct error *update(void *state)
+static struct error *update(void *state, struct round_wishes *wishes)
 {
 	struct kmem *kmem = state;
+	(void)wishes;
 	return clock_now() < kmem->misses_checked_at + MISS_CHECK_INTERVAL ? NULL
 									   : report_misses(kmem);
 }
@@ -100,7 +96,7 @@ static struct error *update(void *state)
 /* Beyond two pages, kmalloc has no cache and goes to the page allocator. */
 static bool is_large(const struct kmem *kmem, const struct kmem_record *record)
 {
-	return record->slot_size > 2 * kmem->recording->header.page_size;
+	return record->slot_size > 2 * kmem->pipeline->header.page_size;
 }
 
 /* As /proc/slabinfo spells it. */
@@ -117,7 +113,7 @@ static struct error *label_kmalloc(struct kmem *kmem, const struct kmem_record *
 	if (size)
 		snprintf(name, sizeof(name), size % 1024 ? "kmalloc-%u" : "kmalloc-%uk",
 			 size % 1024 ? size : size / 1024);
-	TRY(catalog_add_string(&kmem->recording->catalog, name, label));
+	TRY(catalog_add_string(&kmem->pipeline->catalog, name, label));
 	known->value = *label;
 	return NULL;
 }
@@ -129,7 +125,7 @@ static struct error *describe_object(struct kmem *kmem, const struct kmem_record
 	if (record->header.kind == KMEM_RECORD_KMALLOC) {
 		TRY(label_kmalloc(kmem, record, &event->label));
 	} else {
-		TRY(string_table_add(&kmem->recording->catalog.strings, record->cache,
+		TRY(string_table_add(&kmem->pipeline->catalog.strings, record->cache,
 				     sizeof(record->cache), &event->label));
 		if (doubtful && (record->reused || !event->label))
 			TRY(map_set(&kmem->doubtful_caches, event->label, 0));
@@ -161,7 +157,8 @@ static struct error *take_record(void *state, const struct source_record *source
 
 	struct kmem *kmem = state;
 	if (source->header->kind == KERNEL_STACK_RECORD)
-		return kernel_stacks_take_record(&kmem->programs.stacks, source);
+		return kernel_stacks_take_record(&kmem->programs.stacks, source->header,
+						 source->size);
 	const struct kmem_record *record = (const struct kmem_record *)source->header;
 	if (is_repeat(kmem, record))
 		return NULL;
@@ -176,20 +173,25 @@ static struct error *take_record(void *state, const struct source_record *source
 	if (event_allocates(&event))
 		TRY(kernel_stacks_add(&kmem->programs.stacks, record->kernel_stack, event.time,
 				      &event.stack));
-	return order_add(&kmem->recording->order, &event);
+	return order_add(&kmem->pipeline->order, &event);
+}
+
+static struct error *stop(void *state, uint64_t time)
+{
+	(void)time;
+	((struct kmem *)state)->programs.skeleton->bss->control.keeping = false;
+	return NULL;
 }
 
 /*
  * The kernel frees much only after an RCU grace period, or a chain of them: a task, its files and
  * its page tables, say. Those frees are waited for, or all of that would look leaked.
  */
-static struct error *stop(void *state, uint64_t time)
+static struct error *settle(void *state)
 {
 	enum { GRACE_PERIODS = 4 };
 
 	struct kmem *kmem = state;
-	(void)time;
-	kmem->programs.skeleton->bss->control.keeping = false;
 	for (int period = 0; period < GRACE_PERIODS; period++) {
 		/* This waits for one, unless there is a single CPU or a tickless one. */
 		syscall(SYS_membarrier, MEMBARRIER_CMD_GLOBAL, 0, 0);
@@ -200,13 +202,13 @@ static struct error *stop(void *state, uint64_t time)
 }
 
 const struct source_type kmem_source = {
+	.wire = WIRE_KMEM,
 	.source = SOURCE_KMEM,
-	.is_wanted = is_wanted,
-	.uses_bpf = true,
 	.create = create,
 	.destroy = destroy,
 	.start = start,
 	.update = update,
 	.take_record = take_record,
 	.stop = stop,
+	.settle = settle,
 };

@@ -8,22 +8,19 @@
 #define REPEAT_INTERVAL (5 * SECOND)
 
 struct rss {
-	struct recording *recording;
+	struct pipeline *pipeline;
+	struct targets *targets;
 	struct map written; /* bytes by image, since the last repetition */
 	uint64_t next_time;
 	uint64_t next_repetition;
 };
 
-static bool is_wanted(const struct recording *recording)
-{
-	return recording->config->target.kind != TARGET_ALL;
-}
-
-static struct error *create(struct recording *recording, void **state)
+static struct error *create(const struct source_context *context, void **state)
 {
 	struct rss *rss;
 	TRY_ALLOCATE(rss, 1);
-	rss->recording = recording;
+	rss->pipeline = context->pipeline;
+	rss->targets = context->targets;
 	*state = rss;
 	return NULL;
 }
@@ -48,34 +45,32 @@ static uint64_t resident_pages(uint32_t tid)
 
 static struct error *read_process(struct rss *rss, const struct process *process, uint64_t time)
 {
-	struct recording *recording = rss->recording;
+	struct pipeline *pipeline = rss->pipeline;
 	struct event event = {
 		.time = time,
 		.kind = EVENT_RSS,
 		.thread = process->main_thread,
 		.rss_bytes =
-			resident_pages(process_any_thread(process)) * recording->header.page_size,
+			resident_pages(process_any_thread(process)) * pipeline->header.page_size,
 	};
 	struct map_entry *written;
 	TRY(map_insert(&rss->written, process->image, &written));
 	if (!event.rss_bytes || event.rss_bytes == written->value)
 		return NULL;
 	written->value = event.rss_bytes;
-	return order_add(&recording->order, &event);
+	return order_add(&pipeline->order, &event);
 }
 
 static struct error *read_all(void *state, uint64_t time)
 {
 	struct rss *rss = state;
-	struct recording *recording = rss->recording;
 	if (time >= rss->next_repetition) {
 		map_deinit(&rss->written);
 		rss->next_repetition = time + REPEAT_INTERVAL;
 	}
 	/* A size that followed its process's exit would never be taken back. */
-	if (recording->watcher)
-		TRY(watcher_catch_up(recording->watcher, time));
-	MAP_FOR_EACH(entry, &recording->processes.by_pid) {
+	TRY(targets_catch_up(rss->targets, time));
+	MAP_FOR_EACH(entry, &rss->targets->processes.by_pid) {
 		const struct process *process = entry->pointer;
 		if (process_is_running(process) && process->start_time <= time)
 			TRY(read_process(rss, process, time));
@@ -83,9 +78,10 @@ static struct error *read_all(void *state, uint64_t time)
 	return NULL;
 }
 
-static struct error *update(void *state)
+static struct error *update(void *state, struct round_wishes *wishes)
 {
 	struct rss *rss = state;
+	(void)wishes;
 	if (clock_now() < rss->next_time)
 		return NULL;
 	struct pace pace = pace_begin();
@@ -95,7 +91,6 @@ static struct error *update(void *state)
 }
 
 const struct source_type rss_source = {
-	.is_wanted = is_wanted,
 	.create = create,
 	.destroy = destroy,
 	.update = update,

@@ -1,14 +1,12 @@
-/*
- * The recorder's side of the preload library: what the files named preload_* share.
- */
+/* The recorder's end of the agent's protocol: the state that the files of this folder share. */
 #pragma once
 
 #include "recorder/sources/heap_agent/agent_clock.h"
-#include "recorder/sources/recording.h"
+#include "recorder/targets/targets.h"
 
 /* The recorder's end of a ring. It keeps its own copy of all that it relies on. */
 struct stream {
-	struct preload_image *image;
+	struct agent_image *image;
 	struct preload_ring *ring;
 	const uint64_t *words;
 	uint64_t mask;
@@ -23,7 +21,7 @@ struct stream {
 };
 
 /* A process image that has greeted the recorder. It is kept for as long as its process is. */
-struct preload_image {
+struct agent_image {
 	struct preload_greeting greeting;
 	uint32_t pid;
 	int exit_notice; /* a pidfd, or -1 */
@@ -46,14 +44,19 @@ struct waiting_stream {
 	struct stream *stream;
 };
 
-struct preload {
-	struct recording *recording;
+struct receiver {
+	struct pipeline *pipeline;
+	struct processes *processes;
+	const struct launch *launch;
+	struct poller *poller;
+	bool feeds_processes; /* with forks, execs, code and exits, for lack of a watcher */
+	enum obstacle obstacle; /* in the command itself */
 	struct preload_settings settings;
-	struct preload_clock clock;
+	struct agent_clock clock;
 	int listener;
 	int exit_notices; /* an epoll set */
 	VECTOR(int) callers; /* connections whose greeting has not come yet */
-	VECTOR(struct preload_image *) images;
+	VECTOR(struct agent_image *) images;
 	struct map warned; /* string ids of the programs that were named as unseen */
 	VECTOR(struct waiting_stream) merge; /* a binary heap */
 	uint64_t previous_look; /* a time */
@@ -62,45 +65,52 @@ struct preload {
 	uint64_t stamp_bound; /* no sound record in the streams is later */
 	uint64_t allocations;
 	uint64_t orphans; /* events of processes that are not known */
+	bool is_pressed; /* the last look found a ring more than a quarter full */
 	bool was_greeted;
 };
 
-/* In preload_images.c: */
+/* In images.c: */
 
-MUST_CHECK struct error *preload_listen(struct preload *preload);
+MUST_CHECK struct error *receiver_listen(struct receiver *receiver);
 
 /* Finds out which processes have ended, and takes on those that have greeted. */
-MUST_CHECK struct error *preload_update_images(struct preload *preload);
+MUST_CHECK struct error *receiver_update_images(struct receiver *receiver);
 
 /* At the image's first record. Its process stays NULL if the watcher has missed it. */
-MUST_CHECK struct error *preload_begin_image(struct preload *preload, struct preload_image *image,
-					     uint64_t time);
+MUST_CHECK struct error *receiver_begin_image(struct receiver *receiver, struct agent_image *image,
+					      uint64_t time);
 
 /* Lets go of the images that have ended and are read. */
-MUST_CHECK struct error *preload_close_images(struct preload *preload, uint64_t time);
+MUST_CHECK struct error *receiver_close_images(struct receiver *receiver, uint64_t time);
 
-void preload_image_destroy(const struct preload *preload, struct preload_image *image);
+void agent_image_destroy(const struct receiver *receiver, struct agent_image *image);
 
-MUST_CHECK struct error *preload_warn_unseen(struct preload *preload, const char *program,
-					     const char *cause);
+MUST_CHECK struct error *receiver_warn_unseen(struct receiver *receiver, const char *program,
+					      const char *cause);
 
-/* In preload_rings.c: */
+/* In rings.c: */
 
 /* Notes how far each ring is written. Holds count only `while_running`. */
-MUST_CHECK struct error *preload_look(struct preload *preload, bool while_running);
+MUST_CHECK struct error *receiver_look(struct receiver *receiver, bool while_running);
 
 /* Gives the order what that look found, up to a time. */
-MUST_CHECK struct error *preload_merge(struct preload *preload, uint64_t until);
+MUST_CHECK struct error *receiver_merge(struct receiver *receiver, uint64_t until);
 
-/* In preload_records.c: */
+/* In records.c: */
 
 /* Reads the record of bytes at the stream's tail. Sets *length to its words, or to 0 if it is bad.
  */
-MUST_CHECK struct error *preload_take_bytes(struct preload *preload, struct stream *stream,
-					    enum record_kind kind, uint64_t time, size_t *length);
+MUST_CHECK struct error *receiver_take_bytes(struct receiver *receiver, struct stream *stream,
+					     enum record_kind kind, uint64_t time, size_t *length);
 
 /* The target may change a word at any time, so each is read once. */
 static inline uint64_t stream_word(const struct stream *stream, uint64_t position)
 {
 	return __atomic_load_n(&stream->words[position & stream->mask], __ATOMIC_RELAXED);
+}
+
+/* Whether the record names a thread, or gives a program's arguments or code. */
+static inline bool record_is_text(enum record_kind kind)
+{
+	return kind == RECORD_THREAD || kind == RECORD_ARGUMENTS || kind == RECORD_CODE;
 }

@@ -1,0 +1,55 @@
+#include "recorder/pipeline/pipeline.h"
+
+#include <stdarg.h>
+
+#include "recorder/system/clock.h"
+
+void pipeline_deinit(struct pipeline *pipeline)
+{
+	order_deinit(&pipeline->order);
+	map_deinit(&pipeline->warnings);
+	catalog_deinit(&pipeline->catalog);
+}
+
+struct error *pipeline_warn(struct pipeline *pipeline, unsigned sources, uint32_t thread,
+			    const char *format, ...)
+{
+	/* More would flood a terminal, and the trace has them all. */
+	enum { MAX_LISTED = 20 };
+
+	char text[1024];
+	va_list arguments;
+	va_start(arguments, format);
+	vsnprintf(text, sizeof(text), format, arguments);
+	va_end(arguments);
+
+	struct event event = { clock_now(), EVENT_NOTE, .sources = sources, .thread = thread };
+	TRY(catalog_add_string(&pipeline->catalog, text, &event.label));
+	if (!map_find(&pipeline->warnings, event.label) && pipeline->warnings.count < MAX_LISTED) {
+		if (pipeline->on_warning)
+			pipeline->on_warning(text);
+		TRY(map_set(&pipeline->warnings, event.label, 0));
+	}
+	return order_add(&pipeline->order, &event);
+}
+
+struct error *pipeline_add_gap(struct pipeline *pipeline, unsigned sources, uint32_t thread,
+			       uint64_t from, uint64_t to, const char *reason)
+{
+	struct event event = { to, EVENT_GAP, .sources = sources, .thread = thread };
+	event.span.from = from;
+	TRY(catalog_add_string(&pipeline->catalog, reason, &event.label));
+	pipeline->gaps++;
+	return order_add(&pipeline->order, &event);
+}
+
+struct error *pipeline_add_loss(struct pipeline *pipeline, unsigned sources, uint32_t thread,
+				uint64_t from, uint64_t to, uint64_t count, const char *reason)
+{
+	struct event event = { to, EVENT_LOSS, .sources = sources, .thread = thread };
+	event.span.from = from;
+	event.span.count = count;
+	TRY(catalog_add_string(&pipeline->catalog, reason, &event.label));
+	pipeline->lost += count;
+	return order_add(&pipeline->order, &event);
+}

@@ -1,0 +1,42 @@
+/*
+ * The way into the trace: the header and catalog that events refer to, the order that they pass
+ * through, and the incidents (warnings, gaps and loss). Times are the recorder's clock.
+ */
+#pragma once
+
+#include "common/map.h"
+#include "format/header.h"
+#include "recorder/pipeline/order.h"
+
+#define LOSS_OF_ORPHANS "their process was not known to the recorder"
+
+/* An incident names its process by one of its threads in the catalog, or else by this. */
+enum { EVERY_PROCESS = 0 };
+
+struct pipeline {
+	struct catalog catalog;
+	struct trace_header header;
+	struct order order;
+
+	struct map warnings; /* the first few different texts, as string ids */
+	void (*on_warning)(const char *text); /* or NULL; called as each of those is added */
+	uint64_t gaps;
+	uint64_t lost; /* events */
+	bool lacked_room; /* some source's buffer was full or close to it, which may explain loss */
+};
+
+void pipeline_deinit(struct pipeline *pipeline);
+
+/* Records a warning, which the reports on these sources repeat. */
+MUST_CHECK struct error *pipeline_warn(struct pipeline *pipeline, unsigned sources, uint32_t thread,
+				       const char *format, ...) PRINTF_LIKE(4, 5);
+
+/* Records a span in which an unknown number of events went unseen. */
+MUST_CHECK struct error *pipeline_add_gap(struct pipeline *pipeline, unsigned sources,
+					  uint32_t thread, uint64_t from, uint64_t to,
+					  const char *reason);
+
+/* Records that `count` events were dropped. An empty reason stands for a buffer that was full. */
+MUST_CHECK struct error *pipeline_add_loss(struct pipeline *pipeline, unsigned sources,
+					   uint32_t thread, uint64_t from, uint64_t to,
+					   uint64_t count, const char *reason);

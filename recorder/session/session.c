@@ -1,0 +1,106 @@
+/* Makes a session's parts and connects them, and takes them down again. */
+#include "recorder/session/session.h"
+
+#include "recorder/session/describe.h"
+#include "recorder/stacks/stack_cache.h"
+#include "recorder/stacks/walk.h"
+#include "recorder/system/clock.h"
+#include "recorder/targets/scope.h"
+
+static struct error *on_process_change(void *context, const struct process_change *change)
+{
+	struct session *session = context;
+	TRY(source_set_notice(&session->sources, change));
+	if (change->kind == PROCESS_RETIRED)
+		stack_cache_destroy(TAKE(change->process->stacks));
+	targets_notice(&session->targets, change);
+	return change->kind == PROCESS_MAPPED ? walk_notice_region(change->process, change->region)
+					      : NULL;
+}
+
+/* Each probe, and each thread's watch on each CPU, takes a descriptor. */
+static void raise_descriptor_limit(struct rlimit *before)
+{
+	getrlimit(RLIMIT_NOFILE, before);
+	setrlimit(RLIMIT_NOFILE, &(struct rlimit){ before->rlim_max, before->rlim_max });
+}
+
+struct error *session_init(struct session *session, const struct record_config *config)
+{
+	*session = (struct session){ config, .signals = -1, .poller.descriptor = -1 };
+	session->targets = (struct targets){ &config->target, .pipeline = &session->pipeline };
+	processes_init(&session->targets.processes, &session->pipeline,
+		       (struct process_listener){ on_process_change, session });
+	TRY(source_set_init(&session->sources, config));
+	TRY(signals_open(&session->inheritance.signals, &session->signals));
+	raise_descriptor_limit(&session->inheritance.open_files);
+	TRY(poller_init(&session->poller));
+	TRY(poller_add(&session->poller, session->signals));
+	TRY(catalog_init(&session->pipeline.catalog));
+	TRY(targets_check(&config->target));
+	return describe_recording(config, &session->pipeline.catalog, &session->pipeline.header);
+}
+
+static struct error *set_up_bpf(struct session *session, bool load_only)
+{
+	const struct record_config *config = session->config;
+	const count_requests *counted = &config->counters.functions;
+	struct core_request request = {
+		.sample_interval = config->sample_interval,
+		.perf_buffers = config->perf_buffers,
+		.buffer_size = config->buffer_size,
+		.all_processes = config->target.kind == TARGET_ALL,
+		.probes_kernel_functions = count_requests_have(counted, COUNT_KERNEL),
+		.load_only = load_only,
+	};
+	if (config->target.kind == TARGET_CGROUP)
+		TRY(scope_find_cgroup(config->target.cgroup, &request.cgroup));
+	TRY(core_create(&request, &session->core));
+	struct record_handler handler = { source_set_take_record, &session->sources };
+	TRY(transport_create(session->core, &session->poller, handler, &session->transport));
+	return targets_watch(&session->targets, session->core, &session->poller);
+}
+
+static struct error *create_sources(struct session *session, bool load_only)
+{
+	if (session->sources.uses_bpf)
+		TRY(set_up_bpf(session, load_only));
+	struct source_context context = {
+		NULL,	       &session->pipeline,    &session->targets, &session->poller,
+		session->core, &session->kernel_names
+	};
+	return source_set_create(&session->sources, context);
+}
+
+struct error *session_try(struct session *session)
+{
+	return create_sources(session, true) ?: source_set_check(&session->sources);
+}
+
+struct error *session_prepare(struct session *session)
+{
+	const struct record_config *config = session->config;
+	struct pipeline *pipeline = &session->pipeline;
+	TRY(output_create(&config->output, &pipeline->header, &pipeline->catalog,
+			  &session->output));
+	pipeline->order.consumer = (struct event_consumer){ output_take, session->output };
+	TRY(create_sources(session, false));
+	/* Once the probes are set, the buffers could overflow while the symbols are read. */
+	return config->sources & (SOURCE_CPU | SOURCE_KMEM)
+		       ? kernel_names_update(&session->kernel_names, clock_now())
+		       : NULL;
+}
+
+void session_deinit(struct session *session)
+{
+	launch_release(&session->targets.launch);
+	source_set_deinit(&session->sources);
+	watcher_destroy(session->targets.watcher);
+	processes_deinit(&session->targets.processes);
+	transport_destroy(session->transport);
+	core_destroy(session->core);
+	output_destroy(session->output);
+	kernel_names_deinit(&session->kernel_names);
+	pipeline_deinit(&session->pipeline);
+	poller_deinit(&session->poller);
+}

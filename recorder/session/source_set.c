@@ -1,0 +1,187 @@
+#include "recorder/session/source_set.h"
+
+#include "common/units.h"
+#include "recorder/system/clock.h"
+#include "recorder/targets/scope.h"
+
+extern const struct source_type agent_heap_source;
+extern const struct source_type uprobe_heap_source;
+extern const struct source_type kmem_source;
+extern const struct source_type cpu_source;
+extern const struct source_type counters_source;
+extern const struct source_type rss_source;
+
+/* Calls a hook of every source that has it, and returns the first error. */
+#define CALL_EACH(set, hook, ...)                                                                  \
+	do {                                                                                       \
+		VECTOR_FOR_EACH(source, &(set)->active) {                                          \
+			if (source->type->hook)                                                    \
+				TRY(source->type->hook(source->state, ##__VA_ARGS__));             \
+		}                                                                                  \
+	} while (0)
+
+struct error *source_set_init(struct source_set *set, const struct record_config *config)
+{
+	*set = (struct source_set){ .losses_checked_at = clock_now() };
+	struct heap_choice heap = { 0 };
+	if (config->sources & SOURCE_HEAP)
+		TRY(choose_heap_method(&config->target, config->via, &heap));
+	set->agent = (struct agent_config){ config->buffer_size, heap.obstacle };
+	bool counts_user = count_requests_have(&config->counters.functions, COUNT_USER);
+
+	const struct {
+		bool is_wanted;
+		struct active_source source;
+	} table[] = {
+		{ heap.method == VIA_PRELOAD, { &agent_heap_source, .config = &set->agent } },
+		{ heap.method == VIA_UPROBE, { &uprobe_heap_source, .uses_uprobes = true } },
+		{ config->sources & SOURCE_CPU, { &cpu_source, .config = &config->cpu } },
+		{ config->sources & SOURCE_COUNTERS,
+		  { &counters_source, &config->counters, .uses_uprobes = counts_user } },
+		{ config->sources & SOURCE_KMEM, { .type = &kmem_source } },
+		{ config->target.kind != TARGET_ALL, { .type = &rss_source } },
+	};
+	for (size_t row = 0; row < ARRAY_LENGTH(table); row++) {
+		if (!table[row].is_wanted)
+			continue;
+		TRY(VECTOR_PUSH(&set->active, table[row].source));
+		set->uses_bpf |= table[row].source.type->take_record != NULL;
+		set->uses_uprobes |= table[row].source.uses_uprobes;
+	}
+	return NULL;
+}
+
+void source_set_deinit(struct source_set *set)
+{
+	VECTOR_FOR_EACH(source, &set->active) {
+		if (source->state)
+			source->type->destroy(source->state);
+	}
+	vector_deinit(&set->active);
+}
+
+struct error *source_set_create(struct source_set *set, struct source_context context)
+{
+	set->targets = context.targets;
+	VECTOR_FOR_EACH(source, &set->active) {
+		if (source->type->take_record)
+			set->routes[source->type->wire].source = source;
+		context.config = source->config;
+		TRY(source->type->create(&context, &source->state));
+	}
+	return NULL;
+}
+
+struct error *source_set_check(struct source_set *set)
+{
+	CALL_EACH(set, check);
+	return NULL;
+}
+
+int source_set_prepare_command(void *set)
+{
+	int failure = 0;
+	VECTOR_FOR_EACH(source, &((struct source_set *)set)->active) {
+		if (!failure && source->type->prepare_command)
+			failure = source->type->prepare_command(source->state);
+	}
+	return failure;
+}
+
+struct error *source_set_start(struct source_set *set)
+{
+	CALL_EACH(set, start);
+	return NULL;
+}
+
+struct error *source_set_notice(struct source_set *set, const struct process_change *change)
+{
+	if (!set->stopped)
+		CALL_EACH(set, notice, change);
+	return NULL;
+}
+
+struct error *source_set_update(struct source_set *set, struct round_wishes *wishes)
+{
+	*wishes = NO_WISHES;
+	VECTOR_FOR_EACH(source, &set->active) {
+		struct round_wishes own = NO_WISHES;
+		if (source->type->update && !set->stopped)
+			TRY(source->type->update(source->state, &own));
+		wishes->longest_sleep = MIN(wishes->longest_sleep, own.longest_sleep);
+		wishes->complete_until = MIN(wishes->complete_until, own.complete_until);
+		wishes->has_more_work |= own.has_more_work;
+		wishes->is_pressed |= own.is_pressed;
+	}
+	return NULL;
+}
+
+struct error *source_set_release(struct source_set *set, uint64_t until)
+{
+	CALL_EACH(set, release, until);
+	return NULL;
+}
+
+struct error *source_set_stop(struct source_set *set, uint64_t time)
+{
+	set->stopped = true;
+	CALL_EACH(set, stop, time);
+	CALL_EACH(set, settle);
+	return NULL;
+}
+
+struct error *source_set_finish(struct source_set *set)
+{
+	CALL_EACH(set, finish);
+	return NULL;
+}
+
+struct error *source_set_take_record(void *context, const struct wire_header *header, size_t size)
+{
+	struct source_set *set = context;
+	struct targets *targets = set->targets;
+	struct wire_route *route = &set->routes[header->source];
+	targets->core->totals->stack_bytes_received += header->stack_bytes;
+	TRY(watcher_catch_up(targets->watcher, header->time));
+
+	struct source_record record = { header, size, .process = NULL };
+	if (!header->by_other)
+		TRY(scope_find_process(targets, header->pid, header->time, &record.process));
+	if (!record.process && !header->by_other) {
+		/* Until its exec the command is a copy of the recorder, whose events are no loss.
+		 */
+		route->orphans += header->pid != (uint32_t)targets->launch.pid;
+		return NULL;
+	}
+	if (record.process)
+		TRY(processes_name_thread(&targets->processes, record.process, header->tid,
+					  header->thread_name, &record.thread));
+	return route->source->type->take_record(route->source->state, &record);
+}
+
+struct error *source_set_report_losses(struct source_set *set)
+{
+	struct pipeline *pipeline = set->targets->pipeline;
+	/* A program counts a drop a moment after the event, so a span reaches back a little. */
+	uint64_t from = set->losses_checked_at - MILLISECOND;
+	uint64_t now = set->losses_checked_at = clock_now();
+	for (int wire = 0; wire < WIRE_SOURCE_COUNT; wire++) {
+		struct wire_route *route = &set->routes[wire];
+		if (!route->source)
+			continue;
+		enum source source = route->source->type->source;
+		const volatile struct wire_totals *totals = set->targets->core->totals;
+		uint64_t dropped = totals->losses[wire].count - route->reported_losses;
+		route->reported_losses += dropped;
+		pipeline->lacked_room |= totals->overflowed != 0;
+		if (dropped)
+			TRY(pipeline_add_loss(pipeline, source, EVERY_PROCESS, from,
+					      MAX(totals->losses[wire].last_time, from), dropped,
+					      ""));
+		if (route->orphans)
+			TRY(pipeline_add_loss(pipeline, source, EVERY_PROCESS, from, now,
+					      route->orphans, LOSS_OF_ORPHANS));
+		route->orphans = 0;
+	}
+	return NULL;
+}

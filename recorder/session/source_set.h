@@ -1,0 +1,57 @@
+/* The sources that one recording uses, which the session drives as if they were one. */
+#pragma once
+
+#include "recorder/session/config.h"
+#include "recorder/sources/heap_agent/config.h"
+#include "recorder/sources/source.h"
+
+struct active_source {
+	const struct source_type *type;
+	const void *config;
+	bool uses_uprobes; /* so a command is held until its probes are set */
+	void *state;
+};
+
+/* The records of one wire_source. */
+struct wire_route {
+	const struct active_source *source; /* or NULL */
+	uint64_t reported_losses;
+	uint64_t orphans; /* records of unknown processes, not yet reported */
+};
+
+struct source_set {
+	VECTOR(struct active_source) active;
+	struct agent_config agent;
+	struct targets *targets;
+	struct wire_route routes[WIRE_SOURCE_COUNT];
+	uint64_t losses_checked_at;
+	bool uses_bpf;
+	bool uses_uprobes;
+	bool stopped;
+};
+
+/* Picks the sources that the configuration asks for, and the way in which the heap is seen. */
+MUST_CHECK struct error *source_set_init(struct source_set *set,
+					 const struct record_config *config);
+void source_set_deinit(struct source_set *set);
+
+/* Each calls the hook of that name in every source; source_set_stop also calls `settle`. */
+MUST_CHECK struct error *source_set_create(struct source_set *set, struct source_context context);
+MUST_CHECK struct error *source_set_check(struct source_set *set);
+MUST_CHECK struct error *source_set_start(struct source_set *set);
+int source_set_prepare_command(void *set);
+MUST_CHECK struct error *source_set_notice(struct source_set *set,
+					   const struct process_change *change);
+/* *wishes becomes the strictest that any source has. */
+MUST_CHECK struct error *source_set_update(struct source_set *set, struct round_wishes *wishes);
+MUST_CHECK struct error *source_set_release(struct source_set *set, uint64_t until);
+MUST_CHECK struct error *source_set_stop(struct source_set *set, uint64_t time);
+MUST_CHECK struct error *source_set_finish(struct source_set *set);
+
+/* The transport's handler: gives a record to the source whose programs sent it. */
+MUST_CHECK struct error *source_set_take_record(void *set, const struct wire_header *header,
+						size_t size);
+
+/* Records as loss what the BPF programs, or the function above, have dropped since the last call.
+ */
+MUST_CHECK struct error *source_set_report_losses(struct source_set *set);

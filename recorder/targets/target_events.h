@@ -1,0 +1,25 @@
+/*
+ * Opens perf events that cover the targets exactly once: on the command, on every thread of the
+ * chosen processes, or on every CPU.
+ */
+#pragma once
+
+#include "recorder/targets/targets.h"
+
+/* Either a thread, whose descendants are to inherit the event, or a CPU. The other is -1. */
+struct event_place {
+	int tid;
+	int cpu;
+	bool from_exec; /* the event is to stay off until the thread's next exec */
+};
+
+struct event_opener {
+	/* A thread that has exited is no error. */
+	struct error *(*open)(void *context, struct event_place place);
+	void (*close_all)(void *context);
+	void *context;
+};
+
+/* Clears *complete if threads kept starting, so that some may have no events. */
+MUST_CHECK struct error *target_events_open(struct targets *targets, struct event_opener opener,
+					    bool *complete);
