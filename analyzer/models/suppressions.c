@@ -21,7 +21,10 @@ void suppressions_deinit(struct suppressions *suppressions)
 	vector_deinit(&suppressions->verdicts);
 }
 
-/* Also drops what comes along when text is pasted from a page or files are joined. */
+/*
+ * Besides blanks, this drops the invisible characters that come along when text is pasted from a
+ * page or files are joined. Left in a pattern, they would keep it from matching.
+ */
 static char *trim(char *text)
 {
 	static const char *const blanks[] = { " ",    "\t",	      "\f",
@@ -74,49 +77,40 @@ static struct error *parse_line(struct suppressions *suppressions, char *line)
 	return NULL;
 }
 
-/* PowerShell's > and Notepad's "Unicode" write UTF-16. */
-static const char *wide_encoding(const uint8_t *bytes, size_t size)
+/* iconv takes the byte order from the mark, and drops the mark. */
+static struct error *convert_utf16(const void *bytes, size_t size, struct buffer *text)
 {
-	if (size < 2)
-		return NULL;
-	if ((bytes[0] == 0xff && bytes[1] == 0xfe) || (bytes[0] && !bytes[1]))
-		return "UTF-16LE";
-	if ((bytes[0] == 0xfe && bytes[1] == 0xff) || (!bytes[0] && bytes[1]))
-		return "UTF-16BE";
-	return NULL;
-}
-
-static bool decode(const void *bytes, size_t size, struct buffer *text)
-{
-	const char *encoding = wide_encoding(bytes, size);
-	if (!encoding) {
-		buffer_put(text, bytes, size);
-		return true;
-	}
 	if (!buffer_reserve(text, 2 * size))
-		return false;
-	iconv_t converter = iconv_open("UTF-8", encoding);
+		return error_no_memory();
+	iconv_t converter = iconv_open("UTF-8", "UTF-16");
 	if (converter == (iconv_t)-1)
-		return false;
-	char *input = (char *)bytes;
+		return error_from_errno(errno, "cannot convert from UTF-16; save it as UTF-8");
 	char *output = (char *)text->bytes;
 	size_t room = text->capacity;
-	bool converted = iconv(converter, &input, &size, &output, &room) != (size_t)-1;
+	iconv(converter, (char **)&bytes, &size, &output, &room);
 	iconv_close(converter);
 	text->size = text->capacity - room;
-	return converted;
+	return size ? error_create("its UTF-16 is damaged or cut short; save it as UTF-8") : NULL;
 }
 
 struct error *suppressions_parse(struct suppressions *suppressions, const char *name,
 				 const void *bytes, size_t size)
 {
 	struct buffer text CLEANUP(buffer_deinit) = { 0 };
-	bool decoded = decode(bytes, size, &text);
+	/* PowerShell's > and Notepad's "Unicode" write UTF-16, with a byte-order mark. */
+	if (size >= 2 && (!memcmp(bytes, "\xff\xfe", 2) || !memcmp(bytes, "\xfe\xff", 2))) {
+		struct error *error = convert_utf16(bytes, size, &text);
+		if (error)
+			return error_wrap(error, "%s", name);
+	} else {
+		buffer_put(&text, bytes, size);
+	}
 	buffer_put(&text, "", 1);
 	TRY(buffer_check(&text));
 	char *line = (char *)text.bytes;
-	if (!decoded || strlen(line) + 1 != text.size)
-		return error_create("%s is not text: --suppressions wants lines like leak:PATTERN",
+	if (strlen(line) + 1 != text.size)
+		return error_create("%s is not text in UTF-8, or in UTF-16 with a byte-order mark "
+				    "(it has NUL bytes): save lines like leak:PATTERN as UTF-8",
 				    name);
 
 	for (size_t number = 1; *line; number++) {

@@ -17,7 +17,7 @@ void suppressions_deinit(struct suppressions *suppressions);
 
 MUST_CHECK struct error *suppressions_load(struct suppressions *suppressions, const char *path);
 
-/* Adds the lines of a file's contents, in UTF-8 or UTF-16. Messages start with `name`. */
+/* Adds the lines of a file: UTF-8, or UTF-16 after a byte-order mark. Errors start with `name`. */
 MUST_CHECK struct error *suppressions_parse(struct suppressions *suppressions, const char *name,
 					    const void *bytes, size_t size);
 

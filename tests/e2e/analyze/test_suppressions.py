@@ -44,7 +44,8 @@ TEXT = "# known\n\nleak:Registry\nleak:FcInit\n"
 
 @pytest.mark.parametrize("contents", [
     TEXT.replace("\n", "\r\n"), TEXT.replace("\n", "\r"), TEXT.encode("utf-8-sig"),
-    TEXT.encode("utf-16"), TEXT.encode("utf-16-be"), b"# caf\xe9\n" + TEXT.encode(),
+    TEXT.encode("utf-16"), f"\ufeff{TEXT}".encode("utf-16-be"),
+    b"# caf\xe9\n" + TEXT.encode(),
     "\ufeffleak:Registry\n\ufeffleak:FcInit", "  Leak : Registry\u00a0\n\tleak:FcInit # upstream "])
 def test_files_as_people_save_them(trace, contents):
     assert suppressed(trace, contents) == 3
@@ -54,6 +55,9 @@ def test_files_as_people_save_them(trace, contents):
     ("leak:a\r\nrace:b\r\n", "lsan.supp:2: 'race:b' is not a suppression"),
     ("{\n   valgrind\n", "lsan.supp:1: '{' is not a suppression"),
     ("\nleak:\n", "lsan.supp:2: 'leak:' needs a function"),
+    (TEXT.encode("utf-16-le"), "UTF-16 with a byte-order mark (it has NUL bytes)"),
+    (TEXT.encode("utf-32"), "lsan.supp is not text in UTF-8"),
+    (TEXT.encode("utf-16")[:-1], "lsan.supp: its UTF-16 is damaged or cut short"),
     (b"\x7fELF\2\1\0\0", "lsan.supp is not text")])
 def test_a_bad_line_is_named(trace, contents, message):
     assert message in suppressed(trace, contents, status=2).stderr
