@@ -27,7 +27,10 @@ struct error *block_table_grow(struct block_table *table)
 {
 	if (table->bucket_count > UINT32_MAX / 3)
 		return error_create("there are too many live blocks");
-	/* The random part is small, and does not add up over the doublings. */
+	/*
+	 * The count is the next power of two plus a random part of up to a sixteenth. Starting from
+	 * the power of two keeps the random parts from adding up over the doublings.
+	 */
 	uint32_t least = table->bucket_count ? 4U << (30 - __builtin_clz(table->bucket_count))
 					     : FIRST_BUCKETS;
 	uint32_t bucket_count = prime_from(least + hash_seed % (least / 16));

@@ -1,8 +1,8 @@
 /*
  * The live blocks of one heap, by address. A zeroed table is empty.
  *
- * It takes 44 to 53 bytes for each block of the most that it ever held. Whatever else the owner
- * knows about a block goes behind its tag, typically as the id of an interned row.
+ * The table never shrinks: it takes 44 to 53 bytes a block at its fullest. Whatever else the owner
+ * knows about a block is found through its tag, typically the id of an interned row.
  */
 #pragma once
 
@@ -15,7 +15,7 @@ struct block {
 	uint64_t address;
 	uint64_t size;
 	uint64_t time;
-	uint32_t tag; /* the owner's; anything but BLOCK_TAG_FREE */
+	uint32_t tag; /* the owner's to choose, but never BLOCK_TAG_FREE */
 };
 
 #define BLOCK_TAG_FREE UINT32_MAX
@@ -25,7 +25,7 @@ struct block_node {
 	uint64_t size;
 	uint64_t time;
 	uint32_t tag;
-	uint32_t next; /* in its bucket */
+	uint32_t next; /* the next node of its bucket */
 };
 
 struct block_table {
@@ -33,7 +33,7 @@ struct block_table {
 	struct block_node *nodes; /* node 0 is unused, so that 0 can end a chain */
 	uint32_t nodes_used;
 	uint32_t node_capacity;
-	uint32_t *free_nodes; /* a stack: following links would wait for memory at each step */
+	uint32_t *free_nodes; /* a stack, since a linked list would miss the cache at each step */
 	uint32_t free_count;
 	uint32_t *buckets;
 	uint32_t bucket_count;
@@ -44,28 +44,28 @@ struct block_table {
 /* Leaves the table empty and usable. */
 void block_table_deinit(struct block_table *table);
 
-/* `for (size_t at = 0; block_table_next(table, &at, &block);)`, in no order. */
+/* Visits the blocks in no order: `for (size_t at = 0; block_table_next(table, &at, &block);)` */
 bool block_table_next(const struct block_table *table, size_t *position, struct block *block);
 
-/* For block_table_add, when no node is free. */
+/* Only block_table_add calls this, when no node is free. */
 MUST_CHECK struct error *block_table_grow(struct block_table *table);
 
 /*
  * Allocators hand out neighbouring addresses one after another, and a hash that scatters them makes
  * each event a cache miss. So neighbours get neighbouring buckets: the address, in units of glibc's
  * smallest chunk, modulo a prime that no stride of blocks shares a factor with. The prime and the
- * multiplier are drawn at random.
+ * multiplier are drawn at random, so that no trace can be made whose addresses all collide.
  */
 static inline uint32_t *block_table_bucket(const struct block_table *table, uint64_t address)
 {
 	uint64_t granule = address / 32;
 	uint32_t key = granule + (granule >> 32) * table->multiplier;
-	/* The remainder without a division, after Lemire, Kaser and Kurz. */
+	/* This takes the remainder without a division, by the method of Lemire, Kaser and Kurz. */
 	uint64_t fraction = table->reciprocal * key;
 	return &table->buckets[(size_t)(((__uint128_t)fraction * table->bucket_count) >> 64)];
 }
 
-/* The link that points at the address's node, or the 0 that ends its chain. */
+/* Returns the link that points at the address's node, or at the 0 that ends its chain. */
 static inline uint32_t *block_table_link(const struct block_table *table, uint64_t address)
 {
 	uint32_t *link = block_table_bucket(table, address);

@@ -31,7 +31,7 @@ static inline bool buffer_reserve(struct buffer *buffer, size_t extra)
 
 void buffer_put(struct buffer *buffer, const void *bytes, size_t size);
 
-/* A little-endian integer of 1 to 8 bytes. */
+/* Appends a little-endian integer of 1 to 8 bytes. */
 void buffer_put_unsigned(struct buffer *buffer, uint64_t value, size_t size);
 
 /* Appends text. A NUL follows it and is not counted in the size. */
@@ -43,7 +43,7 @@ static inline void buffer_put_byte(struct buffer *buffer, uint8_t byte)
 		buffer->bytes[buffer->size++] = byte;
 }
 
-/* Unsigned LEB128. */
+/* Appends an unsigned LEB128 number. */
 static inline void buffer_put_varint(struct buffer *buffer, uint64_t value)
 {
 	if (!buffer_reserve(buffer, VARINT_MAX_SIZE))

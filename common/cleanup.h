@@ -14,16 +14,16 @@
 #define CLEANUP(function) __attribute__((cleanup(function)))
 
 /* For a pointer with a destroy function: `struct job *job AUTO(job_destroy) = NULL;` */
-#define AUTO(destroy) CLEANUP(destroy##_at_exit)
+#define AUTO(destroy) CLEANUP(destroy##_cleanup)
 #define DEFINE_AUTO(type, destroy)                                                                 \
-	static inline void destroy##_at_exit(__typeof__(type) **pointer)                           \
+	static inline void destroy##_cleanup(__typeof__(type) **pointer)                           \
 	{                                                                                          \
 		if (*pointer)                                                                      \
 			destroy(*pointer);                                                         \
 	}
 
-#define AUTO_FREE CLEANUP(free_at_exit)
-#define AUTO_CLOSE CLEANUP(close_at_exit)
+#define AUTO_FREE CLEANUP(free_cleanup)
+#define AUTO_CLOSE CLEANUP(close_if_open)
 #define AUTO_FCLOSE AUTO(fclose)
 
 #define TAKE(pointer)                                                                              \
@@ -40,12 +40,13 @@ static inline int take_descriptor(int *descriptor)
 	return taken;
 }
 
-static inline void free_at_exit(void *pointer)
+static inline void free_cleanup(void *pointer)
 {
 	free(*(void **)pointer);
 }
 
-static inline void close_at_exit(const int *descriptor)
+/* Closes the descriptor unless it is negative, and leaves the variable as it is. */
+static inline void close_if_open(const int *descriptor)
 {
 	if (*descriptor >= 0)
 		close(*descriptor);

@@ -45,7 +45,7 @@ static inline struct cursor cursor_slice(struct cursor *cursor, uint64_t size)
 	return slice;
 }
 
-/* An unsigned integer of 1 to 8 bytes. */
+/* Reads an unsigned integer of 1 to 8 bytes. */
 static inline uint64_t cursor_unsigned(struct cursor *cursor, size_t size)
 {
 	struct cursor bytes = cursor_slice(cursor, size);
@@ -63,7 +63,7 @@ static inline uint8_t cursor_byte(struct cursor *cursor)
 	return 0;
 }
 
-/* LEB128 of at most ten bytes. Sets *bits to seven times the number of bytes. */
+/* Reads a LEB128 number of at most ten bytes. Sets *bits to seven times the number of bytes. */
 static inline uint64_t cursor_leb128(struct cursor *cursor, unsigned *bits)
 {
 	uint64_t value = 0;
@@ -85,7 +85,7 @@ static inline uint64_t cursor_varint(struct cursor *cursor)
 	return cursor_leb128(cursor, &bits);
 }
 
-/* DWARF's signed LEB128. */
+/* Reads a signed LEB128 number, as DWARF has them. */
 static inline int64_t cursor_signed_varint(struct cursor *cursor)
 {
 	unsigned bits;
@@ -95,7 +95,7 @@ static inline int64_t cursor_signed_varint(struct cursor *cursor)
 	return (int64_t)value;
 }
 
-/* A NUL-terminated string, or "" on failure. */
+/* Reads a NUL-terminated string, or returns "" on failure. */
 static inline const char *cursor_string(struct cursor *cursor)
 {
 	const char *string = (const char *)cursor->at;

@@ -16,7 +16,10 @@ struct attempt {
 	jmp_buf too_long;
 };
 
-/* Back references let a short symbol stand for gigabytes, and a callback cannot say "stop". */
+/*
+ * Back references let a short symbol stand for gigabytes. A callback has no way to stop the
+ * demangler, so this one jumps out of it.
+ */
 static void append(const char *text, size_t length, void *context)
 {
 	struct attempt *attempt = context;

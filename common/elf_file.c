@@ -99,7 +99,7 @@ void elf_file_destroy(struct elf_file *file)
 	vector_deinit(&file->segments);
 	elf_end(file->elf);
 	free(file->image);
-	close_at_exit(&file->descriptor);
+	close_if_open(&file->descriptor);
 	free(file);
 }
 
@@ -207,7 +207,7 @@ static struct error *read_symbol_table(struct elf_file *file, Elf_Data *data, si
 	return NULL;
 }
 
-/* By address. Among aliases the plainest name comes last, where a search finds it first. */
+/* Sorts by address. Among aliases the plainest name comes last, since the search goes backwards. */
 static int compare_symbols(const void *left_pointer, const void *right_pointer)
 {
 	const struct elf_symbol *left = left_pointer;
@@ -245,7 +245,9 @@ struct error *elf_file_functions(struct elf_file *file, const struct elf_symbol 
 struct error *elf_file_function_at(struct elf_file *file, uint64_t address,
 				   const struct elf_symbol **symbol)
 {
-	/* Enough to step back over the aliases and labels that can sit inside a function. */
+	/*
+	 * This is enough to step back over the aliases and labels that can sit inside a function.
+	 */
 	enum { LOOK_BACK = 16 };
 
 	const struct elf_symbol *symbols;

@@ -55,7 +55,9 @@ bool elf_file_code_shift(const struct elf_file *file, uint64_t offset, uint64_t 
 /* The section with this name, or NULL. */
 Elf_Scn *elf_file_section(const struct elf_file *file, const char *name, GElf_Shdr *header);
 
-/* Up to `size` bytes at an address, fewer at the end of a segment. They live as long as the file.
+/*
+ * Returns up to `size` bytes at an address, and fewer at the end of a segment. They live as long as
+ * the file does.
  */
 struct cursor elf_file_read(const struct elf_file *file, uint64_t address, uint64_t size);
 

@@ -24,7 +24,9 @@ ERROR_RESULT struct error *error_wrap(struct error *cause, const char *format, .
 
 ERROR_RESULT struct error *error_no_memory(void);
 
-/* Clang 14's analyzer ignores returns_nonnull, and would follow paths on which a failure is NULL.
+/*
+ * Clang 14's analyzer ignores returns_nonnull, and would follow paths on which a failure is NULL.
+ * These wrappers tell it that there are none.
  */
 #if defined(__clang_analyzer__) && !defined(DEFINING_ERRORS)
 static inline struct error *never_null(struct error *error)

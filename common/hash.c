@@ -4,7 +4,10 @@
 
 uint64_t hash_seed;
 
-/* The kernel gives each program 16 random bytes. They also guard the stack, hence the hashing. */
+/*
+ * The kernel gives each program 16 random bytes. The C library makes its stack canary of them, so
+ * they are hashed rather than used as they are.
+ */
 static __attribute__((constructor)) void draw_seed(void)
 {
 	hash_seed = hash_bytes((const void *)getauxval(AT_RANDOM), 16);

@@ -1,4 +1,7 @@
-/* Hash functions for the in-memory tables. No hash value is ever stored in a trace. */
+/*
+ * Hash functions. hash_integer and hash_bytes give the same value in every run, so a result may be
+ * stored in a trace. A table whose keys come from a file must mix in hash_seed.
+ */
 #pragma once
 
 #include <stddef.h>
@@ -12,7 +15,7 @@ static inline uint64_t hash_integer(uint64_t value)
 	return (uint64_t)product ^ (uint64_t)(product >> 64);
 }
 
-/* It differs from run to run, so that no trace can be made whose keys all collide. */
+/* The seed differs from run to run, so that no trace can be made whose keys all collide. */
 extern uint64_t hash_seed;
 
 static inline uint64_t hash_bytes(const void *bytes, size_t size)

@@ -1,16 +1,21 @@
 #include "common/intern.h"
 
+#include <assert.h>
+#include <stddef.h>
 #include <string.h>
 
 #include "common/hash.h"
 
-/* Seeded by where this code was loaded, so that a file cannot be made of keys that collide. */
+/* The seed is random in each run, so that a file cannot be made of keys that all collide. */
 static uint32_t hash_key(const void *key, size_t size)
 {
 	return XXH3_64bits_withSeed(key, size, hash_seed);
 }
 
-/* Moves the ids into an index of this capacity: all of them, or else those to `keep`. */
+/*
+ * Moves the ids into a new index of this capacity. If `keep` is not NULL, only those it marks are
+ * moved.
+ */
 static struct error *index_rebuild(struct intern_index *index, size_t capacity, const bool *keep)
 {
 	struct intern_index rebuilt = { .capacity = capacity };
@@ -49,7 +54,7 @@ static struct error *index_retain(struct intern_index *index, const bool *keep, 
 	return index_rebuild(index, index->capacity, keep);
 }
 
-/* The next slot from *position on that is free or has this hash. */
+/* Returns the next slot, from *position on, that is free or has this hash. */
 static struct intern_slot *index_candidate(const struct intern_index *index, uint32_t hash,
 					   size_t *position)
 {
@@ -85,7 +90,9 @@ struct error *intern_table_add(struct intern_table *table, const void *row, uint
 			return NULL;
 	}
 
-	/* The table starts with the three members of a vector. */
+	static_assert(offsetof(struct intern_table, capacity) == offsetof(spare_ids, capacity) &&
+			      offsetof(struct intern_table, count) == offsetof(spare_ids, count),
+		      "vector_grow takes the table for a vector");
 	if (table->count == table->capacity)
 		TRY(vector_grow(table, table->row_size, table->count + 1));
 	*id = table->spare.count ? table->spare.items[--table->spare.count] : table->count++;

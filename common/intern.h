@@ -42,7 +42,7 @@ void intern_table_deinit(struct intern_table *table);
 MUST_CHECK struct error *intern_table_add(struct intern_table *table, const void *row,
 					  uint32_t *id);
 
-/* Drops and zeroes each row whose place in `keep`, which has one for every id, is false. */
+/* Drops and zeroes each row for which keep[id] is false. `keep` has an item for every id. */
 MUST_CHECK struct error *intern_table_retain(struct intern_table *table, const bool *keep);
 
 static inline size_t intern_table_used(const struct intern_table *table)
@@ -55,11 +55,11 @@ static inline void *intern_table_row(const struct intern_table *table, uint32_t 
 	return (char *)table->rows + id * table->row_size;
 }
 
-/* The same for strings, which never move. A zeroed table is empty. */
+/* A table that interns strings, which never move. A zeroed table is empty. */
 struct string_table {
 	VECTOR(char *) strings;
 	struct intern_index index;
-	VECTOR(bool) passing;
+	VECTOR(bool) passing; /* by id: whether the string may be dropped */
 	spare_ids spare;
 };
 
@@ -69,7 +69,10 @@ void string_table_deinit(struct string_table *table);
 MUST_CHECK struct error *string_table_add(struct string_table *table, const char *text,
 					  size_t length, uint32_t *id);
 
-/* The same for a string that may be dropped again, unless the call above is made for it too. */
+/*
+ * Adds a string that string_table_retain may drop again. The string becomes permanent if
+ * string_table_add is called for it too.
+ */
 MUST_CHECK struct error *string_table_add_passing(struct string_table *table, const char *text,
 						  size_t length, uint32_t *id);
 

@@ -8,7 +8,7 @@ void map_deinit(struct map *map)
 	*map = (struct map){ 0 };
 }
 
-/* The key's entry, or the free one where it belongs. */
+/* Returns the key's entry, or the free one where it belongs. */
 static struct map_entry *probe(const struct map *map, uint64_t key)
 {
 	size_t mask = map->capacity - 1;

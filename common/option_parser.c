@@ -1,5 +1,6 @@
 #include "common/option_parser.h"
 
+#include <assert.h>
 #include <ctype.h>
 #include <getopt.h>
 #include <string.h>
@@ -37,6 +38,9 @@ static const struct option_row *find_row(const struct option_table *table, const
 	}
 	return NULL;
 }
+
+static_assert(no_argument == 0 && required_argument == 1 && optional_argument == 2,
+	      "a kind is also the number of colons after a letter");
 
 static int argument_kind(const struct option_row *row)
 {
@@ -105,8 +109,7 @@ static bool is_mistyped_name(const struct option_table *table, const char *name)
 	       (!as_value.best || as_name.distance <= as_value.distance);
 }
 
-/* getopt_long also matches abbreviations, joined letters, and any word that starts with a letter.
- */
+/* getopt_long also matches abbreviations, joined letters and a mistyped name with one dash. */
 static bool is_meant(const struct option_table *table, const struct match *match, const char *name)
 {
 	if (!match->by_letter)

@@ -1,5 +1,4 @@
-/* The kinds of value that options take. Each comment gives the type of the member that is filled.
- */
+/* The kinds of value that options take. Each comment gives the type of the member to fill. */
 #pragma once
 
 #include "common/option_parser.h"

@@ -44,8 +44,8 @@ void output_file_deinit(struct output_file *file)
 {
 	if (file->temporary_name)
 		unlinkat(file->folder, file->temporary_name, 0);
-	close_at_exit(&file->descriptor);
-	close_at_exit(&file->folder);
+	close_if_open(&file->descriptor);
+	close_if_open(&file->folder);
 	free(file->temporary_name);
 	free(file->name);
 	*file = OUTPUT_FILE_NONE;

@@ -1,13 +1,11 @@
-/*
- * Live blocks that can be freed in part: mappings and runs of pages. A zeroed table is empty.
- */
+/* Live blocks that can be freed in part: mappings and runs of pages. A zeroed table is empty. */
 #pragma once
 
 #include "common/block_table.h"
 
 struct range {
-	struct block block; /* what is left of it */
-	uint64_t whole_size; /* as it was added */
+	struct block block; /* the part that is still live */
+	uint64_t whole_size; /* the size with which it was added */
 };
 
 struct range_table {
@@ -19,13 +17,13 @@ struct range_table {
 struct range_cut {
 	struct range range; /* as it was before */
 	uint64_t removed; /* bytes; 0 if nothing overlapped */
-	int pieces; /* how many are left of it: 0, 1 or 2 */
+	int pieces; /* how many parts of the range are left: 0, 1 or 2 */
 };
 
 /* Leaves the table empty and usable. */
 void range_table_deinit(struct range_table *table);
 
-/* Some range that overlaps the span, or NULL. The caller may change its tag. */
+/* Returns one range that overlaps the span, or NULL. The caller may change its tag. */
 struct range *range_table_find(const struct range_table *table, uint64_t address, uint64_t size);
 
 /* Cuts the span out of one range that overlaps it. Call it until nothing is removed. */

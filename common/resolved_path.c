@@ -10,14 +10,14 @@ enum { MAX_LINKS = 40 }; /* as in the kernel */
 
 void resolved_path_deinit(struct resolved_path *resolved)
 {
-	close_at_exit(&resolved->folder);
-	close_at_exit(&resolved->entry);
+	close_if_open(&resolved->folder);
+	close_if_open(&resolved->entry);
 }
 
 static void replace_descriptor(int *descriptor, int replacement)
 {
 	int number = errno;
-	close_at_exit(descriptor);
+	close_if_open(descriptor);
 	*descriptor = replacement;
 	errno = number;
 }

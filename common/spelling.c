@@ -7,7 +7,7 @@
 
 enum { WORD_MAX_LENGTH = 64 };
 
-/* Insertions, deletions, replacements and swaps of neighbours; case does not count. */
+/* Counts the insertions, deletions, replacements and swaps of neighbours, ignoring case. */
 static size_t edit_distance(const char *left, const char *right)
 {
 	unsigned char steps[WORD_MAX_LENGTH + 1][WORD_MAX_LENGTH + 1];
@@ -35,6 +35,7 @@ void spelling_offer(struct spelling *spelling, const char *candidate)
 {
 	size_t length = strlen(spelling->typed);
 	size_t distance = edit_distance(spelling->typed, candidate);
+	/* An abbreviation counts as one slip, and about one slip in three letters is forgiven. */
 	if (length >= 3 && strncasecmp(candidate, spelling->typed, length) == 0)
 		distance = MIN(distance, 1);
 	if (distance > (length + 1) / 3 || (spelling->best && distance >= spelling->distance))

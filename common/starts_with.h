@@ -1,4 +1,4 @@
-/* A test that the C library lacks. */
+/* A test for a prefix, which the C library lacks. */
 #pragma once
 
 #include <stdbool.h>

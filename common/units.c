@@ -7,7 +7,7 @@
 #include <string.h>
 
 struct unit {
-	const char *spellings; /* each between spaces */
+	const char *spellings; /* each between spaces; two spaces in a row allow a bare number */
 	uint64_t factor;
 };
 
@@ -113,7 +113,7 @@ struct error *parse_count(const char *text, uint64_t least, uint64_t most, uint6
 	return NULL;
 }
 
-/* One decimal below 100 and none above, so that about three digits show. */
+/* A value below 100 gets one decimal and a larger one none, so that about three digits show. */
 static struct unit_text format_scaled(double value, const char *unit)
 {
 	struct unit_text result;

@@ -16,17 +16,17 @@
 #define MINUTE (60 * SECOND)
 #define HOUR (60 * MINUTE)
 
-/* "4096", "512K", "1.5GiB", "2 MB". Every multiple is binary. */
+/* Reads a size such as "4096", "512K", "1.5GiB" or "2 MB". Every multiple is binary. */
 MUST_CHECK struct error *parse_size(const char *text, uint64_t *bytes);
 
-/* "200ms", "2min", "1h30m". A bare number is seconds. */
+/* Reads a duration such as "200ms", "2min" or "1h30m". A bare number is seconds. */
 MUST_CHECK struct error *parse_duration(const char *text, uint64_t *nanoseconds);
 
-/* A whole decimal number from `least` to `most`. */
+/* Reads a whole decimal number from `least` to `most`. */
 MUST_CHECK struct error *parse_count(const char *text, uint64_t least, uint64_t most,
 				     uint64_t *count);
 
-/* Returned by value, to be used within one expression: printf("%s", format_size(n).text). */
+/* This is returned by value, for use within one expression: puts(format_size(n).text). */
 struct unit_text {
 	char text[32];
 };

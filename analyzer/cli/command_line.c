@@ -156,12 +156,17 @@ static struct error *dispatch(char **arguments, struct invocation *invocation)
 	options->compares = command->compares;
 	TRY(check_files(command, &options->files));
 	TRY(check_output(options));
-	/* A suppression can name a source file or an inlined function. */
+	/*
+	 * Lines are still looked up for suppressions, which can name a source file or an inlined
+	 * function.
+	 */
 	if (command->shows_no_lines && !option_given(options, OPTION_SYMBOLS) &&
 	    !option_given(options, OPTION_SUPPRESSIONS))
 		options->symbols = DETAIL_NAMES;
 
-	/* `reel ... | head` then ends quietly, and with the command's own status. */
+	/*
+	 * With SIGPIPE ignored, `reel ... | head` ends quietly and with the command's own status.
+	 */
 	signal(SIGPIPE, SIG_IGN);
 	uint64_t cap = memory_cap_set(options);
 	return memory_cap_explain(command->run(invocation), cap);
@@ -173,7 +178,7 @@ int command_line_run(int count, char **arguments)
 		write_overview(stderr);
 		return STATUS_BAD_INPUT;
 	}
-	/* A message is written in pieces, but should arrive whole. */
+	/* A message is written in pieces, and line buffering makes it arrive whole. */
 	setvbuf(stderr, NULL, _IOLBF, 0);
 
 	struct invocation invocation = { .status = STATUS_OK };

@@ -7,7 +7,10 @@
 
 #define DEFAULT_CAP (4 * GIB)
 
-/* AddressSanitizer's terabytes of shadow memory would count. This is NULL without it. */
+/*
+ * AddressSanitizer's terabytes of shadow memory would count towards the cap, so none is set in such
+ * a build. In any other, this weak symbol is NULL.
+ */
 extern void asan_start(void) __asm__("__asan_init") __attribute__((weak));
 
 static uint64_t default_cap(void)

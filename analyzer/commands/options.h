@@ -9,7 +9,7 @@
 
 #include "common/vector.h"
 
-/* In the order of --help. */
+/* The help lists the options in this order. */
 enum option_id {
 	OPTION_FORMAT,
 	OPTION_TABLE,
@@ -43,7 +43,7 @@ enum option_id {
 	OPTION_COUNT,
 };
 
-/* Sets of options. */
+/* A set of options has one bit for each id. */
 #define TAKES(name) (UINT64_C(1) << OPTION_##name)
 #define TAKEN_BY_ALL (TAKES(MAX_MEMORY) | TAKES(OUTPUT) | TAKES(HELP))
 #define TAKES_WINDOW (TAKES(FROM) | TAKES(TO) | TAKES(PID))
@@ -56,7 +56,7 @@ struct id_list {
 	VECTOR(uint32_t) ids;
 };
 
-/* The texts are the command line's own. */
+/* The texts point into the command line, so the list does not own them. */
 typedef VECTOR(const char *) text_list;
 
 /* An option without a value has no member: ask option_given. */
@@ -87,7 +87,7 @@ struct options {
 	const char *sysroot;
 };
 
-/* Nothing given. */
+/* Sets the defaults, as if no option were given. */
 void options_init(struct options *options);
 void options_deinit(struct options *options);
 
@@ -97,7 +97,7 @@ MUST_CHECK struct error *options_parse(struct options *options, const char *comm
 
 void options_print_help(uint64_t taken);
 
-/* Without its dashes. */
+/* Returns the option's name without its dashes. */
 const char *option_name(enum option_id id);
 
 static inline bool option_given(const struct options *options, enum option_id id)

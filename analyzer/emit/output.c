@@ -75,7 +75,9 @@ static int open_descriptor(struct output *output, const struct resolved_path *re
 						   resolved->name);
 		if (!errno)
 			return take_descriptor(&output->replacement.descriptor);
-		/* A file can be writable in a folder that is not, but a full disk would destroy it.
+		/*
+		 * A file can be writable in a folder that is not, and is then written in place. On
+		 * a full disk that would only destroy it.
 		 */
 		if (errno == ENOSPC || errno == EDQUOT)
 			return -1;

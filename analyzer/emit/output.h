@@ -30,13 +30,13 @@ MUST_CHECK struct error *output_refuse_terminal(const char *path, const char *ex
 /* An existing file is replaced only by output_finish, so a failure leaves it as it was. */
 MUST_CHECK struct error *output_init(struct output *output, const char *path);
 
-/* The same for a file that only its owner may read, and that appears only once complete. */
+/* Like output_init, for a file that only its owner may read and that appears once complete. */
 MUST_CHECK struct error *output_init_private(struct output *output, const char *path);
 
 /* Removes an unfinished file. */
 void output_deinit(struct output *output);
 
-/* A pipe that its reader closed is no error. */
+/* Reports any failed write, and replaces the file. A pipe that its reader closed is no error. */
 MUST_CHECK struct error *output_finish(struct output *output);
 
 void output_style(const struct output *output, enum style style);

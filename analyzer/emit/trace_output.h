@@ -7,5 +7,5 @@
 /* Refuses early a missing -o, or a terminal. */
 MUST_CHECK struct error *trace_output_check(const char *path, const char *command);
 
-/* The output comes from output_init_private. */
+/* A trace is private, so the output must come from output_init_private. */
 struct trace_sink trace_output_sink(struct output *output);

@@ -1,5 +1,6 @@
 #include "analyzer/models/suppressions.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <iconv.h>
 #include <string.h>
@@ -12,6 +13,7 @@
 #define NO_BREAK_SPACE "\xc2\xa0"
 
 enum verdict { VERDICT_OPEN, VERDICT_KEPT, VERDICT_SUPPRESSED };
+static_assert(VERDICT_OPEN == 0, "the vector of verdicts grows with zeros");
 
 void suppressions_deinit(struct suppressions *suppressions)
 {

@@ -10,7 +10,7 @@ struct suppression {
 
 struct suppressions {
 	VECTOR(struct suppression) list;
-	VECTOR(uint8_t) verdicts; /* by place */
+	VECTOR(uint8_t) verdicts; /* by place, so that each is matched only once */
 };
 
 void suppressions_deinit(struct suppressions *suppressions);

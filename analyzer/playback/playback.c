@@ -99,7 +99,7 @@ void playback_destroy(struct playback *playback)
 	intern_table_deinit(&playback->incidents);
 	vector_deinit(&playback->consumers);
 	trace_reader_destroy(playback->reader);
-	close_at_exit(&playback->descriptor);
+	close_if_open(&playback->descriptor);
 	free(playback);
 }
 

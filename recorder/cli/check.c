@@ -68,7 +68,7 @@ static void check_source(const char *what, enum source source, struct finding *f
 	if (!finding->refusal)
 		describe_trial(&session.pipeline, finding);
 	session_deinit(&session);
-	close_at_exit(&session.signals);
+	close_if_open(&session.signals);
 	print_finding(what, finding);
 }
 

@@ -61,7 +61,7 @@ static void occupy_standard_descriptors(void)
 	do
 		descriptor = open("/dev/null", O_RDONLY | O_CLOEXEC);
 	while (descriptor >= 0 && descriptor <= STDERR_FILENO);
-	close_at_exit(&descriptor);
+	close_if_open(&descriptor);
 }
 
 int main(int count, char **arguments)

@@ -254,7 +254,8 @@ static struct error *check_combination(const struct record_config *config)
 
 struct error *options_parse(struct options *options, char *const *arguments)
 {
-	*options = (struct options){ .config = { .output.path = "trace.reel",
+	*options = (struct options){ .action = ACTION_RECORD,
+				     .config = { .output.path = "trace.reel",
 						 .time_resolution = MICROSECOND,
 						 .arguments = arguments } };
 	char *const *next = arguments + (arguments[0] != NULL);

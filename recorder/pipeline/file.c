@@ -10,7 +10,10 @@
 #include "recorder/system/messages.h"
 #include "recorder/system/signals.h"
 
-/* The signals that would end a blocking open are blocked, so this waits by trying again. */
+/*
+ * Opening a pipe blocks until it has a reader, and the signals that would end that wait are
+ * blocked. This therefore opens it without blocking, and tries again until a signal is pending.
+ */
 static struct error *open_pipe(struct output_file *file, const char *reopened, const char *path)
 {
 	enum { QUIET_ATTEMPTS = 50, PAUSE_MICROSECONDS = 20000 };
@@ -43,7 +46,10 @@ static struct error *open_stream(struct output_file *file, const struct resolved
 
 void give_to_sudo_caller(int descriptor)
 {
-	/* Some file systems have no owners; the trace is of use all the same. */
+	/*
+	 * Some file systems have no owners. The trace is of use all the same, so a failure is
+	 * ignored.
+	 */
 	uid_t uid;
 	gid_t gid;
 	if (find_sudo_caller(&uid, &gid) && fchown(descriptor, uid, gid) != 0)
@@ -74,7 +80,10 @@ static int try_removal(int folder, const char *name)
 		return EBUSY;
 	if (S_ISDIR(status.stx_mode))
 		return EISDIR;
-	/* The kernel checks the permission before it finds that this is no folder. */
+	/*
+	 * This rmdir removes nothing, but the kernel checks the permission before it finds that the
+	 * name is no folder.
+	 */
 	return unlinkat(folder, name, AT_REMOVEDIR) == 0 || errno == ENOTDIR ? 0 : errno;
 }
 

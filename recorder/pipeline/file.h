@@ -8,7 +8,10 @@
 
 #include "common/output_file.h"
 
-/* "-" is stdout. A pipe or device is written to directly. Anything else gets mode 0600. */
+/*
+ * Opens the output. "-" is stdout, and a pipe or device is written to directly. Anything else is a
+ * new file with mode 0600. After a failure, deinit is still due.
+ */
 MUST_CHECK struct error *output_file_init(struct output_file *file, const char *path);
 
 /* Finds the folder of a path for a regular file, and the name in it, which the caller frees. */
@@ -21,7 +24,7 @@ MUST_CHECK struct error *output_file_init_in(struct output_file *file, int folde
 /* Gives the file its name. One that had the name before becomes NAME.old. */
 MUST_CHECK struct error *output_file_commit(struct output_file *file);
 
-/* Finds out, and changes nothing, whether a file can later be committed under this name. */
+/* Finds out, without changing anything, whether a file can later be committed under this name. */
 MUST_CHECK struct error *check_replaceable(int folder, const char *name);
 
 /* Renames whatever has this name to NAME.old. */

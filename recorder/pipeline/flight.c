@@ -106,7 +106,7 @@ void flight_destroy(struct flight *flight)
 		    flight->suffix);
 	else if (flight->folder >= 0)
 		unlinkat(flight->series->folder, folder_name(flight).text, AT_REMOVEDIR);
-	close_at_exit(&flight->folder);
+	close_if_open(&flight->folder);
 	vector_deinit(&flight->parts);
 	free(flight);
 }

@@ -38,7 +38,7 @@ struct write_queue {
 
 static void piece_destroy(struct piece *piece)
 {
-	close_at_exit(&piece->source);
+	close_if_open(&piece->source);
 	free(piece);
 }
 

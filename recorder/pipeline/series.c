@@ -22,7 +22,7 @@ struct error *series_init(struct series *series, const char *path)
 
 void series_deinit(struct series *series)
 {
-	close_at_exit(&series->folder);
+	close_if_open(&series->folder);
 	free(series->name);
 }
 

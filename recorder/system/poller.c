@@ -14,7 +14,7 @@ struct error *poller_init(struct poller *poller)
 
 void poller_deinit(struct poller *poller)
 {
-	close_at_exit(&poller->descriptor);
+	close_if_open(&poller->descriptor);
 }
 
 struct error *poller_add(struct poller *poller, int descriptor)

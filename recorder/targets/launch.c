@@ -191,7 +191,7 @@ void launch_abandon(struct launch *launch)
 {
 	if (launch->state != LAUNCH_WAITING && !launch_is_traced(launch))
 		return;
-	close_at_exit(&launch->channel);
+	close_if_open(&launch->channel);
 	kill(launch->pid, SIGKILL);
 	while (launch->state != LAUNCH_ENDED && handle_change(launch, true))
 		continue;

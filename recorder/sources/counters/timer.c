@@ -11,7 +11,7 @@
 void counter_timer_deinit(struct counter_timer *timer)
 {
 	VECTOR_FOR_EACH(event, &timer->events)
-		close_at_exit(event);
+		close_if_open(event);
 	vector_deinit(&timer->events);
 }
 

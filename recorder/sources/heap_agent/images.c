@@ -52,7 +52,7 @@ static void release_memory(const struct receiver *receiver, struct agent_image *
 	VECTOR_FOR_EACH(stream, &image->streams)
 		free(*stream);
 	vector_deinit(&image->streams);
-	close_at_exit(&(int){ take_descriptor(&image->exit_notice) });
+	close_if_open(&(int){ take_descriptor(&image->exit_notice) });
 }
 
 void agent_image_destroy(const struct receiver *receiver, struct agent_image *image)

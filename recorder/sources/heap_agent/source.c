@@ -53,12 +53,12 @@ static struct error *create(const struct source_context *context, void **state)
 static void destroy(void *state)
 {
 	struct receiver *receiver = state;
-	close_at_exit(&receiver->listener);
+	close_if_open(&receiver->listener);
 	VECTOR_FOR_EACH(caller, &receiver->callers)
 		close(*caller);
 	VECTOR_FOR_EACH(image, &receiver->images)
 		agent_image_destroy(receiver, *image);
-	close_at_exit(&receiver->exit_notices);
+	close_if_open(&receiver->exit_notices);
 	vector_deinit(&receiver->callers);
 	vector_deinit(&receiver->images);
 	vector_deinit(&receiver->merge);

@@ -90,7 +90,7 @@ static void bench_deinit(struct bench *bench)
 	trace_writer_destroy(bench->writer);
 	catalog_deinit(&bench->catalog);
 	buffer_deinit(&bench->file);
-	close_at_exit(&bench->descriptor);
+	close_if_open(&bench->descriptor);
 }
 
 static void bench_finish(struct bench *bench)
