@@ -1,5 +1,7 @@
 /* The command line of `reel`: picks the command, reads its options and runs it. */
 #pragma once
 
-/* Does all that `reel` does, and returns its exit status. */
+#include "analyzer/commands/command.h"
+
+/* Does all that `reel` does, and returns an enum exit_status. */
 int command_line_run(int count, char **arguments);
