@@ -24,13 +24,14 @@ struct option_row {
 	const char *value_name;
 	option_reader *read; /* or NULL */
 	size_t member; /* the offset, in the caller's struct, of what `read` is given */
-	char letter;
-	bool is_drastic; /* It is never suggested, since it does harm when it was not meant. */
 
-	/* The rest is for the reader. */
+	/* The reader may consult these. */
 	const char *(*choice)(unsigned index); /* returns NULL past the last one */
 	const char *least, *most; /* of a size or duration, as a user would type them */
 	unsigned constant;
+
+	char letter;
+	bool is_drastic; /* It is never suggested, since it does harm when it was not meant. */
 };
 
 enum { OPTION_MAX_ROWS = 64 };
