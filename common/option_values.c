@@ -17,6 +17,11 @@ struct error *read_text(const struct option_row *row UNUSED, const char *text, v
 	return NULL;
 }
 
+struct error *read_file_name(const struct option_row *row, const char *text, void *member)
+{
+	return *text ? read_text(row, text, member) : error_create("the file name is empty");
+}
+
 struct error *read_another_text(const struct option_row *row UNUSED, const char *text, void *member)
 {
 	VECTOR(const char *) *list = member;

@@ -4,6 +4,7 @@
 #include "common/option_parser.h"
 
 option_reader read_text; /* const char * */
+option_reader read_file_name; /* const char *; not empty */
 option_reader read_another_text; /* VECTOR(const char *) */
 option_reader read_folder; /* const char *; the folder must exist */
 option_reader read_another_path; /* VECTOR(const char *); the path must exist */

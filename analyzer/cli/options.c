@@ -78,7 +78,7 @@ static const struct option_row rows[OPTION_COUNT] = {
 	[OPTION_FLAME] = { .name = "flame", .help = "write a differential flame graph, as SVG" },
 	[OPTION_MAX_MEMORY] = { "max-memory", "stop rather than take more; by default up to 4GiB",
 				VALUE("SIZE", read_size, max_memory) },
-	[OPTION_OUTPUT] = { "output", "write to this file", VALUE("FILE", read_text, output),
+	[OPTION_OUTPUT] = { "output", "write to this file", VALUE("FILE", read_file_name, output),
 			    .letter = 'o' },
 	[OPTION_HELP] = { .name = "help", .help = "show this", .letter = 'h' },
 };

@@ -74,11 +74,6 @@ static struct error *read_cgroup(const struct option_row *row, const char *text,
 		       : read_text(row, text, member);
 }
 
-static struct error *read_file_name(const struct option_row *row, const char *text, void *member)
-{
-	return *text ? read_text(row, text, member) : error_create("the file name is empty");
-}
-
 /* "10m" and "10" read as both a duration and a size. */
 static struct error *read_keep(const struct option_row *row, const char *text, void *member)
 {

@@ -61,6 +61,7 @@ def hostile(tmp_path):
     ("replay FILE --address main", "is not an address"),
     ("info /no/such.reel", "cannot read /no/such.reel: No such file"),
     ("info FILE -o /no/such/out", "cannot write /no/such/out"),
+    ("info FILE --output=", "--output: the file name is empty"),
     ("info FILE -o /dev/full", "cannot write /dev/full: No space left"),
     ("info FILE -o FILE", "is the trace being read"),
 ])
