@@ -6,12 +6,15 @@ find_path(DEBUGINFOD_HEADERS elfutils/debuginfod.h REQUIRED)
 find_path(LIBDWARF_HEADERS libdwarf.h PATH_SUFFIXES libdwarf-2 libdwarf-1 libdwarf-0 libdwarf REQUIRED)
 find_library(LIBDWARF dwarf REQUIRED)
 
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.c)
-list(REMOVE_ITEM sources cli/main.c)
-add_library(reel_analyzer STATIC ${sources})
-target_include_directories(reel_analyzer SYSTEM PRIVATE ${LIBDWARF_HEADERS} ${DEBUGINFOD_HEADERS})
-target_link_libraries(reel_analyzer PUBLIC reel_format Threads::Threads ${LIBDWARF} PkgConfig::LZMA
-  ${CMAKE_DL_LIBS})
+add_layer(emit emit reel_format)
+add_layer(symbols symbols reel_emit ${LIBDWARF} PkgConfig::LZMA ${CMAKE_DL_LIBS})
+target_include_directories(reel_symbols SYSTEM PRIVATE ${LIBDWARF_HEADERS} ${DEBUGINFOD_HEADERS})
+add_layer(playback playback reel_symbols Threads::Threads)
+add_layer(models models reel_playback reel_live)
+add_layer(edit edit reel_playback reel_live)
+add_layer(views views reel_models)
+add_layer(commands commands reel_views reel_edit)
+add_layer(analyzer cli reel_commands)
 
 # The assembler takes in the scripts and styles, which the compiler's list of dependencies misses.
 file(GLOB web_files CONFIGURE_DEPENDS views/html/web/*)

@@ -4,3 +4,5 @@ pkg_check_modules(ZLIB REQUIRED IMPORTED_TARGET zlib)
 file(GLOB sources CONFIGURE_DEPENDS *.c)
 add_library(reel_format STATIC ${sources})
 target_link_libraries(reel_format PUBLIC reel_common PkgConfig::ZSTD PkgConfig::ZLIB)
+
+add_layer(live live reel_format)

@@ -55,6 +55,8 @@ enum event_flag {
 	EVENT_LATE = 1,
 	/* The block may be freed unseen: it is no certain leak. */
 	EVENT_UNCERTAIN = 2,
+	/* Only in a checkpoint: the block replaced another, whose free may still come late. */
+	EVENT_REPLACED = 4,
 };
 
 enum { COUNTERS_MAX = 16 };
@@ -178,6 +180,12 @@ static inline bool event_is_memory(const struct event *event)
 static inline bool event_allocates(const struct event *event)
 {
 	return event_has(event, ALLOCATES);
+}
+
+/* Whether it says that events went unseen, be their number known or not. */
+static inline bool event_is_loss(const struct event *event)
+{
+	return event->kind == EVENT_LOSS || event->kind == EVENT_GAP;
 }
 
 static inline enum space event_space(const struct event *event)

@@ -269,6 +269,9 @@ static inline void get_event(struct event_decoder *decoder, struct event *event)
 		.thread = decoder->thread,
 	};
 
+	if (decoder->checkpoint && cursor_left(&decoder->columns[COLUMN_REPLACED]) &&
+	    get_at_most(decoder, COLUMN_REPLACED, 1))
+		event->flags |= EVENT_REPLACED;
 	if (event_allocates(event))
 		get_allocation(decoder, event);
 	else if (decoder->checkpoint)

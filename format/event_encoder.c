@@ -230,11 +230,20 @@ static struct error *put_other(struct event_encoder *encoder, const struct event
 
 static inline struct error *put_event(struct event_encoder *encoder, const struct event *event)
 {
-	if (UNLIKELY(event->kind >= EVENT_KIND_COUNT || event->flags & ~OPERATION_FLAGS_MASK ||
+	uint8_t flags = event->flags;
+	if (UNLIKELY(flags & EVENT_REPLACED) && encoder->checkpoint) {
+		/* The column has a byte for each block, up to the last that replaced another. */
+		for (size_t block = encoder->columns[COLUMN_REPLACED].size;
+		     block < event_encoder_count(encoder); block++)
+			put(encoder, COLUMN_REPLACED, 0);
+		put(encoder, COLUMN_REPLACED, 1);
+		flags &= ~EVENT_REPLACED;
+	}
+	if (UNLIKELY(event->kind >= EVENT_KIND_COUNT || flags & ~OPERATION_FLAGS_MASK ||
 		     (encoder->checkpoint && !event_allocates(event))))
 		return error_create("cannot write an event of kind %u with flags %u here",
 				    event->kind, event->flags);
-	uint8_t operation = event->kind | event->flags << OPERATION_FLAGS_SHIFT;
+	uint8_t operation = event->kind | flags << OPERATION_FLAGS_SHIFT;
 	uint32_t thread;
 	TRY(definition_encoder_use(encoder->definitions, TABLE_THREADS, event->thread, &thread));
 	if (thread != encoder->model.thread) {

@@ -26,6 +26,7 @@ enum event_column {
 	COLUMN_CPU = 11,
 	COLUMN_READINGS = 12,
 	COLUMN_DETAILS = 13, /* the fields of rare events */
+	COLUMN_REPLACED = 14, /* only in a checkpoint */
 	EVENT_COLUMN_COUNT,
 };
 

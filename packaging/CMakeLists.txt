@@ -43,7 +43,7 @@ if(REEL_RECORDER)
   # libbpf and the rest are linked in, so the program runs on a host that has none of them.
   add_executable(reel-record-static EXCLUDE_FROM_ALL $<TARGET_OBJECTS:reel_record_main>)
   target_link_libraries(reel-record-static PRIVATE -static $<TARGET_FILE:reel_recorder>
-    $<TARGET_FILE:reel_unwind> $<TARGET_FILE:reel_format> $<TARGET_FILE:reel_common> bpf elf capstone iberty zstd z xxhash m
+    $<TARGET_FILE:reel_unwind> $<TARGET_FILE:reel_live> $<TARGET_FILE:reel_format> $<TARGET_FILE:reel_common> bpf elf capstone iberty zstd z xxhash m
     Threads::Threads)
   add_dependencies(reel-record-static reel_recorder reel_format reel_common)
   set_target_properties(reel-record-static PROPERTIES OUTPUT_NAME reel-record

@@ -3,7 +3,7 @@ pkg_check_modules(CAPSTONE REQUIRED IMPORTED_TARGET capstone)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.c)
 list(FILTER sources EXCLUDE REGEX "^cli/main\\.c$|^agent/")
 add_library(reel_recorder STATIC ${sources})
-target_link_libraries(reel_recorder PUBLIC reel_agent reel_bpf PkgConfig::CAPSTONE
+target_link_libraries(reel_recorder PUBLIC reel_live reel_agent reel_bpf PkgConfig::CAPSTONE
   Threads::Threads)
 
 add_library(reel_record_main OBJECT cli/main.c)

@@ -153,7 +153,7 @@ static struct error *dispatch(char **arguments, struct invocation *invocation)
 		write_help(command);
 		return NULL;
 	}
-	options->compares = command->compares;
+
 	TRY(check_files(command, &options->files));
 	TRY(check_output(options));
 	/*

@@ -1,7 +1,9 @@
 /* The commands of `reel`. A new one is a file in commands/ and a row in cli/command_line.c. */
 #pragma once
 
-#include "analyzer/commands/options.h"
+#include "analyzer/commands/inputs.h"
+#include "analyzer/emit/json.h"
+#include "analyzer/emit/output.h"
 
 enum exit_status { STATUS_OK, STATUS_OVER_LIMIT, STATUS_BAD_INPUT, STATUS_NOT_WHOLE };
 

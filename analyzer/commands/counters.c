@@ -3,6 +3,7 @@
 #include "analyzer/commands/command.h"
 #include "analyzer/emit/text.h"
 #include "analyzer/models/counter_summary.h"
+#include "analyzer/views/text/caveats.h"
 
 enum { SLOWEST_SHOWN = 5, SLOWEST_MAX = 1000, NAME_WIDTH = 18 };
 
@@ -191,11 +192,7 @@ static void write_text(const struct counter_summary *summary, size_t shown,
 		fputs(summary->target.counters.count ? "Counters of the whole target"
 						     : "No counter was read",
 		      output->file);
-	output_style(output, STYLE_PLAIN);
-	fputs(" (", output->file);
-	coverage_write_text(model->playback, &summary->coverage, output->file);
-	fputs(")\n", output->file);
-	warnings_write_text(&summary->warnings, output);
+	headline_finish(model->playback, &summary->coverage, &summary->warnings, output);
 
 	for (size_t index = 0; index < shown; index++)
 		write_function(summary, &summary->functions.items[index], output);
@@ -211,13 +208,13 @@ static struct error *run(struct invocation *invocation)
 {
 	const struct options *options = &invocation->options;
 	struct playback *playback AUTO(playback_destroy) = NULL;
-	TRY(playback_create(options, options->files.items[0], &playback));
+	TRY(open_playback(options, &playback));
 	TRY(playback_require(playback, SOURCE_COUNTERS));
 	struct counter_model *model AUTO(counter_model_destroy) = NULL;
 	size_t slowest =
 		option_given(options, OPTION_TOP) ? MIN(options->top, SLOWEST_MAX) : SLOWEST_SHOWN;
 	TRY(counter_model_create(playback, slowest, &model));
-	TRY(playback_add_consumer(playback, (struct consumer){ counter_model_consume, model }));
+	TRY(playback_add_consumer(playback, counter_model_consume, model));
 	TRY(playback_run(playback));
 	struct counter_summary summary CLEANUP(counter_summary_deinit) = { 0 };
 	TRY(counter_summary_init(&summary, model));

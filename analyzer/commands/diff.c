@@ -1,6 +1,7 @@
 #include "analyzer/commands/command.h"
 #include "analyzer/emit/text.h"
 #include "analyzer/models/comparison.h"
+#include "analyzer/playback/event_names.h"
 #include "analyzer/symbols/abbreviate.h"
 #include "analyzer/views/html/flame_svg.h"
 #include "analyzer/views/text/profile_output.h"
@@ -45,9 +46,8 @@ static void write_json(const struct comparison *comparison, uint64_t top, FILE *
 	struct json json = json_document(file);
 	json_begin_object(&json, NULL);
 	write_json_change(&json, before->value, after->value);
-	json_string(&json, "of", cost_names[after->cost]);
-	json_string_or_null(&json, "space",
-			    after->cost == COST_CPU ? NULL : space_names[after->space]);
+	json_string(&json, "of", cost_name(after->cost));
+	json_string_or_null(&json, "space", space_name(after->space));
 	json_string(&json, "unit", after->unit_name);
 	json_bool(&json, "estimated", before->estimated || after->estimated);
 	json_unsigned_or_null(&json, "error", margin_of(comparison));
@@ -96,7 +96,7 @@ static struct error *write_heading(const struct comparison *comparison, const st
 	const struct profile *before = comparison->profiles[BEFORE];
 	const struct profile *after = comparison->profiles[AFTER];
 	FILE *file = output->file;
-	fprintf(file, "%s: ", cost_names[after->cost]);
+	fprintf(file, "%s: ", cost_name(after->cost));
 	if (before->value == after->value)
 		fputs("no change in the total", file);
 	else
@@ -169,6 +169,17 @@ static void write_stacks(const struct comparison *comparison, const struct optio
 	}
 }
 
+static struct error *open_side(const struct options *options, size_t file,
+			       struct analysis **analysis)
+{
+	struct playback_input input = input_of(options);
+	struct memory_query query = memory_query_of(options);
+	input.paths += file;
+	input.path_count = 1;
+	input.selection.some_pids_suffice = true; /* each trace has its own of the pids */
+	return analysis_create(&input, &query, analysis);
+}
+
 static struct error *run(struct invocation *invocation)
 {
 	const struct options *options = &invocation->options;
@@ -177,8 +188,15 @@ static struct error *run(struct invocation *invocation)
 		return error_create("--flame draws all stacks as SVG: leave out --json and --top");
 	if (flame)
 		TRY(output_refuse_terminal(options->output, "diff.svg"));
+	struct analysis *before AUTO(analysis_destroy) = NULL;
+	struct analysis *after AUTO(analysis_destroy) = NULL;
+	TRY(open_side(options, 0, &before));
+	TRY(open_side(options, 1, &after));
+	enum cost cost = chosen_cost(options, before);
+	if (cost != chosen_cost(options, after))
+		cost = COST_LEAKED;
 	struct comparison *comparison AUTO(comparison_destroy) = NULL;
-	TRY(comparison_create(options, &comparison));
+	TRY(comparison_create((struct analysis *[]){ before, after }, cost, &comparison));
 
 	struct output output CLEANUP(output_deinit) = { 0 };
 	TRY(output_init(&output, options->output));

@@ -1,25 +1,46 @@
 #include "analyzer/views/export/export.h"
 #include "analyzer/commands/command.h"
 
-#define NAME_FORMAT(name) #name,
-const char *const export_format_names[] = { EXPORT_FORMATS(NAME_FORMAT) NULL };
+static const struct export_format {
+	const char *name;
+	exporter *run;
+	uint64_t options; /* beyond the window and the symbols */
+	const char *example; /* of an output's name, if the format is not for a terminal */
+} formats[] = {
+	{ "pprof", export_pprof, TAKES_PROFILE | TAKES(OF), "profile.pb.gz" },
+	{ "speedscope", export_speedscope, TAKES_PROFILE | TAKES(OF), NULL },
+	{ "perfetto", export_perfetto, TAKES(SPACE) | TAKES(STEP), NULL },
+	{ "csv", export_csv, TAKES(SPACE) | TAKES(TABLE), NULL },
+};
 
-#define POINT_AT_FORMAT(name) &name##_format,
-static const struct export_format *const formats[] = { EXPORT_FORMATS(POINT_AT_FORMAT) };
+const char *export_format_name(unsigned index)
+{
+	return index < ARRAY_LENGTH(formats) ? formats[index].name : NULL;
+}
+
+const char *csv_table_name(unsigned index)
+{
+	return index == CSV_EVENTS ? "events" : index == CSV_STACKS ? "stacks" : NULL;
+}
 
 static struct error *run(struct invocation *invocation)
 {
 	const struct options *options = &invocation->options;
 	if (!option_given(options, OPTION_FORMAT))
 		return error_create("choose with --format: pprof, speedscope, perfetto or csv");
-	const struct export_format *format = formats[options->format];
+	const struct export_format *format = &formats[options->format];
 	uint64_t unused = options->given & ~(format->options | TAKES_WINDOW | TAKES_SYMBOLS |
 					     TAKES(FORMAT) | TAKEN_BY_ALL);
 	if (unused)
-		return error_create("--format %s has no use for --%s: leave it out",
-				    export_format_names[options->format],
+		return error_create("--format %s has no use for --%s: leave it out", format->name,
 				    option_name(__builtin_ctzll(unused)));
-	return format->run(options);
+	if (format->example)
+		TRY(output_refuse_terminal(options->output, format->example));
+	struct analysis *analysis AUTO(analysis_destroy) = NULL;
+	TRY(open_analysis(options, &analysis));
+	return format->run(&(struct export_job){
+		analysis, chosen_cost(options, analysis), option_given(options, OPTION_OF),
+		timeline_query_of(options), options->table, options->output });
 }
 
 const struct command export_command = {

@@ -7,7 +7,7 @@ static struct error *run(struct invocation *invocation)
 	TRY(output_refuse_terminal(options->output, "flame.svg"));
 	struct analysis *analysis AUTO(analysis_destroy) = NULL;
 	struct profile *profile AUTO(profile_destroy) = NULL;
-	TRY(profile_read(options, options->files.items[0], &analysis, &profile));
+	TRY(read_profile(options, &analysis, &profile));
 
 	struct output output CLEANUP(output_deinit) = { 0 };
 	TRY(output_init(&output, options->output));

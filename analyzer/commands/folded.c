@@ -35,7 +35,7 @@ static int compare_lines(const void *left_line, const void *right_line)
 	return COMPARE(right->cost.value, left->cost.value) ?: COMPARE(left->node, right->node);
 }
 
-static struct error *fold(const struct profile *profile, struct folding *folding)
+static struct error *fold(const struct profile *profile, uint64_t limit, struct folding *folding)
 {
 	TRY(name_tree_init(&folding->tree));
 	TRY(name_tree_add(&folding->tree, profile, &folding->costs));
@@ -45,7 +45,7 @@ static struct error *fold(const struct profile *profile, struct folding *folding
 					(struct line){ node, folding->costs.items[node] }));
 	}
 	VECTOR_SORT(&folding->lines, compare_lines);
-	folding->lines.count = MIN(folding->lines.count, profile->playback->options->top);
+	folding->lines.count = MIN(folding->lines.count, limit);
 	return NULL;
 }
 
@@ -107,9 +107,9 @@ static struct error *run(struct invocation *invocation)
 	const struct options *options = &invocation->options;
 	struct analysis *analysis AUTO(analysis_destroy) = NULL;
 	struct profile *profile AUTO(profile_destroy) = NULL;
-	TRY(profile_read(options, options->files.items[0], &analysis, &profile));
+	TRY(read_profile(options, &analysis, &profile));
 	struct folding folding CLEANUP(folding_deinit) = { 0 };
-	TRY(fold(profile, &folding));
+	TRY(fold(profile, options->top, &folding));
 
 	struct output output CLEANUP(output_deinit) = { 0 };
 	TRY(output_init(&output, options->output));

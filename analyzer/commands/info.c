@@ -3,15 +3,18 @@
 #include "analyzer/commands/command.h"
 #include "analyzer/emit/text.h"
 #include "analyzer/models/census.h"
-#include "analyzer/playback/coverage.h"
+#include "analyzer/views/text/caveats.h"
 #include "analyzer/views/text/lifetimes.h"
 #include "analyzer/views/text/module_list.h"
 
 enum { ROWS_SHOWN = 20 };
 
-static const char *const origin_names[] = { "exec", "fork", "attached" };
+static const char *const origin_names[] = {
+	[IMAGE_EXEC] = "exec", [IMAGE_FORK] = "fork", [IMAGE_ATTACHED] = "attached"
+};
 
 struct report {
+	const struct options *options;
 	const struct playback *playback;
 	const struct catalog *catalog;
 	const struct trace_header *header;
@@ -83,8 +86,8 @@ static void write_json_recording(const struct report *report, struct json *json)
 static void write_json_processes(const struct report *report, struct json *json)
 {
 	json_begin_array(json, "processes");
-	for (size_t index = 0;
-	     index < MIN(report->images.ids.count, report->playback->options->top); index++) {
+	for (size_t index = 0; index < MIN(report->images.ids.count, report->options->top);
+	     index++) {
 		uint32_t id = report->images.ids.items[index];
 		const struct image *image = catalog_image(report->catalog, id);
 		const struct process_record *record = &report->census.images.items[id];
@@ -116,11 +119,14 @@ static void write_json(const struct report *report)
 	write_json_recording(report, &json);
 	write_json_processes(report, &json);
 	module_list_write_json(report->catalog, &report->modules,
-			       MIN(report->modules.count, playback->options->top), &json);
+			       MIN(report->modules.count, report->options->top), &json);
 
 	json_begin_object(&json, "events");
-	for (int kind = 0; kind < CLASS_RSS; kind++)
-		json_unsigned(&json, event_class_names[kind], report->census.events[kind]);
+	const struct event_kind_row *kind;
+	for (unsigned index = 0; (kind = listed_kind(index)); index++) {
+		if (kind->source != SOURCE_ALL)
+			json_unsigned(&json, kind->name, census_count(&report->census, kind->name));
+	}
 	json_end_object(&json);
 	json_begin_object(&json, "stacks");
 	json_unsigned(&json, "whole", report->census.whole_stacks);
@@ -196,10 +202,11 @@ static void write_events(const struct report *report)
 	const struct census *census = &report->census;
 	FILE *file = report->output.file;
 	fputs("\nEvents\n", file);
-	for (int kind = 0; kind < CLASS_COUNT; kind++) {
-		if (census->events[kind])
-			fprintf(file, "  %-17s%15s\n", event_class_names[kind],
-				format_count(census->events[kind]).text);
+	const char *name;
+	for (unsigned index = 0; (name = listed_kind_name(index)); index++) {
+		if (census_count(census, name))
+			fprintf(file, "  %-17s%15s\n", name,
+				format_count(census_count(census, name)).text);
 	}
 	if (census->late)
 		fprintf(file, "  %s of them came late\n", format_count(census->late).text);
@@ -213,7 +220,7 @@ static void write_events(const struct report *report)
 /* Writes a list's title, and returns how many of its rows to show. */
 static size_t begin_list(const struct report *report, const char *title, size_t count)
 {
-	size_t shown = options_row_limit(report->playback->options, count, ROWS_SHOWN);
+	size_t shown = options_row_limit(report->options, count, ROWS_SHOWN);
 	if (shown < count)
 		fprintf(report->output.file, "\n%s (the first %zu; all with --top %zu)\n", title,
 			shown, count);
@@ -255,11 +262,7 @@ static void write_text(const struct report *report)
 	output_style(output, STYLE_BOLD);
 	text_print(output->file, "%s holds %s event%s", report->playback->name,
 		   format_count(report->census.total).text, plural(report->census.total));
-	output_style(output, STYLE_PLAIN);
-	fputs(" (", output->file);
-	coverage_write_text(report->playback, &report->coverage, output->file);
-	fputs(")\n", output->file);
-	warnings_write_text(&report->warnings, output);
+	headline_finish(report->playback, &report->coverage, &report->warnings, output);
 	write_recording(report);
 	write_events(report);
 	write_lists(report);
@@ -269,14 +272,15 @@ static struct error *run(struct invocation *invocation)
 {
 	const struct options *options = &invocation->options;
 	struct playback *playback AUTO(playback_destroy) = NULL;
-	TRY(playback_create(options, options->files.items[0], &playback));
+	TRY(open_playback(options, &playback));
 	struct report report CLEANUP(report_deinit) = {
+		.options = options,
 		.playback = playback,
 		.catalog = playback->catalog,
 		.header = playback->header,
 		.census.playback = playback,
 	};
-	TRY(playback_add_consumer(playback, (struct consumer){ census_consume, &report.census }));
+	TRY(playback_add_consumer(playback, census_consume, &report.census));
 	TRY(playback_run(playback));
 	TRY(gather(&report));
 

@@ -178,8 +178,8 @@ static void write_site(const struct report *report, size_t index, bool names_pro
 	output_style(output, STYLE_PLAIN);
 	if (entry->variance > 0)
 		fprintf(file, " (+/- %s)", format_size(margin_of_error(entry->variance)).text);
-	fprintf(file, " in %s %s%s", format_count(entry->count).text,
-		space_block_noun(profile->space), plural(entry->count));
+	fprintf(file, " in %s %s%s", format_count(entry->count).text, spaces[profile->space].noun,
+		plural(entry->count));
 	if (entry->label)
 		text_print(file, " of %s", catalog_string(report->catalog, entry->label));
 	if (entry->trend == TREND_GROWING) {
@@ -265,9 +265,8 @@ static struct error *run(struct invocation *invocation)
 	const struct options *options = &invocation->options;
 	struct analysis *analysis AUTO(analysis_destroy) = NULL;
 	struct profile *profile AUTO(profile_destroy) = NULL;
-	TRY(analysis_create(options, options->files.items[0], &analysis));
-	TRY(analysis_run(analysis, COST_LEAKED));
-	TRY(profile_create(analysis, COST_LEAKED, &profile));
+	TRY(open_analysis(options, &analysis));
+	TRY(profile_read(analysis, COST_LEAKED, &profile));
 	TRY(warn_of_unused(&analysis->suppressions, profile));
 
 	struct report report CLEANUP(report_deinit) = { .options = options,

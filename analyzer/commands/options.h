@@ -7,7 +7,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "common/vector.h"
+#include "common/lists.h"
 
 /* The help lists the options in this order. */
 enum option_id {
@@ -52,32 +52,25 @@ enum option_id {
 	(TAKES_WINDOW | TAKES_SYMBOLS | TAKES(SPACE) | TAKES(SUPPRESSIONS) |                       \
 	 TAKES(NO_BUILTIN_SUPPRESSIONS))
 
-struct id_list {
-	VECTOR(uint32_t) ids;
-};
-
-/* The texts point into the command line, so the list does not own them. */
-typedef VECTOR(const char *) text_list;
-
 /* An option without a value has no member: ask option_given. */
 struct options {
 	uint64_t given;
 	text_list files;
-	bool compares; /* the files are two traces, rather than the parts of one */
+
 	const char *output;
 	uint64_t max_memory;
 	uint64_t from;
 	uint64_t to; /* UINT64_MAX unless given */
 	struct id_list pids;
 	uint64_t top; /* UINT64_MAX unless given */
-	unsigned format; /* in export_format_names */
-	unsigned table; /* in csv_table_names */
+	unsigned format; /* for export_format_name */
+	unsigned table; /* enum csv_table */
 	unsigned of; /* enum cost */
 	unsigned space; /* enum space */
 	uint64_t older_than;
 	text_list suppressions;
 	uint64_t fail_over;
-	unsigned events; /* a bit for each enum event_class */
+	unsigned events; /* a bit for each listed_kind */
 	struct id_list tids;
 	uint64_t address;
 	double speed;
@@ -97,7 +90,11 @@ MUST_CHECK struct error *options_parse(struct options *options, const char *comm
 
 void options_print_help(uint64_t taken);
 
-/* Returns the option's name without its dashes. */
+/* The values of --format and --table, and NULL past the last. */
+const char *export_format_name(unsigned index);
+const char *csv_table_name(unsigned index);
+
+/* Without its dashes. */
 const char *option_name(enum option_id id);
 
 static inline bool option_given(const struct options *options, enum option_id id)
@@ -107,5 +104,3 @@ static inline bool option_given(const struct options *options, enum option_id id
 
 /* How many of `count` rows to list: --top decides, or else text stops at `text_default`. */
 size_t options_row_limit(const struct options *options, size_t count, size_t text_default);
-
-bool id_list_has(const struct id_list *list, uint32_t id);

@@ -5,9 +5,9 @@
 #include "analyzer/commands/command.h"
 #include "analyzer/emit/text.h"
 #include "analyzer/models/amount.h"
-#include "analyzer/playback/coverage.h"
 #include "analyzer/playback/event_names.h"
 #include "analyzer/symbols/allocators.h"
+#include "analyzer/views/text/caveats.h"
 #include "analyzer/views/text/event_output.h"
 #include "analyzer/views/text/stack_output.h"
 #include "common/map.h"
@@ -18,6 +18,7 @@ enum { STACK_INDENT = 8 };
 struct replay {
 	const struct options *options;
 	struct playback *playback;
+	uint32_t kinds; /* a bit for each that --event lets through */
 	struct counter_names counters;
 	struct output output;
 	struct map holders; /* by space and owner: where the block that holds --address starts */
@@ -33,8 +34,7 @@ static void replay_deinit(struct replay *replay)
 	map_deinit(&replay->holders);
 }
 
-/* A free has no size, so it is known by where the block that was seen to hold the address starts.
- */
+/* A free has no size, so it is matched by the start of the block that holds the address. */
 static struct error *touches_address(struct replay *replay, const struct event *event,
 				     bool *touches)
 {
@@ -52,7 +52,7 @@ static struct error *touches_address(struct replay *replay, const struct event *
 
 	*touches = replay->options->address - event->block.address < MAX(event->block.size, 1) ||
 		   (at_holder && !event_allocates(event));
-	if (*touches && event_allocates(event) && (space == SPACE_HEAP || space == SPACE_SLAB))
+	if (*touches && event_allocates(event) && !spaces[space].has_ranges)
 		return map_set(&replay->holders, key, event->block.address);
 	return NULL;
 }
@@ -62,7 +62,7 @@ static bool passes_filters(const struct replay *replay, const struct event *even
 	const struct options *options = replay->options;
 	if (event->kind == EVENT_NOTE || !playback_includes(replay->playback, event))
 		return false;
-	if (options->events && !(options->events >> event_class(event) & 1))
+	if (options->events && !(replay->kinds >> event->kind & 1))
 		return false;
 	if (option_given(options, OPTION_SPACE) && event_space(event) != options->space)
 		return false;
@@ -93,7 +93,8 @@ static void wait_until_due(struct replay *replay, uint64_t time)
 static struct error *write_event(struct replay *replay, const struct event *event, bool checkpoint)
 {
 	struct symbols *symbols = &replay->playback->symbols;
-	bool with_stack = option_given(replay->options, OPTION_STACKS) && event_has_stack(event);
+	bool with_stack =
+		option_given(replay->options, OPTION_STACKS) && event_has(event, HAS_STACK);
 	uint32_t call = CALL_EMPTY;
 	if (with_stack) {
 		TRY(symbols_request(symbols, event->stack));
@@ -118,7 +119,7 @@ static struct error *write_event(struct replay *replay, const struct event *even
 		json_bool(&json, "checkpoint", true);
 	if (with_stack)
 		stack_write_json(&json, symbols, call);
-	else if (event_has_stack(event) && catalog_stack(symbols->catalog, event->stack)->cut)
+	else if (event_has(event, HAS_STACK) && catalog_stack(symbols->catalog, event->stack)->cut)
 		json_bool(&json, "stack_cut", true);
 	json_end_object(&json);
 	return NULL;
@@ -128,8 +129,7 @@ static struct error *consume(void *context, const struct event_batch *batch)
 {
 	struct replay *replay = context;
 	bool by_address = option_given(replay->options, OPTION_ADDRESS);
-	/* A checkpoint's blocks are not events, but one of them may begin the life that was asked
-	 * for. */
+	/* A checkpoint holds no events, but one of its blocks may be the one asked for. */
 	if (batch->checkpoint && !by_address)
 		return NULL;
 	for (size_t index = 0; index < batch->count && !replay->playback->stopped; index++) {
@@ -149,23 +149,26 @@ static struct error *consume(void *context, const struct event_batch *batch)
 }
 
 /* Fails if the trace was not recorded with any of the kinds that --event asks for. */
-static struct error *require_events(const struct playback *playback)
+static struct error *choose_kinds(struct replay *replay)
 {
+	const struct playback *playback = replay->playback;
 	unsigned sources = 0;
-	for (enum event_class class = 0; class < CLASS_COUNT; class ++) {
-		if (playback->options->events >> class & 1)
-			sources |= event_class_source(class);
+	for (unsigned index = 0; listed_kind(index); index++) {
+		if (!(replay->options->events >> index & 1))
+			continue;
+		replay->kinds |= kinds_named(listed_kind(index)->name);
+		sources |= listed_kind(index)->source;
 	}
 	if (!sources || sources == SOURCE_ALL || sources & playback->header->sources)
 		return NULL;
 	return playback_require(playback, 1U << __builtin_ctz(sources));
 }
 
-static struct error *require_threads(const struct playback *playback)
+static struct error *require_threads(const struct playback *playback, const struct id_list *tids)
 {
 	const struct catalog *catalog = playback->catalog;
 	uint32_t count = catalog_count(catalog, TABLE_THREADS);
-	VECTOR_FOR_EACH(tid, &playback->options->tids.ids) {
+	VECTOR_FOR_EACH(tid, &tids->ids) {
 		uint32_t thread = 1;
 		while (thread < count && catalog_thread(catalog, thread)->tid != *tid)
 			thread++;
@@ -181,22 +184,22 @@ static struct error *run(struct invocation *invocation)
 {
 	const struct options *options = &invocation->options;
 	struct playback *playback AUTO(playback_destroy) = NULL;
-	TRY(playback_create(options, options->files.items[0], &playback));
+	TRY(open_playback(options, &playback));
 	if (option_given(options, OPTION_SPACE))
 		TRY(playback_require(playback, space_source(options->space)));
-	TRY(require_events(playback));
+
 	struct replay replay CLEANUP(replay_deinit) = { .options = options, .playback = playback };
+	TRY(choose_kinds(&replay));
 	TRY(counter_names_init(&replay.counters, playback->catalog, playback->header));
 	TRY(output_init(&replay.output, options->output));
 
-	/* Through a pipe, the events may well end up on the same terminal as a progress bar would.
-	 */
+	/* Even piped, the events may end up on the terminal that would show the progress bar. */
 	playback->quiet = replay.output.file == stdout;
-	TRY(playback_add_consumer(playback, (struct consumer){ consume, &replay }));
+	TRY(playback_add_consumer(playback, consume, &replay));
 	TRY(playback_run(playback));
 	if (playback->stopped)
 		return output_finish(&replay.output);
-	TRY(require_threads(playback));
+	TRY(require_threads(playback, &options->tids));
 	TRY(output_finish(&replay.output));
 	if (!replay.matched)
 		text_line(stderr, "reel: no event in %s matches", playback->name);

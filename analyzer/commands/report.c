@@ -15,21 +15,20 @@ static void report_deinit(struct report *report)
 	analysis_destroy(report->analysis);
 }
 
-static struct error *play(struct report *report)
+static struct error *play(struct report *report, struct timeline_query query)
 {
 	struct playback *playback = report->analysis->playback;
 	report->playback = playback;
 	report->census.playback = playback;
-	TRY(playback_add_consumer(playback, (struct consumer){ census_consume, &report->census }));
-	TRY(timeline_create(playback, &report->timeline));
+	TRY(playback_add_consumer(playback, census_consume, &report->census));
+	TRY(timeline_create(report->analysis, query, &report->timeline));
 	for (int cost = 0; cost < COST_COUNT; cost++) {
 		if (analysis_offers(report->analysis, cost))
 			TRY(analysis_want(report->analysis, cost));
 	}
 	if (playback->header->sources & SOURCE_COUNTERS) {
 		TRY(counter_model_create(playback, SLOWEST_CALLS, &report->counter_model));
-		TRY(playback_add_consumer(playback, (struct consumer){ counter_model_consume,
-								       report->counter_model }));
+		TRY(playback_add_consumer(playback, counter_model_consume, report->counter_model));
 	}
 	return playback_run(playback);
 }
@@ -56,9 +55,10 @@ static struct error *run(struct invocation *invocation)
 {
 	const struct options *options = &invocation->options;
 	TRY(output_refuse_terminal(options->output, "report.html"));
-	struct report report CLEANUP(report_deinit) = { 0 };
-	TRY(analysis_create(options, options->files.items[0], &report.analysis));
-	TRY(play(&report));
+	struct report report CLEANUP(
+		report_deinit) = { .rows = option_given(options, OPTION_TOP) ? options->top : 0 };
+	TRY(open_analysis(options, &report.analysis));
+	TRY(play(&report, timeline_query_of(options)));
 	for (int cost = 0; cost < COST_COUNT; cost++) {
 		if (analysis_offers(report.analysis, cost))
 			TRY(profile_create(report.analysis, cost, &report.profiles[cost]));

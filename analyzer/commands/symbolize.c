@@ -6,6 +6,7 @@
 #include "analyzer/emit/text.h"
 #include "analyzer/emit/trace_output.h"
 #include "analyzer/playback/playback.h"
+#include "analyzer/views/text/caveats.h"
 #include "common/units.h"
 #include "format/rewriter.h"
 
@@ -78,7 +79,9 @@ static struct error *run(struct invocation *invocation)
 	TRY(trace_output_check(options->output, "symbolize"));
 
 	struct playback *playback AUTO(playback_destroy) = NULL;
-	TRY(playback_create_repeatable(options, options->files.items[0], &playback));
+	struct playback_input input = input_of(options);
+	input.read_twice = true;
+	TRY(playback_create(&input, &playback));
 	TRY(playback_run(playback));
 	TRY(debuginfo_resolve_all(playback->symbols.debuginfo));
 	warnings_announce(&playback->symbols.warnings, WARNING_REMARK);

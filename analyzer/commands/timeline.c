@@ -1,6 +1,7 @@
 #include "analyzer/commands/command.h"
 #include "analyzer/emit/csv.h"
-#include "analyzer/models/cost.h"
+#include "analyzer/playback/event_names.h"
+#include "analyzer/views/text/caveats.h"
 #include "analyzer/views/text/chart.h"
 
 enum { TABLE_MAX_POINTS = 250 };
@@ -17,7 +18,7 @@ static void write_json(const struct timeline *timeline, FILE *file)
 	json_begin_object(&json, NULL);
 	json_unsigned(&json, "step_ns", timeline->step);
 	json_string_or_null(&json, "space",
-			    timeline->heap ? space_names[timeline->heap->space] : NULL);
+			    timeline->heap ? space_name(timeline->heap->live.space) : NULL);
 	json_bool(&json, "estimated", timeline->estimated);
 	json_bool(&json, "uncertain", timeline->coverage.uncertain);
 	coverage_write_json(timeline->playback, &timeline->coverage, &json);
@@ -64,11 +65,7 @@ static void write_text(const struct timeline *timeline, const struct output *out
 {
 	output_style(output, STYLE_BOLD);
 	fprintf(output->file, "Each column is %s", format_duration(timeline->step).text);
-	output_style(output, STYLE_PLAIN);
-	fputs(" (", output->file);
-	coverage_write_text(timeline->playback, &timeline->coverage, output->file);
-	fputs(")\n", output->file);
-	warnings_write_text(&timeline->warnings, output);
+	headline_finish(timeline->playback, &timeline->coverage, &timeline->warnings, output);
 	chart_write(timeline, output);
 }
 
@@ -79,11 +76,11 @@ static struct error *run(struct invocation *invocation)
 	bool csv = option_given(options, OPTION_CSV);
 	if (json && csv)
 		return error_create("--json and --csv exclude each other: give one");
-	struct playback *playback AUTO(playback_destroy) = NULL;
-	TRY(playback_create(options, options->files.items[0], &playback));
+	struct analysis *analysis AUTO(analysis_destroy) = NULL;
+	TRY(open_analysis(options, &analysis));
 	struct timeline *timeline AUTO(timeline_destroy) = NULL;
-	TRY(timeline_create(playback, &timeline));
-	TRY(playback_run(playback));
+	TRY(timeline_create(analysis, timeline_query_of(options), &timeline));
+	TRY(playback_run(analysis->playback));
 
 	struct output output CLEANUP(output_deinit) = { 0 };
 	TRY(output_init(&output, options->output));

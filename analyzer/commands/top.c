@@ -73,7 +73,7 @@ static struct error *run(struct invocation *invocation)
 	const struct options *options = &invocation->options;
 	struct analysis *analysis AUTO(analysis_destroy) = NULL;
 	struct profile *profile AUTO(profile_destroy) = NULL;
-	TRY(profile_read(options, options->files.items[0], &analysis, &profile));
+	TRY(read_profile(options, &analysis, &profile));
 	function_costs costs CLEANUP(vector_deinit) = { 0 };
 	TRY(function_costs_gather(profile, &costs));
 

@@ -48,9 +48,9 @@ static struct error *run(struct invocation *invocation)
 {
 	const struct options *options = &invocation->options;
 	struct playback *playback AUTO(playback_destroy) = NULL;
-	TRY(playback_create(options, options->files.items[0], &playback));
+	TRY(open_playback(options, &playback));
 	struct census census CLEANUP(census_deinit) = { .playback = playback };
-	TRY(playback_add_consumer(playback, (struct consumer){ census_consume, &census }));
+	TRY(playback_add_consumer(playback, census_consume, &census));
 	TRY(playback_run(playback));
 
 	struct output output CLEANUP(output_deinit) = { 0 };

@@ -49,11 +49,3 @@ void markup_fill(FILE *file, const char *markup, const char *const *texts)
 	}
 	fputs(markup, file);
 }
-
-struct error *capture_coverage(struct capture *capture, const struct playback *playback,
-			       const struct coverage *coverage)
-{
-	TRY(capture_begin(capture));
-	coverage_write_text(playback, coverage, capture->file);
-	return capture_end(capture);
-}

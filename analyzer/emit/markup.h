@@ -3,9 +3,6 @@
 
 #include <stdio.h>
 
-#include "analyzer/emit/capture.h"
-#include "analyzer/playback/coverage.h"
-
 /* For an element's content or a quoted attribute. What text_put escapes is escaped the same way. */
 void markup_put(FILE *file, const char *text);
 
@@ -15,7 +12,3 @@ void markup_put_shortened(FILE *file, const char *text, size_t characters);
 /* Writes the markup with the next argument, escaped, in place of each "{}". */
 #define MARKUP(file, markup, ...) markup_fill(file, markup, (const char *const[]){ __VA_ARGS__ })
 void markup_fill(FILE *file, const char *markup, const char *const *texts);
-
-/* Captures what coverage_write_text says. */
-MUST_CHECK struct error *capture_coverage(struct capture *capture, const struct playback *playback,
-					  const struct coverage *coverage);

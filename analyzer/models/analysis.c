@@ -1,14 +1,18 @@
 #include "analyzer/models/analysis.h"
 
-struct error *analysis_create(const struct options *options, const char *path,
+struct error *analysis_create(const struct playback_input *input, const struct memory_query *query,
 			      struct analysis **analysis)
 {
 	struct analysis *created AUTO(analysis_destroy) = NULL;
 	TRY_ALLOCATE(created, 1);
-	VECTOR_FOR_EACH(file, &options->suppressions)
+	VECTOR_FOR_EACH(file, &query->suppression_files)
 		TRY(suppressions_load(&created->suppressions, *file));
-	TRY(playback_create(options, path, &created->playback));
-	cpu_model_init(&created->cpu, created->playback);
+	TRY(playback_create(input, &created->playback));
+	unsigned recorded = created->playback->header->sources & (SOURCE_HEAP | SOURCE_KMEM);
+	created->query = *query;
+	created->space = query->space;
+	if (query->space == SPACE_COUNT)
+		created->space = recorded == SOURCE_KMEM ? SPACE_SLAB : SPACE_HEAP;
 	*analysis = TAKE(created);
 	return NULL;
 }
@@ -18,60 +22,41 @@ void analysis_destroy(struct analysis *analysis)
 	if (!analysis)
 		return;
 	heap_destroy(analysis->heap);
-	cpu_model_deinit(&analysis->cpu);
+	for (int cost = 0; cost < COST_COUNT; cost++)
+		weighted_stacks_deinit(&analysis->stacks[cost]);
 	suppressions_deinit(&analysis->suppressions);
 	playback_destroy(analysis->playback);
 	free(analysis);
 }
 
-static enum source source_of(const struct analysis *analysis, enum cost cost)
+enum source analysis_source(const struct analysis *analysis, enum cost cost)
 {
-	return cost == COST_CPU ? SOURCE_CPU : space_source(playback_space(analysis->playback));
+	return cost_rows[cost].is_memory ? space_source(analysis->space)
+					 : event_kinds[cost_rows[cost].samples].source;
 }
 
 bool analysis_offers(const struct analysis *analysis, enum cost cost)
 {
-	return analysis->playback->header->sources & source_of(analysis, cost);
-}
-
-enum cost analysis_default_cost(const struct analysis *analysis)
-{
-	const struct options *options = analysis->playback->options;
-	if (option_given(options, OPTION_OF))
-		return options->of;
-	bool about_memory = options->given &
-			    (TAKES(SPACE) | TAKES(SUPPRESSIONS) | TAKES(NO_BUILTIN_SUPPRESSIONS));
-	return analysis_offers(analysis, COST_CPU) && !about_memory ? COST_CPU : COST_LEAKED;
+	return analysis->playback->header->sources & analysis_source(analysis, cost);
 }
 
 struct error *analysis_want(struct analysis *analysis, enum cost cost)
 {
+	const struct cost_row *row = &cost_rows[cost];
 	struct playback *playback = analysis->playback;
-	TRY(playback_require(playback, source_of(analysis, cost)));
-	if (cost == COST_CPU) {
-		if (analysis->has_cpu)
-			return NULL;
-		analysis->has_cpu = true;
-		return playback_add_consumer(
-			playback, (struct consumer){ cpu_model_consume, &analysis->cpu });
-	}
+	TRY(playback_require(playback, analysis_source(analysis, cost)));
+	if (!row->is_memory)
+		return analysis->stacks[cost].playback
+			       ? NULL
+			       : weighted_stacks_init(&analysis->stacks[cost], playback,
+						      row->samples);
 
 	if (!analysis->heap) {
-		TRY(heap_create(playback, playback_space(playback), 0, &analysis->heap));
-		TRY(playback_add_consumer(playback,
-					  (struct consumer){ heap_consume, analysis->heap }));
+		TRY(heap_create(playback, analysis->space, &analysis->heap));
+		TRY(playback_add_consumer(playback, heap_consume, analysis->heap));
+		analysis->heap->older_than = analysis->query.older_than;
+		analysis->heap->features = analysis->query.lists_objects ? HEAP_OBJECTS : 0;
 	}
-	if (cost == COST_TEMPORARY)
-		analysis->heap->features |= HEAP_TEMPORARY;
-	if (cost == COST_LEAKED)
-		analysis->heap->features |= HEAP_TRENDS;
-	if (cost == COST_LEAKED && option_given(playback->options, OPTION_OBJECTS))
-		analysis->heap->features |= HEAP_OBJECTS;
+	analysis->heap->features |= row->heap_features;
 	return NULL;
-}
-
-struct error *analysis_run(struct analysis *analysis, enum cost cost)
-{
-	TRY(analysis_want(analysis, cost));
-	return playback_run(analysis->playback);
 }

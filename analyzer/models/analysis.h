@@ -3,36 +3,44 @@
  *
  *	analysis_create, analysis_want for each cost, playback_run, profile_create for each cost
  *
- * Other consumers can join the same pass through `playback`.
+ * All costs of memory, and the timeline, share one heap model. Other consumers can join the same
+ * pass through `playback`.
  */
 #pragma once
 
 #include "analyzer/models/cost.h"
-#include "analyzer/models/cpu.h"
 #include "analyzer/models/heap.h"
 #include "analyzer/models/suppressions.h"
+#include "analyzer/models/weighted_stacks.h"
+
+/* Which memory is asked about, and what counts as a leak. */
+struct memory_query {
+	enum space space; /* SPACE_COUNT for the first of heap and slab that the trace has */
+	uint64_t older_than;
+	bool lists_objects;
+	bool shows_runtime_blocks;
+	text_list suppression_files;
+};
 
 struct analysis {
 	struct playback *playback;
-	struct heap *heap; /* of playback_space; NULL unless wanted */
-	struct cpu_model cpu;
-	bool has_cpu;
+	struct memory_query query;
+	enum space space;
 	struct suppressions suppressions;
+	/* These are set up when they are wanted: */
+	struct heap *heap;
+	struct weighted_stacks stacks[COST_COUNT];
 };
 
-MUST_CHECK struct error *analysis_create(const struct options *options, const char *path,
+MUST_CHECK struct error *analysis_create(const struct playback_input *input,
+					 const struct memory_query *query,
 					 struct analysis **analysis);
 void analysis_destroy(struct analysis *analysis);
 DEFINE_AUTO(struct analysis, analysis_destroy)
 
-/* That of --of; else cpu if it was recorded and no option is about memory; else leaked. */
-enum cost analysis_default_cost(const struct analysis *analysis);
-
-/* Whether the trace was recorded with what this cost needs. */
+/* What has to be recorded for this cost, and whether it was. */
+enum source analysis_source(const struct analysis *analysis, enum cost cost);
 bool analysis_offers(const struct analysis *analysis, enum cost cost);
 
 /* Fails, naming the option to record with, unless the trace offers the cost. */
 MUST_CHECK struct error *analysis_want(struct analysis *analysis, enum cost cost);
-
-/* Wants that one cost and plays the trace. */
-MUST_CHECK struct error *analysis_run(struct analysis *analysis, enum cost cost);

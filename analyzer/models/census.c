@@ -18,7 +18,7 @@ struct error *census_consume(void *context, const struct event_batch *batch)
 		const struct event *event = &batch->events[index];
 		struct process_record *process =
 			&census->images.items[playback_image(playback, event)];
-		/* A process that ended before --from is not still running. */
+		/* A process that ended before the window is not still running. */
 		if (event->kind == EVENT_EXIT) {
 			process->exited = true;
 			process->end_time = event->time;
@@ -28,10 +28,10 @@ struct error *census_consume(void *context, const struct event_batch *batch)
 		if (event->kind == EVENT_NOTE || !playback_includes(playback, event))
 			continue;
 		process->events++;
-		census->events[event_class(event)]++;
+		census->events[event->kind]++;
 		census->total++;
 		census->late += (event->flags & EVENT_LATE) != 0;
-		if (event_has_stack(event)) {
+		if (event_has(event, HAS_STACK)) {
 			bool cut = catalog_stack(playback->catalog, event->stack)->cut;
 			census->cut_stacks += cut;
 			census->whole_stacks += !cut;
@@ -40,9 +40,17 @@ struct error *census_consume(void *context, const struct event_batch *batch)
 	return NULL;
 }
 
+uint64_t census_count(const struct census *census, const char *name)
+{
+	uint64_t count = 0;
+	for (uint32_t kinds = kinds_named(name); kinds; kinds &= kinds - 1)
+		count += census->events[__builtin_ctz(kinds)];
+	return count;
+}
+
 bool census_lists(const struct census *census, uint32_t image)
 {
 	const struct playback *playback = census->playback;
 	return playback_selects(playback, image) &&
-	       catalog_image(playback->catalog, image)->start_time <= playback->options->to;
+	       catalog_image(playback->catalog, image)->start_time <= playback->selection.to;
 }

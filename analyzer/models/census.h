@@ -15,7 +15,7 @@ struct process_record {
 
 struct census {
 	const struct playback *playback;
-	uint64_t events[CLASS_COUNT];
+	uint64_t events[EVENT_KIND_COUNT];
 	uint64_t total;
 	uint64_t late;
 	uint64_t whole_stacks;
@@ -28,6 +28,9 @@ void census_deinit(struct census *census);
 
 /* A consumer. Start with `{ .playback = playback }`. */
 MUST_CHECK struct error *census_consume(void *context, const struct event_batch *batch);
+
+/* The events of all kinds that go by this name. */
+uint64_t census_count(const struct census *census, const char *name);
 
 /* Whether the image is selected, and had started by the window's end. */
 bool census_lists(const struct census *census, uint32_t image);

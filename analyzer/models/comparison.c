@@ -2,23 +2,16 @@
 
 #include <string.h>
 
-static struct error *read_profiles(const struct options *options, struct comparison *comparison)
+static struct error *read_profiles(struct analysis *const analyses[SIDES], enum cost cost,
+				   struct comparison *comparison)
 {
-	struct analysis **analyses = comparison->analyses;
-	for (int side = BEFORE; side < SIDES; side++)
-		TRY(analysis_create(options, options->files.items[side], &analyses[side]));
-	enum cost cost = analysis_default_cost(analyses[BEFORE]);
-	if (cost != analysis_default_cost(analyses[AFTER]))
-		cost = COST_LEAKED;
 	for (int side = BEFORE; side < SIDES; side++)
 		TRY(analysis_want(analyses[side], cost));
-	if (cost != COST_CPU &&
-	    playback_space(analyses[BEFORE]->playback) != playback_space(analyses[AFTER]->playback))
+	if (cost_rows[cost].is_memory && analyses[BEFORE]->space != analyses[AFTER]->space)
 		return error_create("only one of the traces has heap events: choose with --space");
 
 	for (int side = BEFORE; side < SIDES; side++) {
-		TRY(playback_run(analyses[side]->playback));
-		TRY(profile_create(analyses[side], cost, &comparison->profiles[side]));
+		TRY(profile_read(analyses[side], cost, &comparison->profiles[side]));
 		TRY(warnings_merge(&comparison->warnings, side == BEFORE ? "before: " : "after: ",
 				   &comparison->profiles[side]->warnings));
 	}
@@ -102,11 +95,12 @@ static struct error *list_functions(struct comparison *comparison)
 	return NULL;
 }
 
-struct error *comparison_create(const struct options *options, struct comparison **comparison)
+struct error *comparison_create(struct analysis *const analyses[SIDES], enum cost cost,
+				struct comparison **comparison)
 {
 	struct comparison *created AUTO(comparison_destroy) = NULL;
 	TRY_ALLOCATE(created, 1);
-	TRY(read_profiles(options, created));
+	TRY(read_profiles(analyses, cost, created));
 	TRY(name_tree_init(&created->tree));
 	created->tree.across_builds = true;
 	for (int side = BEFORE; side < SIDES; side++)
@@ -124,7 +118,7 @@ void comparison_destroy(struct comparison *comparison)
 		return;
 	for (int side = BEFORE; side < SIDES; side++) {
 		profile_destroy(comparison->profiles[side]);
-		analysis_destroy(comparison->analyses[side]);
+
 		vector_deinit(&comparison->costs[side]);
 	}
 	name_tree_deinit(&comparison->tree);

@@ -13,7 +13,7 @@ struct function_change {
 };
 
 struct comparison {
-	struct analysis *analyses[SIDES];
+
 	struct profile *profiles[SIDES];
 	struct name_tree tree;
 	path_costs costs[SIDES]; /* both as long as the tree */
@@ -22,8 +22,8 @@ struct comparison {
 	struct warnings warnings; /* each says which trace it is about */
 };
 
-/* Reads the options' two files. */
-MUST_CHECK struct error *comparison_create(const struct options *options,
+/* Plays both traces. The analyses must outlive the comparison. */
+MUST_CHECK struct error *comparison_create(struct analysis *const analyses[SIDES], enum cost cost,
 					   struct comparison **comparison);
 void comparison_destroy(struct comparison *comparison);
 DEFINE_AUTO(struct comparison, comparison_destroy)

@@ -1,9 +1,25 @@
 #include "analyzer/models/cost.h"
 
-#include <stddef.h>
+#include "analyzer/models/heap.h"
 
-const char *const cost_names[] = {
-	"cpu", "leaked", "peak", "allocated", "allocations", "temporary", NULL,
+#define OF_MEMORY(member, its_unit)                                                                \
+	.is_memory = true, .amount = offsetof(struct heap_site, member), .unit = (its_unit)
+
+const struct cost_row cost_rows[COST_COUNT] = {
+	[COST_CPU] = { "cpu", "CPU", "samples", "cpu", .samples = EVENT_CPU_SAMPLE },
+	[COST_LEAKED] = { "leaked", "Leaked", "inuse_objects", "inuse_space",
+			  OF_MEMORY(leaked, UNIT_BYTES), .heap_features = HEAP_LEAKS },
+	[COST_PEAK] = { "peak", "Peak", "inuse_objects", "inuse_space", OF_MEMORY(peak, UNIT_BYTES),
+			.cumulative = true },
+	[COST_ALLOCATED] = { "allocated", "Allocated", "alloc_objects", "alloc_space",
+			     OF_MEMORY(allocated, UNIT_BYTES) },
+	[COST_ALLOCATIONS] = { "allocations", "Allocations", "alloc_objects", NULL,
+			       OF_MEMORY(allocated, UNIT_COUNT) },
+	[COST_TEMPORARY] = { "temporary", "Temporary", "temporary_objects", NULL,
+			     OF_MEMORY(temporary, UNIT_COUNT), .heap_features = HEAP_TEMPORARY },
 };
 
-const char *const space_names[] = { "heap", "mmap", "slab", "page", NULL };
+const char *cost_name(unsigned cost)
+{
+	return cost < COST_COUNT ? cost_rows[cost].name : NULL;
+}

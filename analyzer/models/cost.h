@@ -1,6 +1,9 @@
-/* The things that a stack can be charged with: the values of --of. */
+/* The things that a stack can be charged with. A new one is a row in cost.c. */
 #pragma once
 
+#include "format/event.h"
+
+/* In the order in which reports show them. COST_COUNT also stands for "none in particular". */
 enum cost {
 	COST_CPU,
 	COST_LEAKED,
@@ -11,6 +14,25 @@ enum cost {
 	COST_COUNT,
 };
 
-/* As on the command line. Each list ends with NULL. */
-extern const char *const cost_names[];
-extern const char *const space_names[];
+enum unit { UNIT_BYTES, UNIT_NANOSECONDS, UNIT_COUNT };
+
+/* A cost of memory comes from the heap model, and any other from a model of weighted stacks. */
+extern const struct cost_row {
+	const char *name; /* on the command line and in JSON */
+	const char *title;
+	const char *pprof_count; /* pprof's sample types; the second is NULL for a mere count */
+	const char *pprof_value;
+	bool is_memory;
+
+	/* Of memory: */
+	enum unit unit;
+	size_t amount; /* the offset of its amount in a heap_site */
+	unsigned heap_features;
+	bool cumulative; /* it depends on what happened before the window */
+
+	/* Of the others: */
+	enum event_kind samples;
+} cost_rows[COST_COUNT];
+
+/* NULL past the last. */
+const char *cost_name(unsigned cost);

@@ -131,7 +131,7 @@ static struct error *add_warnings(struct counter_summary *summary)
 		TRY(warnings_add(
 			&summary->warnings, WARNING_REMARK,
 			"counters took turns, so those running under 100%% are scaled estimates"));
-	if (summary->model->saw_timer && playback->options->pids.ids.count)
+	if (summary->model->saw_timer && playback->selection.pids.ids.count)
 		TRY(warnings_add(
 			&summary->warnings, WARNING_REMARK,
 			"the whole target's counters cannot be split by --pid, and are left out"));

@@ -93,7 +93,7 @@ static uint64_t call_key(uint32_t lane, uint32_t call)
 
 static void count_unmatched(struct counter_model *model, uint32_t function, uint64_t time)
 {
-	model->functions.items[function].unmatched += time >= model->playback->options->from;
+	model->functions.items[function].unmatched += time >= model->playback->selection.from;
 }
 
 static struct error *enter(struct counter_model *model, const struct event *event,
@@ -188,7 +188,7 @@ static struct error *leave(struct counter_model *model, const struct event *even
 	map_remove(&model->open_calls, key);
 	struct lane *lane = intern_table_row(&model->lanes, lane_id);
 	lane->innermost = call->caller;
-	if (event->time < model->playback->options->from)
+	if (event->time < model->playback->selection.from)
 		return NULL;
 	struct open_call *caller =
 		map_get_pointer(&model->open_calls, call_key(lane_id, call->caller.call));
@@ -199,14 +199,14 @@ static struct error *leave(struct counter_model *model, const struct event *even
 static void follow_timer(struct counter_model *model, const struct event *event)
 {
 	struct target_counters *target = &model->target;
-	const struct options *options = model->playback->options;
+	const struct selection *selection = &model->playback->selection;
 	model->saw_timer = true;
-	for (unsigned counter = 0; counter < model->names.count && !options->pids.ids.count;
+	for (unsigned counter = 0; counter < model->names.count && !selection->pids.ids.count;
 	     counter++) {
 		uint64_t since;
 		struct counter_reading added;
 		if (!timer_track_step(&model->timer, event, counter, &since, &added) ||
-		    (options->from && event->time <= options->from))
+		    (selection->from && event->time <= selection->from))
 			continue;
 		/* The wall clock's reading need not count from the recording's start. */
 		if ((int)counter == model->wall_time)
@@ -245,7 +245,7 @@ struct error *counter_model_consume(void *context, const struct event_batch *bat
 	}
 
 	/* A call that is open at --to may well end after it. */
-	if (batch->end && playback->options->to >= playback->status->end_time) {
+	if (batch->end && playback->selection.to >= playback->status->end_time) {
 		MAP_FOR_EACH(entry, &model->open_calls) {
 			const struct open_call *call = entry->pointer;
 			if (call)

@@ -1,8 +1,6 @@
 /*
- * The memory model: replays one space's events and adds up what each site allocated, held and left.
- *
- * Each process image is an *owner* with blocks of its own; the kernel's spaces have a single owner.
- * Memory follows the live blocks and the sites, and an event costs constant time.
+ * The heap model: observes the live blocks of one space, and adds up what each site allocated,
+ * held and left. A *site* is one stack of one owner. Memory follows the live blocks and the sites.
  */
 #pragma once
 
@@ -10,11 +8,10 @@
 #include "analyzer/models/loss_log.h"
 #include "analyzer/models/trend.h"
 #include "analyzer/playback/playback.h"
-#include "common/map.h"
-#include "common/range_table.h"
+#include "format/live/live.h"
 
 /* What costs time or memory, and so is left out unless asked for. */
-enum heap_feature { HEAP_TEMPORARY = 1, HEAP_TRENDS = 2, HEAP_OBJECTS = 4 };
+enum heap_feature { HEAP_TEMPORARY = 1, HEAP_LEAKS = 2, HEAP_OBJECTS = 4 };
 
 struct heap_site {
 	uint32_t owner;
@@ -48,29 +45,22 @@ struct heap_object {
 	uint32_t site;
 };
 
-enum owner_state { OWNER_RUNNING, OWNER_EXITED, OWNER_REPLACED };
-
 struct heap_owner {
+	struct live_owner live;
 	struct history_clock clock;
 
 	/* The rest is private. */
-	uint32_t id;
-	enum owner_state state;
-	bool freed_after_end;
-	uint64_t end_time;
-	struct block_table blocks;
-	struct range_table ranges;
 	struct map latest_by_tid; /* to address, for finding temporary blocks */
 	struct map latest_by_address; /* to tid */
 	struct loss_log losses;
 	uint32_t first_site; /* plus one */
-	struct heap_owner *earlier_of_pid;
 };
 
 struct heap {
-	struct playback *playback;
-	enum space space;
-	unsigned features;
+	struct live_space live;
+	const struct playback *playback;
+	unsigned features; /* more may be added until the trace is played */
+	uint64_t older_than; /* younger blocks are no leaks */
 	uint64_t sample_interval; /* 0 if this space is exact */
 	uint64_t live_bytes;
 	uint64_t recent_high; /* of live_bytes, since the user last lowered it */
@@ -80,7 +70,7 @@ struct heap {
 	struct amount temporary;
 	bool saw_allocation; /* by any process at any time */
 	struct intern_table sites;
-	VECTOR(struct heap_owner *) owners; /* by image, or only [0] */
+
 	VECTOR(struct history) histories;
 	VECTOR(struct heap_object) objects;
 
@@ -89,11 +79,14 @@ struct heap {
 	uint64_t peaks;
 	uint32_t loss_count;
 	struct loss_log losses; /* those that concern every owner */
-	struct map latest_of_pid;
+	/* Of the events in hand, which are all one thread's: */
+	uint32_t image;
+	bool selected;
+	bool from_checkpoint; /* the blocks are live, but were allocated before this trace began */
 	VECTOR(uint32_t) site_of_stack; /* the latest, plus one */
 };
 
-MUST_CHECK struct error *heap_create(struct playback *playback, enum space space, unsigned features,
+MUST_CHECK struct error *heap_create(const struct playback *playback, enum space space,
 				     struct heap **heap);
 void heap_destroy(struct heap *heap);
 DEFINE_AUTO(struct heap, heap_destroy)
@@ -101,11 +94,15 @@ DEFINE_AUTO(struct heap, heap_destroy)
 /* A consumer. The sites' figures are final after the last batch. */
 MUST_CHECK struct error *heap_consume(void *context, const struct event_batch *batch);
 
-/* A heap without a single allocation more likely means an unseen allocator than a frugal program.
- */
+/* A heap without one allocation more likely means an unseen allocator than a frugal program. */
 MUST_CHECK struct error *heap_warn_of_silence(const struct heap *heap, struct warnings *warnings);
 
 static inline struct heap_site *heap_site(const struct heap *heap, uint32_t id)
 {
 	return (struct heap_site *)heap->sites.rows + id;
+}
+
+static inline struct heap_owner *heap_owner(const struct heap *heap, uint32_t id)
+{
+	return (struct heap_owner *)heap->live.owners.items[id];
 }

@@ -59,7 +59,7 @@ static struct error *find_node(struct mapper *mapper, const struct profile_entry
 {
 	const struct symbols *symbols = mapper->profile->symbols;
 	*node = 0;
-	if (mapper->profile->cost == COST_CPU && !mapper->tree->across_builds)
+	if (!cost_rows[mapper->profile->cost].is_memory && !mapper->tree->across_builds)
 		TRY(descend(mapper->tree,
 			    entry->label ? symbols_string(symbols, entry->label) : "[unknown]",
 			    NAME_COMMAND, node));

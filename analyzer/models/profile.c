@@ -50,23 +50,23 @@ static struct error *find_group(struct builder *builder, struct group key, uint3
 	return NULL;
 }
 
-static struct error *gather_cpu(struct builder *builder)
+static struct error *gather_samples(struct builder *builder)
 {
 	struct symbols *symbols = &builder->analysis->playback->symbols;
-	const struct intern_table *sites = &builder->analysis->cpu.sites;
-	const struct cpu_site *rows = sites->rows;
+	const struct intern_table *sites = &builder->analysis->stacks[builder->profile->cost].rows;
+	const struct weighted_stack *rows = sites->rows;
 	for (size_t index = 0; index < sites->count; index++)
 		TRY(symbols_request(symbols, rows[index].stack));
 	TRY(symbols_resolve(symbols));
 
 	for (size_t index = 0; index < sites->count; index++) {
-		const struct cpu_site *site = &rows[index];
+		const struct weighted_stack *site = &rows[index];
 		struct group key = { .owner = site->image,
 				     .call = symbols_call_of(symbols, site->stack),
 				     .label = site->thread_name };
 		uint32_t id;
 		TRY(find_group(builder, key, site->image, &id));
-		group_at(builder, id)->entry.value += site->period;
+		group_at(builder, id)->entry.value += site->weight;
 		group_at(builder, id)->count += (double)site->samples;
 	}
 	return NULL;
@@ -74,16 +74,7 @@ static struct error *gather_cpu(struct builder *builder)
 
 static const struct amount *amount_for(const struct heap_site *site, enum cost cost)
 {
-	switch (cost) {
-	case COST_LEAKED:
-		return &site->leaked;
-	case COST_PEAK:
-		return &site->peak;
-	case COST_TEMPORARY:
-		return &site->temporary;
-	default:
-		return &site->allocated;
-	}
+	return (const struct amount *)((const char *)site + cost_rows[cost].amount);
 }
 
 static struct error *add_history(struct builder *builder, struct group *group,
@@ -115,7 +106,7 @@ static struct error *add_site(struct builder *builder, uint32_t site_id)
 	}
 
 	struct group key = { .owner = site->owner,
-			     .call = allocator_caller(profile->symbols, call, heap->space),
+			     .call = allocator_caller(profile->symbols, call, profile->space),
 			     .label = site->label };
 	uint32_t id;
 	TRY(find_group(builder, key, site->image, &id));
@@ -126,8 +117,8 @@ static struct error *add_site(struct builder *builder, uint32_t site_id)
 	entry->value += amount->bytes;
 	entry->variance +=
 		profile->unit == UNIT_BYTES ? amount->bytes_variance : amount->blocks_variance;
-	entry->uncertain |=
-		site->uncertain || (profile->cost == COST_PEAK && site->uncertain_before_window);
+	entry->uncertain |= site->uncertain ||
+			    (cost_rows[profile->cost].cumulative && site->uncertain_before_window);
 	if (profile->cost != COST_LEAKED)
 		return NULL;
 	entry->oldest_age = MAX(entry->oldest_age, site->oldest_age);
@@ -161,7 +152,7 @@ static bool complete_group(struct builder *builder, struct group *group)
 	struct profile *profile = builder->profile;
 	struct profile_entry *entry = &group->entry;
 	entry->count = round_unsigned(group->count);
-	if (profile->cost == COST_ALLOCATIONS || profile->cost == COST_TEMPORARY)
+	if (cost_rows[profile->cost].is_memory && profile->unit == UNIT_COUNT)
 		entry->value = entry->count;
 	if (profile->cost != COST_LEAKED)
 		return true;
@@ -169,9 +160,9 @@ static bool complete_group(struct builder *builder, struct group *group)
 	if (group->history)
 		entry->trend = history_trend(
 			&builder->histories.items[group->history - 1],
-			&builder->analysis->heap->owners.items[group->owner]->clock, &entry->rate);
-	if (option_given(profile->playback->options, OPTION_NO_BUILTIN_SUPPRESSIONS) ||
-	    profile->space != SPACE_HEAP || entry->trend == TREND_GROWING ||
+			&heap_owner(builder->analysis->heap, group->owner)->clock, &entry->rate);
+	if (builder->analysis->query.shows_runtime_blocks || profile->space != SPACE_HEAP ||
+	    entry->trend == TREND_GROWING ||
 	    !is_runtime_block(profile->symbols, entry->call, entry->count))
 		return true;
 	profile->suppressed_bytes += entry->value;
@@ -273,12 +264,16 @@ static struct error *warn_of_entries(struct profile *profile)
 
 static struct error *warn_of_silence(const struct analysis *analysis, struct profile *profile)
 {
-	if (profile->cost != COST_CPU)
+	if (cost_rows[profile->cost].is_memory)
 		return heap_warn_of_silence(analysis->heap, &profile->warnings);
 	if (profile->count)
 		return NULL;
-	return warnings_add(&profile->warnings, WARNING_LOUD,
-			    "there is no CPU sample: the target was idle, or ran too briefly");
+	return warnings_add(
+		&profile->warnings, WARNING_LOUD, "there is no %s sample: %s",
+		cost_rows[profile->cost].title,
+		coverage_lacks_events(profile->playback, analysis_source(analysis, profile->cost))
+			? "they may all be in the part that is missing"
+			: "the target was idle, or ran too briefly");
 }
 
 static void describe(const struct analysis *analysis, enum cost cost, struct profile *profile)
@@ -288,23 +283,19 @@ static void describe(const struct analysis *analysis, enum cost cost, struct pro
 		.playback = playback,
 		.symbols = &playback->symbols,
 		.cost = cost,
-		.space = playback_space(playback),
-		.unit = UNIT_COUNT,
-		.unit_name = "allocations",
+		.space = SPACE_COUNT,
 	};
-	if (cost == COST_CPU) {
+	if (!cost_rows[cost].is_memory) {
+		const char *event = catalog_string(playback->catalog, playback->header->cpu_event);
 		bool timed = cpu_period_is_time(playback);
 		profile->unit = timed ? UNIT_NANOSECONDS : UNIT_COUNT;
-		profile->unit_name = catalog_string(playback->catalog, playback->header->cpu_event);
-		profile->unit_name = timed		   ? "nanoseconds"
-				     : *profile->unit_name ? profile->unit_name
-							   : "events";
+		profile->unit_name = timed ? "nanoseconds" : *event ? event : "events";
 		return;
 	}
-	if (cost != COST_ALLOCATIONS && cost != COST_TEMPORARY) {
-		profile->unit = UNIT_BYTES;
-		profile->unit_name = "bytes";
-	}
+	profile->space = analysis->space;
+	profile->older_than = analysis->query.older_than;
+	profile->unit = cost_rows[cost].unit;
+	profile->unit_name = profile->unit == UNIT_BYTES ? "bytes" : "allocations";
 	profile->estimated = analysis->heap->sample_interval;
 	profile->peak_time = analysis->heap->peak_time;
 }
@@ -318,15 +309,14 @@ struct error *profile_create(struct analysis *analysis, enum cost cost, struct p
 	struct builder builder CLEANUP(builder_deinit) = { .analysis = analysis,
 							   .profile = created };
 	intern_table_init(&builder.groups, sizeof(struct group), offsetof(struct group, history));
-	TRY(cost == COST_CPU ? gather_cpu(&builder) : gather_heap(&builder));
+	TRY(cost_rows[cost].is_memory ? gather_heap(&builder) : gather_samples(&builder));
 	TRY(rank_groups(&builder));
 	if (cost == COST_LEAKED)
 		TRY(list_objects(&builder));
 
 	TRY(warn_of_silence(analysis, created));
-	TRY(coverage_assess(analysis->playback,
-			    cost == COST_CPU ? SOURCE_CPU : space_source(created->space),
-			    cost == COST_PEAK, &created->coverage, &created->warnings));
+	TRY(coverage_assess(analysis->playback, analysis_source(analysis, cost),
+			    cost_rows[cost].cumulative, &created->coverage, &created->warnings));
 	created->uncertain |= created->coverage.uncertain;
 	TRY(warn_of_entries(created));
 	*profile = TAKE(created);
@@ -343,13 +333,11 @@ void profile_destroy(struct profile *profile)
 	free(profile);
 }
 
-struct error *profile_read(const struct options *options, const char *path,
-			   struct analysis **analysis, struct profile **profile)
+struct error *profile_read(struct analysis *analysis, enum cost cost, struct profile **profile)
 {
-	TRY(analysis_create(options, path, analysis));
-	enum cost cost = analysis_default_cost(*analysis);
-	TRY(analysis_run(*analysis, cost));
-	return profile_create(*analysis, cost, profile);
+	TRY(analysis_want(analysis, cost));
+	TRY(playback_run(analysis->playback));
+	return profile_create(analysis, cost, profile);
 }
 
 struct unit_text profile_format(const struct profile *profile, uint64_t value)

@@ -12,7 +12,7 @@
 struct profile_entry {
 	uint32_t image; /* 0 for a kernel site that several processes share */
 	uint32_t call; /* in the profile's symbols */
-	uint32_t label; /* string: the command name for cpu, the cache for slab, else 0 */
+	uint32_t label; /* string: the command name for samples, the cache for slab, else 0 */
 	bool uncertain;
 	uint64_t value; /* in the profile's unit */
 	uint64_t count; /* of samples or blocks */
@@ -30,19 +30,18 @@ struct profile_object {
 	uint32_t entry;
 };
 
-enum unit { UNIT_BYTES, UNIT_NANOSECONDS, UNIT_COUNT };
-
 struct profile {
 	const struct playback *playback;
 	const struct symbols *symbols;
 	enum cost cost;
-	enum space space; /* unless the cost is cpu */
+	enum space space; /* SPACE_COUNT unless the cost is of memory */
+	uint64_t older_than;
 	enum unit unit;
 	const char *unit_name; /* "bytes", "nanoseconds", "allocations", or the sampled event */
 
 	/* Largest first; among leaks, the growing ones lead. */
 	VECTOR(struct profile_entry) entries;
-	VECTOR(struct profile_object) objects; /* with --objects; oldest first */
+	VECTOR(struct profile_object) objects; /* if the query lists them; oldest first */
 
 	/* Sums over the entries. */
 	uint64_t value;
@@ -64,9 +63,9 @@ MUST_CHECK struct error *profile_create(struct analysis *analysis, enum cost cos
 void profile_destroy(struct profile *profile);
 DEFINE_AUTO(struct profile, profile_destroy)
 
-/* All steps at once, for the cost that --of or the trace's contents choose. */
-MUST_CHECK struct error *profile_read(const struct options *options, const char *path,
-				      struct analysis **analysis, struct profile **profile);
+/* All steps at once: wants the cost, plays the trace, and creates the profile. */
+MUST_CHECK struct error *profile_read(struct analysis *analysis, enum cost cost,
+				      struct profile **profile);
 
 /* A value in the profile's unit: "3.8 MiB", "11.9 s", "1,002". */
 struct unit_text profile_format(const struct profile *profile, uint64_t value);

@@ -2,15 +2,10 @@
 
 #include <string.h>
 
-#include "analyzer/models/cost.h"
 #include "analyzer/models/counter_summary.h"
-#include "analyzer/models/cpu.h"
 
-/* The length is not known beforehand, so points are merged ten to one whenever there are too many.
- */
+/* The length is not known beforehand, so points are merged whenever there are too many. */
 enum { WORKING_POINTS = 4000, COARSENING = 10, STEP_OPTION_MAX_POINTS = 1000000 };
-
-static struct error *consume(void *context, const struct event_batch *batch);
 
 static void define_series(struct timeline *timeline, int id, const char *key, const char *title,
 			  enum series_unit unit)
@@ -19,19 +14,21 @@ static void define_series(struct timeline *timeline, int id, const char *key, co
 		(struct series){ .key = key, .title = title, .unit = unit, .shown = true };
 }
 
-/* With --of, only that cost is shown. */
 static bool wants(const struct timeline *timeline, enum cost cost)
 {
-	const struct options *options = timeline->playback->options;
-	return option_given(options, OPTION_OF) ? options->of == cost : cost != COST_TEMPORARY;
+	return timeline->query.cost == COST_COUNT ? cost != COST_TEMPORARY
+						  : cost == timeline->query.cost;
 }
 
-static struct error *define_memory(struct timeline *timeline, enum space space)
+static struct error *define_memory(struct timeline *timeline, struct analysis *analysis)
 {
-	static const char *const titles[] = { "live heap", "live mappings", "live slab",
-					      "live pages" };
+	static const char *const titles[] = { [SPACE_HEAP] = "live heap",
+					      [SPACE_MMAP] = "live mappings",
+					      [SPACE_SLAB] = "live slab",
+					      [SPACE_PAGE] = "live pages" };
 	if (wants(timeline, COST_LEAKED) || wants(timeline, COST_PEAK))
-		define_series(timeline, SERIES_LIVE, "live_bytes", titles[space], SERIES_BYTES);
+		define_series(timeline, SERIES_LIVE, "live_bytes", titles[analysis->space],
+			      SERIES_BYTES);
 	if (wants(timeline, COST_ALLOCATED))
 		define_series(timeline, SERIES_ALLOCATED, "allocated_bytes_per_second", "allocated",
 			      SERIES_BYTES_PER_SECOND);
@@ -41,8 +38,8 @@ static struct error *define_memory(struct timeline *timeline, enum space space)
 	if (wants(timeline, COST_TEMPORARY))
 		define_series(timeline, SERIES_TEMPORARY, "temporary_per_second",
 			      "temporary allocations", SERIES_PER_SECOND);
-	TRY(heap_create(timeline->playback, space,
-			wants(timeline, COST_TEMPORARY) ? HEAP_TEMPORARY : 0, &timeline->heap));
+	TRY(analysis_want(analysis, wants(timeline, COST_TEMPORARY) ? COST_TEMPORARY : COST_PEAK));
+	timeline->heap = analysis->heap;
 	timeline->estimated = timeline->heap->sample_interval;
 	return NULL;
 }
@@ -68,22 +65,21 @@ static struct error *define_counters(struct timeline *timeline)
 	return NULL;
 }
 
-static struct error *define_all_series(struct timeline *timeline)
+static struct error *define_all_series(struct timeline *timeline, struct analysis *analysis)
 {
-	struct playback *playback = timeline->playback;
-	const struct options *options = playback->options;
-	enum space space = playback_space(playback);
+	const struct playback *playback = timeline->playback;
+	enum space space = analysis->space;
 	unsigned wanted = space_source(space) | SOURCE_CPU | SOURCE_COUNTERS;
-	if (option_given(options, OPTION_OF)) {
-		wanted = options->of == COST_CPU ? SOURCE_CPU : space_source(space);
+	if (timeline->query.cost != COST_COUNT) {
+		wanted = analysis_source(analysis, timeline->query.cost);
 		TRY(playback_require(playback, wanted));
 	}
-	if (option_given(options, OPTION_SPACE))
+	if (analysis->query.space != SPACE_COUNT)
 		TRY(playback_require(playback, space_source(space)));
 	timeline->sources = wanted & playback->header->sources;
 
 	if (timeline->sources & space_source(space))
-		TRY(define_memory(timeline, space));
+		TRY(define_memory(timeline, analysis));
 	if (wants(timeline, COST_LEAKED) || wants(timeline, COST_PEAK))
 		define_series(timeline, SERIES_RSS, "rss_bytes", "RSS", SERIES_BYTES);
 	if (timeline->sources & SOURCE_CPU && cpu_period_is_time(playback))
@@ -93,28 +89,8 @@ static struct error *define_all_series(struct timeline *timeline)
 			      catalog_string(playback->catalog, playback->header->cpu_event),
 			      SERIES_PER_SECOND);
 	/* The timer's counters are the whole target's, and cannot be split by process. */
-	if (timeline->sources & SOURCE_COUNTERS && !options->pids.ids.count)
+	if (timeline->sources & SOURCE_COUNTERS && !playback->selection.pids.ids.count)
 		TRY(define_counters(timeline));
-	return NULL;
-}
-
-struct error *timeline_create(struct playback *playback, struct timeline **timeline)
-{
-	const struct options *options = playback->options;
-	if (option_given(options, OPTION_STEP) && !options->step)
-		return error_create("--step must be above 0: write it like 100ms");
-	struct timeline *created AUTO(timeline_destroy) = NULL;
-	TRY_ALLOCATE(created, 1);
-	*created = (struct timeline){
-		.playback = playback,
-		.start = MAX(options->from, playback->status->start_time),
-		.step = options->step ?: MAX(playback->header->time_resolution, MICROSECOND),
-		.unseen = { .unit = SERIES_BYTES, .shown = true },
-		.rss = NAN,
-	};
-	TRY(define_all_series(created));
-	TRY(playback_add_consumer(playback, (struct consumer){ consume, created }));
-	*timeline = TAKE(created);
 	return NULL;
 }
 
@@ -139,7 +115,7 @@ void timeline_destroy(struct timeline *timeline)
 		vector_deinit(&timeline->series[id].values);
 	vector_deinit(&timeline->unseen.values);
 	warnings_deinit(&timeline->warnings);
-	heap_destroy(timeline->heap);
+
 	map_deinit(&timeline->rss_by_pid);
 	map_deinit(&timeline->exited_images);
 	free(timeline);
@@ -173,7 +149,7 @@ static void merge_points(struct timeline *timeline, uint64_t factor, size_t poin
 static double value_before_events(const struct timeline *timeline, const struct series *series)
 {
 	if (series == &timeline->series[SERIES_LIVE])
-		return (double)timeline->heap->live_bytes;
+		return (double)timeline->live_bytes;
 	if (series == &timeline->series[SERIES_RSS])
 		return timeline->rss;
 	bool timed =
@@ -189,7 +165,7 @@ static size_t point_at(const struct timeline *timeline, uint64_t time)
 /* Makes the point that holds `time` the last one. */
 static struct error *advance(struct timeline *timeline, uint64_t time)
 {
-	bool fixed = option_given(timeline->playback->options, OPTION_STEP);
+	bool fixed = timeline->query.step;
 	if (fixed && point_at(timeline, time) >= STEP_OPTION_MAX_POINTS)
 		return error_create("--step %s makes more than %s points: give a longer one, or "
 				    "--from and --to",
@@ -274,8 +250,7 @@ static struct error *follow_event(struct timeline *timeline, const struct event 
 		       (double)event->sample.period);
 	} else if (event->kind == EVENT_COUNTERS && event->counters.phase == COUNTERS_TIMER) {
 		follow_timer(timeline, event, included);
-	} else if ((event->kind == EVENT_LOSS || event->kind == EVENT_GAP) && included &&
-		   event->sources & timeline->sources) {
+	} else if (event_is_loss(event) && included && event->sources & timeline->sources) {
 		for (size_t point = point_at(timeline, event->span.from); point < timeline->points;
 		     point++)
 			combine(&timeline->unseen, point, 1);
@@ -283,54 +258,70 @@ static struct error *follow_event(struct timeline *timeline, const struct event 
 	return NULL;
 }
 
-/* The events all lie in the last point, or before the window if there is no point yet. */
-static struct error *follow_run(struct timeline *timeline, const struct event_batch *run)
+static void observe_heap(struct timeline *timeline)
 {
-	for (size_t index = 0; index < run->count; index++) {
-		if (!event_is_memory(&run->events[index]))
-			TRY(follow_event(timeline, &run->events[index]));
-	}
 	struct heap *heap = timeline->heap;
-	if (!heap)
-		return NULL;
-	struct amount allocated = heap->allocated;
-	double temporary = heap->temporary.blocks;
+	if (timeline->points) {
+		size_t last = timeline->points - 1;
+		combine(&timeline->series[SERIES_LIVE], last, (double)heap->recent_high);
+		combine(&timeline->series[SERIES_ALLOCATED], last,
+			(double)(heap->allocated.bytes - timeline->allocated.bytes));
+		combine(&timeline->series[SERIES_ALLOCATIONS], last,
+			heap->allocated.blocks - timeline->allocated.blocks);
+		combine(&timeline->series[SERIES_TEMPORARY], last,
+			heap->temporary.blocks - timeline->temporary);
+	}
 	heap->recent_high = 0;
-	TRY(heap_consume(heap, run));
-	if (!timeline->points)
-		return NULL;
+	timeline->live_bytes = heap->live_bytes;
+	timeline->allocated = heap->allocated;
+	timeline->temporary = heap->temporary.blocks;
+}
 
-	size_t last = timeline->points - 1;
-	combine(&timeline->series[SERIES_LIVE], last, (double)heap->recent_high);
-	combine(&timeline->series[SERIES_ALLOCATED], last,
-		(double)(heap->allocated.bytes - allocated.bytes));
-	combine(&timeline->series[SERIES_ALLOCATIONS], last,
-		heap->allocated.blocks - allocated.blocks);
-	combine(&timeline->series[SERIES_TEMPORARY], last, heap->temporary.blocks - temporary);
+/* Keeps a batch within the last point, or before the window while there is no point yet. */
+static struct error *begin_slice(void *context, uint64_t time, uint64_t *last_time)
+{
+	struct timeline *timeline = context;
+	*last_time = timeline->start - 1;
+	if (time < timeline->start)
+		return NULL;
+	TRY(advance(timeline, time));
+	*last_time = timeline_time(timeline, timeline->points - 1);
+	*last_time += MIN(timeline->step - 1, UINT64_MAX - *last_time);
 	return NULL;
 }
 
 static struct error *consume(void *context, const struct event_batch *batch)
 {
 	struct timeline *timeline = context;
-	if (batch->checkpoint)
-		return follow_run(timeline, batch);
 	if (batch->end)
 		return advance(timeline, playback_end(timeline->playback));
-
-	for (size_t done = 0; done < batch->count;) {
-		struct event_batch run = { .events = batch->events + done, .count = 1 };
-		uint64_t last_time = timeline->start - 1;
-		if (run.events->time >= timeline->start) {
-			TRY(advance(timeline, run.events->time));
-			last_time = timeline_time(timeline, timeline->points - 1);
-			last_time += MIN(timeline->step - 1, UINT64_MAX - last_time);
-		}
-		while (done + run.count < batch->count && run.events[run.count].time <= last_time)
-			run.count++;
-		TRY(follow_run(timeline, &run));
-		done += run.count;
+	for (size_t index = 0; index < batch->count; index++) {
+		if (!event_is_memory(&batch->events[index]))
+			TRY(follow_event(timeline, &batch->events[index]));
 	}
+	if (timeline->heap)
+		observe_heap(timeline);
+	return NULL;
+}
+
+struct error *timeline_create(struct analysis *analysis, struct timeline_query query,
+			      struct timeline **timeline)
+{
+	struct playback *playback = analysis->playback;
+	struct timeline *created AUTO(timeline_destroy) = NULL;
+	TRY_ALLOCATE(created, 1);
+	*created = (struct timeline){
+		.playback = playback,
+		.query = query,
+		.start = MAX(playback->selection.from, playback->status->start_time),
+		.step = query.step ?: MAX(playback->header->time_resolution, MICROSECOND),
+		.unseen = { .unit = SERIES_BYTES, .shown = true },
+		.rss = NAN,
+	};
+	TRY(define_all_series(created, analysis));
+	TRY(playback_add_consumer(playback, consume, created));
+	playback->slicer = (struct slicer){ begin_slice, created };
+	*timeline = TAKE(created);
 	return NULL;
 }
 
@@ -368,7 +359,7 @@ struct error *timeline_finish(struct timeline *timeline, size_t max_points, bool
 	uint64_t end = MAX(playback_end(playback), timeline->start);
 	uint64_t steps = (end - timeline->start) / timeline->step;
 	uint64_t factor = 1;
-	while (!option_given(playback->options, OPTION_STEP) && steps > factor * max_points)
+	while (!timeline->query.step && steps > factor * max_points)
 		factor = round_step ? next_round_factor(factor) : factor + 1;
 
 	/* A sliver at the end would have a wild rate, so it joins the point before it. */

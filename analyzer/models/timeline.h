@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "analyzer/models/heap.h"
+#include "analyzer/models/analysis.h"
 #include "analyzer/models/timer_track.h"
 #include "analyzer/playback/counter_names.h"
 #include "analyzer/playback/coverage.h"
@@ -27,7 +27,7 @@ struct series {
 	uint64_t measured_to;
 	double highest;
 	size_t highest_point;
-	bool shown; /* the trace has it, and --of does not leave it out */
+	bool shown; /* the trace has it, and the query does not leave it out */
 };
 
 /* The counters follow, in the header's order. */
@@ -42,8 +42,14 @@ enum series_id {
 	SERIES_COUNT = SERIES_FIRST_COUNTER + COUNTERS_MAX,
 };
 
+struct timeline_query {
+	enum cost cost; /* the only one to show, or COST_COUNT */
+	uint64_t step; /* 0 to fit the length */
+};
+
 struct timeline {
-	struct playback *playback;
+	const struct playback *playback;
+	struct heap *heap; /* the analysis's; NULL if no memory is shown */
 	uint64_t start;
 	uint64_t step; /* the last point reaches to the window's end instead */
 	size_t points;
@@ -54,8 +60,12 @@ struct timeline {
 	struct warnings warnings;
 
 	/* The rest is private. */
+	struct timeline_query query;
 	unsigned sources;
-	struct heap *heap;
+	/* The heap's figures before the events in hand: */
+	uint64_t live_bytes;
+	struct amount allocated;
+	double temporary;
 	struct map rss_by_pid;
 	struct map exited_images;
 	double rss;
@@ -63,14 +73,15 @@ struct timeline {
 	struct timer_track timer;
 };
 
-/* Joins the playback as a consumer. */
-MUST_CHECK struct error *timeline_create(struct playback *playback, struct timeline **timeline);
+/* Joins the playback as a consumer, after the heap model that it observes. */
+MUST_CHECK struct error *timeline_create(struct analysis *analysis, struct timeline_query query,
+					 struct timeline **timeline);
 void timeline_destroy(struct timeline *timeline);
 DEFINE_AUTO(struct timeline, timeline_destroy)
 
 /*
- * Leaves at most `max_points`, which can be up to 400, unless --step was given. A `round_step` is
- * 1, 2 or 5 times a power of ten; the other kind comes closer to `max_points`.
+ * Leaves at most `max_points`, which can be up to 400, unless the query has a step. A `round_step`
+ * is 1, 2 or 5 times a power of ten; the other kind comes closer to `max_points`.
  */
 MUST_CHECK struct error *timeline_finish(struct timeline *timeline, size_t max_points,
 					 bool round_step);

@@ -39,7 +39,8 @@ static struct error *warn_of_file(const struct playback *playback, struct warnin
 struct reason {
 	uint32_t label;
 	uint64_t count; /* of lost events, or of gaps */
-	uint64_t duration; /* of gaps */
+	uint64_t duration; /* in which at least one of the gaps was open */
+	uint64_t latest_end;
 };
 
 struct reasons {
@@ -48,7 +49,9 @@ struct reasons {
 	uint64_t others;
 };
 
-static void count_reason(struct reasons *reasons, const struct incident *incident, uint64_t count)
+/* Gaps come in the order of their starts. What lies before `from` is outside the report. */
+static void count_reason(struct reasons *reasons, const struct incident *incident, uint64_t count,
+			 uint64_t from)
 {
 	size_t index = 0;
 	while (index < reasons->count && reasons->said[index].label != incident->label)
@@ -58,10 +61,13 @@ static void count_reason(struct reasons *reasons, const struct incident *inciden
 		return;
 	}
 	reasons->count = MAX(reasons->count, index + 1);
-	reasons->said[index].label = incident->label;
-	reasons->said[index].count += count;
-	reasons->said[index].duration +=
-		incident->gap_to - MIN(incident->gap_from, incident->gap_to);
+	struct reason *reason = &reasons->said[index];
+	reason->label = incident->label;
+	reason->count += count;
+	/* Each process has gaps of its own, and theirs overlap. */
+	from = MAX(from, MAX(incident->gap_from, reason->latest_end));
+	reason->duration += incident->gap_to - MIN(from, incident->gap_to);
+	reason->latest_end = MAX(reason->latest_end, incident->gap_to);
 }
 
 static struct error *warn_of_loss(uint64_t count, const char *reason, struct warnings *warnings)
@@ -114,6 +120,13 @@ static bool any_attached(const struct playback *playback)
 	return false;
 }
 
+static int compare_gaps(const void *left_gap, const void *right_gap)
+{
+	const struct incident *left = *(const struct incident *const *)left_gap;
+	const struct incident *right = *(const struct incident *const *)right_gap;
+	return COMPARE(left->gap_from, right->gap_from) ?: COMPARE(left, right);
+}
+
 struct error *coverage_assess(const struct playback *playback, unsigned sources, bool cumulative,
 			      struct coverage *coverage, struct warnings *warnings)
 {
@@ -121,7 +134,7 @@ struct error *coverage_assess(const struct playback *playback, unsigned sources,
 	TRY(warn_of_file(playback, warnings));
 
 	struct reasons losses = { 0 };
-	struct reasons gaps = { 0 };
+	VECTOR(const struct incident *) gaps CLEANUP(vector_deinit) = { 0 };
 	uint64_t notes = 0;
 	for (uint32_t id = 0; id < playback->incidents.count; id++) {
 		const struct incident *incident = intern_table_row(&playback->incidents, id);
@@ -129,10 +142,9 @@ struct error *coverage_assess(const struct playback *playback, unsigned sources,
 			continue;
 		if (incident->kind == EVENT_LOSS) {
 			coverage->lost += incident->lost;
-			count_reason(&losses, incident, incident->lost);
+			count_reason(&losses, incident, incident->lost, 0);
 		} else if (incident->kind == EVENT_GAP) {
-			coverage->gaps++;
-			count_reason(&gaps, incident, 1);
+			TRY(VECTOR_PUSH(&gaps, incident));
 		} else if (incident->kind == EVENT_NOTE && ++notes <= MAX_NOTES_SAID) {
 			TRY(warnings_add(warnings, WARNING_LOUD, "%s",
 					 catalog_string(playback->catalog, incident->label)));
@@ -143,7 +155,12 @@ struct error *coverage_assess(const struct playback *playback, unsigned sources,
 				 "the recorder left more warnings (%s): narrow them with --pid",
 				 format_count(notes - MAX_NOTES_SAID).text));
 	TRY(warn_of_losses(playback, &losses, warnings));
-	TRY(warn_of_gaps(playback, &gaps, warnings));
+	struct reasons unseen = { 0 };
+	VECTOR_SORT(&gaps, compare_gaps);
+	VECTOR_FOR_EACH(gap, &gaps)
+		count_reason(&unseen, *gap, 1, cumulative ? 0 : playback->selection.from);
+	TRY(warn_of_gaps(playback, &unseen, warnings));
+	coverage->gaps = gaps.count;
 	coverage->uncertain = coverage->lost || coverage->gaps;
 
 	if (sources & playback->header->sources & (SOURCE_HEAP | SOURCE_KMEM) &&
@@ -154,17 +171,14 @@ struct error *coverage_assess(const struct playback *playback, unsigned sources,
 	return warnings_merge(warnings, "", &playback->symbols.warnings);
 }
 
-struct error *coverage_announce(const struct playback *playback)
+bool coverage_lacks_events(const struct playback *playback, enum source source)
 {
-	struct coverage coverage;
-	struct warnings warnings CLEANUP(warnings_deinit) = { 0 };
-	TRY(coverage_assess(playback, SOURCE_ALL, false, &coverage, &warnings));
-	if (playback->header->sample_interval)
-		TRY(warnings_add(&warnings, WARNING_REMARK,
-				 "only about one allocation per %s was recorded",
-				 format_size(playback->header->sample_interval).text));
-	warnings_announce(&warnings, WARNING_REMARK);
-	return NULL;
+	for (uint32_t id = 0; id < playback->incidents.count; id++) {
+		const struct incident *incident = intern_table_row(&playback->incidents, id);
+		if (incident->lost && incident->sources & source)
+			return true;
+	}
+	return !trace_is_whole(playback->status) || playback->status->continues;
 }
 
 const char *image_short_name(const struct catalog *catalog, uint32_t image)
@@ -188,42 +202,4 @@ uint32_t playback_sole_image(const struct playback *playback)
 			latest = id;
 	}
 	return latest;
-}
-
-static void write_processes(const struct playback *playback, FILE *file)
-{
-	uint32_t image = playback_sole_image(playback);
-	const char *name = image_short_name(playback->catalog, image);
-	if (image)
-		text_print(file, "pid %" PRIu32 "%s%s, ",
-			   catalog_image(playback->catalog, image)->pid, *name ? " " : "", name);
-	else if (catalog_count(playback->catalog, TABLE_IMAGES) > 1)
-		fputs("several processes, ", file);
-}
-
-void coverage_write_text(const struct playback *playback, const struct coverage *coverage,
-			 FILE *file)
-{
-	if (playback_start(playback))
-		fprintf(file, "%s to ", format_duration(playback_start(playback)).text);
-	fprintf(file, "%s, ", format_duration(playback_end(playback)).text);
-	write_processes(playback, file);
-	if (coverage->lost)
-		fprintf(file, "%s event%s lost", format_count(coverage->lost).text,
-			plural(coverage->lost));
-	if (coverage->gaps)
-		fprintf(file, "%s%s gap%s", coverage->lost ? ", " : "",
-			format_count(coverage->gaps).text, plural(coverage->gaps));
-	if (!coverage->lost && !coverage->gaps)
-		fputs(trace_is_whole(playback->status) ? "no events lost" : "incomplete trace",
-		      file);
-}
-
-void coverage_write_json(const struct playback *playback, const struct coverage *coverage,
-			 struct json *json)
-{
-	json_unsigned(json, "from_ns", playback_start(playback));
-	json_unsigned(json, "to_ns", playback_end(playback));
-	json_bool(json, "complete", trace_is_whole(playback->status));
-	json_unsigned(json, "lost", coverage->lost);
 }

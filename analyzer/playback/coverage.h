@@ -17,16 +17,8 @@ MUST_CHECK struct error *coverage_assess(const struct playback *playback, unsign
 					 bool cumulative, struct coverage *coverage,
 					 struct warnings *warnings);
 
-/* Says on standard error all that bears on a list of the events themselves. */
-MUST_CHECK struct error *coverage_announce(const struct playback *playback);
-
-/* For a headline: "12.0 s, pid 4121 cache-server, no events lost". */
-void coverage_write_text(const struct playback *playback, const struct coverage *coverage,
-			 FILE *file);
-
-/* The keys "from_ns", "to_ns", "complete" and "lost". */
-void coverage_write_json(const struct playback *playback, const struct coverage *coverage,
-			 struct json *json);
+/* Whether the trace is known to lack events of this source, so that their absence means nothing. */
+bool coverage_lacks_events(const struct playback *playback, enum source source);
 
 /* The executable's name without its folder, or else the command. */
 const char *image_short_name(const struct catalog *catalog, uint32_t image);

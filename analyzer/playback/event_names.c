@@ -1,47 +1,39 @@
 #include "analyzer/playback/event_names.h"
 
-#include <stddef.h>
-
-const char *const event_class_names[] = {
-	"alloc",	"free",	       "map",	     "unmap",
-	"kernel_alloc", "kernel_free", "cpu_sample", "counter_snapshot",
-	"rss",		"fork",	       "exec",	     "exit",
-	"loss",		NULL,
-};
+#include <assert.h>
+#include <string.h>
 
 const char *const source_names[] = { "heap", "kmem", "cpu", "counters", NULL };
+static_assert(SOURCE_HEAP == 1 << 0 && SOURCE_KMEM == 1 << 1 && SOURCE_CPU == 1 << 2 &&
+		      SOURCE_COUNTERS == 1 << 3,
+	      "source_names is in the order of the bits");
 
-enum event_class event_class(const struct event *event)
+uint32_t kinds_named(const char *name)
 {
-	static const enum event_class classes[EVENT_KIND_COUNT] = {
-		[EVENT_ALLOC] = CLASS_ALLOC,
-		[EVENT_FREE] = CLASS_FREE,
-		[EVENT_MAP] = CLASS_MAP,
-		[EVENT_UNMAP] = CLASS_UNMAP,
-		[EVENT_SLAB_ALLOC] = CLASS_KERNEL_ALLOC,
-		[EVENT_SLAB_FREE] = CLASS_KERNEL_FREE,
-		[EVENT_PAGE_ALLOC] = CLASS_KERNEL_ALLOC,
-		[EVENT_PAGE_FREE] = CLASS_KERNEL_FREE,
-		[EVENT_CPU_SAMPLE] = CLASS_CPU_SAMPLE,
-		[EVENT_COUNTERS] = CLASS_COUNTER_SNAPSHOT,
-		[EVENT_RSS] = CLASS_RSS,
-		[EVENT_FORK] = CLASS_FORK,
-		[EVENT_EXEC] = CLASS_EXEC,
-		[EVENT_EXIT] = CLASS_EXIT,
-		[EVENT_LOSS] = CLASS_LOSS,
-		[EVENT_GAP] = CLASS_LOSS,
-		[EVENT_NOTE] = CLASS_COUNT,
-	};
-	return classes[event->kind];
+	uint32_t kinds = 0;
+	for (unsigned kind = 0; kind < EVENT_KIND_COUNT; kind++) {
+		if (event_kinds[kind].name && strcmp(event_kinds[kind].name, name) == 0)
+			kinds |= 1U << kind;
+	}
+	return kinds;
 }
 
-enum source event_class_source(enum event_class class)
+const struct event_kind_row *listed_kind(unsigned index)
 {
-	if (class <= CLASS_UNMAP)
-		return SOURCE_HEAP;
-	if (class <= CLASS_KERNEL_FREE)
-		return SOURCE_KMEM;
-	if (class == CLASS_CPU_SAMPLE)
-		return SOURCE_CPU;
-	return class == CLASS_COUNTER_SNAPSHOT ? SOURCE_COUNTERS : SOURCE_ALL;
+	for (int kind = 0; kind < EVENT_KIND_COUNT; kind++) {
+		const char *name = event_kinds[kind].name;
+		if (name && __builtin_ctz(kinds_named(name)) == kind && !index--)
+			return &event_kinds[kind];
+	}
+	return NULL;
+}
+
+const char *listed_kind_name(unsigned index)
+{
+	return listed_kind(index) ? listed_kind(index)->name : NULL;
+}
+
+const char *space_name(unsigned space)
+{
+	return space < SPACE_COUNT ? spaces[space].name : NULL;
 }

@@ -12,9 +12,9 @@
 #include "analyzer/playback/spool.h"
 #include "common/units.h"
 
-static struct error *check_repeatable(const text_list *files)
+static struct error *check_repeatable(const char *const *paths, size_t count)
 {
-	VECTOR_FOR_EACH(path, files) {
+	for (const char *const *path = paths; path < paths + count; path++) {
 		struct stat status;
 		bool piped = strcmp(*path, "-") == 0;
 		if (piped || (stat(*path, &status) == 0 && !S_ISREG(status.st_mode) &&
@@ -27,17 +27,17 @@ static struct error *check_repeatable(const text_list *files)
 	return NULL;
 }
 
-static struct error *open_input(struct playback *playback, const char *path, bool repeatable)
+static struct error *open_input(struct playback *playback, bool repeatable)
 {
-	const text_list *files = &playback->options->files;
-	if (files->count > 1 && !playback->options->compares) {
+	if (playback->path_count > 1) {
 		playback->name = "the recording";
 		playback->descriptor = -1;
 		if (repeatable)
-			TRY(check_repeatable(files));
-		return trace_reader_open(files->items, files->count, &playback->reader);
+			TRY(check_repeatable(playback->paths, playback->path_count));
+		return trace_reader_open(playback->paths, playback->path_count, &playback->reader);
 	}
 
+	const char *path = playback->paths[0];
 	bool piped = strcmp(path, "-") == 0;
 	playback->name = piped ? "standard input" : path;
 	playback->descriptor =
@@ -52,40 +52,29 @@ static struct error *open_input(struct playback *playback, const char *path, boo
 	return trace_reader_create(playback->descriptor, playback->name, &playback->reader);
 }
 
-static struct error *create(const struct options *options, const char *path, bool repeatable,
-			    struct playback **playback)
+struct error *playback_create(const struct playback_input *input, struct playback **playback)
 {
 	struct playback *created AUTO(playback_destroy) = NULL;
 	TRY_ALLOCATE(created, 1);
-	created->options = options;
+	*created = (struct playback){ .selection = input->selection,
+				      .paths = input->paths,
+				      .path_count = input->path_count };
 	intern_table_init(&created->incidents, sizeof(struct incident),
 			  offsetof(struct incident, lost));
-	TRY(open_input(created, path, repeatable));
+	TRY(open_input(created, input->read_twice));
 	created->catalog = trace_reader_catalog(created->reader);
 	created->header = trace_reader_header(created->reader);
 	created->status = trace_reader_status(created->reader);
-	TRY(symbols_init(&created->symbols, created->catalog, created->header, options));
+	TRY(symbols_init(&created->symbols, created->catalog, created->header, input->lookup));
 	*playback = TAKE(created);
 	return NULL;
 }
 
-struct error *playback_create(const struct options *options, const char *path,
-			      struct playback **playback)
-{
-	return create(options, path, false, playback);
-}
-
-struct error *playback_create_repeatable(const struct options *options, const char *path,
-					 struct playback **playback)
-{
-	return create(options, path, true, playback);
-}
-
 struct error *playback_read_again(const struct playback *playback, struct trace_reader **reader)
 {
-	const text_list *files = &playback->options->files;
+
 	if (playback->descriptor < 0)
-		return trace_reader_open(files->items, files->count, reader);
+		return trace_reader_open(playback->paths, playback->path_count, reader);
 	if (lseek(playback->descriptor, 0, SEEK_SET) != 0)
 		return error_from_errno(errno, "cannot read %s again", playback->name);
 	return trace_reader_create(playback->descriptor, playback->name, reader);
@@ -116,22 +105,15 @@ struct error *playback_require(const struct playback *playback, enum source sour
 	return error_create("%s has no %s", playback->name, lacks[source]);
 }
 
-enum space playback_space(const struct playback *playback)
+struct error *playback_add_consumer(struct playback *playback, batch_consumer *consume,
+				    void *context)
 {
-	if (option_given(playback->options, OPTION_SPACE))
-		return playback->options->space;
-	bool only_kernel = (playback->header->sources & (SOURCE_HEAP | SOURCE_KMEM)) == SOURCE_KMEM;
-	return only_kernel ? SPACE_SLAB : SPACE_HEAP;
-}
-
-struct error *playback_add_consumer(struct playback *playback, struct consumer consumer)
-{
-	return VECTOR_PUSH(&playback->consumers, consumer);
+	return VECTOR_PUSH(&playback->consumers, (struct consumer){ consume, context });
 }
 
 bool playback_selects(const struct playback *playback, uint32_t image)
 {
-	const struct id_list *pids = &playback->options->pids;
+	const struct id_list *pids = &playback->selection.pids;
 	return !pids->ids.count ||
 	       (image && id_list_has(pids, catalog_image(playback->catalog, image)->pid));
 }
@@ -144,17 +126,17 @@ static bool concerns_selection(const struct playback *playback, const struct eve
 
 bool playback_includes(const struct playback *playback, const struct event *event)
 {
-	return event->time >= playback->options->from && concerns_selection(playback, event);
+	return event->time >= playback->selection.from && concerns_selection(playback, event);
 }
 
 uint64_t playback_end(const struct playback *playback)
 {
-	return MIN(playback->options->to, playback->status->end_time);
+	return MIN(playback->selection.to, playback->status->end_time);
 }
 
 uint64_t playback_start(const struct playback *playback)
 {
-	uint64_t start = MAX(playback->options->from, playback->status->start_time);
+	uint64_t start = MAX(playback->selection.from, playback->status->start_time);
 	return MIN(start, playback_end(playback));
 }
 
@@ -166,7 +148,8 @@ static struct error *note_incident(struct playback *playback, const struct event
 		.kind = event->kind,
 		.sources = event->sources,
 		.label = event->label,
-		.before_window = event->kind != EVENT_NOTE && event->time < playback->options->from,
+		.before_window =
+			event->kind != EVENT_NOTE && event->time < playback->selection.from,
 		.gap_from = event->kind == EVENT_GAP ? event->span.from : 0,
 		.gap_to = event->kind == EVENT_GAP ? event->time : 0,
 	};
@@ -180,7 +163,7 @@ static struct error *note_incident(struct playback *playback, const struct event
 static struct error *deliver(struct playback *playback, const struct event_batch *batch)
 {
 	for (size_t index = 0; index < batch->count; index++) {
-		if (UNLIKELY(batch->events[index].kind >= EVENT_LOSS))
+		if (UNLIKELY(event_has(&batch->events[index], IS_INCIDENT)))
 			TRY(note_incident(playback, &batch->events[index]));
 	}
 	VECTOR_FOR_EACH(consumer, &playback->consumers)
@@ -188,23 +171,43 @@ static struct error *deliver(struct playback *playback, const struct event_batch
 	return NULL;
 }
 
+static struct error *deliver_in_slices(struct playback *playback, struct event_batch rest)
+{
+	while (rest.count) {
+		uint64_t last_time = UINT64_MAX;
+		if (playback->slicer.begin)
+			TRY(playback->slicer.begin(playback->slicer.context, rest.events->time,
+						   &last_time));
+		struct event_batch slice = rest;
+		if (rest.count > 1 && rest.events[rest.count - 1].time > last_time) {
+			for (slice.count = 1; rest.events[slice.count].time <= last_time;)
+				slice.count++;
+		}
+		TRY(deliver(playback, &slice));
+		rest.events += slice.count;
+		rest.count -= slice.count;
+	}
+	return NULL;
+}
+
 static struct error *deliver_window(struct playback *playback, const struct event_batch *batch)
 {
-	uint64_t to = playback->options->to;
+	uint64_t to = playback->selection.to;
 	if (batch->checkpoint)
 		return playback->status->end_time <= to ? deliver(playback, batch) : NULL;
 
 	struct event_batch within = *batch;
 	while (within.count && within.events[within.count - 1].time > to)
 		within.count--;
-	if (within.count)
-		TRY(deliver(playback, &within));
+	TRY(deliver_in_slices(playback, within));
 	for (size_t index = within.count; index < batch->count; index++) {
 		struct event event = batch->events[index];
-		if (event.kind < EVENT_LOSS || (event.kind != EVENT_NOTE && event.span.from > to))
+		if (!event_has(&event, IS_INCIDENT) ||
+		    (event_is_loss(&event) && event.span.from > to))
 			continue;
 		event.time = to;
-		TRY(deliver(playback, &(struct event_batch){ .events = &event, .count = 1 }));
+		TRY(deliver_in_slices(playback,
+				      (struct event_batch){ .events = &event, .count = 1 }));
 	}
 	return NULL;
 }
@@ -221,23 +224,22 @@ static bool has_process(const struct catalog *catalog, uint32_t pid)
 /* An empty report on what the trace does not cover would pass for a clean one. */
 static struct error *check_selection(const struct playback *playback)
 {
-	const struct options *options = playback->options;
+	const struct selection *selection = &playback->selection;
 	const struct trace_status *status = playback->status;
-	if (options->from > status->end_time || options->to < status->start_time)
+	if (selection->from > status->end_time || selection->to < status->start_time)
 		return error_create("%s covers %s to %s: give --from and --to within that",
 				    playback->name, format_duration(status->start_time).text,
 				    format_duration(status->end_time).text);
 
-	/* Of two traces that are compared, each has its own of the pids. */
 	uint32_t absent = 0;
 	size_t present = 0;
-	VECTOR_FOR_EACH(pid, &options->pids.ids) {
+	VECTOR_FOR_EACH(pid, &selection->pids.ids) {
 		if (has_process(playback->catalog, *pid))
 			present++;
 		else
 			absent = *pid;
 	}
-	if (present == options->pids.ids.count || (present && options->compares))
+	if (present == selection->pids.ids.count || (present && selection->some_pids_suffice))
 		return NULL;
 	return error_create("%s has no process %" PRIu32 ": 'reel info' lists them", playback->name,
 			    absent);

@@ -1,20 +1,42 @@
 /*
  * One pass over a trace, feeding its events to the models that a command has set up.
  *
- * Consumers get every event up to --to, since what is live depends on all that came before; they
- * apply --from and --pid themselves. Of the later events they get only the notes, and the losses
- * and gaps that reach back into the window, timed at its end.
+ * Consumers get every event up to the window's end, since what is live depends on all that came
+ * before; they apply the rest of the selection themselves. Of the later events they get only the
+ * notes, and the losses and gaps that reach back into the window, timed at its end.
  */
 #pragma once
 
-#include "analyzer/commands/options.h"
-#include "analyzer/playback/warnings.h"
 #include "analyzer/symbols/symbols.h"
+#include "common/lists.h"
 #include "format/reader.h"
 
-struct consumer {
-	/* The last batch has `end` set. */
-	struct error *(*consume)(void *context, const struct event_batch *batch);
+/* The part of a trace that is asked about: a window of time, and some or all processes. */
+struct selection {
+	uint64_t from;
+	uint64_t to; /* UINT64_MAX for the trace's end */
+	struct id_list pids; /* empty for all */
+	bool some_pids_suffice; /* else a pid that the trace lacks is an error */
+};
+
+/* What it points to must outlive the playback. */
+struct playback_input {
+	const char *const *paths; /* the files of one recording; "-" is standard input */
+	size_t path_count;
+	bool read_twice; /* a pipe is then first copied to a temporary file */
+	struct selection selection;
+	struct debuginfo_options lookup;
+};
+
+/* The last batch has `end` set. */
+typedef struct error *batch_consumer(void *context, const struct event_batch *batch);
+
+/*
+ * Lets a model look at the others at times of its choice. `begin` gets the time of a batch's first
+ * event, and gives the latest time that the batch may reach.
+ */
+struct slicer {
+	struct error *(*begin)(void *context, uint64_t time, uint64_t *last_time);
 	void *context;
 };
 
@@ -31,7 +53,7 @@ struct incident {
 };
 
 struct playback {
-	const struct options *options;
+	struct selection selection;
 	const char *name; /* for messages */
 	struct catalog *catalog;
 	const struct trace_header *header;
@@ -41,24 +63,24 @@ struct playback {
 	bool quiet; /* set it to do without a progress bar */
 	bool stopped; /* a consumer sets it to end the pass early */
 
+	struct slicer slicer; /* optional */
+
 	/* The rest is private. */
+	const char *const *paths;
+	size_t path_count;
 	int descriptor;
 	struct trace_reader *reader;
-	VECTOR(struct consumer) consumers;
+	VECTOR(struct consumer {
+		batch_consumer *consume;
+		void *context;
+	}) consumers;
 };
 
-/*
- * Reads the header. `path` is one of the options' files, or "-". Unless the command compares
- * traces, the other files are read along with it.
- */
-MUST_CHECK struct error *playback_create(const struct options *options, const char *path,
+/* Reads the header. */
+MUST_CHECK struct error *playback_create(const struct playback_input *input,
 					 struct playback **playback);
 void playback_destroy(struct playback *playback);
 DEFINE_AUTO(struct playback, playback_destroy)
-
-/* For a command that reads twice: a pipe is first copied to a temporary file. */
-MUST_CHECK struct error *playback_create_repeatable(const struct options *options, const char *path,
-						    struct playback **playback);
 
 /* A second reader, for after the pass. It must not outlive the playback. */
 MUST_CHECK struct error *playback_read_again(const struct playback *playback,
@@ -67,14 +89,12 @@ MUST_CHECK struct error *playback_read_again(const struct playback *playback,
 /* Fails, naming the option that records it, unless the trace has this source. */
 MUST_CHECK struct error *playback_require(const struct playback *playback, enum source source);
 
-/* That of --space, or else the first of heap and slab that the trace has. */
-enum space playback_space(const struct playback *playback);
-
-MUST_CHECK struct error *playback_add_consumer(struct playback *playback, struct consumer consumer);
+/* Consumers get each batch in the order in which they were added. */
+MUST_CHECK struct error *playback_add_consumer(struct playback *playback, batch_consumer *consume,
+					       void *context);
 MUST_CHECK struct error *playback_run(struct playback *playback);
 
-/* Whether --pid lets this image through. Image 0, which stands for no process, passes only without.
- */
+/* Image 0, which stands for no process, is selected only when all processes are. */
 bool playback_selects(const struct playback *playback, uint32_t image);
 
 static inline uint32_t playback_image(const struct playback *playback, const struct event *event)
@@ -82,9 +102,9 @@ static inline uint32_t playback_image(const struct playback *playback, const str
 	return catalog_thread(playback->catalog, event->thread)->image;
 }
 
-/* Whether the event is within --from and --pid. A loss, gap or note of all processes is. */
+/* Whether a delivered event is selected. A loss, gap or note of all processes concerns any. */
 bool playback_includes(const struct playback *playback, const struct event *event);
 
-/* The window: --from and --to, kept within what was read so far. */
+/* The window, kept within what was read so far. */
 uint64_t playback_start(const struct playback *playback);
 uint64_t playback_end(const struct playback *playback);

@@ -8,12 +8,13 @@
 #include "analyzer/symbols/locate/worker.h"
 #include "analyzer/symbols/module_job.h"
 
-const char *const symbol_detail_names[] = {
-	[DETAIL_RECORDED] = "recorded",
-	[DETAIL_NAMES] = "names",
-	[DETAIL_LINES] = "lines",
-	NULL,
-};
+const char *symbol_detail_name(unsigned detail)
+{
+	static const char *const names[] = {
+		[DETAIL_RECORDED] = "recorded", [DETAIL_NAMES] = "names", [DETAIL_LINES] = "lines"
+	};
+	return detail < ARRAY_LENGTH(names) ? names[detail] : NULL;
+}
 
 struct module_state {
 	struct module_symbols symbols;

@@ -15,8 +15,8 @@ enum symbol_detail {
 	DETAIL_LINES,
 };
 
-/* The values of --symbols, indexed by enum symbol_detail and ended by NULL. */
-extern const char *const symbol_detail_names[];
+/* NULL past the last. */
+const char *symbol_detail_name(unsigned detail);
 
 struct debuginfo_options {
 	enum symbol_detail detail;

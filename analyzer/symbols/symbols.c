@@ -13,22 +13,16 @@ static struct error *add_warning(void *warnings, const char *text)
 }
 
 struct error *symbols_init(struct symbols *symbols, struct catalog *catalog,
-			   const struct trace_header *header, const struct options *options)
+			   const struct trace_header *header, struct debuginfo_options lookup)
 {
-	*symbols = (struct symbols){ .catalog = catalog, .options = options };
+	*symbols = (struct symbols){ .catalog = catalog };
 	intern_table_init(&symbols->functions, sizeof(struct function),
 			  offsetof(struct function, name));
 	intern_table_init(&symbols->places, sizeof(struct place), offsetof(struct place, frame));
 	intern_table_init(&symbols->calls, sizeof(struct call), offsetof(struct call, depth));
 
-	struct debuginfo_options lookup = {
-		.detail = options->symbols,
-		.folders = options->debug_folders.items,
-		.folder_count = options->debug_folders.count,
-		.sysroot = options->sysroot,
-		.warn = add_warning,
-		.context = &symbols->warnings,
-	};
+	lookup.warn = add_warning;
+	lookup.context = &symbols->warnings;
 	TRY(debuginfo_create(catalog, header, &lookup, &symbols->debuginfo));
 
 	/*

@@ -7,10 +7,9 @@
  */
 #pragma once
 
-#include "analyzer/commands/options.h"
-#include "analyzer/playback/warnings.h"
 #include "analyzer/symbols/debuginfo.h"
 #include "common/buffer.h"
+#include "common/warnings.h"
 #include "format/catalog.h"
 
 /* These two calls have no place. Every other call descends from one of them. */
@@ -52,7 +51,6 @@ struct call {
 
 struct symbols {
 	struct catalog *catalog;
-	const struct options *options;
 	struct warnings warnings; /* about names and lines */
 	struct debuginfo *debuginfo;
 	struct intern_table functions;
@@ -76,10 +74,10 @@ struct symbols {
 	struct buffer scratch;
 };
 
-/* `symbols` must not move afterwards. */
+/* `symbols` must not move afterwards. It takes the warnings of the lookup itself. */
 MUST_CHECK struct error *symbols_init(struct symbols *symbols, struct catalog *catalog,
 				      const struct trace_header *header,
-				      const struct options *options);
+				      struct debuginfo_options lookup);
 void symbols_deinit(struct symbols *symbols);
 
 /* Request each stack that will be shown, resolve them all at once, then look up their calls. */

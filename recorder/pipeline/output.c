@@ -1,7 +1,7 @@
 #include "recorder/pipeline/output.h"
 
 #include "common/units.h"
-#include "format/live_blocks.h"
+#include "format/live/checkpointer.h"
 #include "recorder/pipeline/flight.h"
 #include "recorder/system/clock.h"
 #include "recorder/system/messages.h"
@@ -41,7 +41,7 @@ struct output {
 	bool has_series;
 	struct series series;
 	struct flight *flight;
-	struct live_blocks live;
+	struct checkpointer live;
 	uint64_t files;
 	uint64_t file_size; /* or 0 */
 	uint64_t file_duration; /* or 0 */
@@ -79,7 +79,7 @@ static struct error *set_up_series(struct output *output)
 		output->file_size = MAX(config->keep_size / PARTS_IN_WINDOW, SMALLEST_PART);
 	if (config->keep_duration)
 		output->file_duration = MAX(config->keep_duration / PARTS_IN_WINDOW, SECOND);
-	live_blocks_init(&output->live, output->catalog, output->header->sample_interval);
+	checkpointer_init(&output->live, output->catalog, output->header->sample_interval);
 	TRY(series_init(&output->series, config->path));
 	struct error *error = create_first_file(output);
 	return error ? error_wrap(error, "cannot write %s", config->path) : NULL;
@@ -106,7 +106,7 @@ void output_destroy(struct output *output)
 	flight_destroy(output->flight);
 	if (output->has_series)
 		series_deinit(&output->series);
-	live_blocks_deinit(&output->live);
+	checkpointer_deinit(&output->live);
 	vector_deinit(&output->requests);
 	free(output);
 }
@@ -213,7 +213,7 @@ static struct error *put_checkpoint(struct output *output)
 {
 	uint64_t started = clock_now();
 	event_vector blocks CLEANUP(vector_deinit) = { 0 };
-	TRY(live_blocks_list(&output->live, &blocks));
+	TRY(checkpointer_list(&output->live, &blocks));
 	TRY(trace_writer_checkpoint(output->writer, output->time, blocks.items, blocks.count));
 
 	output->checkpoint_work += clock_now() - started;
@@ -254,7 +254,7 @@ static struct error *take(struct output *output, const struct event *events, siz
 		taken = MIN(count, output->chunk_events - output->unflushed_events);
 		TRY(trace_writer_add(output->writer, events, taken));
 		if (output->has_series)
-			TRY(live_blocks_apply_all(&output->live, events, taken));
+			TRY(checkpointer_apply(&output->live, events, taken));
 		output->unflushed_events += taken;
 		if (output->unflushed_events == output->chunk_events)
 			TRY(flush(output, 0));
@@ -310,7 +310,7 @@ struct error *output_release_threads(struct output *output, bool *threads)
 	if (!output->full)
 		TRY(explain(output, flush(output, 0)
 					    ?: trace_writer_release_rows(output->writer, threads)));
-	return output->has_series ? live_blocks_prune(&output->live, threads) : NULL;
+	return output->has_series ? checkpointer_prune(&output->live, threads) : NULL;
 }
 
 bool output_is_full(const struct output *output)

@@ -4,19 +4,18 @@
 #include "analyzer/emit/csv.h"
 #include "analyzer/models/amount.h"
 #include "analyzer/models/cost.h"
-#include "analyzer/playback/coverage.h"
 #include "analyzer/playback/event_names.h"
 #include "analyzer/symbols/allocators.h"
 #include "analyzer/views/export/export.h"
+#include "analyzer/views/text/caveats.h"
 #include "analyzer/views/text/event_output.h"
 
-enum { CSV_EVENTS, CSV_STACKS };
-const char *const csv_table_names[] = { "events", "stacks", NULL };
-
-/* What a stack was used for, if it is not a space plus one. */
+/* A stack's use is its event's space plus one. Of several, the highest says which frames to drop.
+ */
 enum { USED_NOWHERE = 0, USED_BY_SAMPLE = SPACE_COUNT + 1 };
 
 struct table {
+	const struct export_job *job;
 	struct playback *playback;
 	struct counter_names counters;
 	VECTOR(uint8_t) uses; /* by stack */
@@ -28,7 +27,6 @@ static void table_deinit(struct table *table)
 {
 	vector_deinit(&table->uses);
 	output_deinit(&table->output);
-	playback_destroy(table->playback);
 }
 
 static void put_number(struct csv *csv, bool known, uint64_t value)
@@ -97,18 +95,20 @@ static void write_event(struct table *table, const struct event *event, bool che
 	const struct thread *thread = catalog_thread(catalog, event->thread);
 	bool memory = event_is_memory(event);
 	bool sample = event->kind == EVENT_CPU_SAMPLE;
-	uint64_t interval = event->kind == EVENT_MAP ? 0 : table->playback->header->sample_interval;
+	uint64_t interval = memory && spaces[event_space(event)].is_sampled
+				    ? table->playback->header->sample_interval
+				    : 0;
 	uint64_t size = event->kind == EVENT_RSS ? event->rss_bytes : event->block.size;
 	struct csv *csv = &table->csv;
 	csv_unsigned(csv, event->time);
-	csv_text(csv, checkpoint ? "checkpoint" : event_class_names[event_class(event)]);
+	csv_text(csv, checkpoint ? "checkpoint" : event_name(event));
 	put_number(csv, event->thread, catalog_image(catalog, thread->image)->pid);
 	put_number(csv, event->thread, thread->tid);
-	csv_text(csv, memory ? space_names[event_space(event)] : "");
+	csv_text(csv, memory ? space_name(event_space(event)) : "");
 	put_address(csv, memory, event->block.address);
-	put_number(csv, (memory && event_has_size(event)) || event->kind == EVENT_RSS, size);
+	put_number(csv, event_has(event, HAS_SIZE) || event->kind == EVENT_RSS, size);
 	csv_double(csv, event_allocates(event) ? amount_of(size, size, interval).blocks : NAN);
-	put_number(csv, event_has_stack(event), event->stack);
+	put_number(csv, event_has(event, HAS_STACK), event->stack);
 	csv_text(csv, catalog_string(catalog, label_of(catalog, event)));
 	put_number(csv, sample, event->sample.cpu);
 	put_number(csv, sample, event->sample.period);
@@ -124,22 +124,22 @@ static struct error *note_stack(struct table *table, const struct event *event)
 {
 	TRY(VECTOR_EXTEND(&table->uses, (size_t)event->stack + 1));
 	uint8_t *use = &table->uses.items[event->stack];
-	*use = MAX(*use, event_is_memory(event) ? event_space(event) + 1 : USED_BY_SAMPLE);
+	*use = MAX(*use, event_space(event) + 1);
 	return symbols_request(&table->playback->symbols, event->stack);
 }
 
 static struct error *consume(void *context, const struct event_batch *batch)
 {
 	struct table *table = context;
-	const struct options *options = table->playback->options;
+	enum space space = table->job->analysis->query.space;
 	for (size_t index = 0; index < batch->count; index++) {
 		const struct event *event = &batch->events[index];
 		if (event->kind == EVENT_NOTE || !playback_includes(table->playback, event) ||
-		    (option_given(options, OPTION_SPACE) && event_space(event) != options->space))
+		    (space != SPACE_COUNT && event_space(event) != space))
 			continue;
-		if (options->table == CSV_EVENTS)
+		if (table->job->table == CSV_EVENTS)
 			write_event(table, event, batch->checkpoint);
-		else if (event_has_stack(event))
+		else if (event_has(event, HAS_STACK))
 			TRY(note_stack(table, event));
 	}
 	table->playback->stopped = ferror(table->output.file);
@@ -186,26 +186,23 @@ static struct error *write_stacks(struct table *table)
 	return NULL;
 }
 
-static struct error *run(const struct options *options)
+struct error *export_csv(const struct export_job *job)
 {
-	struct table table CLEANUP(table_deinit) = { 0 };
-	TRY(playback_create(options, options->files.items[0], &table.playback));
-	struct playback *playback = table.playback;
-	if (option_given(options, OPTION_SPACE))
-		TRY(playback_require(playback, space_source(options->space)));
+	struct playback *playback = job->analysis->playback;
+	struct table table CLEANUP(table_deinit) = { .job = job, .playback = playback };
+	if (job->analysis->query.space != SPACE_COUNT)
+		TRY(playback_require(playback, space_source(job->analysis->space)));
 	TRY(counter_names_init(&table.counters, playback->catalog, playback->header));
-	TRY(playback_add_consumer(playback, (struct consumer){ consume, &table }));
+	TRY(playback_add_consumer(playback, consume, &table));
 
-	TRY(output_init(&table.output, options->output));
+	TRY(output_init(&table.output, job->output));
 	table.csv.file = table.output.file;
 	playback->quiet = table.output.file == stdout;
-	if (options->table == CSV_EVENTS)
+	if (job->table == CSV_EVENTS)
 		write_event_heading(&table);
 	TRY(playback_run(playback));
-	if (options->table == CSV_STACKS)
+	if (job->table == CSV_STACKS)
 		TRY(write_stacks(&table));
 	TRY(output_finish(&table.output));
 	return playback->stopped ? NULL : coverage_announce(playback);
 }
-
-const struct export_format csv_format = { TAKES(SPACE) | TAKES(TABLE), run };

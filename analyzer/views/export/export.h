@@ -1,19 +1,23 @@
-/* The formats of `reel export`. A new one is a file in this folder and a row here. */
+/* The formats that other programs read. A new one is a file here, and a row in commands/export.c.
+ */
 #pragma once
 
-#include "analyzer/commands/options.h"
+#include "analyzer/models/timeline.h"
 
-/* Each row is a `const struct export_format NAME_format`. */
-#define EXPORT_FORMATS(ROW) ROW(pprof) ROW(speedscope) ROW(perfetto) ROW(csv)
+enum csv_table { CSV_EVENTS, CSV_STACKS };
 
-struct export_format {
-	uint64_t options; /* beyond the window and the symbols */
-	struct error *(*run)(const struct options *options);
+/* Each format plays the trace itself, and reads only the members that make sense for it. */
+struct export_job {
+	struct analysis *analysis;
+	enum cost cost;
+	bool only_that_cost; /* else also the others that the trace offers */
+	struct timeline_query timeline;
+	enum csv_table table;
+	const char *output; /* as output_init takes it */
 };
 
-#define DECLARE_FORMAT(name) extern const struct export_format name##_format;
-EXPORT_FORMATS(DECLARE_FORMAT)
-
-/* The values of --format and --table. Each list ends with NULL. */
-extern const char *const export_format_names[];
-extern const char *const csv_table_names[];
+typedef struct error *exporter(const struct export_job *job);
+exporter export_pprof;
+exporter export_speedscope;
+exporter export_perfetto;
+exporter export_csv;

@@ -1,12 +1,12 @@
-/* Chrome's trace event JSON, which Perfetto and chrome://tracing open. It is written as a stream.
- */
+/* Chrome's trace event JSON, which Perfetto and chrome://tracing open, written as a stream. */
 #include <stddef.h>
 
 #include "analyzer/models/counters.h"
-#include "analyzer/models/cpu.h"
 #include "analyzer/models/timeline.h"
+#include "analyzer/models/weighted_stacks.h"
 #include "analyzer/playback/event_names.h"
 #include "analyzer/views/export/export.h"
+#include "analyzer/views/text/caveats.h"
 #include "analyzer/views/text/event_output.h"
 
 /*
@@ -49,7 +49,6 @@ static void perfetto_deinit(struct perfetto *perfetto)
 	output_deinit(&perfetto->output);
 	counter_model_destroy(perfetto->counters);
 	timeline_destroy(perfetto->timeline);
-	playback_destroy(perfetto->playback);
 }
 
 static void begin_event(struct json *json, const char *phase, const char *name, uint32_t pid,
@@ -170,7 +169,7 @@ static void write_instant(struct perfetto *perfetto, const struct event *event)
 	const struct thread *thread = catalog_thread(catalog, event->thread);
 	uint32_t pid = event->thread ? catalog_image(catalog, thread->image)->pid : TARGET_PID;
 	struct json *json = &perfetto->json;
-	begin_event(json, "i", event_class_names[event_class(event)], pid, pid, event->time);
+	begin_event(json, "i", event_name(event), pid, pid, event->time);
 	json_string(json, "s", "p");
 	json_begin_object(json, "args");
 	event_write_json(perfetto->playback, &(struct counter_names){ 0 }, event, json);
@@ -192,7 +191,7 @@ static struct error *consume(void *context, const struct event_batch *batch)
 		const struct event *event = &batch->events[index];
 		if (event->kind == EVENT_CPU_SAMPLE && playback_includes(playback, event))
 			TRY(add_sample(perfetto, event));
-		else if (event->kind >= EVENT_FORK && event->kind <= EVENT_GAP &&
+		else if ((event_has(event, IS_LIFECYCLE) || event_is_loss(event)) &&
 			 playback_includes(playback, event))
 			write_instant(perfetto, event);
 	}
@@ -267,20 +266,18 @@ static struct error *finish(struct perfetto *perfetto)
 	return NULL;
 }
 
-static struct error *run(const struct options *options)
+struct error *export_perfetto(const struct export_job *job)
 {
 	struct perfetto perfetto CLEANUP(perfetto_deinit) = { 0 };
 	intern_table_init(&perfetto.tracks, sizeof(struct track), offsetof(struct track, name));
-	TRY(playback_create(options, options->files.items[0], &perfetto.playback));
-	struct playback *playback = perfetto.playback;
-	TRY(timeline_create(playback, &perfetto.timeline));
+	struct playback *playback = perfetto.playback = job->analysis->playback;
+	TRY(timeline_create(job->analysis, job->timeline, &perfetto.timeline));
 	TRY(counter_model_create(playback, 0, &perfetto.counters));
 	perfetto.counters->listener = (struct call_listener){ write_call, &perfetto };
-	TRY(playback_add_consumer(playback,
-				  (struct consumer){ counter_model_consume, perfetto.counters }));
-	TRY(playback_add_consumer(playback, (struct consumer){ consume, &perfetto }));
+	TRY(playback_add_consumer(playback, counter_model_consume, perfetto.counters));
+	TRY(playback_add_consumer(playback, consume, &perfetto));
 
-	TRY(output_init(&perfetto.output, options->output));
+	TRY(output_init(&perfetto.output, job->output));
 	playback->quiet = perfetto.output.file == stdout;
 	perfetto.json = json_document(perfetto.output.file);
 	json_begin_object(&perfetto.json, NULL);
@@ -290,5 +287,3 @@ static struct error *run(const struct options *options)
 		TRY(finish(&perfetto));
 	return output_finish(&perfetto.output);
 }
-
-const struct export_format perfetto_format = { TAKES(SPACE) | TAKES(STEP), run };

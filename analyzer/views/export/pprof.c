@@ -6,6 +6,7 @@
 #include "analyzer/models/profile.h"
 #include "analyzer/views/export/export.h"
 #include "analyzer/views/export/pprof_tables.h"
+#include "analyzer/views/text/caveats.h"
 
 enum {
 	PROFILE_SAMPLE_TYPE = 1,
@@ -52,7 +53,6 @@ static void pprof_deinit(struct pprof *pprof)
 	buffer_deinit(&pprof->profile);
 	buffer_deinit(&pprof->message);
 	buffer_deinit(&pprof->part);
-	analysis_destroy(pprof->analysis);
 }
 
 static struct error *put_type(struct pprof *pprof, unsigned field, const char *name,
@@ -67,16 +67,10 @@ static struct error *put_type(struct pprof *pprof, unsigned field, const char *n
 /* A cost has a column for its count and, unless it is only a count, one for its value. */
 static struct error *add_columns(struct pprof *pprof, const struct profile *profile)
 {
-	static const char *const names[COST_COUNT][2] = {
-		[COST_CPU] = { "samples", "cpu" },
-		[COST_LEAKED] = { "inuse_objects", "inuse_space" },
-		[COST_PEAK] = { "inuse_objects", "inuse_space" },
-		[COST_ALLOCATED] = { "alloc_objects", "alloc_space" },
-		[COST_TEMPORARY] = { "temporary_objects" },
-	};
-	const char *counted = names[profile->cost][0];
-	bool is_event = profile->cost == COST_CPU && profile->unit == UNIT_COUNT;
-	const char *measured = is_event ? profile->unit_name : names[profile->cost][1];
+	const struct cost_row *row = &cost_rows[profile->cost];
+	const char *counted = row->pprof_count;
+	bool is_event = !row->is_memory && profile->unit == UNIT_COUNT;
+	const char *measured = is_event ? profile->unit_name : row->pprof_value;
 	const char *unit = is_event ? "count" : profile->unit_name;
 	TRY(put_type(pprof, PROFILE_SAMPLE_TYPE, counted, "count"));
 	if (measured)
@@ -87,7 +81,7 @@ static struct error *add_columns(struct pprof *pprof, const struct profile *prof
 	else if (profile->cost == COST_ALLOCATED && pprof->cost == COST_ALLOCATIONS)
 		TRY(pprof_put_string(&pprof->tables, &pprof->profile, PROFILE_DEFAULT_TYPE,
 				     counted));
-	if (profile->cost == COST_CPU) {
+	if (!row->is_memory) {
 		TRY(put_type(pprof, PROFILE_PERIOD_TYPE, measured, unit));
 		protobuf_number(&pprof->profile, PROFILE_PERIOD,
 				profile->value / MAX(profile->count, 1));
@@ -134,7 +128,7 @@ static struct error *put_sample(struct pprof *pprof, const struct sample *sample
 		buffer_put_varint(&pprof->part, MIN(sample->values[column], INT64_MAX));
 	protobuf_nest(&pprof->message, SAMPLE_VALUES, &pprof->part);
 	TRY(put_label(pprof, "pid", "", catalog_image(catalog, sample->image)->pid));
-	TRY(put_label(pprof, pprof->cost == COST_CPU ? "thread" : "cache",
+	TRY(put_label(pprof, cost_rows[pprof->cost].is_memory ? "cache" : "thread",
 		      catalog_string(catalog, sample->label), 0));
 	TRY(put_label(pprof, "uncertain", sample->uncertain ? "true" : "", 0));
 	protobuf_nest(&pprof->profile, PROFILE_SAMPLE, &pprof->message);
@@ -144,10 +138,10 @@ static struct error *put_sample(struct pprof *pprof, const struct sample *sample
 /* Returns how many costs go into the profile, in the order of their columns. */
 static size_t choose_costs(enum cost asked, enum cost costs[MAX_COSTS])
 {
-	costs[0] = asked == COST_CPU ? COST_CPU : COST_ALLOCATED;
+	costs[0] = cost_rows[asked].is_memory ? COST_ALLOCATED : asked;
 	costs[1] = asked == COST_PEAK ? COST_PEAK : COST_LEAKED;
 	costs[2] = COST_TEMPORARY;
-	return asked == COST_CPU ? 1 : asked == COST_TEMPORARY ? 3 : 2;
+	return !cost_rows[asked].is_memory ? 1 : asked == COST_TEMPORARY ? 3 : 2;
 }
 
 static struct error *build(struct pprof *pprof)
@@ -199,21 +193,18 @@ static struct error *write_gzipped(const struct buffer *profile, FILE *file)
 	return NULL;
 }
 
-static struct error *run(const struct options *options)
+struct error *export_pprof(const struct export_job *job)
 {
-	TRY(output_refuse_terminal(options->output, "profile.pb.gz"));
-	struct pprof pprof CLEANUP(pprof_deinit) = { 0 };
+
+	struct pprof pprof CLEANUP(pprof_deinit) = { job->analysis, .cost = job->cost };
 	intern_table_init(&pprof.samples, sizeof(struct sample),
 			  offsetof(struct sample, uncertain));
-	TRY(analysis_create(options, options->files.items[0], &pprof.analysis));
-	pprof.cost = analysis_default_cost(pprof.analysis);
+
 	TRY(build(&pprof));
 	warnings_announce(&pprof.warnings, WARNING_REMARK);
 
 	struct output output CLEANUP(output_deinit) = { 0 };
-	TRY(output_init(&output, options->output));
+	TRY(output_init(&output, job->output));
 	TRY(write_gzipped(&pprof.profile, output.file));
 	return output_finish(&output);
 }
-
-const struct export_format pprof_format = { TAKES_PROFILE | TAKES(OF), run };

@@ -19,27 +19,24 @@ static void speedscope_deinit(struct speedscope *speedscope)
 	}
 	name_tree_deinit(&speedscope->tree);
 	warnings_deinit(&speedscope->warnings);
-	analysis_destroy(speedscope->analysis);
 }
 
-static bool is_wanted(const struct analysis *analysis, enum cost cost)
+static bool is_wanted(const struct export_job *job, enum cost cost)
 {
-	return cost == analysis_default_cost(analysis) ||
-	       (!option_given(analysis->playback->options, OPTION_OF) &&
-		analysis_offers(analysis, cost));
+	return cost == job->cost || (!job->only_that_cost && analysis_offers(job->analysis, cost));
 }
 
-static struct error *gather(struct speedscope *speedscope)
+static struct error *gather(const struct export_job *job, struct speedscope *speedscope)
 {
 	struct analysis *analysis = speedscope->analysis;
 	for (int cost = 0; cost < COST_COUNT; cost++) {
-		if (is_wanted(analysis, cost))
+		if (is_wanted(job, cost))
 			TRY(analysis_want(analysis, cost));
 	}
 	TRY(playback_run(analysis->playback));
 	TRY(name_tree_init(&speedscope->tree));
 	for (int cost = 0; cost < COST_COUNT; cost++) {
-		if (!is_wanted(analysis, cost))
+		if (!is_wanted(job, cost))
 			continue;
 		TRY(profile_create(analysis, cost, &speedscope->profiles[cost]));
 		const struct profile *profile = speedscope->profiles[cost];
@@ -52,9 +49,11 @@ static struct error *gather(struct speedscope *speedscope)
 static struct error *write_profile(const struct name_tree *tree, const struct profile *profile,
 				   const path_costs *costs, struct json *json)
 {
-	static const char *const units[] = { "bytes", "nanoseconds", "none" };
+	static const char *const units[] = {
+		[UNIT_BYTES] = "bytes", [UNIT_NANOSECONDS] = "nanoseconds", [UNIT_COUNT] = "none"
+	};
 	struct buffer name CLEANUP(buffer_deinit) = { 0 };
-	buffer_printf(&name, "%s%s: ", cost_names[profile->cost],
+	buffer_printf(&name, "%s%s: ", cost_name(profile->cost),
 		      profile->uncertain ? " (uncertain)" : "");
 	TRY(profile_headline(profile, &name));
 	json_begin_object(json, NULL);
@@ -115,17 +114,14 @@ static struct error *write_document(const struct speedscope *speedscope, FILE *f
 	return NULL;
 }
 
-static struct error *run(const struct options *options)
+struct error *export_speedscope(const struct export_job *job)
 {
-	struct speedscope speedscope CLEANUP(speedscope_deinit) = { 0 };
-	TRY(analysis_create(options, options->files.items[0], &speedscope.analysis));
-	TRY(gather(&speedscope));
+	struct speedscope speedscope CLEANUP(speedscope_deinit) = { .analysis = job->analysis };
+	TRY(gather(job, &speedscope));
 	warnings_announce(&speedscope.warnings, WARNING_REMARK);
 
 	struct output output CLEANUP(output_deinit) = { 0 };
-	TRY(output_init(&output, options->output));
+	TRY(output_init(&output, job->output));
 	TRY(write_document(&speedscope, output.file));
 	return output_finish(&output);
 }
-
-const struct export_format speedscope_format = { TAKES_PROFILE | TAKES(OF), run };

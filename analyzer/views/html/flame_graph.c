@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "analyzer/emit/json.h"
 #include "analyzer/models/comparison.h"
 
 enum { FUNCTION_SHADES = 6, KERNEL_SHADES = 3, CHANGE_SHADES = 4 };
@@ -94,7 +95,9 @@ char flame_colour(const struct name_tree *tree, uint32_t node, const struct flam
 
 const char *flame_palette(const struct flame_measure *measure)
 {
-	return measure->before ? "change" : measure->profile->cost == COST_CPU ? "cpu" : "memory";
+	return measure->before				     ? "change"
+	       : cost_rows[measure->profile->cost].is_memory ? "memory"
+							     : "cpu";
 }
 
 /* Most frames have no cost of their own, so this is pairs of a distance and a value. */

@@ -182,7 +182,7 @@ struct error *flame_svg_write_comparison(const struct comparison *comparison, FI
 		.measure = { after, &comparison->costs[AFTER], &comparison->costs[BEFORE] },
 		.warnings = &comparison->warnings,
 	};
-	buffer_printf(&picture.title, "%s: from %s to %s%s", cost_names[after->cost],
+	buffer_printf(&picture.title, "%s: from %s to %s%s", cost_name(after->cost),
 		      profile_format(before, before->value).text,
 		      profile_format(after, after->value).text,
 		      before->uncertain || after->uncertain ? ", uncertain" : "");

@@ -6,13 +6,6 @@
 
 enum { SUMMARY_SITES = 3 };
 
-const char *report_cost_title(enum cost cost)
-{
-	static const char *const titles[COST_COUNT] = { "CPU",	     "Leaked",	    "Peak",
-							"Allocated", "Allocations", "Temporary" };
-	return titles[cost];
-}
-
 void report_write_warnings(const struct warnings *warnings, FILE *file)
 {
 	if (!warnings->list.count)
@@ -46,10 +39,10 @@ void report_write_share(uint64_t part, uint64_t whole, FILE *file)
 static void write_figure(const struct profile *profile, FILE *file)
 {
 	MARKUP(file, "<a class=\"card\" href=\"#/flames/{}\"><span>{}</span><b>{}{}</b><span>",
-	       cost_names[profile->cost], report_cost_title(profile->cost),
+	       cost_name(profile->cost), cost_rows[profile->cost].title,
 	       profile->estimated ? "~" : "", profile_format(profile, profile->value).text);
 	uint64_t span = playback_end(profile->playback) - playback_start(profile->playback);
-	if (profile->cost == COST_CPU)
+	if (!cost_rows[profile->cost].is_memory)
 		MARKUP(file, "{}{}in {} sample{}",
 		       profile->unit == UNIT_COUNT ? profile->unit_name : "",
 		       profile->unit == UNIT_COUNT ? " " : "", format_count(profile->count).text,

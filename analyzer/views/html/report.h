@@ -8,9 +8,11 @@
 #include "analyzer/models/counter_summary.h"
 #include "analyzer/models/profile.h"
 #include "analyzer/models/timeline.h"
+#include "analyzer/views/text/caveats.h"
 
 /* All that one pass over a trace found. */
 struct report {
+	uint64_t rows; /* how many each list shows; 0 leaves that to the list */
 	struct analysis *analysis;
 	const struct playback *playback;
 	struct profile *profiles[COST_COUNT]; /* NULL for what was not recorded */
@@ -38,6 +40,3 @@ section_writer report_write_leaks;
 section_writer report_write_flames;
 section_writer report_write_counters;
 section_writer report_write_recording;
-
-/* The name of a cost, for a heading. */
-const char *report_cost_title(enum cost cost);

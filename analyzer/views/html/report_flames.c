@@ -40,17 +40,17 @@ static struct error *gather(const struct report *report, struct flames *flames)
 	return flame_graph_init(&flames->graph, &flames->tree);
 }
 
-static struct error *write_functions(const struct profile *profile, FILE *file)
+static struct error *write_functions(const struct profile *profile, uint64_t rows, FILE *file)
 {
 	function_costs costs CLEANUP(vector_deinit) = { 0 };
 	TRY(function_costs_gather(profile, &costs));
-	size_t shown = options_row_limit(profile->playback->options, costs.count, FUNCTIONS_SHOWN);
+	size_t shown = MIN(costs.count, rows ?: FUNCTIONS_SHOWN);
 	if (!shown)
 		return NULL;
 	MARKUP(file,
 	       "<div data-cost=\"{}\"><h3>{} by function</h3><div class=\"card padded\"><table>\n"
 	       "<tr><th>Self<th><th>With callees<th class=\"left\">Function<th>Module</tr>\n",
-	       cost_names[profile->cost], report_cost_title(profile->cost));
+	       cost_name(profile->cost), cost_rows[profile->cost].title);
 	for (size_t index = 0; index < shown && costs.items[index].self; index++) {
 		const struct function_cost *cost = &costs.items[index];
 		fprintf(file, "<tr><td>%s<td class=\"share-cell\">",
@@ -79,20 +79,20 @@ struct error *report_write_flames(const struct report *report, FILE *file)
 	      file);
 	for (size_t index = 0; index < flames.count; index++) {
 		enum cost cost = flames.measures[index].profile->cost;
-		MARKUP(file, "<a href=\"#/flames/{}\" data-choice=\"{}\">{}</a>", cost_names[cost],
-		       cost_names[cost], report_cost_title(cost));
+		MARKUP(file, "<a href=\"#/flames/{}\" data-choice=\"{}\">{}</a>", cost_name(cost),
+		       cost_name(cost), cost_rows[cost].title);
 	}
 	fputs("</div></div>\n", file);
 	for (size_t index = 0; index < flames.count; index++) {
 		const struct profile *profile = flames.measures[index].profile;
-		fprintf(file, "<div data-cost=\"%s\">", cost_names[profile->cost]);
+		fprintf(file, "<div data-cost=\"%s\">", cost_name(profile->cost));
 		TRY(report_write_heading(profile, file));
 		report_write_warnings(&profile->warnings, file);
 		fputs("</div>\n", file);
 	}
 	fputs("<svg id=\"flame-canvas\"><g></g></svg></div></div>\n", file);
 	for (size_t index = 0; index < flames.count; index++)
-		TRY(write_functions(flames.measures[index].profile, file));
+		TRY(write_functions(flames.measures[index].profile, report->rows, file));
 
 	fputs("<script id=\"flame-data\" type=\"application/json\">", file);
 	TRY(flame_write_data(&flames.graph, flames.measures, flames.count, file));

@@ -60,7 +60,7 @@ static void write_facts(const struct profile *leaks, const struct profile_entry 
 	if (entry->variance > 0)
 		fprintf(file, "&plusmn;%s, ", format_size(margin_of_error(entry->variance)).text);
 	MARKUP(file, "{} {}{}{}{}, oldest {}", format_count(entry->count).text,
-	       space_block_noun(leaks->space), plural(entry->count), entry->label ? " of " : "",
+	       spaces[leaks->space].noun, plural(entry->count), entry->label ? " of " : "",
 	       catalog_string(catalog, entry->label), format_duration(entry->oldest_age).text);
 	if (names_process && entry->image) {
 		fprintf(file, ", pid %" PRIu32 " ", catalog_image(catalog, entry->image)->pid);
@@ -97,8 +97,7 @@ void report_write_sites(const struct profile *leaks, size_t count, size_t opened
 struct error *report_write_leaks(const struct report *report, FILE *file)
 {
 	const struct profile *leaks = report->profiles[COST_LEAKED];
-	size_t shown =
-		options_row_limit(report->playback->options, leaks->entries.count, SITES_SHOWN);
+	size_t shown = MIN(leaks->entries.count, report->rows ?: SITES_SHOWN);
 	fputs("<div class=\"bar\">", file);
 	TRY(report_write_heading(leaks, file));
 	if (shown)

@@ -39,7 +39,7 @@ static void write_facts(const struct report *report, FILE *file)
 static void write_processes(const struct report *report, FILE *file)
 {
 	const struct catalog *catalog = report->playback->catalog;
-	size_t limit = options_row_limit(report->playback->options, SIZE_MAX, PROCESSES_SHOWN);
+	size_t limit = report->rows ?: PROCESSES_SHOWN;
 	size_t count = 0;
 	fputs("<h3>Processes</h3><div class=\"card padded\"><table>\n"
 	      "<tr><th>Pid<th class=\"left\">Command<th>From<th>Events<th>Exit</tr>\n",

@@ -1,6 +1,7 @@
 /* A timeline as bar charts in a terminal, a column for each point. */
 #pragma once
 
+#include "analyzer/emit/output.h"
 #include "analyzer/models/timeline.h"
 
 /* How many points fit beside the labels. */

@@ -3,11 +3,12 @@
 #include <inttypes.h>
 
 #include "analyzer/emit/text.h"
-#include "analyzer/models/cost.h"
 #include "analyzer/playback/event_names.h"
 #include "analyzer/views/text/lifetimes.h"
 
-const char *const counter_phase_names[COUNTER_PHASE_COUNT] = { "entry", "exit", "timer" };
+const char *const counter_phase_names[COUNTER_PHASE_COUNT] = {
+	[COUNTERS_ENTRY] = "entry", [COUNTERS_EXIT] = "exit", [COUNTERS_TIMER] = "timer"
+};
 
 static void write_text_details(const struct catalog *catalog, const struct counter_names *counters,
 			       const struct event *event, FILE *file)
@@ -51,10 +52,10 @@ static void write_text_details(const struct catalog *catalog, const struct count
 		break;
 	default:
 		fprintf(file, "0x%" PRIx64, event->block.address);
-		if (event_has_size(event))
+		if (event_has(event, HAS_SIZE))
 			fprintf(file, ", %" PRIu64 " B", event->block.size);
 		if (space_source(event_space(event)) == SOURCE_KMEM)
-			text_print(file, ", %s", *label ? label : space_names[event_space(event)]);
+			text_print(file, ", %s", *label ? label : space_name(event_space(event)));
 	}
 }
 
@@ -71,9 +72,9 @@ void event_write_text(const struct playback *playback, const struct counter_name
 			catalog_image(catalog, thread->image)->pid, thread->tid);
 	else
 		fprintf(file, "%16s", "");
-	fprintf(file, " %-16s ", event_class_names[event_class(event)]);
+	fprintf(file, " %-16s ", event_name(event));
 	write_text_details(catalog, counters, event, file);
-	if (event_has_stack(event))
+	if (event_has(event, HAS_STACK))
 		fprintf(file, ", stack %" PRIu32 "%s", event->stack,
 			catalog_stack(catalog, event->stack)->cut ? " (cut)" : "");
 	if (event->flags & EVENT_LATE)
@@ -150,10 +151,10 @@ static void write_json_details(const struct catalog *catalog, const struct count
 		break;
 	default:
 		json_address(json, "address", event->block.address);
-		if (event_has_size(event))
+		if (event_has(event, HAS_SIZE))
 			json_unsigned(json, "size", event->block.size);
 		if (space_source(event_space(event)) == SOURCE_KMEM)
-			json_string(json, "space", space_names[event_space(event)]);
+			json_string(json, "space", space_name(event_space(event)));
 		if (event->kind == EVENT_SLAB_ALLOC)
 			json_string_or_null(json, "cache", label);
 	}
@@ -165,7 +166,7 @@ void event_write_json(const struct playback *playback, const struct counter_name
 	const struct catalog *catalog = playback->catalog;
 	const struct thread *thread = catalog_thread(catalog, event->thread);
 	json_unsigned(json, "time_ns", event->time);
-	json_string(json, "event", event_class_names[event_class(event)]);
+	json_string(json, "event", event_name(event));
 	if (event->thread) {
 		json_unsigned(json, "pid", catalog_image(catalog, thread->image)->pid);
 		json_unsigned(json, "tid", thread->tid);
@@ -174,7 +175,7 @@ void event_write_json(const struct playback *playback, const struct counter_name
 		json_null(json, "tid");
 	}
 	write_json_details(catalog, counters, event, json);
-	if (event_has_stack(event))
+	if (event_has(event, HAS_STACK))
 		json_unsigned(json, "stack_id", event->stack);
 	if (event->flags & EVENT_LATE)
 		json_bool(json, "late", true);

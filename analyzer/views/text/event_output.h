@@ -1,16 +1,11 @@
 /* One event as a line of text or a JSON object. */
 #pragma once
 
+#include "analyzer/emit/json.h"
 #include "analyzer/playback/counter_names.h"
 #include "analyzer/playback/playback.h"
 
 extern const char *const counter_phase_names[COUNTER_PHASE_COUNT];
-
-/* For an event of memory. */
-static inline bool event_has_size(const struct event *event)
-{
-	return event->kind != EVENT_FREE && event->kind != EVENT_SLAB_FREE;
-}
 
 /* The line without its end. */
 void event_write_text(const struct playback *playback, const struct counter_names *counters,

@@ -1,28 +1,23 @@
 #include "analyzer/views/text/profile_output.h"
 
 #include "analyzer/emit/text.h"
-
-const char *space_block_noun(enum space space)
-{
-	static const char *const nouns[] = { "block", "mapping", "slab object", "page block" };
-	return nouns[space];
-}
+#include "analyzer/playback/event_names.h"
 
 static void put_memory_headline(const struct profile *profile, struct buffer *text)
 {
-	const struct options *options = profile->playback->options;
+	uint64_t to = profile->playback->selection.to;
 	if (!profile->count && profile->cost == COST_LEAKED)
-		buffer_printf(text, "No %s", space_block_noun(profile->space));
+		buffer_printf(text, "No %s", spaces[profile->space].noun);
 	else if (profile->unit == UNIT_BYTES)
 		buffer_printf(text, "%s%s in %s %s%s", profile->estimated ? "About " : "",
 			      format_size(profile->value).text, format_count(profile->count).text,
-			      space_block_noun(profile->space), plural(profile->count));
+			      spaces[profile->space].noun, plural(profile->count));
 	else
 		buffer_printf(text, "%s%s %s%s", profile->estimated ? "About " : "",
-			      format_count(profile->count).text, space_block_noun(profile->space),
+			      format_count(profile->count).text, spaces[profile->space].noun,
 			      plural(profile->count));
-	if (options->older_than)
-		buffer_printf(text, " older than %s", format_duration(options->older_than).text);
+	if (profile->older_than)
+		buffer_printf(text, " older than %s", format_duration(profile->older_than).text);
 
 	const char *verb = profile->unit == UNIT_BYTES || profile->count == 1 ? "was" : "were";
 	if (profile->cost == COST_PEAK)
@@ -32,15 +27,15 @@ static void put_memory_headline(const struct profile *profile, struct buffer *te
 		buffer_printf(text, " %s freed before the thread's next allocation", verb);
 	else if (profile->cost != COST_LEAKED)
 		buffer_printf(text, " %s allocated", verb);
-	else if (options->to < profile->playback->status->end_time)
-		buffer_printf(text, " was still live at %s", format_duration(options->to).text);
+	else if (to < profile->playback->status->end_time)
+		buffer_printf(text, " was still live at %s", format_duration(to).text);
 	else
 		buffer_printf(text, profile->count ? " was never freed" : " was leaked");
 }
 
 struct error *profile_headline(const struct profile *profile, struct buffer *text)
 {
-	if (profile->cost == COST_CPU)
+	if (!cost_rows[profile->cost].is_memory)
 		buffer_printf(
 			text, "%s %s in %s sample%s", profile_format(profile, profile->value).text,
 			profile->unit == UNIT_NANOSECONDS ? "of CPU time" : profile->unit_name,
@@ -75,9 +70,8 @@ void profile_write_json_margin(const struct profile *profile, struct json *json,
 
 void profile_write_json_keys(const struct profile *profile, struct json *json)
 {
-	json_string(json, "of", cost_names[profile->cost]);
-	json_string_or_null(json, "space",
-			    profile->cost == COST_CPU ? NULL : space_names[profile->space]);
+	json_string(json, "of", cost_name(profile->cost));
+	json_string_or_null(json, "space", space_name(profile->space));
 	json_string(json, "unit", profile->unit_name);
 	if (profile->cost == COST_PEAK)
 		json_unsigned(json, "peak_time_ns", profile->peak_time);

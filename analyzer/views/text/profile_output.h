@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analyzer/models/profile.h"
+#include "analyzer/views/text/caveats.h"
 
 /* The answer in a sentence: "3.8 MiB in 1,002 blocks was never freed". */
 MUST_CHECK struct error *profile_headline(const struct profile *profile, struct buffer *text);
@@ -16,6 +17,3 @@ void profile_write_json_keys(const struct profile *profile, struct json *json);
 /* The margin of an estimate, or null for an exact figure. */
 void profile_write_json_margin(const struct profile *profile, struct json *json, const char *key,
 			       double variance);
-
-/* What the space's blocks are called, in the singular. */
-const char *space_block_noun(enum space space);

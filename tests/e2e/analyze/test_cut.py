@@ -45,6 +45,32 @@ def busy_trace(seed, **header):
     return trace
 
 
+def disorderly_trace(seed):
+    """Few addresses, many late events and frequent execs. Each block is a site of its own."""
+    chance = random.Random(seed)
+    trace = Trace(sources=HEAP | KMEM)
+    images = [[trace.process(pid, f"/opt/bin/app{pid}")] for pid in (100, 200)]
+    for time in range(MS, END, 2 * MS):
+        history = chance.choice(images)
+        if chance.random() < 0.01:
+            history.append(history[-1].exec(time, f"/opt/bin/app{time}"))
+            continue
+        flags = LATE if chance.random() < 0.15 else 0
+        thread = chance.choice(history[-2:]) if flags else history[-1]
+        stack, address = [f"at{time}"], chance.randrange(1, 40) * 4096
+        size = chance.randrange(1, 5) * 4096
+        kind, free = chance.choice([("alloc", "free"), ("map", "unmap"),
+                                    ("slab_alloc", "slab_free"), ("page_alloc", "page_free")])
+        if chance.random() < 0.6:
+            thread.alloc(time, address, size, stack, kind=kind, flags=flags)
+        else:
+            thread.free(time, address, size * (kind in ("map", "page_alloc")), kind=free,
+                        flags=flags)
+    for history in images:
+        history[-1].alloc(END, 0x10, 1, "last")
+    return trace
+
+
 def cut(trace, *options):
     result = trace.with_suffix(".cut")
     reel("cut", trace, *options, "-o", result)
@@ -82,6 +108,45 @@ def test_a_window_reports_as_it_did_in_the_original(tmp_path, seed, start, end):
         for cost in ("leaked", "peak", "allocated"):
             options = ["--space", space, "--of", cost, *since]
             assert folded(part, *options) == folded(original, *options, *until)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_late_events_on_either_side_of_a_checkpoint_give_the_same_leaks(tmp_path, seed):
+    original = disorderly_trace(seed).write(tmp_path / "a.reel", END)
+    selection = ["--pid", "100"] if seed % 3 == 2 else []
+    expected = {space: leaks(original, "--space", space, *selection) for space in SPACES}
+    assert {site[-1] for sites in expected.values() for site in sites} == {True, False}
+    part = original
+    # Each cut is made of the one before, so blocks pass through several checkpoints.
+    for start in (1000, 2700, 2900, 3000):
+        part = cut(part, "--from", f"{start}ms", *selection).rename(tmp_path / f"{start}.reel")
+        assert {space: leaks(part, "--space", space) for space in SPACES} == expected, start
+
+
+def test_a_late_allocation_across_an_exec_invents_no_leak(tmp_path):
+    trace = Trace()
+    first = trace.process(100)
+    second = first.exec(1 * MS, "second")
+    first.alloc(2 * MS, 0x10, 7, "late", flags=LATE)
+    second.alloc(3 * MS, 0x20, 5000, "replaced_by_the_exec")
+    second.exec(4 * MS, "third").alloc(6 * MS, 0x30, 1, "leak")
+    original = trace.write(tmp_path / "a.reel", 9 * MS)
+    for start in range(6):
+        assert leaks(cut(original, "--from", f"{start}ms")) == leaks(original) == [
+            (100, ["leak"], 1, 1, 3 * MS, False)]
+
+
+@pytest.mark.parametrize("start", ["3ms", "5ms"])
+@pytest.mark.parametrize("space, kind, free, size", [("mmap", "map", "unmap", 4096),
+                                                     ("heap", "alloc", "free", 0)])
+def test_a_late_free_spares_the_block_that_came_after_it(tmp_path, start, space, kind, free, size):
+    trace = Trace()
+    app = trace.process(100)
+    app.alloc(1 * MS, 0x1000, 4096, "replaced", kind=kind)
+    app.alloc(2 * MS, 0x1000, 4096, "survivor", kind=kind)
+    app.free(4 * MS, 0x1000, size, kind=free, flags=LATE)
+    part = cut(trace.write(tmp_path / "a.reel", 9 * MS), "--from", start)
+    assert leaks(part, "--space", space) == [(100, ["survivor"], 4096, 1, 7 * MS, True)]
 
 
 @pytest.mark.parametrize("pids, start", [("100", "0"), ("200,300", "1s")])

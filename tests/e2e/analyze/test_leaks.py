@@ -274,6 +274,29 @@ def test_a_trace_without_allocations_is_not_a_clean_bill(tmp_path):
     assert "NO ALLOCATION WAS RECORDED" in result.stderr
 
 
+@pytest.mark.parametrize("cost", ["leaked", "cpu"])
+@pytest.mark.parametrize("lack", [None, "cut", "loss"])
+def test_the_target_is_blamed_for_silence_only_if_the_trace_lacks_nothing(tmp_path, lack, cost):
+    trace = Trace(sources=HEAP | CPU)
+    trace.process(100).rss(1, 4096)
+    if lack == "loss":
+        trace.loss(1, 2, 9, sources=HEAP | CPU)
+    said = reel("top", trace.write(tmp_path / "t.reel", finish=lack != "cut"), "--of", cost).stdout
+    blame = "the target was idle" if cost == "cpu" else "an allocator of its own"
+    assert (blame in said, "in the part that is missing" in said) == (not lack, bool(lack))
+
+
+def test_gaps_that_overlap_count_their_time_once(leaks):
+    trace = Trace()
+    trace.process(100).alloc(1, 0x10, 1, "main")
+    for start, end in [(20, 30), (10, 40), (35, 50), (70, 80)]:
+        trace.gap(start * MS, end * MS, "a child was too quick", thread=trace.process(end).id)
+    assert "events went unseen for 50.0 ms in 4 gaps: a child was too quick" in \
+        leaks(trace)["warnings"]
+    assert "events went unseen for 15.0 ms in 2 gaps: a child was too quick" in \
+        leaks(trace, "--from", "45ms")["warnings"]
+
+
 def test_kernel_objects_by_stack_and_cache(leaks):
     trace = Trace(sources=KMEM)
     first, second = trace.process(100), trace.process(200)

@@ -11,7 +11,7 @@ import zstandard
 SIGNATURE = bytes.fromhex("89 52 45 45 4c 0d 0a 1a 0a 00 01 00")
 SEGMENT, DEFINITIONS, CHECKPOINT, EVENTS, END = range(1, 6)
 (OPERATION, TIME, THREAD, STACK, SIZE, REUSE, NEW_ADDRESS, FREED, OLD_ADDRESS, LABEL, PERIOD, CPU,
- READINGS, DETAILS) = range(14)
+ READINGS, DETAILS, REPLACED) = range(15)
 STRINGS, MODULES, LOCATIONS, FRAMES, STACKS, IMAGES, THREADS, MAPPINGS = range(8)
 WORD = 2**64
 
@@ -216,8 +216,9 @@ class EventDecoder:
             self.ticks += signed(self.get(TIME)) if self.checkpoint else self.get(TIME)
             stack = self.stack() if kind in (0, 2, 4, 6, 8) else 0
             label = self.get(LABEL) if kind in (4, 9, 14, 15, 16) else 0
+            replaced = self.checkpoint and self.columns[REPLACED].left() and self.get(REPLACED)
             yield words("live event" if self.checkpoint else "event",
-                        self.ticks % WORD * self.tick, kind, operation >> 5 & 3,
+                        self.ticks % WORD * self.tick, kind, operation >> 5 & 3 | 4 * replaced,
                         *self.fields(kind, stack), self.tables[STRINGS][label],
                         " thread", self.tables[THREADS][self.thread], self.tables[STACKS][stack])
         assert not any(column.left() for column in self.columns.values())

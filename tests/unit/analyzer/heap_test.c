@@ -31,7 +31,8 @@ struct naive_site {
 struct world {
 	uint64_t random;
 	enum space space;
-	struct options options;
+	struct selection selection;
+	uint64_t older_than;
 	struct catalog catalog;
 	struct trace_header header;
 	struct trace_status status;
@@ -92,7 +93,7 @@ static void look_at_everything(struct world *world, uint64_t time)
 			site_of(world, block)->live_until = time + 1;
 		}
 	}
-	if (time < world->options.from || (world->in_window && total <= world->peak))
+	if (time < world->selection.from || (world->in_window && total <= world->peak))
 		return;
 	world->in_window = true;
 	world->peak = total;
@@ -106,8 +107,8 @@ static void end_owner(struct world *world, int owner, uint64_t time, bool leaks)
 	const int *holders = world->holders[owner];
 	for (int address = 0; leaks && address < ADDRESSES; address++) {
 		const struct naive_block *block = &world->blocks[holders[address]];
-		if (!holders[address] || block->time < world->options.from ||
-		    time - block->time < world->options.older_than)
+		if (!holders[address] || block->time < world->selection.from ||
+		    time - block->time < world->older_than)
 			continue;
 		struct naive_site *site = site_of(world, holders[address]);
 		site->leaked += block->unit_size;
@@ -137,7 +138,7 @@ static void allocate(struct world *world, struct event *event, int id, uint64_t 
 	event->block.size = units * block->unit_size;
 	for (uint64_t unit = 0; unit < units; unit++)
 		world->holders[block->owner][event->block.address + unit] = id;
-	if (event->time >= world->options.from) {
+	if (event->time >= world->selection.from) {
 		site_of(world, id)->allocated += event->block.size;
 		site_of(world, id)->allocations++;
 	}
@@ -156,7 +157,7 @@ static void release(struct world *world, struct event *event, uint64_t units)
 		}
 		const struct naive_block *block = &world->blocks[id];
 		if (id && freed == block->units && !block->thread_went_on &&
-		    block->time >= world->options.from)
+		    block->time >= world->selection.from)
 			site_of(world, id)->temporary++;
 	}
 }
@@ -267,18 +268,19 @@ START_TEST(agrees_with_the_naive_model)
 		ck_assert(world);
 		world->random = seed;
 		world->space = _i;
-		options_init(&world->options);
-		world->options.from = below(world, 2) ? below(world, EVENTS) : 0;
-		world->options.older_than = below(world, 2) ? below(world, 100) : 0;
+		world->selection.to = UINT64_MAX;
+		world->selection.from = below(world, 2) ? below(world, EVENTS) : 0;
+		world->older_than = below(world, 2) ? below(world, 100) : 0;
 		simulate(world);
 
-		struct playback playback = { .options = &world->options,
+		struct playback playback = { .selection = world->selection,
 					     .catalog = &world->catalog,
 					     .header = &world->header,
 					     .status = &world->status };
 		struct heap *heap AUTO(heap_destroy) = NULL;
-		ASSERT_OK(
-			heap_create(&playback, world->space, HEAP_TEMPORARY | HEAP_TRENDS, &heap));
+		ASSERT_OK(heap_create(&playback, world->space, &heap));
+		heap->features = HEAP_TEMPORARY | HEAP_LEAKS;
+		heap->older_than = world->older_than;
 		ASSERT_OK(heap_consume(
 			heap, &(struct event_batch){ .events = world->events, .count = EVENTS }));
 		ASSERT_OK(heap_consume(heap, &(struct event_batch){ .end = true }));

@@ -197,6 +197,7 @@ struct event random_event(struct random_events *random)
 struct event random_live_block(struct random_events *random)
 {
 	struct event event = event_of_kind(random, 2 * random_below(random, SPACE_COUNT));
+	event.flags |= event.block.address % 3 ? 0 : EVENT_REPLACED;
 	event.time = earlier_time(random);
 	return event;
 }

@@ -1,7 +1,7 @@
 /* Live blocks that can be freed in part: mappings and runs of pages. A zeroed table is empty. */
 #pragma once
 
-#include "common/block_table.h"
+#include "format/live/block_table.h"
 
 struct range {
 	struct block block; /* the part that is still live */
@@ -13,22 +13,15 @@ struct range_table {
 	size_t count;
 };
 
-/* What one call of range_table_cut did. */
-struct range_cut {
-	struct range range; /* as it was before */
-	uint64_t removed; /* bytes; 0 if nothing overlapped */
-	int pieces; /* how many parts of the range are left: 0, 1 or 2 */
-};
-
 /* Leaves the table empty and usable. */
 void range_table_deinit(struct range_table *table);
 
-/* Returns one range that overlaps the span, or NULL. The caller may change its tag. */
+/* The lowest range that overlaps the span, or NULL. The caller may change its tag. */
 struct range *range_table_find(const struct range_table *table, uint64_t address, uint64_t size);
 
-/* Cuts the span out of one range that overlaps it. Call it until nothing is removed. */
-MUST_CHECK struct error *range_table_cut(struct range_table *table, uint64_t address, uint64_t size,
-					 struct range_cut *cut);
+/* Leaves only the first `head` and the last `tail` bytes of one of the table's ranges. */
+MUST_CHECK struct error *range_table_cut(struct range_table *table, struct range *range,
+					 uint64_t head, uint64_t tail);
 
 /* The block must not be empty, wrap around, or overlap anything: cut its span first. */
 MUST_CHECK struct error *range_table_add(struct range_table *table, const struct block *block);

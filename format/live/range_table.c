@@ -1,4 +1,4 @@
-#include "common/range_table.h"
+#include "format/live/range_table.h"
 
 #include <search.h>
 
@@ -47,33 +47,34 @@ struct range *range_table_find(const struct range_table *table, uint64_t address
 {
 	struct range span = { .block.address = address,
 			      .block.size = MIN(size, UINT64_MAX - address) };
-	struct range **node = span.block.size ? tfind(&span, &table->root, compare_ranges) : NULL;
-	return node ? *node : NULL;
+	struct range *lowest = NULL;
+	/* The tree gives any overlapping range, so the search goes on below each one. */
+	for (struct range **node;
+	     span.block.size && (node = tfind(&span, &table->root, compare_ranges));) {
+		lowest = *node;
+		span.block.size = MAX(lowest->block.address, address) - address;
+	}
+	return lowest;
 }
 
-struct error *range_table_cut(struct range_table *table, uint64_t address, uint64_t size,
-			      struct range_cut *cut)
+struct error *range_table_cut(struct range_table *table, struct range *range, uint64_t head,
+			      uint64_t tail)
 {
-	*cut = (struct range_cut){ 0 };
-	struct range *range = range_table_find(table, address, size);
-	if (!range)
-		return NULL;
-
-	struct range head = *range;
-	struct range tail = *range;
-	head.block.size = MAX(address, range->block.address) - range->block.address;
-	tail.block.address = MIN(address + MIN(size, UINT64_MAX - address), end_of(range));
-	tail.block.size = end_of(range) - tail.block.address;
-	*cut = (struct range_cut){ *range, range->block.size - head.block.size - tail.block.size,
-				   (head.block.size > 0) + (tail.block.size > 0) };
-	if (!cut->pieces) {
-		tdelete(range, &table->root, compare_ranges);
-		free(range);
-		table->count--;
+	struct range upper = *range;
+	upper.block.address = end_of(range) - tail;
+	upper.block.size = tail;
+	if (head) {
+		range->block.size = head;
+		return tail ? insert(table, upper) : NULL;
+	}
+	if (tail) {
+		*range = upper;
 		return NULL;
 	}
-	*range = head.block.size ? head : tail;
-	return cut->pieces == 2 ? insert(table, tail) : NULL;
+	tdelete(range, &table->root, compare_ranges);
+	free(range);
+	table->count--;
+	return NULL;
 }
 
 struct walk {

@@ -1,20 +1,20 @@
-/* The tests of `reel cut` compare it with the analyzer's heap model on long random runs. */
-#include "format/live_blocks.h"
+/* The tests of `reel cut` also compare checkpoints with their originals, on long random runs. */
+#include "format/live/checkpointer.h"
 #include "tests/unit/support/unit.h"
 
 static struct catalog catalog;
-static struct live_blocks live;
+static struct checkpointer live;
 static uint64_t now;
 
 static void set_up(void)
 {
 	ASSERT_OK(catalog_init(&catalog));
-	live_blocks_init(&live, &catalog, 8);
+	checkpointer_init(&live, &catalog, 8);
 }
 
 static void clean_up(void)
 {
-	live_blocks_deinit(&live);
+	checkpointer_deinit(&live);
 	catalog_deinit(&catalog);
 }
 
@@ -31,13 +31,13 @@ static uint32_t new_process(uint32_t pid)
 static void apply(enum event_kind kind, uint32_t thread, uint64_t address, uint64_t size)
 {
 	struct event event = { ++now, kind, .thread = thread, .block = { address, size } };
-	ASSERT_OK(live_blocks_apply(&live, &event));
+	ASSERT_OK(checkpointer_apply(&live, &event, 1));
 }
 
 static void lose(uint32_t thread, enum source source)
 {
 	struct event event = { ++now, EVENT_LOSS, .sources = source, .thread = thread };
-	ASSERT_OK(live_blocks_apply(&live, &event));
+	ASSERT_OK(checkpointer_apply(&live, &event, 1));
 }
 
 /* Each block as " ADDRESS+SIZE", with a ? if it is uncertain. */
@@ -45,7 +45,7 @@ static void assert_blocks(const char *expected)
 {
 	event_vector blocks CLEANUP(vector_deinit) = { 0 };
 	struct buffer text CLEANUP(buffer_deinit) = { 0 };
-	ASSERT_OK(live_blocks_list(&live, &blocks));
+	ASSERT_OK(checkpointer_list(&live, &blocks));
 	buffer_printf(&text, "%s", "");
 	VECTOR_FOR_EACH(block, &blocks)
 		buffer_printf(&text, " %d+%d%s", (int)block->block.address, (int)block->block.size,
@@ -100,6 +100,41 @@ START_TEST(ranges_are_split_and_sampled_remnants_are_doubted)
 }
 END_TEST
 
+static void apply_late(enum event_kind kind, uint32_t thread, uint64_t address, uint64_t size)
+{
+	struct event event = { ++now, kind, EVENT_LATE, .thread = thread,
+			       .block = { address, size } };
+	ASSERT_OK(checkpointer_apply(&live, &event, 1));
+}
+
+/* With _i set, the old image's late event is the first that is seen of it. */
+START_TEST(a_late_block_does_not_revive_the_image_before_an_exec)
+{
+	uint32_t old = new_process(1);
+	if (!_i)
+		apply(EVENT_ALLOC, old, 10, 1);
+	now++;
+	uint32_t second = new_process(1);
+	apply(EVENT_EXEC, second, 0, 0);
+	apply_late(EVENT_ALLOC, old, 20, 2);
+	apply(EVENT_ALLOC, second, 30, 3);
+	assert_blocks(" 30+3");
+	apply(EVENT_EXEC, new_process(1), 0, 0);
+	assert_blocks("");
+}
+END_TEST
+
+START_TEST(a_late_unmap_spares_only_what_replaced_its_mapping)
+{
+	apply(EVENT_MAP, 0, 100, 40);
+	apply(EVENT_MAP, 0, 110, 10);
+	apply_late(EVENT_UNMAP, 0, 100, 30);
+	assert_blocks(" 130+10? 110+10?");
+	apply_late(EVENT_UNMAP, 0, 110, 10);
+	assert_blocks(" 130+10?");
+}
+END_TEST
+
 START_TEST(pruning_keeps_the_threads_of_live_blocks_and_their_ids_can_be_reused)
 {
 	uint32_t stays = new_process(1);
@@ -113,7 +148,7 @@ START_TEST(pruning_keeps_the_threads_of_live_blocks_and_their_ids_can_be_reused)
 	apply(EVENT_FREE, gone, 2, 0);
 
 	bool keep[3] = { true };
-	ASSERT_OK(live_blocks_prune(&live, keep));
+	ASSERT_OK(checkpointer_prune(&live, keep));
 	ck_assert(keep[stays] && !keep[gone]);
 	ASSERT_OK(catalog_retain_threads(&catalog, keep));
 	ck_assert_uint_eq(catalog_count(&catalog, TABLE_MAPPINGS), 1);
@@ -133,5 +168,7 @@ void add_tests(TCase *tests)
 	tcase_add_checked_fixture(tests, set_up, clean_up);
 	tcase_add_loop_test(tests, an_image_takes_its_own_blocks_with_it, 0, 3);
 	tcase_add_test(tests, a_loss_casts_doubt_on_older_blocks_of_its_source);
+	tcase_add_loop_test(tests, a_late_block_does_not_revive_the_image_before_an_exec, 0, 2);
+	tcase_add_test(tests, a_late_unmap_spares_only_what_replaced_its_mapping);
 	tcase_add_test(tests, ranges_are_split_and_sampled_remnants_are_doubted);
 }

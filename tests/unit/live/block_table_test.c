@@ -1,4 +1,4 @@
-#include "common/block_table.h"
+#include "format/live/block_table.h"
 #include "tests/unit/support/unit.h"
 
 enum { ADDRESSES = 3000, STEPS = 60000 };

@@ -1,4 +1,4 @@
-#include "common/block_table.h"
+#include "format/live/block_table.h"
 
 #include "common/hash.h"
 

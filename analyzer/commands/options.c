@@ -6,37 +6,23 @@
 #include "analyzer/models/cost.h"
 #include "analyzer/playback/event_names.h"
 #include "analyzer/symbols/debuginfo.h"
-#include "analyzer/views/export/export.h"
 #include "common/option_values.h"
 #include "common/units.h"
 
 #define VALUE(name, reader, field)                                                                 \
 	.value_name = (name), .read = (reader), .member = offsetof(struct options, field)
 
-/* Defines NAME_choice over NAME_names, an array that ends with NULL. */
-#define DEFINE_CHOICE(name)                                                                        \
-	static const char *name##_choice(unsigned index)                                           \
-	{                                                                                          \
-		return name##_names[index];                                                        \
-	}
-DEFINE_CHOICE(export_format)
-DEFINE_CHOICE(csv_table)
-DEFINE_CHOICE(cost)
-DEFINE_CHOICE(space)
-DEFINE_CHOICE(event_class)
-DEFINE_CHOICE(symbol_detail)
-
 static_assert((int)OPTION_COUNT <= OPTION_MAX_ROWS, "a set of options is one 64-bit word");
 
 static const struct option_row rows[OPTION_COUNT] = {
 	[OPTION_FORMAT] = { "format", "what to write", VALUE("FORMAT", read_choice, format),
-			    .choice = export_format_choice },
+			    .choice = export_format_name },
 	[OPTION_TABLE] = { "table", "which table of csv; by default events",
-			   VALUE("TABLE", read_choice, table), .choice = csv_table_choice },
+			   VALUE("TABLE", read_choice, table), .choice = csv_table_name },
 	[OPTION_OF] = { "of", "what to measure; by default cpu if it was recorded, else leaked",
-			VALUE("COST", read_choice, of), .choice = cost_choice },
+			VALUE("COST", read_choice, of), .choice = cost_name },
 	[OPTION_SPACE] = { "space", "which memory; by default the first of heap, slab in the trace",
-			   VALUE("SPACE", read_choice, space), .choice = space_choice },
+			   VALUE("SPACE", read_choice, space), .choice = space_name },
 	[OPTION_OLDER_THAN] = { "older-than", "only blocks that have lived this long",
 				VALUE("DURATION", read_duration, older_than) },
 	[OPTION_OBJECTS] = { .name = "objects", .help = "list each block" },
@@ -49,7 +35,7 @@ static const struct option_row rows[OPTION_COUNT] = {
 	[OPTION_FAIL_OVER] = { "fail-over", "exit with status 1 if more than this leaked",
 			       VALUE("SIZE", read_size, fail_over) },
 	[OPTION_EVENT] = { "event", "only these kinds of event",
-			   VALUE("KIND,...", read_choices, events), .choice = event_class_choice },
+			   VALUE("KIND,...", read_choices, events), .choice = listed_kind_name },
 	[OPTION_TID] = { "tid", "only these threads", VALUE("TID,...", read_ids, tids.ids) },
 	[OPTION_ADDRESS] = { "address", "only the blocks that ever held this address",
 			     VALUE("HEX", read_address, address) },
@@ -66,8 +52,7 @@ static const struct option_row rows[OPTION_COUNT] = {
 	[OPTION_TO] = { "to", "stop at this time, such as 2min", VALUE("TIME", read_duration, to) },
 	[OPTION_PID] = { "pid", "only these processes", VALUE("PID,...", read_ids, pids.ids) },
 	[OPTION_SYMBOLS] = { "symbols", "how much to look up in binaries and debug files",
-			     VALUE("DETAIL", read_choice, symbols),
-			     .choice = symbol_detail_choice },
+			     VALUE("DETAIL", read_choice, symbols), .choice = symbol_detail_name },
 	[OPTION_DEBUG_DIR] = { "debug-dir", "look for debug files below this folder; repeatable",
 			       VALUE("FOLDER", read_another_path, debug_folders) },
 	[OPTION_SYSROOT] = { "sysroot", "a copy of the recorded machine's or container's files",
@@ -110,12 +95,15 @@ static struct error *check_combination(const struct options *options)
 				    format_duration(options->from).text,
 				    format_duration(options->to).text);
 
-	uint64_t unused = options->of == COST_CPU ? TAKES(SPACE) : 0;
+	if (option_given(options, OPTION_STEP) && !options->step)
+		return error_create("--step must be above 0: write it like 100ms");
+
+	uint64_t unused = cost_rows[options->of].is_memory ? 0 : TAKES(SPACE);
 	if (options->of != COST_LEAKED)
 		unused |= TAKES(SUPPRESSIONS) | TAKES(NO_BUILTIN_SUPPRESSIONS);
 	if (option_given(options, OPTION_OF) && options->given & unused)
 		return error_create("--of %s has no use for --%s: leave it out",
-				    cost_names[options->of],
+				    cost_name(options->of),
 				    rows[__builtin_ctzll(options->given & unused)].name);
 	return NULL;
 }
@@ -155,13 +143,4 @@ size_t options_row_limit(const struct options *options, size_t count, size_t tex
 {
 	bool limited = !option_given(options, OPTION_TOP) && !option_given(options, OPTION_JSON);
 	return MIN(count, limited ? text_default : options->top);
-}
-
-bool id_list_has(const struct id_list *list, uint32_t id)
-{
-	VECTOR_FOR_EACH(listed, &list->ids) {
-		if (*listed == id)
-			return true;
-	}
-	return false;
 }

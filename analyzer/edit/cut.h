@@ -1,0 +1,31 @@
+/* Copies the selected part of a trace into a new one, which starts with the blocks live by then. */
+#pragma once
+
+#include "analyzer/edit/redaction.h"
+#include "analyzer/playback/playback.h"
+#include "format/live/checkpointer.h"
+#include "format/writer.h"
+
+struct cut {
+	const struct playback *playback;
+	uint64_t events; /* that were written, like the next */
+	uint64_t blocks; /* of checkpoints */
+	bool damaged; /* the new trace shows damage where the old one does */
+
+	/* The rest is private. */
+	struct trace_writer *writer;
+	bool redacts;
+	struct redaction redaction;
+	struct checkpointer live;
+	bool checkpoint_due; /* until the first event of the window, or after damage */
+	uint64_t checkpoint_time;
+	uint64_t flush_time;
+};
+
+/* Joins the playback as a consumer. The new trace is finished with its last batch. */
+MUST_CHECK struct error *cut_init(struct cut *cut, struct playback *playback, bool redacts,
+				  struct trace_sink sink);
+void cut_deinit(struct cut *cut);
+
+/* The new trace is cut short if the old one stops before the window does. */
+bool cut_stops_early(const struct playback *playback);

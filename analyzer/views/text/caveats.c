@@ -1,0 +1,105 @@
+#include "analyzer/views/text/caveats.h"
+
+#include <inttypes.h>
+
+#include "analyzer/emit/text.h"
+#include "common/units.h"
+
+static void write_processes(const struct playback *playback, FILE *file)
+{
+	uint32_t image = playback_sole_image(playback);
+	const char *name = image_short_name(playback->catalog, image);
+	if (image)
+		text_print(file, "pid %" PRIu32 "%s%s, ",
+			   catalog_image(playback->catalog, image)->pid, *name ? " " : "", name);
+	else if (catalog_count(playback->catalog, TABLE_IMAGES) > 1)
+		fputs("several processes, ", file);
+}
+
+void coverage_write_text(const struct playback *playback, const struct coverage *coverage,
+			 FILE *file)
+{
+	if (playback_start(playback))
+		fprintf(file, "%s to ", format_duration(playback_start(playback)).text);
+	fprintf(file, "%s, ", format_duration(playback_end(playback)).text);
+	write_processes(playback, file);
+	if (coverage->lost)
+		fprintf(file, "%s event%s lost", format_count(coverage->lost).text,
+			plural(coverage->lost));
+	if (coverage->gaps)
+		fprintf(file, "%s%s gap%s", coverage->lost ? ", " : "",
+			format_count(coverage->gaps).text, plural(coverage->gaps));
+	if (!coverage->lost && !coverage->gaps)
+		fputs(trace_is_whole(playback->status) ? "no events lost" : "incomplete trace",
+		      file);
+}
+
+void coverage_write_json(const struct playback *playback, const struct coverage *coverage,
+			 struct json *json)
+{
+	json_unsigned(json, "from_ns", playback_start(playback));
+	json_unsigned(json, "to_ns", playback_end(playback));
+	json_bool(json, "complete", trace_is_whole(playback->status));
+	json_unsigned(json, "lost", coverage->lost);
+}
+
+struct error *capture_coverage(struct capture *capture, const struct playback *playback,
+			       const struct coverage *coverage)
+{
+	TRY(capture_begin(capture));
+	coverage_write_text(playback, coverage, capture->file);
+	return capture_end(capture);
+}
+
+void headline_finish(const struct playback *playback, const struct coverage *coverage,
+		     const struct warnings *warnings, const struct output *output)
+{
+	output_style(output, STYLE_PLAIN);
+	fputs(" (", output->file);
+	coverage_write_text(playback, coverage, output->file);
+	fputs(")\n", output->file);
+	warnings_write_text(warnings, output);
+}
+
+struct error *coverage_announce(const struct playback *playback)
+{
+	struct coverage coverage;
+	struct warnings warnings CLEANUP(warnings_deinit) = { 0 };
+	TRY(coverage_assess(playback, SOURCE_ALL, false, &coverage, &warnings));
+	if (playback->header->sample_interval)
+		TRY(warnings_add(&warnings, WARNING_REMARK,
+				 "only about one allocation per %s was recorded",
+				 format_size(playback->header->sample_interval).text));
+	warnings_announce(&warnings, WARNING_REMARK);
+	return NULL;
+}
+
+void warnings_announce(const struct warnings *warnings, enum warning_level least)
+{
+	VECTOR_FOR_EACH(warning, &warnings->list) {
+		if (warning->level >= least)
+			text_line(stderr, "reel: %s", warning->text);
+	}
+}
+
+void warnings_write_text(const struct warnings *warnings, const struct output *output)
+{
+	VECTOR_FOR_EACH(warning, &warnings->list) {
+		bool loud = warning->level == WARNING_LOUD;
+		output_style(output, loud ? STYLE_YELLOW : STYLE_FAINT);
+		text_print(output->file, "%s: %s", loud ? "warning" : "note", warning->text);
+		output_style(output, STYLE_PLAIN);
+		putc('\n', output->file);
+	}
+	if (!output_shares_stderr(output))
+		warnings_announce(warnings, WARNING_LOUD);
+}
+
+void warnings_write_json(const struct warnings *warnings, struct json *json)
+{
+	warnings_announce(warnings, WARNING_LOUD);
+	json_begin_array(json, "warnings");
+	VECTOR_FOR_EACH(warning, &warnings->list)
+		json_string(json, NULL, warning->text);
+	json_end_array(json);
+}

@@ -1,0 +1,32 @@
+/* Observes the live blocks of all spaces, and lists them for a checkpoint at any point. */
+#pragma once
+
+#include "format/live/live.h"
+
+struct checkpointer {
+	uint64_t changes; /* rises whenever an event ends or casts doubt on a live block */
+	uint64_t sample_interval;
+	struct live_space spaces[SPACE_COUNT];
+	struct intern_table origins; /* by a block's tag: its thread, stack and label */
+};
+
+typedef VECTOR(struct event) event_vector;
+
+/* The checkpointer must not move afterwards. */
+void checkpointer_init(struct checkpointer *checkpointer, const struct catalog *catalog,
+		       uint64_t sample_interval);
+void checkpointer_deinit(struct checkpointer *checkpointer);
+
+/* Takes events of every kind. */
+MUST_CHECK struct error *checkpointer_apply(struct checkpointer *checkpointer,
+					    const struct event *events, size_t count);
+
+/*
+ * Forgets what only ended blocks needed. `threads` says which of the catalog's threads are to be
+ * kept; this sets those of live blocks too, and the caller may then drop the others.
+ */
+MUST_CHECK struct error *checkpointer_prune(struct checkpointer *checkpointer, bool *threads);
+
+/* Replaces `blocks` with an allocating event for each live block, oldest first. */
+MUST_CHECK struct error *checkpointer_list(const struct checkpointer *checkpointer,
+					   event_vector *blocks);
