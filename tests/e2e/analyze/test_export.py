@@ -2,7 +2,6 @@
 import json
 import os
 import re
-import shutil
 from collections import Counter
 from pathlib import Path
 
@@ -12,7 +11,7 @@ from support import mixed_trace
 from support.harness import reel, reel_json, run
 from support.heap import record_heap
 from support.mixed_trace import HOSTILE, MARKUP
-from support.needs import needs_root
+from support.needs import need_program, needs_root
 from support.targets import built
 from support.written_trace import CPU, MS, Trace
 
@@ -37,8 +36,7 @@ def folded(trace, *options):
 
 @pytest.fixture
 def pprof(tmp_path):
-    if not shutil.which("go"):
-        pytest.skip("go is not installed")
+    need_program("go")
 
     def read(trace, options, *flags):
         export(trace, "pprof", *options.split(), "-o", tmp_path / "profile")
@@ -158,8 +156,7 @@ def test_perfetto_bridges_jitter_but_not_a_pause(tmp_path):
 
 @pytest.fixture
 def sqlite(tmp_path):
-    if not shutil.which("sqlite3"):
-        pytest.skip("sqlite3 is not installed")
+    need_program("sqlite3")
 
     def query(trace, sql, *options):
         for table in ("events", "stacks"):
@@ -226,7 +223,7 @@ def test_a_streaming_command_that_fails_leaves_the_earlier_file(tmp_path, server
     reel(*command.split(), server, "--pid", 99999, "-o", earlier, status=2)
     assert list(tmp_path.iterdir()) == [earlier] and earlier.read_text() == "earlier"
     reel(*command.split(), server, "-o", earlier)
-    assert "alloc" in earlier.read_text() or "heap" in earlier.read_text()
+    assert earlier.read_bytes() == reel(*command.split(), server, text=False).stdout != b""
     assert list(tmp_path.iterdir()) == [earlier] and earlier.stat().st_mode & 0o777 == 0o640
 
 

@@ -7,11 +7,12 @@ from functools import partial
 import pytest
 
 from support.harness import REEL, reel
+from support.needs import does_not_apply_if
 from support.written_trace import COUNTERS, CPU, ENTRY, HEAP, Frame, Trace
 
 MIB = 1 << 20
-pytestmark = pytest.mark.skipif(b"__asan_report" in REEL.read_bytes(),
-                                reason="AddressSanitizer's memory cannot be capped")
+pytestmark = does_not_apply_if(b"__asan_report" in REEL.read_bytes(),
+                               "AddressSanitizer's memory cannot be capped")
 MARK = 987654321
 
 

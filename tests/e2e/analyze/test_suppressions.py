@@ -1,9 +1,8 @@
 """`reel leaks --suppressions` and `--fail-over`."""
-import os
-
 import pytest
 
 from support.harness import record, reel, reel_json
+from support.needs import needs_root
 from support.reports import functions
 from support.targets import built
 from support.written_trace import MS, Frame, Trace
@@ -94,7 +93,7 @@ def test_the_runtime_keeps_one_buffer_but_not_one_for_each_leaked_file(tmp_path)
     assert reel_json("leaks", path, "--no-builtin-suppressions")["blocks"] == 7
 
 
-@pytest.mark.skipif(os.geteuid() != 0, reason="recording through uprobes takes root")
+@needs_root
 def test_the_real_runtime_is_covered_with_and_without_debug_symbols(tmp_path):
     record(tmp_path / "t.reel", "--via", "uprobe", "--", built("runtime_blocks"))
     for detail in ("recorded", "lines"):

@@ -6,6 +6,7 @@ import pytest
 
 from support import reference_reader
 from support.harness import BUILD, ROOT, record, reel, run
+from support.needs import needs_root
 
 TOOL = BUILD / "tests" / "trace_tool"
 
@@ -44,7 +45,7 @@ def test_version_1_opens_for_ever():
         "df409f24bf8af5d60e986eb8132b1bef57ed750be946f99e501fd1a79517a628"
 
 
-@pytest.mark.skipif(os.geteuid() != 0, reason="recording through BPF needs root")
+@needs_root
 def test_a_recorded_trace_reads_alike_and_holds_only_what_privacy_md_says(tmp_path):
     """The shell has the secret in its environment, on its stack and all over its heap."""
     trace, shared = tmp_path / "a.reel", tmp_path / "shared.reel"

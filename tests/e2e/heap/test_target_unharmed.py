@@ -1,11 +1,10 @@
 """Whatever the target does and whatever happens to the recorder, the target is unchanged."""
-import os
-import shutil
 import signal
 from pathlib import Path
 
 import pytest
 
+from support.go import build_go
 from support.harness import RECORD, reel, reel_json, run
 from support.heap import assert_flood_is_accounted_for, each_path, record_heap, wait_for_pause
 from support.needs import needs_root
@@ -71,11 +70,7 @@ func main() {
 
 @each_path
 def test_go_program_whose_stacks_move(tmp_path, via):
-    go = shutil.which("go") or pytest.skip("go is not installed")
-    (tmp_path / "main.go").write_text(GO_PROGRAM)
-    run(go, "build", "-o", "program", "main.go", cwd=tmp_path,
-        env={**os.environ, "GOCACHE": tmp_path / "cache", "GOPROXY": "off"})
-    trace, result = record_heap(tmp_path, via, tmp_path / "program")
+    trace, result = record_heap(tmp_path, via, build_go(tmp_path, GO_PROGRAM))
     assert result.stdout == f"{50 * sum(range(201))}\n"
     assert sum(event["size"] == 4321 for event in replay(trace, "--event", "alloc")) == 50
 

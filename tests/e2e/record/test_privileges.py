@@ -1,5 +1,6 @@
 """reel-record --check, and recording with capabilities in place of root."""
 import os
+import platform
 import re
 import shutil
 import signal
@@ -37,6 +38,13 @@ def as_nobody(*capabilities):
             f"--ambient-caps={granted}"]
 
 
+def uprobe_capabilities():
+    """What this kernel asks for, found out without the recorder, whose answer is under test."""
+    has_uprobe_links = [int(part) for part in re.findall(r"\d+", platform.release())[:2]] >= [6, 6]
+    paranoid = int(Path("/proc/sys/kernel/perf_event_paranoid").read_text())
+    return ["bpf", "perfmon"] + ([] if has_uprobe_links and paranoid <= 2 else ["sys_admin"])
+
+
 def rows(output):
     """Maps each row's subject to whether it is allowed, and what is said of it."""
     found = [re.fullmatch(r"(.*?)  +(yes|no|maybe) *(.*)", line).groups()
@@ -64,6 +72,8 @@ def test_check_says_what_a_recording_then_finds(folder, prefix):
     assert table["--heap --via preload"][0] and table["other users' processes"][0] == (not prefix)
     if prefix in ([], as_nobody(), as_nobody("bpf")):
         assert table["--heap --via uprobe"][0] == table["--cpu"][0] == (not prefix)
+    elif "sys_admin" not in uprobe_capabilities():
+        assert table["--heap --via uprobe"][0] and table["--cpu"][0]
     for what, options in SOURCES.items():
         allowed, text = table[what]
         recorded = run(*prefix, "./reel-record", *options, "--", "./leak", cwd=folder, status=None)
@@ -91,10 +101,7 @@ def test_check_misses_the_preload_library(folder):
 
 @needs_root
 def test_capabilities_reach_another_users_process(folder):
-    prefix = as_nobody("bpf", "perfmon", "sys_ptrace")
-    table = rows(run(*prefix, folder / "reel-record", "--check").stdout)
-    if not table["--heap --via uprobe"][0]:
-        pytest.skip(table["--heap --via uprobe"][1])
+    prefix = as_nobody(*uprobe_capabilities(), "sys_ptrace")
     with started(shutil.copy(built("ageing"), folder), 10) as target:
         target.stdout.readline()
         with attached(folder / "trace.reel", target.pid, prefix=prefix,
@@ -111,11 +118,9 @@ def test_a_setuid_command_keeps_its_privileges_under_capabilities(folder, wrappe
     program = Path(shutil.copy("/usr/bin/id", folder))
     os.chown(program, 65533, 65533)
     program.chmod(0o4755)
-    result = run(*as_nobody("bpf", "perfmon"), "./reel-record", "--via", "uprobe", "--", *wrapper,
-                 program, "-u", cwd=folder, status=None)
-    if "CAP_SYS_ADMIN" in result.stderr:
-        pytest.skip(result.stderr)
-    assert (result.returncode, result.stdout) == (0, "65533\n")
+    result = run(*as_nobody(*uprobe_capabilities()), "./reel-record", "--via", "uprobe", "--",
+                 *wrapper, program, "-u", cwd=folder)
+    assert result.stdout == "65533\n"
 
 
 GUEST_SCRIPT = f"""

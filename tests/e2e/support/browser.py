@@ -1,8 +1,9 @@
 """Headless Chromium, for the pages and pictures that reel writes."""
 import os
-import shutil
 
 import pytest
+
+from support.needs import need_program
 
 FLAGS = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync",
          "--disable-background-networking", "--disable-component-update", "--no-proxy-server",
@@ -13,9 +14,7 @@ FLAGS = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--d
 class Browser:
     def __init__(self):
         self.webdriver = pytest.importorskip("selenium.webdriver")
-        chromium, driver = shutil.which("chromium"), shutil.which("chromedriver")
-        if not chromium or not driver:
-            pytest.skip("chromium and chromedriver are not installed")
+        chromium, driver = need_program("chromium"), need_program("chromedriver")
         options = self.webdriver.ChromeOptions()
         options.binary_location = chromium
         for flag in FLAGS + ["--no-sandbox"] * (os.geteuid() == 0):

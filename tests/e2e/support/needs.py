@@ -1,6 +1,19 @@
-"""What a test needs of its machine."""
+"""What a test needs of its machine. Without that it is skipped, and in CI it fails."""
 import os
+import shutil
 
 import pytest
 
-needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="loading BPF programs needs root")
+DOES_NOT_APPLY = "does not apply"
+
+needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="this takes root")
+
+
+def need_program(name):
+    """Returns its path."""
+    return shutil.which(name) or pytest.skip(f"{name} is not installed")
+
+
+def does_not_apply_if(condition, reason):
+    """Marks a test that has no subject on some machines or builds. CI may skip only these."""
+    return pytest.mark.skipif(condition, reason=f"{DOES_NOT_APPLY}: {reason}")

@@ -7,8 +7,8 @@ import shutil
 from collections import defaultdict, namedtuple
 from pathlib import Path
 
-import pytest
 from support.harness import BUILD, reel, run
+from support.needs import need_program
 from support.targets import SAMPLE_HEADERS, source_of
 from support.written_trace import CPU, Frame, Trace
 
@@ -50,9 +50,8 @@ def build_cpp(folder, *flags, compiler="g++"):
 
 
 def build_rust(folder):
-    if not shutil.which("rustc"):
-        pytest.skip("rustc is not on the PATH")
-    run("rustc", "-O", "-g", source_of("collections.rs"), "-o", folder / "collections")
+    run(need_program("rustc"), "-O", "-g", source_of("collections.rs"), "-o",
+        folder / "collections")
     return folder / "collections"
 
 

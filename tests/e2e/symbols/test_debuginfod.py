@@ -11,8 +11,11 @@ from collections import namedtuple
 
 import pytest
 from support.harness import REEL, run
+from support.needs import needs_root
 from support.symbols import (addresses_in, assert_agreement, build, build_id, copy, frames_at,
                              has_lines, list_frames, strip, write_frames)
+
+pytestmark = needs_root
 
 SERVER = "http://127.0.0.1:8002"
 REFUSING = "http://127.0.0.1:8003"
@@ -34,8 +37,6 @@ World = namedtuple("World", "inside trace references unknown")
 
 @pytest.fixture(scope="module", name="world")
 def world_fixture(tmp_path_factory):
-    if run("unshare", "--net", "true", status=None).returncode:
-        pytest.skip("a private network namespace takes root")
     folder = tmp_path_factory.mktemp("debuginfod")
     programs = [build(folder, level, name=f"app{level}") for level in ["-O1", "-O2"]]
     references = {str(path): copy(path, folder / "references" / path.name) for path in programs}

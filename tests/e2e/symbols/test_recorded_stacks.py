@@ -1,13 +1,12 @@
 """Recorded addresses read as llvm-symbolizer reads them, and never from another build."""
-import os
-
 import pytest
 from support.harness import REEL, record, reel, reel_json
+from support.needs import needs_root
 from support.symbols import (LIBC, addresses_in, build, build_id, build_rust, copy, disagreements,
                              frames_at, libc_debug_file, strip, symbolize, write_frames)
 from support.targets import built, source_of
 
-pytestmark = pytest.mark.skipif(os.geteuid() != 0, reason="recording takes root")
+pytestmark = needs_root
 
 
 def assert_recording_agrees(folder, command, module, reference):
@@ -49,7 +48,7 @@ def test_libc(tmp_path):
 
 
 def leak_stack(trace, *arguments):
-    """The program's own frames of the leak in samples/inlined.c."""
+    """The program's own frames of the leak in tests/fixtures/inlined.c."""
     site, = [site for site in reel_json("leaks", trace, *arguments)["sites"]
              if site["bytes"] == 4800]
     return [(frame["function"], frame["line"]) for frame in site["stack"]
