@@ -5,13 +5,14 @@ import shutil
 import pytest
 
 from support.harness import reel, reel_json, run
-from support.heap import CALLS, each_path, one_block_each, record_heap
+from support.heap import CALLS, each_path, one_block_each, record_heap, room_for
 from support.needs import needs_root
 from support.reports import by_function, functions, leaks, replay, site_of, up_to_main
 from support.targets import built, compile_target, each_level
 
 NEW = {"leak_new()": 8, "leak_new_array()": 202, "leak_new_nothrow()": 203,
        "leak_new_aligned()": 256, "leak_after_exception()": 205}
+HANDOFFS = 80000
 ALLOCATORS = ["libjemalloc.so.2", "libtcmalloc_minimal.so.4", "libmimalloc.so.2"]
 
 
@@ -131,12 +132,12 @@ def test_new_that_never_calls_malloc(tmp_path, level):
 @each_path
 @each_level
 def test_blocks_that_change_threads(tmp_path, via, level):
-    trace, _ = record_heap(tmp_path, via, built("handoff", level))
+    trace, _ = record_heap(tmp_path, via, built("handoff", level), options=room_for(HANDOFFS, via))
     report = leaks(trace)
     assert report["lost"] == 0
     assert by_function(report, "handoff" + level) == {"leak_in_thread": (400 * 77, 400)}
     # A malloc and a realloc in every round, the leaks, and each thread's storage.
-    assert reel_json("info", trace)["events"]["alloc"] == 80000 + 400 + 4
+    assert reel_json("info", trace)["events"]["alloc"] == HANDOFFS + 400 + 4
 
 
 @each_path
@@ -154,7 +155,8 @@ def test_mappings_are_ranges_apart_from_the_heap(tmp_path, via, level):
 @pytest.mark.parametrize("name", ["calls", "handoff", "mappings"])
 def test_perf_buffers_give_the_same_reports_as_the_ring(tmp_path, name):
     def summary(buffer):
-        trace, _ = record_heap(tmp_path, "uprobe", built(name), options=["--buffer", buffer])
+        trace, _ = record_heap(tmp_path, "uprobe", built(name),
+                               options=["--buffer", buffer, *room_for(HANDOFFS)])
         return reel_json("info", trace)["events"]["alloc"], [
             reel("folded", trace, "--of", cost, "--space", space).stdout
             for cost in ("leaked", "allocations") for space in ("heap", "mmap")]

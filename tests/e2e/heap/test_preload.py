@@ -9,7 +9,7 @@ import pytest
 
 from support import reference_reader
 from support.harness import BUILD, RECORD, record, reel, reel_json, run
-from support.heap import assert_flood_is_accounted_for, record_heap, wait_for_pause
+from support.heap import assert_flood_is_accounted_for, record_heap, room_for, wait_for_pause
 from support.needs import needs_root
 from support.processes import finish, resume, started, wait_until
 from support.reports import by_function, functions, leaks, replay, site_of
@@ -322,7 +322,8 @@ def test_every_stack_of_a_busy_program_is_as_through_uprobes(tmp_path):
              "create index i on t(b); select count(distinct upper(b)) from t;")
     stacks = []
     for via in ("preload", "uprobe"):
-        trace, result = record_heap(tmp_path, via, "sqlite3", ":memory:", query)
+        trace, result = record_heap(tmp_path, via, "sqlite3", ":memory:", query,
+                                    options=room_for(64000, via))
         assert result.stdout == "1000\n" and reel_json("info", trace)["events"]["alloc"] > 10000
         stacks.append(sorted(reel("folded", trace, "--of", "allocations").stdout.splitlines()))
     assert stacks[0] == stacks[1]

@@ -50,9 +50,25 @@ def test_short_lived_child_is_named_or_a_reported_gap(tmp_path, via, kind, child
     assert len(forked) == children
     if via == "uprobe":
         assert {event["pid"] for event in replay(trace, "--event", "loss")} == forked
-        assert report["uncertain"] and (seen or kind == "instant")
+        assert report["uncertain"]
     else:
         assert seen == forked and not report["uncertain"]
+
+
+@each_path
+def test_child_that_has_gone_before_its_events_are_read_is_named(tmp_path, via):
+    trace = tmp_path / "trace.reel"
+    with started(RECORD, "-o", trace, "--via", via, "--", built("family"), "fork") as recorder:
+        wait_for_pause(trace, 4001)
+        resume(recorder)
+        child = wait_for_pause(trace, 4002)
+        recorder.send_signal(signal.SIGSTOP)
+        resume(recorder)
+        wait_until(lambda: not Path(f"/proc/{child}").exists(), "the child has gone")
+        recorder.send_signal(signal.SIGCONT)
+        finish(recorder)
+    assert up_to_main(site_of(leaks(trace), "leak_in_child")) == \
+        ["leak_in_child", "fork_twice", "main"]
 
 
 @each_path

@@ -6,7 +6,7 @@ import signal
 import pytest
 
 from support.harness import ROOT, reel_json, run
-from support.heap import each_path, record_heap
+from support.heap import each_path, record_heap, room_for
 from support.needs import needs_root
 from support.processes import attached, finish, started, wait_until
 from support.reports import functions, leaks
@@ -38,7 +38,8 @@ def test_counts_agree_with_valgrind_and_stacks_are_whole(tmp_path, via, workload
                  "--read-inline-info=no", *command, env=ENVIRONMENT)
     allocations, frees, size = (int(number.replace(",", "")) for number in re.search(
         r"usage: (\S+) allocs, (\S+) frees, (\S+) bytes", oracle.stderr).groups())
-    trace, result = record_heap(tmp_path, via, *command, env=ENVIRONMENT)
+    trace, result = record_heap(tmp_path, via, *command, env=ENVIRONMENT,
+                                options=room_for(allocations, via))
     assert result.stdout == oracle.stdout
 
     info = reel_json("info", trace)
@@ -57,7 +58,7 @@ def test_redis_keys_show_under_its_own_functions(tmp_path):
         wait_until(lambda: run("redis-cli", "-s", socket, "ping", status=None).stdout == "PONG\n",
                    "redis answers")
         assert "jemalloc" in run("redis-cli", "-s", socket, "info", "memory").stdout
-        with attached(trace, server.pid) as recorder:
+        with attached(trace, server.pid, *room_for(128000)) as recorder:
             run("redis-benchmark", "-s", socket, "-t", "set", "-n", 10000, "-r", 100000000, "-d",
                 1000, "-c", 10, "-q")
             recorder.send_signal(signal.SIGINT)

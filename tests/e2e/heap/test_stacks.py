@@ -2,19 +2,20 @@
 import os
 import random
 import re
-import shutil
 
 import pytest
 
-from support.harness import reel, reel_json, run
-from support.heap import each_path, record_heap, record_with_pauses
+from support.harness import RECORD, reel, reel_json, run
+from support.heap import each_path, record_heap, record_with_pauses, room_for
+from support.needs import need_program
+from support.processes import finish, started, wait_until
 from support.reports import OWN_NAMES, by_function, functions, leaks, site_of, up_to_main
 from support.targets import built, compile_target, each_level
 
 
 @each_path
 def test_each_of_65536_stacks_has_its_own_leak(tmp_path, via):
-    trace, _ = record_heap(tmp_path, via, built("stacks"), "many")
+    trace, _ = record_heap(tmp_path, via, built("stacks"), "many", options=room_for(1 << 16, via))
     folded = reel("folded", trace, OWN_NAMES).stdout
     sizes = {}
     for line in folded.splitlines():
@@ -106,15 +107,18 @@ def test_library_at_the_address_of_an_unloaded_one(tmp_path, via):
 
 @each_path
 def test_jit_frames_are_named_from_the_perf_map(tmp_path, via):
-    node = shutil.which("node") or pytest.skip("node is not installed")
+    trace = tmp_path / "trace.reel"
     script = """function fillCache(cache) { cache.push(new ArrayBuffer(54321)); }
                 function serveRequests(cache) { for (let i = 0; i < 200; i++) fillCache(cache); }
                 globalThis.cache = []; serveRequests(cache); console.log(process.pid);
-                setTimeout(() => process.kill(process.pid, 'SIGKILL'), 500);"""
-    trace, result = record_heap(tmp_path, via, node, "--perf-basic-prof",
-                                "--interpreted-frames-native-stack", "-e", script, cwd=tmp_path,
-                                status=137)
-    os.remove(f"/tmp/perf-{int(result.stdout)}.map")
+                process.stdin.resume().on('end', () => process.kill(process.pid, 'SIGKILL'));"""
+    with started(RECORD, "-o", trace, "--via", via, "--", need_program("node"), "--perf-basic-prof",
+                 "--interpreted-frames-native-stack", "-e", script, cwd=tmp_path) as recorder:
+        pid = int(recorder.stdout.readline())
+        wait_until(lambda: reel("replay", trace, "--json", "--event", "alloc", status=None)
+                   .stdout.count('"size": 54321,') == 200, "every buffer's stack is named")
+        finish(recorder, 137)
+    os.remove(f"/tmp/perf-{pid}.map")
     named = 0
     for site in leaks(trace)["sites"]:
         if re.search("fillCache.*serveRequests", " ".join(functions(site))):

@@ -9,7 +9,7 @@ from support import ageing
 from support.ageing import run_phases
 from support.counters import by_name, calls, count
 from support.harness import RECORD, record, reel_json, run
-from support.heap import each_path
+from support.heap import each_path, room_for
 from support.needs import needs_root
 from support.processes import attached, finish, resume, started, wait_until
 from support.reports import by_function, functions, leaks, replay
@@ -26,9 +26,6 @@ def trace(tmp_path):
 ALL_SOURCES = ["--heap", "--kmem", "--cpu=4999", "--counters=task-clock,page-faults",
                *count("leak_in_phase")]
 PHASES = 6
-# Half of a buffer may go to stack bytes. The other half holds the whole run, about 5 MB, so that
-# nothing is lost even if the recorder gets no CPU time before the target ends.
-ROOM_FOR_ALL = "--buffer-size=32MiB"
 
 
 def record_ageing(trace, target, options):
@@ -48,7 +45,7 @@ def record_ageing(trace, target, options):
 @pytest.mark.parametrize("output", [[], ["--rotate=24K"], ["--keep=24KiB", "--buffer=perf"]],
                          ids=str)
 def test_all_sources_into_each_kind_of_output(trace, target, output):
-    record_ageing(trace, target, [*ALL_SOURCES, ROOM_FOR_ALL, *output])
+    record_ageing(trace, target, [*ALL_SOURCES, *room_for(PHASES * ageing.ROUNDS), *output])
     files = sorted(trace.parent.glob("*.reel"))
     assert (len(files) > 1) == ("--rotate=24K" in output)
     about = reel_json("info", *files)
@@ -89,14 +86,14 @@ def test_kernel_memory_of_running_processes_and_their_children_alone(trace):
             if functions(site)[0] == "do_eventfd"] in ([400, 400], [800])
 
 
-def test_no_source_runs_on_while_late_kernel_frees_are_awaited(trace):
-    """One thread is busy for no longer than the trace lasts, unless the recorder is preempted."""
-    def busy_cpus():
-        record(trace, "--kmem", "--counters=task-clock", "-d", "100ms", "-p", target.pid)
-        return reel_json("counters", trace)["target"]["ratios"]["cpus_busy"]
-
+def test_no_source_runs_on_while_late_kernel_frees_are_awaited(trace, tmp_path):
+    """That wait begins with a membarrier, and the counters' last reading must come before it."""
+    log = tmp_path / "calls"
     with started(built("hot_spots"), 600000) as target:
-        assert any(busy_cpus() < 1.1 for _ in range(5))
+        run("strace", "-y", "-e", "trace=read,membarrier", "-o", log, RECORD, "-o", trace, "--kmem",
+            "--counters=task-clock", "-d", "100ms", "-p", target.pid)
+    before, after = log.read_text().split("membarrier(MEMBARRIER_CMD_GLOBAL", 1)
+    assert "[perf_event]" in before and "[perf_event]" not in after
 
 
 @each_path
@@ -155,8 +152,8 @@ def test_children_are_recorded_during_and_after_a_storm_of_forks(trace, tmp_path
         os.kill(recorder, signal.SIGSTOP)
         run_phases(job)
         os.kill(recorder, signal.SIGCONT)
-        wait_until(sampled, "the child from the storm is sampled", timeout=30)
+        wait_until(sampled, "the child from the storm is sampled")
         resume(job)
-        wait_until(lambda: len(sampled()) == 2, "the later child is", timeout=30)
+        wait_until(lambda: len(sampled()) == 2, "the later child is")
         assert "more than 16,384 processes" in finish(job)[1]
     assert "faster than the recorder could follow" in str(reel_json("info", trace)["gaps"])

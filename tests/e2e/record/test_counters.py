@@ -1,6 +1,5 @@
 """Counters around user functions and for the whole target, recorded on this machine's kernel."""
 import os
-import shutil
 import signal
 from pathlib import Path
 
@@ -8,10 +7,11 @@ import pytest
 
 from support.counters import (COUNTED, all_calls_were_read, assert_costs_of_counted, assert_faults,
                               by_name, calls, count, recorder_warnings)
-from support.harness import record, reel, reel_json, run
+from support.go import build_go
+from support.harness import RECORD, record, reel, reel_json
 from support.heap import each_path
-from support.needs import needs_root
-from support.processes import attached, finish, resume, started
+from support.needs import does_not_apply_if, needs_root
+from support.processes import attached, finish, resume, started, wait_until
 from support.reports import OWN_NAMES, leaks, replay, site_of, up_to_main
 from support.targets import built, compile_target
 
@@ -192,12 +192,9 @@ def test_the_whole_machine_has_no_user_functions(trace):
     assert "-a cannot count user" in record(trace, "-a", *count("main"), status=125).stderr
 
 
-@pytest.mark.skipif(not shutil.which("go"), reason="go is not installed")
 def test_a_go_function_is_refused(trace, tmp_path):
-    (tmp_path / "main.go").write_text('package main\nfunc main() { println("ran") }\n')
-    run("go", "build", "-o", tmp_path / "program", tmp_path / "main.go",
-        env={**os.environ, "GOCACHE": str(tmp_path / "cache"), "GOPATH": str(tmp_path / "path")})
-    done = record(trace, *count("main.main"), "--", tmp_path / "program", status=125)
+    program = build_go(tmp_path, 'package main\nfunc main() { println("ran") }\n')
+    done = record(trace, *count("main.main"), "--", program, status=125)
     assert "Go moves a call between stacks" in done.stderr and "ran\n" not in done.stderr
 
 
@@ -205,16 +202,17 @@ def test_the_timer_agrees_with_the_kernels_own_account(trace):
     """A shell's children are part of the target. Python reports the faults of its whole life."""
     script = "import mmap, resource; block = mmap.mmap(-1, 40 << 20); " \
         "block[::4096] = bytes(10240); print(resource.getrusage(0).ru_minflt)"
-    done = record(trace, "--counters=page-faults,task-clock", "--", "sh", "-c",
-                  f"for run in 1 2; do /usr/bin/python3 -Sc '{script}'; sleep 0.15; done")
+    with started(RECORD, "-o", trace, "--counters=page-faults,task-clock", "--", "sh", "-c",
+                 f"for run in 1 2; do /usr/bin/python3 -Sc '{script}'; done; read end; :") as job:
+        wait_until(lambda: len(replay(trace, "--event=counter_snapshot")) >= 3, "the timer ticks")
+        own = sum(map(int, finish(job)[0].split()))
     report = reel_json("counters", trace)
-    own = sum(map(int, done.stdout.split()))
     assert own * 0.98 < report["target"]["counters"]["page-faults"]["total"] < own + 1000
     assert report["functions"] == []
-    assert len(replay(trace, "--event=counter_snapshot")) >= 3 and replay(trace, "--event=rss")
+    assert replay(trace, "--event=rss")
 
 
-@pytest.mark.skipif(HAS_PMU, reason="this machine has hardware counters")
+@does_not_apply_if(HAS_PMU, "this machine has hardware counters")
 def test_hardware_counters_without_a_pmu_are_absent(trace):
     done = record(trace, "--counters=cycles,page-faults,LLC-load-misses", *count("touch_pages"),
                   "--", built("counted"))

@@ -1,15 +1,15 @@
 """reel-record --cpu, on processes that the tests start."""
 import os
 import shutil
-import subprocess
+import signal
 from collections import Counter
 
 import pytest
 
 from support.harness import RECORD, record, reel, reel_json, run
 from support.kernel import CUT, called, check_probed_allocator, check_system_call, samples, under
-from support.needs import needs_root
-from support.processes import wait_until
+from support.needs import need_program, needs_root
+from support.processes import attached, finish, started, wait_until
 from support.reports import OWN_NAMES, replay
 from support.targets import built, source_of
 
@@ -47,18 +47,21 @@ def test_a_sample_says_who_where_and_how_much(trace):
 
 
 def test_attaching_samples_each_thread_once_and_nobody_else(trace):
-    programs = [subprocess.Popen([HOT_SPOTS, "60000", threads]) for threads in "311"]
-    try:
-        wait_until(lambda: len(os.listdir(f"/proc/{programs[0].pid}/task")) == 3, "they run")
-        record(trace, "--cpu-event", "cpu-clock", "--cpu=499", "-d", "1s",
-               "-p", f"{programs[0].pid},{programs[1].pid}")
-    finally:
-        for program in programs:
-            program.kill()
-            program.wait()
+    def well_sampled():
+        counts = Counter(event["tid"] for event in replay(trace, "--event", "cpu_sample"))
+        return sum(count >= 100 for count in counts.values())
+
+    with started(HOT_SPOTS, 600000, 3) as first, started(HOT_SPOTS, 600000) as second, \
+            started(HOT_SPOTS, 600000):
+        wait_until(lambda: len(os.listdir(f"/proc/{first.pid}/task")) == 3, "they run")
+        with attached(trace, f"{first.pid},{second.pid}", "--cpu-event", "cpu-clock",
+                      "--cpu=499") as recorder:
+            wait_until(lambda: well_sampled() >= 4, "each thread has many samples")
+            recorder.terminate()
+            finish(recorder)
     events = replay(trace, "--event", "cpu_sample")
     threads = {(event["pid"], event["tid"]) for event in events}
-    assert Counter(pid for pid, _ in threads) == {programs[0].pid: 3, programs[1].pid: 1}
+    assert Counter(pid for pid, _ in threads) == {first.pid: 3, second.pid: 1}
     for _, tid in threads:
         times = [event["time_ns"] for event in events if event["tid"] == tid]
         gaps = sorted(later - earlier for earlier, later in zip(times, times[1:]))
@@ -105,12 +108,15 @@ STOCK_PROGRAMS = {
 
 @pytest.mark.parametrize("name", STOCK_PROGRAMS)
 def test_stacks_of_stock_programs_are_whole(trace, name):
-    if not shutil.which(STOCK_PROGRAMS[name][0]):
-        pytest.skip(f"{name} is not installed")
-    record(trace, "--cpu=997", "--", *STOCK_PROGRAMS[name])
-    stacks = under(samples(trace), name)
-    user = Counter({stack: count for stack, count in stacks.items() if "_[k]" not in stack[1]})
-    assert user.total() > 200 and under(user, CUT).total() <= 0.01 * user.total()
+    need_program(STOCK_PROGRAMS[name][0])
+    user = Counter()
+    # A fast machine takes several runs to give enough samples for these shares.
+    while user.total() <= 200:
+        record(trace, "--cpu=997", "--", *STOCK_PROGRAMS[name])
+        stacks = under(samples(trace), name)
+        assert stacks
+        user.update({stack: count for stack, count in stacks.items() if "_[k]" not in stack[1]})
+    assert under(user, CUT).total() <= 0.01 * user.total()
     assert under(user, "__libc_start_main").total() >= 0.95 * user.total()
 
 
@@ -124,7 +130,14 @@ def test_an_exec_that_changes_privileges_is_still_sampled(trace, tmp_path):
     program = shutil.copy(HOT_SPOTS, tmp_path)
     os.chown(program, 65534, 65534)
     os.chmod(program, 0o4755)
-    record(trace, "--cpu=499", "--", program, 600)
+    with started(RECORD, "-o", trace, "--cpu=499", "--", "sh", "-c",
+                 f"echo $$; exec {program} 600000") as recorder:
+        target = int(recorder.stdout.readline())
+        try:
+            wait_until(lambda: len(replay(trace, "--event", "cpu_sample")) > 150, "it is sampled")
+        finally:
+            os.kill(target, signal.SIGKILL)
+        finish(recorder, 128 + signal.SIGKILL)
     assert under(samples(trace), "main", "three_quarters").total() > 50
 
 

@@ -16,8 +16,9 @@ from support.ageing import assert_all_leaks, leaks_in, run_phases
 from support.harness import BUILD, RECORD, record, reel, reel_json, run
 from support.heap import each_path, record_heap
 from support.needs import needs_root
-from support.processes import attached, finish, read_message, started, wait_until
-from support.reports import by_function
+from support.processes import (attached, finish, read_message, started, wait_for_idle_rounds,
+                               wait_until)
+from support.reports import by_function, leaks_so_far
 from support.targets import built
 
 NOBODY = 65534
@@ -132,17 +133,15 @@ def test_a_trace_goes_down_a_pipe(tmp_path):
 
 @each_path
 def test_a_killed_recorder_loses_at_most_a_second(tmp_path, via):
-    """On a machine that is overloaded the recorder may not get to run, so there are three tries."""
+    """The end of the second is counted in rounds of 50 ms, which wait if the machine is busy."""
     trace = tmp_path / "trace.reel"
-    for _ in range(3):
-        with ageing.recorded(trace, via, rounds=100) as recorder:
-            run_phases(recorder)
-            time.sleep(1)
-            recorder.kill()
-            run_phases(recorder)
-            finish(recorder, -signal.SIGKILL)
-        if "leak_in_phase" in by_function(leaks_in(trace)):
-            break
+    with ageing.recorded(trace, via, rounds=100) as recorder:
+        run_phases(recorder)
+        time.sleep(0.85)
+        wait_for_idle_rounds(recorder.pid, 3)
+        recorder.kill()
+        run_phases(recorder)
+        finish(recorder, -signal.SIGKILL)
     assert_all_leaks(1, trace)
     assert "ends early" in reel("leaks", trace).stderr
 
@@ -157,7 +156,9 @@ def test_a_full_disk_costs_only_the_rest_of_the_trace(tmp_path, via, options):
                      f'"$@"; status=$?; cp -r {disk} {saved}; exit $status', "sh"]
     with ageing.recorded(disk / "trace.reel", via, *options, prefix=on_small_disk) as recorder:
         run_phases(recorder)
-        time.sleep(1)
+        mounted = Path(f"/proc/{recorder.pid}/root{disk}")
+        wait_until(lambda: "leak_in_phase" in leaks_so_far(*mounted.rglob("[!.]*.reel")),
+                   "the first phase is on the disk")
         run_phases(recorder, 20)
         messages = finish(recorder, 125)[1]
     assert "ends early" in messages and "No space left on device" in messages
@@ -165,6 +166,7 @@ def test_a_full_disk_costs_only_the_rest_of_the_trace(tmp_path, via, options):
     files = list(saved.rglob("[!.]*.reel"))
     assert sum(path.stat().st_size for path in files) > 40000
     assert reel_json("info", *files)["end_reason"] != "the command ended"
+    assert by_function(leaks_in(*files))["leak_at_start"] == (7000, 7)
 
 
 @each_path
@@ -223,15 +225,19 @@ def test_the_duration_ends_a_recording_whose_output_is_backed_up(tmp_path):
 
     pipe, trace = tmp_path / "pipe", tmp_path / "trace.reel"
     os.mkfifo(pipe)
-    script = f"echo started; exec timeout 5 {BUILD}/tests/bench/churn 1 2000000000"
+    script = f"echo $$; exec {BUILD}/tests/bench/churn 1 2000000000"
     with open(os.open(pipe, os.O_RDONLY | os.O_NONBLOCK), "rb") as reader, \
             started(RECORD, "-o", pipe, "-d", "4s", "--time-resolution", "1ns", "--", "sh", "-c",
                     script) as recorder:
-        assert recorder.stdout.readline() and has_socket()
-        wait_until(lambda: not has_socket(), "the recorder lets go of its target")
+        target = int(recorder.stdout.readline())
+        try:
+            assert has_socket()
+            wait_until(lambda: not has_socket(), "the recorder lets go of its target")
+        finally:
+            os.kill(target, signal.SIGKILL)
         os.set_blocking(reader.fileno(), True)
         trace.write_bytes(reader.read())
-        assert "the duration was reached" in finish(recorder, 124)[1]
+        assert "the duration was reached" in finish(recorder, 128 + signal.SIGKILL)[1]
     reel("verify", trace)
 
 

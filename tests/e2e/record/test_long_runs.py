@@ -11,10 +11,10 @@ import pytest
 from support import ageing
 from support.ageing import assert_all_leaks, leaks_in, run_phases
 from support.harness import BUILD, RECORD, record, reel, reel_json, run
-from support.heap import each_path, record_heap
+from support.heap import each_path, record_heap, room_for
 from support.needs import needs_root
 from support.processes import attached, finish, read_message, resume, started, wait_until
-from support.reports import by_function, replay, site_of
+from support.reports import by_function, leaks_so_far, replay, site_of
 from support.targets import built
 
 KIB = 1024
@@ -39,7 +39,8 @@ def describe(trace):
 
 
 def record_phases(tmp_path, via, phases, *options):
-    return record_heap(tmp_path, via, *ageing.command(), options=options, input="x" * phases)
+    return record_heap(tmp_path, via, *ageing.command(), input="x" * phases,
+                       options=[*options, *room_for(phases * ageing.ROUNDS, via)])
 
 
 @each_path
@@ -107,8 +108,8 @@ def test_parts_outlive_a_killed_recorder_and_its_successor(tmp_path, via):
     trace, parts = tmp_path / "trace.reel", tmp_path / "trace.reel.parts"
     with ageing.recorded(trace, via, "--keep", "32KiB") as recorder:
         run_phases(recorder, 10)
-        wait_until(lambda: '"blocks": 10,' in reel("leaks", *parts.glob("0*"), "--json",
-                                                   status=None).stdout, "all is on disk")
+        wait_until(lambda: leaks_so_far(*parts.glob("0*")).get("leak_in_phase") == (500, 10),
+                   "all is on disk")
         recorder.kill()
         run_phases(recorder)
         finish(recorder, -signal.SIGKILL)
@@ -243,7 +244,7 @@ def test_threads_keep_their_identity_when_the_ids_of_ended_ones_are_reused(tmp_p
     with started(RECORD, "-o", tmp_path / "trace.reel", "--via", via, "--rotate", "1G", "--",
                  built("turnover"), 4500, 5) as recorder:
         run_phases(recorder)
-        wait_until(lambda: segments() > 1, "the ended threads are dropped", timeout=50)
+        wait_until(lambda: segments() > 1, "the ended threads are dropped")
         run_phases(recorder)
         recorder.send_signal(signal.SIGUSR1)
         wait_until((tmp_path / "trace.0002.reel").exists, "a checkpoint is written")

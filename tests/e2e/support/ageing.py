@@ -2,11 +2,13 @@
 from contextlib import contextmanager
 
 from support.harness import RECORD, reel_json
+from support.heap import room_for
 from support.processes import resume, started
 from support.reports import OWN_NAMES, by_function, site_of, up_to_main
 from support.targets import built
 
 ROUNDS = 3000
+MOST_PHASES = 21  # that a test runs
 
 
 def command(rounds=ROUNDS):
@@ -16,8 +18,8 @@ def command(rounds=ROUNDS):
 @contextmanager
 def recorded(trace, via, *options, prefix=(), rounds=ROUNDS):
     """The recorder, once the target has started. Its `target` is that pid."""
-    with started(*prefix, RECORD, "-o", trace, "--via", via, *options, "--",
-                 *command(rounds)) as recorder:
+    with started(*prefix, RECORD, "-o", trace, "--via", via, *room_for(MOST_PHASES * rounds, via),
+                 *options, "--", *command(rounds)) as recorder:
         recorder.target = int(recorder.stdout.readline())
         yield recorder
 

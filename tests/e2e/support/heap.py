@@ -28,6 +28,15 @@ def one_block_each(sizes):
     return {function: (size, 1) for function, size in sizes.items()}
 
 
+def room_for(allocations, via="uprobe"):
+    """Options for a BPF buffer that holds a whole run, however little CPU time the recorder gets.
+
+    An allocation and its free take up to 512 bytes, and half of a buffer may go to stack bytes. The
+    preload library needs none of this, since it waits for the recorder.
+    """
+    return [] if via == "preload" else [f"--buffer-size={allocations}KiB"]
+
+
 def record_heap(tmp_path, via, *command, options=(), **run_options):
     """Returns the trace and the finished recorder."""
     trace = tmp_path / "trace.reel"

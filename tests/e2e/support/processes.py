@@ -1,7 +1,9 @@
 """Starts processes, and keeps in step with them."""
+import os
 import subprocess
 import time
 from contextlib import contextmanager
+from pathlib import Path
 
 from support.harness import RECORD
 
@@ -26,12 +28,26 @@ def attached(trace, pids, *options, prefix=(), program=RECORD):
         yield recorder
 
 
-def wait_until(condition, what, timeout=120):
+def wait_until(condition, what, timeout=120, interval=0.1):
     deadline = time.monotonic() + timeout
     while not (result := condition()):
         assert time.monotonic() < deadline, f"gave up waiting until {what}"
-        time.sleep(0.1)
+        time.sleep(interval)
     return result
+
+
+def wait_for_idle_rounds(pid, rounds):
+    """Waits until a process's main thread has slept that often, and then all its threads sleep."""
+    def status(tid, field):
+        return Path(f"/proc/{pid}/task/{tid}/status").read_text().split(f"\n{field}:")[1].split()[0]
+
+    def sleeps():
+        return int(status(pid, "voluntary_ctxt_switches"))
+
+    enough = sleeps() + rounds
+    wait_until(lambda: sleeps() >= enough and all(
+        status(tid, "State") == "S" for tid in os.listdir(f"/proc/{pid}/task")), "it is idle",
+        interval=0.005)
 
 
 def resume(process):

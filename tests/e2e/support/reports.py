@@ -35,6 +35,12 @@ def by_function(report, module=None):
     return dict(totals)
 
 
+def leaks_so_far(*files):
+    """`by_function` of a trace that is being written, whose files may be absent or come and go."""
+    output = reel("leaks", *files, "--json", OWN_NAMES, status=None).stdout
+    return by_function(json.loads(output)) if output else {}
+
+
 def site_of(report, function):
     [site] = [site for site in report["sites"] if functions(site)[0] == function]
     return site
