@@ -42,10 +42,15 @@ if(REEL_RECORDER)
 
   # libbpf and the rest are linked in, so the program runs on a host that has none of them.
   add_executable(reel-record-static EXCLUDE_FROM_ALL $<TARGET_OBJECTS:reel_record_main>)
-  target_link_libraries(reel-record-static PRIVATE -static $<TARGET_FILE:reel_recorder>
-    $<TARGET_FILE:reel_unwind> $<TARGET_FILE:reel_live> $<TARGET_FILE:reel_format> $<TARGET_FILE:reel_common> bpf elf capstone iberty zstd z xxhash m
+  # The layers are named as files, since as targets they would bring the shared libraries along.
+  foreach(layer recorder_cli recorder_session recorder_sources recorder_stacks recorder_uprobes
+      recorder_targets recorder_kernel recorder_pipeline recorder_system agent live format unwind
+      common)
+    target_link_libraries(reel-record-static PRIVATE $<TARGET_FILE:reel_${layer}>)
+    add_dependencies(reel-record-static reel_${layer})
+  endforeach()
+  target_link_libraries(reel-record-static PRIVATE -static bpf elf capstone iberty zstd z xxhash m
     Threads::Threads)
-  add_dependencies(reel-record-static reel_recorder reel_format reel_common)
   set_target_properties(reel-record-static PROPERTIES OUTPUT_NAME reel-record
     RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
   install(TARGETS reel-record-static DESTINATION bin COMPONENT portable EXCLUDE_FROM_ALL)

@@ -1,10 +1,16 @@
 pkg_check_modules(CAPSTONE REQUIRED IMPORTED_TARGET capstone)
 
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.c)
-list(FILTER sources EXCLUDE REGEX "^cli/main\\.c$|^agent/")
-add_library(reel_recorder STATIC ${sources})
-target_link_libraries(reel_recorder PUBLIC reel_live reel_agent reel_bpf PkgConfig::CAPSTONE
-  Threads::Threads)
+add_layer(recorder_system system reel_common Threads::Threads)
+add_layer(recorder_pipeline pipeline reel_recorder_system reel_live)
+add_layer(recorder_kernel kernel reel_recorder_system reel_format reel_bpf)
+add_layer(recorder_targets targets reel_recorder_kernel reel_recorder_pipeline reel_agent)
+add_layer(recorder_stacks stacks reel_recorder_targets)
+add_layer(recorder_uprobes uprobes reel_recorder_targets PkgConfig::CAPSTONE)
+add_layer(recorder_sources sources reel_recorder_stacks reel_recorder_uprobes)
+add_layer(recorder_session session reel_recorder_sources)
+add_layer(recorder_cli cli reel_recorder_session)
+# Unit tests and fuzzers link to all of it by this name.
+add_library(reel_recorder ALIAS reel_recorder_cli)
 
 add_library(reel_record_main OBJECT cli/main.c)
 target_link_libraries(reel_record_main PUBLIC reel_recorder)

@@ -2,24 +2,11 @@
 
 #include <bpf/btf.h>
 #include <linux/capability.h>
-#include <string.h>
 
 #include "recorder/kernel/features.h"
 #include "recorder/session/session.h"
 #include "recorder/sources/heap_agent/method.h"
 #include "recorder/system/user.h"
-
-/* What one trial found. */
-struct finding {
-	struct error *refusal;
-	struct buffer details;
-};
-
-static void finding_deinit(struct finding *finding)
-{
-	error_destroy(finding->refusal);
-	buffer_deinit(&finding->details);
-}
 
 static void print_verdict(const char *what, const char *verdict, const char *text)
 {
@@ -31,45 +18,44 @@ static void print_row(const char *what, bool allowed, const char *text)
 	print_verdict(what, allowed ? "yes" : "no", text);
 }
 
-static void print_finding(const char *what, const struct finding *finding)
+static void print_outcome(const char *what, const struct error *refusal, const char *details)
 {
-	print_row(what, !finding->refusal,
-		  finding->refusal ? error_message(finding->refusal)
-				   : (const char *)finding->details.bytes ?: "");
+	print_row(what, !refusal, refusal ? error_message(refusal) : details);
 }
 
-static void add_detail(struct finding *finding, const char *lead, const char *lines)
+static void add_detail(struct buffer *details, const char *lead, const char *lines)
 {
 	if (!lines[0])
 		return;
-	buffer_printf(&finding->details, "%s%s", finding->details.size ? "; " : "", lead);
+	buffer_printf(details, "%s%s", details->size ? "; " : "", lead);
 	for (; *lines; lines++)
-		buffer_printf(&finding->details, *lines == '\n' ? ", " : "%c", *lines);
+		buffer_printf(details, *lines == '\n' ? ", " : "%c", *lines);
 }
 
-static void describe_trial(const struct pipeline *pipeline, struct finding *finding)
+static void describe_trial(const struct pipeline *pipeline, struct buffer *details)
 {
 	const struct catalog *catalog = &pipeline->catalog;
 	const struct trace_header *header = &pipeline->header;
-	add_detail(finding, "samples ", catalog_string(catalog, header->cpu_event));
-	add_detail(finding, "has ", catalog_string(catalog, header->counters));
-	add_detail(finding, "lacks ", catalog_string(catalog, header->unavailable_counters));
+	add_detail(details, "samples ", catalog_string(catalog, header->cpu_event));
+	add_detail(details, "has ", catalog_string(catalog, header->counters));
+	add_detail(details, "lacks ", catalog_string(catalog, header->unavailable_counters));
 	MAP_FOR_EACH(entry, &pipeline->warnings)
-		add_detail(finding, "", catalog_string(catalog, entry->key));
+		add_detail(details, "", catalog_string(catalog, entry->key));
 }
 
-/* Sets up a real session with this source, as far as that goes without a target. */
-static void check_source(const char *what, enum source source, struct finding *finding)
+/* Sets up a real session with this source and prints the outcome. Returns the refusal, if any. */
+static struct error *check_source(const char *what, enum source source)
 {
-	const struct record_config config = { .sources = source,
-					      .cpu.frequency = CPU_DEFAULT_FREQUENCY };
+	const struct record_config config = { source, .cpu.frequency = CPU_DEFAULT_FREQUENCY };
 	struct session session;
-	finding->refusal = session_init(&session, &config) ?: session_try(&session);
-	if (!finding->refusal)
-		describe_trial(&session.pipeline, finding);
+	struct error *refusal = session_init(&session, &config) ?: session_try(&session);
+	struct buffer details CLEANUP(buffer_deinit) = { 0 };
+	if (!refusal)
+		describe_trial(&session.pipeline, &details);
 	session_deinit(&session);
 	close_if_open(&session.signals);
-	print_finding(what, finding);
+	print_outcome(what, refusal, (const char *)details.bytes ?: "");
+	return refusal;
 }
 
 static void check_preload(void)
@@ -82,11 +68,11 @@ static void check_preload(void)
 			  " beside reel-record, or in ../lib/reel from there");
 }
 
-static void check_kernel_counting(const struct finding *counters)
+static void check_kernel_counting(const struct error *no_counters)
 {
-	if (counters->refusal) {
-		print_finding("--count kernel:", counters);
-		print_finding("--count bpf:", counters);
+	if (no_counters) {
+		print_outcome("--count kernel:", no_counters, "");
+		print_outcome("--count bpf:", no_counters, "");
 		return;
 	}
 	struct btf *types = btf__load_vmlinux_btf();
@@ -126,16 +112,12 @@ static void check_other_users(void)
 
 void check_machine(void)
 {
-	struct finding uprobes CLEANUP(finding_deinit) = { 0 };
-	struct finding cpu CLEANUP(finding_deinit) = { 0 };
-	struct finding kmem CLEANUP(finding_deinit) = { 0 };
-	struct finding counters CLEANUP(finding_deinit) = { 0 };
 	check_preload();
-	check_source("--heap --via uprobe", SOURCE_HEAP, &uprobes);
-	check_source("--cpu", SOURCE_CPU, &cpu);
-	check_source("--kmem", SOURCE_KMEM, &kmem);
-	check_source("--counters", SOURCE_COUNTERS, &counters);
-	print_finding("--count user:", counters.refusal ? &counters : &uprobes);
-	check_kernel_counting(&counters);
+	struct error *no_uprobes AUTO_ERROR = check_source("--heap --via uprobe", SOURCE_HEAP);
+	error_destroy(check_source("--cpu", SOURCE_CPU));
+	error_destroy(check_source("--kmem", SOURCE_KMEM));
+	struct error *no_counters AUTO_ERROR = check_source("--counters", SOURCE_COUNTERS);
+	print_outcome("--count user:", no_counters ?: no_uprobes, "");
+	check_kernel_counting(no_counters);
 	check_other_users();
 }

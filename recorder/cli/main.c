@@ -18,8 +18,7 @@ static int wait_for_command(struct launch *launch, int signals)
 		poll(&(struct pollfd){ signals, POLLIN, 0 }, 1, -1);
 		struct received_signal signal = signals_take(signals);
 		launch_update(launch);
-		if (launch->state != LAUNCH_ENDED && signal_asks_to_stop(signal.number) &&
-		    !signal.from_terminal)
+		if (launch->state != LAUNCH_ENDED && signal.asks_to_stop && !signal.from_terminal)
 			return 128 + signal.number;
 	}
 	return launch_exit_status(launch);

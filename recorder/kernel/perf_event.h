@@ -2,7 +2,6 @@
 #pragma once
 
 #include <linux/perf_event.h>
-#include <time.h>
 
 #include "common/buffer.h"
 #include "common/vector.h"

@@ -37,13 +37,9 @@ struct flight {
 	bool finished;
 };
 
-struct part_name {
-	char text[32];
-};
-
-static struct part_name part_name(uint64_t number)
+static struct path_text part_name(uint64_t number)
 {
-	struct part_name name;
+	struct path_text name;
 	snprintf(name.text, sizeof(name.text), "%06" PRIu64 ".reel", number);
 	return name;
 }
@@ -209,7 +205,7 @@ bool flight_end_dump(struct flight *flight, bool wait)
 	struct copy *copy = &flight->copy;
 	if (!copy->queue)
 		return true;
-	if (!wait && write_queue_is_busy(copy->queue))
+	if (!wait && write_queue_backlog(copy->queue))
 		return false;
 	struct error *error = end_copy(copy);
 	if (error) {

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "recorder/pipeline/binary_heap.h"
+
 static void free_readings(const struct event *event)
 {
 	if (event->kind == EVENT_COUNTERS)
@@ -55,14 +57,7 @@ static struct event take_straggler(struct order *order)
 	struct waiting_event *heap = order->stragglers.items;
 	struct event earliest = heap[0].event;
 	size_t count = --order->stragglers.count;
-	size_t at = 0;
-	for (size_t child = 1; child < count; at = child, child = 2 * at + 1) {
-		child += child + 1 < count && comes_before(&heap[child + 1], &heap[child]);
-		if (!comes_before(&heap[child], &heap[count]))
-			break;
-		heap[at] = heap[child];
-	}
-	heap[at] = heap[count];
+	BINARY_HEAP_SIFT_DOWN(heap, count, 0, heap[count], comes_before);
 	return earliest;
 }
 

@@ -320,7 +320,7 @@ bool output_is_full(const struct output *output)
 
 bool output_is_backed_up(const struct output *output)
 {
-	return write_queue_is_backed_up(output->queue);
+	return write_queue_backlog(output->queue) > WRITE_QUEUE_CAPACITY / 3 * 2;
 }
 
 struct error *output_finish(struct output *output, uint64_t time, const char *reason)

@@ -9,8 +9,6 @@
 #include "common/units.h"
 #include "recorder/system/signals.h"
 
-#define BACKLOG (16 * MIB)
-#define MAX_QUEUED (24 * MIB)
 #define COPY_STEP (128 * KIB)
 
 struct piece {
@@ -148,7 +146,7 @@ static struct error *wait_until_at_most(struct write_queue *queue, size_t size)
 static struct error *append(struct write_queue *queue, struct piece *piece)
 {
 	pthread_mutex_lock(&queue->lock);
-	struct error *error = wait_until_at_most(queue, MAX_QUEUED);
+	struct error *error = wait_until_at_most(queue, WRITE_QUEUE_CAPACITY);
 	if (error) {
 		piece_destroy(piece);
 	} else {
@@ -186,20 +184,12 @@ struct error *write_queue_copy(struct write_queue *queue, int descriptor, int so
 	return append(queue, piece);
 }
 
-bool write_queue_is_busy(struct write_queue *queue)
+size_t write_queue_backlog(struct write_queue *queue)
 {
 	pthread_mutex_lock(&queue->lock);
-	bool busy = queue->first && !queue->failure;
+	size_t backlog = queue->failure ? 0 : queue->queued;
 	pthread_mutex_unlock(&queue->lock);
-	return busy;
-}
-
-bool write_queue_is_backed_up(struct write_queue *queue)
-{
-	pthread_mutex_lock(&queue->lock);
-	bool backed_up = queue->queued > BACKLOG && !queue->failure;
-	pthread_mutex_unlock(&queue->lock);
-	return backed_up;
+	return backlog;
 }
 
 struct error *write_queue_drain(struct write_queue *queue)

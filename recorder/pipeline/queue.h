@@ -6,6 +6,9 @@
 
 #include "common/error.h"
 
+/* Adding waits while more bytes than this are queued. */
+enum { WRITE_QUEUE_CAPACITY = 24 << 20 };
+
 struct write_queue;
 
 MUST_CHECK struct error *write_queue_create(struct write_queue **queue);
@@ -24,11 +27,8 @@ MUST_CHECK struct error *write_queue_add(struct write_queue *queue, int descript
 MUST_CHECK struct error *write_queue_copy(struct write_queue *queue, int descriptor, int source,
 					  uint64_t offset, uint64_t size);
 
-/* Whether draining would wait. */
-bool write_queue_is_busy(struct write_queue *queue);
-
-/* Whether adding will soon wait. */
-bool write_queue_is_backed_up(struct write_queue *queue);
+/* How many bytes are still to be written; 0 after a failure, since nothing waits then. */
+size_t write_queue_backlog(struct write_queue *queue);
 
 /* Waits, in the same way, until all is written. */
 MUST_CHECK struct error *write_queue_drain(struct write_queue *queue);

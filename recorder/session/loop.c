@@ -40,7 +40,7 @@ static struct error *handle_signals(struct loop *loop)
 	bool has_command = session->config->target.kind == TARGET_COMMAND;
 	for (struct received_signal signal; (signal = signals_take(session->signals)).number;) {
 		uint64_t grace = signal.from_terminal && has_command ? INTERRUPT_GRACE : 0;
-		if (signal_asks_to_stop(signal.number))
+		if (signal.asks_to_stop)
 			end_by(loop, clock_now() + grace, "stopped by a signal");
 		else if (signal.number == SIGUSR1)
 			TRY(output_request_file(session->output, trace_time(session, clock_now())));
@@ -54,7 +54,7 @@ static struct error *read_records(struct session *session, uint64_t *read_until,
 				  struct round_wishes *wishes)
 {
 	uint64_t now = *read_until = clock_now();
-	TRY(targets_catch_up(&session->targets, now));
+	TRY(watcher_catch_up(session->targets.watcher, now));
 	TRY(scope_update(&session->targets));
 	TRY(source_set_update(&session->sources, wishes));
 	if (session->transport)
@@ -137,12 +137,11 @@ static struct error *finish(struct session *session)
 	struct targets *targets = &session->targets;
 	launch_release(&targets->launch);
 	uint64_t stopped_at = clock_now();
-	TRY(targets_catch_up(targets, stopped_at));
+	TRY(watcher_catch_up(targets->watcher, stopped_at));
 	TRY(targets_warn_of_survivors(targets));
 	TRY(source_set_stop(&session->sources, stopped_at));
-	struct round_wishes ignored;
 	for (uint64_t until = 0, end = clock_now(); until < end;)
-		TRY(read_records(session, &until, &ignored));
+		TRY(read_records(session, &until, &NO_WISHES));
 	if (session->core && (uint64_t)sysconf(_SC_NPROCESSORS_ONLN) > pipeline->header.cpu_count)
 		TRY(pipeline_warn(
 			pipeline, SOURCE_ALL, EVERY_PROCESS,

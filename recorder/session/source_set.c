@@ -11,30 +11,33 @@ extern const struct source_type cpu_source;
 extern const struct source_type counters_source;
 extern const struct source_type rss_source;
 
-/* Calls a hook of every source that has it, and returns the first error. */
+/* Calls a hook of every source that has it, up to the first error, which it yields. */
 #define CALL_EACH(set, hook, ...)                                                                  \
-	do {                                                                                       \
+	({                                                                                         \
+		struct error *first_ = NULL;                                                       \
 		VECTOR_FOR_EACH(source, &(set)->active) {                                          \
-			if (source->type->hook)                                                    \
-				TRY(source->type->hook(source->state, ##__VA_ARGS__));             \
+			if (!first_ && source->type->hook)                                         \
+				first_ = source->type->hook(source->state, ##__VA_ARGS__);         \
 		}                                                                                  \
-	} while (0)
+		first_;                                                                            \
+	})
 
 struct error *source_set_init(struct source_set *set, const struct record_config *config)
 {
 	*set = (struct source_set){ .losses_checked_at = clock_now() };
-	struct heap_choice heap = { 0 };
-	if (config->sources & SOURCE_HEAP)
-		TRY(choose_heap_method(&config->target, config->via, &heap));
-	set->agent = (struct agent_config){ config->buffer_size, heap.obstacle };
+	set->agent.ring_size = config->buffer_size;
+	enum heap_method via = config->via;
+	bool heap = config->sources & SOURCE_HEAP;
+	if (heap)
+		TRY(choose_heap_method(&config->target, &via, &set->agent.obstacle));
 	bool counts_user = count_requests_have(&config->counters.functions, COUNT_USER);
 
 	const struct {
 		bool is_wanted;
 		struct active_source source;
 	} table[] = {
-		{ heap.method == VIA_PRELOAD, { &agent_heap_source, .config = &set->agent } },
-		{ heap.method == VIA_UPROBE, { &uprobe_heap_source, .uses_uprobes = true } },
+		{ heap && via == VIA_PRELOAD, { &agent_heap_source, .config = &set->agent } },
+		{ heap && via == VIA_UPROBE, { &uprobe_heap_source, .uses_uprobes = true } },
 		{ config->sources & SOURCE_CPU, { &cpu_source, .config = &config->cpu } },
 		{ config->sources & SOURCE_COUNTERS,
 		  { &counters_source, &config->counters, .uses_uprobes = counts_user } },
@@ -56,6 +59,7 @@ void source_set_deinit(struct source_set *set)
 	VECTOR_FOR_EACH(source, &set->active) {
 		if (source->state)
 			source->type->destroy(source->state);
+		free(source->state);
 	}
 	vector_deinit(&set->active);
 }
@@ -67,15 +71,16 @@ struct error *source_set_create(struct source_set *set, struct source_context co
 		if (source->type->take_record)
 			set->routes[source->type->wire].source = source;
 		context.config = source->config;
-		TRY(source->type->create(&context, &source->state));
+		source->state = calloc(1, source->type->state_size);
+		TRY(source->state ? source->type->create(source->state, &context)
+				  : error_no_memory());
 	}
 	return NULL;
 }
 
 struct error *source_set_check(struct source_set *set)
 {
-	CALL_EACH(set, check);
-	return NULL;
+	return CALL_EACH(set, check);
 }
 
 int source_set_prepare_command(void *set)
@@ -90,50 +95,34 @@ int source_set_prepare_command(void *set)
 
 struct error *source_set_start(struct source_set *set)
 {
-	CALL_EACH(set, start);
-	return NULL;
+	return CALL_EACH(set, start);
 }
 
 struct error *source_set_notice(struct source_set *set, const struct process_change *change)
 {
-	if (!set->stopped)
-		CALL_EACH(set, notice, change);
-	return NULL;
+	return set->stopped ? NULL : CALL_EACH(set, notice, change);
 }
 
 struct error *source_set_update(struct source_set *set, struct round_wishes *wishes)
 {
-	*wishes = NO_WISHES;
-	VECTOR_FOR_EACH(source, &set->active) {
-		struct round_wishes own = NO_WISHES;
-		if (source->type->update && !set->stopped)
-			TRY(source->type->update(source->state, &own));
-		wishes->longest_sleep = MIN(wishes->longest_sleep, own.longest_sleep);
-		wishes->complete_until = MIN(wishes->complete_until, own.complete_until);
-		wishes->has_more_work |= own.has_more_work;
-		wishes->is_pressed |= own.is_pressed;
-	}
-	return NULL;
+	return set->stopped ? NULL : CALL_EACH(set, update, wishes);
 }
 
 struct error *source_set_release(struct source_set *set, uint64_t until)
 {
-	CALL_EACH(set, release, until);
-	return NULL;
+	return CALL_EACH(set, release, until);
 }
 
 struct error *source_set_stop(struct source_set *set, uint64_t time)
 {
 	set->stopped = true;
-	CALL_EACH(set, stop, time);
-	CALL_EACH(set, settle);
-	return NULL;
+	TRY(CALL_EACH(set, stop, time));
+	return CALL_EACH(set, settle);
 }
 
 struct error *source_set_finish(struct source_set *set)
 {
-	CALL_EACH(set, finish);
-	return NULL;
+	return CALL_EACH(set, finish);
 }
 
 struct error *source_set_take_record(void *context, const struct wire_header *header, size_t size)

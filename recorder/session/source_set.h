@@ -42,7 +42,6 @@ MUST_CHECK struct error *source_set_start(struct source_set *set);
 int source_set_prepare_command(void *set);
 MUST_CHECK struct error *source_set_notice(struct source_set *set,
 					   const struct process_change *change);
-/* *wishes becomes the strictest that any source has. */
 MUST_CHECK struct error *source_set_update(struct source_set *set, struct round_wishes *wishes);
 MUST_CHECK struct error *source_set_release(struct source_set *set, uint64_t until);
 MUST_CHECK struct error *source_set_stop(struct source_set *set, uint64_t time);

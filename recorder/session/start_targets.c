@@ -4,18 +4,11 @@
 #include "recorder/system/clock.h"
 #include "recorder/targets/commands.h"
 
-/* There is no round yet to which the sources' wishes could apply. */
-static struct error *set_first_probes(struct session *session)
-{
-	struct round_wishes ignored;
-	return source_set_update(&session->sources, &ignored);
-}
-
 static struct error *attach_to_processes(struct session *session)
 {
 	TRY(targets_attach(&session->targets));
 	TRY(source_set_start(&session->sources));
-	return set_first_probes(session);
+	return source_set_update(&session->sources, &NO_WISHES);
 }
 
 /* Sets probes in the libraries that the loader has mapped. */
@@ -25,8 +18,8 @@ static struct error *probe_held_command(struct session *session)
 	if (launch->state == LAUNCH_HELD && procfs_is_32_bit(launch->pid))
 		return error_create("%s is a 32-bit program; only 64-bit ones can be traced",
 				    launch->name);
-	TRY(targets_catch_up(&session->targets, clock_now()));
-	return set_first_probes(session);
+	TRY(watcher_catch_up(session->targets.watcher, clock_now()));
+	return source_set_update(&session->sources, &NO_WISHES);
 }
 
 /*
@@ -39,14 +32,14 @@ static struct error *probe_command(struct session *session)
 	const uint64_t patience = 2 * SECOND;
 
 	struct launch *launch = &session->targets.launch;
-	launch_wait_for_hold(launch);
+	launch_wait_for_hold(launch, UINT64_MAX);
 	TRY(probe_held_command(session));
 	if (!count_requests_have(&session->config->counters.functions, COUNT_USER))
 		return NULL;
 	uint64_t deadline = clock_now() + patience;
 	while (launch->state == LAUNCH_HELD && launch_is_in_wrapper(launch)) {
 		launch_resume(launch);
-		launch_wait_for_hold_until(launch, deadline);
+		launch_wait_for_hold(launch, deadline);
 		TRY(probe_held_command(session));
 	}
 	return NULL;

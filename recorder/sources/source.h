@@ -19,7 +19,7 @@ struct source_context {
 	struct kernel_names *kernel_names;
 };
 
-/* What a source asks of the current round of the loop. It starts as NO_WISHES. */
+/* What the sources ask of one round of the loop. Each only lowers a time or sets a flag. */
 struct round_wishes {
 	uint64_t longest_sleep; /* before the next round */
 	uint64_t complete_until; /* events after this time must wait, as the source may have more */
@@ -38,12 +38,13 @@ struct source_record {
 };
 
 struct source_type {
+	size_t state_size; /* the hooks get that many bytes, which start zeroed */
 	/* A source uses BPF if it has `take_record`, and then needs both of these: */
 	enum wire_source wire; /* what its programs put into their records; no other source's */
 	enum source source; /* what the loss of those records is reported under */
 
 	/* Loads programs and fills in the header. Nothing is traced yet, and no command forked. */
-	struct error *(*create)(const struct source_context *context, void **state);
+	struct error *(*create)(void *state, const struct source_context *context);
 
 	/* Only in a trial, which ends here: tries on the recorder itself what `create` has not. */
 	struct error *(*check)(void *state);
@@ -77,6 +78,6 @@ struct source_type {
 	/* The last record has come and the last release is done. Only warnings may be added. */
 	struct error *(*finish)(void *state);
 
-	/* Also runs after `create` has failed, if that set *state. */
+	/* Releases what the state holds. It also runs after `create` has failed. */
 	void (*destroy)(void *state);
 };

@@ -10,9 +10,6 @@
 #include "common/units.h"
 #include "recorder/system/clock.h"
 
-#define KALLSYMS "/proc/kallsyms"
-#define MODULES "/proc/modules"
-
 /* Reading the symbols takes some 60 ms, so a machine that keeps loading code must not force it. */
 #define MIN_READ_INTERVAL SECOND
 
@@ -27,18 +24,6 @@ void kernel_names_deinit(struct kernel_names *names)
 	vector_deinit(&names->programs);
 }
 
-bool kernel_names_are_readable(void)
-{
-	FILE *file AUTO_FCLOSE = fopen(KALLSYMS, "re");
-	for (char line[1024]; file && fgets(line, sizeof(line), file);) {
-		char *rest;
-		uint64_t address = strtoull(line, &rest, 16);
-		if (strncmp(rest, " T ", 3) == 0)
-			return address;
-	}
-	return false;
-}
-
 /* These change when a BPF program, or a module, is loaded or unloaded. */
 static uint64_t fingerprint_programs(void)
 {
@@ -51,7 +36,7 @@ static uint64_t fingerprint_programs(void)
 static uint64_t fingerprint_modules(void)
 {
 	uint64_t fingerprint = 0;
-	FILE *file AUTO_FCLOSE = fopen(MODULES, "re");
+	FILE *file AUTO_FCLOSE = fopen(KERNEL_MODULES, "re");
 	for (char line[4096]; file && fgets(line, sizeof(line), file);) {
 		const char *address = strstr(line, " 0x") ?: "";
 		fingerprint +=
@@ -138,7 +123,7 @@ struct error *kernel_names_update(struct kernel_names *names, uint64_t time)
 		if (names->read_at && now < names->read_at + MIN_READ_INTERVAL)
 			return NULL;
 		kernel_names_deinit(names);
-		TRY(kernel_symbols_init(&names->symbols, KALLSYMS, MODULES));
+		TRY(kernel_symbols_init(&names->symbols, KALLSYMS, KERNEL_MODULES));
 		uint64_t programs_read = 0;
 		TRY(read_programs(names, &programs_read));
 		names->read_at = now;

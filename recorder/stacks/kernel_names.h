@@ -2,7 +2,7 @@
 #pragma once
 
 #include "common/map.h"
-#include "recorder/stacks/kernel_symbols.h"
+#include "recorder/kernel/symbols.h"
 
 /* A function of a BPF program. */
 struct program_code {
@@ -26,9 +26,6 @@ struct kernel_names {
 };
 
 void kernel_names_deinit(struct kernel_names *names);
-
-/* False if the kernel hides its addresses from this process. */
-bool kernel_names_are_readable(void);
 
 /* Reads the symbols if they do not cover the code that was there at `time`, and if it may. */
 MUST_CHECK struct error *kernel_names_update(struct kernel_names *names, uint64_t time);

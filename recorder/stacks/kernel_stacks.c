@@ -1,9 +1,9 @@
 #include "recorder/stacks/kernel_stacks.h"
 
 #include <bpf/bpf.h>
-#include <linux/perf_event.h>
 #include <string.h>
 
+#include "recorder/kernel/machine.h"
 #include "recorder/kernel/perf_event.h"
 
 struct error *kernel_stacks_init(struct kernel_stacks *stacks, struct pipeline *pipeline,
@@ -18,7 +18,7 @@ struct error *kernel_stacks_init(struct kernel_stacks *stacks, struct pipeline *
 	};
 	if (!stacks->max_frames || bpf_map__set_value_size(map, stacks->max_frames * 8) != 0)
 		return error_create("cannot take kernel stacks: raise kernel.perf_event_max_stack");
-	if (kernel_names_are_readable())
+	if (kernel_symbols_have_addresses())
 		return NULL;
 	return pipeline_warn(pipeline, source, EVERY_PROCESS,
 			     "kernel functions have no names, since /proc/kallsyms hides their "
@@ -36,17 +36,11 @@ static const char *frame_name(const struct catalog *catalog, uint32_t frame)
 	return catalog_string(catalog, catalog_frame(catalog, frame)->name);
 }
 
-/* The kernel's ways in for interrupts and exceptions. */
-static bool is_entry_stub(const char *name)
-{
-	return strncmp(name, "asm_", 4) == 0;
-}
-
 bool kernel_stack_is_in_interrupt(const struct catalog *catalog, uint32_t stack)
 {
 	for (; stack > STACK_CUT; stack = catalog_stack(catalog, stack)->parent) {
 		const char *name = frame_name(catalog, catalog_stack(catalog, stack)->frame);
-		if (is_entry_stub(name) || strstr(name, "do_softirq"))
+		if (kernel_function_is_entry_stub(name) || strstr(name, "do_softirq"))
 			return true;
 	}
 	return false;
@@ -64,7 +58,6 @@ static struct error *add_frames(struct catalog *catalog, const uint32_t *innermo
 static struct error *name_stack(struct kernel_stacks *stacks, const __u64 *addresses, uint64_t time,
 				uint32_t *stack, bool *lasting)
 {
-	struct catalog *catalog = stacks->catalog;
 	uint32_t frames[KERNEL_STACK_MAX_FRAMES];
 	size_t count = 0;
 	size_t index = 0;
@@ -73,15 +66,15 @@ static struct error *name_stack(struct kernel_stacks *stacks, const __u64 *addre
 		/* A precise event's stack is perf's own, which has markers in it. */
 		if (addresses[index] >= PERF_CONTEXT_MAX)
 			continue;
-		TRY(kernel_names_find(stacks->names, catalog, addresses[index] - !exact, time,
-				      &frames[count], lasting));
-		const char *name = frame_name(catalog, frames[count]);
-		exact = is_entry_stub(name);
+		TRY(kernel_names_find(stacks->names, stacks->catalog, addresses[index] - !exact,
+				      time, &frames[count], lasting));
+		const char *name = frame_name(stacks->catalog, frames[count]);
+		exact = kernel_function_is_entry_stub(name);
 		/* Frames without names all look alike, and one says as much as many. */
 		count += name[0] || !count || frames[count] != frames[count - 1];
 	}
 	*stack = !count || index == stacks->max_frames ? STACK_CUT : STACK_EMPTY;
-	return add_frames(catalog, frames, count, stack);
+	return add_frames(stacks->catalog, frames, count, stack);
 }
 
 struct error *kernel_stacks_take_record(struct kernel_stacks *stacks,

@@ -2,10 +2,10 @@
 
 #include <pthread.h>
 #include <string.h>
-#include <time.h>
 
 #include "common/units.h"
 
+/* How far CLOCK_MONOTONIC is ahead of the kernel's clock in this process's time namespace. */
 static int64_t namespace_offset;
 
 static void read_namespace_offset(void)
@@ -22,32 +22,26 @@ static void read_namespace_offset(void)
 	namespace_offset = seconds * (int64_t)SECOND + strtoll(rest, NULL, 10);
 }
 
-/* How far CLOCK_MONOTONIC is ahead of the kernel's clock in this process's time namespace. */
-static int64_t clock_namespace_offset(void)
+uint64_t clock_read(clockid_t clock)
 {
-	static pthread_once_t once = PTHREAD_ONCE_INIT;
-	pthread_once(&once, read_namespace_offset);
-	return namespace_offset;
-}
-
-static uint64_t read_clock(clockid_t clock)
-{
-	struct timespec time;
+	struct timespec time = { 0 };
 	clock_gettime(clock, &time);
 	return time.tv_sec * SECOND + time.tv_nsec;
 }
 
 uint64_t clock_now(void)
 {
-	return read_clock(CLOCK_MONOTONIC) - clock_namespace_offset();
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
+	pthread_once(&once, read_namespace_offset);
+	return clock_read(CLOCK_MONOTONIC) - namespace_offset;
 }
 
 uint64_t clock_wall_time(void)
 {
-	return read_clock(CLOCK_REALTIME);
+	return clock_read(CLOCK_REALTIME);
 }
 
 uint64_t clock_since_boot(void)
 {
-	return read_clock(CLOCK_BOOTTIME);
+	return clock_read(CLOCK_BOOTTIME);
 }

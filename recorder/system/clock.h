@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdint.h>
+#include <time.h>
 
 uint64_t clock_now(void);
 
@@ -10,3 +11,6 @@ uint64_t clock_wall_time(void);
 
 /* Unlike clock_now, this runs on while the machine is suspended. */
 uint64_t clock_since_boot(void);
+
+/* Any clock in nanoseconds, or 0 if it cannot be read, as when its process has gone. */
+uint64_t clock_read(clockid_t clock);

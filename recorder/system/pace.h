@@ -1,8 +1,6 @@
 /* Spaces out a job that the recorder repeats: every 100 ms, or so that it takes 2% of a CPU. */
 #pragma once
 
-#include <time.h>
-
 #include "common/units.h"
 #include "recorder/system/clock.h"
 
@@ -13,9 +11,7 @@ struct pace {
 
 static inline struct pace pace_begin(void)
 {
-	struct timespec used;
-	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
-	return (struct pace){ clock_now(), used.tv_sec * SECOND + used.tv_nsec };
+	return (struct pace){ clock_now(), clock_read(CLOCK_THREAD_CPUTIME_ID) };
 }
 
 /* When the job that has just ended is next due. */

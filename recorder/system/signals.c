@@ -36,16 +36,11 @@ struct received_signal signals_take(int descriptor)
 	struct signalfd_siginfo received;
 	if (read(descriptor, &received, sizeof(received)) != sizeof(received))
 		return (struct received_signal){ 0 };
-	return (struct received_signal){ (int)received.ssi_signo, received.ssi_code == SI_KERNEL };
-}
-
-bool signal_asks_to_stop(int number)
-{
-	for (size_t index = 0; index < ARRAY_LENGTH(stop_signals); index++) {
-		if (number == stop_signals[index])
-			return true;
-	}
-	return false;
+	struct received_signal signal = { .number = (int)received.ssi_signo };
+	signal.from_terminal = received.ssi_code == SI_KERNEL;
+	for (size_t index = 0; index < ARRAY_LENGTH(stop_signals); index++)
+		signal.asks_to_stop |= signal.number == stop_signals[index];
+	return signal;
 }
 
 bool signals_stop_is_pending(void)

@@ -20,12 +20,11 @@ MUST_CHECK struct error *signals_open(struct signal_handling *before, int *descr
 
 struct received_signal {
 	int number; /* 0 if there is none */
+	bool asks_to_stop; /* as SIGINT and SIGTERM do */
 	bool from_terminal; /* so a command in the same job has got it too */
 };
 
 struct received_signal signals_take(int descriptor);
 
-bool signal_asks_to_stop(int number);
-
-/* Whether such a signal is waiting to be taken. */
+/* Whether a signal that asks to stop is waiting to be taken. */
 bool signals_stop_is_pending(void);

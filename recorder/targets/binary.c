@@ -63,6 +63,7 @@ static struct error *enlist(struct binaries *binaries, struct binary *binary, en
 	TRY(catalog_add_string(binaries->catalog, elf_file_build_id(binary->elf),
 			       &module.build_id));
 	TRY(catalog_add(binaries->catalog, TABLE_MODULES, &module, &binary->module));
+	binary->path = catalog_string(binaries->catalog, module.path);
 	binary->serial = ++binaries->serials;
 	binary->users = 1;
 	close_unused(binaries);

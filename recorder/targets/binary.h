@@ -14,6 +14,7 @@
 struct binary {
 	uint64_t serial; /* never given to another binary */
 	uint32_t module; /* in the catalog */
+	const char *path; /* the module's */
 	uint32_t users;
 	int descriptor; /* -1 for the vDSO */
 	struct stat identity;

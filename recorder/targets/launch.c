@@ -124,16 +124,10 @@ void launch_update(struct launch *launch)
 		continue;
 }
 
-void launch_wait_for_hold(struct launch *launch)
-{
-	while (launch->state == LAUNCH_FOLLOWED && handle_change(launch, true))
-		continue;
-}
-
-void launch_wait_for_hold_until(struct launch *launch, uint64_t deadline)
+void launch_wait_for_hold(struct launch *launch, uint64_t deadline)
 {
 	while (launch->state == LAUNCH_FOLLOWED && clock_now() < deadline) {
-		if (!handle_change(launch, false))
+		if (!handle_change(launch, deadline == UINT64_MAX))
 			usleep(50);
 	}
 }

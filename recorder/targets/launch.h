@@ -56,9 +56,8 @@ MUST_CHECK struct error *launch_fork(struct launch *launch, const struct launch_
  */
 MUST_CHECK struct error *launch_start(struct launch *launch, bool hold);
 
-/* Waits until the command is no longer on its way to a hold. */
-void launch_wait_for_hold(struct launch *launch);
-void launch_wait_for_hold_until(struct launch *launch, uint64_t deadline);
+/* Waits until the command is no longer on its way to a hold. UINT64_MAX is no deadline. */
+void launch_wait_for_hold(struct launch *launch, uint64_t deadline);
 
 /* Deals with what has happened to the command. It does not wait. */
 void launch_update(struct launch *launch);

@@ -278,18 +278,11 @@ struct error *processes_adopt(struct processes *processes, uint32_t pid, uint64_
 				       error_message(error));
 }
 
-struct error *processes_fork(struct processes *processes, uint32_t parent_pid, uint32_t pid,
-			     uint64_t time)
-{
-	const struct process *parent = processes_find_running(processes, parent_pid);
-	return parent ? processes_fork_from(processes, parent, pid, time) : NULL;
-}
-
-struct error *processes_fork_from(struct processes *processes, const struct process *parent,
-				  uint32_t pid, uint64_t time)
+struct error *processes_fork(struct processes *processes, const struct process *parent,
+			     uint32_t pid, uint64_t time)
 {
 	struct catalog *catalog = processes->catalog;
-	if (processes_find_running(processes, pid))
+	if (!parent || processes_find_running(processes, pid))
 		return NULL;
 	struct image image = *catalog_image(catalog, parent->image);
 	image.start_time = time;

@@ -84,8 +84,6 @@ MUST_CHECK struct error *processes_rescan(struct processes *processes, struct pr
 					  uint64_t time);
 
 /* Each of these ignores a process that is not traced, except exec, which takes it on. */
-MUST_CHECK struct error *processes_fork(struct processes *processes, uint32_t parent_pid,
-					uint32_t pid, uint64_t time);
 MUST_CHECK struct error *processes_exec(struct processes *processes, uint32_t pid, const char *name,
 					bool watch_broken, uint64_t time);
 MUST_CHECK struct error *processes_map(struct processes *processes, uint32_t pid,
@@ -96,10 +94,9 @@ MUST_CHECK struct error *processes_end_thread(struct processes *processes, uint3
 					      uint32_t tid, uint64_t time);
 MUST_CHECK struct error *processes_exit(struct processes *processes, uint32_t pid, uint64_t time);
 
-/* For a fork that is heard of late: the parent's image may have ended. */
-MUST_CHECK struct error *processes_fork_from(struct processes *processes,
-					     const struct process *parent, uint32_t pid,
-					     uint64_t time);
+/* A NULL parent is one that is not traced. If the news is late, its image may have ended. */
+MUST_CHECK struct error *processes_fork(struct processes *processes, const struct process *parent,
+					uint32_t pid, uint64_t time);
 
 /* Each argument ends in a NUL, and so do all of them, at `size` or before. */
 MUST_CHECK struct error *processes_set_command(struct processes *processes, struct process *process,

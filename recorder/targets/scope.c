@@ -128,8 +128,9 @@ struct error *scope_update(struct targets *targets)
 		       : NULL;
 }
 
-struct error *scope_recover(struct targets *targets, uint64_t time)
+struct error *scope_recover(void *context, uint64_t time)
 {
+	struct targets *targets = context;
 	tid_vector pids CLEANUP(vector_deinit) = { 0 };
 	TRY(list_traced(targets->core, &pids));
 	VECTOR_FOR_EACH(pid, &pids) {

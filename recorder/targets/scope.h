@@ -21,7 +21,7 @@ MUST_CHECK struct error *scope_update(struct targets *targets);
  * For any target, after forks before `time` have gone unreported: adopts the children that still
  * run, and makes room where the others were listed.
  */
-MUST_CHECK struct error *scope_recover(struct targets *targets, uint64_t time);
+MUST_CHECK struct error *scope_recover(void *targets, uint64_t time);
 
 /* Adopts the process if it was a target at `time` and is not known. This is a watcher's hook. */
 MUST_CHECK struct error *scope_adopt(void *targets, uint32_t pid, uint64_t time, bool code_is_gone);

@@ -62,7 +62,7 @@ struct error *target_events_open(struct targets *targets, struct event_opener op
 	 * afresh.
 	 */
 	for (int attempt = 0; attempt < MAX_ATTEMPTS && !*complete; attempt++) {
-		opener.close_all(opener.context);
+		descriptors_close(opener.events);
 		TRY(open_on_threads(targets, opener, complete));
 	}
 	return NULL;

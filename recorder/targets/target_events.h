@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "recorder/system/descriptors.h"
 #include "recorder/targets/targets.h"
 
 /* Either a thread, whose descendants are to inherit the event, or a CPU. The other is -1. */
@@ -16,8 +17,8 @@ struct event_place {
 struct event_opener {
 	/* A thread that has exited is no error. */
 	struct error *(*open)(void *context, struct event_place place);
-	void (*close_all)(void *context);
 	void *context;
+	descriptor_vector *events; /* those that `open` has opened */
 };
 
 /* Clears *complete if threads kept starting, so that some may have no events. */

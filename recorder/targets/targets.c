@@ -32,18 +32,10 @@ struct error *targets_check(const struct target_config *config)
 	return NULL;
 }
 
-static struct error *on_missed_changes(void *context, uint64_t from, uint64_t to)
-{
-	struct targets *targets = context;
-	TRY(scope_recover(targets, to));
-	return pipeline_add_gap(targets->pipeline, SOURCE_ALL, EVERY_PROCESS, from, to,
-				"processes changed faster than the recorder could follow");
-}
-
 struct error *targets_watch(struct targets *targets, const struct core *core, struct poller *poller)
 {
 	targets->core = core;
-	struct watcher_hooks hooks = { on_missed_changes, scope_adopt, targets };
+	struct watcher_hooks hooks = { scope_recover, scope_adopt, targets };
 	return watcher_create(&targets->processes, poller, hooks, &targets->watcher);
 }
 
@@ -79,11 +71,6 @@ struct error *targets_fork_command(struct targets *targets, const struct launch_
 {
 	TRY(launch_fork(&targets->launch, request));
 	return watch_process(targets, targets->launch.pid, true);
-}
-
-struct error *targets_catch_up(struct targets *targets, uint64_t time)
-{
-	return targets->watcher ? watcher_catch_up(targets->watcher, time) : NULL;
 }
 
 static void learn_exit_status(const struct targets *targets, struct process *process)

@@ -38,9 +38,6 @@ MUST_CHECK struct error *targets_attach(struct targets *targets);
 MUST_CHECK struct error *targets_fork_command(struct targets *targets,
 					      const struct launch_request *request);
 
-/* Has the watcher, if there is one, report the changes up to `time`. */
-MUST_CHECK struct error *targets_catch_up(struct targets *targets, uint64_t time);
-
 /* The targets' own part in listening to `processes`: exit statuses, and the BPF map of pids. */
 void targets_notice(struct targets *targets, const struct process_change *change);
 

@@ -6,6 +6,7 @@
 #include "common/units.h"
 #include "recorder/kernel/perf_event.h"
 #include "recorder/system/clock.h"
+#include "recorder/system/descriptors.h"
 
 #define RING_SIZE (512 * KIB)
 
@@ -18,7 +19,7 @@ struct watcher {
 	struct processes *processes;
 	struct watcher_hooks hooks;
 	VECTOR(struct perf_ring) rings; /* one for each CPU that is online */
-	VECTOR(int) events;
+	descriptor_vector events;
 	struct buffer records;
 	VECTOR(struct change) changes;
 	uint64_t time; /* up to which changes are reported */
@@ -66,11 +67,9 @@ void watcher_destroy(struct watcher *watcher)
 {
 	if (!watcher)
 		return;
-	VECTOR_FOR_EACH(event, &watcher->events)
-		close(*event);
+	descriptors_close(&watcher->events);
 	VECTOR_FOR_EACH(ring, &watcher->rings)
 		perf_ring_deinit(ring);
-	vector_deinit(&watcher->events);
 	vector_deinit(&watcher->rings);
 	vector_deinit(&watcher->changes);
 	buffer_deinit(&watcher->records);
@@ -161,8 +160,9 @@ static struct error *report_task(struct watcher *watcher, bool exited, struct cu
 	struct processes *processes = watcher->processes;
 	if (!exited && pid == tid && watcher->whole_machine)
 		TRY(watcher->hooks.adopt(watcher->hooks.context, parent_pid, time, false));
+	const struct process *parent = processes_find_running(processes, parent_pid);
 	if (!exited)
-		return pid == tid ? processes_fork(processes, parent_pid, pid, time)
+		return pid == tid ? processes_fork(processes, parent, pid, time)
 				  : processes_start_thread(processes, pid, tid);
 
 	const struct process *process = processes_find_running(processes, pid);
@@ -213,7 +213,9 @@ static struct error *resynchronize(struct watcher *watcher, uint64_t time)
 		if (error)
 			TRY(processes_exit(processes, process->pid, time));
 	}
-	return watcher->hooks.missed(watcher->hooks.context, watcher->time, time);
+	TRY(watcher->hooks.recover(watcher->hooks.context, time));
+	return pipeline_add_gap(processes->pipeline, SOURCE_ALL, EVERY_PROCESS, watcher->time, time,
+				"processes changed faster than the recorder could follow");
 }
 
 static struct error *report(struct watcher *watcher, const struct change *change)
@@ -265,7 +267,7 @@ static struct error *collect(struct watcher *watcher, struct perf_ring *ring, ui
 
 struct error *watcher_catch_up(struct watcher *watcher, uint64_t time)
 {
-	if (time <= watcher->time)
+	if (!watcher || time <= watcher->time)
 		return NULL;
 
 	/*

@@ -12,8 +12,8 @@
 struct watcher;
 
 struct watcher_hooks {
-	/* Changes between these times were missed. */
-	struct error *(*missed)(void *context, uint64_t from, uint64_t to);
+	/* Changes before `time` were missed, so there may be children that are not known. */
+	struct error *(*recover)(void *context, uint64_t time);
 	/* Where the machine is watched: this process, which may be unknown, forks or has exec'd. */
 	struct error *(*adopt)(void *context, uint32_t pid, uint64_t time, bool code_is_gone);
 	void *context;
@@ -29,5 +29,5 @@ MUST_CHECK struct error *watcher_add(struct watcher *watcher, uint32_t pid, bool
 /* Watches every process instead. Only those that are known or adopted are reported. */
 MUST_CHECK struct error *watcher_add_machine(struct watcher *watcher);
 
-/* Reports the changes up to `time` at least, unless that is done. */
+/* Reports the changes up to `time` at least, unless that is done or the watcher is NULL. */
 MUST_CHECK struct error *watcher_catch_up(struct watcher *watcher, uint64_t time);

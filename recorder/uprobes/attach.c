@@ -86,7 +86,7 @@ static struct error *attach_by_link(const struct probe_request *request, const c
 	uint64_t *cookies = offsets + request->count;
 	for (size_t index = 0; index < request->count; index++) {
 		TRY(file_offset(request->binary, request->probes[index].address, &offsets[index]));
-		cookies[index] = request->probes[index].cookie;
+		cookies[index] = request->probes[index].cookie | request->cookie_bits;
 	}
 	return keep(create_link((struct link_attributes){
 			    .program = bpf_program__fd(request->program.for_links),
@@ -123,7 +123,8 @@ static struct error *attach_by_perf_events(const struct probe_request *request, 
 		attributes.probe_offset = offset;
 		int event AUTO_CLOSE = perf_event_open(&attributes, (int)request->tid, -1, 0);
 		LIBBPF_OPTS(bpf_link_create_opts, options,
-			    .perf_event.bpf_cookie = request->probes[index].cookie);
+			    .perf_event.bpf_cookie =
+				    request->probes[index].cookie | request->cookie_bits);
 		TRY(keep(event < 0 ? event
 				   : bpf_link_create(
 					     bpf_program__fd(request->program.for_perf_events),

@@ -8,6 +8,7 @@
 
 #include <bpf/libbpf.h>
 
+#include "recorder/system/descriptors.h"
 #include "recorder/targets/binary.h"
 
 struct probe {
@@ -32,9 +33,8 @@ struct probe_request {
 	bool on_return;
 	const struct probe *probes;
 	size_t count;
+	uint64_t cookie_bits; /* set in the cookie of every probe */
 };
-
-typedef VECTOR(int) descriptor_vector;
 
 /*
  * Sets the probes in their order, and appends the descriptors that keep them there, after a failure

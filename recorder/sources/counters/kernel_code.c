@@ -9,40 +9,20 @@
 #include "common/spelling.h"
 #include "common/units.h"
 
-/* Keeps the names of functions, each ended by a NUL. A line reads "ADDRESS t NAME\t[MODULE]". */
-static struct error *read_function_names(kernel_symbol_list *list)
-{
-	FILE *file AUTO_FCLOSE = fopen("/proc/kallsyms", "re");
-	for (char line[1024]; file && fgets(line, sizeof(line), file);) {
-		const char *type = strchr(line, ' ');
-		if (!type || !type[1] || !strchr("tTwW", type[1]) || type[2] != ' ')
-			continue;
-		buffer_put(list, type + 3, strcspn(type + 3, "\t\n"));
-		buffer_put_byte(list, 0);
-	}
-	return buffer_check(list);
-}
-
-#define FOR_EACH_NAME(name, list)                                                                  \
-	for (const char *(name) = (const char *)(list)->bytes;                                     \
-	     (name) < (const char *)(list)->bytes + (list)->size; (name) += strlen(name) + 1)
-
-struct error *kernel_function_find(kernel_symbol_list *list, const char *name,
+struct error *kernel_function_find(struct kernel_symbols *symbols, const char *name,
 				   unsigned *definitions)
 {
+	if (!symbols->owners.count)
+		TRY(kernel_symbols_init(symbols, KALLSYMS, KERNEL_MODULES));
 	*definitions = 0;
-	if (!list->size)
-		TRY(read_function_names(list));
-	if (!list->size)
-		return NULL;
-	FOR_EACH_NAME(listed, list)
-	*definitions += strcmp(listed, name) == 0;
-	if (*definitions)
+	VECTOR_FOR_EACH(symbol, &symbols->symbols)
+		*definitions += strcmp(kernel_symbols_name(symbols, symbol->name), name) == 0;
+	if (*definitions || !symbols->symbols.count)
 		return NULL;
 
 	struct spelling spelling = { .typed = name };
-	FOR_EACH_NAME(listed, list)
-	spelling_offer(&spelling, listed);
+	VECTOR_FOR_EACH(symbol, &symbols->symbols)
+		spelling_offer(&spelling, kernel_symbols_name(symbols, symbol->name));
 	return spelling.best ? error_create("the kernel has no such function; did you mean %s?",
 					    spelling.best)
 			     : error_create("the kernel has no such function, or has inlined it; "

@@ -1,13 +1,13 @@
 /* Finds the kernel's functions and its loaded BPF programs by name, or offers a near one. */
 #pragma once
 
-#include "common/buffer.h"
+#include "recorder/kernel/symbols.h"
 
-/* The text of /proc/kallsyms, read when it is first needed. Start with a zeroed one. */
-typedef struct buffer kernel_symbol_list;
-
-/* *definitions is how many functions have the name, or 0 if the kernel does not list them. */
-MUST_CHECK struct error *kernel_function_find(kernel_symbol_list *list, const char *name,
+/*
+ * *definitions is how many functions have the name, or 0 if the kernel lists none at all. Start
+ * with zeroed symbols: they are read when they are first needed.
+ */
+MUST_CHECK struct error *kernel_function_find(struct kernel_symbols *symbols, const char *name,
 					      unsigned *definitions);
 
 struct loaded_program {

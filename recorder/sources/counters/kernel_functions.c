@@ -58,7 +58,7 @@ static struct error *attach_kprobes(const struct attachment *attachment, const c
 }
 
 static struct error *attach_to_function(const struct attachment *attachment,
-					kernel_symbol_list *symbols)
+					struct kernel_symbols *symbols)
 {
 	const char *name = attachment->function->request->name;
 	TRY(kernel_function_find(symbols, name, &attachment->function->definitions));
@@ -92,7 +92,7 @@ struct error *kernel_functions_init(struct kernel_functions *functions, struct p
 {
 	*functions = (struct kernel_functions){ .pipeline = pipeline };
 	functions->traces_all = programs->core->settings.all_processes;
-	kernel_symbol_list symbols CLEANUP(buffer_deinit) = { 0 };
+	struct kernel_symbols symbols CLEANUP(kernel_symbols_deinit) = { 0 };
 	VECTOR_FOR_EACH(request, requests) {
 		if (request->kind == COUNT_USER)
 			continue;

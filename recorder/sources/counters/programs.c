@@ -97,9 +97,7 @@ struct error *counting_programs_init(struct counting_programs *programs, const s
 void counting_programs_deinit(struct counting_programs *programs)
 {
 	counters_bpf__destroy(programs->first);
-	VECTOR_FOR_EACH(event, &programs->events)
-		close(*event);
-	vector_deinit(&programs->events);
+	descriptors_close(&programs->events);
 }
 
 struct error *counting_programs_open_copy(const struct counting_programs *programs,

@@ -33,11 +33,9 @@ static struct error *name_functions(struct counters *counters)
 				  &pipeline->header.counted_functions);
 }
 
-static struct error *create(const struct source_context *context, void **state)
+static struct error *create(void *state, const struct source_context *context)
 {
-	struct counters *counters;
-	TRY_ALLOCATE(counters, 1);
-	*state = counters;
+	struct counters *counters = state;
 	const struct counters_config *config = counters->config = context->config;
 	struct pipeline *pipeline = counters->pipeline = context->pipeline;
 	struct targets *targets = counters->targets = context->targets;
@@ -59,12 +57,11 @@ static struct error *create(const struct source_context *context, void **state)
 static void destroy(void *state)
 {
 	struct counters *counters = state;
-	counter_timer_deinit(&counters->timer);
+	descriptors_close(&counters->timer.events);
 	user_functions_destroy(counters->user);
 	kernel_functions_deinit(&counters->kernel);
 	counting_programs_deinit(&counters->programs);
 	vector_deinit(&counters->labels);
-	free(counters);
 }
 
 static struct error *start(void *state)
@@ -129,6 +126,7 @@ static struct error *stop(void *state, uint64_t time)
 }
 
 const struct source_type counters_source = {
+	.state_size = sizeof(struct counters),
 	.wire = WIRE_COUNTERS,
 	.source = SOURCE_COUNTERS,
 	.create = create,

@@ -4,16 +4,7 @@
 #include <fcntl.h>
 
 #include "recorder/kernel/perf_event.h"
-#include "recorder/system/clock.h"
 #include "recorder/system/pace.h"
-#include "recorder/targets/target_events.h"
-
-void counter_timer_deinit(struct counter_timer *timer)
-{
-	VECTOR_FOR_EACH(event, &timer->events)
-		close_if_open(event);
-	vector_deinit(&timer->events);
-}
 
 /* For a thread and its descendants to come, or for a CPU. A thread that has gone gets -1. */
 static struct error *open_row(void *context, struct event_place place)
@@ -39,11 +30,6 @@ static struct error *open_row(void *context, struct event_place place)
 	return NULL;
 }
 
-static void close_all(void *timer)
-{
-	counter_timer_deinit(timer);
-}
-
 struct error *counter_timer_init(struct counter_timer *timer, struct targets *targets,
 				 const struct counter_set *set)
 {
@@ -53,8 +39,8 @@ struct error *counter_timer_init(struct counter_timer *timer, struct targets *ta
 		return error_from_errno(errno, "cannot open %s", path);
 	*timer = (struct counter_timer){ targets->pipeline, set, .cgroup = cgroup };
 	bool complete;
-	TRY(target_events_open(targets, (struct event_opener){ open_row, close_all, timer },
-			       &complete));
+	struct event_opener opener = { open_row, timer, &timer->events };
+	TRY(target_events_open(targets, opener, &complete));
 	return complete ? NULL
 			: pipeline_warn(timer->pipeline, SOURCE_COUNTERS, EVERY_PROCESS,
 					"threads that started just as the recording did may be "

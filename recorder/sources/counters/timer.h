@@ -2,21 +2,20 @@
 #pragma once
 
 #include "recorder/sources/counters/counter_set.h"
-#include "recorder/targets/targets.h"
+#include "recorder/targets/target_events.h"
 
 struct counter_timer {
 	struct pipeline *pipeline;
 	const struct counter_set *set;
-	VECTOR(int) events; /* a row of all counters for each thread or CPU */
+	descriptor_vector events; /* a row of all counters for each thread or CPU */
 	int cgroup; /* its folder while the events are being opened, or -1 */
 	size_t online_cpus; /* when it started; 0 unless it has events for CPUs */
 	uint64_t next_time;
 };
 
-/* Starts counting. The targets are known, and a command has not run yet. */
+/* Starts counting. The targets are known, and a command has not run yet. Close `events` later. */
 MUST_CHECK struct error *counter_timer_init(struct counter_timer *timer, struct targets *targets,
 					    const struct counter_set *set);
-void counter_timer_deinit(struct counter_timer *timer);
 
 /* Adds a snapshot if one is due. */
 MUST_CHECK struct error *counter_timer_update(struct counter_timer *timer);

@@ -1,6 +1,5 @@
 #include "recorder/sources/counters/user_functions.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <string.h>
 
@@ -34,12 +33,6 @@ struct user_functions {
 	struct map awaiting; /* by pid, the generation that has those probes */
 };
 
-static const char *path_of(const struct user_functions *functions, const struct binary *binary)
-{
-	const struct catalog *catalog = &functions->pipeline->catalog;
-	return catalog_string(catalog, catalog_module(catalog, binary->module)->path);
-}
-
 /* "libc" and "libc.so" both stand for libc.so.6. */
 static bool is_short_for(const char *typed, const char *name)
 {
@@ -48,20 +41,18 @@ static bool is_short_for(const char *typed, const char *name)
 	       (!name[length] || name[length] == '.' || name[length] == ' ');
 }
 
-static bool is_in(const struct user_functions *functions, const struct user_function *function,
-		  const struct binary *binary)
+static bool is_in(const struct user_function *function, const struct binary *binary)
 {
 	const char *file = function->request->file;
-	const char *path = path_of(functions, binary);
 	if (binary->descriptor < 0)
 		return false;
 	if (function->awaited)
 		return binary == function->awaited;
 	/* Its wrappers pass each call on, which would then count twice. */
 	if (!file)
-		return strcmp(basename(path), PRELOAD_LIBRARY) != 0;
-	return strcmp(path, file) == 0 || strcmp(path, function->path ?: "") == 0 ||
-	       is_short_for(file, basename(path)) ||
+		return strcmp(basename(binary->path), PRELOAD_LIBRARY) != 0;
+	return strcmp(binary->path, file) == 0 || strcmp(binary->path, function->path ?: "") == 0 ||
+	       is_short_for(file, basename(binary->path)) ||
 	       is_short_for(file, elf_file_soname(binary->elf));
 }
 
@@ -83,18 +74,18 @@ static struct error *warn_of_limits(struct pipeline *pipeline, const char *text,
 static struct error *plan_function(struct user_functions *functions, struct user_function *function,
 				   struct binary *binary, probe_vector *plan)
 {
-	struct pipeline *pipeline = functions->pipeline;
 	const struct count_request *request = function->request;
 	struct counted_code code = { 0 };
 	TRY(user_plan_add(binary, request->name, function->number, plan, &code));
 	function->found |= code.found;
 	if (!code.refusal)
-		return warn_of_limits(pipeline, request->text, &code);
+		return warn_of_limits(functions->pipeline, request->text, &code);
 	function->refusal = code.refusal;
-	return functions->checked ? pipeline_warn(pipeline, SOURCE_COUNTERS, EVERY_PROCESS,
-						  "cannot count %s in %s: %s", request->text,
-						  path_of(functions, binary), code.refusal)
-				  : NULL;
+	if (!functions->checked)
+		return NULL;
+	return pipeline_warn(functions->pipeline, SOURCE_COUNTERS, EVERY_PROCESS,
+			     "cannot count %s in %s: %s", request->text, binary->path,
+			     code.refusal);
 }
 
 static struct error *find_plan(struct user_functions *functions, struct binary *binary,
@@ -108,7 +99,7 @@ static struct error *find_plan(struct user_functions *functions, struct binary *
 	TRY_ALLOCATE(*plan, 1);
 	entry->pointer = *plan;
 	VECTOR_FOR_EACH(function, &functions->all) {
-		if (is_in(functions, function, binary))
+		if (is_in(function, binary))
 			TRY(plan_function(functions, function, binary, *plan));
 	}
 	return NULL;
@@ -135,17 +126,14 @@ static struct error *attach_plan(struct user_functions *functions, struct probe_
 				 struct binary *binary)
 {
 	probe_vector *plan = NULL;
-	probe_vector probes CLEANUP(vector_deinit) = { 0 };
 	TRY(find_plan(functions, binary, &plan));
-	VECTOR_FOR_EACH(planned, plan) {
-		union counting_cookie cookie = { .bits = planned->cookie };
-		cookie.generation = site->generation;
-		TRY(VECTOR_PUSH(&probes, (struct probe){ planned->address, cookie.bits }));
-	}
+	union counting_cookie cookie = { .bits = 0 };
+	cookie.generation = site->generation;
+	site->request.cookie_bits = cookie.bits;
 	site->request.binary = binary;
 	site->request.program = functions->program;
-	site->request.probes = probes.items;
-	site->request.count = probes.count;
+	site->request.probes = plan->items;
+	site->request.count = plan->count;
 	return probes_attach(&site->request, site->descriptors);
 }
 
@@ -179,7 +167,7 @@ static struct error *await_file(struct user_functions *functions, struct user_fu
 {
 	const char *file = function->request->file;
 	VECTOR_FOR_EACH(binary, known) {
-		if (is_in(functions, function, *binary))
+		if (is_in(function, *binary))
 			return NULL;
 	}
 	struct stat identity;
@@ -198,8 +186,7 @@ static struct error *await_file(struct user_functions *functions, struct user_fu
 	return VECTOR_PUSH(&functions->awaited, function->awaited);
 }
 
-static struct error *check_found(struct user_functions *functions,
-				 const struct user_function *function, const binary_vector *known)
+static struct error *check_found(const struct user_function *function, const binary_vector *known)
 {
 	const struct count_request *request = function->request;
 	if (function->found)
@@ -207,7 +194,7 @@ static struct error *check_found(struct user_functions *functions,
 	struct near_name near = { 0 };
 	bool searched = !request->file;
 	VECTOR_FOR_EACH(binary, known) {
-		if (!is_in(functions, function, *binary))
+		if (!is_in(function, *binary))
 			continue;
 		searched = true;
 		TRY(user_names_find_near((*binary)->elf, request->name, &near));
@@ -241,7 +228,7 @@ static struct error *check_all(struct user_functions *functions)
 	VECTOR_FOR_EACH(binary, &known)
 		TRY(find_plan(functions, *binary, &plan));
 	VECTOR_FOR_EACH(function, &functions->all)
-		TRY(refuse(function, check_found(functions, function, &known)));
+		TRY(refuse(function, check_found(function, &known)));
 	return NULL;
 }
 
@@ -249,9 +236,9 @@ struct error *user_functions_update(struct user_functions *functions, bool *has_
 {
 	struct launch *launch = &functions->targets->launch;
 	if (!functions->checked) {
+		bool launches = functions->targets->config->kind == TARGET_COMMAND;
 		bool held = launch->state == LAUNCH_HELD && !launch_is_in_wrapper(launch);
-		struct error *error =
-			held || launch->state == LAUNCH_NONE ? check_all(functions) : NULL;
+		struct error *error = held || !launches ? check_all(functions) : NULL;
 		if (error) {
 			launch_abandon(launch);
 			return error;

@@ -50,14 +50,6 @@ struct error *sampler_init(struct sampler *sampler, const struct cpu_config *con
 	return error ? try_event(sampler, "cpu-clock", config->frequency) : NULL;
 }
 
-void sampler_close_all(void *context)
-{
-	struct sampler *sampler = context;
-	VECTOR_FOR_EACH(event, &sampler->events)
-		close(*event);
-	vector_deinit(&sampler->events);
-}
-
 struct error *sampler_open(void *context, struct event_place place)
 {
 	struct sampler *sampler = context;

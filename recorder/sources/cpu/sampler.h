@@ -9,12 +9,11 @@ struct sampler {
 	struct perf_event_attr attributes;
 	const char *name; /* of the event */
 	int program; /* its descriptor, to be set before an event is opened */
-	VECTOR(int) events;
+	descriptor_vector events; /* closing these ends the sampling, and frees all that it has */
 };
 
 /* Chooses the event, and makes sure that this machine can sample it. */
 MUST_CHECK struct error *sampler_init(struct sampler *sampler, const struct cpu_config *config);
 
-/* These two make a sampler an event_opener. Closing its events releases all that it has. */
+/* The `open` of an event_opener. */
 MUST_CHECK struct error *sampler_open(void *sampler, struct event_place place);
-void sampler_close_all(void *sampler);

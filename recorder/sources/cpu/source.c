@@ -18,11 +18,9 @@ struct cpu {
 	bool any_sample;
 };
 
-static struct error *create(const struct source_context *context, void **state)
+static struct error *create(void *state, const struct source_context *context)
 {
-	struct cpu *cpu;
-	TRY_ALLOCATE(cpu, 1);
-	*state = cpu;
+	struct cpu *cpu = state;
 	const struct cpu_config *config = context->config;
 	struct pipeline *pipeline = cpu->pipeline = context->pipeline;
 	cpu->targets = context->targets;
@@ -45,17 +43,16 @@ static struct error *create(const struct source_context *context, void **state)
 static void destroy(void *state)
 {
 	struct cpu *cpu = state;
-	sampler_close_all(&cpu->sampler);
+	descriptors_close(&cpu->sampler.events);
 	kernel_stacks_deinit(&cpu->kernel_stacks);
 	cpu_bpf__destroy(cpu->programs);
-	free(cpu);
 }
 
 static struct error *start(void *state)
 {
 	struct cpu *cpu = state;
 	bool complete;
-	struct event_opener opener = { sampler_open, sampler_close_all, &cpu->sampler };
+	struct event_opener opener = { sampler_open, &cpu->sampler, &cpu->sampler.events };
 	TRY(target_events_open(cpu->targets, opener, &complete));
 	return complete ? NULL
 			: pipeline_warn(cpu->pipeline, SOURCE_CPU, EVERY_PROCESS,
@@ -81,7 +78,6 @@ static struct error *notice(void *state, const struct process_change *change)
 static struct error *take_record(void *state, const struct source_record *record)
 {
 	struct cpu *cpu = state;
-	struct pipeline *pipeline = cpu->pipeline;
 	const struct wire_header *header = record->header;
 	if (header->kind == KERNEL_STACK_RECORD)
 		return kernel_stacks_take_record(&cpu->kernel_stacks, header, record->size);
@@ -98,16 +94,16 @@ static struct error *take_record(void *state, const struct source_record *record
 				header, record->size, &event.stack));
 	TRY(kernel_stacks_add(&cpu->kernel_stacks, body->kernel_stack, header->time, &event.stack));
 	if (header->kind == CPU_RECORD_IDLE_TASK &&
-	    !kernel_stack_is_in_interrupt(&pipeline->catalog, event.stack))
+	    !kernel_stack_is_in_interrupt(&cpu->pipeline->catalog, event.stack))
 		return NULL;
 	cpu->any_sample = true;
-	return order_add(&pipeline->order, &event);
+	return order_add(&cpu->pipeline->order, &event);
 }
 
 static struct error *stop(void *state, uint64_t time)
 {
 	(void)time;
-	sampler_close_all(&((struct cpu *)state)->sampler);
+	descriptors_close(&((struct cpu *)state)->sampler.events);
 	return NULL;
 }
 
@@ -121,6 +117,7 @@ static struct error *finish(void *state)
 }
 
 const struct source_type cpu_source = {
+	.state_size = sizeof(struct cpu),
 	.wire = WIRE_CPU,
 	.source = SOURCE_CPU,
 	.create = create,

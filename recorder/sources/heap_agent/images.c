@@ -8,7 +8,6 @@
 #include <sys/vfs.h>
 
 #include "recorder/agent/machine.h"
-#include "recorder/sources/heap_agent/method.h"
 #include "recorder/sources/heap_agent/receiver.h"
 
 /* Anyone on the machine can connect, and say nothing. */
@@ -31,13 +30,12 @@ struct error *receiver_listen(struct receiver *receiver)
 struct error *receiver_warn_unseen(struct receiver *receiver, const char *program,
 				   const char *cause)
 {
-	struct pipeline *pipeline = receiver->pipeline;
 	uint32_t id;
-	TRY(catalog_add_string(&pipeline->catalog, program, &id));
+	TRY(catalog_add_string(receiver->processes->catalog, program, &id));
 	if (map_find(&receiver->warned, id))
 		return NULL;
 	TRY(map_set(&receiver->warned, id, 0));
-	return pipeline_warn(pipeline, SOURCE_HEAP, EVERY_PROCESS,
+	return pipeline_warn(receiver->pipeline, SOURCE_HEAP, EVERY_PROCESS,
 			     "the heap of %s is unseen: %s; --via uprobe, as root, may see it",
 			     program, cause);
 }
@@ -235,8 +233,7 @@ struct error *receiver_begin_image(struct receiver *receiver, struct agent_image
 	if (forked)
 		TRY(processes_exit(processes, image->pid, time)); /* of its last owner */
 	const struct process *parent = find_parent(receiver, image);
-	if (parent)
-		TRY(processes_fork_from(processes, parent, image->pid, time));
+	TRY(processes_fork(processes, parent, image->pid, time));
 	if (!forked || !parent)
 		TRY(processes_exec(processes, image->pid, image->greeting.name, false, time));
 	image->process = processes_find_running(processes, image->pid);

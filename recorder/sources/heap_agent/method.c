@@ -87,30 +87,29 @@ static bool may_use_uprobes(void)
 	       (has_capability(CAP_BPF) && has_capability(CAP_PERFMON));
 }
 
-struct error *choose_heap_method(const struct target_config *target, enum heap_method wanted,
-				 struct heap_choice *choice)
+struct error *choose_heap_method(const struct target_config *target, enum heap_method *method,
+				 enum obstacle *obstacle)
 {
-	bool asked = wanted == VIA_PRELOAD;
+	bool asked = *method == VIA_PRELOAD;
 	if (asked && target->kind != TARGET_COMMAND)
 		return error_create("--via preload needs a command: a running process can only be "
 				    "seen with --via uprobe");
-	*choice = (struct heap_choice){ .method = VIA_UPROBE };
-	if (target->kind != TARGET_COMMAND || wanted == VIA_UPROBE)
+	if (target->kind != TARGET_COMMAND || *method == VIA_UPROBE) {
+		*method = VIA_UPROBE;
 		return NULL;
+	}
 
-	enum obstacle obstacle;
 	if (target->user)
-		TRY(inspect_as_user(target, &obstacle));
+		TRY(inspect_as_user(target, obstacle));
 	else
-		obstacle = inspect_command(target);
+		*obstacle = inspect_command(target);
 	const char *name = target->command[0];
-	if (obstacle == OBSTACLE_32_BIT)
+	if (*obstacle == OBSTACLE_32_BIT)
 		return error_create("%s is a 32-bit program; only 64-bit ones can be traced", name);
-	choice->obstacle = obstacle;
-	choice->method = obstacle && may_use_uprobes() ? VIA_UPROBE : VIA_PRELOAD;
-	if (choice->method == VIA_UPROBE && (asked || obstacle != OBSTACLE_STATIC))
-		say("using uprobes, which are slower, for %s: %s", name, obstacle_text(obstacle));
-	if (choice->method == VIA_PRELOAD && obstacle == OBSTACLE_NO_LIBRARY)
+	*method = *obstacle && may_use_uprobes() ? VIA_UPROBE : VIA_PRELOAD;
+	if (*method == VIA_UPROBE && (asked || *obstacle != OBSTACLE_STATIC))
+		say("using uprobes, which are slower, for %s: %s", name, obstacle_text(*obstacle));
+	if (*method == VIA_PRELOAD && *obstacle == OBSTACLE_NO_LIBRARY)
 		return error_create(
 			"cannot find " PRELOAD_LIBRARY " beside reel-record or in "
 			"../lib/reel, on a path without spaces or colons: put it there, "

@@ -8,14 +8,12 @@
 
 enum heap_method { VIA_DEFAULT, VIA_UPROBE, VIA_PRELOAD };
 
-struct heap_choice {
-	enum heap_method method; /* never VIA_DEFAULT */
-	enum obstacle obstacle; /* to preloading the agent into the command */
-};
-
-/* Even VIA_PRELOAD gives way to uprobes, where only they can see the command and are allowed. */
+/*
+ * Turns the method that was asked for into the one to use, and says what stands in the way of
+ * preloading. Even VIA_PRELOAD gives way where only uprobes can see the command, and are allowed.
+ */
 MUST_CHECK struct error *choose_heap_method(const struct target_config *target,
-					    enum heap_method wanted, struct heap_choice *choice);
+					    enum heap_method *method, enum obstacle *obstacle);
 
 /* Beside this program, or where it is installed. */
 bool find_preload_library(char path[PATH_MAX]);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "recorder/sources/heap_agent/agent_clock.h"
+#include "recorder/system/descriptors.h"
 #include "recorder/targets/targets.h"
 
 /* The recorder's end of a ring. It keeps its own copy of all that it relies on. */
@@ -55,7 +56,7 @@ struct receiver {
 	struct agent_clock clock;
 	int listener;
 	int exit_notices; /* an epoll set */
-	VECTOR(int) callers; /* connections whose greeting has not come yet */
+	descriptor_vector callers; /* connections whose greeting has not come yet */
 	VECTOR(struct agent_image *) images;
 	struct map warned; /* string ids of the programs that were named as unseen */
 	VECTOR(struct waiting_stream) merge; /* a binary heap */

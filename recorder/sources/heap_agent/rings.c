@@ -9,6 +9,7 @@
  */
 #include "common/units.h"
 #include "recorder/agent/machine.h"
+#include "recorder/pipeline/binary_heap.h"
 #include "recorder/sources/heap_agent/method.h"
 #include "recorder/sources/heap_agent/receiver.h"
 #include "recorder/system/clock.h"
@@ -244,16 +245,9 @@ static struct error *take_run(struct receiver *receiver, struct stream *stream, 
 	return NULL;
 }
 
-static void sift_down(struct waiting_stream *heap, size_t count, size_t at)
+static bool is_earlier(const struct waiting_stream *left, const struct waiting_stream *right)
 {
-	struct waiting_stream moved = heap[at];
-	for (size_t child = 2 * at + 1; child < count; at = child, child = 2 * at + 1) {
-		child += child + 1 < count && heap[child + 1].stamp < heap[child].stamp;
-		if (moved.stamp <= heap[child].stamp)
-			break;
-		heap[at] = heap[child];
-	}
-	heap[at] = moved;
+	return left->stamp < right->stamp;
 }
 
 /* UINT64_MAX if the stream has nothing to give. */
@@ -277,8 +271,6 @@ static struct error *gather_streams(struct receiver *receiver, uint64_t last)
 				TRY(give_up_on(receiver, *image));
 		}
 	}
-	for (size_t at = receiver->merge.count; at--;)
-		sift_down(receiver->merge.items, receiver->merge.count, at);
 	return NULL;
 }
 
@@ -287,7 +279,10 @@ struct error *receiver_merge(struct receiver *receiver, uint64_t until)
 	uint64_t last = MIN(receiver->stamp_limit, agent_clock_stamp_at(&receiver->clock, until));
 	TRY(gather_streams(receiver, last));
 	struct waiting_stream *heap = receiver->merge.items;
-	for (size_t count = receiver->merge.count; count;) {
+	size_t count = receiver->merge.count;
+	for (size_t at = count; at--;)
+		BINARY_HEAP_SIFT_DOWN(heap, count, at, heap[at], is_earlier);
+	while (count) {
 		struct stream *stream = heap[0].stream;
 		uint64_t tail = stream->tail;
 		uint64_t run_end = last;
@@ -300,7 +295,7 @@ struct error *receiver_merge(struct receiver *receiver, uint64_t until)
 		/* No progress means that the target is changing the stamp. */
 		if (heap[0].stamp > last || stream->tail == tail)
 			heap[0] = heap[--count];
-		sift_down(heap, count, 0);
+		BINARY_HEAP_SIFT_DOWN(heap, count, 0, heap[0], is_earlier);
 	}
 	uint64_t orphans = receiver->orphans;
 	receiver->orphans = 0;

@@ -15,11 +15,9 @@
 /* It lasts a busy thread while the recorder compresses a chunk. */
 #define DEFAULT_RING_SIZE (4 * MIB)
 
-static struct error *create(const struct source_context *context, void **state)
+static struct error *create(void *state, const struct source_context *context)
 {
-	struct receiver *receiver;
-	TRY_ALLOCATE(receiver, 1);
-	*state = receiver;
+	struct receiver *receiver = state;
 	const struct agent_config *config = context->config;
 	struct pipeline *pipeline = context->pipeline;
 	*receiver = (struct receiver){ pipeline,
@@ -54,16 +52,13 @@ static void destroy(void *state)
 {
 	struct receiver *receiver = state;
 	close_if_open(&receiver->listener);
-	VECTOR_FOR_EACH(caller, &receiver->callers)
-		close(*caller);
+	descriptors_close(&receiver->callers);
 	VECTOR_FOR_EACH(image, &receiver->images)
 		agent_image_destroy(receiver, *image);
 	close_if_open(&receiver->exit_notices);
-	vector_deinit(&receiver->callers);
 	vector_deinit(&receiver->images);
 	vector_deinit(&receiver->merge);
 	map_deinit(&receiver->warned);
-	free(receiver);
 }
 
 static int prepare_command(void *state)
@@ -115,9 +110,10 @@ static struct error *update(void *state, struct round_wishes *wishes)
 {
 	struct receiver *receiver = state;
 	TRY(receiver_look(receiver, true));
-	wishes->longest_sleep = receiver->interval;
-	wishes->complete_until = agent_clock_time_at(&receiver->clock, receiver->stamp_limit);
-	wishes->is_pressed = receiver->is_pressed;
+	uint64_t complete_until = agent_clock_time_at(&receiver->clock, receiver->stamp_limit);
+	wishes->complete_until = MIN(wishes->complete_until, complete_until);
+	wishes->longest_sleep = MIN(wishes->longest_sleep, receiver->interval);
+	wishes->is_pressed |= receiver->is_pressed;
 	return NULL;
 }
 
@@ -156,6 +152,7 @@ static struct error *finish(void *state)
 }
 
 const struct source_type agent_heap_source = {
+	.state_size = sizeof(struct receiver),
 	.create = create,
 	.destroy = destroy,
 	.prepare_command = prepare_command,

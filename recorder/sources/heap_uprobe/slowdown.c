@@ -3,7 +3,6 @@
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 #include <errno.h>
-#include <time.h>
 
 #include "common/units.h"
 #include "recorder/system/clock.h"
@@ -51,11 +50,9 @@ static uint64_t target_time(const struct processes *processes)
 	uint64_t total = 0;
 	MAP_FOR_EACH(entry, &processes->by_pid) {
 		clockid_t clock;
-		struct timespec used;
 		if (process_is_running(entry->pointer) &&
-		    clock_getcpuclockid(entry->key, &clock) == 0 &&
-		    clock_gettime(clock, &used) == 0)
-			total += used.tv_sec * SECOND + used.tv_nsec;
+		    clock_getcpuclockid(entry->key, &clock) == 0)
+			total += clock_read(clock);
 	}
 	return total;
 }

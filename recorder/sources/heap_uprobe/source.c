@@ -53,15 +53,11 @@ static bool needs_probes(void *context, struct binary *binary)
 static struct error *attach_group(const struct uprobe_heap *heap, struct probe_site *site,
 				  const struct heap_plan *plan, enum probe_group group)
 {
-	struct probe *probes AUTO_FREE = NULL;
-	TRY_ALLOCATE(probes, plan->groups[group].count);
-	site->request.count = 0;
-	VECTOR_FOR_EACH(planned, &plan->groups[group]) {
-		union heap_cookie cookie = { .bits = planned->cookie };
-		cookie.generation = site->generation;
-		probes[site->request.count++] = (struct probe){ planned->address, cookie.bits };
-	}
-	site->request.probes = probes;
+	union heap_cookie cookie = { .bits = 0 };
+	cookie.generation = site->generation;
+	site->request.cookie_bits = cookie.bits;
+	site->request.probes = plan->groups[group].items;
+	site->request.count = plan->groups[group].count;
 	site->request.program = group == GROUP_ENTRIES ? heap->on_entry : heap->on_exit;
 	site->request.on_return = group == GROUP_RETURNS;
 	return probes_attach(&site->request, site->descriptors);
@@ -73,23 +69,18 @@ static struct error *attach(void *context, struct probe_site *site, struct binar
 	struct heap_plan *plan;
 	TRY(find_plan(heap, binary, &plan));
 	heap->found_allocator |= plan->has_allocator;
-	if (plan->unseen) {
-		const struct catalog *catalog = &heap->pipeline->catalog;
-		TRY(pipeline_warn(
-			heap->pipeline, SOURCE_HEAP, site->process->main_thread,
-			"%s in %s is unseen: its exits cannot be found", plan->unseen,
-			catalog_string(catalog, catalog_module(catalog, binary->module)->path)));
-	}
+	if (plan->unseen)
+		TRY(pipeline_warn(heap->pipeline, SOURCE_HEAP, site->process->main_thread,
+				  "%s in %s is unseen: its exits cannot be found", plan->unseen,
+				  binary->path));
 	for (int group = 0; group < GROUP_COUNT; group++)
 		TRY(attach_group(heap, site, plan, group));
 	return NULL;
 }
 
-static struct error *create(const struct source_context *context, void **state)
+static struct error *create(void *state, const struct source_context *context)
 {
-	struct uprobe_heap *heap;
-	TRY_ALLOCATE(heap, 1);
-	*state = heap;
+	struct uprobe_heap *heap = state;
 	struct pipeline *pipeline = heap->pipeline = context->pipeline;
 	heap->targets = context->targets;
 	heap->return_probes_are_safe = return_probes_pass_seccomp();
@@ -126,10 +117,8 @@ static struct error *check(void *state)
 	struct probe probe = { .address = elf_file_header(binary->elf)->e_entry };
 	struct probe_request request = { getpid(),	 getpid(),	   binary,
 					 heap->on_entry, .probes = &probe, .count = 1 };
-	descriptor_vector descriptors CLEANUP(vector_deinit) = { 0 };
+	descriptor_vector descriptors CLEANUP(descriptors_close) = { 0 };
 	struct error *error = probes_attach(&request, &descriptors);
-	VECTOR_FOR_EACH(set, &descriptors)
-		close(*set);
 	binary_release(binary);
 	return error;
 }
@@ -142,7 +131,6 @@ static void destroy(void *state)
 		heap_plan_destroy(entry->pointer);
 	map_deinit(&heap->plans);
 	heap_bpf__destroy(heap->programs);
-	free(heap);
 }
 
 static struct error *notice(void *state, const struct process_change *change)
@@ -239,6 +227,7 @@ static struct error *finish(void *state)
 }
 
 const struct source_type uprobe_heap_source = {
+	.state_size = sizeof(struct uprobe_heap),
 	.wire = WIRE_HEAP,
 	.source = SOURCE_HEAP,
 	.create = create,

@@ -7,6 +7,7 @@
 
 #include "common/units.h"
 #include "recorder/kernel/features.h"
+#include "recorder/kernel/machine.h"
 
 DEFINE_AUTO(struct btf, btf__free)
 
@@ -92,7 +93,7 @@ static uint64_t frame_of(const volatile void *memory)
 static struct error *find_first_page(volatile struct kmem_control *control)
 {
 	enum { MAX_ATTEMPTS = 16 };
-	const uint64_t alignment = GIB;
+	const uint64_t alignment = kernel_vmemmap_alignment;
 
 	for (int attempt = 0; attempt < MAX_ATTEMPTS && !control->first_page; attempt++) {
 		char *memory =

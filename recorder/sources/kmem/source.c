@@ -1,6 +1,5 @@
 /* The kernel's slab and page allocations, seen through its tracepoints. */
 #include <linux/membarrier.h>
-#include <string.h>
 #include <sys/syscall.h>
 
 #include "common/units.h"
@@ -40,11 +39,9 @@ static struct error *doubt_caches(struct kmem *kmem)
 		"known to be freed that way, are marked uncertain");
 }
 
-static struct error *create(const struct source_context *context, void **state)
+static struct error *create(void *state, const struct source_context *context)
 {
-	struct kmem *kmem;
-	TRY_ALLOCATE(kmem, 1);
-	*state = kmem;
+	struct kmem *kmem = state;
 	kmem->pipeline = context->pipeline;
 	TRY(kmem_programs_init(&kmem->programs, context));
 	return kmem->programs.sees_bulk_frees ? NULL : doubt_caches(kmem);
@@ -56,7 +53,6 @@ static void destroy(void *state)
 	kmem_programs_deinit(&kmem->programs);
 	map_deinit(&kmem->kmalloc_labels);
 	map_deinit(&kmem->doubtful_caches);
-	free(kmem);
 }
 
 static struct error *start(void *state)
@@ -202,6 +198,7 @@ static struct error *settle(void *state)
 }
 
 const struct source_type kmem_source = {
+	.state_size = sizeof(struct kmem),
 	.wire = WIRE_KMEM,
 	.source = SOURCE_KMEM,
 	.create = create,

@@ -15,20 +15,17 @@ struct rss {
 	uint64_t next_repetition;
 };
 
-static struct error *create(const struct source_context *context, void **state)
+static struct error *create(void *state, const struct source_context *context)
 {
-	struct rss *rss;
-	TRY_ALLOCATE(rss, 1);
+	struct rss *rss = state;
 	rss->pipeline = context->pipeline;
 	rss->targets = context->targets;
-	*state = rss;
 	return NULL;
 }
 
 static void destroy(void *state)
 {
 	map_deinit(&((struct rss *)state)->written);
-	free(state);
 }
 
 /* 0 for a kernel thread, and for a thread that has exited. */
@@ -69,7 +66,7 @@ static struct error *read_all(void *state, uint64_t time)
 		rss->next_repetition = time + REPEAT_INTERVAL;
 	}
 	/* A size that followed its process's exit would never be taken back. */
-	TRY(targets_catch_up(rss->targets, time));
+	TRY(watcher_catch_up(rss->targets->watcher, time));
 	MAP_FOR_EACH(entry, &rss->targets->processes.by_pid) {
 		const struct process *process = entry->pointer;
 		if (process_is_running(process) && process->start_time <= time)
@@ -91,6 +88,7 @@ static struct error *update(void *state, struct round_wishes *wishes)
 }
 
 const struct source_type rss_source = {
+	.state_size = sizeof(struct rss),
 	.create = create,
 	.destroy = destroy,
 	.update = update,

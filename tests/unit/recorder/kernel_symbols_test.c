@@ -1,4 +1,4 @@
-#include "recorder/stacks/kernel_symbols.h"
+#include "recorder/kernel/symbols.h"
 
 #include <string.h>
 #include <sys/mman.h>
@@ -76,18 +76,20 @@ START_TEST(an_address_past_its_owner_gets_no_name)
 		ck_assert(!kernel_symbols_find(&symbols, addresses[index], &place));
 }
 
-START_TEST(hidden_addresses_name_nothing)
+START_TEST(hidden_addresses_name_nothing_but_functions_are_listed)
 {
 	struct kernel_symbols symbols CLEANUP(kernel_symbols_deinit);
 	read_texts(&symbols, (const char *[]){ "0000000000000000 T _stext\n",
 					       "xfs 4096 1 - Live 0x0000000000000000\n" });
 	struct kernel_place place;
 	ck_assert(!kernel_symbols_find(&symbols, 0xffffffff81000100, &place));
+	ck_assert_uint_eq(symbols.symbols.count, 1);
+	ck_assert_str_eq(kernel_symbols_name(&symbols, symbols.symbols.items[0].name), "_stext");
 }
 
 void add_tests(TCase *tests)
 {
 	tcase_add_test(tests, addresses_count_from_their_owner);
 	tcase_add_test(tests, an_address_past_its_owner_gets_no_name);
-	tcase_add_test(tests, hidden_addresses_name_nothing);
+	tcase_add_test(tests, hidden_addresses_name_nothing_but_functions_are_listed);
 }

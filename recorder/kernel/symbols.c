@@ -1,4 +1,4 @@
-#include "recorder/stacks/kernel_symbols.h"
+#include "recorder/kernel/symbols.h"
 
 #include <string.h>
 
@@ -6,11 +6,6 @@
 
 /* The list gives no sizes. Other than BPF programs, the kernel generates code a page at a time. */
 #define MAX_GENERATED_SIZE (4 * KIB)
-
-static const char *name_at(const struct kernel_symbols *symbols, uint32_t offset)
-{
-	return (const char *)symbols->names.bytes + offset;
-}
 
 static struct error *add_name(struct kernel_symbols *symbols, const char *name, uint32_t *offset)
 {
@@ -48,25 +43,45 @@ static struct error *read_modules(struct kernel_symbols *symbols, const char *pa
 /* *index comes in as the owner of the line before, which is the likeliest. */
 static struct error *find_owner(struct kernel_symbols *symbols, const char *name, uint32_t *index)
 {
-	if (*index && strcmp(name_at(symbols, symbols->owners.items[*index].name), name) == 0)
+	if (*index &&
+	    strcmp(kernel_symbols_name(symbols, symbols->owners.items[*index].name), name) == 0)
 		return NULL;
 	for (*index = 1; *index < symbols->owners.count; (*index)++) {
-		if (strcmp(name_at(symbols, symbols->owners.items[*index].name), name) == 0)
+		if (strcmp(kernel_symbols_name(symbols, symbols->owners.items[*index].name),
+			   name) == 0)
 			return NULL;
 	}
 	enum module_kind kind = strcmp(name, "bpf") == 0 ? MODULE_BPF : MODULE_KERNEL_MODULE;
 	return add_owner(symbols, name, (struct kernel_code_owner){ .kind = kind });
 }
 
-/* "ADDRESS TYPE NAME", and for all but the kernel proper a tab and "[OWNER]". */
-static struct error *read_symbol(struct kernel_symbols *symbols, char *line, uint32_t *last_owner)
+/* A line reads "ADDRESS TYPE NAME". Returns where the name starts, or NULL unless it is code. */
+static char *parse_function(char *line, uint64_t *address)
 {
 	char *rest;
-	struct kernel_symbol symbol = { .address = strtoull(line, &rest, 16) };
-	if (!symbol.address || rest[0] != ' ' || !rest[1] || !strchr("tTwW", rest[1]) ||
-	    rest[2] != ' ')
+	*address = strtoull(line, &rest, 16);
+	return rest[0] == ' ' && rest[1] && strchr("tTwW", rest[1]) && rest[2] == ' ' ? rest + 3
+										      : NULL;
+}
+
+bool kernel_symbols_have_addresses(void)
+{
+	FILE *file AUTO_FCLOSE = fopen(KALLSYMS, "re");
+	uint64_t address;
+	for (char line[1024]; file && fgets(line, sizeof(line), file);) {
+		if (parse_function(line, &address))
+			return address;
+	}
+	return false;
+}
+
+/* Outside the kernel proper, a tab and "[OWNER]" follow the name. */
+static struct error *read_symbol(struct kernel_symbols *symbols, char *line, uint32_t *last_owner)
+{
+	struct kernel_symbol symbol = { 0 };
+	char *rest = parse_function(line, &symbol.address);
+	if (!rest)
 		return NULL;
-	rest += 3;
 	const char *name = strsep(&rest, "\t\n");
 	/* These name the padding in front of a function. */
 	if (strncmp(name, "__pfx_", 6) == 0 || strncmp(name, "__cfi_", 6) == 0)
@@ -127,7 +142,7 @@ bool kernel_symbols_find(const struct kernel_symbols *symbols, uint64_t address,
 		else
 			end = middle;
 	}
-	if (!after)
+	if (!after || !symbols->symbols.items[after - 1].address)
 		return false;
 
 	const struct kernel_symbol *symbol = &symbols->symbols.items[after - 1];
@@ -135,8 +150,8 @@ bool kernel_symbols_find(const struct kernel_symbols *symbols, uint64_t address,
 	uint64_t start = owner->start ?: symbol->address;
 	*place = (struct kernel_place){
 		.kind = owner->kind,
-		.module = name_at(symbols, owner->name),
-		.function = name_at(symbols, symbol->name),
+		.module = kernel_symbols_name(symbols, owner->name),
+		.function = kernel_symbols_name(symbols, symbol->name),
 		.module_address = address - start,
 		.offset = address - symbol->address,
 	};

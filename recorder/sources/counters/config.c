@@ -1,4 +1,4 @@
-#include "recorder/sources/counters/request.h"
+#include "recorder/sources/counters/config.h"
 
 #include <string.h>
 

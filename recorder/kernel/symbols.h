@@ -5,8 +5,11 @@
 #include "common/vector.h"
 #include "format/catalog.h"
 
+#define KALLSYMS "/proc/kallsyms"
+#define KERNEL_MODULES "/proc/modules"
+
 struct kernel_symbol {
-	uint64_t address;
+	uint64_t address; /* 0 if the kernel hides it */
 	uint32_t name; /* an offset in `names` */
 	uint32_t owner; /* an index in `owners` */
 };
@@ -41,3 +44,11 @@ void kernel_symbols_deinit(struct kernel_symbols *symbols);
 /* False if the address is in no known function. Where a BPF program ends is not known here. */
 bool kernel_symbols_find(const struct kernel_symbols *symbols, uint64_t address,
 			 struct kernel_place *place);
+
+/* Whether the kernel shows its addresses to this process. It reads only the list's first lines. */
+bool kernel_symbols_have_addresses(void);
+
+static inline const char *kernel_symbols_name(const struct kernel_symbols *symbols, uint32_t offset)
+{
+	return (const char *)symbols->names.bytes + offset;
+}

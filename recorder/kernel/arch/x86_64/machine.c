@@ -1,0 +1,10 @@
+#include "recorder/kernel/machine.h"
+
+#include "common/starts_with.h"
+
+const uint64_t kernel_vmemmap_alignment = 1 << 30;
+
+bool kernel_function_is_entry_stub(const char *name)
+{
+	return starts_with(name, "asm_");
+}

@@ -1,0 +1,14 @@
+/* A list of open descriptors, as for the perf events or probes that one part keeps. */
+#pragma once
+
+#include "common/vector.h"
+
+typedef VECTOR(int) descriptor_vector;
+
+/* Closes all but those that are -1, and leaves the list empty. */
+static inline void descriptors_close(descriptor_vector *descriptors)
+{
+	VECTOR_FOR_EACH(descriptor, descriptors)
+		close_if_open(descriptor);
+	vector_deinit(descriptors);
+}
