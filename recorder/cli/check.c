@@ -96,7 +96,7 @@ static void check_kernel_counting(const struct error *no_counters)
 			 : "this kernel refuses fentry programs: it takes one that allows them");
 }
 
-/* To be sure would take trying somebody's process. */
+/* The only sure test is to attach to somebody else's process, so this goes by capabilities. */
 static void check_other_users(void)
 {
 	static const char what[] = "other users' processes";

@@ -8,7 +8,10 @@
 #include "recorder/cli/status.h"
 #include "recorder/system/messages.h"
 
-/* A command that outlives its recording runs on. A signal to the recorder alone ends the wait. */
+/*
+ * A command that outlives its recording runs on, and the recorder waits to pass its status on. A
+ * signal that did not come from the terminal has not reached the command, and so ends the wait.
+ */
 static int wait_for_command(struct launch *launch, int signals)
 {
 	launch_update(launch);
@@ -53,7 +56,7 @@ static int record(const struct record_config *config)
 	return failed && !launch->could_not_run ? STATUS_OWN_FAILURE : status;
 }
 
-/* Otherwise the trace could get descriptor 2, and messages would land in it. */
+/* If stderr is closed, the trace could get descriptor 2, and messages would land in it. */
 static void occupy_standard_descriptors(void)
 {
 	int descriptor;

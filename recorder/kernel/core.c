@@ -64,7 +64,7 @@ static struct error *choose_settings(struct core *core, const struct core_reques
 		.sample_interval = request->sample_interval,
 		.ring_size = request->perf_buffers ? 0 : core->buffer_size,
 		.stack_bytes_budget = core->buffer_size / 2,
-		/* Beyond one for each CPU, they serve threads that are preempted in a program. */
+		/* The slots beyond one for each CPU serve threads preempted in a program. */
 		.scratch_slots = 2 * cpus + 96,
 		.pid_namespace = namespace.st_ino == INITIAL_PID_NAMESPACE ? 0 : namespace.st_ino,
 		.cgroup = request->cgroup,

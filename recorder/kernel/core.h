@@ -46,7 +46,7 @@ MUST_CHECK struct error *core_load(const struct core *core, struct bpf_object_sk
 MUST_CHECK struct error *core_share_maps(const struct bpf_object *loaded,
 					 struct bpf_object *opened);
 
-/* Puts a process into the map of traced ones. Its children follow by themselves. */
+/* Puts a process into the map of traced ones. The BPF programs add its children. */
 MUST_CHECK struct error *core_add_process(const struct core *core, uint32_t pid);
 
 bool core_find_process(const struct core *core, uint32_t pid, struct wire_process *process);

@@ -8,12 +8,12 @@
 #include "common/error.h"
 
 /*
- * Returns the descriptor of a program that does nothing, or a negative number. Asking with one is
- * much quicker than having real ones refused. `function` is a BTF id, or 0.
+ * Returns the descriptor of a program that does nothing, or a negative number. Such a program tests
+ * for a feature much faster than a real one. `function` is a BTF id, or 0.
  */
 int load_empty_program(enum bpf_prog_type type, enum bpf_attach_type attach_type, int function);
 
-/* Fails under the setting with which fentry programs and kprobes attach, and never run. */
+/* Fails if kernel.ftrace_enabled is 0: fentry programs and kprobes then attach, but never run. */
 MUST_CHECK struct error *kernel_check_function_hooks(void);
 
 bool kernel_allows_fentry(const struct btf *types, const char *function);

@@ -31,5 +31,5 @@ void perf_ring_deinit(struct perf_ring *ring);
 bool perf_ring_peek(const struct perf_ring *ring, struct buffer *records);
 void perf_ring_skip(struct perf_ring *ring, size_t size);
 
-/* Whether a record may have found no room. The kernel says so only with the next that fits. */
+/* Whether a record may have found no room. PERF_RECORD_LOST comes only once another fits. */
 bool perf_ring_is_full(const struct perf_ring *ring);

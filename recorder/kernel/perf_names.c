@@ -45,7 +45,10 @@ static const struct {
 	{ "emulation-faults", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_EMULATION_FAULTS },
 };
 
-/* In the kernel's order. An outcome's index is twice its operation, plus 1 for a miss. */
+/*
+ * The index of a cache is its PERF_COUNT_HW_CACHE_* number. The index of an outcome is twice its
+ * PERF_COUNT_HW_CACHE_OP_* number, plus 1 for a miss.
+ */
 static const char *const caches[] = { "L1-dcache", "L1-icache", "LLC", "dTLB",
 				      "iTLB",	   "branch",	"node" };
 static const char *const cache_outcomes[] = { "loads",	      "load-misses", "stores",
@@ -88,7 +91,7 @@ static bool find_file(struct parser *parser, const char *pattern, char path[PATH
 		return false;
 	for (size_t index = 0; index < files.gl_pathc; index++) {
 		const char *name = strrchr(files.gl_pathv[index], '/') + 1;
-		/* NAME.scale and NAME.unit describe an event, and are none. */
+		/* NAME.scale and NAME.unit describe an event, and are not events. */
 		if (!strchr(name, '.') && is_meant(parser, name)) {
 			snprintf(path, PATH_MAX, "%s", files.gl_pathv[index]);
 			return true;

@@ -100,7 +100,7 @@ static struct error *read_symbol(struct kernel_symbols *symbols, char *line, uin
 	return VECTOR_PUSH(&symbols->symbols, symbol);
 }
 
-/* Of several names for one address, the kernel lists the best first. Here it is to come last. */
+/* Of the aliases at one address the kernel lists the best first, and a search finds the last. */
 static int compare_symbols(const void *left_pointer, const void *right_pointer)
 {
 	const struct kernel_symbol *left = left_pointer;

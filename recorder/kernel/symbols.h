@@ -18,7 +18,7 @@ struct kernel_symbol {
 struct kernel_code_owner {
 	enum module_kind kind;
 	uint32_t name;
-	uint64_t start; /* 0 where each symbol stands by itself */
+	uint64_t start; /* 0 for generated code, whose functions are scattered */
 	uint64_t end;
 };
 
@@ -32,7 +32,7 @@ struct kernel_place {
 	enum module_kind kind;
 	const char *module;
 	const char *function;
-	uint64_t module_address; /* as a frame counts it */
+	uint64_t module_address; /* from the start of its module */
 	uint64_t offset; /* in the function */
 };
 

@@ -6,10 +6,12 @@
 #include "common/units.h"
 #include "recorder/kernel/perf_event.h"
 
-/* So that a busy target cannot keep the recorder from its other work. */
+/* A round is bounded, so that a busy target cannot keep the recorder from its other work. */
 enum { RECORDS_A_ROUND = 4096 };
 
-/* Programs cannot wake a perf buffer's reader at will. A record with stack bytes soon fills this.
+/*
+ * A program cannot choose to wake a perf buffer's reader, as it can a ring's. The watermark is low
+ * so that a record with stack bytes, which needs a prompt answer, soon reaches it.
  */
 #define PERF_WAKEUP_SIZE (8 * KIB)
 

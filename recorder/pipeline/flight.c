@@ -11,7 +11,7 @@
 #include "recorder/system/messages.h"
 
 struct part {
-	int descriptor; /* held, since whoever owns the folder could give the name another file */
+	int descriptor; /* kept open, since the folder's owner could swap the file */
 	uint64_t number;
 	struct extent extent;
 };
@@ -51,7 +51,7 @@ static struct path_text folder_name(const struct flight *flight)
 	return name;
 }
 
-/* What a killed recorder left is likely to be wanted, so a later one takes another name. */
+/* The parts that a killed recorder left may be wanted, so a later recorder takes another name. */
 static struct error *create_folder(struct flight *flight)
 {
 	const struct series *series = flight->series;

@@ -23,12 +23,12 @@ struct flight;
 MUST_CHECK struct error *flight_create(const struct output_config *config,
 				       const struct series *series, struct flight **flight);
 
-/* Parts that are not in FILE stay on disk, and this says so. */
+/* Unless flight_finish has succeeded, the parts stay on disk and a message says where. */
 void flight_destroy(struct flight *flight);
 
 MUST_CHECK struct error *flight_create_part(struct flight *flight, struct output_file *file);
 
-/* The part that was created last has its checkpoint, and its name. */
+/* Adds the part that was created last, once its checkpoint is written and it has its name. */
 MUST_CHECK struct error *flight_add_part(struct flight *flight, const struct output_file *file,
 					 struct extent extent);
 

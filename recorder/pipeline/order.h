@@ -61,9 +61,9 @@ static inline bool order_has_due(const struct order *order, uint64_t time)
 }
 
 /*
- * The fast way, for a memory event that is due: nothing earlier is still to come. It does not
- * wait, and gives the event's place, with only the time set, for the caller to fill in at once. If
- * later events have gone out it takes their time, and is late only if the caller says so.
+ * The fast path, for a memory event before which nothing is still to come. The event does not wait
+ * in the queue: *event is its place in the outgoing batch, with only the time set, which the caller
+ * fills in at once. If later events have gone out it takes their time, but is not flagged late.
  */
 static inline struct error *order_add_in_turn(struct order *order, uint64_t time,
 					      struct event **event)

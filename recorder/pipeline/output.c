@@ -6,7 +6,9 @@
 #include "recorder/system/clock.h"
 #include "recorder/system/messages.h"
 
-/* With the time that events wait to be ordered, a killed recorder loses less than a second. */
+/*
+ * Even with the time that events wait to be ordered, a killed recorder then loses under a second.
+ */
 #define FLUSH_INTERVAL (500 * MILLISECOND)
 
 enum {
@@ -177,7 +179,10 @@ static struct error *flush(struct output *output, uint64_t time)
 	return NULL;
 }
 
-/* A file gets its name only when it can be read, and before a disk that is full costs another. */
+/*
+ * A file gets its name only once its first bytes are written, so that a full disk cannot replace an
+ * earlier trace with one that is unreadable.
+ */
 static struct error *publish_file(struct output *output)
 {
 	output->must_write = false;

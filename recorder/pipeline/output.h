@@ -29,8 +29,8 @@ MUST_CHECK struct error *output_advance(struct output *output, uint64_t time);
 MUST_CHECK struct error *output_request_file(struct output *output, uint64_t time);
 
 /*
- * Lets go of the catalog's threads, and of all that they refer to. `threads` has a place for each;
- * those that are still needed are set.
+ * Makes the writer and the live blocks forget their references to the catalog's threads, so that
+ * those can be pruned. `threads` has a flag for each id; this sets the flags of those still needed.
  */
 MUST_CHECK struct error *output_release_threads(struct output *output, bool *threads);
 

@@ -1,4 +1,4 @@
-/* Writes on a thread of its own, so that a slow disk or pipe does not hold up the draining. */
+/* Writes on a thread of its own, so that a slow disk or pipe does not hold up the loop. */
 #pragma once
 
 #include <stdbool.h>
@@ -30,5 +30,5 @@ MUST_CHECK struct error *write_queue_copy(struct write_queue *queue, int descrip
 /* How many bytes are still to be written; 0 after a failure, since nothing waits then. */
 size_t write_queue_backlog(struct write_queue *queue);
 
-/* Waits, in the same way, until all is written. */
+/* Waits until all is written. A signal to stop ends this wait too, if the output has stalled. */
 MUST_CHECK struct error *write_queue_drain(struct write_queue *queue);

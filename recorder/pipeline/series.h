@@ -29,8 +29,8 @@ MUST_CHECK struct error *series_last_number(const struct series *series, uint64_
 /* Renames the files of an earlier recording to NAME.old, since the two cannot be read together. */
 MUST_CHECK struct error *series_retire(const struct series *series);
 
-/* Whether that will work, and the first file can then have its name. */
+/* Finds out whether series_retire will work, and the first file can then have its name. */
 MUST_CHECK struct error *series_check_retirement(const struct series *series);
 
-/* For messages. Number 0 gives a pattern for all of them. */
+/* A file's path for use in messages. Number 0 gives a pattern that matches all of them. */
 struct path_text series_path(const struct series *series, uint64_t number);

@@ -99,8 +99,7 @@ static struct error *keep_house(struct loop *loop, uint64_t written_until)
 	if (trace_time(session, now) >= HOUSEKEEPING_INTERVAL)
 		loop->on_progress(session, trace_time(session, now));
 	TRY(pruning_update(&loop->pruning, processes, session->output, written_until));
-	/* An event that comes late still needs its process, which is therefore kept for a second.
-	 */
+	/* A late event still needs its process, so that is kept for another second. */
 	return processes_retire(processes, written_until - MIN(written_until, SECOND));
 }
 

@@ -22,7 +22,7 @@ static void hurry(struct priority *priority, bool wanted)
 
 void priority_init(struct priority *priority, bool may_hurry)
 {
-	/* Whoever has started the recorder under nice or chrt has chosen already. */
+	/* A user who has started the recorder under nice or chrt keeps the priority they chose. */
 	bool unchosen =
 		getpriority(PRIO_PROCESS, gettid()) == 0 && sched_getscheduler(0) == SCHED_OTHER;
 	*priority =

@@ -1,9 +1,10 @@
 /*
  * How soon the recorder's loop gets a CPU. Only a privileged recorder is granted any of this.
  *
- * While a rule is missing, each event carries kilobytes of stack, so a few milliseconds of waiting
- * on a busy machine already cut stacks. The loop therefore wakes at real-time priority. So that it
- * cannot starve anything, it keeps that priority only for a short burst of work.
+ * Until the recorder has supplied an unwind rule that a BPF program lacks, each event there carries
+ * kilobytes of stack. A few milliseconds of waiting on a busy machine then use up the room for
+ * those, and cut stacks. The loop therefore wakes at real-time priority. So that it cannot starve
+ * anything, it keeps that priority only for a short burst of work.
  */
 #pragma once
 
@@ -17,7 +18,7 @@ struct priority {
 	uint64_t awake_since;
 };
 
-/* For the calling thread. Without `may_hurry` it only gets a larger share. */
+/* Lowers the calling thread's nice value, and with `may_hurry` allows it real-time bursts. */
 void priority_init(struct priority *priority, bool may_hurry);
 void priority_deinit(struct priority *priority);
 

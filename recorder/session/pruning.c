@@ -7,7 +7,7 @@
 #include "recorder/agent/protocol.h"
 #include "recorder/system/clock.h"
 
-/* Pruning starts a segment, so it has to be worth that. */
+/* Each pruning starts a new segment of the trace, which is too costly for a few threads. */
 enum { FEWEST_NEW_THREADS = 4096 };
 
 static void mark_known(const struct processes *processes, bool *images, bool *threads)

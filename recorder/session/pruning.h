@@ -10,10 +10,10 @@
 #include "recorder/pipeline/output.h"
 #include "recorder/targets/processes.h"
 
-/* A zeroed one is ready. */
+/* Start with a zeroed one. */
 struct pruning {
 	uint64_t listed_at; /* 0 unless threads are listed */
-	size_t threads_kept; /* last time */
+	size_t threads_kept; /* by the last pruning */
 };
 
 /* Every event up to `written_until`, on the recorder's clock, has reached the output. */

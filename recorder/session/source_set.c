@@ -137,8 +137,7 @@ struct error *source_set_take_record(void *context, const struct wire_header *he
 	if (!header->by_other)
 		TRY(scope_find_process(targets, header->pid, header->time, &record.process));
 	if (!record.process && !header->by_other) {
-		/* Until its exec the command is a copy of the recorder, whose events are no loss.
-		 */
+		/* Until its exec the command is a copy of the recorder, so this is no loss. */
 		route->orphans += header->pid != (uint32_t)targets->launch.pid;
 		return NULL;
 	}

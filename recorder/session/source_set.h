@@ -51,6 +51,5 @@ MUST_CHECK struct error *source_set_finish(struct source_set *set);
 MUST_CHECK struct error *source_set_take_record(void *set, const struct wire_header *header,
 						size_t size);
 
-/* Records as loss what the BPF programs, or the function above, have dropped since the last call.
- */
+/* Records as loss the records that were dropped or orphaned since the last call. */
 MUST_CHECK struct error *source_set_report_losses(struct source_set *set);

@@ -9,7 +9,7 @@
 #include "recorder/system/clock.h"
 #include "recorder/system/procfs.h"
 
-/* The file is read at once for an unknown address, and this often for code that was replaced. */
+/* An unknown address has the file read at once, and any other this often, in case it was reused. */
 #define READ_INTERVAL (2 * MILLISECOND)
 #define OPEN_INTERVAL (100 * MILLISECOND)
 

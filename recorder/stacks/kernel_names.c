@@ -45,12 +45,15 @@ static uint64_t fingerprint_modules(void)
 	return fingerprint;
 }
 
-/* Socket and seccomp filters lie between the programs, and have no symbols to end those. */
+/*
+ * The sizes of BPF programs are asked for, since JIT-compiled socket and seccomp filters lie
+ * between them and have no symbols that would mark where a program ends.
+ */
 static struct error *read_programs(struct kernel_names *names, uint64_t *fingerprint)
 {
 	enum { MAX_FUNCTIONS = 256 };
 
-	/* A load's time includes any for which the machine was suspended. */
+	/* A program's load time is on CLOCK_BOOTTIME, which runs on during a suspend. */
 	uint64_t suspended = clock_since_boot();
 	suspended -= MIN(suspended, clock_now());
 	for (uint32_t id = 0; bpf_prog_get_next_id(id, &id) == 0;) {
@@ -197,7 +200,7 @@ struct error *kernel_names_find(struct kernel_names *names, struct catalog *cata
 		return NULL;
 	}
 
-	/* Only the kernel proper stays as it is. */
+	/* Modules and BPF programs come and go, so only frames of the kernel proper are cached. */
 	struct kernel_place place;
 	bool fixed = kernel_symbols_find(&names->symbols, address, &place) &&
 		     place.kind == MODULE_KERNEL;

@@ -1,4 +1,6 @@
-/* Turns kernel addresses into frames of the catalog. No frame holds an address as it is. */
+/*
+ * Turns kernel addresses into frames of the catalog, which hold offsets and so do not reveal KASLR.
+ */
 #pragma once
 
 #include "common/map.h"
@@ -15,10 +17,10 @@ struct program_code {
 struct kernel_names {
 	struct kernel_symbols symbols;
 	struct map frames; /* address to frame id, in the kernel proper */
-	struct map modules; /* to their ids */
+	struct map modules; /* from the address of a module's name to its id */
 	VECTOR(struct program_code) programs;
-	struct map program_at; /* from an address to an index in those */
-	uint64_t read_at; /* 0 before that */
+	struct map program_at; /* from a function's address to its index in `programs` */
+	uint64_t read_at; /* when the symbols were read, or 0 */
 	uint64_t checked_at; /* when the symbols were last known to be current */
 	uint64_t modules_checked_at; /* the same for the symbols of modules alone */
 	uint64_t programs_fingerprint; /* of the BPF programs that they cover */
@@ -27,7 +29,7 @@ struct kernel_names {
 
 void kernel_names_deinit(struct kernel_names *names);
 
-/* Reads the symbols if they do not cover the code that was there at `time`, and if it may. */
+/* Reads the symbols unless they cover the code that was there at `time`, or were just read. */
 MUST_CHECK struct error *kernel_names_update(struct kernel_names *names, uint64_t time);
 
 /* Clears *lasting if the frame is unnamed only for now. */

@@ -63,7 +63,7 @@ static struct error *name_stack(struct kernel_stacks *stacks, const __u64 *addre
 	size_t index = 0;
 	bool exact = stacks->starts_exactly;
 	for (; index < stacks->max_frames && addresses[index]; index++) {
-		/* A precise event's stack is perf's own, which has markers in it. */
+		/* A precise event's stack is perf's call chain, which has context markers. */
 		if (addresses[index] >= PERF_CONTEXT_MAX)
 			continue;
 		TRY(kernel_names_find(stacks->names, stacks->catalog, addresses[index] - !exact,
@@ -110,7 +110,7 @@ struct error *kernel_stacks_add(struct kernel_stacks *stacks, uint32_t number, u
 {
 	if (number == KERNEL_STACK_NONE)
 		return NULL;
-	/* Other code may have come to lie at a known stack's addresses. */
+	/* After the symbols are read again, other code may lie at a known stack's addresses. */
 	uint64_t read_at = stacks->names->read_at;
 	for (uint32_t id = 0; stacks->named_at != read_at && id < KERNEL_STACK_IDS; id++)
 		map_remove(&stacks->known, id);

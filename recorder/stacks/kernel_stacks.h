@@ -14,7 +14,7 @@ struct kernel_stacks {
 	/* The source sets this if its stacks start at an instruction, not at a return address. */
 	bool starts_exactly;
 	struct map known; /* from the programs' number to a stack of the catalog */
-	uint64_t named_at; /* the symbols' `read_at` that those go by */
+	uint64_t named_at; /* the symbols' `read_at` when `known` was last emptied */
 };
 
 /* To be called before the map is loaded. It warns if the kernel's functions cannot be named. */
@@ -27,7 +27,7 @@ void kernel_stacks_deinit(struct kernel_stacks *stacks);
 MUST_CHECK struct error *kernel_stacks_take_record(struct kernel_stacks *stacks,
 						   const struct wire_header *record, size_t size);
 
-/* Puts the kernel stack with this number on top of *stack. If it is cut, it replaces that. */
+/* Puts the kernel stack with this number on top of *stack. A cut kernel stack replaces *stack. */
 MUST_CHECK struct error *kernel_stacks_add(struct kernel_stacks *stacks, uint32_t number,
 					   uint64_t time, uint32_t *stack);
 

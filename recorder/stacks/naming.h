@@ -14,7 +14,7 @@ struct address_list {
 MUST_CHECK struct error *name_user_stack(struct processes *processes, struct process *process,
 					 uint64_t time, struct address_list list, uint32_t *stack);
 
-/* The same for one more frame, which `callers` lead to. */
+/* Adds one frame, at `address`, to the stack of its callers. */
 MUST_CHECK struct error *extend_user_stack(struct processes *processes, struct process *process,
 					   uint64_t time, uint32_t callers, uint64_t address,
 					   uint32_t *stack);

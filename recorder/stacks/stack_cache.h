@@ -6,7 +6,7 @@
 #include "recorder/targets/processes.h"
 
 struct stack_cache {
-	/* These two hold for events from `valid_from` on. */
+	/* Both maps are valid only for events from `valid_from` on. */
 	struct map frames; /* address to frame id */
 	struct map stacks; /* hash of addresses to stack id */
 	uint64_t valid_from;

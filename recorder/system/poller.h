@@ -12,7 +12,7 @@ struct poller {
 MUST_CHECK struct error *poller_init(struct poller *poller);
 void poller_deinit(struct poller *poller);
 
-/* Only a wake-up ends a wait, not unread data: sources choose when the recorder is needed. */
+/* Descriptors are edge-triggered: only a new wake-up ends a wait, and unread data does not. */
 MUST_CHECK struct error *poller_add(struct poller *poller, int descriptor);
 
 void poller_wait(struct poller *poller, uint64_t nanoseconds);

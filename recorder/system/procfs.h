@@ -15,7 +15,7 @@ struct code_region {
 	uint64_t size;
 	uint64_t file_offset;
 	uint64_t inode;
-	const char *path; /* as the process sees it; no file's unless it starts with one slash */
+	const char *path; /* as the process sees it; only a file's starts with one slash */
 };
 
 /* Reads a line of a maps file, which the path then points into. False unless it is of code. */
@@ -54,10 +54,10 @@ bool procfs_is_32_bit(uint32_t tid);
 /* Whether the thread has begun to exit, or is gone. */
 bool procfs_is_exiting(uint32_t tid);
 
-/* Of a process that has failed or was killed, and has not been waited for. */
+/* The status of a process that has failed or was killed, and has not been waited for. */
 bool procfs_exit_status(uint32_t pid, uint32_t *status);
 
-/* In nanoseconds since 1970 UTC, or 0. */
+/* When the thread started, in nanoseconds since 1970 UTC, or 0. */
 uint64_t procfs_start_wall_time(uint32_t tid);
 
 /* The thread's name, or "". */

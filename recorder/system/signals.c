@@ -12,8 +12,10 @@ struct error *signals_open(struct signal_handling *before, int *descriptor)
 	sigaddset(&handled, SIGCHLD);
 	sigaddset(&handled, SIGUSR1);
 	for (size_t index = 0; index < ARRAY_LENGTH(stop_signals); index++) {
-		/* Under nohup a hang-up stays ignored. A script's background job still takes
-		 * SIGINT. */
+		/*
+		 * SIGHUP stays ignored under nohup. SIGINT is taken even if it is ignored, as it is
+		 * in a script's background job.
+		 */
 		struct sigaction current;
 		sigaction(stop_signals[index], NULL, &current);
 		if (stop_signals[index] != SIGHUP || current.sa_handler != SIG_IGN)

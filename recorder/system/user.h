@@ -18,7 +18,7 @@ struct user {
 MUST_CHECK struct error *user_init(struct user *user, const char *name);
 void user_deinit(struct user *user);
 
-/* Gives up every privilege, for good. Returns 0 or an errno value. */
+/* Becomes the user and drops every capability, irreversibly. Returns 0 or an errno value. */
 int user_become(const struct user *user);
 
 /* Whether the recorder may use one, such as CAP_BPF. */

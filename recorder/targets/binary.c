@@ -3,7 +3,10 @@
 #include <errno.h>
 #include <sys/auxv.h>
 
-/* Programs that run again and again are not parsed again, yet few deleted files are held. */
+/*
+ * So many unused binaries stay open: enough that a program which runs again and again is not parsed
+ * again, and few enough that deleted files do not pile up.
+ */
 enum { MAX_UNUSED = 32 };
 
 static void binary_destroy(struct binary *binary)
@@ -124,7 +127,7 @@ static int compare_rows(const void *left, const void *right)
 		       ((const struct eh_frame_index_row *)right)->function);
 }
 
-/* Static programs are often linked without the search table. */
+/* Static programs are often linked without .eh_frame_hdr, so its table of FDEs is built here. */
 static struct error *build_index(struct binary *binary)
 {
 	struct eh_frame *frames = &binary->frames;
@@ -141,7 +144,7 @@ static struct error *build_index(struct binary *binary)
 	return NULL;
 }
 
-/* Unwind data that cannot be read is absent: the frame pointer is tried instead. */
+/* CFI that cannot be read counts as absent, and the frame pointer is tried instead. */
 static const struct eh_frame *frames_of(struct binary *binary)
 {
 	struct eh_frame *frames = &binary->frames;

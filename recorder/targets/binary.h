@@ -41,12 +41,12 @@ MUST_CHECK struct error *binaries_acquire_vdso(struct binaries *binaries, struct
 
 void binary_release(struct binary *binary);
 
-/* Addresses are the file's own. */
+/* The unwind rule at an address. Addresses here and below are the ELF file's own. */
 struct unwind_rule binary_rule(struct binary *binary, uint64_t address);
 
-/* The extent of the function that holds the address, by its unwind data or else its symbol. */
+/* The extent of the function that holds the address, by its FDE or else its symbol. */
 bool binary_function_extent(struct binary *binary, uint64_t address, uint64_t *start,
 			    uint64_t *size);
 
-/* Whether the address is in one of the linker's stubs for calls between modules. */
+/* Whether the address is in a PLT stub. */
 bool binary_in_plt(const struct binary *binary, uint64_t address);

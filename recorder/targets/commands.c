@@ -27,7 +27,7 @@ static bool gains_privileges(const char *name)
 	       program_inspect(AT_FDCWD, path, false) == OBSTACLE_PRIVILEGED;
 }
 
-/* The kernel grants an exec no privileges under a tracer that lacks this capability. */
+/* The kernel grants an exec no privileges under a tracer that lacks CAP_SYS_PTRACE. */
 bool ptrace_would_change(char *const *command)
 {
 	if (has_capability(CAP_SYS_PTRACE))

@@ -6,5 +6,5 @@
 /* Programs such as env only adjust something and exec their argument. */
 bool is_wrapper(const char *name);
 
-/* Whether it, or a program that it wraps, is setuid or the like, and would not be so if traced. */
+/* Whether the command, or a program that it wraps, would lose setuid or the like under ptrace. */
 bool ptrace_would_change(char *const *command);

@@ -102,7 +102,7 @@ static void handle_stop(struct launch *launch, int status)
 	}
 }
 
-/* False if nothing had happened. */
+/* Handles one change of the command's state. Returns false if there was none. */
 static bool handle_change(struct launch *launch, bool wait)
 {
 	int status;

@@ -68,7 +68,7 @@ bool launch_is_in_wrapper(const struct launch *launch);
 /* Ends a hold. A wrapper is followed on, to be held again in the program it runs. */
 void launch_resume(struct launch *launch);
 
-/* Lets go of the command for good. */
+/* Detaches from the command, which is never held again. */
 void launch_release(struct launch *launch);
 
 /* After a failed start: ends the command if none of its own code has run yet. */

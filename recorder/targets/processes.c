@@ -69,7 +69,7 @@ uint32_t process_any_thread(const struct process *process)
 {
 	if (!process->running_threads.count || map_find(&process->running_threads, process->pid))
 		return process->pid;
-	/* The oldest is the likeliest to stay. */
+	/* The lowest tid is usually the oldest thread, which is the likeliest to stay. */
 	uint32_t lowest = UINT32_MAX;
 	MAP_FOR_EACH(entry, &process->running_threads)
 		lowest = MIN(lowest, entry->key);
@@ -156,7 +156,7 @@ static struct error *learn_command(struct processes *processes, struct process *
 static struct error *add_code(struct processes *processes, struct process *process,
 			      const struct code_region *code, uint64_t time)
 {
-	/* Where a stack still leads into the kernel's page for uprobes, it is to be cut. */
+	/* The kernel's trampoline page for uprobes stays unknown, so stacks are cut there. */
 	if (strcmp(code->path, "[uprobes]") == 0)
 		return NULL;
 	struct region region;
@@ -370,7 +370,7 @@ struct error *processes_write_exits(struct processes *processes, uint64_t time)
 	return NULL;
 }
 
-/* Names are only a cache, so those of threads that have gone can be dropped with all the rest. */
+/* Thread names are only a cache, so it is emptied once most of its threads have exited. */
 static void forget_before(struct process *process, uint64_t time)
 {
 	address_space_forget_before(&process->space, time);

@@ -25,7 +25,7 @@ struct process {
 	bool exited; /* rather than exec */
 	bool exit_known;
 	uint32_t exit_status;
-	struct stack_cache *stacks; /* the listener's */
+	struct stack_cache *stacks; /* belongs to the listener */
 };
 
 struct process_change {
@@ -35,15 +35,15 @@ struct process_change {
 		PROCESS_MAPPED, /* `region` is new */
 		PROCESS_THREAD_EXITED, /* `tid`, and others run on */
 		PROCESS_EXITED,
-		PROCESS_EXIT_DUE, /* the listener may fill in the status, which comes after the exit
-				   */
+		/* The exit event is about to be written, so the listener may fill in the status. */
+		PROCESS_EXIT_DUE,
 		PROCESS_RETIRED, /* the image is about to be freed */
 	} kind;
 	struct process *process;
 	uint64_t time;
 	const struct region *region;
 	uint32_t tid;
-	bool watch_broken; /* by an exec that changed privileges, which ends all perf events */
+	bool watch_broken; /* an exec changed privileges, which ends all perf events */
 };
 
 struct process_listener {
@@ -75,7 +75,9 @@ struct process *processes_find_running(const struct processes *processes, uint32
 /* Takes on a process that was running before the recording. Its code comes from /proc. */
 MUST_CHECK struct error *processes_attach(struct processes *processes, uint32_t pid);
 
-/* The same during the recording, for one that may have exited or, with `code_is_gone`, exec'd. */
+/*
+ * Takes on a process during the recording. It may have exited; with `code_is_gone` it has exec'd.
+ */
 MUST_CHECK struct error *processes_adopt(struct processes *processes, uint32_t pid, uint64_t time,
 					 bool code_is_gone);
 

@@ -89,7 +89,7 @@ struct error *scope_begin(struct targets *targets)
 
 static struct error *list_traced(const struct core *core, tid_vector *pids)
 {
-	/* The walk starts over when its key is deleted, so it is given a bound. */
+	/* The iteration starts over when its key is deleted, so it is given a bound. */
 	uint32_t pid;
 	for (const void *previous = NULL;
 	     pids->count < 2 * WIRE_MAX_PROCESSES &&

@@ -18,8 +18,8 @@ MUST_CHECK struct error *scope_begin(struct targets *targets);
 MUST_CHECK struct error *scope_update(struct targets *targets);
 
 /*
- * For any target, after forks before `time` have gone unreported: adopts the children that still
- * run, and makes room where the others were listed.
+ * A watcher's hook for any kind of target, after forks before `time` have gone unreported. It
+ * adopts the children that still run, and removes the others from the BPF map.
  */
 MUST_CHECK struct error *scope_recover(void *targets, uint64_t time);
 

@@ -76,7 +76,7 @@ void watcher_destroy(struct watcher *watcher)
 	free(watcher);
 }
 
-/* A tid of -1 stands for all. */
+/* A tid of -1 watches every thread on the machine. */
 static struct error *watch_thread(struct watcher *watcher, int tid, bool from_exec)
 {
 	VECTOR_FOR_EACH(ring, &watcher->rings) {
@@ -224,7 +224,7 @@ static struct error *report(struct watcher *watcher, const struct change *change
 	const uint8_t *bytes = watcher->records.bytes + change->offset;
 	memcpy(&header, bytes, sizeof(header));
 	struct cursor record = cursor_over(bytes + sizeof(header), header.size - sizeof(header));
-	/* Each starts with a pid, which is 0 for all that are outside the recorder's namespace. */
+	/* Every record starts with a pid, which is 0 outside the recorder's pid namespace. */
 	struct cursor pid = record;
 	if (!cursor_unsigned(&pid, 4))
 		return NULL;
@@ -271,8 +271,9 @@ struct error *watcher_catch_up(struct watcher *watcher, uint64_t time)
 		return NULL;
 
 	/*
-	 * Whatever led to a record was in its ring before that record was stamped. Stopping at a
-	 * time that was read first therefore never takes an effect without its cause.
+	 * The cause of a record, such as the fork before an exec, was in its ring before that
+	 * record was stamped. Stopping at a time that is read before the rings therefore never
+	 * takes an effect without its cause.
 	 */
 	uint64_t now = clock_now();
 	bool overflowed = false;

@@ -32,8 +32,9 @@ static int create_link(struct link_attributes attributes)
 }
 
 /*
- * Both requests name a directory and so must fail. The first links filtered by thread instead of by
- * process, and the fix for that also began to reject a negative pid.
+ * Both requests name a directory and so must fail; the errors tell the kernels apart. Early
+ * multi-uprobe links filtered by thread instead of by process, which makes them useless here. The
+ * fix for that also began to reject a negative pid.
  */
 static bool kernel_has_links(void)
 {
@@ -141,7 +142,7 @@ struct error *probes_attach(const struct probe_request *request, descriptor_vect
 		return error_create("a probe lacks its process");
 	if (!request->count)
 		return NULL;
-	/* This path leads to the very file, though it be deleted or in another mount namespace. */
+	/* This path reaches the file even if it is deleted, or in another mount namespace. */
 	char path[32];
 	snprintf(path, sizeof(path), "/proc/self/fd/%d", request->binary->descriptor);
 	return request->tid == request->pid && bpf_program__autoload(request->program.for_links)

@@ -22,7 +22,7 @@ struct probe_program {
 	struct bpf_program *for_links;
 };
 
-/* Call it before loading. It leaves out the second where the kernel cannot use it. */
+/* Call it before loading. It leaves `for_links` out where the kernel has no usable links. */
 void probe_program_prepare(struct probe_program program);
 
 struct probe_request {

@@ -25,7 +25,7 @@ struct binding {
 	uint16_t generation;
 	probed_binaries binaries;
 	bool due;
-	bool counted; /* towards the limit */
+	bool counted; /* towards MAX_PROBED_PROCESSES */
 	bool failed; /* so it stays blind until its next exec */
 	const char *gap_reason; /* NULL unless events are going unseen */
 	uint64_t gap_start;
@@ -101,7 +101,7 @@ static void open_gap(struct binding *binding, uint64_t time, const char *reason)
 static struct error *close_gap(struct bindings *bindings, struct binding *binding, uint64_t time)
 {
 	const char *reason = TAKE(binding->gap_reason);
-	/* The launcher holds the command before any of its code has run, and a trace begins now. */
+	/* Nothing was missed before the trace began, or while the command was being held. */
 	struct targets *targets = bindings->targets;
 	if (!reason || !targets->are_set_up || targets_will_hold(targets, binding->process->pid))
 		return NULL;
@@ -112,8 +112,7 @@ static struct error *close_gap(struct bindings *bindings, struct binding *bindin
 static bool is_probed(const struct binding *binding, const struct binary *binary)
 {
 	VECTOR_FOR_EACH(probed, &binding->binaries) {
-		/* A file that was opened anew has another serial, but its probes are still there.
-		 */
+		/* A reopened file has another serial, but its probes are still there. */
 		if (probed->serial == binary->serial ||
 		    (probed->descriptors.count && probed->device == binary->identity.st_dev &&
 		     probed->inode == binary->identity.st_ino))
@@ -175,7 +174,10 @@ static struct error *notice_exec(struct bindings *bindings, struct binding *bind
 	return NULL;
 }
 
-/* Then no thread runs any more of the program. Some kernels tell perf just before they tell BPF. */
+/*
+ * Whether the main thread's exit ends the whole process, so that no probes are needed again. Some
+ * kernels report the exit to perf just before the BPF program runs, hence the short wait.
+ */
 static bool ends_with_main_thread(const struct core *core, uint32_t pid)
 {
 	uint64_t deadline = clock_now() + 50 * MILLISECOND;
@@ -282,7 +284,9 @@ static struct error *give_up(struct bindings *bindings, struct binding *binding,
 			     binding->process->main_thread, "%s", error_message(error));
 }
 
-/* A gap is written at its end, which a dump or a cut trace may not reach. So this warns too. */
+/*
+ * A gap is written only at its end, which a dump or a cut trace may not reach, so this warns too.
+ */
 static struct error *note_limit(struct bindings *bindings, struct binding *binding)
 {
 	static const char reason[] = "more than 256 processes needed probes at once";

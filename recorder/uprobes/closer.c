@@ -5,7 +5,7 @@
 
 #include "common/vector.h"
 
-/* Closing is mostly waiting for RCU, and waits overlap. */
+/* Closing a probe is mostly a wait for RCU, and the waits of several threads overlap. */
 enum { MAX_THREADS = 8 };
 
 struct closer {

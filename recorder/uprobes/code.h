@@ -18,14 +18,17 @@ struct function_exit {
 	const char *callee; /* of a tail call, or NULL if only running it would tell */
 };
 
-/* Addresses are the binary's own. At each, the stack pointer is the one that the call began with.
+/*
+ * Addresses are the binary's own. At each of them, the stack pointer is what it was when the call
+ * began.
  */
 struct function_code {
 	/* An instruction at or near the start that the kernel can emulate rather than step over. */
 	uint64_t entry;
 	VECTOR(struct function_exit) exits; /* of the functions that it jumps to, too */
 	const char
-		*stands_for; /* the function of another module to which it does nothing but jump */
+		/* The function of another module to which this one only jumps, or NULL. */
+		*stands_for;
 	bool restarts; /* a jump can lead to its start, so one call may pass the entry again */
 	bool understood; /* if not, exits may be missing */
 };

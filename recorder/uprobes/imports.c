@@ -11,7 +11,7 @@ static const char *symbol_name(Elf *elf, size_t table, size_t index)
 	return elf_strptr(elf, header.sh_link, symbol.st_name);
 }
 
-/* A module reaches its own indirect functions, such as memset, by their resolver's address. */
+/* A module reaches its own IFUNCs, such as memset, by the address of their resolvers. */
 static const char *resolver_name(struct elf_file *file, uint64_t address)
 {
 	const struct elf_symbol *symbols = NULL;

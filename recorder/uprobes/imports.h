@@ -1,4 +1,4 @@
-/* What the dynamic loader puts into a module's table of function addresses. */
+/* What the dynamic loader puts into a module's GOT. */
 #pragma once
 
 #include "common/elf_file.h"

@@ -4,7 +4,7 @@
 
 enum { MAX_REQUESTS = 256 };
 
-/* The colon after a file's name, or NULL. Those of a C++ name are paired, or in an ABI tag. */
+/* The colon after a file's name, or NULL. Colons in a C++ name are paired, or in an ABI tag. */
 static const char *find_separator(const char *text)
 {
 	for (const char *at = text; (at = strchr(at, ':')); at += strspn(at, ":")) {

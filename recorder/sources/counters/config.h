@@ -23,7 +23,7 @@ struct counters_config {
 	VECTOR(const char *) lists;
 };
 
-/* Adds a request unless it is there already. It points into the text. */
+/* Adds a request unless it is there already. The request points into the text. */
 MUST_CHECK struct error *count_requests_add(count_requests *requests, const char *text);
 void count_requests_deinit(count_requests *requests);
 

@@ -16,8 +16,8 @@ struct chooser {
 	struct counter_set *set;
 	struct catalog *catalog;
 	bool for_cpus;
-	bool by_name; /* the user has named the counters, and so is told of those that are missing
-		       */
+	/* The user has named the counters, and so is told of those that are missing. */
+	bool by_name;
 	struct map seen; /* names, as string ids */
 	struct buffer available;
 	struct buffer unavailable;
@@ -61,7 +61,7 @@ static struct error *add_counter(struct chooser *chooser, const char *name)
 	struct error *error = event_name_parse(name, &counter.attributes);
 	if (error)
 		return error_wrap(error, "--counters");
-	counter.attributes.precise_ip = 0; /* which only samples have */
+	counter.attributes.precise_ip = 0; /* precision applies only to sampling */
 	counter.attributes.read_format =
 		PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
 	bool available = false;

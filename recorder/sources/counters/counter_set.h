@@ -34,7 +34,7 @@ MUST_CHECK struct error *counter_set_add_snapshot(const struct counter_set *set,
 /* The error for a counter that perf_event_open has just refused. */
 ERROR_RESULT struct error *counter_refused(const char *name);
 
-/* Whether the counter needs none of the hardware's, and so never has to take turns. */
+/* Whether the counter needs no hardware counter, and so is never multiplexed. */
 static inline bool counter_is_software(const struct counter *counter)
 {
 	return counter->attributes.type == PERF_TYPE_SOFTWARE;

@@ -139,7 +139,7 @@ struct error *kernel_functions_start(struct kernel_functions *functions)
 	return NULL;
 }
 
-/* What was skipped may or may not have been the targets' calls, so it is a gap and not a loss. */
+/* A skipped run may or may not have been a target's call, so it is a gap and not a loss. */
 static struct error *check_skipped(struct kernel_functions *functions, uint64_t time)
 {
 	bool any = false;

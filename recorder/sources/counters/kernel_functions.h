@@ -17,7 +17,10 @@ struct kernel_functions {
 	bool traces_all; /* the target is the whole machine */
 };
 
-/* Attaches to those that the options name, switched off. After a failure, deinit is still due. */
+/*
+ * Attaches to the requests that are not for user functions, with counting switched off. After a
+ * failure, deinit is still to be called.
+ */
 MUST_CHECK struct error *kernel_functions_init(struct kernel_functions *functions,
 					       struct pipeline *pipeline,
 					       const count_requests *requests,

@@ -48,7 +48,9 @@ static struct error *load_first(struct counting_programs *programs,
 static struct error *open_event(struct counting_programs *programs, const struct counter *counter,
 				int cpu, unsigned column)
 {
-	/* Without the times, taking turns would go unnoticed. A pinned event runs or fails to read.
+	/*
+	 * Programs that cannot read the enabled and running times would not notice multiplexing.
+	 * The event is then pinned, so that it either counts all the time or fails to read.
 	 */
 	struct perf_event_attr attributes = counter->attributes;
 	attributes.pinned =

@@ -6,7 +6,7 @@
 #include "recorder/kernel/perf_event.h"
 #include "recorder/system/pace.h"
 
-/* For a thread and its descendants to come, or for a CPU. A thread that has gone gets -1. */
+/* Opens one event for each counter. A thread that has exited gets descriptors of -1. */
 static struct error *open_row(void *context, struct event_place place)
 {
 	struct counter_timer *timer = context;

@@ -13,7 +13,7 @@ struct counter_timer {
 	uint64_t next_time;
 };
 
-/* Starts counting. The targets are known, and a command has not run yet. Close `events` later. */
+/* Starts counting, before a command has run. The caller closes `events`, after a failure too. */
 MUST_CHECK struct error *counter_timer_init(struct counter_timer *timer, struct targets *targets,
 					    const struct counter_set *set);
 

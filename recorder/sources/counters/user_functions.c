@@ -48,7 +48,7 @@ static bool is_in(const struct user_function *function, const struct binary *bin
 		return false;
 	if (function->awaited)
 		return binary == function->awaited;
-	/* Its wrappers pass each call on, which would then count twice. */
+	/* The agent's hooks pass each call on to the real function, so it would count twice. */
 	if (!file)
 		return strcmp(basename(binary->path), PRELOAD_LIBRARY) != 0;
 	return strcmp(binary->path, file) == 0 || strcmp(binary->path, function->path ?: "") == 0 ||
@@ -161,7 +161,10 @@ static struct error *list_loaded(const struct processes *processes, binary_vecto
 	return NULL;
 }
 
-/* A file that is not loaded yet is looked up here. A bare name may also be a library to come. */
+/*
+ * Opens a file that no target has loaded yet, so that it can be probed in advance. A bare library
+ * name that matches no file here is no error, since the loader may find it later.
+ */
 static struct error *await_file(struct user_functions *functions, struct user_function *function,
 				binary_vector *known)
 {

@@ -5,7 +5,10 @@
 #include "common/demangle.h"
 #include "common/spelling.h"
 
-/* The length without suffixes that mark a copy of a whole function. A .part or .cold is none. */
+/*
+ * The symbol's length without the suffix that marks a compiler's clone of a whole function. A .part
+ * or .cold symbol is only a piece of a function, and keeps its suffix.
+ */
 static size_t original_length(const char *symbol)
 {
 	static const char *const suffixes[] = { ".isra.", ".constprop.", ".lto_priv.", ".llvm." };
@@ -62,7 +65,7 @@ static bool reads_as(const char *name, const char *typed)
 	}
 }
 
-/* A template's instance has its result's type in front when it has its parameters. */
+/* With parameters, the demangled name of a template instance starts with its return type. */
 static bool matches(const char *name, const char *typed)
 {
 	int depth = 0;

@@ -4,7 +4,7 @@
 #include "recorder/sources/counters/user_names.h"
 #include "recorder/uprobes/code.h"
 
-/* One probe serves an instruction that has several parts in the same counted function. */
+/* An instruction that is both the entry and an exit of a function gets one probe for both. */
 static struct error *add_probe(probe_vector *probes, uint64_t address, union counting_cookie cookie)
 {
 	VECTOR_FOR_EACH(probe, probes) {
@@ -17,7 +17,7 @@ static struct error *add_probe(probe_vector *probes, uint64_t address, union cou
 	return VECTOR_PUSH(probes, (struct probe){ address, cookie.bits });
 }
 
-/* The exits go first, so that no call is entered before they are set. */
+/* The exits are probed first, so that no call is seen to begin whose end would be missed. */
 static struct error *add_function(struct binary *binary, uint64_t address, uint16_t number,
 				  probe_vector *probes, struct counted_code *outcome)
 {

@@ -3,7 +3,7 @@
 
 #include "recorder/uprobes/attach.h"
 
-/* The cookies lack their generation. */
+/* The cookies get their generation when the probes are attached. */
 typedef VECTOR(struct probe) probe_vector;
 
 struct counted_code {

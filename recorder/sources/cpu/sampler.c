@@ -14,7 +14,10 @@ static struct error *try_event(struct sampler *sampler, const char *name, uint64
 	attributes->freq = attributes->disabled = true;
 	attributes->sample_freq = frequency;
 	attributes->sample_type = PERF_SAMPLE_PERIOD;
-	/* The interrupt comes later than a precise sample, so these must be taken along with it. */
+	/*
+	 * A precise (PEBS or IBS) sample is taken before its interrupt arrives, so the stack and
+	 * registers must be captured with the sample rather than in the handler.
+	 */
 	if (attributes->precise_ip) {
 		attributes->sample_type |= PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_INTR;
 		attributes->sample_regs_intr = UNWIND_PERF_REGISTERS;

@@ -5,7 +5,7 @@
 #include "recorder/agent/machine.h"
 #include "recorder/system/clock.h"
 
-/* The kernel has then found the counters of all CPUs steady and in step. */
+/* The kernel uses the cycle counter only if it is steady, and in step on all CPUs. */
 static bool kernel_counts_cycles(void)
 {
 	FILE *file AUTO_FCLOSE =
@@ -23,7 +23,7 @@ uint64_t agent_clock_stamp(const struct agent_clock *clock)
 	return now - clock->settings->origin;
 }
 
-/* The quickest of a few tries is the one that was not interrupted. */
+/* Reads both clocks at nearly one moment. The quickest of a few tries was not interrupted. */
 static struct clock_reading read_both(const struct agent_clock *clock)
 {
 	struct clock_reading best = { 0 };

@@ -1,5 +1,5 @@
 /*
- * The preload library's stamps, and their conversion to the recorder's clock.
+ * The agent's stamps, and their conversion to the recorder's clock.
  *
  * Where the kernel itself keeps time by the CPU's cycle counter, stamps are cycles, which are
  * cheaper to read. Times are then interpolated between moments at which both clocks were read.
@@ -16,7 +16,7 @@ struct clock_reading {
 struct agent_clock {
 	const struct preload_settings *settings;
 	struct clock_reading latest;
-	struct clock_reading base; /* of the rate */
+	struct clock_reading base; /* the rate is measured from this reading to the latest */
 	struct clock_reading next_base;
 	uint64_t rate; /* nanoseconds in 2^32 stamps */
 };
@@ -27,7 +27,7 @@ void agent_clock_init(struct agent_clock *clock, struct preload_settings *settin
 uint64_t agent_clock_stamp(const struct agent_clock *clock);
 void agent_clock_update(struct agent_clock *clock);
 
-/* These two hold up to the last update. */
+/* These two conversions are valid only for moments up to the last update. */
 uint64_t agent_clock_stamp_at(const struct agent_clock *clock, uint64_t time);
 
 static inline uint64_t agent_clock_time_at(const struct agent_clock *clock, uint64_t stamp)

@@ -1,4 +1,7 @@
-/* Takes on the processes that greet. Without a watcher, it also reports their starts and ends. */
+/*
+ * Accepts the process images whose agents greet the recorder. Where there is no watcher, it also
+ * reports their forks, execs and exits.
+ */
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/magic.h>
@@ -10,7 +13,7 @@
 #include "recorder/agent/machine.h"
 #include "recorder/sources/heap_agent/receiver.h"
 
-/* Anyone on the machine can connect, and say nothing. */
+/* Anyone on the machine can connect and send nothing, so waiting connections are limited. */
 enum { MAX_CALLERS = 256, ACCEPTS_IN_A_ROUND = 8192 };
 
 struct error *receiver_listen(struct receiver *receiver)
@@ -42,7 +45,10 @@ struct error *receiver_warn_unseen(struct receiver *receiver, const char *progra
 
 static void release_memory(const struct receiver *receiver, struct agent_image *image)
 {
-	/* A child that has yet to greet still has this memory, and would take that for the end. */
+	/*
+	 * This tells a live agent to stop. The image of one that has ended is left open, since a
+	 * forked child that has yet to greet still shares its memory, and would stop too.
+	 */
 	if (image->memory && !image->ended)
 		STORE(image->memory->closed, true);
 	if (image->memory)
@@ -117,7 +123,7 @@ static struct error *add_image(struct receiver *receiver, uint32_t pid,
 	return receiver_warn_unseen(receiver, image->greeting.name, cause);
 }
 
-/* Sets *done unless the caller has yet to speak. */
+/* Sets *done unless the greeting has yet to arrive on this connection. */
 static struct error *hear_caller(struct receiver *receiver, int caller, bool *done)
 {
 	struct preload_greeting greeting;
@@ -147,7 +153,7 @@ static struct error *hear_caller(struct receiver *receiver, int caller, bool *do
 	return add_image(receiver, peer.pid, &greeting, file);
 }
 
-/* In the order of their calls, which is that of a process's images. */
+/* Connections are read in the order of their arrival, which is the order of a pid's images. */
 static struct error *hear_callers(struct receiver *receiver)
 {
 	struct error *error = NULL;
@@ -185,7 +191,10 @@ static void notice_exits(struct receiver *receiver)
 
 struct error *receiver_update_images(struct receiver *receiver)
 {
-	/* In this order, an image that has ended cannot have a successor that is still unheard. */
+	/*
+	 * Exits are noticed before greetings are read, so every image of a process that is seen to
+	 * have exited has been heard from by the end of this call.
+	 */
 	notice_exits(receiver);
 	TRY(hear_callers(receiver));
 	for (int count = 0; count < ACCEPTS_IN_A_ROUND; count++) {
@@ -231,7 +240,7 @@ struct error *receiver_begin_image(struct receiver *receiver, struct agent_image
 	time = MAX(time, receiver->pipeline->order.released_time);
 	bool forked = image->greeting.parent_key;
 	if (forked)
-		TRY(processes_exit(processes, image->pid, time)); /* of its last owner */
+		TRY(processes_exit(processes, image->pid, time)); /* of the pid's earlier process */
 	const struct process *parent = find_parent(receiver, image);
 	TRY(processes_fork(processes, parent, image->pid, time));
 	if (!forked || !parent)
@@ -242,7 +251,10 @@ struct error *receiver_begin_image(struct receiver *receiver, struct agent_image
 	return NULL;
 }
 
-/* A process that a signal has ended could not tell. Linux 6.15 keeps its status after the wait. */
+/*
+ * A process that a signal has killed cannot report its own status. /proc has it until the parent
+ * has waited, and from Linux 6.15 the pidfd has it after that (PIDFD_GET_INFO).
+ */
 static bool ask_for_exit_status(const struct agent_image *image, uint32_t *status)
 {
 	enum { INFO_EXIT = 8 };

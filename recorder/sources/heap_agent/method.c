@@ -59,7 +59,7 @@ static enum obstacle inspect_command(const struct target_config *target)
 	return preload_list_inspect(getenv("LD_PRELOAD") ?: "") ?: obstacle;
 }
 
-/* What can be read, and what is setuid, depends on who asks. */
+/* What can be read, and what is setuid, depends on the user, so a child asks as that user. */
 static struct error *inspect_as_user(const struct target_config *target, enum obstacle *obstacle)
 {
 	struct user user CLEANUP(user_deinit) = { 0 };

@@ -1,4 +1,4 @@
-/* Chooses between the preload library and uprobes. */
+/* Chooses whether the heap is seen by the preloaded agent or through uprobes. */
 #pragma once
 
 #include <limits.h>
@@ -15,7 +15,7 @@ enum heap_method { VIA_DEFAULT, VIA_UPROBE, VIA_PRELOAD };
 MUST_CHECK struct error *choose_heap_method(const struct target_config *target,
 					    enum heap_method *method, enum obstacle *obstacle);
 
-/* Beside this program, or where it is installed. */
+/* Finds the agent's library beside this program, or where it is installed. */
 bool find_preload_library(char path[PATH_MAX]);
 
 /* Says what is wrong with a program, to follow its name and a colon. */

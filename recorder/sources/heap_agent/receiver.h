@@ -12,8 +12,8 @@ struct stream {
 	const uint64_t *words;
 	uint64_t mask;
 	uint64_t tail;
-	uint64_t head; /* at the last look */
-	uint64_t passed_hold; /* the stamp of a hold that lasted too long */
+	uint64_t head; /* as of the last receiver_look */
+	uint64_t passed_hold; /* the stamp of a hold that outlasted MAX_HOLD */
 	uint32_t thread; /* in the catalog */
 	uint32_t slot_count;
 	uint32_t depth;
@@ -32,7 +32,8 @@ struct agent_image {
 	uint32_t small_rings;
 	struct process *process;
 	uint64_t last_stamp;
-	uint64_t lost; /* these two as far as they are reported */
+	/* `lost` and `unseen_count` are the parts of the agent's counts that are reported. */
+	uint64_t lost;
 	uint32_t unseen_count;
 	bool begun;
 	bool ended;
@@ -60,10 +61,10 @@ struct receiver {
 	VECTOR(struct agent_image *) images;
 	struct map warned; /* string ids of the programs that were named as unseen */
 	VECTOR(struct waiting_stream) merge; /* a binary heap */
-	uint64_t previous_look; /* a time */
-	uint64_t interval; /* until the next */
+	uint64_t previous_look; /* the time of the look before the latest */
+	uint64_t interval; /* from the latest look to the next */
 	uint64_t stamp_limit; /* up to which no event is missing from the streams */
-	uint64_t stamp_bound; /* no sound record in the streams is later */
+	uint64_t stamp_bound; /* a record with a later stamp is damaged */
 	uint64_t allocations;
 	uint64_t orphans; /* events of processes that are not known */
 	bool is_pressed; /* the last look found a ring more than a quarter full */
@@ -91,15 +92,17 @@ MUST_CHECK struct error *receiver_warn_unseen(struct receiver *receiver, const c
 
 /* In rings.c: */
 
-/* Notes how far each ring is written. Holds count only `while_running`. */
+/* Notes how far each ring is written. Unless `while_running`, no thread's hold is waited for. */
 MUST_CHECK struct error *receiver_look(struct receiver *receiver, bool while_running);
 
-/* Gives the order what that look found, up to a time. */
+/* Adds the events that the last look found, up to a time, to the order. */
 MUST_CHECK struct error *receiver_merge(struct receiver *receiver, uint64_t until);
 
 /* In records.c: */
 
-/* Reads the record of bytes at the stream's tail. Sets *length to its words, or to 0 if it is bad.
+/*
+ * Reads the record at the stream's tail, which is not an event. *length is its size in words, or 0
+ * if it is damaged.
  */
 MUST_CHECK struct error *receiver_take_bytes(struct receiver *receiver, struct stream *stream,
 					     enum record_kind kind, uint64_t time, size_t *length);

@@ -1,4 +1,4 @@
-/* The preload library's records that are no events: stacks, threads, arguments and code. */
+/* The agent's records that are not events: stacks, threads, arguments and code. */
 #include "recorder/sources/heap_agent/receiver.h"
 #include "recorder/stacks/naming.h"
 
@@ -21,7 +21,7 @@ static struct error *take_stack(struct receiver *receiver, struct stream *stream
 	return NULL;
 }
 
-/* From the process's own pid namespace to the recorder's, if the thread is still there. */
+/* Translates a tid from the process's pid namespace to the recorder's, if the thread exists. */
 static uint32_t translate_tid(const struct agent_image *image, uint32_t tid)
 {
 	if (tid == image->greeting.pid)

@@ -15,8 +15,10 @@
 #include "recorder/system/clock.h"
 
 #define MAX_HOLD (250 * MILLISECOND)
-/* The library makes no system call to wake the recorder, which looks whenever the busiest ring
- * should be an eighth full. */
+/*
+ * The agent makes no system call to wake the recorder. So the recorder looks whenever the busiest
+ * ring should be an eighth full, at an interval between these two.
+ */
 #define CALM_INTERVAL (20 * MILLISECOND)
 #define BUSY_INTERVAL MILLISECOND
 
@@ -210,10 +212,10 @@ static struct error *take_introduction(struct receiver *receiver, struct stream 
 	return NULL;
 }
 
-/* Reads records up to a stamp. It stops early, with the image broken, at one that is not sound. */
+/* Reads records up to a stamp. At a damaged one it stops, and gives up on the image. */
 static struct error *take_run(struct receiver *receiver, struct stream *stream, uint64_t last)
 {
-	/* Another CPU has written these words. */
+	/* The words are in the cache of the CPU that wrote them, so they are fetched early. */
 	enum { PREFETCH_DISTANCE = 64 };
 
 	const struct order *order = &receiver->pipeline->order;
@@ -292,7 +294,7 @@ struct error *receiver_merge(struct receiver *receiver, uint64_t until)
 			TRY(take_run(receiver, stream, run_end));
 		STORE(stream->ring->tail, stream->tail);
 		heap[0].stamp = next_stamp(stream);
-		/* No progress means that the target is changing the stamp. */
+		/* A stream that gave nothing has had its stamp changed by the target. */
 		if (heap[0].stamp > last || stream->tail == tail)
 			heap[0] = heap[--count];
 		BINARY_HEAP_SIFT_DOWN(heap, count, 0, heap[0], is_earlier);

@@ -12,7 +12,7 @@
 #include "recorder/sources/source.h"
 #include "recorder/system/clock.h"
 
-/* It lasts a busy thread while the recorder compresses a chunk. */
+/* A ring of this size holds what a busy thread writes while the recorder compresses a chunk. */
 #define DEFAULT_RING_SIZE (4 * MIB)
 
 static struct error *create(void *state, const struct source_context *context)

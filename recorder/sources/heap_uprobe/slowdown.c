@@ -11,9 +11,9 @@
 #define SPAN (250 * MILLISECOND)
 
 enum {
-	/* For a target that only frees, or one whose calls are all too slow to time. */
+	/* The cost of a hit where none was timed: the target only frees, or all calls are slow. */
 	USUAL_HIT_NANOSECONDS = 1300,
-	/* Probes must take this fraction of a core, and of the targets' CPU time. */
+	/* A warning is due once probes take these shares of a core and of the targets' time. */
 	ONE_IN_OF_CORE = 25,
 	ONE_IN_OF_TARGET = 10,
 	/* The estimate divides by a difference, so beyond this it is mostly error. */

@@ -4,7 +4,7 @@
 #include "bpf/heap_wire.h"
 #include "recorder/targets/processes.h"
 
-/* Readings at the start of the span that is being judged. A zeroed one is ready. */
+/* The readings at the start of the span that is being judged. Start with a zeroed one. */
 struct slowdown {
 	uint64_t time;
 	struct heap_costs costs;

@@ -149,7 +149,7 @@ static void sweep_sampled_blocks(const struct uprobe_heap *heap)
 	struct heap_block_key next;
 	for (bool more = bpf_map_get_next_key(map, NULL, &next) == 0; more;) {
 		struct heap_block_key key = next;
-		/* The walk starts over if its key is freed meanwhile, which is rare. */
+		/* The iteration starts over if its key is deleted meanwhile, which is rare. */
 		more = bpf_map_get_next_key(map, &key, &next) == 0;
 		if (!processes_find_running(&heap->targets->processes, key.pid))
 			bpf_map_delete_elem(map, &key);

@@ -74,7 +74,7 @@ static struct error *load(struct kmem_programs *programs, const struct source_co
 			 "the BPF programs for kernel allocations");
 }
 
-/* 0 without CAP_SYS_ADMIN. */
+/* The page frame number (PFN) of the memory, or 0 without CAP_SYS_ADMIN. */
 static uint64_t frame_of(const volatile void *memory)
 {
 	int map AUTO_CLOSE = open("/proc/self/pagemap", O_RDONLY | O_CLOEXEC);
@@ -86,9 +86,9 @@ static uint64_t frame_of(const volatile void *memory)
 }
 
 /*
- * The tracepoints give a place in the kernel's array of pages, whose start is a secret. It shows
- * when the recorder takes a page and looks up its frame. Where it may not, the array's alignment
- * tells the start on a machine of up to 64 GiB.
+ * The tracepoints give a pointer into the kernel's array of struct page (the vmemmap), whose start
+ * is randomised. The recorder finds the start by taking a page itself and looking up its PFN. Where
+ * it may not read PFNs, the array's alignment gives the start on a machine of up to 64 GiB.
  */
 static struct error *find_first_page(volatile struct kmem_control *control)
 {
@@ -151,7 +151,10 @@ static uint64_t take_misses(struct kmem_programs *programs, size_t index)
 	return misses;
 }
 
-/* A twin follows its first, and an event is missed only if both were skipped. */
+/*
+ * The kernel skips a program that is running on the CPU already, so some have a second copy,
+ * NAME_twin, which comes next in the skeleton. An event is missed only if both were skipped.
+ */
 uint64_t kmem_programs_take_misses(struct kmem_programs *programs)
 {
 	const struct bpf_prog_skeleton *list = programs->skeleton->skeleton->progs;

@@ -95,7 +95,7 @@ static bool is_large(const struct kmem *kmem, const struct kmem_record *record)
 	return record->slot_size > 2 * kmem->pipeline->header.page_size;
 }
 
-/* As /proc/slabinfo spells it. */
+/* Names the allocation's kmalloc cache as /proc/slabinfo does. */
 static struct error *label_kmalloc(struct kmem *kmem, const struct kmem_record *record,
 				   uint32_t *label)
 {

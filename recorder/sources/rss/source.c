@@ -4,7 +4,7 @@
 #include "recorder/sources/source.h"
 #include "recorder/system/pace.h"
 
-/* A size that stays the same is repeated this seldom, for those who keep only a trace's end. */
+/* An unchanged size is repeated this often, so that a trace whose start is dropped still has it. */
 #define REPEAT_INTERVAL (5 * SECOND)
 
 struct rss {
@@ -65,7 +65,7 @@ static struct error *read_all(void *state, uint64_t time)
 		map_deinit(&rss->written);
 		rss->next_repetition = time + REPEAT_INTERVAL;
 	}
-	/* A size that followed its process's exit would never be taken back. */
+	/* A size that was written after its process's exit would count in reports to the end. */
 	TRY(watcher_catch_up(rss->targets->watcher, time));
 	MAP_FOR_EACH(entry, &rss->targets->processes.by_pid) {
 		const struct process *process = entry->pointer;

@@ -72,7 +72,7 @@ static uint64_t find_cheapest_entry(struct reading *reading)
 	return reading->function;
 }
 
-/* The name of what an indirect jump leads to, if it goes through a slot that the loader fills. */
+/* The name of what an indirect jump leads to, if it goes through the GOT. */
 static const char *callee_of_indirect_jump(const struct reading *reading)
 {
 	const cs_insn *jump = reading->instruction;
@@ -107,7 +107,7 @@ static struct error *add_part(struct reading *reading, uint64_t address)
 	return NULL;
 }
 
-/* The unwind data, where there is any, must agree that the frame is gone. */
+/* Where there is CFI for the address, it must agree that the frame is gone. */
 static bool may_be_frameless(struct binary *binary, uint64_t address)
 {
 	struct frame_description description;
@@ -141,7 +141,7 @@ static bool adds_registers(const cs_insn *instruction)
 	       operands[1].type == X86_OP_REG;
 }
 
-/* A library also calls its own exported functions through the loader's table. */
+/* A library calls even its own exported functions through the PLT, and those are followed. */
 static struct error *add_tail_call(struct reading *reading, struct function_exit exit)
 {
 	const struct elf_symbol *symbols;
@@ -165,7 +165,7 @@ static struct error *read_jump(struct reading *reading, struct part part)
 								: EXIT_CONDITIONAL_TAIL_CALL,
 	};
 	if (first_operand(reading)->type != X86_OP_IMM) {
-		/* Within a frame it can only be a switch. */
+		/* An indirect jump with the frame still set up can only be a switch. */
 		if (!may_be_frameless(reading->binary, exit.address) || is_switch(reading, part))
 			return NULL;
 		exit.callee = callee_of_indirect_jump(reading);
@@ -175,7 +175,7 @@ static struct error *read_jump(struct reading *reading, struct part part)
 	uint64_t target = first_operand(reading)->imm;
 	reading->code->restarts |= target == reading->function;
 	if (reading->function < target && target <= reading->code->entry)
-		reading->code->entry = reading->function; /* it would be passed twice in one call */
+		reading->code->entry = reading->function; /* or a loop would hit it again */
 	if (target - part.start < part.size)
 		return NULL;
 	if (!binary_in_plt(reading->binary, target))
@@ -202,7 +202,10 @@ static struct error *read_part(struct reading *reading, struct part part)
 		reading->follows_add = adds_registers(reading->instruction);
 	}
 
-	/* It may have data in it, and a breakpoint in data or within an instruction does harm. */
+	/*
+	 * Code that does not decode to its end may hold data, and a breakpoint in data or within an
+	 * instruction does harm. So none of its exits is probed.
+	 */
 	if (address != part.start + part.size) {
 		code->exits.count = exits_before;
 		code->understood = false;
