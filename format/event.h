@@ -97,7 +97,7 @@ struct event {
 		struct {
 			/* In the header's order; valid where `present` has a bit. */
 			const struct counter_reading *readings;
-			/* A call's entry and exit have the same, which no open caller has. */
+			/* A call's entry and exit share a number that no open caller has. */
 			uint32_t call;
 			uint16_t present;
 			uint8_t phase;
@@ -126,7 +126,7 @@ enum event_trait {
 
 /* The table is in the header so that the compiler can fold it into the loops over events. */
 static const struct event_kind_row {
-	const char *name; /* for users, to whom kinds of one name are one; NULL if they see none */
+	const char *name; /* what users call it, or NULL; kinds can share a name */
 	uint16_t source; /* that records it; SOURCE_ALL if any does */
 	uint8_t traits;
 	uint8_t space;

@@ -269,14 +269,12 @@ static inline void get_event(struct event_decoder *decoder, struct event *event)
 		.thread = decoder->thread,
 	};
 
-	if (decoder->checkpoint && cursor_left(&decoder->columns[COLUMN_REPLACED]) &&
-	    get_at_most(decoder, COLUMN_REPLACED, 1))
-		event->flags |= EVENT_REPLACED;
-	if (event_allocates(event))
+	unsigned traits = event_kinds[operation & OPERATION_KIND_MASK].traits;
+	if (traits & ALLOCATES)
 		get_allocation(decoder, event);
 	else if (decoder->checkpoint)
 		decoder->malformed |= event->kind < EVENT_KIND_COUNT;
-	else if (event_is_memory(event))
+	else if (traits & IS_MEMORY)
 		get_free(decoder, event);
 	else
 		get_other(decoder, event);
@@ -291,6 +289,12 @@ struct error *event_decoder_next(struct event_decoder *decoder, const struct eve
 		/* Kinds from a later version keep their fields in columns of their own. */
 		decoded += decoder->events[decoded].kind < EVENT_KIND_COUNT;
 	}
+
+	for (size_t block = 0; decoder->checkpoint && block < decoded &&
+			       cursor_left(&decoder->columns[COLUMN_REPLACED]);
+	     block++)
+		decoder->events[block].flags |=
+			get_at_most(decoder, COLUMN_REPLACED, 1) ? EVENT_REPLACED : 0;
 
 	TRY(check_columns(decoder));
 	*events = decoder->events;

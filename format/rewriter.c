@@ -28,7 +28,7 @@ static bool checkpoint_is_whole(const struct rewriter *rewriter)
 	return rewriter->status->whole_checkpoints > rewriter->earlier_checkpoints;
 }
 
-/* Part of a checkpoint is kept only where it is all there is. The reader gives a gap after it. */
+/* A damaged checkpoint is copied only if reading starts at it. A gap then follows it. */
 static struct error *put_checkpoint(struct rewriter *rewriter)
 {
 	bool keep = rewriter->collecting && (rewriter->needed || checkpoint_is_whole(rewriter));
@@ -94,7 +94,7 @@ struct error *trace_rewrite(struct trace_reader *reader, struct trace_amender am
 	struct rewriter rewriter CLEANUP(rewriter_deinit) = { .status =
 								      trace_reader_status(reader) };
 	struct catalog *catalog = trace_reader_catalog(reader);
-	/* Its chunks are numbered anew, so it must not pass for a part of the same recording. */
+	/* The copy numbers its chunks anew, so it must not pass for a part of the original. */
 	struct trace_header header = *trace_reader_header(reader);
 	header.recording_id = hash_integer(header.recording_id + 1) + rewriter.status->start_time;
 	TRY(trace_writer_create(&header, catalog, sink, &rewriter.writer));

@@ -49,7 +49,7 @@ static struct error *fold(const struct profile *profile, uint64_t limit, struct 
 	return NULL;
 }
 
-/* The format cannot escape its separator, and takes a last word that is a number for a value. */
+/* Folded text cannot escape a ';', and its readers take a final number in a name for a value. */
 static void put_name(struct buffer *text, const char *name)
 {
 	const char *space = strrchr(name, ' ');

@@ -1,6 +1,6 @@
 /*
- * Looking frames up is only quick for all of them at once, and a trace defines its frames as it
- * goes. So it is read twice: first for its frames, then to be written anew.
+ * Frames are looked up quickly only all at once, and a trace defines its frames as it goes. So the
+ * trace is read twice: first for its frames, then to be written anew.
  */
 #include "analyzer/commands/command.h"
 #include "analyzer/emit/text.h"

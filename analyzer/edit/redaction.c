@@ -4,7 +4,7 @@
 
 #define KERNEL_HALF (UINT64_C(1) << 63)
 
-/* More than kmalloc gives at once, so that numbered objects do not overlap. */
+/* Renumbered objects lie this far apart, which is more than kmalloc gives, so none overlap. */
 #define OBJECT_SPACING (UINT64_C(1) << 28)
 
 /* What can stand in front of a path within a text. */
@@ -111,7 +111,7 @@ static struct error *redact_function_list(struct redaction *redaction, struct ca
 struct error *redaction_init(struct redaction *redaction, struct catalog *source,
 			     struct trace_header *header, uint64_t secret)
 {
-	/* A multiple of every page size, and small enough that no range wraps around. */
+	/* The pages' shift is a multiple of every page size, and too small to wrap a range. */
 	*redaction =
 		(struct redaction){ .source = source, .page_shift = secret >> 2 & ~(64 * KIB - 1) };
 	TRY(catalog_init(&redaction->catalog));

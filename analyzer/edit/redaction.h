@@ -20,7 +20,7 @@ struct redaction {
 	uint64_t page_shift;
 };
 
-/* Needs deinit after a failure too. `secret` must be random. */
+/* `secret` must be random. Call redaction_deinit after a failure too. */
 MUST_CHECK struct error *redaction_init(struct redaction *redaction, struct catalog *source,
 					struct trace_header *header, uint64_t secret);
 void redaction_deinit(struct redaction *redaction);

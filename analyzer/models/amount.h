@@ -9,7 +9,7 @@
 struct amount {
 	uint64_t bytes;
 	double blocks;
-	/* Of the two estimates; 0 without sampling. */
+	/* The variances of the two estimates are 0 without sampling. */
 	float bytes_variance;
 	float blocks_variance;
 };
@@ -20,7 +20,7 @@ static inline uint64_t round_unsigned(double value)
 	return value >= 0x1p64 ? UINT64_MAX : value > 0 ? (uint64_t)(value + 0.5) : 0;
 }
 
-/* What `size` bytes stand for, of a block of `whole_size` that was kept at this interval. */
+/* Estimates what `size` bytes stand for, if they are part of a sampled block of `whole_size`. */
 static inline struct amount amount_of(uint64_t size, uint64_t whole_size, uint64_t interval)
 {
 	if (interval <= 1 || whole_size >= interval)
@@ -32,7 +32,7 @@ static inline struct amount amount_of(uint64_t size, uint64_t whole_size, uint64
 				(float)(missed * weight * weight) };
 }
 
-/* The amount is one block's. One that was sure to be kept has no variance. */
+/* Adds one block's amount. A block that sampling was sure to keep has no variance. */
 static inline void amount_add(struct amount *sum, struct amount amount)
 {
 	sum->bytes += amount.bytes;

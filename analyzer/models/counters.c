@@ -5,8 +5,7 @@
 
 #include "analyzer/models/amount.h"
 
-/* Names an open call. Calls reuse their ids, so the serial number tells whether it is still that.
- */
+/* Names an open call. Ids are reused, so the serial number tells whether the call has ended. */
 struct call_reference {
 	uint64_t serial;
 	uint32_t call;
@@ -244,7 +243,7 @@ struct error *counter_model_consume(void *context, const struct event_batch *bat
 							    : leave(model, event, function, lane));
 	}
 
-	/* A call that is open at --to may well end after it. */
+	/* A call that is open at the window's end may well end after it, so it is not unmatched. */
 	if (batch->end && playback->selection.to >= playback->status->end_time) {
 		MAP_FOR_EACH(entry, &model->open_calls) {
 			const struct open_call *call = entry->pointer;

@@ -17,7 +17,7 @@ struct counted_function {
 	const char *name;
 	uint64_t calls; /* that ended in the window */
 	uint64_t unmatched;
-	/* What a call within a call of the same function counted is in the totals once. */
+	/* A recursive call's counts are in the totals once, as part of the outermost call's. */
 	struct counter_reading totals[COUNTERS_MAX];
 	struct distribution per_call[COUNTERS_MAX]; /* scaled; of the calls in which it ran */
 	uint64_t calls_read[COUNTERS_MAX]; /* those with a usable reading at both ends */
@@ -31,7 +31,7 @@ struct target_counters {
 	struct counter_reading totals[COUNTERS_MAX];
 };
 
-/* Is told of each call that ends in the window. */
+/* The model tells a listener of each call that ends in the window. */
 struct call_listener {
 	struct error *(*listen)(void *context, const char *function,
 				const struct counted_call *call, uint64_t end_time);

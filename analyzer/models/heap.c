@@ -4,7 +4,7 @@
 
 #include "analyzer/playback/coverage.h"
 
-static void apply_losses(const struct heap *heap, struct heap_site *site)
+static NEVER_INLINE void apply_losses(const struct heap *heap, struct heap_site *site)
 {
 	uint64_t of_all = loss_log_earliest(&heap->losses, site->losses_seen);
 	uint64_t of_owner =
@@ -26,8 +26,8 @@ static inline void catch_up(const struct heap *heap, struct heap_site *site)
 		apply_losses(heap, site);
 }
 
-static struct error *add_site(struct heap *heap, struct heap_owner *owner,
-			      const struct event *event, uint32_t *id)
+static NEVER_INLINE struct error *add_site(struct heap *heap, struct heap_owner *owner,
+					   const struct event *event, uint32_t *id)
 {
 	struct heap_site site = {
 		.owner = owner->live.id,
@@ -104,8 +104,8 @@ static void open_window(struct heap *heap)
 }
 
 /* A thread's latest block stays a candidate for "temporary" until the thread allocates again. */
-static struct error *note_latest(struct heap *heap, struct heap_owner *owner,
-				 const struct event *event)
+static NEVER_INLINE struct error *note_latest(struct heap *heap, struct heap_owner *owner,
+					      const struct event *event)
 {
 	uint32_t tid = catalog_thread(heap->playback->catalog, event->thread)->tid;
 	const struct map_entry *previous = map_find(&owner->latest_by_tid, tid);
@@ -117,7 +117,7 @@ static struct error *note_latest(struct heap *heap, struct heap_owner *owner,
 	return map_set(&owner->latest_by_address, event->block.address, tid);
 }
 
-static void note_freed(struct heap *heap, struct heap_owner *owner, struct block block)
+static NEVER_INLINE void note_freed(struct heap *heap, struct heap_owner *owner, struct block block)
 {
 	if (!map_find(&owner->latest_by_address, block.address))
 		return;
@@ -251,9 +251,12 @@ void heap_destroy(struct heap *heap)
 	free(heap);
 }
 
-/* Consumes one thread's events, up to the window's start or the owner's next tick. */
-static struct error *consume_run(struct heap *heap, const struct event **next,
-				 const struct event *end)
+/*
+ * Consumes one thread's events, up to the window's start or the owner's next tick. This is the
+ * analyzer's hottest loop, so the observer's functions are inlined into it.
+ */
+static FLATTEN struct error *consume_run(struct heap *heap, const struct event **next,
+					 const struct event *end)
 {
 	const struct event *event = *next;
 	struct live_owner *live;

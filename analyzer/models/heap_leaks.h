@@ -15,8 +15,7 @@ static inline struct heap_site *linked_site(const struct heap *heap, uint32_t id
 
 void heap_start_clock(const struct heap *heap, struct heap_owner *owner);
 
-/* Takes the points of the owner's histories that are due. Call it before any of its sites change.
- */
+/* Takes the points of the owner's histories that are due. Call it before its sites change. */
 MUST_CHECK struct error *heap_advance_clock(struct heap *heap, struct heap_owner *owner,
 					    uint64_t time);
 

@@ -60,6 +60,8 @@ enum trend history_trend(const struct history *history, const struct history_clo
 
 const char *trend_name(enum trend trend)
 {
-	static const char *const names[] = { "unknown", "stable", "growing" };
+	static const char *const names[] = {
+		[TREND_UNKNOWN] = "unknown", [TREND_STABLE] = "stable", [TREND_GROWING] = "growing"
+	};
 	return names[trend];
 }

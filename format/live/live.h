@@ -62,8 +62,7 @@ struct live_observer {
 	struct error *(*events_lost)(void *context, struct live_owner *owner,
 				     const struct event *event);
 
-	size_t owner_size; /* of the observer's struct for an owner, which starts with a live_owner
-			    */
+	size_t owner_size; /* of the observer's own struct, which starts with a live_owner */
 };
 
 /* Set the first four members and zero the rest. */

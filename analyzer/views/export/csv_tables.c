@@ -10,9 +10,8 @@
 #include "analyzer/views/text/caveats.h"
 #include "analyzer/views/text/event_output.h"
 
-/* A stack's use is its event's space plus one. Of several, the highest says which frames to drop.
- */
-enum { USED_NOWHERE = 0, USED_BY_SAMPLE = SPACE_COUNT + 1 };
+/* A stack's use is its event's space plus one. Of several uses, the highest counts. */
+enum { USED_NOWHERE = 0, USED_BY_SAMPLE = SPACE_COUNT + 1 /* since it has no space */ };
 
 struct table {
 	const struct export_job *job;

@@ -1,5 +1,4 @@
-/* The formats that other programs read. A new one is a file here, and a row in commands/export.c.
- */
+/* Formats that other programs read. A new one is a file here and a row in commands/export.c. */
 #pragma once
 
 #include "analyzer/models/timeline.h"

@@ -10,8 +10,9 @@
 #include "analyzer/views/text/event_output.h"
 
 /*
- * The slices of a track must nest, and a thread's counted calls do not with its samples. They get a
- * tid beyond all that Linux gives out, as do the tracks of the whole target.
+ * The slices of a track must nest, and a thread's counted calls need not nest with its samples. So
+ * calls get a track of their own, with a tid beyond all that Linux gives out. The whole target's
+ * tracks get such a pid.
  */
 enum { CALLS_TID_OFFSET = 1 << 23, TARGET_PID = 1 << 24, COUNTER_POINTS = 400 };
 

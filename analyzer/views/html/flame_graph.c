@@ -85,7 +85,7 @@ char flame_colour(const struct name_tree *tree, uint32_t node, const struct flam
 	uint32_t kind = name_tree_node(tree, node)->kind;
 	if (!node || kind == NAME_COMMAND || kind == NAME_MARK)
 		return 'z';
-	/* By the name itself, so that a function looks the same in every graph. */
+	/* The colour is a hash of the name, so a function looks the same in every graph. */
 	uint32_t hash = 0;
 	for (const char *at = name_tree_name(tree, node); *at; at++)
 		hash = hash * 31 + (uint8_t)*at;
@@ -119,7 +119,9 @@ static void write_costs(const struct flame_graph *graph, const path_costs *costs
 static void write_measure(const struct flame_graph *graph, const struct flame_measure *measure,
 			  struct json *json)
 {
-	static const char *const units[] = { "bytes", "nanoseconds", "count" };
+	static const char *const units[] = {
+		[UNIT_BYTES] = "bytes", [UNIT_NANOSECONDS] = "nanoseconds", [UNIT_COUNT] = "count"
+	};
 	json_begin_object(json, NULL);
 	json_string(json, "palette", flame_palette(measure));
 	json_string(json, "unit", units[measure->profile->unit]);

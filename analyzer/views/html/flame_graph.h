@@ -24,7 +24,10 @@ struct flame_measure {
 	const path_costs *before; /* for a differential graph */
 };
 
-/* With callees. A stack is as wide as the larger of its two costs, so one that is gone shows. */
+/*
+ * A frame's cost with its callees. In a comparison, a stack is as wide as the larger of its two
+ * costs, so that one which has gone still shows.
+ */
 struct flame_total {
 	uint64_t width;
 	uint64_t value;

@@ -77,7 +77,7 @@ struct error *coverage_announce(const struct playback *playback)
 void warnings_announce(const struct warnings *warnings, enum warning_level least)
 {
 	VECTOR_FOR_EACH(warning, &warnings->list) {
-		if (warning->level >= least)
+		if (least == WARNING_REMARK || warning->level == WARNING_LOUD)
 			text_line(stderr, "reel: %s", warning->text);
 	}
 }

@@ -42,7 +42,7 @@ struct error *module_list_gather(const struct playback *playback, module_list *l
 	for (uint32_t id = 1; id < count; id++) {
 		if (uses[id].mapped && !uses[id].selected)
 			continue;
-		/* Nothing is downloaded that no report would use. */
+		/* No debuginfod server is asked about a module without frames. */
 		struct module_row row = { .module = id, .frames = uses[id].frames };
 		TRY(debuginfo_describe(playback->symbols.debuginfo, id, row.frames > 0,
 				       &row.symbols));

@@ -6,7 +6,7 @@
 #include "analyzer/emit/text.h"
 #include "analyzer/symbols/abbreviate.h"
 
-/* Longer names push their own place to the right, and leave the others alone. */
+/* A longer name shifts the location on its own line, and does not widen the column. */
 enum { NAME_COLUMN_MAX_WIDTH = 48 };
 
 enum { LEAST_REPEATS_FOLDED = 3 };
