@@ -1,8 +1,8 @@
 /*
  * Gives the end-to-end tests the C writer and reader. Both commands write to standard output.
  *
- *   trace_tool generate SEED EVENTS FIRST LAST   segments FIRST to LAST, of 0 to 3, of a seeded
- * trace trace_tool describe FILE...                  all that whole files hold
+ * - `generate SEED EVENTS FIRST LAST`: segments FIRST to LAST, of 0 to 3, of a seeded trace
+ * - `describe FILE...`: all that whole files hold
  */
 #include <inttypes.h>
 

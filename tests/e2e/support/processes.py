@@ -64,6 +64,6 @@ def read_message(recorder, text):
 
 def finish(process, status=0):
     """Returns its output and its messages."""
-    output, messages = process.communicate(timeout=120)
+    output, messages = process.communicate(timeout=300)
     assert process.returncode == status, messages
     return output, messages

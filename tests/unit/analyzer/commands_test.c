@@ -1,34 +1,49 @@
-/* Every command on seeded traces full of extreme values, which the sanitizers' build makes a hard
- * test. */
+/* Every command on seeded traces of extreme values, which is a hard test under the sanitizers. */
+#include <inttypes.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 
 #include "analyzer/cli/command_line.h"
+#include "common/starts_with.h"
 #include "common/units.h"
+#include "tests/unit/support/json_syntax.h"
 #include "tests/unit/support/test_trace.h"
 #include "tests/unit/support/unit.h"
 
 enum { SEEDS = 6, EVENTS = 1500, MAX_WORDS = 12 };
 
-static const char *const command_lines[] = {
-	"info",
-	"verify",
-	"leaks --objects",
-	"leaks --space mmap",
-	"leaks --space slab --objects",
-	"leaks --space page --from 1us",
-	"top --of cpu",
-	"top --of peak",
-	"top --of temporary",
-	"folded --of cpu",
-	"folded --of allocated --space slab",
-	"counters",
-	"replay --stacks",
-	"replay --address 0x1000",
-	"timeline",
-	"timeline --of temporary --to 1s",
-	"diff FILE --of cpu",
-	"diff FILE --of allocations",
+/* Each command, with something that its text must say and a key that its JSON must have. */
+static const struct example {
+	const char *line;
+	const char *phrase;
+	const char *key;
+} examples[] = {
+	{ "info", "\nProcesses", "processes" },
+	{ "verify", " is whole: ", "chunks" },
+	{ "leaks --objects", "never freed", "objects" },
+	{ "leaks --space mmap", " mappings was never freed", "sites" },
+	{ "leaks --space slab --objects", "never freed", "caches" },
+	{ "leaks --space page --from 1us", " gaps, uncertain)", "sites" },
+	{ "top --of cpu", " samples", "functions" },
+	{ "top --of peak", "peak", "functions" },
+	{ "top --of temporary", " were freed before ", "functions" },
+	{ "folded --of cpu", ";", "stacks" },
+	{ "folded --of allocated --space slab", ";", "stacks" },
+	{ "counters", " calls of ", "functions" },
+	{ "replay --stacks", " cpu_sample ", "stack" },
+	{ "timeline", "Each column is", "points" },
+	{ "timeline --of temporary --to 1s", "Each column is", "points" },
+	{ "diff FILE --of cpu", ": no change in the total", "functions" },
+	{ "diff FILE --of allocations", ": no change in the total", "functions" },
+};
+
+/* A seeded trace, and what went into it. */
+struct subject {
+	int descriptor;
+	char path[32];
+	size_t events_of_kind[EVENT_KIND_COUNT];
+	uint64_t address; /* of its first block on the heap */
 };
 
 static int file_with(const struct buffer *bytes, char *path, size_t size)
@@ -40,11 +55,27 @@ static int file_with(const struct buffer *bytes, char *path, size_t size)
 	return descriptor;
 }
 
-static void run_and_check(const char *line, char *trace, bool json)
+static char *read_safe_text(int descriptor, const char *line)
+{
+	struct stat file;
+	ck_assert_int_eq(fstat(descriptor, &file), 0);
+	char *text = calloc(file.st_size + 1, 1);
+	ck_assert_int_eq(pread(descriptor, text, file.st_size, 0), file.st_size);
+	for (off_t at = 0; at < file.st_size; at++) {
+		if ((uint8_t)text[at] < ' ' && text[at] != '\n')
+			ck_abort_msg("reel %s wrote the control code %d", line, text[at]);
+	}
+	return text;
+}
+
+/* The command must succeed, and write no control code. The caller frees its report. */
+static char *run(const char *line, char *trace, bool json)
 {
 	char path[32];
-	int output AUTO_CLOSE =
-		file_with(&(struct buffer){ .bytes = (uint8_t *)path }, path, sizeof(path));
+	char warnings_path[32];
+	struct buffer nothing = { .bytes = (uint8_t *)path };
+	int output AUTO_CLOSE = file_with(&nothing, path, sizeof(path));
+	int warnings AUTO_CLOSE = file_with(&nothing, warnings_path, sizeof(warnings_path));
 	char *words AUTO_FREE = strdup(line);
 	char *arguments[MAX_WORDS + 6] = { "reel" };
 	int count = 1;
@@ -58,26 +89,39 @@ static void run_and_check(const char *line, char *trace, bool json)
 	if (json)
 		arguments[count++] = "--json";
 
-	/* Warnings go with the report. A sanitizer's go to the descriptor, and so still show. */
+	/* A sanitizer's messages go to the descriptor, and so still show. */
 	FILE *messages = stderr;
-	stderr = fopen(path, "a");
+	stderr = fopen(warnings_path, "a");
 	int status = command_line_run(count, arguments);
 	fclose(stderr);
 	stderr = messages;
 
-	char text[4096] = "";
-	ck_assert_int_ge(pread(output, text, sizeof(text) - 1, 0), 0);
-	ck_assert_msg(status == STATUS_OK, "reel %s: %.300s", line, text);
-	for (ssize_t size; (size = read(output, text, sizeof(text))) > 0;) {
-		for (ssize_t at = 0; at < size; at++) {
-			if ((uint8_t)text[at] < ' ' && text[at] != '\n')
-				ck_abort_msg("reel %s wrote the control code %d", line, text[at]);
-		}
-	}
+	char *said AUTO_FREE = read_safe_text(warnings, line);
+	ck_assert_msg(status == STATUS_OK, "reel %s: %.300s", line, said);
+	return read_safe_text(output, line);
 }
 
-static void write_random_trace(int seed, struct buffer *bytes)
+/* Replay writes one value for each event, and the other commands one in all. */
+static size_t count_json_values(const char *line, const char *text)
 {
+	size_t count = 0;
+	for (const char *next; *text; text = next, count++) {
+		next = skip_json_value(text);
+		if (!next)
+			ck_abort_msg("reel %s wrote malformed JSON: %.300s", line, text);
+	}
+	return count;
+}
+
+static void assert_holds(const char *line, const char *report, const char *part)
+{
+	ck_assert_msg(strstr(report, part), "reel %s lacks '%s': %.300s", line, part, report);
+}
+
+static void subject_init(struct subject *subject, int seed)
+{
+	*subject = (struct subject){ 0 };
+	struct buffer bytes CLEANUP(buffer_deinit) = { 0 };
 	struct random_events random CLEANUP(random_events_deinit);
 	random_events_init(&random, seed, seed % 2 ? 1 : 1000);
 	struct trace_header *header = &random.header;
@@ -87,7 +131,7 @@ static void write_random_trace(int seed, struct buffer *bytes)
 				     "wall-time\ncycles\ninstructions\ncache-misses",
 				     &header->counters));
 	struct trace_writer *writer AUTO(trace_writer_destroy) = NULL;
-	ASSERT_OK(trace_writer_create(header, &random.catalog, sink_into(bytes), &writer));
+	ASSERT_OK(trace_writer_create(header, &random.catalog, sink_into(&bytes), &writer));
 	for (int index = 0; index < EVENTS; index++) {
 		struct event event = random_event(&random);
 		if (event.kind == EVENT_COUNTERS) {
@@ -95,24 +139,77 @@ static void write_random_trace(int seed, struct buffer *bytes)
 			event.counters.call %= 2;
 			event.label %= 2;
 		}
+		if (event.kind == EVENT_ALLOC && !subject->address)
+			subject->address = event.block.address;
+		subject->events_of_kind[event.kind]++;
 		ASSERT_OK(trace_writer_add(writer, &event, 1));
 	}
 	ASSERT_OK(trace_writer_finish(writer, MAX(random.time, SECOND), "done"));
+	subject->descriptor = file_with(&bytes, subject->path, sizeof(subject->path));
+}
+
+static void subject_deinit(struct subject *subject)
+{
+	close(subject->descriptor);
+}
+
+/* A note is a warning, and no report counts it as an event. */
+static size_t shown_events(const struct subject *subject)
+{
+	return EVENTS - subject->events_of_kind[EVENT_NOTE];
 }
 
 START_TEST(any_valid_trace_gives_a_report)
 {
-	struct buffer bytes CLEANUP(buffer_deinit) = { 0 };
-	write_random_trace(_i, &bytes);
-	char path[32];
-	int descriptor = file_with(&bytes, path, sizeof(path));
-	for (size_t index = 0; index < 2 * ARRAY_LENGTH(command_lines); index++)
-		run_and_check(command_lines[index / 2], path, index % 2);
-	close(descriptor);
+	struct subject subject CLEANUP(subject_deinit);
+	subject_init(&subject, _i);
+	for (const struct example *each = examples; each < examples + ARRAY_LENGTH(examples);
+	     each++) {
+		char *text AUTO_FREE = run(each->line, subject.path, false);
+		assert_holds(each->line, text, each->phrase);
+
+		char *json AUTO_FREE = run(each->line, subject.path, true);
+		char key[32];
+		snprintf(key, sizeof(key), "\"%s\": ", each->key);
+		assert_holds(each->line, json, key);
+		ck_assert_uint_eq(count_json_values(each->line, json),
+				  starts_with(each->line, "replay") ? shown_events(&subject) : 1);
+	}
+}
+END_TEST
+
+START_TEST(reports_count_the_events_that_were_written)
+{
+	static const char *const names[] = {
+		[EVENT_ALLOC] = "alloc", [EVENT_FREE] = "free", [EVENT_CPU_SAMPLE] = "cpu_sample"
+	};
+
+	struct subject subject CLEANUP(subject_deinit);
+	subject_init(&subject, _i);
+	char *info AUTO_FREE = run("info", subject.path, true);
+	char *verdict AUTO_FREE = run("verify", subject.path, true);
+	char text[64];
+	snprintf(text, sizeof(text), "\"events\": %zu,", shown_events(&subject));
+	assert_holds("verify", verdict, text);
+	for (size_t kind = 0; kind < ARRAY_LENGTH(names); kind++) {
+		if (!names[kind])
+			continue;
+		snprintf(text, sizeof(text), "\"%s\": %zu,", names[kind],
+			 subject.events_of_kind[kind]);
+		assert_holds("info", info, text);
+		snprintf(text, sizeof(text), "replay --event %s", names[kind]);
+		char *events AUTO_FREE = run(text, subject.path, true);
+		ck_assert_uint_eq(count_json_values(text, events), subject.events_of_kind[kind]);
+	}
+
+	snprintf(text, sizeof(text), "replay --address %#" PRIx64, subject.address);
+	char *history AUTO_FREE = run(text, subject.path, false);
+	assert_holds(text, history, strrchr(text, ' ') + 1);
 }
 END_TEST
 
 void add_tests(TCase *tests)
 {
 	tcase_add_loop_test(tests, any_valid_trace_gives_a_report, 0, SEEDS);
+	tcase_add_loop_test(tests, reports_count_the_events_that_were_written, 0, SEEDS);
 }
