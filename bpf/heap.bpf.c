@@ -79,7 +79,7 @@ static __always_inline struct thread *current_thread(union heap_cookie cookie)
 	struct thread *thread = bpf_map_lookup_elem(&threads, &tid);
 	if (thread && thread->generation == cookie.generation)
 		return thread;
-	if (cookie.role > HEAP_FREE)
+	if (!ROLE_ALLOCATES_OR_RELEASES(cookie.role))
 		return 0;
 
 	thread = bpf_map_update_elem(&threads, &tid, &new_thread, BPF_ANY) == 0
@@ -306,7 +306,7 @@ static __always_inline void read_outcome(const struct call *call, __u64 result,
 					    (const void *)call->first_argument);
 	} else if (call->role == HEAP_MUNMAP) {
 		released = (int)result == 0;
-	} else if (call->role >= HEAP_MMAP) {
+	} else if (ROLE_IS_FOR_MAPPINGS(call->role)) {
 		released = result != (__u64)-1;
 		body->allocated = released ? result : 0;
 	} else {
@@ -323,7 +323,7 @@ static __always_inline void read_outcome(const struct call *call, __u64 result,
 /* Drops an allocation that sampling does not keep, and gives the kind of the record. */
 static __always_inline enum heap_record_kind sample(const struct call *call, struct heap_body *body)
 {
-	if (call->role >= HEAP_MMAP)
+	if (ROLE_IS_FOR_MAPPINGS(call->role))
 		return HEAP_RECORD_MAPPING;
 	if (!settings.sample_interval)
 		return HEAP_RECORD_BLOCK;

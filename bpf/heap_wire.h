@@ -18,11 +18,22 @@ enum heap_role {
 	HEAP_FREE, /* (block, ...) */
 	HEAP_CATCH, /* a C++ exception was caught, so the calls below have ended */
 	HEAP_LOADER, /* the dynamic loader is about to change its list of libraries, or has */
+	HEAP_ENTRY_ROLES,
 	/* The exits: */
-	HEAP_RETURN_INSTRUCTION,
+	HEAP_RETURN_INSTRUCTION = HEAP_ENTRY_ROLES,
 	HEAP_TAIL_CALL, /* of a function that returns its first argument */
 	HEAP_RETURNED, /* a return probe */
 };
+
+/* Comparing by order keeps each of these tests to one instruction. */
+#define ROLE_ALLOCATES_OR_RELEASES(role) ((role) <= HEAP_FREE)
+#define ROLE_HAS_EXIT(role) ((role) < HEAP_FREE)
+#define ROLE_IS_FOR_MAPPINGS(role) ((role) >= HEAP_MMAP) /* among those that have an exit */
+_Static_assert(
+	HEAP_MUNMAP == HEAP_MMAP + 1 && HEAP_MREMAP == HEAP_MMAP + 2 &&
+		HEAP_FREE == HEAP_MMAP + 3 && HEAP_ENTRY_ROLES == HEAP_FREE + 3 &&
+		HEAP_CATCH > HEAP_FREE && HEAP_LOADER > HEAP_FREE,
+	"the roles for blocks come first, then those for mappings, then free, then the rest");
 
 /* A probe's BPF cookie. */
 union heap_cookie {

@@ -1,9 +1,10 @@
 #include "analyzer/symbols/allocators.h"
 
+#include "common/allocator_functions.h"
 #include "common/starts_with.h"
 
 /* Each list has the starts of symbols. The kernel's are matched after their leading underscores. */
-static const char *const operators_new[] = { "_Znw", "_Zna", "operator new", NULL };
+static const char *const operators_new[] = { OPERATOR_NEW_PREFIXES, NULL };
 
 static const char *const kernel_tracing[] = { "bpf_", "traceiter_", "trace_", "perf_trace_", NULL };
 

@@ -1,17 +1,21 @@
 /*
- * The allocator's functions as the target finds them.
+ * The agent's hooks: a definition of each allocator function, which the target finds first.
  *
  * Each takes three words, whatever C or C++ declare: an argument that is not there is only passed
- * on. A call that sampling does not want jumps straight to the allocator, in a few instructions.
+ * on. A call that sampling does not want takes the fast path, a jump straight to the allocator.
  */
 #include "recorder/agent/calls.h"
 #include "recorder/agent/sampling.h"
 
 static ALWAYS_INLINE bool skips_allocation(size_t size)
 {
-	return sampling_draw(session.shortcut_interval) > size;
+	return sampling_draw(session.fast_path_interval) > size;
 }
 
+/*
+ * This is `skips_frees && count == 0`: a bool is greater than a count only if it is 1 and the count
+ * is 0. One comparison saves a branch in every call of free.
+ */
 static ALWAYS_INLINE bool skips_free(uintptr_t block)
 {
 	return session.skips_frees > __atomic_load_n(filter_slot(block), __ATOMIC_RELAXED);
@@ -24,60 +28,54 @@ static ALWAYS_INLINE size_t array_size(size_t count, size_t size)
 	return __builtin_mul_overflow(count, size, &product) ? SIZE_MAX : product;
 }
 
-/* glibc's own functions call no others, so theirs are the calls that can go unmarked. */
-#define HAS_SHORTCUT(name) (NEXT_##name <= NEXT_PVALLOC)
-#define ONLY_FORWARDS(name) (NEXT_##name >= NEXT_NEW && next_only_forwards[NEXT_##name])
+/* The fast path notes no open call, so it suits only functions that make no nested calls. */
+#define HAS_FAST_PATH(family) (FAMILY_##family == FAMILY_CORE)
 
+/* The malloc or free that such an operator calls is recorded in its place. */
+#define ONLY_FORWARDS(name, family)                                                                \
+	(FAMILY_##family == FAMILY_CXX && next_only_forwards[NEXT_##name])
+
+/* The assembler name keeps the definition from clashing with libc's prototype. */
 #define ENTRY(type, symbol)                                                                        \
 	EXPORT type enter_##symbol(uintptr_t first, uintptr_t second,                              \
 				   uintptr_t third) __asm__(#symbol);                              \
 	type enter_##symbol(uintptr_t first, uintptr_t second, uintptr_t third)
 
-#define ALLOCATOR(name, symbol, size)                                                              \
+/* The draw comes before HAS_FAST_PATH, because the slow path's sampling_keeps judges by it too. */
+#define ALLOCATING(name, symbol, family, size)                                                     \
 	ENTRY(void *, symbol)                                                                      \
 	{                                                                                          \
-		if (!UNLIKELY(!(ONLY_FORWARDS(name) ||                                             \
-				(skips_allocation(size) && HAS_SHORTCUT(name)))))                  \
+		if (LIKELY(ONLY_FORWARDS(name, family) ||                                          \
+			   (skips_allocation(size) && HAS_FAST_PATH(family))))                     \
 			return call_next(NEXT_##name, first, second, third);                       \
 		return call_allocate(first, second, third, NEXT_##name, size);                     \
 	}
 
-#define RESIZER(name, symbol, size)                                                                \
+#define RESIZING(name, symbol, family, size)                                                       \
 	ENTRY(void *, symbol)                                                                      \
 	{                                                                                          \
-		if (skips_allocation(size) && skips_free(first) && HAS_SHORTCUT(name))             \
+		if (skips_allocation(size) && skips_free(first) && HAS_FAST_PATH(family))          \
 			return call_next(NEXT_##name, first, second, third);                       \
 		return call_resize(first, second, third, NEXT_##name, size);                       \
 	}
 
-#define RELEASER(name, symbol)                                                                     \
+#define HOOK_FREE(name, symbol, family)                                                            \
 	ENTRY(void, symbol)                                                                        \
 	{                                                                                          \
-		if (UNLIKELY(!(ONLY_FORWARDS(name) || (HAS_SHORTCUT(name) && skips_free(first))))) \
-			call_free(first, second, third, NEXT_##name);                              \
-		else                                                                               \
+		if (LIKELY(ONLY_FORWARDS(name, family) ||                                          \
+			   (HAS_FAST_PATH(family) && skips_free(first))))                          \
 			call_next(NEXT_##name, first, second, third);                              \
+		else                                                                               \
+			call_free(first, second, third, NEXT_##name);                              \
 	}
 
-#define NEW_OPERATOR(name, symbol) ALLOCATOR(name, symbol, first)
+#define HOOK_MALLOC(...) ALLOCATING(__VA_ARGS__, first)
+#define HOOK_CALLOC(...) ALLOCATING(__VA_ARGS__, array_size(first, second))
+#define HOOK_MEMALIGN(...) ALLOCATING(__VA_ARGS__, second)
+#define HOOK_POSIX_MEMALIGN(...) ALLOCATING(__VA_ARGS__, third)
+#define HOOK_ALIGNED_NEW(...) ALLOCATING(__VA_ARGS__, first)
+#define HOOK_REALLOC(...) RESIZING(__VA_ARGS__, second)
+#define HOOK_REALLOCARRAY(...) RESIZING(__VA_ARGS__, array_size(second, third))
+#define HOOK(name, symbol, signature, family) HOOK_##signature(name, symbol, family)
 
-ALLOCATOR(MALLOC, malloc, first)
-ALLOCATOR(CALLOC, calloc, array_size(first, second))
-ALLOCATOR(MEMALIGN, memalign, second)
-ALLOCATOR(ALIGNED_ALLOC, aligned_alloc, second)
-ALLOCATOR(POSIX_MEMALIGN, posix_memalign, third)
-ALLOCATOR(VALLOC, valloc, first)
-ALLOCATOR(PVALLOC, pvalloc, first)
-ALLOCATOR(MALLOCX, mallocx, first)
-NEW_OPERATORS(NEW_OPERATOR)
-
-RESIZER(REALLOC, realloc, second)
-RESIZER(REALLOCARRAY, reallocarray, array_size(second, third))
-RESIZER(RALLOCX, rallocx, second)
-
-RELEASER(FREE, free)
-RELEASER(FREE_SIZED, free_sized)
-RELEASER(FREE_ALIGNED_SIZED, free_aligned_sized)
-RELEASER(DALLOCX, dallocx)
-RELEASER(SDALLOCX, sdallocx)
-DELETE_OPERATORS(RELEASER)
+ALLOCATOR_FUNCTIONS(HOOK)

@@ -126,11 +126,19 @@ static ALWAYS_INLINE void end_release(struct hold hold, bool released, enum reco
 		writer_close();
 }
 
+/* The compiler folds this into one comparison for each row with that signature. */
+static ALWAYS_INLINE bool returns_status(enum next_function which)
+{
+#define OR_IS(name, symbol, signature, family)                                                     \
+	|| (SIGNATURE_##signature == SIGNATURE_POSIX_MEMALIGN && which == NEXT_##name)
+	return false ALLOCATOR_FUNCTIONS(OR_IS);
+}
+
 void *call_allocate(uintptr_t first, uintptr_t second, uintptr_t third, enum next_function which,
 		    size_t size)
 {
 	if (!is_ready())
-		return which == NEXT_POSIX_MEMALIGN ? (void *)ENOMEM : NULL;
+		return returns_status(which) ? (void *)ENOMEM : NULL;
 	bool kept = sampling_keeps(size);
 	if (UNLIKELY(!session.active && !self.random))
 		sampling_seed();
@@ -138,7 +146,7 @@ void *call_allocate(uintptr_t first, uintptr_t second, uintptr_t third, enum nex
 	void *result = call_next(which, first, second, third);
 	leave(&call);
 	void *block = result;
-	if (UNLIKELY(which == NEXT_POSIX_MEMALIGN))
+	if (UNLIKELY(returns_status(which)))
 		block = (int)(uintptr_t)result == 0 ? *(void **)first : NULL;
 	if (call.recorded && kept && block)
 		record_new(&call, RECORD_ALLOC, (uintptr_t)block, size);

@@ -7,7 +7,7 @@
 
 #include "recorder/agent/next.h"
 
-/* For NEXT_POSIX_MEMALIGN, the block goes where `first` points and the status is returned. */
+/* With SIGNATURE_POSIX_MEMALIGN, the block goes where `first` points and a status is returned. */
 void *call_allocate(uintptr_t first, uintptr_t second, uintptr_t third, enum next_function which,
 		    size_t size);
 

@@ -143,7 +143,8 @@ static int run(const struct request *request)
 
 	/* The loader, run as a program, may only be asked a question. */
 	bool will_greet = loads && !obstacle && !strstr(request->path, MACHINE_LOADER);
-	bool leaves = request->which < NEXT_POSIX_SPAWN && session_is_own_process();
+	bool spawns = request->which == NEXT_POSIX_SPAWN || request->which == NEXT_POSIX_SPAWNP;
+	bool leaves = !spawns && session_is_own_process();
 	if (leaves)
 		STORE(session.memory->leaving, will_greet ? LEAVING_FOR_SEEN : LEAVING_FOR_UNSEEN);
 	int result = carry_out(request, changed);

@@ -4,8 +4,15 @@
 #include <link.h>
 #include <malloc.h>
 
-#define NEXT_SYMBOL(name, symbol) #symbol,
-static const char *const symbols[] = { NEXT_FUNCTIONS(NEXT_SYMBOL) };
+#define LIBC_ROW(name, symbol) [NEXT_##name] = { #symbol, .family = FAMILY_OTHER },
+#define ALLOCATOR_ROW(name, symbol, signature, family)                                             \
+	[NEXT_##name] = { #symbol, SIGNATURE_##signature, FAMILY_##family },
+
+static const struct {
+	const char *symbol;
+	enum allocator_signature signature;
+	enum allocator_family family;
+} functions[] = { ALLOCATOR_FUNCTIONS(ALLOCATOR_ROW) LIBC_FUNCTIONS(LIBC_ROW) };
 
 void *next[NEXT_COUNT];
 bool next_only_forwards[NEXT_COUNT];
@@ -24,8 +31,8 @@ static bool is_in(const void *function, const char *file)
 
 bool next_is_glibc(void)
 {
-	for (int which = NEXT_FREE; which <= NEXT_PVALLOC; which++) {
-		if (!is_in(next[which], "/libc.so.6"))
+	for (int which = 0; which < NEXT_COUNT; which++) {
+		if (functions[which].family == FAMILY_CORE && !is_in(next[which], "/libc.so.6"))
 			return false;
 	}
 	return true;
@@ -33,21 +40,21 @@ bool next_is_glibc(void)
 
 /*
  * What follows stands in for functions that no library had at the start. A library that dlopen
- * brings later finds them here first, though it may have come with its own.
+ * loads later is bound to the agent's hooks, even if its own dependencies define those functions.
  */
 
-/* What the caller would have been bound to without this library, or NULL. */
+/* What the caller would have been bound to without the agent, or NULL. */
 static void *look_up_for_caller(enum next_function which)
 {
-	/* It is never closed, so what is found through it stays. */
+	/* The handle is never closed, so that the functions found through it stay loaded. */
 	static void *last_handle;
 
-	/* The caller is this library when one of those functions has jumped to another. */
+	/* The caller seems to be the agent when one hooked function has tail-called another. */
 	const struct link_map *caller = module_at((void *)self.call.return_address);
 	void *handle = LOAD(last_handle);
 	if (caller && caller->l_name[0] && caller != module_at(&session))
 		handle = dlopen(caller->l_name, RTLD_LAZY | RTLD_NOLOAD);
-	void *function = handle ? dlsym(handle, symbols[which]) : NULL;
+	void *function = handle ? dlsym(handle, functions[which].symbol) : NULL;
 	if (!function) {
 		dlerror();
 		if (handle && handle != LOAD(last_handle))
@@ -67,21 +74,22 @@ static void *free_block(uintptr_t block, uintptr_t second, uintptr_t third)
 static void *allocate_for_new(enum next_function which, uintptr_t size, uintptr_t second,
 			      uintptr_t third)
 {
-	void *block = which >= NEXT_NEW_ALIGNED ? call_next(NEXT_MEMALIGN, second, size ?: 1, 0)
-						: call_next(NEXT_MALLOC, size ?: 1, 0, 0);
+	void *block = functions[which].signature == SIGNATURE_ALIGNED_NEW
+			      ? call_next(NEXT_MEMALIGN, second, size ?: 1, 0)
+			      : call_next(NEXT_MALLOC, size ?: 1, 0, 0);
 	allocator_function *real = block ? NULL : look_up_for_caller(which);
 	return real ? real(size, second, third) : block;
 }
 
-/* A program that looks for jemalloc by a weak symbol finds this library's, so they must work. */
+/* A program that tests for jemalloc by a weak symbol finds the agent's hooks, and calls them. */
 static void *imitate_jemalloc(enum next_function which, uintptr_t first, uintptr_t second,
 			      uintptr_t third)
 {
 	enum { ALIGNMENT_BITS = 0x3f, ZEROED = 0x40 };
 
-	if (which == NEXT_DALLOCX || which == NEXT_SDALLOCX)
+	if (functions[which].signature == SIGNATURE_FREE)
 		return free_block(first, 0, 0);
-	void *old = which == NEXT_RALLOCX ? (void *)first : NULL;
+	void *old = functions[which].signature == SIGNATURE_REALLOC ? (void *)first : NULL;
 	size_t size = old ? second : first;
 	uintptr_t flags = old ? third : second;
 	void *block = call_next(NEXT_MEMALIGN, 1UL << (flags & ALIGNMENT_BITS), size, 0);
@@ -94,7 +102,8 @@ static void *imitate_jemalloc(enum next_function which, uintptr_t first, uintptr
 	return block;
 }
 
-/* The whole family must agree with the functions that are not wrapped, such as sallocx. */
+/* A real jemalloc is preferred, since its unhooked functions, such as sallocx, get the blocks too.
+ */
 static void *call_late_jemalloc(enum next_function which, uintptr_t first, uintptr_t second,
 				uintptr_t third)
 {
@@ -109,46 +118,54 @@ static void *call_late_jemalloc(enum next_function which, uintptr_t first, uintp
 	return real(first, second, third);
 }
 
-#define STAND_IN(name, by)                                                                         \
+/* It is reached only for what glibc may lack: the jemalloc, C23 and C++ families. */
+static ALWAYS_INLINE void *stand_in(enum next_function which, uintptr_t first, uintptr_t second,
+				    uintptr_t third)
+{
+	if (functions[which].family == FAMILY_JEMALLOC)
+		return call_late_jemalloc(which, first, second, third);
+	return functions[which].signature == SIGNATURE_FREE
+		       ? free_block(first, second, third)
+		       : allocate_for_new(which, first, second, third);
+}
+
+#define STAND_IN(name, ...)                                                                        \
 	static void *stand_in_##name(uintptr_t first, uintptr_t second, uintptr_t third)           \
 	{                                                                                          \
-		return by(NEXT_##name, first, second, third);                                      \
+		return stand_in(NEXT_##name, first, second, third);                                \
 	}
-#define NEW_STAND_IN(name, symbol) STAND_IN(name, allocate_for_new)
 #define STAND_IN_ROW(name, ...) [NEXT_##name] = stand_in_##name,
 
-NEW_OPERATORS(NEW_STAND_IN)
-STAND_IN(MALLOCX, call_late_jemalloc)
-STAND_IN(RALLOCX, call_late_jemalloc)
-STAND_IN(DALLOCX, call_late_jemalloc)
-STAND_IN(SDALLOCX, call_late_jemalloc)
+ALLOCATOR_FUNCTIONS(STAND_IN)
+static allocator_function *const stand_ins[NEXT_COUNT] = { ALLOCATOR_FUNCTIONS(STAND_IN_ROW) };
 
-static allocator_function *const stand_ins[NEXT_COUNT] = { [NEXT_MALLOCX] = stand_in_MALLOCX,
-							   [NEXT_RALLOCX] = stand_in_RALLOCX,
-							   [NEXT_DALLOCX] = stand_in_DALLOCX,
-							   [NEXT_SDALLOCX] = stand_in_SDALLOCX,
-							   NEW_OPERATORS(STAND_IN_ROW) };
+/*
+ * The hooks take next[NEXT_FREE] as the sign that all of `next` is filled, so it is looked up last.
+ * That look-up also succeeds, which clears what the failed ones have left for dlerror.
+ */
+static_assert(NEXT_FREE == 0, "next_look_up runs backwards, and must end with free");
 
 void next_look_up(void)
 {
 	/* The allocator may be starting up, so dlsym gets no memory for the text of an error. */
 	self.state = THREAD_LOOKING_UP;
-	bool has_operators = dlsym(RTLD_NEXT, symbols[NEXT_NEW]);
-	/* Backwards, so that a success comes last and leaves nothing for dlerror. */
+	bool has_operators = dlsym(RTLD_NEXT, functions[NEXT_NEW].symbol);
 	for (int which = NEXT_COUNT; which--;) {
-		bool is_operator = which >= NEXT_NEW;
-		void *found =
-			!is_operator || has_operators ? dlsym(RTLD_NEXT, symbols[which]) : NULL;
-		next[which] = found ?: (void *)(stand_ins[which] ?: free_block);
+		bool is_operator = functions[which].family == FAMILY_CXX;
+		void *found = !is_operator || has_operators
+				      ? dlsym(RTLD_NEXT, functions[which].symbol)
+				      : NULL;
+		next[which] = found ?: (void *)stand_ins[which];
 		next_only_forwards[which] =
 			is_operator && found &&
 			(is_in(found, "/libstdc++.") || is_in(found, "/libc++"));
 	}
 	self.state = THREAD_OUTSIDE;
 
-	/* A sized free of another allocator than the one in use only forwards to free. */
-	for (int which = NEXT_FREE_SIZED; which <= NEXT_FREE_ALIGNED_SIZED; which++) {
-		if (module_at(next[which]) != module_at(next[NEXT_FREE]))
+	/* Another library's sized free must not get a block of the allocator that is in use. */
+	for (int which = 0; which < NEXT_COUNT; which++) {
+		if (functions[which].family == FAMILY_C23 &&
+		    module_at(next[which]) != module_at(next[NEXT_FREE]))
 			next[which] = free_block;
 	}
 }

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "common/allocator_functions.h"
 #include "common/macros.h"
 #include "recorder/agent/machine.h"
 
@@ -56,22 +57,21 @@ static const char *text_at(struct contents file, uint64_t offset, uint64_t size)
 
 enum trait { HAS_MALLOC = 1, HAS_NEW = 2, HAS_CXX_LIBRARY = 4, HAS_SANITIZER = 8 };
 
+#define PREFIXED_MALLOC(prefix) { prefix "malloc", HAS_MALLOC },
+
 static unsigned trait_of(const char *name, const Elf64_Sym *symbol)
 {
 	static const struct {
 		const char *name;
 		enum trait trait;
-	} telling[] = {
-		{ "malloc", HAS_MALLOC },
-		{ "je_malloc", HAS_MALLOC },
-		{ "_rjem_malloc", HAS_MALLOC },
-		{ "_Znwm", HAS_NEW },
-		{ "__gxx_personality_v0", HAS_CXX_LIBRARY },
-		{ "__asan_init", HAS_SANITIZER },
-		{ "__tsan_init", HAS_SANITIZER },
-		{ "__msan_init", HAS_SANITIZER },
-		{ "__lsan_init", HAS_SANITIZER },
-	};
+	} telling[] = { { "malloc", HAS_MALLOC },
+			{ "_Znwm", HAS_NEW },
+			{ "__gxx_personality_v0", HAS_CXX_LIBRARY },
+			{ "__asan_init", HAS_SANITIZER },
+			{ "__tsan_init", HAS_SANITIZER },
+			{ "__msan_init", HAS_SANITIZER },
+			{ "__lsan_init", HAS_SANITIZER },
+			ALLOCATOR_PREFIXES(PREFIXED_MALLOC) };
 
 	for (size_t index = 0; index < ARRAY_LENGTH(telling); index++) {
 		const char *wanted = telling[index].name;

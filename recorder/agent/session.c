@@ -229,7 +229,7 @@ static bool join(void)
 void session_stop(void)
 {
 	session.active = false;
-	session.shortcut_interval = UINT64_MAX;
+	session.fast_path_interval = UINT64_MAX;
 	session.skips_frees = true;
 	STORE(own.epoch, ADD(epochs, 1));
 }
@@ -284,8 +284,8 @@ void session_start(void)
 		sampling_init();
 		/* Other allocators call each other and mmap, which must be known to be nested. */
 		if (next_is_glibc())
-			session.shortcut_interval = session.settings.sample_interval;
-		session.skips_frees = session.shortcut_interval;
+			session.fast_path_interval = session.settings.sample_interval;
+		session.skips_frees = session.fast_path_interval;
 	} else {
 		session_stop();
 	}

@@ -19,7 +19,7 @@ struct session {
 	 * These two decide which calls go straight to the allocator: an allocation that a draw
 	 * against the interval rejects, and, if `skips_frees`, a free that the filter rejects.
 	 */
-	uint64_t shortcut_interval;
+	uint64_t fast_path_interval;
 	bool skips_frees;
 
 	bool started;

@@ -1,95 +1,76 @@
 #include "recorder/sources/heap_uprobe/plan.h"
 
+#include <assert.h>
+
 #include "bpf/heap_wire.h"
+#include "common/allocator_functions.h"
 #include "common/starts_with.h"
 #include "recorder/uprobes/code.h"
 
-struct allocator_function {
-	const char *name; /* a trailing * stands for any further arguments of a C++ function */
+struct probed_function {
+	const char *name;
 	enum heap_role role;
 	bool may_have_prefix;
 };
 
-/* In the order of attaching. realloc frees too, so it goes before the others that allocate. */
-static const struct allocator_function functions[] = {
-	{ "__cxa_begin_catch", HEAP_CATCH, false },
-	{ "_dl_debug_state", HEAP_LOADER, false },
-	{ "free", HEAP_FREE, true },
-	{ "free_sized", HEAP_FREE, true },
-	{ "free_aligned_sized", HEAP_FREE, true },
-	{ "dallocx", HEAP_FREE, true },
-	{ "sdallocx", HEAP_FREE, true },
-	{ "_ZdlPv*", HEAP_FREE, false },
-	{ "_ZdaPv*", HEAP_FREE, false },
-	{ "munmap", HEAP_MUNMAP, false },
-	{ "mremap", HEAP_MREMAP, false },
-	{ "realloc", HEAP_REALLOC, true },
-	{ "rallocx", HEAP_REALLOC, true },
-	{ "reallocarray", HEAP_REALLOCARRAY, true },
-	{ "malloc", HEAP_MALLOC, true },
-	{ "mallocx", HEAP_MALLOC, true },
-	{ "valloc", HEAP_MALLOC, true },
-	{ "pvalloc", HEAP_MALLOC, true },
-	{ "_Znwm*", HEAP_MALLOC, false },
-	{ "_Znam*", HEAP_MALLOC, false },
-	{ "calloc", HEAP_CALLOC, true },
-	{ "memalign", HEAP_MEMALIGN, true },
-	{ "aligned_alloc", HEAP_MEMALIGN, true },
-	{ "posix_memalign", HEAP_POSIX_MEMALIGN, true },
-	{ "mmap", HEAP_MMAP, false },
-	{ "mmap64", HEAP_MMAP, false },
+/* A signature has the role of the same name. The probes have no use for an alignment. */
+#define HEAP_ALIGNED_NEW HEAP_MALLOC
+#define ALLOCATOR_ROW(name, symbol, signature, family)                                             \
+	{ #symbol, HEAP_##signature, FAMILY_##family != FAMILY_CXX },
+
+static const struct probed_function functions[] = { { "__cxa_begin_catch", HEAP_CATCH, false },
+						    { "_dl_debug_state", HEAP_LOADER, false },
+						    { "mmap", HEAP_MMAP, false },
+						    { "mmap64", HEAP_MMAP, false },
+						    { "mremap", HEAP_MREMAP, false },
+						    { "munmap", HEAP_MUNMAP, false },
+						    ALLOCATOR_FUNCTIONS(ALLOCATOR_ROW) };
+
+/* No allocation may be seen before its release can be. realloc and mremap release too. */
+static const enum heap_role attach_order[] = {
+	HEAP_CATCH,  HEAP_LOADER,   HEAP_FREE,		 HEAP_MUNMAP,
+	HEAP_MREMAP, HEAP_REALLOC,  HEAP_REALLOCARRAY,	 HEAP_MALLOC,
+	HEAP_CALLOC, HEAP_MEMALIGN, HEAP_POSIX_MEMALIGN, HEAP_MMAP,
 };
+static_assert(ARRAY_LENGTH(attach_order) == HEAP_ENTRY_ROLES, "each entry role needs its place");
 
 struct planner {
 	struct binary *binary;
 	struct heap_plan *plan;
 	bool is_glibc;
 	bool operators_forward; /* its new and delete only call malloc and free */
-	bool is_loader; /* whose own malloc serves only itself */
+	bool is_loader; /* the loader's own malloc serves nothing else, and is not probed */
 	bool is_static;
 	bool return_probes_are_safe;
 };
 
-/* Placement new, and a program's own forms for arenas, are no allocators of the heap. */
-static bool are_standard_arguments(const char *mangled)
+static const struct probed_function *find_function(const char *name)
 {
-	static const char *const standard[] = { "m", "St11align_val_t", "RKSt9nothrow_t" };
-
-	for (size_t index = 0; index < ARRAY_LENGTH(standard); index++)
-		mangled += starts_with(mangled, standard[index]) ? strlen(standard[index]) : 0;
-	return !*mangled;
-}
-
-static const struct allocator_function *find_function(const char *name)
-{
-	/* jemalloc as C programs and Rust programs bundle it. */
 	const char *bare = name;
-	if (starts_with(name, "je_") || starts_with(name, "_rjem_"))
-		bare = strchr(name + 1, '_') + 1;
+#define SKIP_PREFIX(prefix) bare = starts_with(name, prefix) ? name + strlen(prefix) : bare;
+	ALLOCATOR_PREFIXES(SKIP_PREFIX)
 
 	for (size_t index = 0; index < ARRAY_LENGTH(functions); index++) {
-		const struct allocator_function *function = &functions[index];
+		const struct probed_function *function = &functions[index];
 		const char *tried = function->may_have_prefix ? bare : name;
-		if (tried[0] != function->name[0])
-			continue;
-		size_t length = strcspn(function->name, "*");
-		if (strncmp(tried, function->name, length) == 0 &&
-		    (function->name[length] ? are_standard_arguments(tried + length)
-					    : !tried[length]))
+		if (tried[0] == function->name[0] && strcmp(tried, function->name) == 0)
 			return function;
 	}
 	return NULL;
 }
 
 static bool is_wanted(const struct planner *planner, const struct elf_symbol *symbol,
-		      const struct allocator_function *function)
+		      const struct probed_function *function)
 {
-	bool is_operator = function->name[1] == 'Z';
+	bool is_operator = starts_with(function->name, "_Z");
 	if (symbol->indirect || (planner->operators_forward && is_operator))
 		return false;
 	if (planner->is_loader)
 		return function->role == HEAP_LOADER;
-	/* Linking makes hidden symbols local. But any file can have a static function named free.
+	/*
+	 * Linking makes hidden symbols local, so a local one may well be the allocator's. But any
+	 * file can have a static function named free, so a plain C name counts only in a static
+	 * program.
 	 */
 	return !symbol->local || planner->is_static || is_operator || function->name[0] == '_' ||
 	       strcmp(symbol->name, function->name) != 0;
@@ -148,19 +129,19 @@ static struct error *add_function(struct planner *planner, const struct elf_symb
 	TRY(function_code_read(planner->binary, symbol->address, &code));
 	if (has_probe(planner->plan, GROUP_ENTRIES, code.entry))
 		return NULL;
-	planner->plan->has_allocator |= role <= HEAP_FREE;
+	planner->plan->has_allocator |= ROLE_ALLOCATES_OR_RELEASES(role);
 
 	/*
 	 * A return probe costs a quarter of a probe on a return instruction. It is used only where
 	 * the code is known never to throw, switch stacks or call back: in glibc's malloc family.
 	 */
 	bool all_exits_known = true;
-	bool probes_return =
-		role < HEAP_MMAP && planner->is_glibc && planner->return_probes_are_safe;
+	bool probes_return = ROLE_HAS_EXIT(role) && !ROLE_IS_FOR_MAPPINGS(role) &&
+			     planner->is_glibc && planner->return_probes_are_safe;
 	if (probes_return) {
 		TRY(add_probe(planner, GROUP_RETURNS, code.entry,
 			      (union heap_cookie){ .role = HEAP_RETURNED }));
-	} else if (role < HEAP_FREE) {
+	} else if (ROLE_HAS_EXIT(role)) {
 		TRY(add_exits(planner, &code, &all_exits_known));
 		if (!code.understood && !code.exits.count) {
 			planner->plan->unseen = symbol->name;
@@ -176,19 +157,13 @@ static struct error *add_function(struct planner *planner, const struct elf_symb
 }
 
 struct definition {
-	const struct allocator_function *function;
+	const struct probed_function *function;
 	const struct elf_symbol *symbol;
 };
 
-static int compare_definitions(const void *left, const void *right)
-{
-	return COMPARE(((const struct definition *)left)->function,
-		       ((const struct definition *)right)->function);
-}
-
 /*
- * A program may have the C++ library linked in. If delete is just another module's free, then
- * whatever new returns has come from that module, which has probes of its own.
+ * A program may have the C++ library linked in. If its delete only jumps to another module's
+ * free, then whatever its new returns has come from that module, which has probes of its own.
  */
 static struct error *notice_forwarding(struct planner *planner, const struct elf_symbol *symbols,
 				       size_t count)
@@ -218,9 +193,12 @@ static struct error *add_all(struct planner *planner)
 		    is_wanted(planner, definition.symbol, definition.function))
 			TRY(VECTOR_PUSH(&found, definition));
 	}
-	VECTOR_SORT(&found, compare_definitions);
-	VECTOR_FOR_EACH(definition, &found)
-		TRY(add_function(planner, definition->symbol, definition->function->role));
+	for (size_t turn = 0; turn < ARRAY_LENGTH(attach_order); turn++) {
+		VECTOR_FOR_EACH(definition, &found) {
+			if (definition->function->role == attach_order[turn])
+				TRY(add_function(planner, definition->symbol, attach_order[turn]));
+		}
+	}
 	return NULL;
 }
 

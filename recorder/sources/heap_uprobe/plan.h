@@ -13,9 +13,9 @@
 enum probe_group { GROUP_EXITS, GROUP_RETURNS, GROUP_ENTRIES, GROUP_COUNT };
 
 struct heap_plan {
-	/* The cookies lack their generation. */
+	/* The probes' cookies get their generation when they are attached. */
 	VECTOR(struct probe) groups[GROUP_COUNT];
-	bool has_allocator; /* rather than only a loader's or a C++ library's hooks */
+	bool has_allocator; /* false if the only probes are for HEAP_LOADER and HEAP_CATCH */
 	const char *unseen; /* a function that could not be probed, or NULL */
 };
 

@@ -1,0 +1,76 @@
+/*
+ * The functions of user-space allocators, for every part of Reel that must know them by name.
+ *
+ * A row of ALLOCATOR_FUNCTIONS gives a function its hook in the agent and its uprobes. The rows are
+ * macros, because the agent needs a definition for each and can build no table at run time.
+ */
+#pragma once
+
+/* How a function takes its arguments. Any further ones are passed on unread. */
+enum allocator_signature {
+	SIGNATURE_FREE, /* (block) */
+	SIGNATURE_MALLOC, /* (size) */
+	SIGNATURE_CALLOC, /* (count, size) */
+	SIGNATURE_MEMALIGN, /* (alignment, size) */
+	SIGNATURE_POSIX_MEMALIGN, /* (&block, alignment, size), and it returns an errno value */
+	SIGNATURE_ALIGNED_NEW, /* (size, alignment) */
+	SIGNATURE_REALLOC, /* (block, size) */
+	SIGNATURE_REALLOCARRAY, /* (block, count, size) */
+};
+
+/* Where a function comes from, as far as that changes how it is hooked. */
+enum allocator_family {
+	FAMILY_OTHER,
+	FAMILY_CORE, /* every glibc has it, and glibc's version calls no other row's function */
+	FAMILY_C23, /* the allocator in use may lack it, while another library has it */
+	FAMILY_JEMALLOC, /* programs look for it by a weak symbol */
+	FAMILY_CXX, /* the C++ library's version only calls malloc or free */
+};
+
+/* Rows of X(NAME, symbol, signature, family). The mangled names are those for a 64-bit size_t. */
+#define ALLOCATOR_FUNCTIONS(X)                                                                     \
+	X(FREE, free, FREE, CORE)                                                                  \
+	X(MALLOC, malloc, MALLOC, CORE)                                                            \
+	X(CALLOC, calloc, CALLOC, CORE)                                                            \
+	X(REALLOC, realloc, REALLOC, CORE)                                                         \
+	X(MEMALIGN, memalign, MEMALIGN, CORE)                                                      \
+	X(ALIGNED_ALLOC, aligned_alloc, MEMALIGN, CORE)                                            \
+	X(POSIX_MEMALIGN, posix_memalign, POSIX_MEMALIGN, CORE)                                    \
+	X(VALLOC, valloc, MALLOC, CORE)                                                            \
+	X(PVALLOC, pvalloc, MALLOC, CORE)                                                          \
+	X(REALLOCARRAY, reallocarray, REALLOCARRAY, OTHER)                                         \
+	X(FREE_SIZED, free_sized, FREE, C23)                                                       \
+	X(FREE_ALIGNED_SIZED, free_aligned_sized, FREE, C23)                                       \
+	X(MALLOCX, mallocx, MALLOC, JEMALLOC)                                                      \
+	X(RALLOCX, rallocx, REALLOC, JEMALLOC)                                                     \
+	X(DALLOCX, dallocx, FREE, JEMALLOC)                                                        \
+	X(SDALLOCX, sdallocx, FREE, JEMALLOC)                                                      \
+	X(NEW, _Znwm, MALLOC, CXX)                                                                 \
+	X(NEW_ARRAY, _Znam, MALLOC, CXX)                                                           \
+	X(NEW_NOTHROW, _ZnwmRKSt9nothrow_t, MALLOC, CXX)                                           \
+	X(NEW_ARRAY_NOTHROW, _ZnamRKSt9nothrow_t, MALLOC, CXX)                                     \
+	X(NEW_ALIGNED, _ZnwmSt11align_val_t, ALIGNED_NEW, CXX)                                     \
+	X(NEW_ARRAY_ALIGNED, _ZnamSt11align_val_t, ALIGNED_NEW, CXX)                               \
+	X(NEW_ALIGNED_NOTHROW, _ZnwmSt11align_val_tRKSt9nothrow_t, ALIGNED_NEW, CXX)               \
+	X(NEW_ARRAY_ALIGNED_NOTHROW, _ZnamSt11align_val_tRKSt9nothrow_t, ALIGNED_NEW, CXX)         \
+	X(DELETE, _ZdlPv, FREE, CXX)                                                               \
+	X(DELETE_ARRAY, _ZdaPv, FREE, CXX)                                                         \
+	X(DELETE_SIZED, _ZdlPvm, FREE, CXX)                                                        \
+	X(DELETE_ARRAY_SIZED, _ZdaPvm, FREE, CXX)                                                  \
+	X(DELETE_NOTHROW, _ZdlPvRKSt9nothrow_t, FREE, CXX)                                         \
+	X(DELETE_ARRAY_NOTHROW, _ZdaPvRKSt9nothrow_t, FREE, CXX)                                   \
+	X(DELETE_ALIGNED, _ZdlPvSt11align_val_t, FREE, CXX)                                        \
+	X(DELETE_ARRAY_ALIGNED, _ZdaPvSt11align_val_t, FREE, CXX)                                  \
+	X(DELETE_SIZED_ALIGNED, _ZdlPvmSt11align_val_t, FREE, CXX)                                 \
+	X(DELETE_ARRAY_SIZED_ALIGNED, _ZdaPvmSt11align_val_t, FREE, CXX)                           \
+	X(DELETE_ALIGNED_NOTHROW, _ZdlPvSt11align_val_tRKSt9nothrow_t, FREE, CXX)                  \
+	X(DELETE_ARRAY_ALIGNED_NOTHROW, _ZdaPvSt11align_val_tRKSt9nothrow_t, FREE, CXX)
+
+/* Rows of X(prefix). C and Rust programs bundle jemalloc with these before its C names. */
+#define ALLOCATOR_PREFIXES(X) X("je_") X("_rjem_")
+
+/*
+ * How the name of any operator new starts, mangled or not. Reports pass over all such frames, also
+ * those of a program's own forms, which have no row above.
+ */
+#define OPERATOR_NEW_PREFIXES "_Znw", "_Zna", "operator new"
