@@ -3,7 +3,7 @@ find_program(BPF_CLANG clang REQUIRED)
 find_program(BPFTOOL bpftool PATHS /usr/sbin /sbin REQUIRED)
 pkg_check_modules(LIBBPF REQUIRED IMPORTED_TARGET GLOBAL libbpf>=1.0)
 
-set(flags -target bpf -mcpu=v3 -O2 -g -std=gnu11 -ffreestanding -D__TARGET_ARCH_x86
+set(flags -target bpf -mcpu=v3 -O2 -g -std=gnu11 -ffreestanding -DREEL_ARCH_${REEL_ARCH}
   -Wall -Wextra -I${PROJECT_SOURCE_DIR} -fdebug-prefix-map=${PROJECT_SOURCE_DIR}=.)
 foreach(folder ${LIBBPF_INCLUDE_DIRS} /usr/include/${CMAKE_LIBRARY_ARCHITECTURE})
   list(APPEND flags -idirafter ${folder})

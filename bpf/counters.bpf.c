@@ -270,13 +270,14 @@ int count_fexit(void *context)
 SEC("?kprobe")
 int count_kprobe(struct pt_regs *context)
 {
-	return on_kernel_probe(context, COUNTING_ENTRY, context->sp);
+	return on_kernel_probe(context, COUNTING_ENTRY, STACK_POINTER(context));
 }
 
 SEC("?kretprobe")
 int count_kretprobe(struct pt_regs *context)
 {
-	return on_kernel_probe(context, COUNTING_EXIT, entry_sp_of_returned(context->sp));
+	return on_kernel_probe(context, COUNTING_EXIT,
+			       entry_sp_of_returned(STACK_POINTER(context)));
 }
 
 /* NULL if another call has taken its place. A return probe, as the heap's, swaps the address. */
@@ -300,8 +301,9 @@ static __always_inline int on_user_probe(struct pt_regs *context)
 	if (!generation_counts(task, cookie.generation))
 		return 0;
 
-	struct call_key key = { context->sp, task->pid, cookie.generation, cookie.function };
-	struct open_call call = { context->ip, return_address_at(key.sp), 0 };
+	struct call_key key = { STACK_POINTER(context), task->pid, cookie.generation,
+				cookie.function };
+	struct open_call call = { INSTRUCTION_POINTER(context), return_address_at(key.sp), 0 };
 	const struct open_call *open = find_open_call(&key, call.return_address);
 	bool jumped_here = open && (cookie.restarts || open->entry != call.entry);
 	if (cookie.enters && !jumped_here) {

@@ -27,6 +27,8 @@ union counting_cookie {
 	};
 };
 
+_Static_assert(sizeof(union counting_cookie) == sizeof(__u64), "a cookie is one word");
+
 enum counting_record_kind { COUNTING_ENTRY, COUNTING_EXIT };
 
 /* It ends after the readings that are in use. */
@@ -41,3 +43,5 @@ struct counting_record {
 		__u64 running;
 	} readings[WIRE_MAX_COUNTERS];
 };
+
+_Static_assert(WIRE_MAX_COUNTERS <= 16, "`absent` has a bit for each reading");

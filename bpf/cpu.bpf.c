@@ -22,9 +22,9 @@ static __noinline bool find_user_registers(struct task_struct *task,
 	bpf_probe_read_kernel(&saved, sizeof(saved), (const void *)bpf_task_pt_regs(task));
 	interrupted_registers(&saved, registers);
 	leave_uprobe_detour(registers, true);
-	if (registers->ip == saved.ip && is_after_system_call(&saved))
+	if (registers->ip == INSTRUCTION_POINTER(&saved) && is_after_system_call(&saved))
 		registers->ip--;
-	return saved.ip;
+	return INSTRUCTION_POINTER(&saved);
 }
 
 SEC("perf_event")

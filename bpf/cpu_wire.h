@@ -15,6 +15,8 @@ struct cpu_body {
 	__u32 kernel_stack;
 };
 
+_Static_assert(sizeof(struct cpu_body) <= WIRE_BODY_SIZE, "it lies in a wire_stack_record");
+
 struct cpu_record {
 	struct wire_header header;
 	struct cpu_body body;

@@ -272,16 +272,16 @@ static __always_inline int on_entry(struct pt_regs *context)
 
 	if (cookie.role == HEAP_CATCH) {
 		for (int index = 0; index < OPEN_CALLS; index++) {
-			if (thread->calls[index].entry.sp <= context->sp)
+			if (thread->calls[index].entry.sp <= STACK_POINTER(context))
 				thread->calls[index].entry.sp = 0;
 		}
 		return 0;
 	}
 
-	__u64 page = context->ip >> HEAP_COOKIE_PAGE_SHIFT;
+	__u64 page = INSTRUCTION_POINTER(context) >> HEAP_COOKIE_PAGE_SHIFT;
 	struct entry entry = {
-		.sp = context->sp,
-		.probe = context->ip,
+		.sp = STACK_POINTER(context),
+		.probe = INSTRUCTION_POINTER(context),
 		.code_start = (page - cookie.pages_below) << HEAP_COOKIE_PAGE_SHIFT,
 		.code_size = (cookie.pages_below + cookie.pages_above + 1ULL)
 			     << HEAP_COOKIE_PAGE_SHIFT,
@@ -351,7 +351,7 @@ static __always_inline int on_exit(struct pt_regs *context)
 	struct thread *thread = current_thread(cookie);
 	if (!thread)
 		return 0;
-	__u64 sp = context->sp;
+	__u64 sp = STACK_POINTER(context);
 	if (cookie.role == HEAP_RETURNED)
 		sp = entry_sp_of_returned(sp);
 	struct call *call = slot_for(thread, sp);
@@ -371,7 +371,8 @@ static __always_inline int on_exit(struct pt_regs *context)
 	enum heap_record_kind kind = sample(call, body);
 	if (body->allocated || body->released) {
 		fill_header(&record.header, WIRE_HEAP, kind);
-		caller_registers(context, sp, return_address_of(call, sp, context->ip, cookie),
+		caller_registers(context, sp,
+				 return_address_of(call, sp, INSTRUCTION_POINTER(context), cookie),
 				 &record.stack.registers);
 		if (body->allocated
 			    ? !send_with_user_stack(context, &record)

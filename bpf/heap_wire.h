@@ -51,6 +51,8 @@ union heap_cookie {
 	};
 };
 
+_Static_assert(sizeof(union heap_cookie) == sizeof(__u64), "a cookie is one word");
+
 enum { HEAP_COOKIE_PAGE_SHIFT = 12 };
 
 /* What the probes have cost on one CPU, as sums. */
@@ -86,6 +88,8 @@ struct heap_body {
 	__u64 allocated; /* or 0; at the header's time */
 	__u64 allocated_size;
 };
+
+_Static_assert(sizeof(struct heap_body) <= WIRE_BODY_SIZE, "it lies in a wire_stack_record");
 
 struct heap_record {
 	struct wire_header header;

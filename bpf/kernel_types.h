@@ -78,10 +78,6 @@ struct signal_struct {
 	unsigned int flags;
 } RELOCATED;
 
-struct thread_struct {
-	unsigned long fsbase;
-} RELOCATED;
-
 struct kernfs_node {
 	__u64 id;
 } RELOCATED;
@@ -115,5 +111,4 @@ struct task_struct {
 	struct pid *thread_pid;
 	struct mm_struct *mm;
 	struct signal_struct *signal;
-	struct thread_struct thread;
 } RELOCATED;

@@ -1,6 +1,14 @@
-/* The registers and calling convention of the architecture that the programs are built for. */
+/*
+ * The registers and calling convention of the architecture that the programs are built for.
+ *
+ * An architecture supplies struct pt_regs and its accessors, PAGE_SIZE, and the functions of
+ * arch/x86_64/registers.h. The programs assume that a return address has a place on the stack from
+ * a function's entry on, and know a call by that place; a link register would not give them one.
+ */
 #pragma once
 
-#ifdef __TARGET_ARCH_x86
+#ifdef REEL_ARCH_x86_64
 #include "bpf/arch/x86_64/registers.h"
+#else
+#error "the recorder supports x86-64 only; configure with -DREEL_RECORDER=OFF"
 #endif

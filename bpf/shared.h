@@ -29,7 +29,7 @@ enum { STACK_WINDOW_SIZE = 1024, RECENT_RULE_BITS = 10 };
 
 struct recent_rule {
 	__u64 address;
-	__u64 owner; /* see rule_owner */
+	__u64 tag; /* see rule_tag */
 	struct unwind_rule rule;
 };
 
@@ -37,7 +37,7 @@ struct recent_rule {
 struct scratch {
 	__u64 busy;
 	__u64 trampoline; /* of return probes, or 0 */
-	__u64 rule_owner;
+	__u64 rule_tag;
 	struct recent_rule recent_rules[1 << RECENT_RULE_BITS];
 	__u64 window_start;
 	__u64 window_size;
@@ -46,6 +46,11 @@ struct scratch {
 	/* A page more than is ever used, since the verifier adds up the bounds of a copy. */
 	__u8 tail[UNWIND_MAX_FRAMES * 8 + WIRE_MAX_STACK_BYTES + PAGE_SIZE];
 };
+
+_Static_assert(__builtin_offsetof(struct scratch, tail) ==
+		       __builtin_offsetof(struct scratch, record) +
+			       sizeof(struct wire_stack_record),
+	       "a record and its tail are sent as one piece");
 
 struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);

@@ -34,7 +34,7 @@ static __always_inline bool read_stack_word(void *stack, __u64 address, __u64 *v
 }
 
 /* Changes whenever copies of the process's rules may have become wrong. */
-static __always_inline __u64 rule_owner(__u32 pid, __u32 epoch)
+static __always_inline __u64 rule_tag(__u32 pid, __u32 epoch)
 {
 	const struct wire_totals *shared = totals();
 	return (__u64)pid << 32 | (__u32)(epoch + (shared ? shared->rule_withdrawals : 0));
@@ -45,7 +45,7 @@ static __always_inline const struct unwind_rule *find_rule(struct scratch *scrat
 {
 	struct recent_rule *recent =
 		&scratch->recent_rules[address * 0x9e3779b97f4a7c15 >> (64 - RECENT_RULE_BITS)];
-	if (recent->address == address && recent->owner == scratch->rule_owner)
+	if (recent->address == address && recent->tag == scratch->rule_tag)
 		return &recent->rule;
 
 	struct wire_rule_key key = { address, scratch->record.header.pid,
@@ -53,7 +53,7 @@ static __always_inline const struct unwind_rule *find_rule(struct scratch *scrat
 	const struct unwind_rule *rule = bpf_map_lookup_elem(&reel_rules, &key);
 	if (!rule)
 		return 0;
-	*recent = (struct recent_rule){ address, scratch->rule_owner, *rule };
+	*recent = (struct recent_rule){ address, scratch->rule_tag, *rule };
 	return &recent->rule;
 }
 
@@ -174,7 +174,7 @@ static __noinline bool send_with_user_stack(void *context, struct wire_stack_rec
 
 	scratch->record = *record;
 	scratch->record.stack.epoch = process->epoch;
-	scratch->rule_owner = rule_owner(record->header.pid, scratch->record.stack.epoch);
+	scratch->rule_tag = rule_tag(record->header.pid, scratch->record.stack.epoch);
 	scratch->window_size = 0;
 	scratch->trampoline = uprobe_page();
 	struct scratch *holder = scratch;

@@ -8,8 +8,15 @@
 
 #include "common/unwind/step.h"
 
-/* Whose record it is. The order is that of the bits in the format's enum source. */
+/* The source that a record comes from, as the number of its bit in the format's enum source. */
 enum wire_source { WIRE_HEAP, WIRE_KMEM, WIRE_CPU, WIRE_COUNTERS, WIRE_SOURCE_COUNT };
+
+#ifndef __bpf__
+#include "format/event.h"
+_Static_assert(1 << WIRE_HEAP == SOURCE_HEAP && 1 << WIRE_KMEM == SOURCE_KMEM &&
+		       1 << WIRE_CPU == SOURCE_CPU && 1 << WIRE_COUNTERS == SOURCE_COUNTERS,
+	       "the recorder turns a wire_source into an enum source by shifting");
+#endif
 
 enum { WIRE_NAME_SIZE = 16, WIRE_MAX_STACK_BYTES = 32 << 10, WIRE_MAX_PROCESSES = 16384 };
 
@@ -84,7 +91,7 @@ struct wire_totals {
 	__u64 stack_bytes_sent;
 	__u64 stack_bytes_received;
 	__u64 rule_withdrawals; /* advances after rules have left the map, to void their copies */
-	__u64 rules_flushed_at; /* when the recorder last emptied that map, or 0 */
 	__u64 any_unlisted; /* a process has found no room in the map of traced ones */
-	__u64 any_entered; /* the traced cgroup, since the recorder last looked */
+	__u64 any_entered; /* a process has entered the traced cgroup since the last look */
+	__u64 rules_flushed_at; /* when the recorder last emptied the map of rules, or 0 */
 };

@@ -2,39 +2,39 @@
 
 /* The DW_CFA values. The first three have an operand in their low six bits. */
 enum {
-	ADVANCE_LOCATION = 0x40,
-	OFFSET = 0x80,
-	RESTORE = 0xc0,
-	NOP = 0x00,
-	ADVANCE_LOCATION_1 = 0x02,
-	ADVANCE_LOCATION_2 = 0x03,
-	ADVANCE_LOCATION_4 = 0x04,
-	OFFSET_EXTENDED = 0x05,
-	RESTORE_EXTENDED = 0x06,
-	UNDEFINED = 0x07,
-	SAME_VALUE = 0x08,
-	REGISTER = 0x09,
-	REMEMBER_STATE = 0x0a,
-	RESTORE_STATE = 0x0b,
-	DEFINE = 0x0c,
-	DEFINE_REGISTER = 0x0d,
-	DEFINE_OFFSET = 0x0e,
-	DEFINE_EXPRESSION = 0x0f,
-	EXPRESSION = 0x10,
-	OFFSET_EXTENDED_SIGNED = 0x11,
-	DEFINE_SIGNED = 0x12,
-	DEFINE_OFFSET_SIGNED = 0x13,
-	VALUE_OFFSET = 0x14,
-	VALUE_OFFSET_SIGNED = 0x15,
-	VALUE_EXPRESSION = 0x16,
-	GNU_ARGUMENTS_SIZE = 0x2e,
+	DW_CFA_advance_loc = 0x40,
+	DW_CFA_offset = 0x80,
+	DW_CFA_restore = 0xc0,
+	DW_CFA_nop = 0x00,
+	DW_CFA_advance_loc1 = 0x02,
+	DW_CFA_advance_loc2 = 0x03,
+	DW_CFA_advance_loc4 = 0x04,
+	DW_CFA_offset_extended = 0x05,
+	DW_CFA_restore_extended = 0x06,
+	DW_CFA_undefined = 0x07,
+	DW_CFA_same_value = 0x08,
+	DW_CFA_register = 0x09,
+	DW_CFA_remember_state = 0x0a,
+	DW_CFA_restore_state = 0x0b,
+	DW_CFA_def_cfa = 0x0c,
+	DW_CFA_def_cfa_register = 0x0d,
+	DW_CFA_def_cfa_offset = 0x0e,
+	DW_CFA_def_cfa_expression = 0x0f,
+	DW_CFA_expression = 0x10,
+	DW_CFA_offset_extended_sf = 0x11,
+	DW_CFA_def_cfa_sf = 0x12,
+	DW_CFA_def_cfa_offset_sf = 0x13,
+	DW_CFA_val_offset = 0x14,
+	DW_CFA_val_offset_sf = 0x15,
+	DW_CFA_val_expression = 0x16,
+	DW_CFA_GNU_args_size = 0x2e,
 };
 
 /* Compilers nest these once. It is kept small, as this may run on a target's signal stack. */
 enum { MAX_REMEMBERED = 4 };
 
-struct machine {
-	const struct frame_description *description;
+struct interpreter {
+	const struct fde *fde;
 	const uint64_t *registers;
 	uint64_t location;
 	struct call_frame *frame;
@@ -43,30 +43,31 @@ struct machine {
 	int remembered_count;
 };
 
-static int64_t scale(const struct machine *machine, uint64_t factored)
+static int64_t scale(const struct interpreter *interpreter, uint64_t factored)
 {
-	return (int64_t)(factored * (uint64_t)machine->description->data_alignment);
+	return (int64_t)(factored * (uint64_t)interpreter->fde->data_alignment);
 }
 
-static void save(struct machine *machine, uint64_t number, struct saved_register saved)
+static void save(struct interpreter *interpreter, uint64_t number, struct saved_register saved)
 {
 	for (int index = 0; index < CALL_FRAME_REGISTERS; index++) {
-		if (machine->registers[index] == number)
-			machine->frame->saved[index] = saved;
+		if (interpreter->registers[index] == number)
+			interpreter->frame->saved[index] = saved;
 	}
 }
 
-static void save_at(struct machine *machine, uint64_t number, uint64_t factored)
+static void save_at(struct interpreter *interpreter, uint64_t number, uint64_t factored)
 {
-	save(machine, number,
-	     (struct saved_register){ .how = SAVED_AT_OFFSET, .offset = scale(machine, factored) });
+	save(interpreter, number,
+	     (struct saved_register){ .how = SAVED_AT_OFFSET,
+				      .offset = scale(interpreter, factored) });
 }
 
-static void restore(struct machine *machine, uint64_t number)
+static void restore(struct interpreter *interpreter, uint64_t number)
 {
 	for (int index = 0; index < CALL_FRAME_REGISTERS; index++) {
-		if (machine->registers[index] == number)
-			machine->frame->saved[index] = machine->initial.saved[index];
+		if (interpreter->registers[index] == number)
+			interpreter->frame->saved[index] = interpreter->initial.saved[index];
 	}
 }
 
@@ -76,43 +77,43 @@ static struct cursor read_block(struct cursor *code)
 }
 
 /* The instructions whose first operand is a register to save. */
-static bool run_register_instruction(struct machine *machine, uint8_t operation,
+static bool run_register_instruction(struct interpreter *interpreter, uint8_t operation,
 				     struct cursor *code)
 {
 	uint64_t number = cursor_varint(code);
 	struct saved_register saved = { .how = SAVED_OTHERWISE };
 	switch (operation) {
-	case OFFSET_EXTENDED:
-		save_at(machine, number, cursor_varint(code));
+	case DW_CFA_offset_extended:
+		save_at(interpreter, number, cursor_varint(code));
 		return true;
-	case OFFSET_EXTENDED_SIGNED:
-		save_at(machine, number, cursor_signed_varint(code));
+	case DW_CFA_offset_extended_sf:
+		save_at(interpreter, number, cursor_signed_varint(code));
 		return true;
-	case RESTORE_EXTENDED:
-		restore(machine, number);
+	case DW_CFA_restore_extended:
+		restore(interpreter, number);
 		return true;
-	case UNDEFINED:
+	case DW_CFA_undefined:
 		saved.how = SAVED_UNDEFINED;
 		break;
-	case SAME_VALUE:
+	case DW_CFA_same_value:
 		saved.how = SAVED_UNCHANGED;
 		break;
-	case EXPRESSION:
+	case DW_CFA_expression:
 		saved.how = SAVED_AT_EXPRESSION;
 		saved.expression = read_block(code);
 		break;
-	case VALUE_EXPRESSION:
+	case DW_CFA_val_expression:
 		read_block(code);
 		break;
-	case REGISTER:
-	case VALUE_OFFSET:
-	case VALUE_OFFSET_SIGNED:
+	case DW_CFA_register:
+	case DW_CFA_val_offset:
+	case DW_CFA_val_offset_sf:
 		cursor_varint(code);
 		break;
 	default:
 		return false;
 	}
-	save(machine, number, saved);
+	save(interpreter, number, saved);
 	return true;
 }
 
@@ -122,89 +123,90 @@ static void define_base(struct call_frame *frame, struct cursor *code)
 	frame->expression = (struct cursor){ 0 };
 }
 
-static bool run_instruction(struct machine *machine, struct cursor *code)
+static bool run_instruction(struct interpreter *interpreter, struct cursor *code)
 {
-	struct call_frame *frame = machine->frame;
-	uint64_t code_alignment = machine->description->code_alignment;
+	struct call_frame *frame = interpreter->frame;
+	uint64_t code_alignment = interpreter->fde->code_alignment;
 	uint8_t operation = cursor_byte(code);
 	uint8_t operand = operation & 0x3f;
 	switch (operation & 0xc0 ?: operation) {
-	case ADVANCE_LOCATION:
-		machine->location += operand * code_alignment;
+	case DW_CFA_advance_loc:
+		interpreter->location += operand * code_alignment;
 		return true;
-	case ADVANCE_LOCATION_1:
-	case ADVANCE_LOCATION_2:
-	case ADVANCE_LOCATION_4:
-		machine->location += cursor_unsigned(code, 1U << (operation - ADVANCE_LOCATION_1)) *
-				     code_alignment;
+	case DW_CFA_advance_loc1:
+	case DW_CFA_advance_loc2:
+	case DW_CFA_advance_loc4:
+		interpreter->location +=
+			cursor_unsigned(code, 1U << (operation - DW_CFA_advance_loc1)) *
+			code_alignment;
 		return true;
-	case OFFSET:
-		save_at(machine, operand, cursor_varint(code));
+	case DW_CFA_offset:
+		save_at(interpreter, operand, cursor_varint(code));
 		return true;
-	case RESTORE:
-		restore(machine, operand);
+	case DW_CFA_restore:
+		restore(interpreter, operand);
 		return true;
-	case REMEMBER_STATE:
-		if (machine->remembered_count == MAX_REMEMBERED)
+	case DW_CFA_remember_state:
+		if (interpreter->remembered_count == MAX_REMEMBERED)
 			return false;
-		machine->remembered[machine->remembered_count++] = *frame;
+		interpreter->remembered[interpreter->remembered_count++] = *frame;
 		return true;
-	case RESTORE_STATE:
-		if (!machine->remembered_count)
+	case DW_CFA_restore_state:
+		if (!interpreter->remembered_count)
 			return false;
-		*frame = machine->remembered[--machine->remembered_count];
+		*frame = interpreter->remembered[--interpreter->remembered_count];
 		return true;
-	case DEFINE:
+	case DW_CFA_def_cfa:
 		define_base(frame, code);
 		frame->offset = (int64_t)cursor_varint(code);
 		return true;
-	case DEFINE_SIGNED:
+	case DW_CFA_def_cfa_sf:
 		define_base(frame, code);
-		frame->offset = scale(machine, cursor_signed_varint(code));
+		frame->offset = scale(interpreter, cursor_signed_varint(code));
 		return true;
-	case DEFINE_REGISTER:
+	case DW_CFA_def_cfa_register:
 		define_base(frame, code);
 		return true;
-	case DEFINE_OFFSET:
+	case DW_CFA_def_cfa_offset:
 		frame->offset = (int64_t)cursor_varint(code);
 		return true;
-	case DEFINE_OFFSET_SIGNED:
-		frame->offset = scale(machine, cursor_signed_varint(code));
+	case DW_CFA_def_cfa_offset_sf:
+		frame->offset = scale(interpreter, cursor_signed_varint(code));
 		return true;
-	case DEFINE_EXPRESSION:
+	case DW_CFA_def_cfa_expression:
 		frame->expression = read_block(code);
 		return true;
-	case GNU_ARGUMENTS_SIZE:
+	case DW_CFA_GNU_args_size:
 		cursor_varint(code);
 		return true;
-	case NOP:
+	case DW_CFA_nop:
 		return true;
 	default:
-		return run_register_instruction(machine, operation, code);
+		return run_register_instruction(interpreter, operation, code);
 	}
 }
 
-static bool run_until(struct machine *machine, struct cursor code, uint64_t address)
+static bool run_until(struct interpreter *interpreter, struct cursor code, uint64_t address)
 {
-	while (cursor_left(&code) && machine->location <= address) {
-		if (!run_instruction(machine, &code))
+	while (cursor_left(&code) && interpreter->location <= address) {
+		if (!run_instruction(interpreter, &code))
 			return false;
 	}
 	return !code.failed;
 }
 
-bool call_frame_at(const struct frame_description *description, uint64_t address,
+bool call_frame_at(const struct fde *fde, uint64_t address,
 		   const uint64_t registers[CALL_FRAME_REGISTERS], struct call_frame *frame)
 {
 	*frame = (struct call_frame){ .base_register = UINT64_MAX };
-	struct machine machine = {
-		.description = description,
+	struct interpreter interpreter = {
+		.fde = fde,
 		.registers = registers,
-		.location = description->start,
+		.location = fde->start,
 		.frame = frame,
 	};
-	if (!run_until(&machine, description->initial_instructions, address))
+	if (!run_until(&interpreter, fde->initial_instructions, address))
 		return false;
-	machine.initial = *frame;
-	return run_until(&machine, description->instructions, address);
+	interpreter.initial = *frame;
+	return run_until(&interpreter, fde->instructions, address);
 }

@@ -10,7 +10,7 @@ struct saved_register {
 	enum {
 		SAVED_UNCHANGED,
 		SAVED_UNDEFINED,
-		SAVED_AT_OFFSET, /* from the frame address */
+		SAVED_AT_OFFSET, /* from the CFA */
 		SAVED_AT_EXPRESSION,
 		SAVED_OTHERWISE,
 	} how;
@@ -19,7 +19,7 @@ struct saved_register {
 };
 
 struct call_frame {
-	/* The frame address is a register plus an offset, unless the expression is not empty. */
+	/* The CFA is a register plus an offset, unless the expression is not empty. */
 	uint64_t base_register;
 	int64_t offset;
 	struct cursor expression;
@@ -27,5 +27,5 @@ struct call_frame {
 };
 
 /* `registers` are DWARF's numbers. False if the instructions are malformed or unknown. */
-bool call_frame_at(const struct frame_description *description, uint64_t address,
+bool call_frame_at(const struct fde *fde, uint64_t address,
 		   const uint64_t registers[CALL_FRAME_REGISTERS], struct call_frame *frame);

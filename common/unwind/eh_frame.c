@@ -2,38 +2,38 @@
 
 /* The DW_EH_PE values: a format in the low bits, and what it counts from in the high ones. */
 enum {
-	POINTER_NATIVE = 0x00,
-	POINTER_ULEB128 = 0x01,
-	POINTER_UDATA2 = 0x02,
-	POINTER_UDATA4 = 0x03,
-	POINTER_UDATA8 = 0x04,
-	POINTER_SLEB128 = 0x09,
-	POINTER_SDATA2 = 0x0a,
-	POINTER_SDATA4 = 0x0b,
-	POINTER_SDATA8 = 0x0c,
+	DW_EH_PE_absptr = 0x00,
+	DW_EH_PE_uleb128 = 0x01,
+	DW_EH_PE_udata2 = 0x02,
+	DW_EH_PE_udata4 = 0x03,
+	DW_EH_PE_udata8 = 0x04,
+	DW_EH_PE_sleb128 = 0x09,
+	DW_EH_PE_sdata2 = 0x0a,
+	DW_EH_PE_sdata4 = 0x0b,
+	DW_EH_PE_sdata8 = 0x0c,
 	POINTER_FORMAT_MASK = 0x0f,
-	POINTER_FROM_ITSELF = 0x10,
-	POINTER_FROM_HEADER = 0x30,
+	DW_EH_PE_pcrel = 0x10,
+	DW_EH_PE_datarel = 0x30,
 };
 
 static uint64_t read_number(struct cursor *cursor, uint8_t encoding)
 {
 	switch (encoding & POINTER_FORMAT_MASK) {
-	case POINTER_ULEB128:
+	case DW_EH_PE_uleb128:
 		return cursor_varint(cursor);
-	case POINTER_SLEB128:
+	case DW_EH_PE_sleb128:
 		return cursor_signed_varint(cursor);
-	case POINTER_UDATA2:
+	case DW_EH_PE_udata2:
 		return cursor_unsigned(cursor, 2);
-	case POINTER_SDATA2:
+	case DW_EH_PE_sdata2:
 		return (int16_t)cursor_unsigned(cursor, 2);
-	case POINTER_UDATA4:
+	case DW_EH_PE_udata4:
 		return cursor_unsigned(cursor, 4);
-	case POINTER_SDATA4:
+	case DW_EH_PE_sdata4:
 		return (int32_t)cursor_unsigned(cursor, 4);
-	case POINTER_NATIVE:
-	case POINTER_UDATA8:
-	case POINTER_SDATA8:
+	case DW_EH_PE_absptr:
+	case DW_EH_PE_udata8:
+	case DW_EH_PE_sdata8:
 		return cursor_unsigned(cursor, 8);
 	default:
 		cursor_fail(cursor);
@@ -46,7 +46,7 @@ static uint64_t read_pointer(struct cursor *cursor, uint8_t encoding, uint64_t a
 {
 	uint64_t value = read_number(cursor, encoding);
 	uint8_t origin = encoding & ~POINTER_FORMAT_MASK;
-	if (origin && origin != POINTER_FROM_ITSELF)
+	if (origin && origin != DW_EH_PE_pcrel)
 		cursor_fail(cursor);
 	return origin ? address + value : value;
 }
@@ -59,8 +59,7 @@ bool eh_frame_read_header(struct eh_frame *frames, struct cursor header, uint64_
 	uint8_t row_encoding = cursor_byte(&header);
 	frames->entries_address = read_pointer(&header, pointer_encoding, header_address + 4);
 	uint64_t rows = read_number(&header, count_encoding);
-	if (header.failed || version != 1 ||
-	    row_encoding != (POINTER_FROM_HEADER | POINTER_SDATA4) ||
+	if (header.failed || version != 1 || row_encoding != (DW_EH_PE_datarel | DW_EH_PE_sdata4) ||
 	    rows > cursor_left(&header) / sizeof(struct eh_frame_index_row))
 		return false;
 	frames->index = cursor_slice(&header, rows * sizeof(struct eh_frame_index_row));
@@ -86,18 +85,17 @@ struct augmentation {
 	uint8_t pointer_encoding;
 };
 
-static bool read_common_entry(struct cursor entry, struct frame_description *description,
-			      struct augmentation *augmentation)
+static bool read_cie(struct cursor entry, struct fde *fde, struct augmentation *augmentation)
 {
 	uint64_t id = cursor_unsigned(&entry, 4);
 	uint8_t version = cursor_byte(&entry);
 	const char *letters = cursor_string(&entry);
 	if (id != 0 || (version != 1 && version != 3) || (letters[0] && letters[0] != 'z'))
 		return false;
-	description->code_alignment = cursor_varint(&entry);
-	description->data_alignment = cursor_signed_varint(&entry);
-	description->return_register = version == 1 ? cursor_byte(&entry) : cursor_varint(&entry);
-	description->signal_frame = false;
+	fde->code_alignment = cursor_varint(&entry);
+	fde->data_alignment = cursor_signed_varint(&entry);
+	fde->return_register = version == 1 ? cursor_byte(&entry) : cursor_varint(&entry);
+	fde->signal_frame = false;
 
 	*augmentation = (struct augmentation){ .has_data = letters[0] == 'z' };
 	struct cursor data =
@@ -110,32 +108,30 @@ static bool read_common_entry(struct cursor entry, struct frame_description *des
 		else if (*letters == 'L')
 			cursor_byte(&data);
 		else if (*letters == 'S')
-			description->signal_frame = true;
+			fde->signal_frame = true;
 		else
 			return false;
 	}
-	description->initial_instructions = entry;
+	fde->initial_instructions = entry;
 	return !entry.failed && !data.failed;
 }
 
-static bool read_description(const struct eh_frame *frames, struct cursor entry,
-			     struct frame_description *description)
+static bool read_fde(const struct eh_frame *frames, struct cursor entry, struct fde *fde)
 {
 	if (entry.failed)
 		return false;
 	uint64_t offset = entry.at - frames->entries.at;
 	uint64_t distance = cursor_unsigned(&entry, 4);
 	struct augmentation augmentation;
-	if (!distance ||
-	    !read_common_entry(entry_at(frames, offset - distance), description, &augmentation))
+	if (!distance || !read_cie(entry_at(frames, offset - distance), fde, &augmentation))
 		return false;
 
-	description->start = read_pointer(&entry, augmentation.pointer_encoding,
-					  frames->entries_address + offset + 4);
-	description->size = read_number(&entry, augmentation.pointer_encoding);
+	fde->start = read_pointer(&entry, augmentation.pointer_encoding,
+				  frames->entries_address + offset + 4);
+	fde->size = read_number(&entry, augmentation.pointer_encoding);
 	if (augmentation.has_data)
 		cursor_slice(&entry, cursor_varint(&entry));
-	description->instructions = entry;
+	fde->instructions = entry;
 	return !entry.failed;
 }
 
@@ -146,8 +142,7 @@ static struct eh_frame_index_row index_row(const struct eh_frame *frames, size_t
 	return row;
 }
 
-bool eh_frame_find(const struct eh_frame *frames, uint64_t address,
-		   struct frame_description *description)
+bool eh_frame_find(const struct eh_frame *frames, uint64_t address, struct fde *fde)
 {
 	size_t high = cursor_left(&frames->index) / sizeof(struct eh_frame_index_row);
 	for (size_t low = 0; low < high;) {
@@ -160,14 +155,12 @@ bool eh_frame_find(const struct eh_frame *frames, uint64_t address,
 	if (!high)
 		return false;
 
-	uint64_t place = frames->index_base + index_row(frames, high - 1).description;
-	return read_description(frames, entry_at(frames, place - frames->entries_address),
-				description) &&
-	       address - description->start < description->size;
+	uint64_t place = frames->index_base + index_row(frames, high - 1).fde;
+	return read_fde(frames, entry_at(frames, place - frames->entries_address), fde) &&
+	       address - fde->start < fde->size;
 }
 
-bool eh_frame_next(const struct eh_frame *frames, uint64_t *next, uint64_t *offset,
-		   struct frame_description *description)
+bool eh_frame_next(const struct eh_frame *frames, uint64_t *next, uint64_t *offset, struct fde *fde)
 {
 	for (;;) {
 		*offset = *next;
@@ -175,7 +168,7 @@ bool eh_frame_next(const struct eh_frame *frames, uint64_t *next, uint64_t *offs
 		if (entry.failed)
 			return false;
 		*next = entry.end - frames->entries.at;
-		if (read_description(frames, entry, description))
+		if (read_fde(frames, entry, fde))
 			return true;
 	}
 }

@@ -9,7 +9,7 @@
 /* A row of the search table: where a function starts, and where its description is. */
 struct eh_frame_index_row {
 	int32_t function;
-	int32_t description;
+	int32_t fde;
 };
 
 /* Addresses are the module's own, or the process's: whichever, they must agree. */
@@ -21,7 +21,7 @@ struct eh_frame {
 };
 
 /* A function's extent and its call frame instructions, from an FDE and its CIE. */
-struct frame_description {
+struct fde {
 	uint64_t start;
 	uint64_t size;
 	uint64_t code_alignment;
@@ -36,12 +36,11 @@ struct frame_description {
 bool eh_frame_read_header(struct eh_frame *frames, struct cursor header, uint64_t header_address);
 
 /* The description of the function that holds the address. */
-bool eh_frame_find(const struct eh_frame *frames, uint64_t address,
-		   struct frame_description *description);
+bool eh_frame_find(const struct eh_frame *frames, uint64_t address, struct fde *fde);
 
 /*
  * Walks the entries without the index: finds the first description at or after the offset *next,
  * sets *offset to it and moves *next past it.
  */
 bool eh_frame_next(const struct eh_frame *frames, uint64_t *next, uint64_t *offset,
-		   struct frame_description *description);
+		   struct fde *fde);

@@ -88,39 +88,39 @@ static ALWAYS_INLINE bool stop_following(uintptr_t block)
  * A release that may fail is stamped before the call and written after it. Meanwhile another thread
  * can get the address, so the recorder is asked to hold later events back.
  */
-struct hold {
+struct release {
 	struct preload_ring *ring; /* NULL if the release cannot be recorded */
 	uint64_t stamp;
 	uint64_t key;
 };
 
-static ALWAYS_INLINE struct hold begin_release(void)
+static ALWAYS_INLINE struct release begin_release(void)
 {
 	struct writer *writer = writer_open();
 	if (!writer)
-		return (struct hold){ 0 };
-	struct hold hold = { writer->ring, writer_stamp(), session.key };
+		return (struct release){ 0 };
+	struct release release = { writer->ring, writer_stamp(), session.key };
 	if (!__libc_single_threaded)
-		STORE(hold.ring->hold, hold.stamp);
-	self.holds++;
+		STORE(release.ring->pending_release, release.stamp);
+	self.pending_releases++;
 	writer_close();
-	return hold;
+	return release;
 }
 
-static ALWAYS_INLINE void end_release(struct hold hold, bool released, enum record_kind kind,
+static ALWAYS_INLINE void end_release(struct release release, bool released, enum record_kind kind,
 				      uintptr_t address, size_t size)
 {
 	/* A signal handler's events, for example, have then gone ahead of it in the ring. */
-	bool overtaken = self.last_stamp != hold.stamp && !__libc_single_threaded;
-	struct writer *writer = hold.ring ? writer_open() : NULL;
+	bool overtaken = self.last_stamp != release.stamp && !__libc_single_threaded;
+	struct writer *writer = release.ring ? writer_open() : NULL;
 	if (writer && released)
-		writer_put_event(writer, hold.stamp, kind, overtaken ? EVENT_LATE : 0, address,
+		writer_put_event(writer, release.stamp, kind, overtaken ? EVENT_LATE : 0, address,
 				 size, 0);
 	else if (released)
 		session_count_loss();
-	if (hold.ring && hold.key == session.key) {
-		STORE(hold.ring->hold, 0);
-		self.holds--;
+	if (release.ring && release.key == session.key) {
+		STORE(release.ring->pending_release, 0);
+		self.pending_releases--;
 	}
 	if (writer)
 		writer_close();
@@ -161,14 +161,14 @@ void *call_resize(uintptr_t block, uintptr_t second, uintptr_t third, enum next_
 	bool kept = sampling_keeps(size);
 	struct call call = enter(FRAME, which);
 	bool followed = call.recorded && stop_following(block);
-	struct hold hold = followed ? begin_release() : (struct hold){ 0 };
+	struct release release = followed ? begin_release() : (struct release){ 0 };
 	void *result = call_next(which, block, second, third);
 	leave(&call);
 
 	/* A realloc that fails keeps its block; one to no bytes frees it. */
 	bool released = result || !size;
 	if (followed)
-		end_release(hold, released, RECORD_FREE, block, 0);
+		end_release(release, released, RECORD_FREE, block, 0);
 	if (followed && !released && session.settings.sample_interval)
 		sampling_follow(block);
 	if (call.recorded && kept && result)
@@ -219,11 +219,11 @@ EXPORT int munmap(void *place, size_t size)
 	__typeof__(munmap) *function = NEXT(MUNMAP, munmap);
 	struct call call = enter(FRAME, NEXT_MUNMAP);
 	bool releases = call.recorded && place;
-	struct hold hold = releases ? begin_release() : (struct hold){ 0 };
+	struct release release = releases ? begin_release() : (struct release){ 0 };
 	int result = function(place, size);
 	leave(&call);
 	if (releases)
-		end_release(hold, result == 0, RECORD_UNMAP, (uintptr_t)place, size);
+		end_release(release, result == 0, RECORD_UNMAP, (uintptr_t)place, size);
 	return result;
 }
 
@@ -238,11 +238,12 @@ EXPORT void *mremap(void *place, size_t old_size, size_t size, int flags, ...)
 	__typeof__(mremap) *function = NEXT(MREMAP, mremap);
 	struct call call = enter(FRAME, NEXT_MREMAP);
 	bool releases = call.recorded && old_size && !(flags & MREMAP_DONTUNMAP);
-	struct hold hold = releases ? begin_release() : (struct hold){ 0 };
+	struct release release = releases ? begin_release() : (struct release){ 0 };
 	void *result = function(place, old_size, size, flags, new_place);
 	leave(&call);
 	if (releases)
-		end_release(hold, result != MAP_FAILED, RECORD_UNMAP, (uintptr_t)place, old_size);
+		end_release(release, result != MAP_FAILED, RECORD_UNMAP, (uintptr_t)place,
+			    old_size);
 	if (call.recorded && result != MAP_FAILED)
 		record_new(&call, RECORD_MAP, (uintptr_t)result, size);
 	return result;

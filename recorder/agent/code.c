@@ -32,7 +32,7 @@ static uint32_t modules_used;
 static struct range recent[RECENT_RANGES];
 static uint32_t recent_count;
 
-uint64_t code_generation(void)
+uint64_t code_version(void)
 {
 	return (LOAD(unloadings) * 2 + 1) * 0xd6e8feb86659fd93;
 }
@@ -46,7 +46,7 @@ static bool is_in_ranges(const struct range *ranges, size_t count, uint64_t addr
 	return false;
 }
 
-struct scan {
+struct code_report {
 	struct writer *writer;
 	struct range wanted;
 	bool is_first;
@@ -55,49 +55,50 @@ struct scan {
 };
 
 /* "START-END PERMISSIONS ...". False once the lines are past what is wanted. */
-static bool scan_line(struct scan *scan, const char *line, size_t length)
+static bool report_line(struct code_report *report, const char *line, size_t length)
 {
 	struct range range;
 	const char *at = line;
 	if (!read_hexadecimal(&at, '-', &range.start) || !read_hexadecimal(&at, ' ', &range.end) ||
-	    range.end <= scan->wanted.start)
+	    range.end <= report->wanted.start)
 		return true;
-	if (range.start >= scan->wanted.end)
+	if (range.start >= report->wanted.end)
 		return false;
 	if (at[2] != 'x')
 		return true;
-	scan->last = range;
-	scan->failed |= !writer_put_bytes(scan->writer, RECORD_CODE, 0, line,
-					  MIN(length, PRELOAD_MAX_TEXT));
-	if (scan->is_first && !scan->failed && permanent_count < MAX_PERMANENT)
+	report->last = range;
+	report->failed |= !writer_put_bytes(report->writer, RECORD_CODE, 0, line,
+					    MIN(length, PRELOAD_MAX_TEXT));
+	if (report->is_first && !report->failed && permanent_count < MAX_PERMANENT)
 		permanent[permanent_count++] = range;
 	return true;
 }
 
 /* Only the kernel knows the file's inode and true path, also after a chdir or a deletion. */
-static bool report_code(struct scan *scan)
+static bool report_code(struct code_report *report)
 {
 	long file =
 		session.confined ? -1 : SYSTEM_CALL(openat, AT_FDCWD, "/proc/self/maps", O_CLOEXEC);
-	char *text = scan->writer->text;
+	char *text = report->writer->text;
 	size_t size = 0;
 	bool more = file >= 0;
 	bool read_any = false;
 	while (more) {
-		long got = SYSTEM_CALL(read, file, text + size, sizeof(scan->writer->text) - size);
+		long got =
+			SYSTEM_CALL(read, file, text + size, sizeof(report->writer->text) - size);
 		if (got <= 0)
 			break;
 		read_any = true;
 		char *line = text;
 		char *end = text + size + got;
 		for (char *stop; more && (stop = memchr(line, '\n', end - line)); line = stop + 1)
-			more = scan_line(scan, line, stop - line);
+			more = report_line(report, line, stop - line);
 		size = end - line;
 		memmove(text, line, size);
 	}
 	if (file >= 0)
 		SYSTEM_CALL(close, file);
-	return read_any ? !scan->failed : writer_put_bytes(scan->writer, RECORD_CODE, 0, "", 0);
+	return read_any ? !report->failed : writer_put_bytes(report->writer, RECORD_CODE, 0, "", 0);
 }
 
 void code_report_all(struct writer *writer)
@@ -111,8 +112,9 @@ void code_report_all(struct writer *writer)
 	 * it. */
 	uint64_t entry = getauxval(AT_ENTRY);
 	if (!getauxval(AT_BASE))
-		report_code(&(struct scan){ .writer = writer, .wanted = { entry, entry + 1 } });
-	report_code(&(struct scan){ writer, { 0, UINT64_MAX }, .is_first = true });
+		report_code(
+			&(struct code_report){ .writer = writer, .wanted = { entry, entry + 1 } });
+	report_code(&(struct code_report){ writer, { 0, UINT64_MAX }, .is_first = true });
 }
 
 void code_forget_loaded_later(void)
@@ -137,7 +139,7 @@ void code_notice_loader_free(uintptr_t block)
 	if (found) {
 		memset(recent, 0, sizeof(recent));
 		ADD(unloadings, 1);
-		session_advance_epoch();
+		session_refresh_threads();
 	}
 }
 
@@ -153,7 +155,7 @@ static bool report_module(struct writer *writer, const struct dl_find_object *mo
 			return true;
 	}
 	struct range range = { (uintptr_t)module->dlfo_map_start, (uintptr_t)module->dlfo_map_end };
-	if (!report_code(&(struct scan){ .writer = writer, .wanted = range }))
+	if (!report_code(&(struct code_report){ .writer = writer, .wanted = range }))
 		return false;
 	for (uint32_t index = 0; index < MAX_MODULES; index++) {
 		if (LOAD(modules[index]) || !REPLACE(modules[index], 0, link_map))
@@ -171,15 +173,15 @@ static bool report_anonymous_code(struct writer *writer, uint64_t address)
 {
 	if (is_in_ranges(recent, MIN(LOAD(recent_count), RECENT_RANGES), address))
 		return true;
-	struct scan scan = { .writer = writer, .wanted = { address, address + 1 } };
-	if (!report_code(&scan))
+	struct code_report report = { .writer = writer, .wanted = { address, address + 1 } };
+	if (!report_code(&report))
 		return true;
 	if (session.confined)
-		scan.last = (struct range){ address & -MACHINE_PAGE_SIZE,
-					    (address | (MACHINE_PAGE_SIZE - 1)) + 1 };
-	if (scan.last.end)
-		recent[(ADD(recent_count, 1) - 1) % RECENT_RANGES] = scan.last;
-	return scan.last.end;
+		report.last = (struct range){ address & -MACHINE_PAGE_SIZE,
+					      (address | (MACHINE_PAGE_SIZE - 1)) + 1 };
+	if (report.last.end)
+		recent[(ADD(recent_count, 1) - 1) % RECENT_RANGES] = report.last;
+	return report.last.end;
 }
 
 /* The readable segment that holds the address, from there on. */
@@ -220,18 +222,18 @@ static struct unwind_rule rule_in_module(const struct dl_find_object *module, ui
 	return rule_from_eh_frame(&frames, entry, address);
 }
 
-struct unwind_rule code_derive_rule(struct writer *writer, uint64_t address, uint64_t generation)
+struct unwind_rule code_derive_rule(struct writer *writer, uint64_t address, uint64_t version)
 {
 	/* No rule outside a module is cached as such: a library may come to lie there. */
-	const uint64_t no_code = ~generation;
+	const uint64_t no_code = ~version;
 
 	struct cached_rule *slot = rule_slot(address);
 	struct dl_find_object module;
 	if (_dl_find_object((void *)address, &module) != 0) {
-		if (LOAD(slot->seal) != rule_seal(address, no_code, 0) &&
+		if (LOAD(slot->checksum) != rule_checksum(address, no_code, 0) &&
 		    report_anonymous_code(writer, address))
 			return (struct unwind_rule){ .kind = UNWIND_FRAME_POINTER };
-		STORE(slot->seal, rule_seal(address, no_code, 0));
+		STORE(slot->checksum, rule_checksum(address, no_code, 0));
 		return (struct unwind_rule){ .kind = UNWIND_UNKNOWN };
 	}
 	if (!report_module(writer, &module, address))
@@ -241,6 +243,6 @@ struct unwind_rule code_derive_rule(struct writer *writer, uint64_t address, uin
 	uint64_t bits;
 	memcpy(&bits, &rule, sizeof(bits));
 	STORE(slot->rule, bits);
-	STORE(slot->seal, rule_seal(address, generation, bits));
+	STORE(slot->checksum, rule_checksum(address, version, bits));
 	return rule;
 }

@@ -121,9 +121,9 @@ static int run(const struct request *request)
 	if (is_foreign || count > MAX_VARIABLES)
 		return carry_out(request, environment);
 
-	/* A static program passes the library on to those that it runs. ldd would list it. */
+	/* ldd sets this variable, and would list the agent among the program's libraries. */
 	bool only_lists = environment_value(environment, "LD_TRACE_LOADED_OBJECTS");
-	bool loads = obstacle <= OBSTACLE_OWN_ALLOCATOR && !only_lists;
+	bool loads = !obstacle_bars_agent(obstacle) && !only_lists;
 	const char *old_list = environment_value(environment, PRELOAD) ?: "";
 	char *list = alloca(sizeof(PRELOAD "=:") + strlen(session.library) + strlen(old_list));
 	preload_list_write(stpcpy(list, PRELOAD "="), loads ? session.library : NULL, old_list);

@@ -68,7 +68,7 @@ static long pass_on(variadic_function *function, long first, const long *rest, l
 	if (confines && (int)result == -1)
 		STORE(session.confined, was_confined);
 	if (is_prctl && operation == PR_SET_NAME)
-		session_advance_epoch();
+		session_refresh_threads();
 	return result;
 }
 
@@ -96,7 +96,7 @@ EXPORT void _Exit(int status)
 EXPORT int pthread_setname_np(pthread_t thread, const char *name)
 {
 	int result = NEXT(PTHREAD_SETNAME, pthread_setname_np)(thread, name);
-	session_advance_epoch();
+	session_refresh_threads();
 	return result;
 }
 

@@ -1,4 +1,7 @@
-/* What libreel-heap.so needs of the architecture that is being built for. */
+/*
+ * What the agent needs of the architecture that is being built for: the loader's name, the page
+ * size, raw system calls, the cycle counter, and the caller's registers at a hook.
+ */
 #pragma once
 
 #ifdef __x86_64__

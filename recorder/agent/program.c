@@ -7,7 +7,6 @@
 
 #include "common/allocator_functions.h"
 #include "common/macros.h"
-#include "recorder/agent/machine.h"
 
 enum { MAX_SCRIPT_DEPTH = 4, MAX_SCRIPT_LINE = 256 };
 

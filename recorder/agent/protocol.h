@@ -16,6 +16,7 @@
 #include <sys/un.h>
 
 #include "format/event.h"
+#include "recorder/agent/machine.h"
 
 #define PRELOAD_LIBRARY "libreel-heap.so"
 #define PRELOAD_VARIABLE "REEL_HEAP"
@@ -65,7 +66,6 @@ enum obstacle {
 	OBSTACLE_NONE,
 	OBSTACLE_STATIC,
 	OBSTACLE_OWN_ALLOCATOR,
-	/* With these, the library is left out of the program's environment: */
 	OBSTACLE_PRIVILEGED,
 	OBSTACLE_32_BIT,
 	OBSTACLE_OTHER_LOADER,
@@ -77,8 +77,18 @@ enum obstacle {
 	OBSTACLE_NO_CLOCK,
 	OBSTACLE_ENVIRONMENT,
 	OBSTACLE_COUNT,
-	OBSTACLE_BEING_WRITTEN = 0xff,
+	OBSTACLE_BEING_WRITTEN =
+		0xff, /* marks a struct preload_unseen that a thread is filling in */
 };
+
+/*
+ * Whether the agent is to be left out of the program's environment. A static program, or one with
+ * its own allocator, keeps it there, and so passes it on to the programs that it runs.
+ */
+static inline bool obstacle_bars_agent(enum obstacle obstacle)
+{
+	return obstacle && obstacle != OBSTACLE_STATIC && obstacle != OBSTACLE_OWN_ALLOCATOR;
+}
 
 enum {
 	/* A thread starts on a small ring, and moves to a large one if it fills that. */
@@ -96,7 +106,7 @@ enum {
 struct preload_ring {
 	alignas(64) uint64_t head;
 	/* The stamp of a release whose outcome is not known yet, or 0. Later events must wait. */
-	uint64_t hold;
+	uint64_t pending_release;
 	alignas(64) uint64_t tail;
 };
 
@@ -154,6 +164,17 @@ enum record_kind {
 
 enum { RECORD_KIND_MASK = 15, RECORD_FLAGS_SHIFT = 4, RECORD_STAMP_SHIFT = 6 };
 enum { RECORD_LOW_BITS = 16, RECORD_LOW_MASK = 0xffff };
+
+static_assert(RECORD_ALLOC == 0 && RECORD_FREE == 1 && RECORD_MAP == 2 && RECORD_UNMAP == 3 &&
+		      RECORD_STACK == 4,
+	      "the recorder tells events from other records by order, and releases by bit 0");
+static_assert((EVENT_LATE | EVENT_UNCERTAIN) < 1 << (RECORD_STAMP_SHIFT - RECORD_FLAGS_SHIFT) &&
+		      (int)RECORD_CODE <= RECORD_KIND_MASK,
+	      "the flags and the kind must fit below the stamp");
+static_assert(LARGE_RING_STACKS - 1 <= RECORD_LOW_MASK &&
+		      (int)PRELOAD_MAX_TEXT <= RECORD_LOW_MASK &&
+		      UNWIND_MAX_FRAMES * 8 <= RECORD_LOW_MASK,
+	      "a slot or a size must fit in a word's low bits");
 
 union stack_detail {
 	uint64_t bits;

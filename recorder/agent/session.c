@@ -22,7 +22,7 @@ _Thread_local struct thread self;
 /* It points at the count of arguments. `environ` is not set until libc's constructor has run. */
 extern void *__libc_stack_end;
 
-static uint64_t epochs;
+static uint64_t revisions;
 
 void *map_private_memory(size_t size)
 {
@@ -214,7 +214,7 @@ static bool join(void)
 	long file = create_memory();
 	if (file >= 0) {
 		session.active = true;
-		STORE(own.epoch, ADD(epochs, 1));
+		STORE(own.revision, ADD(revisions, 1));
 		describe_image(greeting.parent_key);
 	} else {
 		greeting.failure = -file;
@@ -231,18 +231,18 @@ void session_stop(void)
 	session.active = false;
 	session.fast_path_interval = UINT64_MAX;
 	session.skips_frees = true;
-	STORE(own.epoch, ADD(epochs, 1));
+	STORE(own.revision, ADD(revisions, 1));
 }
 
-void session_advance_epoch(void)
+void session_refresh_threads(void)
 {
 	if (session_follow_fork())
-		STORE(own.epoch, ADD(epochs, 1));
+		STORE(own.revision, ADD(revisions, 1));
 }
 
 bool session_follow_fork(void)
 {
-	if (session.active && !LOAD(own.epoch) && REPLACE(own.joining, 0, 1)) {
+	if (session.active && !LOAD(own.revision) && REPLACE(own.joining, 0, 1)) {
 		uint8_t state = self.state;
 		self.state = THREAD_OUTSIDE;
 		self.random = 0;
@@ -251,7 +251,7 @@ bool session_follow_fork(void)
 			session_stop();
 		self.state = state;
 	}
-	while (session.active && !LOAD(own.epoch))
+	while (session.active && !LOAD(own.revision))
 		relax();
 	return session.active;
 }

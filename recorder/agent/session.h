@@ -8,7 +8,6 @@
 #include <sys/single_threaded.h>
 
 #include "common/macros.h"
-#include "recorder/agent/machine.h"
 #include "recorder/agent/protocol.h"
 
 #define EXPORT __attribute__((visibility("default")))
@@ -38,12 +37,14 @@ struct session {
 /* The kernel zeroes this in a child, also in one that libc's fork did not make. */
 struct own_state {
 	/* Changes whenever threads must look at their writers again. */
-	alignas(MACHINE_PAGE_SIZE) uint64_t epoch;
+	alignas(MACHINE_PAGE_SIZE) uint64_t revision;
 	uint32_t joining;
 	uint64_t given_up_at; /* the recorder's heartbeat, plus one, when waiting for it failed */
 	uint64_t large_rings_taken[1];
 	uint64_t small_rings_taken[SMALL_RINGS / 64];
 };
+
+static_assert(LARGE_RINGS <= 64 && SMALL_RINGS % 64 == 0, "each ring has a bit above");
 
 /* A call into the allocator that has not returned, or was left by a jump. */
 struct open_call {
@@ -58,13 +59,13 @@ struct thread {
 	uint64_t random; /* 0 until it is seeded */
 	struct open_call call;
 	struct writer *writer;
-	uint64_t epoch;
+	uint64_t revision;
 	uint64_t key; /* of the image that `writer` and `tid` belong to */
 	uint64_t last_stamp;
 	uint8_t state;
 	bool keeps_writer; /* between events */
 	bool exiting;
-	uint32_t holds;
+	uint32_t pending_releases;
 	uint32_t borrowings;
 	uint32_t tid;
 	char name[16];
@@ -100,7 +101,7 @@ void session_report_unseen(enum obstacle obstacle, const char *program);
 void session_count_loss(void);
 
 /* Makes each thread look at its name and its caches again before its next event. */
-void session_advance_epoch(void);
+void session_refresh_threads(void);
 
 uint64_t session_read_clock(void);
 

@@ -29,16 +29,16 @@ void shortcuts_offer(struct shortcuts *shortcuts, const struct walked_frame *pat
 	size_t way = shortcuts->offers % SHORTCUT_WAYS;
 	struct shortcut *shortcut = &shortcuts->entries[number][way];
 	shortcut->hash = start->hash;
-	shortcut->bp = start->bp;
-	shortcut->needs_bp = start->needs_bp;
+	shortcut->fp = start->fp;
+	shortcut->needs_fp = start->needs_fp;
 	shortcut->count = 0;
 
 	bool fits = true;
 	for (const struct walked_frame *frame = start; fits && frame > path; frame--) {
-		const uint64_t *return_slot = (const uint64_t *)frame[-1].sp - 1;
+		const uint64_t *return_slot = (const uint64_t *)frame[-1].sp + UNWIND_RETURN_SLOT;
 		fits = add_word(shortcut, start->sp, return_slot, frame[-1].ip + 1) &&
-		       (frame->witness == return_slot ||
-			add_word(shortcut, start->sp, frame->witness, frame->witnessed));
+		       (frame->guard == return_slot ||
+			add_word(shortcut, start->sp, frame->guard, frame->guard_value));
 	}
 	if (fits && shortcut->count % 2)
 		fits = add_word(shortcut, start->sp,

@@ -12,8 +12,8 @@ enum { SHORTCUT_SET_BITS = 6, SHORTCUT_WAYS = 4, SHORTCUT_WORDS = 96 };
 
 struct shortcut {
 	uint64_t hash; /* of the stack */
-	uint64_t bp;
-	bool needs_bp;
+	uint64_t fp;
+	bool needs_fp;
 	uint16_t count;
 	uint16_t places[SHORTCUT_WORDS]; /* in words from the stack pointer, innermost first */
 	uint64_t words[SHORTCUT_WORDS];
@@ -39,7 +39,7 @@ static ALWAYS_INLINE bool shortcut_fits(const struct shortcut *shortcut,
 					const struct unwind_registers *registers)
 {
 	const uint64_t *stack = (const uint64_t *)registers->sp;
-	if (shortcut->needs_bp && shortcut->bp != registers->bp)
+	if (shortcut->needs_fp && shortcut->fp != registers->fp)
 		return false;
 	/* The count is even. */
 	for (size_t index = 0; index < shortcut->count; index += 2) {

@@ -32,11 +32,11 @@ void walk_use_slots(struct walk *walk, uint32_t count)
 	start_afresh(walk);
 }
 
-void walk_use_generation(struct walk *walk, uint64_t generation)
+void walk_use_code_version(struct walk *walk, uint64_t version)
 {
-	if (walk->generation != generation)
+	if (walk->version != version)
 		start_afresh(walk);
-	walk->generation = generation;
+	walk->version = version;
 }
 
 /* The kernel reads the new signal mask before it rejects the request. */
@@ -106,8 +106,8 @@ static ALWAYS_INLINE uint32_t find_change(const struct walked_frame *path, uint3
 {
 	for (const struct walked_frame *frame = path + index; frame > path; frame--) {
 		const struct walked_frame *caller = frame - 1;
-		if ((((const uint64_t *)caller->sp)[-1] ^ (caller->ip + 1)) |
-		    (*frame->witness ^ frame->witnessed))
+		if ((((const uint64_t *)caller->sp)[UNWIND_RETURN_SLOT] ^ (caller->ip + 1)) |
+		    (*frame->guard ^ frame->guard_value))
 			return frame - path;
 	}
 	return 0;
@@ -131,7 +131,7 @@ static ALWAYS_INLINE struct outcome unwind(struct writer *writer, struct unwind_
 			candidates--;
 		const struct walked_frame *old = &path[candidates ? candidates - 1 : 0];
 		if (candidates && old->sp == registers.sp && old->ip == registers.ip &&
-		    (!old->needs_bp || old->bp == registers.bp) &&
+		    (!old->needs_fp || old->fp == registers.fp) &&
 		    candidates + outcome.fresh <= UNWIND_MAX_FRAMES) {
 			outcome.kept = candidates;
 			if (!(candidates = find_change(path, candidates - 1)))
@@ -139,9 +139,9 @@ static ALWAYS_INLINE struct outcome unwind(struct writer *writer, struct unwind_
 			outcome.kept = 0;
 		}
 
-		struct unwind_rule rule = code_rule(writer, registers.ip, walk->generation);
+		struct unwind_rule rule = code_rule(writer, registers.ip, walk->version);
 		walk->fresh[outcome.fresh++] =
-			(struct new_frame){ registers.ip, registers.sp, registers.bp, rule };
+			(struct new_frame){ registers.ip, registers.sp, registers.fp, rule };
 		if (UNLIKELY(rule.kind == UNWIND_FRAME_POINTER)) {
 			outcome.has_anonymous_code = true;
 			rule = rule_by_frame_pointer();
@@ -161,16 +161,16 @@ static ALWAYS_INLINE uint64_t extend_hash(uint64_t hash, uint64_t ip)
 }
 
 /* Whether the step from this frame depends on nothing but what find_change looks at. */
-static ALWAYS_INLINE bool set_witness(struct walked_frame *frame, struct unwind_rule rule)
+static ALWAYS_INLINE bool set_guard(struct walked_frame *frame, struct unwind_rule rule)
 {
 	const struct walked_frame *caller = frame - 1;
-	bool inherits_bp = rule.bp_slot == UNWIND_SLOT_UNCHANGED;
-	bool matters = caller->needs_bp && !inherits_bp;
-	frame->needs_bp = rule.base == UNWIND_BASE_BP || (caller->needs_bp && inherits_bp);
-	frame->witness = (const uint64_t *)caller->sp + (matters ? rule.bp_slot : -1);
-	frame->witnessed = matters ? caller->bp : caller->ip + 1;
-	return rule.kind == UNWIND_OFFSET && rule.base != UNWIND_BASE_BX &&
-	       (uintptr_t)frame->witness - frame->sp < caller->sp - frame->sp;
+	bool inherits_fp = rule.fp_slot == UNWIND_SLOT_UNCHANGED;
+	bool matters = caller->needs_fp && !inherits_fp;
+	frame->needs_fp = rule.base == UNWIND_BASE_FP || (caller->needs_fp && inherits_fp);
+	frame->guard = (const uint64_t *)caller->sp + (matters ? rule.fp_slot : UNWIND_RETURN_SLOT);
+	frame->guard_value = matters ? caller->fp : caller->ip + 1;
+	return unwind_rule_is_simple(rule) &&
+	       (uintptr_t)frame->guard - frame->sp < caller->sp - frame->sp;
 }
 
 /* Puts the fresh frames into the path, and returns the hash of all. */
@@ -187,10 +187,10 @@ static ALWAYS_INLINE uint64_t extend_path(struct walk *walk, struct outcome outc
 		sent = frame->ip == fresh->ip ? sent : MIN(sent, depth);
 		frame->ip = fresh->ip;
 		frame->sp = fresh->sp;
-		frame->bp = fresh->bp;
+		frame->fp = fresh->fp;
 		frame->hash = hash = extend_hash(hash, fresh->ip);
-		frame->needs_bp = false;
-		bool plain = depth ? set_witness(frame, fresh->rule)
+		frame->needs_fp = false;
+		bool plain = depth ? set_guard(frame, fresh->rule)
 				   : !outcome.cut && fresh->sp <= self.stack_high;
 		reusable += plain && reusable == depth;
 	}

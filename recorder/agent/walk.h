@@ -12,24 +12,24 @@
 struct walked_frame {
 	uint64_t ip;
 	uint64_t sp;
-	uint64_t bp;
+	uint64_t fp;
 	uint64_t hash; /* of the stack from its outermost frame to this one */
-	/* A word that must not have changed: the caller's saved bp, if outer frames depend on it.
+	/* A word that must not have changed: the caller's saved fp, if outer frames depend on it.
 	 */
-	const uint64_t *witness;
-	uint64_t witnessed;
-	bool needs_bp;
+	const uint64_t *guard;
+	uint64_t guard_value;
+	bool needs_fp;
 };
 
 struct new_frame {
 	uint64_t ip;
 	uint64_t sp;
-	uint64_t bp;
+	uint64_t fp;
 	struct unwind_rule rule;
 };
 
 struct walk {
-	uint64_t generation; /* of the code */
+	uint64_t version; /* of the code */
 	uint64_t seed; /* of the hashes; a new one empties the slots */
 	uint32_t slot_mask;
 	uint32_t reusable; /* how many outer frames of `path` a walk may take over */
@@ -48,7 +48,7 @@ void walk_use_slots(struct walk *walk, uint32_t count);
 /* The stack is another thread's. */
 void walk_forget_frames(struct walk *walk);
 
-void walk_use_generation(struct walk *walk, uint64_t generation);
+void walk_use_code_version(struct walk *walk, uint64_t version);
 
 /* Returns the slot for the stack of that frame's caller, or -1 if the ring has no room. */
 int walk_stack(struct writer *writer, const struct frame_record *frame);

@@ -31,7 +31,7 @@ static void on_thread_exit(void *value)
 	(void)value;
 	self.exiting = true;
 	self.keeps_writer = false;
-	self.holds = 0;
+	self.pending_releases = 0;
 	self.state = THREAD_RECORDING;
 	writer_close();
 }
@@ -83,10 +83,10 @@ static void use_ring(struct writer *writer, size_t ring)
 void writer_give_back(void)
 {
 	struct writer *writer = self.writer;
-	if (!writer || self.holds)
+	if (!writer || self.pending_releases)
 		return;
 	self.writer = NULL;
-	if (self.key != session.key || !LOAD(own.epoch))
+	if (self.key != session.key || !LOAD(own.revision))
 		return;
 	size_t ring = ring_number(writer);
 	if (ring < LARGE_RINGS) {
@@ -102,8 +102,9 @@ static void nap(void)
 		SYSTEM_CALL(nanosleep, (&(struct timespec){ 0, NAP }));
 		return;
 	}
-	/* A cycle takes about a third of a nanosecond. */
-	for (uint64_t start = read_cycles(); read_cycles() - start < 3 * NAP;)
+	/* A seccomp filter may kill a thread for sleeping, so it spins instead. */
+	for (uint64_t start = read_cycles();
+	     read_cycles() - start < MACHINE_CYCLES_PER_NANOSECOND * NAP;)
 		relax();
 }
 
@@ -130,7 +131,8 @@ static void put_bytes(struct writer *writer, enum record_kind kind, uint64_t det
 		      const char *bytes, size_t size)
 {
 	/* A release that is being held comes next in the ring, and must not wait behind this. */
-	uint64_t stamp = kind == RECORD_THREAD && self.holds ? self.last_stamp : writer_stamp();
+	uint64_t stamp =
+		kind == RECORD_THREAD && self.pending_releases ? self.last_stamp : writer_stamp();
 	writer_put_heading(writer, stamp, kind, detail, size);
 	for (size_t done = 0; done < size; done += sizeof(uint64_t)) {
 		uint64_t word = 0;
@@ -228,7 +230,7 @@ static void identify_thread(void)
 		self.key = session.key;
 		self.writer = NULL;
 		self.keeps_writer = false;
-		self.holds = 0;
+		self.pending_releases = 0;
 		if (!session.confined)
 			self.tid = SYSTEM_CALL(gettid);
 		else
@@ -242,13 +244,13 @@ struct writer *writer_prepare(void)
 {
 	if (!session_follow_fork())
 		return NULL;
-	uint64_t epoch = LOAD(own.epoch);
-	if (self.epoch != epoch)
+	uint64_t revision = LOAD(own.revision);
+	if (self.revision != revision)
 		identify_thread();
-	self.epoch = epoch;
+	self.revision = revision;
 	struct writer *writer = self.writer = self.writer ?: take_writer();
 	if (!writer)
 		return NULL;
-	walk_use_generation(&writer->walk, code_generation());
+	walk_use_code_version(&writer->walk, code_version());
 	return writer_make_room(writer, EVENT_WORDS) ? writer : NULL;
 }

@@ -52,7 +52,7 @@ static inline struct writer *writer_open(void)
 	self.state = THREAD_RECORDING;
 	__atomic_signal_fence(__ATOMIC_SEQ_CST);
 	struct writer *writer = self.writer;
-	if (UNLIKELY(!writer || self.epoch != LOAD(own.epoch) ||
+	if (UNLIKELY(!writer || self.revision != LOAD(own.revision) ||
 		     writer->head + EVENT_WORDS > writer->limit) &&
 	    !(writer = writer_prepare()))
 		writer_close();

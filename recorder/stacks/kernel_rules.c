@@ -1,6 +1,5 @@
 #include "recorder/stacks/kernel_rules.h"
 
-#include <assert.h>
 #include <bpf/bpf.h>
 #include <errno.h>
 #include <string.h>
@@ -12,8 +11,6 @@
 #define STALE_RANGE_LIFE (60 * SECOND)
 
 enum { FLUSH_BATCH = 1024 };
-
-static_assert(sizeof(struct unwind_rule) == sizeof(uint64_t), "a rule is stored as a map value");
 
 static void delete_rule(const struct kernel_rules *rules, uint64_t address)
 {

@@ -132,7 +132,7 @@ static struct error *build_index(struct binary *binary)
 {
 	struct eh_frame *frames = &binary->frames;
 	frames->index_base = frames->entries_address;
-	struct frame_description description;
+	struct fde description;
 	for (uint64_t next = 0, offset; eh_frame_next(frames, &next, &offset, &description);) {
 		struct eh_frame_index_row row = { description.start - frames->index_base, offset };
 		if (description.size)
@@ -187,7 +187,7 @@ bool binary_in_plt(const struct binary *binary, uint64_t address)
 
 struct unwind_rule binary_rule(struct binary *binary, uint64_t address)
 {
-	struct frame_description description;
+	struct fde description;
 	if (!eh_frame_find(frames_of(binary), address, &description)) {
 		GElf_Shdr section;
 		if (binary_in_plt(binary, address))
@@ -205,7 +205,7 @@ struct unwind_rule binary_rule(struct binary *binary, uint64_t address)
 bool binary_function_extent(struct binary *binary, uint64_t address, uint64_t *start,
 			    uint64_t *size)
 {
-	struct frame_description description;
+	struct fde description;
 	if (eh_frame_find(frames_of(binary), address, &description)) {
 		*start = description.start;
 		*size = description.size;

@@ -14,7 +14,7 @@ static bool lies_within(struct cursor part, struct cursor whole)
 
 static void look_up(const struct eh_frame *frames, uint64_t entry, uint64_t address)
 {
-	struct frame_description found;
+	struct fde found;
 	if (eh_frame_find(frames, address, &found)) {
 		REQUIRE(address - found.start < found.size);
 		REQUIRE(lies_within(found.instructions, frames->entries));
@@ -38,7 +38,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	eh_frame_read_header(&frames, header, header_address);
 	look_up(&frames, 0, header_address);
 
-	struct frame_description function;
+	struct fde function;
 	uint64_t entry = 0;
 	for (uint64_t next = 0, offset; eh_frame_next(&frames, &next, &offset, &function);) {
 		REQUIRE(offset < next && next <= cursor_left(&input));

@@ -71,7 +71,7 @@ static void damage(int way)
 			words[index] = draw() >> draw() % 64;
 		ring->head = SMALL_RING_WORDS;
 	} else if (way == 2) {
-		ring->hold = draw() >> draw() % 64;
+		ring->pending_release = draw() >> draw() % 64;
 		ring->head = draw() >> draw() % 64;
 	} else if (way == 3) {
 		for (size_t index = 0; index < sizeof(memory->unseen); index++)

@@ -12,6 +12,8 @@ struct pt_regs {
 
 enum { PAGE_SIZE = 4096 };
 
+#define INSTRUCTION_POINTER(registers) ((registers)->ip)
+#define STACK_POINTER(registers) ((registers)->sp)
 #define FIRST_ARGUMENT(registers) ((registers)->di)
 #define SECOND_ARGUMENT(registers) ((registers)->si)
 #define THIRD_ARGUMENT(registers) ((registers)->dx)
@@ -39,7 +41,7 @@ static __always_inline void caller_registers(const struct pt_regs *context, __u6
 {
 	registers->ip = return_address - 1;
 	registers->sp = entry_sp + 8;
-	registers->bp = context->bp;
+	registers->fp = context->bp;
 	registers->bx = context->bx;
 }
 
@@ -53,7 +55,7 @@ static __always_inline void interrupted_registers(const struct pt_regs *context,
 {
 	registers->ip = context->ip;
 	registers->sp = context->sp;
-	registers->bp = context->bp;
+	registers->fp = context->bp;
 	registers->bx = context->bx;
 }
 
@@ -96,8 +98,15 @@ static __always_inline bool trampoline_has_restored(__u64 offset)
 	return offset >= 13;
 }
 
+/* libbpf ignores the suffix, and relocates this as a part of struct task_struct. */
+struct task_struct___x86 {
+	struct thread_struct {
+		unsigned long fsbase;
+	} RELOCATED thread;
+} RELOCATED;
+
 /* A threading library puts a thread's control block just above its stack. */
 static __always_inline __u64 thread_pointer(struct task_struct *task)
 {
-	return task->thread.fsbase;
+	return ((struct task_struct___x86 *)task)->thread.fsbase;
 }

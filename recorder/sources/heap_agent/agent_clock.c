@@ -2,7 +2,6 @@
 
 #include "common/cleanup.h"
 #include "common/units.h"
-#include "recorder/agent/machine.h"
 #include "recorder/system/clock.h"
 
 /* The kernel uses the cycle counter only if it is steady, and in step on all CPUs. */

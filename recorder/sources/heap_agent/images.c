@@ -10,7 +10,6 @@
 #include <sys/mman.h>
 #include <sys/vfs.h>
 
-#include "recorder/agent/machine.h"
 #include "recorder/sources/heap_agent/receiver.h"
 
 /* Anyone on the machine can connect and send nothing, so waiting connections are limited. */

@@ -52,7 +52,7 @@ static enum obstacle inspect_command(const struct target_config *target)
 	enum obstacle obstacle = program_find(target->command[0], getenv("PATH"), path)
 					 ? program_inspect(AT_FDCWD, path, true)
 					 : OBSTACLE_NONE;
-	if (obstacle > OBSTACLE_OWN_ALLOCATOR)
+	if (obstacle_bars_agent(obstacle))
 		return obstacle;
 	if (!find_preload_library(path) || access(path, R_OK) != 0)
 		return OBSTACLE_NO_LIBRARY;

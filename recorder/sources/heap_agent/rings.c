@@ -8,7 +8,6 @@
  * call needs others to wait, and announces that as a hold.
  */
 #include "common/units.h"
-#include "recorder/agent/machine.h"
 #include "recorder/pipeline/binary_heap.h"
 #include "recorder/sources/heap_agent/method.h"
 #include "recorder/sources/heap_agent/receiver.h"
@@ -108,7 +107,7 @@ static struct error *look_at_image(struct receiver *receiver, struct agent_image
 
 	VECTOR_FOR_EACH(entry, &image->streams) {
 		struct stream *stream = *entry;
-		uint64_t hold = image->ended ? 0 : LOAD(stream->ring->hold);
+		uint64_t hold = image->ended ? 0 : LOAD(stream->ring->pending_release);
 		if (hold > oldest_hold)
 			receiver->stamp_limit = MIN(receiver->stamp_limit, hold);
 		else if (hold)

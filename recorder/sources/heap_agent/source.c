@@ -4,7 +4,6 @@
 #include <sys/random.h>
 
 #include "common/units.h"
-#include "recorder/agent/machine.h"
 #include "recorder/agent/program.h"
 #include "recorder/sources/heap_agent/config.h"
 #include "recorder/sources/heap_agent/method.h"
@@ -65,7 +64,7 @@ static int prepare_command(void *state)
 {
 	const struct receiver *receiver = state;
 	char library[PATH_MAX];
-	if (receiver->obstacle > OBSTACLE_OWN_ALLOCATOR)
+	if (obstacle_bars_agent(receiver->obstacle))
 		return 0;
 	if (!find_preload_library(library))
 		return ELIBACC;

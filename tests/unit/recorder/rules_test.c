@@ -58,7 +58,7 @@ static bool row_agrees(struct unwind_rule rule, char **titles, char **cells, int
 	bool agrees = rule.kind == UNWIND_OFFSET && strcmp(frame, cells[1]) == 0;
 	for (int column = 2; column < count; column++) {
 		if (strcmp(titles[column], "rbp") == 0)
-			agrees &= slot_agrees(rule.bp_slot, cells[column]);
+			agrees &= slot_agrees(rule.fp_slot, cells[column]);
 		if (strcmp(titles[column], "rbx") == 0)
 			agrees &= slot_agrees(rule.bx_slot, cells[column]);
 	}

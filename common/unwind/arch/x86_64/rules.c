@@ -5,14 +5,14 @@
 /* DWARF's numbers for registers, and the DW_OP values. */
 enum { DWARF_BX = 3, DWARF_BP = 6, DWARF_SP = 7, DWARF_IP = 16 };
 enum {
-	OP_DEREFERENCE = 0x06,
-	OP_AND = 0x1a,
-	OP_PLUS = 0x22,
-	OP_PLUS_CONSTANT = 0x23,
-	OP_SHIFT_LEFT = 0x24,
-	OP_AT_LEAST = 0x2a,
-	OP_LITERAL = 0x30,
-	OP_REGISTER_PLUS = 0x70,
+	DW_OP_deref = 0x06,
+	DW_OP_and = 0x1a,
+	DW_OP_plus = 0x22,
+	DW_OP_plus_uconst = 0x23,
+	DW_OP_shl = 0x24,
+	DW_OP_ge = 0x2a,
+	DW_OP_lit0 = 0x30,
+	DW_OP_breg0 = 0x70,
 };
 
 enum { FOLLOWED_RETURN, FOLLOWED_BP, FOLLOWED_BX };
@@ -22,7 +22,7 @@ static const struct unwind_rule outermost = { .kind = UNWIND_OUTERMOST };
 
 struct unwind_rule rule_by_frame_pointer(void)
 {
-	return (struct unwind_rule){ 16, UNWIND_OFFSET, UNWIND_BASE_BP, -2, UNWIND_SLOT_LOST };
+	return (struct unwind_rule){ 16, UNWIND_OFFSET, UNWIND_BASE_FP, -2, UNWIND_SLOT_LOST };
 }
 
 struct unwind_rule rule_at_entry(void)
@@ -41,7 +41,7 @@ static bool set_base(struct unwind_rule *rule, uint64_t number, int64_t offset)
 	if (number == DWARF_SP)
 		rule->base = UNWIND_BASE_SP;
 	else if (number == DWARF_BP)
-		rule->base = UNWIND_BASE_BP;
+		rule->base = UNWIND_BASE_FP;
 	else if (number == DWARF_BX)
 		rule->base = UNWIND_BASE_BX;
 	else
@@ -59,15 +59,15 @@ static bool is_exactly(struct cursor cursor, const uint8_t *bytes, size_t size)
 static bool set_from_plt_expression(struct unwind_rule *rule, struct cursor rest, uint64_t address)
 {
 	for (uint8_t pushed_at = 0; pushed_at < 16; pushed_at++) {
-		const uint8_t plt[] = { OP_REGISTER_PLUS + DWARF_IP,
+		const uint8_t plt[] = { DW_OP_breg0 + DWARF_IP,
 					0,
-					OP_LITERAL + 15,
-					OP_AND,
-					OP_LITERAL + pushed_at,
-					OP_AT_LEAST,
-					OP_LITERAL + 3,
-					OP_SHIFT_LEFT,
-					OP_PLUS };
+					DW_OP_lit0 + 15,
+					DW_OP_and,
+					DW_OP_lit0 + pushed_at,
+					DW_OP_ge,
+					DW_OP_lit0 + 3,
+					DW_OP_shl,
+					DW_OP_plus };
 		if (is_exactly(rest, plt, sizeof(plt)) && rule->offset == 8) {
 			rule->offset += address % 16 >= pushed_at ? 8 : 0;
 			return true;
@@ -80,10 +80,10 @@ static bool set_from_plt_expression(struct unwind_rule *rule, struct cursor rest
 static bool set_from_expression(struct unwind_rule *rule, struct cursor expression,
 				uint64_t address)
 {
-	static const uint8_t realigned[] = { OP_DEREFERENCE };
-	static const uint8_t indirect[] = { OP_DEREFERENCE, OP_PLUS_CONSTANT, 8 };
+	static const uint8_t realigned[] = { DW_OP_deref };
+	static const uint8_t indirect[] = { DW_OP_deref, DW_OP_plus_uconst, 8 };
 
-	uint64_t number = cursor_byte(&expression) - (uint64_t)OP_REGISTER_PLUS;
+	uint64_t number = cursor_byte(&expression) - (uint64_t)DW_OP_breg0;
 	if (!set_base(rule, number, cursor_signed_varint(&expression)))
 		return false;
 	if (is_exactly(expression, realigned, sizeof(realigned)))
@@ -101,7 +101,7 @@ static int8_t slot_of(struct saved_register saved, enum unwind_kind kind)
 		return UNWIND_SLOT_UNCHANGED;
 	if (kind == UNWIND_REALIGNED) {
 		if (saved.how != SAVED_AT_EXPRESSION ||
-		    cursor_byte(&saved.expression) != OP_REGISTER_PLUS + DWARF_BP)
+		    cursor_byte(&saved.expression) != DW_OP_breg0 + DWARF_BP)
 			return UNWIND_SLOT_LOST;
 		saved.offset = cursor_signed_varint(&saved.expression);
 		if (cursor_left(&saved.expression))
@@ -114,8 +114,8 @@ static int8_t slot_of(struct saved_register saved, enum unwind_kind kind)
 									       : slot;
 }
 
-static struct unwind_rule rule_without_description(const struct eh_frame *frames, uint64_t entry,
-						   uint64_t address)
+static struct unwind_rule rule_without_fde(const struct eh_frame *frames, uint64_t entry,
+					   uint64_t address)
 {
 	/* The dynamic loader's start-up code, which runs the constructors, describes nothing. */
 	enum { START_UP_CODE_SIZE = 128 };
@@ -123,7 +123,7 @@ static struct unwind_rule rule_without_description(const struct eh_frame *frames
 		return outermost;
 
 	/* No call returns to a function's first byte: makecontext planted that address. */
-	struct frame_description next;
+	struct fde next;
 	if (eh_frame_find(frames, address + 1, &next) && !next.signal_frame)
 		return outermost;
 	return rule_by_frame_pointer();
@@ -132,19 +132,19 @@ static struct unwind_rule rule_without_description(const struct eh_frame *frames
 struct unwind_rule rule_from_eh_frame(const struct eh_frame *frames, uint64_t entry,
 				      uint64_t address)
 {
-	struct frame_description description;
-	if (!eh_frame_find(frames, address, &description))
-		return rule_without_description(frames, entry, address);
-	if (description.signal_frame)
+	struct fde fde;
+	if (!eh_frame_find(frames, address, &fde))
+		return rule_without_fde(frames, entry, address);
+	if (fde.signal_frame)
 		return (struct unwind_rule){ .kind = UNWIND_SIGNAL };
 
 	const uint64_t followed[CALL_FRAME_REGISTERS] = {
-		[FOLLOWED_RETURN] = description.return_register,
+		[FOLLOWED_RETURN] = fde.return_register,
 		[FOLLOWED_BP] = DWARF_BP,
 		[FOLLOWED_BX] = DWARF_BX,
 	};
 	struct call_frame frame;
-	if (!call_frame_at(&description, address, followed, &frame))
+	if (!call_frame_at(&fde, address, followed, &frame))
 		return unknown;
 	const struct saved_register *return_address = &frame.saved[FOLLOWED_RETURN];
 	if (return_address->how == SAVED_UNDEFINED)
@@ -156,7 +156,7 @@ struct unwind_rule rule_from_eh_frame(const struct eh_frame *frames, uint64_t en
 	if (cursor_left(&frame.expression) ? !set_from_expression(&rule, frame.expression, address)
 					   : !set_base(&rule, frame.base_register, frame.offset))
 		return unknown;
-	rule.bp_slot = slot_of(frame.saved[FOLLOWED_BP], rule.kind);
+	rule.fp_slot = slot_of(frame.saved[FOLLOWED_BP], rule.kind);
 	rule.bx_slot = slot_of(frame.saved[FOLLOWED_BX], rule.kind);
 	return rule;
 }

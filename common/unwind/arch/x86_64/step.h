@@ -12,31 +12,34 @@
 enum unwind_kind {
 	UNWIND_UNKNOWN, /* the stack is cut here */
 	UNWIND_OUTERMOST,
-	UNWIND_OFFSET, /* frame address = base + offset */
-	UNWIND_INDIRECT, /* frame address = *(base + offset) + 8, as hand-written code realigns */
-	UNWIND_REALIGNED, /* frame address = *(base + offset), as gcc does; slots count from bp */
+	UNWIND_OFFSET, /* CFA = base + offset */
+	UNWIND_INDIRECT, /* CFA = *(base + offset) + 8, as hand-written code realigns */
+	UNWIND_REALIGNED, /* CFA = *(base + offset), as gcc does; slots count from fp */
 	UNWIND_SIGNAL, /* the stack pointer is at a ucontext */
 	UNWIND_FRAME_POINTER, /* like UNWIND_OFFSET, but a chain that ends in 0 is whole */
 };
 
-enum unwind_base { UNWIND_BASE_SP, UNWIND_BASE_BP, UNWIND_BASE_BX };
+enum unwind_base { UNWIND_BASE_SP, UNWIND_BASE_FP, UNWIND_BASE_BX };
 
 enum { UNWIND_SLOT_LOST = 126, UNWIND_SLOT_UNCHANGED = 127 };
 
-/* The frame address is the caller's stack pointer. The return address lies just below it. */
+/* The CFA is the caller's stack pointer. The return address lies this many words from it. */
+enum { UNWIND_RETURN_SLOT = -1 };
+
+/* One row of the CFI table, as far as a step needs it. */
 struct unwind_rule {
 	__s32 offset;
 	__u8 kind;
 	__u8 base;
-	/* Where the caller's registers are saved, in words from the frame address. */
-	__s8 bp_slot;
+	/* Where the caller's registers are saved, in words from the CFA. */
+	__s8 fp_slot;
 	__s8 bx_slot;
 };
 
 struct unwind_registers {
 	__u64 ip; /* within the instruction: for a caller, its return address less one */
 	__u64 sp;
-	__u64 bp;
+	__u64 fp; /* rbp */
 	__u64 bx; /* the dynamic loader's lazy binding finds its frame by it */
 };
 
@@ -49,13 +52,19 @@ typedef bool unwind_read_word(void *stack, __u64 address, __u64 *value);
 
 #define UNWIND_INLINE static inline __attribute__((always_inline))
 
+/* Whether the step finds the CFA from sp or fp alone, reading no memory for it. */
+UNWIND_INLINE bool unwind_rule_is_simple(struct unwind_rule rule)
+{
+	return rule.kind == UNWIND_OFFSET && rule.base != UNWIND_BASE_BX;
+}
+
 UNWIND_INLINE enum unwind_result unwind_signal_frame(struct unwind_registers *registers,
 						     unwind_read_word *read, void *stack)
 {
 	enum { UCONTEXT_BP = 120, UCONTEXT_BX = 128, UCONTEXT_SP = 160, UCONTEXT_IP = 168 };
 
 	__u64 context = registers->sp;
-	return read(stack, context + UCONTEXT_BP, &registers->bp) &&
+	return read(stack, context + UCONTEXT_BP, &registers->fp) &&
 			       read(stack, context + UCONTEXT_BX, &registers->bx) &&
 			       read(stack, context + UCONTEXT_SP, &registers->sp) &&
 			       read(stack, context + UCONTEXT_IP, &registers->ip)
@@ -80,32 +89,32 @@ UNWIND_INLINE enum unwind_result unwind_step(struct unwind_rule rule,
 {
 	if (rule.kind == UNWIND_UNKNOWN)
 		return UNWIND_CUT;
-	if (rule.kind == UNWIND_OUTERMOST || (rule.kind == UNWIND_FRAME_POINTER && !registers->bp))
+	if (rule.kind == UNWIND_OUTERMOST || (rule.kind == UNWIND_FRAME_POINTER && !registers->fp))
 		return UNWIND_WHOLE;
 	if (rule.kind == UNWIND_SIGNAL)
 		return unwind_signal_frame(registers, read, stack);
 
 	__u64 sp = registers->sp;
-	__u64 frame = sp;
+	__u64 cfa = sp;
 	if (rule.base != UNWIND_BASE_SP)
-		frame = rule.base == UNWIND_BASE_BP ? registers->bp : registers->bx;
-	frame += rule.offset;
+		cfa = rule.base == UNWIND_BASE_FP ? registers->fp : registers->bx;
+	cfa += rule.offset;
 	if (rule.kind == UNWIND_INDIRECT || rule.kind == UNWIND_REALIGNED) {
-		if (frame < sp || !read(stack, frame, &frame))
+		if (cfa < sp || !read(stack, cfa, &cfa))
 			return UNWIND_CUT;
-		frame += rule.kind == UNWIND_INDIRECT ? 8 : 0;
+		cfa += rule.kind == UNWIND_INDIRECT ? 8 : 0;
 	}
-	if (frame <= sp)
+	if (cfa <= sp)
 		return UNWIND_CUT;
 
 	/* In the order of their usual addresses, so that a reader's window only moves up. */
-	__u64 origin = rule.kind == UNWIND_REALIGNED ? registers->bp : frame;
+	__u64 origin = rule.kind == UNWIND_REALIGNED ? registers->fp : cfa;
 	unwind_restore(&registers->bx, rule.bx_slot, origin, sp, read, stack);
-	unwind_restore(&registers->bp, rule.bp_slot, origin, sp, read, stack);
+	unwind_restore(&registers->fp, rule.fp_slot, origin, sp, read, stack);
 	__u64 return_address;
-	if (!read(stack, frame - 8, &return_address) || !return_address)
+	if (!read(stack, cfa + UNWIND_RETURN_SLOT * 8LL, &return_address) || !return_address)
 		return UNWIND_CUT;
 	registers->ip = return_address - 1;
-	registers->sp = frame;
+	registers->sp = cfa;
 	return UNWIND_MORE;
 }

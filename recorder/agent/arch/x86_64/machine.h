@@ -10,6 +10,7 @@
 #define MACHINE_LOADER "/ld-linux-x86-64.so.2"
 #define MACHINE_CYCLE_CLOCK "tsc"
 enum { MACHINE_ELF = EM_X86_64, MACHINE_PAGE_SIZE = 4096 };
+enum { MACHINE_CYCLES_PER_NANOSECOND = 3 }; /* a rough figure, used only for waiting */
 
 static inline long system_call(long number, long a, long b, long c, long d, long e, long f)
 {
@@ -41,7 +42,7 @@ static inline void relax(void)
 
 /* What __builtin_frame_address(0) points at. */
 struct frame_record {
-	uint64_t caller_bp;
+	uint64_t caller_fp;
 	uint64_t return_address;
 };
 
@@ -49,5 +50,5 @@ static inline struct unwind_registers registers_of_caller(const struct frame_rec
 {
 	return (struct unwind_registers){ .ip = frame->return_address - 1,
 					  .sp = (uintptr_t)(frame + 1),
-					  .bp = frame->caller_bp };
+					  .fp = frame->caller_fp };
 }

@@ -110,7 +110,7 @@ static struct error *add_part(struct reading *reading, uint64_t address)
 /* Where there is CFI for the address, it must agree that the frame is gone. */
 static bool may_be_frameless(struct binary *binary, uint64_t address)
 {
-	struct frame_description description;
+	struct fde description;
 	return rule_is_frameless(binary_rule(binary, address)) ||
 	       !eh_frame_find(&binary->frames, address, &description);
 }
