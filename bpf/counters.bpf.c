@@ -24,9 +24,9 @@ __u64 skipped_in_sending;
 struct thread {
 	struct wire_reading offsets[WIRE_MAX_COUNTERS];
 	__u64 first_sp[2]; /* on the kernel's stack, and on the user's */
-	__u64 switches; /* the kernel's count of them, at the last that was seen */
+	__u64 switches; /* the kernel's count of the thread's switches, at the last one seen */
 	__u32 fresh_starts;
-	__u32 fresh_kernel_calls; /* open, and entered since the last fresh start */
+	__u32 fresh_kernel_calls; /* open kernel calls entered since the last fresh start */
 	__u32 spoiled; /* a bit for each counter that some CPU had no room for */
 	bool stopped;
 };
@@ -50,7 +50,7 @@ struct {
 	__uint(value_size, sizeof(__u32));
 } cpu_events SEC(".maps");
 
-/* Those that have entered a counted function, by the address of their task. */
+/* The threads that have entered a counted function, by the address of their task. */
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
 	__uint(map_flags, BPF_F_NO_PREALLOC);
@@ -59,7 +59,7 @@ struct {
 	__type(value, struct thread);
 } threads SEC(".maps");
 
-/* Those that longjmp or an exception has left age out. */
+/* The map is LRU so that calls which a longjmp or an exception has left age out. */
 struct {
 	__uint(type, BPF_MAP_TYPE_LRU_HASH);
 	__uint(max_entries, 1 << 16);
@@ -79,7 +79,7 @@ static __always_inline bool read_event(__u32 column, struct wire_reading *readin
 	return reading->value < (__u64)-MAX_ERRNO;
 }
 
-/* After its CPU has been offline, an event that is not pinned reads well but stands still. */
+/* After its CPU has been offline, a counter stands still. Only the pinned sentinel then fails. */
 static __always_inline bool cpu_counts(void)
 {
 	struct wire_reading unused;
@@ -98,7 +98,7 @@ static __always_inline void start_afresh(struct thread *thread)
 	thread->fresh_kernel_calls = 0;
 }
 
-/* The kernel has counted the switch by now, as one of the task that stops. */
+/* By the tracepoint, the kernel has already added this switch to the stopping task's count. */
 static __noinline void shift_offsets(struct task_struct *task, bool stops)
 {
 	__u64 key = (__u64)task;
@@ -110,8 +110,7 @@ static __noinline void shift_offsets(struct task_struct *task, bool stops)
 	thread->switches = switches_of(task);
 	if (!in_step || !cpu_counts()) {
 		start_afresh(thread);
-		/* If the thread stops here, its offsets lack that, so it is to start afresh again.
-		 */
+		/* No reading was added, so a thread that stops here must start afresh again. */
 		thread->stopped = false;
 		return;
 	}
@@ -145,7 +144,7 @@ int count_task_end(const __u64 *arguments)
 	return 0;
 }
 
-/* The program can be preempted, which moves the offsets. It then reads again. */
+/* Preemption moves the offsets, so the snapshot is taken again if the thread was switched. */
 static __noinline void take_snapshot(struct thread *thread, struct counting_record *record)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
@@ -216,8 +215,7 @@ static __always_inline void send_snapshot(void *context, enum counting_record_ki
 	__u64 depth = (thread->first_sp[in_user_code] - sp) / sizeof(sp);
 	struct counting_record record = { .call = depth, .function = function };
 
-	/* The time stamps enclose the readings, so a call is never on the CPU for longer than it
-	 * took. */
+	/* The stamps enclose the readings, so a call's CPU time never exceeds its duration. */
 	if (kind == COUNTING_ENTRY)
 		fill_header(&record.header, WIRE_COUNTERS, kind);
 	take_snapshot(thread, &record);
@@ -235,8 +233,7 @@ static __always_inline int on_kernel_probe(void *context, enum counting_record_k
 {
 	if (!switched_on)
 		return 0;
-	/* Tasks outside the recorder's pid namespace have no id by which to pair their snapshots.
-	 */
+	/* A task outside the recorder's pid namespace has no tid to pair its snapshots by. */
 	struct task_struct *task = bpf_get_current_task_btf();
 	if (!traced_process(task) || (task->pid && !task_tid(task)))
 		untraced_calls += kind == COUNTING_ENTRY;
@@ -247,7 +244,10 @@ static __always_inline int on_kernel_probe(void *context, enum counting_record_k
 	return 0;
 }
 
-/* A trampoline keeps the arguments in its frame. The copy makes their address a plain number. */
+/*
+ * An fentry trampoline keeps the arguments in its frame, so their address serves as a stack
+ * pointer. Copying it through a helper makes it a plain number in the verifier's eyes.
+ */
 static __always_inline __u64 trampoline_frame(void *context)
 {
 	__u64 address;
@@ -280,7 +280,10 @@ int count_kretprobe(struct pt_regs *context)
 			       entry_sp_of_returned(STACK_POINTER(context)));
 }
 
-/* NULL if another call has taken its place. A return probe, as the heap's, swaps the address. */
+/*
+ * The call that is open at this stack pointer, or NULL if the return address there is another
+ * call's. A return probe, such as the heap's, may have swapped it for the trampoline's.
+ */
 static __always_inline const struct open_call *find_open_call(const struct call_key *key,
 							      __u64 return_address)
 {

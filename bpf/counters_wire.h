@@ -12,7 +12,7 @@ enum { WIRE_MAX_COUNTERS = 10, WIRE_EVENTS_PER_CPU = WIRE_MAX_COUNTERS + 1 };
 struct counting_settings {
 	__u32 counter_count;
 	__u32 reads_times; /* the kernel allows bpf_perf_event_read_value */
-	__u32 function; /* that the kernel probes of this copy of the programs stand at */
+	__u32 function; /* the kernel function that this copy of the programs is attached to */
 };
 
 /* A user probe's BPF cookie. One instruction can be both the entry and an exit. */
@@ -31,7 +31,7 @@ _Static_assert(sizeof(union counting_cookie) == sizeof(__u64), "a cookie is one 
 
 enum counting_record_kind { COUNTING_ENTRY, COUNTING_EXIT };
 
-/* It ends after the readings that are in use. */
+/* A snapshot. It is sent only as far as the readings that are in use. */
 struct counting_record {
 	struct wire_header header;
 	__u32 call;

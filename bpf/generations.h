@@ -3,7 +3,10 @@
 
 #include "bpf/tasks.h"
 
-/* By pid, the generation of probes that counts. Setting it switches all of them on at once. */
+/*
+ * A generation is one set of a process's probes, and each probe has its number in its cookie. This
+ * map gives the generation that counts, by pid, so one update switches a whole set on at once.
+ */
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
 	__uint(max_entries, 1024);

@@ -12,8 +12,7 @@
 
 enum {
 	OPEN_CALLS = 4,
-	/* An allocator's own frames are small. A caller further down is on another fiber's stack.
-	 */
+	/* An allocator's frames are small, so a call further down is on another fiber. */
 	NESTING_DISTANCE = 16 << 10,
 	MREMAP_DONTUNMAP = 4,
 };
@@ -33,7 +32,7 @@ struct call {
 	__u64 time; /* 0 unless it may release something or is timed */
 	__u64 size;
 	__u64 first_argument;
-	__u64 old_block; /* that a success releases, or 0 */
+	__u64 old_block; /* the block that the call releases if it succeeds, or 0 */
 	__u64 old_size;
 	__u8 role;
 	bool nested; /* the allocator called itself */
@@ -48,7 +47,7 @@ struct thread {
 	__u64 last_freed;
 };
 
-/* By the kernel's own tid. */
+/* The key is the tid in the initial pid namespace. */
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
 	__uint(map_flags, BPF_F_NO_PREALLOC);
@@ -59,7 +58,7 @@ struct {
 
 static const struct thread new_thread;
 
-/* Calls that ended without passing a probe. They are among the lost events. */
+/* How many calls ended without passing a probe. They also count as lost events. */
 __u64 unseen_exits;
 
 static __always_inline void count_unseen_exit(void)
@@ -68,7 +67,7 @@ static __always_inline void count_unseen_exit(void)
 	count_loss(WIRE_HEAP, 1);
 }
 
-/* NULL if the probe is switched off. */
+/* NULL if the probe is switched off, or is not one that may create the thread's state. */
 static __always_inline struct thread *current_thread(union heap_cookie cookie)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
@@ -232,7 +231,7 @@ static __always_inline void enter_call(struct pt_regs *context, struct thread *t
 		call->old_block = 0;
 }
 
-/* Code went away, so another library may come to lie at the same addresses. */
+/* Starts a new epoch if code was unmapped, since another library may get its addresses. */
 static __always_inline void notice_unloading(void)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
@@ -245,7 +244,7 @@ static __always_inline void notice_unloading(void)
 	process->code_pages = pages;
 }
 
-/* Reading the target's memory is the dearest part of an entry, and most need none. */
+/* Reading the return address is the dearest part of an entry probe, and most do not need it. */
 static __always_inline bool needs_caller(const struct thread *thread, union heap_cookie cookie,
 					 __u64 first_argument)
 {
@@ -335,7 +334,10 @@ static __always_inline enum heap_record_kind sample(const struct call *call, str
 								 : HEAP_RECORD_UNFOLLOWED_BLOCK;
 }
 
-/* A plain function may have jumped to another allocator's, whose exit comes before its probe. */
+/*
+ * A plain function's entry does not read the return address. At its return probe, that is `ip`. If
+ * it tail-called another allocator, whose exit probe fires first, the address is still swapped.
+ */
 static __always_inline __u64 return_address_of(const struct call *call, __u64 sp, __u64 ip,
 					       union heap_cookie cookie)
 {
@@ -363,6 +365,7 @@ static __always_inline int on_exit(struct pt_regs *context)
 
 	__u64 result = RESULT(context);
 	__u64 first = FIRST_ARGUMENT(context);
+	/* Without these, clang picks between two context pointers, which the verifier rejects. */
 	barrier_var(result);
 	barrier_var(first);
 	struct wire_stack_record record = { 0 };

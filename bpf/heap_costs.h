@@ -11,7 +11,7 @@ struct {
 	__type(value, struct heap_costs);
 } costs SEC(".maps");
 
-/* The multiplication keeps it out of step with a loop in the target. */
+/* Calls are picked by a hash, so that the choice cannot fall in step with a loop in the target. */
 static __always_inline bool is_timed(__u64 call_number)
 {
 	return call_number * 0x9e3779b97f4a7c15 > ~0ULL - ~0ULL / HEAP_TIMING_INTERVAL;
@@ -26,10 +26,10 @@ static __always_inline struct heap_costs *count_hit(void)
 	return sums;
 }
 
-/* A longer call has waited for something other than probes. */
+/* A call of more nanoseconds than this has waited for something other than probes. */
 enum { LONGEST_TIMED_CALL = 30000 };
 
-/* `returned_at` is 0 if nothing has been sent since. */
+/* `returned_at` is the time of the call's record, or 0 if it has none. */
 static __always_inline void time_call(struct heap_costs *sums, __u64 entered_at, __u64 returned_at)
 {
 	if (!sums)

@@ -18,7 +18,7 @@ static __always_inline bool follow_block(__u64 address)
 	return bpf_map_update_elem(&sampled_blocks, &key, &nothing, BPF_ANY) == 0;
 }
 
-/* Whether the block's free is to be sent. It is asked before another thread can get the address. */
+/* Whether the block's free is to be sent. Ask before the free, or the address may be reused. */
 static __always_inline bool unfollow_block(__u64 address)
 {
 	if (!settings.sample_interval)

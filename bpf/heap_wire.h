@@ -41,8 +41,10 @@ union heap_cookie {
 	struct {
 		__u64 generation : 16; /* it counts only while this is its process's generation */
 		__u64 role : 6;
-		/* glibc's free, or a function with a return probe: its caller matters only if
-		 * nested. */
+		/*
+		 * The function is glibc's free, or has a return probe. Its entry then needs the
+		 * return address only while another call is open.
+		 */
 		__u64 is_plain : 1;
 		__u64 exits_unknown : 1; /* the function has ways out that are not probed */
 		/* How far the code of the probe's module reaches, in 4 KiB pages. */
@@ -59,10 +61,9 @@ enum { HEAP_COOKIE_PAGE_SHIFT = 12 };
 struct heap_costs {
 	__u64 hits;
 	__u64 timed_calls;
-	/* From an entry's program to its exit's, which is about what a hit costs without a stack.
-	 */
+	/* The time from entry to exit, which is about what a hit costs without a stack. */
 	__u64 in_calls;
-	__u64 in_sending; /* of those calls' records */
+	__u64 in_sending; /* the time spent sending those calls' records */
 };
 
 /* One call in so many is timed. */
@@ -77,7 +78,7 @@ struct heap_block_key {
 enum heap_record_kind {
 	HEAP_RECORD_BLOCK,
 	HEAP_RECORD_MAPPING,
-	HEAP_RECORD_UNFOLLOWED_BLOCK, /* it found no room in that map, so its free will be unseen */
+	HEAP_RECORD_UNFOLLOWED_BLOCK, /* that map was full, so the block's free will go unseen */
 };
 
 /* A release, an allocation or both. A record without an allocation has no stack. */

@@ -6,13 +6,13 @@
 enum {
 	KERNEL_STACK_MAX_FRAMES = 127,
 	KERNEL_STACK_IDS = 8192,
-	/* A number below that is an id in the source's map of stacks. The others are: */
+	/* A number below KERNEL_STACK_IDS is an id in the source's map of stacks. The others: */
 	KERNEL_STACK_NONE = KERNEL_STACK_IDS, /* the task was not in the kernel */
 	KERNEL_STACK_UNKNOWN,
 	KERNEL_STACK_SENT = 1 << 30, /* and up: the number of a record that was sent just before */
 };
 
-/* The kind of that record, in any source. */
+/* In every source, a struct kernel_stack_record has this kind. */
 enum { KERNEL_STACK_RECORD = 255 };
 
 struct kernel_stack_record {

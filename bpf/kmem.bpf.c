@@ -101,7 +101,8 @@ static __always_inline int allocate_from_cache(__u64 *arguments)
 
 /*
  * The kernel skips a program that is running on the CPU already, as when an interrupt frees during
- * a free. A twin then stands in. Otherwise it finds that the first has dropped the address.
+ * a free. A second copy, the twin, then stands in. When both run, the later one finds the address
+ * dropped already, and sends nothing.
  */
 #define TWINS(section, name, action)                                                               \
 	PROGRAM(section, name, action) PROGRAM(section, name##_twin, action)
@@ -113,7 +114,10 @@ PROGRAM("raw_tp/kmalloc_node", on_kmalloc_node, allocate_by_size(arguments))
 PROGRAM("raw_tp/kmem_cache_alloc", on_cache_alloc, allocate_from_cache(arguments))
 PROGRAM("raw_tp/kmem_cache_alloc_node", on_cache_alloc_node, allocate_from_cache(arguments))
 
-/* The mask only matters where the first page is a guess, and then keeps the addresses apart. */
+/*
+ * The page frame number of a struct page. Where `first_page` is a guess the difference can be
+ * negative, and the mask then keeps distinct frames distinct once they are made into addresses.
+ */
 static __always_inline __u64 frame_of(__u64 page)
 {
 	return ((page - control.first_page) & ((1ULL << 46) - 1)) / bpf_core_type_size(struct page);
@@ -183,7 +187,7 @@ static __always_inline int free_after_grace(void *context, __u64 head, __u64 obj
 	return free_object(context, object < PAGE_SIZE ? head - object : object);
 }
 
-/* Read directly, these would be typed pointers, which the verifier is strict about. */
+/* Read directly, an fentry argument is a typed pointer, on which the verifier bars arithmetic. */
 static __always_inline __u64 argument(void *context, __u32 index)
 {
 	__u64 value = 0;

@@ -68,7 +68,7 @@ static __always_inline enum kept drop_object(__u64 address)
 	return bucket->overflowed ? PERHAPS_KEPT : NOT_KEPT;
 }
 
-/* It starts at a multiple of its length, which is a power of two. */
+/* A run starts at a multiple of its length, a power of two, so it shares at most one word. */
 struct page_run {
 	__u64 frame;
 	__u64 count;

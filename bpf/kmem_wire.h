@@ -13,7 +13,7 @@ enum kmem_record_kind {
 
 enum { KMEM_CACHE_NAME_SIZE = 32 };
 
-/* A free ends after `size`. */
+/* The record of a free is sent only as far as `size`. */
 struct kmem_record {
 	struct wire_header header;
 	__u64 address;

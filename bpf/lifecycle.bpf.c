@@ -36,8 +36,7 @@ int follow_fork(const __u64 *arguments)
 	if (child->pid != child->tgid)
 		return 0;
 
-	/* An entry outlives its process until the recorder has read it, and pids come round again.
-	 */
+	/* The pid may be reused, and still have the entry of a process that has exited. */
 	__u32 pid = task_pid(child);
 	if (!traced_process((struct task_struct *)arguments[0])) {
 		if (bpf_map_lookup_elem(&reel_processes, &pid))

@@ -15,6 +15,7 @@ static __always_inline struct scratch *scratch_slot(__u32 index)
 
 enum { SCRATCH_ATTEMPTS = 256 };
 
+/* The extra, last round only lets take_scratch tell failure by the count that bpf_loop returns. */
 static long try_scratch_slot(__u32 attempt, __u32 *index)
 {
 	if (attempt == SCRATCH_ATTEMPTS)

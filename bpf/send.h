@@ -28,7 +28,7 @@ static __always_inline void fill_header(struct wire_header *header, enum wire_so
 	bpf_get_current_comm(header->thread_name, sizeof(header->thread_name));
 }
 
-/* Waking the recorder costs microseconds, so a record that is not urgent waits for company. */
+/* A wake-up costs microseconds, so one comes only if urgent or at each sixteenth of the ring. */
 static __always_inline long send_to_ring(void *record, __u64 size, bool urgent)
 {
 	__u64 step = settings.ring_size / 16;

@@ -13,8 +13,7 @@ char LICENSE[] SEC("license") = "Dual BSD/GPL";
 
 const volatile struct wire_settings settings;
 
-/* The kernel ties a program to one way of attaching: NAME is for perf events, NAME_link for links.
- */
+/* A program can be attached in only one way: NAME is for perf events, NAME_link for links. */
 #define UPROBE_PROGRAMS(name, handler)                                                             \
 	SEC("uprobe") int name(struct pt_regs *context)                                            \
 	{                                                                                          \
@@ -27,16 +26,17 @@ const volatile struct wire_settings settings;
 
 enum { STACK_WINDOW_SIZE = 1024, RECENT_RULE_BITS = 10 };
 
+/* A scratch slot's copy of a rule from `reel_rules`. */
 struct recent_rule {
 	__u64 address;
-	__u64 tag; /* see rule_tag */
+	__u64 tag; /* the copy is valid while this equals the slot's `rule_tag` */
 	struct unwind_rule rule;
 };
 
 /* Where a record with a stack is put together. */
 struct scratch {
 	__u64 busy;
-	__u64 trampoline; /* of return probes, or 0 */
+	__u64 trampoline; /* the address of the return probes' trampoline, or 0 */
 	__u64 rule_tag;
 	struct recent_rule recent_rules[1 << RECENT_RULE_BITS];
 	__u64 window_start;

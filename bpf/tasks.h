@@ -29,7 +29,7 @@ static __always_inline __u32 task_tid(struct task_struct *task)
 	return settings.pid_namespace ? number_in_namespace(task->thread_pid) : task->pid;
 }
 
-/* Differs from that of an earlier process with the same pid. */
+/* The epoch starts from the clock, so that it differs from an earlier process's with this pid. */
 static __always_inline __u32 first_epoch(void)
 {
 	return bpf_ktime_get_ns() >> 10;

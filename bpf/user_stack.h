@@ -33,14 +33,14 @@ static __always_inline bool read_stack_word(void *stack, __u64 address, __u64 *v
 	return address % 8 == 0;
 }
 
-/* Changes whenever copies of the process's rules may have become wrong. */
+/* The tag changes whenever copies of the process's rules may be stale: both terms only grow. */
 static __always_inline __u64 rule_tag(__u32 pid, __u32 epoch)
 {
 	const struct wire_totals *shared = totals();
 	return (__u64)pid << 32 | (__u32)(epoch + (shared ? shared->rule_withdrawals : 0));
 }
 
-/* A look-up in the hash map costs several times the rest of a step. */
+/* A look-up in the hash map costs several times the rest of a step, hence the slot's copies. */
 static __always_inline const struct unwind_rule *find_rule(struct scratch *scratch, __u64 address)
 {
 	struct recent_rule *recent =
@@ -69,6 +69,7 @@ static long walk_frame(__u32 index, struct scratch **holder)
 	frames[index % UNWIND_MAX_FRAMES] = stack->registers.ip;
 	stack->frame_count = index + 1;
 	stack->result = unwind_step(*rule, &stack->registers, read_stack_word, scratch);
+	/* A return probe has put its trampoline in place of the true return address. */
 	if (stack->registers.ip + 1 == scratch->trampoline)
 		stack->registers.ip =
 			swapped_return_address(entry_sp_of_returned(stack->registers.sp)) - 1;
@@ -152,8 +153,7 @@ static __always_inline bool send_with_stack_bytes(void *context, struct scratch 
 	bpf_loop(WIRE_MAX_STACK_BYTES / PAGE_SIZE + 1, copy_stack_page, &scratch, 0);
 	struct return_repair repair = { scratch, innermost_return_probe() };
 	bpf_loop(MAX_RETURN_PROBES, repair_return_address, &repair, 0);
-	/* An allocation's stack soon comes again, so its rules are wanted at once. A sample's is
-	 * not. */
+	/* An allocation's stack soon recurs, unlike a sample's, so its rules are urgent. */
 	bool sent = send_scratch(context, scratch, scratch->record.header.source != WIRE_CPU);
 	if (sent)
 		__sync_fetch_and_add(&shared->stack_bytes_sent, scratch->record.header.stack_bytes);

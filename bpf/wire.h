@@ -26,8 +26,8 @@ struct wire_settings {
 	__u32 ring_size; /* 0 selects the perf buffers */
 	__u32 stack_bytes_budget; /* how many stack bytes may wait in the buffer */
 	__u32 scratch_slots;
-	__u32 pid_namespace; /* the inode of the recorder's, or 0 for the initial one */
-	__u64 cgroup; /* the id of the one whose processes are traced, or 0 */
+	__u32 pid_namespace; /* the inode of the recorder's namespace, or 0 if the initial one */
+	__u64 cgroup; /* the id of the cgroup whose processes are traced, or 0 */
 	__u32 recorder_pid;
 	__u32 all_processes; /* all but the recorder are traced */
 	__u64 guards_ring; /* kernel functions are probed, and records go through the ring */
@@ -62,7 +62,10 @@ struct wire_stack_record {
 	struct wire_stack stack;
 };
 
-/* A rule holds for one address in one process, until that execs or unloads a library. */
+/*
+ * A rule holds for one address in one process, for one epoch. A process enters a new epoch when it
+ * execs or unloads a library, which puts all its earlier rules out of the programs' reach at once.
+ */
 struct wire_rule_key {
 	__u64 address;
 	__u32 pid;
@@ -73,7 +76,7 @@ enum wire_main_thread { MAIN_THREAD_RUNS, MAIN_THREAD_LEFT_EARLY, MAIN_THREAD_EN
 
 /* The value of the map of traced processes, whose key is the pid. */
 struct wire_process {
-	__u64 code_pages; /* when the dynamic loader last reported */
+	__u64 code_pages; /* its executable pages, at the dynamic loader's last report */
 	__u64 entered_at; /* when it came into the traced cgroup from outside, or 0 */
 	__u32 epoch;
 	__u32 exit_status;

@@ -1,6 +1,6 @@
 #include "common/unwind/call_frame.h"
 
-/* The DW_CFA values. The first three have an operand in their low six bits. */
+/* The call frame instructions. The first three have an operand in their low six bits. */
 enum {
 	DW_CFA_advance_loc = 0x40,
 	DW_CFA_offset = 0x80,
@@ -30,7 +30,7 @@ enum {
 	DW_CFA_GNU_args_size = 0x2e,
 };
 
-/* Compilers nest these once. It is kept small, as this may run on a target's signal stack. */
+/* Compilers nest DW_CFA_remember_state once, and the agent may be on a small signal stack. */
 enum { MAX_REMEMBERED = 4 };
 
 struct interpreter {

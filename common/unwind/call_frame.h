@@ -3,7 +3,7 @@
 
 #include "common/unwind/eh_frame.h"
 
-/* The registers that a caller follows, by their place in its list. */
+/* How many registers call_frame_at follows. `saved` has them in the order of `registers`. */
 enum { CALL_FRAME_REGISTERS = 3 };
 
 struct saved_register {
@@ -18,6 +18,7 @@ struct saved_register {
 	struct cursor expression;
 };
 
+/* The row of the CFI table for one address. */
 struct call_frame {
 	/* The CFA is a register plus an offset, unless the expression is not empty. */
 	uint64_t base_register;

@@ -1,6 +1,6 @@
 #include "common/unwind/eh_frame.h"
 
-/* The DW_EH_PE values: a format in the low bits, and what it counts from in the high ones. */
+/* A pointer's encoding has a format in the low bits, and what it counts from in the high ones. */
 enum {
 	DW_EH_PE_absptr = 0x00,
 	DW_EH_PE_uleb128 = 0x01,
@@ -67,7 +67,7 @@ bool eh_frame_read_header(struct eh_frame *frames, struct cursor header, uint64_
 	return true;
 }
 
-/* What follows the length of the entry at this offset. */
+/* The body of the CIE or FDE at this offset, which follows its length. */
 static struct cursor entry_at(const struct eh_frame *frames, uint64_t offset)
 {
 	struct cursor cursor = frames->entries;
@@ -123,6 +123,7 @@ static bool read_fde(const struct eh_frame *frames, struct cursor entry, struct 
 	uint64_t offset = entry.at - frames->entries.at;
 	uint64_t distance = cursor_unsigned(&entry, 4);
 	struct augmentation augmentation;
+	/* This word is 0 in a CIE. In an FDE, it is the distance back to its CIE. */
 	if (!distance || !read_cie(entry_at(frames, offset - distance), fde, &augmentation))
 		return false;
 

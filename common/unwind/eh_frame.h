@@ -6,7 +6,7 @@
 
 #include "common/cursor.h"
 
-/* A row of the search table: where a function starts, and where its description is. */
+/* A row of the search table: where a function starts, and where its FDE is. */
 struct eh_frame_index_row {
 	int32_t function;
 	int32_t fde;
@@ -20,7 +20,7 @@ struct eh_frame {
 	uint64_t entries_address;
 };
 
-/* A function's extent and its call frame instructions, from an FDE and its CIE. */
+/* An FDE, with what it takes from its CIE: a function's extent and call frame instructions. */
 struct fde {
 	uint64_t start;
 	uint64_t size;
@@ -35,11 +35,11 @@ struct fde {
 /* Reads .eh_frame_hdr and sets all but `entries`. False if it has no usable table. */
 bool eh_frame_read_header(struct eh_frame *frames, struct cursor header, uint64_t header_address);
 
-/* The description of the function that holds the address. */
+/* Finds the FDE that covers the address. */
 bool eh_frame_find(const struct eh_frame *frames, uint64_t address, struct fde *fde);
 
 /*
- * Walks the entries without the index: finds the first description at or after the offset *next,
+ * Walks the entries without the index: finds the first FDE at or after the offset *next,
  * sets *offset to it and moves *next past it.
  */
 bool eh_frame_next(const struct eh_frame *frames, uint64_t *next, uint64_t *offset,

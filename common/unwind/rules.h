@@ -5,13 +5,13 @@
 #include "common/unwind/step.h"
 
 /*
- * The rule for an address in a module whose entry point is `entry`, or 0. Where the module
- * describes nothing, that is rule_by_frame_pointer.
+ * The rule for an address in a module whose entry point is `entry`, or 0. Where no FDE covers the
+ * address, that is mostly rule_by_frame_pointer.
  */
 struct unwind_rule rule_from_eh_frame(const struct eh_frame *frames, uint64_t entry,
 				      uint64_t address);
 
-/* The guess for code without unwind data, such as a JIT's. */
+/* The guess for code without CFI, such as a JIT's. */
 struct unwind_rule rule_by_frame_pointer(void);
 
 /* The rule at a function's first instruction, and so also in a linker's stub. */

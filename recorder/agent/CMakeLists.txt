@@ -16,7 +16,7 @@ add_library(reel-heap MODULE ${sources})
 add_dependencies(reel-record reel-heap)
 
 # It runs inside other programs, so it needs only libc and is never built with sanitizers. Stacks
-# start at the right frame only if its entry points end in tail calls, hence -O2 in every build.
+# start at the right frame only if its hooks end in tail calls, hence -O2 in every build.
 get_target_property(warnings reel_settings INTERFACE_COMPILE_OPTIONS)
 list(FILTER warnings EXCLUDE REGEX "^-f")
 target_include_directories(reel-heap PRIVATE ${PROJECT_SOURCE_DIR})

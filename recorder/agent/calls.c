@@ -19,7 +19,7 @@ struct call {
 	bool recorded;
 };
 
-/* False while the allocator is not known yet. */
+/* False only while next_look_up runs, as when dlsym itself asks for memory. */
 static ALWAYS_INLINE bool is_ready(void)
 {
 	if (UNLIKELY(!next[NEXT_FREE]))
@@ -28,12 +28,15 @@ static ALWAYS_INLINE bool is_ready(void)
 }
 
 /*
- * What a new-handler or a signal handler does during a call is not nested: only the allocator's own
- * module makes such calls, or has jumped here. An exception or a longjmp leaves a call open.
+ * Whether the allocator made this call itself, as operator new calls malloc. The caller is then in
+ * the allocator's module, or in the agent after a tail call. A new-handler or a signal handler is
+ * in neither, so its calls are recorded. An open call whose frame is gone was left by an exception
+ * or a longjmp, and is dropped.
  */
 static __attribute__((noinline)) bool is_nested(const struct frame_record *frame)
 {
 	const struct open_call *open = &self.call;
+	/* The unsigned distance is also too large if this frame is not below the open one. */
 	if ((uintptr_t)open->frame - (uintptr_t)frame - 1 >= NESTING_DISTANCE ||
 	    open->frame->return_address != open->return_address) {
 		self.call.frame = NULL;
@@ -78,7 +81,7 @@ static ALWAYS_INLINE void record_new(const struct call *call, enum record_kind k
 		writer_close();
 }
 
-/* It is asked before another thread can get the address. */
+/* Whether the block's free is to be sent. Ask before the free, or the address may be reused. */
 static ALWAYS_INLINE bool stop_following(uintptr_t block)
 {
 	return block && (!session.settings.sample_interval || sampling_unfollow(block));
@@ -86,7 +89,7 @@ static ALWAYS_INLINE bool stop_following(uintptr_t block)
 
 /*
  * A release that may fail is stamped before the call and written after it. Meanwhile another thread
- * can get the address, so the recorder is asked to hold later events back.
+ * can get the address, so the ring's `pending_release` makes the recorder wait with later events.
  */
 struct release {
 	struct preload_ring *ring; /* NULL if the release cannot be recorded */
@@ -110,7 +113,7 @@ static ALWAYS_INLINE struct release begin_release(void)
 static ALWAYS_INLINE void end_release(struct release release, bool released, enum record_kind kind,
 				      uintptr_t address, size_t size)
 {
-	/* A signal handler's events, for example, have then gone ahead of it in the ring. */
+	/* If the thread has written since, as in a signal handler, the release is out of order. */
 	bool overtaken = self.last_stamp != release.stamp && !__libc_single_threaded;
 	struct writer *writer = release.ring ? writer_open() : NULL;
 	if (writer && released)

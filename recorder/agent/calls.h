@@ -1,7 +1,7 @@
 /*
  * Makes a call to the allocator, and records it unless the allocator made it itself.
  *
- * The stack is taken from the return address, so an entry point must end in a tail call of these.
+ * The stack is taken from the return address, so a hook must end in a tail call of these.
  */
 #pragma once
 

@@ -22,16 +22,17 @@ uintptr_t loader_size;
 
 static uint64_t unloadings;
 
-/* What the recorder has been told of: the code that the program started with, */
+/* The recorder has been told of the code in the next three tables. This is what came at exec. */
 static struct range permanent[MAX_PERMANENT];
 static size_t permanent_count;
-/* the link maps of modules that came later, with 0 in free slots, */
+/* These are the link maps of the modules that were loaded later, with 0 in free slots. */
 static uintptr_t modules[MAX_MODULES];
 static uint32_t modules_used;
-/* and the latest code outside any module that a walk has met. */
+/* These are the latest ranges of code outside any module that a walk has met. */
 static struct range recent[RECENT_RANGES];
 static uint32_t recent_count;
 
+/* A product of odd numbers is never 0, and the large factor spreads versions over all bits. */
 uint64_t code_version(void)
 {
 	return (LOAD(unloadings) * 2 + 1) * 0xd6e8feb86659fd93;
@@ -51,10 +52,10 @@ struct code_report {
 	struct range wanted;
 	bool is_first;
 	bool failed;
-	struct range last; /* that overlapped what is wanted */
+	struct range last; /* the last mapping of code that overlapped `wanted` */
 };
 
-/* "START-END PERMISSIONS ...". False once the lines are past what is wanted. */
+/* Takes a line "START-END PERMISSIONS ..." of the maps. False once it lies past `wanted`. */
 static bool report_line(struct code_report *report, const char *line, size_t length)
 {
 	struct range range;
@@ -108,8 +109,10 @@ void code_report_all(struct writer *writer)
 		loader_start = (uintptr_t)loader.dlfo_map_start;
 		loader_size = (uintptr_t)loader.dlfo_map_end - loader_start;
 	}
-	/* The recorder takes the first file for the program, which lies lowest if the kernel maps
-	 * it. */
+	/*
+	 * The recorder takes the first file that it is told of for the program. That is the lowest
+	 * mapping, unless the loader was run as a command: AT_BASE is then 0.
+	 */
 	uint64_t entry = getauxval(AT_ENTRY);
 	if (!getauxval(AT_BASE))
 		report_code(
@@ -143,7 +146,7 @@ void code_notice_loader_free(uintptr_t block)
 	}
 }
 
-/* False if the module is not on record, so that its rules must not be kept. */
+/* False if the module could not be noted, so its unloading would leave cached rules stale. */
 static bool report_module(struct writer *writer, const struct dl_find_object *module,
 			  uint64_t address)
 {
@@ -168,7 +171,7 @@ static bool report_module(struct writer *writer, const struct dl_find_object *mo
 	return false;
 }
 
-/* Whether there is code at the address. If that cannot be told, the recorder decides. */
+/* Whether there is code at the address. True if unsure, since the recorder checks too. */
 static bool report_anonymous_code(struct writer *writer, uint64_t address)
 {
 	if (is_in_ranges(recent, MIN(LOAD(recent_count), RECENT_RANGES), address))
@@ -199,7 +202,7 @@ static struct cursor loaded_bytes(const Elf64_Phdr *segments, size_t count, uint
 
 static struct unwind_rule rule_in_module(const struct dl_find_object *module, uint64_t address)
 {
-	/* A program's segments may be found one by one, so its headers come from the kernel. */
+	/* The program's dlfo_map_start may be a later segment's, so its headers come from auxv. */
 	uint64_t bias = module->dlfo_link_map->l_addr;
 	const Elf64_Phdr *segments = (const void *)getauxval(AT_PHDR);
 	size_t count = getauxval(AT_PHNUM);
@@ -224,7 +227,10 @@ static struct unwind_rule rule_in_module(const struct dl_find_object *module, ui
 
 struct unwind_rule code_derive_rule(struct writer *writer, uint64_t address, uint64_t version)
 {
-	/* No rule outside a module is cached as such: a library may come to lie there. */
+	/*
+	 * A library may later be loaded at an address that is in no module, so code_rule must not
+	 * hit there. The checksum for the inverted version only spares another look at the maps.
+	 */
 	const uint64_t no_code = ~version;
 
 	struct cached_rule *slot = rule_slot(address);

@@ -5,7 +5,10 @@
 
 enum { RULE_CACHE_SIZE = 1 << 16 };
 
-/* Threads share these without a lock. The checksum fits only a rule that belongs to the key. */
+/*
+ * Threads share these without a lock. The checksum covers the address, the code version and the
+ * rule, so another address's entry, an outdated one and a half-written one are all misses.
+ */
 struct cached_rule {
 	uint64_t checksum;
 	uint64_t rule;
@@ -13,7 +16,7 @@ struct cached_rule {
 
 extern HIDDEN struct cached_rule rule_cache[RULE_CACHE_SIZE];
 
-/* Never 0. It changes when a module is unloaded, and is then part of no cached rule's key. */
+/* The version changes when a module is unloaded, which voids all cached rules. It is never 0. */
 uint64_t code_version(void);
 
 static inline struct cached_rule *rule_slot(uint64_t address)
@@ -42,13 +45,13 @@ static inline struct unwind_rule code_rule(struct writer *writer, uint64_t addre
 	return rule;
 }
 
-/* At the start of a program. */
+/* Tells the recorder of all code that is mapped. It is called once, when a program starts. */
 void code_report_all(struct writer *writer);
 
-/* In a child: the recorder knows for certain only what the program started with. */
+/* A forked child calls this, since the recorder may not have read the parent's later reports. */
 void code_forget_loaded_later(void);
 
-/* The loader's code. */
+/* Where the dynamic loader is mapped, so that its calls of free can be recognised. */
 extern HIDDEN uintptr_t loader_start;
 extern HIDDEN uintptr_t loader_size;
 

@@ -1,5 +1,5 @@
 /*
- * Takes the library along into the programs that the target runs, whatever environment it gives
+ * Takes the agent along into the programs that the target runs, whatever environment it gives
  * them, or tells the recorder why not. This may run in a child of vfork, so it uses only the stack.
  */
 #include <alloca.h>
@@ -63,7 +63,7 @@ static void write_descriptor_path(char *path, unsigned descriptor)
 	while (descriptor /= 10);
 }
 
-/* What would keep any program from reaching the recorder. */
+/* Finds an obstacle that would keep any program, whatever its file, from the recorder. */
 static enum obstacle inspect_surroundings(char *const *environment)
 {
 	if (SYSTEM_CALL(faccessat, AT_FDCWD, session.library, R_OK) != 0)
@@ -141,7 +141,7 @@ static int run(const struct request *request)
 		*end++ = session.variable;
 	*end = NULL;
 
-	/* The loader, run as a program, may only be asked a question. */
+	/* Run as a command, the loader may just answer --list or --verify, and never greet. */
 	bool will_greet = loads && !obstacle && !strstr(request->path, MACHINE_LOADER);
 	bool spawns = request->which == NEXT_POSIX_SPAWN || request->which == NEXT_POSIX_SPAWNP;
 	bool leaves = !spawns && session_is_own_process();

@@ -32,7 +32,10 @@ static __attribute__((constructor)) void start(void)
 	}
 }
 
-/* Does for this thread what a filter might not allow later. Returns whether it was confined. */
+/*
+ * Notes that a seccomp filter is coming, and returns whether there was one before. Opening a writer
+ * first makes this thread's system calls for it while they are still allowed.
+ */
 static bool confine(void)
 {
 	if (writer_open())
@@ -72,7 +75,7 @@ static long pass_on(variadic_function *function, long first, const long *rest, l
 	return result;
 }
 
-/* Those that the caller did not give are passed on unread. */
+/* Takes all six, since arguments that the caller did not give are only passed on. */
 static void take_arguments(va_list list, long *arguments)
 {
 	for (int index = 0; index < MAX_ARGUMENTS; index++)
@@ -111,7 +114,7 @@ EXPORT int prctl(int option, ...)
 			    arguments);
 }
 
-/* glibc has no other way to seccomp(2), and long had none to execveat(2). */
+/* Programs reach seccomp(2) through this, as glibc has no wrapper, and often execveat(2) too. */
 EXPORT long syscall(long number, ...)
 {
 	long arguments[MAX_ARGUMENTS];

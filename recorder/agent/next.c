@@ -102,8 +102,7 @@ static void *imitate_jemalloc(enum next_function which, uintptr_t first, uintptr
 	return block;
 }
 
-/* A real jemalloc is preferred, since its unhooked functions, such as sallocx, get the blocks too.
- */
+/* A real jemalloc comes first, since its unhooked functions, such as sallocx, see the blocks. */
 static void *call_late_jemalloc(enum next_function which, uintptr_t first, uintptr_t second,
 				uintptr_t third)
 {

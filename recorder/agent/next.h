@@ -1,5 +1,4 @@
-/* The functions that the agent interposes on or must not have taken over: their next definitions.
- */
+/* The definitions that the agent's hooks pass calls on to, as RTLD_NEXT finds them. */
 #pragma once
 
 #include "common/allocator_functions.h"
@@ -27,7 +26,7 @@
 #define NEXT_NUMBER(name, ...) NEXT_##name,
 enum next_function { ALLOCATOR_FUNCTIONS(NEXT_NUMBER) LIBC_FUNCTIONS(NEXT_NUMBER) NEXT_COUNT };
 
-/* What RTLD_NEXT finds, or else a stand-in. None is NULL once the session has started. */
+/* None is NULL once the session has started: a function that no library has gets a stand-in. */
 extern HIDDEN void *next[NEXT_COUNT];
 
 /* True for the operators of a C++ library, which only call malloc and free. */

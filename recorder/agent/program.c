@@ -41,7 +41,7 @@ struct contents {
 	size_t size;
 };
 
-/* NULL unless that many items lie there. */
+/* NULL unless `count` aligned items of this size lie within the file at that offset. */
 static const void *items_at(struct contents file, uint64_t offset, uint64_t count, size_t size)
 {
 	bool fits = offset <= file.size && count <= (file.size - offset) / size;
@@ -74,6 +74,7 @@ static unsigned trait_of(const char *name, const Elf64_Sym *symbol)
 
 	for (size_t index = 0; index < ARRAY_LENGTH(telling); index++) {
 		const char *wanted = telling[index].name;
+		/* A program can have a million symbols, and most differ within three bytes. */
 		if (name[0] != wanted[0] || name[1] != wanted[1] || name[2] != wanted[2] ||
 		    strcmp(name, wanted) != 0)
 			continue;
@@ -112,7 +113,9 @@ static bool ends_with(const char *text, size_t length, const char *end)
 	return length >= strlen(end) && memcmp(text + length - strlen(end), end, strlen(end)) == 0;
 }
 
-/* An older glibc would fail to link the library, and end the program. Loaders list their versions.
+/*
+ * An older glibc would fail to link the agent, and end the program. A loader names the symbol
+ * versions that it defines near the start of its file.
  */
 static bool is_too_old(const char *loader)
 {
@@ -151,7 +154,7 @@ static enum obstacle inspect_elf(struct contents file, const char *path, bool th
 	if (!ends_with(loader, strlen(loader), MACHINE_LOADER) || is_too_old(loader))
 		return OBSTACLE_OTHER_LOADER;
 
-	/* The operator new of a C++ library that is linked in only calls malloc. */
+	/* With a C++ library linked in, operator new is that library's and only calls malloc. */
 	unsigned traits = read_traits(file, header, thorough);
 	if (traits & HAS_SANITIZER)
 		return OBSTACLE_SANITIZER;
@@ -218,7 +221,7 @@ enum obstacle program_inspect(int folder, const char *path, bool thorough)
 
 enum obstacle preload_list_inspect(const char *list)
 {
-	/* It ends the program unless it is the first library. */
+	/* AddressSanitizer's runtime ends the program unless it is the first library. */
 	return strstr(list, "libasan.") || strstr(list, "libclang_rt.asan") ? OBSTACLE_SANITIZER
 									    : OBSTACLE_NONE;
 }

@@ -1,7 +1,7 @@
 /*
- * Tells from a program's file whether the library can be loaded into it, and would see its heap.
+ * Tells from a program's file whether the agent can be loaded into it, and would see its heap.
  *
- * The recorder asks about the command, and the library about each exec. Nothing here allocates.
+ * The recorder asks about the command, and the agent about each exec. Nothing here allocates.
  */
 #pragma once
 
@@ -15,8 +15,8 @@ bool program_find(const char *name, const char *search, char path[PATH_MAX]);
 /* Follows "#!" lines. `thorough` also reads the full symbol table, which may be large. */
 enum obstacle program_inspect(int folder, const char *path, bool thorough);
 
-/* What stands in the way in a value of LD_PRELOAD. */
+/* Finds an obstacle among the libraries in a value of LD_PRELOAD. */
 enum obstacle preload_list_inspect(const char *list);
 
-/* Writes `library`, unless it is NULL, and then all in `list` but other copies of the library. */
+/* Writes `library`, unless it is NULL, and then all in `list` but other copies of the agent. */
 void preload_list_write(char *result, const char *library, const char *list);

@@ -1,5 +1,5 @@
 /*
- * What libreel-heap.so and the recorder exchange.
+ * What the agent, libreel-heap.so, and the recorder exchange.
  *
  * Each process image makes a sealed memory file, and sends it with a greeting to the recorder's
  * abstract socket. It keeps no descriptor. From then on, its threads write records into rings in
@@ -26,7 +26,7 @@ enum { PRELOAD_VERSION = 1 };
 /* Under a seccomp filter a thread cannot ask for its id, and takes one above the kernel's. */
 enum { FIRST_MADE_UP_TID = 1 << 22 };
 
-/* The variable holds these, as hexadecimal numbers that each end in a comma. */
+/* PRELOAD_VARIABLE holds these, as hexadecimal numbers that each end in a comma. */
 struct preload_settings {
 	uint64_t version;
 	uint64_t socket;
@@ -55,13 +55,13 @@ struct preload_greeting {
 	uint64_t secret;
 	uint64_t key; /* names this image */
 	uint64_t parent_key; /* of the image that it was forked from, or 0 after an exec */
-	uint32_t pid; /* these two in the process's own namespace */
+	uint32_t pid; /* this and `parent_pid` are in the process's own pid namespace */
 	uint32_t parent_pid;
 	int32_t failure; /* an errno value, if no memory comes along */
 	char name[16];
 };
 
-/* Why a program cannot be seen from inside. */
+/* Why the agent cannot record a program. */
 enum obstacle {
 	OBSTACLE_NONE,
 	OBSTACLE_STATIC,
@@ -110,26 +110,27 @@ struct preload_ring {
 	alignas(64) uint64_t tail;
 };
 
+/* A program that the target runs, and that the agent cannot follow into. */
 struct preload_unseen {
 	uint32_t obstacle; /* the recorder sets it back to 0 */
 	char program[252];
 };
 
-/* An exec is under way, of a program that must greet or of one that need not. */
+/* The values of `leaving` during an exec: the new program is expected to greet, or is not. */
 enum { LEAVING_FOR_SEEN = 1, LEAVING_FOR_UNSEEN };
 
 struct preload_memory {
-	/* The recorder's: */
-	uint64_t heartbeat;
-	uint32_t closed;
+	/* The recorder writes these: */
+	uint64_t heartbeat; /* changes in each round, to show that the recorder is alive */
+	uint32_t closed; /* no more events are wanted */
 
-	/* The library's: */
+	/* The agent writes these: */
 	alignas(64) uint64_t lost;
 	uint32_t large_rings_used;
 	uint32_t small_rings_used;
 	uint32_t exit_status; /* as wait(2) encodes it, plus one */
 	uint32_t leaving;
-	uint32_t unseen_count; /* with those that found no slot */
+	uint32_t unseen_count; /* includes the programs that found no slot in `unseen` */
 	struct preload_unseen unseen[UNSEEN_SLOTS];
 
 	struct preload_ring rings[LARGE_RINGS + SMALL_RINGS];

@@ -3,8 +3,8 @@
 #include <sys/mman.h>
 
 /*
- * The set is a row of tables, each eight times the last. A block goes into the first whose bucket
- * has room, so a small set touches little memory, and nothing ever moves or needs a lock.
+ * The set is a row of hash tables, each eight times the last. A block goes into the first whose
+ * bucket has room, so a small set touches little memory, and nothing ever moves or needs a lock.
  */
 enum { BUCKET_SLOTS = 8, FIRST_TABLE_BITS = 9, GROWTH_BITS = 3, TABLES = 4 };
 
@@ -20,7 +20,7 @@ void sampling_init(void)
 {
 	if (!session.settings.sample_interval)
 		return;
-	/* An inherited block is the parent's alone. */
+	/* A child's set starts empty, since the blocks that it inherits count as its parent's. */
 	set = map_private_memory(sizeof(*set));
 	if (set) {
 		SYSTEM_CALL(madvise, set, sizeof(*set), MADV_WIPEONFORK);
@@ -43,7 +43,7 @@ void sampling_seed(void)
 		      1;
 }
 
-/* A count that has reached the top stays there. */
+/* A count that has saturated stays so, since its true value is no longer known. */
 static void change_count(uintptr_t address, int change)
 {
 	uint8_t *slot = filter_slot(address);

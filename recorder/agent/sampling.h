@@ -5,16 +5,19 @@
 
 enum { FILTER_SIZE = 1 << 14 };
 
-/* How many addresses of interest share each slot. It stays in the cache, unlike the set. */
+/*
+ * A counting filter of the addresses whose free matters: a count of 0 proves that a free can be
+ * skipped. It is small enough to stay in the CPU's cache, unlike the set.
+ */
 extern HIDDEN uint8_t sampling_filter[FILTER_SIZE];
 
 static inline uint8_t *filter_slot(uintptr_t address)
 {
-	/* Large blocks all start at the same place in a page. */
+	/* Large blocks all start at the same place in a page, so higher bits are mixed in. */
 	return &sampling_filter[((address >> 4) + (address >> 18)) % FILTER_SIZE];
 }
 
-/* A number below the interval. A thread without a seed draws 0, and so leaves the shortcut. */
+/* Draws a number below the interval. A thread without a seed draws 0, and takes the slow path. */
 static inline uint64_t sampling_draw(uint64_t interval)
 {
 	self.random *= 0xf1357aea2e62a9c5;
@@ -23,7 +26,7 @@ static inline uint64_t sampling_draw(uint64_t interval)
 
 void sampling_seed(void);
 
-/* By the latest draw: with probability min(1, max(size, 1) / interval), as the format says. */
+/* Judges by the hook's draw, keeping a block with probability min(1, max(size, 1) / interval). */
 static inline bool sampling_keeps(size_t size)
 {
 	if (!session.settings.sample_interval)
@@ -35,12 +38,12 @@ static inline bool sampling_keeps(size_t size)
 
 void sampling_init(void);
 
-/* False if the set is full. */
+/* Adds the block to the set. False if that is full. */
 bool sampling_follow(uintptr_t block);
 
-/* Whether the block was in the set. */
+/* Takes the block out of the set, and returns whether it was there. */
 bool sampling_unfollow(uintptr_t block);
 
-/* Keeps the free of this address off the shortcut, or ends that. */
+/* Between these two calls, a free of the address does not take the fast path. */
 void filter_add(uintptr_t address);
 void filter_remove(uintptr_t address);

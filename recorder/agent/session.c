@@ -48,7 +48,7 @@ uint64_t session_read_clock(void)
 	return time.tv_sec * SECOND + time.tv_nsec - session.clock_offset;
 }
 
-/* strtoll would tie the library to the version of glibc that it was built with. */
+/* strtoll would tie the agent to the version of glibc that it was built with. */
 static int64_t read_decimal(const char **text)
 {
 	*text += strcspn(*text, "-0123456789");
@@ -120,7 +120,7 @@ bool session_is_reachable(void)
 	return channel >= 0 && SYSTEM_CALL(close, channel) == 0;
 }
 
-/* A child's memory takes the place of its parent's. Returns a descriptor or a negated errno. */
+/* Maps new shared memory, in a child over its parent's. Returns a descriptor or a negated errno. */
 static long create_memory(void)
 {
 	size_t size = preload_memory_size(&session.settings);
@@ -132,7 +132,7 @@ static long create_memory(void)
 	if (file < 0)
 		return file;
 
-	/* The limit on the size of files holds for this one too, on pain of a signal. */
+	/* RLIMIT_FSIZE applies to a memory file too, and exceeding it raises SIGXFSZ. */
 	if (limit.rlim_cur < size)
 		SYSTEM_CALL(setrlimit, RLIMIT_FSIZE, (&(struct rlimit){ size, limit.rlim_max }));
 	long result = SYSTEM_CALL(ftruncate, file, size);
@@ -208,6 +208,7 @@ static bool join(void)
 	greeting.parent_key = session.key;
 	greeting.pid = session.pid = SYSTEM_CALL(getpid);
 	greeting.parent_pid = SYSTEM_CALL(getppid);
+	/* The time and the pid together tell this image from all others of the recording. */
 	greeting.key = session.key = session_stamp() ^ (uint64_t)session.pid << 42;
 	SYSTEM_CALL(prctl, PR_GET_NAME, greeting.name);
 
@@ -229,6 +230,7 @@ static bool join(void)
 void session_stop(void)
 {
 	session.active = false;
+	/* Against this interval nearly every draw rejects, so calls take the fast path. */
 	session.fast_path_interval = UINT64_MAX;
 	session.skips_frees = true;
 	STORE(own.revision, ADD(revisions, 1));
@@ -282,7 +284,7 @@ void session_start(void)
 	next_look_up();
 	if (prepare() && join()) {
 		sampling_init();
-		/* Other allocators call each other and mmap, which must be known to be nested. */
+		/* Other allocators make nested calls, which only the slow path recognises. */
 		if (next_is_glibc())
 			session.fast_path_interval = session.settings.sample_interval;
 		session.skips_frees = session.fast_path_interval;

@@ -1,7 +1,7 @@
 /*
- * The library's state in one process, and its connection to the recorder.
+ * The agent's state in one process, and its connection to the recorder.
  *
- * Nothing in the library allocates, waits for a lock of the target's, or changes errno.
+ * Nothing in the agent allocates, waits for a lock of the target's, or changes errno.
  */
 #pragma once
 
@@ -15,30 +15,31 @@
 
 struct session {
 	/*
-	 * These two decide which calls go straight to the allocator: an allocation that a draw
-	 * against the interval rejects, and, if `skips_frees`, a free that the filter rejects.
+	 * These two decide which calls take the fast path, straight to the allocator: an allocation
+	 * that a draw against the interval rejects, which none does at 0, and, if `skips_frees`, a
+	 * free that the filter rejects.
 	 */
 	uint64_t fast_path_interval;
 	bool skips_frees;
 
 	bool started;
 	bool active; /* a recorder wants events */
-	bool confined; /* by a seccomp filter, so that any system call may be fatal */
+	bool confined; /* a seccomp filter is in place, so any system call may be fatal */
 	struct preload_settings settings;
 	struct preload_memory *memory;
-	uint64_t key;
+	uint64_t key; /* names this process image to the recorder */
 	uint32_t pid;
 	uint64_t clock_offset; /* of the time namespace */
 	uint64_t main_stack_size;
-	const char *library; /* its path */
+	const char *library; /* the agent's own path */
 	char variable[sizeof(PRELOAD_VARIABLE) + PRELOAD_SETTING_COUNT * 17 + 1];
 };
 
-/* The kernel zeroes this in a child, also in one that libc's fork did not make. */
+/* MADV_WIPEONFORK zeroes this page in every child, also in one that libc's fork did not make. */
 struct own_state {
-	/* Changes whenever threads must look at their writers again. */
+	/* A thread that has seen another revision refreshes its writer. 0 reveals a new child. */
 	alignas(MACHINE_PAGE_SIZE) uint64_t revision;
-	uint32_t joining;
+	uint32_t joining; /* one thread of a new child is greeting the recorder, or has */
 	uint64_t given_up_at; /* the recorder's heartbeat, plus one, when waiting for it failed */
 	uint64_t large_rings_taken[1];
 	uint64_t small_rings_taken[SMALL_RINGS / 64];
@@ -59,11 +60,11 @@ struct thread {
 	uint64_t random; /* 0 until it is seeded */
 	struct open_call call;
 	struct writer *writer;
-	uint64_t revision;
+	uint64_t revision; /* the last of `own.revision` that it has seen */
 	uint64_t key; /* of the image that `writer` and `tid` belong to */
 	uint64_t last_stamp;
-	uint8_t state;
-	bool keeps_writer; /* between events */
+	uint8_t state; /* enum thread_state */
+	bool keeps_writer; /* rather than borrowing one for each event */
 	bool exiting;
 	uint32_t pending_releases;
 	uint32_t borrowings;
@@ -79,30 +80,32 @@ extern HIDDEN struct session session;
 extern HIDDEN struct own_state own;
 extern HIDDEN _Thread_local struct thread self;
 
-/* Other libraries' constructors allocate before this one's has run, so any entry may call it. */
+/* Every hook may call this, since other libraries' constructors can run before the agent's. */
 void session_start(void);
 
 /* Tells the recorder of this process if it is a new child. Returns whether to record. */
 bool session_follow_fork(void);
 
-/* False in a child of vfork, which has its parent's memory, and where that cannot be told. */
+/* False in a child of vfork, which shares its parent's memory, and under a seccomp filter. */
 static inline bool session_is_own_process(void)
 {
 	return !session.confined && SYSTEM_CALL(getpid) == session.pid;
 }
 
-/* For good. */
+/* Ends recording in this process and its later children. Nothing can start it again. */
 void session_stop(void);
 
 /* Whether a new image would reach the recorder. */
 bool session_is_reachable(void);
 
+/* Tells the recorder that a program goes unrecorded, and why. */
 void session_report_unseen(enum obstacle obstacle, const char *program);
 void session_count_loss(void);
 
 /* Makes each thread look at its name and its caches again before its next event. */
 void session_refresh_threads(void);
 
+/* The monotonic clock in nanoseconds, less the offset of the process's time namespace. */
 uint64_t session_read_clock(void);
 
 static inline uint64_t session_stamp(void)
@@ -114,10 +117,10 @@ static inline uint64_t session_stamp(void)
 	return read_cycles() - session.settings.origin;
 }
 
-/* The value in an environment, or NULL. Programs replace getenv. */
+/* A variable's value, or NULL. getenv will not do, since some programs define their own. */
 const char *environment_value(char *const *environment, const char *name);
 
-/* Zeroed, or NULL. */
+/* Returns zeroed pages that the target's allocator knows nothing of, or NULL. */
 void *map_private_memory(size_t size);
 
 /* Reads lower-case digits and the character that must end them. strtoull needs a locale. */

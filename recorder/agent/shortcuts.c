@@ -40,10 +40,12 @@ void shortcuts_offer(struct shortcuts *shortcuts, const struct walked_frame *pat
 		       (frame->guard == return_slot ||
 			add_word(shortcut, start->sp, frame->guard, frame->guard_value));
 	}
+	/* shortcut_fits compares two words at a time, so an odd count gets the first word again. */
 	if (fits && shortcut->count % 2)
 		fits = add_word(shortcut, start->sp,
 				(const uint64_t *)start->sp + shortcut->places[0],
 				shortcut->words[0]);
+	/* No stack pointer is 0, so that marks the entry as empty. */
 	shortcuts->sets[number].starts[way].ip = start->ip;
 	shortcuts->sets[number].starts[way].sp = fits ? start->sp : 0;
 }

@@ -1,5 +1,5 @@
 /*
- * A busy thread's frequent stacks, recognised without unwinding.
+ * A set-associative cache that recognises a busy thread's frequent stacks without unwinding.
  *
  * From the same instruction and stack pointer, a walk finds the same frames if the words that it
  * depends on are the same. Comparing those is quick, since no load waits for another.
@@ -41,7 +41,7 @@ static ALWAYS_INLINE bool shortcut_fits(const struct shortcut *shortcut,
 	const uint64_t *stack = (const uint64_t *)registers->sp;
 	if (shortcut->needs_fp && shortcut->fp != registers->fp)
 		return false;
-	/* The count is even. */
+	/* shortcuts_offer has made the count even. */
 	for (size_t index = 0; index < shortcut->count; index += 2) {
 		if ((stack[shortcut->places[index]] ^ shortcut->words[index]) |
 		    (stack[shortcut->places[index + 1]] ^ shortcut->words[index + 1]))
@@ -68,5 +68,5 @@ void shortcuts_clear(struct shortcuts *shortcuts);
 
 struct walked_frame;
 
-/* For a stack that has come up before, and whose frames are all reusable. */
+/* Offers a stack to the cache. It must have come up before, and all its frames be reusable. */
 void shortcuts_offer(struct shortcuts *shortcuts, const struct walked_frame *path, uint32_t depth);

@@ -39,10 +39,13 @@ void walk_use_code_version(struct walk *walk, uint64_t version)
 	walk->version = version;
 }
 
-/* The kernel reads the new signal mask before it rejects the request. */
+/*
+ * Probes a page without risking a fault. The kernel copies the new signal mask in before it rejects
+ * the invalid request, so the error is EINVAL if the page is readable and EFAULT if it is not.
+ */
 static bool is_readable(uint64_t page)
 {
-	/* A filter that allowed a thread to start allows this call. */
+	/* pthread_create makes this system call, so a filter is known to allow it only then. */
 	if (!page || (session.confined && __libc_single_threaded))
 		return false;
 	return SYSTEM_CALL(rt_sigprocmask, -1, page, 0, sizeof(uint64_t)) == -EINVAL;
@@ -75,7 +78,7 @@ static bool extend_own_stack(uint64_t sp)
 	return true;
 }
 
-/* What is known to be readable. Wrong unwind data or a guess must not make the target crash. */
+/* A range that is known to be readable: wrong CFI or a guess must not make the target crash. */
 struct window {
 	uint64_t start;
 	uint64_t size;
@@ -114,12 +117,13 @@ static ALWAYS_INLINE uint32_t find_change(const struct walked_frame *path, uint3
 }
 
 struct outcome {
-	uint32_t kept; /* outer frames of the last walk */
-	uint32_t fresh;
+	uint32_t kept; /* how many outer frames of the last walk still hold */
+	uint32_t fresh; /* how many frames were unwound anew */
 	bool cut;
 	bool has_anonymous_code;
 };
 
+/* Unwinds until it meets one of the last walk's outer `candidates` frames that still holds. */
 static ALWAYS_INLINE struct outcome unwind(struct writer *writer, struct unwind_registers registers,
 					   struct window window, uint32_t candidates)
 {
@@ -160,7 +164,7 @@ static ALWAYS_INLINE uint64_t extend_hash(uint64_t hash, uint64_t ip)
 	return (uint64_t)product ^ (uint64_t)(product >> 64);
 }
 
-/* Whether the step from this frame depends on nothing but what find_change looks at. */
+/* Sets the frame's guard, and returns whether its step depends only on what find_change checks. */
 static ALWAYS_INLINE bool set_guard(struct walked_frame *frame, struct unwind_rule rule)
 {
 	const struct walked_frame *caller = frame - 1;
@@ -210,7 +214,7 @@ static bool send_stack(struct writer *writer, uint32_t depth, uint32_t slot)
 	    (!writer_make_room(writer, words) || walk->seed != seed))
 		return false;
 
-	/* Any code in it was reported before this stamp, and its event comes after. */
+	/* The new stamp puts the stack after the reports of its code, and before its event. */
 	union stack_detail detail = { .bits = 0 };
 	detail.slot = slot;
 	detail.shared = shared;
@@ -240,7 +244,7 @@ static __attribute__((noinline)) int walk_frames(struct writer *writer,
 		window =
 			(struct window){ (uintptr_t)frame & -MACHINE_PAGE_SIZE, MACHINE_PAGE_SIZE };
 
-	/* It starts over if the writer moves to another ring on the way. */
+	/* A move to another ring changes the seed, and the walk must then start over. */
 	for (uint64_t seed = ~walk->seed; seed != walk->seed;) {
 		seed = walk->seed;
 		struct outcome outcome =
@@ -250,7 +254,7 @@ static __attribute__((noinline)) int walk_frames(struct writer *writer,
 		uint64_t hash = extend_path(walk, outcome, on_own_stack);
 		uint32_t slot = slot_of(walk, hash);
 		uint32_t depth = outcome.kept + outcome.fresh;
-		/* Only a thread on a large ring is worth their memory. */
+		/* Only a thread on a large ring is busy enough to be worth shortcuts. */
 		if (walk->slots[slot] == hash && walk->reusable == depth &&
 		    walk->slot_mask == LARGE_RING_STACKS - 1) {
 			walk->has_shortcuts = true;

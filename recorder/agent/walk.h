@@ -14,11 +14,13 @@ struct walked_frame {
 	uint64_t sp;
 	uint64_t fp;
 	uint64_t hash; /* of the stack from its outermost frame to this one */
-	/* A word that must not have changed: the caller's saved fp, if outer frames depend on it.
+	/*
+	 * The frame can be reused only while this word of the stack has `guard_value`. It is the
+	 * caller's saved fp if outer frames depend on that, and otherwise the return address.
 	 */
 	const uint64_t *guard;
 	uint64_t guard_value;
-	bool needs_fp;
+	bool needs_fp; /* this frame's CFA, or an outer one's, is computed from `fp` */
 };
 
 struct new_frame {
@@ -29,7 +31,7 @@ struct new_frame {
 };
 
 struct walk {
-	uint64_t version; /* of the code */
+	uint64_t version; /* the code_version that the slots were filled under */
 	uint64_t seed; /* of the hashes; a new one empties the slots */
 	uint32_t slot_mask;
 	uint32_t reusable; /* how many outer frames of `path` a walk may take over */
@@ -42,12 +44,13 @@ struct walk {
 	uint64_t slots[LARGE_RING_STACKS]; /* hashes */
 };
 
-/* The ring is another one, with that many slots. */
+/* Empties the slots, for a writer that has moved to a ring with `count` of them. */
 void walk_use_slots(struct walk *walk, uint32_t count);
 
-/* The stack is another thread's. */
+/* Drops the last walk and the shortcuts, as when the writer passes to another thread. */
 void walk_forget_frames(struct walk *walk);
 
+/* Empties the slots if a module was unloaded, since its addresses may now be other code's. */
 void walk_use_code_version(struct walk *walk, uint64_t version);
 
 /* Returns the slot for the stack of that frame's caller, or -1 if the ring has no room. */

@@ -9,16 +9,16 @@
 
 enum {
 	/*
-	 * A thread whose first event comes after its destructors, as libc's own last frees do,
-	 * would never give a writer back.
+	 * A thread borrows a writer for this many events before it keeps one. libc's last frees
+	 * come after a thread's destructors, and a writer first kept then would never be given
+	 * back.
 	 */
 	BORROWINGS = 8,
 	/* With more threads than this, the rest take turns with the remaining writers. */
 	KEPT_WRITERS = SMALL_RINGS - 64,
-	/* glibc allocates room for the values of higher keys. */
+	/* For a higher key, pthread_setspecific would call the target's allocator. */
 	KEYS_IN_PLACE = 32,
-	/* Counted rather than timed, so that being suspended along with the recorder is no stall.
-	 */
+	/* Naps are counted, not timed, so that time spent stopped does not use patience up. */
 	PATIENCE_NAPS = 2000,
 };
 #define NAP (500 * MICROSECOND)
@@ -113,7 +113,7 @@ struct patience {
 	unsigned naps;
 };
 
-/* Naps, unless the recorder has stopped. Then no thread waits again until it shows life. */
+/* Naps, or returns false if the recorder has stalled. No thread then waits until it moves on. */
 static bool wait_a_little(struct patience *patience)
 {
 	uint64_t heartbeat = LOAD(session.memory->heartbeat) + 1;
@@ -130,7 +130,7 @@ static bool wait_a_little(struct patience *patience)
 static void put_bytes(struct writer *writer, enum record_kind kind, uint64_t detail,
 		      const char *bytes, size_t size)
 {
-	/* A release that is being held comes next in the ring, and must not wait behind this. */
+	/* A pending release comes next in the ring, and a later stamp here would block it. */
 	uint64_t stamp =
 		kind == RECORD_THREAD && self.pending_releases ? self.last_stamp : writer_stamp();
 	writer_put_heading(writer, stamp, kind, detail, size);
@@ -142,6 +142,7 @@ static void put_bytes(struct writer *writer, enum record_kind kind, uint64_t det
 	STORE(writer->ring->head, writer->head);
 }
 
+/* Only a thread that fills its small ring is worth the memory of a large one. */
 static bool move_to_large_ring(struct writer *writer)
 {
 	if (ring_number(writer) < LARGE_RINGS || !self.keeps_writer)
@@ -152,7 +153,7 @@ static bool move_to_large_ring(struct writer *writer)
 	return ring >= 0;
 }
 
-/* Only a thread that writes much is worth the memory of a large ring. */
+/* Lets the thread keep its writer between events, if its exit is sure to give it back. */
 static void keep_writer(struct writer *writer)
 {
 	if (!self.keeps_writer && !self.exiting && writer->small_ring < KEPT_WRITERS &&
@@ -174,7 +175,8 @@ bool writer_make_room(struct writer *writer, size_t words)
 			break;
 		keep_writer(writer);
 		if (!move_to_large_ring(writer) && !wait_a_little(&patience)) {
-			writer->limit = 0; /* the thread's record may still be due */
+			writer->limit =
+				0; /* so that the next event comes here, for its RECORD_THREAD */
 			return false;
 		}
 	}

@@ -16,7 +16,7 @@ struct writer {
 	uint64_t limit; /* how far the head can go without another look at the tail */
 	struct preload_ring *ring;
 	uint64_t key; /* of the image that it was last used in */
-	uint32_t tid; /* that the ring's last thread record gave */
+	uint32_t tid; /* the one in the ring's last RECORD_THREAD */
 	uint32_t small_ring;
 	char name[16];
 	struct walk walk;
@@ -27,7 +27,10 @@ struct writer {
 enum { EVENT_WORDS = 3 };
 
 bool writers_init(void);
+
+/* The slow path of writer_open: follows a fork, takes a writer and makes room for an event. */
 struct writer *writer_prepare(void);
+
 void writer_give_back(void);
 
 /*
@@ -44,7 +47,7 @@ static inline void writer_close(void)
 	self.state = THREAD_OUTSIDE;
 }
 
-/* NULL if nothing can be written now, as in a signal handler that interrupts the library. */
+/* NULL if nothing can be written now, as in a signal handler that interrupts the agent. */
 static inline struct writer *writer_open(void)
 {
 	if (UNLIKELY(self.state))

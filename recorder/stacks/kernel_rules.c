@@ -81,8 +81,7 @@ struct error *kernel_rules_supply(struct kernel_rules *rules, uint64_t address,
 	struct wire_rule_key key = { address, rules->pid, rules->epoch };
 	int result = bpf_map_update_elem(rules->core->rules, &key, &rule, BPF_ANY);
 	if (result == -E2BIG) {
-		/* The room may all be other images'. Rules still in use return at their next miss.
-		 */
+		/* Other images may hold all the room. Rules in use return at their next miss. */
 		TRY(flush_map(rules->core));
 		notice_flush(rules);
 		result = bpf_map_update_elem(rules->core->rules, &key, &rule, BPF_ANY);

@@ -63,7 +63,7 @@ static struct error *walk_on(struct walk *walk, struct unwind_registers register
 	return NULL;
 }
 
-/* A frame in replaced code is right, as it came from the one below. Those above it are not. */
+/* The frame in replaced code is right, as its callee's rule found it. Its callers may not be. */
 static void cut_after_stale_rule(struct walk *walk)
 {
 	for (size_t index = 0; index < walk->count; index++) {
@@ -108,7 +108,7 @@ struct error *walk_finish(const struct core *core, struct processes *processes,
 
 struct error *walk_notice_region(const struct process *process, const struct region *region)
 {
-	/* A JIT's memory is reported again and again, and its rule is always the same. */
+	/* A JIT's memory is reported again and again, but replaces nothing and keeps its rule. */
 	if (!process->stacks || (!region->binary && process->space.replaced_at != region->from))
 		return NULL;
 	return kernel_rules_withdraw(&process->stacks->rules, region->start, region->end,

@@ -59,7 +59,7 @@ static __always_inline void interrupted_registers(const struct pt_regs *context,
 	registers->bx = context->bx;
 }
 
-/* The instruction leaves the address after it in cx. */
+/* Whether the thread entered the kernel by `syscall`, which leaves its return address in cx. */
 static __always_inline bool is_after_system_call(const struct pt_regs *saved)
 {
 	return (__s64)saved->orig_ax >= 0 && saved->cx == saved->ip;
@@ -72,7 +72,10 @@ static __always_inline void return_to(struct unwind_registers *registers, __u64 
 	registers->sp = slot + 8;
 }
 
-/* Until the kernel looks at a uprobe, ip is past its int3. Linkers also pad functions with that. */
+/*
+ * 1 if ip is just past a uprobe's int3, as it is until the kernel has handled the trap. Linkers pad
+ * between functions with int3 too, so one before an aligned address does not count.
+ */
 static __always_inline __u64 breakpoint_size_before(__u64 ip)
 {
 	__u8 byte;
@@ -80,12 +83,15 @@ static __always_inline __u64 breakpoint_size_before(__u64 ip)
 	return byte == 0xcc && ip % 16;
 }
 
+/* The kernel's page for uprobes has the trampoline in its first slot, and copies in the rest. */
+enum { UPROBE_SLOT_SIZE = 128 };
+
 /*
+ * Where the swapped return address was, for a thread that is at this offset in the trampoline.
+ *
  * The trampoline of return probes is an int3, or else: push ax, cx and r11; a system call, which
  * ends at offset 13 and has put the return address in place of ax; pop r11 and cx; ret.
  */
-enum { UPROBE_SLOT_SIZE = 128 };
-
 static __always_inline __u64 trampoline_return_slot(__u64 offset, __u64 sp)
 {
 	if (offset <= 2)

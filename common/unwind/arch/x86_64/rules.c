@@ -2,7 +2,7 @@
 
 #include "common/unwind/call_frame.h"
 
-/* DWARF's numbers for registers, and the DW_OP values. */
+/* DWARF's numbers for registers, and for the operations of its expressions. */
 enum { DWARF_BX = 3, DWARF_BP = 6, DWARF_SP = 7, DWARF_IP = 16 };
 enum {
 	DW_OP_deref = 0x06,
@@ -117,7 +117,7 @@ static int8_t slot_of(struct saved_register saved, enum unwind_kind kind)
 static struct unwind_rule rule_without_fde(const struct eh_frame *frames, uint64_t entry,
 					   uint64_t address)
 {
-	/* The dynamic loader's start-up code, which runs the constructors, describes nothing. */
+	/* The dynamic loader's start-up code, which runs the constructors, has no FDE. */
 	enum { START_UP_CODE_SIZE = 128 };
 	if (entry && address - entry < START_UP_CODE_SIZE)
 		return outermost;

@@ -1,7 +1,7 @@
 /*
  * The unwinder's step for x86-64: from one frame's registers to its caller's.
  *
- * BPF programs, the recorder and the preload library all walk with this function, each with its own
+ * BPF programs, the recorder and the agent all walk with this function, each with its own
  * way to find rules and read the stack. It therefore needs nothing but the kernel's integer types.
  */
 #pragma once
@@ -16,7 +16,7 @@ enum unwind_kind {
 	UNWIND_INDIRECT, /* CFA = *(base + offset) + 8, as hand-written code realigns */
 	UNWIND_REALIGNED, /* CFA = *(base + offset), as gcc does; slots count from fp */
 	UNWIND_SIGNAL, /* the stack pointer is at a ucontext */
-	UNWIND_FRAME_POINTER, /* like UNWIND_OFFSET, but a chain that ends in 0 is whole */
+	UNWIND_FRAME_POINTER, /* like UNWIND_OFFSET, but the stack is whole where fp is 0 */
 };
 
 enum unwind_base { UNWIND_BASE_SP, UNWIND_BASE_FP, UNWIND_BASE_BX };
@@ -40,10 +40,10 @@ struct unwind_registers {
 	__u64 ip; /* within the instruction: for a caller, its return address less one */
 	__u64 sp;
 	__u64 fp; /* rbp */
-	__u64 bx; /* the dynamic loader's lazy binding finds its frame by it */
+	__u64 bx; /* the CFA of the dynamic loader's lazy-binding stub is based on rbx */
 };
 
-/* Those four, as perf numbers them. */
+/* The mask of those four registers, as perf numbers them. */
 enum { UNWIND_PERF_REGISTERS = 1 << 8 | 1 << 7 | 1 << 6 | 1 << 1 };
 
 enum unwind_result { UNWIND_MORE, UNWIND_WHOLE, UNWIND_CUT };
@@ -75,7 +75,7 @@ UNWIND_INLINE enum unwind_result unwind_signal_frame(struct unwind_registers *re
 UNWIND_INLINE void unwind_restore(__u64 *value, int slot, __u64 origin, __u64 sp,
 				  unwind_read_word *read, void *stack)
 {
-	/* Compilers leave a slot described after the epilogue has popped it. */
+	/* CFI still names a slot after the epilogue has popped it, when it lies below sp. */
 	__u64 address = origin + slot * 8;
 	if (slot == UNWIND_SLOT_UNCHANGED || (slot != UNWIND_SLOT_LOST && address < sp))
 		return;
@@ -107,7 +107,7 @@ UNWIND_INLINE enum unwind_result unwind_step(struct unwind_rule rule,
 	if (cfa <= sp)
 		return UNWIND_CUT;
 
-	/* In the order of their usual addresses, so that a reader's window only moves up. */
+	/* Words are read in their usual order on the stack, so a reader's window only moves up. */
 	__u64 origin = rule.kind == UNWIND_REALIGNED ? registers->fp : cfa;
 	unwind_restore(&registers->bx, rule.bx_slot, origin, sp, read, stack);
 	unwind_restore(&registers->fp, rule.fp_slot, origin, sp, read, stack);
