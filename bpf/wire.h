@@ -8,7 +8,7 @@
 
 #include "common/unwind/step.h"
 
-/* The source that a record comes from, as the number of its bit in the format's enum source. */
+/* The source that a record comes from. Its struct source_type names the same value as `wire`. */
 enum wire_source { WIRE_HEAP, WIRE_KMEM, WIRE_CPU, WIRE_COUNTERS, WIRE_SOURCE_COUNT };
 
 #ifndef __bpf__
