@@ -255,30 +255,14 @@ static __always_inline __u64 trampoline_frame(void *context)
 	return address;
 }
 
-SEC("?fentry")
-int count_fentry(void *context)
-{
-	return on_kernel_probe(context, COUNTING_ENTRY, trampoline_frame(context));
-}
-
-SEC("?fexit")
-int count_fexit(void *context)
-{
-	return on_kernel_probe(context, COUNTING_EXIT, trampoline_frame(context));
-}
-
-SEC("?kprobe")
-int count_kprobe(struct pt_regs *context)
-{
-	return on_kernel_probe(context, COUNTING_ENTRY, STACK_POINTER(context));
-}
-
-SEC("?kretprobe")
-int count_kretprobe(struct pt_regs *context)
-{
-	return on_kernel_probe(context, COUNTING_EXIT,
-			       entry_sp_of_returned(STACK_POINTER(context)));
-}
+PROGRAM("?fentry", count_fentry, void *context,
+	on_kernel_probe(context, COUNTING_ENTRY, trampoline_frame(context)))
+PROGRAM("?fexit", count_fexit, void *context,
+	on_kernel_probe(context, COUNTING_EXIT, trampoline_frame(context)))
+PROGRAM("?kprobe", count_kprobe, struct pt_regs *context,
+	on_kernel_probe(context, COUNTING_ENTRY, STACK_POINTER(context)))
+PROGRAM("?kretprobe", count_kretprobe, struct pt_regs *context,
+	on_kernel_probe(context, COUNTING_EXIT, entry_sp_of_returned(STACK_POINTER(context))))
 
 /*
  * The call that is open at this stack pointer, or NULL if the return address there is another

@@ -93,26 +93,21 @@ static __always_inline int allocate_from_cache(__u64 *arguments)
 	return 0;
 }
 
-#define PROGRAM(section, name, action)                                                             \
-	SEC(section) int name(__u64 *arguments)                                                    \
-	{                                                                                          \
-		return action;                                                                     \
-	}
+#define HOOK(section, name, action) PROGRAM(section, name, __u64 *arguments, action)
 
 /*
  * The kernel skips a program that is running on the CPU already, as when an interrupt frees during
  * a free. A second copy, the twin, then stands in. When both run, the later one finds the address
  * dropped already, and sends nothing.
  */
-#define TWINS(section, name, action)                                                               \
-	PROGRAM(section, name, action) PROGRAM(section, name##_twin, action)
+#define TWINS(section, name, action) HOOK(section, name, action) HOOK(section, name##_twin, action)
 
 TWINS("raw_tp/kfree", on_kfree, free_object(arguments, arguments[1]))
 TWINS("raw_tp/kmem_cache_free", on_cache_free, free_object(arguments, arguments[1]))
-PROGRAM("raw_tp/kmalloc", on_kmalloc, allocate_by_size(arguments))
-PROGRAM("raw_tp/kmalloc_node", on_kmalloc_node, allocate_by_size(arguments))
-PROGRAM("raw_tp/kmem_cache_alloc", on_cache_alloc, allocate_from_cache(arguments))
-PROGRAM("raw_tp/kmem_cache_alloc_node", on_cache_alloc_node, allocate_from_cache(arguments))
+HOOK("raw_tp/kmalloc", on_kmalloc, allocate_by_size(arguments))
+HOOK("raw_tp/kmalloc_node", on_kmalloc_node, allocate_by_size(arguments))
+HOOK("raw_tp/kmem_cache_alloc", on_cache_alloc, allocate_from_cache(arguments))
+HOOK("raw_tp/kmem_cache_alloc_node", on_cache_alloc_node, allocate_from_cache(arguments))
 
 /*
  * The page frame number of a struct page. Where `first_page` is a guess the difference can be
@@ -200,14 +195,7 @@ TWINS("fentry/kmem_cache_free_bulk", bulk_fentry,
 TWINS("fentry/kvfree_call_rcu", rcu_fentry,
       free_after_grace(arguments, argument(arguments, 0), argument(arguments, 1)))
 
-SEC("kprobe/kmem_cache_free_bulk")
-int bulk_kprobe(struct pt_regs *context)
-{
-	return free_bulk(context, SECOND_ARGUMENT(context), THIRD_ARGUMENT(context));
-}
-
-SEC("kprobe/kvfree_call_rcu")
-int rcu_kprobe(struct pt_regs *context)
-{
-	return free_after_grace(context, FIRST_ARGUMENT(context), SECOND_ARGUMENT(context));
-}
+PROGRAM("kprobe/kmem_cache_free_bulk", bulk_kprobe, struct pt_regs *context,
+	free_bulk(context, SECOND_ARGUMENT(context), THIRD_ARGUMENT(context)))
+PROGRAM("kprobe/kvfree_call_rcu", rcu_kprobe, struct pt_regs *context,
+	free_after_grace(context, FIRST_ARGUMENT(context), SECOND_ARGUMENT(context)))

@@ -9,6 +9,4 @@
 
 #ifdef REEL_ARCH_x86_64
 #include "bpf/arch/x86_64/registers.h"
-#else
-#error "the recorder supports x86-64 only; configure with -DREEL_RECORDER=OFF"
 #endif

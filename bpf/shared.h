@@ -13,16 +13,17 @@ char LICENSE[] SEC("license") = "Dual BSD/GPL";
 
 const volatile struct wire_settings settings;
 
+/* Defines a program that only hands its parameter on. */
+#define PROGRAM(section, name, parameter, action)                                                  \
+	SEC(section) int name(parameter)                                                           \
+	{                                                                                          \
+		return action;                                                                     \
+	}
+
 /* A program can be attached in only one way: NAME is for perf events, NAME_link for links. */
 #define UPROBE_PROGRAMS(name, handler)                                                             \
-	SEC("uprobe") int name(struct pt_regs *context)                                            \
-	{                                                                                          \
-		return handler(context);                                                           \
-	}                                                                                          \
-	SEC("uprobe") int name##_link(struct pt_regs *context)                                     \
-	{                                                                                          \
-		return handler(context);                                                           \
-	}
+	PROGRAM("uprobe", name, struct pt_regs *context, handler(context))                         \
+	PROGRAM("uprobe", name##_link, struct pt_regs *context, handler(context))
 
 enum { STACK_WINDOW_SIZE = 1024, RECENT_RULE_BITS = 10 };
 

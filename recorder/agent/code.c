@@ -135,7 +135,7 @@ void code_notice_loader_free(uintptr_t block)
 	bool found = false;
 	for (uint32_t index = LOAD(modules_used); index--;) {
 		if (LOAD(modules[index]) == block && REPLACE(modules[index], block, 0)) {
-			filter_remove(block);
+			filter_count(block, -1);
 			found = true;
 		}
 	}
@@ -163,7 +163,7 @@ static bool report_module(struct writer *writer, const struct dl_find_object *mo
 	for (uint32_t index = 0; index < MAX_MODULES; index++) {
 		if (LOAD(modules[index]) || !REPLACE(modules[index], 0, link_map))
 			continue;
-		filter_add(link_map);
+		filter_count(link_map, 1);
 		for (uint32_t used; (used = LOAD(modules_used)) <= index;)
 			REPLACE(modules_used, used, index + 1);
 		return true;

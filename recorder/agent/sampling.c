@@ -44,23 +44,13 @@ void sampling_seed(void)
 }
 
 /* A count that has saturated stays so, since its true value is no longer known. */
-static void change_count(uintptr_t address, int change)
+void filter_count(uintptr_t address, int change)
 {
 	uint8_t *slot = filter_slot(address);
 	uint8_t count;
 	do
 		count = LOAD(*slot);
 	while (count != UINT8_MAX && !REPLACE(*slot, count, count + change));
-}
-
-void filter_add(uintptr_t address)
-{
-	change_count(address, 1);
-}
-
-void filter_remove(uintptr_t address)
-{
-	change_count(address, -1);
 }
 
 static bool replace_in_table(unsigned table, uintptr_t block, uintptr_t old, uintptr_t value)
@@ -84,7 +74,7 @@ bool sampling_follow(uintptr_t block)
 			continue;
 		for (uint32_t used; (used = LOAD(set->tables_used)) <= table;)
 			REPLACE(set->tables_used, used, table + 1);
-		filter_add(block);
+		filter_count(block, 1);
 		return true;
 	}
 	return false;
@@ -95,7 +85,7 @@ bool sampling_unfollow(uintptr_t block)
 	unsigned used = set && LOAD(*filter_slot(block)) ? LOAD(set->tables_used) : 0;
 	for (unsigned table = 0; table < used; table++) {
 		if (replace_in_table(table, block, block, 0)) {
-			filter_remove(block);
+			filter_count(block, -1);
 			return true;
 		}
 	}

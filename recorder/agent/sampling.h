@@ -44,6 +44,5 @@ bool sampling_follow(uintptr_t block);
 /* Takes the block out of the set, and returns whether it was there. */
 bool sampling_unfollow(uintptr_t block);
 
-/* Between these two calls, a free of the address does not take the fast path. */
-void filter_add(uintptr_t address);
-void filter_remove(uintptr_t address);
+/* From a change of 1 until one of -1, a free of the address does not take the fast path. */
+void filter_count(uintptr_t address, int change);

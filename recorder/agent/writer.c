@@ -233,10 +233,7 @@ static void identify_thread(void)
 		self.writer = NULL;
 		self.keeps_writer = false;
 		self.pending_releases = 0;
-		if (!session.confined)
-			self.tid = SYSTEM_CALL(gettid);
-		else
-			self.tid = ADD(unknown_tid, 1);
+		self.tid = session.confined ? ADD(unknown_tid, 1) : SYSTEM_CALL(gettid);
 	}
 	if (!session.confined)
 		SYSTEM_CALL(prctl, PR_GET_NAME, self.name);
