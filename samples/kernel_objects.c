@@ -10,6 +10,7 @@
 #include <sys/eventfd.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/uio.h>
 #include <sys/xattr.h>
 #include <unistd.h>
 
@@ -26,13 +27,26 @@ static void leave_eventfds(void)
 		close(descriptors[index]);
 }
 
+/* The kernel moves pages when it compacts memory, but none that a pipe refers to. */
+static void pin(char *page, size_t index)
+{
+	enum { PIPE_PAGES = 256 };
+	static int ends[2];
+	if (index % PIPE_PAGES == 0)
+		REQUIRE(pipe(ends) == 0 && fcntl(ends[1], F_SETPIPE_SZ, PIPE_PAGES * PAGE) > 0);
+	REQUIRE(vmsplice(ends[1], &(struct iovec){ page, 1 }, 1, 0) == 1);
+}
+
 static char *leave_pages(void)
 {
 	char *pages = mmap(NULL, (size_t)TOUCHED * PAGE, PROT_READ | PROT_WRITE,
 			   MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	REQUIRE(pages != MAP_FAILED);
-	for (size_t index = 0; index < TOUCHED; index++)
+	for (size_t index = 0; index < TOUCHED; index++) {
 		pages[index * PAGE] = 1;
+		if (index >= UNMAPPED)
+			pin(&pages[index * PAGE], index - UNMAPPED);
+	}
 	munmap(pages, (size_t)UNMAPPED * PAGE);
 	return pages;
 }
