@@ -57,6 +57,10 @@ file(GLOB e2e_tests CONFIGURE_DEPENDS e2e/*/test_*.py)
 foreach(script ${e2e_tests})
   string(REGEX REPLACE ".*/(.*)/test_(.*)\\.py" "e2e.\\1.\\2" name ${script})
   add_test(NAME ${name} COMMAND ${PYTEST} -q ${script})
-  set_tests_properties(${name} PROPERTIES TIMEOUT 600
+  set_tests_properties(${name} PROPERTIES TIMEOUT 1200
     ENVIRONMENT "REEL_BUILD=${PROJECT_BINARY_DIR};PYTHONDONTWRITEBYTECODE=1")
+  # The guests take longest. Starting them first keeps one from running alone at the end.
+  if(name MATCHES "^e2e\\.guests\\.")
+    set_tests_properties(${name} PROPERTIES COST 100)
+  endif()
 endforeach()

@@ -30,12 +30,17 @@ def python3(tmp_path):
     return ["/usr/bin/python3", WORKLOADS / "json_churn.py", 500, 12]
 
 
+@pytest.fixture(scope="module", params=[sqlite3, python3])
+def workload(request, tmp_path_factory):
+    """A command, and its run under valgrind."""
+    command = request.param(tmp_path_factory.mktemp("workload"))
+    return command, run("valgrind", "--undef-value-errors=no", "--run-libc-freeres=no",
+                        "--read-inline-info=no", *command, env=ENVIRONMENT)
+
+
 @each_path
-@pytest.mark.parametrize("workload", [sqlite3, python3])
 def test_counts_agree_with_valgrind_and_stacks_are_whole(tmp_path, via, workload):
-    command = workload(tmp_path)
-    oracle = run("valgrind", "--undef-value-errors=no", "--run-libc-freeres=no",
-                 "--read-inline-info=no", *command, env=ENVIRONMENT)
+    command, oracle = workload
     allocations, frees, size = (int(number.replace(",", "")) for number in re.search(
         r"usage: (\S+) allocs, (\S+) frees, (\S+) bytes", oracle.stderr).groups())
     trace, result = record_heap(tmp_path, via, *command, env=ENVIRONMENT,
