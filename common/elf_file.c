@@ -212,14 +212,7 @@ static int compare_symbols(const void *left_pointer, const void *right_pointer)
 {
 	const struct elf_symbol *left = left_pointer;
 	const struct elf_symbol *right = right_pointer;
-	if (left->address != right->address)
-		return COMPARE(left->address, right->address);
-	if (left->local != right->local)
-		return left->local ? -1 : 1;
-	int order = COMPARE(strspn(right->name, "_"), strspn(left->name, "_"));
-	if (!order)
-		order = COMPARE(strlen(right->name), strlen(left->name));
-	return order ? order : strcmp(right->name, left->name);
+	return COMPARE(left->address, right->address) ?: COMPARE(right->local, left->local) ?: COMPARE(strspn(right->name, "_"), strspn(left->name, "_")) ?: COMPARE(strlen(right->name), strlen(left->name)) ?: strcmp(right->name, left->name);
 }
 
 struct error *elf_file_functions(struct elf_file *file, const struct elf_symbol **symbols,

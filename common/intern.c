@@ -44,7 +44,7 @@ static struct error *index_make_room(struct intern_index *index, size_t count)
 }
 
 /* Moves the ids that are not to be kept from the index to the end of `spare`. */
-static struct error *index_retain(struct intern_index *index, const bool *keep, spare_ids *spare)
+static struct error *index_retain(struct intern_index *index, const bool *keep, id_list *spare)
 {
 	for (size_t at = 0; at < index->capacity; at++) {
 		uint32_t id_plus_one = index->slots[at].id_plus_one;
@@ -90,8 +90,8 @@ struct error *intern_table_add(struct intern_table *table, const void *row, uint
 			return NULL;
 	}
 
-	static_assert(offsetof(struct intern_table, capacity) == offsetof(spare_ids, capacity) &&
-			      offsetof(struct intern_table, count) == offsetof(spare_ids, count),
+	static_assert(offsetof(struct intern_table, capacity) == offsetof(id_list, capacity) &&
+			      offsetof(struct intern_table, count) == offsetof(id_list, count),
 		      "vector_grow takes the table for a vector");
 	if (table->count == table->capacity)
 		TRY(vector_grow(table, table->row_size, table->count + 1));

@@ -9,7 +9,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "common/vector.h"
+#include "common/lists.h"
 
 struct intern_slot {
 	uint32_t hash;
@@ -22,9 +22,6 @@ struct intern_index {
 	size_t capacity;
 };
 
-/* The ids that were dropped, and are given out again before any new one. */
-typedef VECTOR(uint32_t) spare_ids;
-
 struct intern_table {
 	void *rows;
 	size_t count;
@@ -32,7 +29,7 @@ struct intern_table {
 	size_t row_size;
 	size_t key_size;
 	struct intern_index index;
-	spare_ids spare;
+	id_list spare; /* dropped ids, which are given out again before any new one */
 };
 
 void intern_table_init(struct intern_table *table, size_t row_size, size_t key_size);
@@ -60,7 +57,7 @@ struct string_table {
 	VECTOR(char *) strings;
 	struct intern_index index;
 	VECTOR(bool) passing; /* by id: whether the string may be dropped */
-	spare_ids spare;
+	id_list spare; /* dropped ids, which are given out again before any new one */
 };
 
 void string_table_deinit(struct string_table *table);

@@ -6,15 +6,12 @@
 
 #include "common/vector.h"
 
-struct id_list {
-	VECTOR(uint32_t) ids;
-};
-
+typedef VECTOR(uint32_t) id_list;
 typedef VECTOR(const char *) text_list;
 
-static inline bool id_list_has(const struct id_list *list, uint32_t id)
+static inline bool id_list_has(const id_list *list, uint32_t id)
 {
-	VECTOR_FOR_EACH(listed, &list->ids) {
+	VECTOR_FOR_EACH(listed, list) {
 		if (*listed == id)
 			return true;
 	}

@@ -7,9 +7,9 @@
 #include <string.h>
 
 #include "common/buffer.h"
+#include "common/lists.h"
 #include "common/spelling.h"
 #include "common/units.h"
-#include "common/vector.h"
 
 struct error *read_text(const struct option_row *row UNUSED, const char *text, void *member)
 {
@@ -24,7 +24,7 @@ struct error *read_file_name(const struct option_row *row, const char *text, voi
 
 struct error *read_another_text(const struct option_row *row UNUSED, const char *text, void *member)
 {
-	VECTOR(const char *) *list = member;
+	text_list *list = member;
 	return VECTOR_PUSH(list, text);
 }
 
@@ -138,7 +138,7 @@ struct error *read_choices(const struct option_row *row, const char *text, void 
 
 static struct error *add_id(const struct option_row *row UNUSED, const char *text, void *member)
 {
-	VECTOR(uint32_t) *ids = member;
+	id_list *ids = member;
 	uint64_t id;
 	TRY(parse_count(text, 0, UINT32_MAX, &id));
 	return VECTOR_PUSH(ids, (uint32_t)id);

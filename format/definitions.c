@@ -245,7 +245,7 @@ struct error *definition_decoder_read(struct definition_decoder *decoder, struct
 
 	for (int table = 0; table < TABLE_COUNT; table++) {
 		struct cursor *columns = &all_columns[table * COLUMNS_PER_TABLE];
-		id_vector *ids = &decoder->catalog_ids[table];
+		id_list *ids = &decoder->catalog_ids[table];
 		uint64_t rows = cursor_left(columns) ? cursor_varint(columns) : 0;
 		if (columns->failed || rows > SEGMENT_MAX_ROWS - ids->count)
 			return error_create("a table has more rows than the limit of %d",

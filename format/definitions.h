@@ -18,14 +18,12 @@ enum {
 	SEGMENT_MAX_ROWS = 1 << 24, /* in each table */
 };
 
-typedef VECTOR(uint32_t) id_vector;
-
 struct definition_encoder {
 	const struct catalog *catalog;
 	/* This is called when the pending rows would fill a chunk, and must take them. */
 	struct error *(*spill)(void *context);
 	void *spill_context;
-	id_vector local_ids[TABLE_COUNT]; /* by catalog id; 0 until it is defined */
+	id_list local_ids[TABLE_COUNT]; /* by catalog id; 0 until it is defined */
 	uint32_t next_local_id[TABLE_COUNT];
 	uint32_t pending_rows[TABLE_COUNT];
 	/*
@@ -53,7 +51,7 @@ static inline struct error *definition_encoder_use(struct definition_encoder *en
 						   enum catalog_table table, uint32_t id,
 						   uint32_t *local_id)
 {
-	const id_vector *known = &encoder->local_ids[table];
+	const id_list *known = &encoder->local_ids[table];
 	*local_id = id < known->count ? known->items[id] : 0;
 	return *local_id || !id ? NULL : definition_encoder_define(encoder, table, id, local_id);
 }
@@ -69,7 +67,7 @@ void definition_encoder_take(struct definition_encoder *encoder, struct buffer *
 
 struct definition_decoder {
 	struct catalog *catalog;
-	id_vector catalog_ids[TABLE_COUNT]; /* by local id */
+	id_list catalog_ids[TABLE_COUNT]; /* by local id */
 };
 
 void definition_decoder_deinit(struct definition_decoder *decoder);

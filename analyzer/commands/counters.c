@@ -53,9 +53,9 @@ static void write_json_slowest(const struct counter_model *model,
 		json_unsigned(json, "pid", catalog_image(catalog, thread->image)->pid);
 		json_unsigned(json, "tid", thread->tid);
 		json_begin_object(json, "counters");
-		for (unsigned counter = 0; counter < model->names.count; counter++) {
+		for (unsigned counter = 0; counter < model->names->count; counter++) {
 			if (!isnan(call->values[counter]))
-				json_double(json, model->names.names[counter],
+				json_double(json, model->names->names[counter],
 					    round(call->values[counter]));
 		}
 		json_end_object(json);
@@ -67,8 +67,7 @@ static void write_json_slowest(const struct counter_model *model,
 static void write_json(const struct counter_summary *summary, size_t shown, FILE *file)
 {
 	const struct counter_model *model = summary->model;
-	struct json json = json_document(file);
-	json_begin_object(&json, NULL);
+	struct json json = json_begin_document(file);
 	json_begin_array(&json, "functions");
 	for (size_t index = 0; index < shown; index++) {
 		const struct counter_subject *subject = &summary->functions.items[index];
@@ -97,7 +96,7 @@ static void write_json(const struct counter_summary *summary, size_t shown, FILE
 	json_end_array(&json);
 	json_bool(&json, "estimated", summary->scaled);
 	json_bool(&json, "uncertain", summary->coverage.uncertain);
-	coverage_write_json(model->playback, &summary->coverage, &json);
+	coverage_write_json(&summary->coverage, &json);
 	warnings_write_json(&summary->warnings, &json);
 	json_end_object(&json);
 }
@@ -145,9 +144,9 @@ static void write_slowest(const struct counter_model *model,
 		fprintf(file, "  %10s at %.6f s, tid %" PRIu32,
 			format_duration(call->duration).text, (double)call->start_time / SECOND,
 			catalog_thread(model->playback->catalog, call->thread)->tid);
-		for (unsigned counter = 0; counter < model->names.count; counter++) {
-			const char *name = model->names.names[counter];
-			if ((int)counter != model->wall_time && !isnan(call->values[counter]))
+		for (unsigned counter = 0; counter < model->names->count; counter++) {
+			const char *name = model->names->names[counter];
+			if (counter != model->names->wall_time && !isnan(call->values[counter]))
 				text_print(file, ", %s %s", name,
 					   format_counter(counter_is_time(name),
 							  round(call->values[counter]))
@@ -162,9 +161,7 @@ static void write_function(const struct counter_summary *summary,
 {
 	const struct counted_function *function = subject->function;
 	putc('\n', output->file);
-	output_style(output, STYLE_BOLD);
-	text_put(output->file, function->name);
-	output_style(output, STYLE_PLAIN);
+	output_print(output, STYLE_BOLD, "%s", function->name);
 	fprintf(output->file, ": %s call%s", format_count(function->calls).text,
 		plural(function->calls));
 	if (function->unmatched)
@@ -184,15 +181,15 @@ static void write_text(const struct counter_summary *summary, size_t shown,
 	uint64_t calls = 0;
 	VECTOR_FOR_EACH(function, &model->functions)
 		calls += function->calls;
-	output_style(output, STYLE_BOLD);
 	if (model->functions.count)
-		fprintf(output->file, "%s call%s of %zu function%s", format_count(calls).text,
-			plural(calls), model->functions.count, plural(model->functions.count));
+		output_print(output, STYLE_BOLD, "%s call%s of %zu function%s",
+			     format_count(calls).text, plural(calls), model->functions.count,
+			     plural(model->functions.count));
 	else
-		fputs(summary->target.counters.count ? "Counters of the whole target"
-						     : "No counter was read",
-		      output->file);
-	headline_finish(model->playback, &summary->coverage, &summary->warnings, output);
+		output_print(output, STYLE_BOLD,
+			     summary->target.counters.count ? "Counters of the whole target"
+							    : "No counter was read");
+	headline_finish(&summary->coverage, &summary->warnings, output);
 
 	for (size_t index = 0; index < shown; index++)
 		write_function(summary, &summary->functions.items[index], output);
@@ -214,7 +211,6 @@ static struct error *run(struct invocation *invocation)
 	size_t slowest =
 		option_given(options, OPTION_TOP) ? MIN(options->top, SLOWEST_MAX) : SLOWEST_SHOWN;
 	TRY(counter_model_create(playback, slowest, &model));
-	TRY(playback_add_consumer(playback, counter_model_consume, model));
 	TRY(playback_run(playback));
 	struct counter_summary summary CLEANUP(counter_summary_deinit) = { 0 };
 	TRY(counter_summary_init(&summary, model));

@@ -43,8 +43,7 @@ static void write_json(const struct comparison *comparison, uint64_t top, FILE *
 {
 	const struct profile *before = comparison->profiles[BEFORE];
 	const struct profile *after = comparison->profiles[AFTER];
-	struct json json = json_document(file);
-	json_begin_object(&json, NULL);
+	struct json json = json_begin_document(file);
 	write_json_change(&json, before->value, after->value);
 	json_string(&json, "of", cost_name(after->cost));
 	json_string_or_null(&json, "space", space_name(after->space));
@@ -72,8 +71,8 @@ static void write_json(const struct comparison *comparison, uint64_t top, FILE *
 	}
 	json_end_array(&json);
 	json_begin_array(&json, "stacks");
-	for (size_t index = 0; index < MIN(comparison->stacks.ids.count, top); index++)
-		write_json_stack(comparison, comparison->stacks.ids.items[index], &json);
+	for (size_t index = 0; index < MIN(comparison->stacks.count, top); index++)
+		write_json_stack(comparison, comparison->stacks.items[index], &json);
 	json_end_array(&json);
 	json_end_object(&json);
 }
@@ -115,7 +114,7 @@ static struct error *write_heading(const struct comparison *comparison, const st
 		TRY(profile_headline(profile, &headline));
 		text_print(file, "  %-7s %s (",
 			   side == BEFORE ? "before:" : "after:", (const char *)headline.bytes);
-		coverage_write_text(profile->playback, &profile->coverage, file);
+		coverage_write_text(&profile->coverage, file);
 		fputs(")\n", file);
 	}
 	warnings_write_text(&comparison->warnings, output);
@@ -149,9 +148,9 @@ static void write_stacks(const struct comparison *comparison, const struct optio
 			 const struct output *output)
 {
 	const struct profile *profile = comparison->profiles[AFTER];
-	size_t shown = options_row_limit(options, comparison->stacks.ids.count, STACKS_SHOWN);
+	size_t shown = options_row_limit(options, comparison->stacks.count, STACKS_SHOWN);
 	for (size_t index = 0; index < shown; index++) {
-		uint32_t node = comparison->stacks.ids.items[index];
+		uint32_t node = comparison->stacks.items[index];
 		const struct path_cost *before = &comparison->costs[BEFORE].items[node];
 		const struct path_cost *after = &comparison->costs[AFTER].items[node];
 		if (before->value == after->value)

@@ -15,7 +15,7 @@ struct folding {
 	struct name_tree tree;
 	path_costs costs;
 	VECTOR(struct line) lines;
-	struct id_list path;
+	id_list path;
 	struct buffer text;
 };
 
@@ -24,7 +24,7 @@ static void folding_deinit(struct folding *folding)
 	name_tree_deinit(&folding->tree);
 	vector_deinit(&folding->costs);
 	vector_deinit(&folding->lines);
-	vector_deinit(&folding->path.ids);
+	vector_deinit(&folding->path);
 	buffer_deinit(&folding->text);
 }
 
@@ -63,7 +63,7 @@ static struct error *write_line(struct folding *folding, const struct line *line
 	struct buffer *text = &folding->text;
 	text->size = 0;
 	TRY(name_tree_path(&folding->tree, line->node, &folding->path));
-	VECTOR_FOR_EACH(node, &folding->path.ids) {
+	VECTOR_FOR_EACH(node, &folding->path) {
 		if (text->size)
 			buffer_put_byte(text, ';');
 		put_name(text, name_tree_name(&folding->tree, *node));
@@ -79,8 +79,7 @@ static struct error *write_line(struct folding *folding, const struct line *line
 
 static struct error *write_json(const struct profile *profile, struct folding *folding, FILE *file)
 {
-	struct json json = json_document(file);
-	json_begin_object(&json, NULL);
+	struct json json = json_begin_document(file);
 	json_unsigned(&json, "total", profile->value);
 	json_unsigned(&json, "count", profile->count);
 	profile_write_json_keys(profile, &json);
@@ -92,7 +91,7 @@ static struct error *write_json(const struct profile *profile, struct folding *f
 		json_bool(&json, "uncertain", line->cost.uncertain);
 		json_begin_array(&json, "frames");
 		TRY(name_tree_path(&folding->tree, line->node, &folding->path));
-		VECTOR_FOR_EACH(node, &folding->path.ids)
+		VECTOR_FOR_EACH(node, &folding->path)
 			json_string(&json, NULL, name_tree_name(&folding->tree, *node));
 		json_end_array(&json);
 		json_end_object(&json);

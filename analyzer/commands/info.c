@@ -4,6 +4,7 @@
 #include "analyzer/emit/text.h"
 #include "analyzer/models/census.h"
 #include "analyzer/views/text/caveats.h"
+#include "analyzer/views/text/event_output.h"
 #include "analyzer/views/text/lifetimes.h"
 #include "analyzer/views/text/module_list.h"
 
@@ -21,7 +22,7 @@ struct report {
 	struct census census;
 	struct coverage coverage;
 	struct warnings warnings;
-	struct id_list images;
+	id_list images;
 	VECTOR(const struct incident *) gaps;
 	module_list modules;
 	struct output output;
@@ -31,7 +32,7 @@ static void report_deinit(struct report *report)
 {
 	census_deinit(&report->census);
 	warnings_deinit(&report->warnings);
-	vector_deinit(&report->images.ids);
+	vector_deinit(&report->images);
 	vector_deinit(&report->gaps);
 	vector_deinit(&report->modules);
 	output_deinit(&report->output);
@@ -42,7 +43,7 @@ static struct error *gather(struct report *report)
 	const struct playback *playback = report->playback;
 	for (uint32_t image = 1; image < catalog_count(report->catalog, TABLE_IMAGES); image++) {
 		if (census_lists(&report->census, image))
-			TRY(VECTOR_PUSH(&report->images.ids, image));
+			TRY(VECTOR_PUSH(&report->images, image));
 	}
 	for (uint32_t id = 0; id < playback->incidents.count; id++) {
 		const struct incident *incident = intern_table_row(&playback->incidents, id);
@@ -69,12 +70,7 @@ static void write_json_recording(const struct report *report, struct json *json)
 	json_string_or_null(json, "architecture", text_of(report, header->architecture));
 	json_string_or_null(json, "recorder", text_of(report, header->recorder));
 	json_string_or_null(json, "command", text_of(report, header->command));
-	json_begin_array(json, "sources");
-	for (int bit = 0; source_names[bit]; bit++) {
-		if (header->sources >> bit & 1)
-			json_string(json, NULL, source_names[bit]);
-	}
-	json_end_array(json);
+	sources_write_json(json, header->sources);
 	json_string_or_null(json, "heap_method", text_of(report, header->heap_method));
 	json_unsigned_or_null(json, "sample_interval", header->sample_interval);
 	json_string_or_null(json, "cpu_event", text_of(report, header->cpu_event));
@@ -86,9 +82,8 @@ static void write_json_recording(const struct report *report, struct json *json)
 static void write_json_processes(const struct report *report, struct json *json)
 {
 	json_begin_array(json, "processes");
-	for (size_t index = 0; index < MIN(report->images.ids.count, report->options->top);
-	     index++) {
-		uint32_t id = report->images.ids.items[index];
+	for (size_t index = 0; index < MIN(report->images.count, report->options->top); index++) {
+		uint32_t id = report->images.items[index];
 		const struct image *image = catalog_image(report->catalog, id);
 		const struct process_record *record = &report->census.images.items[id];
 		json_begin_object(json, NULL);
@@ -109,11 +104,10 @@ static void write_json_processes(const struct report *report, struct json *json)
 static void write_json(const struct report *report)
 {
 	const struct playback *playback = report->playback;
-	struct json json = json_document(report->output.file);
-	json_begin_object(&json, NULL);
+	struct json json = json_begin_document(report->output.file);
 	json_unsigned(&json, "format_version", playback->status->format_version);
 	json_unsigned(&json, "duration_ns", playback_end(playback) - playback_start(playback));
-	coverage_write_json(playback, &report->coverage, &json);
+	coverage_write_json(&report->coverage, &json);
 	json_unsigned(&json, "late", report->census.late);
 	json_unsigned(&json, "file_bytes", playback->status->bytes);
 	write_json_recording(report, &json);
@@ -232,9 +226,9 @@ static size_t begin_list(const struct report *report, const char *title, size_t 
 static void write_lists(const struct report *report)
 {
 	FILE *file = report->output.file;
-	size_t shown = begin_list(report, "Processes", report->images.ids.count);
+	size_t shown = begin_list(report, "Processes", report->images.count);
 	for (size_t index = 0; index < shown; index++) {
-		uint32_t id = report->images.ids.items[index];
+		uint32_t id = report->images.items[index];
 		const struct image *image = catalog_image(report->catalog, id);
 		const struct process_record *record = &report->census.images.items[id];
 		text_print(file, "  %-8" PRIu32 " %s (%s at %s", image->pid,
@@ -259,10 +253,9 @@ static void write_lists(const struct report *report)
 static void write_text(const struct report *report)
 {
 	const struct output *output = &report->output;
-	output_style(output, STYLE_BOLD);
-	text_print(output->file, "%s holds %s event%s", report->playback->name,
-		   format_count(report->census.total).text, plural(report->census.total));
-	headline_finish(report->playback, &report->coverage, &report->warnings, output);
+	output_print(output, STYLE_BOLD, "%s holds %s event%s", report->playback->name,
+		     format_count(report->census.total).text, plural(report->census.total));
+	headline_finish(&report->coverage, &report->warnings, output);
 	write_recording(report);
 	write_events(report);
 	write_lists(report);

@@ -69,10 +69,7 @@ static const char *allocating_function(const struct profile *profile,
 
 static void write_pid(const struct report *report, struct json *json, uint32_t image)
 {
-	if (image)
-		json_unsigned(json, "pid", catalog_image(report->catalog, image)->pid);
-	else
-		json_null(json, "pid");
+	json_unsigned_if_known(json, "pid", image, catalog_image(report->catalog, image)->pid);
 }
 
 static void write_json_site(const struct report *report, struct json *json,
@@ -131,8 +128,7 @@ static void write_json_objects(const struct report *report, struct json *json)
 static void write_json(const struct report *report)
 {
 	const struct profile *profile = report->profile;
-	struct json json = json_document(report->output.file);
-	json_begin_object(&json, NULL);
+	struct json json = json_begin_document(report->output.file);
 	json_unsigned(&json, "bytes", profile->value);
 	json_unsigned(&json, "blocks", profile->count);
 	profile_write_json_keys(profile, &json);
@@ -173,9 +169,7 @@ static void write_site(const struct report *report, size_t index, bool names_pro
 	FILE *file = output->file;
 	putc('\n', file);
 	int indent = fprintf(file, "%zu. ", index + 1) + 2;
-	output_style(output, STYLE_BOLD);
-	fputs(format_size(entry->value).text, file);
-	output_style(output, STYLE_PLAIN);
+	output_print(output, STYLE_BOLD, "%s", format_size(entry->value).text);
 	if (entry->variance > 0)
 		fprintf(file, " (+/- %s)", format_size(margin_of_error(entry->variance)).text);
 	fprintf(file, " in %s %s%s", format_count(entry->count).text, spaces[profile->space].noun,
@@ -184,9 +178,8 @@ static void write_site(const struct report *report, size_t index, bool names_pro
 		text_print(file, " of %s", catalog_string(report->catalog, entry->label));
 	if (entry->trend == TREND_GROWING) {
 		fputs(", ", file);
-		output_style(output, STYLE_RED);
-		fprintf(file, "growing %s/s", format_size(round_unsigned(ceil(entry->rate))).text);
-		output_style(output, STYLE_PLAIN);
+		output_print(output, STYLE_RED, "growing %s/s",
+			     format_size(round_unsigned(ceil(entry->rate))).text);
 	} else if (entry->trend == TREND_STABLE) {
 		fputs(", stable", file);
 	}
@@ -197,9 +190,7 @@ static void write_site(const struct report *report, size_t index, bool names_pro
 			   image_short_name(report->catalog, entry->image));
 	if (entry->uncertain) {
 		fputs(", ", file);
-		output_style(output, STYLE_YELLOW);
-		fputs("uncertain", file);
-		output_style(output, STYLE_PLAIN);
+		output_print(output, STYLE_YELLOW, "uncertain");
 	}
 	putc('\n', file);
 	stack_write_text(output, profile->symbols, entry->call, indent);

@@ -36,7 +36,7 @@ static const struct option_row rows[OPTION_COUNT] = {
 			       VALUE("SIZE", read_size, fail_over) },
 	[OPTION_EVENT] = { "event", "only these kinds of event",
 			   VALUE("KIND,...", read_choices, events), .choice = listed_kind_name },
-	[OPTION_TID] = { "tid", "only these threads", VALUE("TID,...", read_ids, tids.ids) },
+	[OPTION_TID] = { "tid", "only these threads", VALUE("TID,...", read_ids, tids) },
 	[OPTION_ADDRESS] = { "address", "only the blocks that ever held this address",
 			     VALUE("HEX", read_address, address) },
 	[OPTION_STACKS] = { .name = "stacks", .help = "show each event's stack" },
@@ -50,7 +50,7 @@ static const struct option_row rows[OPTION_COUNT] = {
 	[OPTION_FROM] = { "from", "start at this time since the recording began, such as 1.5s",
 			  VALUE("TIME", read_duration, from) },
 	[OPTION_TO] = { "to", "stop at this time, such as 2min", VALUE("TIME", read_duration, to) },
-	[OPTION_PID] = { "pid", "only these processes", VALUE("PID,...", read_ids, pids.ids) },
+	[OPTION_PID] = { "pid", "only these processes", VALUE("PID,...", read_ids, pids) },
 	[OPTION_SYMBOLS] = { "symbols", "how much to look up in binaries and debug files",
 			     VALUE("DETAIL", read_choice, symbols), .choice = symbol_detail_name },
 	[OPTION_DEBUG_DIR] = { "debug-dir", "look for debug files below this folder; repeatable",
@@ -77,9 +77,9 @@ void options_deinit(struct options *options)
 {
 	vector_deinit(&options->debug_folders);
 	vector_deinit(&options->files);
-	vector_deinit(&options->pids.ids);
+	vector_deinit(&options->pids);
 	vector_deinit(&options->suppressions);
-	vector_deinit(&options->tids.ids);
+	vector_deinit(&options->tids);
 }
 
 static struct option_table table_of(const char *program, uint64_t taken)

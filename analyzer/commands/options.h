@@ -61,7 +61,7 @@ struct options {
 	uint64_t max_memory;
 	uint64_t from;
 	uint64_t to; /* UINT64_MAX unless given */
-	struct id_list pids;
+	id_list pids;
 	uint64_t top; /* UINT64_MAX unless given */
 	unsigned format; /* for export_format_name */
 	unsigned table; /* enum csv_table */
@@ -71,7 +71,7 @@ struct options {
 	text_list suppressions;
 	uint64_t fail_over;
 	unsigned events; /* a bit for each listed_kind */
-	struct id_list tids;
+	id_list tids;
 	uint64_t address;
 	double speed;
 	uint64_t step;

@@ -1,6 +1,5 @@
 #include <errno.h>
 #include <inttypes.h>
-#include <time.h>
 
 #include "analyzer/commands/command.h"
 #include "analyzer/emit/text.h"
@@ -10,8 +9,8 @@
 #include "analyzer/views/text/caveats.h"
 #include "analyzer/views/text/event_output.h"
 #include "analyzer/views/text/stack_output.h"
+#include "common/clock.h"
 #include "common/map.h"
-#include "common/units.h"
 
 enum { STACK_INDENT = 8 };
 
@@ -19,11 +18,9 @@ struct replay {
 	const struct options *options;
 	struct playback *playback;
 	uint32_t kinds; /* a bit for each that --event lets through */
-	struct counter_names counters;
 	struct output output;
 	struct map holders; /* by space and owner: where the block that holds --address starts */
 	bool matched; /* some event was written */
-	bool pacing;
 	uint64_t first_event_time;
 	uint64_t first_wall_time;
 };
@@ -67,16 +64,13 @@ static bool passes_filters(const struct replay *replay, const struct event *even
 	if (option_given(options, OPTION_SPACE) && event_space(event) != options->space)
 		return false;
 	uint32_t tid = catalog_thread(replay->playback->catalog, event->thread)->tid;
-	return !options->tids.ids.count || id_list_has(&options->tids, tid);
+	return !options->tids.count || id_list_has(&options->tids, tid);
 }
 
 static void wait_until_due(struct replay *replay, uint64_t time)
 {
-	struct timespec moment;
-	clock_gettime(CLOCK_MONOTONIC, &moment);
-	uint64_t now = moment.tv_sec * SECOND + moment.tv_nsec;
-	if (!replay->pacing) {
-		replay->pacing = true;
+	uint64_t now = clock_read(CLOCK_MONOTONIC);
+	if (!replay->first_wall_time) {
 		replay->first_event_time = time;
 		replay->first_wall_time = now;
 	}
@@ -85,7 +79,7 @@ static void wait_until_due(struct replay *replay, uint64_t time)
 	uint64_t due = replay->first_wall_time + MIN(delay, INT64_MAX);
 	if (due <= now || fflush(replay->output.file) != 0)
 		return;
-	moment = (struct timespec){ (time_t)(due / SECOND), (long)(due % SECOND) };
+	struct timespec moment = { (time_t)(due / SECOND), (long)(due % SECOND) };
 	while (clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &moment, NULL) == EINTR)
 		continue;
 }
@@ -106,15 +100,14 @@ static struct error *write_event(struct replay *replay, const struct event *even
 
 	FILE *file = replay->output.file;
 	if (!option_given(replay->options, OPTION_JSON)) {
-		event_write_text(replay->playback, &replay->counters, event, file);
+		event_write_text(replay->playback, event, file);
 		fputs(checkpoint ? ", from a checkpoint\n" : "\n", file);
 		if (with_stack)
 			stack_write_text(&replay->output, symbols, call, STACK_INDENT);
 		return NULL;
 	}
-	struct json json = json_lines(file);
-	json_begin_object(&json, NULL);
-	event_write_json(replay->playback, &replay->counters, event, &json);
+	struct json json = json_begin_line(file);
+	event_write_json(replay->playback, event, &json);
 	if (checkpoint)
 		json_bool(&json, "checkpoint", true);
 	if (with_stack)
@@ -164,11 +157,11 @@ static struct error *choose_kinds(struct replay *replay)
 	return playback_require(playback, 1U << __builtin_ctz(sources));
 }
 
-static struct error *require_threads(const struct playback *playback, const struct id_list *tids)
+static struct error *require_threads(const struct playback *playback, const id_list *tids)
 {
 	const struct catalog *catalog = playback->catalog;
 	uint32_t count = catalog_count(catalog, TABLE_THREADS);
-	VECTOR_FOR_EACH(tid, &tids->ids) {
+	VECTOR_FOR_EACH(tid, tids) {
 		uint32_t thread = 1;
 		while (thread < count && catalog_thread(catalog, thread)->tid != *tid)
 			thread++;
@@ -190,7 +183,6 @@ static struct error *run(struct invocation *invocation)
 
 	struct replay replay CLEANUP(replay_deinit) = { .options = options, .playback = playback };
 	TRY(choose_kinds(&replay));
-	TRY(counter_names_init(&replay.counters, playback->catalog, playback->header));
 	TRY(output_init(&replay.output, options->output));
 
 	/* Even piped, the events may end up on the terminal that would show the progress bar. */

@@ -26,10 +26,8 @@ static struct error *play(struct report *report, struct timeline_query query)
 		if (analysis_offers(report->analysis, cost))
 			TRY(analysis_want(report->analysis, cost));
 	}
-	if (playback->header->sources & SOURCE_COUNTERS) {
+	if (playback->header->sources & SOURCE_COUNTERS)
 		TRY(counter_model_create(playback, SLOWEST_CALLS, &report->counter_model));
-		TRY(playback_add_consumer(playback, counter_model_consume, report->counter_model));
-	}
 	return playback_run(playback);
 }
 

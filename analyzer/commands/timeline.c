@@ -14,14 +14,13 @@ static double value_at(const struct series *series, size_t point)
 
 static void write_json(const struct timeline *timeline, FILE *file)
 {
-	struct json json = json_document(file);
-	json_begin_object(&json, NULL);
+	struct json json = json_begin_document(file);
 	json_unsigned(&json, "step_ns", timeline->step);
 	json_string_or_null(&json, "space",
 			    timeline->heap ? space_name(timeline->heap->live.space) : NULL);
 	json_bool(&json, "estimated", timeline->estimated);
 	json_bool(&json, "uncertain", timeline->coverage.uncertain);
-	coverage_write_json(timeline->playback, &timeline->coverage, &json);
+	coverage_write_json(&timeline->coverage, &json);
 	warnings_write_json(&timeline->warnings, &json);
 	json_begin_array(&json, "points");
 	for (size_t point = 0; point < timeline->points; point++) {
@@ -63,9 +62,8 @@ static void write_csv(const struct timeline *timeline, FILE *file)
 
 static void write_text(const struct timeline *timeline, const struct output *output)
 {
-	output_style(output, STYLE_BOLD);
-	fprintf(output->file, "Each column is %s", format_duration(timeline->step).text);
-	headline_finish(timeline->playback, &timeline->coverage, &timeline->warnings, output);
+	output_print(output, STYLE_BOLD, "Each column is %s", format_duration(timeline->step).text);
+	headline_finish(&timeline->coverage, &timeline->warnings, output);
 	chart_write(timeline, output);
 }
 

@@ -9,8 +9,7 @@ enum { FUNCTIONS_SHOWN = 20, NAME_COLUMN_MAX_WIDTH = 48 };
 static void write_json(const struct profile *profile, const function_costs *costs, size_t shown,
 		       FILE *file)
 {
-	struct json json = json_document(file);
-	json_begin_object(&json, NULL);
+	struct json json = json_begin_document(file);
 	json_unsigned(&json, "total", profile->value);
 	json_unsigned(&json, "count", profile->count);
 	profile_write_json_keys(profile, &json);
@@ -57,10 +56,9 @@ static void write_table(const struct profile *profile, const function_costs *cos
 		write_value(profile, cost->total, file);
 		fputs("  ", file);
 		text_put_padded(file, ABBREVIATED(function_cost_name(cost)), width);
-		output_style(output, STYLE_FAINT);
-		text_print(file, "   %s%s", cost->function ? cost->function->module_name : "",
-			   cost->uncertain ? " (uncertain)" : "");
-		output_style(output, STYLE_PLAIN);
+		output_print(output, STYLE_FAINT, "   %s%s",
+			     cost->function ? cost->function->module_name : "",
+			     cost->uncertain ? " (uncertain)" : "");
 		putc('\n', file);
 	}
 	if (shown < costs->count)

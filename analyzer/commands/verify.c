@@ -5,8 +5,7 @@
 static void write_json(const struct census *census, FILE *file)
 {
 	const struct trace_status *status = census->playback->status;
-	struct json json = json_document(file);
-	json_begin_object(&json, NULL);
+	struct json json = json_begin_document(file);
 	json_bool(&json, "complete", trace_is_whole(status));
 	json_bool(&json, "ended", status->ended);
 	json_bool(&json, "continues", status->continues);

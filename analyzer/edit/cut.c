@@ -21,8 +21,8 @@ static struct error *put_due_checkpoint(struct cut *cut)
 	VECTOR_FOR_EACH(block, &blocks)
 		TRY(redact(cut, block));
 	cut->blocks += blocks.count;
-	TRY(trace_writer_checkpoint(cut->writer, cut->checkpoint_time, blocks.items, blocks.count));
-	return NULL;
+	return trace_writer_checkpoint(cut->writer, cut->checkpoint_time, blocks.items,
+				       blocks.count);
 }
 
 static bool is_kernel_memory(const struct event *event)
@@ -64,7 +64,7 @@ static struct error *copy_event(struct cut *cut, struct event event, bool of_che
 		return checkpointer_apply(&cut->live, &event, 1);
 
 	TRY(put_due_checkpoint(cut));
-	if (playback->selection.pids.ids.count && is_kernel_memory(&event)) {
+	if (playback->selection.pids.count && is_kernel_memory(&event)) {
 		uint64_t changes = cut->live.changes;
 		TRY(checkpointer_apply(&cut->live, &event, 1));
 		if (!selected && cut->live.changes == changes)

@@ -1,5 +1,7 @@
 #include "analyzer/edit/redaction.h"
 
+#include "analyzer/playback/counter_names.h"
+#include "common/string_printf.h"
 #include "common/units.h"
 
 #define KERNEL_HALF (UINT64_C(1) << 63)
@@ -32,23 +34,17 @@ static struct error *keep_file_name(struct redaction *redaction, uint32_t *id)
  * A folder's name can hold spaces, so nothing tells where one path ends and the next begins. All
  * goes from the word with the first slash to the last slash.
  */
-static void put_without_folders(struct buffer *result, const char *text, const char *slash)
-{
-	const char *start = slash ?: text;
-	while (start > text && !strchr(openers, start[-1]))
-		start--;
-	buffer_printf(result, "%.*s%s", (int)(start - text), text, basename(text));
-}
-
 static struct error *add_without_folders(struct redaction *redaction, const char *slash,
 					 uint32_t *id)
 {
 	if (!slash)
 		return keep_text(redaction, id);
-	struct buffer result CLEANUP(buffer_deinit) = { 0 };
-	put_without_folders(&result, text_of(redaction, *id), slash);
-	TRY(buffer_check(&result));
-	return catalog_add_string(&redaction->catalog, (char *)result.bytes, id);
+	const char *text = text_of(redaction, *id);
+	const char *start = slash;
+	while (start > text && !strchr(openers, start[-1]))
+		start--;
+	char *result AUTO_FREE = string_printf("%.*s%s", (int)(start - text), text, basename(text));
+	return result ? catalog_add_string(&redaction->catalog, result, id) : error_no_memory();
 }
 
 struct error *redact_message(struct redaction *redaction, uint32_t *id)
@@ -95,14 +91,12 @@ static struct error *redact_function_list(struct redaction *redaction, struct ca
 					  uint32_t *list)
 {
 	struct buffer result CLEANUP(buffer_deinit) = { 0 };
-	for (const char *item = text_of(redaction, *list); *item; item += *item == '\n') {
-		size_t length = strcspn(item, "\n");
-		uint32_t id;
-		TRY(string_table_add(&source->strings, item, length, &id));
-		TRY(redact_counted_function(redaction, &id));
+	id_list items CLEANUP(vector_deinit) = { 0 };
+	TRY(header_list_split(source, *list, &items));
+	VECTOR_FOR_EACH(id, &items) {
+		TRY(redact_counted_function(redaction, id));
 		buffer_printf(&result, "%s%s", result.size ? "\n" : "",
-			      catalog_string(&redaction->catalog, id));
-		item += length;
+			      catalog_string(&redaction->catalog, *id));
 	}
 	TRY(buffer_check(&result));
 	return catalog_add_string(&redaction->catalog, (char *)result.bytes, list);

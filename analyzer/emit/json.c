@@ -34,7 +34,7 @@ static void begin_value(struct json *json, const char *key)
 {
 	if (json->has_members)
 		putc_unlocked(',', json->file);
-	if (json->depth && json->depth <= json->expanded_depth)
+	if (json->depth <= json->expanded_depth)
 		fprintf(json->file, "\n%*s", 2 * json->depth, "");
 	else if (json->has_members)
 		putc_unlocked(' ', json->file);
@@ -59,9 +59,21 @@ static void end_container(struct json *json, char bracket)
 		fprintf(json->file, "\n%*s", 2 * (json->depth - 1), "");
 	putc_unlocked(bracket, json->file);
 	json->depth--;
-	json->has_members = json->depth > 0;
+	json->has_members = true;
 	if (!json->depth)
 		putc_unlocked('\n', json->file);
+}
+
+struct json json_begin_line(FILE *file)
+{
+	putc_unlocked('{', file);
+	return (struct json){ .file = file, .depth = 1 };
+}
+
+struct json json_begin_document(FILE *file)
+{
+	putc_unlocked('{', file);
+	return (struct json){ .file = file, .expanded_depth = 2, .depth = 1 };
 }
 
 void json_begin_object(struct json *json, const char *key)
@@ -137,10 +149,15 @@ void json_string_or_null(struct json *json, const char *key, const char *text)
 		json_null(json, key);
 }
 
-void json_unsigned_or_null(struct json *json, const char *key, uint64_t value)
+void json_unsigned_if_known(struct json *json, const char *key, bool known, uint64_t value)
 {
-	if (value)
+	if (known)
 		json_unsigned(json, key, value);
 	else
 		json_null(json, key);
+}
+
+void json_unsigned_or_null(struct json *json, const char *key, uint64_t value)
+{
+	json_unsigned_if_known(json, key, value != 0, value);
 }

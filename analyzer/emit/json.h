@@ -1,8 +1,8 @@
 /*
  * Writes JSON as a stream, so that no report has to fit in memory twice.
  *
- * Every value takes a key, which is NULL inside an array and at the top. Strings come out as valid
- * UTF-8 without control codes or '<', so they are also safe on a terminal and in a script element.
+ * Every value takes a key, which is NULL inside an array. Strings come out as valid UTF-8 without
+ * control codes or '<', so they are also safe on a terminal and in a script element.
  */
 #pragma once
 
@@ -17,17 +17,9 @@ struct json {
 	bool has_members;
 };
 
-/* A report: a line for each top-level key and for each row of its lists. */
-static inline struct json json_document(FILE *file)
-{
-	return (struct json){ .file = file, .expanded_depth = 2 };
-}
-
-/* Each top-level value on one line. */
-static inline struct json json_lines(FILE *file)
-{
-	return (struct json){ .file = file };
-}
+/* These begin the top-level object. A report has a line for each key and each row of its lists. */
+struct json json_begin_document(FILE *file);
+struct json json_begin_line(FILE *file);
 
 void json_begin_object(struct json *json, const char *key);
 void json_end_object(struct json *json);
@@ -37,6 +29,7 @@ void json_end_array(struct json *json);
 void json_null(struct json *json, const char *key);
 void json_bool(struct json *json, const char *key, bool value);
 void json_unsigned(struct json *json, const char *key, uint64_t value);
+void json_unsigned_if_known(struct json *json, const char *key, bool known, uint64_t value);
 void json_signed(struct json *json, const char *key, int64_t value);
 void json_double(struct json *json, const char *key, double value); /* null unless finite */
 void json_address(struct json *json, const char *key, uint64_t address);

@@ -5,6 +5,7 @@
 #include <stdio_ext.h>
 #include <string.h>
 
+#include "analyzer/emit/text.h"
 #include "common/resolved_path.h"
 #include "common/sudo.h"
 
@@ -152,6 +153,16 @@ void output_style(const struct output *output, enum style style)
 	};
 	if (output->colour)
 		fprintf(output->file, "\033[%sm", codes[style]);
+}
+
+void output_print(const struct output *output, enum style style, const char *format, ...)
+{
+	va_list arguments;
+	va_start(arguments, format);
+	output_style(output, style);
+	text_vprint(output->file, format, arguments);
+	output_style(output, STYLE_PLAIN);
+	va_end(arguments);
 }
 
 bool output_shares_stderr(const struct output *output)

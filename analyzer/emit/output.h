@@ -41,5 +41,9 @@ MUST_CHECK struct error *output_finish(struct output *output);
 
 void output_style(const struct output *output, enum style style);
 
+/* Writes as text_print does, in this style, and then returns to the plain one. */
+void output_print(const struct output *output, enum style style, const char *format, ...)
+	PRINTF_LIKE(3, 4);
+
 /* Whether the report and the messages end up in the same place. */
 bool output_shares_stderr(const struct output *output);

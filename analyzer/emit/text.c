@@ -1,7 +1,5 @@
 #include "analyzer/emit/text.h"
 
-#include <stdarg.h>
-
 void text_put(FILE *file, const char *text)
 {
 	char piece[256];
@@ -28,7 +26,7 @@ void text_put_padded(FILE *file, const char *text, size_t width)
 		putc(' ', file);
 }
 
-static void print_arguments(FILE *file, const char *format, va_list arguments)
+void text_vprint(FILE *file, const char *format, va_list arguments)
 {
 	char line[512];
 	va_list copy;
@@ -50,7 +48,7 @@ void text_print(FILE *file, const char *format, ...)
 {
 	va_list arguments;
 	va_start(arguments, format);
-	print_arguments(file, format, arguments);
+	text_vprint(file, format, arguments);
 	va_end(arguments);
 }
 
@@ -58,7 +56,7 @@ void text_line(FILE *file, const char *format, ...)
 {
 	va_list arguments;
 	va_start(arguments, format);
-	print_arguments(file, format, arguments);
+	text_vprint(file, format, arguments);
 	va_end(arguments);
 	putc('\n', file);
 }

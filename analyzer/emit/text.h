@@ -4,11 +4,14 @@
  */
 #pragma once
 
+#include <stdarg.h>
+
 #include "common/error.h"
 #include "common/safe_text.h"
 
 void text_put(FILE *file, const char *text);
 void text_print(FILE *file, const char *format, ...) PRINTF_LIKE(2, 3);
+void text_vprint(FILE *file, const char *format, va_list arguments) PRINTF_LIKE(2, 0);
 void text_line(FILE *file, const char *format, ...) PRINTF_LIKE(2, 3);
 
 /* The number of characters that text_put writes. */

@@ -40,11 +40,11 @@ static struct error *list_stacks(struct comparison *comparison)
 	path_costs *costs = comparison->costs;
 	for (uint32_t node = 0; node < comparison->tree.nodes.count; node++) {
 		if (costs[BEFORE].items[node].value || costs[AFTER].items[node].value)
-			TRY(VECTOR_PUSH(&comparison->stacks.ids, node));
+			TRY(VECTOR_PUSH(&comparison->stacks, node));
 	}
-	if (comparison->stacks.ids.count)
-		qsort_r(comparison->stacks.ids.items, comparison->stacks.ids.count,
-			sizeof(uint32_t), compare_stacks, costs);
+	if (comparison->stacks.count)
+		qsort_r(comparison->stacks.items, comparison->stacks.count, sizeof(uint32_t),
+			compare_stacks, costs);
 	return NULL;
 }
 
@@ -67,7 +67,7 @@ static struct error *list_functions(struct comparison *comparison)
 	TRY_ALLOCATE(last_charged, names);
 	TRY(VECTOR_EXTEND(&comparison->functions, names));
 
-	VECTOR_FOR_EACH(stack, &comparison->stacks.ids) {
+	VECTOR_FOR_EACH(stack, &comparison->stacks) {
 		for (uint32_t node = *stack; node; node = name_tree_node(tree, node)->parent) {
 			uint32_t name = name_tree_node(tree, node)->name;
 			if (last_charged[name] == *stack)
@@ -122,7 +122,7 @@ void comparison_destroy(struct comparison *comparison)
 		vector_deinit(&comparison->costs[side]);
 	}
 	name_tree_deinit(&comparison->tree);
-	vector_deinit(&comparison->stacks.ids);
+	vector_deinit(&comparison->stacks);
 	vector_deinit(&comparison->functions);
 	warnings_deinit(&comparison->warnings);
 	free(comparison);

@@ -17,7 +17,7 @@ struct comparison {
 	struct profile *profiles[SIDES];
 	struct name_tree tree;
 	path_costs costs[SIDES]; /* both as long as the tree */
-	struct id_list stacks; /* nodes with a cost on either side; the largest change first */
+	id_list stacks; /* nodes with a cost on either side; the largest change first */
 	VECTOR(struct function_change) functions; /* the largest change of self first */
 	struct warnings warnings; /* each says which trace it is about */
 };

@@ -76,7 +76,7 @@ static struct error *add_counter(struct counter_summary *summary, struct counter
 				 unsigned counter, struct counter_reading total)
 {
 	const struct counted_function *function = subject->function;
-	const char *name = summary->model->names.names[counter];
+	const char *name = summary->model->names->names[counter];
 	double share = reading_share(total);
 	if (share == 0)
 		return warnings_add(&summary->warnings, WARNING_LOUD,
@@ -104,7 +104,7 @@ static struct error *summarize_function(struct counter_summary *summary,
 					struct counter_subject *subject)
 {
 	const struct counted_function *function = subject->function;
-	const struct counter_names *names = &summary->model->names;
+	const struct counter_names *names = summary->model->names;
 	for (unsigned counter = 0; counter < names->count; counter++) {
 		uint64_t read = function->calls_read[counter];
 		if (read)
@@ -131,7 +131,7 @@ static struct error *add_warnings(struct counter_summary *summary)
 		TRY(warnings_add(
 			&summary->warnings, WARNING_REMARK,
 			"counters took turns, so those running under 100%% are scaled estimates"));
-	if (summary->model->saw_timer && playback->selection.pids.ids.count)
+	if (summary->model->saw_timer && playback->selection.pids.count)
 		TRY(warnings_add(
 			&summary->warnings, WARNING_REMARK,
 			"the whole target's counters cannot be split by --pid, and are left out"));
@@ -151,7 +151,7 @@ struct error *counter_summary_init(struct counter_summary *summary,
 	VECTOR_FOR_EACH(subject, &summary->functions)
 		TRY(summarize_function(summary, subject));
 
-	for (unsigned counter = 0; counter < model->names.count; counter++) {
+	for (unsigned counter = 0; counter < model->names->count; counter++) {
 		if (model->target.present >> counter & 1)
 			TRY(add_counter(summary, &summary->target, counter,
 					model->target.totals[counter]));

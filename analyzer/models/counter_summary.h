@@ -35,7 +35,7 @@ struct counter_summary {
 	const struct counter_model *model;
 	VECTOR(struct counter_subject) functions;
 	struct counter_subject target;
-	string_ids unavailable;
+	id_list unavailable;
 	bool scaled; /* some figures are estimates */
 	struct coverage coverage;
 	struct warnings warnings;

@@ -45,46 +45,6 @@ static struct error *find_function(struct counter_model *model, uint32_t label, 
 	return NULL;
 }
 
-struct error *counter_model_create(struct playback *playback, size_t slowest_kept,
-				   struct counter_model **model)
-{
-	struct counter_model *created AUTO(counter_model_destroy) = NULL;
-	TRY_ALLOCATE(created, 1);
-	created->playback = playback;
-	created->slowest_kept = slowest_kept;
-	intern_table_init(&created->lanes, sizeof(struct lane),
-			  offsetof(struct lane, label) + sizeof(uint32_t));
-	timer_track_init(&created->timer, playback);
-	TRY(counter_names_init(&created->names, playback->catalog, playback->header));
-	created->wall_time = counter_names_find(&created->names, "wall-time");
-
-	string_ids labels CLEANUP(vector_deinit) = { 0 };
-	TRY(header_list_split(playback->catalog, playback->header->counted_functions, &labels));
-	uint32_t index;
-	VECTOR_FOR_EACH(label, &labels)
-		TRY(find_function(created, *label, &index));
-	*model = TAKE(created);
-	return NULL;
-}
-
-void counter_model_destroy(struct counter_model *model)
-{
-	if (!model)
-		return;
-	VECTOR_FOR_EACH(function, &model->functions) {
-		for (int counter = 0; counter < COUNTERS_MAX; counter++)
-			distribution_deinit(&function->per_call[counter]);
-		vector_deinit(&function->slowest);
-	}
-	MAP_FOR_EACH(entry, &model->open_calls)
-		free(entry->pointer);
-	vector_deinit(&model->functions);
-	map_deinit(&model->function_of_label);
-	intern_table_deinit(&model->lanes);
-	map_deinit(&model->open_calls);
-	free(model);
-}
-
 static uint64_t call_key(uint32_t lane, uint32_t call)
 {
 	return (uint64_t)lane << 32 | call;
@@ -106,7 +66,7 @@ static struct error *enter(struct counter_model *model, const struct event *even
 		count_unmatched(model, function, call->time);
 		lane->innermost = call->caller;
 	} else {
-		call = malloc(sizeof(*call) + model->names.count * sizeof(call->counters[0]));
+		call = malloc(sizeof(*call) + model->names->count * sizeof(call->counters[0]));
 		if (!call)
 			return error_no_memory();
 		entry->pointer = call;
@@ -117,8 +77,8 @@ static struct error *enter(struct counter_model *model, const struct event *even
 				    .function = function,
 				    .present = event->counters.present,
 				    .caller = lane->innermost };
-	memset(call->counters, 0, model->names.count * sizeof(call->counters[0]));
-	for (unsigned counter = 0; counter < model->names.count; counter++) {
+	memset(call->counters, 0, model->names->count * sizeof(call->counters[0]));
+	for (unsigned counter = 0; counter < model->names->count; counter++) {
 		if (call->present >> counter & 1)
 			call->counters[counter].at_entry = event->counters.readings[counter];
 	}
@@ -148,7 +108,7 @@ static struct error *count_call(struct counter_model *model, const struct event 
 					.duration = event->time - call->time,
 					.thread = event->thread };
 	function->calls++;
-	for (unsigned counter = 0; counter < model->names.count; counter++) {
+	for (unsigned counter = 0; counter < model->names->count; counter++) {
 		struct counter_reading spent;
 		struct counter_reading own;
 		counted.values[counter] = NAN;
@@ -161,7 +121,7 @@ static struct error *count_call(struct counter_model *model, const struct event 
 			reading_add(&function->totals[counter], own);
 		if (caller)
 			reading_add(&caller->counters[counter].inner, spent);
-		if ((int)counter == model->wall_time)
+		if (counter == model->names->wall_time)
 			counted.duration = spent.value;
 
 		counted.values[counter] = reading_scaled(spent);
@@ -200,7 +160,7 @@ static void follow_timer(struct counter_model *model, const struct event *event)
 	struct target_counters *target = &model->target;
 	const struct selection *selection = &model->playback->selection;
 	model->saw_timer = true;
-	for (unsigned counter = 0; counter < model->names.count && !selection->pids.ids.count;
+	for (unsigned counter = 0; counter < model->names->count && !selection->pids.count;
 	     counter++) {
 		uint64_t since;
 		struct counter_reading added;
@@ -208,7 +168,7 @@ static void follow_timer(struct counter_model *model, const struct event *event)
 		    (selection->from && event->time <= selection->from))
 			continue;
 		/* The wall clock's reading need not count from the recording's start. */
-		if ((int)counter == model->wall_time)
+		if (counter == model->names->wall_time)
 			added = (struct counter_reading){ .value = event->time - since };
 		target->from_time = target->present ? MIN(target->from_time, since) : since;
 		target->to_time = event->time;
@@ -217,7 +177,7 @@ static void follow_timer(struct counter_model *model, const struct event *event)
 	}
 }
 
-struct error *counter_model_consume(void *context, const struct event_batch *batch)
+static struct error *consume(void *context, const struct event_batch *batch)
 {
 	struct counter_model *model = context;
 	const struct playback *playback = model->playback;
@@ -252,4 +212,43 @@ struct error *counter_model_consume(void *context, const struct event_batch *bat
 		}
 	}
 	return NULL;
+}
+
+struct error *counter_model_create(struct playback *playback, size_t slowest_kept,
+				   struct counter_model **model)
+{
+	struct counter_model *created AUTO(counter_model_destroy) = NULL;
+	TRY_ALLOCATE(created, 1);
+	*created = (struct counter_model){ playback, &playback->counters,
+					   .slowest_kept = slowest_kept };
+	intern_table_init(&created->lanes, sizeof(struct lane),
+			  offsetof(struct lane, label) + sizeof(uint32_t));
+	timer_track_init(&created->timer, playback);
+
+	id_list labels CLEANUP(vector_deinit) = { 0 };
+	TRY(header_list_split(playback->catalog, playback->header->counted_functions, &labels));
+	uint32_t index;
+	VECTOR_FOR_EACH(label, &labels)
+		TRY(find_function(created, *label, &index));
+	TRY(playback_add_consumer(playback, consume, created));
+	*model = TAKE(created);
+	return NULL;
+}
+
+void counter_model_destroy(struct counter_model *model)
+{
+	if (!model)
+		return;
+	VECTOR_FOR_EACH(function, &model->functions) {
+		for (int counter = 0; counter < COUNTERS_MAX; counter++)
+			distribution_deinit(&function->per_call[counter]);
+		vector_deinit(&function->slowest);
+	}
+	MAP_FOR_EACH(entry, &model->open_calls)
+		free(entry->pointer);
+	vector_deinit(&model->functions);
+	map_deinit(&model->function_of_label);
+	intern_table_deinit(&model->lanes);
+	map_deinit(&model->open_calls);
+	free(model);
 }

@@ -3,7 +3,6 @@
 
 #include "analyzer/models/distribution.h"
 #include "analyzer/models/timer_track.h"
-#include "analyzer/playback/counter_names.h"
 #include "analyzer/playback/playback.h"
 
 struct counted_call {
@@ -40,8 +39,7 @@ struct call_listener {
 
 struct counter_model {
 	const struct playback *playback;
-	struct counter_names names;
-	int wall_time; /* its index, or -1 */
+	const struct counter_names *names;
 	size_t slowest_kept;
 	VECTOR(struct counted_function) functions; /* the header's first */
 	struct target_counters target;
@@ -56,10 +54,8 @@ struct counter_model {
 	struct timer_track timer;
 };
 
+/* Joins the playback as a consumer. */
 MUST_CHECK struct error *counter_model_create(struct playback *playback, size_t slowest_kept,
 					      struct counter_model **model);
 void counter_model_destroy(struct counter_model *model);
 DEFINE_AUTO(struct counter_model, counter_model_destroy)
-
-/* A consumer. */
-MUST_CHECK struct error *counter_model_consume(void *context, const struct event_batch *batch);

@@ -45,13 +45,13 @@ struct mapper {
 	struct name_tree *tree;
 	const struct profile *profile;
 	struct map nodes; /* by the node that the stack hangs from, and the call */
-	struct id_list unmapped;
+	id_list unmapped;
 };
 
 static void mapper_deinit(struct mapper *mapper)
 {
 	map_deinit(&mapper->nodes);
-	vector_deinit(&mapper->unmapped.ids);
+	vector_deinit(&mapper->unmapped);
 }
 
 static struct error *find_node(struct mapper *mapper, const struct profile_entry *entry,
@@ -72,14 +72,14 @@ static struct error *find_node(struct mapper *mapper, const struct profile_entry
 	const struct map_entry *known = NULL;
 	for (; call > CALL_CUT && !(known = map_find(&mapper->nodes, top | call));
 	     call = symbols_call(symbols, call)->parent)
-		TRY(VECTOR_PUSH(&mapper->unmapped.ids, call));
+		TRY(VECTOR_PUSH(&mapper->unmapped, call));
 	if (known)
 		*node = known->value;
 	else if (call == CALL_CUT)
 		TRY(descend(mapper->tree, CUT_STACK_NAME, NAME_MARK, node));
 
-	while (mapper->unmapped.ids.count) {
-		call = mapper->unmapped.ids.items[--mapper->unmapped.ids.count];
+	while (mapper->unmapped.count) {
+		call = mapper->unmapped.items[--mapper->unmapped.count];
 		const struct function *function =
 			call_function(symbols, symbols_call(symbols, call));
 		if (!mapper->tree->across_builds ||
@@ -102,20 +102,19 @@ struct error *name_tree_add(struct name_tree *tree, const struct profile *profil
 		struct path_cost *cost = &costs->items[node];
 		cost->value += entry->value;
 		cost->count += entry->count;
-		cost->variance += entry->variance;
 		cost->uncertain |= entry->uncertain;
 	}
 	return VECTOR_EXTEND(costs, tree->nodes.count);
 }
 
-struct error *name_tree_path(const struct name_tree *tree, uint32_t node, struct id_list *path)
+struct error *name_tree_path(const struct name_tree *tree, uint32_t node, id_list *path)
 {
 	size_t depth = 0;
 	for (uint32_t at = node; at; at = name_tree_node(tree, at)->parent)
 		depth++;
-	path->ids.count = 0;
-	TRY(VECTOR_EXTEND(&path->ids, depth));
+	path->count = 0;
+	TRY(VECTOR_EXTEND(path, depth));
 	for (; depth; node = name_tree_node(tree, node)->parent)
-		path->ids.items[--depth] = node;
+		path->items[--depth] = node;
 	return NULL;
 }

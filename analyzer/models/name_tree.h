@@ -35,7 +35,6 @@ struct name_tree {
 struct path_cost {
 	uint64_t value;
 	uint64_t count;
-	double variance;
 	bool uncertain;
 };
 
@@ -59,5 +58,4 @@ static inline const char *name_tree_name(const struct name_tree *tree, uint32_t 
 }
 
 /* Replaces `path` with the nodes from the outermost down to `node`, without the root. */
-MUST_CHECK struct error *name_tree_path(const struct name_tree *tree, uint32_t node,
-					struct id_list *path);
+MUST_CHECK struct error *name_tree_path(const struct name_tree *tree, uint32_t node, id_list *path);

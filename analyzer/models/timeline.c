@@ -47,11 +47,11 @@ static struct error *define_memory(struct timeline *timeline, struct analysis *a
 static struct error *define_counters(struct timeline *timeline)
 {
 	struct catalog *catalog = timeline->playback->catalog;
-	TRY(counter_names_init(&timeline->counters, catalog, timeline->playback->header));
+	const struct counter_names *counters = &timeline->playback->counters;
 	timer_track_init(&timeline->timer, timeline->playback);
-	for (unsigned index = 0; index < timeline->counters.count; index++) {
-		const char *name = timeline->counters.names[index];
-		if ((int)index == counter_names_find(&timeline->counters, "wall-time"))
+	for (unsigned index = 0; index < counters->count; index++) {
+		const char *name = counters->names[index];
+		if (index == counters->wall_time)
 			continue;
 		bool is_time = counter_is_time(name);
 		char key[128];
@@ -89,7 +89,7 @@ static struct error *define_all_series(struct timeline *timeline, struct analysi
 			      catalog_string(playback->catalog, playback->header->cpu_event),
 			      SERIES_PER_SECOND);
 	/* The timer's counters are the whole target's, and cannot be split by process. */
-	if (timeline->sources & SOURCE_COUNTERS && !playback->selection.pids.ids.count)
+	if (timeline->sources & SOURCE_COUNTERS && !playback->selection.pids.count)
 		TRY(define_counters(timeline));
 	return NULL;
 }
@@ -222,7 +222,7 @@ static void spread(struct timeline *timeline, struct series *series, uint64_t si
 
 static void follow_timer(struct timeline *timeline, const struct event *event, bool included)
 {
-	for (unsigned counter = 0; counter < timeline->counters.count; counter++) {
+	for (unsigned counter = 0; counter < timeline->playback->counters.count; counter++) {
 		uint64_t since;
 		struct counter_reading added;
 		if (!timer_track_step(&timeline->timer, event, counter, &since, &added) ||

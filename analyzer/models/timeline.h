@@ -6,7 +6,6 @@
 
 #include "analyzer/models/analysis.h"
 #include "analyzer/models/timer_track.h"
-#include "analyzer/playback/counter_names.h"
 #include "analyzer/playback/coverage.h"
 #include "common/units.h"
 
@@ -69,7 +68,6 @@ struct timeline {
 	struct map rss_by_pid;
 	struct map exited_images;
 	double rss;
-	struct counter_names counters;
 	struct timer_track timer;
 };
 

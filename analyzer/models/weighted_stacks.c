@@ -2,8 +2,6 @@
 
 #include <stddef.h>
 
-#include "analyzer/playback/counter_names.h"
-
 static struct error *consume(void *context, const struct event_batch *batch)
 {
 	struct weighted_stacks *stacks = context;

@@ -2,7 +2,7 @@
 
 #include "common/starts_with.h"
 
-struct error *header_list_split(struct catalog *catalog, uint32_t list, string_ids *items)
+struct error *header_list_split(struct catalog *catalog, uint32_t list, id_list *items)
 {
 	for (const char *at = catalog_string(catalog, list); *at;) {
 		size_t length = strcspn(at, "\n");
@@ -17,23 +17,16 @@ struct error *header_list_split(struct catalog *catalog, uint32_t list, string_i
 struct error *counter_names_init(struct counter_names *names, struct catalog *catalog,
 				 const struct trace_header *header)
 {
-	string_ids items CLEANUP(vector_deinit) = { 0 };
+	id_list items CLEANUP(vector_deinit) = { 0 };
 	TRY(header_list_split(catalog, header->counters, &items));
-	*names = (struct counter_names){ 0 };
-	VECTOR_FOR_EACH(item, &items) {
-		if (names->count < COUNTERS_MAX)
-			names->names[names->count++] = catalog_string(catalog, *item);
+	*names = (struct counter_names){ .count = MIN(items.count, COUNTERS_MAX),
+					 .wall_time = COUNTERS_MAX };
+	for (unsigned index = 0; index < names->count; index++) {
+		names->names[index] = catalog_string(catalog, items.items[index]);
+		if (strcmp(names->names[index], "wall-time") == 0)
+			names->wall_time = MIN(names->wall_time, index);
 	}
 	return NULL;
-}
-
-int counter_names_find(const struct counter_names *names, const char *name)
-{
-	for (unsigned index = 0; index < names->count; index++) {
-		if (strcmp(names->names[index], name) == 0)
-			return (int)index;
-	}
-	return -1;
 }
 
 bool counter_is_time(const char *name)

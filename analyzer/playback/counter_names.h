@@ -3,23 +3,18 @@
 
 #include "format/header.h"
 
-typedef VECTOR(uint32_t) string_ids;
-
 /* Appends the items, as strings of the catalog. */
-MUST_CHECK struct error *header_list_split(struct catalog *catalog, uint32_t list,
-					   string_ids *items);
+MUST_CHECK struct error *header_list_split(struct catalog *catalog, uint32_t list, id_list *items);
 
 /* The header's counters: at most COUNTERS_MAX, in the order of a snapshot's readings. */
 struct counter_names {
 	const char *names[COUNTERS_MAX];
 	unsigned count;
+	unsigned wall_time; /* its index, or COUNTERS_MAX */
 };
 
 MUST_CHECK struct error *counter_names_init(struct counter_names *names, struct catalog *catalog,
 					    const struct trace_header *header);
-
-/* The counter's index, or -1. */
-int counter_names_find(const struct counter_names *names, const char *name);
 
 /* Whether the counter counts nanoseconds. */
 bool counter_is_time(const char *name);

@@ -3,7 +3,6 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "analyzer/emit/text.h"
 #include "common/units.h"
 
 /* A trace can hold any number of them; `reel info` lists all gaps. */
@@ -130,7 +129,7 @@ static int compare_gaps(const void *left_gap, const void *right_gap)
 struct error *coverage_assess(const struct playback *playback, unsigned sources, bool cumulative,
 			      struct coverage *coverage, struct warnings *warnings)
 {
-	*coverage = (struct coverage){ 0 };
+	*coverage = (struct coverage){ .playback = playback };
 	TRY(warn_of_file(playback, warnings));
 
 	struct reasons losses = { 0 };

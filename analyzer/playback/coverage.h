@@ -4,6 +4,7 @@
 #include "analyzer/playback/playback.h"
 
 struct coverage {
+	const struct playback *playback;
 	uint64_t lost; /* events */
 	uint64_t gaps;
 	bool uncertain; /* something that bears on the report went unseen */

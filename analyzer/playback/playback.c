@@ -65,6 +65,7 @@ struct error *playback_create(const struct playback_input *input, struct playbac
 	created->catalog = trace_reader_catalog(created->reader);
 	created->header = trace_reader_header(created->reader);
 	created->status = trace_reader_status(created->reader);
+	TRY(counter_names_init(&created->counters, created->catalog, created->header));
 	TRY(symbols_init(&created->symbols, created->catalog, created->header, input->lookup));
 	*playback = TAKE(created);
 	return NULL;
@@ -113,8 +114,8 @@ struct error *playback_add_consumer(struct playback *playback, batch_consumer *c
 
 bool playback_selects(const struct playback *playback, uint32_t image)
 {
-	const struct id_list *pids = &playback->selection.pids;
-	return !pids->ids.count ||
+	const id_list *pids = &playback->selection.pids;
+	return !pids->count ||
 	       (image && id_list_has(pids, catalog_image(playback->catalog, image)->pid));
 }
 
@@ -233,13 +234,13 @@ static struct error *check_selection(const struct playback *playback)
 
 	uint32_t absent = 0;
 	size_t present = 0;
-	VECTOR_FOR_EACH(pid, &selection->pids.ids) {
+	VECTOR_FOR_EACH(pid, &selection->pids) {
 		if (has_process(playback->catalog, *pid))
 			present++;
 		else
 			absent = *pid;
 	}
-	if (present == selection->pids.ids.count || (present && selection->some_pids_suffice))
+	if (present == selection->pids.count || (present && selection->some_pids_suffice))
 		return NULL;
 	return error_create("%s has no process %" PRIu32 ": 'reel info' lists them", playback->name,
 			    absent);

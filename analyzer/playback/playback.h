@@ -7,6 +7,7 @@
  */
 #pragma once
 
+#include "analyzer/playback/counter_names.h"
 #include "analyzer/symbols/symbols.h"
 #include "common/lists.h"
 #include "format/reader.h"
@@ -15,7 +16,7 @@
 struct selection {
 	uint64_t from;
 	uint64_t to; /* UINT64_MAX for the trace's end */
-	struct id_list pids; /* empty for all */
+	id_list pids; /* empty for all */
 	bool some_pids_suffice; /* else a pid that the trace lacks is an error */
 };
 
@@ -58,6 +59,7 @@ struct playback {
 	struct catalog *catalog;
 	const struct trace_header *header;
 	const struct trace_status *status;
+	struct counter_names counters;
 	struct symbols symbols;
 	struct intern_table incidents;
 	bool quiet; /* set it to do without a progress bar */

@@ -2,20 +2,12 @@
 
 #include <string.h>
 #include <sys/stat.h>
-#include <time.h>
 
-#include "common/units.h"
+#include "common/clock.h"
 
 #define FIRST_DRAW (500 * MILLISECOND)
 #define REDRAW (100 * MILLISECOND)
 #define ERASE_LINE "\r\033[K"
-
-static uint64_t coarse_now(void)
-{
-	struct timespec now;
-	clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
-	return now.tv_sec * SECOND + now.tv_nsec;
-}
 
 void progress_init(struct progress *progress, int descriptor, bool wanted)
 {
@@ -26,7 +18,7 @@ void progress_init(struct progress *progress, int descriptor, bool wanted)
 			   strcmp(getenv("TERM") ?: "dumb", "dumb") != 0,
 		.size = fstat(descriptor, &input) == 0 && S_ISREG(input.st_mode) ? input.st_size
 										 : 0,
-		.next_draw = coarse_now() + FIRST_DRAW,
+		.next_draw = clock_read(CLOCK_MONOTONIC_COARSE) + FIRST_DRAW,
 	};
 }
 
@@ -51,9 +43,9 @@ static void draw_bar(const struct progress *progress)
 
 void progress_update(struct progress *progress, uint64_t trace_time)
 {
-	if (!progress->enabled || coarse_now() < progress->next_draw)
+	if (!progress->enabled || clock_read(CLOCK_MONOTONIC_COARSE) < progress->next_draw)
 		return;
-	progress->next_draw = coarse_now() + REDRAW;
+	progress->next_draw = clock_read(CLOCK_MONOTONIC_COARSE) + REDRAW;
 	progress->drawn = true;
 	if (progress->size)
 		draw_bar(progress);

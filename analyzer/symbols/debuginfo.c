@@ -74,11 +74,6 @@ void debuginfo_destroy(struct debuginfo *debuginfo)
 	free(debuginfo);
 }
 
-static struct error *warn(const struct debuginfo *debuginfo, const char *text)
-{
-	return debuginfo->options.warn(debuginfo->options.context, text);
-}
-
 static bool can_have_files(const struct debuginfo *debuginfo, const struct module *module)
 {
 	if (debuginfo->options.detail == DETAIL_RECORDED)
@@ -140,7 +135,8 @@ static struct error *read_answer(struct debuginfo *debuginfo, uint32_t module, s
 			debuginfo->failed_servers |= cursor_varint(&answer);
 			break;
 		case ANSWER_WARNING:
-			TRY(warn(debuginfo, cursor_string(&answer)));
+			TRY(warnings_add(debuginfo->options.warnings, WARNING_LOUD, "%s",
+					 cursor_string(&answer)));
 			break;
 		case ANSWER_FRAME:
 			TRY(read_frame(debuginfo, module, &answer));
@@ -160,7 +156,9 @@ static struct error *index_folders(struct debuginfo *debuginfo)
 	struct search *search = &debuginfo->search;
 	struct error *error AUTO_ERROR =
 		folder_index_build(search->folders, search->folder_count, &search->index);
-	return error ? warn(debuginfo, error_message(error)) : NULL;
+	return error ? warnings_add(debuginfo->options.warnings, WARNING_LOUD, "%s",
+				    error_message(error))
+		     : NULL;
 }
 
 static struct error *run_job(struct debuginfo *debuginfo, struct module_job job)
@@ -194,11 +192,9 @@ static struct error *warn_of_problem(struct debuginfo *debuginfo, uint32_t modul
 	state->warned = true;
 	const struct catalog *catalog = debuginfo->catalog;
 	const char *name = basename(catalog_string(catalog, catalog_module(catalog, module)->path));
-	struct buffer text CLEANUP(buffer_deinit) = { 0 };
-	buffer_printf(&text, "frames in %s lack detail: %s", name[0] ? name : "the kernel",
-		      catalog_string(catalog, state->symbols.problem));
-	TRY(buffer_check(&text));
-	return warn(debuginfo, (const char *)text.bytes);
+	return warnings_add(debuginfo->options.warnings, WARNING_LOUD,
+			    "frames in %s lack detail: %s", name[0] ? name : "the kernel",
+			    catalog_string(catalog, state->symbols.problem));
 }
 
 static struct error *queue_frame(struct debuginfo *debuginfo, uint32_t id)

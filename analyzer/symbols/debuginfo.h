@@ -7,6 +7,7 @@
  */
 #pragma once
 
+#include "common/warnings.h"
 #include "format/header.h"
 
 enum symbol_detail {
@@ -23,8 +24,7 @@ struct debuginfo_options {
 	const char *const *folders; /* searched first; they must outlive the lookup */
 	size_t folder_count;
 	const char *sysroot; /* a copy of the recorded machine's file system, or NULL */
-	struct error *(*warn)(void *context, const char *text);
-	void *context;
+	struct warnings *warnings;
 };
 
 enum symbol_source {

@@ -7,11 +7,6 @@
 
 #include "common/demangle.h"
 
-static struct error *add_warning(void *warnings, const char *text)
-{
-	return warnings_add(warnings, WARNING_LOUD, "%s", text);
-}
-
 struct error *symbols_init(struct symbols *symbols, struct catalog *catalog,
 			   const struct trace_header *header, struct debuginfo_options lookup)
 {
@@ -21,8 +16,7 @@ struct error *symbols_init(struct symbols *symbols, struct catalog *catalog,
 	intern_table_init(&symbols->places, sizeof(struct place), offsetof(struct place, frame));
 	intern_table_init(&symbols->calls, sizeof(struct call), offsetof(struct call, depth));
 
-	lookup.warn = add_warning;
-	lookup.context = &symbols->warnings;
+	lookup.warnings = &symbols->warnings;
 	TRY(debuginfo_create(catalog, header, &lookup, &symbols->debuginfo));
 
 	/*

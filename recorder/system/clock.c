@@ -3,8 +3,6 @@
 #include <pthread.h>
 #include <string.h>
 
-#include "common/units.h"
-
 /* How far CLOCK_MONOTONIC is ahead of the kernel's clock in this process's time namespace. */
 static int64_t namespace_offset;
 
@@ -20,13 +18,6 @@ static void read_namespace_offset(void)
 	char *rest;
 	int64_t seconds = strtoll(line + strlen(clock_name), &rest, 10);
 	namespace_offset = seconds * (int64_t)SECOND + strtoll(rest, NULL, 10);
-}
-
-uint64_t clock_read(clockid_t clock)
-{
-	struct timespec time = { 0 };
-	clock_gettime(clock, &time);
-	return time.tv_sec * SECOND + time.tv_nsec;
 }
 
 uint64_t clock_now(void)

@@ -1,8 +1,7 @@
 /* The clock of all stamps in the recorder: the kernel's monotonic one, as BPF programs read it. */
 #pragma once
 
-#include <stdint.h>
-#include <time.h>
+#include "common/clock.h"
 
 uint64_t clock_now(void);
 
@@ -11,6 +10,3 @@ uint64_t clock_wall_time(void);
 
 /* Unlike clock_now, this runs on while the machine is suspended. */
 uint64_t clock_since_boot(void);
-
-/* Any clock in nanoseconds, or 0 if it cannot be read, as when its process has gone. */
-uint64_t clock_read(clockid_t clock);

@@ -18,15 +18,13 @@ struct dwarf_handle {
 };
 
 /* This is only a default: a CU's header says whether its offsets take 4 bytes or 8. */
-static Dwarf_Small offset_size(void *handle)
+static Dwarf_Small offset_size(void *handle UNUSED)
 {
-	(void)handle;
 	return 4;
 }
 
-static Dwarf_Small address_size(void *handle)
+static Dwarf_Small address_size(void *handle UNUSED)
 {
-	(void)handle;
 	return 8;
 }
 
@@ -40,9 +38,8 @@ static Dwarf_Unsigned section_count(void *handle)
 typedef Dwarf_Unsigned section_index;
 
 static int describe_section(void *handle, section_index index,
-			    Dwarf_Obj_Access_Section_a *description, int *failure)
+			    Dwarf_Obj_Access_Section_a *description, int *failure UNUSED)
 {
-	(void)failure;
 	const struct named_section *section = &((struct dwarf_handle *)handle)->sections[index];
 	*description = (Dwarf_Obj_Access_Section_a){ .as_name = section->name,
 						     .as_type = SHT_PROGBITS,
@@ -50,9 +47,8 @@ static int describe_section(void *handle, section_index index,
 	return DW_DLV_OK;
 }
 
-static Dwarf_Small byte_order(void *handle)
+static Dwarf_Small byte_order(void *handle UNUSED)
 {
-	(void)handle;
 	return DW_END_little;
 }
 
@@ -73,9 +69,8 @@ static Dwarf_Unsigned file_size(void *object)
 typedef Dwarf_Half section_index;
 
 static int describe_section(void *handle, section_index index,
-			    Dwarf_Obj_Access_Section *description, int *failure)
+			    Dwarf_Obj_Access_Section *description, int *failure UNUSED)
 {
-	(void)failure;
 	const struct named_section *section = &((struct dwarf_handle *)handle)->sections[index];
 	*description = (Dwarf_Obj_Access_Section){ .name = section->name,
 						   .type = SHT_PROGBITS,
@@ -83,17 +78,15 @@ static int describe_section(void *handle, section_index index,
 	return DW_DLV_OK;
 }
 
-static Dwarf_Endianness byte_order(void *handle)
+static Dwarf_Endianness byte_order(void *handle UNUSED)
 {
-	(void)handle;
 	return DW_OBJECT_LSB;
 }
 
 #endif
 
-static int load_section(void *handle, section_index index, Dwarf_Small **bytes, int *failure)
+static int load_section(void *handle, section_index index, Dwarf_Small **bytes, int *failure UNUSED)
 {
-	(void)failure;
 	*bytes = (Dwarf_Small *)((struct dwarf_handle *)handle)->sections[index].contents.at;
 	return *bytes ? DW_DLV_OK : DW_DLV_NO_ENTRY;
 }

@@ -21,7 +21,6 @@ void path_choices_deinit(path_choices *choices)
 	VECTOR_FOR_EACH(choice, choices)
 		free(choice->path);
 	vector_deinit(choices);
-	*choices = (path_choices){ 0 };
 }
 
 PRINTF_LIKE(3, 4)

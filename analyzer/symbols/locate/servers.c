@@ -7,9 +7,8 @@
 #include <limits.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <time.h>
 
-#include "common/units.h"
+#include "common/clock.h"
 
 /* libdebuginfod by itself waits minutes for a host that drops packets, and then tries again. */
 #define DEFAULT_PATIENCE (4 * SECOND)
@@ -27,13 +26,6 @@ struct transfer {
 	bool answered;
 	bool given_up;
 };
-
-static uint64_t now(void)
-{
-	struct timespec time;
-	clock_gettime(CLOCK_MONOTONIC, &time);
-	return time.tv_sec * SECOND + time.tv_nsec;
-}
 
 /* Works out where libdebuginfod caches a file, by the rules of debuginfod-client-config(7). */
 static void cache_path(const char *build_id, char path[PATH_MAX])
@@ -68,8 +60,9 @@ static int watch_transfer(debuginfod_client *client, long done, long total)
 	void *library = dlopen(DEBUGINFOD_SONAME, RTLD_NOW | RTLD_NOLOAD);
 	struct transfer *transfer = LIBRARY_CALL(library, debuginfod_get_user_data)(client);
 	if (!LIBRARY_CALL(library, debuginfod_get_url)(client)) {
-		transfer->given_up = !transfer->answered && transfer->patience &&
-				     now() - transfer->start > transfer->patience;
+		transfer->given_up =
+			!transfer->answered && transfer->patience &&
+			clock_read(CLOCK_MONOTONIC) - transfer->start > transfer->patience;
 		return transfer->given_up;
 	}
 	if (!transfer->answered && total > (long)(16 * MIB) && done < total &&
@@ -91,7 +84,7 @@ static int ask_server(struct transfer *transfer, const char *url, const char *bu
 		return ENOMEM;
 	LIBRARY_CALL(library, debuginfod_set_user_data)(client, transfer);
 	LIBRARY_CALL(library, debuginfod_set_progressfn)(client, watch_transfer);
-	transfer->start = now();
+	transfer->start = clock_read(CLOCK_MONOTONIC);
 	int descriptor AUTO_CLOSE = LIBRARY_CALL(library, debuginfod_find_debuginfo)(
 		client, (const unsigned char *)build_id, 0, path);
 	LIBRARY_CALL(library, debuginfod_end)(client);

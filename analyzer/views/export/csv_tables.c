@@ -3,7 +3,6 @@
 
 #include "analyzer/emit/csv.h"
 #include "analyzer/models/amount.h"
-#include "analyzer/models/cost.h"
 #include "analyzer/playback/event_names.h"
 #include "analyzer/symbols/allocators.h"
 #include "analyzer/views/export/export.h"
@@ -16,7 +15,6 @@ enum { USED_NOWHERE = 0, USED_BY_SAMPLE = SPACE_COUNT + 1 /* since it has no spa
 struct table {
 	const struct export_job *job;
 	struct playback *playback;
-	struct counter_names counters;
 	VECTOR(uint8_t) uses; /* by stack */
 	struct output output;
 	struct csv csv;
@@ -52,13 +50,13 @@ static void write_event_heading(struct table *table)
 	      "uncertain",
 	      table->csv.file);
 	table->csv.in_row = true;
-	if (table->counters.count)
+	if (table->playback->counters.count)
 		fputs(",phase,call", table->csv.file);
-	for (unsigned counter = 0; counter < table->counters.count; counter++) {
+	for (unsigned counter = 0; counter < table->playback->counters.count; counter++) {
 		for (size_t part = 0; part < ARRAY_LENGTH(parts); part++) {
 			char name[128];
-			snprintf(name, sizeof(name), "%.100s_%s", table->counters.names[counter],
-				 parts[part]);
+			snprintf(name, sizeof(name), "%.100s_%s",
+				 table->playback->counters.names[counter], parts[part]);
 			csv_text(&table->csv, name);
 		}
 	}
@@ -70,7 +68,7 @@ static void put_counters(struct table *table, const struct event *event)
 	bool snapshot = event->kind == EVENT_COUNTERS;
 	csv_text(&table->csv, snapshot ? counter_phase_names[event->counters.phase] : "");
 	put_number(&table->csv, snapshot, event->counters.call);
-	for (unsigned counter = 0; counter < table->counters.count; counter++) {
+	for (unsigned counter = 0; counter < table->playback->counters.count; counter++) {
 		bool read = snapshot && event->counters.present >> counter & 1;
 		struct counter_reading reading =
 			read ? event->counters.readings[counter] : (struct counter_reading){ 0 };
@@ -114,7 +112,7 @@ static void write_event(struct table *table, const struct event *event, bool che
 	put_number(csv, event->kind == EVENT_LOSS, event->span.count);
 	csv_unsigned(csv, !!(event->flags & EVENT_LATE));
 	csv_unsigned(csv, !!(event->flags & EVENT_UNCERTAIN));
-	if (table->counters.count)
+	if (table->playback->counters.count)
 		put_counters(table, event);
 	csv_end_row(csv);
 }
@@ -191,7 +189,6 @@ struct error *export_csv(const struct export_job *job)
 	struct table table CLEANUP(table_deinit) = { .job = job, .playback = playback };
 	if (job->analysis->query.space != SPACE_COUNT)
 		TRY(playback_require(playback, space_source(job->analysis->space)));
-	TRY(counter_names_init(&table.counters, playback->catalog, playback->header));
 	TRY(playback_add_consumer(playback, consume, &table));
 
 	TRY(output_init(&table.output, job->output));

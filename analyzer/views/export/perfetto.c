@@ -149,7 +149,7 @@ static struct error *write_call(void *context, const char *name, const struct co
 				uint64_t end_time)
 {
 	struct perfetto *perfetto = context;
-	const struct counter_names *names = &perfetto->counters->names;
+	const struct counter_names *names = perfetto->counters->names;
 	struct json *json = &perfetto->json;
 	struct track *track;
 	TRY(find_track(perfetto, call->thread, CALLS_TID_OFFSET, &track));
@@ -173,7 +173,7 @@ static void write_instant(struct perfetto *perfetto, const struct event *event)
 	begin_event(json, "i", event_name(event), pid, pid, event->time);
 	json_string(json, "s", "p");
 	json_begin_object(json, "args");
-	event_write_json(perfetto->playback, &(struct counter_names){ 0 }, event, json);
+	event_write_json(perfetto->playback, event, json);
 	json_end_object(json);
 	json_end_object(json);
 }
@@ -260,7 +260,7 @@ static struct error *finish(struct perfetto *perfetto)
 	json_end_array(json);
 	json_begin_object(json, "metadata");
 	json_string(json, "source", "reel " REEL_VERSION);
-	coverage_write_json(perfetto->playback, &timeline->coverage, json);
+	coverage_write_json(&timeline->coverage, json);
 	json_end_object(json);
 	json_end_object(json);
 	warnings_announce(&timeline->warnings, WARNING_REMARK);
@@ -275,13 +275,11 @@ struct error *export_perfetto(const struct export_job *job)
 	TRY(timeline_create(job->analysis, job->timeline, &perfetto.timeline));
 	TRY(counter_model_create(playback, 0, &perfetto.counters));
 	perfetto.counters->listener = (struct call_listener){ write_call, &perfetto };
-	TRY(playback_add_consumer(playback, counter_model_consume, perfetto.counters));
 	TRY(playback_add_consumer(playback, consume, &perfetto));
 
 	TRY(output_init(&perfetto.output, job->output));
 	playback->quiet = perfetto.output.file == stdout;
-	perfetto.json = json_document(perfetto.output.file);
-	json_begin_object(&perfetto.json, NULL);
+	perfetto.json = json_begin_document(perfetto.output.file);
 	json_begin_array(&perfetto.json, "traceEvents");
 	TRY(playback_run(playback));
 	if (!playback->stopped)

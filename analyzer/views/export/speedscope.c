@@ -63,16 +63,15 @@ static struct error *write_profile(const struct name_tree *tree, const struct pr
 	json_unsigned(json, "startValue", 0);
 	json_unsigned(json, "endValue", profile->value);
 
-	VECTOR(uint32_t) frames CLEANUP(vector_deinit) = { 0 };
+	id_list path CLEANUP(vector_deinit) = { 0 };
 	json_begin_array(json, "samples");
 	for (uint32_t leaf = 0; leaf < costs->count; leaf++) {
 		if (!costs->items[leaf].value)
 			continue;
-		for (uint32_t node = leaf; node; node = name_tree_node(tree, node)->parent)
-			TRY(VECTOR_PUSH(&frames, name_tree_node(tree, node)->name));
+		TRY(name_tree_path(tree, leaf, &path));
 		json_begin_array(json, NULL);
-		while (frames.count)
-			json_unsigned(json, NULL, frames.items[--frames.count]);
+		VECTOR_FOR_EACH(node, &path)
+			json_unsigned(json, NULL, name_tree_node(tree, *node)->name);
 		json_end_array(json);
 	}
 	json_end_array(json);
@@ -89,8 +88,7 @@ static struct error *write_profile(const struct name_tree *tree, const struct pr
 static struct error *write_document(const struct speedscope *speedscope, FILE *file)
 {
 	const struct name_tree *tree = &speedscope->tree;
-	struct json json = json_document(file);
-	json_begin_object(&json, NULL);
+	struct json json = json_begin_document(file);
 	json_string(&json, "$schema", "https://www.speedscope.app/file-format-schema.json");
 	json_string(&json, "exporter", "reel@" REEL_VERSION);
 	json_string(&json, "name", speedscope->analysis->playback->name);

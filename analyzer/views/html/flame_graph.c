@@ -153,8 +153,7 @@ struct error *flame_write_data(const struct flame_graph *graph,
 		colours[frame - graph->frames.items] =
 			flame_colour(tree, frame->node, changes ? changes + frame->node : NULL);
 
-	struct json json = json_lines(file);
-	json_begin_object(&json, NULL);
+	struct json json = json_begin_line(file);
 	json_begin_array(&json, "names");
 	VECTOR_FOR_EACH(name, &tree->names.strings)
 		json_string(&json, NULL, *name);

@@ -164,7 +164,7 @@ struct error *flame_svg_write(const struct profile *profile, FILE *file)
 	struct capture coverage CLEANUP(capture_deinit) = { 0 };
 	TRY(name_tree_init(&tree));
 	TRY(name_tree_add(&tree, profile, &costs));
-	TRY(capture_coverage(&coverage, profile->playback, &profile->coverage));
+	TRY(capture_coverage(&coverage, &profile->coverage));
 
 	struct picture picture CLEANUP(picture_deinit) = { .measure = { profile, &costs, NULL },
 							   .warnings = &profile->warnings };

@@ -107,7 +107,7 @@ static struct error *write_top(const struct report *report, FILE *file)
 {
 	const struct playback *playback = report->playback;
 	struct capture coverage CLEANUP(capture_deinit) = { 0 };
-	TRY(capture_coverage(&coverage, playback, &report->coverage));
+	TRY(capture_coverage(&coverage, &report->coverage));
 	const char *name = image_short_name(playback->catalog, playback_sole_image(playback));
 	const char *host = catalog_string(playback->catalog, playback->header->host);
 	name = *name ? name : playback->name;

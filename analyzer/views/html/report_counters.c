@@ -45,17 +45,17 @@ static void write_slowest(const struct counter_model *model,
 	fputs("<div class=\"card padded\"><table>\n"
 	      "<tr><th class=\"left\">Slowest calls<th>At<th>Thread",
 	      file);
-	for (unsigned counter = 0; counter < model->names.count; counter++) {
-		if ((int)counter != model->wall_time)
-			MARKUP(file, "<th>{}", model->names.names[counter]);
+	for (unsigned counter = 0; counter < model->names->count; counter++) {
+		if (counter != model->names->wall_time)
+			MARKUP(file, "<th>{}", model->names->names[counter]);
 	}
 	VECTOR_FOR_EACH(call, &function->slowest) {
 		fprintf(file, "</tr>\n<tr><td class=\"left\">%s<td>%.6f s<td>%" PRIu32,
 			format_duration(call->duration).text, (double)call->start_time / SECOND,
 			catalog_thread(model->playback->catalog, call->thread)->tid);
-		for (unsigned counter = 0; counter < model->names.count; counter++) {
-			if ((int)counter != model->wall_time)
-				write_cell(counter_is_time(model->names.names[counter]),
+		for (unsigned counter = 0; counter < model->names->count; counter++) {
+			if (counter != model->names->wall_time)
+				write_cell(counter_is_time(model->names->names[counter]),
 					   round(call->values[counter]), file);
 		}
 	}

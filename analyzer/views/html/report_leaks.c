@@ -4,7 +4,6 @@
 #include "analyzer/emit/markup.h"
 #include "analyzer/symbols/abbreviate.h"
 #include "analyzer/views/html/report.h"
-#include "analyzer/views/text/profile_output.h"
 
 enum { SITES_SHOWN = 200, SITES_OPENED = 1, CALLERS_SHOWN = 4 };
 

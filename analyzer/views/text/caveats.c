@@ -16,9 +16,9 @@ static void write_processes(const struct playback *playback, FILE *file)
 		fputs("several processes, ", file);
 }
 
-void coverage_write_text(const struct playback *playback, const struct coverage *coverage,
-			 FILE *file)
+void coverage_write_text(const struct coverage *coverage, FILE *file)
 {
+	const struct playback *playback = coverage->playback;
 	if (playback_start(playback))
 		fprintf(file, "%s to ", format_duration(playback_start(playback)).text);
 	fprintf(file, "%s, ", format_duration(playback_end(playback)).text);
@@ -34,29 +34,26 @@ void coverage_write_text(const struct playback *playback, const struct coverage 
 		      file);
 }
 
-void coverage_write_json(const struct playback *playback, const struct coverage *coverage,
-			 struct json *json)
+void coverage_write_json(const struct coverage *coverage, struct json *json)
 {
-	json_unsigned(json, "from_ns", playback_start(playback));
-	json_unsigned(json, "to_ns", playback_end(playback));
-	json_bool(json, "complete", trace_is_whole(playback->status));
+	json_unsigned(json, "from_ns", playback_start(coverage->playback));
+	json_unsigned(json, "to_ns", playback_end(coverage->playback));
+	json_bool(json, "complete", trace_is_whole(coverage->playback->status));
 	json_unsigned(json, "lost", coverage->lost);
 }
 
-struct error *capture_coverage(struct capture *capture, const struct playback *playback,
-			       const struct coverage *coverage)
+struct error *capture_coverage(struct capture *capture, const struct coverage *coverage)
 {
 	TRY(capture_begin(capture));
-	coverage_write_text(playback, coverage, capture->file);
+	coverage_write_text(coverage, capture->file);
 	return capture_end(capture);
 }
 
-void headline_finish(const struct playback *playback, const struct coverage *coverage,
-		     const struct warnings *warnings, const struct output *output)
+void headline_finish(const struct coverage *coverage, const struct warnings *warnings,
+		     const struct output *output)
 {
-	output_style(output, STYLE_PLAIN);
 	fputs(" (", output->file);
-	coverage_write_text(playback, coverage, output->file);
+	coverage_write_text(coverage, output->file);
 	fputs(")\n", output->file);
 	warnings_write_text(warnings, output);
 }
@@ -86,9 +83,8 @@ void warnings_write_text(const struct warnings *warnings, const struct output *o
 {
 	VECTOR_FOR_EACH(warning, &warnings->list) {
 		bool loud = warning->level == WARNING_LOUD;
-		output_style(output, loud ? STYLE_YELLOW : STYLE_FAINT);
-		text_print(output->file, "%s: %s", loud ? "warning" : "note", warning->text);
-		output_style(output, STYLE_PLAIN);
+		output_print(output, loud ? STYLE_YELLOW : STYLE_FAINT, "%s: %s",
+			     loud ? "warning" : "note", warning->text);
 		putc('\n', output->file);
 	}
 	if (!output_shares_stderr(output))

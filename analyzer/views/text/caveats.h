@@ -7,18 +7,15 @@
 #include "analyzer/playback/coverage.h"
 
 /* For a headline: "12.0 s, pid 4121 cache-server, no events lost". */
-void coverage_write_text(const struct playback *playback, const struct coverage *coverage,
-			 FILE *file);
-MUST_CHECK struct error *capture_coverage(struct capture *capture, const struct playback *playback,
-					  const struct coverage *coverage);
+void coverage_write_text(const struct coverage *coverage, FILE *file);
+MUST_CHECK struct error *capture_coverage(struct capture *capture, const struct coverage *coverage);
 
-/* Ends a bold headline with the coverage, in brackets, and puts the warnings below it. */
-void headline_finish(const struct playback *playback, const struct coverage *coverage,
-		     const struct warnings *warnings, const struct output *output);
+/* Ends a headline with the coverage, in brackets, and puts the warnings below it. */
+void headline_finish(const struct coverage *coverage, const struct warnings *warnings,
+		     const struct output *output);
 
 /* The keys "from_ns", "to_ns", "complete" and "lost". */
-void coverage_write_json(const struct playback *playback, const struct coverage *coverage,
-			 struct json *json);
+void coverage_write_json(const struct coverage *coverage, struct json *json);
 
 /* Says on standard error all that bears on a list of the events themselves. */
 MUST_CHECK struct error *coverage_announce(const struct playback *playback);

@@ -3,8 +3,6 @@
 #include <string.h>
 #include <sys/ioctl.h>
 
-#include "analyzer/emit/text.h"
-
 enum { LABEL_WIDTH = 15, DEFAULT_COLUMNS = 80, LEAST_COLUMNS = 40, MOST_COLUMNS = 200 };
 enum { LEVEL_ROWS = 6, RATE_ROWS = 3, EIGHTHS = 8 };
 
@@ -82,9 +80,7 @@ void chart_write(const struct timeline *timeline, const struct output *output)
 		if (!series->shown)
 			continue;
 		putc('\n', output->file);
-		output_style(output, STYLE_BOLD);
-		text_put(output->file, series->title);
-		output_style(output, STYLE_PLAIN);
+		output_print(output, STYLE_BOLD, "%s", series->title);
 		fprintf(output->file, ": highest %s, in the column from %s\n",
 			series_format(series, series->highest).text,
 			format_duration(timeline_time(timeline, series->highest_point)).text);

@@ -59,8 +59,7 @@ static void write_text_details(const struct catalog *catalog, const struct count
 	}
 }
 
-void event_write_text(const struct playback *playback, const struct counter_names *counters,
-		      const struct event *event, FILE *file)
+void event_write_text(const struct playback *playback, const struct event *event, FILE *file)
 {
 	const struct catalog *catalog = playback->catalog;
 	const struct thread *thread = catalog_thread(catalog, event->thread);
@@ -73,7 +72,7 @@ void event_write_text(const struct playback *playback, const struct counter_name
 	else
 		fprintf(file, "%16s", "");
 	fprintf(file, " %-16s ", event_name(event));
-	write_text_details(catalog, counters, event, file);
+	write_text_details(catalog, &playback->counters, event, file);
 	if (event_has(event, HAS_STACK))
 		fprintf(file, ", stack %" PRIu32 "%s", event->stack,
 			catalog_stack(catalog, event->stack)->cut ? " (cut)" : "");
@@ -102,20 +101,22 @@ static void write_json_counters(const struct counter_names *counters, const stru
 	json_end_object(json);
 }
 
-static void write_json_loss(const struct event *event, const char *reason, struct json *json)
+void sources_write_json(struct json *json, uint64_t sources)
 {
-	json_unsigned(json, "from_ns", event->span.from);
-	if (event->kind == EVENT_LOSS)
-		json_unsigned(json, "count", event->span.count);
-	else
-		json_null(json, "count");
-	json_string_or_null(json, "reason", reason);
 	json_begin_array(json, "sources");
 	for (int bit = 0; source_names[bit]; bit++) {
-		if (event->sources >> bit & 1)
+		if (sources >> bit & 1)
 			json_string(json, NULL, source_names[bit]);
 	}
 	json_end_array(json);
+}
+
+static void write_json_loss(const struct event *event, const char *reason, struct json *json)
+{
+	json_unsigned(json, "from_ns", event->span.from);
+	json_unsigned_if_known(json, "count", event->kind == EVENT_LOSS, event->span.count);
+	json_string_or_null(json, "reason", reason);
+	sources_write_json(json, event->sources);
 }
 
 static void write_json_details(const struct catalog *catalog, const struct counter_names *counters,
@@ -160,21 +161,16 @@ static void write_json_details(const struct catalog *catalog, const struct count
 	}
 }
 
-void event_write_json(const struct playback *playback, const struct counter_names *counters,
-		      const struct event *event, struct json *json)
+void event_write_json(const struct playback *playback, const struct event *event, struct json *json)
 {
 	const struct catalog *catalog = playback->catalog;
 	const struct thread *thread = catalog_thread(catalog, event->thread);
 	json_unsigned(json, "time_ns", event->time);
 	json_string(json, "event", event_name(event));
-	if (event->thread) {
-		json_unsigned(json, "pid", catalog_image(catalog, thread->image)->pid);
-		json_unsigned(json, "tid", thread->tid);
-	} else {
-		json_null(json, "pid");
-		json_null(json, "tid");
-	}
-	write_json_details(catalog, counters, event, json);
+	json_unsigned_if_known(json, "pid", event->thread,
+			       catalog_image(catalog, thread->image)->pid);
+	json_unsigned_if_known(json, "tid", event->thread, thread->tid);
+	write_json_details(catalog, &playback->counters, event, json);
 	if (event_has(event, HAS_STACK))
 		json_unsigned(json, "stack_id", event->stack);
 	if (event->flags & EVENT_LATE)

@@ -35,9 +35,6 @@ struct unit_text format_exit(bool known, uint32_t status)
 
 void exit_write_json(struct json *json, bool known, uint32_t status)
 {
-	if (known && !signal_of(status))
-		json_unsigned(json, "status", code_of(status));
-	else
-		json_null(json, "status");
+	json_unsigned_if_known(json, "status", known && !signal_of(status), code_of(status));
 	json_unsigned_or_null(json, "signal", known ? signal_of(status) : 0);
 }

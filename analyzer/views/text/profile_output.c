@@ -1,6 +1,5 @@
 #include "analyzer/views/text/profile_output.h"
 
-#include "analyzer/emit/text.h"
 #include "analyzer/playback/event_names.h"
 
 static void put_memory_headline(const struct profile *profile, struct buffer *text)
@@ -49,11 +48,9 @@ struct error *profile_write_heading(const struct profile *profile, const struct 
 {
 	struct buffer headline CLEANUP(buffer_deinit) = { 0 };
 	TRY(profile_headline(profile, &headline));
-	output_style(output, STYLE_BOLD);
-	text_put(output->file, (const char *)headline.bytes);
-	output_style(output, STYLE_PLAIN);
+	output_print(output, STYLE_BOLD, "%s", (const char *)headline.bytes);
 	fputs(" (", output->file);
-	coverage_write_text(profile->playback, &profile->coverage, output->file);
+	coverage_write_text(&profile->coverage, output->file);
 	fputs(profile->uncertain ? ", uncertain)\n" : ")\n", output->file);
 	warnings_write_text(&profile->warnings, output);
 	return NULL;
@@ -62,10 +59,7 @@ struct error *profile_write_heading(const struct profile *profile, const struct 
 void profile_write_json_margin(const struct profile *profile, struct json *json, const char *key,
 			       double variance)
 {
-	if (profile->estimated)
-		json_unsigned(json, key, margin_of_error(variance));
-	else
-		json_null(json, key);
+	json_unsigned_if_known(json, key, profile->estimated, margin_of_error(variance));
 }
 
 void profile_write_json_keys(const struct profile *profile, struct json *json)
@@ -82,6 +76,6 @@ void profile_write_json_keys(const struct profile *profile, struct json *json)
 	json_bool(json, "estimated", profile->estimated);
 	profile_write_json_margin(profile, json, "error", profile->variance);
 	json_bool(json, "uncertain", profile->uncertain);
-	coverage_write_json(profile->playback, &profile->coverage, json);
+	coverage_write_json(&profile->coverage, json);
 	warnings_write_json(&profile->warnings, json);
 }

@@ -16,14 +16,12 @@ static void write_place(const struct output *output, const struct symbols *symbo
 {
 	const struct function *function = symbols_function(symbols, place->function);
 	const char *file = basename(symbols_string(symbols, place->file));
-	output_style(output, STYLE_FAINT);
+	const char *mark = place->inlined ? " (inlined)" : "";
 	if (place->line)
-		text_print(output->file, "%s:%" PRIu32, file, place->line);
+		output_print(output, STYLE_FAINT, "%s:%" PRIu32 "%s", file, place->line, mark);
 	else
-		text_print(output->file, "%s+0x%" PRIx64, function->module_name, place->address);
-	if (place->inlined)
-		fputs(" (inlined)", output->file);
-	output_style(output, STYLE_PLAIN);
+		output_print(output, STYLE_FAINT, "%s+0x%" PRIx64 "%s", function->module_name,
+			     place->address, mark);
 }
 
 void stack_write_text(const struct output *output, const struct symbols *symbols, uint32_t call,
