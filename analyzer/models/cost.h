@@ -22,16 +22,13 @@ extern const struct cost_row {
 	const char *title;
 	const char *pprof_count; /* pprof's sample types; the second is NULL for a mere count */
 	const char *pprof_value;
+	enum event_kind samples; /* unless the cost is of memory */
 	bool is_memory;
-
 	/* Of memory: */
-	enum unit unit;
-	size_t amount; /* the offset of its amount in a heap_site */
-	unsigned heap_features;
 	bool cumulative; /* it depends on what happened before the window */
-
-	/* Of the others: */
-	enum event_kind samples;
+	enum unit unit;
+	unsigned heap_features;
+	size_t amount; /* the offset of its amount in a heap_site */
 } cost_rows[COST_COUNT];
 
 /* NULL past the last. */

@@ -19,10 +19,9 @@ struct error *counter_names_init(struct counter_names *names, struct catalog *ca
 {
 	id_list items CLEANUP(vector_deinit) = { 0 };
 	TRY(header_list_split(catalog, header->counters, &items));
-	*names = (struct counter_names){ .count = MIN(items.count, COUNTERS_MAX),
-					 .wall_time = COUNTERS_MAX };
-	for (unsigned index = 0; index < names->count; index++) {
-		names->names[index] = catalog_string(catalog, items.items[index]);
+	*names = (struct counter_names){ .wall_time = COUNTERS_MAX };
+	for (unsigned index = 0; index < items.count && index < COUNTERS_MAX; index++) {
+		names->names[names->count++] = catalog_string(catalog, items.items[index]);
 		if (strcmp(names->names[index], "wall-time") == 0)
 			names->wall_time = MIN(names->wall_time, index);
 	}
