@@ -9,6 +9,7 @@
 #include "common/buffer.h"
 #include "common/lists.h"
 #include "common/spelling.h"
+#include "common/starts_with.h"
 #include "common/units.h"
 
 struct error *read_text(const struct option_row *row UNUSED, const char *text, void *member)
@@ -19,6 +20,9 @@ struct error *read_text(const struct option_row *row UNUSED, const char *text, v
 
 struct error *read_file_name(const struct option_row *row, const char *text, void *member)
 {
+	if (starts_with(text, "--"))
+		return error_create("'%s' looks like an option: name a file, or write ./%s", text,
+				    text);
 	return *text ? read_text(row, text, member) : error_create("the file name is empty");
 }
 

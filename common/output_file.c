@@ -8,14 +8,15 @@
 
 #include "common/string_printf.h"
 
-int output_file_init_temporary(struct output_file *file, int folder, const char *name)
+int output_file_init_temporary(struct output_file *file, int folder, const char *name,
+			       const char *prefix)
 {
 	*file = OUTPUT_FILE_NONE;
 	/* There is no mkstemp that takes a folder's descriptor. */
 	uint32_t random = 0;
 	if (getrandom(&random, sizeof(random), GRND_INSECURE) < 0)
 		random = getpid();
-	char *temporary AUTO_FREE = string_printf(".reel-%08x", random);
+	char *temporary AUTO_FREE = string_printf("%.200s.reel-%08x", prefix, random);
 	char *final AUTO_FREE = strdup(name);
 	if (!temporary || !final)
 		return ENOMEM;

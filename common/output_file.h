@@ -15,8 +15,12 @@ struct output_file {
 
 #define OUTPUT_FILE_NONE ((struct output_file){ .descriptor = -1, .folder = -1 })
 
-/* Creates the file with mode 0600. Returns 0, or an errno value and leaves OUTPUT_FILE_NONE. */
-MUST_CHECK int output_file_init_temporary(struct output_file *file, int folder, const char *name);
+/*
+ * Creates the file with mode 0600. Returns 0, or an errno value and leaves OUTPUT_FILE_NONE.
+ * The temporary name starts with `prefix`, and is a hidden one if that is empty.
+ */
+MUST_CHECK int output_file_init_temporary(struct output_file *file, int folder, const char *name,
+					  const char *prefix);
 
 /* Whatever has the name is replaced, never followed. Returns 0 or an errno value. */
 MUST_CHECK int output_file_rename(struct output_file *file);

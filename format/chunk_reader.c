@@ -67,11 +67,15 @@ static struct error *check_is_trace(struct input *input)
 	if (found && sync_point.at - start.at == TRACE_SIGNATURE_SIZE)
 		return NULL;
 	const char *verdict = identify_by_magic(start);
-	if (!verdict && found && is_signature(sync_point))
-		return NULL;
-	verdict = verdict ?: identify_text(start);
+	/* Re-encoding as UTF-8 leaves the signature behind one more byte, and breaks all chunks. */
+	bool has_signature = found && is_signature(sync_point);
+	cursor_slice(&sync_point, 1);
+	if (!verdict && !(has_signature && find_sync_point(&sync_point)))
+		verdict = identify_text(start);
 	if (verdict)
 		return error_create("%s %s", input->name, verdict);
+	if (has_signature)
+		return NULL;
 	if (found)
 		return error_create("%s is a piece of a trace without its start: copy it again",
 				    input->name);

@@ -169,7 +169,7 @@ static struct error *dispatch(char **arguments, struct invocation *invocation)
 	 */
 	signal(SIGPIPE, SIG_IGN);
 	uint64_t cap = memory_cap_set(options);
-	return memory_cap_explain(command->run(invocation), cap);
+	return memory_cap_explain(command_run(command, invocation), cap);
 }
 
 int command_line_run(int count, char **arguments)

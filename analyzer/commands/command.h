@@ -1,14 +1,21 @@
 /* The commands of `reel`. A new one is a file in commands/ and a row in cli/command_line.c. */
 #pragma once
 
-#include "analyzer/commands/inputs.h"
+#include "analyzer/commands/options.h"
 #include "analyzer/emit/json.h"
 #include "analyzer/emit/output.h"
+#include "analyzer/models/profile.h"
+#include "analyzer/models/timeline.h"
 
 enum exit_status { STATUS_OK, STATUS_OVER_LIMIT, STATUS_BAD_INPUT, STATUS_NOT_WHOLE };
 
+/* What a command works with. Its caller releases all of it. */
 struct invocation {
 	struct options options;
+	struct analysis
+		*analysis; /* the header is read; of two traces that are compared, the first */
+	struct analysis *second;
+	struct output output; /* the command opens it once it has something to write */
 	enum exit_status status; /* if the command returns no error */
 };
 
@@ -19,5 +26,15 @@ struct command {
 	uint64_t options;
 	bool shows_no_lines; /* so by default it reads no DWARF */
 	bool compares; /* it takes two traces rather than one */
+	bool reads_twice;
+	const char *example; /* of a name for -o, if the output is not for a terminal */
 	struct error *(*run)(struct invocation *invocation);
 };
+
+/* Opens the traces that the options name, and runs the command on them. */
+MUST_CHECK struct error *command_run(const struct command *command, struct invocation *invocation);
+
+/* That of --of; else cpu if it was recorded and no option is about memory; else leaked. */
+enum cost chosen_cost(const struct options *options, const struct analysis *analysis);
+
+struct timeline_query timeline_query_of(const struct options *options);

@@ -204,8 +204,7 @@ static void write_text(const struct counter_summary *summary, size_t shown,
 static struct error *run(struct invocation *invocation)
 {
 	const struct options *options = &invocation->options;
-	struct playback *playback AUTO(playback_destroy) = NULL;
-	TRY(open_playback(options, &playback));
+	struct playback *playback = invocation->analysis->playback;
 	TRY(playback_require(playback, SOURCE_COUNTERS));
 	struct counter_model *model AUTO(counter_model_destroy) = NULL;
 	size_t slowest =
@@ -215,14 +214,13 @@ static struct error *run(struct invocation *invocation)
 	struct counter_summary summary CLEANUP(counter_summary_deinit) = { 0 };
 	TRY(counter_summary_init(&summary, model));
 
-	struct output output CLEANUP(output_deinit) = { 0 };
-	TRY(output_init(&output, options->output));
+	TRY(output_open(&invocation->output));
 	size_t shown = MIN(summary.functions.count, options->top);
 	if (option_given(options, OPTION_JSON))
-		write_json(&summary, shown, output.file);
+		write_json(&summary, shown, invocation->output.file);
 	else
-		write_text(&summary, shown, &output);
-	return output_finish(&output);
+		write_text(&summary, shown, &invocation->output);
+	return output_finish(&invocation->output);
 }
 
 const struct command counters_command = {

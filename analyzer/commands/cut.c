@@ -1,7 +1,6 @@
 #include "analyzer/edit/cut.h"
 #include "analyzer/commands/command.h"
 #include "analyzer/emit/text.h"
-#include "analyzer/emit/trace_output.h"
 #include "common/units.h"
 
 static void announce(const struct cut *cut, const char *name)
@@ -22,19 +21,14 @@ static void announce(const struct cut *cut, const char *name)
 
 static struct error *run(struct invocation *invocation)
 {
-	const struct options *options = &invocation->options;
-	TRY(trace_output_check(options->output, "cut"));
-	struct playback *playback AUTO(playback_destroy) = NULL;
-	TRY(open_playback(options, &playback));
-	struct output output CLEANUP(output_deinit) = { 0 };
-	TRY(output_init_private(&output, options->output));
+	struct playback *playback = invocation->analysis->playback;
+	struct trace_sink sink;
+	TRY(output_open_trace(&invocation->output, "cut", &sink));
 	struct cut cut CLEANUP(cut_deinit) = { 0 };
-	TRY(cut_init(&cut, playback, option_given(options, OPTION_REDACT),
-		     trace_output_sink(&output)));
-
+	TRY(cut_init(&cut, playback, option_given(&invocation->options, OPTION_REDACT), sink));
 	TRY(playback_run(playback));
-	TRY(output_finish(&output));
-	announce(&cut, output.name);
+	TRY(output_finish(&invocation->output));
+	announce(&cut, invocation->output.name);
 	return NULL;
 }
 

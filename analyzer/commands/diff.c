@@ -168,17 +168,6 @@ static void write_stacks(const struct comparison *comparison, const struct optio
 	}
 }
 
-static struct error *open_side(const struct options *options, size_t file,
-			       struct analysis **analysis)
-{
-	struct playback_input input = input_of(options);
-	struct memory_query query = memory_query_of(options);
-	input.paths += file;
-	input.path_count = 1;
-	input.selection.some_pids_suffice = true; /* each trace has its own of the pids */
-	return analysis_create(&input, &query, analysis);
-}
-
 static struct error *run(struct invocation *invocation)
 {
 	const struct options *options = &invocation->options;
@@ -186,29 +175,27 @@ static struct error *run(struct invocation *invocation)
 	if (flame && options->given & (TAKES(JSON) | TAKES(TOP)))
 		return error_create("--flame draws all stacks as SVG: leave out --json and --top");
 	if (flame)
-		TRY(output_refuse_terminal(options->output, "diff.svg"));
-	struct analysis *before AUTO(analysis_destroy) = NULL;
-	struct analysis *after AUTO(analysis_destroy) = NULL;
-	TRY(open_side(options, 0, &before));
-	TRY(open_side(options, 1, &after));
-	enum cost cost = chosen_cost(options, before);
-	if (cost != chosen_cost(options, after))
+		TRY(output_refuse_terminal(&invocation->output, "diff.svg"));
+	struct analysis *analyses[SIDES] = {
+		[BEFORE] = invocation->analysis, [AFTER] = invocation->second
+	};
+	enum cost cost = chosen_cost(options, analyses[BEFORE]);
+	if (cost != chosen_cost(options, analyses[AFTER]))
 		cost = COST_LEAKED;
 	struct comparison *comparison AUTO(comparison_destroy) = NULL;
-	TRY(comparison_create((struct analysis *[]){ before, after }, cost, &comparison));
+	TRY(comparison_create(analyses, cost, &comparison));
 
-	struct output output CLEANUP(output_deinit) = { 0 };
-	TRY(output_init(&output, options->output));
+	TRY(output_open(&invocation->output));
 	if (flame) {
-		TRY(flame_svg_write_comparison(comparison, output.file));
+		TRY(flame_svg_write_comparison(comparison, invocation->output.file));
 	} else if (option_given(options, OPTION_JSON)) {
-		write_json(comparison, options->top, output.file);
+		write_json(comparison, options->top, invocation->output.file);
 	} else {
-		TRY(write_heading(comparison, &output));
-		write_functions(comparison, options, &output);
-		write_stacks(comparison, options, &output);
+		TRY(write_heading(comparison, &invocation->output));
+		write_functions(comparison, options, &invocation->output);
+		write_stacks(comparison, options, &invocation->output);
 	}
-	return output_finish(&output);
+	return output_finish(&invocation->output);
 }
 
 const struct command diff_command = {

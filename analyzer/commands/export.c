@@ -35,12 +35,11 @@ static struct error *run(struct invocation *invocation)
 		return error_create("--format %s has no use for --%s: leave it out", format->name,
 				    option_name(__builtin_ctzll(unused)));
 	if (format->example)
-		TRY(output_refuse_terminal(options->output, format->example));
-	struct analysis *analysis AUTO(analysis_destroy) = NULL;
-	TRY(open_analysis(options, &analysis));
+		TRY(output_refuse_terminal(&invocation->output, format->example));
 	return format->run(&(struct export_job){
-		analysis, chosen_cost(options, analysis), option_given(options, OPTION_OF),
-		timeline_query_of(options), options->table, options->output });
+		invocation->analysis, chosen_cost(options, invocation->analysis),
+		option_given(options, OPTION_OF), timeline_query_of(options), options->table,
+		&invocation->output });
 }
 
 const struct command export_command = {

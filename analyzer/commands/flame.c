@@ -4,15 +4,14 @@
 static struct error *run(struct invocation *invocation)
 {
 	const struct options *options = &invocation->options;
-	TRY(output_refuse_terminal(options->output, "flame.svg"));
-	struct analysis *analysis AUTO(analysis_destroy) = NULL;
-	struct profile *profile AUTO(profile_destroy) = NULL;
-	TRY(read_profile(options, &analysis, &profile));
 
-	struct output output CLEANUP(output_deinit) = { 0 };
-	TRY(output_init(&output, options->output));
-	TRY(flame_svg_write(profile, output.file));
-	return output_finish(&output);
+	struct profile *profile;
+	TRY(profile_read(invocation->analysis, chosen_cost(options, invocation->analysis),
+			 &profile));
+
+	TRY(output_open(&invocation->output));
+	TRY(flame_svg_write(profile, invocation->output.file));
+	return output_finish(&invocation->output);
 }
 
 const struct command flame_command = {
@@ -21,5 +20,6 @@ const struct command flame_command = {
 	.examples = "  reel flame trace.reel -o flame.svg\n"
 		    "  reel flame trace.reel --of peak --to 1min -o peak.svg\n",
 	.options = TAKES_PROFILE | TAKES(OF),
+	.example = "flame.svg",
 	.run = run,
 };

@@ -104,22 +104,23 @@ static struct error *write_json(const struct profile *profile, struct folding *f
 static struct error *run(struct invocation *invocation)
 {
 	const struct options *options = &invocation->options;
-	struct analysis *analysis AUTO(analysis_destroy) = NULL;
-	struct profile *profile AUTO(profile_destroy) = NULL;
-	TRY(read_profile(options, &analysis, &profile));
+	struct profile *profile;
+	TRY(profile_read(invocation->analysis, chosen_cost(options, invocation->analysis),
+			 &profile));
 	struct folding folding CLEANUP(folding_deinit) = { 0 };
 	TRY(fold(profile, options->top, &folding));
 
-	struct output output CLEANUP(output_deinit) = { 0 };
-	TRY(output_init(&output, options->output));
+	TRY(output_open(&invocation->output));
 	if (option_given(options, OPTION_JSON)) {
-		TRY(write_json(profile, &folding, output.file));
+		TRY(write_json(profile, &folding, invocation->output.file));
 	} else {
 		warnings_announce(&profile->warnings, WARNING_REMARK);
-		for (size_t index = 0; index < folding.lines.count && !ferror(output.file); index++)
-			TRY(write_line(&folding, &folding.lines.items[index], output.file));
+		for (size_t index = 0;
+		     index < folding.lines.count && !ferror(invocation->output.file); index++)
+			TRY(write_line(&folding, &folding.lines.items[index],
+				       invocation->output.file));
 	}
-	return output_finish(&output);
+	return output_finish(&invocation->output);
 }
 
 const struct command folded_command = {

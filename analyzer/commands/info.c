@@ -25,7 +25,7 @@ struct report {
 	id_list images;
 	VECTOR(const struct incident *) gaps;
 	module_list modules;
-	struct output output;
+	struct output *output;
 };
 
 static void report_deinit(struct report *report)
@@ -35,7 +35,6 @@ static void report_deinit(struct report *report)
 	vector_deinit(&report->images);
 	vector_deinit(&report->gaps);
 	vector_deinit(&report->modules);
-	output_deinit(&report->output);
 }
 
 static struct error *gather(struct report *report)
@@ -104,7 +103,7 @@ static void write_json_processes(const struct report *report, struct json *json)
 static void write_json(const struct report *report)
 {
 	const struct playback *playback = report->playback;
-	struct json json = json_begin_document(report->output.file);
+	struct json json = json_begin_document(report->output->file);
 	json_unsigned(&json, "format_version", playback->status->format_version);
 	json_unsigned(&json, "duration_ns", playback_end(playback) - playback_start(playback));
 	coverage_write_json(&report->coverage, &json);
@@ -144,13 +143,13 @@ static void write_json(const struct report *report)
 static void write_field(const struct report *report, const char *name, const char *text)
 {
 	if (*text)
-		text_line(report->output.file, "  %-12s%s", name, text);
+		text_line(report->output->file, "  %-12s%s", name, text);
 }
 
 static void write_sources(const struct report *report)
 {
 	const struct trace_header *header = report->header;
-	FILE *file = report->output.file;
+	FILE *file = report->output->file;
 	fprintf(file, "  %-12s", "sources");
 	const char *separator = "";
 	for (int bit = 0; source_names[bit]; bit++) {
@@ -175,7 +174,7 @@ static void write_recording(const struct report *report)
 {
 	const struct trace_header *header = report->header;
 	const struct trace_status *status = report->playback->status;
-	FILE *file = report->output.file;
+	FILE *file = report->output->file;
 	fputs("\nRecording\n", file);
 	write_field(report, "command", text_of(report, header->command));
 	write_sources(report);
@@ -194,7 +193,7 @@ static void write_recording(const struct report *report)
 static void write_events(const struct report *report)
 {
 	const struct census *census = &report->census;
-	FILE *file = report->output.file;
+	FILE *file = report->output->file;
 	fputs("\nEvents\n", file);
 	const char *name;
 	for (unsigned index = 0; (name = listed_kind_name(index)); index++) {
@@ -216,16 +215,16 @@ static size_t begin_list(const struct report *report, const char *title, size_t 
 {
 	size_t shown = options_row_limit(report->options, count, ROWS_SHOWN);
 	if (shown < count)
-		fprintf(report->output.file, "\n%s (the first %zu; all with --top %zu)\n", title,
+		fprintf(report->output->file, "\n%s (the first %zu; all with --top %zu)\n", title,
 			shown, count);
 	else if (count)
-		fprintf(report->output.file, "\n%s\n", title);
+		fprintf(report->output->file, "\n%s\n", title);
 	return shown;
 }
 
 static void write_lists(const struct report *report)
 {
-	FILE *file = report->output.file;
+	FILE *file = report->output->file;
 	size_t shown = begin_list(report, "Processes", report->images.count);
 	for (size_t index = 0; index < shown; index++) {
 		uint32_t id = report->images.items[index];
@@ -252,7 +251,7 @@ static void write_lists(const struct report *report)
 
 static void write_text(const struct report *report)
 {
-	const struct output *output = &report->output;
+	const struct output *output = report->output;
 	output_print(output, STYLE_BOLD, "%s holds %s event%s", report->playback->name,
 		     format_count(report->census.total).text, plural(report->census.total));
 	headline_finish(&report->coverage, &report->warnings, output);
@@ -264,25 +263,25 @@ static void write_text(const struct report *report)
 static struct error *run(struct invocation *invocation)
 {
 	const struct options *options = &invocation->options;
-	struct playback *playback AUTO(playback_destroy) = NULL;
-	TRY(open_playback(options, &playback));
+	struct playback *playback = invocation->analysis->playback;
 	struct report report CLEANUP(report_deinit) = {
 		.options = options,
 		.playback = playback,
 		.catalog = playback->catalog,
 		.header = playback->header,
 		.census.playback = playback,
+		.output = &invocation->output,
 	};
 	TRY(playback_add_consumer(playback, census_consume, &report.census));
 	TRY(playback_run(playback));
 	TRY(gather(&report));
 
-	TRY(output_init(&report.output, options->output));
+	TRY(output_open(report.output));
 	if (option_given(options, OPTION_JSON))
 		write_json(&report);
 	else
 		write_text(&report);
-	return output_finish(&report.output);
+	return output_finish(report.output);
 }
 
 const struct command info_command = {

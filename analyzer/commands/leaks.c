@@ -22,15 +22,9 @@ struct report {
 	const struct options *options;
 	const struct profile *profile;
 	const struct catalog *catalog;
-	struct intern_table caches; /* sorted once it is filled, and then only a list */
-	struct output output;
+	struct intern_table *caches; /* sorted once it is filled, and then only a list */
+	struct output *output;
 };
-
-static void report_deinit(struct report *report)
-{
-	intern_table_deinit(&report->caches);
-	output_deinit(&report->output);
-}
 
 static int compare_caches(const void *left_cache, const void *right_cache)
 {
@@ -41,21 +35,20 @@ static int compare_caches(const void *left_cache, const void *right_cache)
 
 static struct error *gather_caches(struct report *report)
 {
-	intern_table_init(&report->caches, sizeof(struct cache), offsetof(struct cache, uncertain));
+	intern_table_init(report->caches, sizeof(struct cache), offsetof(struct cache, uncertain));
 	if (report->profile->space != SPACE_SLAB)
 		return NULL;
 	VECTOR_FOR_EACH(entry, &report->profile->entries) {
 		uint32_t id;
-		TRY(intern_table_add(&report->caches, &(struct cache){ .name = entry->label },
-				     &id));
-		struct cache *cache = intern_table_row(&report->caches, id);
+		TRY(intern_table_add(report->caches, &(struct cache){ .name = entry->label }, &id));
+		struct cache *cache = intern_table_row(report->caches, id);
 		cache->bytes += entry->value;
 		cache->blocks += entry->count;
 		cache->oldest_age = MAX(cache->oldest_age, entry->oldest_age);
 		cache->uncertain |= entry->uncertain;
 	}
-	if (report->caches.count)
-		qsort(report->caches.rows, report->caches.count, sizeof(struct cache),
+	if (report->caches->count)
+		qsort(report->caches->rows, report->caches->count, sizeof(struct cache),
 		      compare_caches);
 	return NULL;
 }
@@ -93,8 +86,8 @@ static void write_json_site(const struct report *report, struct json *json,
 static void write_json_caches(const struct report *report, struct json *json)
 {
 	json_begin_array(json, "caches");
-	for (size_t index = 0; index < MIN(report->caches.count, report->options->top); index++) {
-		const struct cache *cache = intern_table_row(&report->caches, index);
+	for (size_t index = 0; index < MIN(report->caches->count, report->options->top); index++) {
+		const struct cache *cache = intern_table_row(report->caches, index);
 		json_begin_object(json, NULL);
 		json_string_or_null(json, "cache", catalog_string(report->catalog, cache->name));
 		json_unsigned(json, "bytes", cache->bytes);
@@ -128,7 +121,7 @@ static void write_json_objects(const struct report *report, struct json *json)
 static void write_json(const struct report *report)
 {
 	const struct profile *profile = report->profile;
-	struct json json = json_begin_document(report->output.file);
+	struct json json = json_begin_document(report->output->file);
 	json_unsigned(&json, "bytes", profile->value);
 	json_unsigned(&json, "blocks", profile->count);
 	profile_write_json_keys(profile, &json);
@@ -145,27 +138,27 @@ static void write_json(const struct report *report)
 
 static void write_caches(const struct report *report)
 {
-	FILE *file = report->output.file;
-	size_t shown = options_row_limit(report->options, report->caches.count, CACHES_SHOWN);
+	FILE *file = report->output->file;
+	size_t shown = options_row_limit(report->options, report->caches->count, CACHES_SHOWN);
 	if (shown)
 		fprintf(file, "\n%10s %10s %9s  %s\n", "size", "objects", "oldest", "cache");
 	for (size_t index = 0; index < shown; index++) {
-		const struct cache *cache = intern_table_row(&report->caches, index);
+		const struct cache *cache = intern_table_row(report->caches, index);
 		text_line(file, "%10s %10s %9s  %s%s", format_size(cache->bytes).text,
 			  format_count(cache->blocks).text, format_duration(cache->oldest_age).text,
 			  cache->name ? catalog_string(report->catalog, cache->name) : "[unknown]",
 			  cache->uncertain ? " (uncertain)" : "");
 	}
-	if (shown < report->caches.count)
+	if (shown < report->caches->count)
 		fprintf(file, "%33s... and %s more\n", "",
-			format_count(report->caches.count - shown).text);
+			format_count(report->caches->count - shown).text);
 }
 
 static void write_site(const struct report *report, size_t index, bool names_process)
 {
 	const struct profile *profile = report->profile;
 	const struct profile_entry *entry = &profile->entries.items[index];
-	const struct output *output = &report->output;
+	const struct output *output = report->output;
 	FILE *file = output->file;
 	putc('\n', file);
 	int indent = fprintf(file, "%zu. ", index + 1) + 2;
@@ -208,7 +201,7 @@ static void write_sites(const struct report *report)
 	}
 	size_t hidden = profile->entries.count - shown;
 	if (hidden)
-		fprintf(report->output.file,
+		fprintf(report->output->file,
 			"\n... and %s at %s more site%s: see them with --top %zu\n",
 			format_size(rest).text, format_count(hidden).text, plural(hidden),
 			profile->entries.count);
@@ -217,7 +210,7 @@ static void write_sites(const struct report *report)
 static void write_objects(const struct report *report)
 {
 	const struct profile *profile = report->profile;
-	FILE *file = report->output.file;
+	FILE *file = report->output->file;
 	size_t shown = MIN(profile->objects.count, report->options->top);
 	if (shown)
 		fprintf(file, "\n%-18s %9s %12s %7s  %s\n", "address", "age", "bytes", "site",
@@ -254,26 +247,26 @@ static struct error *warn_of_unused(const struct suppressions *suppressions,
 static struct error *run(struct invocation *invocation)
 {
 	const struct options *options = &invocation->options;
-	struct analysis *analysis AUTO(analysis_destroy) = NULL;
-	struct profile *profile AUTO(profile_destroy) = NULL;
-	TRY(open_analysis(options, &analysis));
+	struct analysis *analysis = invocation->analysis;
+	struct profile *profile;
 	TRY(profile_read(analysis, COST_LEAKED, &profile));
 	TRY(warn_of_unused(&analysis->suppressions, profile));
 
-	struct report report CLEANUP(report_deinit) = { .options = options,
-							.profile = profile,
-							.catalog = analysis->playback->catalog };
+	struct intern_table caches CLEANUP(intern_table_deinit) = { 0 };
+	struct report report = { options, profile, analysis->playback->catalog, &caches,
+				 &invocation->output };
 	TRY(gather_caches(&report));
-	TRY(output_init(&report.output, options->output));
+
+	TRY(output_open(report.output));
 	if (option_given(options, OPTION_JSON)) {
 		write_json(&report);
 	} else {
-		TRY(profile_write_heading(profile, &report.output));
+		TRY(profile_write_heading(profile, report.output));
 		write_caches(&report);
 		write_sites(&report);
 		write_objects(&report);
 	}
-	TRY(output_finish(&report.output));
+	TRY(output_finish(report.output));
 
 	if (option_given(options, OPTION_FAIL_OVER) && profile->value > options->fail_over) {
 		text_line(stderr, "reel: %s bytes leaked, and --fail-over allows %s",

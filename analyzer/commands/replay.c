@@ -18,7 +18,7 @@ struct replay {
 	const struct options *options;
 	struct playback *playback;
 	uint32_t kinds; /* a bit for each that --event lets through */
-	struct output output;
+	struct output *output;
 	struct map holders; /* by space and owner: where the block that holds --address starts */
 	bool matched; /* some event was written */
 	uint64_t first_event_time;
@@ -27,7 +27,6 @@ struct replay {
 
 static void replay_deinit(struct replay *replay)
 {
-	output_deinit(&replay->output);
 	map_deinit(&replay->holders);
 }
 
@@ -77,7 +76,7 @@ static void wait_until_due(struct replay *replay, uint64_t time)
 	uint64_t delay =
 		round_unsigned((double)(time - replay->first_event_time) / replay->options->speed);
 	uint64_t due = replay->first_wall_time + MIN(delay, INT64_MAX);
-	if (due <= now || fflush(replay->output.file) != 0)
+	if (due <= now || fflush(replay->output->file) != 0)
 		return;
 	struct timespec moment = { (time_t)(due / SECOND), (long)(due % SECOND) };
 	while (clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &moment, NULL) == EINTR)
@@ -98,12 +97,12 @@ static struct error *write_event(struct replay *replay, const struct event *even
 			call = allocator_caller(symbols, call, event_space(event));
 	}
 
-	FILE *file = replay->output.file;
+	FILE *file = replay->output->file;
 	if (!option_given(replay->options, OPTION_JSON)) {
 		event_write_text(replay->playback, event, file);
 		fputs(checkpoint ? ", from a checkpoint\n" : "\n", file);
 		if (with_stack)
-			stack_write_text(&replay->output, symbols, call, STACK_INDENT);
+			stack_write_text(replay->output, symbols, call, STACK_INDENT);
 		return NULL;
 	}
 	struct json json = json_begin_line(file);
@@ -136,7 +135,7 @@ static struct error *consume(void *context, const struct event_batch *batch)
 			wait_until_due(replay, event->time);
 		TRY(write_event(replay, event, batch->checkpoint));
 		replay->matched = true;
-		replay->playback->stopped = ferror(replay->output.file);
+		replay->playback->stopped = ferror(replay->output->file);
 	}
 	return NULL;
 }
@@ -176,23 +175,25 @@ static struct error *require_threads(const struct playback *playback, const id_l
 static struct error *run(struct invocation *invocation)
 {
 	const struct options *options = &invocation->options;
-	struct playback *playback AUTO(playback_destroy) = NULL;
-	TRY(open_playback(options, &playback));
+	struct playback *playback = invocation->analysis->playback;
 	if (option_given(options, OPTION_SPACE))
 		TRY(playback_require(playback, space_source(options->space)));
 
-	struct replay replay CLEANUP(replay_deinit) = { .options = options, .playback = playback };
+	struct replay replay CLEANUP(replay_deinit) = { .options = options,
+							.playback = playback,
+							.output = &invocation->output };
 	TRY(choose_kinds(&replay));
-	TRY(output_init(&replay.output, options->output));
+
+	TRY(output_open(replay.output));
 
 	/* Even piped, the events may end up on the terminal that would show the progress bar. */
-	playback->quiet = replay.output.file == stdout;
+	playback->quiet = replay.output->file == stdout;
 	TRY(playback_add_consumer(playback, consume, &replay));
 	TRY(playback_run(playback));
 	if (playback->stopped)
-		return output_finish(&replay.output);
+		return output_finish(replay.output);
 	TRY(require_threads(playback, &options->tids));
-	TRY(output_finish(&replay.output));
+	TRY(output_finish(replay.output));
 	if (!replay.matched)
 		text_line(stderr, "reel: no event in %s matches", playback->name);
 	return coverage_announce(playback);

@@ -5,26 +5,25 @@ enum { CHART_POINTS = 400, SLOWEST_CALLS = 5 };
 
 static void report_deinit(struct report *report)
 {
-	for (int cost = 0; cost < COST_COUNT; cost++)
-		profile_destroy(report->profiles[cost]);
+
 	timeline_destroy(report->timeline);
 	counter_summary_deinit(&report->counters);
 	counter_model_destroy(report->counter_model);
 	census_deinit(&report->census);
 	warnings_deinit(&report->warnings);
-	analysis_destroy(report->analysis);
 }
 
-static struct error *play(struct report *report, struct timeline_query query)
+static struct error *play(struct report *report, struct analysis *analysis,
+			  struct timeline_query query)
 {
-	struct playback *playback = report->analysis->playback;
+	struct playback *playback = analysis->playback;
 	report->playback = playback;
 	report->census.playback = playback;
 	TRY(playback_add_consumer(playback, census_consume, &report->census));
-	TRY(timeline_create(report->analysis, query, &report->timeline));
+	TRY(timeline_create(analysis, query, &report->timeline));
 	for (int cost = 0; cost < COST_COUNT; cost++) {
-		if (analysis_offers(report->analysis, cost))
-			TRY(analysis_want(report->analysis, cost));
+		if (analysis_offers(analysis, cost))
+			TRY(analysis_want(analysis, cost));
 	}
 	if (playback->header->sources & SOURCE_COUNTERS)
 		TRY(counter_model_create(playback, SLOWEST_CALLS, &report->counter_model));
@@ -52,25 +51,23 @@ static struct error *gather_warnings(struct report *report)
 static struct error *run(struct invocation *invocation)
 {
 	const struct options *options = &invocation->options;
-	TRY(output_refuse_terminal(options->output, "report.html"));
-	struct report report CLEANUP(
-		report_deinit) = { .rows = option_given(options, OPTION_TOP) ? options->top : 0 };
-	TRY(open_analysis(options, &report.analysis));
-	TRY(play(&report, timeline_query_of(options)));
+
+	struct report report CLEANUP(report_deinit) = { 0 };
+	report.rows = option_given(options, OPTION_TOP) ? options->top : 0;
+	TRY(play(&report, invocation->analysis, timeline_query_of(options)));
 	for (int cost = 0; cost < COST_COUNT; cost++) {
-		if (analysis_offers(report.analysis, cost))
-			TRY(profile_create(report.analysis, cost, &report.profiles[cost]));
+		if (analysis_offers(invocation->analysis, cost))
+			TRY(profile_of(invocation->analysis, cost, &report.profiles[cost]));
 	}
 	TRY(timeline_finish(report.timeline, CHART_POINTS, true));
 	if (report.counter_model)
 		TRY(counter_summary_init(&report.counters, report.counter_model));
 	TRY(gather_warnings(&report));
 
-	struct output output CLEANUP(output_deinit) = { 0 };
-	TRY(output_init(&output, options->output));
-	TRY(report_write(&report, output.file));
+	TRY(output_open(&invocation->output));
+	TRY(report_write(&report, invocation->output.file));
 	warnings_announce(&report.warnings, WARNING_LOUD);
-	return output_finish(&output);
+	return output_finish(&invocation->output);
 }
 
 const struct command report_command = {
@@ -79,5 +76,6 @@ const struct command report_command = {
 	.examples = "  reel report trace.reel -o report.html\n"
 		    "  reel report trace.reel --from 10min --to 12min --pid 4121 -o spike.html\n",
 	.options = TAKES_PROFILE | TAKES(TOP),
+	.example = "report.html",
 	.run = run,
 };

@@ -4,8 +4,6 @@
  */
 #include "analyzer/commands/command.h"
 #include "analyzer/emit/text.h"
-#include "analyzer/emit/trace_output.h"
-#include "analyzer/playback/playback.h"
 #include "analyzer/views/text/caveats.h"
 #include "common/units.h"
 #include "format/rewriter.h"
@@ -75,26 +73,20 @@ static void announce(const struct baking *baking, const struct trace_status *sta
 
 static struct error *run(struct invocation *invocation)
 {
-	const struct options *options = &invocation->options;
-	TRY(trace_output_check(options->output, "symbolize"));
-
-	struct playback *playback AUTO(playback_destroy) = NULL;
-	struct playback_input input = input_of(options);
-	input.read_twice = true;
-	TRY(playback_create(&input, &playback));
+	struct playback *playback = invocation->analysis->playback;
+	struct trace_sink sink;
+	TRY(output_open_trace(&invocation->output, "symbolize", &sink));
 	TRY(playback_run(playback));
 	TRY(debuginfo_resolve_all(playback->symbols.debuginfo));
 	warnings_announce(&playback->symbols.warnings, WARNING_REMARK);
 
 	struct trace_reader *reader AUTO(trace_reader_destroy) = NULL;
 	TRY(playback_read_again(playback, &reader));
-	struct output output CLEANUP(output_deinit) = { 0 };
-	TRY(output_init_private(&output, options->output));
+
 	struct baking baking = { .known = playback->catalog };
-	TRY(trace_rewrite(reader, (struct trace_amender){ add_locations, &baking },
-			  trace_output_sink(&output)));
-	TRY(output_finish(&output));
-	announce(&baking, trace_reader_status(reader), output.name);
+	TRY(trace_rewrite(reader, (struct trace_amender){ add_locations, &baking }, sink));
+	TRY(output_finish(&invocation->output));
+	announce(&baking, trace_reader_status(reader), invocation->output.name);
 	return NULL;
 }
 
@@ -104,5 +96,6 @@ const struct command symbolize_command = {
 	.examples = "  reel symbolize trace.reel -o for-the-bug-report.reel\n"
 		    "  reel symbolize trace.reel --debug-dir build -o baked.reel\n",
 	.options = TAKES_SYMBOLS,
+	.reads_twice = true,
 	.run = run,
 };

@@ -74,23 +74,22 @@ static struct error *run(struct invocation *invocation)
 	bool csv = option_given(options, OPTION_CSV);
 	if (json && csv)
 		return error_create("--json and --csv exclude each other: give one");
-	struct analysis *analysis AUTO(analysis_destroy) = NULL;
-	TRY(open_analysis(options, &analysis));
-	struct timeline *timeline AUTO(timeline_destroy) = NULL;
-	TRY(timeline_create(analysis, timeline_query_of(options), &timeline));
-	TRY(playback_run(analysis->playback));
 
-	struct output output CLEANUP(output_deinit) = { 0 };
-	TRY(output_init(&output, options->output));
-	TRY(timeline_finish(timeline, json || csv ? TABLE_MAX_POINTS : chart_width(&output),
+	struct timeline *timeline AUTO(timeline_destroy) = NULL;
+	TRY(timeline_create(invocation->analysis, timeline_query_of(options), &timeline));
+	TRY(playback_run(invocation->analysis->playback));
+
+	TRY(output_open(&invocation->output));
+	TRY(timeline_finish(timeline,
+			    json || csv ? TABLE_MAX_POINTS : chart_width(&invocation->output),
 			    json || csv));
 	if (json)
-		write_json(timeline, output.file);
+		write_json(timeline, invocation->output.file);
 	else if (csv)
-		write_csv(timeline, output.file);
+		write_csv(timeline, invocation->output.file);
 	else
-		write_text(timeline, &output);
-	return output_finish(&output);
+		write_text(timeline, &invocation->output);
+	return output_finish(&invocation->output);
 }
 
 const struct command timeline_command = {

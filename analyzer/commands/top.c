@@ -69,22 +69,21 @@ static void write_table(const struct profile *profile, const function_costs *cos
 static struct error *run(struct invocation *invocation)
 {
 	const struct options *options = &invocation->options;
-	struct analysis *analysis AUTO(analysis_destroy) = NULL;
-	struct profile *profile AUTO(profile_destroy) = NULL;
-	TRY(read_profile(options, &analysis, &profile));
+	struct profile *profile;
+	TRY(profile_read(invocation->analysis, chosen_cost(options, invocation->analysis),
+			 &profile));
 	function_costs costs CLEANUP(vector_deinit) = { 0 };
 	TRY(function_costs_gather(profile, &costs));
 
-	struct output output CLEANUP(output_deinit) = { 0 };
-	TRY(output_init(&output, options->output));
+	TRY(output_open(&invocation->output));
 	size_t shown = options_row_limit(options, costs.count, FUNCTIONS_SHOWN);
 	if (option_given(options, OPTION_JSON)) {
-		write_json(profile, &costs, shown, output.file);
+		write_json(profile, &costs, shown, invocation->output.file);
 	} else {
-		TRY(profile_write_heading(profile, &output));
-		write_table(profile, &costs, shown, &output);
+		TRY(profile_write_heading(profile, &invocation->output));
+		write_table(profile, &costs, shown, &invocation->output);
 	}
-	return output_finish(&output);
+	return output_finish(&invocation->output);
 }
 
 const struct command top_command = {

@@ -46,20 +46,18 @@ static void write_text(const struct census *census, FILE *file)
 static struct error *run(struct invocation *invocation)
 {
 	const struct options *options = &invocation->options;
-	struct playback *playback AUTO(playback_destroy) = NULL;
-	TRY(open_playback(options, &playback));
+	struct playback *playback = invocation->analysis->playback;
 	struct census census CLEANUP(census_deinit) = { .playback = playback };
 	TRY(playback_add_consumer(playback, census_consume, &census));
 	TRY(playback_run(playback));
 
-	struct output output CLEANUP(output_deinit) = { 0 };
-	TRY(output_init(&output, options->output));
+	TRY(output_open(&invocation->output));
 	if (option_given(options, OPTION_JSON))
-		write_json(&census, output.file);
+		write_json(&census, invocation->output.file);
 	else
-		write_text(&census, output.file);
+		write_text(&census, invocation->output.file);
 	invocation->status = trace_is_whole(playback->status) ? STATUS_OK : STATUS_NOT_WHOLE;
-	return output_finish(&output);
+	return output_finish(&invocation->output);
 }
 
 const struct command verify_command = {

@@ -52,9 +52,9 @@ bool output_would_overwrite(const char *path, const char *input)
 	       stat(path, &written) == 0 && same_file(&read, &written);
 }
 
-struct error *output_refuse_terminal(const char *path, const char *example)
+struct error *output_refuse_terminal(const struct output *output, const char *example)
 {
-	if (goes_to_file(path) || !isatty(STDOUT_FILENO))
+	if (goes_to_file(output->name) || !isatty(STDOUT_FILENO))
 		return NULL;
 	return error_create("this output is not for a terminal: add -o %s", example);
 }
@@ -73,7 +73,7 @@ static int open_descriptor(struct output *output, const struct resolved_path *re
 	/* A new report is written in place, so that one which streams can be followed. */
 	if (resolved->entry >= 0 ? !resolved_path_is_stream(resolved) : private) {
 		errno = output_file_init_temporary(&output->replacement, resolved->folder,
-						   resolved->name);
+						   resolved->name, resolved->name);
 		if (!errno)
 			return take_descriptor(&output->replacement.descriptor);
 		/*
@@ -102,26 +102,38 @@ static struct error *open_file(struct output *output, bool private)
 	return NULL;
 }
 
-static struct error *open_output(struct output *output, const char *path, bool private)
+static struct error *open_output(struct output *output, bool private)
 {
-	*output = (struct output){ .file = stdout, .name = "standard output" };
-	if (goes_to_file(path)) {
-		*output = (struct output){ .name = path };
+	if (goes_to_file(output->name))
 		TRY(open_file(output, private));
-	}
+	else
+		*output = (struct output){ .file = stdout, .name = "standard output" };
 	__fsetlocking(output->file, FSETLOCKING_BYCALLER);
 	output->colour = wants_colour(output->file);
 	return NULL;
 }
 
-struct error *output_init(struct output *output, const char *path)
+struct error *output_open(struct output *output)
 {
-	return open_output(output, path, false);
+	return open_output(output, false);
 }
 
-struct error *output_init_private(struct output *output, const char *path)
+static struct error *write_piece(void *context, const void *bytes, size_t size)
 {
-	return open_output(output, path, true);
+	const struct output *output = context;
+	if (fwrite(bytes, 1, size, output->file) != size)
+		return error_from_errno(errno, "cannot write %s", output->name);
+	return NULL;
+}
+
+struct error *output_open_trace(struct output *output, const char *command, struct trace_sink *sink)
+{
+	if (!output->name)
+		return error_create("name the new trace: reel %s IN -o OUT", command);
+	if (!goes_to_file(output->name) && isatty(STDOUT_FILENO))
+		return error_create("a trace is not for a terminal: give -o a file's name");
+	*sink = (struct trace_sink){ write_piece, output };
+	return open_output(output, true);
 }
 
 void output_deinit(struct output *output)

@@ -8,12 +8,13 @@
 #include <stdbool.h>
 
 #include "common/output_file.h"
+#include "format/writer.h"
 
 enum style { STYLE_PLAIN, STYLE_BOLD, STYLE_FAINT, STYLE_RED, STYLE_YELLOW, STYLE_GREEN };
 
 struct output {
 	FILE *file;
-	const char *name;
+	const char *name; /* set it to the path, and zero the rest */
 	struct output_file replacement; /* without a name when the output is written in place */
 	bool colour;
 };
@@ -25,13 +26,14 @@ MUST_CHECK struct error *output_check(const char *path);
 bool output_would_overwrite(const char *path, const char *input);
 
 /* Refuses to print what only another program can show. `example` is a name to suggest for -o. */
-MUST_CHECK struct error *output_refuse_terminal(const char *path, const char *example);
+MUST_CHECK struct error *output_refuse_terminal(const struct output *output, const char *example);
 
 /* An existing file is replaced only by output_finish, so a failure leaves it as it was. */
-MUST_CHECK struct error *output_init(struct output *output, const char *path);
+MUST_CHECK struct error *output_open(struct output *output);
 
-/* Like output_init, for a file that only its owner may read and that appears once complete. */
-MUST_CHECK struct error *output_init_private(struct output *output, const char *path);
+/* The same for a trace, which only its owner may read, and which appears only once complete. */
+MUST_CHECK struct error *output_open_trace(struct output *output, const char *command,
+					   struct trace_sink *sink);
 
 /* Removes an unfinished file. */
 void output_deinit(struct output *output);

@@ -1,5 +1,7 @@
 #include "analyzer/models/analysis.h"
 
+#include "analyzer/models/profile.h"
+
 struct error *analysis_create(const struct playback_input *input, const struct memory_query *query,
 			      struct analysis **analysis)
 {
@@ -22,8 +24,10 @@ void analysis_destroy(struct analysis *analysis)
 	if (!analysis)
 		return;
 	heap_destroy(analysis->heap);
-	for (int cost = 0; cost < COST_COUNT; cost++)
+	for (int cost = 0; cost < COST_COUNT; cost++) {
 		weighted_stacks_deinit(&analysis->stacks[cost]);
+		profile_destroy(analysis->profiles[cost]);
+	}
 	suppressions_deinit(&analysis->suppressions);
 	playback_destroy(analysis->playback);
 	free(analysis);

@@ -1,7 +1,7 @@
 /*
  * A trace together with the models that some costs need:
  *
- *	analysis_create, analysis_want for each cost, playback_run, profile_create for each cost
+ *	analysis_create, analysis_want for each cost, playback_run, profile_of each cost
  *
  * All costs of memory, and the timeline, share one heap model. Other consumers can join the same
  * pass through `playback`.
@@ -30,6 +30,7 @@ struct analysis {
 	/* These are set up when they are wanted: */
 	struct heap *heap;
 	struct weighted_stacks stacks[COST_COUNT];
+	struct profile *profiles[COST_COUNT]; /* those that profile_of has made */
 };
 
 MUST_CHECK struct error *analysis_create(const struct playback_input *input,

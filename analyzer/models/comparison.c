@@ -116,11 +116,8 @@ void comparison_destroy(struct comparison *comparison)
 {
 	if (!comparison)
 		return;
-	for (int side = BEFORE; side < SIDES; side++) {
-		profile_destroy(comparison->profiles[side]);
-
+	for (int side = BEFORE; side < SIDES; side++)
 		vector_deinit(&comparison->costs[side]);
-	}
 	name_tree_deinit(&comparison->tree);
 	vector_deinit(&comparison->stacks);
 	vector_deinit(&comparison->functions);

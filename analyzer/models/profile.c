@@ -300,10 +300,10 @@ static void describe(const struct analysis *analysis, enum cost cost, struct pro
 	profile->peak_time = analysis->heap->peak_time;
 }
 
-struct error *profile_create(struct analysis *analysis, enum cost cost, struct profile **profile)
+struct error *profile_of(struct analysis *analysis, enum cost cost, struct profile **profile)
 {
-	struct profile *created AUTO(profile_destroy) = NULL;
-	TRY_ALLOCATE(created, 1);
+	TRY_ALLOCATE(analysis->profiles[cost], 1);
+	struct profile *created = *profile = analysis->profiles[cost];
 	describe(analysis, cost, created);
 
 	struct builder builder CLEANUP(builder_deinit) = { .analysis = analysis,
@@ -318,9 +318,7 @@ struct error *profile_create(struct analysis *analysis, enum cost cost, struct p
 	TRY(coverage_assess(analysis->playback, analysis_source(analysis, cost),
 			    cost_rows[cost].cumulative, &created->coverage, &created->warnings));
 	created->uncertain |= created->coverage.uncertain;
-	TRY(warn_of_entries(created));
-	*profile = TAKE(created);
-	return NULL;
+	return warn_of_entries(created);
 }
 
 void profile_destroy(struct profile *profile)
@@ -337,7 +335,7 @@ struct error *profile_read(struct analysis *analysis, enum cost cost, struct pro
 {
 	TRY(analysis_want(analysis, cost));
 	TRY(playback_run(analysis->playback));
-	return profile_create(analysis, cost, profile);
+	return profile_of(analysis, cost, profile);
 }
 
 struct unit_text profile_format(const struct profile *profile, uint64_t value)

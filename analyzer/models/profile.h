@@ -57,11 +57,10 @@ struct profile {
 	struct warnings warnings;
 };
 
-/* The cost must have been wanted, and the trace played. The analysis must outlive the profile. */
-MUST_CHECK struct error *profile_create(struct analysis *analysis, enum cost cost,
-					struct profile **profile);
+/* The cost must have been wanted, and the trace played. The analysis owns the profile. */
+MUST_CHECK struct error *profile_of(struct analysis *analysis, enum cost cost,
+				    struct profile **profile);
 void profile_destroy(struct profile *profile);
-DEFINE_AUTO(struct profile, profile_destroy)
 
 /* All steps at once: wants the cost, plays the trace, and creates the profile. */
 MUST_CHECK struct error *profile_read(struct analysis *analysis, enum cost cost,

@@ -26,9 +26,8 @@ static struct error *warn_of_file(const struct playback *playback, struct warnin
 				 "%s ends early, after %s; reporting on what it holds",
 				 playback->name, format_duration(status->end_time).text));
 	if (status->start_time)
-		TRY(warnings_add(warnings, WARNING_REMARK,
-				 "%s holds the recording's events from %s on%s", playback->name,
-				 format_duration(status->start_time).text,
+		TRY(warnings_add(warnings, WARNING_REMARK, "%s holds only the events from %s on%s",
+				 playback->name, format_duration(status->start_time).text,
 				 playback->header->sources & (SOURCE_HEAP | SOURCE_KMEM)
 					 ? ", and the blocks that were live then"
 					 : ""));

@@ -207,8 +207,11 @@ static struct error *deliver_window(struct playback *playback, const struct even
 		    (event_is_loss(&event) && event.span.from > to))
 			continue;
 		event.time = to;
-		TRY(deliver_in_slices(playback,
-				      (struct event_batch){ .events = &event, .count = 1 }));
+		TRY(deliver_in_slices(
+			playback,
+			(struct event_batch){ .events = &event,
+					      .count = 1,
+					      .damage = batch->damage && event.span.from < to }));
 	}
 	return NULL;
 }

@@ -60,7 +60,7 @@ void give_to_sudo_caller(int descriptor)
 static struct error *create_temporary(struct output_file *file, int folder, const char *name,
 				      const char *path)
 {
-	int failure = output_file_init_temporary(file, folder, name);
+	int failure = output_file_init_temporary(file, folder, name, "");
 	if (failure)
 		return error_from_errno(failure, "%s", path);
 	if (fallocate(file->descriptor, FALLOC_FL_KEEP_SIZE, 0, 1) != 0 &&

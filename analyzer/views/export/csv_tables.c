@@ -16,14 +16,13 @@ struct table {
 	const struct export_job *job;
 	struct playback *playback;
 	VECTOR(uint8_t) uses; /* by stack */
-	struct output output;
+
 	struct csv csv;
 };
 
 static void table_deinit(struct table *table)
 {
 	vector_deinit(&table->uses);
-	output_deinit(&table->output);
 }
 
 static void put_number(struct csv *csv, bool known, uint64_t value)
@@ -139,7 +138,7 @@ static struct error *consume(void *context, const struct event_batch *batch)
 		else if (event_has(event, HAS_STACK))
 			TRY(note_stack(table, event));
 	}
-	table->playback->stopped = ferror(table->output.file);
+	table->playback->stopped = ferror(table->csv.file);
 	return NULL;
 }
 
@@ -191,14 +190,14 @@ struct error *export_csv(const struct export_job *job)
 		TRY(playback_require(playback, space_source(job->analysis->space)));
 	TRY(playback_add_consumer(playback, consume, &table));
 
-	TRY(output_init(&table.output, job->output));
-	table.csv.file = table.output.file;
-	playback->quiet = table.output.file == stdout;
+	TRY(output_open(job->output));
+	table.csv.file = job->output->file;
+	playback->quiet = job->output->file == stdout;
 	if (job->table == CSV_EVENTS)
 		write_event_heading(&table);
 	TRY(playback_run(playback));
 	if (job->table == CSV_STACKS)
 		TRY(write_stacks(&table));
-	TRY(output_finish(&table.output));
+	TRY(output_finish(job->output));
 	return playback->stopped ? NULL : coverage_announce(playback);
 }

@@ -1,6 +1,7 @@
 /* Formats that other programs read. A new one is a file here and a row in commands/export.c. */
 #pragma once
 
+#include "analyzer/emit/output.h"
 #include "analyzer/models/timeline.h"
 
 enum csv_table { CSV_EVENTS, CSV_STACKS };
@@ -12,7 +13,7 @@ struct export_job {
 	bool only_that_cost; /* else also the others that the trace offers */
 	struct timeline_query timeline;
 	enum csv_table table;
-	const char *output; /* as output_init takes it */
+	struct output *output; /* not open yet */
 };
 
 typedef struct error *exporter(const struct export_job *job);

@@ -37,7 +37,7 @@ struct perfetto {
 	struct counter_model *counters;
 	struct intern_table tracks;
 	VECTOR(uint32_t) path; /* a sample's calls, from the innermost */
-	struct output output;
+
 	struct json json;
 };
 
@@ -47,7 +47,6 @@ static void perfetto_deinit(struct perfetto *perfetto)
 		vector_deinit(&((struct track *)intern_table_row(&perfetto->tracks, id))->open);
 	intern_table_deinit(&perfetto->tracks);
 	vector_deinit(&perfetto->path);
-	output_deinit(&perfetto->output);
 	counter_model_destroy(perfetto->counters);
 	timeline_destroy(perfetto->timeline);
 }
@@ -196,7 +195,7 @@ static struct error *consume(void *context, const struct event_batch *batch)
 			 playback_includes(playback, event))
 			write_instant(perfetto, event);
 	}
-	playback->stopped = ferror(perfetto->output.file);
+	playback->stopped = ferror(perfetto->json.file);
 	return NULL;
 }
 
@@ -277,12 +276,12 @@ struct error *export_perfetto(const struct export_job *job)
 	perfetto.counters->listener = (struct call_listener){ write_call, &perfetto };
 	TRY(playback_add_consumer(playback, consume, &perfetto));
 
-	TRY(output_init(&perfetto.output, job->output));
-	playback->quiet = perfetto.output.file == stdout;
-	perfetto.json = json_begin_document(perfetto.output.file);
+	TRY(output_open(job->output));
+	playback->quiet = job->output->file == stdout;
+	perfetto.json = json_begin_document(job->output->file);
 	json_begin_array(&perfetto.json, "traceEvents");
 	TRY(playback_run(playback));
 	if (!playback->stopped)
 		TRY(finish(&perfetto));
-	return output_finish(&perfetto.output);
+	return output_finish(job->output);
 }

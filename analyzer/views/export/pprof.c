@@ -155,8 +155,8 @@ static struct error *build(struct pprof *pprof)
 
 	TRY(pprof_tables_init(&pprof->tables, playback));
 	for (size_t index = 0; index < count; index++) {
-		struct profile *profile AUTO(profile_destroy) = NULL;
-		TRY(profile_create(pprof->analysis, costs[index], &profile));
+		struct profile *profile;
+		TRY(profile_of(pprof->analysis, costs[index], &profile));
 		TRY(add_columns(pprof, profile));
 	}
 	for (uint32_t id = 0; id < pprof->samples.count; id++)
@@ -195,7 +195,6 @@ static struct error *write_gzipped(const struct buffer *profile, FILE *file)
 
 struct error *export_pprof(const struct export_job *job)
 {
-
 	struct pprof pprof CLEANUP(pprof_deinit) = { job->analysis, .cost = job->cost };
 	intern_table_init(&pprof.samples, sizeof(struct sample),
 			  offsetof(struct sample, uncertain));
@@ -203,8 +202,7 @@ struct error *export_pprof(const struct export_job *job)
 	TRY(build(&pprof));
 	warnings_announce(&pprof.warnings, WARNING_REMARK);
 
-	struct output output CLEANUP(output_deinit) = { 0 };
-	TRY(output_init(&output, job->output));
-	TRY(write_gzipped(&pprof.profile, output.file));
-	return output_finish(&output);
+	TRY(output_open(job->output));
+	TRY(write_gzipped(&pprof.profile, job->output->file));
+	return output_finish(job->output);
 }

@@ -5,7 +5,7 @@
 
 struct speedscope {
 	struct analysis *analysis;
-	struct profile *profiles[COST_COUNT];
+
 	path_costs costs[COST_COUNT];
 	struct name_tree tree; /* its names are the file's frames */
 	struct warnings warnings;
@@ -13,10 +13,8 @@ struct speedscope {
 
 static void speedscope_deinit(struct speedscope *speedscope)
 {
-	for (int cost = 0; cost < COST_COUNT; cost++) {
-		profile_destroy(speedscope->profiles[cost]);
+	for (int cost = 0; cost < COST_COUNT; cost++)
 		vector_deinit(&speedscope->costs[cost]);
-	}
 	name_tree_deinit(&speedscope->tree);
 	warnings_deinit(&speedscope->warnings);
 }
@@ -38,8 +36,8 @@ static struct error *gather(const struct export_job *job, struct speedscope *spe
 	for (int cost = 0; cost < COST_COUNT; cost++) {
 		if (!is_wanted(job, cost))
 			continue;
-		TRY(profile_create(analysis, cost, &speedscope->profiles[cost]));
-		const struct profile *profile = speedscope->profiles[cost];
+		struct profile *profile;
+		TRY(profile_of(analysis, cost, &profile));
 		TRY(name_tree_add(&speedscope->tree, profile, &speedscope->costs[cost]));
 		TRY(warnings_merge(&speedscope->warnings, "", &profile->warnings));
 	}
@@ -103,8 +101,8 @@ static struct error *write_document(const struct speedscope *speedscope, FILE *f
 	json_end_object(&json);
 	json_begin_array(&json, "profiles");
 	for (int cost = 0; cost < COST_COUNT; cost++) {
-		if (speedscope->profiles[cost])
-			TRY(write_profile(tree, speedscope->profiles[cost],
+		if (speedscope->analysis->profiles[cost])
+			TRY(write_profile(tree, speedscope->analysis->profiles[cost],
 					  &speedscope->costs[cost], &json));
 	}
 	json_end_array(&json);
@@ -118,8 +116,7 @@ struct error *export_speedscope(const struct export_job *job)
 	TRY(gather(job, &speedscope));
 	warnings_announce(&speedscope.warnings, WARNING_REMARK);
 
-	struct output output CLEANUP(output_deinit) = { 0 };
-	TRY(output_init(&output, job->output));
-	TRY(write_document(&speedscope, output.file));
-	return output_finish(&output);
+	TRY(output_open(job->output));
+	TRY(write_document(&speedscope, job->output->file));
+	return output_finish(job->output);
 }

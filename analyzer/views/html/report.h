@@ -13,7 +13,7 @@
 /* All that one pass over a trace found. */
 struct report {
 	uint64_t rows; /* how many each list shows; 0 leaves that to the list */
-	struct analysis *analysis;
+
 	const struct playback *playback;
 	struct profile *profiles[COST_COUNT]; /* NULL for what was not recorded */
 	struct timeline *timeline;

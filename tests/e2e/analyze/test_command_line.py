@@ -79,6 +79,11 @@ def test_a_mistyped_option_writes_no_file(trace, arguments):
     assert "unknown option" in result.stderr and list(trace.parent.iterdir()) == [trace]
 
 
+def test_an_option_in_place_of_the_outputs_name_writes_no_file(trace):
+    result = reel("leaks", trace, "-o", "--json", status=2, cwd=trace.parent)
+    assert "looks like an option" in result.stderr and list(trace.parent.iterdir()) == [trace]
+
+
 @pytest.mark.parametrize("arguments", ["-o file", "-ofile", "-o=file", "--output=file",
                                        "-output file"])
 def test_the_spellings_of_an_option(trace, arguments):

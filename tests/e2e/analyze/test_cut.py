@@ -229,6 +229,8 @@ def test_damage_and_a_missing_end_stay_visible(tmp_path):
         status = reel_json("verify", part, status=3)
         assert (status["damaged_places"], status["ended"]) == (damaged, ended)
         assert [site[1] for site in leaks(part)] == [["allocated_unseen"], ["seen"]]
+    assert reel_json("verify", cut(original, "--to", "3ms"), status=3)["damaged_places"] == 1
+    assert reel_json("verify", cut(original, "--to", "2ms"))["complete"]
 
 
 @pytest.mark.parametrize("exists", [False, True])

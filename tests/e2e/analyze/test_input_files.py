@@ -141,6 +141,7 @@ NOT_TRACES = [
         lambda data: data.replace(b"\0", b""),
         lambda data: data.decode("ascii", "ignore").encode(),
         lambda data: data.decode("cp1252", "replace").encode("utf-8-sig"),
+        lambda data: data.decode("latin-1").encode(),
         lambda data: data.decode("cp437").encode("utf-16"),
     ]),
 ]

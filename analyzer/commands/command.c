@@ -1,0 +1,55 @@
+/* Turns the options into what the playback and the models take. */
+#include "analyzer/commands/command.h"
+
+static struct error *open_traces(const struct command *command, struct invocation *invocation)
+{
+	const struct options *options = &invocation->options;
+	struct playback_input input = {
+		.paths = options->files.items,
+		.path_count = command->compares ? 1 : options->files.count,
+		.read_twice = command->reads_twice,
+		/* Each of two traces that are compared has its own of the pids. */
+		.selection = { options->from, options->to, options->pids, command->compares },
+		.lookup = { .detail = options->symbols,
+			    .folders = options->debug_folders.items,
+			    .folder_count = options->debug_folders.count,
+			    .sysroot = options->sysroot },
+	};
+	struct memory_query query = {
+		.space = option_given(options, OPTION_SPACE) ? options->space : SPACE_COUNT,
+		.older_than = options->older_than,
+		.lists_objects = option_given(options, OPTION_OBJECTS),
+		.shows_runtime_blocks = option_given(options, OPTION_NO_BUILTIN_SUPPRESSIONS),
+		.suppression_files = options->suppressions,
+	};
+	TRY(analysis_create(&input, &query, &invocation->analysis));
+	input.paths++;
+	return command->compares ? analysis_create(&input, &query, &invocation->second) : NULL;
+}
+
+struct error *command_run(const struct command *command, struct invocation *invocation)
+{
+	invocation->output.name = invocation->options.output;
+	if (command->example)
+		TRY(output_refuse_terminal(&invocation->output, command->example));
+	struct error *error = open_traces(command, invocation) ?: command->run(invocation);
+	output_deinit(&invocation->output);
+	analysis_destroy(invocation->analysis);
+	analysis_destroy(invocation->second);
+	return error;
+}
+
+enum cost chosen_cost(const struct options *options, const struct analysis *analysis)
+{
+	if (option_given(options, OPTION_OF))
+		return options->of;
+	bool about_memory = options->given &
+			    (TAKES(SPACE) | TAKES(SUPPRESSIONS) | TAKES(NO_BUILTIN_SUPPRESSIONS));
+	return analysis_offers(analysis, COST_CPU) && !about_memory ? COST_CPU : COST_LEAKED;
+}
+
+struct timeline_query timeline_query_of(const struct options *options)
+{
+	return (struct timeline_query){ option_given(options, OPTION_OF) ? options->of : COST_COUNT,
+					options->step };
+}
