@@ -6,6 +6,8 @@
 #include <sys/mman.h>
 #include <sys/syscall.h>
 
+#include "recorder/system/path_text.h"
+
 int perf_event_open(struct perf_event_attr *attributes, int tid, int cpu, unsigned long flags)
 {
 	attributes->size = sizeof(*attributes);
@@ -16,8 +18,8 @@ int perf_event_open(struct perf_event_attr *attributes, int tid, int cpu, unsign
 uint64_t perf_event_limit(const char *name)
 {
 	char text[64];
-	snprintf(text, sizeof(text), "/proc/sys/kernel/perf_event_%s", name);
-	FILE *file AUTO_FCLOSE = fopen(text, "re");
+	FILE *file AUTO_FCLOSE =
+		fopen(path_printf("/proc/sys/kernel/perf_event_%s", name).text, "re");
 	return file && fgets(text, sizeof(text), file) ? strtoull(text, NULL, 10) : UINT64_MAX;
 }
 

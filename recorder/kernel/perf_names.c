@@ -9,6 +9,7 @@
 #include <string.h>
 
 #include "common/spelling.h"
+#include "recorder/system/path_text.h"
 
 enum { MAX_NAME_SIZE = 256 };
 
@@ -84,10 +85,11 @@ static struct error *unknown(const struct parser *parser, const char *what)
 }
 
 /* Looks for the word among the files that match a pattern, and gives the path of the first. */
-static bool find_file(struct parser *parser, const char *pattern, char path[PATH_MAX])
+static bool find_in(struct parser *parser, const char *folder, const char *wildcard,
+		    char path[PATH_MAX])
 {
 	glob_t files CLEANUP(globfree) = { 0 };
-	if (glob(pattern, 0, NULL, &files) != 0)
+	if (glob(path_printf("%s/%s", folder, wildcard).text, 0, NULL, &files) != 0)
 		return false;
 	for (size_t index = 0; index < files.gl_pathc; index++) {
 		const char *name = strrchr(files.gl_pathv[index], '/') + 1;
@@ -98,14 +100,6 @@ static bool find_file(struct parser *parser, const char *pattern, char path[PATH
 		}
 	}
 	return false;
-}
-
-static bool find_in(struct parser *parser, const char *folder, const char *wildcard,
-		    char path[PATH_MAX])
-{
-	char pattern[PATH_MAX + 16];
-	snprintf(pattern, sizeof(pattern), "%s/%s", folder, wildcard);
-	return find_file(parser, pattern, path);
 }
 
 static struct error *read_line(const char *path, char line[MAX_NAME_SIZE])
@@ -181,10 +175,8 @@ static struct error *apply_alias(struct parser *parser, const char *pmu, const c
 
 static struct error *select_pmu(struct parser *parser, const char *pmu)
 {
-	char path[PATH_MAX + 8];
 	char type[MAX_NAME_SIZE];
-	snprintf(path, sizeof(path), "%s/type", pmu);
-	TRY(read_line(path, type));
+	TRY(read_line(path_printf("%s/type", pmu).text, type));
 	parser->attributes->type = strtoul(type, NULL, 10);
 	return NULL;
 }

@@ -8,6 +8,7 @@
 #include "common/resolved_path.h"
 #include "common/sudo.h"
 #include "recorder/system/messages.h"
+#include "recorder/system/path_text.h"
 #include "recorder/system/signals.h"
 
 /*
@@ -36,11 +37,10 @@ static struct error *open_stream(struct output_file *file, const struct resolved
 {
 	if (S_ISFIFO(resolved->status.st_mode) && !user_is_trusted(resolved->status.st_uid))
 		return error_create("%s: it is another user's pipe; choose another path", path);
-	char reopened[32];
-	snprintf(reopened, sizeof(reopened), "/proc/self/fd/%d", resolved->entry);
+	struct path_text reopened = path_printf("/proc/self/fd/%d", resolved->entry);
 	if (S_ISFIFO(resolved->status.st_mode))
-		return open_pipe(file, reopened, path);
-	file->descriptor = open(reopened, O_WRONLY | O_TRUNC | O_NOCTTY | O_CLOEXEC);
+		return open_pipe(file, reopened.text, path);
+	file->descriptor = open(reopened.text, O_WRONLY | O_TRUNC | O_NOCTTY | O_CLOEXEC);
 	return file->descriptor < 0 ? error_from_errno(errno, "%s", path) : NULL;
 }
 
@@ -87,17 +87,6 @@ static int try_removal(int folder, const char *name)
 	return unlinkat(folder, name, AT_REMOVEDIR) == 0 || errno == ENOTDIR ? 0 : errno;
 }
 
-struct old_name {
-	char text[NAME_MAX + sizeof(".old")];
-};
-
-static struct old_name old_name(const char *name)
-{
-	struct old_name old;
-	snprintf(old.text, sizeof(old.text), "%s.old", name);
-	return old;
-}
-
 struct error *check_replaceable(int folder, const char *name)
 {
 	int failure = try_removal(folder, name);
@@ -105,9 +94,10 @@ struct error *check_replaceable(int folder, const char *name)
 		return error_from_errno(failure, "cannot replace %s", name);
 	if (faccessat(folder, name, F_OK, AT_SYMLINK_NOFOLLOW) != 0)
 		return NULL;
-	failure = try_removal(folder, old_name(name).text);
+	struct path_text old = path_printf("%s.old", name);
+	failure = try_removal(folder, old.text);
 	return failure ? error_from_errno(failure, "cannot keep the existing %s as %s", name,
-					  old_name(name).text)
+					  old.text)
 		       : NULL;
 }
 
@@ -169,7 +159,7 @@ struct error *output_file_init(struct output_file *file, const char *path)
 
 struct error *keep_as_old(int folder, const char *name)
 {
-	struct old_name old = old_name(name);
+	struct path_text old = path_printf("%s.old", name);
 	if (faccessat(folder, name, F_OK, AT_SYMLINK_NOFOLLOW) == 0 &&
 	    renameat(folder, name, folder, old.text) != 0)
 		return error_from_errno(errno, "cannot keep the existing %s as %s", name, old.text);

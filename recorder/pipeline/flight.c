@@ -39,16 +39,12 @@ struct flight {
 
 static struct path_text part_name(uint64_t number)
 {
-	struct path_text name;
-	snprintf(name.text, sizeof(name.text), "%06" PRIu64 ".reel", number);
-	return name;
+	return path_printf("%06" PRIu64 ".reel", number);
 }
 
 static struct path_text folder_name(const struct flight *flight)
 {
-	struct path_text name;
-	snprintf(name.text, sizeof(name.text), "%s%s", flight->series->name, flight->suffix);
-	return name;
+	return path_printf("%s%s", flight->series->name, flight->suffix);
 }
 
 /* The parts that a killed recorder left may be wanted, so a later recorder takes another name. */
@@ -165,8 +161,7 @@ static struct error *begin_copy(struct flight *flight, uint64_t number,
 {
 	struct copy *copy = &flight->copy;
 	const struct series *series = flight->series;
-	*copy = (struct copy){ { .descriptor = -1, .folder = -1 },
-			       .number = number,
+	*copy = (struct copy){ OUTPUT_FILE_NONE, .number = number,
 			       .duration = flight_duration(flight) };
 	TRY(write_queue_create(&copy->queue));
 	TRY(number ? series_create_file(series, number, &copy->file)

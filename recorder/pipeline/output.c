@@ -91,8 +91,7 @@ struct error *output_create(const struct output_config *config, const struct tra
 			    struct catalog *catalog, struct output **output)
 {
 	TRY_ALLOCATE(*output, 1);
-	**output = (struct output){ header, catalog, config,
-				    .file = { .descriptor = -1, .folder = -1 } };
+	**output = (struct output){ header, catalog, config, .file = OUTPUT_FILE_NONE };
 	return config->rotate_size || output_is_flight_recorder(config)
 		       ? set_up_series(*output)
 		       : output_file_init(&(*output)->file, config->path);
@@ -352,29 +351,20 @@ struct path_text output_pattern(const struct output *output)
 {
 	if (output->config->rotate_size)
 		return series_path(&output->series, output->files == 1);
-	struct path_text path;
-	snprintf(path.text, sizeof(path.text), "%s",
-		 strcmp(output->config->path, "-") == 0 ? "FILE" : output->config->path);
-	return path;
+	return path_printf("%s",
+			   strcmp(output->config->path, "-") == 0 ? "FILE" : output->config->path);
 }
 
 struct path_text output_summary(const struct output *output)
 {
 	struct output_totals totals = output_totals(output);
-	struct path_text summary;
-	char *text = summary.text;
-	size_t size = sizeof(summary.text);
-	int length = output->flight
-			     ? snprintf(text, size, "the last %s",
-					format_duration(flight_duration(output->flight)).text)
-			     : snprintf(text, size, "%s event%s", format_count(totals.events).text,
-					plural(totals.events));
-	length +=
-		snprintf(text + length, size - length, " (%s) to ", format_size(totals.bytes).text);
-	if (output->config->rotate_size)
-		snprintf(text + length, size - length, "%s file%s",
-			 format_count(output->files).text, plural(output->files));
-	else
-		snprintf(text + length, size - length, "%s", destination(output));
-	return summary;
+	struct path_text what =
+		path_printf("%s event%s", format_count(totals.events).text, plural(totals.events));
+	if (output->flight)
+		what = path_printf("the last %s",
+				   format_duration(flight_duration(output->flight)).text);
+	struct path_text files =
+		path_printf("%s file%s", format_count(output->files).text, plural(output->files));
+	return path_printf("%s (%s) to %s", what.text, format_size(totals.bytes).text,
+			   output->config->rotate_size ? files.text : destination(output));
 }

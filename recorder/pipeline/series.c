@@ -34,14 +34,9 @@ static int stem_length(const char *name)
 
 static struct path_text with_number(const char *name, uint64_t number)
 {
-	struct path_text numbered;
 	int stem = stem_length(name);
-	if (number)
-		snprintf(numbered.text, sizeof(numbered.text), "%.*s.%04" PRIu64 EXTENSION, stem,
-			 name, number);
-	else
-		snprintf(numbered.text, sizeof(numbered.text), "%.*s.*" EXTENSION, stem, name);
-	return numbered;
+	return number ? path_printf("%.*s.%04" PRIu64 EXTENSION, stem, name, number)
+		      : path_printf("%.*s.*" EXTENSION, stem, name);
 }
 
 struct path_text series_path(const struct series *series, uint64_t number)

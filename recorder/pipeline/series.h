@@ -1,19 +1,15 @@
 /* The numbered files that stand beside a trace's path: trace.0001.reel, trace.0002.reel... */
 #pragma once
 
-#include <limits.h>
 #include <stdint.h>
 
 #include "recorder/pipeline/file.h"
+#include "recorder/system/path_text.h"
 
 struct series {
 	const char *path;
 	int folder;
 	char *name; /* within the folder */
-};
-
-struct path_text {
-	char text[PATH_MAX];
 };
 
 /* The path must be one for a regular file. After a failure, deinit is still to be called. */

@@ -7,6 +7,7 @@
 
 #include "common/units.h"
 #include "recorder/system/clock.h"
+#include "recorder/system/path_text.h"
 #include "recorder/system/procfs.h"
 
 /* An unknown address has the file read at once, and any other this often, in case it was reused. */
@@ -33,10 +34,9 @@ static FILE *open_map(uint32_t tid)
 	if (!procfs_status_number(tid, "NStgid", &own_pid) ||
 	    !procfs_status_number(tid, "Uid", &uid))
 		return NULL;
-	char path[80];
-	snprintf(path, sizeof(path), "/proc/%u/root/tmp/perf-%" PRIu64 ".map", tid, own_pid);
+	struct path_text path = path_printf("/proc/%u/root/tmp/perf-%" PRIu64 ".map", tid, own_pid);
 	struct stat file;
-	int descriptor AUTO_CLOSE = open_plain_file(path, O_NOFOLLOW, &file);
+	int descriptor AUTO_CLOSE = open_plain_file(path.text, O_NOFOLLOW, &file);
 	if (descriptor < 0 || (file.st_uid != 0 && file.st_uid != uid) ||
 	    (uint64_t)file.st_mtime + 1 < procfs_start_wall_time(tid) / SECOND)
 		return NULL;

@@ -9,6 +9,7 @@
 #include "common/starts_with.h"
 #include "common/units.h"
 #include "recorder/system/clock.h"
+#include "recorder/system/path_text.h"
 
 /* Reading the symbols takes some 60 ms, so a machine that keeps loading code must not force it. */
 #define MIN_READ_INTERVAL SECOND
@@ -162,11 +163,12 @@ static void read_build_id(const char *path, char text[2 * MAX_BUILD_ID_SIZE + 1]
 static struct error *add_module(struct catalog *catalog, const struct kernel_place *place,
 				uint32_t *id)
 {
-	char path[256];
 	char build_id[2 * MAX_BUILD_ID_SIZE + 1] = "";
-	snprintf(path, sizeof(path), "/sys/module/%s/notes/.note.gnu.build-id", place->module);
+	struct path_text path =
+		path_printf("/sys/module/%s/notes/.note.gnu.build-id", place->module);
 	if (place->kind != MODULE_BPF)
-		read_build_id(place->kind == MODULE_KERNEL ? "/sys/kernel/notes" : path, build_id);
+		read_build_id(place->kind == MODULE_KERNEL ? "/sys/kernel/notes" : path.text,
+			      build_id);
 
 	struct module module = { .kind = place->kind };
 	TRY(catalog_add_string(catalog, place->module, &module.path));

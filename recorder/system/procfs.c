@@ -4,20 +4,18 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <limits.h>
 #include <string.h>
 
 #include "common/elf_file.h"
 #include "common/units.h"
 #include "recorder/system/clock.h"
+#include "recorder/system/path_text.h"
 
 DEFINE_AUTO(DIR, closedir)
 
 static FILE *open_entry(uint32_t tid, const char *name)
 {
-	char path[64];
-	snprintf(path, sizeof(path), "/proc/%u/%s", tid, name);
-	return fopen(path, "re");
+	return fopen(path_printf("/proc/%u/%s", tid, name).text, "re");
 }
 
 struct error *procfs_check(void)
@@ -66,9 +64,7 @@ int open_plain_file(const char *path, int flags, struct stat *file)
 	int place AUTO_CLOSE = open(path, O_PATH | O_CLOEXEC | flags);
 	if (place < 0 || fstat(place, file) != 0 || !S_ISREG(file->st_mode))
 		return -1;
-	char reopened[32];
-	snprintf(reopened, sizeof(reopened), "/proc/self/fd/%d", place);
-	return open(reopened, O_RDONLY | O_CLOEXEC);
+	return open(path_printf("/proc/self/fd/%d", place).text, O_RDONLY | O_CLOEXEC);
 }
 
 static int open_if_same(const char *path, const struct code_region *region, uint64_t mapped_at)
@@ -85,18 +81,14 @@ static int open_if_same(const char *path, const struct code_region *region, uint
 
 int procfs_open_mapped_file(uint32_t tid, const struct code_region *region, uint64_t mapped_at)
 {
-	char path[PATH_MAX + 64];
-	snprintf(path, sizeof(path), "/proc/%u/map_files/%" PRIx64 "-%" PRIx64, tid, region->start,
-		 region->start + region->size);
-	int descriptor = open_if_same(path, region, UINT64_MAX); /* it is mapped right now */
-	if (descriptor < 0) {
-		snprintf(path, sizeof(path), "/proc/%u/root%s", tid, region->path);
-		descriptor = open_if_same(path, region, mapped_at);
-	}
-	if (descriptor < 0) {
-		snprintf(path, sizeof(path), "/proc/%u/exe", tid);
-		descriptor = open_if_same(path, region, mapped_at);
-	}
+	struct path_text mapped = path_printf("/proc/%u/map_files/%" PRIx64 "-%" PRIx64, tid,
+					      region->start, region->start + region->size);
+	int descriptor = open_if_same(mapped.text, region, UINT64_MAX); /* it is mapped right now */
+	if (descriptor < 0)
+		descriptor = open_if_same(path_printf("/proc/%u/root%s", tid, region->path).text,
+					  region, mapped_at);
+	if (descriptor < 0)
+		descriptor = open_if_same(path_printf("/proc/%u/exe", tid).text, region, mapped_at);
 	return descriptor < 0 ? open_if_same(region->path, region, mapped_at) : descriptor;
 }
 

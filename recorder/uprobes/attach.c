@@ -6,6 +6,7 @@
 
 #include "recorder/kernel/features.h"
 #include "recorder/kernel/perf_event.h"
+#include "recorder/system/path_text.h"
 
 /* From Linux 6.6, which Debian 12's headers and libbpf predate. */
 enum { ATTACH_UPROBE_MULTI = 48, UPROBE_MULTI_RETURN = 1 };
@@ -143,9 +144,8 @@ struct error *probes_attach(const struct probe_request *request, descriptor_vect
 	if (!request->count)
 		return NULL;
 	/* This path reaches the file even if it is deleted, or in another mount namespace. */
-	char path[32];
-	snprintf(path, sizeof(path), "/proc/self/fd/%d", request->binary->descriptor);
+	struct path_text path = path_printf("/proc/self/fd/%d", request->binary->descriptor);
 	return request->tid == request->pid && bpf_program__autoload(request->program.for_links)
-		       ? attach_by_link(request, path, descriptors)
-		       : attach_by_perf_events(request, path, descriptors);
+		       ? attach_by_link(request, path.text, descriptors)
+		       : attach_by_perf_events(request, path.text, descriptors);
 }

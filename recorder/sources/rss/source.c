@@ -3,6 +3,7 @@
 
 #include "recorder/sources/source.h"
 #include "recorder/system/pace.h"
+#include "recorder/system/path_text.h"
 
 /* An unchanged size is repeated this often, so that a trace whose start is dropped still has it. */
 #define REPEAT_INTERVAL (5 * SECOND)
@@ -31,10 +32,8 @@ static void destroy(void *state)
 /* 0 for a kernel thread, and for a thread that has exited. */
 static uint64_t resident_pages(uint32_t tid)
 {
-	char path[32];
 	char text[128] = "";
-	snprintf(path, sizeof(path), "/proc/%u/statm", tid);
-	int file AUTO_CLOSE = open(path, O_RDONLY | O_CLOEXEC);
+	int file AUTO_CLOSE = open(path_printf("/proc/%u/statm", tid).text, O_RDONLY | O_CLOEXEC);
 	if (file < 0 || read(file, text, sizeof(text) - 1) < 0)
 		return 0;
 	return strtoull(text + strcspn(text, " "), NULL, 10);
