@@ -11,13 +11,6 @@
 /* The source that a record comes from. Its struct source_type names the same value as `wire`. */
 enum wire_source { WIRE_HEAP, WIRE_KMEM, WIRE_CPU, WIRE_COUNTERS, WIRE_SOURCE_COUNT };
 
-#ifndef __bpf__
-#include "format/event.h"
-_Static_assert(1 << WIRE_HEAP == SOURCE_HEAP && 1 << WIRE_KMEM == SOURCE_KMEM &&
-		       1 << WIRE_CPU == SOURCE_CPU && 1 << WIRE_COUNTERS == SOURCE_COUNTERS,
-	       "the recorder turns a wire_source into an enum source by shifting");
-#endif
-
 enum { WIRE_NAME_SIZE = 16, WIRE_MAX_STACK_BYTES = 32 << 10, WIRE_MAX_PROCESSES = 16384 };
 
 /* Read-only for the programs, so that the verifier drops what is not in use. */

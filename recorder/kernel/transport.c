@@ -16,7 +16,8 @@ enum { RECORDS_A_ROUND = 4096 };
 #define PERF_WAKEUP_SIZE (8 * KIB)
 
 struct transport {
-	struct record_handler handler;
+	record_handler *handler;
+	void *context;
 	struct ring_buffer *ring;
 	struct perf_buffer *perf_buffers;
 	struct buffer aligned;
@@ -31,7 +32,7 @@ static void hand_over(struct transport *transport, const struct wire_header *rec
 		return;
 	transport->records++;
 	transport->last_time = record->time;
-	transport->error = transport->handler.handle(transport->handler.context, record, size);
+	transport->error = transport->handler(transport->context, record, size);
 }
 
 /* A negative result stops libbpf after this record. */
@@ -43,11 +44,10 @@ static int take_from_ring(void *context, void *record, size_t size)
 }
 
 /* Losses are counted by the programs, so perf's own records of them are not needed. */
-static enum bpf_perf_event_ret take_from_perf_buffer(void *context, int cpu,
+static enum bpf_perf_event_ret take_from_perf_buffer(void *context, int cpu UNUSED,
 						     struct perf_event_header *event)
 {
 	struct transport *transport = context;
-	(void)cpu;
 	if (event->type != PERF_RECORD_SAMPLE)
 		return LIBBPF_PERF_EVENT_CONT;
 
@@ -86,10 +86,10 @@ static struct error *open_perf_buffers(struct transport *transport, const struct
 }
 
 struct error *transport_create(const struct core *core, struct poller *poller,
-			       struct record_handler handler, struct transport **transport)
+			       record_handler *handler, void *context, struct transport **transport)
 {
 	TRY_ALLOCATE(*transport, 1);
-	(*transport)->handler = handler;
+	**transport = (struct transport){ .handler = handler, .context = context };
 	if (!core->settings.ring_size)
 		return open_perf_buffers(*transport, core, poller);
 

@@ -8,13 +8,10 @@
 struct transport;
 
 /* The record starts with a struct wire_header, and is aligned for it. */
-struct record_handler {
-	struct error *(*handle)(void *context, const struct wire_header *record, size_t size);
-	void *context;
-};
+typedef struct error *record_handler(void *context, const struct wire_header *record, size_t size);
 
 MUST_CHECK struct error *transport_create(const struct core *core, struct poller *poller,
-					  struct record_handler handler,
+					  record_handler *handler, void *context,
 					  struct transport **transport);
 void transport_destroy(struct transport *transport);
 

@@ -81,7 +81,7 @@ static uint64_t order_delay(const struct source_set *sources, bool is_pressed)
 static struct error *release_events(struct session *session, uint64_t until)
 {
 	TRY(processes_write_exits(&session->targets.processes, until));
-	TRY(source_set_release(&session->sources, until));
+	TRY(CALL_EACH(&session->sources, release, until));
 	TRY(processes_write_exits(&session->targets.processes, until));
 	return order_release(&session->pipeline.order, until);
 }
@@ -146,7 +146,7 @@ static struct error *finish(struct session *session)
 			pipeline, SOURCE_ALL, EVERY_PROCESS,
 			"a CPU came online during the recording, and events on it may be missing"));
 	TRY(release_events(session, stopped_at));
-	TRY(source_set_finish(&session->sources));
+	TRY(CALL_EACH(&session->sources, finish));
 	TRY(processes_write_exits(&targets->processes, UINT64_MAX));
 	TRY(order_release(&pipeline->order, UINT64_MAX));
 	return output_finish(session->output, trace_time(session, stopped_at), session->end_reason);

@@ -1,10 +1,14 @@
 /* Makes a session's parts and connects them, and takes them down again. */
 #include "recorder/session/session.h"
 
-#include "recorder/session/describe.h"
+#include <errno.h>
+#include <sys/random.h>
+#include <sys/utsname.h>
+
 #include "recorder/stacks/stack_cache.h"
 #include "recorder/stacks/walk.h"
 #include "recorder/system/clock.h"
+#include "recorder/targets/arguments.h"
 #include "recorder/targets/scope.h"
 
 static struct error *on_process_change(void *context, const struct process_change *change)
@@ -23,6 +27,39 @@ static void raise_descriptor_limit(struct rlimit *before)
 {
 	getrlimit(RLIMIT_NOFILE, before);
 	setrlimit(RLIMIT_NOFILE, &(struct rlimit){ before->rlim_max, before->rlim_max });
+}
+
+static struct error *describe_command(char *const *words, struct catalog *catalog, uint32_t *id)
+{
+	struct buffer arguments CLEANUP(buffer_deinit) = { 0 };
+	struct buffer text CLEANUP(buffer_deinit) = { 0 };
+	for (char *const *argument = words; argument && *argument; argument++)
+		buffer_put(&arguments, *argument, strlen(*argument) + 1);
+	TRY(buffer_check(&arguments));
+	quote_arguments((const char *)arguments.bytes, arguments.size, &text);
+	TRY(buffer_check(&text));
+	return catalog_add_string(catalog, (const char *)text.bytes, id);
+}
+
+/* Fills in what the trace's header says about this machine and this run. */
+static struct error *describe_recording(const struct record_config *config, struct catalog *catalog,
+					struct trace_header *header)
+{
+	struct utsname machine;
+	if (uname(&machine) != 0)
+		return error_from_errno(errno, "cannot name this machine");
+	if (getrandom(&header->recording_id, sizeof(header->recording_id), GRND_INSECURE) < 0)
+		header->recording_id = clock_read(CLOCK_REALTIME);
+	header->time_resolution = config->time_resolution;
+	header->sources = config->sources;
+	header->sample_interval = config->sample_interval;
+	header->page_size = getpagesize();
+	header->cpu_count = sysconf(_SC_NPROCESSORS_ONLN);
+	TRY(catalog_add_string(catalog, "reel-record " REEL_VERSION, &header->recorder));
+	TRY(catalog_add_string(catalog, machine.nodename, &header->host));
+	TRY(catalog_add_string(catalog, machine.release, &header->kernel));
+	TRY(catalog_add_string(catalog, machine.machine, &header->architecture));
+	return describe_command(config->arguments, catalog, &header->command);
 }
 
 struct error *session_init(struct session *session, const struct record_config *config)
@@ -56,8 +93,8 @@ static struct error *set_up_bpf(struct session *session, bool load_only)
 	if (config->target.kind == TARGET_CGROUP)
 		TRY(scope_find_cgroup(config->target.cgroup, &request.cgroup));
 	TRY(core_create(&request, &session->core));
-	struct record_handler handler = { source_set_take_record, &session->sources };
-	TRY(transport_create(session->core, &session->poller, handler, &session->transport));
+	TRY(transport_create(session->core, &session->poller, source_set_take_record,
+			     &session->sources, &session->transport));
 	return targets_watch(&session->targets, session->core, &session->poller);
 }
 
@@ -74,7 +111,7 @@ static struct error *create_sources(struct session *session, bool load_only)
 
 struct error *session_try(struct session *session)
 {
-	return create_sources(session, true) ?: source_set_check(&session->sources);
+	return create_sources(session, true) ?: CALL_EACH(&session->sources, check);
 }
 
 struct error *session_prepare(struct session *session)

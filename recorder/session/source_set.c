@@ -11,17 +11,6 @@ extern const struct source_type cpu_source;
 extern const struct source_type counters_source;
 extern const struct source_type rss_source;
 
-/* Calls a hook of every source that has it, up to the first error, which it yields. */
-#define CALL_EACH(set, hook, ...)                                                                  \
-	({                                                                                         \
-		struct error *first_ = NULL;                                                       \
-		VECTOR_FOR_EACH(source, &(set)->active) {                                          \
-			if (!first_ && source->type->hook)                                         \
-				first_ = source->type->hook(source->state, ##__VA_ARGS__);         \
-		}                                                                                  \
-		first_;                                                                            \
-	})
-
 struct error *source_set_init(struct source_set *set, const struct record_config *config)
 {
 	*set = (struct source_set){ .losses_checked_at = clock_now() };
@@ -78,11 +67,6 @@ struct error *source_set_create(struct source_set *set, struct source_context co
 	return NULL;
 }
 
-struct error *source_set_check(struct source_set *set)
-{
-	return CALL_EACH(set, check);
-}
-
 int source_set_prepare_command(void *set)
 {
 	int failure = 0;
@@ -91,11 +75,6 @@ int source_set_prepare_command(void *set)
 			failure = source->type->prepare_command(source->state);
 	}
 	return failure;
-}
-
-struct error *source_set_start(struct source_set *set)
-{
-	return CALL_EACH(set, start);
 }
 
 struct error *source_set_notice(struct source_set *set, const struct process_change *change)
@@ -108,21 +87,11 @@ struct error *source_set_update(struct source_set *set, struct round_wishes *wis
 	return set->stopped ? NULL : CALL_EACH(set, update, wishes);
 }
 
-struct error *source_set_release(struct source_set *set, uint64_t until)
-{
-	return CALL_EACH(set, release, until);
-}
-
 struct error *source_set_stop(struct source_set *set, uint64_t time)
 {
 	set->stopped = true;
 	TRY(CALL_EACH(set, stop, time));
 	return CALL_EACH(set, settle);
-}
-
-struct error *source_set_finish(struct source_set *set)
-{
-	return CALL_EACH(set, finish);
 }
 
 struct error *source_set_take_record(void *context, const struct wire_header *header, size_t size)

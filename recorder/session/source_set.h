@@ -35,17 +35,27 @@ MUST_CHECK struct error *source_set_init(struct source_set *set,
 					 const struct record_config *config);
 void source_set_deinit(struct source_set *set);
 
-/* Each calls the hook of that name in every source; source_set_stop also calls `settle`. */
+/* Calls a hook of every source that has it, up to the first error, which it yields. */
+#define CALL_EACH(set, hook, ...)                                                                  \
+	({                                                                                         \
+		struct error *first_ = NULL;                                                       \
+		VECTOR_FOR_EACH(source, &(set)->active) {                                          \
+			if (!first_ && source->type->hook)                                         \
+				first_ = source->type->hook(source->state, ##__VA_ARGS__);         \
+		}                                                                                  \
+		first_;                                                                            \
+	})
+
+/*
+ * These hooks take more than CALL_EACH. After source_set_stop, which also calls `settle`, no source
+ * gets a notice or an update.
+ */
 MUST_CHECK struct error *source_set_create(struct source_set *set, struct source_context context);
-MUST_CHECK struct error *source_set_check(struct source_set *set);
-MUST_CHECK struct error *source_set_start(struct source_set *set);
 int source_set_prepare_command(void *set);
 MUST_CHECK struct error *source_set_notice(struct source_set *set,
 					   const struct process_change *change);
 MUST_CHECK struct error *source_set_update(struct source_set *set, struct round_wishes *wishes);
-MUST_CHECK struct error *source_set_release(struct source_set *set, uint64_t until);
 MUST_CHECK struct error *source_set_stop(struct source_set *set, uint64_t time);
-MUST_CHECK struct error *source_set_finish(struct source_set *set);
 
 /* The transport's handler: gives a record to the source whose programs sent it. */
 MUST_CHECK struct error *source_set_take_record(void *set, const struct wire_header *header,

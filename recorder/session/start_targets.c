@@ -7,7 +7,7 @@
 static struct error *attach_to_processes(struct session *session)
 {
 	TRY(targets_attach(&session->targets));
-	TRY(source_set_start(&session->sources));
+	TRY(CALL_EACH(&session->sources, start));
 	return source_set_update(&session->sources, &NO_WISHES);
 }
 
@@ -52,7 +52,7 @@ static struct error *start_command(struct session *session)
 	struct launch_request request = { target->command, target->user, &session->inheritance,
 					  source_set_prepare_command, &session->sources };
 	TRY(targets_fork_command(&session->targets, &request));
-	TRY(source_set_start(&session->sources));
+	TRY(CALL_EACH(&session->sources, start));
 	bool hold = session->sources.uses_uprobes && !ptrace_would_change(target->command);
 	TRY(launch_start(launch, hold));
 	return launch_is_traced(launch) ? probe_command(session) : NULL;
@@ -64,7 +64,7 @@ struct error *session_start_targets(struct session *session)
 		return error_create("a signal came before the recording began");
 	/* This moment becomes the trace's time 0. */
 	session->pipeline.order.start_time = session->pipeline.header.monotonic_start = clock_now();
-	session->pipeline.header.wall_clock_start = clock_wall_time();
+	session->pipeline.header.wall_clock_start = clock_read(CLOCK_REALTIME);
 
 	bool launches = session->config->target.kind == TARGET_COMMAND;
 	struct error *error = launches ? start_command(session) : attach_to_processes(session);

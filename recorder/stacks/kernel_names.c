@@ -55,7 +55,7 @@ static struct error *read_programs(struct kernel_names *names, uint64_t *fingerp
 	enum { MAX_FUNCTIONS = 256 };
 
 	/* A program's load time is on CLOCK_BOOTTIME, which runs on during a suspend. */
-	uint64_t suspended = clock_since_boot();
+	uint64_t suspended = clock_read(CLOCK_BOOTTIME);
 	suspended -= MIN(suspended, clock_now());
 	for (uint32_t id = 0; bpf_prog_get_next_id(id, &id) == 0;) {
 		*fingerprint += hash_bytes(&id, sizeof(id));

@@ -26,13 +26,3 @@ uint64_t clock_now(void)
 	pthread_once(&once, read_namespace_offset);
 	return clock_read(CLOCK_MONOTONIC) - namespace_offset;
 }
-
-uint64_t clock_wall_time(void)
-{
-	return clock_read(CLOCK_REALTIME);
-}
-
-uint64_t clock_since_boot(void)
-{
-	return clock_read(CLOCK_BOOTTIME);
-}

@@ -196,7 +196,8 @@ uint64_t procfs_start_wall_time(uint32_t tid)
 	uint64_t ticks;
 	if (!read_stat_field(tid, START_TICKS_FIELD, &ticks))
 		return 0;
-	return clock_wall_time() - clock_since_boot() + ticks * (SECOND / sysconf(_SC_CLK_TCK));
+	return clock_read(CLOCK_REALTIME) - clock_read(CLOCK_BOOTTIME) +
+	       ticks * (SECOND / sysconf(_SC_CLK_TCK));
 }
 
 void procfs_read_name(uint32_t tid, char *name, size_t size)

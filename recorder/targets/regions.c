@@ -18,7 +18,8 @@ static struct error *open_file(struct binaries *binaries, uint32_t tid,
 			       const struct code_region *code, const char *path, uint64_t time,
 			       struct binary **binary)
 {
-	int descriptor = procfs_open_mapped_file(tid, code, clock_wall_time() - clock_now() + time);
+	int descriptor =
+		procfs_open_mapped_file(tid, code, clock_read(CLOCK_REALTIME) - clock_now() + time);
 	if (descriptor < 0)
 		return error_create("it is gone, has changed or is out of reach");
 	return binaries_acquire(binaries, descriptor, path, binary);

@@ -100,9 +100,8 @@ static struct error *take_record(void *state, const struct source_record *record
 	return order_add(&cpu->pipeline->order, &event);
 }
 
-static struct error *stop(void *state, uint64_t time)
+static struct error *stop(void *state, uint64_t time UNUSED)
 {
-	(void)time;
 	descriptors_close(&((struct cpu *)state)->sampler.events);
 	return NULL;
 }

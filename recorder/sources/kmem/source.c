@@ -81,10 +81,9 @@ static struct error *report_misses(struct kmem *kmem)
 				 misses, "the kernel skipped them");
 }
 
-static struct error *update(void *state, struct round_wishes *wishes)
+static struct error *update(void *state, struct round_wishes *wishes UNUSED)
 {
 	struct kmem *kmem = state;
-	(void)wishes;
 	return clock_now() < kmem->misses_checked_at + MISS_CHECK_INTERVAL ? NULL
 									   : report_misses(kmem);
 }
@@ -172,9 +171,8 @@ static struct error *take_record(void *state, const struct source_record *source
 	return order_add(&kmem->pipeline->order, &event);
 }
 
-static struct error *stop(void *state, uint64_t time)
+static struct error *stop(void *state, uint64_t time UNUSED)
 {
-	(void)time;
 	((struct kmem *)state)->programs.skeleton->bss->control.keeping = false;
 	return NULL;
 }

@@ -74,10 +74,9 @@ static struct error *read_all(void *state, uint64_t time)
 	return NULL;
 }
 
-static struct error *update(void *state, struct round_wishes *wishes)
+static struct error *update(void *state, struct round_wishes *wishes UNUSED)
 {
 	struct rss *rss = state;
-	(void)wishes;
 	if (clock_now() < rss->next_time)
 		return NULL;
 	struct pace pace = pace_begin();

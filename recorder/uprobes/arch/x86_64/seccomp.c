@@ -15,15 +15,13 @@
 enum { SYSTEM_CALL_URETPROBE = 335, SAFE = 0, UNSAFE = 1 };
 
 /* Made from anywhere but a probe, the call raises SIGILL once it is past the filter. */
-static void on_passed_filter(int signal)
+static void on_passed_filter(int signal UNUSED)
 {
-	(void)signal;
 	_exit(SAFE);
 }
 
-static void on_call_exists(int signal)
+static void on_call_exists(int signal UNUSED)
 {
-	(void)signal;
 	_exit(UNSAFE);
 }
 
