@@ -101,26 +101,11 @@ struct error *check_replaceable(int folder, const char *name)
 		       : NULL;
 }
 
-static struct error *explain(struct error *cause)
+struct error *explain_output_path(struct error *cause)
 {
 	struct error *error AUTO_ERROR = cause;
 	return error_create("cannot write %s%s", error_message(error),
 			    error_number(error) ? "; choose another path with -o" : "");
-}
-
-struct error *output_folder_open(const char *path, int *folder, char **name)
-{
-	struct resolved_path resolved CLEANUP(resolved_path_deinit);
-	struct error *error = resolved_path_init(&resolved, path, FOLLOW_TRUSTED_LINKS);
-	if (error)
-		return explain(error);
-	if (strcmp(path, "-") == 0 || resolved_path_is_stream(&resolved))
-		return error_create("--keep and --rotate write several files, so -o must name a "
-				    "regular file, which %s is not",
-				    path);
-	*folder = take_descriptor(&resolved.folder);
-	*name = strdup(resolved.name);
-	return *name ? NULL : error_no_memory();
 }
 
 struct error *output_file_init_in(struct output_file *file, int folder, const char *name)
@@ -149,7 +134,7 @@ struct error *output_file_init(struct output_file *file, const char *path)
 	} else {
 		struct error *error = open_path(file, path);
 		if (error)
-			return explain(error);
+			return explain_output_path(error);
 	}
 	return isatty(file->descriptor)
 		       ? error_create(

@@ -14,8 +14,8 @@
  */
 MUST_CHECK struct error *output_file_init(struct output_file *file, const char *path);
 
-/* Finds the folder of a path for a regular file, and the name in it, which the caller frees. */
-MUST_CHECK struct error *output_folder_open(const char *path, int *folder, char **name);
+/* Turns the failure to resolve or open the output into a message with the way out. */
+ERROR_RESULT struct error *explain_output_path(struct error *cause);
 
 /* Whatever has that name is replaced, never followed. After a failure, deinit is still due. */
 MUST_CHECK struct error *output_file_init_in(struct output_file *file, int folder,

@@ -6,6 +6,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "common/resolved_path.h"
 #include "common/vector.h"
 
 #define EXTENSION ".reel"
@@ -17,13 +18,22 @@ DEFINE_AUTO(DIR, closedir)
 struct error *series_init(struct series *series, const char *path)
 {
 	*series = (struct series){ .path = path, .folder = -1 };
-	return output_folder_open(path, &series->folder, &series->name);
+	struct resolved_path resolved CLEANUP(resolved_path_deinit);
+	struct error *error = resolved_path_init(&resolved, path, FOLLOW_TRUSTED_LINKS);
+	if (error)
+		return explain_output_path(error);
+	if (strcmp(path, "-") == 0 || resolved_path_is_stream(&resolved))
+		return error_create("--keep and --rotate write several files, so -o must name a "
+				    "regular file, which %s is not",
+				    path);
+	series->folder = take_descriptor(&resolved.folder);
+	memcpy(series->name, resolved.name, sizeof(series->name));
+	return NULL;
 }
 
 void series_deinit(struct series *series)
 {
 	close_if_open(&series->folder);
-	free(series->name);
 }
 
 static int stem_length(const char *name)

@@ -1,6 +1,7 @@
 /* The numbered files that stand beside a trace's path: trace.0001.reel, trace.0002.reel... */
 #pragma once
 
+#include <limits.h>
 #include <stdint.h>
 
 #include "recorder/pipeline/file.h"
@@ -9,7 +10,7 @@
 struct series {
 	const char *path;
 	int folder;
-	char *name; /* within the folder */
+	char name[NAME_MAX + 1]; /* within the folder */
 };
 
 /* The path must be one for a regular file. After a failure, deinit is still to be called. */

@@ -116,6 +116,7 @@ static struct error *begin_image(struct processes *processes, struct image image
 		processes->running++;
 
 	image.start_time = order_trace_time(&processes->pipeline->order, image.start_time);
+	TRY(map_set(&process->running_threads, image.pid, 0));
 	TRY(catalog_add(processes->catalog, TABLE_IMAGES, &image, &process->image));
 	return processes_name_thread(processes, process, image.pid, name, &process->main_thread);
 }
@@ -224,13 +225,11 @@ struct error *processes_rescan(struct processes *processes, struct process *proc
 	return procfs_visit_code(process_any_thread(process), add_rescanned_code, &rescan);
 }
 
-static struct image new_image(uint32_t pid, enum image_origin origin, uint64_t time)
+static uint32_t read_parent_pid(uint32_t pid)
 {
 	uint64_t parent_pid = 0;
 	procfs_status_number(pid, "PPid", &parent_pid);
-	return (struct image){
-		.start_time = time, .pid = pid, .origin = origin, .parent_pid = parent_pid
-	};
+	return parent_pid;
 }
 
 static struct error *begin_attached_image(struct processes *processes, uint32_t pid, uint64_t time,
@@ -238,7 +237,9 @@ static struct error *begin_attached_image(struct processes *processes, uint32_t 
 {
 	char name[THREAD_NAME_LENGTH + 1];
 	procfs_read_name(pid, name, sizeof(name));
-	TRY(begin_image(processes, new_image(pid, IMAGE_ATTACHED, time), name, process));
+	struct image image = { .start_time = time, .pid = pid, .origin = IMAGE_ATTACHED };
+	image.parent_pid = read_parent_pid(pid);
+	TRY(begin_image(processes, image, name, process));
 	return tell(processes, (struct process_change){ .kind = PROCESS_STARTED,
 							.process = *process,
 							.time = time });
@@ -257,7 +258,6 @@ struct error *processes_adopt(struct processes *processes, uint32_t pid, uint64_
 {
 	struct process *process;
 	TRY(begin_attached_image(processes, pid, time, &process));
-	TRY(map_set(&process->running_threads, pid, 0));
 	struct error *error AUTO_ERROR =
 		pid && !code_is_gone ? processes_rescan(processes, process, time) : NULL;
 
@@ -295,7 +295,6 @@ struct error *processes_fork(struct processes *processes, const struct process *
 			catalog_string(catalog, catalog_thread(catalog, parent->main_thread)->name),
 			&child));
 	child->command_known = true;
-	TRY(map_set(&child->running_threads, pid, 0));
 	TRY(address_space_inherit(&child->space, &parent->space, time));
 	TRY(add_event(processes, child, EVENT_FORK, time));
 	return tell(processes, (struct process_change){
@@ -307,14 +306,11 @@ struct error *processes_exec(struct processes *processes, uint32_t pid, const ch
 {
 	const struct process *old = processes_find_running(processes, pid);
 	struct image image = { .start_time = time, .pid = pid, .origin = IMAGE_EXEC };
-	if (old)
-		image.parent_pid = catalog_image(processes->catalog, old->image)->parent_pid;
-	else
-		image = new_image(pid, IMAGE_EXEC, time);
+	image.parent_pid = old ? catalog_image(processes->catalog, old->image)->parent_pid
+			       : read_parent_pid(pid);
 
 	struct process *process;
 	TRY(begin_image(processes, image, name, &process));
-	TRY(map_set(&process->running_threads, pid, 0));
 	TRY(tell(processes, (struct process_change){ .kind = old ? PROCESS_EXECED : PROCESS_STARTED,
 						     .process = process,
 						     .time = time,

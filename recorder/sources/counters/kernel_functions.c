@@ -9,41 +9,30 @@
 
 #define CHECK_INTERVAL (200 * MILLISECOND)
 
-struct attachment {
-	const struct counting_programs *shared;
-	struct kernel_function *function;
-	uint32_t number; /* of the request */
-};
-
-static struct error *open_afresh(const struct attachment *attachment)
-{
-	counters_bpf__destroy(TAKE(attachment->function->programs));
-	return counting_programs_open_copy(attachment->shared, attachment->number,
-					   &attachment->function->programs);
-}
-
 /* `program` is the descriptor of the BPF program that has the function, or 0 for the kernel. */
-static struct error *attach_trampoline(const struct attachment *attachment, int program,
+static struct error *attach_trampoline(const struct counting_programs *shared,
+				       struct kernel_function *function, int program,
 				       const char *name)
 {
-	TRY(open_afresh(attachment));
-	struct counters_bpf *copy = attachment->function->programs;
+	TRY(counting_programs_open_copy(shared, function->number, &function->programs));
+	struct counters_bpf *copy = function->programs;
 	struct bpf_program *const ends[] = { copy->progs.count_fentry, copy->progs.count_fexit };
 	for (size_t index = 0; index < ARRAY_LENGTH(ends); index++) {
 		bpf_program__set_autoload(ends[index], true);
 		if (bpf_program__set_attach_target(ends[index], program, name) != 0)
 			return error_from_errno(errno, "the BTF lacks it");
 	}
-	return counting_programs_load(attachment->shared, copy);
+	return counting_programs_load(shared, copy);
 }
 
-static struct error *attach_kprobes(const struct attachment *attachment, const char *name)
+static struct error *attach_kprobes(const struct counting_programs *shared,
+				    struct kernel_function *function, const char *name)
 {
-	TRY(open_afresh(attachment));
-	struct counters_bpf *copy = attachment->function->programs;
+	TRY(counting_programs_open_copy(shared, function->number, &function->programs));
+	struct counters_bpf *copy = function->programs;
 	bpf_program__set_autoload(copy->progs.count_kprobe, true);
 	bpf_program__set_autoload(copy->progs.count_kretprobe, true);
-	TRY(counting_programs_load(attachment->shared, copy));
+	TRY(counting_programs_load(shared, copy));
 	copy->links.count_kprobe =
 		bpf_program__attach_kprobe(copy->progs.count_kprobe, false, name);
 	if (copy->links.count_kprobe)
@@ -57,27 +46,30 @@ static struct error *attach_kprobes(const struct attachment *attachment, const c
 				       "a caller or a callee");
 }
 
-static struct error *attach_to_function(const struct attachment *attachment,
+static struct error *attach_to_function(const struct counting_programs *shared,
+					struct kernel_function *function,
 					struct kernel_symbols *symbols)
 {
-	const char *name = attachment->function->request->name;
-	TRY(kernel_function_find(symbols, name, &attachment->function->definitions));
+	const char *name = function->request->name;
+	TRY(kernel_function_find(symbols, name, &function->definitions));
 	TRY(kernel_check_function_hooks());
-	struct error *refusal AUTO_ERROR = attach_trampoline(attachment, 0, name);
+	struct error *refusal AUTO_ERROR = attach_trampoline(shared, function, 0, name);
 	if (!refusal)
 		return NULL;
 	if (kernel_has_kprobes())
-		return attach_kprobes(attachment, name);
+		return attach_kprobes(shared, function, name);
 	return error_create("this kernel refuses fentry programs%s and has no kprobes",
 			    error_number(refusal) == EPERM ? "" : " there");
 }
 
-static struct error *attach_to_program(const struct attachment *attachment)
+static struct error *attach_to_program(const struct counting_programs *shared,
+				       struct kernel_function *function)
 {
 	struct loaded_program program = { .descriptor = -1 };
-	TRY(loaded_program_find(attachment->function->request->name, &program));
+	TRY(loaded_program_find(function->request->name, &program));
 	int descriptor AUTO_CLOSE = program.descriptor;
-	struct error *refusal AUTO_ERROR = attach_trampoline(attachment, descriptor, program.name);
+	struct error *refusal AUTO_ERROR =
+		attach_trampoline(shared, function, descriptor, program.name);
 	if (!refusal)
 		return NULL;
 	return error_number(refusal) == EPERM
@@ -90,19 +82,18 @@ struct error *kernel_functions_init(struct kernel_functions *functions, struct p
 				    const count_requests *requests,
 				    const struct counting_programs *programs)
 {
-	*functions = (struct kernel_functions){ .pipeline = pipeline };
-	functions->traces_all = programs->core->settings.all_processes;
+	*functions = (struct kernel_functions){ .pipeline = pipeline, .shared = programs };
 	struct kernel_symbols symbols CLEANUP(kernel_symbols_deinit) = { 0 };
 	VECTOR_FOR_EACH(request, requests) {
 		if (request->kind == COUNT_USER)
 			continue;
-		TRY(VECTOR_PUSH(&functions->all, (struct kernel_function){ .request = request }));
-		struct attachment attachment = { programs,
-						 &functions->all.items[functions->all.count - 1],
-						 request - requests->items };
+		TRY(VECTOR_PUSH(
+			&functions->all,
+			(struct kernel_function){ request, .number = request - requests->items }));
+		struct kernel_function *function = &functions->all.items[functions->all.count - 1];
 		struct error *error = request->kind == COUNT_BPF
-					      ? attach_to_program(&attachment)
-					      : attach_to_function(&attachment, &symbols);
+					      ? attach_to_program(programs, function)
+					      : attach_to_function(programs, function, &symbols);
 		if (error)
 			return error_wrap(error, "cannot count %s", request->text);
 	}
@@ -170,7 +161,9 @@ struct error *kernel_functions_stop(struct kernel_functions *functions, uint64_t
 				functions->pipeline, SOURCE_COUNTERS, EVERY_PROCESS,
 				"%s also ran in tasks that were not traced, which is not counted%s",
 				function->request->text,
-				functions->traces_all ? "" : "; -a traces them"));
+				functions->shared->core->settings.all_processes
+					? ""
+					: "; -a traces them"));
 	}
 	return check_skipped(functions, time);
 }

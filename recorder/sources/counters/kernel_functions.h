@@ -5,6 +5,7 @@
 
 struct kernel_function {
 	const struct count_request *request;
+	uint32_t number; /* of the request */
 	struct counters_bpf *programs;
 	unsigned definitions; /* how many functions have its name */
 	uint64_t skipped; /* by the kernel, as of the last check */
@@ -12,9 +13,9 @@ struct kernel_function {
 
 struct kernel_functions {
 	struct pipeline *pipeline;
+	const struct counting_programs *shared;
 	VECTOR(struct kernel_function) all;
 	uint64_t checked_at;
-	bool traces_all; /* the target is the whole machine */
 };
 
 /*

@@ -5,8 +5,10 @@
 
 #include "recorder/kernel/perf_event.h"
 
+/* Replaces *opened, which is NULL or what an earlier attempt has left. */
 static struct error *open_programs(struct counting_settings settings, struct counters_bpf **opened)
 {
+	counters_bpf__destroy(*opened);
 	*opened = counters_bpf__open();
 	if (!*opened)
 		return error_from_errno(errno, "cannot open the counting BPF programs");
@@ -27,7 +29,6 @@ struct error *counting_programs_load(const struct counting_programs *programs,
 static struct error *load_first(struct counting_programs *programs,
 				struct counting_settings settings, bool for_user_functions)
 {
-	counters_bpf__destroy(TAKE(programs->first));
 	TRY(open_programs(settings, &programs->first));
 	struct counters_bpf *first = programs->first;
 	bpf_program__set_autoload(first->progs.count_switch, settings.counter_count);

@@ -25,7 +25,7 @@ MUST_CHECK struct error *counting_programs_init(struct counting_programs *progra
 						bool for_user_functions);
 void counting_programs_deinit(struct counting_programs *programs);
 
-/* Opens a copy that shares the first one's maps, with none of its programs chosen for loading. */
+/* Replaces *copy by one that shares the first one's maps, with no program chosen for loading. */
 MUST_CHECK struct error *counting_programs_open_copy(const struct counting_programs *programs,
 						     uint32_t function, struct counters_bpf **copy);
 

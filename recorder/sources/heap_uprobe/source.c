@@ -50,19 +50,6 @@ static bool needs_probes(void *context, struct binary *binary)
 	return error || plan->has_allocator;
 }
 
-static struct error *attach_group(const struct uprobe_heap *heap, struct probe_site *site,
-				  const struct heap_plan *plan, enum probe_group group)
-{
-	union heap_cookie cookie = { .bits = 0 };
-	cookie.generation = site->generation;
-	site->request.cookie_bits = cookie.bits;
-	site->request.probes = plan->groups[group].items;
-	site->request.count = plan->groups[group].count;
-	site->request.program = group == GROUP_ENTRIES ? heap->on_entry : heap->on_exit;
-	site->request.on_return = group == GROUP_RETURNS;
-	return probes_attach(&site->request, site->descriptors);
-}
-
 static struct error *attach(void *context, struct probe_site *site, struct binary *binary)
 {
 	struct uprobe_heap *heap = context;
@@ -73,8 +60,16 @@ static struct error *attach(void *context, struct probe_site *site, struct binar
 		TRY(pipeline_warn(heap->pipeline, SOURCE_HEAP, site->process->main_thread,
 				  "%s in %s is unseen: its exits cannot be found", plan->unseen,
 				  binary->path));
-	for (int group = 0; group < GROUP_COUNT; group++)
-		TRY(attach_group(heap, site, plan, group));
+	union heap_cookie cookie = { .bits = 0 };
+	cookie.generation = site->generation;
+	site->request.cookie_bits = cookie.bits;
+	for (int group = 0; group < GROUP_COUNT; group++) {
+		site->request.probes = plan->groups[group].items;
+		site->request.count = plan->groups[group].count;
+		site->request.program = group == GROUP_ENTRIES ? heap->on_entry : heap->on_exit;
+		site->request.on_return = group == GROUP_RETURNS;
+		TRY(probes_attach(&site->request, site->descriptors));
+	}
 	return NULL;
 }
 

@@ -9,7 +9,6 @@
 #define REPEAT_INTERVAL (5 * SECOND)
 
 struct rss {
-	struct pipeline *pipeline;
 	struct targets *targets;
 	struct map written; /* bytes by image, since the last repetition */
 	uint64_t next_time;
@@ -18,9 +17,7 @@ struct rss {
 
 static struct error *create(void *state, const struct source_context *context)
 {
-	struct rss *rss = state;
-	rss->pipeline = context->pipeline;
-	rss->targets = context->targets;
+	((struct rss *)state)->targets = context->targets;
 	return NULL;
 }
 
@@ -41,7 +38,7 @@ static uint64_t resident_pages(uint32_t tid)
 
 static struct error *read_process(struct rss *rss, const struct process *process, uint64_t time)
 {
-	struct pipeline *pipeline = rss->pipeline;
+	struct pipeline *pipeline = rss->targets->pipeline;
 	struct event event = {
 		.time = time,
 		.kind = EVENT_RSS,
