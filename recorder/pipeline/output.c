@@ -40,8 +40,7 @@ struct output {
 	bool full;
 
 	/* With --rotate or --keep: */
-	bool has_series;
-	struct series series;
+	struct series series; /* its path is NULL otherwise */
 	struct flight *flight;
 	struct checkpointer live;
 	uint64_t files;
@@ -75,7 +74,6 @@ static struct error *create_first_file(struct output *output)
 static struct error *set_up_series(struct output *output)
 {
 	const struct output_config *config = output->config;
-	output->has_series = true;
 	output->file_size = config->rotate_size;
 	if (config->keep_size)
 		output->file_size = MAX(config->keep_size / PARTS_IN_WINDOW, SMALLEST_PART);
@@ -105,7 +103,7 @@ void output_destroy(struct output *output)
 	write_queue_destroy(output->queue);
 	output_file_deinit(&output->file);
 	flight_destroy(output->flight);
-	if (output->has_series)
+	if (output->series.path)
 		series_deinit(&output->series);
 	checkpointer_deinit(&output->live);
 	vector_deinit(&output->requests);
@@ -257,7 +255,7 @@ static struct error *take(struct output *output, const struct event *events, siz
 			TRY(start_next_file(output));
 		taken = MIN(count, output->chunk_events - output->unflushed_events);
 		TRY(trace_writer_add(output->writer, events, taken));
-		if (output->has_series)
+		if (output->series.path)
 			TRY(checkpointer_apply(&output->live, events, taken));
 		output->unflushed_events += taken;
 		if (output->unflushed_events == output->chunk_events)
@@ -274,7 +272,7 @@ struct error *output_take(void *context, const struct event *events, size_t coun
 
 struct error *output_request_file(struct output *output, uint64_t time)
 {
-	if (output->has_series)
+	if (output->series.path)
 		return VECTOR_PUSH(&output->requests, time);
 	say("warning: SIGUSR1 does nothing without --keep or --rotate");
 	return NULL;
@@ -314,7 +312,7 @@ struct error *output_release_threads(struct output *output, bool *threads)
 	if (!output->full)
 		TRY(explain(output, flush(output, 0)
 					    ?: trace_writer_release_rows(output->writer, threads)));
-	return output->has_series ? checkpointer_prune(&output->live, threads) : NULL;
+	return output->series.path ? checkpointer_prune(&output->live, threads) : NULL;
 }
 
 bool output_is_full(const struct output *output)

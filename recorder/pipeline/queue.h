@@ -1,7 +1,6 @@
 /* Writes on a thread of its own, so that a slow disk or pipe does not hold up the loop. */
 #pragma once
 
-#include <stdbool.h>
 #include <stdint.h>
 
 #include "common/error.h"

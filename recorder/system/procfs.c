@@ -6,9 +6,8 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "common/clock.h"
 #include "common/elf_file.h"
-#include "common/units.h"
-#include "recorder/system/clock.h"
 #include "recorder/system/path_text.h"
 
 DEFINE_AUTO(DIR, closedir)

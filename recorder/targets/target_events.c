@@ -47,10 +47,8 @@ static struct error *open_on_cpus(struct event_opener opener)
 	return NULL;
 }
 
-struct error *target_events_open(struct targets *targets, struct event_opener opener,
-				 bool *complete)
+struct error *target_events_open(struct targets *targets, struct event_opener opener)
 {
-	*complete = targets->config->kind != TARGET_PIDS;
 	if (targets->config->kind == TARGET_COMMAND)
 		return opener.open(opener.context,
 				   (struct event_place){ targets->launch.pid, -1, true });
@@ -61,9 +59,12 @@ struct error *target_events_open(struct targets *targets, struct event_opener op
 	 * second event would count it twice. So if any thread has started, all events are opened
 	 * afresh.
 	 */
-	for (int attempt = 0; attempt < MAX_ATTEMPTS && !*complete; attempt++) {
+	bool complete = false;
+	for (int attempt = 0; attempt < MAX_ATTEMPTS && !complete; attempt++) {
 		descriptors_close(opener.events);
-		TRY(open_on_threads(targets, opener, complete));
+		TRY(open_on_threads(targets, opener, &complete));
 	}
-	return NULL;
+	return complete ? NULL
+			: pipeline_warn(targets->pipeline, opener.source, EVERY_PROCESS, "%s",
+					opener.warning);
 }

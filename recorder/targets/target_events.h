@@ -19,8 +19,9 @@ struct event_opener {
 	struct error *(*open)(void *context, struct event_place place);
 	void *context;
 	descriptor_vector *events; /* those that `open` has opened */
+	enum source source;
+	const char
+		*warning; /* recorded if threads keep starting, so that some may have no events */
 };
 
-/* Clears *complete if threads kept starting, so that some may have no events. */
-MUST_CHECK struct error *target_events_open(struct targets *targets, struct event_opener opener,
-					    bool *complete);
+MUST_CHECK struct error *target_events_open(struct targets *targets, struct event_opener opener);

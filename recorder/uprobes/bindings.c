@@ -46,8 +46,7 @@ struct error *bindings_create(struct targets *targets, struct binding_hooks hook
 			      struct bindings **bindings)
 {
 	TRY_ALLOCATE(*bindings, 1);
-	(*bindings)->targets = targets;
-	(*bindings)->hooks = hooks;
+	**bindings = (struct bindings){ .targets = targets, .hooks = hooks };
 	return closer_create(&(*bindings)->closer);
 }
 

@@ -26,9 +26,8 @@ struct function_code {
 	/* An instruction at or near the start that the kernel can emulate rather than step over. */
 	uint64_t entry;
 	VECTOR(struct function_exit) exits; /* of the functions that it jumps to, too */
-	const char
-		/* The function of another module to which this one only jumps, or NULL. */
-		*stands_for;
+	/* The function of another module to which this one only jumps, or NULL. */
+	const char *stands_for;
 	bool restarts; /* a jump can lead to its start, so one call may pass the entry again */
 	bool understood; /* if not, exits may be missing */
 };

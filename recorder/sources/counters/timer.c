@@ -38,13 +38,10 @@ struct error *counter_timer_init(struct counter_timer *timer, struct targets *ta
 	if (path && cgroup < 0)
 		return error_from_errno(errno, "cannot open %s", path);
 	*timer = (struct counter_timer){ targets->pipeline, set, .cgroup = cgroup };
-	bool complete;
-	struct event_opener opener = { open_row, timer, &timer->events };
-	TRY(target_events_open(targets, opener, &complete));
-	return complete ? NULL
-			: pipeline_warn(timer->pipeline, SOURCE_COUNTERS, EVERY_PROCESS,
-					"threads that started just as the recording did may be "
-					"missing from the target's totals");
+	struct event_opener opener = { open_row, timer, &timer->events, SOURCE_COUNTERS,
+				       "threads that started just as the recording did may be "
+				       "missing from the target's totals" };
+	return target_events_open(targets, opener);
 }
 
 static struct error *check_cpus(struct counter_timer *timer)

@@ -1,6 +1,5 @@
 #include "recorder/sources/counters/user_functions.h"
 
-#include <fcntl.h>
 #include <string.h>
 
 #include "recorder/agent/protocol.h"
@@ -21,7 +20,6 @@ struct user_function {
 typedef VECTOR(struct binary *) binary_vector;
 
 struct user_functions {
-	struct pipeline *pipeline;
 	struct targets *targets;
 	struct probe_program program;
 	struct bindings *bindings;
@@ -79,11 +77,11 @@ static struct error *plan_function(struct user_functions *functions, struct user
 	TRY(user_plan_add(binary, request->name, function->number, plan, &code));
 	function->found |= code.found;
 	if (!code.refusal)
-		return warn_of_limits(functions->pipeline, request->text, &code);
+		return warn_of_limits(functions->targets->pipeline, request->text, &code);
 	function->refusal = code.refusal;
 	if (!functions->checked)
 		return NULL;
-	return pipeline_warn(functions->pipeline, SOURCE_COUNTERS, EVERY_PROCESS,
+	return pipeline_warn(functions->targets->pipeline, SOURCE_COUNTERS, EVERY_PROCESS,
 			     "cannot count %s in %s: %s", request->text, binary->path,
 			     code.refusal);
 }
@@ -264,7 +262,8 @@ struct error *user_functions_stop(struct user_functions *functions, uint64_t tim
 	TRY(bindings_stop(functions->bindings, time));
 	VECTOR_FOR_EACH(function, &functions->all) {
 		if (!function->found)
-			TRY(pipeline_warn(functions->pipeline, SOURCE_COUNTERS, EVERY_PROCESS,
+			TRY(pipeline_warn(functions->targets->pipeline, SOURCE_COUNTERS,
+					  EVERY_PROCESS,
 					  "%s was not counted: no code that was loaded has it",
 					  function->request->text));
 	}
@@ -277,9 +276,7 @@ struct error *user_functions_create(struct targets *targets, const count_request
 {
 	TRY_ALLOCATE(*functions, 1);
 	struct user_functions *created = *functions;
-	created->pipeline = targets->pipeline;
-	created->targets = targets;
-	created->program = programs->on_user_probe;
+	*created = (struct user_functions){ targets, .program = programs->on_user_probe };
 	VECTOR_FOR_EACH(request, requests) {
 		if (request->kind != COUNT_USER)
 			continue;

@@ -51,13 +51,11 @@ static void destroy(void *state)
 static struct error *start(void *state)
 {
 	struct cpu *cpu = state;
-	bool complete;
-	struct event_opener opener = { sampler_open, &cpu->sampler, &cpu->sampler.events };
-	TRY(target_events_open(cpu->targets, opener, &complete));
-	return complete ? NULL
-			: pipeline_warn(cpu->pipeline, SOURCE_CPU, EVERY_PROCESS,
-					"threads kept starting while the recorder attached, and "
-					"some of those may have no samples; --cgroup misses none");
+	struct event_opener opener = { sampler_open, &cpu->sampler, &cpu->sampler.events,
+				       SOURCE_CPU,
+				       "threads kept starting while the recorder attached, and "
+				       "some of those may have no samples; --cgroup misses none" };
+	return target_events_open(cpu->targets, opener);
 }
 
 static struct error *notice(void *state, const struct process_change *change)
