@@ -3,10 +3,9 @@
 #include <fcntl.h>
 #include <poll.h>
 
-#include "common/units.h"
 #include "recorder/cli/check.h"
 #include "recorder/cli/options.h"
-#include "recorder/session/session.h"
+#include "recorder/cli/status.h"
 #include "recorder/system/messages.h"
 
 /*
@@ -26,38 +25,6 @@ static int wait_for_command(struct launch *launch, int signals)
 			return 128 + signal.number;
 	}
 	return launch_exit_status(launch);
-}
-
-static void print_warning(const char *text)
-{
-	say("warning: %s", text);
-}
-
-static void print_progress(const struct session *session, uint64_t elapsed)
-{
-	struct output_totals totals = output_totals(session->output);
-	show_status("%s, %s events, %s, %s lost", format_duration(elapsed).text,
-		    format_count(totals.events).text, format_size(totals.bytes).text,
-		    format_count(session->pipeline.lost).text);
-}
-
-static void print_summary(const struct session *session)
-{
-	const struct pipeline *pipeline = &session->pipeline;
-	if (pipeline->lost)
-		say("warning: %s event%s lost%s", format_count(pipeline->lost).text,
-		    pipeline->lost == 1 ? " was" : "s were",
-		    pipeline->lacked_room ? "; a larger --buffer-size may help" : "");
-	if (pipeline->gaps)
-		say("warning: events went unseen in %s gap%s; reel info lists them",
-		    format_count(pipeline->gaps).text, plural(pipeline->gaps));
-	unsigned sources = session->config->sources;
-	const char *report = sources & SOURCE_CPU ? "top" : "counters";
-	say("%s; wrote %s; next: reel %s %s",
-	    output_is_full(session->output) ? OUTPUT_FULL_REASON : session->end_reason,
-	    output_summary(session->output).text,
-	    sources & (SOURCE_HEAP | SOURCE_KMEM) ? "leaks" : report,
-	    output_pattern(session->output).text);
 }
 
 static struct error *run_session(struct session *session, const struct record_config *config)

@@ -20,8 +20,8 @@ struct event_opener {
 	void *context;
 	descriptor_vector *events; /* those that `open` has opened */
 	enum source source;
-	const char
-		*warning; /* recorded if threads keep starting, so that some may have no events */
+	/* Recorded if threads keep starting, so that some may have no events. */
+	const char *warning;
 };
 
 MUST_CHECK struct error *target_events_open(struct targets *targets, struct event_opener opener);
