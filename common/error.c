@@ -13,11 +13,12 @@ struct error {
 
 static struct error no_memory = { ENOMEM, "out of memory" };
 
-static struct error *compose(int number, const char *cause, const char *format, va_list arguments)
+/* Consumes `context`. */
+static struct error *compose(int number, char *context, const char *cause)
 {
-	char *context AUTO_FREE = string_vprintf(format, arguments);
 	char *text AUTO_FREE =
 		context ? string_printf("%s%s%s", context, cause ? ": " : "", cause ?: "") : NULL;
+	free(context);
 	struct error *error = text ? malloc(sizeof(*error)) : NULL;
 	if (!error)
 		return &no_memory;
@@ -27,28 +28,17 @@ static struct error *compose(int number, const char *cause, const char *format, 
 
 struct error *error_create(const char *format, ...)
 {
-	va_list arguments;
-	va_start(arguments, format);
-	struct error *error = compose(0, NULL, format, arguments);
-	va_end(arguments);
-	return error;
+	return compose(0, FORMATTED(format), NULL);
 }
 
 struct error *error_from_errno(int number, const char *format, ...)
 {
-	va_list arguments;
-	va_start(arguments, format);
-	struct error *error = compose(number, strerror(number), format, arguments);
-	va_end(arguments);
-	return error;
+	return compose(number, FORMATTED(format), strerror(number));
 }
 
 struct error *error_wrap(struct error *cause, const char *format, ...)
 {
-	va_list arguments;
-	va_start(arguments, format);
-	struct error *error = compose(cause->number, cause->message, format, arguments);
-	va_end(arguments);
+	struct error *error = compose(cause->number, FORMATTED(format), cause->message);
 	error_destroy(cause);
 	return error;
 }

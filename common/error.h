@@ -57,11 +57,13 @@ DEFINE_AUTO(struct error, error_destroy)
 			return failure_;                                                           \
 	} while (0)
 
-/* Points `pointer` at `count` zeroed items, or returns from the function with an error. */
-#define TRY_ALLOCATE(pointer, count)                                                               \
+/* Returns from the function with an error unless the allocation that `succeeded` tests did. */
+#define TRY_MEMORY(succeeded)                                                                      \
 	do {                                                                                       \
-		size_t count_ = (count);                                                           \
-		(pointer) = calloc(count_ ? count_ : 1, sizeof(*(pointer)));                       \
-		if (!(pointer))                                                                    \
+		if (!(succeeded))                                                                  \
 			return error_no_memory();                                                  \
 	} while (0)
+
+/* Points `pointer` at `count` zeroed items, or returns from the function with an error. */
+#define TRY_ALLOCATE(pointer, count)                                                               \
+	TRY_MEMORY((pointer) = calloc(MAX((size_t)(count), (size_t)1), sizeof(*(pointer))))

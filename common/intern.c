@@ -1,7 +1,6 @@
 #include "common/intern.h"
 
 #include <assert.h>
-#include <stddef.h>
 #include <string.h>
 
 #include "common/hash.h"
@@ -136,8 +135,7 @@ static struct error *add_string(struct string_table *table, const char *text, si
 	}
 
 	char *copy AUTO_FREE = strndup(text, length);
-	if (!copy)
-		return error_no_memory();
+	TRY_MEMORY(copy);
 	*id = table->spare.count ? table->spare.items[--table->spare.count] : table->strings.count;
 	TRY(VECTOR_EXTEND(&table->strings, (size_t)*id + 1));
 	table->strings.items[*id] = TAKE(copy);

@@ -6,8 +6,7 @@
  */
 #pragma once
 
-#include <stdbool.h>
-#include <stdint.h>
+#include <stddef.h>
 
 #include "common/lists.h"
 
@@ -33,6 +32,9 @@ struct intern_table {
 };
 
 void intern_table_init(struct intern_table *table, size_t row_size, size_t key_size);
+/* For rows of `type`, whose key is all the members before `first_other`. */
+#define INTERN_TABLE_INIT(table, type, first_other)                                                \
+	intern_table_init(table, sizeof(type), offsetof(type, first_other))
 void intern_table_deinit(struct intern_table *table);
 
 /* Finds the row with this key, or appends a copy of `row`. */

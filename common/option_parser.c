@@ -152,8 +152,7 @@ struct error *option_parse(const struct option_table *table, char *const **words
 	char *next = (*words)[1];
 	char *start = word + strspn(word, "-");
 	char *name AUTO_FREE = strndup(start, strcspn(start, "="));
-	if (!name)
-		return error_no_memory();
+	TRY_MEMORY(name);
 	if (table->runs_command && next && strcmp(next, "--") == 0)
 		next = NULL;
 

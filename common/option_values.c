@@ -118,8 +118,7 @@ struct error *read_each(const struct option_row *row, const char *text, void *me
 			option_reader *read_item)
 {
 	char *copy AUTO_FREE = strdup(text);
-	if (!copy)
-		return error_no_memory();
+	TRY_MEMORY(copy);
 	char *rest;
 	char *item = strtok_r(copy, LIST_SEPARATORS, &rest) ?: copy;
 	for (; item; item = strtok_r(NULL, LIST_SEPARATORS, &rest))

@@ -169,3 +169,12 @@ struct unit_text format_count(uint64_t count)
 	}
 	return result;
 }
+
+struct unit_text format_counted(uint64_t count, const char *noun)
+{
+	struct unit_text result = format_count(count);
+	size_t length = strlen(result.text);
+	snprintf(result.text + length, sizeof(result.text) - length, " %s%s", noun,
+		 count == 1 ? "" : "s");
+	return result;
+}

@@ -28,14 +28,10 @@ MUST_CHECK struct error *parse_count(const char *text, uint64_t least, uint64_t 
 
 /* This is returned by value, for use within one expression: puts(format_size(n).text). */
 struct unit_text {
-	char text[32];
+	char text[64];
 };
 
 struct unit_text format_size(uint64_t bytes); /* "3.8 MiB" */
 struct unit_text format_duration(uint64_t nanoseconds); /* "11.9 s" */
 struct unit_text format_count(uint64_t count); /* "1,002" */
-
-static inline const char *plural(uint64_t count)
-{
-	return count == 1 ? "" : "s";
-}
+struct unit_text format_counted(uint64_t count, const char *noun); /* "1 gap", "2 gaps" */

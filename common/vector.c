@@ -14,8 +14,7 @@ struct error *vector_grow(void *vector, size_t item_size, size_t wanted)
 	any.items = any.capacity <= PTRDIFF_MAX / item_size
 			    ? realloc(any.items, any.capacity * item_size)
 			    : NULL;
-	if (!any.items)
-		return error_no_memory();
+	TRY_MEMORY(any.items);
 	memcpy(vector, &any, sizeof(any));
 	return NULL;
 }

@@ -14,12 +14,8 @@ void warnings_deinit(struct warnings *warnings)
 struct error *warnings_add(struct warnings *warnings, enum warning_level level, const char *format,
 			   ...)
 {
-	va_list arguments;
-	va_start(arguments, format);
-	char *text AUTO_FREE = string_vprintf(format, arguments);
-	va_end(arguments);
-	if (!text)
-		return error_no_memory();
+	char *text AUTO_FREE = FORMATTED(format);
+	TRY_MEMORY(text);
 
 	VECTOR_FOR_EACH(warning, &warnings->list) {
 		if (strcmp(warning->text, text) == 0)

@@ -1,7 +1,6 @@
 #include "format/catalog.h"
 
 #include <stddef.h>
-#include <string.h>
 
 static const struct {
 	size_t row_size;

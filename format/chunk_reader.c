@@ -86,8 +86,7 @@ static struct error *check_is_trace(struct input *input)
 struct error *chunk_reader_init(struct chunk_reader *reader, int descriptor, const char *name)
 {
 	*reader = (struct chunk_reader){ .decompressor = ZSTD_createDCtx() };
-	if (!reader->decompressor)
-		return error_no_memory();
+	TRY_MEMORY(reader->decompressor);
 	TRY(input_init(&reader->input, descriptor, name));
 	return check_is_trace(&reader->input);
 }
@@ -221,8 +220,7 @@ struct error *chunk_reader_decompress(struct chunk_reader *reader, const struct 
 	const struct chunk_header *header = &chunk->header;
 	if (header->stored_size < chunk_least_stored_size(header))
 		return error_create("a chunk expands by more than the limit");
-	if (!buffer_reserve(&reader->raw, header->raw_size + 1))
-		return error_no_memory();
+	TRY_MEMORY(buffer_reserve(&reader->raw, header->raw_size + 1));
 
 	/* libzstd would also take its legacy frame formats, which a trace may not use. */
 	struct cursor magic = chunk->stored;

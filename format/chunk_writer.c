@@ -12,8 +12,7 @@ enum {
 struct error *chunk_writer_init(struct chunk_writer *writer)
 {
 	writer->compressor = ZSTD_createCCtx();
-	if (!writer->compressor)
-		return error_no_memory();
+	TRY_MEMORY(writer->compressor);
 	ZSTD_CCtx_setParameter(writer->compressor, ZSTD_c_compressionLevel, COMPRESSION_LEVEL);
 	return NULL;
 }
@@ -28,8 +27,7 @@ static struct error *compress_part(ZSTD_CCtx *compressor, ZSTD_inBuffer *input,
 {
 	size_t pending;
 	do {
-		if (!buffer_reserve(output, ZSTD_CStreamOutSize()))
-			return error_no_memory();
+		TRY_MEMORY(buffer_reserve(output, ZSTD_CStreamOutSize()));
 		ZSTD_outBuffer space = { output->bytes, output->capacity, output->size };
 		pending = ZSTD_compressStream2(compressor, &space, input, directive);
 		if (ZSTD_isError(pending))
@@ -72,8 +70,7 @@ struct error *chunk_writer_encode(const struct chunk_writer *writer, struct chun
 {
 	TRY(buffer_check(payload));
 	output->size = 0;
-	if (!buffer_reserve(output, CHUNK_HEADER_SIZE))
-		return error_no_memory();
+	TRY_MEMORY(buffer_reserve(output, CHUNK_HEADER_SIZE));
 	output->size = CHUNK_HEADER_SIZE;
 	TRY(compress_columns(writer->compressor, payload, output));
 	header.raw_size = payload->size;

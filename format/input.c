@@ -101,8 +101,7 @@ static struct error *read_more(struct input *input)
 		memmove(ahead->bytes, ahead->bytes + input->consumed, ahead->size);
 		input->consumed = 0;
 	}
-	if (!buffer_reserve(ahead, READ_SIZE))
-		return error_no_memory();
+	TRY_MEMORY(buffer_reserve(ahead, READ_SIZE));
 	return input->wrapped ? read_wrapped(input) : read_descriptor(input);
 }
 

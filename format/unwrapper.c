@@ -27,12 +27,10 @@ struct error *unwrapper_create(struct cursor start, struct unwrapper **unwrapper
 	struct unwrapper *created AUTO(unwrapper_destroy) = NULL;
 	TRY_ALLOCATE(created, 1);
 	if (gzip) {
-		if (inflateInit2(&created->gzip, GZIP_WINDOW_BITS) != Z_OK)
-			return error_no_memory();
+		TRY_MEMORY(inflateInit2(&created->gzip, GZIP_WINDOW_BITS) == Z_OK);
 	} else {
 		created->zstd = ZSTD_createDCtx();
-		if (!created->zstd)
-			return error_no_memory();
+		TRY_MEMORY(created->zstd);
 		ZSTD_DCtx_setParameter(created->zstd, ZSTD_d_windowLogMax, ZSTD_WINDOW_BITS);
 	}
 	*unwrapper = TAKE(created);

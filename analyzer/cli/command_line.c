@@ -6,7 +6,6 @@
 #include <string.h>
 
 #include "analyzer/cli/memory_cap.h"
-#include "analyzer/commands/command.h"
 #include "analyzer/emit/output.h"
 #include "analyzer/emit/text.h"
 #include "analyzer/symbols/debuginfo.h"

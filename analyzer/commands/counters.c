@@ -162,8 +162,7 @@ static void write_function(const struct counter_summary *summary,
 	const struct counted_function *function = subject->function;
 	putc('\n', output->file);
 	output_print(output, STYLE_BOLD, "%s", function->name);
-	fprintf(output->file, ": %s call%s", format_count(function->calls).text,
-		plural(function->calls));
+	fprintf(output->file, ": %s", format_counted(function->calls, "call").text);
 	if (function->unmatched)
 		fprintf(output->file, ", and %s unmatched (seen at only one end)",
 			format_count(function->unmatched).text);
@@ -182,9 +181,8 @@ static void write_text(const struct counter_summary *summary, size_t shown,
 	VECTOR_FOR_EACH(function, &model->functions)
 		calls += function->calls;
 	if (model->functions.count)
-		output_print(output, STYLE_BOLD, "%s call%s of %zu function%s",
-			     format_count(calls).text, plural(calls), model->functions.count,
-			     plural(model->functions.count));
+		output_print(output, STYLE_BOLD, "%s of %s", format_counted(calls, "call").text,
+			     format_counted(model->functions.count, "function").text);
 	else
 		output_print(output, STYLE_BOLD,
 			     summary->target.counters.count ? "Counters of the whole target"

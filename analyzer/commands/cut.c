@@ -6,11 +6,11 @@
 static void announce(const struct cut *cut, const char *name)
 {
 	const struct playback *playback = cut->playback;
-	text_line(stderr, "reel: wrote %s: %s event%s from %s to %s, and %s earlier live block%s",
-		  name, format_count(cut->events).text, plural(cut->events),
+	text_line(stderr, "reel: wrote %s: %s from %s to %s, and %s", name,
+		  format_counted(cut->events, "event").text,
 		  format_duration(playback_start(playback)).text,
-		  format_duration(playback_end(playback)).text, format_count(cut->blocks).text,
-		  plural(cut->blocks));
+		  format_duration(playback_end(playback)).text,
+		  format_counted(cut->blocks, "earlier live block").text);
 	if (cut->damaged || cut_stops_early(playback))
 		text_line(stderr, "reel: %s is %s, and so is the new trace", playback->name,
 			  cut->damaged ? "damaged" : "cut short");

@@ -252,8 +252,8 @@ static void write_lists(const struct report *report)
 static void write_text(const struct report *report)
 {
 	const struct output *output = report->output;
-	output_print(output, STYLE_BOLD, "%s holds %s event%s", report->playback->name,
-		     format_count(report->census.total).text, plural(report->census.total));
+	output_print(output, STYLE_BOLD, "%s holds %s", report->playback->name,
+		     format_counted(report->census.total, "event").text);
 	headline_finish(&report->coverage, &report->warnings, output);
 	write_recording(report);
 	write_events(report);

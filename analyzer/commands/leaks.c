@@ -1,5 +1,4 @@
 #include <inttypes.h>
-#include <stddef.h>
 
 #include "analyzer/commands/command.h"
 #include "analyzer/emit/text.h"
@@ -35,7 +34,7 @@ static int compare_caches(const void *left_cache, const void *right_cache)
 
 static struct error *gather_caches(struct report *report)
 {
-	intern_table_init(report->caches, sizeof(struct cache), offsetof(struct cache, uncertain));
+	INTERN_TABLE_INIT(report->caches, struct cache, uncertain);
 	if (report->profile->space != SPACE_SLAB)
 		return NULL;
 	VECTOR_FOR_EACH(entry, &report->profile->entries) {
@@ -165,8 +164,7 @@ static void write_site(const struct report *report, size_t index, bool names_pro
 	output_print(output, STYLE_BOLD, "%s", format_size(entry->value).text);
 	if (entry->variance > 0)
 		fprintf(file, " (+/- %s)", format_size(margin_of_error(entry->variance)).text);
-	fprintf(file, " in %s %s%s", format_count(entry->count).text, spaces[profile->space].noun,
-		plural(entry->count));
+	fprintf(file, " in %s", format_counted(entry->count, spaces[profile->space].noun).text);
 	if (entry->label)
 		text_print(file, " of %s", catalog_string(report->catalog, entry->label));
 	if (entry->trend == TREND_GROWING) {
@@ -201,9 +199,8 @@ static void write_sites(const struct report *report)
 	}
 	size_t hidden = profile->entries.count - shown;
 	if (hidden)
-		fprintf(report->output->file,
-			"\n... and %s at %s more site%s: see them with --top %zu\n",
-			format_size(rest).text, format_count(hidden).text, plural(hidden),
+		fprintf(report->output->file, "\n... and %s at %s: see them with --top %zu\n",
+			format_size(rest).text, format_counted(hidden, "more site").text,
 			profile->entries.count);
 }
 
@@ -239,9 +236,9 @@ static struct error *warn_of_unused(const struct suppressions *suppressions,
 	}
 	if (!unused)
 		return NULL;
-	return warnings_add(&profile->warnings, WARNING_REMARK,
-			    "%s suppression%s matched nothing%s leak:%s", format_count(unused).text,
-			    plural(unused), unused == 1 ? ":" : ", such as", first);
+	return warnings_add(&profile->warnings, WARNING_REMARK, "%s matched nothing%s leak:%s",
+			    format_counted(unused, "suppression").text,
+			    unused == 1 ? ":" : ", such as", first);
 }
 
 static struct error *run(struct invocation *invocation)

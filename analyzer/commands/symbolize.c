@@ -62,9 +62,9 @@ static void announce(const struct baking *baking, const struct trace_status *sta
 		     const char *name)
 {
 	uint64_t frames = baking->frames_done - 1;
-	text_line(stderr, "reel: wrote %s, with lines for %s of %s frame%s%s", name,
-		  format_count(baking->frames_with_lines).text, format_count(frames).text,
-		  plural(frames),
+	text_line(stderr, "reel: wrote %s, with lines for %s of %s%s", name,
+		  format_count(baking->frames_with_lines).text,
+		  format_counted(frames, "frame").text,
 		  baking->frames_with_lines < frames ? "; 'reel info' says what is missing" : "");
 	if (!trace_is_whole(status))
 		text_line(stderr, "reel: the trace is %s, and so is the new one",

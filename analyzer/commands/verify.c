@@ -25,17 +25,16 @@ static void write_text(const struct census *census, FILE *file)
 	const struct trace_status *status = census->playback->status;
 	text_print(file, "%s is ", census->playback->name);
 	if (status->damaged_places)
-		text_print(file, "damaged in %s place%s (%s)%s",
-			   format_count(status->damaged_places).text,
-			   plural(status->damaged_places), status->first_damage,
-			   status->ended ? "" : " and ");
+		text_print(file, "damaged in %s (%s)%s",
+			   format_counted(status->damaged_places, "place").text,
+			   status->first_damage, status->ended ? "" : " and ");
 	if (!status->ended)
 		fputs("cut short", file);
-	fprintf(file, "%s %s event%s over %s, in %s chunk%s\n",
+	fprintf(file, "%s %s over %s, in %s\n",
 		trace_is_whole(status) ? "whole:" : "; the intact part has",
-		format_count(census->total).text, plural(census->total),
+		format_counted(census->total, "event").text,
 		format_duration(status->end_time - status->start_time).text,
-		format_count(status->chunks).text, plural(status->chunks));
+		format_counted(status->chunks, "chunk").text);
 	if (status->start_time)
 		fprintf(file, "The recording began %s earlier.\n",
 			format_duration(status->start_time).text);

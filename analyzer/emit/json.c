@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <math.h>
 
-#include "analyzer/emit/text.h"
+#include "common/safe_text.h"
 
 static void put_string(FILE *file, const char *text)
 {

@@ -7,6 +7,7 @@
 
 #include "analyzer/emit/text.h"
 #include "common/resolved_path.h"
+#include "common/string_printf.h"
 #include "common/sudo.h"
 
 static bool goes_to_file(const char *path)
@@ -169,12 +170,9 @@ void output_style(const struct output *output, enum style style)
 
 void output_print(const struct output *output, enum style style, const char *format, ...)
 {
-	va_list arguments;
-	va_start(arguments, format);
 	output_style(output, style);
-	text_vprint(output->file, format, arguments);
+	text_put_and_free(output->file, FORMATTED(format));
 	output_style(output, STYLE_PLAIN);
-	va_end(arguments);
 }
 
 bool output_shares_stderr(const struct output *output)

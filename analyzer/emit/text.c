@@ -1,5 +1,7 @@
 #include "analyzer/emit/text.h"
 
+#include "common/string_printf.h"
+
 void text_put(FILE *file, const char *text)
 {
 	char piece[256];
@@ -26,37 +28,19 @@ void text_put_padded(FILE *file, const char *text, size_t width)
 		putc(' ', file);
 }
 
-void text_vprint(FILE *file, const char *format, va_list arguments)
+void text_put_and_free(FILE *file, char *text)
 {
-	char line[512];
-	va_list copy;
-	va_copy(copy, arguments);
-	int length = vsnprintf(line, sizeof(line), format, copy);
-	va_end(copy);
-
-	/* Without memory for a long line, its start will have to do. */
-	char *whole;
-	if (length >= (int)sizeof(line) && vasprintf(&whole, format, arguments) >= 0) {
-		text_put(file, whole);
-		free(whole);
-	} else if (length > 0) {
-		text_put(file, line);
-	}
+	text_put(file, text ?: "[out of memory]");
+	free(text);
 }
 
 void text_print(FILE *file, const char *format, ...)
 {
-	va_list arguments;
-	va_start(arguments, format);
-	text_vprint(file, format, arguments);
-	va_end(arguments);
+	text_put_and_free(file, FORMATTED(format));
 }
 
 void text_line(FILE *file, const char *format, ...)
 {
-	va_list arguments;
-	va_start(arguments, format);
-	text_vprint(file, format, arguments);
-	va_end(arguments);
+	text_put_and_free(file, FORMATTED(format));
 	putc('\n', file);
 }

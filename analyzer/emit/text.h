@@ -4,14 +4,12 @@
  */
 #pragma once
 
-#include <stdarg.h>
-
 #include "common/error.h"
 #include "common/safe_text.h"
 
 void text_put(FILE *file, const char *text);
 void text_print(FILE *file, const char *format, ...) PRINTF_LIKE(2, 3);
-void text_vprint(FILE *file, const char *format, va_list arguments) PRINTF_LIKE(2, 0);
+void text_put_and_free(FILE *file, char *text);
 void text_line(FILE *file, const char *format, ...) PRINTF_LIKE(2, 3);
 
 /* The number of characters that text_put writes. */

@@ -67,8 +67,7 @@ static struct error *enter(struct counter_model *model, const struct event *even
 		lane->innermost = call->caller;
 	} else {
 		call = malloc(sizeof(*call) + model->names->count * sizeof(call->counters[0]));
-		if (!call)
-			return error_no_memory();
+		TRY_MEMORY(call);
 		entry->pointer = call;
 	}
 

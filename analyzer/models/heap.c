@@ -1,7 +1,5 @@
 #include "analyzer/models/heap_leaks.h"
 
-#include <stddef.h>
-
 #include "analyzer/playback/coverage.h"
 
 static NEVER_INLINE void apply_losses(const struct heap *heap, struct heap_site *site)
@@ -225,8 +223,7 @@ struct error *heap_create(const struct playback *playback, enum space space, str
 		.playback = playback,
 		.sample_interval = spaces[space].is_sampled ? playback->header->sample_interval : 0,
 	};
-	intern_table_init(&(*heap)->sites, sizeof(struct heap_site),
-			  offsetof(struct heap_site, image));
+	INTERN_TABLE_INIT(&(*heap)->sites, struct heap_site, image);
 	return NULL;
 }
 

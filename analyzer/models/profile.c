@@ -1,7 +1,5 @@
 #include "analyzer/models/profile.h"
 
-#include <stddef.h>
-
 #include "analyzer/models/runtime_blocks.h"
 #include "analyzer/symbols/allocators.h"
 
@@ -308,7 +306,7 @@ struct error *profile_of(struct analysis *analysis, enum cost cost, struct profi
 
 	struct builder builder CLEANUP(builder_deinit) = { .analysis = analysis,
 							   .profile = created };
-	intern_table_init(&builder.groups, sizeof(struct group), offsetof(struct group, history));
+	INTERN_TABLE_INIT(&builder.groups, struct group, history);
 	TRY(cost_rows[cost].is_memory ? gather_heap(&builder) : gather_samples(&builder));
 	TRY(rank_groups(&builder));
 	if (cost == COST_LEAKED)

@@ -64,15 +64,13 @@ static struct error *parse_line(struct suppressions *suppressions, char *line)
 
 	char *colon = strchr(line, ':');
 	char *kind AUTO_FREE = strndup(line, colon ? (size_t)(colon - line) : 0);
-	if (!kind)
-		return error_no_memory();
+	TRY_MEMORY(kind);
 	if (!colon || strcasecmp(trim(kind), "leak") != 0)
 		return error_create("'%.60s' is not a suppression: write leak:PATTERN, or # before "
 				    "a comment",
 				    line);
 	char *pattern AUTO_FREE = strdup(trim(colon + 1));
-	if (!pattern)
-		return error_no_memory();
+	TRY_MEMORY(pattern);
 	if (!*pattern)
 		return error_create("'leak:' needs a function, file or library after it");
 	TRY(VECTOR_PUSH(&suppressions->list, (struct suppression){ .pattern = TAKE(pattern) }));
@@ -82,8 +80,7 @@ static struct error *parse_line(struct suppressions *suppressions, char *line)
 /* iconv takes the byte order from the mark, and drops the mark. */
 static struct error *convert_utf16(const void *bytes, size_t size, struct buffer *text)
 {
-	if (!buffer_reserve(text, 2 * size))
-		return error_no_memory();
+	TRY_MEMORY(buffer_reserve(text, 2 * size));
 	iconv_t converter = iconv_open("UTF-8", "UTF-16");
 	if (converter == (iconv_t)-1)
 		return error_from_errno(errno, "cannot convert from UTF-16; save it as UTF-8");

@@ -1,7 +1,5 @@
 #include "analyzer/models/weighted_stacks.h"
 
-#include <stddef.h>
-
 static struct error *consume(void *context, const struct event_batch *batch)
 {
 	struct weighted_stacks *stacks = context;
@@ -25,8 +23,7 @@ struct error *weighted_stacks_init(struct weighted_stacks *stacks, struct playba
 				   enum event_kind kind)
 {
 	*stacks = (struct weighted_stacks){ .playback = playback, .kind = kind };
-	intern_table_init(&stacks->rows, sizeof(struct weighted_stack),
-			  offsetof(struct weighted_stack, weight));
+	INTERN_TABLE_INIT(&stacks->rows, struct weighted_stack, weight);
 	return playback_add_consumer(playback, consume, stacks);
 }
 

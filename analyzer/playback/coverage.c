@@ -13,10 +13,10 @@ static struct error *warn_of_file(const struct playback *playback, struct warnin
 	const struct trace_status *status = playback->status;
 	if (status->damaged_places)
 		TRY(warnings_add(warnings, WARNING_LOUD,
-				 "%s is damaged in %" PRIu64
-				 " place%s (%s); reporting on what is intact",
-				 playback->name, status->damaged_places,
-				 plural(status->damaged_places), status->first_damage));
+				 "%s is damaged in %s (%s); reporting on what is intact",
+				 playback->name,
+				 format_counted(status->damaged_places, "place").text,
+				 status->first_damage));
 	if (status->continues)
 		TRY(warnings_add(warnings, status->ended ? WARNING_REMARK : WARNING_LOUD,
 				 "the recording goes on after %s, in a file that was not given",
@@ -95,11 +95,11 @@ static struct error *warn_of_gaps(const struct playback *playback, const struct 
 {
 	for (const struct reason *reason = reasons->said; reason < reasons->said + reasons->count;
 	     reason++)
-		TRY(warnings_add(
-			warnings, WARNING_LOUD, "events went unseen for %s in %s gap%s%s%s",
-			format_duration(reason->duration).text, format_count(reason->count).text,
-			plural(reason->count), reason->label ? ": " : "",
-			catalog_string(playback->catalog, reason->label)));
+		TRY(warnings_add(warnings, WARNING_LOUD, "events went unseen for %s in %s%s%s",
+				 format_duration(reason->duration).text,
+				 format_counted(reason->count, "gap").text,
+				 reason->label ? ": " : "",
+				 catalog_string(playback->catalog, reason->label)));
 	if (reasons->others)
 		TRY(warnings_add(
 			warnings, WARNING_LOUD,

@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <stddef.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -59,8 +58,7 @@ struct error *playback_create(const struct playback_input *input, struct playbac
 	*created = (struct playback){ .selection = input->selection,
 				      .paths = input->paths,
 				      .path_count = input->path_count };
-	intern_table_init(&created->incidents, sizeof(struct incident),
-			  offsetof(struct incident, lost));
+	INTERN_TABLE_INIT(&created->incidents, struct incident, lost);
 	TRY(open_input(created, input->read_twice));
 	created->catalog = trace_reader_catalog(created->reader);
 	created->header = trace_reader_header(created->reader);

@@ -2,7 +2,6 @@
 
 #include <assert.h>
 #include <inttypes.h>
-#include <stddef.h>
 #include <string.h>
 
 #include "common/demangle.h"
@@ -11,10 +10,9 @@ struct error *symbols_init(struct symbols *symbols, struct catalog *catalog,
 			   const struct trace_header *header, struct debuginfo_options lookup)
 {
 	*symbols = (struct symbols){ .catalog = catalog };
-	intern_table_init(&symbols->functions, sizeof(struct function),
-			  offsetof(struct function, name));
-	intern_table_init(&symbols->places, sizeof(struct place), offsetof(struct place, frame));
-	intern_table_init(&symbols->calls, sizeof(struct call), offsetof(struct call, depth));
+	INTERN_TABLE_INIT(&symbols->functions, struct function, name);
+	INTERN_TABLE_INIT(&symbols->places, struct place, frame);
+	INTERN_TABLE_INIT(&symbols->calls, struct call, depth);
 
 	lookup.warnings = &symbols->warnings;
 	TRY(debuginfo_create(catalog, header, &lookup, &symbols->debuginfo));

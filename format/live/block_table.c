@@ -36,8 +36,7 @@ struct error *block_table_grow(struct block_table *table)
 	uint32_t bucket_count = prime_from(least + hash_seed % (least / 16));
 	struct block_node *nodes =
 		reallocarray(table->nodes, bucket_count / BUCKETS_PER_NODE, sizeof(*nodes));
-	if (!nodes)
-		return error_no_memory();
+	TRY_MEMORY(nodes);
 	table->nodes = nodes;
 	uint32_t *free_nodes;
 	TRY_ALLOCATE(free_nodes, bucket_count / BUCKETS_PER_NODE);

@@ -81,8 +81,7 @@ struct error *live_add_owner(struct live_space *live, uint32_t id, const struct 
 {
 	TRY(VECTOR_EXTEND(&live->owners, (size_t)id + 1));
 	struct live_owner *owner = live->owners.items[id] = calloc(1, live->observer->owner_size);
-	if (!owner)
-		return error_no_memory();
+	TRY_MEMORY(owner);
 	owner->id = id;
 	if (live->observer->owner_began)
 		live->observer->owner_began(live->context, owner);

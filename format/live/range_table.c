@@ -27,8 +27,7 @@ static struct error *insert(struct range_table *table, struct range range)
 	TRY_ALLOCATE(stored, 1);
 	*stored = range;
 	struct range **node = tsearch(stored, &table->root, compare_ranges);
-	if (!node)
-		return error_no_memory();
+	TRY_MEMORY(node);
 	if (*node != stored)
 		return error_create("a range overlaps another");
 	stored = NULL;

@@ -24,8 +24,8 @@ void print_summary(const struct session *session)
 		    pipeline->lost == 1 ? " was" : "s were",
 		    pipeline->lacked_room ? "; a larger --buffer-size may help" : "");
 	if (pipeline->gaps)
-		say("warning: events went unseen in %s gap%s; reel info lists them",
-		    format_count(pipeline->gaps).text, plural(pipeline->gaps));
+		say("warning: events went unseen in %s; reel info lists them",
+		    format_counted(pipeline->gaps, "gap").text);
 	unsigned sources = session->config->sources;
 	const char *report = sources & SOURCE_CPU ? "top" : "counters";
 	say("%s; wrote %s; next: reel %s %s",

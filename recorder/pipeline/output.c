@@ -356,13 +356,11 @@ struct path_text output_pattern(const struct output *output)
 struct path_text output_summary(const struct output *output)
 {
 	struct output_totals totals = output_totals(output);
-	struct path_text what =
-		path_printf("%s event%s", format_count(totals.events).text, plural(totals.events));
+	struct path_text what = path_printf("%s", format_counted(totals.events, "event").text);
 	if (output->flight)
 		what = path_printf("the last %s",
 				   format_duration(flight_duration(output->flight)).text);
-	struct path_text files =
-		path_printf("%s file%s", format_count(output->files).text, plural(output->files));
+	struct unit_text files = format_counted(output->files, "file");
 	return path_printf("%s (%s) to %s", what.text, format_size(totals.bytes).text,
 			   output->config->rotate_size ? files.text : destination(output));
 }

@@ -1,7 +1,6 @@
 #include "recorder/pipeline/pipeline.h"
 
-#include <stdarg.h>
-
+#include "common/string_printf.h"
 #include "recorder/system/clock.h"
 
 void pipeline_deinit(struct pipeline *pipeline)
@@ -17,11 +16,8 @@ struct error *pipeline_warn(struct pipeline *pipeline, unsigned sources, uint32_
 	/* More would flood a terminal, and the trace has them all. */
 	enum { MAX_LISTED = 20 };
 
-	char text[1024];
-	va_list arguments;
-	va_start(arguments, format);
-	vsnprintf(text, sizeof(text), format, arguments);
-	va_end(arguments);
+	char *text AUTO_FREE = FORMATTED(format);
+	TRY_MEMORY(text);
 
 	struct event event = { clock_now(), EVENT_NOTE, .sources = sources, .thread = thread };
 	TRY(catalog_add_string(&pipeline->catalog, text, &event.label));

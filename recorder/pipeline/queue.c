@@ -164,8 +164,7 @@ struct error *write_queue_add(struct write_queue *queue, int descriptor, const v
 			      size_t size)
 {
 	struct piece *piece = malloc(sizeof(*piece) + size);
-	if (!piece)
-		return error_no_memory();
+	TRY_MEMORY(piece);
 	*piece = (struct piece){ .descriptor = descriptor, .source = -1, .size = size };
 	memcpy(piece->bytes, bytes, size);
 	return append(queue, piece);
@@ -178,8 +177,7 @@ struct error *write_queue_copy(struct write_queue *queue, int descriptor, int so
 	if (held < 0)
 		return error_from_errno(errno, "cannot keep a file open");
 	struct piece *piece = malloc(sizeof(*piece) + COPY_STEP);
-	if (!piece)
-		return error_no_memory();
+	TRY_MEMORY(piece);
 	*piece =
 		(struct piece){ NULL, descriptor, take_descriptor(&held), offset, size, COPY_STEP };
 	return append(queue, piece);

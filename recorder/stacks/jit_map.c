@@ -71,8 +71,7 @@ static struct error *add_line(struct jit_map *map, const char *line)
 		return NULL;
 	TRY(VECTOR_RESERVE(&map->functions, map->functions.count + 1));
 	added.name = strndup(at + 1, strcspn(at + 1, "\r\n"));
-	if (!added.name)
-		return error_no_memory();
+	TRY_MEMORY(added.name);
 
 	struct jit_function *functions = map->functions.items;
 	size_t first = first_ending_above(map, added.start);

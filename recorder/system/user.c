@@ -15,8 +15,7 @@ static struct error *copy_account(struct user *user, const struct passwd *accoun
 	user->gid = account->pw_gid;
 	user->name = strdup(account->pw_name);
 	user->home = strdup(account->pw_dir);
-	if (!user->name || !user->home)
-		return error_no_memory();
+	TRY_MEMORY(user->name && user->home);
 	int count = 1;
 	do
 		TRY(VECTOR_RESERVE(&user->groups, (size_t)count));

@@ -49,8 +49,7 @@ static struct error *open_located(struct debug_file *file, int handle)
 	TRY(elf_file_open(descriptor, &file->elf));
 
 	file->real_path = realpath(name, NULL) ?: strdup(file->path);
-	if (!file->real_path)
-		return error_no_memory();
+	TRY_MEMORY(file->real_path);
 	void *image = mmap(NULL, file->status.st_size, PROT_READ, MAP_PRIVATE, descriptor, 0);
 	if (image == MAP_FAILED)
 		return error_from_errno(errno, "cannot be mapped");
@@ -109,8 +108,7 @@ struct error *debug_file_open(const char *root, const char *path, struct debug_f
 	struct debug_file *opened AUTO(debug_file_destroy) = NULL;
 	TRY_ALLOCATE(opened, 1);
 	opened->path = strdup(joined);
-	if (!opened->path)
-		return error_no_memory();
+	TRY_MEMORY(opened->path);
 	struct error *error = open_located(opened, handle) ?: inspect(opened);
 	if (error)
 		return error_wrap(error, "%s", joined);

@@ -26,12 +26,8 @@ void path_choices_deinit(path_choices *choices)
 PRINTF_LIKE(3, 4)
 static struct error *add_choice(path_choices *choices, const char *root, const char *format, ...)
 {
-	va_list arguments;
-	va_start(arguments, format);
-	char *path AUTO_FREE = string_vprintf(format, arguments);
-	va_end(arguments);
-	if (!path)
-		return error_no_memory();
+	char *path AUTO_FREE = FORMATTED(format);
+	TRY_MEMORY(path);
 	return VECTOR_PUSH(choices, (struct path_choice){ root, TAKE(path) });
 }
 

@@ -1,5 +1,4 @@
 /* Chrome's trace event JSON, which Perfetto and chrome://tracing open, written as a stream. */
-#include <stddef.h>
 
 #include "analyzer/models/counters.h"
 #include "analyzer/models/timeline.h"
@@ -269,7 +268,7 @@ static struct error *finish(struct perfetto *perfetto)
 struct error *export_perfetto(const struct export_job *job)
 {
 	struct perfetto perfetto CLEANUP(perfetto_deinit) = { 0 };
-	intern_table_init(&perfetto.tracks, sizeof(struct track), offsetof(struct track, name));
+	INTERN_TABLE_INIT(&perfetto.tracks, struct track, name);
 	struct playback *playback = perfetto.playback = job->analysis->playback;
 	TRY(timeline_create(job->analysis, job->timeline, &perfetto.timeline));
 	TRY(counter_model_create(playback, 0, &perfetto.counters));

@@ -1,5 +1,4 @@
 /* A gzipped profile.proto, with the sample types of Go's own CPU and heap profiles. */
-#include <stddef.h>
 #include <zlib.h>
 
 #include "analyzer/emit/protobuf.h"
@@ -179,9 +178,9 @@ static struct error *write_gzipped(const struct buffer *profile, FILE *file)
 		return error_create("the profile is over the 2 GiB that pprof can read: narrow it "
 				    "with --pid, --from or --to");
 	z_stream stream = { .next_in = profile->bytes, .avail_in = profile->size };
-	if (deflateInit2(&stream, Z_DEFAULT_COMPRESSION, Z_DEFLATED, MAX_WBITS + GZIP_WRAPPER,
-			 MEMORY_LEVEL, Z_DEFAULT_STRATEGY) != Z_OK)
-		return error_no_memory();
+	TRY_MEMORY(deflateInit2(&stream, Z_DEFAULT_COMPRESSION, Z_DEFLATED,
+				MAX_WBITS + GZIP_WRAPPER, MEMORY_LEVEL,
+				Z_DEFAULT_STRATEGY) == Z_OK);
 	for (int status = Z_OK; status == Z_OK;) {
 		uint8_t piece[16 * KIB];
 		stream.next_out = piece;
@@ -196,8 +195,7 @@ static struct error *write_gzipped(const struct buffer *profile, FILE *file)
 struct error *export_pprof(const struct export_job *job)
 {
 	struct pprof pprof CLEANUP(pprof_deinit) = { job->analysis, .cost = job->cost };
-	intern_table_init(&pprof.samples, sizeof(struct sample),
-			  offsetof(struct sample, uncertain));
+	INTERN_TABLE_INIT(&pprof.samples, struct sample, uncertain);
 
 	TRY(build(&pprof));
 	warnings_announce(&pprof.warnings, WARNING_REMARK);

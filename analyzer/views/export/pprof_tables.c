@@ -1,6 +1,5 @@
 #include "analyzer/views/export/pprof_tables.h"
 
-#include <stddef.h>
 #include <string.h>
 
 #include "analyzer/emit/capture.h"
@@ -53,12 +52,10 @@ static const char *const mark_names[] = {
 struct error *pprof_tables_init(struct pprof_tables *tables, const struct playback *playback)
 {
 	*tables = (struct pprof_tables){ .playback = playback };
-	intern_table_init(&tables->mappings, sizeof(struct pprof_mapping),
-			  offsetof(struct pprof_mapping, highest_address));
+	INTERN_TABLE_INIT(&tables->mappings, struct pprof_mapping, highest_address);
 	intern_table_init(&tables->functions, sizeof(struct pprof_function),
 			  sizeof(struct pprof_function));
-	intern_table_init(&tables->locations, sizeof(struct pprof_location),
-			  offsetof(struct pprof_location, used));
+	INTERN_TABLE_INIT(&tables->locations, struct pprof_location, used);
 	uint32_t id;
 	TRY(string_table_add(&tables->strings, "", 0, &id));
 	TRY(VECTOR_EXTEND(&tables->location_of_call, ARRAY_LENGTH(mark_names)));

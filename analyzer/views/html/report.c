@@ -43,13 +43,11 @@ static void write_figure(const struct profile *profile, FILE *file)
 	       profile->estimated ? "~" : "", profile_format(profile, profile->value).text);
 	uint64_t span = playback_end(profile->playback) - playback_start(profile->playback);
 	if (!cost_rows[profile->cost].is_memory)
-		MARKUP(file, "{}{}in {} sample{}",
-		       profile->unit == UNIT_COUNT ? profile->unit_name : "",
-		       profile->unit == UNIT_COUNT ? " " : "", format_count(profile->count).text,
-		       plural(profile->count));
+		MARKUP(file, "{}{}in {}", profile->unit == UNIT_COUNT ? profile->unit_name : "",
+		       profile->unit == UNIT_COUNT ? " " : "",
+		       format_counted(profile->count, "sample").text);
 	else if (profile->cost == COST_LEAKED)
-		fprintf(file, "at %s site%s", format_count(profile->entries.count).text,
-			plural(profile->entries.count));
+		fprintf(file, "at %s", format_counted(profile->entries.count, "site").text);
 	else if (profile->cost == COST_PEAK)
 		fprintf(file, "at %s", format_duration(profile->peak_time).text);
 	else if (span)
@@ -67,8 +65,7 @@ static struct error *write_summary(const struct report *report, FILE *file)
 	if (lead)
 		TRY(report_write_heading(lead, file));
 	else
-		fprintf(file, "<h2>%s event%s</h2>\n", format_count(report->census.total).text,
-			plural(report->census.total));
+		fprintf(file, "<h2>%s</h2>\n", format_counted(report->census.total, "event").text);
 	report_write_warnings(&report->warnings, file);
 	fputs("<div class=\"figures\">\n", file);
 	for (int cost = 0; cost < COST_COUNT; cost++) {

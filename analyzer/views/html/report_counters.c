@@ -70,8 +70,8 @@ struct error *report_write_counters(const struct report *report, FILE *file)
 	report_write_warnings(&summary->warnings, file);
 	VECTOR_FOR_EACH(subject, &summary->functions) {
 		const struct counted_function *function = subject->function;
-		MARKUP(file, "<h3>{} <span class=\"faint\">{} call{}", function->name,
-		       format_count(function->calls).text, plural(function->calls));
+		MARKUP(file, "<h3>{} <span class=\"faint\">{}", function->name,
+		       format_counted(function->calls, "call").text);
 		if (function->unmatched)
 			fprintf(file, ", and %s seen at only one end",
 				format_count(function->unmatched).text);

@@ -58,9 +58,10 @@ static void write_facts(const struct profile *leaks, const struct profile_entry 
 	fputs("<span class=\"facts\">", file);
 	if (entry->variance > 0)
 		fprintf(file, "&plusmn;%s, ", format_size(margin_of_error(entry->variance)).text);
-	MARKUP(file, "{} {}{}{}{}, oldest {}", format_count(entry->count).text,
-	       spaces[leaks->space].noun, plural(entry->count), entry->label ? " of " : "",
-	       catalog_string(catalog, entry->label), format_duration(entry->oldest_age).text);
+	MARKUP(file, "{}{}{}, oldest {}",
+	       format_counted(entry->count, spaces[leaks->space].noun).text,
+	       entry->label ? " of " : "", catalog_string(catalog, entry->label),
+	       format_duration(entry->oldest_age).text);
 	if (names_process && entry->image) {
 		fprintf(file, ", pid %" PRIu32 " ", catalog_image(catalog, entry->image)->pid);
 		markup_put(file, image_short_name(catalog, entry->image));
@@ -114,9 +115,9 @@ struct error *report_write_leaks(const struct report *report, FILE *file)
 	size_t hidden = leaks->entries.count - shown;
 	if (hidden)
 		fprintf(file,
-			"<p class=\"faint\">And %s at %s more site%s: the <a "
+			"<p class=\"faint\">And %s at %s: the <a "
 			"href=\"#/flames/leaked\">flame graph</a> has them all, and "
 			"<code>--top</code> lists more.</p>\n",
-			format_size(rest).text, format_count(hidden).text, plural(hidden));
+			format_size(rest).text, format_counted(hidden, "more site").text);
 	return NULL;
 }

@@ -24,11 +24,10 @@ void coverage_write_text(const struct coverage *coverage, FILE *file)
 	fprintf(file, "%s, ", format_duration(playback_end(playback)).text);
 	write_processes(playback, file);
 	if (coverage->lost)
-		fprintf(file, "%s event%s lost", format_count(coverage->lost).text,
-			plural(coverage->lost));
+		fprintf(file, "%s lost", format_counted(coverage->lost, "event").text);
 	if (coverage->gaps)
-		fprintf(file, "%s%s gap%s", coverage->lost ? ", " : "",
-			format_count(coverage->gaps).text, plural(coverage->gaps));
+		fprintf(file, "%s%s", coverage->lost ? ", " : "",
+			format_counted(coverage->gaps, "gap").text);
 	if (!coverage->lost && !coverage->gaps)
 		fputs(trace_is_whole(playback->status) ? "no events lost" : "incomplete trace",
 		      file);

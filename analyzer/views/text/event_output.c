@@ -44,11 +44,11 @@ static void write_text_details(const struct catalog *catalog, const struct count
 		break;
 	case EVENT_LOSS:
 	case EVENT_GAP:
-		text_print(file, "%s event%s since %s%s%s",
-			   event->kind == EVENT_LOSS ? format_count(event->span.count).text
-						     : "an unknown number of",
-			   plural(event->span.count), format_duration(event->span.from).text,
-			   *label ? ": " : "", label);
+		text_print(file, "%s since %s%s%s",
+			   event->kind == EVENT_LOSS
+				   ? format_counted(event->span.count, "event").text
+				   : "an unknown number of events",
+			   format_duration(event->span.from).text, *label ? ": " : "", label);
 		break;
 	default:
 		fprintf(file, "0x%" PRIx64, event->block.address);

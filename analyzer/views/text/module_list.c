@@ -58,10 +58,10 @@ void module_list_write_text(const struct catalog *catalog, const module_list *li
 	for (size_t index = 0; index < count; index++) {
 		const struct module_row *row = &list->items[index];
 		const struct module *module = catalog_module(catalog, row->module);
-		text_line(file, "  %s (%s frame%s, %s%s)",
+		text_line(file, "  %s (%s, %s%s)",
 			  module->path ? catalog_string(catalog, module->path)
 				       : module_short_name(catalog, module),
-			  format_count(row->frames).text, plural(row->frames),
+			  format_counted(row->frames, "frame").text,
 			  module->build_id ? "build id " : "no build id",
 			  catalog_string(catalog, module->build_id));
 		if (!row->frames)

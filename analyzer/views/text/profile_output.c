@@ -8,13 +8,12 @@ static void put_memory_headline(const struct profile *profile, struct buffer *te
 	if (!profile->count && profile->cost == COST_LEAKED)
 		buffer_printf(text, "No %s", spaces[profile->space].noun);
 	else if (profile->unit == UNIT_BYTES)
-		buffer_printf(text, "%s%s in %s %s%s", profile->estimated ? "About " : "",
-			      format_size(profile->value).text, format_count(profile->count).text,
-			      spaces[profile->space].noun, plural(profile->count));
+		buffer_printf(text, "%s%s in %s", profile->estimated ? "About " : "",
+			      format_size(profile->value).text,
+			      format_counted(profile->count, spaces[profile->space].noun).text);
 	else
-		buffer_printf(text, "%s%s %s%s", profile->estimated ? "About " : "",
-			      format_count(profile->count).text, spaces[profile->space].noun,
-			      plural(profile->count));
+		buffer_printf(text, "%s%s", profile->estimated ? "About " : "",
+			      format_counted(profile->count, spaces[profile->space].noun).text);
 	if (profile->older_than)
 		buffer_printf(text, " older than %s", format_duration(profile->older_than).text);
 
@@ -35,10 +34,10 @@ static void put_memory_headline(const struct profile *profile, struct buffer *te
 struct error *profile_headline(const struct profile *profile, struct buffer *text)
 {
 	if (!cost_rows[profile->cost].is_memory)
-		buffer_printf(
-			text, "%s %s in %s sample%s", profile_format(profile, profile->value).text,
-			profile->unit == UNIT_NANOSECONDS ? "of CPU time" : profile->unit_name,
-			format_count(profile->count).text, plural(profile->count));
+		buffer_printf(text, "%s %s in %s", profile_format(profile, profile->value).text,
+			      profile->unit == UNIT_NANOSECONDS ? "of CPU time"
+								: profile->unit_name,
+			      format_counted(profile->count, "sample").text);
 	else
 		put_memory_headline(profile, text);
 	return buffer_check(text);

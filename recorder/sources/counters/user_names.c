@@ -27,8 +27,7 @@ static size_t original_length(const char *symbol)
 static struct error *spell_out(const char *symbol, bool with_parameters, struct buffer *name)
 {
 	char *original AUTO_FREE = strndup(symbol, original_length(symbol));
-	if (!original)
-		return error_no_memory();
+	TRY_MEMORY(original);
 	bool is_piece = strstr(original, ".part.") || strstr(original, ".cold");
 	return demangle(is_piece ? "" : original, with_parameters, name);
 }

@@ -9,7 +9,6 @@
 #include "recorder/sources/heap_agent/method.h"
 #include "recorder/sources/heap_agent/receiver.h"
 #include "recorder/sources/source.h"
-#include "recorder/system/clock.h"
 
 /* A ring of this size holds what a busy thread writes while the recorder compresses a chunk. */
 #define DEFAULT_RING_SIZE (4 * MIB)

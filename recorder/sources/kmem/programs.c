@@ -98,8 +98,7 @@ static struct error *find_first_page(volatile struct kmem_control *control)
 	for (int attempt = 0; attempt < MAX_ATTEMPTS && !control->first_page; attempt++) {
 		char *memory =
 			mmap(NULL, 1, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-		if (memory == MAP_FAILED)
-			return error_no_memory();
+		TRY_MEMORY(memory != MAP_FAILED);
 		*(volatile char *)memory = 1;
 		uint64_t page = control->recorder_page;
 		uint64_t frame = frame_of(memory);
