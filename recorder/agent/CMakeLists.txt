@@ -10,7 +10,8 @@ if(NOT HAVE_DL_FIND_OBJECT)
   return()
 endif()
 
-file(GLOB sources CONFIGURE_DEPENDS *.c ${PROJECT_SOURCE_DIR}/common/unwind/*.c
+file(GLOB sources CONFIGURE_DEPENDS *.c engine/*.c hooks/*.c
+  ${PROJECT_SOURCE_DIR}/common/unwind/*.c
   ${PROJECT_SOURCE_DIR}/common/unwind/arch/${REEL_ARCH}/*.c)
 add_library(reel-heap MODULE ${sources})
 add_dependencies(reel-record reel-heap)

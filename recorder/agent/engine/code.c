@@ -1,4 +1,4 @@
-#include "recorder/agent/code.h"
+#include "recorder/agent/engine/code.h"
 
 #include <dlfcn.h>
 #include <fcntl.h>
@@ -6,8 +6,8 @@
 #include <sys/auxv.h>
 
 #include "common/unwind/rules.h"
-#include "recorder/agent/sampling.h"
-#include "recorder/agent/writer.h"
+#include "recorder/agent/engine/sampling.h"
+#include "recorder/agent/engine/writer.h"
 
 enum { MAX_MODULES = 8192, MAX_PERMANENT = 1024, RECENT_RANGES = 64 };
 
@@ -130,7 +130,7 @@ void code_forget_loaded_later(void)
 	unloadings++;
 }
 
-void code_notice_loader_free(uintptr_t block)
+void code_notice_loader_free(struct thread *thread, uintptr_t block)
 {
 	bool found = false;
 	for (uint32_t index = LOAD(modules_used); index--;) {
@@ -142,7 +142,7 @@ void code_notice_loader_free(uintptr_t block)
 	if (found) {
 		memset(recent, 0, sizeof(recent));
 		ADD(unloadings, 1);
-		session_refresh_threads();
+		session_refresh_threads(thread);
 	}
 }
 

@@ -1,4 +1,4 @@
-#include "recorder/agent/sampling.h"
+#include "recorder/agent/engine/sampling.h"
 
 #include <sys/mman.h>
 
@@ -34,13 +34,13 @@ static uint64_t scramble(uint64_t value)
 	return (value ^ value >> 29) * 0xd6e8feb86659fd93;
 }
 
-void sampling_seed(void)
+void sampling_seed(struct thread *thread)
 {
 	static uint64_t seeds;
 
-	self.random = scramble(scramble(ADD(seeds, 1) + session.settings.secret) ^ session.key ^
-			       (uintptr_t)&self) |
-		      1;
+	thread->random = scramble(scramble(ADD(seeds, 1) + session.settings.secret) ^ session.key ^
+				  (uintptr_t)thread) |
+			 1;
 }
 
 /* A count that has saturated stays so, since its true value is no longer known. */

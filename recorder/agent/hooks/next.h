@@ -2,7 +2,7 @@
 #pragma once
 
 #include "common/allocator_functions.h"
-#include "recorder/agent/session.h"
+#include "recorder/agent/hooks/host.h"
 
 /* Rows of X(NAME, symbol). Every glibc that the agent runs with has these. */
 #define LIBC_FUNCTIONS(X)                                                                          \
@@ -41,7 +41,7 @@ static inline void *call_next(enum next_function which, uintptr_t first, uintptr
 	return ((allocator_function *)next[which])(first, second, third);
 }
 
-#define NEXT(name, function) (session_start(), (__typeof__(function) *)next[NEXT_##name])
+#define NEXT(name, function) (host_start(), (__typeof__(function) *)next[NEXT_##name])
 
 /* Fills `next` at the start, since dlsym takes a lock that a constructor may later be holding. */
 void next_look_up(void);

@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "recorder/agent/shortcuts.h"
+#include "recorder/agent/engine/shortcuts.h"
 
 struct walked_frame {
 	uint64_t ip;

@@ -6,8 +6,8 @@
  */
 #pragma once
 
-#include "recorder/agent/session.h"
-#include "recorder/agent/walk.h"
+#include "recorder/agent/engine/session.h"
+#include "recorder/agent/engine/walk.h"
 
 struct writer {
 	uint64_t *words;
@@ -15,6 +15,7 @@ struct writer {
 	uint64_t head;
 	uint64_t limit; /* how far the head can go without another look at the tail */
 	struct preload_ring *ring;
+	struct thread *thread; /* the one that has it now */
 	uint64_t key; /* of the image that it was last used in */
 	uint32_t tid; /* the one in the ring's last RECORD_THREAD */
 	uint32_t small_ring;
@@ -26,12 +27,13 @@ struct writer {
 /* Room for the largest event. A writer that opens has it, and keeps it after other records. */
 enum { EVENT_WORDS = 3 };
 
-bool writers_init(void);
+/* The host calls this as a thread exits, if it has promised to. */
+void writer_end_thread(struct thread *thread);
 
 /* The slow path of writer_open: follows a fork, takes a writer and makes room for an event. */
-struct writer *writer_prepare(void);
+struct writer *writer_prepare(struct thread *thread);
 
-void writer_give_back(void);
+void writer_give_back(struct thread *thread);
 
 /*
  * Waits for room while the recorder makes progress. The writer may move to a larger ring, on which
@@ -39,34 +41,34 @@ void writer_give_back(void);
  */
 bool writer_make_room(struct writer *writer, size_t words);
 
-static inline void writer_close(void)
+static inline void writer_close(struct thread *thread)
 {
-	if (UNLIKELY(!self.keeps_writer))
-		writer_give_back();
+	if (UNLIKELY(!thread->keeps_writer))
+		writer_give_back(thread);
 	__atomic_signal_fence(__ATOMIC_SEQ_CST);
-	self.state = THREAD_OUTSIDE;
+	thread->state = THREAD_OUTSIDE;
 }
 
 /* NULL if nothing can be written now, as in a signal handler that interrupts the agent. */
-static inline struct writer *writer_open(void)
+static inline struct writer *writer_open(struct thread *thread)
 {
-	if (UNLIKELY(self.state))
+	if (UNLIKELY(thread->state))
 		return NULL;
-	self.state = THREAD_RECORDING;
+	thread->state = THREAD_RECORDING;
 	__atomic_signal_fence(__ATOMIC_SEQ_CST);
-	struct writer *writer = self.writer;
-	if (UNLIKELY(!writer || self.revision != LOAD(own.revision) ||
+	struct writer *writer = thread->writer;
+	if (UNLIKELY(!writer || thread->revision != LOAD(own.revision) ||
 		     writer->head + EVENT_WORDS > writer->limit) &&
-	    !(writer = writer_prepare()))
-		writer_close();
+	    !(writer = writer_prepare(thread)))
+		writer_close(thread);
 	return writer;
 }
 
 /* A thread's stamps never repeat, which keeps its events in order when it changes rings. */
-static inline uint64_t writer_stamp(void)
+static inline uint64_t writer_stamp(struct thread *thread)
 {
 	uint64_t stamp = session_stamp();
-	return self.last_stamp = MAX(stamp, self.last_stamp + 1);
+	return thread->last_stamp = MAX(stamp, thread->last_stamp + 1);
 }
 
 static inline void writer_put_event(struct writer *writer, uint64_t stamp, enum record_kind kind,

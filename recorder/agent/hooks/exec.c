@@ -10,7 +10,9 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "recorder/agent/next.h"
+#include "recorder/agent/engine/connection.h"
+#include "recorder/agent/hooks/environment.h"
+#include "recorder/agent/hooks/next.h"
 #include "recorder/agent/program.h"
 
 #define PRELOAD "LD_PRELOAD"
@@ -66,9 +68,9 @@ static void write_descriptor_path(char *path, unsigned descriptor)
 /* Finds an obstacle that would keep any program, whatever its file, from the recorder. */
 static enum obstacle inspect_surroundings(char *const *environment)
 {
-	if (SYSTEM_CALL(faccessat, AT_FDCWD, session.library, R_OK) != 0)
+	if (SYSTEM_CALL(faccessat, AT_FDCWD, host_library, R_OK) != 0)
 		return OBSTACLE_NO_LIBRARY;
-	if (!session_is_reachable())
+	if (!connection_is_possible())
 		return OBSTACLE_NO_SOCKET;
 	return preload_list_inspect(environment_value(environment, PRELOAD) ?: "");
 }
@@ -101,9 +103,9 @@ static bool is_variable(const char *entry, const char *name)
 
 static int run(const struct request *request)
 {
-	session_start();
+	host_start();
 	char *const *environment = request->environment;
-	if (!request->path || !session_follow_fork() || LOAD(session.memory->closed))
+	if (!request->path || !session_follow_fork(&self.thread) || LOAD(session.memory->closed))
 		return carry_out(request, environment);
 
 	size_t count = 0;
@@ -111,7 +113,7 @@ static int run(const struct request *request)
 		count++;
 	const char *settings = environment_value(environment, PRELOAD_VARIABLE);
 	bool is_foreign =
-		settings && strcmp(settings, session.variable + sizeof(PRELOAD_VARIABLE)) != 0;
+		settings && strcmp(settings, environment_entry + sizeof(PRELOAD_VARIABLE)) != 0;
 	bool exists;
 	enum obstacle obstacle = inspect(request, &exists);
 	if (is_foreign || (count > MAX_VARIABLES && !settings))
@@ -125,8 +127,8 @@ static int run(const struct request *request)
 	bool only_lists = environment_value(environment, "LD_TRACE_LOADED_OBJECTS");
 	bool loads = !obstacle_bars_agent(obstacle) && !only_lists;
 	const char *old_list = environment_value(environment, PRELOAD) ?: "";
-	char *list = alloca(sizeof(PRELOAD "=:") + strlen(session.library) + strlen(old_list));
-	preload_list_write(stpcpy(list, PRELOAD "="), loads ? session.library : NULL, old_list);
+	char *list = alloca(sizeof(PRELOAD "=:") + strlen(host_library) + strlen(old_list));
+	preload_list_write(stpcpy(list, PRELOAD "="), loads ? host_library : NULL, old_list);
 
 	char **changed = alloca((count + 3) * sizeof(*changed));
 	char **end = changed;
@@ -138,7 +140,7 @@ static int run(const struct request *request)
 	if (list[sizeof(PRELOAD)])
 		*end++ = list;
 	if (loads)
-		*end++ = session.variable;
+		*end++ = environment_entry;
 	*end = NULL;
 
 	/* Run as a command, the loader may just answer --list or --verify, and never greet. */
@@ -184,11 +186,11 @@ static int run_list(enum next_function which, const char *path, const char *firs
 /* libc starts the shell for system and popen by itself, with the environment as it is. */
 static void check_shell(void)
 {
-	if (!session_follow_fork())
+	if (!session_follow_fork(&self.thread))
 		return;
 	const char *list = environment_value(environ, PRELOAD) ?: "";
 	enum obstacle obstacle = OBSTACLE_ENVIRONMENT;
-	if (strncmp(list, session.library, strlen(session.library)) == 0 &&
+	if (strncmp(list, host_library, strlen(host_library)) == 0 &&
 	    environment_value(environ, PRELOAD_VARIABLE))
 		obstacle = session.confined ? OBSTACLE_NONE : inspect_surroundings(environ);
 	if (obstacle)

@@ -1,11 +1,10 @@
-#include "recorder/agent/writer.h"
+#include "recorder/agent/engine/writer.h"
 
-#include <pthread.h>
 #include <sys/prctl.h>
 #include <time.h>
 
 #include "common/units.h"
-#include "recorder/agent/code.h"
+#include "recorder/agent/engine/code.h"
 
 enum {
 	/*
@@ -16,29 +15,20 @@ enum {
 	BORROWINGS = 8,
 	/* With more threads than this, the rest take turns with the remaining writers. */
 	KEPT_WRITERS = SMALL_RINGS - 64,
-	/* For a higher key, pthread_setspecific would call the target's allocator. */
-	KEYS_IN_PLACE = 32,
 	/* Naps are counted, not timed, so that time spent stopped does not use patience up. */
 	PATIENCE_NAPS = 2000,
 };
 #define NAP (500 * MICROSECOND)
 
 static struct writer *writers[SMALL_RINGS];
-static pthread_key_t exit_key;
 
-static void on_thread_exit(void *value)
+void writer_end_thread(struct thread *thread)
 {
-	(void)value;
-	self.exiting = true;
-	self.keeps_writer = false;
-	self.pending_releases = 0;
-	self.state = THREAD_RECORDING;
-	writer_close();
-}
-
-bool writers_init(void)
-{
-	return pthread_key_create(&exit_key, on_thread_exit) == 0;
+	thread->exiting = true;
+	thread->keeps_writer = false;
+	thread->pending_releases = 0;
+	thread->state = THREAD_RECORDING;
+	writer_close(thread);
 }
 
 /* Sets the lowest clear bit and returns its number, or -1. Raises the count of bits ever used. */
@@ -80,13 +70,13 @@ static void use_ring(struct writer *writer, size_t ring)
 	walk_use_slots(&writer->walk, large ? LARGE_RING_STACKS : SMALL_RING_STACKS);
 }
 
-void writer_give_back(void)
+void writer_give_back(struct thread *thread)
 {
-	struct writer *writer = self.writer;
-	if (!writer || self.pending_releases)
+	struct writer *writer = thread->writer;
+	if (!writer || thread->pending_releases)
 		return;
-	self.writer = NULL;
-	if (self.key != session.key || !LOAD(own.revision))
+	thread->writer = NULL;
+	if (thread->key != session.key || !LOAD(own.revision))
 		return;
 	size_t ring = ring_number(writer);
 	if (ring < LARGE_RINGS) {
@@ -130,9 +120,10 @@ static bool wait_a_little(struct patience *patience)
 static void put_bytes(struct writer *writer, enum record_kind kind, uint64_t detail,
 		      const char *bytes, size_t size)
 {
+	struct thread *thread = writer->thread;
 	/* A pending release comes next in the ring, and a later stamp here would block it. */
-	uint64_t stamp =
-		kind == RECORD_THREAD && self.pending_releases ? self.last_stamp : writer_stamp();
+	uint64_t stamp = kind == RECORD_THREAD && thread->pending_releases ? thread->last_stamp
+									   : writer_stamp(thread);
 	writer_put_heading(writer, stamp, kind, detail, size);
 	for (size_t done = 0; done < size; done += sizeof(uint64_t)) {
 		uint64_t word = 0;
@@ -145,7 +136,7 @@ static void put_bytes(struct writer *writer, enum record_kind kind, uint64_t det
 /* Only a thread that fills its small ring is worth the memory of a large one. */
 static bool move_to_large_ring(struct writer *writer)
 {
-	if (ring_number(writer) < LARGE_RINGS || !self.keeps_writer)
+	if (ring_number(writer) < LARGE_RINGS || !writer->thread->keeps_writer)
 		return false;
 	int ring = take_bit(own.large_rings_taken, LARGE_RINGS, &session.memory->large_rings_used);
 	if (ring >= 0)
@@ -156,15 +147,16 @@ static bool move_to_large_ring(struct writer *writer)
 /* Lets the thread keep its writer between events, if its exit is sure to give it back. */
 static void keep_writer(struct writer *writer)
 {
-	if (!self.keeps_writer && !self.exiting && writer->small_ring < KEPT_WRITERS &&
-	    exit_key < KEYS_IN_PLACE)
-		self.keeps_writer = pthread_setspecific(exit_key, writer) == 0;
+	struct thread *thread = writer->thread;
+	if (!thread->keeps_writer && !thread->exiting && writer->small_ring < KEPT_WRITERS)
+		thread->keeps_writer = session.host.watch_exit(thread);
 }
 
 bool writer_make_room(struct writer *writer, size_t words)
 {
-	enum { THREAD_WORDS = 2 + sizeof(self.name) / sizeof(uint64_t) };
+	enum { THREAD_WORDS = 2 + sizeof(writer->name) / sizeof(uint64_t) };
 
+	struct thread *thread = writer->thread;
 	for (struct patience patience = { 0 };;) {
 		if (LOAD(session.memory->closed)) {
 			session_stop();
@@ -180,10 +172,11 @@ bool writer_make_room(struct writer *writer, size_t words)
 			return false;
 		}
 	}
-	if (writer->tid != self.tid || memcmp(writer->name, self.name, sizeof(self.name)) != 0) {
-		writer->tid = self.tid;
-		memcpy(writer->name, self.name, sizeof(self.name));
-		put_bytes(writer, RECORD_THREAD, self.tid, self.name, sizeof(self.name));
+	if (writer->tid != thread->tid ||
+	    memcmp(writer->name, thread->name, sizeof(thread->name)) != 0) {
+		writer->tid = thread->tid;
+		memcpy(writer->name, thread->name, sizeof(thread->name));
+		put_bytes(writer, RECORD_THREAD, thread->tid, thread->name, sizeof(thread->name));
 	}
 	return true;
 }
@@ -197,7 +190,7 @@ bool writer_put_bytes(struct writer *writer, enum record_kind kind, uint64_t det
 	return true;
 }
 
-static struct writer *take_writer(void)
+static struct writer *take_writer(struct thread *thread)
 {
 	int ring;
 	struct patience patience = { 0 };
@@ -212,42 +205,43 @@ static struct writer *take_writer(void)
 		return NULL;
 	}
 	writers[ring] = writer;
+	writer->thread = thread;
 	if (writer->key != session.key) {
 		writer->key = session.key;
 		writer->small_ring = ring;
 		use_ring(writer, LARGE_RINGS + ring);
 	}
-	if (writer->tid != self.tid)
+	if (writer->tid != thread->tid)
 		walk_forget_frames(&writer->walk);
-	if (++self.borrowings > BORROWINGS)
+	if (++thread->borrowings > BORROWINGS)
 		keep_writer(writer);
 	return writer;
 }
 
-static void identify_thread(void)
+static void identify_thread(struct thread *thread)
 {
 	static uint32_t unknown_tid = FIRST_MADE_UP_TID;
 
-	if (self.key != session.key) {
-		self.key = session.key;
-		self.writer = NULL;
-		self.keeps_writer = false;
-		self.pending_releases = 0;
-		self.tid = session.confined ? ADD(unknown_tid, 1) : SYSTEM_CALL(gettid);
+	if (thread->key != session.key) {
+		thread->key = session.key;
+		thread->writer = NULL;
+		thread->keeps_writer = false;
+		thread->pending_releases = 0;
+		thread->tid = session.confined ? ADD(unknown_tid, 1) : SYSTEM_CALL(gettid);
 	}
 	if (!session.confined)
-		SYSTEM_CALL(prctl, PR_GET_NAME, self.name);
+		SYSTEM_CALL(prctl, PR_GET_NAME, thread->name);
 }
 
-struct writer *writer_prepare(void)
+struct writer *writer_prepare(struct thread *thread)
 {
-	if (!session_follow_fork())
+	if (!session_follow_fork(thread))
 		return NULL;
 	uint64_t revision = LOAD(own.revision);
-	if (self.revision != revision)
-		identify_thread();
-	self.revision = revision;
-	struct writer *writer = self.writer = self.writer ?: take_writer();
+	if (thread->revision != revision)
+		identify_thread(thread);
+	thread->revision = revision;
+	struct writer *writer = thread->writer = thread->writer ?: take_writer(thread);
 	if (!writer)
 		return NULL;
 	walk_use_code_version(&writer->walk, code_version());

@@ -1,15 +1,13 @@
-#include "recorder/agent/walk.h"
+#include "recorder/agent/engine/walk.h"
 
 #include <errno.h>
 
 #include "common/units.h"
 #include "common/unwind/rules.h"
-#include "recorder/agent/code.h"
-#include "recorder/agent/writer.h"
+#include "recorder/agent/engine/code.h"
+#include "recorder/agent/engine/writer.h"
 
 #define MAX_THREAD_STACK (64 * MIB)
-
-extern void *__libc_stack_end;
 
 void walk_forget_frames(struct walk *walk)
 {
@@ -46,35 +44,36 @@ void walk_use_code_version(struct walk *walk, uint64_t version)
 static bool is_readable(uint64_t page)
 {
 	/* pthread_create makes this system call, so a filter is known to allow it only then. */
-	if (!page || (session.confined && __libc_single_threaded))
+	if (!page || (session.confined && session_is_single_threaded()))
 		return false;
 	return SYSTEM_CALL(rt_sigprocmask, -1, page, 0, sizeof(uint64_t)) == -EINVAL;
 }
 
 /* Whether `sp` is on the thread's own stack, rather than a fiber's or a signal handler's. */
-static bool extend_own_stack(uint64_t sp)
+static bool extend_own_stack(struct thread *thread, uint64_t sp)
 {
 	uint64_t page = sp & -MACHINE_PAGE_SIZE;
-	uint64_t main_top = (uintptr_t)__libc_stack_end;
+	uint64_t main_top = session.host.main_stack_top;
 	if (main_top - sp < session.main_stack_size) {
-		self.stack_low = page;
-		self.stack_high = main_top;
+		thread->stack_low = page;
+		thread->stack_high = main_top;
 		return true;
 	}
 	/* glibc keeps a thread's descriptor at the top of its stack. */
 	uint64_t top = (uintptr_t)__builtin_thread_pointer();
-	if (self.stack_high == main_top || (self.tid == session.pid && self.stack_high != top) ||
-	    top - sp > MAX_THREAD_STACK || sp < self.stack_floor)
+	if (thread->stack_high == main_top ||
+	    (thread->tid == session.pid && thread->stack_high != top) ||
+	    top - sp > MAX_THREAD_STACK || sp < thread->stack_floor)
 		return false;
-	uint64_t known = self.stack_high ? self.stack_low : top;
+	uint64_t known = thread->stack_high ? thread->stack_low : top;
 	for (uint64_t at = page + MACHINE_PAGE_SIZE; at < known; at += MACHINE_PAGE_SIZE) {
 		if (!is_readable(at)) {
-			self.stack_floor = at;
+			thread->stack_floor = at;
 			return false;
 		}
 	}
-	self.stack_low = page;
-	self.stack_high = top;
+	thread->stack_low = page;
+	thread->stack_high = top;
 	return true;
 }
 
@@ -82,14 +81,17 @@ static bool extend_own_stack(uint64_t sp)
 struct window {
 	uint64_t start;
 	uint64_t size;
+	const struct thread *thread;
 };
 
-static __attribute__((noinline)) struct window find_window(uint64_t address)
+static __attribute__((noinline)) struct window find_window(const struct thread *thread,
+							   uint64_t address)
 {
-	if (address - self.stack_low < self.stack_high - self.stack_low)
-		return (struct window){ self.stack_low, self.stack_high - self.stack_low };
+	if (address - thread->stack_low < thread->stack_high - thread->stack_low)
+		return (struct window){ thread->stack_low, thread->stack_high - thread->stack_low,
+					thread };
 	uint64_t page = address & -MACHINE_PAGE_SIZE;
-	return (struct window){ page, is_readable(page) ? MACHINE_PAGE_SIZE : 0 };
+	return (struct window){ page, is_readable(page) ? MACHINE_PAGE_SIZE : 0, thread };
 }
 
 static ALWAYS_INLINE bool read_word(void *stack, __u64 address, __u64 *value)
@@ -98,7 +100,7 @@ static ALWAYS_INLINE bool read_word(void *stack, __u64 address, __u64 *value)
 	if (UNLIKELY(address % sizeof(*value)))
 		return false;
 	if (UNLIKELY(address - window->start >= window->size) &&
-	    !(*window = find_window(address)).size)
+	    !(*window = find_window(window->thread, address)).size)
 		return false;
 	*value = *(const __u64 *)address;
 	return true;
@@ -179,7 +181,7 @@ static ALWAYS_INLINE bool set_guard(struct walked_frame *frame, struct unwind_ru
 
 /* Puts the fresh frames into the path, and returns the hash of all. */
 static ALWAYS_INLINE uint64_t extend_path(struct walk *walk, struct outcome outcome,
-					  bool on_own_stack)
+					  bool on_own_stack, uint64_t stack_high)
 {
 	uint32_t depth = outcome.kept;
 	uint32_t sent = outcome.cut == walk->cut && !outcome.has_anonymous_code ? walk->sent : 0;
@@ -195,7 +197,7 @@ static ALWAYS_INLINE uint64_t extend_path(struct walk *walk, struct outcome outc
 		frame->hash = hash = extend_hash(hash, fresh->ip);
 		frame->needs_fp = false;
 		bool plain = depth ? set_guard(frame, fresh->rule)
-				   : !outcome.cut && fresh->sp <= self.stack_high;
+				   : !outcome.cut && fresh->sp <= stack_high;
 		reusable += plain && reusable == depth;
 	}
 	walk->cut = outcome.cut;
@@ -219,7 +221,7 @@ static bool send_stack(struct writer *writer, uint32_t depth, uint32_t slot)
 	detail.slot = slot;
 	detail.shared = shared;
 	detail.cut = walk->cut;
-	writer_put_heading(writer, writer_stamp(), RECORD_STACK, detail.bits,
+	writer_put_heading(writer, writer_stamp(writer->thread), RECORD_STACK, detail.bits,
 			   (depth - shared) * sizeof(uint64_t));
 	for (uint32_t index = shared; index < depth; index++)
 		writer->words[writer->head++ & writer->mask] = walk->path[index].ip;
@@ -235,14 +237,17 @@ static ALWAYS_INLINE uint32_t slot_of(const struct walk *walk, uint64_t hash)
 static __attribute__((noinline)) int walk_frames(struct writer *writer,
 						 const struct frame_record *frame)
 {
+	struct thread *thread = writer->thread;
 	struct walk *walk = &writer->walk;
 	struct unwind_registers registers = registers_of_caller(frame);
-	bool on_own_stack = registers.sp - self.stack_low < self.stack_high - self.stack_low ||
-			    extend_own_stack(registers.sp);
-	struct window window = { self.stack_low, self.stack_high - self.stack_low };
+	bool on_own_stack =
+		registers.sp - thread->stack_low < thread->stack_high - thread->stack_low ||
+		extend_own_stack(thread, registers.sp);
+	struct window window = { thread->stack_low, thread->stack_high - thread->stack_low,
+				 thread };
 	if (!on_own_stack)
-		window =
-			(struct window){ (uintptr_t)frame & -MACHINE_PAGE_SIZE, MACHINE_PAGE_SIZE };
+		window = (struct window){ (uintptr_t)frame & -MACHINE_PAGE_SIZE, MACHINE_PAGE_SIZE,
+					  thread };
 
 	/* A move to another ring changes the seed, and the walk must then start over. */
 	for (uint64_t seed = ~walk->seed; seed != walk->seed;) {
@@ -251,7 +256,7 @@ static __attribute__((noinline)) int walk_frames(struct writer *writer,
 			unwind(writer, registers, window, on_own_stack ? walk->reusable : 0);
 		if (UNLIKELY(seed != walk->seed))
 			continue;
-		uint64_t hash = extend_path(walk, outcome, on_own_stack);
+		uint64_t hash = extend_path(walk, outcome, on_own_stack, thread->stack_high);
 		uint32_t slot = slot_of(walk, hash);
 		uint32_t depth = outcome.kept + outcome.fresh;
 		/* Only a thread on a large ring is busy enough to be worth shortcuts. */

@@ -1,6 +1,6 @@
-#include "recorder/agent/shortcuts.h"
+#include "recorder/agent/engine/shortcuts.h"
 
-#include "recorder/agent/walk.h"
+#include "recorder/agent/engine/walk.h"
 
 /* Taking few offers lets the frequent stacks in, and spares a program whose stacks all differ. */
 enum { OFFERS_FOR_ONE_TAKEN = 13 };

@@ -4,12 +4,12 @@
  * Each takes three words, whatever C or C++ declare: an argument that is not there is only passed
  * on. A call that sampling does not want takes the fast path, a jump straight to the allocator.
  */
-#include "recorder/agent/calls.h"
-#include "recorder/agent/sampling.h"
+#include "recorder/agent/engine/sampling.h"
+#include "recorder/agent/hooks/calls.h"
 
 static ALWAYS_INLINE bool skips_allocation(size_t size)
 {
-	return sampling_draw(session.fast_path_interval) > size;
+	return sampling_draw(&self.thread, session.fast_path_interval) > size;
 }
 
 /*

@@ -1,4 +1,4 @@
-#include "recorder/agent/next.h"
+#include "recorder/agent/hooks/next.h"
 
 #include <dlfcn.h>
 #include <link.h>
@@ -147,7 +147,6 @@ static_assert(NEXT_FREE == 0, "next_look_up runs backwards, and must end with fr
 void next_look_up(void)
 {
 	/* The allocator may be starting up, so dlsym gets no memory for the text of an error. */
-	self.state = THREAD_LOOKING_UP;
 	bool has_operators = dlsym(RTLD_NEXT, functions[NEXT_NEW].symbol);
 	for (int which = NEXT_COUNT; which--;) {
 		bool is_operator = functions[which].family == FAMILY_CXX;
@@ -159,7 +158,6 @@ void next_look_up(void)
 			is_operator && found &&
 			(is_in(found, "/libstdc++.") || is_in(found, "/libc++"));
 	}
-	self.state = THREAD_OUTSIDE;
 
 	/* Another library's sized free must not get a block of the allocator that is in use. */
 	for (int which = 0; which < NEXT_COUNT; which++) {

@@ -1,7 +1,7 @@
 /* Sampling by bytes, and the set of blocks that it has kept: only their frees are sent. */
 #pragma once
 
-#include "recorder/agent/session.h"
+#include "recorder/agent/engine/session.h"
 
 enum { FILTER_SIZE = 1 << 14 };
 
@@ -18,22 +18,22 @@ static inline uint8_t *filter_slot(uintptr_t address)
 }
 
 /* Draws a number below the interval. A thread without a seed draws 0, and takes the slow path. */
-static inline uint64_t sampling_draw(uint64_t interval)
+static inline uint64_t sampling_draw(struct thread *thread, uint64_t interval)
 {
-	self.random *= 0xf1357aea2e62a9c5;
-	return (__uint128_t)self.random * interval >> 64;
+	thread->random *= 0xf1357aea2e62a9c5;
+	return (__uint128_t)thread->random * interval >> 64;
 }
 
-void sampling_seed(void);
+void sampling_seed(struct thread *thread);
 
 /* Judges by the hook's draw, keeping a block with probability min(1, max(size, 1) / interval). */
-static inline bool sampling_keeps(size_t size)
+static inline bool sampling_keeps(struct thread *thread, size_t size)
 {
 	if (!session.settings.sample_interval)
 		return true;
-	if (UNLIKELY(!self.random))
-		sampling_seed();
-	return (__uint128_t)self.random * session.settings.sample_interval >> 64 < (size ?: 1);
+	if (UNLIKELY(!thread->random))
+		sampling_seed(thread);
+	return (__uint128_t)thread->random * session.settings.sample_interval >> 64 < (size ?: 1);
 }
 
 void sampling_init(void);

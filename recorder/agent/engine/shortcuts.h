@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "recorder/agent/session.h"
+#include "recorder/agent/engine/session.h"
 
 enum { SHORTCUT_SET_BITS = 6, SHORTCUT_WAYS = 4, SHORTCUT_WORDS = 96 };
 

@@ -1,17 +1,27 @@
 /*
- * The agent's state in one process, and its connection to the recorder.
+ * The engine's state in one process: how it starts, follows forks and stops.
  *
  * Nothing in the agent allocates, waits for a lock of the target's, or changes errno.
  */
 #pragma once
 
-#include <sys/single_threaded.h>
+#include <time.h>
 
 #include "common/macros.h"
+#include "recorder/agent/engine/thread.h"
 #include "recorder/agent/protocol.h"
 
-#define EXPORT __attribute__((visibility("default")))
 #define HIDDEN __attribute__((visibility("hidden")))
+
+/* What the engine needs from the code that has brought it into the process. */
+struct host {
+	const char *single_threaded; /* true only while the process is sure to have one thread */
+	int (*clock_gettime)(clockid_t clock, struct timespec *time);
+	/* Returns whether writer_end_thread is now sure to be called when the thread exits. */
+	bool (*watch_exit)(struct thread *thread);
+	char *const *arguments;
+	uintptr_t main_stack_top;
+};
 
 struct session {
 	/*
@@ -22,17 +32,15 @@ struct session {
 	uint64_t fast_path_interval;
 	bool skips_frees;
 
-	bool started;
 	bool active; /* a recorder wants events */
 	bool confined; /* a seccomp filter is in place, so any system call may be fatal */
+	struct host host;
 	struct preload_settings settings;
 	struct preload_memory *memory;
 	uint64_t key; /* names this process image to the recorder */
 	uint32_t pid;
 	uint64_t clock_offset; /* of the time namespace */
 	uint64_t main_stack_size;
-	const char *library; /* the agent's own path */
-	char variable[sizeof(PRELOAD_VARIABLE) + PRELOAD_SETTING_COUNT * 17 + 1];
 };
 
 /* MADV_WIPEONFORK zeroes this page in every child, also in one that libc's fork did not make. */
@@ -47,44 +55,15 @@ struct own_state {
 
 static_assert(LARGE_RINGS <= 64 && SMALL_RINGS % 64 == 0, "each ring has a bit above");
 
-/* A call into the allocator that has not returned, or was left by a jump. */
-struct open_call {
-	const struct frame_record *frame;
-	uint64_t return_address;
-	const void *function;
-};
-
-enum thread_state { THREAD_OUTSIDE, THREAD_RECORDING, THREAD_LOOKING_UP };
-
-struct thread {
-	uint64_t random; /* 0 until it is seeded */
-	struct open_call call;
-	struct writer *writer;
-	uint64_t revision; /* the last of `own.revision` that it has seen */
-	uint64_t key; /* of the image that `writer` and `tid` belong to */
-	uint64_t last_stamp;
-	uint8_t state; /* enum thread_state */
-	bool keeps_writer; /* rather than borrowing one for each event */
-	bool exiting;
-	uint32_t pending_releases;
-	uint32_t borrowings;
-	uint32_t tid;
-	char name[16];
-	/* The part of its own stack that is known to be readable. */
-	uint64_t stack_low;
-	uint64_t stack_high;
-	uint64_t stack_floor; /* anything below is another stack */
-};
-
 extern HIDDEN struct session session;
 extern HIDDEN struct own_state own;
-extern HIDDEN _Thread_local struct thread self;
 
-/* Every hook may call this, since other libraries' constructors can run before the agent's. */
-void session_start(void);
+/* Greets the recorder, and returns whether to record. If not, the session has stopped. */
+bool session_start(struct thread *thread, const struct preload_settings *settings,
+		   const struct host *host);
 
 /* Tells the recorder of this process if it is a new child. Returns whether to record. */
-bool session_follow_fork(void);
+bool session_follow_fork(struct thread *thread);
 
 /* False in a child of vfork, which shares its parent's memory, and under a seccomp filter. */
 static inline bool session_is_own_process(void)
@@ -95,15 +74,17 @@ static inline bool session_is_own_process(void)
 /* Ends recording in this process and its later children. Nothing can start it again. */
 void session_stop(void);
 
-/* Whether a new image would reach the recorder. */
-bool session_is_reachable(void);
-
 /* Tells the recorder that a program goes unrecorded, and why. */
 void session_report_unseen(enum obstacle obstacle, const char *program);
 void session_count_loss(void);
 
 /* Makes each thread look at its name and its caches again before its next event. */
-void session_refresh_threads(void);
+void session_refresh_threads(struct thread *thread);
+
+static inline bool session_is_single_threaded(void)
+{
+	return *session.host.single_threaded;
+}
 
 /* The monotonic clock in nanoseconds, less the offset of the process's time namespace. */
 uint64_t session_read_clock(void);
@@ -112,13 +93,10 @@ static inline uint64_t session_stamp(void)
 {
 	if (UNLIKELY(!session.settings.counts_cycles))
 		return session_read_clock() - session.settings.origin;
-	if (!__libc_single_threaded)
+	if (!session_is_single_threaded())
 		finish_earlier_instructions();
 	return read_cycles() - session.settings.origin;
 }
-
-/* A variable's value, or NULL. getenv will not do, since some programs define their own. */
-const char *environment_value(char *const *environment, const char *name);
 
 /* Returns zeroed pages that the target's allocator knows nothing of, or NULL. */
 void *map_private_memory(size_t size);

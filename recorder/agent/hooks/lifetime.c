@@ -8,8 +8,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "recorder/agent/next.h"
-#include "recorder/agent/writer.h"
+#include "recorder/agent/engine/writer.h"
+#include "recorder/agent/hooks/next.h"
 
 static void note_exit(int status, void *unused)
 {
@@ -20,12 +20,12 @@ static void note_exit(int status, void *unused)
 
 static void follow_fork(void)
 {
-	session_follow_fork();
+	session_follow_fork(&self.thread);
 }
 
 static __attribute__((constructor)) void start(void)
 {
-	session_start();
+	host_start();
 	if (session.active) {
 		pthread_atfork(NULL, NULL, follow_fork);
 		on_exit(note_exit, NULL);
@@ -38,8 +38,8 @@ static __attribute__((constructor)) void start(void)
  */
 static bool confine(void)
 {
-	if (writer_open())
-		writer_close();
+	if (writer_open(&self.thread))
+		writer_close(&self.thread);
 	return __atomic_exchange_n(&session.confined, true, __ATOMIC_ACQ_REL);
 }
 
@@ -60,7 +60,7 @@ static long pass_on(variadic_function *function, long first, const long *rest, l
 				      : operation == SECCOMP_SET_MODE_STRICT && !arguments[1]);
 	if ((is_strict ||
 	     (is_prctl && operation == PR_SET_TSC && arguments[1] == PR_TSC_SIGSEGV)) &&
-	    session_follow_fork()) {
+	    session_follow_fork(&self.thread)) {
 		session_report_unseen(OBSTACLE_NO_CLOCK, program_invocation_name);
 		session_stop();
 	}
@@ -71,7 +71,7 @@ static long pass_on(variadic_function *function, long first, const long *rest, l
 	if (confines && (int)result == -1)
 		STORE(session.confined, was_confined);
 	if (is_prctl && operation == PR_SET_NAME)
-		session_refresh_threads();
+		session_refresh_threads(&self.thread);
 	return result;
 }
 
@@ -99,7 +99,7 @@ EXPORT void _Exit(int status)
 EXPORT int pthread_setname_np(pthread_t thread, const char *name)
 {
 	int result = NEXT(PTHREAD_SETNAME, pthread_setname_np)(thread, name);
-	session_refresh_threads();
+	session_refresh_threads(&self.thread);
 	return result;
 }
 

@@ -1,7 +1,7 @@
 /* The code in this process: its unwind rules, and what the recorder has been told of it. */
 #pragma once
 
-#include "recorder/agent/session.h"
+#include "recorder/agent/engine/session.h"
 
 enum { RULE_CACHE_SIZE = 1 << 16 };
 
@@ -59,4 +59,4 @@ extern HIDDEN uintptr_t loader_size;
  * The loader frees a module's link map last, and before it can load another. That shows every
  * unloading, also those by libc itself, which calls no dlclose.
  */
-void code_notice_loader_free(uintptr_t block);
+void code_notice_loader_free(struct thread *thread, uintptr_t block);

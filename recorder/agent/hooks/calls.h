@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "recorder/agent/next.h"
+#include "recorder/agent/hooks/next.h"
 
 /* With SIGNATURE_POSIX_MEMALIGN, the block goes where `first` points and a status is returned. */
 void *call_allocate(uintptr_t first, uintptr_t second, uintptr_t third, enum next_function which,

@@ -1,0 +1,178 @@
+#include "recorder/agent/engine/session.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <time.h>
+
+#include "common/units.h"
+#include "recorder/agent/engine/code.h"
+#include "recorder/agent/engine/connection.h"
+#include "recorder/agent/engine/sampling.h"
+#include "recorder/agent/engine/writer.h"
+
+struct session session;
+struct own_state own;
+
+static uint64_t revisions;
+
+void *map_private_memory(size_t size)
+{
+	long memory = SYSTEM_CALL(mmap, 0, size, PROT_READ | PROT_WRITE,
+				  MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1);
+	return memory < 0 ? NULL : (void *)memory;
+}
+
+uint64_t session_read_clock(void)
+{
+	struct timespec time;
+	session.host.clock_gettime(CLOCK_MONOTONIC, &time);
+	return time.tv_sec * SECOND + time.tv_nsec - session.clock_offset;
+}
+
+/* strtoll would tie the agent to the version of glibc that it was built with. */
+static int64_t read_decimal(const char **text)
+{
+	*text += strcspn(*text, "-0123456789");
+	bool negative = **text == '-';
+	int64_t value = 0;
+	for (*text += negative; **text >= '0' && **text <= '9'; ++*text)
+		value = value * 10 + (**text - '0');
+	return negative ? -value : value;
+}
+
+/* The first line is "monotonic SECONDS NANOSECONDS". */
+static uint64_t read_clock_offset(void)
+{
+	char text[80] = { 0 };
+	long file = SYSTEM_CALL(openat, AT_FDCWD, "/proc/self/timens_offsets", O_CLOEXEC);
+	if (file < 0)
+		return 0;
+	SYSTEM_CALL(read, file, text, sizeof(text) - 1);
+	SYSTEM_CALL(close, file);
+	const char *rest = text;
+	uint64_t seconds = read_decimal(&rest);
+	return seconds * SECOND + read_decimal(&rest);
+}
+
+/* The recorder wakes at the greeting, and must find by then which files to open. */
+static void describe_image(struct thread *thread, bool forked)
+{
+	struct writer *writer = writer_open(thread);
+	if (!writer)
+		return;
+	if (!forked) {
+		size_t size = 0;
+		for (char *const *argument = session.host.arguments; *argument; argument++) {
+			size_t length = MIN(strlen(*argument) + 1, PRELOAD_MAX_TEXT - size);
+			memcpy(writer->text + size, *argument, length);
+			size += length;
+		}
+		writer_put_bytes(writer, RECORD_ARGUMENTS, 0, writer->text, size);
+		code_report_all(writer);
+	}
+	writer_close(thread);
+}
+
+static bool join(struct thread *thread)
+{
+	long channel = session.confined ? -1 : connection_open();
+	if (channel < 0) {
+		session_report_unseen(session.confined ? OBSTACLE_SECCOMP : OBSTACLE_NO_SOCKET,
+				      "a forked child");
+		return false;
+	}
+	if (!session.settings.counts_cycles)
+		session.clock_offset = read_clock_offset();
+	struct preload_greeting greeting;
+	memset(&greeting, 0, sizeof(greeting));
+	greeting.secret = session.settings.secret;
+	greeting.parent_key = session.key;
+	greeting.pid = session.pid = SYSTEM_CALL(getpid);
+	greeting.parent_pid = SYSTEM_CALL(getppid);
+	/* The time and the pid together tell this image from all others of the recording. */
+	greeting.key = session.key = session_stamp() ^ (uint64_t)session.pid << 42;
+	SYSTEM_CALL(prctl, PR_GET_NAME, greeting.name);
+
+	long file = connection_create_memory();
+	if (file >= 0) {
+		session.active = true;
+		STORE(own.revision, ADD(revisions, 1));
+		describe_image(thread, greeting.parent_key);
+	} else {
+		greeting.failure = -file;
+	}
+	bool joined = connection_greet(channel, &greeting, file) && file >= 0;
+	SYSTEM_CALL(close, channel);
+	if (file >= 0)
+		SYSTEM_CALL(close, file);
+	return joined;
+}
+
+void session_stop(void)
+{
+	session.active = false;
+	/* Against this interval nearly every draw rejects, so calls take the fast path. */
+	session.fast_path_interval = UINT64_MAX;
+	session.skips_frees = true;
+	STORE(own.revision, ADD(revisions, 1));
+}
+
+void session_refresh_threads(struct thread *thread)
+{
+	if (session_follow_fork(thread))
+		STORE(own.revision, ADD(revisions, 1));
+}
+
+bool session_follow_fork(struct thread *thread)
+{
+	if (session.active && !LOAD(own.revision) && REPLACE(own.joining, 0, 1)) {
+		uint8_t state = thread->state;
+		thread->state = THREAD_OUTSIDE;
+		thread->random = 0;
+		code_forget_loaded_later();
+		if (LOAD(session.memory->closed) || !join(thread))
+			session_stop();
+		thread->state = state;
+	}
+	while (session.active && !LOAD(own.revision))
+		relax();
+	return session.active;
+}
+
+bool session_start(struct thread *thread, const struct preload_settings *settings,
+		   const struct host *host)
+{
+	session.settings = *settings;
+	session.host = *host;
+	struct rlimit stack = { 0 };
+	SYSTEM_CALL(getrlimit, RLIMIT_STACK, &stack);
+	session.main_stack_size = MIN(stack.rlim_cur, GIB);
+	if (SYSTEM_CALL(madvise, &own, sizeof(own), MADV_WIPEONFORK) == 0 && join(thread))
+		sampling_init();
+	else
+		session_stop();
+	return session.active;
+}
+
+void session_report_unseen(enum obstacle obstacle, const char *program)
+{
+	struct preload_memory *memory = session.memory;
+	for (size_t index = 0; memory && index < UNSEEN_SLOTS; index++) {
+		struct preload_unseen *slot = &memory->unseen[index];
+		if (!REPLACE(slot->obstacle, OBSTACLE_NONE, OBSTACLE_BEING_WRITTEN))
+			continue;
+		strncpy(slot->program, program, sizeof(slot->program) - 1);
+		STORE(slot->obstacle, obstacle);
+		break;
+	}
+	if (memory)
+		ADD(memory->unseen_count, 1);
+}
+
+void session_count_loss(void)
+{
+	if (session.active)
+		ADD(session.memory->lost, 1);
+}

@@ -1,0 +1,26 @@
+/* The preloaded library as the engine's host: it starts the engine, and keeps threads' states. */
+#pragma once
+
+#include "recorder/agent/engine/session.h"
+
+#define EXPORT __attribute__((visibility("default")))
+
+/* A call into the allocator that has not returned, or was left by a jump. */
+struct open_call {
+	const struct frame_record *frame;
+	uint64_t return_address;
+	const void *function;
+};
+
+struct hooked_thread {
+	struct thread thread;
+	struct open_call call;
+};
+
+extern HIDDEN _Thread_local struct hooked_thread self;
+
+/* The agent's own path, as the loader was given it. */
+extern HIDDEN const char *host_library;
+
+/* Every hook may call this, since other libraries' constructors can run before the agent's. */
+void host_start(void);
