@@ -8,6 +8,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "recorder/agent/engine/room.h"
 #include "recorder/agent/engine/writer.h"
 #include "recorder/agent/hooks/next.h"
 
@@ -40,6 +41,7 @@ static bool confine(void)
 {
 	if (writer_open(&self.thread))
 		writer_close(&self.thread);
+	room_measure();
 	return __atomic_exchange_n(&session.confined, true, __ATOMIC_ACQ_REL);
 }
 

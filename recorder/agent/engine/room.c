@@ -1,0 +1,133 @@
+#include "recorder/agent/engine/room.h"
+
+#include <fcntl.h>
+#include <sys/resource.h>
+
+#include "common/units.h"
+#include "recorder/agent/engine/session.h"
+
+/* The agent takes at most one part in so many of what the program leaves free under a limit. */
+enum { SHARE_OF_ADDRESS_SPACE = 16, SHARE_OF_LOCKABLE = 4 };
+
+/* This covers what the agent maps without asking: its library, one writer and the first blocks. */
+#define FIXED_FOOTPRINT (2 * MIB)
+/* A refusal stands for this many stamps, which is tens of milliseconds on either clock. */
+#define REFUSAL_STAMPS (100 * MILLISECOND)
+
+static uint64_t claimed;
+static uint64_t budget; /* the most that `claimed` may become */
+static uint64_t refused_until;
+static bool has_locked_memory;
+
+/* In KiB. */
+struct usage {
+	uint64_t size;
+	uint64_t data;
+	uint64_t locked;
+};
+
+static uint64_t *field_named(struct usage *usage, const char *name)
+{
+	if (memcmp(name, "VmSize", sizeof("VmSize")) == 0)
+		return &usage->size;
+	if (memcmp(name, "VmData", sizeof("VmData")) == 0)
+		return &usage->data;
+	return memcmp(name, "VmLck", sizeof("VmLck")) == 0 ? &usage->locked : NULL;
+}
+
+/* All is 0 without /proc. The file is read in small pieces, since the stack may be small. */
+static struct usage read_usage(void)
+{
+	struct usage usage = { 0 };
+	long file = SYSTEM_CALL(openat, AT_FDCWD, "/proc/thread-self/status", O_CLOEXEC);
+	if (file < 0)
+		return usage;
+	char text[256] = { 0 };
+	char name[8] = { 0 };
+	size_t column = 0;
+	uint64_t *field = NULL;
+	for (long size; (size = SYSTEM_CALL(read, file, text, sizeof(text))) > 0;) {
+		for (const char *at = text; at < text + size; at++) {
+			if (column < sizeof(name)) {
+				name[column] = *at == ':' ? '\0' : *at;
+				field = *at == ':' ? field_named(&usage, name) : field;
+			}
+			if (field && *at >= '0' && *at <= '9')
+				*field = *field * 10 + (*at - '0');
+			column = *at == '\n' ? 0 : column + 1;
+			field = column ? field : NULL;
+		}
+	}
+	SYSTEM_CALL(close, file);
+	return usage;
+}
+
+static uint64_t soft_limit(int resource)
+{
+	struct rlimit limit = { RLIM_INFINITY, RLIM_INFINITY };
+	SYSTEM_CALL(getrlimit, resource, &limit);
+	return limit.rlim_cur;
+}
+
+static uint64_t less(uint64_t amount, uint64_t part)
+{
+	return amount - MIN(amount, part);
+}
+
+void room_measure(void)
+{
+	if (session.confined)
+		return;
+	struct usage usage = read_usage();
+	uint64_t size = less(usage.size * KIB, LOAD(claimed));
+	uint64_t data = less(usage.data * KIB, LOAD(claimed));
+	uint64_t most =
+		MIN(less(soft_limit(RLIMIT_AS), size), less(soft_limit(RLIMIT_DATA), data)) /
+		SHARE_OF_ADDRESS_SPACE;
+
+	/*
+	 * mlockall fails if the whole address space exceeds the limit on locked memory. That limit
+	 * therefore binds any program that fits under it, and no program that is larger.
+	 */
+	uint64_t lockable = soft_limit(RLIMIT_MEMLOCK);
+	if (size && less(size, FIXED_FOOTPRINT) <= lockable)
+		most = MIN(most, less(lockable, size) / SHARE_OF_LOCKABLE);
+	STORE(budget, most);
+	STORE(has_locked_memory, usage.locked != 0);
+}
+
+bool room_claim(size_t size)
+{
+	uint64_t now = session_stamp();
+	if (now >= LOAD(refused_until))
+		room_measure();
+	if (ADD(claimed, size) <= LOAD(budget))
+		return true;
+	room_release(size);
+	if (now >= LOAD(refused_until))
+		STORE(refused_until, now + REFUSAL_STAMPS);
+	return false;
+}
+
+void room_release(size_t size)
+{
+	ADD(claimed, -size);
+}
+
+void room_unlock(void *memory, size_t size)
+{
+	if (LOAD(has_locked_memory) && !session.confined)
+		SYSTEM_CALL(munlock, memory, size);
+}
+
+void *room_map(size_t size)
+{
+	if (!room_claim(size))
+		return NULL;
+	void *memory = map_private_memory(size);
+	if (memory)
+		room_unlock(memory, size);
+	else
+		room_release(size);
+	return memory;
+}
