@@ -9,8 +9,10 @@
 /* False only while next_look_up runs, as when dlsym itself asks for memory. */
 static ALWAYS_INLINE bool is_ready(void)
 {
-	if (UNLIKELY(!next[NEXT_FREE]))
+	if (UNLIKELY(!next[NEXT_FREE])) {
 		host_start();
+		next_look_up_optional();
+	}
 	return next[NEXT_FREE];
 }
 

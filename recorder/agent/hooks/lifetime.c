@@ -27,6 +27,7 @@ static void follow_fork(void)
 static __attribute__((constructor)) void start(void)
 {
 	host_start();
+	next_look_up_optional();
 	if (session.active) {
 		pthread_atfork(NULL, NULL, follow_fork);
 		on_exit(note_exit, NULL);

@@ -32,7 +32,8 @@ static bool is_in(const void *function, const char *file)
 bool next_is_glibc(void)
 {
 	for (int which = 0; which < NEXT_COUNT; which++) {
-		if (functions[which].family == FAMILY_CORE && !is_in(next[which], "/libc.so.6"))
+		if (functions[which].family == FAMILY_CORE && next[which] &&
+		    !is_in(next[which], "/libc.so.6"))
 			return false;
 	}
 	return true;
@@ -142,10 +143,24 @@ static allocator_function *const stand_ins[NEXT_COUNT] = { ALLOCATOR_FUNCTIONS(S
  * The hooks take next[NEXT_FREE] as the sign that all of `next` is filled, so it is looked up last.
  * That look-up also succeeds, which clears what the failed ones have left for dlerror.
  */
-static_assert(NEXT_FREE == 0, "next_look_up runs backwards, and must end with free");
+static_assert(NEXT_FREE == 0, "the look-up runs backwards, and must end with free");
 
 void next_look_up(void)
 {
+	for (int which = NEXT_COUNT; --which;) {
+		if (functions[which].family == FAMILY_CORE ||
+		    functions[which].family == FAMILY_OTHER)
+			next[which] = dlsym(RTLD_NEXT, functions[which].symbol);
+	}
+}
+
+void next_look_up_optional(void)
+{
+	static bool started;
+
+	if (started)
+		return;
+	started = true;
 	/* The allocator may be starting up, so dlsym gets no memory for the text of an error. */
 	bool has_operators = dlsym(RTLD_NEXT, functions[NEXT_NEW].symbol);
 	for (int which = NEXT_COUNT; which--;) {

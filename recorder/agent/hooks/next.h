@@ -46,6 +46,12 @@ static inline void *call_next(enum next_function which, uintptr_t first, uintptr
 /* Fills `next` at the start, since dlsym takes a lock that a constructor may later be holding. */
 void next_look_up(void);
 
+/*
+ * Adds the functions that may be absent, and free. A dlsym that fails calls malloc, so a hook of
+ * mmap or syscall must not come here: a program's own allocator calls those with its lock held.
+ */
+void next_look_up_optional(void);
+
 /* Whether the allocator in use is glibc's own. */
 bool next_is_glibc(void);
 
