@@ -5,34 +5,72 @@ set -euo pipefail
 
 cache=${REEL_KERNELS:-${XDG_CACHE_HOME:-$HOME/.cache}/reel/kernels}
 
+# What the tests load: the RAM disk and overlayfs. Neither needs another module.
+modules=(brd.ko overlay.ko)
+
+# Has apt read another release of Debian, from this machine's mirror, with its lists in the current
+# folder. The machine's own lists stay as they are.
+use_release() {
+	local mirror
+	# shellcheck disable=SC2016 # The field is apt's to expand.
+	mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' | sed -n 1p)
+	[ -n "$mirror" ] || return
+	echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror $1 main" >sources.list
+	mkdir -p lists/partial
+	apt_options+=(-o "Dir::Etc::SourceList=$PWD/sources.list" -o Dir::Etc::SourceParts=-
+		-o "Dir::State::Lists=$PWD/lists" -o Dir::State::Status=/dev/null -o "Dir::Cache=$PWD")
+	apt-get "${apt_options[@]}" -qq update >&2
+}
+
 # download META_PACKAGE: leaves the package behind it in the current folder.
 download() {
 	local package
-	package=$(apt-cache depends "$1" | awk '/Depends: linux-image-/ { print $2; exit }')
-	[ -n "$package" ] && apt-get -qq -o APT::Sandbox::User=root download "$package" >&2
+	package=$(apt-cache "${apt_options[@]}" depends "$1" |
+		awk '/Depends: linux-image-/ { print $2; exit }')
+	[ -n "$package" ] && apt-get "${apt_options[@]}" -qq download "$package" >&2
 }
 
-# fetch VERSION META_PACKAGE
+is_complete() {
+	local file
+	for file in vmlinuz "${modules[@]}"; do
+		[ -f "$cache/$1/$file" ] || return
+	done
+}
+
+# fetch VERSION META_PACKAGE [RELEASE]
 fetch() (
-	[ ! -f "$cache/$1/brd.ko" ] || exit 0
+	! is_complete "$1" || exit 0
 	echo "fetch-kernels: fetching Linux $1" >&2
 	work=$(mktemp -d "$cache/partial.XXXXXX")
 	trap 'rm -rf "$work"' EXIT
 	cd "$work"
+	apt_options=(-o APT::Sandbox::User=root)
+	if [ $# = 3 ] && ! use_release "$3"; then
+		echo "fetch-kernels: cannot read the lists of $3 from this machine's Debian mirror" >&2
+		exit 1
+	fi
 	# Package lists may be absent, or name a kernel that has since been replaced.
-	if ! download "$2" && ! { apt-get update -qq >&2 && download "$2"; }; then
-		echo "fetch-kernels: cannot download $2: Debian 12's package lists have it" >&2
+	if ! download "$2" && ! { apt-get "${apt_options[@]}" update -qq >&2 && download "$2"; }; then
+		echo "fetch-kernels: cannot download $2: the package lists of ${3:-bookworm} have it" >&2
 		exit 1
 	fi
 	dpkg -x ./*.deb root
 	mkdir kernel
 	cp root/boot/vmlinuz-* kernel/vmlinuz
 	cp root/boot/config-* kernel/config
-	# One module for the tests to load: the RAM disk, which needs no other.
-	find root -name 'brd.ko*' -exec cp {} kernel \;
-	[ -f kernel/brd.ko ] || xz -d kernel/brd.ko.xz
-	rm -rf "${cache:?}/$1"
-	mv kernel "$cache/$1"
+	for module in "${modules[@]}"; do
+		find root -name "$module*" -exec cp {} kernel \;
+		[ -f "kernel/$module" ] || xz -d "kernel/$module.xz"
+	done
+	# A test may be booting this very kernel, so it only gets the files that it lacks.
+	if cmp -s kernel/vmlinuz "$cache/$1/vmlinuz"; then
+		for module in "${modules[@]}"; do
+			[ -f "$cache/$1/$module" ] || mv "kernel/$module" "$cache/$1"
+		done
+	else
+		rm -rf "${cache:?}/$1"
+		mv kernel "$cache/$1"
+	fi
 )
 
 mkdir -p "$cache"
@@ -41,3 +79,4 @@ flock 9
 echo "$cache"
 fetch 6.1 linux-image-cloud-amd64
 fetch 6.12 linux-image-6.12-cloud-amd64
+fetch 5.10 linux-image-cloud-amd64 bullseye

@@ -26,7 +26,9 @@ HERE = Path(__file__).resolve().parent
 QEMU = "qemu-system-x86_64"
 
 # Each kernel, and what it is booted with.
-KERNELS = {"6.1": "", "6.12": "preempt=full"}
+BOOT_OPTIONS = {"5.10": "panic_on_warn=1", "6.1": "", "6.12": "preempt=full"}
+# Those on which every source works.
+KERNELS = ["6.1", "6.12"]
 
 AnyPath = Union[str, Path]
 
@@ -48,8 +50,8 @@ def kernel_image(kernel: str) -> Path:
     return Path(os.environ.get("REEL_KERNELS") or cache / "reel" / "kernels") / kernel / "vmlinuz"
 
 
-def ram_disk_module(kernel: str) -> Path:
-    return kernel_image(kernel).with_name("brd.ko")
+def module(kernel: str, name: str) -> Path:
+    return kernel_image(kernel).with_name(f"{name}.ko")
 
 
 def why_unavailable(kernel: str) -> Optional[str]:
@@ -58,7 +60,7 @@ def why_unavailable(kernel: str) -> Optional[str]:
     for program in (QEMU, "busybox", "cpio"):
         if not shutil.which(program):
             return f"{program} is not installed; ./dev test installs it"
-    for file in (kernel_image(kernel), ram_disk_module(kernel)):
+    for file in (kernel_image(kernel), module(kernel, "brd"), module(kernel, "overlay")):
         if not file.is_file():
             return f"{file} is missing; tests/guest/fetch-kernels.sh fetches it"
     return None
@@ -131,13 +133,14 @@ def build_initramfs(work: Path, files: list[Path], script: str) -> Path:
 
 
 def boot(kernel: str, work: Path, initramfs: Path, memory_mib: int, timeout: float) -> Path:
-    """Returns the disk with the results. NVMe is the one fast driver that both have built in."""
+    """Returns the disk with the results. NVMe is the one fast driver that all have built in."""
     disk, console = work / "disk", work / "console"
     with open(disk, "wb") as sparse:
         sparse.truncate(memory_mib << 20)
     console.write_text("")
     # The timer check fails on a busy host, and the self-tests only take time.
-    options = f"console=ttyS0 quiet panic=-1 no_timer_check cryptomgr.notests {KERNELS[kernel]}"
+    options = "console=ttyS0 quiet panic=-1 no_timer_check cryptomgr.notests "
+    options += BOOT_OPTIONS[kernel]
     # The CPUs take turns. With a host thread each, one now and then keeps a stale translation of
     # code that the kernel is patching, with the patch's int3 in it, and the guest panics or spins.
     command = [
@@ -200,7 +203,7 @@ def run(kernel: str, script: str, files: Iterable[AnyPath] = (), out: Optional[A
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__,
                                      formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("kernel", choices=KERNELS)
+    parser.add_argument("kernel", choices=BOOT_OPTIONS)
     parser.add_argument("--file", action="append", default=[], help="a file or folder to copy in")
     parser.add_argument("--out", help="the folder that receives the files in /out")
     parser.add_argument("--timeout", type=float, default=300, help="in seconds")

@@ -37,7 +37,7 @@ def out(kernel, tmp_path_factory):
     folder = tmp_path_factory.mktemp("guest")
     programs = [built(name)
                 for name in ("awkward_places", "hot_spots", "into_cgroup", "kernel_objects")]
-    module, library = guest.ram_disk_module(kernel), folder / "no_fentry.so"
+    module, library = guest.module(kernel, "brd"), folder / "no_fentry.so"
     run("cc", "-shared", "-fPIC", "-x", "c", "-", "-o", library, input=NO_FENTRY)
     result = guest.run(kernel, f"sh {SCRIPT} {module} {library} || {{ tail /out/*.log; false; }}",
                        [RECORD, REEL, SCRIPT, module, library, *programs], folder, timeout=500)
@@ -94,7 +94,7 @@ def test_a_module_that_is_loaded_meanwhile_has_its_names_and_build_id(out, kerne
     [module] = [module for module in reel_json("info", out / "all.reel")["modules"]
                 if module["path"] == "brd"]
     assert f"Build ID: {module['build_id']}\n" in \
-        run("readelf", "-n", guest.ram_disk_module(kernel)).stdout
+        run("readelf", "-n", guest.module(kernel, "brd")).stdout
 
 
 def test_frees_are_in_doubt_while_the_kernels_hooks_are_switched_off(out):
