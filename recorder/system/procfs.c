@@ -3,7 +3,6 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
 #include <string.h>
 
 #include "common/clock.h"
@@ -27,21 +26,42 @@ struct error *procfs_check(void)
 }
 
 /* "START-END PERMISSIONS OFFSET DEVICE INODE PATH" */
-bool procfs_parse_code_region(char *line, struct code_region *region)
+static bool parse_region(char *line, struct code_region *region, bool *is_code)
 {
 	char *at;
 	region->start = strtoull(line, &at, 16);
 	if (*at != '-')
 		return false;
 	region->size = strtoull(at + 1, &at, 16) - region->start;
-	if (strlen(at) < sizeof(" r-xp") || at[3] != 'x')
+	if (strlen(at) < sizeof(" r-xp"))
 		return false;
+	*is_code = at[3] == 'x';
 	region->file_offset = strtoull(at + strlen(" r-xp"), &at, 16);
 	at = strchrnul(at + (*at != '\0'), ' ');
 	region->inode = strtoull(at, &at, 10);
 	at[strcspn(at, "\n")] = '\0';
 	region->path = at + strspn(at, " ");
 	return true;
+}
+
+bool procfs_parse_code_region(char *line, struct code_region *region)
+{
+	bool is_code;
+	return parse_region(line, region, &is_code) && is_code;
+}
+
+uint64_t procfs_own_mapping_inode(const void *address)
+{
+	FILE *maps AUTO_FCLOSE = open_entry(getpid(), "maps");
+	char *line AUTO_FREE = NULL;
+	struct code_region region;
+	bool is_code;
+	for (size_t capacity = 0; maps && getline(&line, &capacity, maps) > 0;) {
+		if (parse_region(line, &region, &is_code) &&
+		    (uintptr_t)address - region.start < region.size)
+			return region.inode;
+	}
+	return 0;
 }
 
 struct error *procfs_visit_code(uint32_t tid, code_region_visitor *visit, void *context)
@@ -64,31 +84,6 @@ int open_plain_file(const char *path, int flags, struct stat *file)
 	if (place < 0 || fstat(place, file) != 0 || !S_ISREG(file->st_mode))
 		return -1;
 	return open(path_printf("/proc/self/fd/%d", place).text, O_RDONLY | O_CLOEXEC);
-}
-
-static int open_if_same(const char *path, const struct code_region *region, uint64_t mapped_at)
-{
-	struct stat file;
-	int descriptor AUTO_CLOSE = open_plain_file(path, 0, &file);
-	if (descriptor < 0 || file.st_ino != region->inode)
-		return -1;
-	/* Inode numbers come round again, and a file can be rewritten in place. */
-	uint64_t modified = file.st_mtim.tv_sec * SECOND + file.st_mtim.tv_nsec;
-	uint64_t changed = file.st_ctim.tv_sec * SECOND + file.st_ctim.tv_nsec;
-	return modified > mapped_at && changed > mapped_at ? -1 : take_descriptor(&descriptor);
-}
-
-int procfs_open_mapped_file(uint32_t tid, const struct code_region *region, uint64_t mapped_at)
-{
-	struct path_text mapped = path_printf("/proc/%u/map_files/%" PRIx64 "-%" PRIx64, tid,
-					      region->start, region->start + region->size);
-	int descriptor = open_if_same(mapped.text, region, UINT64_MAX); /* it is mapped right now */
-	if (descriptor < 0)
-		descriptor = open_if_same(path_printf("/proc/%u/root%s", tid, region->path).text,
-					  region, mapped_at);
-	if (descriptor < 0)
-		descriptor = open_if_same(path_printf("/proc/%u/exe", tid).text, region, mapped_at);
-	return descriptor < 0 ? open_if_same(region->path, region, mapped_at) : descriptor;
 }
 
 /* Copies what follows "KEY:" in the status file. */
@@ -202,9 +197,9 @@ uint64_t procfs_start_wall_time(uint32_t tid)
 void procfs_read_name(uint32_t tid, char *name, size_t size)
 {
 	FILE *file AUTO_FCLOSE = open_entry(tid, "comm");
-	if (!file || !fgets(name, (int)size, file))
-		name[0] = '\0';
-	name[strcspn(name, "\n")] = '\0';
+	/* Only the last newline is the file's own. */
+	size_t length = file ? fread(name, 1, size, file) : 0;
+	name[length ? length - 1 : 0] = '\0';
 }
 
 void procfs_read_arguments(uint32_t tid, struct buffer *arguments)

@@ -21,6 +21,9 @@ struct code_region {
 /* Reads a line of a maps file, which the path then points into. False unless it is of code. */
 bool procfs_parse_code_region(char *line, struct code_region *region);
 
+/* The inode number that the recorder's own maps file has for the address, or 0. */
+uint64_t procfs_own_mapping_inode(const void *address);
+
 typedef struct error *code_region_visitor(void *context, const struct code_region *region);
 
 MUST_CHECK struct error *procfs_visit_code(uint32_t tid, code_region_visitor *visit, void *context);
@@ -30,12 +33,6 @@ MUST_CHECK struct error *procfs_visit_code(uint32_t tid, code_region_visitor *vi
  * FIFO or device does no harm. Returns -1 otherwise.
  */
 int open_plain_file(const char *path, int flags, struct stat *file);
-
-/*
- * Opens the very file that is mapped there, even a deleted one or one in another mount namespace.
- * `mapped_at` is a wall-clock time by which it was mapped. Returns -1 if the file is out of reach.
- */
-int procfs_open_mapped_file(uint32_t tid, const struct code_region *region, uint64_t mapped_at);
 
 typedef VECTOR(uint32_t) tid_vector;
 

@@ -1,11 +1,10 @@
 #include "recorder/targets/regions.h"
 
 #include <errno.h>
-#include <limits.h>
 
 #include "common/starts_with.h"
-
 #include "recorder/system/clock.h"
+#include "recorder/system/mapped_file.h"
 
 /* JITs that keep writable and executable views of their code map it from memory files. */
 static bool is_memory_file(const char *path)
@@ -18,8 +17,7 @@ static struct error *open_file(struct binaries *binaries, uint32_t tid,
 			       const struct code_region *code, const char *path, uint64_t time,
 			       struct binary **binary)
 {
-	int descriptor =
-		procfs_open_mapped_file(tid, code, clock_read(CLOCK_REALTIME) - clock_now() + time);
+	int descriptor = mapped_file_open(tid, code, clock_read(CLOCK_REALTIME) - clock_now() + time);
 	if (descriptor < 0)
 		return error_create("it is gone, has changed or is out of reach");
 	return binaries_acquire(binaries, descriptor, path, binary);
@@ -49,16 +47,11 @@ struct error *region_describe(struct binaries *binaries, uint32_t tid,
 			      const struct code_region *code, uint64_t time, struct region *region,
 			      struct error **problem)
 {
-	static const char deleted[] = " (deleted)";
-
 	*region = (struct region){ .start = code->start,
 				   .end = code->start + code->size,
 				   .from = time };
 	char path[PATH_MAX];
-	size_t length = strlen(code->path);
-	if (length > strlen(deleted) && strcmp(code->path + length - strlen(deleted), deleted) == 0)
-		length -= strlen(deleted);
-	snprintf(path, sizeof(path), "%.*s", (int)length, code->path);
+	mapped_file_path(tid, code, path);
 
 	bool vdso = strcmp(path, "[vdso]") == 0;
 	if (!vdso && (path[0] != '/' || path[1] == '/'))

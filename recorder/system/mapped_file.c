@@ -1,0 +1,96 @@
+#include "recorder/system/mapped_file.h"
+
+#include <inttypes.h>
+#include <linux/magic.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/vfs.h>
+
+#include "common/starts_with.h"
+#include "common/units.h"
+
+#define DELETED " (deleted)"
+#define ESCAPED_NEWLINE "\\012"
+
+/*
+ * The inode number that the kernel gives for a mapping of this file. On overlayfs, older kernels
+ * give that of the file in its layer, which stat hides after a copy-up and under xino. Mapping the
+ * file here gets the same answer as the target did, on any kernel.
+ */
+static uint64_t inode_when_mapped(int descriptor, const struct stat *file)
+{
+	struct statfs system;
+	if (fstatfs(descriptor, &system) != 0 || system.f_type != OVERLAYFS_SUPER_MAGIC)
+		return file->st_ino;
+	void *page = mmap(NULL, 1, PROT_READ, MAP_PRIVATE, descriptor, 0);
+	if (page == MAP_FAILED)
+		return file->st_ino;
+	uint64_t inode = procfs_own_mapping_inode(page);
+	munmap(page, 1);
+	return inode ?: file->st_ino;
+}
+
+static int open_if_same(const char *path, uint64_t inode, uint64_t mapped_at)
+{
+	struct stat file;
+	int descriptor AUTO_CLOSE = open_plain_file(path, 0, &file);
+	if (descriptor < 0 || inode_when_mapped(descriptor, &file) != inode)
+		return -1;
+	/* Inode numbers come round again, and a file can be rewritten in place. */
+	uint64_t modified = file.st_mtim.tv_sec * SECOND + file.st_mtim.tv_nsec;
+	uint64_t changed = file.st_ctim.tv_sec * SECOND + file.st_ctim.tv_nsec;
+	return modified > mapped_at && changed > mapped_at ? -1 : take_descriptor(&descriptor);
+}
+
+/* Tries the path from the process's root, and from the recorder's in case the process has gone. */
+static int open_by_path(uint32_t tid, const char *path, uint64_t inode, uint64_t mapped_at)
+{
+	char rooted[PATH_MAX + 32];
+	snprintf(rooted, sizeof(rooted), "/proc/%u/root%s", tid, path);
+	int descriptor = open_if_same(rooted, inode, mapped_at);
+	return descriptor < 0 ? open_if_same(path, inode, mapped_at) : descriptor;
+}
+
+/* Gives the path as mapped_file_path does, and returns whether the file was deleted from there. */
+static bool read_path(uint32_t tid, const struct code_region *region, char path[PATH_MAX])
+{
+	const char *given = region->path;
+	size_t length = strlen(given);
+	bool deleted =
+		length > strlen(DELETED) && strcmp(given + length - strlen(DELETED), DELETED) == 0;
+	bool escaped = strstr(given, ESCAPED_NEWLINE);
+	int literal AUTO_CLOSE = given[0] == '/' && (deleted || escaped)
+					 ? open_by_path(tid, given, region->inode, UINT64_MAX)
+					 : -1;
+	if (literal >= 0)
+		deleted = escaped = false;
+
+	const char *end = given + length - (deleted ? strlen(DELETED) : 0);
+	size_t size = 0;
+	while (given < end && size < PATH_MAX - 1) {
+		bool is_newline = escaped && starts_with(given, ESCAPED_NEWLINE);
+		path[size++] = (char)(is_newline ? '\n' : *given);
+		given += is_newline ? strlen(ESCAPED_NEWLINE) : 1;
+	}
+	path[size] = '\0';
+	return deleted;
+}
+
+void mapped_file_path(uint32_t tid, const struct code_region *region, char path[PATH_MAX])
+{
+	read_path(tid, region, path);
+}
+
+int mapped_file_open(uint32_t tid, const struct code_region *region, uint64_t mapped_at)
+{
+	char path[PATH_MAX];
+	snprintf(path, sizeof(path), "/proc/%u/map_files/%" PRIx64 "-%" PRIx64, tid, region->start,
+		 region->start + region->size);
+	int descriptor = open_if_same(path, region->inode, UINT64_MAX); /* it is mapped right now */
+	if (descriptor < 0 && !read_path(tid, region, path))
+		descriptor = open_by_path(tid, path, region->inode, mapped_at);
+	if (descriptor >= 0)
+		return descriptor;
+	snprintf(path, sizeof(path), "/proc/%u/exe", tid);
+	return open_if_same(path, region->inode, mapped_at);
+}
