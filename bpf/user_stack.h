@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include "bpf/rules_map.h"
 #include "bpf/scratch.h"
 #include "bpf/send.h"
 #include "bpf/uprobe_detours.h"

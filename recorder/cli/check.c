@@ -1,12 +1,13 @@
 #include "recorder/cli/check.h"
 
-#include <bpf/btf.h>
 #include <linux/capability.h>
 
 #include "recorder/kernel/features.h"
 #include "recorder/session/session.h"
 #include "recorder/sources/heap_agent/method.h"
 #include "recorder/system/user.h"
+
+#define TRIED_FUNCTION "vfs_read"
 
 static void print_verdict(const char *what, const char *verdict, const char *text)
 {
@@ -43,18 +44,35 @@ static void describe_trial(const struct pipeline *pipeline, struct buffer *detai
 		add_detail(details, "", catalog_string(catalog, entry->key));
 }
 
-/* Sets up a real session with this source and prints the outcome. Returns the refusal, if any. */
+/* Sets up a real session, and returns its refusal, if any. `details` may be NULL. */
+static struct error *try_config(const struct record_config *config, struct buffer *details)
+{
+	struct session session;
+	struct error *refusal = session_init(&session, config) ?: session_try(&session);
+	if (!refusal && details)
+		describe_trial(&session.pipeline, details);
+	session_deinit(&session);
+	close_if_open(&session.signals);
+	return refusal;
+}
+
+/* Tries the source and prints the outcome. Returns the refusal, if any. */
 static struct error *check_source(const char *what, enum source source)
 {
 	const struct record_config config = { source, .cpu.frequency = CPU_DEFAULT_FREQUENCY };
-	struct session session;
-	struct error *refusal = session_init(&session, &config) ?: session_try(&session);
 	struct buffer details CLEANUP(buffer_deinit) = { 0 };
-	if (!refusal)
-		describe_trial(&session.pipeline, &details);
-	session_deinit(&session);
-	close_if_open(&session.signals);
+	struct error *refusal = try_config(&config, &details);
 	print_outcome(what, refusal, (const char *)details.bytes ?: "");
+	return refusal;
+}
+
+/* --count has programs of its own, which --counters alone does not load. */
+static struct error *try_counting(const char *function)
+{
+	struct record_config config = { .sources = SOURCE_COUNTERS };
+	struct error *refusal = count_requests_add(&config.counters.functions, function)
+					?: try_config(&config, NULL);
+	count_requests_deinit(&config.counters.functions);
 	return refusal;
 }
 
@@ -68,32 +86,38 @@ static void check_preload(void)
 			  " beside reel-record, or in ../lib/reel from there");
 }
 
+static void check_user_counting(const struct error *no_uprobes)
+{
+	struct error *refusal AUTO_ERROR = try_counting("user:main");
+	print_outcome("--count user:", refusal ?: no_uprobes, "");
+}
+
+static bool allows_fentry(void)
+{
+	struct btf *types AUTO(btf__free) = kernel_read_types();
+	return types && kernel_allows_fentry(types, TRIED_FUNCTION);
+}
+
 static void check_kernel_counting(const struct error *no_counters)
 {
-	if (no_counters) {
-		print_outcome("--count kernel:", no_counters, "");
-		print_outcome("--count bpf:", no_counters, "");
-		return;
-	}
-	struct btf *types = btf__load_vmlinux_btf();
-	bool fentry = types && kernel_allows_fentry(types, "vfs_read");
-	btf__free(types);
-	const char *by_kprobes =
-		kernel_has_kprobes() ? "through kprobes, since this kernel refuses fentry programs"
-				     : "this kernel refuses fentry programs and has no kprobes: it "
-				       "takes one that allows either";
-	struct error *switched_off AUTO_ERROR = kernel_check_function_hooks();
-	if (switched_off)
-		print_row("--count kernel:", false, error_message(switched_off));
-	else
-		print_row("--count kernel:", fentry || kernel_has_kprobes(),
-			  fentry ? "through fentry" : by_kprobes);
+	bool fentry = !no_counters && allows_fentry();
+	struct error *refusal AUTO_ERROR = try_counting("kernel:" TRIED_FUNCTION);
+	print_outcome("--count kernel:", no_counters ?: refusal,
+		      fentry ? "through fentry"
+			     : "through kprobes, since this kernel refuses fentry programs");
 
-	bool admin = has_capability(CAP_SYS_ADMIN);
-	const char *by_fentry = admin ? "" : "finding a loaded program takes root or CAP_SYS_ADMIN";
-	print_row("--count bpf:", fentry && admin,
-		  fentry ? by_fentry
-			 : "this kernel refuses fentry programs: it takes one that allows them");
+	/* A BPF program is counted by the same fentry programs, which need no ftrace there. */
+	struct error *switched_off AUTO_ERROR = kernel_check_function_hooks();
+	if (no_counters || (fentry && refusal && !switched_off))
+		print_outcome("--count bpf:", no_counters ?: refusal, "");
+	else if (!fentry)
+		print_row("--count bpf:", false,
+			  "this kernel refuses fentry programs: it takes one that allows them");
+	else if (!has_capability(CAP_SYS_ADMIN))
+		print_row("--count bpf:", false,
+			  "finding a loaded program takes root or CAP_SYS_ADMIN");
+	else
+		print_row("--count bpf:", true, "");
 }
 
 /* The only sure test is to attach to somebody else's process, so this goes by capabilities. */
@@ -117,7 +141,7 @@ void check_machine(void)
 	error_destroy(check_source("--cpu", SOURCE_CPU));
 	error_destroy(check_source("--kmem", SOURCE_KMEM));
 	struct error *no_counters AUTO_ERROR = check_source("--counters", SOURCE_COUNTERS);
-	print_outcome("--count user:", no_counters ?: no_uprobes, "");
+	check_user_counting(no_uprobes);
 	check_kernel_counting(no_counters);
 	check_other_users();
 }

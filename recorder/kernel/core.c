@@ -30,16 +30,18 @@ static struct error *explain_refusal(int number, const char *what)
 					"cannot load %s: the kernel, or a container's policy, "
 					"forbids them; they need CAP_BPF and CAP_PERFMON",
 					what);
-	if (access("/sys/kernel/btf/vmlinux", R_OK) != 0)
-		return error_create("cannot load BPF programs: /sys/kernel/btf/vmlinux is missing; "
-				    "they need a kernel built with CONFIG_DEBUG_INFO_BTF");
 	return error_from_errno(number == ENOTSUPP ? EOPNOTSUPP : number,
 				"this kernel refuses %s; set REEL_DEBUG=1 to see why", what);
 }
 
 static struct error *load(const struct core *core, struct bpf_object_skeleton *skeleton,
-			  const char *what)
+			  unsigned needs, const char *what)
 {
+	needs |= abilities_needed_by_maps(*skeleton->obj);
+	struct error *lack = kernel_abilities_require(core->abilities, needs);
+	if (lack)
+		return error_wrap(lack, "cannot load %s", what);
+
 	int result = bpf_object__load_skeleton(skeleton);
 	if (result == 0 && !core->load_only)
 		result = bpf_object__attach_skeleton(skeleton);
@@ -82,6 +84,7 @@ struct error *core_create(const struct core_request *request, struct core **core
 	struct core *created = *core;
 	created->load_only = request->load_only;
 	TRY(choose_settings(created, request));
+	TRY(kernel_abilities_read(&created->abilities));
 	struct lifecycle_bpf *lifecycle = created->lifecycle = lifecycle_bpf__open();
 	if (!lifecycle)
 		return error_from_errno(errno, "cannot open the BPF programs");
@@ -91,7 +94,8 @@ struct error *core_create(const struct core_request *request, struct core **core
 	bpf_map__set_max_entries(lifecycle->maps.reel_ring,
 				 created->settings.ring_size ?: (uint32_t)getpagesize());
 	bpf_map__set_max_entries(lifecycle->maps.reel_scratch, created->settings.scratch_slots);
-	TRY(load(created, lifecycle->skeleton, "the BPF programs that follow processes"));
+	TRY(load(created, lifecycle->skeleton, ABILITY_RING_BUFFER,
+		 "the BPF programs that follow processes"));
 
 	created->ring = bpf_map__fd(lifecycle->maps.reel_ring);
 	created->perf_buffers = bpf_map__fd(lifecycle->maps.reel_perf);
@@ -130,11 +134,11 @@ struct error *core_share_maps(const struct bpf_object *loaded, struct bpf_object
 }
 
 struct error *core_load(const struct core *core, struct bpf_object_skeleton *skeleton,
-			struct wire_settings *settings, const char *what)
+			struct wire_settings *settings, unsigned needs, const char *what)
 {
 	*settings = core->settings;
 	TRY(core_share_maps(core->lifecycle->obj, *skeleton->obj));
-	return load(core, skeleton, what);
+	return load(core, skeleton, needs, what);
 }
 
 struct error *core_add_process(const struct core *core, uint32_t pid)

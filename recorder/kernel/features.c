@@ -2,6 +2,17 @@
 
 #include <bpf/bpf.h>
 
+struct btf *kernel_read_types(void)
+{
+	return btf__parse_raw(KERNEL_TYPES);
+}
+
+bool kernel_has_function(const char *name)
+{
+	struct btf *types AUTO(btf__free) = kernel_read_types();
+	return types && btf__find_by_name_kind(types, name, BTF_KIND_FUNC) > 0;
+}
+
 int load_empty_program(enum bpf_prog_type type, enum bpf_attach_type attach_type, int function)
 {
 	const struct bpf_insn nothing[] = { { .code = BPF_ALU64 | BPF_MOV | BPF_K },

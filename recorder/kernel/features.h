@@ -7,6 +7,15 @@
 
 #include "common/error.h"
 
+#define KERNEL_TYPES "/sys/kernel/btf/vmlinux"
+
+/* The running kernel's own BTF, or NULL. libbpf would settle for a file that /boot has. */
+struct btf *kernel_read_types(void);
+DEFINE_AUTO(struct btf, btf__free)
+
+/* False also if the function was inlined, or the kernel has no BTF. */
+bool kernel_has_function(const char *name);
+
 /*
  * Returns the descriptor of a program that does nothing, or a negative number. Such a program tests
  * for a feature much faster than a real one. `function` is a BTF id, or 0.

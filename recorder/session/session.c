@@ -71,6 +71,7 @@ struct error *session_init(struct session *session, const struct record_config *
 	TRY(source_set_init(&session->sources, config));
 	TRY(signals_open(&session->inheritance.signals, &session->signals));
 	raise_descriptor_limit(&session->inheritance.open_files);
+	getrlimit(RLIMIT_MEMLOCK, &session->inheritance.locked_memory);
 	TRY(poller_init(&session->poller));
 	TRY(poller_add(&session->poller, session->signals));
 	TRY(catalog_init(&session->pipeline.catalog));

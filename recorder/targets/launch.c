@@ -23,6 +23,7 @@ static _Noreturn void run_child(const struct launch_request *request, const stru
 
 	const struct inheritance *inheritance = request->inheritance;
 	setrlimit(RLIMIT_NOFILE, &inheritance->open_files);
+	setrlimit(RLIMIT_MEMLOCK, &inheritance->locked_memory);
 	int failure = request->prepare(request->context);
 	if (!failure && request->user)
 		failure = user_become(user);

@@ -17,6 +17,7 @@ enum { STATUS_CANNOT_RUN = 126, STATUS_NOT_FOUND = 127, STATUS_OWN_FAILURE = 125
 struct inheritance {
 	struct signal_handling signals;
 	struct rlimit open_files;
+	struct rlimit locked_memory; /* libbpf lifts it where maps count against it */
 };
 
 struct launch_request {

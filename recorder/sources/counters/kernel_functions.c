@@ -33,6 +33,8 @@ static struct error *attach_kprobes(const struct counting_programs *shared,
 	bpf_program__set_autoload(copy->progs.count_kprobe, true);
 	bpf_program__set_autoload(copy->progs.count_kretprobe, true);
 	TRY(counting_programs_load(shared, copy));
+	if (shared->core->load_only)
+		return NULL;
 	copy->links.count_kprobe =
 		bpf_program__attach_kprobe(copy->progs.count_kprobe, false, name);
 	if (copy->links.count_kprobe)

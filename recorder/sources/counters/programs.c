@@ -22,7 +22,10 @@ static struct error *open_programs(struct counting_settings settings, struct cou
 struct error *counting_programs_load(const struct counting_programs *programs,
 				     struct counters_bpf *copy)
 {
-	return core_load(programs->core, copy->skeleton, &copy->rodata->settings,
+	unsigned needs = ABILITY_CURRENT_TASK_BTF;
+	if (bpf_program__autoload(copy->progs.count_user))
+		needs |= ABILITY_ATTACH_COOKIE;
+	return core_load(programs->core, copy->skeleton, &copy->rodata->settings, needs,
 			 "the counting BPF programs");
 }
 
@@ -84,7 +87,7 @@ struct error *counting_programs_init(struct counting_programs *programs, const s
 		settings.reads_times = false;
 		error = load_first(programs, settings, for_user_functions);
 	}
-	if (error || !set->count)
+	if (error || !set->count || core->load_only)
 		return error;
 
 	cpu_vector cpus CLEANUP(vector_deinit) = { 0 };

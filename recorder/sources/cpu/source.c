@@ -35,6 +35,7 @@ static struct error *create(void *state, const struct source_context *context)
 			       programs->maps.kernel_stacks));
 	cpu->kernel_stacks.starts_exactly = true;
 	TRY(core_load(context->core, programs->skeleton, &programs->rodata->settings,
+		      ABILITY_CURRENT_TASK_BTF | ABILITY_TASK_PT_REGS | ABILITY_LOOP,
 		      "the BPF programs that sample stacks"));
 	cpu->sampler.program = bpf_program__fd(programs->progs.cpu_sample);
 	return NULL;

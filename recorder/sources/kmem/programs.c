@@ -9,8 +9,6 @@
 #include "recorder/kernel/features.h"
 #include "recorder/kernel/machine.h"
 
-DEFINE_AUTO(struct btf, btf__free)
-
 enum probe_method { BY_FENTRY, BY_KPROBES, NO_PROBES };
 
 /* The prototype has a private pointer in front of the tracepoint's arguments. NULL if absent. */
@@ -71,6 +69,7 @@ static struct error *load(struct kmem_programs *programs, const struct source_co
 	TRY(kernel_stacks_init(&programs->stacks, context->pipeline, SOURCE_KMEM,
 			       context->kernel_names, skeleton->maps.kernel_stacks));
 	return core_load(context->core, skeleton->skeleton, &skeleton->rodata->settings,
+			 ABILITY_CURRENT_TASK_BTF | ABILITY_LOOP,
 			 "the BPF programs for kernel allocations");
 }
 
@@ -118,7 +117,7 @@ struct error *kmem_programs_init(struct kmem_programs *programs,
 {
 	static const enum probe_method best_first[] = { BY_FENTRY, BY_KPROBES, NO_PROBES };
 
-	struct btf *types AUTO(btf__free) = btf__load_vmlinux_btf();
+	struct btf *types AUTO(btf__free) = kernel_read_types();
 	if (!types)
 		return error_from_errno(errno, "cannot read the kernel's types");
 	struct error *error = NULL;

@@ -12,6 +12,7 @@ import pytest
 import guest
 from support import ageing
 from support.ageing import assert_all_leaks, leaks_in, run_phases
+from support.check import SOURCES, rows
 from support.harness import RECORD, reel_json, run
 from support.needs import needs_root
 from support.processes import attached, finish, started
@@ -20,16 +21,6 @@ from support.targets import built
 
 LIBRARY = RECORD.with_name("libreel-heap.so")
 SETPRIV = "/usr/bin/setpriv"
-# Each row of --check, and the options of a recording that needs the same.
-SOURCES = {
-    "--heap --via preload": ["--via", "preload"],
-    "--heap --via uprobe": ["--via", "uprobe"],
-    "--cpu": ["--cpu"],
-    "--kmem": ["--kmem"],
-    "--counters": ["--counters", "task-clock"],
-    "--count user:": ["--count", "user:main"],
-    "--count kernel:": ["--count", "kernel:vfs_read"],
-}
 
 
 def as_nobody(*capabilities):
@@ -43,13 +34,6 @@ def uprobe_capabilities():
     has_uprobe_links = [int(part) for part in re.findall(r"\d+", platform.release())[:2]] >= [6, 6]
     paranoid = int(Path("/proc/sys/kernel/perf_event_paranoid").read_text())
     return ["bpf", "perfmon"] + ([] if has_uprobe_links and paranoid <= 2 else ["sys_admin"])
-
-
-def rows(output):
-    """Maps each row's subject to whether it is allowed, and what is said of it."""
-    found = [re.fullmatch(r"(.*?)  +(yes|no|maybe) *(.*)", line).groups()
-             for line in output.splitlines()]
-    return {what: (verdict == "yes", text) for what, verdict, text in found}
 
 
 @pytest.fixture
