@@ -7,6 +7,7 @@
 #include "bpf/generations.h"
 #include "bpf/heap_costs.h"
 #include "bpf/heap_sampled.h"
+#include "bpf/heap_segments.h"
 #include "bpf/sampling.h"
 #include "bpf/user_stack.h"
 
@@ -180,6 +181,12 @@ static __always_inline void read_arguments(const struct pt_regs *context, struct
 		call->old_block = second && !(fourth & MREMAP_DONTUNMAP) ? first : 0;
 		call->size = third;
 		break;
+	case HEAP_SHMAT: /* the size is looked up at the exit */
+		break;
+	case HEAP_SHMDT:
+		call->old_size = unfollow_segment(first);
+		call->old_block = call->old_size ? first : 0;
+		break;
 	default: /* HEAP_POSIX_MEMALIGN */
 		call->size = third;
 		break;
@@ -298,13 +305,21 @@ static __always_inline void read_outcome(const struct call *call, __u64 result,
 					 struct heap_body *body)
 {
 	bool released;
+	body->allocated_size = call->size;
 	if (call->role == HEAP_POSIX_MEMALIGN) {
 		released = false;
 		if ((int)result == 0)
 			bpf_probe_read_user(&body->allocated, sizeof(body->allocated),
 					    (const void *)call->first_argument);
-	} else if (call->role == HEAP_MUNMAP) {
+	} else if (call->role == HEAP_MUNMAP || call->role == HEAP_SHMDT) {
 		released = (int)result == 0;
+	} else if (call->role == HEAP_SHMAT && result != (__u64)-1) {
+		released = false;
+		body->allocated_size = follow_segment((int)call->first_argument, result);
+		if (body->allocated_size)
+			body->allocated = result;
+		else
+			count_loss(WIRE_HEAP, 1);
 	} else if (ROLE_IS_FOR_MAPPINGS(call->role)) {
 		released = result != (__u64)-1;
 		body->allocated = released ? result : 0;
@@ -313,7 +328,6 @@ static __always_inline void read_outcome(const struct call *call, __u64 result,
 		released = result || !call->size;
 		body->allocated = result;
 	}
-	body->allocated_size = call->size;
 	body->released = released ? call->old_block : 0;
 	body->released_size = call->old_size;
 	body->released_time = call->time;

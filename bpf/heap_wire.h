@@ -14,6 +14,8 @@ enum heap_role {
 	HEAP_MMAP,
 	HEAP_MUNMAP,
 	HEAP_MREMAP,
+	HEAP_SHMAT, /* (id, ...) */
+	HEAP_SHMDT, /* (address) */
 	/* These need no exit probe: */
 	HEAP_FREE, /* (block, ...) */
 	HEAP_CATCH, /* a C++ exception was caught, so the calls below have ended */
@@ -31,7 +33,8 @@ enum heap_role {
 #define ROLE_IS_FOR_MAPPINGS(role) ((role) >= HEAP_MMAP) /* among those that have an exit */
 _Static_assert(
 	HEAP_MUNMAP == HEAP_MMAP + 1 && HEAP_MREMAP == HEAP_MMAP + 2 &&
-		HEAP_FREE == HEAP_MMAP + 3 && HEAP_ENTRY_ROLES == HEAP_FREE + 3 &&
+		HEAP_SHMAT == HEAP_MMAP + 3 && HEAP_SHMDT == HEAP_MMAP + 4 &&
+		HEAP_FREE == HEAP_MMAP + 5 && HEAP_ENTRY_ROLES == HEAP_FREE + 3 &&
 		HEAP_CATCH > HEAP_FREE && HEAP_LOADER > HEAP_FREE,
 	"the roles for blocks come first, then those for mappings, then free, then the rest");
 
@@ -69,7 +72,7 @@ struct heap_costs {
 /* One call in so many is timed. */
 enum { HEAP_TIMING_INTERVAL = 32 };
 
-/* The key of the map of blocks that sampling has kept. Only their frees are sent. */
+/* The key of the maps of the blocks that sampling has kept, and of attached System V segments. */
 struct heap_block_key {
 	__u64 address;
 	__u64 pid;

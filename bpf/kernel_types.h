@@ -96,6 +96,40 @@ struct css_set {
 	struct cgroup *dfl_cgrp;
 } RELOCATED;
 
+struct xarray {
+	void *xa_head;
+} RELOCATED;
+
+struct xa_node {
+	unsigned char shift;
+	void *slots[64];
+} RELOCATED;
+
+struct idr {
+	struct xarray idr_rt;
+} RELOCATED;
+
+struct ipc_ids {
+	struct idr ipcs_idr;
+} RELOCATED;
+
+struct ipc_namespace {
+	struct ipc_ids ids[3];
+} RELOCATED;
+
+struct nsproxy {
+	struct ipc_namespace *ipc_ns;
+} RELOCATED;
+
+struct kern_ipc_perm {
+	int id;
+} RELOCATED;
+
+struct shmid_kernel {
+	struct kern_ipc_perm shm_perm;
+	unsigned long shm_segsz;
+} RELOCATED;
+
 enum { PF_EXITING = 4, PF_KTHREAD = 0x200000 };
 
 struct task_struct {
@@ -111,4 +145,5 @@ struct task_struct {
 	struct pid *thread_pid;
 	struct mm_struct *mm;
 	struct signal_struct *signal;
+	struct nsproxy *nsproxy;
 } RELOCATED;

@@ -45,3 +45,6 @@ MUST_CHECK struct error *probes_attach(const struct probe_request *request,
 
 /* Whether a return probe leaves a process unharmed that has a seccomp filter, or gets one later. */
 bool return_probes_pass_seccomp(void);
+
+/* Whether a return probe leaves a process unharmed that has a shadow stack, or gets one later. */
+bool return_probes_pass_shadow_stacks(void);

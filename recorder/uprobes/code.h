@@ -12,7 +12,7 @@ struct function_exit {
 	uint64_t address;
 	enum {
 		EXIT_RETURN,
-		EXIT_TAIL_CALL, /* a jump into another module, or through a pointer */
+		EXIT_TAIL_CALL, /* a jump into another module or unreadable code, or by a pointer */
 		EXIT_CONDITIONAL_TAIL_CALL,
 	} kind;
 	const char *callee; /* of a tail call, or NULL if only running it would tell */

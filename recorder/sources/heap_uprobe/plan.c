@@ -24,13 +24,15 @@ static const struct probed_function functions[] = { { "__cxa_begin_catch", HEAP_
 						    { "mmap64", HEAP_MMAP, false },
 						    { "mremap", HEAP_MREMAP, false },
 						    { "munmap", HEAP_MUNMAP, false },
+						    { "shmat", HEAP_SHMAT, false },
+						    { "shmdt", HEAP_SHMDT, false },
 						    ALLOCATOR_FUNCTIONS(ALLOCATOR_ROW) };
 
 /* No allocation may be seen before its release can be. realloc and mremap release too. */
 static const enum heap_role attach_order[] = {
-	HEAP_CATCH,  HEAP_LOADER,   HEAP_FREE,		 HEAP_MUNMAP,
-	HEAP_MREMAP, HEAP_REALLOC,  HEAP_REALLOCARRAY,	 HEAP_MALLOC,
-	HEAP_CALLOC, HEAP_MEMALIGN, HEAP_POSIX_MEMALIGN, HEAP_MMAP,
+	HEAP_CATCH,    HEAP_LOADER,	    HEAP_FREE,	       HEAP_MUNMAP, HEAP_SHMDT,
+	HEAP_MREMAP,   HEAP_REALLOC,	    HEAP_REALLOCARRAY, HEAP_MALLOC, HEAP_CALLOC,
+	HEAP_MEMALIGN, HEAP_POSIX_MEMALIGN, HEAP_MMAP,	       HEAP_SHMAT,
 };
 static_assert(ARRAY_LENGTH(attach_order) == HEAP_ENTRY_ROLES, "each entry role needs its place");
 
@@ -38,6 +40,7 @@ struct planner {
 	struct binary *binary;
 	struct heap_plan *plan;
 	bool is_glibc;
+	bool is_musl;
 	bool operators_forward; /* its new and delete only call malloc and free */
 	bool is_loader; /* the loader's own malloc serves nothing else, and is not probed */
 	bool is_static;
@@ -133,24 +136,29 @@ static struct error *add_function(struct planner *planner, const struct elf_symb
 
 	/*
 	 * A return probe costs a quarter of a probe on a return instruction. It is used only where
-	 * the code is known never to throw, switch stacks or call back: in glibc's malloc family.
+	 * the code is known never to throw, switch stacks or call back: in glibc's malloc family,
+	 * and in musl, whose exits cannot be found since it has no CFI to say where functions end.
 	 */
 	bool all_exits_known = true;
-	bool probes_return = ROLE_HAS_EXIT(role) && !ROLE_IS_FOR_MAPPINGS(role) &&
-			     planner->is_glibc && planner->return_probes_are_safe;
+	bool probes_return =
+		ROLE_HAS_EXIT(role) && planner->return_probes_are_safe &&
+		(planner->is_musl || (planner->is_glibc && !ROLE_IS_FOR_MAPPINGS(role)));
 	if (probes_return) {
 		TRY(add_probe(planner, GROUP_RETURNS, code.entry,
 			      (union heap_cookie){ .role = HEAP_RETURNED }));
 	} else if (ROLE_HAS_EXIT(role)) {
 		TRY(add_exits(planner, &code, &all_exits_known));
 		if (!code.understood && !code.exits.count) {
-			planner->plan->unseen = symbol->name;
-			return NULL;
+			planner->plan->needs_return_probes = planner->is_musl;
+			return VECTOR_PUSH(&planner->plan->unseen, symbol->name);
 		}
 	}
+	/* glibc's sized frees are not plain, since they go on to free. */
+	bool is_sized_free = starts_with(symbol->name, "free_");
 	union heap_cookie cookie = {
 		.role = role,
-		.is_plain = probes_return || (role == HEAP_FREE && planner->is_glibc),
+		.is_plain =
+			probes_return || (role == HEAP_FREE && planner->is_glibc && !is_sized_free),
 		.exits_unknown = !all_exits_known,
 	};
 	return add_probe(planner, GROUP_ENTRIES, code.entry, cookie);
@@ -179,11 +187,22 @@ static struct error *notice_forwarding(struct planner *planner, const struct elf
 	return NULL;
 }
 
+/* musl's soname differs between distributions, but it always exports its loader's last stage. */
+static bool is_musl(const struct elf_symbol *symbols, size_t count)
+{
+	for (size_t index = 0; index < count; index++) {
+		if (strcmp(symbols[index].name, "__dls3") == 0)
+			return true;
+	}
+	return false;
+}
+
 static struct error *add_all(struct planner *planner)
 {
 	const struct elf_symbol *symbols;
 	size_t count;
 	TRY(elf_file_functions(planner->binary->elf, &symbols, &count));
+	planner->is_musl = is_musl(symbols, count);
 	TRY(notice_forwarding(planner, symbols, count));
 	VECTOR(struct definition) found CLEANUP(vector_deinit) = { 0 };
 	for (size_t index = 0; index < count; index++) {
@@ -229,5 +248,7 @@ void heap_plan_destroy(struct heap_plan *plan)
 {
 	for (int group = 0; plan && group < GROUP_COUNT; group++)
 		vector_deinit(&plan->groups[group]);
+	if (plan)
+		vector_deinit(&plan->unseen);
 	free(plan);
 }

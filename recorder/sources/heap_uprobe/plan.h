@@ -16,7 +16,8 @@ struct heap_plan {
 	/* The probes' cookies get their generation when they are attached. */
 	VECTOR(struct probe) groups[GROUP_COUNT];
 	bool has_allocator; /* false if the only probes are for HEAP_LOADER and HEAP_CATCH */
-	const char *unseen; /* a function that could not be probed, or NULL */
+	VECTOR(const char *) unseen; /* the functions that could not be probed */
+	bool needs_return_probes; /* they would have seen those functions */
 };
 
 MUST_CHECK struct error *heap_plan_create(struct binary *binary, bool return_probes_are_safe,

@@ -22,13 +22,14 @@ struct uprobe_heap {
 	struct heap_bpf *programs;
 	struct probe_program on_entry;
 	struct probe_program on_exit;
-	bool return_probes_are_safe;
+	const char *bar_to_return_probes; /* why they are not safe here, or NULL */
 	struct map plans; /* by a binary's serial */
 	struct bindings *bindings;
 	struct slowdown slowdown;
 	uint64_t allocations;
 	bool found_allocator;
-	uint64_t next_sweep; /* 0 unless a process has left sampled blocks behind */
+	uint64_t next_sweep; /* 0 unless a process has exited, and may have left entries in the maps
+			      */
 };
 
 static struct error *find_plan(struct uprobe_heap *heap, struct binary *binary,
@@ -38,7 +39,7 @@ static struct error *find_plan(struct uprobe_heap *heap, struct binary *binary,
 	TRY(map_insert(&heap->plans, binary->serial, &entry));
 	*plan = entry->pointer;
 	if (!*plan)
-		TRY(heap_plan_create(binary, heap->return_probes_are_safe, plan));
+		TRY(heap_plan_create(binary, !heap->bar_to_return_probes, plan));
 	entry->pointer = *plan;
 	return NULL;
 }
@@ -50,26 +51,55 @@ static bool needs_probes(void *context, struct binary *binary)
 	return error || plan->has_allocator;
 }
 
+static struct error *attach_group(const struct uprobe_heap *heap, struct probe_site *site,
+				  const struct heap_plan *plan, enum probe_group group)
+{
+	union heap_cookie cookie = { .bits = 0 };
+	cookie.generation = site->generation;
+	site->request.cookie_bits = cookie.bits;
+	site->request.probes = plan->groups[group].items;
+	site->request.count = plan->groups[group].count;
+	site->request.program = group == GROUP_ENTRIES ? heap->on_entry : heap->on_exit;
+	site->request.on_return = group == GROUP_RETURNS;
+	return probes_attach(&site->request, site->descriptors);
+}
+
+static struct error *warn_of_unseen(const struct uprobe_heap *heap, const struct process *process,
+				    const struct binary *binary, const struct heap_plan *plan)
+{
+	struct buffer text CLEANUP(buffer_deinit) = { 0 };
+	VECTOR_FOR_EACH(name, &plan->unseen)
+		buffer_printf(&text, "%s%s", text.size ? ", " : "", *name);
+	buffer_printf(&text, " in %s %s exits cannot be found", binary->path,
+		      plan->unseen.count == 1 ? "is unseen: its" : "are unseen: their");
+	if (plan->needs_return_probes)
+		buffer_printf(&text, ", and %s", heap->bar_to_return_probes);
+	TRY(buffer_check(&text));
+	return pipeline_warn(heap->pipeline, SOURCE_HEAP, process->main_thread, "%s",
+			     (const char *)text.bytes);
+}
+
 static struct error *attach(void *context, struct probe_site *site, struct binary *binary)
 {
 	struct uprobe_heap *heap = context;
 	struct heap_plan *plan;
 	TRY(find_plan(heap, binary, &plan));
 	heap->found_allocator |= plan->has_allocator;
-	if (plan->unseen)
-		TRY(pipeline_warn(heap->pipeline, SOURCE_HEAP, site->process->main_thread,
-				  "%s in %s is unseen: its exits cannot be found", plan->unseen,
-				  binary->path));
-	union heap_cookie cookie = { .bits = 0 };
-	cookie.generation = site->generation;
-	site->request.cookie_bits = cookie.bits;
-	for (int group = 0; group < GROUP_COUNT; group++) {
-		site->request.probes = plan->groups[group].items;
-		site->request.count = plan->groups[group].count;
-		site->request.program = group == GROUP_ENTRIES ? heap->on_entry : heap->on_exit;
-		site->request.on_return = group == GROUP_RETURNS;
-		TRY(probes_attach(&site->request, site->descriptors));
-	}
+	if (plan->unseen.count)
+		TRY(warn_of_unseen(heap, site->process, binary, plan));
+	for (int group = 0; group < GROUP_COUNT; group++)
+		TRY(attach_group(heap, site, plan, group));
+	return NULL;
+}
+
+static const char *find_bar_to_return_probes(void)
+{
+	if (!return_probes_pass_shadow_stacks())
+		return "this kernel's return probes would kill a process with a shadow stack; "
+		       "those of Linux 6.11 and later do not";
+	if (!return_probes_pass_seccomp())
+		return "this kernel's return probes may kill a process with a seccomp filter; "
+		       "those of Linux 6.14 and later do not";
 	return NULL;
 }
 
@@ -78,7 +108,7 @@ static struct error *create(void *state, const struct source_context *context)
 	struct uprobe_heap *heap = state;
 	struct pipeline *pipeline = heap->pipeline = context->pipeline;
 	heap->targets = context->targets;
-	heap->return_probes_are_safe = return_probes_pass_seccomp();
+	heap->bar_to_return_probes = find_bar_to_return_probes();
 	TRY(catalog_add_string(&pipeline->catalog, "uprobe", &pipeline->header.heap_method));
 
 	struct heap_bpf *programs = heap->programs = heap_bpf__open();
@@ -132,16 +162,15 @@ static void destroy(void *state)
 static struct error *notice(void *state, const struct process_change *change)
 {
 	struct uprobe_heap *heap = state;
-	if (change->kind == PROCESS_EXITED && heap->pipeline->header.sample_interval &&
-	    !heap->next_sweep)
+	if (change->kind == PROCESS_EXITED && !heap->next_sweep)
 		heap->next_sweep = change->time + SWEEP_INTERVAL;
 	return bindings_notice(heap->bindings, change);
 }
 
-/* Makes room in the map of sampled blocks by dropping those of processes that have exited. */
-static void sweep_sampled_blocks(const struct uprobe_heap *heap)
+/* Makes room in a map of blocks by dropping those of processes that have exited. */
+static void sweep(const struct uprobe_heap *heap, const struct bpf_map *blocks)
 {
-	int map = bpf_map__fd(heap->programs->maps.sampled_blocks);
+	int map = bpf_map__fd(blocks);
 	struct heap_block_key next;
 	for (bool more = bpf_map_get_next_key(map, NULL, &next) == 0; more;) {
 		struct heap_block_key key = next;
@@ -157,7 +186,8 @@ static struct error *update(void *state, struct round_wishes *wishes)
 	struct uprobe_heap *heap = state;
 	if (heap->next_sweep && clock_now() >= heap->next_sweep) {
 		heap->next_sweep = 0;
-		sweep_sampled_blocks(heap);
+		sweep(heap, heap->programs->maps.sampled_blocks);
+		sweep(heap, heap->programs->maps.attached_segments);
 	}
 	TRY(slowdown_update(&heap->slowdown, bpf_map__fd(heap->programs->maps.costs),
 			    &heap->targets->processes, heap->pipeline->header.sample_interval));

@@ -1,11 +1,13 @@
 """The same recorder on Debian's kernels: 6.1 has no multi-uprobe links, and 6.12 preempts fully."""
+import re
+
 import pytest
 
 import guest
 from support.harness import RECORD, REEL, reel_json
-from support.heap import CALLS, one_block_each
+from support.heap import CALLS, SEGMENTS, one_block_each
 from support.reports import by_function, leaks, site_of, up_to_main
-from support.targets import built
+from support.targets import built, compile_on_musl
 
 SCRIPT = """
 set -e
@@ -14,6 +16,7 @@ record ring -- calls
 record perf --buffer perf -- calls
 record sandboxed -- sandboxed
 record handoff -- handoff 1500
+record segments -- system_v
 reel-record -o /out/preload.reel -- calls
 
 # Lets the sample go on once it has hit a probe that was set after the gap.
@@ -23,24 +26,59 @@ resume_when_seen() {
 for kind in main-exits thread-execs; do
     resume_when_seen $kind | record $kind -- $(which family) $kind
 done
+
+# QEMU has no CET, so the recorder is only told that programs may have a shadow stack.
+record plain -- return_address >/out/plain.txt
+sed '/^flags/s/$/ user_shstk/' /proc/cpuinfo >/tmp/cpuinfo
+mount --bind /tmp/cpuinfo /proc/cpuinfo
+record shadowed -- return_address >/out/shadowed.txt
+record shadowed-calls -- calls
+record shadowed-musl -- calls-on-musl
 """
 
 
-@pytest.mark.parametrize("kernel", guest.KERNELS)
-def test_heap_on_a_guest_kernel(tmp_path, kernel):
+@pytest.fixture(scope="module", params=guest.KERNELS)
+def kernel(request):
+    return request.param
+
+
+@pytest.fixture(scope="module")
+def out(kernel, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("guest")
     # pthread_exit loads libgcc.
     programs = [RECORD, REEL, RECORD.with_name("libreel-heap.so"),
                 "/lib/x86_64-linux-gnu/libgcc_s.so.1",
-                *map(built, ["calls", "sandboxed", "handoff", "family"])]
-    assert guest.run(kernel, SCRIPT, programs, tmp_path).stdout == "alive\n"
+                *map(built, ["calls", "sandboxed", "handoff", "family", "system_v",
+                             "return_address"]),
+                compile_on_musl(folder, "calls.c"), "/lib/ld-musl-x86_64.so.1"]
+    assert guest.run(kernel, SCRIPT, programs, folder).stdout == "alive\n"
+    return folder
 
+
+def test_heap_on_a_guest_kernel(out):
     for name in ("ring", "perf", "preload"):
-        report = leaks(tmp_path / f"{name}.reel")
+        report = leaks(out / f"{name}.reel")
         assert by_function(report) == one_block_each(CALLS) and not report["uncertain"]
         assert up_to_main(site_of(report, "leak_valloc")) == ["leak_valloc", "main"]
-    assert by_function(leaks(tmp_path / "sandboxed.reel")) == {"leak_in_sandbox": (4000, 100)}
-    assert by_function(leaks(tmp_path / "handoff.reel"), "handoff") == \
+    assert by_function(leaks(out / "sandboxed.reel")) == {"leak_in_sandbox": (4000, 100)}
+    assert by_function(leaks(out / "handoff.reel"), "handoff") == \
         {"leak_in_thread": (60 * 77, 60)}
-    assert reel_json("info", tmp_path / "handoff.reel")["stacks"]["cut"] == 0
-    assert site_of(leaks(tmp_path / "main-exits.reel"), "leak_in_child")["bytes"] == 2000
-    assert by_function(leaks(tmp_path / "thread-execs.reel")) == {"leak_after_exec": (3000, 1)}
+    assert reel_json("info", out / "handoff.reel")["stacks"]["cut"] == 0
+    assert site_of(leaks(out / "main-exits.reel"), "leak_in_child")["bytes"] == 2000
+    assert by_function(leaks(out / "thread-execs.reel")) == {"leak_after_exec": (3000, 1)}
+
+
+def test_the_sizes_of_segments_are_found_in_each_kernel(out):
+    assert by_function(leaks(out / "segments.reel", "--space", "mmap")) == SEGMENTS
+
+
+def test_return_addresses_are_replaced_only_where_a_shadow_stack_would_follow(out, kernel):
+    follows = kernel != "6.1"
+    assert (out / "plain.txt").read_text() == "replaced\n"
+    assert (out / "shadowed.txt").read_text() == ("replaced\n" if follows else "kept\n")
+    assert by_function(leaks(out / "shadowed-calls.reel")) == one_block_each(CALLS)
+
+    musl = leaks(out / "shadowed-musl.reel")
+    assert (by_function(musl) == one_block_each(CALLS)) == follows
+    assert bool(re.search(r"\bmalloc\b.* are unseen: .* shadow stack", str(musl["warnings"]))) != \
+        follows

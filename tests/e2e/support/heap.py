@@ -23,6 +23,12 @@ CALLS = {
     "leak_despite_failed_reallocarray": 113,
 }
 
+# What tests/fixtures/system_v.c leaves attached: the bytes and ranges of each function.
+SEGMENTS = {
+    name: (pages * 4096, ranges) for name, pages, ranges in [
+        ("attach_one_byte", 1, 1), ("attach_many", 70 * 71 // 2, 70), ("attach_twice", 4, 1),
+        ("attach_and_fail", 3, 1)]}
+
 
 def one_block_each(sizes):
     return {function: (size, 1) for function, size in sizes.items()}

@@ -2,6 +2,7 @@
 import pytest
 
 from support.harness import BUILD, ROOT, run
+from support.needs import need_program
 
 SAMPLE_HEADERS = f"-I{ROOT / 'samples'}"
 
@@ -26,4 +27,11 @@ def compile_target(folder, source, *flags):
     program = folder / source.split(".")[0]
     run("c++" if source.endswith(".cpp") else "cc", "-O2", "-D_GNU_SOURCE", "-pthread",
         SAMPLE_HEADERS, source_of(source), "-o", program, *flags)
+    return program
+
+
+def compile_on_musl(folder, source, *flags):
+    program = folder / f"{source.split('.')[0]}-on-musl"
+    run(need_program("musl-gcc"), "-O2", "-D_GNU_SOURCE", SAMPLE_HEADERS, source_of(source), "-o",
+        program, *flags)
     return program

@@ -157,6 +157,24 @@ static struct error *add_tail_call(struct reading *reading, struct function_exit
 	return VECTOR_PUSH(&reading->code->exits, exit);
 }
 
+/* The name of a function that starts there and whose end is unknown, as is usual in assembly. */
+static struct error *name_endless_function(struct binary *binary, uint64_t address,
+					   const char **name)
+{
+	uint64_t start;
+	uint64_t size;
+	if (binary_function_extent(binary, address, &start, &size))
+		return NULL;
+	const struct elf_symbol *symbols;
+	size_t count;
+	TRY(elf_file_functions(binary->elf, &symbols, &count));
+	for (size_t index = 0; index < count; index++) {
+		if (symbols[index].address == address && !symbols[index].local)
+			*name = symbols[index].name;
+	}
+	return NULL;
+}
+
 static struct error *read_jump(struct reading *reading, struct part part)
 {
 	struct function_exit exit = {
@@ -178,10 +196,12 @@ static struct error *read_jump(struct reading *reading, struct part part)
 		reading->code->entry = reading->function; /* or a loop would hit it again */
 	if (target - part.start < part.size)
 		return NULL;
-	if (!binary_in_plt(reading->binary, target))
-		return add_part(reading, target);
-	exit.callee = callee_of_stub(reading, target);
-	return add_tail_call(reading, exit);
+	if (binary_in_plt(reading->binary, target)) {
+		exit.callee = callee_of_stub(reading, target);
+		return add_tail_call(reading, exit);
+	}
+	TRY(name_endless_function(reading->binary, target, &exit.callee));
+	return exit.callee ? VECTOR_PUSH(&reading->code->exits, exit) : add_part(reading, target);
 }
 
 static struct error *read_part(struct reading *reading, struct part part)
