@@ -1,5 +1,5 @@
-# The recorder shares the protocol and the program inspector with the agent, and nothing else.
-add_library(reel_agent STATIC program.c)
+# The recorder shares the protocol, the ring and the program inspector with the agent.
+add_library(reel_agent STATIC program.c ring/consumer.c ring/producer.c)
 target_link_libraries(reel_agent PUBLIC reel_format reel_unwind)
 
 # libreel-heap.so finds modules without the loader's locks, which takes glibc 2.35.
@@ -10,7 +10,7 @@ if(NOT HAVE_DL_FIND_OBJECT)
   return()
 endif()
 
-file(GLOB sources CONFIGURE_DEPENDS *.c engine/*.c hooks/*.c
+file(GLOB sources CONFIGURE_DEPENDS *.c engine/*.c hooks/*.c ring/producer.c
   ${PROJECT_SOURCE_DIR}/common/unwind/*.c
   ${PROJECT_SOURCE_DIR}/common/unwind/arch/${REEL_ARCH}/*.c)
 add_library(reel-heap MODULE ${sources})

@@ -2,8 +2,9 @@
  * What the agent, libreel-heap.so, and the recorder exchange.
  *
  * Each process image makes a sealed memory file, and sends it with a greeting to the recorder's
- * abstract socket. It keeps no descriptor. From then on, its threads write records into rings in
- * that memory, and the recorder polls them. Neither side trusts what it reads there.
+ * abstract socket. It keeps no descriptor. From then on, its threads write records into the rings
+ * of that memory (ring/area.h), and the recorder polls them. Neither side trusts what it reads
+ * there.
  */
 #pragma once
 
@@ -21,7 +22,7 @@
 #define PRELOAD_LIBRARY "libreel-heap.so"
 #define PRELOAD_VARIABLE "REEL_HEAP"
 
-enum { PRELOAD_VERSION = 1 };
+enum { PRELOAD_VERSION = 2 };
 
 /* Under a seccomp filter a thread cannot ask for its id, and takes one above the kernel's. */
 enum { FIRST_MADE_UP_TID = 1 << 22 };
@@ -32,22 +33,32 @@ struct preload_settings {
 	uint64_t socket;
 	uint64_t secret; /* anyone can find the socket, but not read the environment */
 	uint64_t recorder_uid;
+	uint64_t recorder_pid;
+	uint64_t procfs_device; /* of the /proc in which the recorder has that pid */
 	uint64_t sample_interval;
-	uint64_t large_ring_words; /* a power of two */
+	uint64_t block_count; /* what an area should have, where the process's limits allow it */
 	uint64_t counts_cycles; /* stamps are the CPU's cycles, else nanoseconds */
 	uint64_t origin; /* what stamps count from */
 };
 
 enum { PRELOAD_SETTING_COUNT = sizeof(struct preload_settings) / sizeof(uint64_t) };
 
-static inline socklen_t preload_address(uint64_t socket, struct sockaddr_un *address)
+/*
+ * A descriptor that waits in a socket counts against its sender's user, who can pass no others once
+ * there are too many. So the socket for memory has a short queue, at which processes wait. One that
+ * cannot send its memory says why at the other socket, whose queue is long.
+ */
+enum preload_socket { SOCKET_FOR_MEMORY, SOCKET_FOR_EXCUSES, PRELOAD_SOCKET_COUNT };
+
+static inline socklen_t preload_address(const struct preload_settings *settings,
+					enum preload_socket socket, struct sockaddr_un *address)
 {
 	static const char prefix[] = "\0reel-heap-";
 
 	address->sun_family = AF_UNIX;
 	char *at = mempcpy(address->sun_path, prefix, sizeof(prefix) - 1);
 	for (int shift = 60; shift >= 0; shift -= 4)
-		*at++ = "0123456789abcdef"[socket >> shift & 15];
+		*at++ = "0123456789abcdef"[(settings->socket + socket) >> shift & 15];
 	return at - (char *)address;
 }
 
@@ -73,6 +84,7 @@ enum obstacle {
 	OBSTACLE_UNREADABLE,
 	OBSTACLE_NO_LIBRARY,
 	OBSTACLE_NO_SOCKET,
+	OBSTACLE_NO_DESCRIPTOR,
 	OBSTACLE_SECCOMP,
 	OBSTACLE_NO_CLOCK,
 	OBSTACLE_ENVIRONMENT,
@@ -91,23 +103,21 @@ static inline bool obstacle_bars_agent(enum obstacle obstacle)
 }
 
 enum {
-	/* A thread starts on a small ring, and moves to a large one if it fills that. */
-	LARGE_RINGS = 8,
-	SMALL_RINGS = 1024,
-	SMALL_RING_WORDS = 2048,
-	/* How many stacks each ring can refer to at a time. */
-	LARGE_RING_STACKS = 1 << 15,
-	SMALL_RING_STACKS = 1 << 8,
+	/* How many stacks a ring can refer to at a time: at first, and once it is busy. */
+	FEW_STACK_SLOTS = 1 << 8,
+	MANY_STACK_SLOTS = 1 << 15,
 	UNSEEN_SLOTS = 8,
 	PRELOAD_MAX_TEXT = 4400, /* a line of /proc/PID/maps fits */
 };
 
-/* Positions count words and never wrap. */
-struct preload_ring {
-	alignas(64) uint64_t head;
-	/* The stamp of a release whose outcome is not known yet, or 0. Later events must wait. */
-	uint64_t pending_release;
-	alignas(64) uint64_t tail;
+/* Why the agent has dropped an event. */
+enum loss_cause {
+	LOSS_INTERRUPTED, /* a signal handler made it while its thread was in the agent */
+	LOSS_STALLED, /* the ring was full, and the recorder made no progress */
+	LOSS_CRAMPED, /* the same, and the process's limits had kept the ring from growing */
+	LOSS_NO_TURN, /* the thread had no writer of its own, and none was given back */
+	LOSS_NO_MEMORY, /* no writer could be mapped for it */
+	LOSS_CAUSE_COUNT,
 };
 
 /* A program that the target runs, and that the agent cannot follow into. */
@@ -119,36 +129,19 @@ struct preload_unseen {
 /* The values of `leaving` during an exec: the new program is expected to greet, or is not. */
 enum { LEAVING_FOR_SEEN = 1, LEAVING_FOR_UNSEEN };
 
+/* The beginning of the memory file. The area of the rings follows. */
 struct preload_memory {
 	/* The recorder writes these: */
-	uint64_t heartbeat; /* changes in each round, to show that the recorder is alive */
+	uint64_t heartbeat; /* changes while the recorder makes progress */
 	uint32_t closed; /* no more events are wanted */
 
 	/* The agent writes these: */
-	alignas(64) uint64_t lost;
-	uint32_t large_rings_used;
-	uint32_t small_rings_used;
+	alignas(64) uint64_t lost[LOSS_CAUSE_COUNT];
 	uint32_t exit_status; /* as wait(2) encodes it, plus one */
 	uint32_t leaving;
 	uint32_t unseen_count; /* includes the programs that found no slot in `unseen` */
 	struct preload_unseen unseen[UNSEEN_SLOTS];
-
-	struct preload_ring rings[LARGE_RINGS + SMALL_RINGS];
-	alignas(4096) uint64_t words[];
 };
-
-/* Where a ring's words begin. */
-static inline size_t preload_ring_start(const struct preload_settings *settings, size_t ring)
-{
-	size_t large = ring < LARGE_RINGS ? ring : LARGE_RINGS;
-	return large * settings->large_ring_words + (ring - large) * SMALL_RING_WORDS;
-}
-
-static inline size_t preload_memory_size(const struct preload_settings *settings)
-{
-	return sizeof(struct preload_memory) +
-	       preload_ring_start(settings, LARGE_RINGS + SMALL_RINGS) * sizeof(uint64_t);
-}
 
 /* A record's first word has its stamp, two event flags and its kind. These words follow: */
 enum record_kind {
@@ -172,8 +165,7 @@ static_assert(RECORD_ALLOC == 0 && RECORD_FREE == 1 && RECORD_MAP == 2 && RECORD
 static_assert((EVENT_LATE | EVENT_UNCERTAIN) < 1 << (RECORD_STAMP_SHIFT - RECORD_FLAGS_SHIFT) &&
 		      (int)RECORD_CODE <= RECORD_KIND_MASK,
 	      "the flags and the kind must fit below the stamp");
-static_assert(LARGE_RING_STACKS - 1 <= RECORD_LOW_MASK &&
-		      (int)PRELOAD_MAX_TEXT <= RECORD_LOW_MASK &&
+static_assert(MANY_STACK_SLOTS - 1 <= RECORD_LOW_MASK && (int)PRELOAD_MAX_TEXT <= RECORD_LOW_MASK &&
 		      UNWIND_MAX_FRAMES * 8 <= RECORD_LOW_MASK,
 	      "a slot or a size must fit in a word's low bits");
 

@@ -19,10 +19,13 @@ void print_progress(const struct session *session, uint64_t elapsed)
 void print_summary(const struct session *session)
 {
 	const struct pipeline *pipeline = &session->pipeline;
-	if (pipeline->lost)
-		say("warning: %s event%s lost%s", format_count(pipeline->lost).text,
-		    pipeline->lost == 1 ? " was" : "s were",
-		    pipeline->lacked_room ? "; a larger --buffer-size may help" : "");
+	MAP_FOR_EACH(loss, &pipeline->lost_by_reason) {
+		const char *guess =
+			pipeline->lacked_room ? "; a larger --buffer-size may help" : "";
+		say("warning: %s event%s lost%s%s", format_count(loss->value).text,
+		    loss->value == 1 ? " was" : "s were", loss->key ? ": " : guess,
+		    catalog_string(&pipeline->catalog, loss->key));
+	}
 	if (pipeline->gaps)
 		say("warning: events went unseen in %s; reel info lists them",
 		    format_counted(pipeline->gaps, "gap").text);

@@ -7,6 +7,7 @@ void pipeline_deinit(struct pipeline *pipeline)
 {
 	order_deinit(&pipeline->order);
 	map_deinit(&pipeline->warnings);
+	map_deinit(&pipeline->lost_by_reason);
 	catalog_deinit(&pipeline->catalog);
 }
 
@@ -46,6 +47,9 @@ struct error *pipeline_add_loss(struct pipeline *pipeline, unsigned sources, uin
 	event.span.from = from;
 	event.span.count = count;
 	TRY(catalog_add_string(&pipeline->catalog, reason, &event.label));
+	struct map_entry *total;
+	TRY(map_insert(&pipeline->lost_by_reason, event.label, &total));
+	total->value += count;
 	pipeline->lost += count;
 	return order_add(&pipeline->order, &event);
 }

@@ -22,6 +22,7 @@ struct pipeline {
 	void (*on_warning)(const char *text); /* or NULL; called as each of those is added */
 	uint64_t gaps;
 	uint64_t lost; /* events */
+	struct map lost_by_reason; /* by its string id, which is 0 for a buffer that was full */
 	bool lacked_room; /* some source's buffer was full or close to it, which may explain loss */
 };
 

@@ -15,6 +15,7 @@ struct error *source_set_init(struct source_set *set, const struct record_config
 {
 	*set = (struct source_set){ .losses_checked_at = clock_now() };
 	set->agent.ring_size = config->buffer_size;
+	set->agent.open_files = sysconf(_SC_OPEN_MAX);
 	enum heap_method via = config->via;
 	bool heap = config->sources & SOURCE_HEAP;
 	if (heap)

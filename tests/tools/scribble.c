@@ -7,7 +7,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "recorder/agent/protocol.h"
+#include "recorder/agent/ring/memory_file.h"
 
 enum { CHILDREN = 60 };
 
@@ -20,27 +20,24 @@ static uint64_t draw(void)
 	return state ^ state >> 29;
 }
 
-static struct preload_memory *find_memory(size_t *size)
+static struct preload_memory *find_memory(void)
 {
 	FILE *maps = fopen("/proc/self/maps", "re");
 	char line[512];
 	while (maps && fgets(line, sizeof(line), maps)) {
-		if (!strstr(line, "memfd:reel-heap"))
-			continue;
-		char *rest;
-		uintptr_t start = strtoull(line, &rest, 16);
-		*size = strtoull(rest + 1, NULL, 16) - start;
-		return (struct preload_memory *)start;
+		/* Later parts of the file are mapped elsewhere. */
+		if (strstr(line, "memfd:reel-heap") && strstr(line, "rw-s 00000000 "))
+			return (struct preload_memory *)strtoull(line, NULL, 16);
 	}
 	_exit(1);
 }
 
 /* Records with sound stamps and kinds, so that the recorder gets as far as their contents. */
-static void forge_records(struct preload_ring *ring, uint64_t *words)
+static void forge_records(struct ring_control *ring, uint64_t *words)
 {
 	uint64_t stamp = words[0] >> RECORD_STAMP_SHIFT << RECORD_STAMP_SHIFT;
 	uint64_t head = ring->head;
-	while (head < SMALL_RING_WORDS - 16) {
+	while (head < RING_BLOCK_WORDS - 16) {
 		uint64_t kind = draw() % (RECORD_CODE + 1);
 		uint64_t size = draw() % 64;
 		words[head++] = stamp | (draw() % 4) << RECORD_FLAGS_SHIFT | kind;
@@ -59,17 +56,17 @@ static void forge_records(struct preload_ring *ring, uint64_t *words)
 
 static void damage(int way)
 {
-	size_t size;
-	struct preload_memory *memory = find_memory(&size);
-	struct preload_ring *ring = &memory->rings[LARGE_RINGS];
-	uint64_t *words = (uint64_t *)((char *)memory + size) - SMALL_RINGS * SMALL_RING_WORDS;
+	struct preload_memory *memory = find_memory();
+	struct ring_area *area = preload_ring_area(memory);
+	struct ring_control *ring = &area->rings[0];
+	uint64_t *words = area->blocks[ring->first_block].words;
 	if (way == 0) {
-		for (size_t index = 0; index < sizeof(*memory) / sizeof(*words); index++)
+		for (size_t index = 0; index < preload_memory_size(0) / sizeof(*words); index++)
 			((uint64_t *)memory)[index] = draw();
 	} else if (way == 1) {
-		for (size_t index = ring->head; index < SMALL_RING_WORDS; index++)
+		for (size_t index = ring->head; index < RING_BLOCK_WORDS; index++)
 			words[index] = draw() >> draw() % 64;
-		ring->head = SMALL_RING_WORDS;
+		ring->head = RING_BLOCK_WORDS;
 	} else if (way == 2) {
 		ring->pending_release = draw() >> draw() % 64;
 		ring->head = draw() >> draw() % 64;
@@ -77,7 +74,7 @@ static void damage(int way)
 		for (size_t index = 0; index < sizeof(memory->unseen); index++)
 			((uint8_t *)memory->unseen)[index] = draw();
 		memory->unseen_count = memory->leaving = memory->exit_status = draw() % 1000;
-		memory->lost = draw();
+		memory->lost[draw() % LOSS_CAUSE_COUNT] = draw();
 	} else {
 		forge_records(ring, words);
 	}

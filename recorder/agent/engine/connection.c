@@ -2,73 +2,79 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <sys/mman.h>
-#include <sys/resource.h>
+#include <sys/time.h>
 
-long connection_open(void)
+#include "recorder/agent/engine/patience.h"
+
+/* The recorder hangs up on callers that stay silent, which a process that lacks a CPU may do. */
+enum { MAX_CALLS = 16 };
+
+/*
+ * Once the recorder has gone, another user could take its address. A user namespace shows the
+ * recorder's uid as the process's own, or as nobody's along with no pid.
+ */
+static bool is_recorder(long channel)
+{
+	struct ucred peer = { 0 };
+	socklen_t size = sizeof(peer);
+	return SYSTEM_CALL(getsockopt, channel, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 &&
+	       (peer.uid == session.settings.recorder_uid || peer.uid == SYSTEM_CALL(geteuid) ||
+		(peer.uid == UINT16_MAX - 1 && SYSTEM_CALL(geteuid) != 0 && !peer.pid) ||
+		peer.uid == 0);
+}
+
+/* A blocking connect sleeps until the recorder accepts another caller, or for the send timeout. */
+static long wait_for_turn(long channel, const struct sockaddr_un *address, socklen_t size)
+{
+	struct timeval nap = { .tv_usec = PATIENCE_NAP / MICROSECOND };
+	if (SYSTEM_CALL(setsockopt, channel, SOL_SOCKET, SO_SNDTIMEO, &nap, sizeof(nap)) != 0 ||
+	    SYSTEM_CALL(fcntl, channel, F_SETFL, 0) != 0)
+		return -ETIMEDOUT;
+	/* Each new process starts with fresh patience, so none is spent on a stopped recorder. */
+	for (struct patience patience = { 0 }; !recorder_is_stopped();) {
+		long result = SYSTEM_CALL(connect, channel, address, size);
+		if (result != -EAGAIN && result != -EINTR)
+			return result;
+		if (!patience_spend(&patience, PATIENCE_NAP))
+			break;
+	}
+	return -ETIMEDOUT;
+}
+
+/* Unless it `waits`, a full queue gives -EAGAIN. */
+static long call(enum preload_socket socket, bool waits)
 {
 	struct sockaddr_un address;
-	socklen_t size = preload_address(session.settings.socket, &address);
+	socklen_t size = preload_address(&session.settings, socket, &address);
 	long channel = SYSTEM_CALL(socket, AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK);
 	if (channel < 0)
 		return channel;
-
-	/*
-	 * Once the recorder has gone, another user could take its address. A user namespace shows
-	 * the recorder's uid as the process's own, or as nobody's along with no pid.
-	 */
-	struct ucred peer = { 0 };
-	socklen_t peer_size = sizeof(peer);
-	if (SYSTEM_CALL(connect, channel, &address, size) == 0 &&
-	    SYSTEM_CALL(getsockopt, channel, SOL_SOCKET, SO_PEERCRED, &peer, &peer_size) == 0 &&
-	    (peer.uid == session.settings.recorder_uid || peer.uid == SYSTEM_CALL(geteuid) ||
-	     (peer.uid == UINT16_MAX - 1 && SYSTEM_CALL(geteuid) != 0 && !peer.pid) ||
-	     peer.uid == 0))
+	long failure = SYSTEM_CALL(connect, channel, &address, size);
+	if (failure == -EAGAIN && waits)
+		failure = wait_for_turn(channel, &address, size);
+	if (!failure && is_recorder(channel))
 		return channel;
 	SYSTEM_CALL(close, channel);
-	return -1;
+	return failure ?: -ECONNREFUSED;
+}
+
+long connection_open(void)
+{
+	return call(SOCKET_FOR_MEMORY, true);
 }
 
 bool connection_is_possible(void)
 {
-	long channel = connection_open();
-	return channel >= 0 && SYSTEM_CALL(close, channel) == 0;
+	long channel = call(SOCKET_FOR_MEMORY, false);
+	if (channel >= 0)
+		SYSTEM_CALL(close, channel);
+	return channel >= 0 || channel == -EAGAIN;
 }
 
-long connection_create_memory(void)
-{
-	size_t size = preload_memory_size(&session.settings);
-	struct rlimit limit = { 0 };
-	SYSTEM_CALL(getrlimit, RLIMIT_FSIZE, &limit);
-	if (limit.rlim_max < size)
-		return -EFBIG;
-	long file = SYSTEM_CALL(memfd_create, "reel-heap", MFD_CLOEXEC | MFD_ALLOW_SEALING);
-	if (file < 0)
-		return file;
-
-	/* RLIMIT_FSIZE applies to a memory file too, and exceeding it raises SIGXFSZ. */
-	if (limit.rlim_cur < size)
-		SYSTEM_CALL(setrlimit, RLIMIT_FSIZE, (&(struct rlimit){ size, limit.rlim_max }));
-	long result = SYSTEM_CALL(ftruncate, file, size);
-	if (limit.rlim_cur < size)
-		SYSTEM_CALL(setrlimit, RLIMIT_FSIZE, &limit);
-	result = result ?: SYSTEM_CALL(fcntl, file, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW);
-	result = result
-			 ?: SYSTEM_CALL(mmap, session.memory, size, PROT_READ | PROT_WRITE,
-					MAP_SHARED | (session.memory ? MAP_FIXED : 0), file);
-	if (result < 0) {
-		SYSTEM_CALL(close, file);
-		return result;
-	}
-	session.memory = (void *)result;
-	SYSTEM_CALL(madvise, result, size, MADV_DONTDUMP);
-	return file;
-}
-
-bool connection_greet(long channel, struct preload_greeting *greeting, int file)
+static long send_and_close(long channel, const struct preload_greeting *greeting, int file)
 {
 	alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(file))] = { 0 };
-	struct iovec part = { greeting, sizeof(*greeting) };
+	struct iovec part = { (void *)greeting, sizeof(*greeting) };
 	struct msghdr message = { .msg_iov = &part, .msg_iovlen = 1 };
 	if (file >= 0) {
 		message.msg_control = control;
@@ -79,5 +85,28 @@ bool connection_greet(long channel, struct preload_greeting *greeting, int file)
 					    .cmsg_type = SCM_RIGHTS };
 		memcpy(CMSG_DATA(rights), &file, sizeof(file));
 	}
-	return SYSTEM_CALL(sendmsg, channel, &message, MSG_NOSIGNAL) > 0;
+	long sent = SYSTEM_CALL(sendmsg, channel, &message, MSG_NOSIGNAL | MSG_DONTWAIT);
+	SYSTEM_CALL(close, channel);
+	return MIN(sent, 0);
+}
+
+static long deliver(long channel, const struct preload_greeting *greeting, int file)
+{
+	for (int calls = 1; channel >= 0; calls++) {
+		long failure = send_and_close(channel, greeting, file);
+		if ((failure != -EPIPE && failure != -ECONNRESET) || calls == MAX_CALLS)
+			return failure;
+		channel = file >= 0 ? connection_open() : call(SOCKET_FOR_EXCUSES, false);
+	}
+	return channel;
+}
+
+long connection_greet(long channel, const struct preload_greeting *greeting, int file)
+{
+	return deliver(channel, greeting, file);
+}
+
+long connection_excuse(const struct preload_greeting *greeting)
+{
+	return deliver(call(SOCKET_FOR_EXCUSES, false), greeting, -1);
 }

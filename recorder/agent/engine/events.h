@@ -19,7 +19,7 @@ static ALWAYS_INLINE void record_new(struct thread *thread, const struct frame_r
 		writer_put_event(writer, writer_stamp(thread), kind,
 				 unfollowed ? EVENT_UNCERTAIN : 0, address, size, slot);
 	} else {
-		session_count_loss();
+		session_count_loss(thread);
 	}
 	if (writer)
 		writer_close(thread);
@@ -38,7 +38,7 @@ static ALWAYS_INLINE void record_free(struct thread *thread, uintptr_t block)
 		writer_put_event(writer, writer_stamp(thread), RECORD_FREE, 0, block, 0, 0);
 		writer_close(thread);
 	} else {
-		session_count_loss();
+		session_count_loss(thread);
 	}
 }
 
@@ -47,7 +47,7 @@ static ALWAYS_INLINE void record_free(struct thread *thread, uintptr_t block)
  * can get the address, so the ring's `pending_release` makes the recorder wait with later events.
  */
 struct release {
-	struct preload_ring *ring; /* NULL if the release cannot be recorded */
+	struct ring_control *ring; /* NULL if the release cannot be recorded */
 	uint64_t stamp;
 	uint64_t key;
 };
@@ -57,7 +57,7 @@ static ALWAYS_INLINE struct release begin_release(struct thread *thread)
 	struct writer *writer = writer_open(thread);
 	if (!writer)
 		return (struct release){ 0 };
-	struct release release = { writer->ring, writer_stamp(thread), session.key };
+	struct release release = { writer->ring.control, writer_stamp(thread), session.key };
 	if (!session_is_single_threaded())
 		STORE(release.ring->pending_release, release.stamp);
 	thread->pending_releases++;
@@ -75,7 +75,7 @@ static ALWAYS_INLINE void end_release(struct thread *thread, struct release rele
 		writer_put_event(writer, release.stamp, kind, overtaken ? EVENT_LATE : 0, address,
 				 size, 0);
 	else if (released)
-		session_count_loss();
+		session_count_loss(thread);
 	if (release.ring && release.key == session.key) {
 		STORE(release.ring->pending_release, 0);
 		thread->pending_releases--;

@@ -6,9 +6,6 @@
 #include "common/units.h"
 #include "recorder/agent/engine/session.h"
 
-/* The agent takes at most one part in so many of what the program leaves free under a limit. */
-enum { SHARE_OF_ADDRESS_SPACE = 16, SHARE_OF_LOCKABLE = 4 };
-
 /* This covers what the agent maps without asking: its library, one writer and the first blocks. */
 #define FIXED_FOOTPRINT (2 * MIB)
 /* A refusal stands for this many stamps, which is tens of milliseconds on either clock. */
@@ -83,7 +80,7 @@ void room_measure(void)
 	uint64_t data = less(usage.data * KIB, LOAD(claimed));
 	uint64_t most =
 		MIN(less(soft_limit(RLIMIT_AS), size), less(soft_limit(RLIMIT_DATA), data)) /
-		SHARE_OF_ADDRESS_SPACE;
+		ROOM_SHARE_OF_ADDRESS_SPACE;
 
 	/*
 	 * mlockall fails if the whole address space exceeds the limit on locked memory. That limit
@@ -91,7 +88,7 @@ void room_measure(void)
 	 */
 	uint64_t lockable = soft_limit(RLIMIT_MEMLOCK);
 	if (size && less(size, FIXED_FOOTPRINT) <= lockable)
-		most = MIN(most, less(lockable, size) / SHARE_OF_LOCKABLE);
+		most = MIN(most, less(lockable, size) / ROOM_SHARE_OF_LOCKABLE);
 	STORE(budget, most);
 	STORE(has_locked_memory, usage.locked != 0);
 }

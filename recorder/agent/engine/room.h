@@ -10,6 +10,9 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+/* The agent takes at most one part in so many of what the program leaves free under a limit. */
+enum { ROOM_SHARE_OF_ADDRESS_SPACE = 16, ROOM_SHARE_OF_LOCKABLE = 4 };
+
 /* Counts the bytes as the agent's, if there is room to spare. Asking again is cheap. */
 bool room_claim(size_t size);
 

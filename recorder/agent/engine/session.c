@@ -1,6 +1,8 @@
 #include "recorder/agent/engine/session.h"
 
+#include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -10,6 +12,7 @@
 #include "recorder/agent/engine/code.h"
 #include "recorder/agent/engine/connection.h"
 #include "recorder/agent/engine/sampling.h"
+#include "recorder/agent/engine/shared_memory.h"
 #include "recorder/agent/engine/writer.h"
 
 struct session session;
@@ -75,14 +78,27 @@ static void describe_image(struct thread *thread, bool forked)
 	writer_close(thread);
 }
 
-static bool join(struct thread *thread)
+/* Returns 0 or a negated errno value. */
+static long share_memory(struct thread *thread, const struct preload_greeting *greeting)
 {
-	long channel = session.confined ? -1 : connection_open();
-	if (channel < 0) {
-		session_report_unseen(session.confined ? OBSTACLE_SECCOMP : OBSTACLE_NO_SOCKET,
-				      "a forked child");
-		return false;
+	long channel = connection_open();
+	if (channel < 0)
+		return channel;
+	long file = shared_memory_create();
+	if (file < 0) {
+		SYSTEM_CALL(close, channel);
+		return file;
 	}
+	session.active = true;
+	STORE(own.revision, ADD(revisions, 1));
+	describe_image(thread, greeting->parent_key);
+	long failure = connection_greet(channel, greeting, (int)file);
+	SYSTEM_CALL(close, file);
+	return failure;
+}
+
+static bool greet(struct thread *thread)
+{
 	if (!session.settings.counts_cycles)
 		session.clock_offset = read_clock_offset();
 	struct preload_greeting greeting;
@@ -94,19 +110,38 @@ static bool join(struct thread *thread)
 	/* The time and the pid together tell this image from all others of the recording. */
 	greeting.key = session.key = session_stamp() ^ (uint64_t)session.pid << 42;
 	SYSTEM_CALL(prctl, PR_GET_NAME, greeting.name);
+	greeting.failure = (int32_t)-share_memory(thread, &greeting);
+	if (!greeting.failure)
+		return true;
 
-	long file = connection_create_memory();
-	if (file >= 0) {
-		session.active = true;
-		STORE(own.revision, ADD(revisions, 1));
-		describe_image(thread, greeting.parent_key);
-	} else {
-		greeting.failure = -file;
+	/* A child with no socket still has its parent's memory. A full queue the recorder notices.
+	 */
+	long failure = connection_excuse(&greeting);
+	if (failure && failure != -EAGAIN)
+		session_report_unseen(failure == -EMFILE || failure == -ENFILE
+					      ? OBSTACLE_NO_DESCRIPTOR
+					      : OBSTACLE_NO_SOCKET,
+				      "a forked child");
+	return false;
+}
+
+static bool join(struct thread *thread)
+{
+	if (session.confined) {
+		session_report_unseen(OBSTACLE_SECCOMP, "a forked child");
+		return false;
 	}
-	bool joined = connection_greet(channel, &greeting, file) && file >= 0;
-	SYSTEM_CALL(close, channel);
-	if (file >= 0)
-		SYSTEM_CALL(close, file);
+	/*
+	 * Greeting can take a while, and a signal handler that allocated meanwhile would wait for
+	 * it without end. A fault, or a filter's trap, would be fatal if it were blocked.
+	 */
+	uint64_t blocked = ~(1ULL << (SIGSEGV - 1) | 1ULL << (SIGBUS - 1) | 1ULL << (SIGSYS - 1));
+	uint64_t before = 0;
+	SYSTEM_CALL(rt_sigprocmask, SIG_BLOCK, &blocked, &before, sizeof(before));
+	bool joined = greet(thread);
+	if (!joined)
+		session_stop();
+	SYSTEM_CALL(rt_sigprocmask, SIG_SETMASK, &before, NULL, sizeof(before));
 	return joined;
 }
 
@@ -171,8 +206,8 @@ void session_report_unseen(enum obstacle obstacle, const char *program)
 		ADD(memory->unseen_count, 1);
 }
 
-void session_count_loss(void)
+void session_count_loss(const struct thread *thread)
 {
 	if (session.active)
-		ADD(session.memory->lost, 1);
+		ADD(session.memory->lost[thread->loss_cause], 1);
 }

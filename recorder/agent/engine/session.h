@@ -10,6 +10,7 @@
 #include "common/macros.h"
 #include "recorder/agent/engine/thread.h"
 #include "recorder/agent/protocol.h"
+#include "recorder/agent/ring/area.h"
 
 #define HIDDEN __attribute__((visibility("hidden")))
 
@@ -49,11 +50,11 @@ struct own_state {
 	alignas(MACHINE_PAGE_SIZE) uint64_t revision;
 	uint32_t joining; /* one thread of a new child is greeting the recorder, or has */
 	uint64_t given_up_at; /* the recorder's heartbeat, plus one, when waiting for it failed */
-	uint64_t large_rings_taken[1];
-	uint64_t small_rings_taken[SMALL_RINGS / 64];
+	uint64_t rings_taken[MAX_RINGS / 64];
+	struct wakeup has_writer;
+	uint32_t writers_given_up_at; /* the ticket with which waiting for a writer failed */
+	uint32_t busy_writers;
 };
-
-static_assert(LARGE_RINGS <= 64 && SMALL_RINGS % 64 == 0, "each ring has a bit above");
 
 extern HIDDEN struct session session;
 extern HIDDEN struct own_state own;
@@ -76,7 +77,9 @@ void session_stop(void);
 
 /* Tells the recorder that a program goes unrecorded, and why. */
 void session_report_unseen(enum obstacle obstacle, const char *program);
-void session_count_loss(void);
+
+/* Counts an event that the thread has just failed to write. */
+void session_count_loss(const struct thread *thread);
 
 /* Makes each thread look at its name and its caches again before its next event. */
 void session_refresh_threads(struct thread *thread);

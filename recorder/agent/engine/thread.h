@@ -16,6 +16,7 @@ struct thread {
 	uint64_t key; /* of the image that `writer` and `tid` belong to */
 	uint64_t last_stamp;
 	uint8_t state; /* enum thread_state */
+	uint8_t loss_cause; /* enum loss_cause: why it could not write, when it last could not */
 	bool keeps_writer; /* rather than borrowing one for each event */
 	bool exiting;
 	uint32_t pending_releases;

@@ -209,11 +209,9 @@ static ALWAYS_INLINE uint64_t extend_path(struct walk *walk, struct outcome outc
 static bool send_stack(struct writer *writer, uint32_t depth, uint32_t slot)
 {
 	struct walk *walk = &writer->walk;
-	uint64_t seed = walk->seed;
 	uint32_t shared = MIN(walk->sent, depth);
 	size_t words = 2 + depth - shared + EVENT_WORDS;
-	if (writer->head + words > writer->limit &&
-	    (!writer_make_room(writer, words) || walk->seed != seed))
+	if (!ring_has_room(&writer->ring, words) && !writer_make_room(writer, words))
 		return false;
 
 	/* The new stamp puts the stack after the reports of its code, and before its event. */
@@ -224,7 +222,7 @@ static bool send_stack(struct writer *writer, uint32_t depth, uint32_t slot)
 	writer_put_heading(writer, writer_stamp(writer->thread), RECORD_STACK, detail.bits,
 			   (depth - shared) * sizeof(uint64_t));
 	for (uint32_t index = shared; index < depth; index++)
-		writer->words[writer->head++ & writer->mask] = walk->path[index].ip;
+		ring_put(&writer->ring, walk->path[index].ip);
 	walk->sent = depth;
 	return true;
 }
@@ -249,30 +247,21 @@ static __attribute__((noinline)) int walk_frames(struct writer *writer,
 		window = (struct window){ (uintptr_t)frame & -MACHINE_PAGE_SIZE, MACHINE_PAGE_SIZE,
 					  thread };
 
-	/* A move to another ring changes the seed, and the walk must then start over. */
-	for (uint64_t seed = ~walk->seed; seed != walk->seed;) {
-		seed = walk->seed;
-		struct outcome outcome =
-			unwind(writer, registers, window, on_own_stack ? walk->reusable : 0);
-		if (UNLIKELY(seed != walk->seed))
-			continue;
-		uint64_t hash = extend_path(walk, outcome, on_own_stack, thread->stack_high);
-		uint32_t slot = slot_of(walk, hash);
-		uint32_t depth = outcome.kept + outcome.fresh;
-		/* Only a thread on a large ring is busy enough to be worth shortcuts. */
-		if (walk->slots[slot] == hash && walk->reusable == depth &&
-		    walk->slot_mask == LARGE_RING_STACKS - 1) {
-			walk->has_shortcuts = true;
-			shortcuts_offer(&walk->shortcuts, walk->path, depth);
-		}
-		/* A JIT reuses its memory, so the names of its frames are looked up each time. */
-		if ((walk->slots[slot] != hash || outcome.has_anonymous_code) &&
-		    !send_stack(writer, depth, slot))
-			continue;
-		walk->slots[slot] = hash;
-		return writer->head + EVENT_WORDS <= writer->limit ? (int)slot : -1;
+	struct outcome outcome =
+		unwind(writer, registers, window, on_own_stack ? walk->reusable : 0);
+	uint64_t hash = extend_path(walk, outcome, on_own_stack, thread->stack_high);
+	uint32_t slot = slot_of(walk, hash);
+	uint32_t depth = outcome.kept + outcome.fresh;
+	if (walk->slots[slot] == hash && walk->reusable == depth && writer->is_busy) {
+		walk->has_shortcuts = true;
+		shortcuts_offer(&walk->shortcuts, walk->path, depth);
 	}
-	return -1;
+	/* A JIT reuses its memory, so the names of its frames are looked up each time. */
+	if ((walk->slots[slot] != hash || outcome.has_anonymous_code) &&
+	    !send_stack(writer, depth, slot))
+		return -1;
+	walk->slots[slot] = hash;
+	return ring_has_room(&writer->ring, EVENT_WORDS) ? (int)slot : -1;
 }
 
 int walk_stack(struct writer *writer, const struct frame_record *frame)

@@ -41,10 +41,10 @@ struct walk {
 	struct shortcuts shortcuts;
 	struct walked_frame path[UNWIND_MAX_FRAMES]; /* outermost first */
 	struct new_frame fresh[UNWIND_MAX_FRAMES]; /* innermost first */
-	uint64_t slots[LARGE_RING_STACKS]; /* hashes */
+	uint64_t slots[MANY_STACK_SLOTS]; /* hashes */
 };
 
-/* Empties the slots, for a writer that has moved to a ring with `count` of them. */
+/* Empties the slots, and uses `count` of them from now on. */
 void walk_use_slots(struct walk *walk, uint32_t count);
 
 /* Drops the last walk and the shortcuts, as when the writer passes to another thread. */

@@ -1,10 +1,11 @@
 #include "recorder/agent/engine/writer.h"
 
 #include <sys/prctl.h>
-#include <time.h>
 
-#include "common/units.h"
 #include "recorder/agent/engine/code.h"
+#include "recorder/agent/engine/patience.h"
+#include "recorder/agent/engine/shared_memory.h"
+#include "recorder/agent/engine/writer_pool.h"
 
 enum {
 	/*
@@ -13,14 +14,9 @@ enum {
 	 * back.
 	 */
 	BORROWINGS = 8,
-	/* With more threads than this, the rest take turns with the remaining writers. */
-	KEPT_WRITERS = SMALL_RINGS - 64,
-	/* Naps are counted, not timed, so that time spent stopped does not use patience up. */
-	PATIENCE_NAPS = 2000,
+	/* The first so many writers that fill a block count as busy. */
+	MAX_BUSY_WRITERS = 64,
 };
-#define NAP (500 * MICROSECOND)
-
-static struct writer *writers[SMALL_RINGS];
 
 void writer_end_thread(struct thread *thread)
 {
@@ -31,90 +27,14 @@ void writer_end_thread(struct thread *thread)
 	writer_close(thread);
 }
 
-/* Sets the lowest clear bit and returns its number, or -1. Raises the count of bits ever used. */
-static int take_bit(uint64_t *bits, int count, uint32_t *used)
-{
-	for (int start = 0; start < count; start += 64, bits++) {
-		for (uint64_t seen; ~(seen = LOAD(*bits));) {
-			int bit = start + __builtin_ctzll(~seen);
-			if (bit >= count)
-				return -1;
-			if (!REPLACE(*bits, seen, seen | 1ULL << bit % 64))
-				continue;
-			for (uint32_t known; (known = LOAD(*used)) <= (uint32_t)bit;)
-				REPLACE(*used, known, bit + 1);
-			return bit;
-		}
-	}
-	return -1;
-}
-
-static void clear_bit(uint64_t *bits, size_t bit)
-{
-	__atomic_and_fetch(&bits[bit / 64], ~(1ULL << bit % 64), __ATOMIC_RELEASE);
-}
-
-static size_t ring_number(const struct writer *writer)
-{
-	return writer->ring - session.memory->rings;
-}
-
-static void use_ring(struct writer *writer, size_t ring)
-{
-	bool large = ring < LARGE_RINGS;
-	writer->ring = &session.memory->rings[ring];
-	writer->words = session.memory->words + preload_ring_start(&session.settings, ring);
-	writer->mask = (large ? session.settings.large_ring_words : SMALL_RING_WORDS) - 1;
-	writer->limit = writer->head = LOAD(writer->ring->head);
-	writer->tid = 0;
-	walk_use_slots(&writer->walk, large ? LARGE_RING_STACKS : SMALL_RING_STACKS);
-}
-
 void writer_give_back(struct thread *thread)
 {
 	struct writer *writer = thread->writer;
 	if (!writer || thread->pending_releases)
 		return;
 	thread->writer = NULL;
-	if (thread->key != session.key || !LOAD(own.revision))
-		return;
-	size_t ring = ring_number(writer);
-	if (ring < LARGE_RINGS) {
-		use_ring(writer, LARGE_RINGS + writer->small_ring);
-		clear_bit(own.large_rings_taken, ring);
-	}
-	clear_bit(own.small_rings_taken, writer->small_ring);
-}
-
-static void nap(void)
-{
-	if (!session.confined) {
-		SYSTEM_CALL(nanosleep, (&(struct timespec){ 0, NAP }));
-		return;
-	}
-	/* A seccomp filter may kill a thread for sleeping, so it spins instead. */
-	for (uint64_t start = read_cycles();
-	     read_cycles() - start < MACHINE_CYCLES_PER_NANOSECOND * NAP;)
-		relax();
-}
-
-struct patience {
-	uint64_t heartbeat;
-	unsigned naps;
-};
-
-/* Naps, or returns false if the recorder has stalled. No thread then waits until it moves on. */
-static bool wait_a_little(struct patience *patience)
-{
-	uint64_t heartbeat = LOAD(session.memory->heartbeat) + 1;
-	if (heartbeat != patience->heartbeat)
-		*patience = (struct patience){ heartbeat, 0 };
-	if (++patience->naps > PATIENCE_NAPS)
-		STORE(own.given_up_at, heartbeat);
-	if (LOAD(own.given_up_at) == heartbeat)
-		return false;
-	nap();
-	return true;
+	if (thread->key == session.key && LOAD(own.revision))
+		writer_pool_put(writer);
 }
 
 static void put_bytes(struct writer *writer, enum record_kind kind, uint64_t detail,
@@ -128,28 +48,35 @@ static void put_bytes(struct writer *writer, enum record_kind kind, uint64_t det
 	for (size_t done = 0; done < size; done += sizeof(uint64_t)) {
 		uint64_t word = 0;
 		memcpy(&word, bytes + done, MIN(sizeof(word), size - done));
-		writer->words[writer->head++ & writer->mask] = word;
+		ring_put(&writer->ring, word);
 	}
-	STORE(writer->ring->head, writer->head);
+	ring_publish(&writer->ring);
 }
 
-/* Only a thread that fills its small ring is worth the memory of a large one. */
-static bool move_to_large_ring(struct writer *writer)
+bool writers_wait_for_recorder(void)
 {
-	if (ring_number(writer) < LARGE_RINGS || !writer->thread->keeps_writer)
-		return false;
-	int ring = take_bit(own.large_rings_taken, LARGE_RINGS, &session.memory->large_rings_used);
-	if (ring >= 0)
-		use_ring(writer, ring);
-	return ring >= 0;
+	return wakeup_is_awaited(&ring_pool.area->has_room) &&
+	       LOAD(own.given_up_at) != LOAD(session.memory->heartbeat) + 1;
 }
 
-/* Lets the thread keep its writer between events, if its exit is sure to give it back. */
-static void keep_writer(struct writer *writer)
+/* Once one thread has given up on the recorder, none waits until its heart beats again. */
+static enum ring_room wait_for_room(struct writer *writer, size_t words)
 {
-	struct thread *thread = writer->thread;
-	if (!thread->keeps_writer && !thread->exiting && writer->small_ring < KEPT_WRITERS)
-		thread->keeps_writer = session.host.watch_exit(thread);
+	struct wakeup *has_room = &ring_pool.area->has_room;
+	struct patience patience = { 0 };
+	for (uint64_t last_heartbeat = 0;;) {
+		uint32_t ticket = wakeup_take_ticket(has_room);
+		enum ring_room room = ring_make_room(&ring_pool, &writer->ring, words);
+		uint64_t heartbeat = LOAD(session.memory->heartbeat) + 1;
+		if (room == RING_HAS_ROOM || LOAD(session.memory->closed) ||
+		    LOAD(own.given_up_at) == heartbeat)
+			return room;
+		if (heartbeat != last_heartbeat)
+			patience = (struct patience){ 0 };
+		last_heartbeat = heartbeat;
+		if (!patience_sleep(&patience, has_room, ticket))
+			STORE(own.given_up_at, heartbeat);
+	}
 }
 
 bool writer_make_room(struct writer *writer, size_t words)
@@ -157,20 +84,16 @@ bool writer_make_room(struct writer *writer, size_t words)
 	enum { THREAD_WORDS = 2 + sizeof(writer->name) / sizeof(uint64_t) };
 
 	struct thread *thread = writer->thread;
-	for (struct patience patience = { 0 };;) {
-		if (LOAD(session.memory->closed)) {
-			session_stop();
-			return false;
-		}
-		writer->limit = LOAD(writer->ring->tail) + writer->mask + 1;
-		if (writer->head + words + THREAD_WORDS <= writer->limit)
-			break;
-		keep_writer(writer);
-		if (!move_to_large_ring(writer) && !wait_a_little(&patience)) {
-			writer->limit =
-				0; /* so that the next event comes here, for its RECORD_THREAD */
-			return false;
-		}
+	enum ring_room room = ring_make_room(&ring_pool, &writer->ring, words + THREAD_WORDS);
+	if (room != RING_HAS_ROOM)
+		room = wait_for_room(writer, words + THREAD_WORDS);
+	if (LOAD(session.memory->closed))
+		session_stop();
+	if (room != RING_HAS_ROOM || !session.active) {
+		thread->loss_cause = room == RING_IS_CRAMPED ? LOSS_CRAMPED : LOSS_STALLED;
+		writer->ring.limit =
+			0; /* so that the next event comes here, for its RECORD_THREAD */
+		return false;
 	}
 	if (writer->tid != thread->tid ||
 	    memcmp(writer->name, thread->name, sizeof(thread->name)) != 0) {
@@ -192,30 +115,27 @@ bool writer_put_bytes(struct writer *writer, enum record_kind kind, uint64_t det
 
 static struct writer *take_writer(struct thread *thread)
 {
-	int ring;
-	struct patience patience = { 0 };
-	while ((ring = take_bit(own.small_rings_taken, SMALL_RINGS,
-				&session.memory->small_rings_used)) < 0) {
-		if (!wait_a_little(&patience))
-			return NULL;
-	}
-	struct writer *writer = writers[ring] ?: map_private_memory(sizeof(*writer));
-	if (!writer) {
-		clear_bit(own.small_rings_taken, ring);
+	struct writer *writer = writer_pool_take(thread);
+	if (!writer)
 		return NULL;
-	}
-	writers[ring] = writer;
 	writer->thread = thread;
-	if (writer->key != session.key) {
-		writer->key = session.key;
-		writer->small_ring = ring;
-		use_ring(writer, LARGE_RINGS + ring);
-	}
 	if (writer->tid != thread->tid)
 		walk_forget_frames(&writer->walk);
-	if (++thread->borrowings > BORROWINGS)
-		keep_writer(writer);
+	/* A thread keeps its writer between events only if its exit is sure to give it back. */
+	if (++thread->borrowings > BORROWINGS && !thread->exiting && writer_may_be_kept(writer))
+		thread->keeps_writer = session.host.watch_exit(thread);
 	return writer;
+}
+
+/* This empties the stack slots, so it must not happen in the middle of a walk. */
+static void notice_busy_writer(struct writer *writer)
+{
+	if (writer->is_busy || writer->ring.head < RING_BLOCK_WORDS / 2 ||
+	    !writer->thread->keeps_writer || LOAD(own.busy_writers) >= MAX_BUSY_WRITERS)
+		return;
+	ADD(own.busy_writers, 1);
+	writer->is_busy = true;
+	walk_use_slots(&writer->walk, MANY_STACK_SLOTS);
 }
 
 static void identify_thread(struct thread *thread)
@@ -244,6 +164,7 @@ struct writer *writer_prepare(struct thread *thread)
 	struct writer *writer = thread->writer = thread->writer ?: take_writer(thread);
 	if (!writer)
 		return NULL;
+	notice_busy_writer(writer);
 	walk_use_code_version(&writer->walk, code_version());
 	return writer_make_room(writer, EVENT_WORDS) ? writer : NULL;
 }

@@ -1,24 +1,17 @@
-/*
- * A thread's end of a ring.
- *
- * Writers are pooled, so memory follows the threads that live, and not all that ever did. A thread
- * borrows one for each of its first events, and then keeps one until it exits.
- */
+/* Writes a thread's records into a ring, and waits for the recorder when that is full. */
 #pragma once
 
 #include "recorder/agent/engine/session.h"
 #include "recorder/agent/engine/walk.h"
+#include "recorder/agent/ring/producer.h"
 
 struct writer {
-	uint64_t *words;
-	uint64_t mask;
-	uint64_t head;
-	uint64_t limit; /* how far the head can go without another look at the tail */
-	struct preload_ring *ring;
+	struct ring_producer ring;
 	struct thread *thread; /* the one that has it now */
 	uint64_t key; /* of the image that it was last used in */
 	uint32_t tid; /* the one in the ring's last RECORD_THREAD */
-	uint32_t small_ring;
+	uint32_t number; /* of its ring */
+	bool is_busy; /* and so is worth the memory for many stack slots and for shortcuts */
 	char name[16];
 	struct walk walk;
 	char text[2 * PRELOAD_MAX_TEXT]; /* the target's stack may be too small for this */
@@ -35,11 +28,11 @@ struct writer *writer_prepare(struct thread *thread);
 
 void writer_give_back(struct thread *thread);
 
-/*
- * Waits for room while the recorder makes progress. The writer may move to a larger ring, on which
- * no stack is defined.
- */
+/* Sleeps while the ring is full and the recorder makes progress. Failure sets `loss_cause`. */
 bool writer_make_room(struct writer *writer, size_t words);
+
+/* Whether some thread is sleeping in writer_make_room. */
+bool writers_wait_for_recorder(void);
 
 static inline void writer_close(struct thread *thread)
 {
@@ -52,13 +45,15 @@ static inline void writer_close(struct thread *thread)
 /* NULL if nothing can be written now, as in a signal handler that interrupts the agent. */
 static inline struct writer *writer_open(struct thread *thread)
 {
-	if (UNLIKELY(thread->state))
+	if (UNLIKELY(thread->state)) {
+		thread->loss_cause = LOSS_INTERRUPTED;
 		return NULL;
+	}
 	thread->state = THREAD_RECORDING;
 	__atomic_signal_fence(__ATOMIC_SEQ_CST);
 	struct writer *writer = thread->writer;
 	if (UNLIKELY(!writer || thread->revision != LOAD(own.revision) ||
-		     writer->head + EVENT_WORDS > writer->limit) &&
+		     !ring_has_room(&writer->ring, EVENT_WORDS)) &&
 	    !(writer = writer_prepare(thread)))
 		writer_close(thread);
 	return writer;
@@ -74,23 +69,22 @@ static inline uint64_t writer_stamp(struct thread *thread)
 static inline void writer_put_event(struct writer *writer, uint64_t stamp, enum record_kind kind,
 				    unsigned flags, uint64_t address, uint64_t size, unsigned slot)
 {
-	uint64_t *words = writer->words;
-	uint64_t mask = writer->mask;
-	uint64_t head = writer->head;
-	words[head++ & mask] = stamp << RECORD_STAMP_SHIFT | flags << RECORD_FLAGS_SHIFT | kind;
-	words[head++ & mask] = address;
+	/* The copy stays in registers, since no word that is put could overwrite it. */
+	struct ring_producer ring = writer->ring;
+	ring_put(&ring, stamp << RECORD_STAMP_SHIFT | flags << RECORD_FLAGS_SHIFT | kind);
+	ring_put(&ring, address);
 	if (kind != RECORD_FREE)
-		words[head++ & mask] = size << RECORD_LOW_BITS | slot;
-	writer->head = head;
-	STORE(writer->ring->head, head);
+		ring_put(&ring, size << RECORD_LOW_BITS | slot);
+	writer->ring.head = ring.head;
+	ring_publish(&ring);
 }
 
 /* Begins a record of bytes, for which the caller has made room. Its words follow. */
 static inline void writer_put_heading(struct writer *writer, uint64_t stamp, enum record_kind kind,
 				      uint64_t detail, size_t size)
 {
-	writer->words[writer->head++ & writer->mask] = stamp << RECORD_STAMP_SHIFT | kind;
-	writer->words[writer->head++ & writer->mask] = detail << RECORD_LOW_BITS | size;
+	ring_put(&writer->ring, stamp << RECORD_STAMP_SHIFT | kind);
+	ring_put(&writer->ring, detail << RECORD_LOW_BITS | size);
 }
 
 bool writer_put_bytes(struct writer *writer, enum record_kind kind, uint64_t detail,

@@ -1,7 +1,5 @@
 #include "recorder/agent/hooks/environment.h"
 
-#include "common/units.h"
-
 char environment_entry[];
 
 const char *environment_value(char *const *environment, const char *name)
@@ -26,7 +24,5 @@ bool environment_read_settings(char *const *environment, struct preload_settings
 			return false;
 	}
 	memcpy(settings, values, sizeof(values));
-	uint64_t words = settings->large_ring_words;
-	return settings->version == PRELOAD_VERSION && words >= SMALL_RING_WORDS && words <= GIB &&
-	       !(words & (words - 1));
+	return settings->version == PRELOAD_VERSION;
 }

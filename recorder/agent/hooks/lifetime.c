@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "recorder/agent/engine/room.h"
+#include "recorder/agent/engine/shared_memory.h"
 #include "recorder/agent/engine/writer.h"
 #include "recorder/agent/hooks/next.h"
 
@@ -40,8 +41,10 @@ static __attribute__((constructor)) void start(void)
  */
 static bool confine(void)
 {
-	if (writer_open(&self.thread))
+	if (writer_open(&self.thread)) {
+		shared_memory_provide();
 		writer_close(&self.thread);
+	}
 	room_measure();
 	return __atomic_exchange_n(&session.confined, true, __ATOMIC_ACQ_REL);
 }

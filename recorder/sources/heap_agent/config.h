@@ -4,6 +4,7 @@
 #include "recorder/agent/protocol.h"
 
 struct agent_config {
-	uint64_t ring_size; /* in bytes, of a busy thread's ring; 0 for the default */
+	uint64_t ring_size; /* in bytes, of a busy thread's backlog; 0 for the default */
+	uint64_t open_files; /* the command's limit on descriptors */
 	enum obstacle obstacle; /* to seeing the command's own heap */
 };

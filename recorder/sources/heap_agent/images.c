@@ -10,73 +10,79 @@
 #include <sys/mman.h>
 #include <sys/vfs.h>
 
+#include "common/units.h"
 #include "recorder/sources/heap_agent/receiver.h"
 
-/* Anyone on the machine can connect and send nothing, so waiting connections are limited. */
-enum { MAX_CALLERS = 256, ACCEPTS_IN_A_ROUND = 8192 };
+/* A child that is just forked may yet report in its parent's memory that it goes unseen. */
+#define KEEP_REMAINS SECOND
+/* This is how often the processes are checked that have no pidfd. */
+#define EXIT_POLL_INTERVAL (50 * MILLISECOND)
 
-struct error *receiver_listen(struct receiver *receiver)
+static_assert(sizeof(struct preload_memory) <= MACHINE_PAGE_SIZE, "the remains are one page");
+
+void agent_image_dismiss(struct agent_image *image)
 {
-	struct sockaddr_un address;
-	socklen_t size = preload_address(receiver->settings.socket, &address);
-	receiver->exit_notices = epoll_create1(EPOLL_CLOEXEC);
-	receiver->listener = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-	if (receiver->exit_notices < 0 || receiver->listener < 0 ||
-	    bind(receiver->listener, (struct sockaddr *)&address, size) != 0 ||
-	    listen(receiver->listener, SOMAXCONN) != 0)
-		return error_from_errno(errno, "cannot open a socket for " PRELOAD_LIBRARY);
-	TRY(poller_add(receiver->poller, receiver->exit_notices));
-	return poller_add(receiver->poller, receiver->listener);
+	STORE(image->memory->closed, true);
+	ring_wake_producers(preload_ring_area(image->memory));
 }
 
-struct error *receiver_warn_unseen(struct receiver *receiver, const char *program,
-				   const char *cause)
+/* Keeps only the first page. */
+static void release_memory(struct agent_image *image)
 {
-	uint32_t id;
-	TRY(catalog_add_string(receiver->processes->catalog, program, &id));
-	if (map_find(&receiver->warned, id))
-		return NULL;
-	TRY(map_set(&receiver->warned, id, 0));
-	return pipeline_warn(receiver->pipeline, SOURCE_HEAP, EVERY_PROCESS,
-			     "the heap of %s is unseen: %s; --via uprobe, as root, may see it",
-			     program, cause);
-}
-
-static void release_memory(const struct receiver *receiver, struct agent_image *image)
-{
-	/*
-	 * This tells a live agent to stop. The image of one that has ended is left open, since a
-	 * forked child that has yet to greet still shares its memory, and would stop too.
-	 */
-	if (image->memory && !image->ended)
-		STORE(image->memory->closed, true);
-	if (image->memory)
-		munmap(TAKE(image->memory), preload_memory_size(&receiver->settings));
-	VECTOR_FOR_EACH(stream, &image->streams)
+	char *rest = (char *)image->memory + MACHINE_PAGE_SIZE;
+	size_t size = preload_memory_size(image->block_count) - MACHINE_PAGE_SIZE;
+	/* That page keeps the whole file alive, so a large backlog's pages are freed by hand. */
+	if (image->ended &&
+	    LOAD(preload_ring_area(image->memory)->blocks_used) > RING_FIRST_SPARE_BLOCKS)
+		madvise(rest, size, MADV_REMOVE);
+	munmap(rest, size);
+	image->remains = TAKE(image->memory);
+	VECTOR_FOR_EACH(stream, &image->streams) {
+		free((*stream)->slots);
 		free(*stream);
+	}
 	vector_deinit(&image->streams);
 	close_if_open(&(int){ take_descriptor(&image->exit_notice) });
 }
 
-void agent_image_destroy(const struct receiver *receiver, struct agent_image *image)
+void agent_image_destroy(struct agent_image *image)
 {
-	release_memory(receiver, image);
+	/*
+	 * The image of an agent that has ended is left open, since a forked child that has yet to
+	 * greet still shares its memory, and would stop too.
+	 */
+	if (image->memory && !image->ended)
+		agent_image_dismiss(image);
+	if (image->memory)
+		release_memory(image);
+	if (image->remains)
+		munmap(image->remains, MACHINE_PAGE_SIZE);
 	free(image);
 }
 
-/* A file that could shrink, or run out of huge pages, would end the recorder with SIGBUS. */
-static struct preload_memory *map_memory(const struct receiver *receiver, int file)
+/*
+ * Returns 0 or why it has failed. A file that could shrink, or run out of huge pages, would end the
+ * recorder with SIGBUS.
+ */
+static int map_memory(struct agent_image *image, int file)
 {
-	size_t size = preload_memory_size(&receiver->settings);
 	int seals = fcntl(file, F_GET_SEALS);
 	struct statfs system;
 	struct stat status;
 	if (seals < 0 || !(seals & F_SEAL_SHRINK) || fstatfs(file, &system) != 0 ||
-	    system.f_type != TMPFS_MAGIC || fstat(file, &status) != 0 ||
-	    (size_t)status.st_size != size)
-		return NULL;
-	void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
-	return memory == MAP_FAILED ? NULL : memory;
+	    system.f_type != TMPFS_MAGIC || fstat(file, &status) != 0)
+		return EBADF;
+	uint32_t count = RING_MIN_BLOCKS;
+	while (count < RING_MAX_BLOCKS && preload_memory_size(count) < (size_t)status.st_size)
+		count *= 2;
+	if (preload_memory_size(count) != (size_t)status.st_size)
+		return EBADF;
+	void *memory = mmap(NULL, status.st_size, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+	if (memory == MAP_FAILED)
+		return errno == ENOMEM ? FAILURE_RECORDER_MAPPINGS : errno;
+	image->memory = memory;
+	image->block_count = count;
+	return 0;
 }
 
 static bool is_command(const struct receiver *receiver, const struct agent_image *image)
@@ -92,82 +98,62 @@ static void watch_for_exit(const struct receiver *receiver, struct agent_image *
 	image->ended = image->exit_notice < 0 && errno == ESRCH;
 	struct epoll_event event = { .events = EPOLLIN | EPOLLONESHOT, .data.ptr = image };
 	if (image->exit_notice >= 0 &&
-	    epoll_ctl(receiver->exit_notices, EPOLL_CTL_ADD, image->exit_notice, &event) != 0)
+	    (image->exit_notice > receiver->highest_exit_notice ||
+	     epoll_ctl(receiver->exit_notices, EPOLL_CTL_ADD, image->exit_notice, &event) != 0))
 		close(take_descriptor(&image->exit_notice));
 }
 
-static struct error *add_image(struct receiver *receiver, uint32_t pid,
-			       const struct preload_greeting *greeting, int file)
+/* A new image of a pid ends the earlier ones. One that is unseen is ended with its process. */
+static void succeed_earlier_images(struct receiver *receiver, const struct agent_image *image)
 {
+	bool is_unseen_exec = !image->memory && !image->greeting.parent_key;
+	VECTOR_FOR_EACH(entry, &receiver->images) {
+		struct agent_image *earlier = *entry;
+		if (earlier->pid != image->pid || !earlier->memory)
+			continue;
+		if (is_unseen_exec)
+			STORE(earlier->memory->leaving, LEAVING_FOR_UNSEEN);
+		else if (image->memory)
+			earlier->ended = earlier->replaced = true;
+	}
+}
+
+struct error *receiver_add_image(void *context, uint32_t pid,
+				 const struct preload_greeting *greeting, int file)
+{
+	struct receiver *receiver = context;
 	receiver->was_greeted = true;
+	/* A new process has few spare blocks, and more greetings may be queued. */
+	receiver->interval = 0;
 	TRY(VECTOR_RESERVE(&receiver->images, receiver->images.count + 1));
 	struct agent_image *image;
 	TRY_ALLOCATE(image, 1);
 	*image = (struct agent_image){ .greeting = *greeting, .pid = pid, .exit_notice = -1 };
-	image->greeting.name[sizeof(greeting->name) - 1] = '\0';
-	VECTOR_FOR_EACH(earlier, &receiver->images) {
-		if ((*earlier)->pid == pid && (*earlier)->memory)
-			(*earlier)->ended = (*earlier)->replaced = true;
+	/* The kernel drops a descriptor for which the receiver has no room. */
+	int failure = file >= 0 ? map_memory(image, file)
+				: greeting->failure ?: FAILURE_RECORDER_DESCRIPTORS;
+	succeed_earlier_images(receiver, image);
+	if (failure) {
+		agent_image_destroy(image);
+		return receiver_name_unseen_process(receiver, greeting->name, failure);
 	}
 	receiver->images.items[receiver->images.count++] = image;
-
-	image->memory = file >= 0 ? map_memory(receiver, file) : NULL;
-	if (image->memory) {
-		watch_for_exit(receiver, image);
-		return NULL;
-	}
-	char cause[128];
-	snprintf(cause, sizeof(cause), "it shares no memory with the recorder (%s)",
-		 strerror(greeting->failure ?: EBADF));
-	return receiver_warn_unseen(receiver, image->greeting.name, cause);
+	receiver->sharers++;
+	watch_for_exit(receiver, image);
+	return NULL;
 }
 
-/* Sets *done unless the greeting has yet to arrive on this connection. */
-static struct error *hear_caller(struct receiver *receiver, int caller, bool *done)
+struct error *receiver_listen(struct receiver *receiver, uint64_t open_files)
 {
-	struct preload_greeting greeting;
-	alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(int))];
-	struct iovec part = { &greeting, sizeof(greeting) };
-	/* The length leaves room for one descriptor, and the kernel closes any more. */
-	struct msghdr message = { .msg_iov = &part,
-				  .msg_iovlen = 1,
-				  .msg_control = control,
-				  .msg_controllen = CMSG_LEN(sizeof(int)) };
-	ssize_t size = recvmsg(caller, &message, MSG_CMSG_CLOEXEC);
-	*done = size >= 0 || errno != EAGAIN;
-	const struct cmsghdr *rights = size >= 0 ? CMSG_FIRSTHDR(&message) : NULL;
-	int file AUTO_CLOSE = -1;
-	if (rights && rights->cmsg_type == SCM_RIGHTS && rights->cmsg_len == CMSG_LEN(sizeof(int)))
-		memcpy(&file, CMSG_DATA(rights), sizeof(file));
-
-	if (size == sizeof(greeting) && message.msg_flags & MSG_CTRUNC)
-		greeting.failure = EMFILE;
-
-	/* The kernel gives the pid as the recorder's namespace knows it. */
-	struct ucred peer;
-	socklen_t peer_size = sizeof(peer);
-	if (size != sizeof(greeting) || greeting.secret != receiver->settings.secret ||
-	    getsockopt(caller, SOL_SOCKET, SO_PEERCRED, &peer, &peer_size) != 0 || peer.pid <= 0)
-		return NULL;
-	return add_image(receiver, peer.pid, &greeting, file);
-}
-
-/* Connections are read in the order of their arrival, which is the order of a pid's images. */
-static struct error *hear_callers(struct receiver *receiver)
-{
-	struct error *error = NULL;
-	size_t kept = 0;
-	for (size_t index = 0; index < receiver->callers.count; index++) {
-		int caller = receiver->callers.items[index];
-		bool done = false;
-		error = error ?: hear_caller(receiver, caller, &done);
-		if (done || receiver->callers.count - index > MAX_CALLERS)
-			close(caller);
-		else
-			receiver->callers.items[kept++] = caller;
-	}
-	receiver->callers.count = kept;
-	return error;
+	struct rlimit own = { 0 };
+	getrlimit(RLIMIT_NOFILE, &own);
+	receiver->highest_exit_notice = (int)MIN(own.rlim_cur / 2, INT_MAX);
+	receiver->exit_notices = epoll_create1(EPOLL_CLOEXEC);
+	if (receiver->exit_notices < 0)
+		return error_from_errno(errno, "cannot create an epoll set");
+	TRY(poller_add(receiver->poller, receiver->exit_notices));
+	return callers_listen(&receiver->callers, &receiver->settings, open_files, receiver->poller,
+			      (struct greeting_handler){ receiver_add_image, receiver });
 }
 
 static void notice_exits(struct receiver *receiver)
@@ -178,12 +164,17 @@ static void notice_exits(struct receiver *receiver)
 		while (count--)
 			((struct agent_image *)events[count].data.ptr)->ended = true;
 	}
+	bool command_ended = receiver->launch->state == LAUNCH_ENDED;
+	uint64_t now = receiver->clock.latest.time;
+	if (!command_ended && now - receiver->exits_polled_at < EXIT_POLL_INTERVAL)
+		return;
+	receiver->exits_polled_at = now;
 	VECTOR_FOR_EACH(entry, &receiver->images) {
 		struct agent_image *image = *entry;
 		if (image->ended || !image->memory || image->exit_notice >= 0)
 			continue;
 		image->ended = is_command(receiver, image)
-				       ? receiver->launch->state == LAUNCH_ENDED
+				       ? command_ended
 				       : kill((pid_t)image->pid, 0) != 0 && errno == ESRCH;
 	}
 }
@@ -195,17 +186,7 @@ struct error *receiver_update_images(struct receiver *receiver)
 	 * have exited has been heard from by the end of this call.
 	 */
 	notice_exits(receiver);
-	TRY(hear_callers(receiver));
-	for (int count = 0; count < ACCEPTS_IN_A_ROUND; count++) {
-		int caller AUTO_CLOSE =
-			accept4(receiver->listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
-		if (caller < 0)
-			break;
-		TRY(poller_add(receiver->poller, caller));
-		TRY(VECTOR_PUSH(&receiver->callers, take_descriptor(&caller)));
-		TRY(hear_callers(receiver));
-	}
-	return NULL;
+	return callers_hear(&receiver->callers);
 }
 
 static const struct process *find_parent(const struct receiver *receiver,
@@ -297,7 +278,7 @@ static struct error *report_exit(struct receiver *receiver, const struct agent_i
 static bool is_read(const struct agent_image *image)
 {
 	VECTOR_FOR_EACH(stream, &image->streams) {
-		if ((*stream)->tail != (*stream)->head)
+		if (ring_backlog(&(*stream)->ring))
 			return false;
 	}
 	return true;
@@ -305,20 +286,27 @@ static bool is_read(const struct agent_image *image)
 
 struct error *receiver_close_images(struct receiver *receiver, uint64_t time)
 {
+	uint64_t now = receiver->clock.latest.time;
 	time = MAX(time, receiver->pipeline->order.released_time);
 	VECTOR_FOR_EACH(entry, &receiver->images) {
 		struct agent_image *image = *entry;
+		if (image->remains && now - image->closed_at >= KEEP_REMAINS) {
+			if (!image->broken)
+				TRY(receiver_report_unseen(receiver, image, image->remains));
+			munmap(TAKE(image->remains), MACHINE_PAGE_SIZE);
+		}
 		if (!image->memory || !image->ended || !(image->broken || is_read(image)))
 			continue;
 		TRY(report_exit(receiver, image, time));
-		release_memory(receiver, image);
+		release_memory(image);
+		image->closed_at = now;
 	}
 	size_t kept = 0;
 	VECTOR_FOR_EACH(entry, &receiver->images) {
-		if ((*entry)->memory || (*entry)->process)
+		if ((*entry)->memory || (*entry)->remains || (*entry)->process)
 			receiver->images.items[kept++] = *entry;
 		else
-			agent_image_destroy(receiver, *entry);
+			agent_image_destroy(*entry);
 	}
 	receiver->images.count = kept;
 	return NULL;

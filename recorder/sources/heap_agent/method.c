@@ -21,6 +21,7 @@ const char *obstacle_text(enum obstacle obstacle)
 		[OBSTACLE_NO_LIBRARY] = "it cannot load the preload library",
 		[OBSTACLE_NO_SOCKET] =
 			"it cannot reach the recorder, as from another network namespace",
+		[OBSTACLE_NO_DESCRIPTOR] = "it has no descriptor left to greet the recorder with",
 		[OBSTACLE_SECCOMP] = "it starts under a seccomp filter",
 		[OBSTACLE_NO_CLOCK] = "it has switched its clock off, as strict seccomp does",
 		[OBSTACLE_ENVIRONMENT] = "its environment lacks this recorder's LD_PRELOAD",

@@ -1,24 +1,28 @@
 /* The recorder's end of the agent's protocol: the state that the files of this folder share. */
 #pragma once
 
+#include "recorder/agent/ring/consumer.h"
+#include "recorder/agent/ring/memory_file.h"
 #include "recorder/sources/heap_agent/agent_clock.h"
-#include "recorder/system/descriptors.h"
+#include "recorder/sources/heap_agent/callers.h"
 #include "recorder/targets/targets.h"
 
-/* The recorder's end of a ring. It keeps its own copy of all that it relies on. */
+/* All processes together may have a backlog of so many times --buffer-size, and so may one. */
+enum { BUFFERS_IN_BUDGET = 8 };
+
+/* Besides an agent's errno values, these say why a greeting has brought no memory. */
+enum { FAILURE_RECORDER_DESCRIPTORS = -1, FAILURE_RECORDER_MAPPINGS = -2 };
+
+/* A ring, and what its records have defined so far. */
 struct stream {
+	struct ring_consumer ring;
 	struct agent_image *image;
-	struct preload_ring *ring;
-	const uint64_t *words;
-	uint64_t mask;
-	uint64_t tail;
-	uint64_t head; /* as of the last receiver_look */
-	uint64_t passed_hold; /* the stamp of a hold that outlasted MAX_HOLD */
+	uint64_t passed_release; /* the stamp of one that was pending for too long */
+	uint32_t *slots; /* stacks in the catalog */
 	uint32_t thread; /* in the catalog */
 	uint32_t slot_count;
 	uint32_t depth;
 	uint32_t path[UNWIND_MAX_FRAMES + 1]; /* the stack that was last defined, at each depth */
-	uint32_t slots[];
 };
 
 /* A process image that has greeted the recorder. It is kept for as long as its process is. */
@@ -27,14 +31,17 @@ struct agent_image {
 	uint32_t pid;
 	int exit_notice; /* a pidfd, or -1 */
 	struct preload_memory *memory; /* NULL once all is read */
-	VECTOR(struct stream *) streams;
-	uint32_t large_rings;
-	uint32_t small_rings;
+	struct preload_memory *remains; /* its first page, for a while after that */
+	uint64_t closed_at;
+	VECTOR(struct stream *) streams; /* by the rings' numbers */
+	uint32_t block_count;
+	uint32_t spare_blocks;
 	struct process *process;
 	uint64_t last_stamp;
 	/* `lost` and `unseen_count` are the parts of the agent's counts that are reported. */
-	uint64_t lost;
+	uint64_t lost[LOSS_CAUSE_COUNT];
 	uint32_t unseen_count;
+	bool has_new_room; /* since its sleeping threads were last woken */
 	bool begun;
 	bool ended;
 	bool replaced; /* by an exec */
@@ -55,11 +62,16 @@ struct receiver {
 	enum obstacle obstacle; /* in the command itself */
 	struct preload_settings settings;
 	struct agent_clock clock;
-	int listener;
+	struct callers callers;
 	int exit_notices; /* an epoll set */
-	descriptor_vector callers; /* connections whose greeting has not come yet */
+	int highest_exit_notice; /* higher descriptors are left for other uses */
+	uint64_t exits_polled_at;
 	VECTOR(struct agent_image *) images;
-	struct map warned; /* string ids of the programs that were named as unseen */
+	struct map warned; /* the string ids of an unseen program and the cause, to its processes */
+	uint64_t buffer_blocks; /* --buffer-size */
+	uint64_t spent_blocks; /* of the budget, as of the last look */
+	uint64_t sharers; /* the images among which the rest of the budget is shared */
+	uint64_t last_beat;
 	VECTOR(struct waiting_stream) merge; /* a binary heap */
 	uint64_t previous_look; /* the time of the look before the latest */
 	uint64_t interval; /* from the latest look to the next */
@@ -67,13 +79,17 @@ struct receiver {
 	uint64_t stamp_bound; /* a record with a later stamp is damaged */
 	uint64_t allocations;
 	uint64_t orphans; /* events of processes that are not known */
-	bool is_pressed; /* the last look found a ring more than a quarter full */
+	bool is_pressed; /* the last look found a process's blocks over a quarter full */
 	bool was_greeted;
 };
 
 /* In images.c: */
 
-MUST_CHECK struct error *receiver_listen(struct receiver *receiver);
+MUST_CHECK struct error *receiver_listen(struct receiver *receiver, uint64_t open_files);
+
+/* Takes a greeting for the receiver that is `context`, as a greeting_handler does. */
+MUST_CHECK struct error *receiver_add_image(void *context, uint32_t pid,
+					    const struct preload_greeting *greeting, int file);
 
 /* Finds out which processes have ended, and takes on those that have greeted. */
 MUST_CHECK struct error *receiver_update_images(struct receiver *receiver);
@@ -85,15 +101,47 @@ MUST_CHECK struct error *receiver_begin_image(struct receiver *receiver, struct 
 /* Lets go of the images that have ended and are read. */
 MUST_CHECK struct error *receiver_close_images(struct receiver *receiver, uint64_t time);
 
-void agent_image_destroy(const struct receiver *receiver, struct agent_image *image);
+/* Tells the image's agent to stop, and wakes those of its threads that wait. */
+void agent_image_dismiss(struct agent_image *image);
+
+void agent_image_destroy(struct agent_image *image);
+
+/* For an incident that concerns the image. */
+static inline uint32_t agent_image_thread(const struct agent_image *image)
+{
+	return image->process ? image->process->main_thread : EVERY_PROCESS;
+}
+
+/* In unseen.c: */
 
 MUST_CHECK struct error *receiver_warn_unseen(struct receiver *receiver, const char *program,
 					      const char *cause);
 
-/* In rings.c: */
+/* For a process that has greeted, and shares no memory. */
+MUST_CHECK struct error *receiver_name_unseen_process(struct receiver *receiver, const char *name,
+						      int failure);
 
-/* Notes how far each ring is written. Unless `while_running`, no thread's hold is waited for. */
+/* At the end, says how many such processes there were. */
+MUST_CHECK struct error *receiver_sum_up_unseen(struct receiver *receiver);
+
+/* These two pass on what the image's agent has reported since the last call. */
+MUST_CHECK struct error *receiver_report_unseen(struct receiver *receiver,
+						struct agent_image *image,
+						struct preload_memory *memory);
+MUST_CHECK struct error *receiver_report_loss(struct receiver *receiver, struct agent_image *image);
+
+/* In look.c: */
+
+/* Notes how far each ring is written. Unless `while_running`, no pending release is waited for. */
 MUST_CHECK struct error *receiver_look(struct receiver *receiver, bool while_running);
+
+/* Shows all agents that the recorder is making progress. */
+void receiver_beat(struct receiver *receiver, uint64_t time);
+
+/* For an image whose memory makes no sense. */
+MUST_CHECK struct error *receiver_give_up_on(struct receiver *receiver, struct agent_image *image);
+
+/* In rings.c: */
 
 /* Adds the events that the last look found, up to a time, to the order. */
 MUST_CHECK struct error *receiver_merge(struct receiver *receiver, uint64_t until);
@@ -107,11 +155,8 @@ MUST_CHECK struct error *receiver_merge(struct receiver *receiver, uint64_t unti
 MUST_CHECK struct error *receiver_take_bytes(struct receiver *receiver, struct stream *stream,
 					     enum record_kind kind, uint64_t time, size_t *length);
 
-/* The target may change a word at any time, so each is read once. */
-static inline uint64_t stream_word(const struct stream *stream, uint64_t position)
-{
-	return __atomic_load_n(&stream->words[position & stream->mask], __ATOMIC_RELAXED);
-}
+/* Raises the stream's count of stack slots. The new ones hold the empty stack. */
+MUST_CHECK struct error *stream_provide_slots(struct stream *stream, uint32_t count);
 
 /* Whether the record names a thread, or gives a program's arguments or code. */
 static inline bool record_is_text(enum record_kind kind)

@@ -2,19 +2,33 @@
 #include "recorder/sources/heap_agent/receiver.h"
 #include "recorder/stacks/naming.h"
 
+struct error *stream_provide_slots(struct stream *stream, uint32_t count)
+{
+	uint32_t *slots;
+	TRY_ALLOCATE(slots, count);
+	if (stream->slots)
+		memcpy(slots, stream->slots, stream->slot_count * sizeof(*slots));
+	free(stream->slots);
+	stream->slots = slots;
+	stream->slot_count = count;
+	return NULL;
+}
+
 static struct error *take_stack(struct receiver *receiver, struct stream *stream,
 				union stack_detail detail, size_t count, uint64_t time, bool *sound)
 {
-	*sound = detail.slot < stream->slot_count && detail.shared <= stream->depth &&
+	*sound = detail.slot < MANY_STACK_SLOTS && detail.shared <= stream->depth &&
 		 detail.shared + count <= UNWIND_MAX_FRAMES;
 	if (!*sound)
 		return NULL;
+	if (detail.slot >= stream->slot_count)
+		TRY(stream_provide_slots(stream, MANY_STACK_SLOTS));
 	uint32_t *path = stream->path + detail.shared;
 	stream->path[0] = detail.cut ? STACK_CUT : STACK_EMPTY;
 	stream->depth = detail.shared + count;
 	for (size_t index = 0; index < count && stream->image->process; index++) {
 		TRY(extend_user_stack(receiver->processes, stream->image->process, time,
-				      path[index], stream_word(stream, stream->tail + 2 + index),
+				      path[index], ring_peek(&stream->ring, 2 + index),
 				      &path[index + 1]));
 	}
 	stream->slots[detail.slot] = path[count];
@@ -60,7 +74,7 @@ static struct error *take_text(struct receiver *receiver, struct stream *stream,
 	struct process *process = stream->image->process;
 	uint64_t words[PRELOAD_MAX_TEXT / sizeof(uint64_t) + 1];
 	for (size_t index = 0; index < howmany(size, sizeof(uint64_t)); index++)
-		words[index] = stream_word(stream, stream->tail + 2 + index);
+		words[index] = ring_peek(&stream->ring, 2 + index);
 	char *text = (char *)words;
 	text[size] = '\0';
 
@@ -78,12 +92,12 @@ static struct error *take_text(struct receiver *receiver, struct stream *stream,
 struct error *receiver_take_bytes(struct receiver *receiver, struct stream *stream,
 				  enum record_kind kind, uint64_t time, size_t *length)
 {
-	uint64_t heading = stream_word(stream, stream->tail + 1);
+	uint64_t heading = ring_peek(&stream->ring, 1);
 	uint64_t detail = heading >> RECORD_LOW_BITS;
 	size_t size = heading & RECORD_LOW_MASK;
 	size_t count = howmany(size, sizeof(uint64_t));
 	*length = 0;
-	bool sound = 2 + count <= stream->head - stream->tail &&
+	bool sound = 2 + count <= ring_readable(&stream->ring) &&
 		     (kind == RECORD_STACK || (record_is_text(kind) && size <= PRELOAD_MAX_TEXT));
 	if (sound && kind == RECORD_STACK)
 		TRY(take_stack(receiver, stream, (union stack_detail){ detail }, count, time,

@@ -10,7 +10,7 @@
 #include "recorder/sources/heap_agent/receiver.h"
 #include "recorder/sources/source.h"
 
-/* A ring of this size holds what a busy thread writes while the recorder compresses a chunk. */
+/* This holds what a busy thread writes while the recorder compresses a chunk. */
 #define DEFAULT_RING_SIZE (4 * MIB)
 
 static struct error *create(void *state, const struct source_context *context)
@@ -24,35 +24,37 @@ static struct error *create(void *state, const struct source_context *context)
 				       context->poller,
 				       .feeds_processes = !context->targets->watcher,
 				       .obstacle = config->obstacle,
-				       .listener = -1,
+				       .callers = NO_CALLERS,
 				       .exit_notices = -1 };
 	TRY(catalog_add_string(&pipeline->catalog, "preload", &pipeline->header.heap_method));
 
 	uint64_t random[2];
 	if (getrandom(random, sizeof(random), 0) != sizeof(random))
 		return error_from_errno(errno, "cannot get random bytes");
+	struct stat procfs = { 0 };
+	stat("/proc/self", &procfs);
+	receiver->buffer_blocks =
+		(config->ring_size ?: DEFAULT_RING_SIZE) / (RING_BLOCK_WORDS * sizeof(uint64_t));
 	receiver->settings = (struct preload_settings){
 		.version = PRELOAD_VERSION,
 		.socket = random[0],
 		.secret = random[1],
 		.recorder_uid = geteuid(),
+		.recorder_pid = getpid(),
+		.procfs_device = procfs.st_dev,
 		.sample_interval = pipeline->header.sample_interval,
-		.large_ring_words = SMALL_RING_WORDS,
+		.block_count = MAX_RINGS + receiver->buffer_blocks * BUFFERS_IN_BUDGET,
 	};
-	while (receiver->settings.large_ring_words * sizeof(uint64_t) <
-	       (config->ring_size ?: DEFAULT_RING_SIZE))
-		receiver->settings.large_ring_words *= 2;
 	agent_clock_init(&receiver->clock, &receiver->settings);
-	return receiver_listen(receiver);
+	return receiver_listen(receiver, config->open_files);
 }
 
 static void destroy(void *state)
 {
 	struct receiver *receiver = state;
-	close_if_open(&receiver->listener);
-	descriptors_close(&receiver->callers);
+	callers_close(&receiver->callers);
 	VECTOR_FOR_EACH(image, &receiver->images)
-		agent_image_destroy(receiver, *image);
+		agent_image_destroy(*image);
 	close_if_open(&receiver->exit_notices);
 	vector_deinit(&receiver->images);
 	vector_deinit(&receiver->merge);
@@ -127,10 +129,10 @@ static struct error *stop(void *state, uint64_t time)
 	struct receiver *receiver = state;
 	(void)time;
 	TRY(receiver_look(receiver, false));
-	close(take_descriptor(&receiver->listener));
+	callers_close(&receiver->callers);
 	VECTOR_FOR_EACH(image, &receiver->images) {
 		if ((*image)->memory)
-			STORE((*image)->memory->closed, true);
+			agent_image_dismiss(*image);
 	}
 	return NULL;
 }
@@ -139,6 +141,7 @@ static struct error *finish(void *state)
 {
 	struct receiver *receiver = state;
 	struct pipeline *pipeline = receiver->pipeline;
+	TRY(receiver_sum_up_unseen(receiver));
 	if (!receiver->was_greeted && !receiver->obstacle)
 		return receiver_warn_unseen(receiver, receiver->launch->name,
 					    "nothing was heard from " PRELOAD_LIBRARY " in it");

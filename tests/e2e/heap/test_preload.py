@@ -132,7 +132,7 @@ def test_stopped_recorder_counts_every_event_that_it_loses(tmp_path):
         recorder.send_signal(signal.SIGCONT)
         wait_until(lambda: replay(trace, "--event", "loss"), "the loss is written")
         messages = finish(recorder)[1]
-    assert_flood_is_accounted_for(trace, messages)
+    assert_flood_is_accounted_for(trace, messages, ": the recorder was stopped")
 
 
 def test_small_ring_loses_nothing_while_the_recorder_runs(tmp_path):
@@ -240,7 +240,7 @@ def test_exec_is_followed_whatever_the_environment(tmp_path, script):
 
 @pytest.mark.parametrize("command, cause", [
     (["/usr/bin/python3", "-c", "import os; os.environ.clear(); os.system('true')"], "LD_PRELOAD"),
-    (["sh", "-c", "ulimit -f 1; /bin/true"], "File too large"),
+    (["sh", "-c", "ulimit -f 1; /bin/true"], "limit on file size"),
     ([built("awkward"), "strict"], "strict seccomp"),
     pytest.param(["unshare", "--net", "true"], "network namespace", marks=needs_root)])
 def test_what_cannot_be_followed_is_named(tmp_path, command, cause):

@@ -68,11 +68,11 @@ def record_with_pauses(tmp_path, via, pauses, *command):
         return trace, finish(recorder)[0]
 
 
-def assert_flood_is_accounted_for(trace, messages):
+def assert_flood_is_accounted_for(trace, messages, remark="; a larger --buffer-size may help"):
     """For tests/fixtures/flood.c, with the recorder stopped during the flood."""
     info = reel_json("info", trace)
     assert info["lost"] > 50000
-    assert f"{info['lost']:,} events were lost; a larger --buffer-size may help" in messages
+    assert f"{info['lost']:,} events were lost{remark}" in messages
     assert info["events"]["alloc"] + info["events"]["free"] + info["lost"] == 80002
     report = leaks(trace)
     assert report["uncertain"] and site_of(report, "leak_before_flood")["uncertain"]

@@ -1,0 +1,79 @@
+#include "recorder/agent/engine/patience.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include "recorder/agent/engine/session.h"
+
+/* A recorder that spins without end must not hang the target either, so excuses run out too. */
+enum { MAX_NAPS = SECOND / PATIENCE_NAP, MAX_EXCUSED_NAPS = 30 * SECOND / PATIENCE_NAP };
+
+/* The state's letter in /proc/PID/stat, or 0 if this process does not have the recorder's /proc. */
+static char recorder_state(void)
+{
+	if (session.confined)
+		return 0;
+	char path[] = "/proc/4294967295/stat";
+	char *start = path + sizeof("/proc/4294967295") - 1;
+	for (uint32_t rest = session.settings.recorder_pid; rest; rest /= 10)
+		*--start = (char)('0' + rest % 10);
+	start -= sizeof("/proc/") - 1;
+	memcpy(start, "/proc/", sizeof("/proc/") - 1);
+	long file = SYSTEM_CALL(openat, AT_FDCWD, start, O_CLOEXEC);
+	if (file < 0)
+		return 0;
+
+	struct stat status = { 0 };
+	char text[48] = { 0 };
+	if (SYSTEM_CALL(fstat, file, &status) == 0 &&
+	    status.st_dev == session.settings.procfs_device)
+		SYSTEM_CALL(read, file, text, sizeof(text));
+	SYSTEM_CALL(close, file);
+	/* The line begins "PID (NAME) STATE", and the name can hold any character. */
+	for (size_t index = sizeof(text) - 2; index--;) {
+		if (text[index] == ')')
+			return text[index + 2];
+	}
+	return 0;
+}
+
+bool recorder_is_stopped(void)
+{
+	return recorder_state() == 'T';
+}
+
+bool patience_spend(struct patience *patience, uint64_t nanoseconds)
+{
+	patience->waited += nanoseconds;
+	if (patience->waited < PATIENCE_NAP)
+		return true;
+	patience->waited = 0;
+	if (recorder_state() == 'R' && ++patience->excused_naps <= MAX_EXCUSED_NAPS)
+		patience->naps = 0;
+	else
+		patience->naps++;
+	return patience->naps < MAX_NAPS;
+}
+
+static uint64_t read_clock(void)
+{
+	struct timespec time = { 0 };
+	SYSTEM_CALL(clock_gettime, CLOCK_MONOTONIC, &time);
+	return time.tv_sec * SECOND + time.tv_nsec;
+}
+
+bool patience_sleep(struct patience *patience, struct wakeup *wakeup, uint32_t ticket)
+{
+	/* A seccomp filter may kill a thread for sleeping, so it spins instead. */
+	if (session.confined) {
+		const uint64_t spin = 100 * MICROSECOND;
+		for (uint64_t start = read_cycles();
+		     read_cycles() - start < MACHINE_CYCLES_PER_NANOSECOND * spin;)
+			relax();
+		return patience_spend(patience, spin);
+	}
+	/* A fast timer's signals cut every sleep short, so the pieces of a nap are added up. */
+	uint64_t start = read_clock();
+	wakeup_sleep(wakeup, ticket, (long)(PATIENCE_NAP - patience->waited));
+	return patience_spend(patience, read_clock() - start);
+}
