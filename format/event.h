@@ -10,6 +10,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "common/heap_call.h"
+
 /* These numbers are part of the format. A new kind also needs a row in event_kinds, below. */
 enum event_kind {
 	/* Each space has a pair. All use `block`; those that allocate use `stack` and a size. */
@@ -24,7 +26,7 @@ enum event_kind {
 
 	EVENT_CPU_SAMPLE, /* `sample` and `stack` */
 	EVENT_COUNTERS, /* `counters`; `label` names the counted function */
-	EVENT_RSS, /* `rss_bytes` of the thread's process */
+	EVENT_RSS, /* `rss` of the thread's process */
 	EVENT_FORK, /* the thread is the first of the new process */
 	EVENT_EXEC, /* the thread is the first of the new image; the pid's earlier image ends */
 	EVENT_EXIT, /* `exit`: the thread's process has ended */
@@ -81,7 +83,10 @@ struct event {
 	uint64_t time; /* nanoseconds since the recording began */
 	uint8_t kind;
 	uint8_t flags;
-	uint16_t sources;
+	union {
+		uint16_t sources; /* of an incident */
+		uint8_t heap_call; /* a free has BY_REALLOC if that ended the block, or else 0 */
+	};
 	uint32_t thread;
 	uint32_t stack;
 	uint32_t label; /* a string */
@@ -89,6 +94,11 @@ struct event {
 		struct {
 			uint64_t address;
 			uint64_t size;
+			/*
+			 * The address that a realloc was given, or 0. That block's free is an
+			 * earlier event of the same thread, unless sampling or a loss dropped it.
+			 */
+			uint64_t replaces;
 		} block;
 		struct {
 			uint64_t period;
@@ -102,7 +112,12 @@ struct event {
 			uint16_t present;
 			uint8_t phase;
 		} counters;
-		uint64_t rss_bytes;
+		struct {
+			uint64_t bytes;
+			/* Both of these are 0 if unknown. */
+			uint64_t anonymous; /* the bytes that are neither a file's nor shared */
+			uint64_t writable; /* private address space, resident or not */
+		} rss;
 		struct {
 			uint32_t status; /* as wait(2) encodes it on Linux */
 			bool known;

@@ -10,6 +10,7 @@ struct event_decoder {
 	bool checkpoint;
 	bool malformed;
 	uint32_t thread; /* the model's thread, as a catalog id */
+	size_t until_mark; /* how many events are left up to and including the next with a mark */
 	struct cursor columns[EVENT_COLUMN_COUNT];
 	struct event_model model;
 	struct event events[BATCH_MAX_EVENTS];
@@ -65,6 +66,18 @@ static struct error *open_columns(struct event_decoder *decoder, struct cursor p
 	return VECTOR_RESERVE(&decoder->classes, count);
 }
 
+static void find_next_mark(struct event_decoder *decoder)
+{
+	decoder->until_mark = SIZE_MAX;
+	if (!cursor_left(&decoder->columns[COLUMN_MARKS]))
+		return;
+	uint64_t unmarked = cursor_varint(&decoder->columns[COLUMN_MARKS]);
+	if (unmarked < event_decoder_left(decoder))
+		decoder->until_mark = unmarked + 1;
+	else
+		decoder->malformed = true;
+}
+
 struct error *event_decoder_begin(struct event_decoder *decoder, const struct chunk_header *header,
 				  struct cursor payload, uint64_t resolution)
 {
@@ -78,6 +91,7 @@ struct error *event_decoder_begin(struct event_decoder *decoder, const struct ch
 	decoder->checkpoint = header->kind == CHUNK_CHECKPOINT;
 	decoder->malformed = false;
 	decoder->thread = 0;
+	find_next_mark(decoder);
 	return check_columns(decoder);
 }
 
@@ -143,10 +157,13 @@ static uint32_t get_label(struct event_decoder *decoder)
 	return translate(decoder, TABLE_STRINGS, get(decoder, COLUMN_LABEL));
 }
 
-static inline void get_allocation(struct event_decoder *decoder, struct event *event)
+/* Returns the local id of its stack. */
+static inline uint32_t get_allocation(struct event_decoder *decoder, struct event *event)
 {
 	struct event_model *model = &decoder->model;
-	uint64_t *size = &model->sizes[get_stack(decoder, event) % SIZE_SLOTS];
+	uint32_t stack = get_stack(decoder, event);
+	event->heap_call = model->calls[stack % SIZE_SLOTS];
+	uint64_t *size = &model->sizes[stack % SIZE_SLOTS];
 	uint64_t code = get(decoder, COLUMN_SIZE);
 	if (code)
 		*size = code == *size ? 0 : code;
@@ -171,6 +188,7 @@ static inline void get_allocation(struct event_decoder *decoder, struct event *e
 	decoder->classes.items[model->allocations++] = class;
 	if (event->kind == EVENT_SLAB_ALLOC)
 		event->label = get_label(decoder);
+	return stack;
 }
 
 static inline void get_free(struct event_decoder *decoder, struct event *event)
@@ -220,6 +238,16 @@ static void get_counters(struct event_decoder *decoder, struct event *event)
 	}
 }
 
+static void get_rss(struct event_decoder *decoder, struct event *event)
+{
+	event->rss.bytes = get(decoder, COLUMN_DETAILS);
+	if (!cursor_left(&decoder->columns[COLUMN_RSS_PARTS]))
+		return;
+	uint64_t code = get_at_most(decoder, COLUMN_RSS_PARTS, event->rss.bytes);
+	event->rss.anonymous = code ? event->rss.bytes - code + 1 : 0;
+	event->rss.writable = get(decoder, COLUMN_RSS_PARTS);
+}
+
 static void get_other(struct event_decoder *decoder, struct event *event)
 {
 	switch (event->kind) {
@@ -232,7 +260,7 @@ static void get_other(struct event_decoder *decoder, struct event *event)
 		get_counters(decoder, event);
 		break;
 	case EVENT_RSS:
-		event->rss_bytes = get(decoder, COLUMN_DETAILS);
+		get_rss(decoder, event);
 		break;
 	case EVENT_EXIT: {
 		uint64_t code = get_at_most(decoder, COLUMN_DETAILS, UINT32_MAX + 1ULL);
@@ -254,7 +282,29 @@ static void get_other(struct event_decoder *decoder, struct event *event)
 	}
 }
 
-static inline void get_event(struct event_decoder *decoder, struct event *event)
+static NEVER_INLINE void get_mark(struct event_decoder *decoder, struct event *event,
+				  uint32_t stack)
+{
+	uint64_t code = get(decoder, COLUMN_MARKS);
+	enum link_code link = code % LINK_LIMIT;
+	event->heap_call = code / LINK_LIMIT < HEAP_CALL_COUNT ? code / LINK_LIMIT : BY_UNKNOWN;
+	if (event_allocates(event)) {
+		event_model_learn_call(&decoder->model, stack, event->heap_call);
+		if (link == LINK_RELEASED)
+			event->block.replaces = *released_address(&decoder->model);
+		else if (link == LINK_DISTANCE)
+			event->block.replaces =
+				event->block.address + unzigzag(get(decoder, COLUMN_MARKS));
+		decoder->malformed |= link > LINK_DISTANCE;
+	} else {
+		*released_address(&decoder->model) = event->block.address;
+		decoder->malformed |= link != LINK_NONE || !event_is_memory(event);
+	}
+	find_next_mark(decoder);
+}
+
+/* For an allocation, it sets *stack to the local id of the stack. */
+static inline void get_event(struct event_decoder *decoder, struct event *event, uint32_t *stack)
 {
 	uint8_t operation = cursor_byte(&decoder->columns[COLUMN_OPERATION]);
 	if (operation & OPERATION_NEW_THREAD) {
@@ -271,7 +321,7 @@ static inline void get_event(struct event_decoder *decoder, struct event *event)
 
 	unsigned traits = event_kinds[operation & OPERATION_KIND_MASK].traits;
 	if (traits & ALLOCATES)
-		get_allocation(decoder, event);
+		*stack = get_allocation(decoder, event);
 	else if (decoder->checkpoint)
 		decoder->malformed |= event->kind < EVENT_KIND_COUNT;
 	else if (traits & IS_MEMORY)
@@ -280,15 +330,32 @@ static inline void get_event(struct event_decoder *decoder, struct event *event)
 		get_other(decoder, event);
 }
 
+/* Decodes up to the next mark, so that the events without one pay nothing for it. */
+static struct event *get_run(struct event_decoder *decoder, struct event *next)
+{
+	size_t room = decoder->events + BATCH_MAX_EVENTS - next;
+	size_t count = MIN(MIN(room, decoder->until_mark), event_decoder_left(decoder));
+	struct event *event;
+	uint32_t stack = 0;
+	decoder->until_mark -= count;
+	do {
+		event = next;
+		get_event(decoder, event, &stack);
+		/* Kinds from a later version keep their fields in columns of their own. */
+		next += event->kind < EVENT_KIND_COUNT;
+	} while (--count);
+	if (!decoder->until_mark)
+		get_mark(decoder, event, stack);
+	return next;
+}
+
 struct error *event_decoder_next(struct event_decoder *decoder, const struct event **events,
 				 size_t *count)
 {
-	size_t decoded = 0;
-	while (decoded < BATCH_MAX_EVENTS && event_decoder_left(decoder)) {
-		get_event(decoder, &decoder->events[decoded]);
-		/* Kinds from a later version keep their fields in columns of their own. */
-		decoded += decoder->events[decoded].kind < EVENT_KIND_COUNT;
-	}
+	struct event *next = decoder->events;
+	while (next < decoder->events + BATCH_MAX_EVENTS && event_decoder_left(decoder))
+		next = get_run(decoder, next);
+	size_t decoded = next - decoder->events;
 
 	for (size_t block = 0; decoder->checkpoint && block < decoded &&
 			       cursor_left(&decoder->columns[COLUMN_REPLACED]);

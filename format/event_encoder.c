@@ -19,6 +19,7 @@ struct event_encoder {
 	bool checkpoint;
 	uint64_t start_time;
 	uint64_t next_tick; /* in nanoseconds: when the model's time is due to advance */
+	size_t marked_count; /* of the events up to and including the last with a mark */
 	struct buffer columns[EVENT_COLUMN_COUNT];
 	struct event_model model;
 	/* The address and size class of each allocation in the chunk so far, in order. */
@@ -53,6 +54,7 @@ void event_encoder_begin(struct event_encoder *encoder, uint64_t time, bool chec
 	encoder->checkpoint = checkpoint;
 	encoder->start_time = time;
 	encoder->next_tick = 0;
+	encoder->marked_count = 0;
 }
 
 static inline void put(struct event_encoder *encoder, enum event_column column, uint64_t value)
@@ -124,6 +126,27 @@ static inline unsigned take_recent(struct event_model *model, unsigned class, ui
 	return 0;
 }
 
+/* Marks the event whose operation was written last. */
+static void put_mark(struct event_encoder *encoder, uint8_t call, enum link_code link)
+{
+	put(encoder, COLUMN_MARKS, event_encoder_count(encoder) - encoder->marked_count - 1);
+	put(encoder, COLUMN_MARKS, call * LINK_LIMIT + link);
+	encoder->marked_count = event_encoder_count(encoder);
+}
+
+static void mark_allocation(struct event_encoder *encoder, const struct event *event,
+			    uint32_t stack)
+{
+	uint64_t replaces = event->block.replaces;
+	event_model_learn_call(&encoder->model, stack, event->heap_call);
+	if (!replaces || replaces == *released_address(&encoder->model)) {
+		put_mark(encoder, event->heap_call, replaces ? LINK_RELEASED : LINK_NONE);
+		return;
+	}
+	put_mark(encoder, event->heap_call, LINK_DISTANCE);
+	put(encoder, COLUMN_MARKS, zigzag(replaces - event->block.address));
+}
+
 static inline struct error *put_allocation(struct event_encoder *encoder, const struct event *event)
 {
 	struct event_model *model = &encoder->model;
@@ -136,6 +159,8 @@ static inline struct error *put_allocation(struct event_encoder *encoder, const 
 	uint64_t *predicted = &model->sizes[stack % SIZE_SLOTS];
 	put(encoder, COLUMN_SIZE, size == *predicted ? 0 : size ? size : *predicted);
 	*predicted = size;
+	if (UNLIKELY(event->heap_call != model->calls[stack % SIZE_SLOTS] || event->block.replaces))
+		mark_allocation(encoder, event, stack);
 
 	unsigned class = size_class(size);
 	unsigned code = take_recent(model, class, address);
@@ -175,6 +200,19 @@ static inline void put_free(struct event_encoder *encoder, const struct event *e
 	recent_push(model, recent_list(model, class), address);
 	if (event_has(event, HAS_SIZE))
 		put(encoder, COLUMN_DETAILS, event->block.size);
+	if (UNLIKELY(event->heap_call)) {
+		put_mark(encoder, event->heap_call, LINK_NONE);
+		*released_address(model) = address;
+	}
+}
+
+/* What is not anonymous seldom changes, so it compresses better than what is. */
+static void put_rss(struct event_encoder *encoder, const struct event *event)
+{
+	uint64_t anonymous = MIN(event->rss.anonymous, event->rss.bytes);
+	put(encoder, COLUMN_DETAILS, event->rss.bytes);
+	put(encoder, COLUMN_RSS_PARTS, anonymous ? event->rss.bytes - anonymous + 1 : 0);
+	put(encoder, COLUMN_RSS_PARTS, event->rss.writable);
 }
 
 static struct error *put_counters(struct event_encoder *encoder, const struct event *event)
@@ -210,7 +248,7 @@ static struct error *put_other(struct event_encoder *encoder, const struct event
 	case EVENT_COUNTERS:
 		return put_counters(encoder, event);
 	case EVENT_RSS:
-		put(encoder, COLUMN_DETAILS, event->rss_bytes);
+		put_rss(encoder, event);
 		return NULL;
 	case EVENT_EXIT:
 		put(encoder, COLUMN_DETAILS, event->exit.known ? event->exit.status + 1ULL : 0);

@@ -27,7 +27,17 @@ enum event_column {
 	COLUMN_READINGS = 12,
 	COLUMN_DETAILS = 13, /* the fields of rare events */
 	COLUMN_REPLACED = 14, /* only in a checkpoint */
+	COLUMN_MARKS = 15, /* the calls and links that the model does not predict */
+	COLUMN_RSS_PARTS = 16,
 	EVENT_COLUMN_COUNT,
+};
+
+/* A mark's code is a heap_call times LINK_LIMIT, plus how the address that it replaces is coded. */
+enum link_code {
+	LINK_NONE,
+	LINK_RELEASED, /* the one that a realloc of this group of threads freed last */
+	LINK_DISTANCE, /* its distance from the block's own address follows */
+	LINK_LIMIT = 4,
 };
 
 enum {
@@ -70,6 +80,9 @@ struct event_model {
 	uint64_t old_address[SPACE_COUNT];
 	struct counter_reading readings[COUNTERS_MAX];
 	uint64_t sizes[SIZE_SLOTS]; /* the last size for each stack */
+	uint8_t calls[SIZE_SLOTS]; /* the last heap_call for each stack */
+	bool has_calls;
+	uint64_t released[THREAD_GROUPS]; /* the address of the last free with a mark */
 	struct recent_frees recent[THREAD_GROUPS * SIZE_CLASSES];
 	/* This is not cleared between chunks, since `recent` says which places are in use. */
 	uint64_t recent_addresses[THREAD_GROUPS * SIZE_CLASSES][RECENT_DEPTH];
@@ -79,6 +92,20 @@ static inline void event_model_reset(struct event_model *model, uint64_t time)
 {
 	memset(model, 0, offsetof(struct event_model, recent_addresses));
 	model->time = time;
+}
+
+/* Most stacks of a program use the same call, so a chunk's first one is predicted for all. */
+static inline void event_model_learn_call(struct event_model *model, uint32_t stack, uint8_t call)
+{
+	if (!model->has_calls)
+		memset(model->calls, call, sizeof(model->calls));
+	model->has_calls = true;
+	model->calls[stack % SIZE_SLOTS] = call;
+}
+
+static inline uint64_t *released_address(struct event_model *model)
+{
+	return &model->released[model->thread % THREAD_GROUPS];
 }
 
 /* Classes follow glibc's 16-byte bins up to 1,032 bytes; above, each power of two is one. */

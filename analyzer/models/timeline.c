@@ -195,7 +195,7 @@ static struct error *set_rss(struct timeline *timeline, const struct event *even
 		TRY(map_set(&timeline->exited_images, image, 0));
 	if (event->kind == EVENT_EXIT && !before)
 		return NULL;
-	uint64_t bytes = event->kind == EVENT_RSS ? event->rss_bytes : 0;
+	uint64_t bytes = event->kind == EVENT_RSS ? event->rss.bytes : 0;
 	timeline->rss =
 		fmax(timeline->rss, 0) + (double)bytes - (before ? (double)before->value : 0);
 	if (event->kind == EVENT_RSS)

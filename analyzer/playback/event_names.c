@@ -37,3 +37,12 @@ const char *space_name(unsigned space)
 {
 	return space < SPACE_COUNT ? spaces[space].name : NULL;
 }
+
+const char *heap_call_name(enum heap_call call)
+{
+	static const char *const names[HEAP_CALL_COUNT] = {
+		[BY_UNKNOWN] = "",	  [BY_MALLOC] = "malloc", [BY_CALLOC] = "calloc",
+		[BY_ALIGNED] = "aligned", [BY_NEW] = "new",	  [BY_REALLOC] = "realloc",
+	};
+	return names[call];
+}

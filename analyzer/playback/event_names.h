@@ -19,3 +19,6 @@ static inline const char *event_name(const struct event *event)
 {
 	return event_kinds[event->kind].name;
 }
+
+/* It is empty if the call is unknown. */
+const char *heap_call_name(enum heap_call call);

@@ -4,7 +4,8 @@ struct origin {
 	uint32_t thread;
 	uint32_t stack;
 	uint32_t label;
-	uint32_t flags;
+	uint16_t flags;
+	uint16_t heap_call;
 };
 
 /* A process's blocks end with it, so a checkpoint has no place for those that come late. */
@@ -13,7 +14,7 @@ static inline struct error *choose_tag(void *context, struct live_owner *owner,
 {
 	struct checkpointer *checkpointer = context;
 	struct origin origin = { event->thread, event->stack, event->label,
-				 event->flags & EVENT_LATE };
+				 event->flags & EVENT_LATE, event->heap_call };
 	*tag = LIVE_UNTRACKED;
 	return owner->state == OWNER_RUNNING
 		       ? intern_table_add(&checkpointer->origins, &origin, tag)
@@ -139,6 +140,7 @@ static struct error *list_block(void *context, const struct range *range)
 		.kind = space->allocation,
 		.flags = origin->flags | (uncertain ? EVENT_UNCERTAIN : 0) |
 			 (block->tag & LIVE_REPLACED ? EVENT_REPLACED : 0),
+		.heap_call = origin->heap_call,
 		.thread = origin->thread,
 		.stack = origin->stack,
 		.label = origin->label,

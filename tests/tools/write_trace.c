@@ -6,7 +6,7 @@
  * - `string TEXT`
  * - `module`, `location`, `frame`, `stack`, `image` or `thread`, and that row's members
  * - `header MEMBERS`
- * - `event KIND TIME FLAGS SOURCES THREAD STACK LABEL ...`
+ * - `event KIND TIME FLAGS SOURCES THREAD STACK LABEL ...`; a block has its call for SOURCES
  * - `live` and the same fields, for a block of the next checkpoint
  * - `flush TIME`, `checkpoint TIME` or `end TIME`
  *
@@ -91,7 +91,10 @@ static void read_event(struct script *script, struct event *event, struct counte
 	event->kind = number(script);
 	event->time = number(script);
 	event->flags = number(script);
-	event->sources = number(script);
+	if (event_is_memory(event))
+		event->heap_call = number(script);
+	else
+		event->sources = number(script);
 	event->thread = number(script);
 	event->stack = number(script);
 	event->label = number(script);
@@ -112,7 +115,7 @@ static void read_event(struct script *script, struct event *event, struct counte
 		event->exit.known = number(script);
 		break;
 	default:
-		fill(script, &event->block, 2, 0);
+		fill(script, &event->block, 3, 0);
 	}
 }
 

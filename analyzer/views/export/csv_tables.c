@@ -59,6 +59,7 @@ static void write_event_heading(struct table *table)
 			csv_text(&table->csv, name);
 		}
 	}
+	fputs(",heap_call,replaces,anonymous_bytes,writable_bytes", table->csv.file);
 	csv_end_row(&table->csv);
 }
 
@@ -91,10 +92,11 @@ static void write_event(struct table *table, const struct event *event, bool che
 	const struct thread *thread = catalog_thread(catalog, event->thread);
 	bool memory = event_is_memory(event);
 	bool sample = event->kind == EVENT_CPU_SAMPLE;
+	bool rss = event->kind == EVENT_RSS;
 	uint64_t interval = memory && spaces[event_space(event)].is_sampled
 				    ? table->playback->header->sample_interval
 				    : 0;
-	uint64_t size = event->kind == EVENT_RSS ? event->rss_bytes : event->block.size;
+	uint64_t size = rss ? event->rss.bytes : event->block.size;
 	struct csv *csv = &table->csv;
 	csv_unsigned(csv, event->time);
 	csv_text(csv, checkpoint ? "checkpoint" : event_name(event));
@@ -102,7 +104,7 @@ static void write_event(struct table *table, const struct event *event, bool che
 	put_number(csv, event->thread, thread->tid);
 	csv_text(csv, memory ? space_name(event_space(event)) : "");
 	put_address(csv, memory, event->block.address);
-	put_number(csv, event_has(event, HAS_SIZE) || event->kind == EVENT_RSS, size);
+	put_number(csv, event_has(event, HAS_SIZE) || rss, size);
 	csv_double(csv, event_allocates(event) ? amount_of(size, size, interval).blocks : NAN);
 	put_number(csv, event_has(event, HAS_STACK), event->stack);
 	csv_text(csv, catalog_string(catalog, label_of(catalog, event)));
@@ -113,6 +115,10 @@ static void write_event(struct table *table, const struct event *event, bool che
 	csv_unsigned(csv, !!(event->flags & EVENT_UNCERTAIN));
 	if (table->playback->counters.count)
 		put_counters(table, event);
+	csv_text(csv, memory ? heap_call_name(event->heap_call) : "");
+	put_address(csv, memory && event->block.replaces, event->block.replaces);
+	put_number(csv, rss && event->rss.anonymous, event->rss.anonymous);
+	put_number(csv, rss && event->rss.writable, event->rss.writable);
 	csv_end_row(csv);
 }
 

@@ -31,7 +31,9 @@ static void write_text_details(const struct catalog *catalog, const struct count
 		}
 		break;
 	case EVENT_RSS:
-		fputs(format_size(event->rss_bytes).text, file);
+		fputs(format_size(event->rss.bytes).text, file);
+		if (event->rss.anonymous)
+			fprintf(file, ", %s anonymous", format_size(event->rss.anonymous).text);
 		break;
 	case EVENT_FORK:
 		fprintf(file, "from pid %" PRIu32, image->parent_pid);
@@ -56,6 +58,10 @@ static void write_text_details(const struct catalog *catalog, const struct count
 			fprintf(file, ", %" PRIu64 " B", event->block.size);
 		if (space_source(event_space(event)) == SOURCE_KMEM)
 			text_print(file, ", %s", *label ? label : space_name(event_space(event)));
+		if (event->heap_call)
+			fprintf(file, ", by %s", heap_call_name(event->heap_call));
+		if (event->block.replaces)
+			fprintf(file, " of 0x%" PRIx64, event->block.replaces);
 	}
 }
 
@@ -136,7 +142,9 @@ static void write_json_details(const struct catalog *catalog, const struct count
 		write_json_counters(counters, event, json);
 		break;
 	case EVENT_RSS:
-		json_unsigned(json, "bytes", event->rss_bytes);
+		json_unsigned(json, "bytes", event->rss.bytes);
+		json_unsigned_or_null(json, "anonymous_bytes", event->rss.anonymous);
+		json_unsigned_or_null(json, "writable_bytes", event->rss.writable);
 		break;
 	case EVENT_FORK:
 	case EVENT_EXEC:
@@ -158,6 +166,10 @@ static void write_json_details(const struct catalog *catalog, const struct count
 			json_string(json, "space", space_name(event_space(event)));
 		if (event->kind == EVENT_SLAB_ALLOC)
 			json_string_or_null(json, "cache", label);
+		if (event->kind == EVENT_ALLOC || event->heap_call)
+			json_string_or_null(json, "heap_call", heap_call_name(event->heap_call));
+		if (event->block.replaces)
+			json_address(json, "replaces", event->block.replaces);
 	}
 }
 

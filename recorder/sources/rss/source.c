@@ -26,31 +26,34 @@ static void destroy(void *state)
 	map_deinit(&((struct rss *)state)->written);
 }
 
-/* 0 for a kernel thread, and for a thread that has exited. */
-static uint64_t resident_pages(uint32_t tid)
+/* Leaves the sizes 0 for a kernel thread, and for a thread that has exited. */
+static void read_sizes(uint32_t tid, uint64_t page_size, struct event *event)
 {
-	char text[128] = "";
+	enum { SIZE, RESIDENT, FILES_AND_SHARED, TEXT, LIBRARIES, DATA_AND_STACK, FIELD_COUNT };
+
+	char text[160] = "";
 	int file AUTO_CLOSE = open(path_printf("/proc/%u/statm", tid).text, O_RDONLY | O_CLOEXEC);
 	if (file < 0 || read(file, text, sizeof(text) - 1) < 0)
-		return 0;
-	return strtoull(text + strcspn(text, " "), NULL, 10);
+		return;
+	uint64_t bytes[FIELD_COUNT];
+	char *rest = text;
+	for (int field = 0; field < FIELD_COUNT; field++)
+		bytes[field] = strtoull(rest, &rest, 10) * page_size;
+	event->rss.bytes = bytes[RESIDENT];
+	event->rss.anonymous = bytes[RESIDENT] - MIN(bytes[RESIDENT], bytes[FILES_AND_SHARED]);
+	event->rss.writable = bytes[DATA_AND_STACK];
 }
 
 static struct error *read_process(struct rss *rss, const struct process *process, uint64_t time)
 {
 	struct pipeline *pipeline = rss->targets->pipeline;
-	struct event event = {
-		.time = time,
-		.kind = EVENT_RSS,
-		.thread = process->main_thread,
-		.rss_bytes =
-			resident_pages(process_any_thread(process)) * pipeline->header.page_size,
-	};
+	struct event event = { time, EVENT_RSS, .thread = process->main_thread };
+	read_sizes(process_any_thread(process), pipeline->header.page_size, &event);
 	struct map_entry *written;
 	TRY(map_insert(&rss->written, process->image, &written));
-	if (!event.rss_bytes || event.rss_bytes == written->value)
+	if (!event.rss.bytes || event.rss.bytes == written->value)
 		return NULL;
-	written->value = event.rss_bytes;
+	written->value = event.rss.bytes;
 	return order_add(&pipeline->order, &event);
 }
 

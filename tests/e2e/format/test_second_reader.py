@@ -1,6 +1,7 @@
 """docs/format.md against the code, by way of a second reader."""
 import hashlib
 import os
+import re
 
 import pytest
 
@@ -33,8 +34,16 @@ def kinds(lines):
 def test_both_readers_agree(tmp_path, seed, events, first):
     lines = describe_with_both(generate(tmp_path / "a.reel", seed, events, first))
     assert kinds(lines) == set(range(17))
+    assert all(any(word in line for line in lines) for word in (" by 4 0", " by 5 ", " parts "))
     assert any(line.startswith("mapping") for line in lines)
     assert any(line.startswith("live") for line in lines) == (first > 0)
+
+
+def test_a_reader_of_the_first_columns_alone_gets_all_else_unchanged(tmp_path):
+    data = generate(tmp_path / "a.reel", 4, 3000, first=1).read_bytes()
+    lines = reference_reader.describe(data)
+    without = [re.sub(r" (by|parts) \w+ \w+", "", line) for line in lines]
+    assert reference_reader.describe(data, reference_reader.REPLACED) == without != lines
 
 
 def test_version_1_opens_for_ever():

@@ -11,7 +11,7 @@ import zstandard
 SIGNATURE = bytes.fromhex("89 52 45 45 4c 0d 0a 1a 0a 00 01 00")
 SEGMENT, DEFINITIONS, CHECKPOINT, EVENTS, END = range(1, 6)
 (OPERATION, TIME, THREAD, STACK, SIZE, REUSE, NEW_ADDRESS, FREED, OLD_ADDRESS, LABEL, PERIOD, CPU,
- READINGS, DETAILS, REPLACED) = range(15)
+ READINGS, DETAILS, REPLACED, MARKS, RSS_PARTS) = range(17)
 STRINGS, MODULES, LOCATIONS, FRAMES, STACKS, IMAGES, THREADS, MAPPINGS = range(8)
 WORD = 2**64
 
@@ -132,6 +132,10 @@ def size_class(size):
     return 0 if size <= 24 else (size - 9) // 16 if size <= 1032 else 53 + size.bit_length()
 
 
+def addition(word, *values):
+    return (word, *values) if any(values) else ()
+
+
 class EventDecoder:
     def __init__(self, columns, tables, ticks, tick, checkpoint):
         self.columns, self.tables = columns, tables
@@ -141,9 +145,43 @@ class EventDecoder:
         self.readings = [(0, 0, 0)] * 16
         self.allocations = []
         self.recent = defaultdict(list)
+        self.calls, self.released = {}, defaultdict(int)
+        self.first_call = None
+        self.find_mark()
 
     def get(self, column):
         return self.columns[column].varint()
+
+    def find_mark(self):
+        self.unmarked = self.get(MARKS) if self.columns[MARKS].left() else -1
+
+    def mark(self, kind, stack, address):
+        call, link = divmod(self.get(MARKS), 4)
+        call, replaces = call if call <= 5 else 0, 0
+        if kind % 2:
+            self.released[self.thread % 16] = address
+        else:
+            self.first_call = call if self.first_call is None else self.first_call
+            self.calls[stack % 16384] = call
+        if link == 1:
+            replaces = self.released[self.thread % 16]
+        elif link == 2:
+            replaces = (address + signed(self.get(MARKS))) % WORD
+        self.find_mark()
+        return call, replaces
+
+    def block(self, kind, stack, marked):
+        address, size = self.free(kind) if kind % 2 else self.allocation(kind // 2, stack)
+        predicted = 0 if kind % 2 else self.calls.get(stack % 16384, self.first_call or 0)
+        more = self.mark(kind, stack, address) if marked else (predicted, 0)
+        return address, size, *addition(" by", *more)
+
+    def rss(self):
+        size = self.get(DETAILS)
+        if not self.columns[RSS_PARTS].left():
+            return [size]
+        code = self.get(RSS_PARTS)
+        return size, *addition(" parts", size - code + 1 if code else 0, self.get(RSS_PARTS))
 
     def stack(self):
         code = self.get(STACK)
@@ -193,14 +231,17 @@ class EventDecoder:
         return fields
 
     def fields(self, kind, stack):
+        marked = self.unmarked == 0
+        self.unmarked -= 1
         if kind < 8:
-            return self.free(kind) if kind % 2 else self.allocation(kind // 2, stack)
+            return self.block(kind, stack, marked)
+        assert not marked
         if kind == 8:
             return self.get(PERIOD), self.get(CPU)
         if kind == 9:
             return self.counters()
         if kind == 10:
-            return [self.get(DETAILS)]
+            return self.rss()
         if kind == 13:
             code = self.get(DETAILS)
             return (1, code - 1) if code else (0, 0)
@@ -224,7 +265,8 @@ class EventDecoder:
         assert not any(column.left() for column in self.columns.values())
 
 
-def describe(data):
+def describe(data, last_column=RSS_PARTS):
+    """It passes over the columns of events after `last_column`, as an older reader would."""
     lines, mappings, segments = [], {}, 0
     for kind, flags, start, end, columns in chunks(data):
         if kind == SEGMENT:
@@ -242,5 +284,6 @@ def describe(data):
             lines += ["mapping" + mapping for mapping in mappings]
             return lines + [words("end", end, columns[0].data)]
         elif segments == 1 or not (kind == CHECKPOINT or flags & 2):
-            lines += EventDecoder(columns, tables, start // tick, tick, kind == CHECKPOINT).lines()
+            known = defaultdict(Column, {n: columns[n] for n in range(last_column + 1)})
+            lines += EventDecoder(known, tables, start // tick, tick, kind == CHECKPOINT).lines()
     raise AssertionError("the trace is cut short")

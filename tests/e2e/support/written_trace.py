@@ -18,6 +18,7 @@ HEAP, KMEM, CPU, COUNTERS = 1, 2, 4, 8
 LATE, UNCERTAIN = 1, 2
 ENTRY, EXIT, TIMER = range(3)
 CUT = "..."
+HEAP_CALLS = [None, "malloc", "calloc", "aligned", "new", "realloc"]
 KINDS = ("alloc free map unmap slab_alloc slab_free page_alloc page_free sample counters rss fork "
          "exec exit loss gap note").split()
 HEADER_NUMBERS = {
@@ -95,11 +96,12 @@ class Trace:
         return Thread(self, image, pid, pid, command)
 
     def event(self, kind, time, *details, thread=0, stack=(), label="", flags=0, sources=0,
-              live=False):
+              live=False, by=None):
         """A `live` event is a block of the next checkpoint."""
         self.time = max(self.time, time)
-        self.line("live" if live else "event", KINDS.index(kind), time, flags, sources, thread,
-                  self.stack(stack), self.string(label), *details)
+        self.line("live" if live else "event", KINDS.index(kind), time, flags,
+                  sources or HEAP_CALLS.index(by), thread, self.stack(stack), self.string(label),
+                  *details)
 
     def loss(self, start, time, count, sources=HEAP, **more):
         self.event("loss", time, start, count, sources=sources, **more)
@@ -135,12 +137,16 @@ class Thread:
     def event(self, kind, time, *details, **more):
         self.trace.event(kind, time, *details, thread=self.id, **more)
 
-    def alloc(self, time, address, size, stack, kind="alloc", **more):
+    def alloc(self, time, address, size, stack, kind="alloc", replaces=0, **more):
         """`kind` may also be map, slab_alloc (with the cache as `label`) or page_alloc."""
-        self.event(kind, time, address, size, stack=stack, **more)
+        self.event(kind, time, address, size, replaces, stack=stack, **more)
 
     def free(self, time, address, size=0, kind="free", **more):
         self.event(kind, time, address, size, **more)
+
+    def realloc(self, time, old, address, size, stack):
+        self.free(time, old, by="realloc")
+        self.alloc(time, address, size, stack, by="realloc", replaces=old)
 
     def sample(self, time, stack, period=10 * MS, cpu=0):
         self.event("sample", time, period, cpu, stack=stack)
@@ -152,8 +158,8 @@ class Thread:
                    for number in (reading if isinstance(reading, tuple) else (reading or 0, 0, 0))]
         self.event("counters", time, phase, call, present, *numbers, label=function)
 
-    def rss(self, time, size):
-        self.event("rss", time, size)
+    def rss(self, time, size, anonymous=0, writable=0):
+        self.event("rss", time, size, anonymous, writable)
 
     def fork(self, time, pid):
         child = self.trace.process(pid, self.name, "fork", time, self.pid)

@@ -8,6 +8,8 @@
 
 #define BYTES(text) text, sizeof(text) - 1
 #define RESOLUTION_10 "\x06\x01\x0a"
+#define ONE_ALLOC "\x00\x01\x00\x02\x01\x00\x06\x01\x00\x08\x01\x08\x0a\x01\x00\x0c\x01\x20"
+#define ONE_RSS "\x00\x01\x0a\x02\x01\x00\x1a\x01\x09"
 #define ONE_FORK "\x00\x01\x0b\x02\x01\x00"
 
 static struct chunk_writer writer;
@@ -86,6 +88,13 @@ START_TEST(what_a_later_version_adds_is_skipped)
 }
 END_TEST
 
+START_TEST(a_call_of_a_later_version_is_unknown_and_keeps_its_link)
+{
+	put(CHUNK_EVENTS, BYTES(ONE_ALLOC "\x1e\x03\x00\x7e\x02"));
+	assert_reads_as("event 0 0 0 10 8 by 0 11 ' thread 0 0 0 0 ' ' 0 ' whole\n");
+}
+END_TEST
+
 START_TEST(a_known_kind_may_ask_to_be_understood)
 {
 	put_chunk((struct chunk_header){ .kind = CHUNK_EVENTS, .flags = CHUNK_MUST_UNDERSTAND },
@@ -135,6 +144,14 @@ static const struct {
 	  "malformed" }, /* frees nothing */
 	{ CHUNK_EVENTS, BYTES("\x00\x01\x00\x02\x01\x00\x06\x01\x00\x08\x01\x01\x0a\x01\x01"),
 	  "malformed" }, /* reuses nothing */
+	/* Marks: past the last event, without a code, on a fork, and with an unknown link. */
+	{ CHUNK_EVENTS, BYTES(ONE_ALLOC "\x1e\x02\x01\x04"), "malformed" },
+	{ CHUNK_EVENTS, BYTES(ONE_ALLOC "\x1e\x01\x00"), "malformed" },
+	{ CHUNK_EVENTS, BYTES(ONE_FORK "\x1e\x02\x00\x04"), "malformed" },
+	{ CHUNK_EVENTS, BYTES(ONE_ALLOC "\x1e\x02\x00\x17"), "malformed" },
+	/* Parts of the RSS: larger than the whole, and only one of the two. */
+	{ CHUNK_EVENTS, BYTES(ONE_RSS "\x20\x02\x0a\x00"), "malformed" },
+	{ CHUNK_EVENTS, BYTES(ONE_RSS "\x20\x01\x01"), "malformed" },
 	{ CHUNK_CHECKPOINT, BYTES(""), "out of place" },
 	{ CHUNK_DEFINITIONS, BYTES("\x00\x01\x01\x02\x01x"), "lacks its end" },
 	{ CHUNK_DEFINITIONS, BYTES("\x00\x01\x01\x02\x04x\0y\0"), "more values than rows" },
@@ -264,6 +281,7 @@ void add_tests(TCase *tests)
 {
 	tcase_add_checked_fixture(tests, set_up, clean_up);
 	tcase_add_test(tests, what_a_later_version_adds_is_skipped);
+	tcase_add_test(tests, a_call_of_a_later_version_is_unknown_and_keeps_its_link);
 	tcase_add_test(tests, a_known_kind_may_ask_to_be_understood);
 	tcase_add_loop_test(tests, what_must_be_understood_is_refused, 0, 5);
 	tcase_add_test(tests, a_newer_version_is_refused);

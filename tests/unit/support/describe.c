@@ -82,18 +82,30 @@ static void put_counters(const struct event *event, struct buffer *text)
 	}
 }
 
+/* Columns that came after the first release show only where they are used. */
+static void put_addition(struct buffer *text, const char *word, uint64_t first, uint64_t second)
+{
+	if (!first && !second)
+		return;
+	put_word(text, word);
+	put_number(text, first);
+	put_number(text, second);
+}
+
 static void put_fields(const struct event *event, struct buffer *text)
 {
 	if (event_is_memory(event)) {
 		put_number(text, event->block.address);
 		put_number(text, event->block.size);
+		put_addition(text, " by", event->heap_call, event->block.replaces);
 	} else if (event->kind == EVENT_CPU_SAMPLE) {
 		put_number(text, event->sample.period);
 		put_number(text, event->sample.cpu);
 	} else if (event->kind == EVENT_COUNTERS) {
 		put_counters(event, text);
 	} else if (event->kind == EVENT_RSS) {
-		put_number(text, event->rss_bytes);
+		put_number(text, event->rss.bytes);
+		put_addition(text, " parts", event->rss.anonymous, event->rss.writable);
 	} else if (event->kind == EVENT_EXIT) {
 		put_number(text, event->exit.known);
 		put_number(text, event->exit.status);

@@ -124,6 +124,21 @@ static uint64_t earlier_time(struct random_events *random)
 	return random_below(random, random->time / resolution + 1) * resolution;
 }
 
+/* A link is to the latest free of a realloc, to the block's own address, or to any other. */
+static void fill_call(struct random_events *random, struct event *event)
+{
+	if (event->kind == EVENT_FREE && !random_below(random, 4)) {
+		event->heap_call = BY_REALLOC;
+		random->released = event->block.address;
+	} else if (event->kind == EVENT_ALLOC) {
+		uint64_t links[] = { 0, random->released, event->block.address,
+				     any_number(random) };
+		event->heap_call = (event->stack + !random_below(random, 8)) % HEAP_CALL_COUNT;
+		if (event->heap_call == BY_REALLOC)
+			event->block.replaces = links[random_below(random, ARRAY_LENGTH(links))];
+	}
+}
+
 static void fill_block(struct random_events *random, struct event *event)
 {
 	size_t choices = random_below(random, 2) ? 8 : ARRAY_LENGTH(random->addresses);
@@ -138,6 +153,7 @@ static void fill_block(struct random_events *random, struct event *event)
 		event->stack = any_row(random, TABLE_STACKS);
 	if (event->kind == EVENT_SLAB_ALLOC)
 		event->label = any_string(random);
+	fill_call(random, event);
 }
 
 static void fill_counters(struct random_events *random, struct event *event)
@@ -171,7 +187,10 @@ static struct event event_of_kind(struct random_events *random, enum event_kind 
 	} else if (kind == EVENT_COUNTERS) {
 		fill_counters(random, &event);
 	} else if (kind == EVENT_RSS) {
-		event.rss_bytes = any_number(random);
+		uint64_t anonymous = any_number(random);
+		event.rss.bytes = any_number(random);
+		event.rss.anonymous = MIN(anonymous, event.rss.bytes);
+		event.rss.writable = any_number(random);
 	} else if (kind == EVENT_EXEC && catalog_thread(&random->catalog, event.thread)->image) {
 		new_row(random, TABLE_MAPPINGS);
 	} else if (kind == EVENT_EXIT) {
@@ -198,6 +217,7 @@ struct event random_live_block(struct random_events *random)
 {
 	struct event event = event_of_kind(random, 2 * random_below(random, SPACE_COUNT));
 	event.flags |= event.block.address % 3 ? 0 : EVENT_REPLACED;
+	event.block.replaces = 0;
 	event.time = earlier_time(random);
 	return event;
 }

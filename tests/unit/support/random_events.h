@@ -9,6 +9,7 @@ struct random_events {
 	struct trace_header header;
 	uint64_t time;
 	uint32_t thread;
+	uint64_t released;
 	uint64_t addresses[256]; /* used lately, so that blocks are freed and reused */
 	struct counter_reading readings[COUNTERS_MAX];
 };
