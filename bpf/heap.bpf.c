@@ -136,7 +136,8 @@ static __always_inline void enter_free(struct pt_regs *context, struct thread *t
 		return;
 
 	struct heap_record record = { .body.released = block };
-	fill_header(&record.header, WIRE_HEAP, HEAP_RECORD_BLOCK);
+	fill_header(&record.header, WIRE_HEAP,
+		    HEAP_RECORD_BLOCK | HEAP_FREE << HEAP_RECORD_ROLE_SHIFT);
 	record.body.released_time = record.header.time;
 	if (!send_record(context, &record, sizeof(record), false))
 		count_loss(WIRE_HEAP, 1);
@@ -159,6 +160,8 @@ static __always_inline void read_arguments(const struct pt_regs *context, struct
 	call->old_size = second;
 	switch (call->role) {
 	case HEAP_MALLOC:
+	case HEAP_VALLOC:
+	case HEAP_NEW:
 		call->size = first;
 		break;
 	case HEAP_CALLOC:
@@ -329,7 +332,10 @@ static __always_inline void read_outcome(const struct call *call, __u64 result,
 		body->allocated = result;
 	}
 	body->released = released ? call->old_block : 0;
-	body->released_size = call->old_size;
+	if (ROLE_IS_FOR_MAPPINGS(call->role))
+		body->released_size = call->old_size;
+	else
+		body->replaces = call->first_argument;
 	body->released_time = call->time;
 }
 
@@ -387,7 +393,7 @@ static __always_inline int on_exit(struct pt_regs *context)
 	read_outcome(call, cookie.role == HEAP_TAIL_CALL ? first : result, body);
 	enum heap_record_kind kind = sample(call, body);
 	if (body->allocated || body->released) {
-		fill_header(&record.header, WIRE_HEAP, kind);
+		fill_header(&record.header, WIRE_HEAP, kind | call->role << HEAP_RECORD_ROLE_SHIFT);
 		caller_registers(context, sp,
 				 return_address_of(call, sp, INSTRUCTION_POINTER(context), cookie),
 				 &record.stack.registers);

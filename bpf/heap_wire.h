@@ -6,6 +6,8 @@
 /* What a probe stands at. A function's role says how to read its arguments and result. */
 enum heap_role {
 	HEAP_MALLOC, /* (size, ...) */
+	HEAP_VALLOC, /* (size, ...), for an aligned block */
+	HEAP_NEW, /* (size, ...) */
 	HEAP_CALLOC, /* (count, size) */
 	HEAP_MEMALIGN, /* (alignment, size) */
 	HEAP_POSIX_MEMALIGN, /* (&block, alignment, size) */
@@ -84,10 +86,17 @@ enum heap_record_kind {
 	HEAP_RECORD_UNFOLLOWED_BLOCK, /* that map was full, so the block's free will go unseen */
 };
 
+/* A record's `kind` has one of those in its low bits, and above them the role of the call. */
+enum { HEAP_RECORD_ROLE_SHIFT = 2, HEAP_RECORD_KIND_MASK = (1 << HEAP_RECORD_ROLE_SHIFT) - 1 };
+
 /* A release, an allocation or both. A record without an allocation has no stack. */
 struct heap_body {
 	__u64 released; /* or 0 */
-	__u64 released_size; /* of a mapping */
+	union {
+		__u64 released_size; /* of a mapping */
+		__u64 replaces; /* the block that a realloc was given, even if sampling dropped it
+				 */
+	};
 	__u64 released_time; /* before the allocator was entered */
 	__u64 allocated; /* or 0; at the header's time */
 	__u64 allocated_size;

@@ -6,10 +6,13 @@
  */
 #pragma once
 
+#include "common/heap_call.h"
+
 /* How a function takes its arguments. Any further ones are passed on unread. */
 enum allocator_signature {
 	SIGNATURE_FREE, /* (block) */
 	SIGNATURE_MALLOC, /* (size) */
+	SIGNATURE_VALLOC, /* (size), for a block that starts a page */
 	SIGNATURE_CALLOC, /* (count, size) */
 	SIGNATURE_MEMALIGN, /* (alignment, size) */
 	SIGNATURE_POSIX_MEMALIGN, /* (&block, alignment, size), and it returns an errno value */
@@ -27,6 +30,28 @@ enum allocator_family {
 	FAMILY_CXX, /* the C++ library's version only calls malloc or free */
 };
 
+/* What a trace says of the blocks that such a function makes. */
+static inline enum heap_call allocator_call(enum allocator_signature signature,
+					    enum allocator_family family)
+{
+	if (family == FAMILY_CXX)
+		return BY_NEW;
+	switch (signature) {
+	case SIGNATURE_CALLOC:
+		return BY_CALLOC;
+	case SIGNATURE_VALLOC:
+	case SIGNATURE_MEMALIGN:
+	case SIGNATURE_POSIX_MEMALIGN:
+	case SIGNATURE_ALIGNED_NEW:
+		return BY_ALIGNED;
+	case SIGNATURE_REALLOC:
+	case SIGNATURE_REALLOCARRAY:
+		return BY_REALLOC;
+	default:
+		return BY_MALLOC;
+	}
+}
+
 /* Rows of X(NAME, symbol, signature, family). The mangled names are those for a 64-bit size_t. */
 #define ALLOCATOR_FUNCTIONS(X)                                                                     \
 	X(FREE, free, FREE, CORE)                                                                  \
@@ -36,8 +61,8 @@ enum allocator_family {
 	X(MEMALIGN, memalign, MEMALIGN, CORE)                                                      \
 	X(ALIGNED_ALLOC, aligned_alloc, MEMALIGN, CORE)                                            \
 	X(POSIX_MEMALIGN, posix_memalign, POSIX_MEMALIGN, CORE)                                    \
-	X(VALLOC, valloc, MALLOC, CORE)                                                            \
-	X(PVALLOC, pvalloc, MALLOC, CORE)                                                          \
+	X(VALLOC, valloc, VALLOC, CORE)                                                            \
+	X(PVALLOC, pvalloc, VALLOC, CORE)                                                          \
 	X(REALLOCARRAY, reallocarray, REALLOCARRAY, OTHER)                                         \
 	X(FREE_SIZED, free_sized, FREE, C23)                                                       \
 	X(FREE_ALIGNED_SIZED, free_aligned_sized, FREE, C23)                                       \

@@ -40,8 +40,8 @@ static struct event as_anonymous_free(const struct event *event)
 		.time = event->time,
 		.kind = spaces[event_space(event)].free,
 		.flags = event->flags & EVENT_LATE,
-		.block = { event->block.address,
-			   spaces[event_space(event)].has_ranges ? event->block.size : 0 },
+		.block = { .address = event->block.address,
+			   .size = spaces[event_space(event)].has_ranges ? event->block.size : 0 },
 	};
 }
 

@@ -144,7 +144,7 @@ static struct error *list_block(void *context, const struct range *range)
 		.thread = origin->thread,
 		.stack = origin->stack,
 		.label = origin->label,
-		.block = { block->address, block->size },
+		.block = { .address = block->address, .size = block->size },
 	};
 	return VECTOR_PUSH((event_vector *)visit->result, event);
 }

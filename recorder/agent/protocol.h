@@ -22,7 +22,7 @@
 #define PRELOAD_LIBRARY "libreel-heap.so"
 #define PRELOAD_VARIABLE "REEL_HEAP"
 
-enum { PRELOAD_VERSION = 2 };
+enum { PRELOAD_VERSION = 3 };
 
 /* Under a seccomp filter a thread cannot ask for its id, and takes one above the kernel's. */
 enum { FIRST_MADE_UP_TID = 1 << 22 };
@@ -145,10 +145,15 @@ struct preload_memory {
 
 /* A record's first word has its stamp, two event flags and its kind. These words follow: */
 enum record_kind {
-	RECORD_ALLOC = EVENT_ALLOC, /* address; size << 16 | stack slot */
-	RECORD_FREE = EVENT_FREE, /* address */
-	RECORD_MAP = EVENT_MAP, /* as for RECORD_ALLOC */
-	RECORD_UNMAP = EVENT_UNMAP, /* address; size << 16 */
+	RECORD_FREE, /* address */
+	RECORD_MALLOC = BY_MALLOC, /* address; size << 16 | stack slot */
+	RECORD_CALLOC = BY_CALLOC, /* this and the next two are as RECORD_MALLOC */
+	RECORD_ALIGNED = BY_ALIGNED,
+	RECORD_NEW = BY_NEW,
+	RECORD_REALLOC = BY_REALLOC, /* as RECORD_MALLOC; then the address that it replaces, or 0 */
+	RECORD_REALLOC_FREE, /* address */
+	RECORD_MAP, /* as RECORD_MALLOC */
+	RECORD_UNMAP, /* address; size << 16 */
 	/* The others have: detail << 16 | size in bytes; then those bytes, padded to words. */
 	RECORD_STACK, /* addresses, outermost first; the detail is a stack_detail */
 	RECORD_THREAD, /* the name of the thread that writes from here on; the detail is its tid */
@@ -159,9 +164,22 @@ enum record_kind {
 enum { RECORD_KIND_MASK = 15, RECORD_FLAGS_SHIFT = 4, RECORD_STAMP_SHIFT = 6 };
 enum { RECORD_LOW_BITS = 16, RECORD_LOW_MASK = 0xffff };
 
-static_assert(RECORD_ALLOC == 0 && RECORD_FREE == 1 && RECORD_MAP == 2 && RECORD_UNMAP == 3 &&
-		      RECORD_STACK == 4,
-	      "the recorder tells events from other records by order, and releases by bit 0");
+static inline bool record_is_event(enum record_kind kind)
+{
+	return kind < RECORD_STACK;
+}
+
+static inline bool record_makes_block(enum record_kind kind)
+{
+	return kind >= RECORD_MALLOC && kind <= RECORD_REALLOC;
+}
+
+/* The length of an event's record, its first word included. */
+static inline size_t record_event_words(enum record_kind kind)
+{
+	return 3 - (kind == RECORD_FREE || kind == RECORD_REALLOC_FREE) + (kind == RECORD_REALLOC);
+}
+
 static_assert((EVENT_LATE | EVENT_UNCERTAIN) < 1 << (RECORD_STAMP_SHIFT - RECORD_FLAGS_SHIFT) &&
 		      (int)RECORD_CODE <= RECORD_KIND_MASK,
 	      "the flags and the kind must fit below the stamp");

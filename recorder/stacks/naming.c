@@ -1,6 +1,8 @@
 #include "recorder/stacks/naming.h"
 
+#include "common/allocator_functions.h"
 #include "common/hash.h"
+#include "common/starts_with.h"
 #include "common/unwind/step.h"
 #include "recorder/stacks/stack_cache.h"
 
@@ -137,4 +139,16 @@ struct error *name_user_stack(struct processes *processes, struct process *proce
 	while (count--)
 		TRY(catalog_add_stack(processes->catalog, *stack, frames[count], stack));
 	return all_lasting ? map_set(&cache->stacks, hash, *stack) : NULL;
+}
+
+bool stack_is_in_new(const struct catalog *catalog, uint32_t stack)
+{
+	static const char *const prefixes[] = { OPERATOR_NEW_PREFIXES };
+
+	const struct frame *frame = catalog_frame(catalog, catalog_stack(catalog, stack)->frame);
+	for (size_t index = 0; index < ARRAY_LENGTH(prefixes); index++) {
+		if (starts_with(catalog_string(catalog, frame->name), prefixes[index]))
+			return true;
+	}
+	return false;
 }

@@ -18,3 +18,9 @@ MUST_CHECK struct error *name_user_stack(struct processes *processes, struct pro
 MUST_CHECK struct error *extend_user_stack(struct processes *processes, struct process *process,
 					   uint64_t time, uint32_t callers, uint64_t address,
 					   uint32_t *stack);
+
+/*
+ * Whether the innermost frame is in an operator new. One that only calls malloc is not watched, to
+ * spare the target, so its blocks are told from others by this.
+ */
+bool stack_is_in_new(const struct catalog *catalog, uint32_t stack);

@@ -41,9 +41,9 @@ static void forge_records(struct ring_control *ring, uint64_t *words)
 		uint64_t kind = draw() % (RECORD_CODE + 1);
 		uint64_t size = draw() % 64;
 		words[head++] = stamp | (draw() % 4) << RECORD_FLAGS_SHIFT | kind;
-		if (kind <= RECORD_UNMAP) {
+		if (record_is_event(kind)) {
 			words[head++] = draw();
-			if (kind != RECORD_FREE)
+			for (size_t word = 2; word < record_event_words(kind); word++)
 				words[head++] = draw() << RECORD_LOW_BITS | draw() % 260;
 			continue;
 		}

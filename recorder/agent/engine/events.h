@@ -7,22 +7,36 @@
 #include "recorder/agent/engine/sampling.h"
 #include "recorder/agent/engine/writer.h"
 
-/* Records a new block or mapping, with the stack of the frame's caller. */
-static ALWAYS_INLINE void record_new(struct thread *thread, const struct frame_record *frame,
-				     enum record_kind kind, uintptr_t address, size_t size)
+static ALWAYS_INLINE void record_with_stack(struct thread *thread, const struct frame_record *frame,
+					    enum record_kind kind, uintptr_t address, size_t size,
+					    uintptr_t replaces)
 {
 	struct writer *writer = writer_open(thread);
 	int slot = writer ? walk_stack(writer, frame) : -1;
 	if (slot >= 0) {
-		bool unfollowed = kind == RECORD_ALLOC && session.settings.sample_interval &&
+		bool unfollowed = kind != RECORD_MAP && session.settings.sample_interval &&
 				  !sampling_follow(address);
 		writer_put_event(writer, writer_stamp(thread), kind,
-				 unfollowed ? EVENT_UNCERTAIN : 0, address, size, slot);
+				 unfollowed ? EVENT_UNCERTAIN : 0, address, size, slot, replaces);
 	} else {
 		session_count_loss(thread);
 	}
 	if (writer)
 		writer_close(thread);
+}
+
+/* Records a new block or mapping, with the stack of the frame's caller. */
+static ALWAYS_INLINE void record_new(struct thread *thread, const struct frame_record *frame,
+				     enum record_kind kind, uintptr_t address, size_t size)
+{
+	record_with_stack(thread, frame, kind, address, size, 0);
+}
+
+/* The same for a block from a realloc that was given `replaces`, which may be 0. */
+static ALWAYS_INLINE void record_resized(struct thread *thread, const struct frame_record *frame,
+					 uintptr_t address, size_t size, uintptr_t replaces)
+{
+	record_with_stack(thread, frame, RECORD_REALLOC, address, size, replaces);
 }
 
 /* Whether the block's free is to be sent. Ask before the free, or the address may be reused. */
@@ -35,7 +49,7 @@ static ALWAYS_INLINE void record_free(struct thread *thread, uintptr_t block)
 {
 	struct writer *writer = writer_open(thread);
 	if (writer) {
-		writer_put_event(writer, writer_stamp(thread), RECORD_FREE, 0, block, 0, 0);
+		writer_put_event(writer, writer_stamp(thread), RECORD_FREE, 0, block, 0, 0, 0);
 		writer_close(thread);
 	} else {
 		session_count_loss(thread);
@@ -73,7 +87,7 @@ static ALWAYS_INLINE void end_release(struct thread *thread, struct release rele
 	struct writer *writer = release.ring ? writer_open(thread) : NULL;
 	if (writer && released)
 		writer_put_event(writer, release.stamp, kind, overtaken ? EVENT_LATE : 0, address,
-				 size, 0);
+				 size, 0, 0);
 	else if (released)
 		session_count_loss(thread);
 	if (release.ring && release.key == session.key) {

@@ -18,7 +18,7 @@ struct writer {
 };
 
 /* Room for the largest event. A writer that opens has it, and keeps it after other records. */
-enum { EVENT_WORDS = 3 };
+enum { EVENT_WORDS = 4 };
 
 /* The host calls this as a thread exits, if it has promised to. */
 void writer_end_thread(struct thread *thread);
@@ -67,14 +67,17 @@ static inline uint64_t writer_stamp(struct thread *thread)
 }
 
 static inline void writer_put_event(struct writer *writer, uint64_t stamp, enum record_kind kind,
-				    unsigned flags, uint64_t address, uint64_t size, unsigned slot)
+				    unsigned flags, uint64_t address, uint64_t size, unsigned slot,
+				    uint64_t replaces)
 {
 	/* The copy stays in registers, since no word that is put could overwrite it. */
 	struct ring_producer ring = writer->ring;
 	ring_put(&ring, stamp << RECORD_STAMP_SHIFT | flags << RECORD_FLAGS_SHIFT | kind);
 	ring_put(&ring, address);
-	if (kind != RECORD_FREE)
+	if (record_event_words(kind) > 2)
 		ring_put(&ring, size << RECORD_LOW_BITS | slot);
+	if (record_event_words(kind) > 3)
+		ring_put(&ring, replaces);
 	writer->ring.head = ring.head;
 	ring_publish(&ring);
 }

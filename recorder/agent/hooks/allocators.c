@@ -42,16 +42,17 @@ static ALWAYS_INLINE size_t array_size(size_t count, size_t size)
 	type enter_##symbol(uintptr_t first, uintptr_t second, uintptr_t third)
 
 /* The draw comes before HAS_FAST_PATH, because the slow path's sampling_keeps judges by it too. */
-#define ALLOCATING(name, symbol, family, size)                                                     \
+#define ALLOCATING(name, symbol, signature, family, size)                                          \
 	ENTRY(void *, symbol)                                                                      \
 	{                                                                                          \
 		if (LIKELY(ONLY_FORWARDS(name, family) ||                                          \
 			   (skips_allocation(size) && HAS_FAST_PATH(family))))                     \
 			return call_next(NEXT_##name, first, second, third);                       \
-		return call_allocate(first, second, third, NEXT_##name, size);                     \
+		return call_allocate(first, second, third, NEXT_##name, size,                      \
+				     allocator_call(SIGNATURE_##signature, FAMILY_##family));      \
 	}
 
-#define RESIZING(name, symbol, family, size)                                                       \
+#define RESIZING(name, symbol, signature, family, size)                                            \
 	ENTRY(void *, symbol)                                                                      \
 	{                                                                                          \
 		if (skips_allocation(size) && skips_free(first) && HAS_FAST_PATH(family))          \
@@ -59,7 +60,7 @@ static ALWAYS_INLINE size_t array_size(size_t count, size_t size)
 		return call_resize(first, second, third, NEXT_##name, size);                       \
 	}
 
-#define HOOK_FREE(name, symbol, family)                                                            \
+#define HOOK_FREE(name, symbol, signature, family)                                                 \
 	ENTRY(void, symbol)                                                                        \
 	{                                                                                          \
 		if (LIKELY(ONLY_FORWARDS(name, family) ||                                          \
@@ -70,12 +71,13 @@ static ALWAYS_INLINE size_t array_size(size_t count, size_t size)
 	}
 
 #define HOOK_MALLOC(...) ALLOCATING(__VA_ARGS__, first)
+#define HOOK_VALLOC(...) ALLOCATING(__VA_ARGS__, first)
 #define HOOK_CALLOC(...) ALLOCATING(__VA_ARGS__, array_size(first, second))
 #define HOOK_MEMALIGN(...) ALLOCATING(__VA_ARGS__, second)
 #define HOOK_POSIX_MEMALIGN(...) ALLOCATING(__VA_ARGS__, third)
 #define HOOK_ALIGNED_NEW(...) ALLOCATING(__VA_ARGS__, first)
 #define HOOK_REALLOC(...) RESIZING(__VA_ARGS__, second)
 #define HOOK_REALLOCARRAY(...) RESIZING(__VA_ARGS__, array_size(second, third))
-#define HOOK(name, symbol, signature, family) HOOK_##signature(name, symbol, family)
+#define HOOK(name, symbol, signature, family) HOOK_##signature(name, symbol, signature, family)
 
 ALLOCATOR_FUNCTIONS(HOOK)

@@ -25,7 +25,7 @@ static ALWAYS_INLINE bool returns_status(enum next_function which)
 }
 
 void *call_allocate(uintptr_t first, uintptr_t second, uintptr_t third, enum next_function which,
-		    size_t size)
+		    size_t size, enum heap_call by)
 {
 	if (!is_ready())
 		return returns_status(which) ? (void *)ENOMEM : NULL;
@@ -39,7 +39,7 @@ void *call_allocate(uintptr_t first, uintptr_t second, uintptr_t third, enum nex
 	if (UNLIKELY(returns_status(which)))
 		block = (int)(uintptr_t)result == 0 ? *(void **)first : NULL;
 	if (call.recorded && kept && block)
-		record_new(&self.thread, call.frame, RECORD_ALLOC, (uintptr_t)block, size);
+		record_new(&self.thread, call.frame, (enum record_kind)by, (uintptr_t)block, size);
 	return result;
 }
 
@@ -58,11 +58,11 @@ void *call_resize(uintptr_t block, uintptr_t second, uintptr_t third, enum next_
 	/* A realloc that fails keeps its block; one to no bytes frees it. */
 	bool released = result || !size;
 	if (followed)
-		end_release(&self.thread, release, released, RECORD_FREE, block, 0);
+		end_release(&self.thread, release, released, RECORD_REALLOC_FREE, block, 0);
 	if (followed && !released && session.settings.sample_interval)
 		sampling_follow(block);
 	if (call.recorded && kept && result)
-		record_new(&self.thread, call.frame, RECORD_ALLOC, (uintptr_t)result, size);
+		record_resized(&self.thread, call.frame, (uintptr_t)result, size, block);
 	return result;
 }
 

@@ -9,7 +9,7 @@
 
 /* With SIGNATURE_POSIX_MEMALIGN, the block goes where `first` points and a status is returned. */
 void *call_allocate(uintptr_t first, uintptr_t second, uintptr_t third, enum next_function which,
-		    size_t size);
+		    size_t size, enum heap_call by);
 
 void *call_resize(uintptr_t block, uintptr_t second, uintptr_t third, enum next_function which,
 		  size_t size);

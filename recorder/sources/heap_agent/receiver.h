@@ -13,12 +13,17 @@ enum { BUFFERS_IN_BUDGET = 8 };
 /* Besides an agent's errno values, these say why a greeting has brought no memory. */
 enum { FAILURE_RECORDER_DESCRIPTORS = -1, FAILURE_RECORDER_MAPPINGS = -2 };
 
+struct stack_slot {
+	uint32_t stack : 31; /* in the catalog */
+	uint32_t is_in_new : 1;
+};
+
 /* A ring, and what its records have defined so far. */
 struct stream {
 	struct ring_consumer ring;
 	struct agent_image *image;
 	uint64_t passed_release; /* the stamp of one that was pending for too long */
-	uint32_t *slots; /* stacks in the catalog */
+	struct stack_slot *slots;
 	uint32_t thread; /* in the catalog */
 	uint32_t slot_count;
 	uint32_t depth;

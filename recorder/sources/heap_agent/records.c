@@ -4,7 +4,7 @@
 
 struct error *stream_provide_slots(struct stream *stream, uint32_t count)
 {
-	uint32_t *slots;
+	struct stack_slot *slots;
 	TRY_ALLOCATE(slots, count);
 	if (stream->slots)
 		memcpy(slots, stream->slots, stream->slot_count * sizeof(*slots));
@@ -31,7 +31,9 @@ static struct error *take_stack(struct receiver *receiver, struct stream *stream
 				      path[index], ring_peek(&stream->ring, 2 + index),
 				      &path[index + 1]));
 	}
-	stream->slots[detail.slot] = path[count];
+	stream->slots[detail.slot] =
+		(struct stack_slot){ path[count],
+				     stack_is_in_new(receiver->processes->catalog, path[count]) };
 	return NULL;
 }
 

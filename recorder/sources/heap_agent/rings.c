@@ -16,15 +16,30 @@
 #define BEAT_INTERVAL (100 * MILLISECOND)
 enum { RUNS_BETWEEN_CLOCK_READINGS = 256 };
 
+static const struct {
+	uint8_t event;
+	uint8_t calls[2]; /* the second is for a call that operator new has made */
+} meanings[RECORD_STACK] = {
+	[RECORD_FREE] = { .event = EVENT_FREE },
+	[RECORD_MALLOC] = { EVENT_ALLOC, { BY_MALLOC, BY_NEW } },
+	[RECORD_CALLOC] = { EVENT_ALLOC, { BY_CALLOC, BY_NEW } },
+	[RECORD_ALIGNED] = { EVENT_ALLOC, { BY_ALIGNED, BY_NEW } },
+	[RECORD_NEW] = { EVENT_ALLOC, { BY_NEW, BY_NEW } },
+	[RECORD_REALLOC] = { EVENT_ALLOC, { BY_REALLOC, BY_REALLOC } },
+	[RECORD_REALLOC_FREE] = { EVENT_FREE, { BY_REALLOC, BY_REALLOC } },
+	[RECORD_MAP] = { .event = EVENT_MAP },
+	[RECORD_UNMAP] = { .event = EVENT_UNMAP },
+};
+
 /* Frees and allocations alternate at random, so they share a path with no branch between them. */
 static ALWAYS_INLINE struct error *take_event(struct receiver *receiver, struct stream *stream,
 					      uint64_t first, uint64_t time, size_t *length)
 {
 	struct agent_image *image = stream->image;
 	enum record_kind kind = first & RECORD_KIND_MASK;
-	*length = 3 - (kind == RECORD_FREE);
-	uint64_t third = ring_peek(&stream->ring, *length - 1);
-	third &= -(uint64_t)(kind != RECORD_FREE);
+	*length = record_event_words(kind);
+	uint64_t third = ring_peek(&stream->ring, MIN(*length - 1, 2));
+	third &= -(uint64_t)(*length > 2);
 	uint32_t slot = third & RECORD_LOW_MASK;
 	if (UNLIKELY(*length > ring_readable(&stream->ring) || slot >= stream->slot_count ||
 		     (!stream->thread && image->process))) {
@@ -38,12 +53,15 @@ static ALWAYS_INLINE struct error *take_event(struct receiver *receiver, struct 
 
 	struct event *event;
 	TRY(order_add_in_turn(&receiver->pipeline->order, time, &event));
-	event->kind = kind;
+	event->kind = meanings[kind].event;
 	event->flags = first >> RECORD_FLAGS_SHIFT & (EVENT_LATE | EVENT_UNCERTAIN);
 	event->thread = stream->thread;
-	event->stack = stream->slots[slot] & -(uint32_t)event_has(event, HAS_STACK);
+	event->stack = stream->slots[slot].stack & -(uint32_t)event_has(event, HAS_STACK);
+	event->heap_call = meanings[kind].calls[stream->slots[slot].is_in_new];
 	event->block.address = ring_peek(&stream->ring, 1);
 	event->block.size = third >> RECORD_LOW_BITS;
+	if (UNLIKELY(kind == RECORD_REALLOC))
+		event->block.replaces = ring_peek(&stream->ring, 3);
 	if (UNLIKELY(kind == RECORD_MAP || kind == RECORD_UNMAP))
 		event->block.size =
 			roundup(event->block.size, receiver->pipeline->header.page_size);
@@ -52,7 +70,7 @@ static ALWAYS_INLINE struct error *take_event(struct receiver *receiver, struct 
 	if (UNLIKELY(stamp == stream->passed_release && stamp < image->last_stamp))
 		event->flags |= EVENT_LATE;
 	image->last_stamp = MAX(image->last_stamp, stamp);
-	receiver->allocations += kind == RECORD_ALLOC;
+	receiver->allocations += record_makes_block(kind);
 	return NULL;
 }
 
@@ -97,9 +115,7 @@ static struct error *take_run(struct receiver *receiver, struct stream *stream, 
 
 		enum record_kind kind = first & RECORD_KIND_MASK;
 		size_t length;
-		bool is_event = kind == RECORD_ALLOC || kind == RECORD_FREE || kind == RECORD_MAP ||
-				kind == RECORD_UNMAP;
-		if (UNLIKELY(!is_event))
+		if (UNLIKELY(!record_is_event(kind)))
 			TRY(receiver_take_bytes(receiver, stream, kind,
 						MAX(time, order->released_time), &length));
 		else

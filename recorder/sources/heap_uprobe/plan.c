@@ -14,9 +14,12 @@ struct probed_function {
 };
 
 /* A signature has the role of the same name. The probes have no use for an alignment. */
-#define HEAP_ALIGNED_NEW HEAP_MALLOC
+#define HEAP_ALIGNED_NEW HEAP_VALLOC
 #define ALLOCATOR_ROW(name, symbol, signature, family)                                             \
-	{ #symbol, HEAP_##signature, FAMILY_##family != FAMILY_CXX },
+	{ #symbol,                                                                                 \
+	  FAMILY_##family == FAMILY_CXX && HEAP_##signature != HEAP_FREE ? HEAP_NEW                \
+									 : HEAP_##signature,       \
+	  FAMILY_##family != FAMILY_CXX },
 
 static const struct probed_function functions[] = { { "__cxa_begin_catch", HEAP_CATCH, false },
 						    { "_dl_debug_state", HEAP_LOADER, false },
@@ -30,9 +33,10 @@ static const struct probed_function functions[] = { { "__cxa_begin_catch", HEAP_
 
 /* No allocation may be seen before its release can be. realloc and mremap release too. */
 static const enum heap_role attach_order[] = {
-	HEAP_CATCH,    HEAP_LOADER,	    HEAP_FREE,	       HEAP_MUNMAP, HEAP_SHMDT,
-	HEAP_MREMAP,   HEAP_REALLOC,	    HEAP_REALLOCARRAY, HEAP_MALLOC, HEAP_CALLOC,
-	HEAP_MEMALIGN, HEAP_POSIX_MEMALIGN, HEAP_MMAP,	       HEAP_SHMAT,
+	HEAP_CATCH,  HEAP_LOADER, HEAP_FREE,	 HEAP_MUNMAP,
+	HEAP_SHMDT,  HEAP_MREMAP, HEAP_REALLOC,	 HEAP_REALLOCARRAY,
+	HEAP_MALLOC, HEAP_CALLOC, HEAP_MEMALIGN, HEAP_POSIX_MEMALIGN,
+	HEAP_VALLOC, HEAP_NEW,	  HEAP_MMAP,	 HEAP_SHMAT,
 };
 static_assert(ARRAY_LENGTH(attach_order) == HEAP_ENTRY_ROLES, "each entry role needs its place");
 

@@ -8,6 +8,7 @@
 #include "recorder/sources/heap_uprobe/plan.h"
 #include "recorder/sources/heap_uprobe/slowdown.h"
 #include "recorder/sources/source.h"
+#include "recorder/stacks/naming.h"
 #include "recorder/stacks/walk.h"
 #include "recorder/system/clock.h"
 #include "recorder/uprobes/bindings.h"
@@ -194,21 +195,35 @@ static struct error *update(void *state, struct round_wishes *wishes)
 	return bindings_update(heap->bindings, &wishes->has_more_work);
 }
 
+static enum heap_call call_of(enum heap_role role)
+{
+	static const uint8_t calls[HEAP_ENTRY_ROLES] = {
+		[HEAP_MALLOC] = BY_MALLOC,    [HEAP_VALLOC] = BY_ALIGNED,
+		[HEAP_NEW] = BY_NEW,	      [HEAP_CALLOC] = BY_CALLOC,
+		[HEAP_MEMALIGN] = BY_ALIGNED, [HEAP_POSIX_MEMALIGN] = BY_ALIGNED,
+		[HEAP_REALLOC] = BY_REALLOC,  [HEAP_REALLOCARRAY] = BY_REALLOC,
+	};
+	return role < HEAP_ENTRY_ROLES ? calls[role] : BY_UNKNOWN;
+}
+
 static struct error *take_record(void *state, const struct source_record *record)
 {
 	struct uprobe_heap *heap = state;
 	struct pipeline *pipeline = heap->pipeline;
 	const struct heap_body *body = &((const struct heap_record *)record->header)->body;
-	bool mapping = record->header->kind == HEAP_RECORD_MAPPING;
+	enum heap_record_kind kind = record->header->kind & HEAP_RECORD_KIND_MASK;
+	enum heap_call call = call_of(record->header->kind >> HEAP_RECORD_ROLE_SHIFT);
+	bool mapping = kind == HEAP_RECORD_MAPPING;
 	uint64_t page_size = pipeline->header.page_size;
 
 	if (body->released) {
 		struct event event = {
 			.time = body->released_time,
 			.kind = mapping ? EVENT_UNMAP : EVENT_FREE,
+			.heap_call = call,
 			.thread = record->thread,
-			.block = { body->released,
-				   mapping ? roundup(body->released_size, page_size) : 0 },
+			.block.address = body->released,
+			.block.size = mapping ? roundup(body->released_size, page_size) : 0,
 		};
 		TRY(order_add(&pipeline->order, &event));
 	}
@@ -217,13 +232,17 @@ static struct error *take_record(void *state, const struct source_record *record
 	struct event event = {
 		.time = record->header->time,
 		.kind = mapping ? EVENT_MAP : EVENT_ALLOC,
-		.flags = record->header->kind == HEAP_RECORD_UNFOLLOWED_BLOCK ? EVENT_UNCERTAIN : 0,
+		.flags = kind == HEAP_RECORD_UNFOLLOWED_BLOCK ? EVENT_UNCERTAIN : 0,
 		.thread = record->thread,
-		.block = { body->allocated,
-			   roundup(body->allocated_size, mapping ? page_size : 1) },
+		.block.address = body->allocated,
+		.block.size = roundup(body->allocated_size, mapping ? page_size : 1),
+		.block.replaces = call == BY_REALLOC ? body->replaces : 0,
 	};
 	TRY(walk_finish(heap->targets->core, &heap->targets->processes, record->process,
 			record->header, record->size, &event.stack));
+	bool is_new =
+		!mapping && call != BY_REALLOC && stack_is_in_new(&pipeline->catalog, event.stack);
+	event.heap_call = is_new ? BY_NEW : call;
 	heap->allocations += !mapping;
 	return order_add(&pipeline->order, &event);
 }

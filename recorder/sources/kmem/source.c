@@ -161,7 +161,7 @@ static struct error *take_record(void *state, const struct source_record *source
 		.time = record->header.time,
 		.kind = kind_of_record[record->header.kind],
 		.thread = source->thread,
-		.block = { record->address, record->size },
+		.block = { .address = record->address, .size = record->size },
 	};
 	if (event.kind == EVENT_SLAB_ALLOC)
 		TRY(describe_object(kmem, record, &event));

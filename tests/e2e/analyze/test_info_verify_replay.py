@@ -74,7 +74,8 @@ def test_replay_gives_every_event(everything):
         "alloc alloc free alloc free map unmap kernel_alloc kernel_free cpu_sample "
         "counter_snapshot rss fork exec exit loss loss").split()
     assert events[1] == {"time_ns": 2 * MS, "event": "alloc", "pid": 100, "tid": 101,
-                         "address": "0x200", "size": 8, "stack_id": events[1]["stack_id"]}
+                         "address": "0x200", "size": 8, "stack_id": events[1]["stack_id"],
+                         "heap_call": None}
     assert list(events[10]["counters"]) == ["wall-time"]
     assert [event["count"] for event in events[-2:]] == [7, None]
     text = reel("replay", everything)

@@ -14,6 +14,8 @@ HEAP_PATHS = ["preload", "uprobe"]
 each_path = pytest.mark.parametrize(
     "via", [pytest.param(via, marks=[needs_root] if via == "uprobe" else []) for via in HEAP_PATHS])
 
+ALLOCATORS = ["libjemalloc.so.2", "libtcmalloc_minimal.so.4", "libmimalloc.so.2"]
+
 # What tests/fixtures/calls.c leaks: one block of this size in each function.
 CALLS = {
     "leak_malloc": 101, "leak_nothing_of_size": 0, "leak_calloc": 102, "leak_large_calloc": 1000000,

@@ -171,7 +171,7 @@ START_TEST(a_checkpoint_and_one_call_can_span_chunks)
 	bench_init(&bench, 1);
 	struct event *events AUTO_FREE = calloc(COUNT, sizeof(*events));
 	for (size_t index = 0; index < COUNT; index++)
-		events[index] = (struct event){ .block = { 16 * index, 8 } };
+		events[index] = (struct event){ .block = { .address = 16 * index, .size = 8 } };
 	ASSERT_OK(trace_writer_checkpoint(bench.writer, 0, events, COUNT));
 	ASSERT_OK(trace_writer_add(bench.writer, events, COUNT));
 	bench_finish(&bench);

@@ -30,7 +30,8 @@ static uint32_t new_process(uint32_t pid)
 
 static void apply(enum event_kind kind, uint32_t thread, uint64_t address, uint64_t size)
 {
-	struct event event = { ++now, kind, .thread = thread, .block = { address, size } };
+	struct event event = { ++now, kind, .thread = thread,
+			       .block = { .address = address, .size = size } };
 	ASSERT_OK(checkpointer_apply(&live, &event, 1));
 }
 
@@ -103,7 +104,7 @@ END_TEST
 static void apply_late(enum event_kind kind, uint32_t thread, uint64_t address, uint64_t size)
 {
 	struct event event = { ++now, kind, EVENT_LATE, .thread = thread,
-			       .block = { address, size } };
+			       .block = { .address = address, .size = size } };
 	ASSERT_OK(checkpointer_apply(&live, &event, 1));
 }
 
