@@ -107,6 +107,7 @@ enum {
 	FEW_STACK_SLOTS = 1 << 8,
 	MANY_STACK_SLOTS = 1 << 15,
 	UNSEEN_SLOTS = 8,
+	SPAWNED_SLOTS = 16,
 	PRELOAD_MAX_TEXT = 4400, /* a line of /proc/PID/maps fits */
 };
 
@@ -130,6 +131,7 @@ struct preload_unseen {
 enum { LEAVING_FOR_SEEN = 1, LEAVING_FOR_UNSEEN };
 
 /* The beginning of the memory file. The area of the rings follows. */
+// NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): each side has its own cache line
 struct preload_memory {
 	/* The recorder writes these: */
 	uint64_t heartbeat; /* changes while the recorder makes progress */
@@ -139,6 +141,9 @@ struct preload_memory {
 	alignas(64) uint64_t lost[LOSS_CAUSE_COUNT];
 	uint32_t exit_status; /* as wait(2) encodes it, plus one */
 	uint32_t leaving;
+	/* Children of vfork and posix_spawn, each at its pid's remainder. The recorder clears them.
+	 */
+	uint32_t spawned[SPAWNED_SLOTS];
 	uint32_t unseen_count; /* includes the programs that found no slot in `unseen` */
 	struct preload_unseen unseen[UNSEEN_SLOTS];
 };

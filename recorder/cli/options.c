@@ -20,6 +20,13 @@ static struct error *set_constant(const struct option_row *row, const char *text
 	return NULL;
 }
 
+static struct error *set_flag(const struct option_row *row UNUSED, const char *text UNUSED,
+			      void *member)
+{
+	*(bool *)member = true;
+	return NULL;
+}
+
 static struct error *read_frequency(const struct option_row *row UNUSED, const char *text,
 				    void *member)
 {
@@ -139,6 +146,8 @@ static const struct option_row rows[] = {
 	  INTO(read_duration, config.time_resolution), .least = "1ns", .most = "1s" },
 
 	{ .help = "Long runs" },
+	{ "follow", "until the command's last descendant ends, as for a daemon",
+	  INTO(set_flag, config.target.follow) },
 	{ "keep", "only the latest 10min or 64MiB; SIGUSR1 saves a copy", "DURATION_OR_SIZE",
 	  INTO(read_keep, config.output), .least = SMALLEST_TRACE },
 	{ "rotate", "write numbered files, which open alone or together", "SIZE",
@@ -244,6 +253,10 @@ static struct error *check_combination(const struct record_config *config)
 				    "the rate of CPU samples with --cpu=HZ");
 	if (target->user && !target->command)
 		return error_create("--user says who runs a command, and there is none");
+	if (target->follow && !target->command)
+		return error_create(
+			"--follow waits for a command's descendants, and there is no command: "
+			"leave it out, since other targets' new children are recorded anyway");
 	return NULL;
 }
 

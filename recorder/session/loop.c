@@ -6,6 +6,7 @@
 #include "recorder/session/pruning.h"
 #include "recorder/session/session.h"
 #include "recorder/system/clock.h"
+#include "recorder/system/messages.h"
 #include "recorder/targets/scope.h"
 
 #define IDLE_INTERVAL (50 * MILLISECOND)
@@ -18,6 +19,8 @@ struct loop {
 	progress_handler *on_progress;
 	uint64_t deadline;
 	uint64_t next_housekeeping;
+	uint64_t command_ended_at; /* or 0 */
+	bool said_following;
 	struct pruning pruning;
 };
 
@@ -103,6 +106,32 @@ static struct error *keep_house(struct loop *loop, uint64_t written_until)
 	return processes_retire(processes, written_until - MIN(written_until, SECOND));
 }
 
+/* Ends the recording once it is known what the command has left running, or that nothing is. */
+static struct error *look_after_command(struct loop *loop, uint64_t fed_until,
+					struct round_wishes *wishes)
+{
+	struct targets *targets = &loop->session->targets;
+	struct survivors *survivors = &targets->survivors;
+	loop->command_ended_at = loop->command_ended_at ?: clock_now();
+	/* Its last events are written by now, and a descendant may get the same pid. */
+	if (targets->pipeline->order.released_time > loop->command_ended_at + SECOND)
+		targets->launch.pid = 0;
+
+	TRY(survivors_update(survivors, &targets->processes, fed_until));
+	if (survivors->are_gone || (survivors->pids.count && !targets->config->follow)) {
+		end_by(loop, 0,
+		       loop->said_following ? "the command's descendants ended"
+					    : "the command ended");
+	} else if (!survivors->pids.count) {
+		wishes->longest_sleep = MIN(wishes->longest_sleep, MILLISECOND);
+	} else if (!loop->said_following) {
+		loop->said_following = true;
+		say("%s ended; following its descendants%s", targets->launch.name,
+		    loop->session->config->duration ? "" : "; Ctrl-C ends it");
+	}
+	return NULL;
+}
+
 static struct error *run_round(struct loop *loop, struct round_wishes *wishes)
 {
 	struct session *session = loop->session;
@@ -111,6 +140,7 @@ static struct error *run_round(struct loop *loop, struct round_wishes *wishes)
 	bool held = targets->launch.state == LAUNCH_HELD;
 
 	uint64_t until;
+	uint64_t watched_until = clock_now();
 	TRY(read_records(session, &until, wishes));
 	/* The sources' updates have set the probes that the command was held for. */
 	if (held)
@@ -124,7 +154,7 @@ static struct error *run_round(struct loop *loop, struct round_wishes *wishes)
 	if (output_is_full(session->output))
 		end_by(loop, 0, OUTPUT_FULL_REASON);
 	else if (targets->launch.state == LAUNCH_ENDED)
-		end_by(loop, 0, "the command ended");
+		TRY(look_after_command(loop, targets->watcher ? watched_until : until, wishes));
 	else if (targets->config->kind == TARGET_PIDS && !targets->processes.running)
 		end_by(loop, 0, "the traced processes ended");
 	return NULL;
@@ -137,7 +167,8 @@ static struct error *finish(struct session *session)
 	launch_release(&targets->launch);
 	uint64_t stopped_at = clock_now();
 	TRY(watcher_catch_up(targets->watcher, stopped_at));
-	TRY(targets_warn_of_survivors(targets));
+	if (!targets->config->follow)
+		TRY(survivors_warn(&targets->survivors, &targets->processes));
 	TRY(source_set_stop(&session->sources, stopped_at));
 	for (uint64_t until = 0, end = clock_now(); until < end;)
 		TRY(read_records(session, &until, &NO_WISHES));

@@ -17,7 +17,7 @@ static struct error *on_process_change(void *context, const struct process_chang
 	TRY(source_set_notice(&session->sources, change));
 	if (change->kind == PROCESS_RETIRED)
 		stack_cache_destroy(TAKE(change->process->stacks));
-	targets_notice(&session->targets, change);
+	TRY(targets_notice(&session->targets, change));
 	return change->kind == PROCESS_MAPPED ? walk_notice_region(change->process, change->region)
 					      : NULL;
 }
@@ -135,6 +135,7 @@ void session_deinit(struct session *session)
 	source_set_deinit(&session->sources);
 	watcher_destroy(session->targets.watcher);
 	processes_deinit(&session->targets.processes);
+	survivors_deinit(&session->targets.survivors);
 	transport_destroy(session->transport);
 	core_destroy(session->core);
 	output_destroy(session->output);

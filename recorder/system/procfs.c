@@ -7,6 +7,7 @@
 
 #include "common/clock.h"
 #include "common/elf_file.h"
+#include "common/starts_with.h"
 #include "recorder/system/path_text.h"
 
 DEFINE_AUTO(DIR, closedir)
@@ -110,20 +111,59 @@ bool procfs_status_number(uint32_t tid, const char *key, uint64_t *number)
 	return true;
 }
 
+/* Appends the ids that the folder lists. Only a main thread stays there after its exit. */
+static struct error *list_ids(const char *path, uint32_t main_thread, tid_vector *ids)
+{
+	DIR *folder AUTO(closedir) = opendir(path);
+	if (!folder)
+		return error_from_errno(errno, "cannot read %s", path);
+	for (struct dirent *entry; (entry = readdir(folder));) {
+		uint32_t id = strtoul(entry->d_name, NULL, 10);
+		if (id && (id != main_thread || !procfs_is_exiting(id)))
+			TRY(VECTOR_PUSH(ids, id));
+	}
+	return NULL;
+}
+
+struct error *procfs_list_processes(tid_vector *pids)
+{
+	return list_ids("/proc", 0, pids);
+}
+
 struct error *procfs_list_threads(uint32_t pid, tid_vector *tids)
 {
 	char path[32];
 	snprintf(path, sizeof(path), "/proc/%u/task", pid);
-	DIR *tasks AUTO(closedir) = opendir(path);
-	if (!tasks)
-		return error_from_errno(errno, "cannot read %s", path);
-	for (struct dirent *entry; (entry = readdir(tasks));) {
-		uint32_t tid = strtoul(entry->d_name, NULL, 10);
-		/* Only a main thread stays listed after its exit. */
-		if (tid && (tid != pid || !procfs_is_exiting(tid)))
-			TRY(VECTOR_PUSH(tids, tid));
+	return list_ids(path, pid, tids);
+}
+
+uint32_t procfs_running_thread(uint32_t pid)
+{
+	if (!procfs_is_exiting(pid))
+		return pid;
+	tid_vector tids CLEANUP(vector_deinit) = { 0 };
+	struct error *error AUTO_ERROR = procfs_list_threads(pid, &tids);
+	/* Under hidepid, /proc leaves out a process that has changed its user. */
+	if (error)
+		return getpgid((pid_t)pid) >= 0 ? pid : 0;
+	VECTOR_FOR_EACH(tid, &tids) {
+		if (!procfs_is_exiting(*tid))
+			return *tid;
 	}
-	return NULL;
+	return 0;
+}
+
+bool procfs_find_variable(uint32_t tid, const char *prefix, char **entry)
+{
+	FILE *file AUTO_FCLOSE = open_entry(tid, "environ");
+	if (!file)
+		return errno != EACCES && errno != EPERM;
+	char *line AUTO_FREE = NULL;
+	for (size_t capacity = 0; !*entry && getdelim(&line, &capacity, '\0', file) > 0;) {
+		if (starts_with(line, prefix))
+			*entry = TAKE(line);
+	}
+	return true;
 }
 
 static struct error *open_program(uint32_t tid, struct elf_file **program)
@@ -163,12 +203,18 @@ static bool read_stat_field(uint32_t tid, int wanted, uint64_t *value)
 	return at;
 }
 
+enum { FLAGS_FIELD = 9, PF_EXITING = 4, PF_KTHREAD = 0x200000 };
+
 bool procfs_is_exiting(uint32_t tid)
 {
-	enum { FLAGS_FIELD = 9, PF_EXITING = 4 };
-
 	uint64_t flags;
 	return !read_stat_field(tid, FLAGS_FIELD, &flags) || flags & PF_EXITING;
+}
+
+bool procfs_is_kernel_thread(uint32_t tid)
+{
+	uint64_t flags;
+	return read_stat_field(tid, FLAGS_FIELD, &flags) && flags & PF_KTHREAD;
 }
 
 bool procfs_exit_status(uint32_t pid, uint32_t *status)
@@ -181,6 +227,15 @@ bool procfs_exit_status(uint32_t pid, uint32_t *status)
 		return false;
 	*status = code;
 	return true;
+}
+
+uint64_t procfs_code_start(uint32_t tid)
+{
+	enum { START_CODE_FIELD = 26 };
+
+	uint64_t address;
+	read_stat_field(tid, START_CODE_FIELD, &address);
+	return address;
 }
 
 uint64_t procfs_start_wall_time(uint32_t tid)

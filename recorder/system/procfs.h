@@ -36,8 +36,19 @@ int open_plain_file(const char *path, int flags, struct stat *file);
 
 typedef VECTOR(uint32_t) tid_vector;
 
+MUST_CHECK struct error *procfs_list_processes(tid_vector *pids);
+
 /* Appends the threads that have not exited. The error number is ENOENT without such a process. */
 MUST_CHECK struct error *procfs_list_threads(uint32_t pid, tid_vector *tids);
+
+/* One of the process's threads that has not begun to exit, or 0. */
+uint32_t procfs_running_thread(uint32_t pid);
+
+/*
+ * Looks in the environment that the program started with. *entry, which starts as NULL, gets a copy
+ * of the first that has the prefix. Returns false if the recorder may not look.
+ */
+bool procfs_find_variable(uint32_t tid, const char *prefix, char **entry);
 
 /* The last number on a line of the status file, such as "PPid". False if there is none. */
 bool procfs_status_number(uint32_t tid, const char *key, uint64_t *number);
@@ -51,8 +62,13 @@ bool procfs_is_32_bit(uint32_t tid);
 /* Whether the thread has begun to exit, or is gone. */
 bool procfs_is_exiting(uint32_t tid);
 
+bool procfs_is_kernel_thread(uint32_t tid);
+
 /* The status of a process that has failed or was killed, and has not been waited for. */
 bool procfs_exit_status(uint32_t pid, uint32_t *status);
+
+/* Where the program's code starts. It is 0 until an exec has laid out the new program. */
+uint64_t procfs_code_start(uint32_t tid);
 
 /* When the thread started, in nanoseconds since 1970 UTC, or 0. */
 uint64_t procfs_start_wall_time(uint32_t tid);

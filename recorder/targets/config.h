@@ -19,6 +19,7 @@ struct target_config {
 	enum target_kind kind;
 	char *const *command;
 	const char *user; /* who runs the command, or NULL */
+	bool follow; /* the recording lasts until the command's last descendant has ended */
 	VECTOR(uint32_t) pids;
 	const char *cgroup; /* the path of its folder */
 };

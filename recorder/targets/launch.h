@@ -41,7 +41,7 @@ enum launch_state {
 struct launch {
 	enum launch_state state;
 	const char *name;
-	pid_t pid;
+	pid_t pid; /* 0 once it has long ended */
 	int channel; /* the go-ahead goes out through it, and the errno of a failure comes back */
 	bool in_loader;
 	bool could_not_run;

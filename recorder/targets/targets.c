@@ -70,6 +70,7 @@ struct error *targets_attach(struct targets *targets)
 struct error *targets_fork_command(struct targets *targets, const struct launch_request *request)
 {
 	TRY(launch_fork(&targets->launch, request));
+	TRY(survivors_notice_start(&targets->survivors, targets->launch.pid));
 	return watch_process(targets, targets->launch.pid, true);
 }
 
@@ -86,25 +87,13 @@ static void learn_exit_status(const struct targets *targets, struct process *pro
 	}
 }
 
-void targets_notice(struct targets *targets, const struct process_change *change)
+struct error *targets_notice(struct targets *targets, const struct process_change *change)
 {
+	if (change->kind == PROCESS_STARTED)
+		return survivors_notice_start(&targets->survivors, change->process->pid);
 	if (change->kind == PROCESS_EXIT_DUE)
 		learn_exit_status(targets, change->process);
 	if (change->kind == PROCESS_RETIRED && targets->core && change->process->exited)
 		core_forget_process(targets->core, change->process->pid);
-}
-
-struct error *targets_warn_of_survivors(struct targets *targets)
-{
-	if (targets->launch.state != LAUNCH_ENDED)
-		return NULL;
-	MAP_FOR_EACH(entry, &targets->processes.by_pid) {
-		const struct process *process = entry->pointer;
-		if (process_is_running(process) && process->pid != (uint32_t)targets->launch.pid)
-			TRY(pipeline_warn(targets->pipeline, SOURCE_ALL, process->main_thread,
-					  "process %u outlived the command, and so the trace; "
-					  "record a daemon with -p",
-					  process->pid));
-	}
 	return NULL;
 }

@@ -10,6 +10,7 @@
 #include "recorder/kernel/core.h"
 #include "recorder/targets/config.h"
 #include "recorder/targets/launch.h"
+#include "recorder/targets/survivors.h"
 #include "recorder/targets/watcher.h"
 
 struct targets {
@@ -17,6 +18,7 @@ struct targets {
 	struct pipeline *pipeline;
 	struct processes processes;
 	struct launch launch; /* in LAUNCH_NONE unless the target is a command */
+	struct survivors survivors; /* of the command */
 	/* Both are NULL before targets_watch: */
 	const struct core *core;
 	struct watcher *watcher;
@@ -38,11 +40,9 @@ MUST_CHECK struct error *targets_attach(struct targets *targets);
 MUST_CHECK struct error *targets_fork_command(struct targets *targets,
 					      const struct launch_request *request);
 
-/* The targets' own part in listening to `processes`: exit statuses, and the BPF map of pids. */
-void targets_notice(struct targets *targets, const struct process_change *change);
-
-/* Warns of the processes that the command has left running, whose future the trace lacks. */
-MUST_CHECK struct error *targets_warn_of_survivors(struct targets *targets);
+/* The targets' own part in listening to `processes`: survivors, exit statuses and the BPF map. */
+MUST_CHECK struct error *targets_notice(struct targets *targets,
+					const struct process_change *change);
 
 /* Whether this is the command, and the launcher will stop it before it runs any new code. */
 static inline bool targets_will_hold(const struct targets *targets, uint32_t pid)

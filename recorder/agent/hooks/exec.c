@@ -101,6 +101,12 @@ static bool is_variable(const char *entry, const char *name)
 	return environment_value((char *const[]){ (char *)entry, NULL }, name);
 }
 
+/* Such a child greets only after its exec, and may have left its parent's group by then. */
+static void announce_child(uint32_t pid)
+{
+	STORE(session.memory->spawned[pid % SPAWNED_SLOTS], pid);
+}
+
 static int run(const struct request *request)
 {
 	host_start();
@@ -149,9 +155,13 @@ static int run(const struct request *request)
 	bool leaves = !spawns && session_is_own_process();
 	if (leaves)
 		STORE(session.memory->leaving, will_greet ? LEAVING_FOR_SEEN : LEAVING_FOR_UNSEEN);
+	else if (!spawns && !session.confined)
+		announce_child(SYSTEM_CALL(getpid));
 	int result = carry_out(request, changed);
 	if (leaves)
 		STORE(session.memory->leaving, 0);
+	if (spawns && result == 0)
+		announce_child(*request->pid);
 	return result;
 }
 
@@ -214,7 +224,7 @@ static void check_shell(void)
 			    char *const environment[])                                             \
 	{                                                                                          \
 		return run(&(struct request){ which, AT_FDCWD, path, arguments, environment, 0,    \
-					      pid, actions, attributes });                         \
+					      pid ?: &(pid_t){ 0 }, actions, attributes });        \
 	}
 
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): libc's are reserved

@@ -84,6 +84,16 @@ static void adapt_interval(struct receiver *receiver, const struct agent_image *
 	receiver->is_pressed |= is_full || backlog > capacity / 4;
 }
 
+static struct error *hear_of_children(const struct receiver *receiver, struct agent_image *image)
+{
+	for (size_t index = 0; index < SPAWNED_SLOTS; index++) {
+		uint32_t pid = LOAD(image->memory->spawned[index]);
+		if (pid && REPLACE(image->memory->spawned[index], pid, 0))
+			TRY(survivors_notice_start(receiver->survivors, pid));
+	}
+	return NULL;
+}
+
 static struct error *look_at_image(struct receiver *receiver, struct agent_image *image,
 				   struct look *look)
 {
@@ -107,6 +117,7 @@ static struct error *look_at_image(struct receiver *receiver, struct agent_image
 	}
 	allow_spare_blocks(receiver, image, look);
 	adapt_interval(receiver, image, backlog);
+	TRY(hear_of_children(receiver, image));
 	TRY(receiver_report_unseen(receiver, image, image->memory));
 	return receiver_report_loss(receiver, image);
 }

@@ -63,6 +63,7 @@ struct receiver {
 	struct processes *processes;
 	const struct launch *launch;
 	struct poller *poller;
+	struct survivors *survivors;
 	bool feeds_processes; /* with forks, execs, code and exits, for lack of a watcher */
 	enum obstacle obstacle; /* in the command itself */
 	struct preload_settings settings;

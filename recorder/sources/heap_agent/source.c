@@ -22,6 +22,7 @@ static struct error *create(void *state, const struct source_context *context)
 				       &context->targets->processes,
 				       &context->targets->launch,
 				       context->poller,
+				       &context->targets->survivors,
 				       .feeds_processes = !context->targets->watcher,
 				       .obstacle = config->obstacle,
 				       .callers = NO_CALLERS,
@@ -45,6 +46,9 @@ static struct error *create(void *state, const struct source_context *context)
 		.sample_interval = pipeline->header.sample_interval,
 		.block_count = MAX_RINGS + receiver->buffer_blocks * BUFFERS_IN_BUDGET,
 	};
+	struct strays *strays = &receiver->survivors->strays;
+	if (receiver->feeds_processes)
+		snprintf(strays->mark, sizeof(strays->mark), "%" PRIx64, receiver->settings.socket);
 	agent_clock_init(&receiver->clock, &receiver->settings);
 	return receiver_listen(receiver, config->open_files);
 }

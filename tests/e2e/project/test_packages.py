@@ -72,7 +72,7 @@ def test_dependencies(packages, name, wanted, unwanted):
 @pytest.mark.parametrize("line, offers", [
     ("reel le", "leaks"), ("reel leaks --old", "--older-than"), ("reel top --space s", "slab"),
     ("reel-record --buffer p", "perf"), ("reel record --dur", "--duration"),
-    ("reel-record -- ls --h", "")])
+    ("reel-record --fol", "--follow"), ("reel-record -- ls --h", "")])
 def test_completion(line, offers):
     script = f"""source {ROOT}/packaging/completion.bash
                  COMP_WORDS=({line}); COMP_CWORD={line.count(" ")}

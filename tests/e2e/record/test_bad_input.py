@@ -46,6 +46,7 @@ def earlier(tmp_path):
     (["-d", "\x1b[2J\x9b\u202e\né", "true"], r"'\x1b[2J\xc2\x9b\xe2\x80\xae\x0aé' is not"),
     (["--buffer-size", "12", "true"], "not between 4K and 1G"),
     (["--cpu", "--via", "uprobe", "true"], "add --heap"),
+    (["--follow", "-p", "4194304"], "--follow waits for a command's descendants"),
     (["--cpu", "--sample", "1M", "true"], "add --heap or --kmem"),
     (["-p", "redis"], "'redis' is not a whole number"),
     (["-p", "12", "13"], "join several pids with commas"),
