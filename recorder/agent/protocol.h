@@ -121,6 +121,17 @@ enum loss_cause {
 	LOSS_CAUSE_COUNT,
 };
 
+/* What keeps the agent from mapping more memory. */
+enum limit {
+	LIMIT_UNKNOWN,
+	LIMIT_ADDRESS_SPACE,
+	LIMIT_DATA,
+	LIMIT_LOCKED_MEMORY,
+	LIMIT_FILE_SIZE,
+	LIMIT_SECCOMP,
+	LIMIT_COUNT,
+};
+
 /* A program that the target runs, and that the agent cannot follow into. */
 struct preload_unseen {
 	uint32_t obstacle; /* the recorder sets it back to 0 */
@@ -139,6 +150,7 @@ struct preload_memory {
 
 	/* The agent writes these: */
 	alignas(64) uint64_t lost[LOSS_CAUSE_COUNT];
+	uint32_t limit; /* enum limit, for the latest loss that had to do with one */
 	uint32_t exit_status; /* as wait(2) encodes it, plus one */
 	uint32_t leaving;
 	/* Children of vfork and posix_spawn, each at its pid's remainder. The recorder clears them.

@@ -8,17 +8,27 @@
 /* A recorder that spins without end must not hang the target either, so excuses run out too. */
 enum { MAX_NAPS = SECOND / PATIENCE_NAP, MAX_EXCUSED_NAPS = 30 * SECOND / PATIENCE_NAP };
 
-/* The state's letter in /proc/PID/stat, or 0 if this process does not have the recorder's /proc. */
-static char recorder_state(void)
+/* Writes the text so that it ends at `end`, and returns its start. */
+static char *prepend(char *end, const char *text, size_t length)
 {
+	return memcpy(end - length, text, length);
+}
+
+/*
+ * The state's letter of a thread of this process, or with a tid of 0 of the recorder. It is 0 if
+ * this process does not have the recorder's /proc.
+ */
+static char read_state(uint32_t tid)
+{
+	static const char threads[] = "/proc/self/task/";
+
 	if (session.confined)
 		return 0;
-	char path[] = "/proc/4294967295/stat";
-	char *start = path + sizeof("/proc/4294967295") - 1;
-	for (uint32_t rest = session.settings.recorder_pid; rest; rest /= 10)
+	char path[sizeof(threads) + sizeof("4294967295/stat")];
+	char *start = prepend(path + sizeof(path), "/stat", sizeof("/stat"));
+	for (uint32_t rest = tid ?: session.settings.recorder_pid; rest; rest /= 10)
 		*--start = (char)('0' + rest % 10);
-	start -= sizeof("/proc/") - 1;
-	memcpy(start, "/proc/", sizeof("/proc/") - 1);
+	start = prepend(start, threads, tid ? sizeof(threads) - 1 : sizeof("/proc/") - 1);
 	long file = SYSTEM_CALL(openat, AT_FDCWD, start, O_CLOEXEC);
 	if (file < 0)
 		return 0;
@@ -39,7 +49,7 @@ static char recorder_state(void)
 
 bool recorder_is_stopped(void)
 {
-	return recorder_state() == 'T';
+	return read_state(0) == 'T';
 }
 
 bool patience_spend(struct patience *patience, uint64_t nanoseconds)
@@ -48,7 +58,8 @@ bool patience_spend(struct patience *patience, uint64_t nanoseconds)
 	if (patience->waited < PATIENCE_NAP)
 		return true;
 	patience->waited = 0;
-	if (recorder_state() == 'R' && ++patience->excused_naps <= MAX_EXCUSED_NAPS)
+	if (read_state(patience->awaited_tid) == 'R' &&
+	    ++patience->excused_naps <= MAX_EXCUSED_NAPS)
 		patience->naps = 0;
 	else
 		patience->naps++;

@@ -1,6 +1,7 @@
 /*
- * How long a thread waits for the recorder. It waits while the recorder makes progress or only
- * lacks a CPU, and for about a second otherwise, so a stopped or dead recorder never hangs it.
+ * How long a thread waits for the recorder, or for another thread. It waits while that makes
+ * progress or only lacks a CPU, and for about a second otherwise, so one that is stopped or dead
+ * never hangs it.
  */
 #pragma once
 
@@ -8,7 +9,7 @@
 #include "recorder/agent/ring/wakeup.h"
 
 /*
- * No wait lasts longer than this without a look at the recorder. Naps are counted, and not timed,
+ * No wait lasts longer than this without a look at the other. Naps are counted, and not timed,
  * so time that the thread itself spends stopped or waiting for a CPU uses no patience up.
  */
 #define PATIENCE_NAP (200 * MILLISECOND)
@@ -18,6 +19,7 @@ struct patience {
 	uint64_t waited; /* since the last whole nap */
 	uint32_t naps;
 	uint32_t excused_naps;
+	uint32_t awaited_tid; /* a thread of this process, or 0 for the recorder */
 };
 
 /* Counts a wait that was in vain. False once there has been enough of that. */

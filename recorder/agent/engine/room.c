@@ -8,6 +8,8 @@
 
 /* This covers what the agent maps without asking: its library, one writer and the first blocks. */
 #define FIXED_FOOTPRINT (2 * MIB)
+/* A limit that leaves the agent this much is not what holds it back. */
+#define AMPLE_ROOM GIB
 /* A refusal stands for this many stamps, which is tens of milliseconds on either clock. */
 #define REFUSAL_STAMPS (100 * MILLISECOND)
 
@@ -15,6 +17,7 @@ static uint64_t claimed;
 static uint64_t budget; /* the most that `claimed` may become */
 static uint64_t refused_until;
 static bool has_locked_memory;
+static enum limit tightest_limit;
 
 /* In KiB. */
 struct usage {
@@ -78,19 +81,29 @@ void room_measure(void)
 	struct usage usage = read_usage();
 	uint64_t size = less(usage.size * KIB, LOAD(claimed));
 	uint64_t data = less(usage.data * KIB, LOAD(claimed));
-	uint64_t most =
-		MIN(less(soft_limit(RLIMIT_AS), size), less(soft_limit(RLIMIT_DATA), data)) /
-		ROOM_SHARE_OF_ADDRESS_SPACE;
+	uint64_t free_space = less(soft_limit(RLIMIT_AS), size);
+	uint64_t free_data = less(soft_limit(RLIMIT_DATA), data);
+	uint64_t most = MIN(free_space, free_data) / ROOM_SHARE_OF_ADDRESS_SPACE;
+	enum limit tightest = free_data < free_space ? LIMIT_DATA : LIMIT_ADDRESS_SPACE;
 
 	/*
 	 * mlockall fails if the whole address space exceeds the limit on locked memory. That limit
 	 * therefore binds any program that fits under it, and no program that is larger.
 	 */
 	uint64_t lockable = soft_limit(RLIMIT_MEMLOCK);
-	if (size && less(size, FIXED_FOOTPRINT) <= lockable)
-		most = MIN(most, less(lockable, size) / ROOM_SHARE_OF_LOCKABLE);
+	uint64_t most_beside_locks = less(lockable, size) / ROOM_SHARE_OF_LOCKABLE;
+	if (size && less(size, FIXED_FOOTPRINT) <= lockable && most_beside_locks < most) {
+		most = most_beside_locks;
+		tightest = LIMIT_LOCKED_MEMORY;
+	}
 	STORE(budget, most);
+	STORE(tightest_limit, most < AMPLE_ROOM ? tightest : LIMIT_UNKNOWN);
 	STORE(has_locked_memory, usage.locked != 0);
+}
+
+enum limit room_tightest_limit(void)
+{
+	return LOAD(tightest_limit);
 }
 
 bool room_claim(size_t size)

@@ -10,6 +10,8 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+#include "recorder/agent/protocol.h"
+
 /* The agent takes at most one part in so many of what the program leaves free under a limit. */
 enum { ROOM_SHARE_OF_ADDRESS_SPACE = 16, ROOM_SHARE_OF_LOCKABLE = 4 };
 
@@ -27,3 +29,6 @@ void *room_map(size_t size);
 
 /* Reads the limits anew. Under a seccomp filter it cannot, and the last reading stands. */
 void room_measure(void);
+
+/* The limit that left the least room at the last reading. */
+enum limit room_tightest_limit(void);

@@ -44,15 +44,20 @@ struct session {
 	uint64_t main_stack_size;
 };
 
+/* Threads take turns with so many rings, and keep none of them. */
+enum { SHARED_RING_COUNT = 64 };
+
 /* MADV_WIPEONFORK zeroes this page in every child, also in one that libc's fork did not make. */
 struct own_state {
 	/* A thread that has seen another revision refreshes its writer. 0 reveals a new child. */
 	alignas(MACHINE_PAGE_SIZE) uint64_t revision;
 	uint32_t joining; /* one thread of a new child is greeting the recorder, or has */
 	uint64_t given_up_at; /* the recorder's heartbeat, plus one, when waiting for it failed */
-	uint64_t rings_taken[MAX_RINGS / 64];
+	uint64_t rings_taken[MAX_RINGS / 64]; /* but for the shared ones */
+	uint32_t borrowers[SHARED_RING_COUNT]; /* the tid of the thread that has each of those */
 	struct wakeup has_writer;
 	uint32_t writers_given_up_at; /* the ticket with which waiting for a writer failed */
+	uint8_t writers_loss_cause; /* and why */
 	uint32_t busy_writers;
 };
 

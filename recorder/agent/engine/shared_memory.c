@@ -12,6 +12,8 @@ enum { BLOCKS_UNDER_SECCOMP = 256 };
 
 struct ring_pool ring_pool;
 
+static enum limit limit_on_file; /* LIMIT_UNKNOWN if the file is as large as was asked for */
+
 struct extent {
 	size_t offset; /* in the file */
 	size_t size;
@@ -38,16 +40,18 @@ static char *mapping_of(unsigned segment)
  * The agent keeps no descriptor for the file. Given an old size of 0, mremap maps a shared file
  * anew from the page that it is pointed at, and as far as it is told.
  */
-static void map_segment(struct ring_pool *pool, unsigned segment)
+static void map_segment(struct ring_pool *pool, unsigned last)
 {
-	struct extent extent = extent_of(segment);
-	if (session.confined || !room_claim(extent.size))
+	if (session.confined || last >= RING_SEGMENTS - 1)
 		return;
-	char *page = mapping_of(segment - 1) + (extent.offset - extent_of(segment - 1).offset);
+	struct extent extent = extent_of(last + 1);
+	if (!room_claim(extent.size))
+		return;
+	char *page = mapping_of(last) + (extent.offset - extent_of(last).offset);
 	long mapping = SYSTEM_CALL(mremap, page, 0, extent.size, MREMAP_MAYMOVE);
 	if (mapping >= 0) {
 		room_unlock((void *)mapping, extent.size);
-		if (REPLACE(pool->segments[segment], NULL, (void *)(mapping + extent.first_block)))
+		if (REPLACE(pool->segments[last + 1], NULL, (void *)(mapping + extent.first_block)))
 			return;
 		SYSTEM_CALL(munmap, mapping, extent.size);
 	}
@@ -59,6 +63,13 @@ void shared_memory_provide(void)
 	ring_pool_provide(&ring_pool, BLOCKS_UNDER_SECCOMP);
 }
 
+void shared_memory_tell_limit(void)
+{
+	unsigned last = __builtin_ctz(ring_pool.block_count / RING_MIN_BLOCKS);
+	enum limit limit = session.confined ? LIMIT_SECCOMP : room_tightest_limit();
+	STORE(session.memory->limit, limit_on_file && mapping_of(last) ? limit_on_file : limit);
+}
+
 /* The recorder maps the whole file, and as a rule has the same limit on its address space. */
 static uint32_t count_blocks(uint64_t largest_file)
 {
@@ -66,9 +77,14 @@ static uint32_t count_blocks(uint64_t largest_file)
 	SYSTEM_CALL(getrlimit, RLIMIT_AS, &space);
 	uint64_t most = MIN(largest_file, space.rlim_cur / ROOM_SHARE_OF_ADDRESS_SPACE);
 	uint32_t count = RING_MIN_BLOCKS;
-	while (count < MIN(session.settings.block_count, RING_MAX_BLOCKS) &&
-	       preload_memory_size((size_t)count * 2) <= most)
-		count *= 2;
+	limit_on_file = LIMIT_UNKNOWN;
+	for (; count < MIN(session.settings.block_count, RING_MAX_BLOCKS); count *= 2) {
+		if (preload_memory_size((size_t)count * 2) > most) {
+			limit_on_file =
+				most == largest_file ? LIMIT_FILE_SIZE : LIMIT_ADDRESS_SPACE;
+			break;
+		}
+	}
 	return count;
 }
 

@@ -17,3 +17,6 @@ long shared_memory_create(void);
 
 /* Maps what a few threads will need, before a seccomp filter makes that impossible. */
 void shared_memory_provide(void);
+
+/* Tells the recorder which limit keeps the agent from growing, so that it can give advice. */
+void shared_memory_tell_limit(void);

@@ -18,6 +18,9 @@ enum {
 	MAX_BUSY_WRITERS = 64,
 };
 
+static_assert(UNWIND_MAX_FRAMES + PRELOAD_MAX_TEXT / 8 + 16 <= RING_BLOCK_WORDS,
+	      "the largest record must fit in a block, with a RECORD_THREAD and an event");
+
 void writer_end_thread(struct thread *thread)
 {
 	thread->exiting = true;
@@ -53,12 +56,6 @@ static void put_bytes(struct writer *writer, enum record_kind kind, uint64_t det
 	ring_publish(&writer->ring);
 }
 
-bool writers_wait_for_recorder(void)
-{
-	return wakeup_is_awaited(&ring_pool.area->has_room) &&
-	       LOAD(own.given_up_at) != LOAD(session.memory->heartbeat) + 1;
-}
-
 /* Once one thread has given up on the recorder, none waits until its heart beats again. */
 static enum ring_room wait_for_room(struct writer *writer, size_t words)
 {
@@ -91,8 +88,10 @@ bool writer_make_room(struct writer *writer, size_t words)
 		session_stop();
 	if (room != RING_HAS_ROOM || !session.active) {
 		thread->loss_cause = room == RING_IS_CRAMPED ? LOSS_CRAMPED : LOSS_STALLED;
-		writer->ring.limit =
-			0; /* so that the next event comes here, for its RECORD_THREAD */
+		if (room == RING_IS_CRAMPED)
+			shared_memory_tell_limit();
+		/* The next event must come here too, for its RECORD_THREAD. */
+		writer->ring.limit = 0;
 		return false;
 	}
 	if (writer->tid != thread->tid ||

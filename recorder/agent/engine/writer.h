@@ -31,9 +31,6 @@ void writer_give_back(struct thread *thread);
 /* Sleeps while the ring is full and the recorder makes progress. Failure sets `loss_cause`. */
 bool writer_make_room(struct writer *writer, size_t words);
 
-/* Whether some thread is sleeping in writer_make_room. */
-bool writers_wait_for_recorder(void);
-
 static inline void writer_close(struct thread *thread)
 {
 	if (UNLIKELY(!thread->keeps_writer))

@@ -4,21 +4,32 @@
 #include "recorder/agent/engine/room.h"
 #include "recorder/agent/engine/shared_memory.h"
 
-/* In each word of `own.rings_taken`, these are the rings whose writers are never kept. */
-#define SHARED_RINGS UINT64_C(0x0002000200020002)
+/* The shared rings lie evenly among the others, from the ring of last resort on. */
+enum { SHARED_RING_STEP = MAX_RINGS / SHARED_RING_COUNT };
+#define SHARED_RING_BITS (UINT64_MAX / ((1 << SHARED_RING_STEP) - 1) << RING_OF_LAST_RESORT)
 
-static_assert(SHARED_RINGS >> RING_OF_LAST_RESORT & 1, "the last resort is for every thread");
+static_assert(64 % SHARED_RING_STEP == 0, "each word of `own.rings_taken` has the same ones");
 
 static struct writer *writers[MAX_RINGS];
 
-bool writer_may_be_kept(const struct writer *writer)
+static bool is_shared(uint32_t ring)
 {
-	return !(SHARED_RINGS >> writer->number % 64 & 1);
+	return ring % SHARED_RING_STEP == RING_OF_LAST_RESORT;
 }
 
+bool writer_may_be_kept(const struct writer *writer)
+{
+	return !is_shared(writer->number);
+}
+
+/* The full barrier makes the caller see the ticket of any thread that has found the ring taken. */
 static void free_ring(uint32_t ring)
 {
-	__atomic_and_fetch(&own.rings_taken[ring / 64], ~(1ULL << ring % 64), __ATOMIC_SEQ_CST);
+	if (is_shared(ring))
+		__atomic_store_n(&own.borrowers[ring / SHARED_RING_STEP], 0, __ATOMIC_SEQ_CST);
+	else
+		__atomic_and_fetch(&own.rings_taken[ring / 64], ~(1ULL << ring % 64),
+				   __ATOMIC_SEQ_CST);
 }
 
 void writer_pool_put(struct writer *writer)
@@ -26,8 +37,7 @@ void writer_pool_put(struct writer *writer)
 	free_ring(writer->number);
 	if (LIKELY(!wakeup_is_awaited(&own.has_writer)))
 		return;
-	/* Under a filter this thread wakes nobody, and one that sleeps from before finishes its
-	 * nap. */
+	/* Under a filter nobody is woken, and a thread that sleeps from before ends its nap. */
 	if (session.confined)
 		wakeup_void_tickets(&own.has_writer);
 	else
@@ -56,53 +66,84 @@ static struct writer *open_writer(uint32_t ring)
 	return writer;
 }
 
-/* Tries the lowest free one of these rings. If that has no room, no higher one would. */
-static struct writer *try_rings(uint64_t wanted)
+static struct writer *open_or_free(uint32_t ring)
+{
+	struct writer *writer = open_writer(ring);
+	if (!writer)
+		free_ring(ring);
+	return writer;
+}
+
+/* These two try the lowest free ring of their kind. If that has no room, no higher one would. */
+static struct writer *try_own_ring(void)
 {
 	for (uint32_t start = 0; start < MAX_RINGS; start += 64) {
 		uint64_t *bits = &own.rings_taken[start / 64];
-		for (uint64_t seen; ~(seen = LOAD(*bits)) & wanted;) {
-			uint32_t ring = start + __builtin_ctzll(~seen & wanted);
-			if (!REPLACE(*bits, seen, seen | 1ULL << ring % 64))
-				continue;
-			struct writer *writer = open_writer(ring);
-			if (!writer)
-				free_ring(ring);
-			return writer;
+		for (uint64_t seen; ~((seen = LOAD(*bits)) | SHARED_RING_BITS);) {
+			uint32_t ring = start + __builtin_ctzll(~(seen | SHARED_RING_BITS));
+			if (REPLACE(*bits, seen, seen | 1ULL << ring % 64))
+				return open_or_free(ring);
 		}
 	}
 	return NULL;
 }
 
-static struct writer *try_all_rings(void)
+static struct writer *try_shared_ring(const struct thread *thread)
 {
-	return try_rings(~SHARED_RINGS) ?: try_rings(SHARED_RINGS);
+	for (uint32_t index = 0; index < SHARED_RING_COUNT; index++) {
+		if (!LOAD(own.borrowers[index]) && REPLACE(own.borrowers[index], 0, thread->tid))
+			return open_or_free(index * SHARED_RING_STEP + RING_OF_LAST_RESORT);
+	}
+	return NULL;
+}
+
+static struct writer *try_all_rings(const struct thread *thread)
+{
+	return try_own_ring() ?: try_shared_ring(thread);
+}
+
+static void give_up(uint32_t ticket, bool awaits_recorder)
+{
+	enum loss_cause cause = LOSS_NO_TURN;
+	if (!writers[RING_OF_LAST_RESORT])
+		cause = LOSS_NO_MEMORY;
+	else if (awaits_recorder)
+		cause = writers[MAX_RINGS - 1] ? LOSS_STALLED : LOSS_CRAMPED;
+	shared_memory_tell_limit();
+	STORE(own.writers_loss_cause, cause);
+	STORE(own.writers_given_up_at, ticket);
 }
 
 /*
- * The threads that have the writers may be unable to go on, as when a garbage collector has
- * suspended them. So this wait too ends without progress, and none follows until there is some.
+ * The threads that have the writers may wait for the recorder, or be unable to go on, as when a
+ * garbage collector has suspended them. So this wait too ends without progress, and none follows
+ * until there is some.
  */
-static struct writer *wait_for_writer(void)
+static struct writer *wait_for_writer(const struct thread *thread)
 {
 	struct patience patience = { 0 };
+	uint64_t last_heartbeat = 0;
 	for (uint32_t last_ticket = 0;;) {
 		uint32_t ticket = wakeup_take_ticket(&own.has_writer);
-		struct writer *writer = try_all_rings();
+		struct writer *writer = try_all_rings(thread);
 		if (writer || LOAD(own.writers_given_up_at) == ticket)
 			return writer;
-		if (ticket != last_ticket || writers_wait_for_recorder())
+		bool awaits_recorder = wakeup_is_awaited(&ring_pool.area->has_room);
+		uint64_t heartbeat = awaits_recorder ? LOAD(session.memory->heartbeat) : 0;
+		if (ticket != last_ticket || heartbeat != last_heartbeat)
 			patience = (struct patience){ 0 };
 		last_ticket = ticket;
+		last_heartbeat = heartbeat;
+		patience.awaited_tid = awaits_recorder ? 0 : LOAD(own.borrowers[0]);
 		if (!patience_sleep(&patience, &own.has_writer, ticket))
-			STORE(own.writers_given_up_at, ticket);
+			give_up(ticket, awaits_recorder);
 	}
 }
 
 struct writer *writer_pool_take(struct thread *thread)
 {
-	struct writer *writer = try_all_rings() ?: wait_for_writer();
+	struct writer *writer = try_all_rings(thread) ?: wait_for_writer(thread);
 	if (!writer)
-		thread->loss_cause = writers[RING_OF_LAST_RESORT] ? LOSS_NO_TURN : LOSS_NO_MEMORY;
+		thread->loss_cause = LOAD(own.writers_loss_cause);
 	return writer;
 }

@@ -10,8 +10,7 @@
 
 #include "recorder/agent/engine/writer.h"
 
-/* Waits its turn if all are taken. On failure it returns NULL and sets the thread's `loss_cause`.
- */
+/* Waits its turn if all are taken. On failure it returns NULL and sets `loss_cause`. */
 struct writer *writer_pool_take(struct thread *thread);
 
 void writer_pool_put(struct writer *writer);

@@ -55,8 +55,8 @@ struct ring_area {
 	uint32_t blocks_used;
 	struct wakeup has_room; /* producers sleep on this */
 	struct ring_control rings[MAX_RINGS];
-	uint64_t taken[RING_MAX_BLOCKS /
-		       64]; /* producers set a block's bit, and the consumer clears it */
+	/* Producers set a block's bit, and the consumer clears it. */
+	uint64_t taken[RING_MAX_BLOCKS / 64];
 	struct ring_block blocks[];
 };
 

@@ -24,7 +24,7 @@ bool ring_pool_provide(struct ring_pool *pool, uint32_t block_count)
 		if (ring_segment_start(segment) >= pool->block_count)
 			return false;
 		if (!LOAD(pool->segments[segment]))
-			pool->map_segment(pool, segment);
+			pool->map_segment(pool, segment - 1);
 		if (!LOAD(pool->segments[segment]))
 			return false;
 	}
@@ -81,6 +81,13 @@ bool ring_open(struct ring_pool *pool, struct ring_producer *producer, uint32_t 
 	return true;
 }
 
+/* If these were overwritten, the consumer would see nothing to read, and never make room. */
+static void restate(struct ring_pool *pool, struct ring_producer *producer)
+{
+	ring_publish(producer);
+	raise_to(&pool->area->rings_used, producer->control - pool->area->rings + 1);
+}
+
 enum ring_room ring_make_room(struct ring_pool *pool, struct ring_producer *producer, size_t words)
 {
 	uint64_t tail = LOAD(producer->control->tail);
@@ -93,8 +100,10 @@ enum ring_room ring_make_room(struct ring_pool *pool, struct ring_producer *prod
 	uint64_t allowed = (uint64_t)MAX(rings, RING_OF_LAST_RESORT + 1) + LOAD(area->spare_blocks);
 	uint32_t number;
 	enum ring_room room = take_block(pool, allowed, &number);
-	if (room != RING_HAS_ROOM)
+	if (room != RING_HAS_ROOM) {
+		restate(pool, producer);
 		return room;
+	}
 	struct ring_block *left = producer->block;
 	enter_block(pool, producer, number);
 	union ring_link link = { .position = producer->head, .block = number, .is_set = true };

@@ -16,9 +16,8 @@ struct ring_pool {
 	struct ring_area *area;
 	uint32_t block_count;
 	struct ring_block *segments[RING_SEGMENTS];
-	/* Fills in that segment if it can. Those before it are there. Threads may call it at once.
-	 */
-	void (*map_segment)(struct ring_pool *pool, unsigned segment);
+	/* Maps the segment after `last` if it can. Several threads may call it at once. */
+	void (*map_segment)(struct ring_pool *pool, unsigned last);
 };
 
 struct ring_producer {
@@ -48,7 +47,10 @@ bool ring_pool_provide(struct ring_pool *pool, uint32_t block_count);
 /* Opens a ring that has never been open. False if there is no block for it. */
 bool ring_open(struct ring_pool *pool, struct ring_producer *producer, uint32_t ring);
 
-/* Makes room for at most a block's words, which the consumer will find in one piece. */
+/*
+ * Makes room for at most a block's words, which the consumer will find in one piece. It may publish
+ * what was put, so it must come between records.
+ */
 enum ring_room ring_make_room(struct ring_pool *pool, struct ring_producer *producer, size_t words);
 
 static inline bool ring_has_room(const struct ring_producer *producer, size_t words)

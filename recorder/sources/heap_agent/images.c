@@ -22,6 +22,7 @@ static_assert(sizeof(struct preload_memory) <= MACHINE_PAGE_SIZE, "the remains a
 
 void agent_image_dismiss(struct agent_image *image)
 {
+	image->dismissed = true;
 	STORE(image->memory->closed, true);
 	ring_wake_producers(preload_ring_area(image->memory));
 }

@@ -97,8 +97,10 @@ static struct error *hear_of_children(const struct receiver *receiver, struct ag
 static struct error *look_at_image(struct receiver *receiver, struct agent_image *image,
 				   struct look *look)
 {
-	uint32_t rings = LOAD(preload_ring_area(image->memory)->rings_used);
-	if (rings > MAX_RINGS)
+	struct ring_area *area = preload_ring_area(image->memory);
+	uint32_t rings = LOAD(area->rings_used);
+	/* An agent that finds `closed` set stops without a word. */
+	if (rings > MAX_RINGS || (LOAD(image->memory->closed) && !image->dismissed))
 		return receiver_give_up_on(receiver, image);
 	while (image->streams.count < rings)
 		TRY(add_stream(image));
@@ -115,6 +117,8 @@ static struct error *look_at_image(struct receiver *receiver, struct agent_image
 			return receiver_give_up_on(receiver, image);
 		backlog += ring_backlog(&stream->ring);
 	}
+	/* A ticket that is left over would pass for a thread that waits for the recorder. */
+	image->has_new_room |= !backlog && wakeup_is_awaited(&area->has_room);
 	allow_spare_blocks(receiver, image, look);
 	adapt_interval(receiver, image, backlog);
 	TRY(hear_of_children(receiver, image));
@@ -125,8 +129,9 @@ static struct error *look_at_image(struct receiver *receiver, struct agent_image
 void receiver_beat(struct receiver *receiver, uint64_t time)
 {
 	receiver->last_beat = time;
+	/* Rings that are no longer read get no beat, in case `closed` is overwritten too. */
 	VECTOR_FOR_EACH(image, &receiver->images) {
-		if ((*image)->memory)
+		if ((*image)->memory && !(*image)->broken)
 			STORE((*image)->memory->heartbeat, time);
 	}
 }

@@ -50,6 +50,7 @@ struct agent_image {
 	bool begun;
 	bool ended;
 	bool replaced; /* by an exec */
+	bool dismissed; /* the recorder has set `closed` */
 	bool broken; /* its memory made no sense */
 };
 

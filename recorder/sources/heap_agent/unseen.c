@@ -125,30 +125,65 @@ struct error *receiver_report_unseen(struct receiver *receiver, struct agent_ima
 	return receiver_warn_unseen(receiver, "further programs", "there were too many to name");
 }
 
-struct error *receiver_report_loss(struct receiver *receiver, struct agent_image *image)
+static const char *advice_for_limit(const struct agent_image *image)
 {
-	static const char *const reasons[LOSS_CAUSE_COUNT] = {
-		[LOSS_INTERRUPTED] = "signal handlers made them while their threads were recording "
-				     "others; " UPROBES_MAY_SEE_IT,
-		[LOSS_STALLED] = "the recorder was stopped, or its output blocked, for over a "
-				 "second; a larger --buffer-size bridges a longer stall",
-		[LOSS_CRAMPED] = "the recorder stalled for over a second, and the process's limits "
-				 "left no room for larger buffers; raise ulimit -v, -d, -f or -l",
-		[LOSS_NO_TURN] =
-			"threads had to share a buffer, and the one that had it did not run; "
-			"with fewer than 960 threads, raise ulimit -v, -d, -f or -l",
-		[LOSS_NO_MEMORY] = "the process had no memory left to record with; raise ulimit -v "
-				   "or -d",
+	static const char *const advice[LIMIT_COUNT] = {
+		[LIMIT_UNKNOWN] = "give the process more memory",
+		[LIMIT_ADDRESS_SPACE] = "raise ulimit -v",
+		[LIMIT_DATA] = "raise ulimit -d",
+		[LIMIT_LOCKED_MEMORY] = "raise ulimit -l",
+		[LIMIT_FILE_SIZE] = "raise ulimit -Hf",
+		[LIMIT_SECCOMP] = "run it without its seccomp filter",
 	};
 
+	uint32_t limit = LOAD(image->memory->limit);
+	return advice[limit < LIMIT_COUNT ? limit : LIMIT_UNKNOWN];
+}
+
+static struct excuse explain_loss(const struct agent_image *image, enum loss_cause cause)
+{
+	switch (cause) {
+	case LOSS_INTERRUPTED:
+		return (struct excuse){
+			"signal handlers made them while their threads were recording others",
+			UPROBES_MAY_SEE_IT
+		};
+	case LOSS_STALLED:
+		return (struct excuse){
+			"the recorder was stopped, or its output blocked, for over a second",
+			"a larger --buffer-size bridges a longer stall"
+		};
+	case LOSS_CRAMPED:
+		return (struct excuse){
+			"the recorder was stopped, or its output blocked, for over a "
+			"second, and the process had no room for larger buffers",
+			advice_for_limit(image)
+		};
+	case LOSS_NO_TURN:
+		return (struct excuse){
+			"threads had to share a buffer, and the one that had it was suspended",
+			image->streams.count == MAX_RINGS ? "run fewer than 960 threads"
+							  : advice_for_limit(image)
+		};
+	default:
+		return (struct excuse){ "the process had no memory left to record with",
+					advice_for_limit(image) };
+	}
+}
+
+struct error *receiver_report_loss(struct receiver *receiver, struct agent_image *image)
+{
 	for (int cause = 0; cause < LOSS_CAUSE_COUNT; cause++) {
 		uint64_t lost = LOAD(image->memory->lost[cause]);
 		if (lost <= image->lost[cause])
 			continue;
 		uint64_t count = MIN(lost - image->lost[cause], UINT32_MAX);
 		image->lost[cause] += count;
+		struct excuse excuse = explain_loss(image, cause);
+		char reason[256];
+		snprintf(reason, sizeof(reason), "%s; %s", excuse.cause, excuse.advice);
 		TRY(pipeline_add_loss(receiver->pipeline, SOURCE_HEAP, agent_image_thread(image),
-				      receiver->previous_look, clock_now(), count, reasons[cause]));
+				      receiver->previous_look, clock_now(), count, reason));
 	}
 	return NULL;
 }
