@@ -56,10 +56,8 @@ if(REEL_RECORDER)
   install(TARGETS reel-record-static DESTINATION bin COMPONENT portable EXCLUDE_FROM_ALL)
   install(FILES ${PROJECT_SOURCE_DIR}/LICENSE DESTINATION . COMPONENT portable EXCLUDE_FROM_ALL)
 
-  if(TARGET reel-heap)
-    install(TARGETS reel-heap DESTINATION lib/reel COMPONENT recorder)
-    install(TARGETS reel-heap DESTINATION lib/reel COMPONENT portable EXCLUDE_FROM_ALL)
-  endif()
+  install(TARGETS reel-heap DESTINATION lib/reel COMPONENT recorder)
+  install(TARGETS reel-heap DESTINATION lib/reel COMPONENT portable EXCLUDE_FROM_ALL)
 
   list(APPEND CPACK_GENERATOR TGZ)
   list(APPEND CPACK_COMPONENTS_ALL recorder)

@@ -42,6 +42,14 @@ target_include_directories(scribble PRIVATE ${PROJECT_SOURCE_DIR})
 target_compile_definitions(scribble PRIVATE _GNU_SOURCE)
 set_target_properties(scribble PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 
+# The agent's engine, in a program that has nothing else.
+if(TARGET reel_engine)
+  add_executable(bare_host tools/bare_host.c ${PROJECT_SOURCE_DIR}/recorder/agent/hooks/environment.c)
+  target_link_libraries(bare_host PRIVATE reel_engine -static)
+  target_link_options(bare_host PRIVATE -Wl,--eh-frame-hdr)
+  set_target_properties(bare_host PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+endif()
+
 # Gives them seeded traces, and all that the reader finds in a trace.
 add_executable(trace_tool tools/trace_tool.c)
 target_link_libraries(trace_tool PRIVATE reel_test_support)

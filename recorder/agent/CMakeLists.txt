@@ -2,28 +2,37 @@
 add_library(reel_agent STATIC program.c ring/consumer.c ring/producer.c)
 target_link_libraries(reel_agent PUBLIC reel_format reel_unwind)
 
-# libreel-heap.so finds modules without the loader's locks, which takes glibc 2.35.
-include(CheckFunctionExists)
-check_function_exists(_dl_find_object HAVE_DL_FIND_OBJECT)
-if(NOT HAVE_DL_FIND_OBJECT)
-  message(STATUS "This C library has no _dl_find_object, so the heap is seen through uprobes only")
-  return()
-endif()
-
-file(GLOB sources CONFIGURE_DEPENDS *.c engine/*.c hooks/*.c ring/producer.c
-  ${PROJECT_SOURCE_DIR}/common/unwind/*.c
-  ${PROJECT_SOURCE_DIR}/common/unwind/arch/${REEL_ARCH}/*.c)
-add_library(reel-heap MODULE ${sources})
-add_dependencies(reel-record reel-heap)
-
-# It runs inside other programs, so it needs only libc and is never built with sanitizers. Stacks
-# start at the right frame only if its hooks end in tail calls, hence -O2 in every build.
+# The agent runs inside other programs, so it is never built with sanitizers. Stacks start at the
+# right frame only if its hooks end in tail calls, hence -O2 in every build.
+add_library(reel_agent_settings INTERFACE)
 get_target_property(warnings reel_settings INTERFACE_COMPILE_OPTIONS)
 list(FILTER warnings EXCLUDE REGEX "^-f")
-target_include_directories(reel-heap PRIVATE ${PROJECT_SOURCE_DIR})
-target_compile_definitions(reel-heap PRIVATE _GNU_SOURCE)
-target_compile_options(reel-heap PRIVATE ${warnings} -O2 -U_FORTIFY_SOURCE -fno-stack-protector
-  -fasynchronous-unwind-tables -ftls-model=initial-exec -fno-plt)
-target_link_options(reel-heap PRIVATE -Wl,-z,now,-z,nodelete,-z,defs)
-set_target_properties(reel-heap PROPERTIES C_VISIBILITY_PRESET hidden
-  LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
+target_include_directories(reel_agent_settings INTERFACE ${PROJECT_SOURCE_DIR})
+target_compile_definitions(reel_agent_settings INTERFACE _GNU_SOURCE)
+target_compile_options(reel_agent_settings INTERFACE ${warnings} -O2 -U_FORTIFY_SOURCE -fPIC
+  -fno-stack-protector -fasynchronous-unwind-tables -ftls-model=initial-exec -fno-plt
+  -fvisibility=hidden -ffunction-sections)
+target_link_options(reel_agent_settings INTERFACE -nostdlib -Wl,--gc-sections)
+
+# The engine needs no library at all. Its string functions must not be compiled into calls of
+# themselves.
+file(GLOB engine CONFIGURE_DEPENDS engine/*.c ring/producer.c
+  ${PROJECT_SOURCE_DIR}/common/unwind/*.c
+  ${PROJECT_SOURCE_DIR}/common/unwind/arch/${REEL_ARCH}/*.c)
+add_library(reel_engine OBJECT ${engine})
+target_link_libraries(reel_engine PUBLIC reel_agent_settings)
+set_source_files_properties(engine/strings.c PROPERTIES COMPILE_OPTIONS -ffreestanding)
+
+# musl's loader takes libc.so.6 for a name of its own.
+add_library(reel_every_libc SHARED link/every_libc.c)
+set_target_properties(reel_every_libc PROPERTIES NO_SONAME ON)
+target_link_options(reel_every_libc PRIVATE -nostdlib -Wl,-soname,libc.so.6)
+
+file(GLOB sources CONFIGURE_DEPENDS *.c hooks/*.c)
+set(versions ${CMAKE_CURRENT_SOURCE_DIR}/arch/${REEL_ARCH}/versions.map)
+add_library(reel-heap MODULE ${sources})
+add_dependencies(reel-record reel-heap)
+target_link_libraries(reel-heap PRIVATE reel_engine reel_every_libc)
+target_link_options(reel-heap PRIVATE -Wl,-z,now,-z,nodelete,-z,defs,--version-script=${versions})
+set_target_properties(reel-heap PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}
+  LINK_DEPENDS ${versions} SKIP_BUILD_RPATH ON)

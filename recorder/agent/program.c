@@ -113,25 +113,10 @@ static bool ends_with(const char *text, size_t length, const char *end)
 	return length >= strlen(end) && memcmp(text + length - strlen(end), end, strlen(end)) == 0;
 }
 
-/*
- * An older glibc would fail to link the agent, and end the program. A loader names the symbol
- * versions that it defines near the start of its file.
- */
-static bool is_too_old(const char *loader)
+bool program_is_loader(const char *path)
 {
-	static const char version[] = "GLIBC_2.35";
-	enum { TABLES_SIZE = 16 << 10 };
-
-	char bytes[1024];
-	long file = SYSTEM_CALL(openat, AT_FDCWD, loader, O_RDONLY | O_CLOEXEC);
-	bool found = file < 0;
-	for (long at = 0; !found && at < TABLES_SIZE; at += sizeof(bytes) - sizeof(version)) {
-		long size = SYSTEM_CALL(pread64, file, bytes, sizeof(bytes), at);
-		found = size > 0 && memmem(bytes, size, version, sizeof(version));
-	}
-	if (file >= 0)
-		SYSTEM_CALL(close, file);
-	return !found;
+	return ends_with(path, strlen(path), MACHINE_LOADER) ||
+	       ends_with(path, strlen(path), MACHINE_MUSL_LOADER);
 }
 
 static enum obstacle inspect_elf(struct contents file, const char *path, bool thorough)
@@ -149,9 +134,8 @@ static enum obstacle inspect_elf(struct contents file, const char *path, bool th
 			loader = text_at(file, segments[index].p_offset, segments[index].p_filesz);
 	}
 	if (!loader)
-		return ends_with(path, strlen(path), MACHINE_LOADER) ? OBSTACLE_NONE
-								     : OBSTACLE_STATIC;
-	if (!ends_with(loader, strlen(loader), MACHINE_LOADER) || is_too_old(loader))
+		return program_is_loader(path) ? OBSTACLE_NONE : OBSTACLE_STATIC;
+	if (!program_is_loader(loader))
 		return OBSTACLE_OTHER_LOADER;
 
 	/* With a C++ library linked in, operator new is that library's and only calls malloc. */

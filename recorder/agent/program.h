@@ -12,6 +12,9 @@
 /* Looks for an executable file as execvp does. `search` may be NULL. */
 bool program_find(const char *name, const char *search, char path[PATH_MAX]);
 
+/* Whether the path is that of the dynamic loader of glibc or musl. */
+bool program_is_loader(const char *path);
+
 /* Follows "#!" lines. `thorough` also reads the full symbol table, which may be large. */
 enum obstacle program_inspect(int folder, const char *path, bool thorough);
 

@@ -1,9 +1,6 @@
 #include "recorder/agent/engine/code.h"
 
-#include <dlfcn.h>
 #include <fcntl.h>
-#include <link.h>
-#include <sys/auxv.h>
 
 #include "common/unwind/rules.h"
 #include "recorder/agent/engine/sampling.h"
@@ -17,15 +14,13 @@ struct range {
 };
 
 struct cached_rule rule_cache[RULE_CACHE_SIZE];
-uintptr_t loader_start;
-uintptr_t loader_size;
 
 static uint64_t unloadings;
 
 /* The recorder has been told of the code in the next three tables. This is what came at exec. */
 static struct range permanent[MAX_PERMANENT];
 static size_t permanent_count;
-/* These are the link maps of the modules that were loaded later, with 0 in free slots. */
+/* These are the keys of the modules that were loaded later, with 0 in free slots. */
 static uintptr_t modules[MAX_MODULES];
 static uint32_t modules_used;
 /* These are the latest ranges of code outside any module that a walk has met. */
@@ -104,17 +99,9 @@ static bool report_code(struct code_report *report)
 
 void code_report_all(struct writer *writer)
 {
-	struct dl_find_object loader;
-	if (_dl_find_object((void *)_r_debug.r_brk, &loader) == 0) {
-		loader_start = (uintptr_t)loader.dlfo_map_start;
-		loader_size = (uintptr_t)loader.dlfo_map_end - loader_start;
-	}
-	/*
-	 * The recorder takes the first file that it is told of for the program. That is the lowest
-	 * mapping, unless the loader was run as a command: AT_BASE is then 0.
-	 */
-	uint64_t entry = getauxval(AT_ENTRY);
-	if (!getauxval(AT_BASE))
+	/* The recorder takes the first file that it is told of for the program. */
+	uint64_t entry = session.host.program_code;
+	if (entry)
 		report_code(
 			&(struct code_report){ .writer = writer, .wanted = { entry, entry + 1 } });
 	report_code(&(struct code_report){ writer, { 0, UINT64_MAX }, .is_first = true });
@@ -130,12 +117,19 @@ void code_forget_loaded_later(void)
 	unloadings++;
 }
 
-void code_notice_loader_free(struct thread *thread, uintptr_t block)
+void code_forget_all(void)
+{
+	code_forget_loaded_later();
+	permanent_count = 0;
+	unloadings++;
+}
+
+void code_notice_unloading(struct thread *thread, uintptr_t key)
 {
 	bool found = false;
 	for (uint32_t index = LOAD(modules_used); index--;) {
-		if (LOAD(modules[index]) == block && REPLACE(modules[index], block, 0)) {
-			filter_count(block, -1);
+		if (LOAD(modules[index]) == key && REPLACE(modules[index], key, 0)) {
+			filter_count(key, -1);
 			found = true;
 		}
 	}
@@ -147,23 +141,21 @@ void code_notice_loader_free(struct thread *thread, uintptr_t block)
 }
 
 /* False if the module could not be noted, so its unloading would leave cached rules stale. */
-static bool report_module(struct writer *writer, const struct dl_find_object *module,
-			  uint64_t address)
+static bool report_module(struct writer *writer, const struct code_module *module, uint64_t address)
 {
-	uintptr_t link_map = (uintptr_t)module->dlfo_link_map;
 	if (is_in_ranges(permanent, permanent_count, address))
 		return true;
 	for (uint32_t index = LOAD(modules_used); index--;) {
-		if (LOAD(modules[index]) == link_map)
+		if (LOAD(modules[index]) == module->key)
 			return true;
 	}
-	struct range range = { (uintptr_t)module->dlfo_map_start, (uintptr_t)module->dlfo_map_end };
+	struct range range = { module->start, module->end };
 	if (!report_code(&(struct code_report){ .writer = writer, .wanted = range }))
 		return false;
 	for (uint32_t index = 0; index < MAX_MODULES; index++) {
-		if (LOAD(modules[index]) || !REPLACE(modules[index], 0, link_map))
+		if (LOAD(modules[index]) || !REPLACE(modules[index], 0, module->key))
 			continue;
-		filter_count(link_map, 1);
+		filter_count(module->key, 1);
 		for (uint32_t used; (used = LOAD(modules_used)) <= index;)
 			REPLACE(modules_used, used, index + 1);
 		return true;
@@ -188,11 +180,11 @@ static bool report_anonymous_code(struct writer *writer, uint64_t address)
 }
 
 /* The readable segment that holds the address, from there on. */
-static struct cursor loaded_bytes(const Elf64_Phdr *segments, size_t count, uint64_t bias,
-				  uint64_t address)
+static struct cursor loaded_bytes(const struct code_module *module, uint64_t address)
 {
-	for (const Elf64_Phdr *segment = segments; segment < segments + count; segment++) {
-		uint64_t offset = address - bias - segment->p_vaddr;
+	for (size_t index = 0; index < module->segment_count; index++) {
+		const Elf64_Phdr *segment = &module->segments[index];
+		uint64_t offset = address - module->bias - segment->p_vaddr;
 		if (segment->p_type == PT_LOAD && segment->p_flags & PF_R &&
 		    offset < segment->p_memsz)
 			return cursor_over((const void *)address, segment->p_memsz - offset);
@@ -200,29 +192,18 @@ static struct cursor loaded_bytes(const Elf64_Phdr *segments, size_t count, uint
 	return cursor_over("", 0);
 }
 
-static struct unwind_rule rule_in_module(const struct dl_find_object *module, uint64_t address)
+static struct unwind_rule rule_in_module(const struct code_module *module, uint64_t address)
 {
-	/* The program's dlfo_map_start may be a later segment's, so its headers come from auxv. */
-	uint64_t bias = module->dlfo_link_map->l_addr;
-	const Elf64_Phdr *segments = (const void *)getauxval(AT_PHDR);
-	size_t count = getauxval(AT_PHNUM);
-	uint64_t entry = getauxval(AT_ENTRY);
-	if (module->dlfo_link_map->l_name[0]) {
-		const Elf64_Ehdr *header = module->dlfo_map_start;
-		if (memcmp(header, ELFMAG, SELFMAG) != 0 ||
-		    header->e_phoff + header->e_phnum * sizeof(*segments) > MACHINE_PAGE_SIZE)
-			return rule_by_frame_pointer();
-		segments = (const void *)((const char *)header + header->e_phoff);
-		count = header->e_phnum;
-		entry = header->e_entry ? header->e_entry + bias : 0;
+	uint64_t header = 0;
+	for (size_t index = 0; index < module->segment_count; index++) {
+		if (module->segments[index].p_type == PT_GNU_EH_FRAME)
+			header = module->bias + module->segments[index].p_vaddr;
 	}
-
 	struct eh_frame frames;
-	uint64_t index = (uintptr_t)module->dlfo_eh_frame;
-	if (!eh_frame_read_header(&frames, loaded_bytes(segments, count, bias, index), index))
+	if (!header || !eh_frame_read_header(&frames, loaded_bytes(module, header), header))
 		return rule_by_frame_pointer();
-	frames.entries = loaded_bytes(segments, count, bias, frames.entries_address);
-	return rule_from_eh_frame(&frames, entry, address);
+	frames.entries = loaded_bytes(module, frames.entries_address);
+	return rule_from_eh_frame(&frames, module->entry, address);
 }
 
 struct unwind_rule code_derive_rule(struct writer *writer, uint64_t address, uint64_t version)
@@ -234,8 +215,8 @@ struct unwind_rule code_derive_rule(struct writer *writer, uint64_t address, uin
 	const uint64_t no_code = ~version;
 
 	struct cached_rule *slot = rule_slot(address);
-	struct dl_find_object module;
-	if (_dl_find_object((void *)address, &module) != 0) {
+	struct code_module module;
+	if (!session.host.find_module(address, &module)) {
 		if (LOAD(slot->checksum) != rule_checksum(address, no_code, 0) &&
 		    report_anonymous_code(writer, address))
 			return (struct unwind_rule){ .kind = UNWIND_FRAME_POINTER };

@@ -51,12 +51,11 @@ void code_report_all(struct writer *writer);
 /* A forked child calls this, since the recorder may not have read the parent's later reports. */
 void code_forget_loaded_later(void);
 
-/* Where the dynamic loader is mapped, so that its calls of free can be recognised. */
-extern HIDDEN uintptr_t loader_start;
-extern HIDDEN uintptr_t loader_size;
+/* For a new session, whose recorder knows of no code. */
+void code_forget_all(void);
 
 /*
- * The loader frees a module's link map last, and before it can load another. That shows every
- * unloading, also those by libc itself, which calls no dlclose.
+ * The host calls this before a module's key or addresses can become another's; other values do no
+ * harm. A key that the engine has met is in the sampling filter, so its free takes the slow path.
  */
-void code_notice_loader_free(struct thread *thread, uintptr_t block);
+void code_notice_unloading(struct thread *thread, uintptr_t key);

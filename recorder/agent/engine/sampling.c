@@ -18,6 +18,11 @@ static struct block_set *set;
 
 void sampling_init(void)
 {
+	if (set) {
+		SYSTEM_CALL(munmap, set, sizeof(*set));
+		set = NULL;
+		memset(sampling_filter, 0, sizeof(sampling_filter));
+	}
 	if (!session.settings.sample_interval)
 		return;
 	/* A child's set starts empty, since the blocks that it inherits count as its parent's. */

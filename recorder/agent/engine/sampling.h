@@ -36,6 +36,7 @@ static inline bool sampling_keeps(struct thread *thread, size_t size)
 	return (__uint128_t)thread->random * session.settings.sample_interval >> 64 < (size ?: 1);
 }
 
+/* Starts with an empty set. */
 void sampling_init(void);
 
 /* Adds the block to the set. False if that is full. */

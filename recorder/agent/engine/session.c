@@ -15,7 +15,7 @@
 #include "recorder/agent/engine/shared_memory.h"
 #include "recorder/agent/engine/writer.h"
 
-struct session session;
+struct session session = { .single_threaded = "" };
 struct own_state own;
 
 static uint64_t revisions;
@@ -150,7 +150,7 @@ void session_stop(void)
 	session.active = false;
 	/* Against this interval nearly every draw rejects, so calls take the fast path. */
 	session.fast_path_interval = UINT64_MAX;
-	session.skips_frees = true;
+	session.skips_frees = 1;
 	STORE(own.revision, ADD(revisions, 1));
 }
 
@@ -179,8 +179,12 @@ bool session_follow_fork(struct thread *thread)
 bool session_start(struct thread *thread, const struct preload_settings *settings,
 		   const struct host *host)
 {
-	session.settings = *settings;
-	session.host = *host;
+	session = (struct session){ .confined = session.confined,
+				    .single_threaded = host->single_threaded ?: "",
+				    .host = *host,
+				    .settings = *settings };
+	memset(&own, 0, sizeof(own));
+	code_forget_all();
 	struct rlimit stack = { 0 };
 	SYSTEM_CALL(getrlimit, RLIMIT_STACK, &stack);
 	session.main_stack_size = MIN(stack.rlim_cur, GIB);

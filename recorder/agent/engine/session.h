@@ -14,27 +14,43 @@
 
 #define HIDDEN __attribute__((visibility("hidden")))
 
+/* A loaded ELF file. Without `segments`, its frames are followed by their frame pointers. */
+struct code_module {
+	uintptr_t key; /* no other module has it until code_notice_unloading is told of it */
+	uint64_t start;
+	uint64_t end;
+	uint64_t bias;
+	uint64_t entry;
+	const Elf64_Phdr *segments;
+	size_t segment_count;
+};
+
 /* What the engine needs from the code that has brought it into the process. */
 struct host {
-	const char *single_threaded; /* true only while the process is sure to have one thread */
+	/* True until the process starts a thread. NULL if the host cannot tell. */
+	const char *single_threaded;
 	int (*clock_gettime)(clockid_t clock, struct timespec *time);
 	/* Returns whether writer_end_thread is now sure to be called when the thread exits. */
 	bool (*watch_exit)(struct thread *thread);
+	/* It may be called in any thread and any signal handler, and must not wait. */
+	bool (*find_module)(uint64_t address, struct code_module *module);
 	char *const *arguments;
+	uint64_t program_code; /* an address in the program, unless that is the lowest code */
 	uintptr_t main_stack_top;
 };
 
 struct session {
 	/*
 	 * These two decide which calls take the fast path, straight to the allocator: an allocation
-	 * that a draw against the interval rejects, which none does at 0, and, if `skips_frees`, a
-	 * free that the filter rejects.
+	 * that a draw against the interval rejects, which none does at 0, and, while `skips_frees`
+	 * is 1 rather than less, a free that the filter rejects.
 	 */
 	uint64_t fast_path_interval;
-	bool skips_frees;
+	int32_t skips_frees;
 
 	bool active; /* a recorder wants events */
 	bool confined; /* a seccomp filter is in place, so any system call may be fatal */
+	const char *single_threaded; /* never NULL */
 	struct host host;
 	struct preload_settings settings;
 	struct preload_memory *memory;
@@ -64,7 +80,10 @@ struct own_state {
 extern HIDDEN struct session session;
 extern HIDDEN struct own_state own;
 
-/* Greets the recorder, and returns whether to record. If not, the session has stopped. */
+/*
+ * Greets the recorder, and returns whether to record. If not, the session has stopped. After a stop
+ * it can start afresh, provided that no thread is still inside the engine.
+ */
 bool session_start(struct thread *thread, const struct preload_settings *settings,
 		   const struct host *host);
 
@@ -77,7 +96,7 @@ static inline bool session_is_own_process(void)
 	return !session.confined && SYSTEM_CALL(getpid) == session.pid;
 }
 
-/* Ends recording in this process and its later children. Nothing can start it again. */
+/* Ends recording in this process and its later children. */
 void session_stop(void);
 
 /* Tells the recorder that a program goes unrecorded, and why. */
@@ -91,7 +110,13 @@ void session_refresh_threads(struct thread *thread);
 
 static inline bool session_is_single_threaded(void)
 {
-	return *session.host.single_threaded;
+	return *session.single_threaded;
+}
+
+/* Both of these are false if the host cannot tell. */
+static inline bool session_has_started_threads(void)
+{
+	return session.host.single_threaded && !session_is_single_threaded();
 }
 
 /* The monotonic clock in nanoseconds, less the offset of the process's time namespace. */

@@ -44,7 +44,7 @@ void walk_use_code_version(struct walk *walk, uint64_t version)
 static bool is_readable(uint64_t page)
 {
 	/* pthread_create makes this system call, so a filter is known to allow it only then. */
-	if (!page || (session.confined && session_is_single_threaded()))
+	if (!page || (session.confined && !session_has_started_threads()))
 		return false;
 	return SYSTEM_CALL(rt_sigprocmask, -1, page, 0, sizeof(uint64_t)) == -EINVAL;
 }
@@ -59,7 +59,7 @@ static bool extend_own_stack(struct thread *thread, uint64_t sp)
 		thread->stack_high = main_top;
 		return true;
 	}
-	/* glibc keeps a thread's descriptor at the top of its stack. */
+	/* The C library keeps a thread's descriptor at the top of its stack. */
 	uint64_t top = (uintptr_t)__builtin_thread_pointer();
 	if (thread->stack_high == main_top ||
 	    (thread->tid == session.pid && thread->stack_high != top) ||

@@ -13,8 +13,8 @@ static ALWAYS_INLINE bool skips_allocation(size_t size)
 }
 
 /*
- * This is `skips_frees && count == 0`: a bool is greater than a count only if it is 1 and the count
- * is 0. One comparison saves a branch in every call of free.
+ * This is `skips_frees == 1 && count == 0`, since the former is never greater. One comparison saves
+ * a branch in every call of free.
  */
 static ALWAYS_INLINE bool skips_free(uintptr_t block)
 {

@@ -2,17 +2,14 @@
 
 #include <errno.h>
 
-#include "recorder/agent/engine/code.h"
 #include "recorder/agent/engine/events.h"
 #include "recorder/agent/hooks/nesting.h"
 
-/* False only while next_look_up runs, as when dlsym itself asks for memory. */
+/* False only while next_look_up runs, as in the resolver of an indirect function. */
 static ALWAYS_INLINE bool is_ready(void)
 {
-	if (UNLIKELY(!next[NEXT_FREE])) {
+	if (UNLIKELY(!next[NEXT_FREE]))
 		host_start();
-		next_look_up_optional();
-	}
 	return next[NEXT_FREE];
 }
 
@@ -68,11 +65,9 @@ void *call_resize(uintptr_t block, uintptr_t second, uintptr_t third, enum next_
 
 void call_free(uintptr_t block, uintptr_t second, uintptr_t third, enum next_function which)
 {
-	if (!is_ready())
+	if (!is_ready() || !modules_allow_free(&self.thread, FRAME, block))
 		return;
 	struct call call = enter(FRAME, which);
-	if (UNLIKELY(call.frame->return_address - loader_start < loader_size) && block)
-		code_notice_loader_free(&self.thread, block);
 	if (call.recorded && stop_following(block))
 		record_free(&self.thread, block);
 	call_next(which, block, second, third);

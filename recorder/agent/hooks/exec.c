@@ -27,14 +27,25 @@ struct request {
 	char *const *arguments;
 	char *const *environment;
 	int flags;
-	pid_t *pid;
+	bool spawns;
+	pid_t *pid; /* or the pidfd */
 	const posix_spawn_file_actions_t *actions;
 	const posix_spawnattr_t *attributes;
 };
 
+static bool searches_path(enum next_function which)
+{
+	return which == NEXT_EXECVPE || which == NEXT_POSIX_SPAWNP ||
+	       which == NEXT_OLD_POSIX_SPAWNP || which == NEXT_PIDFD_SPAWNP;
+}
+
 static int carry_out(const struct request *request, char *const *environment)
 {
 	void *function = next[request->which];
+	if (request->spawns)
+		return ((__typeof__(posix_spawn) *)function)(request->pid, request->path,
+							     request->actions, request->attributes,
+							     request->arguments, environment);
 	switch (request->which) {
 	case NEXT_EXECVEAT:
 		return ((__typeof__(execveat) *)function)(request->descriptor, request->path,
@@ -43,11 +54,6 @@ static int carry_out(const struct request *request, char *const *environment)
 	case NEXT_FEXECVE:
 		return ((__typeof__(fexecve) *)function)(request->descriptor, request->arguments,
 							 environment);
-	case NEXT_POSIX_SPAWN:
-	case NEXT_POSIX_SPAWNP:
-		return ((__typeof__(posix_spawn) *)function)(request->pid, request->path,
-							     request->actions, request->attributes,
-							     request->arguments, environment);
 	default:
 		return ((__typeof__(execve) *)function)(request->path, request->arguments,
 							environment);
@@ -83,7 +89,7 @@ static __attribute__((noinline)) enum obstacle inspect(const struct request *req
 	*exists = true;
 	if (session.confined)
 		return OBSTACLE_SECCOMP;
-	if (request->which == NEXT_EXECVPE || request->which == NEXT_POSIX_SPAWNP) {
+	if (searches_path(request->which)) {
 		if (program_find(path, environment_value(environ, "PATH"), found))
 			path = found;
 	} else if (!path[0]) {
@@ -150,17 +156,18 @@ static int run(const struct request *request)
 	*end = NULL;
 
 	/* Run as a command, the loader may just answer --list or --verify, and never greet. */
-	bool will_greet = loads && !obstacle && !strstr(request->path, MACHINE_LOADER);
-	bool spawns = request->which == NEXT_POSIX_SPAWN || request->which == NEXT_POSIX_SPAWNP;
-	bool leaves = !spawns && session_is_own_process();
+	bool will_greet = loads && !obstacle && !program_is_loader(request->path);
+	bool leaves = !request->spawns && session_is_own_process();
 	if (leaves)
 		STORE(session.memory->leaving, will_greet ? LEAVING_FOR_SEEN : LEAVING_FOR_UNSEEN);
-	else if (!spawns && !session.confined)
+	else if (!request->spawns && !session.confined)
 		announce_child(SYSTEM_CALL(getpid));
 	int result = carry_out(request, changed);
 	if (leaves)
 		STORE(session.memory->leaving, 0);
-	if (spawns && result == 0)
+	bool gives_pidfd =
+		request->which == NEXT_PIDFD_SPAWN || request->which == NEXT_PIDFD_SPAWNP;
+	if (request->spawns && !gives_pidfd && result == 0)
 		announce_child(*request->pid);
 	return result;
 }
@@ -224,8 +231,13 @@ static void check_shell(void)
 			    char *const environment[])                                             \
 	{                                                                                          \
 		return run(&(struct request){ which, AT_FDCWD, path, arguments, environment, 0,    \
-					      pid ?: &(pid_t){ 0 }, actions, attributes });        \
+					      true, pid ?: &(pid_t){ 0 }, actions, attributes });  \
 	}
+
+#define VERSIONED_SPAWN_FUNCTION(symbol, version, which)                                           \
+	EXPORT __typeof__(posix_spawn) versioned_##symbol;                                         \
+	EXPORT_VERSION(versioned_##symbol, symbol, version);                                       \
+	SPAWN_FUNCTION(versioned_##symbol, which)
 
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): libc's are reserved
 
@@ -234,6 +246,10 @@ LIST_FUNCTION(execle, NEXT_EXECVE, true)
 LIST_FUNCTION(execlp, NEXT_EXECVPE, false)
 SPAWN_FUNCTION(posix_spawn, NEXT_POSIX_SPAWN)
 SPAWN_FUNCTION(posix_spawnp, NEXT_POSIX_SPAWNP)
+VERSIONED_SPAWN_FUNCTION(posix_spawn, MACHINE_FIRST_GLIBC, NEXT_OLD_POSIX_SPAWN)
+VERSIONED_SPAWN_FUNCTION(posix_spawnp, MACHINE_FIRST_GLIBC, NEXT_OLD_POSIX_SPAWNP)
+VERSIONED_SPAWN_FUNCTION(pidfd_spawn, "GLIBC_2.39", NEXT_PIDFD_SPAWN)
+VERSIONED_SPAWN_FUNCTION(pidfd_spawnp, "GLIBC_2.39", NEXT_PIDFD_SPAWNP)
 
 EXPORT int execve(const char *path, char *const arguments[], char *const environment[])
 {

@@ -1,10 +1,7 @@
 #include "recorder/agent/hooks/host.h"
 
-#include <dlfcn.h>
 #include <errno.h>
-#include <link.h>
-#include <pthread.h>
-#include <sys/single_threaded.h>
+#include <unistd.h>
 
 #include "recorder/agent/engine/writer.h"
 #include "recorder/agent/hooks/environment.h"
@@ -15,11 +12,9 @@ enum { KEYS_IN_PLACE = 32 };
 
 _Thread_local struct hooked_thread self;
 const char *host_library;
+const struct link_map *agent_module;
 
-/* It points at the count of arguments. `environ` is not set until libc's constructor has run. */
-extern void *__libc_stack_end;
-
-static pthread_key_t exit_key;
+static pthread_key_t exit_key = KEYS_IN_PLACE;
 
 static void on_thread_exit(void *thread)
 {
@@ -28,27 +23,55 @@ static void on_thread_exit(void *thread)
 
 static bool watch_exit(struct thread *thread)
 {
-	return exit_key < KEYS_IN_PLACE && pthread_setspecific(exit_key, thread) == 0;
+	if (exit_key < KEYS_IN_PLACE)
+		return pthread_setspecific(exit_key, thread) == 0;
+	/* If the main thread exits before the others, that costs one writer. */
+	return thread->tid == session.pid;
+}
+
+/*
+ * The count of arguments on the stack, or NULL. glibc does not set `environ` until its constructor
+ * has run, while musl sets it before any other code runs.
+ */
+static const uintptr_t *find_start_of_stack(void)
+{
+	const uintptr_t *word = (const uintptr_t *)environ;
+	const uintptr_t *lowest = &__libc_stack_end ? __libc_stack_end : NULL;
+	if (lowest) {
+		for (word = lowest + 1; *word++;)
+			continue;
+	}
+	if (!word)
+		return NULL;
+	/* A loader that was run as a command may have put a new count over its own arguments. */
+	word -= 2;
+	for (uintptr_t count = 0; *word != count && word != lowest; count++)
+		word--;
+	return word;
 }
 
 static bool start_engine(void)
 {
+	const uintptr_t *stack = find_start_of_stack();
+	if (!stack || !getauxval)
+		return false;
+	/* AT_BASE is 0 if the loader was run as a command, and so lies below the program. */
 	struct host host = { .single_threaded = &__libc_single_threaded,
 			     .clock_gettime = next[NEXT_CLOCK_GETTIME],
 			     .watch_exit = watch_exit,
-			     .arguments = (char *const *)__libc_stack_end + 1,
-			     .main_stack_top = (uintptr_t)__libc_stack_end };
+			     .find_module = modules_find,
+			     .arguments = (char *const *)stack + 1,
+			     .program_code = getauxval(AT_BASE) ? 0 : getauxval(AT_ENTRY),
+			     .main_stack_top = (uintptr_t)stack };
 	char *const *environment = host.arguments;
 	while (*environment++)
 		continue;
 	struct preload_settings settings;
-	struct dl_find_object library;
-	if (!environment_read_settings(environment, &settings) ||
-	    _dl_find_object(&session, &library) != 0)
+	if (!environment_read_settings(environment, &settings))
 		return false;
-	host_library = library.dlfo_link_map->l_name;
-	return pthread_key_create(&exit_key, on_thread_exit) == 0 &&
-	       session_start(&self.thread, &settings, &host);
+	if (pthread_key_create)
+		pthread_key_create(&exit_key, on_thread_exit);
+	return session_start(&self.thread, &settings, &host);
 }
 
 void host_start(void)
@@ -59,12 +82,14 @@ void host_start(void)
 		return;
 	started = true;
 	int saved = errno;
+	agent_module = modules_init();
+	host_library = agent_module->l_name;
 	next_look_up();
 	if (start_engine()) {
 		/* Other allocators make nested calls, which only the slow path recognises. */
 		if (next_is_glibc())
 			session.fast_path_interval = session.settings.sample_interval;
-		session.skips_frees = session.fast_path_interval;
+		session.skips_frees = session.fast_path_interval != 0;
 	} else {
 		session_stop();
 	}

@@ -1,9 +1,16 @@
 /* The preloaded library as the engine's host: it starts the engine, and keeps threads' states. */
 #pragma once
 
-#include "recorder/agent/engine/session.h"
+#include "recorder/agent/hooks/modules.h"
 
 #define EXPORT __attribute__((visibility("default")))
+
+/*
+ * Exports a function whose name starts with versioned_ under one of glibc's symbol versions. Only a
+ * reference to that very version finds it, so it stays absent for a program that merely looks.
+ */
+#define EXPORT_VERSION(function, symbol, version)                                                  \
+	__asm__(".symver " #function ", " #symbol "@" version)
 
 /* A call into the allocator that has not returned, or was left by a jump. */
 struct open_call {
@@ -18,6 +25,8 @@ struct hooked_thread {
 };
 
 extern HIDDEN _Thread_local struct hooked_thread self;
+
+extern HIDDEN const struct link_map *agent_module;
 
 /* The agent's own path, as the loader was given it. */
 extern HIDDEN const char *host_library;

@@ -11,7 +11,7 @@
 #include "recorder/agent/engine/room.h"
 #include "recorder/agent/engine/shared_memory.h"
 #include "recorder/agent/engine/writer.h"
-#include "recorder/agent/hooks/next.h"
+#include "recorder/agent/hooks/nesting.h"
 
 static void note_exit(int status, void *unused)
 {
@@ -22,17 +22,29 @@ static void note_exit(int status, void *unused)
 
 static void follow_fork(void)
 {
+	modules_follow_fork();
 	session_follow_fork(&self.thread);
+}
+
+/* This allocates. The open call makes that a nested one, and so none of the program's. */
+static NEVER_INLINE void watch_forks_on_musl(void)
+{
+	self.call = (struct open_call){ FRAME, FRAME->return_address, pthread_atfork };
+	pthread_atfork(NULL, NULL, follow_fork);
+	self.call.frame = NULL;
 }
 
 static __attribute__((constructor)) void start(void)
 {
 	host_start();
-	next_look_up_optional();
-	if (session.active) {
-		pthread_atfork(NULL, NULL, follow_fork);
+	if (!session.active)
+		return;
+	if (__register_atfork)
+		__register_atfork(NULL, NULL, follow_fork, NULL);
+	else if (pthread_atfork)
+		watch_forks_on_musl();
+	if (on_exit)
 		on_exit(note_exit, NULL);
-	}
 }
 
 /*
@@ -104,7 +116,8 @@ EXPORT void _Exit(int status)
 
 EXPORT int pthread_setname_np(pthread_t thread, const char *name)
 {
-	int result = NEXT(PTHREAD_SETNAME, pthread_setname_np)(thread, name);
+	__typeof__(pthread_setname_np) *function = next_of_threads(NEXT_PTHREAD_SETNAME);
+	int result = function ? function(thread, name) : ENOSYS;
 	session_refresh_threads(&self.thread);
 	return result;
 }

@@ -13,5 +13,5 @@ bool is_nested(const struct frame_record *frame)
 		return false;
 	}
 	const struct link_map *caller = module_at((void *)frame->return_address);
-	return caller == module_at(open->function) || caller == module_at(&session);
+	return caller == module_at(open->function) || caller == agent_module;
 }

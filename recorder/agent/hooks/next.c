@@ -1,8 +1,8 @@
 #include "recorder/agent/hooks/next.h"
 
-#include <dlfcn.h>
-#include <link.h>
-#include <malloc.h>
+#include <errno.h>
+
+#include "recorder/agent/hooks/symbols.h"
 
 #define LIBC_ROW(name, symbol) [NEXT_##name] = { #symbol, .family = FAMILY_OTHER },
 #define ALLOCATOR_ROW(name, symbol, signature, family)                                             \
@@ -16,12 +16,6 @@ static const struct {
 
 void *next[NEXT_COUNT];
 bool next_only_forwards[NEXT_COUNT];
-
-const struct link_map *module_at(const void *address)
-{
-	struct dl_find_object found;
-	return _dl_find_object((void *)address, &found) == 0 ? found.dlfo_link_map : NULL;
-}
 
 static bool is_in(const void *function, const char *file)
 {
@@ -50,10 +44,12 @@ static void *look_up_for_caller(enum next_function which)
 	/* The handle is never closed, so that the functions found through it stay loaded. */
 	static void *last_handle;
 
+	if (!dlopen)
+		return NULL;
 	/* The caller seems to be the agent when one hooked function has tail-called another. */
 	const struct link_map *caller = module_at((void *)self.call.return_address);
 	void *handle = LOAD(last_handle);
-	if (caller && caller->l_name[0] && caller != module_at(&session))
+	if (caller && caller->l_name[0] && caller != agent_module)
 		handle = dlopen(caller->l_name, RTLD_LAZY | RTLD_NOLOAD);
 	void *function = handle ? dlsym(handle, functions[which].symbol) : NULL;
 	if (!function) {
@@ -63,7 +59,7 @@ static void *look_up_for_caller(enum next_function which)
 		return NULL;
 	}
 	STORE(last_handle, handle);
-	return module_at(function) == module_at(&session) ? NULL : function;
+	return module_at(function) == agent_module ? NULL : function;
 }
 
 static void *free_block(uintptr_t block, uintptr_t second, uintptr_t third)
@@ -97,7 +93,7 @@ static void *imitate_jemalloc(enum next_function which, uintptr_t first, uintptr
 	if (block && flags & ZEROED)
 		memset(block, 0, size);
 	if (block && old) {
-		memcpy(block, old, MIN(size, malloc_usable_size(old)));
+		memcpy(block, old, MIN(size, (size_t)call_next(NEXT_USABLE_SIZE, first, 0, 0)));
 		free_block(first, 0, 0);
 	}
 	return block;
@@ -118,10 +114,29 @@ static void *call_late_jemalloc(enum next_function which, uintptr_t first, uintp
 	return real(first, second, third);
 }
 
-/* It is reached only for what glibc may lack: the jemalloc, C23 and C++ families. */
+static void *resize_array(uintptr_t block, uintptr_t count, uintptr_t size)
+{
+	size_t product;
+	if (!__builtin_mul_overflow(count, size, &product))
+		return call_next(NEXT_REALLOC, block, product, 0);
+	errno = ENOMEM;
+	return NULL;
+}
+
+static void *allocate_pages(uintptr_t size)
+{
+	size_t rounded = roundup(size, MACHINE_PAGE_SIZE);
+	return call_next(NEXT_MEMALIGN, MACHINE_PAGE_SIZE, MAX(rounded, size), 0);
+}
+
+/* It is reached only for what a C library may lack. */
 static ALWAYS_INLINE void *stand_in(enum next_function which, uintptr_t first, uintptr_t second,
 				    uintptr_t third)
 {
+	if (which == NEXT_REALLOCARRAY)
+		return resize_array(first, second, third);
+	if (which == NEXT_PVALLOC)
+		return allocate_pages(first);
 	if (functions[which].family == FAMILY_JEMALLOC)
 		return call_late_jemalloc(which, first, second, third);
 	return functions[which].signature == SIGNATURE_FREE
@@ -137,40 +152,50 @@ static ALWAYS_INLINE void *stand_in(enum next_function which, uintptr_t first, u
 #define STAND_IN_ROW(name, ...) [NEXT_##name] = stand_in_##name,
 
 ALLOCATOR_FUNCTIONS(STAND_IN)
-static allocator_function *const stand_ins[NEXT_COUNT] = { ALLOCATOR_FUNCTIONS(STAND_IN_ROW) };
 
-/*
- * The hooks take next[NEXT_FREE] as the sign that all of `next` is filled, so it is looked up last.
- * That look-up also succeeds, which clears what the failed ones have left for dlerror.
- */
-static_assert(NEXT_FREE == 0, "the look-up runs backwards, and must end with free");
+static int stand_in_execveat(int folder, const char *path, char *const *arguments,
+			     char *const *environment, int flags)
+{
+	errno = (int)-SYSTEM_CALL(execveat, folder, path, arguments, environment, flags);
+	return -1;
+}
+
+static void *const stand_ins[NEXT_COUNT] = { [NEXT_EXECVEAT] = stand_in_execveat,
+					     ALLOCATOR_FUNCTIONS(STAND_IN_ROW) };
+
+/* The old posix_spawn differs from the new in that it has the shell run a file without "#!". */
+static const char *version_of(enum next_function which)
+{
+	bool is_old = which == NEXT_OLD_POSIX_SPAWN || which == NEXT_OLD_POSIX_SPAWNP;
+	return is_old ? MACHINE_FIRST_GLIBC : NULL;
+}
+
+static void *look_up(enum next_function which)
+{
+	void *found = NULL;
+	for (const struct link_map *map = agent_module->l_next; map && !found; map = map->l_next)
+		found = symbol_find(map, functions[which].symbol, version_of(which));
+	return found;
+}
+
+void *next_of_threads(enum next_function which)
+{
+	host_start();
+	const struct link_map *library = LOAD(next[which]) ? NULL : module_named("/libpthread.so");
+	if (library)
+		STORE(next[which], symbol_find(library, functions[which].symbol, NULL));
+	return LOAD(next[which]);
+}
+
+static_assert(NEXT_FREE == 0, "the hooks take free as the sign that all of `next` is filled");
 
 void next_look_up(void)
 {
-	for (int which = NEXT_COUNT; --which;) {
-		if (functions[which].family == FAMILY_CORE ||
-		    functions[which].family == FAMILY_OTHER)
-			next[which] = dlsym(RTLD_NEXT, functions[which].symbol);
-	}
-}
-
-void next_look_up_optional(void)
-{
-	static bool started;
-
-	if (started)
-		return;
-	started = true;
-	/* The allocator may be starting up, so dlsym gets no memory for the text of an error. */
-	bool has_operators = dlsym(RTLD_NEXT, functions[NEXT_NEW].symbol);
 	for (int which = NEXT_COUNT; which--;) {
-		bool is_operator = functions[which].family == FAMILY_CXX;
-		void *found = !is_operator || has_operators
-				      ? dlsym(RTLD_NEXT, functions[which].symbol)
-				      : NULL;
-		next[which] = found ?: (void *)stand_ins[which];
+		void *found = look_up(which);
+		next[which] = found ?: stand_ins[which];
 		next_only_forwards[which] =
-			is_operator && found &&
+			functions[which].family == FAMILY_CXX && found &&
 			(is_in(found, "/libstdc++.") || is_in(found, "/libc++"));
 	}
 

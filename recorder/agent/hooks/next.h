@@ -1,10 +1,10 @@
-/* The definitions that the agent's hooks pass calls on to, as RTLD_NEXT finds them. */
+/* The definitions that the agent's hooks pass calls on to, as the loader would have bound them. */
 #pragma once
 
 #include "common/allocator_functions.h"
 #include "recorder/agent/hooks/host.h"
 
-/* Rows of X(NAME, symbol). Every glibc that the agent runs with has these. */
+/* Rows of X(NAME, symbol). */
 #define LIBC_FUNCTIONS(X)                                                                          \
 	X(MMAP, mmap)                                                                              \
 	X(MUNMAP, munmap)                                                                          \
@@ -16,6 +16,11 @@
 	X(FEXECVE, fexecve)                                                                        \
 	X(POSIX_SPAWN, posix_spawn)                                                                \
 	X(POSIX_SPAWNP, posix_spawnp)                                                              \
+	X(OLD_POSIX_SPAWN, posix_spawn)                                                            \
+	X(OLD_POSIX_SPAWNP, posix_spawnp)                                                          \
+	X(PIDFD_SPAWN, pidfd_spawn)                                                                \
+	X(PIDFD_SPAWNP, pidfd_spawnp)                                                              \
+	X(USABLE_SIZE, malloc_usable_size)                                                         \
 	X(SYSTEM, system)                                                                          \
 	X(POPEN, popen)                                                                            \
 	X(PRCTL, prctl)                                                                            \
@@ -26,7 +31,10 @@
 #define NEXT_NUMBER(name, ...) NEXT_##name,
 enum next_function { ALLOCATOR_FUNCTIONS(NEXT_NUMBER) LIBC_FUNCTIONS(NEXT_NUMBER) NEXT_COUNT };
 
-/* None is NULL once the session has started: a function that no library has gets a stand-in. */
+/*
+ * Once the host has started, a function that no library has gets a stand-in, unless its hook has a
+ * version, and so cannot be reached then, or it is for next_of_threads.
+ */
 extern HIDDEN void *next[NEXT_COUNT];
 
 /* True for the operators of a C++ library, which only call malloc and free. */
@@ -43,17 +51,10 @@ static inline void *call_next(enum next_function which, uintptr_t first, uintptr
 
 #define NEXT(name, function) (host_start(), (__typeof__(function) *)next[NEXT_##name])
 
-/* Fills `next` at the start, since dlsym takes a lock that a constructor may later be holding. */
 void next_look_up(void);
 
-/*
- * Adds the functions that may be absent, and free. A dlsym that fails calls malloc, so a hook of
- * mmap or syscall must not come here: a program's own allocator calls those with its lock held.
- */
-void next_look_up_optional(void);
+/* For a function of libpthread, which may come with dlopen before glibc 2.34. NULL until then. */
+void *next_of_threads(enum next_function which);
 
 /* Whether the allocator in use is glibc's own. */
 bool next_is_glibc(void);
-
-/* Tells one loaded module from another. NULL for an address in none. */
-const struct link_map *module_at(const void *address);

@@ -15,7 +15,7 @@ const char *obstacle_text(enum obstacle obstacle)
 		[OBSTACLE_OWN_ALLOCATOR] = "it has an allocator built in",
 		[OBSTACLE_PRIVILEGED] = "it is setuid, or changes its privileges otherwise",
 		[OBSTACLE_32_BIT] = "it is a 32-bit program",
-		[OBSTACLE_OTHER_LOADER] = "its C library is not glibc 2.35 or later",
+		[OBSTACLE_OTHER_LOADER] = "its C library is neither glibc nor musl",
 		[OBSTACLE_SANITIZER] = "it runs with a sanitizer",
 		[OBSTACLE_UNREADABLE] = "its file cannot be read or mapped",
 		[OBSTACLE_NO_LIBRARY] = "it cannot load the preload library",

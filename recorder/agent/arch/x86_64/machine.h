@@ -2,12 +2,15 @@
 #pragma once
 
 #include <elf.h>
+#include <stddef.h>
 #include <stdint.h>
 #include <sys/syscall.h>
 
 #include "common/unwind/step.h"
 
 #define MACHINE_LOADER "/ld-linux-x86-64.so.2"
+#define MACHINE_MUSL_LOADER "/ld-musl-x86_64.so.1"
+#define MACHINE_FIRST_GLIBC "GLIBC_2.2.5"
 #define MACHINE_CYCLE_CLOCK "tsc"
 enum { MACHINE_ELF = EM_X86_64, MACHINE_PAGE_SIZE = 4096 };
 enum { MACHINE_CYCLES_PER_NANOSECOND = 3 }; /* a rough figure, used only for waiting */
@@ -38,6 +41,16 @@ static inline void finish_earlier_instructions(void)
 static inline void relax(void)
 {
 	__builtin_ia32_pause();
+}
+
+static inline void copy_upwards(void *to, const void *from, size_t size)
+{
+	__asm__ volatile("rep movsb" : "+D"(to), "+S"(from), "+c"(size) : : "memory");
+}
+
+static inline void fill_bytes(void *to, int byte, size_t size)
+{
+	__asm__ volatile("rep stosb" : "+D"(to), "+c"(size) : "a"(byte) : "memory");
 }
 
 /* What __builtin_frame_address(0) points at. */

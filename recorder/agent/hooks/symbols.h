@@ -1,0 +1,17 @@
+/*
+ * Looks symbols up in a loaded module. Unlike dlsym, this takes no lock, allocates nothing, leaves
+ * dlerror alone, and does the same on every C library.
+ */
+#pragma once
+
+#include <link.h>
+#include <stdint.h>
+
+/* The address in an entry of the module's dynamic section, or NULL if there is no such entry. */
+const void *dynamic_address(const struct link_map *map, int64_t tag);
+
+/*
+ * The definition in this module that a reference to that version of the name is bound to, or NULL.
+ * Without a version, it is the default one, or else one that is kept only for glibc's old programs.
+ */
+void *symbol_find(const struct link_map *map, const char *name, const char *version);

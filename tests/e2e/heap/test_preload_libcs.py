@@ -1,0 +1,211 @@
+"""One preload library on every C library.
+
+REEL_SYSROOTS names further builds of glibc, separated by colons. `./dev test-all` sets it.
+"""
+import os
+import re
+from pathlib import Path
+
+import pytest
+
+from support.harness import BUILD, reel_json, run
+from support.heap import record_heap
+from support.needs import DOES_NOT_APPLY, need_program
+from support.reports import by_function, functions, leaks, replay, site_of
+from support.targets import SAMPLE_HEADERS, source_of
+
+SYSROOTS = {re.findall(r"\d\.\d+", path)[-1]: Path(path)
+            for path in os.environ.get("REEL_SYSROOTS", "").split(":") if path}
+GLIBCS = ["host", *SYSROOTS]
+
+OLD_SPAWN = """
+#include <spawn.h>
+#include <stdio.h>
+#include <sys/wait.h>
+__typeof__(posix_spawn) old_spawn, old_spawnp;
+__asm__(".symver old_spawn, posix_spawn@GLIBC_2.2.5; .symver old_spawnp, posix_spawnp@GLIBC_2.2.5");
+int main(int count, char **words)
+{
+    __typeof__(posix_spawn) *functions[] = { posix_spawn, posix_spawnp, old_spawn, old_spawnp };
+    for (int index = 0, child, status = 0; index < 4; index++) {
+        int failure = functions[index](&child, words[1], 0, 0, words + 1, words + 2);
+        printf("%d %d\\n", failure, failure ? 0 : (wait(&status), status));
+    }
+}
+"""
+USABLE_SIZE = """
+#include <malloc.h>
+int main(void) { printf("%zu", malloc_usable_size(malloc(10))); }
+"""
+PIDFD_SPAWN = """
+#include <spawn.h>
+#include <sys/wait.h>
+int main(int count, char **words)
+{
+    int file;
+    return pidfd_spawn(&file, words[1], 0, 0, words + 1, words + count) || wait(0) < 0 ||
+           pidfd_spawnp(&file, words[1], 0, 0, words + 1, words + count) || wait(0) < 0;
+}
+"""
+# This stands in for glibc 2.39 where there is no sysroot of it.
+PIDFD_LIBRARY = """
+#include <unistd.h>
+#include <sys/syscall.h>
+int pidfd_spawn(int *file, char *path, void *actions, void *attributes, char **words, char **set)
+{
+    long result = SYS_execve;
+    if (fork() == 0)
+        __asm__ volatile("syscall" : "+a"(result) : "D"(path), "S"(words), "d"(set) : "rcx", "r11");
+    return 0;
+}
+__typeof__(pidfd_spawn) pidfd_spawnp __attribute__((alias("pidfd_spawn")));
+"""
+
+
+class Libc:
+    def __init__(self, name, folder):
+        self.name, self.folder = name, folder
+        self.compiler, self.loader = ["cc"], "/lib64/ld-linux-x86-64.so.2"
+        self.libraries = Path("/lib/x86_64-linux-gnu")
+        if name == "musl":
+            self.compiler = [need_program("musl-gcc"), "-Wl,--eh-frame-hdr"]
+            self.loader = "/lib/ld-musl-x86_64.so.1"
+        elif name in SYSROOTS:
+            root = SYSROOTS[name]
+            self.libraries = root / "lib64"
+            self.loader = self.libraries / "ld-linux-x86-64.so.2"
+            self.compiler += [
+                f"--sysroot={root}", f"-B{root}/usr/lib64", f"-L{root}/usr/lib64",
+                f"-Wl,--dynamic-linker={self.loader},--disable-new-dtags,-rpath,{self.libraries}"]
+        self.portable = self.build("portable.c", "-ldl")
+
+    def compile(self, name, *arguments, **options):
+        run(*self.compiler, "-O2", "-w", "-D_GNU_SOURCE", SAMPLE_HEADERS, "-o", self.folder / name,
+            *arguments, **options)
+        return self.folder / name
+
+    def build(self, source, *flags):
+        return self.compile(Path(source).stem, source_of(source), *flags)
+
+    def build_text(self, name, text, *flags):
+        return self.compile(name, "-x", "c", "-", "-x", "none", *flags, input=text)
+
+    def build_library(self, name, *flags):
+        return self.build(f"libraries/{name}.c", "-shared", "-fPIC", *flags)
+
+    def names_up_to_main(self, site):
+        """musl has no unwind tables, so stacks end in its code."""
+        names = functions(site)
+        assert self.name == "musl" or not site["stack_cut"]
+        return names[:names.index("main") + 1]
+
+
+@pytest.fixture(scope="module")
+def libcs(tmp_path_factory):
+    class Built(dict):
+        def __missing__(self, name):
+            return self.setdefault(name, Libc(name, tmp_path_factory.mktemp("libc")))
+    return Built()
+
+
+@pytest.fixture(params=[*GLIBCS, "musl"])
+def libc(request, libcs):
+    return libcs[request.param]
+
+
+@pytest.fixture(params=GLIBCS)
+def glibc(request, libcs):
+    return libcs[request.param]
+
+
+def record(tmp_path, *command, **options):
+    trace, result = record_heap(tmp_path, "preload", *command, **options)
+    assert "warning" not in result.stderr and "uprobes" not in result.stderr
+    assert reel_json("info", trace)["lost"] == 0
+    return leaks(trace), result.stdout
+
+
+@pytest.mark.parametrize("way", ["plain", "sampled", "through the loader"])
+def test_each_call_counts_once(tmp_path, libc, way):
+    report, _ = record(tmp_path, *([libc.loader] if "loader" in way else []), libc.portable,
+                       "calls", options=["--sample", "1"] if way == "sampled" else [])
+    assert by_function(report) == {"leak_in_each_way": (1101111, 6)}
+    for site in report["sites"]:
+        assert libc.names_up_to_main(site) == ["leak_in_each_way", "main"]
+
+
+def test_children_are_followed(tmp_path, libc):
+    assert by_function(record(tmp_path, libc.portable, "children")[0])["leak_in_child"] == (400, 2)
+    assert [event["size"] for event in replay(tmp_path / "trace.reel", "--event", "alloc")
+            ].count(200) == 3
+
+
+@pytest.mark.parametrize("options", [[], ["--sample", "1"]], ids=["exact", "sampled"])
+def test_libraries_come_and_go_and_bring_threads(tmp_path, libc, options):
+    libraries = [libc.build_library("first_plugin"),
+                 libc.build_library("other_plugin", "-Wl,--hash-style=sysv"),
+                 libc.build_library("eager_plugin", "-pthread", "-Wl,-z,nodelete")]
+    report, _ = record(tmp_path, libc.portable, "libraries", *libraries, options=options)
+    assert by_function(report, "first_plugin") == {"leak_in_first": (20 * 111, 20)}
+    assert by_function(report, "other_plugin") == {"leak_in_other": (20 * 222, 20)}
+    assert by_function(report, "eager_plugin")["leak_beside_constructor"] == (12, 1)
+    assert libc.names_up_to_main(site_of(report, "leak_in_other")) == \
+        ["leak_in_other", "run_plugin", "use_libraries", "main"]
+
+
+def test_threads_load_and_unload_beside_others(tmp_path, glibc):
+    # Other parts of the program call functions that the older libraries lack.
+    program = glibc.build("awkward.c", "-pthread", "-ldl",
+                          "-Wl,--defsym=closefrom=main,--defsym=_Fork=main")
+    report, _ = record(tmp_path, program, "load", glibc.build_library("eager_plugin", "-pthread"))
+    assert by_function(report, "eager_plugin") == {
+        "leak_in_constructor": (1100, 100), "leak_beside_constructor": (1200, 100),
+        "leak_in_destructor": (1300, 100)}
+
+
+def test_functions_that_are_absent_stay_so(tmp_path, libc):
+    assert record(tmp_path, libc.portable, "look")[1] == run(libc.portable, "look").stdout
+
+
+def test_each_version_of_posix_spawn_treats_a_script_as_it_would(tmp_path, glibc):
+    script = tmp_path / "script"
+    script.write_text("exit 3\n")
+    script.chmod(0o755)
+    program = glibc.build_text("old_spawn", OLD_SPAWN)
+    untraced = run(program, script).stdout
+    assert untraced.splitlines()[0] != untraced.splitlines()[2] == "0 768"
+    assert record(tmp_path, program, script)[1] == untraced
+
+
+def test_malloc_check_stays_on(tmp_path, glibc):
+    debug = glibc.libraries / "libc_malloc_debug.so.0"
+    if glibc.name in SYSROOTS and glibc.name >= "2.34" and not debug.exists():
+        pytest.skip(f"{DOES_NOT_APPLY}: this sysroot comes without glibc's checks")
+    variables = ["MALLOC_CHECK_=3", *([f"LD_PRELOAD={debug}"] if debug.exists() else [])]
+    program = glibc.build_text("usable_size", USABLE_SIZE)
+    assert run(program).stdout == "24"
+    report, output = record(tmp_path, "env", *variables, program)
+    assert output == run("env", *variables, program).stdout == "10"
+    assert by_function(report)["main"] == (10, 1)
+
+
+@pytest.mark.parametrize("name", ["host", *(name for name in SYSROOTS if name >= "2.39")])
+def test_pidfd_spawn_is_followed(tmp_path, libcs, name):
+    libc, flags = libcs[name], []
+    if name == "host":
+        (tmp_path / "versions").write_text("GLIBC_2.39 { pidfd_*; };")
+        flags = [libc.build_text("pidfd.so", PIDFD_LIBRARY, "-shared", "-fPIC",
+                                 f"-Wl,--version-script={tmp_path}/versions")]
+    program = libc.build_text("pidfd", PIDFD_SPAWN, *flags)
+    report, _ = record(tmp_path, program, libc.portable, "child")
+    assert by_function(report)["leak_in_child"] == (400, 2)
+
+
+def test_engine_starts_twice_without_any_library(tmp_path):
+    """The shell passes the recorder's settings on to the static program."""
+    trace, _ = record_heap(tmp_path, "preload", "sh", "-c", f"{BUILD}/tests/bare_host; true")
+    blocks = [event["size"] for event in replay(trace, "--event", "alloc")
+              if int(event["address"], 16) == event["size"] << 12]
+    assert blocks == [10] * 100 + [20] * 100
+    site = site_of(leaks(trace), "in_session")
+    assert (site["bytes"], functions(site)) == (20, ["in_session", "run", "_start"])
