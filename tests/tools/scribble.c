@@ -1,6 +1,7 @@
 /*
- * scribble SEED: a target whose children damage the memory that libreel-heap.so shares with the
- * recorder, each in its own way. The parent then leaks one block, which must still be recorded.
+ * scribble SEED [WAY]: a target whose children damage the memory that libreel-heap.so shares with
+ * the recorder, each in its own way or all in the one that is given, and go on allocating. The
+ * parent then leaks one block, which must still be recorded.
  */
 #include <stdio.h>
 #include <stdlib.h>
@@ -9,7 +10,7 @@
 
 #include "recorder/agent/ring/memory_file.h"
 
-enum { CHILDREN = 60 };
+enum { CHILDREN = 60, ROUNDS = 5000 };
 
 static uint64_t state;
 static void *volatile sink;
@@ -63,6 +64,7 @@ static void damage(int way)
 	if (way == 0) {
 		for (size_t index = 0; index < preload_memory_size(0) / sizeof(*words); index++)
 			((uint64_t *)memory)[index] = draw();
+		memory->closed %= 2;
 	} else if (way == 1) {
 		for (size_t index = ring->head; index < RING_BLOCK_WORDS; index++)
 			words[index] = draw() >> draw() % 64;
@@ -75,6 +77,8 @@ static void damage(int way)
 			((uint8_t *)memory->unseen)[index] = draw();
 		memory->unseen_count = memory->leaving = memory->exit_status = draw() % 1000;
 		memory->lost[draw() % LOSS_CAUSE_COUNT] = draw();
+	} else if (way == 4) {
+		memory->closed = true;
 	} else {
 		forge_records(ring, words);
 	}
@@ -87,10 +91,12 @@ static __attribute__((noinline)) void leak_after_damage(void)
 
 int main(int count, char **arguments)
 {
-	for (int child = 0; count == 2 && child < CHILDREN; child++) {
+	for (int child = 0; count >= 2 && child < CHILDREN; child++) {
 		state = strtoull(arguments[1], NULL, 10) * CHILDREN + child;
 		if (fork() == 0) {
-			damage(child % 6);
+			damage(count > 2 ? (int)strtol(arguments[2], NULL, 10) : child % 7);
+			for (int round = 0; round < ROUNDS; round++)
+				free(sink = malloc(32));
 			_exit(0);
 		}
 		int status;

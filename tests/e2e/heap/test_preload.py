@@ -171,6 +171,12 @@ def test_target_that_damages_the_shared_memory(tmp_path, seed):
     assert by_function(report) == {"leak_after_damage": (4242, 1)}
 
 
+def test_target_that_overwrites_only_the_order_to_stop(tmp_path):
+    trace, result = record_heap(tmp_path, "preload", BUILD / "tests" / "scribble", 0, 4)
+    assert "has overwritten the memory that it shares" in result.stderr
+    assert reel_json("info", trace)["gaps"]
+
+
 def test_ordinary_user(open_folder):
     trace = open_folder / "trace.reel"
     run(*AS_NOBODY, "./reel-record", "--", "sh", "-c", "./leak; ./leak", cwd=open_folder)

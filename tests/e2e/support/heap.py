@@ -6,7 +6,7 @@ import pytest
 from support.harness import RECORD, record, reel, reel_json
 from support.needs import needs_root
 from support.processes import finish, resume, started, wait_until
-from support.reports import leaks, site_of, up_to_main
+from support.reports import by_function, leaks, site_of, up_to_main
 
 # The ways of seeing the heap. Each must give the same result.
 HEAP_PATHS = ["preload", "uprobe"]
@@ -68,6 +68,13 @@ def record_with_pauses(tmp_path, via, pauses, *command):
             wait_for_pause(trace, size)
             resume(recorder)
         return trace, finish(recorder)[0]
+
+
+def assert_exact(trace, messages, leakers):
+    """For the fixtures in which each of many threads or processes leaks 777 bytes."""
+    report = leaks(trace)
+    assert "warning" not in messages and not report["uncertain"]
+    assert by_function(report)["leak"] == (777 * leakers, leakers)
 
 
 def assert_flood_is_accounted_for(trace, messages, remark="; a larger --buffer-size may help"):

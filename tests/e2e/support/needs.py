@@ -8,6 +8,10 @@ DOES_NOT_APPLY = "does not apply"
 
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="this takes root")
 
+# Runs a command that limits bind as they do an ordinary user's.
+WITHOUT_CAPABILITIES = ["setpriv", "--bounding-set=-all", "--inh-caps=-all"] \
+    if os.geteuid() == 0 else []
+
 
 def need_program(name):
     """Returns its path."""

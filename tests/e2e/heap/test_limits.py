@@ -1,0 +1,84 @@
+"""The agent leaves a program what its limits allow, and names the limit that has cost events."""
+import re
+import signal
+
+import pytest
+
+from support.harness import RECORD, reel_json, run
+from support.heap import assert_exact
+from support.needs import WITHOUT_CAPABILITIES
+from support.processes import finish, resume, started, wait_until
+from support.reports import by_function, leaks, replay
+from support.targets import built
+
+MIB = 1 << 20
+THREADS = 16  # in tests/fixtures/limited.c
+
+
+def under(limit):
+    """A program that may lock no memory is bound by the given limit alone."""
+    return [*WITHOUT_CAPABILITIES, "prlimit", "--memlock=0:", f"--{limit}"]
+
+
+def losses(messages):
+    return re.findall(r"warning: [\d,]+ events? w\w+ lost: (.*)", messages)
+
+
+@pytest.mark.parametrize("limit, mib", [("as", 16), ("as", 120), ("data", 6), ("data", 120)])
+def test_program_keeps_its_address_space(tmp_path, limit, mib):
+    trace = tmp_path / "trace.reel"
+    command = [*under(f"{limit}={mib * MIB}"), built("limited"), "measure"]
+    untraced = int(run(*command).stdout)
+    traced = run(RECORD, "-o", trace, "--", *command)
+    assert untraced < mib and int(traced.stdout) >= untraced * 15 // 16 - 3
+    assert_exact(trace, traced.stderr, THREADS)
+
+
+@pytest.mark.parametrize("kind", ["lock-first", "lock-later"])
+def test_mlockall_succeeds_under_the_usual_limit(tmp_path, kind):
+    trace = tmp_path / "trace.reel"
+    result = run(*under(f"memlock={8 * MIB}"), RECORD, "-o", trace, "--", built("limited"), kind)
+    assert_exact(trace, result.stderr, THREADS)
+
+
+@pytest.mark.parametrize("limit", ["1000000", "163840", "1:"])
+def test_limit_on_file_size(tmp_path, limit):
+    trace = tmp_path / "trace.reel"
+    result = run(RECORD, "-o", trace, "--", *under(f"fsize={limit}"), built("limited"), "measure")
+    assert_exact(trace, result.stderr, THREADS)
+
+
+def test_recorder_under_the_same_limit_on_address_space(tmp_path):
+    trace = tmp_path / "trace.reel"
+    result = run(*under(f"as={200 * MIB}"), RECORD, "-o", trace, "--", built("limited"), "measure")
+    assert_exact(trace, result.stderr, THREADS)
+
+
+@pytest.mark.parametrize("limit, options, advice", [
+    (f"as={16 * MIB}", [], "raise ulimit -v"), (f"data={8 * MIB}", [], "raise ulimit -d"),
+    (f"memlock={8 * MIB}", [], "raise ulimit -l"), ("fsize=1000000", [], "raise ulimit -Hf"),
+    ("core=0", ["--buffer-size=1M"], "a larger --buffer-size bridges a longer stall"),
+    ("core=0", [], None)], ids=["as", "data", "memlock", "fsize", "buffer", "advice taken"])
+def test_stopped_recorder_advises_what_would_have_held_the_backlog(tmp_path, limit, options,
+                                                                   advice):
+    trace = tmp_path / "trace.reel"
+    with started(RECORD, "-o", trace, *options, "--", *under(limit), built("flood")) as recorder:
+        assert recorder.stdout.readline() == "ready\n"
+        wait_until(lambda: str(built("flood")) in [
+            event["command"] for event in replay(trace, "--event", "exec")], "it is known")
+        recorder.send_signal(signal.SIGSTOP)
+        resume(recorder)
+        assert recorder.stdout.readline() == "flooded\n"
+        recorder.send_signal(signal.SIGCONT)
+        messages = finish(recorder)[1]
+    assert [loss.split("; ")[1] for loss in losses(messages)] == [advice] * bool(advice)
+    assert all(loss.startswith("the recorder was stopped") for loss in losses(messages))
+
+
+def test_suspended_thread_with_the_only_shared_ring_hangs_no_other(tmp_path):
+    trace = tmp_path / "trace.reel"
+    result = run(RECORD, "-o", trace, "--", *under(f"data={4 * MIB}"), built("limited"), "suspend")
+    assert losses(result.stderr) == [
+        "threads had to share a buffer, and the one that had it was suspended; raise ulimit -d"]
+    assert reel_json("info", trace)["lost"] == 2
+    assert by_function(leaks(trace))["leak"] == (777, 1)
