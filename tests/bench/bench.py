@@ -11,6 +11,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+import crowds
 import footprint
 import overhead
 from measure import Measure, Trial
@@ -20,6 +21,9 @@ ALL = tuple(WORKLOADS)
 MEASURES = {
     "preload": Measure("time added, preload", ALL, 3, overhead.preload),
     "sample": Measure("time with `--sample 512K`", ALL, 9, overhead.sampled),
+    "workers": Measure("memory for each worker", ("300 workers",), 1, crowds.workers),
+    "threads": Measure("the target's CPU time for 10 M events", ("500 threads",), 5,
+                       crowds.threads),
     "uprobes": Measure("time added, uprobes", ALL, 5, overhead.uprobes),
     "cpu": Measure("`--cpu` at 99 Hz", ("a busy thread",), 3, overhead.cpu),
     "size": Measure("bytes an event", ALL, 1, footprint.heap_size),

@@ -60,7 +60,7 @@ def added_time(trial: Trial, workload: Workload, via: str, name: str, peer: Peer
 def preload(trial: Trial) -> Iterator[Row]:
     workload = WORKLOADS[trial.subject](trial.folder, trial.scale)
     peer = Peer(lambda: programs.under_heaptrack(workload))
-    yield added_time(trial, workload, "preload", "heaptrack", peer, 1 / 3)
+    yield added_time(trial, workload, "preload", "heaptrack", peer, 1 / 5)
 
 
 def uprobes(trial: Trial) -> Iterator[Row]:

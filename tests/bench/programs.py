@@ -62,6 +62,11 @@ def churn(folder: Path, scale: float) -> Workload:
                     ["4", str(round(1_000 * scale) * 1_000)])
 
 
+def crowd(folder: Path, kind: str, count: int, pairs: int) -> Workload:
+    return Workload(kind, folder, BUILD / "tests" / "fixtures" / "crowds",
+                    [kind, str(count), str(pairs)])
+
+
 def interrupted(folder: Path, seconds: float) -> Workload:
     return Workload("a busy thread", folder, BUILD / "tests" / "bench" / "interrupted",
                     [str(seconds)])
