@@ -134,6 +134,7 @@ static inline struct error *block_began(void *context, struct live_owner *owner,
 	struct heap_site *site = heap_site(heap, live_tag(block));
 	struct amount amount = amount_of(block->size, block->size, heap->sample_interval);
 	add_live(heap, site, amount, event->time);
+	footprint_add(&((struct heap_owner *)owner)->footprint, footprint_of_blocks(amount));
 	if (UNLIKELY(site->image != heap->image))
 		site->image = 0;
 	heap->recent_high = MAX(heap->recent_high, heap->live_bytes);
@@ -158,7 +159,9 @@ static inline void block_ended(void *context, struct live_owner *owner,
 	const struct block *block = &ending->was.block;
 	struct heap_site *site = heap_site(heap, live_tag(block));
 	uint64_t whole = ending->was.whole_size;
-	remove_live(heap, site, amount_of(block->size, whole, heap->sample_interval), event->time);
+	struct amount amount = amount_of(block->size, whole, heap->sample_interval);
+	remove_live(heap, site, amount, event->time);
+	((struct heap_owner *)owner)->footprint.bytes -= footprint_of_blocks(amount);
 	if (ending->head)
 		add_live(heap, site, amount_of(ending->head, whole, heap->sample_interval),
 			 event->time);
@@ -196,6 +199,7 @@ static struct error *owner_emptied(void *context, struct live_owner *live, uint6
 		/* A free that came after the exit may have been meant for any of its leaks. */
 		site->uncertain |= live->freed_after_end && site->leaked.blocks > 0;
 	}
+	owner->footprint.bytes = 0;
 	map_deinit(&owner->latest_by_tid);
 	map_deinit(&owner->latest_by_address);
 	if (live->state != OWNER_RUNNING)
@@ -224,6 +228,7 @@ struct error *heap_create(const struct playback *playback, enum space space, str
 		.sample_interval = spaces[space].is_sampled ? playback->header->sample_interval : 0,
 	};
 	INTERN_TABLE_INIT(&(*heap)->sites, struct heap_site, image);
+	rss_check_init(&(*heap)->rss_check, playback);
 	return NULL;
 }
 
@@ -240,6 +245,7 @@ void heap_destroy(struct heap *heap)
 		vector_deinit(&owner->losses.losses);
 	}
 	live_deinit(&heap->live);
+	rss_check_deinit(&heap->rss_check);
 	intern_table_deinit(&heap->sites);
 	vector_deinit(&heap->histories);
 	vector_deinit(&heap->objects);
@@ -274,12 +280,21 @@ static FLATTEN struct error *consume_run(struct heap *heap, const struct event *
 	return live_apply_run(&heap->live, &observer, live, next, end, until);
 }
 
+static struct error *follow_other(struct heap *heap, const struct event *event)
+{
+	if (heap->live.space == SPACE_HEAP)
+		TRY(rss_check_follow(&heap->rss_check, event));
+	return live_follow(&heap->live, event);
+}
+
 struct error *heap_consume(void *context, const struct event_batch *batch)
 {
 	struct heap *heap = context;
 	const struct playback *playback = heap->playback;
-	if (batch->restart)
+	if (batch->restart) {
 		TRY(live_restart(&heap->live, playback->status->end_time));
+		TRY(rss_check_restart(&heap->rss_check));
+	}
 	heap->from_checkpoint = batch->checkpoint;
 	const struct event *event = batch->events;
 	while (batch->count && event < batch->events + batch->count) {
@@ -290,14 +305,15 @@ struct error *heap_consume(void *context, const struct event_batch *batch)
 		if (event_space(event) == heap->live.space)
 			TRY(consume_run(heap, &event, batch->events + batch->count));
 		else
-			TRY(live_follow(&heap->live, event++));
+			TRY(follow_other(heap, event++));
 	}
 	if (batch->end && !heap->in_window)
 		open_window(heap);
 	return batch->end ? live_finish(&heap->live, playback_end(playback)) : NULL;
 }
 
-struct error *heap_warn_of_silence(const struct heap *heap, struct warnings *warnings)
+/* A heap without one allocation more likely means an unseen allocator than a frugal program. */
+static struct error *warn_of_silence(const struct heap *heap, struct warnings *warnings)
 {
 	const struct playback *playback = heap->playback;
 	if (heap->live.space != SPACE_HEAP || heap->saw_allocation ||
@@ -311,4 +327,18 @@ struct error *heap_warn_of_silence(const struct heap *heap, struct warnings *war
 		cause = "record with a smaller --sample";
 	return warnings_add(warnings, WARNING_LOUD,
 			    "NO ALLOCATION WAS RECORDED, so this report proves nothing: %s", cause);
+}
+
+static uint64_t highest_footprint(const void *context, uint32_t image)
+{
+	const struct heap *heap = context;
+	const struct heap_owner *owner =
+		image < heap->live.owners.count ? heap_owner(heap, image) : NULL;
+	return owner ? owner->footprint.highest : 0;
+}
+
+struct error *heap_warn_of_unseen(const struct heap *heap, struct warnings *warnings)
+{
+	TRY(warn_of_silence(heap, warnings));
+	return rss_check_warn(&heap->rss_check, highest_footprint, heap, warnings);
 }

@@ -6,6 +6,7 @@
 
 #include "analyzer/models/amount.h"
 #include "analyzer/models/loss_log.h"
+#include "analyzer/models/rss_check.h"
 #include "analyzer/models/trend.h"
 #include "analyzer/playback/playback.h"
 #include "format/live/live.h"
@@ -50,6 +51,7 @@ struct heap_owner {
 	struct history_clock clock;
 
 	/* The rest is private. */
+	struct footprint footprint;
 	struct map latest_by_tid; /* to address, for finding temporary blocks */
 	struct map latest_by_address; /* to tid */
 	struct loss_log losses;
@@ -75,6 +77,7 @@ struct heap {
 	VECTOR(struct heap_object) objects;
 
 	/* The rest is private. */
+	struct rss_check rss_check; /* it gets events only if the space is the user heap */
 	bool in_window;
 	uint64_t peaks;
 	uint32_t loss_count;
@@ -94,8 +97,8 @@ DEFINE_AUTO(struct heap, heap_destroy)
 /* A consumer. The sites' figures are final after the last batch. */
 MUST_CHECK struct error *heap_consume(void *context, const struct event_batch *batch);
 
-/* A heap without one allocation more likely means an unseen allocator than a frugal program. */
-MUST_CHECK struct error *heap_warn_of_silence(const struct heap *heap, struct warnings *warnings);
+/* Warns if no allocation was seen, or if RSS has grown far beyond what was. */
+MUST_CHECK struct error *heap_warn_of_unseen(const struct heap *heap, struct warnings *warnings);
 
 static inline struct heap_site *heap_site(const struct heap *heap, uint32_t id)
 {

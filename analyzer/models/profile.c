@@ -263,7 +263,7 @@ static struct error *warn_of_entries(struct profile *profile)
 static struct error *warn_of_silence(const struct analysis *analysis, struct profile *profile)
 {
 	if (cost_rows[profile->cost].is_memory)
-		return heap_warn_of_silence(analysis->heap, &profile->warnings);
+		return heap_warn_of_unseen(analysis->heap, &profile->warnings);
 	if (profile->count)
 		return NULL;
 	return warnings_add(
