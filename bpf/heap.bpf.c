@@ -16,6 +16,8 @@ enum {
 	/* An allocator's frames are small, so a call further down is on another fiber. */
 	NESTING_DISTANCE = 16 << 10,
 	MREMAP_DONTUNMAP = 4,
+	STRING_PIECE_SIZE = 128 << 10,
+	MAX_STRING_SIZE = 16 << 20,
 };
 
 /* Where a probed function was entered. */
@@ -34,7 +36,7 @@ struct call {
 	__u64 size;
 	__u64 first_argument;
 	__u64 old_block; /* the block that the call releases if it succeeds, or 0 */
-	__u64 old_size;
+	__u64 old_size; /* of a mapping; for xallocx, the extra bytes that it may add */
 	__u8 role;
 	bool nested; /* the allocator called itself */
 	bool exits_unknown;
@@ -149,12 +151,23 @@ static __always_inline __u64 array_size(__u64 count, __u64 size)
 	return count && size ? (count * size ?: 1) : 0;
 }
 
-static __always_inline void read_arguments(const struct pt_regs *context, struct call *call)
+static __always_inline void read_arguments(const struct pt_regs *context, struct call *call,
+					   bool takes_heap)
 {
 	__u64 first = FIRST_ARGUMENT(context);
 	__u64 second = SECOND_ARGUMENT(context);
 	__u64 third = THIRD_ARGUMENT(context);
 	__u64 fourth = FOURTH_ARGUMENT(context);
+	/* Without these, clang picks between two context pointers, which the verifier rejects. */
+	barrier_var(first);
+	barrier_var(second);
+	barrier_var(third);
+	barrier_var(fourth);
+	if (takes_heap) {
+		first = second;
+		second = third;
+		third = fourth;
+	}
 	call->first_argument = first;
 	call->old_block = 0;
 	call->old_size = second;
@@ -180,10 +193,16 @@ static __always_inline void read_arguments(const struct pt_regs *context, struct
 		call->old_block = first;
 		call->size = array_size(second, third);
 		break;
+	case HEAP_XALLOCX:
+		call->old_block = first;
+		call->size = second;
+		call->old_size = third;
+		break;
 	case HEAP_MREMAP:
 		call->old_block = second && !(fourth & MREMAP_DONTUNMAP) ? first : 0;
 		call->size = third;
 		break;
+	case HEAP_STRDUP:
 	case HEAP_SHMAT: /* the size is looked up at the exit */
 		break;
 	case HEAP_SHMDT:
@@ -198,7 +217,7 @@ static __always_inline void read_arguments(const struct pt_regs *context, struct
 
 static __always_inline bool resizes_block(const struct call *call)
 {
-	return (call->role == HEAP_REALLOC || call->role == HEAP_REALLOCARRAY) && call->old_block;
+	return !ROLE_IS_FOR_MAPPINGS(call->role) && call->old_block;
 }
 
 /* The slot of the call with this stack pointer, else a free one, else the oldest. */
@@ -235,7 +254,7 @@ static __always_inline void enter_call(struct pt_regs *context, struct thread *t
 	call->nested = nested;
 	call->exits_unknown = cookie.exits_unknown;
 	call->number = thread->call_count++;
-	read_arguments(context, call);
+	read_arguments(context, call, cookie.takes_heap);
 	call->time = call->old_block || is_timed(call->number) ? bpf_ktime_get_ns() : 0;
 	if (resizes_block(call) && !nested && !unfollow_block(call->old_block))
 		call->old_block = 0;
@@ -304,6 +323,22 @@ static __always_inline int on_entry(struct pt_regs *context)
 	return 0;
 }
 
+/* Only the length of what is copied here is used, so all threads can share it. */
+static char string_piece[STRING_PIECE_SIZE + 1];
+
+/* The size with the NUL, or 0 if the string is too long or cannot be read. */
+static __always_inline __u64 string_size(__u64 address)
+{
+	for (__u64 at = 0; at < MAX_STRING_SIZE; at += STRING_PIECE_SIZE) {
+		/* A piece that fills the buffer has had its last byte replaced by a NUL. */
+		long size = bpf_probe_read_user_str(string_piece, sizeof(string_piece),
+						    (const void *)(address + at));
+		if (size <= STRING_PIECE_SIZE)
+			return size > 0 ? at + size : 0;
+	}
+	return 0;
+}
+
 static __always_inline void read_outcome(const struct call *call, __u64 result,
 					 struct heap_body *body)
 {
@@ -314,6 +349,18 @@ static __always_inline void read_outcome(const struct call *call, __u64 result,
 		if ((int)result == 0)
 			bpf_probe_read_user(&body->allocated, sizeof(body->allocated),
 					    (const void *)call->first_argument);
+	} else if (call->role == HEAP_XALLOCX) {
+		released = result >= call->size;
+		__u64 extra = result - call->size;
+		body->allocated = released ? call->first_argument : 0;
+		body->allocated_size += extra < call->old_size ? extra : call->old_size;
+	} else if (call->role == HEAP_STRDUP) {
+		released = false;
+		body->allocated_size = result ? string_size(result) : 0;
+		if (body->allocated_size)
+			body->allocated = result;
+		else if (result)
+			count_loss(WIRE_HEAP, 1);
 	} else if (call->role == HEAP_MUNMAP || call->role == HEAP_SHMDT) {
 		released = (int)result == 0;
 	} else if (call->role == HEAP_SHMAT && result != (__u64)-1) {

@@ -13,6 +13,8 @@ enum heap_role {
 	HEAP_POSIX_MEMALIGN, /* (&block, alignment, size) */
 	HEAP_REALLOC, /* (block, size, ...) */
 	HEAP_REALLOCARRAY, /* (block, count, size) */
+	HEAP_XALLOCX, /* (block, size, extra), and it returns the size that the block has */
+	HEAP_STRDUP, /* its result is a string, which gives the size */
 	HEAP_MMAP,
 	HEAP_MUNMAP,
 	HEAP_MREMAP,
@@ -45,7 +47,8 @@ union heap_cookie {
 	__u64 bits;
 	struct {
 		__u64 generation : 16; /* it counts only while this is its process's generation */
-		__u64 role : 6;
+		__u64 role : 5;
+		__u64 takes_heap : 1; /* an argument that names a heap comes before the role's */
 		/*
 		 * The function is glibc's free, or has a return probe. Its entry then needs the
 		 * return address only while another call is open.
@@ -58,6 +61,7 @@ union heap_cookie {
 	};
 };
 
+_Static_assert(HEAP_RETURNED < 1 << 5, "a role fits in the cookie");
 _Static_assert(sizeof(union heap_cookie) == sizeof(__u64), "a cookie is one word");
 
 enum { HEAP_COOKIE_PAGE_SHIFT = 12 };

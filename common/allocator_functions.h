@@ -1,10 +1,14 @@
 /*
  * The functions of user-space allocators, for every part of Reel that must know them by name.
  *
- * A row of ALLOCATOR_FUNCTIONS gives a function its hook in the agent and its uprobes. The rows are
- * macros, because the agent needs a definition for each and can build no table at run time.
+ * The agent interposes the rows of ALLOCATOR_FUNCTIONS. They are macros, because it needs a
+ * definition for each. allocator_function_find knows those and the names that only some allocators
+ * have, and so decides where entry patches and uprobes go.
  */
 #pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
 
 #include "common/heap_call.h"
 
@@ -19,6 +23,11 @@ enum allocator_signature {
 	SIGNATURE_ALIGNED_NEW, /* (size, alignment) */
 	SIGNATURE_REALLOC, /* (block, size) */
 	SIGNATURE_REALLOCARRAY, /* (block, count, size) */
+	SIGNATURE_XALLOCX, /* (block, size, extra), and it returns the size that the block has */
+	SIGNATURE_STRDUP, /* its result is a string, which gives the size */
+	SIGNATURE_MMAP,
+	SIGNATURE_MUNMAP,
+	SIGNATURE_MREMAP,
 };
 
 /* Where a function comes from, as far as that changes how it is hooked. */
@@ -46,6 +55,7 @@ static inline enum heap_call allocator_call(enum allocator_signature signature,
 		return BY_ALIGNED;
 	case SIGNATURE_REALLOC:
 	case SIGNATURE_REALLOCARRAY:
+	case SIGNATURE_XALLOCX:
 		return BY_REALLOC;
 	default:
 		return BY_MALLOC;
@@ -92,7 +102,50 @@ static inline enum heap_call allocator_call(enum allocator_signature signature,
 	X(DELETE_ARRAY_ALIGNED_NOTHROW, _ZdaPvSt11align_val_tRKSt9nothrow_t, FREE, CXX)
 
 /* Rows of X(prefix). C and Rust programs bundle jemalloc with these before its C names. */
-#define ALLOCATOR_PREFIXES(X) X("je_") X("_rjem_")
+#define ALLOCATOR_PREFIXES(X) X("je_arrow_") X("je_") X("_rjem_")
+
+struct allocator_function {
+	const char *name;
+	enum allocator_signature signature;
+	enum allocator_family family; /* FAMILY_CXX is for every form of new and delete */
+	bool takes_heap; /* an argument that names a heap comes before those of the signature */
+};
+
+/* What a symbol's name says. */
+struct allocator_name {
+	const struct allocator_function *function; /* NULL if it is no allocator function's */
+	size_t prefix_length;
+	bool is_plain; /* it is an ordinary word, as `free` is, that other code may use too */
+};
+
+struct allocator_name allocator_function_find(const char *symbol);
+
+static inline bool allocator_function_is_mangled(const struct allocator_function *function)
+{
+	return function->name[0] == '_';
+}
+
+static inline bool allocator_function_is_for_mappings(const struct allocator_function *function)
+{
+	return function->signature >= SIGNATURE_MMAP;
+}
+
+/* What the names that a module defines show, which decides what they stand for. */
+struct allocator_evidence {
+	bool has_malloc;
+	bool has_free;
+	bool is_certain; /* one of those is global, or some name can only be an allocator's */
+};
+
+void allocator_evidence_add(struct allocator_evidence *evidence, struct allocator_name name,
+			    bool is_local);
+
+/* Whether the module has an allocator, and not only C++ operators or namesakes. */
+bool allocator_evidence_suffices(const struct allocator_evidence *evidence);
+
+/* Whether that module's definition of the name is the allocator function that it seems to be. */
+bool allocator_evidence_confirms(const struct allocator_evidence *evidence,
+				 struct allocator_name name, bool is_local);
 
 /*
  * How the name of any operator new starts, mangled or not. Reports pass over all such frames, also

@@ -7,36 +7,21 @@
 #include "common/starts_with.h"
 #include "recorder/uprobes/code.h"
 
-struct probed_function {
+/* The functions that are probed besides the allocators'. */
+static const struct {
 	const char *name;
 	enum heap_role role;
-	bool may_have_prefix;
-};
-
-/* A signature has the role of the same name. The probes have no use for an alignment. */
-#define HEAP_ALIGNED_NEW HEAP_VALLOC
-#define ALLOCATOR_ROW(name, symbol, signature, family)                                             \
-	{ #symbol,                                                                                 \
-	  FAMILY_##family == FAMILY_CXX && HEAP_##signature != HEAP_FREE ? HEAP_NEW                \
-									 : HEAP_##signature,       \
-	  FAMILY_##family != FAMILY_CXX },
-
-static const struct probed_function functions[] = { { "__cxa_begin_catch", HEAP_CATCH, false },
-						    { "_dl_debug_state", HEAP_LOADER, false },
-						    { "mmap", HEAP_MMAP, false },
-						    { "mmap64", HEAP_MMAP, false },
-						    { "mremap", HEAP_MREMAP, false },
-						    { "munmap", HEAP_MUNMAP, false },
-						    { "shmat", HEAP_SHMAT, false },
-						    { "shmdt", HEAP_SHMDT, false },
-						    ALLOCATOR_FUNCTIONS(ALLOCATOR_ROW) };
+} others[] = { { "__cxa_begin_catch", HEAP_CATCH },
+	       { "_dl_debug_state", HEAP_LOADER },
+	       { "shmat", HEAP_SHMAT },
+	       { "shmdt", HEAP_SHMDT } };
 
 /* No allocation may be seen before its release can be. realloc and mremap release too. */
 static const enum heap_role attach_order[] = {
-	HEAP_CATCH,  HEAP_LOADER, HEAP_FREE,	 HEAP_MUNMAP,
-	HEAP_SHMDT,  HEAP_MREMAP, HEAP_REALLOC,	 HEAP_REALLOCARRAY,
-	HEAP_MALLOC, HEAP_CALLOC, HEAP_MEMALIGN, HEAP_POSIX_MEMALIGN,
-	HEAP_VALLOC, HEAP_NEW,	  HEAP_MMAP,	 HEAP_SHMAT,
+	HEAP_CATCH,  HEAP_LOADER,   HEAP_FREE,		 HEAP_MUNMAP,  HEAP_SHMDT,
+	HEAP_MREMAP, HEAP_REALLOC,  HEAP_REALLOCARRAY,	 HEAP_XALLOCX, HEAP_MALLOC,
+	HEAP_CALLOC, HEAP_MEMALIGN, HEAP_POSIX_MEMALIGN, HEAP_VALLOC,  HEAP_NEW,
+	HEAP_MMAP,   HEAP_SHMAT,    HEAP_STRDUP,
 };
 static_assert(ARRAY_LENGTH(attach_order) == HEAP_ENTRY_ROLES, "each entry role needs its place");
 
@@ -49,38 +34,64 @@ struct planner {
 	bool is_loader; /* the loader's own malloc serves nothing else, and is not probed */
 	bool is_static;
 	bool return_probes_are_safe;
+	struct allocator_evidence evidence;
 };
 
-static const struct probed_function *find_function(const char *name)
-{
-	const char *bare = name;
-#define SKIP_PREFIX(prefix) bare = starts_with(name, prefix) ? name + strlen(prefix) : bare;
-	ALLOCATOR_PREFIXES(SKIP_PREFIX)
+struct definition {
+	const struct elf_symbol *symbol;
+	struct allocator_name name; /* it has no function for one of the others */
+	enum heap_role role;
+};
 
-	for (size_t index = 0; index < ARRAY_LENGTH(functions); index++) {
-		const struct probed_function *function = &functions[index];
-		const char *tried = function->may_have_prefix ? bare : name;
-		if (tried[0] == function->name[0] && strcmp(tried, function->name) == 0)
-			return function;
-	}
-	return NULL;
+static enum heap_role role_of(const struct allocator_function *function)
+{
+#define SAME(name) [SIGNATURE_##name] = HEAP_##name
+	/* The probes have no use for an alignment. */
+	static const enum heap_role roles[] = {
+		SAME(FREE),	SAME(MALLOC),
+		SAME(VALLOC),	SAME(CALLOC),
+		SAME(MEMALIGN), SAME(POSIX_MEMALIGN),
+		SAME(REALLOC),	SAME(REALLOCARRAY),
+		SAME(XALLOCX),	SAME(STRDUP),
+		SAME(MMAP),	SAME(MUNMAP),
+		SAME(MREMAP),	[SIGNATURE_ALIGNED_NEW] = HEAP_VALLOC,
+	};
+	bool is_new = function->family == FAMILY_CXX && function->signature != SIGNATURE_FREE;
+	return is_new ? HEAP_NEW : roles[function->signature];
 }
 
-static bool is_wanted(const struct planner *planner, const struct elf_symbol *symbol,
-		      const struct probed_function *function)
+static bool recognise(const struct elf_symbol *symbol, struct definition *definition)
 {
-	bool is_operator = starts_with(function->name, "_Z");
-	if (symbol->indirect || (planner->operators_forward && is_operator))
+	*definition = (struct definition){ symbol, allocator_function_find(symbol->name), 0 };
+	if (definition->name.function) {
+		definition->role = role_of(definition->name.function);
+		return true;
+	}
+	for (size_t index = 0; index < ARRAY_LENGTH(others); index++) {
+		definition->role = others[index].role;
+		if (strcmp(symbol->name, others[index].name) == 0)
+			return true;
+	}
+	return false;
+}
+
+static bool is_wanted(const struct planner *planner, const struct definition *definition)
+{
+	const struct elf_symbol *symbol = definition->symbol;
+	const struct allocator_function *function = definition->name.function;
+	if (symbol->indirect)
 		return false;
 	if (planner->is_loader)
-		return function->role == HEAP_LOADER;
-	/*
-	 * Linking makes hidden symbols local, so a local one may well be the allocator's. But any
-	 * file can have a static function named free, so a plain C name counts only in a static
-	 * program.
-	 */
-	return !symbol->local || planner->is_static || is_operator || function->name[0] == '_' ||
-	       strcmp(symbol->name, function->name) != 0;
+		return definition->role == HEAP_LOADER;
+	if (!function || allocator_function_is_for_mappings(function))
+		return !symbol->local || planner->is_static || symbol->name[0] == '_';
+	if (planner->operators_forward && allocator_function_is_mangled(function))
+		return false;
+	/* A C library's strdup calls malloc, and belongs in the stack. */
+	bool has_libc = planner->is_glibc || planner->is_musl || planner->is_static;
+	if (has_libc && definition->name.is_plain)
+		return definition->role != HEAP_STRDUP;
+	return allocator_evidence_confirms(&planner->evidence, definition->name, symbol->local);
 }
 
 static bool has_probe(const struct heap_plan *plan, enum probe_group group, uint64_t address)
@@ -121,7 +132,8 @@ static struct error *add_exits(struct planner *planner, const struct function_co
 			cookie.role = HEAP_TAIL_CALL;
 		} else if (exit->kind != EXIT_RETURN) {
 			/* Another allocator function's exit will end this call too. */
-			*all_known &= exit->callee && find_function(exit->callee);
+			*all_known &=
+				exit->callee && allocator_function_find(exit->callee).function;
 			continue;
 		}
 		TRY(add_probe(planner, GROUP_EXITS, exit->address, cookie));
@@ -129,9 +141,10 @@ static struct error *add_exits(struct planner *planner, const struct function_co
 	return NULL;
 }
 
-static struct error *add_function(struct planner *planner, const struct elf_symbol *symbol,
-				  enum heap_role role)
+static struct error *add_function(struct planner *planner, const struct definition *definition)
 {
+	const struct elf_symbol *symbol = definition->symbol;
+	enum heap_role role = definition->role;
 	struct function_code code CLEANUP(function_code_deinit) = { 0 };
 	TRY(function_code_read(planner->binary, symbol->address, &code));
 	if (has_probe(planner->plan, GROUP_ENTRIES, code.entry))
@@ -164,14 +177,10 @@ static struct error *add_function(struct planner *planner, const struct elf_symb
 		.is_plain =
 			probes_return || (role == HEAP_FREE && planner->is_glibc && !is_sized_free),
 		.exits_unknown = !all_exits_known,
+		.takes_heap = definition->name.function && definition->name.function->takes_heap,
 	};
 	return add_probe(planner, GROUP_ENTRIES, code.entry, cookie);
 }
-
-struct definition {
-	const struct probed_function *function;
-	const struct elf_symbol *symbol;
-};
 
 /*
  * A program may have the C++ library linked in. If its delete only jumps to another module's
@@ -210,16 +219,19 @@ static struct error *add_all(struct planner *planner)
 	TRY(notice_forwarding(planner, symbols, count));
 	VECTOR(struct definition) found CLEANUP(vector_deinit) = { 0 };
 	for (size_t index = 0; index < count; index++) {
-		struct definition definition = { find_function(symbols[index].name),
-						 &symbols[index] };
-		if (definition.function &&
-		    is_wanted(planner, definition.symbol, definition.function))
-			TRY(VECTOR_PUSH(&found, definition));
+		struct definition definition;
+		if (!recognise(&symbols[index], &definition))
+			continue;
+		if (definition.name.function)
+			allocator_evidence_add(&planner->evidence, definition.name,
+					       symbols[index].local);
+		TRY(VECTOR_PUSH(&found, definition));
 	}
 	for (size_t turn = 0; turn < ARRAY_LENGTH(attach_order); turn++) {
 		VECTOR_FOR_EACH(definition, &found) {
-			if (definition->function->role == attach_order[turn])
-				TRY(add_function(planner, definition->symbol, attach_order[turn]));
+			if (definition->role == attach_order[turn] &&
+			    is_wanted(planner, definition))
+				TRY(add_function(planner, definition));
 		}
 	}
 	return NULL;

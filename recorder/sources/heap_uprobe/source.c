@@ -202,6 +202,7 @@ static enum heap_call call_of(enum heap_role role)
 		[HEAP_NEW] = BY_NEW,	      [HEAP_CALLOC] = BY_CALLOC,
 		[HEAP_MEMALIGN] = BY_ALIGNED, [HEAP_POSIX_MEMALIGN] = BY_ALIGNED,
 		[HEAP_REALLOC] = BY_REALLOC,  [HEAP_REALLOCARRAY] = BY_REALLOC,
+		[HEAP_XALLOCX] = BY_REALLOC,  [HEAP_STRDUP] = BY_MALLOC,
 	};
 	return role < HEAP_ENTRY_ROLES ? calls[role] : BY_UNKNOWN;
 }
