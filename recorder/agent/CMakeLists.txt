@@ -1,5 +1,6 @@
-# The recorder shares the protocol, the ring and the program inspector with the agent.
-add_library(reel_agent STATIC program.c ring/consumer.c ring/producer.c)
+# The recorder shares the protocol, the ring, the patcher and the program inspector with the agent.
+file(GLOB patches CONFIGURE_DEPENDS patches/*.c patches/arch/${REEL_ARCH}/*.c)
+add_library(reel_agent STATIC own_status.c program.c ring/consumer.c ring/producer.c ${patches})
 target_link_libraries(reel_agent PUBLIC reel_format reel_unwind)
 
 # The agent runs inside other programs, so it is never built with sanitizers. Stacks start at the
@@ -30,9 +31,11 @@ target_link_options(reel_every_libc PRIVATE -nostdlib -Wl,-soname,libc.so.6)
 
 file(GLOB sources CONFIGURE_DEPENDS *.c hooks/*.c)
 set(versions ${CMAKE_CURRENT_SOURCE_DIR}/arch/${REEL_ARCH}/versions.map)
-add_library(reel-heap MODULE ${sources})
+add_library(reel-heap MODULE ${sources} ${patches} ${PROJECT_SOURCE_DIR}/common/allocator_functions.c)
 add_dependencies(reel-record reel-heap)
 target_link_libraries(reel-heap PRIVATE reel_engine reel_every_libc)
 target_link_options(reel-heap PRIVATE -Wl,-z,now,-z,nodelete,-z,defs,--version-script=${versions})
+# Its constructor patches allocators, which other constructors call.
+target_link_options(reel-heap PRIVATE -Wl,-z,initfirst)
 set_target_properties(reel-heap PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}
   LINK_DEPENDS ${versions} SKIP_BUILD_RPATH ON)

@@ -13,8 +13,8 @@ PROGRAMS = [
      "analyzer/playback", "analyzer/symbols", "analyzer/emit", *SHARED],
     ["recorder/cli", "recorder/session", "recorder/sources", "recorder/stacks recorder/uprobes",
      "recorder/targets", "recorder/kernel", "recorder/pipeline", "recorder/system",
-     "recorder/agent/hooks", "recorder/agent/engine", "recorder/agent/ring", "recorder/agent",
-     "bpf", *SHARED],
+     "recorder/agent/hooks", "recorder/agent/engine", "recorder/agent/ring recorder/agent/patches",
+     "recorder/agent", "bpf", *SHARED],
 ]
 RANKS = [{layer: rank for rank, line in enumerate(program) for layer in line.split()}
          for program in PROGRAMS]

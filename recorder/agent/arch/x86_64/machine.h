@@ -12,7 +12,7 @@
 #define MACHINE_MUSL_LOADER "/ld-musl-x86_64.so.1"
 #define MACHINE_FIRST_GLIBC "GLIBC_2.2.5"
 #define MACHINE_CYCLE_CLOCK "tsc"
-enum { MACHINE_ELF = EM_X86_64, MACHINE_PAGE_SIZE = 4096 };
+enum { MACHINE_ELF = EM_X86_64, MACHINE_RELATIVE = R_X86_64_RELATIVE, MACHINE_PAGE_SIZE = 4096 };
 enum { MACHINE_CYCLES_PER_NANOSECOND = 3 }; /* a rough figure, used only for waiting */
 
 static inline long system_call(long number, long a, long b, long c, long d, long e, long f)
