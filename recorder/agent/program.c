@@ -5,7 +5,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "common/allocator_functions.h"
 #include "common/macros.h"
 
 enum { MAX_SCRIPT_DEPTH = 4, MAX_SCRIPT_LINE = 256 };
@@ -54,42 +53,18 @@ static const char *text_at(struct contents file, uint64_t offset, uint64_t size)
 	return text && size && !text[size - 1] ? text : NULL;
 }
 
-enum trait { HAS_MALLOC = 1, HAS_NEW = 2, HAS_CXX_LIBRARY = 4, HAS_SANITIZER = 8 };
-
-#define PREFIXED_MALLOC(prefix) { prefix "malloc", HAS_MALLOC },
-
-static unsigned trait_of(const char *name, const Elf64_Sym *symbol)
+static bool is_sanitizers_start(const char *name)
 {
-	static const struct {
-		const char *name;
-		enum trait trait;
-	} telling[] = { { "malloc", HAS_MALLOC },
-			{ "_Znwm", HAS_NEW },
-			{ "__gxx_personality_v0", HAS_CXX_LIBRARY },
-			{ "__asan_init", HAS_SANITIZER },
-			{ "__tsan_init", HAS_SANITIZER },
-			{ "__msan_init", HAS_SANITIZER },
-			{ "__lsan_init", HAS_SANITIZER },
-			ALLOCATOR_PREFIXES(PREFIXED_MALLOC) };
-
-	for (size_t index = 0; index < ARRAY_LENGTH(telling); index++) {
-		const char *wanted = telling[index].name;
-		/* A program can have a million symbols, and most differ within three bytes. */
-		if (name[0] != wanted[0] || name[1] != wanted[1] || name[2] != wanted[2] ||
-		    strcmp(name, wanted) != 0)
-			continue;
-		bool counts =
-			symbol->st_shndx != SHN_UNDEF || telling[index].trait == HAS_SANITIZER;
-		return counts ? telling[index].trait : 0;
-	}
-	return 0;
+	/* A program can have a million symbols, and most differ within three bytes. */
+	return name[0] == '_' && name[1] == '_' &&
+	       (name[2] == 'a' || name[2] == 't' || name[2] == 'm' || name[2] == 'l') &&
+	       strcmp(name + 3, "san_init") == 0;
 }
 
-static unsigned read_traits(struct contents file, const Elf64_Ehdr *header, bool thorough)
+static bool has_sanitizer(struct contents file, const Elf64_Ehdr *header, bool thorough)
 {
 	const Elf64_Shdr *sections =
 		items_at(file, header->e_shoff, header->e_shnum, sizeof(*sections));
-	unsigned traits = 0;
 	for (size_t index = 0; sections && index < header->e_shnum; index++) {
 		const Elf64_Shdr *table = &sections[index];
 		if ((table->sh_type != SHT_DYNSYM && (table->sh_type != SHT_SYMTAB || !thorough)) ||
@@ -101,11 +76,12 @@ static unsigned read_traits(struct contents file, const Elf64_Ehdr *header, bool
 		const Elf64_Sym *symbols =
 			items_at(file, table->sh_offset, count, sizeof(*symbols));
 		for (size_t at = 0; names && symbols && at < count; at++) {
-			if (symbols[at].st_name < strings->sh_size)
-				traits |= trait_of(names + symbols[at].st_name, &symbols[at]);
+			if (symbols[at].st_name < strings->sh_size &&
+			    is_sanitizers_start(names + symbols[at].st_name))
+				return true;
 		}
 	}
-	return traits;
+	return false;
 }
 
 static bool ends_with(const char *text, size_t length, const char *end)
@@ -137,12 +113,7 @@ static enum obstacle inspect_elf(struct contents file, const char *path, bool th
 		return program_is_loader(path) ? OBSTACLE_NONE : OBSTACLE_STATIC;
 	if (!program_is_loader(loader))
 		return OBSTACLE_OTHER_LOADER;
-
-	/* With a C++ library linked in, operator new is that library's and only calls malloc. */
-	unsigned traits = read_traits(file, header, thorough);
-	if (traits & HAS_SANITIZER)
-		return OBSTACLE_SANITIZER;
-	return traits & HAS_MALLOC || traits == HAS_NEW ? OBSTACLE_OWN_ALLOCATOR : OBSTACLE_NONE;
+	return has_sanitizer(file, header, thorough) ? OBSTACLE_SANITIZER : OBSTACLE_NONE;
 }
 
 /* The loader ignores LD_PRELOAD in a program that gains privileges. */

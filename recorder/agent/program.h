@@ -1,5 +1,5 @@
 /*
- * Tells from a program's file whether the agent can be loaded into it, and would see its heap.
+ * Tells from a program's file whether the agent can be loaded into it.
  *
  * The recorder asks about the command, and the agent about each exec. Nothing here allocates.
  */

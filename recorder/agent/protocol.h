@@ -38,6 +38,7 @@ struct preload_settings {
 	uint64_t sample_interval;
 	uint64_t block_count; /* what an area should have, where the process's limits allow it */
 	uint64_t counts_cycles; /* stamps are the CPU's cycles, else nanoseconds */
+	uint64_t tried_filters; /* how many seccomp filters are known to allow patches */
 	uint64_t origin; /* what stamps count from */
 };
 
@@ -76,7 +77,6 @@ struct preload_greeting {
 enum obstacle {
 	OBSTACLE_NONE,
 	OBSTACLE_STATIC,
-	OBSTACLE_OWN_ALLOCATOR,
 	OBSTACLE_PRIVILEGED,
 	OBSTACLE_32_BIT,
 	OBSTACLE_OTHER_LOADER,
@@ -88,18 +88,33 @@ enum obstacle {
 	OBSTACLE_SECCOMP,
 	OBSTACLE_NO_CLOCK,
 	OBSTACLE_ENVIRONMENT,
+	/* These keep only some calls from being seen, for want of a patch: */
+	OBSTACLE_PATCH_UNMOVABLE,
+	OBSTACLE_PATCH_CHANGED,
+	OBSTACLE_PATCH_THREADS,
+	OBSTACLE_PATCH_NO_ROOM,
+	OBSTACLE_PATCH_UNREADABLE,
+	OBSTACLE_PATCH_OLD_LOADER,
+	OBSTACLE_PATCH_FILTERED,
+	OBSTACLE_PATCH_MDWE,
+	OBSTACLE_PATCH_REFUSED,
 	OBSTACLE_COUNT,
 	OBSTACLE_BEING_WRITTEN =
 		0xff, /* marks a struct preload_unseen that a thread is filling in */
 };
 
+static inline bool obstacle_is_for_patches(enum obstacle obstacle)
+{
+	return obstacle >= OBSTACLE_PATCH_UNMOVABLE && obstacle < OBSTACLE_COUNT;
+}
+
 /*
- * Whether the agent is to be left out of the program's environment. A static program, or one with
- * its own allocator, keeps it there, and so passes it on to the programs that it runs.
+ * Whether the agent is to be left out of the program's environment. A static program keeps it
+ * there, and so passes it on to the programs that it runs.
  */
 static inline bool obstacle_bars_agent(enum obstacle obstacle)
 {
-	return obstacle && obstacle != OBSTACLE_STATIC && obstacle != OBSTACLE_OWN_ALLOCATOR;
+	return obstacle && obstacle != OBSTACLE_STATIC && !obstacle_is_for_patches(obstacle);
 }
 
 enum {
@@ -132,7 +147,7 @@ enum limit {
 	LIMIT_COUNT,
 };
 
-/* A program that the target runs, and that the agent cannot follow into. */
+/* A program that the agent cannot follow into, or the calls that it could not patch. */
 struct preload_unseen {
 	uint32_t obstacle; /* the recorder sets it back to 0 */
 	char program[252];

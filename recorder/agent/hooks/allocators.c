@@ -21,13 +21,6 @@ static ALWAYS_INLINE bool skips_free(uintptr_t block)
 	return session.skips_frees > __atomic_load_n(filter_slot(block), __ATOMIC_RELAXED);
 }
 
-/* An overflow makes the call fail, which must not look like a request for no bytes. */
-static ALWAYS_INLINE size_t array_size(size_t count, size_t size)
-{
-	size_t product;
-	return __builtin_mul_overflow(count, size, &product) ? SIZE_MAX : product;
-}
-
 /* The fast path notes no open call, so it suits only functions that make no nested calls. */
 #define HAS_FAST_PATH(family) (FAMILY_##family == FAMILY_CORE)
 

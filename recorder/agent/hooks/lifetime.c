@@ -11,6 +11,7 @@
 #include "recorder/agent/engine/room.h"
 #include "recorder/agent/engine/shared_memory.h"
 #include "recorder/agent/engine/writer.h"
+#include "recorder/agent/hooks/loading.h"
 #include "recorder/agent/hooks/nesting.h"
 
 static void note_exit(int status, void *unused)
@@ -45,6 +46,7 @@ static __attribute__((constructor)) void start(void)
 		watch_forks_on_musl();
 	if (on_exit)
 		on_exit(note_exit, NULL);
+	loading_start();
 }
 
 /*

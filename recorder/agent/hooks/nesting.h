@@ -19,15 +19,21 @@ struct call {
  */
 bool is_nested(const struct frame_record *frame);
 
-static ALWAYS_INLINE struct call enter(const struct frame_record *frame, enum next_function which)
+static ALWAYS_INLINE struct call enter_function(const struct frame_record *frame,
+						const void *function)
 {
 	struct call call = { .frame = frame, .recorded = session.active };
 	if (UNLIKELY(self.call.frame)) {
 		call.recorded &= !is_nested(frame);
 		call.outer = self.call;
 	}
-	self.call = (struct open_call){ frame, frame->return_address, next[which] };
+	self.call = (struct open_call){ frame, frame->return_address, function };
 	return call;
+}
+
+static ALWAYS_INLINE struct call enter(const struct frame_record *frame, enum next_function which)
+{
+	return enter_function(frame, next[which]);
 }
 
 static ALWAYS_INLINE void leave(const struct call *call)

@@ -44,13 +44,13 @@ static void *look_up_for_caller(enum next_function which)
 	/* The handle is never closed, so that the functions found through it stay loaded. */
 	static void *last_handle;
 
-	if (!dlopen)
+	if (!dlsym)
 		return NULL;
 	/* The caller seems to be the agent when one hooked function has tail-called another. */
 	const struct link_map *caller = module_at((void *)self.call.return_address);
 	void *handle = LOAD(last_handle);
 	if (caller && caller->l_name[0] && caller != agent_module)
-		handle = dlopen(caller->l_name, RTLD_LAZY | RTLD_NOLOAD);
+		handle = NEXT(DLOPEN, dlopen)(caller->l_name, RTLD_LAZY | RTLD_NOLOAD);
 	void *function = handle ? dlsym(handle, functions[which].symbol) : NULL;
 	if (!function) {
 		dlerror();

@@ -26,6 +26,8 @@
 	X(PRCTL, prctl)                                                                            \
 	X(SYSCALL, syscall)                                                                        \
 	X(PTHREAD_SETNAME, pthread_setname_np)                                                     \
+	X(DLOPEN, dlopen)                                                                          \
+	X(DLMOPEN, dlmopen)                                                                        \
 	X(EXIT, _exit)
 
 #define NEXT_NUMBER(name, ...) NEXT_##name,

@@ -10,7 +10,6 @@
 /* Before glibc 2.34, these are there only if the program starts with libdl or libpthread. */
 #pragma weak dlclose
 #pragma weak dlerror
-#pragma weak dlopen
 #pragma weak dlsym
 #pragma weak pthread_attr_getdetachstate
 #pragma weak pthread_attr_getstack

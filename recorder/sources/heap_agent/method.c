@@ -1,9 +1,13 @@
 #include "recorder/sources/heap_agent/method.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <linux/capability.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 
+#include "recorder/agent/patches/policy.h"
+#include "recorder/agent/patches/survey.h"
 #include "recorder/agent/program.h"
 #include "recorder/system/messages.h"
 #include "recorder/system/user.h"
@@ -12,7 +16,6 @@ const char *obstacle_text(enum obstacle obstacle)
 {
 	static const char *const texts[OBSTACLE_COUNT] = {
 		[OBSTACLE_STATIC] = "it is statically linked",
-		[OBSTACLE_OWN_ALLOCATOR] = "it has an allocator built in",
 		[OBSTACLE_PRIVILEGED] = "it is setuid, or changes its privileges otherwise",
 		[OBSTACLE_32_BIT] = "it is a 32-bit program",
 		[OBSTACLE_OTHER_LOADER] = "its C library is neither glibc nor musl",
@@ -25,6 +28,16 @@ const char *obstacle_text(enum obstacle obstacle)
 		[OBSTACLE_SECCOMP] = "it starts under a seccomp filter",
 		[OBSTACLE_NO_CLOCK] = "it has switched its clock off, as strict seccomp does",
 		[OBSTACLE_ENVIRONMENT] = "its environment lacks this recorder's LD_PRELOAD",
+		[OBSTACLE_PATCH_UNMOVABLE] = "the code that needs a patch cannot be moved safely",
+		[OBSTACLE_PATCH_CHANGED] = "something has changed the code that needs a patch",
+		[OBSTACLE_PATCH_THREADS] =
+			"other threads could be running in the code that needs a patch",
+		[OBSTACLE_PATCH_NO_ROOM] = "there is no room for a patch",
+		[OBSTACLE_PATCH_UNREADABLE] = "the symbols that say where to patch cannot be read",
+		[OBSTACLE_PATCH_OLD_LOADER] = "glibc before 2.35 does not list them",
+		[OBSTACLE_PATCH_FILTERED] = "a seccomp filter may forbid patching code",
+		[OBSTACLE_PATCH_MDWE] = "memory-deny-write-execute forbids patching code",
+		[OBSTACLE_PATCH_REFUSED] = "the system refuses to make code writable for a patch",
 	};
 	return (obstacle < OBSTACLE_COUNT ? texts[obstacle] : NULL) ?: "the cause is unknown";
 }
@@ -47,12 +60,45 @@ bool find_preload_library(char path[PATH_MAX])
 	return false;
 }
 
+uint32_t count_filters_that_allow_patches(void)
+{
+	uint32_t filters = policy_count_filters();
+	if (!filters || filters == UNKNOWN_FILTERS)
+		return 0;
+	pid_t child = fork();
+	if (child == 0) {
+		prctl(PR_SET_DUMPABLE, 0);
+		_exit(!policy_try());
+	}
+	int status;
+	return child > 0 && TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) == child && !status
+		       ? filters
+		       : 0;
+}
+
+/* What would keep the agent from patching an allocator that is linked into the program. */
+static enum obstacle inspect_own_allocator(const char *path)
+{
+	struct module_file file;
+	if (!module_file_open(&file, path))
+		return OBSTACLE_NONE;
+	struct survey survey = { .file = &file, .may_move_calls = true };
+	survey_run(&survey);
+	module_file_close(&file);
+	if (survey_count(&survey, VERDICT_UNMOVABLE))
+		return OBSTACLE_PATCH_UNMOVABLE;
+	return survey_count(&survey, VERDICT_PATCH)
+		       ? policy_inspect(count_filters_that_allow_patches())
+		       : OBSTACLE_NONE;
+}
+
 static enum obstacle inspect_command(const struct target_config *target)
 {
 	char path[PATH_MAX];
-	enum obstacle obstacle = program_find(target->command[0], getenv("PATH"), path)
-					 ? program_inspect(AT_FDCWD, path, true)
-					 : OBSTACLE_NONE;
+	enum obstacle obstacle =
+		program_find(target->command[0], getenv("PATH"), path)
+			? program_inspect(AT_FDCWD, path, true) ?: inspect_own_allocator(path)
+			: OBSTACLE_NONE;
 	if (obstacle_bars_agent(obstacle))
 		return obstacle;
 	if (!find_preload_library(path) || access(path, R_OK) != 0)

@@ -18,5 +18,8 @@ MUST_CHECK struct error *choose_heap_method(const struct target_config *target,
 /* Finds the agent's library beside this program, or where it is installed. */
 bool find_preload_library(char path[PATH_MAX]);
 
+/* How many seccomp filters this process is under, if a child survives patching's calls; else 0. */
+uint32_t count_filters_that_allow_patches(void);
+
 /* Says what is wrong with a program, to follow its name and a colon. */
 const char *obstacle_text(enum obstacle obstacle);

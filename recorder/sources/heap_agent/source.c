@@ -42,6 +42,7 @@ static struct error *create(void *state, const struct source_context *context)
 		.secret = random[1],
 		.recorder_uid = geteuid(),
 		.recorder_pid = getpid(),
+		.tried_filters = count_filters_that_allow_patches(),
 		.procfs_device = procfs.st_dev,
 		.sample_interval = pipeline->header.sample_interval,
 		.block_count = MAX_RINGS + receiver->buffer_blocks * BUFFERS_IN_BUDGET,
@@ -93,9 +94,11 @@ static int prepare_command(void *state)
 static struct error *start(void *state)
 {
 	struct receiver *receiver = state;
-	return receiver->obstacle ? receiver_warn_unseen(receiver, receiver->launch->name,
-							 obstacle_text(receiver->obstacle))
-				  : NULL;
+	/* The agent itself names the functions that it cannot patch. */
+	if (!receiver->obstacle || obstacle_is_for_patches(receiver->obstacle))
+		return NULL;
+	return receiver_warn_unseen(receiver, receiver->launch->name,
+				    obstacle_text(receiver->obstacle));
 }
 
 static struct error *notice(void *state, const struct process_change *change)

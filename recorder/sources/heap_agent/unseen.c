@@ -8,8 +8,11 @@
 
 #define UPROBES_MAY_SEE_IT "--via uprobe, as root, may see it"
 
-static struct error *warn_once(struct receiver *receiver, const char *program, const char *cause,
-			       const char *advice, struct map_entry **seen)
+#define HEAP_UNSEEN "the heap of %s is unseen: %s; %s"
+#define CALLS_UNSEEN "%s are unseen: %s; %s"
+
+static struct error *warn_once(struct receiver *receiver, const char *format, const char *program,
+			       const char *cause, const char *advice, struct map_entry **seen)
 {
 	struct catalog *catalog = receiver->processes->catalog;
 	uint32_t program_id;
@@ -20,15 +23,15 @@ static struct error *warn_once(struct receiver *receiver, const char *program, c
 	if ((*seen = map_find(&receiver->warned, key)))
 		return NULL;
 	TRY(map_insert(&receiver->warned, key, seen));
-	return pipeline_warn(receiver->pipeline, SOURCE_HEAP, EVERY_PROCESS,
-			     "the heap of %s is unseen: %s; %s", program, cause, advice);
+	return pipeline_warn(receiver->pipeline, SOURCE_HEAP, EVERY_PROCESS, format, program, cause,
+			     advice);
 }
 
 struct error *receiver_warn_unseen(struct receiver *receiver, const char *program,
 				   const char *cause)
 {
 	struct map_entry *seen;
-	return warn_once(receiver, program, cause, UPROBES_MAY_SEE_IT, &seen);
+	return warn_once(receiver, HEAP_UNSEEN, program, cause, UPROBES_MAY_SEE_IT, &seen);
 }
 
 struct excuse {
@@ -78,7 +81,7 @@ struct error *receiver_name_unseen_process(struct receiver *receiver, const char
 	snprintf(other, sizeof(other), "it shares no memory with the recorder (%s)",
 		 strerror(failure));
 	struct map_entry *seen;
-	TRY(warn_once(receiver, name, excuse.cause ?: other, excuse.advice, &seen));
+	TRY(warn_once(receiver, HEAP_UNSEEN, name, excuse.cause ?: other, excuse.advice, &seen));
 	seen->value++;
 	return NULL;
 }
@@ -117,7 +120,12 @@ struct error *receiver_report_unseen(struct receiver *receiver, struct agent_ima
 		memcpy(program, slot->program, sizeof(slot->program));
 		STORE(slot->obstacle, OBSTACLE_NONE);
 		image->unseen_count++;
-		TRY(receiver_warn_unseen(receiver, program, obstacle_text(obstacle)));
+		struct map_entry *seen;
+		if (obstacle_is_for_patches(obstacle))
+			TRY(warn_once(receiver, CALLS_UNSEEN, program, obstacle_text(obstacle),
+				      "--via uprobe, as root, may see them", &seen));
+		else
+			TRY(receiver_warn_unseen(receiver, program, obstacle_text(obstacle)));
 	}
 	if ((int32_t)(count - image->unseen_count) <= 0)
 		return NULL;

@@ -115,10 +115,11 @@ def test_static_new_that_calls_malloc_counts_once(tmp_path, linking):
     assert [event["event"] for event in replay(trace, "--address", address)] == ["alloc", "free"]
 
 
-@needs_root
+@each_path
 @each_level
-def test_new_that_never_calls_malloc(tmp_path, level):
-    trace, result = record_heap(tmp_path, "uprobe", built("pool", level))
+def test_new_that_never_calls_malloc(tmp_path, via, level):
+    trace, result = record_heap(tmp_path, via, built("pool", level))
+    assert reel_json("info", trace)["heap_method"] == via
     assert result.stdout == "caught\n"
     report = leaks(trace)
     assert_exact(report)

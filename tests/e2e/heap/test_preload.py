@@ -254,15 +254,12 @@ def test_what_cannot_be_followed_is_named(tmp_path, command, cause):
     assert "is unseen" in warning and cause in warning
 
 
-def test_allocator_in_the_program_itself_is_named(open_folder):
-    (open_folder / "own.c").write_text(
-        "static char pool[1 << 20], *top = pool; void free(void *block) {}"
-        "void *malloc(unsigned long size) { return (top += size + 15 & -16) - (size + 15 & -16); }"
-        "int main(void) { return 0; }")
-    run("cc", "own.c", "-o", "own", cwd=open_folder)
-    for command in (["./own"], ["env", "./own"]):
-        assert "./own is unseen: it has an allocator built in" in \
-            run(*AS_NOBODY, "./reel-record", "--", *command, cwd=open_folder).stderr
+def test_allocator_in_the_program_itself_needs_no_privileges(open_folder):
+    shutil.copy(built("own_allocator"), open_folder)
+    for command in (["./own_allocator"], ["env", "./own_allocator"]):
+        result = run(*AS_NOBODY, "./reel-record", "--", *command, cwd=open_folder, status=7)
+        assert "warning" not in result.stderr
+        assert by_function(leaks(open_folder / "trace.reel"))["leak_malloc"] == (301, 1)
 
 
 def test_loader_as_a_program(tmp_path):

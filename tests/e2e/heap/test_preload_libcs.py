@@ -209,3 +209,29 @@ def test_engine_starts_twice_without_any_library(tmp_path):
     assert blocks == [10] * 100 + [20] * 100
     site = site_of(leaks(trace), "in_session")
     assert (site["bytes"], functions(site)) == (20, ["in_session", "run", "_start"])
+
+
+def test_allocator_in_the_program_or_in_a_later_library(tmp_path, libc):
+    trace, result = record_heap(tmp_path, "preload", libc.build("own_allocator.c", "-pthread"),
+                                status=7)
+    assert "warning" not in result.stderr
+    assert by_function(leaks(trace))["leak_calloc"] == (302, 1)
+    trace, result = record_heap(tmp_path, "preload", libc.build("own_names.c", "-ldl"), "renamed",
+                                libc.build_library("renamed_allocator"))
+    assert "warning" not in result.stderr
+    assert by_function(leaks(trace))["leak_strndup"] == (504, 1)
+
+
+@pytest.mark.parametrize("name", GLIBCS)
+@pytest.mark.parametrize("way", ["deepbind", "dlmopen"])
+def test_isolated_plugin_is_seen_or_named(tmp_path, libcs, name, way):
+    libc = libcs[name]
+    program = libc.build("isolating.c", "-pthread", "-ldl")
+    trace, result = record_heap(tmp_path, "preload", program, way,
+                                libc.build_library("isolated_plugin"))
+    if way == "dlmopen" and name in ("2.17", "2.28", "2.34"):
+        assert "are unseen: glibc before 2.35" in result.stderr
+        assert "leak_in_plugin" not in by_function(leaks(trace))
+    else:
+        assert "warning" not in result.stderr
+        assert by_function(leaks(trace))["leak_in_plugin"] == (3 * 10096, 3 * 4)

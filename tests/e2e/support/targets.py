@@ -22,9 +22,9 @@ def built(name, level=""):
     return BUILD / folder_of(f"{name}.c") / (name + level)
 
 
-def compile_target(folder, source, *flags):
+def compile_target(folder, source, *flags, name=None):
     """Builds a program with flags that CMake's builds of it lack."""
-    program = folder / source.split(".")[0]
+    program = folder / (name or source.split(".")[0])
     run("c++" if source.endswith(".cpp") else "cc", "-O2", "-D_GNU_SOURCE", "-pthread",
         SAMPLE_HEADERS, source_of(source), "-o", program, *flags)
     return program

@@ -1,0 +1,42 @@
+/*
+ * The way from a patched entry into C, and back.
+ *
+ * A compiler that sees a function's body may rely on the registers that it leaves alone, and call
+ * it with a stack that is not aligned. So the thunk keeps every register, whatever the ABI says.
+ */
+#pragma once
+
+#include <stdbool.h>
+
+#include "recorder/agent/machine.h"
+
+enum { ENTRY_ARGUMENTS = 6, STUB_SIZE = 32 };
+
+/* The caller's registers, as the thunk has saved them. It restores them from here. */
+struct entry_state {
+	uintptr_t arguments[ENTRY_ARGUMENTS];
+	uintptr_t result;
+	uintptr_t other_registers[2];
+	union {
+		const struct site *site; /* on the way in */
+		uintptr_t destination; /* on the way out; 0 returns to the caller */
+	};
+	struct frame_record frame;
+};
+
+/* What one patch stands for. */
+struct site {
+	void (*handle)(struct entry_state *state);
+	uintptr_t entry;
+	uintptr_t original; /* code that does what the function did before it was patched */
+	const struct allocator_function *function;
+};
+
+/* Writes code that enters the thunk for the site. It can run at any address. */
+void thunk_make_stub(uint8_t stub[STUB_SIZE], const struct site *site);
+
+/* Called as an exception passes through the thunk, whose handler then never returns. */
+extern void (*thunk_on_exception)(void);
+
+/* Whether this thread's returns are checked against a shadow stack. */
+bool thunk_has_shadow_stack(void);
