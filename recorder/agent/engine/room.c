@@ -6,8 +6,6 @@
 #include "common/units.h"
 #include "recorder/agent/engine/session.h"
 
-/* This covers what the agent maps without asking: its library, one writer and the first blocks. */
-#define FIXED_FOOTPRINT (2 * MIB)
 /* A limit that leaves the agent this much is not what holds it back. */
 #define AMPLE_ROOM GIB
 /* A refusal stands for this many stamps, which is tens of milliseconds on either clock. */
@@ -92,7 +90,7 @@ void room_measure(void)
 	 */
 	uint64_t lockable = soft_limit(RLIMIT_MEMLOCK);
 	uint64_t most_beside_locks = less(lockable, size) / ROOM_SHARE_OF_LOCKABLE;
-	if (size && less(size, FIXED_FOOTPRINT) <= lockable && most_beside_locks < most) {
+	if (size && size <= lockable && most_beside_locks < most) {
 		most = most_beside_locks;
 		tightest = LIMIT_LOCKED_MEMORY;
 	}

@@ -26,6 +26,9 @@ enum {
 	RING_FIRST_SPARE_BLOCKS = 16,
 };
 
+/* A block is set aside for this ring, so opening it cannot fail. */
+enum { RING_OF_LAST_RESORT = 1 };
+
 struct ring_control {
 	alignas(64) uint64_t head;
 	/* The stamp of a release whose outcome is not known yet, or 0. Later events must wait. */
@@ -53,6 +56,7 @@ struct ring_area {
 	uint32_t spare_blocks; /* how many the consumer allows, beyond one for each ring */
 	uint32_t rings_used; /* this and `blocks_used` are one above the highest ever taken */
 	uint32_t blocks_used;
+	uint32_t refused_block; /* the last that could not be mapped, or 0 */
 	struct wakeup has_room; /* producers sleep on this */
 	struct ring_control rings[MAX_RINGS];
 	/* Producers set a block's bit, and the consumer clears it. */

@@ -60,3 +60,13 @@ bool ring_look(struct ring_consumer *consumer)
 	consumer->head = head;
 	return ring_go_on(consumer);
 }
+
+uint32_t ring_usable_spare_blocks(const struct ring_area *area, uint32_t allowed)
+{
+	uint32_t refused = LOAD(area->refused_block);
+	if (!refused || LOAD(area->blocks_used) > refused)
+		return allowed;
+	uint32_t rings = LOAD(area->rings_used);
+	uint32_t for_rings = MAX(rings, RING_OF_LAST_RESORT + 1);
+	return MIN(allowed, refused - MIN(refused, for_rings));
+}

@@ -33,6 +33,9 @@ void ring_consumer_init(struct ring_consumer *consumer, struct ring_area *area,
 bool ring_look(struct ring_consumer *consumer);
 bool ring_go_on(struct ring_consumer *consumer);
 
+/* How many of the spare blocks that are allowed the producers can have, as far as is known. */
+uint32_t ring_usable_spare_blocks(const struct ring_area *area, uint32_t allowed);
+
 /* Any position is safe to read, also one that is not written. */
 static inline const uint64_t *ring_place(const struct ring_consumer *consumer, uint64_t offset)
 {

@@ -46,8 +46,10 @@ static enum ring_room take_block(struct ring_pool *pool, uint64_t allowed, uint3
 			*number = start + __builtin_ctzll(~seen);
 			if (*number >= allowed)
 				return RING_IS_FULL;
-			if (!ring_pool_provide(pool, *number + 1))
+			if (!ring_pool_provide(pool, *number + 1)) {
+				STORE(pool->area->refused_block, *number);
 				return RING_IS_CRAMPED;
+			}
 			if (REPLACE(*bits, seen, seen | 1ULL << *number % 64))
 				return RING_HAS_ROOM;
 		}

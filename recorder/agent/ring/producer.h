@@ -35,9 +35,6 @@ enum ring_room {
 	RING_IS_CRAMPED, /* it does, but the area has none, or it could not be mapped */
 };
 
-/* A block is set aside for this ring, so opening it cannot fail. */
-enum { RING_OF_LAST_RESORT = 1 };
-
 /* Takes a zeroed area, in which the first segment follows the header. */
 void ring_pool_start(struct ring_pool *pool, struct ring_area *area, uint32_t block_count);
 

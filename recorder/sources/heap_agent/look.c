@@ -75,9 +75,11 @@ static void allow_spare_blocks(const struct receiver *receiver, struct agent_ima
 static void adapt_interval(struct receiver *receiver, const struct agent_image *image,
 			   uint64_t backlog)
 {
-	uint64_t capacity = ((uint64_t)image->spare_blocks + 1) * RING_BLOCK_WORDS;
+	const struct ring_area *area = preload_ring_area(image->memory);
+	uint64_t blocks = ring_usable_spare_blocks(area, image->spare_blocks) + 1;
+	uint64_t capacity = blocks * RING_BLOCK_WORDS;
 	uint64_t elapsed = MIN(receiver->clock.latest.time - receiver->previous_look, SECOND);
-	bool is_full = backlog && wakeup_is_awaited(&preload_ring_area(image->memory)->has_room);
+	bool is_full = backlog && wakeup_is_awaited(&area->has_room);
 	if (backlog)
 		receiver->interval =
 			is_full ? 0 : MIN(receiver->interval, elapsed * (capacity / 8) / backlog);

@@ -119,6 +119,18 @@ START_TEST(ring_is_cramped_until_a_segment_can_be_mapped)
 	ck_assert_uint_eq(drain(0), 2 * RING_MIN_BLOCKS - 1);
 }
 
+START_TEST(consumer_knows_how_cramped_the_rings_are)
+{
+	ck_assert_uint_eq(ring_usable_spare_blocks(rings.area, 100), 100);
+	rings.mappable_blocks = 2 * RING_MIN_BLOCKS;
+	uint32_t spare = fill(0, RING_IS_CRAMPED) - 1;
+	ck_assert_uint_eq(ring_usable_spare_blocks(rings.area, 100), spare);
+	ck_assert_uint_eq(ring_usable_spare_blocks(rings.area, 1), 1);
+	rings.mappable_blocks = BLOCKS;
+	write_record(0, 1);
+	ck_assert_uint_eq(ring_usable_spare_blocks(rings.area, 100), 100);
+}
+
 START_TEST(last_resort_opens_when_no_other_ring_can)
 {
 	rings.mappable_blocks = RING_MIN_BLOCKS;
@@ -288,6 +300,7 @@ void add_tests(TCase *tests)
 	tcase_add_test(tests, backlog_is_bounded_and_its_blocks_are_used_again);
 	tcase_add_test(tests, consumer_sets_the_number_of_spare_blocks);
 	tcase_add_test(tests, ring_is_cramped_until_a_segment_can_be_mapped);
+	tcase_add_test(tests, consumer_knows_how_cramped_the_rings_are);
 	tcase_add_test(tests, last_resort_opens_when_no_other_ring_can);
 	tcase_add_test(tests, ring_that_has_all_spare_blocks_holds_no_other_up);
 	tcase_add_loop_test(tests, links_hold_beyond_four_billion_words, 0, 3);
