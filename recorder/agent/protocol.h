@@ -128,11 +128,12 @@ enum {
 
 /* Why the agent has dropped an event. */
 enum loss_cause {
-	LOSS_INTERRUPTED, /* a signal handler made it while its thread was in the agent */
+	LOSS_INTERRUPTED, /* a signal handler interrupted another that had the last writer */
 	LOSS_STALLED, /* the ring was full, and the recorder made no progress */
 	LOSS_CRAMPED, /* the same, and the process's limits had kept the ring from growing */
 	LOSS_NO_TURN, /* the thread had no writer of its own, and none was given back */
 	LOSS_NO_MEMORY, /* no writer could be mapped for it */
+	LOSS_SEGMENT, /* the size of a System V segment could not be asked, or not be kept */
 	LOSS_CAUSE_COUNT,
 };
 
@@ -218,6 +219,9 @@ static_assert((EVENT_LATE | EVENT_UNCERTAIN) < 1 << (RECORD_STAMP_SHIFT - RECORD
 static_assert(MANY_STACK_SLOTS - 1 <= RECORD_LOW_MASK && (int)PRELOAD_MAX_TEXT <= RECORD_LOW_MASK &&
 		      UNWIND_MAX_FRAMES * 8 <= RECORD_LOW_MASK,
 	      "a slot or a size must fit in a word's low bits");
+
+/* In a RECORD_STACK, this stands for a frame of the agent's own, which is left out. */
+enum { ADDRESS_IN_AGENT = 1 };
 
 union stack_detail {
 	uint64_t bits;

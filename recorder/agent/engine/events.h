@@ -1,16 +1,41 @@
 /*
  * Records an allocation, a free or a mapping for a thread. This is all that a hook needs of the
  * engine for an event, and it is inlined there because it runs in every recorded call.
+ *
+ * A signal handler may make an event while its thread is writing another. A deputy then stands in
+ * for the thread: a copy of its state, which borrows a second writer for that one event.
  */
 #pragma once
 
 #include "recorder/agent/engine/sampling.h"
-#include "recorder/agent/engine/writer.h"
+#include "recorder/agent/engine/writer_pool.h"
+
+/*
+ * A release that may fail is stamped before the call and written after it, and its writer stays
+ * open in between. Meanwhile another thread or a deputy can get the address, so the ring's
+ * `pending_release` makes the recorder wait with later events.
+ */
+struct release {
+	struct writer *writer; /* NULL if the release cannot be recorded */
+	uint64_t stamp;
+	uint64_t key;
+	bool by_deputy;
+	uint8_t loss_cause;
+};
+
+void deputy_record_new(struct thread *thread, const struct frame_record *frame,
+		       enum record_kind kind, uintptr_t address, size_t size, uintptr_t replaces);
+void deputy_record_free(struct thread *thread, uintptr_t block);
+struct release deputy_begin_release(struct thread *thread);
 
 static ALWAYS_INLINE void record_with_stack(struct thread *thread, const struct frame_record *frame,
 					    enum record_kind kind, uintptr_t address, size_t size,
 					    uintptr_t replaces)
 {
+	if (UNLIKELY(thread->state)) {
+		deputy_record_new(thread, frame, kind, address, size, replaces);
+		return;
+	}
 	struct writer *writer = writer_open(thread);
 	int slot = writer ? walk_stack(writer, frame) : -1;
 	if (slot >= 0) {
@@ -19,7 +44,7 @@ static ALWAYS_INLINE void record_with_stack(struct thread *thread, const struct 
 		writer_put_event(writer, writer_stamp(thread), kind,
 				 unfollowed ? EVENT_UNCERTAIN : 0, address, size, slot, replaces);
 	} else {
-		session_count_loss(thread);
+		session_count_loss(thread->loss_cause);
 	}
 	if (writer)
 		writer_close(thread);
@@ -47,53 +72,47 @@ static ALWAYS_INLINE bool stop_following(uintptr_t block)
 
 static ALWAYS_INLINE void record_free(struct thread *thread, uintptr_t block)
 {
+	if (UNLIKELY(thread->state)) {
+		deputy_record_free(thread, block);
+		return;
+	}
 	struct writer *writer = writer_open(thread);
 	if (writer) {
 		writer_put_event(writer, writer_stamp(thread), RECORD_FREE, 0, block, 0, 0, 0);
 		writer_close(thread);
 	} else {
-		session_count_loss(thread);
+		session_count_loss(thread->loss_cause);
 	}
 }
 
-/*
- * A release that may fail is stamped before the call and written after it. Meanwhile another thread
- * can get the address, so the ring's `pending_release` makes the recorder wait with later events.
- */
-struct release {
-	struct ring_control *ring; /* NULL if the release cannot be recorded */
-	uint64_t stamp;
-	uint64_t key;
-};
-
 static ALWAYS_INLINE struct release begin_release(struct thread *thread)
 {
+	if (UNLIKELY(thread->state))
+		return deputy_begin_release(thread);
 	struct writer *writer = writer_open(thread);
 	if (!writer)
-		return (struct release){ 0 };
-	struct release release = { writer->ring.control, writer_stamp(thread), session.key };
-	if (!session_is_single_threaded())
-		STORE(release.ring->pending_release, release.stamp);
-	thread->pending_releases++;
-	writer_close(thread);
-	return release;
+		return (struct release){ .loss_cause = thread->loss_cause };
+	uint64_t stamp = writer_stamp(thread);
+	STORE(writer->ring.control->pending_release, stamp);
+	return (struct release){ writer, stamp, .key = session.key };
 }
 
 static ALWAYS_INLINE void end_release(struct thread *thread, struct release release, bool released,
 				      enum record_kind kind, uintptr_t address, size_t size)
 {
-	/* If the thread has written since, as in a signal handler, the release is out of order. */
-	bool overtaken = thread->last_stamp != release.stamp && !session_is_single_threaded();
-	struct writer *writer = release.ring ? writer_open(thread) : NULL;
-	if (writer && released)
-		writer_put_event(writer, release.stamp, kind, overtaken ? EVENT_LATE : 0, address,
-				 size, 0, 0);
-	else if (released)
-		session_count_loss(thread);
-	if (release.ring && release.key == session.key) {
-		STORE(release.ring->pending_release, 0);
-		thread->pending_releases--;
+	if (UNLIKELY(!release.writer)) {
+		if (released)
+			session_count_loss(release.loss_cause);
+		return;
 	}
-	if (writer)
+	/* If a signal handler has forked meanwhile, the writer and the block are the parent's. */
+	bool is_own = release.key == session.key && LOAD(own.revision);
+	if (is_own && released)
+		writer_put_event(release.writer, release.stamp, kind, 0, address, size, 0, 0);
+	if (is_own)
+		STORE(release.writer->ring.control->pending_release, 0);
+	if (LIKELY(!release.by_deputy))
 		writer_close(thread);
+	else if (is_own)
+		writer_pool_put(release.writer);
 }

@@ -27,6 +27,22 @@ void *map_private_memory(size_t size)
 	return memory < 0 ? NULL : (void *)memory;
 }
 
+/* A fault, or a filter's trap, would be fatal if it were blocked. */
+static uint64_t block_signals(void)
+{
+	uint64_t blocked = ~(1ULL << (SIGSEGV - 1) | 1ULL << (SIGBUS - 1) | 1ULL << (SIGSYS - 1));
+	uint64_t before = 0;
+	if (!session.confined)
+		SYSTEM_CALL(rt_sigprocmask, SIG_BLOCK, &blocked, &before, sizeof(before));
+	return before;
+}
+
+static void restore_signals(uint64_t before)
+{
+	if (!session.confined)
+		SYSTEM_CALL(rt_sigprocmask, SIG_SETMASK, &before, NULL, sizeof(before));
+}
+
 uint64_t session_read_clock(void)
 {
 	struct timespec time;
@@ -131,18 +147,7 @@ static bool join(struct thread *thread)
 		session_report_unseen(OBSTACLE_SECCOMP, "a forked child");
 		return false;
 	}
-	/*
-	 * Greeting can take a while, and a signal handler that allocated meanwhile would wait for
-	 * it without end. A fault, or a filter's trap, would be fatal if it were blocked.
-	 */
-	uint64_t blocked = ~(1ULL << (SIGSEGV - 1) | 1ULL << (SIGBUS - 1) | 1ULL << (SIGSYS - 1));
-	uint64_t before = 0;
-	SYSTEM_CALL(rt_sigprocmask, SIG_BLOCK, &blocked, &before, sizeof(before));
-	bool joined = greet(thread);
-	if (!joined)
-		session_stop();
-	SYSTEM_CALL(rt_sigprocmask, SIG_SETMASK, &before, NULL, sizeof(before));
-	return joined;
+	return greet(thread);
 }
 
 void session_stop(void)
@@ -160,9 +165,11 @@ void session_refresh_threads(struct thread *thread)
 		STORE(own.revision, ADD(revisions, 1));
 }
 
-bool session_follow_fork(struct thread *thread)
+static void join_as_child(struct thread *thread)
 {
-	if (session.active && !LOAD(own.revision) && REPLACE(own.joining, 0, 1)) {
+	/* A signal handler that allocated during the greeting would wait for it without end. */
+	uint64_t signals = block_signals();
+	if (REPLACE(own.joining, 0, 1)) {
 		uint8_t state = thread->state;
 		thread->state = THREAD_OUTSIDE;
 		thread->random = 0;
@@ -171,6 +178,13 @@ bool session_follow_fork(struct thread *thread)
 			session_stop();
 		thread->state = state;
 	}
+	restore_signals(signals);
+}
+
+bool session_follow_fork(struct thread *thread)
+{
+	if (session.active && !LOAD(own.revision))
+		join_as_child(thread);
 	while (session.active && !LOAD(own.revision))
 		relax();
 	return session.active;
@@ -188,10 +202,12 @@ bool session_start(struct thread *thread, const struct preload_settings *setting
 	struct rlimit stack = { 0 };
 	SYSTEM_CALL(getrlimit, RLIMIT_STACK, &stack);
 	session.main_stack_size = MIN(stack.rlim_cur, GIB);
+	uint64_t signals = block_signals();
 	if (SYSTEM_CALL(madvise, &own, sizeof(own), MADV_WIPEONFORK) == 0 && join(thread))
 		sampling_init();
 	else
 		session_stop();
+	restore_signals(signals);
 	return session.active;
 }
 
@@ -210,8 +226,8 @@ void session_report_unseen(enum obstacle obstacle, const char *program)
 		ADD(memory->unseen_count, 1);
 }
 
-void session_count_loss(const struct thread *thread)
+void session_count_loss(enum loss_cause cause)
 {
 	if (session.active)
-		ADD(session.memory->lost[thread->loss_cause], 1);
+		ADD(session.memory->lost[cause], 1);
 }

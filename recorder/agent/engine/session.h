@@ -37,6 +37,9 @@ struct host {
 	char *const *arguments;
 	uint64_t program_code; /* an address in the program, unless that is the lowest code */
 	uintptr_t main_stack_top;
+	/* The frames in this code are the agent's, and no stack shows them. */
+	uintptr_t code_start;
+	size_t code_size;
 };
 
 struct session {
@@ -102,8 +105,7 @@ void session_stop(void);
 /* Tells the recorder that a program goes unrecorded, and why. */
 void session_report_unseen(enum obstacle obstacle, const char *program);
 
-/* Counts an event that the thread has just failed to write. */
-void session_count_loss(const struct thread *thread);
+void session_count_loss(enum loss_cause cause);
 
 /* Makes each thread look at its name and its caches again before its next event. */
 void session_refresh_threads(struct thread *thread);

@@ -19,7 +19,7 @@ struct thread {
 	uint8_t loss_cause; /* enum loss_cause: why it could not write, when it last could not */
 	bool keeps_writer; /* rather than borrowing one for each event */
 	bool exiting;
-	uint32_t pending_releases;
+	bool is_deputy;
 	uint32_t borrowings;
 	uint32_t tid;
 	char name[16];

@@ -221,8 +221,11 @@ static bool send_stack(struct writer *writer, uint32_t depth, uint32_t slot)
 	detail.cut = walk->cut;
 	writer_put_heading(writer, writer_stamp(writer->thread), RECORD_STACK, detail.bits,
 			   (depth - shared) * sizeof(uint64_t));
-	for (uint32_t index = shared; index < depth; index++)
-		ring_put(&writer->ring, walk->path[index].ip);
+	for (uint32_t index = shared; index < depth; index++) {
+		uint64_t ip = walk->path[index].ip;
+		bool is_own = ip - session.host.code_start < session.host.code_size;
+		ring_put(&writer->ring, is_own ? ADDRESS_IN_AGENT : ip);
+	}
 	walk->sent = depth;
 	return true;
 }

@@ -25,7 +25,9 @@ void writer_end_thread(struct thread *thread)
 {
 	thread->exiting = true;
 	thread->keeps_writer = false;
-	thread->pending_releases = 0;
+	/* A signal handler may have ended the thread in the middle of a release. */
+	if (thread->writer && thread->key == session.key && LOAD(own.revision))
+		STORE(thread->writer->ring.control->pending_release, 0);
 	thread->state = THREAD_RECORDING;
 	writer_close(thread);
 }
@@ -33,7 +35,7 @@ void writer_end_thread(struct thread *thread)
 void writer_give_back(struct thread *thread)
 {
 	struct writer *writer = thread->writer;
-	if (!writer || thread->pending_releases)
+	if (!writer)
 		return;
 	thread->writer = NULL;
 	if (thread->key == session.key && LOAD(own.revision))
@@ -43,11 +45,7 @@ void writer_give_back(struct thread *thread)
 static void put_bytes(struct writer *writer, enum record_kind kind, uint64_t detail,
 		      const char *bytes, size_t size)
 {
-	struct thread *thread = writer->thread;
-	/* A pending release comes next in the ring, and a later stamp here would block it. */
-	uint64_t stamp = kind == RECORD_THREAD && thread->pending_releases ? thread->last_stamp
-									   : writer_stamp(thread);
-	writer_put_heading(writer, stamp, kind, detail, size);
+	writer_put_heading(writer, writer_stamp(writer->thread), kind, detail, size);
 	for (size_t done = 0; done < size; done += sizeof(uint64_t)) {
 		uint64_t word = 0;
 		memcpy(&word, bytes + done, MIN(sizeof(word), size - done));
@@ -145,7 +143,6 @@ static void identify_thread(struct thread *thread)
 		thread->key = session.key;
 		thread->writer = NULL;
 		thread->keeps_writer = false;
-		thread->pending_releases = 0;
 		thread->tid = session.confined ? ADD(unknown_tid, 1) : SYSTEM_CALL(gettid);
 	}
 	if (!session.confined)

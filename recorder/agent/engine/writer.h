@@ -42,10 +42,8 @@ static inline void writer_close(struct thread *thread)
 /* NULL if nothing can be written now, as in a signal handler that interrupts the agent. */
 static inline struct writer *writer_open(struct thread *thread)
 {
-	if (UNLIKELY(thread->state)) {
-		thread->loss_cause = LOSS_INTERRUPTED;
+	if (UNLIKELY(thread->state))
 		return NULL;
-	}
 	thread->state = THREAD_RECORDING;
 	__atomic_signal_fence(__ATOMIC_SEQ_CST);
 	struct writer *writer = thread->writer;

@@ -10,6 +10,13 @@ enum { SHARED_RING_STEP = MAX_RINGS / SHARED_RING_COUNT };
 
 static_assert(64 % SHARED_RING_STEP == 0, "each word of `own.rings_taken` has the same ones");
 
+/* Only deputies take this shared ring, since the threads that they stand in for may have the rest.
+ */
+enum {
+	DEPUTIES_INDEX = 1,
+	RING_OF_DEPUTIES = DEPUTIES_INDEX * SHARED_RING_STEP + RING_OF_LAST_RESORT
+};
+
 static struct writer *writers[MAX_RINGS];
 
 static bool is_shared(uint32_t ring)
@@ -34,6 +41,8 @@ static void free_ring(uint32_t ring)
 
 void writer_pool_put(struct writer *writer)
 {
+	/* Not every thread that sleeps can use the deputies' ring. */
+	int sleepers = writer->number == RING_OF_DEPUTIES ? INT32_MAX : 1;
 	free_ring(writer->number);
 	if (LIKELY(!wakeup_is_awaited(&own.has_writer)))
 		return;
@@ -41,7 +50,7 @@ void writer_pool_put(struct writer *writer)
 	if (session.confined)
 		wakeup_void_tickets(&own.has_writer);
 	else
-		wakeup_wake(&own.has_writer, 1);
+		wakeup_wake(&own.has_writer, sleepers);
 }
 
 /* The caller has taken the ring. NULL if there is no room for its writer or its first block. */
@@ -49,7 +58,7 @@ static struct writer *open_writer(uint32_t ring)
 {
 	struct writer *writer = writers[ring];
 	if (!writer) {
-		bool is_essential = ring <= RING_OF_LAST_RESORT;
+		bool is_essential = ring <= RING_OF_LAST_RESORT || ring == RING_OF_DEPUTIES;
 		writer = is_essential ? map_private_memory(sizeof(*writer))
 				      : room_map(sizeof(*writer));
 		writers[ring] = writer;
@@ -91,7 +100,8 @@ static struct writer *try_own_ring(void)
 static struct writer *try_shared_ring(const struct thread *thread)
 {
 	for (uint32_t index = 0; index < SHARED_RING_COUNT; index++) {
-		if (!LOAD(own.borrowers[index]) && REPLACE(own.borrowers[index], 0, thread->tid))
+		if ((index != DEPUTIES_INDEX || thread->is_deputy) && !LOAD(own.borrowers[index]) &&
+		    REPLACE(own.borrowers[index], 0, thread->tid))
 			return open_or_free(index * SHARED_RING_STEP + RING_OF_LAST_RESORT);
 	}
 	return NULL;
@@ -142,8 +152,10 @@ static struct writer *wait_for_writer(const struct thread *thread)
 
 struct writer *writer_pool_take(struct thread *thread)
 {
-	struct writer *writer = try_all_rings(thread) ?: wait_for_writer(thread);
-	if (!writer)
+	struct writer *writer = try_all_rings(thread);
+	if (!writer && LOAD(own.borrowers[DEPUTIES_INDEX]) == thread->tid)
+		thread->loss_cause = LOSS_INTERRUPTED;
+	else if (!writer && !(writer = wait_for_writer(thread)))
 		thread->loss_cause = LOAD(own.writers_loss_cause);
 	return writer;
 }

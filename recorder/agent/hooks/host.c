@@ -14,16 +14,25 @@ _Thread_local struct hooked_thread self;
 const char *host_library;
 const struct link_map *agent_module;
 
+/* The linker defines these. */
+extern HIDDEN const char __ehdr_start[], __etext[];
+
 static pthread_key_t exit_key = KEYS_IN_PLACE;
 
 static void on_thread_exit(void *thread)
 {
+	thread_stack_notice_exit();
 	writer_end_thread(thread);
 }
 
-static bool watch_exit(struct thread *thread)
+bool host_sees_exits(void)
 {
-	if (exit_key < KEYS_IN_PLACE)
+	return exit_key < KEYS_IN_PLACE;
+}
+
+bool host_watch_exit(struct thread *thread)
+{
+	if (host_sees_exits())
 		return pthread_setspecific(exit_key, thread) == 0;
 	/* If the main thread exits before the others, that costs one writer. */
 	return thread->tid == session.pid;
@@ -58,11 +67,13 @@ static bool start_engine(void)
 	/* AT_BASE is 0 if the loader was run as a command, and so lies below the program. */
 	struct host host = { .single_threaded = &__libc_single_threaded,
 			     .clock_gettime = next[NEXT_CLOCK_GETTIME],
-			     .watch_exit = watch_exit,
+			     .watch_exit = host_watch_exit,
 			     .find_module = modules_find,
 			     .arguments = (char *const *)stack + 1,
 			     .program_code = getauxval(AT_BASE) ? 0 : getauxval(AT_ENTRY),
-			     .main_stack_top = (uintptr_t)stack };
+			     .main_stack_top = (uintptr_t)stack,
+			     .code_start = (uintptr_t)__ehdr_start,
+			     .code_size = (uintptr_t)__etext - (uintptr_t)__ehdr_start };
 	char *const *environment = host.arguments;
 	while (*environment++)
 		continue;

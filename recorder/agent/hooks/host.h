@@ -2,6 +2,7 @@
 #pragma once
 
 #include "recorder/agent/hooks/modules.h"
+#include "recorder/agent/hooks/thread_stacks.h"
 
 #define EXPORT __attribute__((visibility("default")))
 
@@ -22,6 +23,7 @@ struct open_call {
 struct hooked_thread {
 	struct thread thread;
 	struct open_call call;
+	struct thread_stack stack;
 };
 
 extern HIDDEN _Thread_local struct hooked_thread self;
@@ -33,3 +35,9 @@ extern HIDDEN const char *host_library;
 
 /* Every hook may call this, since other libraries' constructors can run before the agent's. */
 void host_start(void);
+
+/* Whether host_watch_exit works for every thread. */
+bool host_sees_exits(void);
+
+/* The host's `watch_exit`, for the calling thread. */
+bool host_watch_exit(struct thread *thread);

@@ -13,5 +13,7 @@ bool is_nested(const struct frame_record *frame)
 		return false;
 	}
 	const struct link_map *caller = module_at((void *)frame->return_address);
-	return caller == module_at(open->function) || caller == agent_module;
+	/* A signal handler that ends in a tail call seems to be libc. */
+	return caller && (caller == module_at(open->function) || caller == agent_module) &&
+	       !is_signal_return((const void *)frame->return_address);
 }

@@ -9,6 +9,14 @@
 	X(MMAP, mmap)                                                                              \
 	X(MUNMAP, munmap)                                                                          \
 	X(MREMAP, mremap)                                                                          \
+	X(SHMAT, shmat)                                                                            \
+	X(SHMDT, shmdt)                                                                            \
+	X(PTHREAD_CREATE, pthread_create)                                                          \
+	X(PTHREAD_JOIN, pthread_join)                                                              \
+	X(PTHREAD_DETACH, pthread_detach)                                                          \
+	X(PTHREAD_TRYJOIN, pthread_tryjoin_np)                                                     \
+	X(PTHREAD_TIMEDJOIN, pthread_timedjoin_np)                                                 \
+	X(PTHREAD_CLOCKJOIN, pthread_clockjoin_np)                                                 \
 	X(CLOCK_GETTIME, clock_gettime)                                                            \
 	X(EXECVE, execve)                                                                          \
 	X(EXECVPE, execvpe)                                                                        \

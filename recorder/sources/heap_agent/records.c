@@ -27,9 +27,11 @@ static struct error *take_stack(struct receiver *receiver, struct stream *stream
 	stream->path[0] = detail.cut ? STACK_CUT : STACK_EMPTY;
 	stream->depth = detail.shared + count;
 	for (size_t index = 0; index < count && stream->image->process; index++) {
-		TRY(extend_user_stack(receiver->processes, stream->image->process, time,
-				      path[index], ring_peek(&stream->ring, 2 + index),
-				      &path[index + 1]));
+		uint64_t address = ring_peek(&stream->ring, 2 + index);
+		path[index + 1] = path[index];
+		if (address != ADDRESS_IN_AGENT)
+			TRY(extend_user_stack(receiver->processes, stream->image->process, time,
+					      path[index], address, &path[index + 1]));
 	}
 	stream->slots[detail.slot] =
 		(struct stack_slot){ path[count],

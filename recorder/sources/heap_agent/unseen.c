@@ -152,8 +152,13 @@ static struct excuse explain_loss(const struct agent_image *image, enum loss_cau
 {
 	switch (cause) {
 	case LOSS_INTERRUPTED:
+		return (struct excuse){ "nested signal handlers made them, and there was no room "
+					"for further buffers",
+					advice_for_limit(image) };
+	case LOSS_SEGMENT:
 		return (struct excuse){
-			"signal handlers made them while their threads were recording others",
+			"System V segments were attached under a seccomp filter, or "
+			"over 4,096 at a time",
 			UPROBES_MAY_SEE_IT
 		};
 	case LOSS_STALLED:

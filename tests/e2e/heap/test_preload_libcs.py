@@ -8,10 +8,10 @@ from pathlib import Path
 
 import pytest
 
-from support.harness import BUILD, reel_json, run
-from support.heap import record_heap
+from support.harness import BUILD, reel, reel_json, run
+from support.heap import SEGMENTS, record_heap
 from support.needs import DOES_NOT_APPLY, need_program
-from support.reports import by_function, functions, leaks, replay, site_of
+from support.reports import OWN_NAMES, by_function, functions, leaks, replay, site_of
 from support.targets import SAMPLE_HEADERS, source_of
 
 SYSROOTS = {re.findall(r"\d\.\d+", path)[-1]: Path(path)
@@ -161,6 +161,35 @@ def test_threads_load_and_unload_beside_others(tmp_path, glibc):
     assert by_function(report, "eager_plugin") == {
         "leak_in_constructor": (1100, 100), "leak_beside_constructor": (1200, 100),
         "leak_in_destructor": (1300, 100)}
+
+
+def test_a_stack_is_a_mapping_until_its_thread_is_joined(tmp_path, glibc):
+    program = glibc.build("thread_stacks.c", "-pthread")
+    heap, _ = record(tmp_path, program)
+    trace = tmp_path / "trace.reel"
+    [site] = leaks(trace, "--space", "mmap")["sites"]
+    assert glibc.names_up_to_main(site) == ["never_join", "main"]
+    # Each has a page for its guard, which glibc 2.17 takes from the size that was asked for.
+    assert site["blocks"] == 10 and site["bytes"] in (10 * (256 << 10), 10 * (260 << 10))
+    assert by_function(heap)["run"] == (71 * 55, 71)
+    stacks = reel("folded", trace, "--of", "allocations", OWN_NAMES).stdout
+    assert re.search(r";never_join;\w*pthread_create[^;]*;_dl_allocate_tls", stacks)
+
+
+def test_system_v_segments_are_mappings(tmp_path, libc):
+    record(tmp_path, libc.build("system_v.c"))
+    assert by_function(leaks(tmp_path / "trace.reel", "--space", "mmap")) == SEGMENTS
+
+
+@pytest.mark.parametrize("name, threads", [("host", 0), ("host", 3), ("musl", 3)])
+def test_signal_handlers_are_recorded_in_order(tmp_path, libcs, name, threads):
+    """The program on musl is so small that its limit on locked memory leaves room for few rings."""
+    heap, output = record(tmp_path, "prlimit", "--memlock=4000000",
+                          libcs[name].build("timer_signals.c", "-pthread"), threads)
+    report = leaks(tmp_path / "trace.reel", "--space", "mmap")
+    assert by_function(report, "timer_signals") == \
+        {"map_in_handler": (int(output) * 4096, int(output))}
+    assert "churn" not in by_function(heap) and not report["uncertain"]
 
 
 def test_functions_that_are_absent_stay_so(tmp_path, libc):

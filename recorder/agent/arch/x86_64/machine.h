@@ -2,6 +2,7 @@
 #pragma once
 
 #include <elf.h>
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <sys/syscall.h>
@@ -51,6 +52,18 @@ static inline void copy_upwards(void *to, const void *from, size_t size)
 static inline void fill_bytes(void *to, int byte, size_t size)
 {
 	__asm__ volatile("rep stosb" : "+D"(to), "+c"(size) : "a"(byte) : "memory");
+}
+
+/* Whether this code is the call of rt_sigreturn to which a signal handler returns. */
+static inline bool is_signal_return(const uint8_t *code)
+{
+	static const uint8_t move_and_call[] = { 0x48, 0xc7, 0xc0, SYS_rt_sigreturn, 0, 0,
+						 0,    0x0f, 0x05 };
+
+	size_t same = 0;
+	while (same < sizeof(move_and_call) && code[same] == move_and_call[same])
+		same++;
+	return same == sizeof(move_and_call);
 }
 
 /* What __builtin_frame_address(0) points at. */
