@@ -8,12 +8,18 @@ cache=${REEL_KERNELS:-${XDG_CACHE_HOME:-$HOME/.cache}/reel/kernels}
 # What the tests load: the RAM disk and overlayfs. Neither needs another module.
 modules=(brd.ko overlay.ko)
 
+find_mirror() {
+	# shellcheck disable=SC2016 # The field is apt's to expand.
+	apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' | sed -n 1p
+}
+
 # Has apt read another release of Debian, from this machine's mirror, with its lists in the current
 # folder. The machine's own lists stay as they are.
 use_release() {
 	local mirror
-	# shellcheck disable=SC2016 # The field is apt's to expand.
-	mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' | sed -n 1p)
+	# Only a package list says which source is Debian's, and a fresh machine has none.
+	[ -n "$(find_mirror)" ] || apt-get update -qq >&2
+	mirror=$(find_mirror)
 	[ -n "$mirror" ] || return
 	echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror $1 main" >sources.list
 	mkdir -p lists/partial
@@ -25,7 +31,7 @@ use_release() {
 # download META_PACKAGE: leaves the package behind it in the current folder.
 download() {
 	local package
-	package=$(apt-cache "${apt_options[@]}" depends "$1" |
+	package=$(apt-cache "${apt_options[@]}" depends "$1" 2>/dev/null |
 		awk '/Depends: linux-image-/ { print $2; exit }')
 	[ -n "$package" ] && apt-get "${apt_options[@]}" -qq download "$package" >&2
 }
@@ -59,8 +65,8 @@ fetch() (
 	cp root/boot/vmlinuz-* kernel/vmlinuz
 	cp root/boot/config-* kernel/config
 	for module in "${modules[@]}"; do
-		find root -name "$module*" -exec cp {} kernel \;
-		[ -f "kernel/$module" ] || xz -d "kernel/$module.xz"
+		# Newer modules are compressed, and a bare Debian has no xz.
+		/usr/lib/apt/apt-helper cat-file "$(find root -name "$module*")" >"kernel/$module"
 	done
 	# A test may be booting this very kernel, so it only gets the files that it lacks.
 	if cmp -s kernel/vmlinuz "$cache/$1/vmlinuz"; then
