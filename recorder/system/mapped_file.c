@@ -30,6 +30,11 @@ static uint64_t inode_when_mapped(int descriptor, const struct stat *file)
 	return inode ?: file->st_ino;
 }
 
+static uint64_t nanoseconds(struct timespec time)
+{
+	return time.tv_sec * SECOND + time.tv_nsec;
+}
+
 static int open_if_same(const char *path, uint64_t inode, uint64_t mapped_at)
 {
 	struct stat file;
@@ -37,9 +42,8 @@ static int open_if_same(const char *path, uint64_t inode, uint64_t mapped_at)
 	if (descriptor < 0 || inode_when_mapped(descriptor, &file) != inode)
 		return -1;
 	/* Inode numbers come round again, and a file can be rewritten in place. */
-	uint64_t modified = file.st_mtim.tv_sec * SECOND + file.st_mtim.tv_nsec;
-	uint64_t changed = file.st_ctim.tv_sec * SECOND + file.st_ctim.tv_nsec;
-	return modified > mapped_at && changed > mapped_at ? -1 : take_descriptor(&descriptor);
+	bool is_newer = MIN(nanoseconds(file.st_mtim), nanoseconds(file.st_ctim)) > mapped_at;
+	return is_newer ? -1 : take_descriptor(&descriptor);
 }
 
 /* Tries the path from the process's root, and from the recorder's in case the process has gone. */
@@ -93,4 +97,19 @@ int mapped_file_open(uint32_t tid, const struct code_region *region, uint64_t ma
 		return descriptor;
 	snprintf(path, sizeof(path), "/proc/%u/exe", tid);
 	return open_if_same(path, region->inode, mapped_at);
+}
+
+int mapped_file_open_copy(uint32_t tid, const struct code_region *region)
+{
+	char path[PATH_MAX];
+	if (read_path(tid, region, path))
+		return -1;
+	char rooted[PATH_MAX + 32];
+	snprintf(rooted, sizeof(rooted), "/proc/%u/root%s", tid, path);
+	struct stat file;
+	int descriptor AUTO_CLOSE = open_plain_file(rooted, 0, &file);
+	/* For stat, a copy keeps the inode number of its original. */
+	bool is_copy = descriptor >= 0 && file.st_ino == region->inode &&
+		       nanoseconds(file.st_mtim) <= procfs_start_wall_time(tid);
+	return is_copy ? take_descriptor(&descriptor) : -1;
 }

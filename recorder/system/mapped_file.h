@@ -16,3 +16,9 @@ void mapped_file_path(uint32_t tid, const struct code_region *region, char path[
  * `mapped_at` is a wall-clock time by which it was mapped. Returns -1 if the file is out of reach.
  */
 int mapped_file_open(uint32_t tid, const struct code_region *region, uint64_t mapped_at);
+
+/*
+ * For a file that is out of reach because overlayfs has copied it up since it was mapped, as it
+ * does for a chmod. Opens the copy, unless that was written to after the thread started.
+ */
+int mapped_file_open_copy(uint32_t tid, const struct code_region *region);

@@ -15,9 +15,13 @@ static bool is_memory_file(const char *path)
 
 static struct error *open_file(struct binaries *binaries, uint32_t tid,
 			       const struct code_region *code, const char *path, uint64_t time,
-			       struct binary **binary)
+			       struct binary **binary, bool *is_copy)
 {
-	int descriptor = mapped_file_open(tid, code, clock_read(CLOCK_REALTIME) - clock_now() + time);
+	int descriptor =
+		mapped_file_open(tid, code, clock_read(CLOCK_REALTIME) - clock_now() + time);
+	*is_copy = descriptor < 0;
+	if (*is_copy)
+		descriptor = mapped_file_open_copy(tid, code);
 	if (descriptor < 0)
 		return error_create("it is gone, has changed or is out of reach");
 	return binaries_acquire(binaries, descriptor, path, binary);
@@ -60,8 +64,10 @@ struct error *region_describe(struct binaries *binaries, uint32_t tid,
 
 	struct code_region file = *code;
 	file.file_offset = vdso ? 0 : code->file_offset;
-	struct error *error = vdso ? binaries_acquire_vdso(binaries, &region->binary)
-				   : open_file(binaries, tid, code, path, time, &region->binary);
+	bool is_copy = false;
+	struct error *error =
+		vdso ? binaries_acquire_vdso(binaries, &region->binary)
+		     : open_file(binaries, tid, code, path, time, &region->binary, &is_copy);
 	if (!error)
 		error = use_binary(&file, region);
 	if (error && error_number(error) == ENOMEM)
@@ -72,6 +78,11 @@ struct error *region_describe(struct binaries *binaries, uint32_t tid,
 	}
 
 	region->file_offset = file.file_offset;
+	if (!error && is_copy)
+		*problem =
+			error_create("overlayfs has copied %s since it was mapped: its names come "
+				     "from the copy, and uprobes would miss an allocator in it",
+				     path);
 	if (!error)
 		return NULL;
 	if (error_number(error) == ELIBBAD)
