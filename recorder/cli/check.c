@@ -4,6 +4,7 @@
 
 #include "recorder/kernel/features.h"
 #include "recorder/session/session.h"
+#include "recorder/sources/counters/programs.h"
 #include "recorder/sources/heap_agent/method.h"
 #include "recorder/system/user.h"
 
@@ -98,6 +99,14 @@ static bool allows_fentry(void)
 	return types && kernel_allows_fentry(types, TRIED_FUNCTION);
 }
 
+/* There may be no program to try it on. */
+static struct error *check_hooking_programs(void)
+{
+	unsigned abilities;
+	TRY(kernel_abilities_read(&abilities));
+	return kernel_abilities_require(abilities, count_kind_needs(COUNT_BPF));
+}
+
 static void check_kernel_counting(const struct error *no_counters)
 {
 	bool fentry = !no_counters && allows_fentry();
@@ -108,8 +117,9 @@ static void check_kernel_counting(const struct error *no_counters)
 
 	/* A BPF program is counted by the same fentry programs, which need no ftrace there. */
 	struct error *switched_off AUTO_ERROR = kernel_check_function_hooks();
-	if (no_counters || (fentry && refusal && !switched_off))
-		print_outcome("--count bpf:", no_counters ?: refusal, "");
+	struct error *lack AUTO_ERROR = no_counters ? NULL : check_hooking_programs();
+	if (no_counters || lack || (fentry && refusal && !switched_off))
+		print_outcome("--count bpf:", no_counters ?: lack ?: refusal, "");
 	else if (!fentry)
 		print_row("--count bpf:", false,
 			  "this kernel refuses fentry programs: it takes one that allows them");

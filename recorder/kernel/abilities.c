@@ -1,5 +1,7 @@
 #include "recorder/kernel/abilities.h"
 
+#include <bpf/bpf.h>
+#include <errno.h>
 #include <string.h>
 
 #include "common/buffer.h"
@@ -8,10 +10,33 @@
 struct ability_row {
 	enum kernel_ability ability;
 	const char *helper; /* its enumerator in bpf_func_id, or NULL */
-	const char *structure; /* the struct that shows it otherwise */
+	bool (*is_present)(const struct btf *types); /* for the others */
 	const char *name;
 	const char *since; /* only for advice, as distributions carry features back */
 };
+
+/* The series that gave hash maps this allocator also took the verifier's WARN out. */
+static bool has_allocator(const struct btf *types)
+{
+	return btf__find_by_name_kind(types, "bpf_mem_alloc", BTF_KIND_STRUCT) > 0;
+}
+
+/* No type shows these. A socket filter without maps is safe to try, and other errors come later. */
+static bool has_atomics(const struct btf *types UNUSED)
+{
+	const struct bpf_insn code[] = {
+		{ .code = BPF_ALU64 | BPF_MOV | BPF_K },
+		{ .code = BPF_STX | BPF_MEM | BPF_DW, .dst_reg = BPF_REG_10, .off = -8 },
+		{ .code = BPF_STX | BPF_ATOMIC | BPF_DW,
+		  .dst_reg = BPF_REG_10,
+		  .off = -8,
+		  .imm = BPF_OR },
+		{ .code = BPF_JMP | BPF_EXIT },
+	};
+	int program AUTO_CLOSE = bpf_prog_load(BPF_PROG_TYPE_SOCKET_FILTER, NULL, "Dual BSD/GPL",
+					       code, ARRAY_LENGTH(code), NULL);
+	return program != -EINVAL;
+}
 
 #define HELPER(name) "BPF_FUNC_" name, NULL, "bpf_" name
 
@@ -19,11 +44,11 @@ struct ability_row {
 static const struct ability_row rows[] = {
 	{ ABILITY_RING_BUFFER, HELPER("ringbuf_output"), "5.8" },
 	{ ABILITY_CURRENT_TASK_BTF, HELPER("get_current_task_btf"), "5.11" },
+	{ ABILITY_ATOMICS, NULL, has_atomics, "atomic instructions", "5.12" },
 	{ ABILITY_ATTACH_COOKIE, HELPER("get_attach_cookie"), "5.15" },
 	{ ABILITY_TASK_PT_REGS, HELPER("task_pt_regs"), "5.15" },
 	{ ABILITY_LOOP, HELPER("loop"), "5.17" },
-	/* The series that gave hash maps this allocator also took the verifier's WARN out. */
-	{ ABILITY_MAPS_GROW_IN_PROBES, NULL, "bpf_mem_alloc",
+	{ ABILITY_MAPS_GROW_IN_PROBES, NULL, has_allocator,
 	  "maps that may grow in a probe (bpf_mem_alloc)", "6.1" },
 };
 
@@ -48,12 +73,17 @@ struct error *kernel_abilities_read(unsigned *abilities)
 			"cannot load BPF programs: " KERNEL_TYPES " is missing or "
 			"unreadable; they need a kernel built with CONFIG_DEBUG_INFO_BTF");
 	for (const struct ability_row *row = rows; row < rows + ARRAY_LENGTH(rows); row++) {
-		if (row->helper
-			    ? has_helper(types, row->helper)
-			    : btf__find_by_name_kind(types, row->structure, BTF_KIND_STRUCT) > 0)
+		if (row->helper ? has_helper(types, row->helper) : row->is_present(types))
 			*abilities |= row->ability;
 	}
 	return NULL;
+}
+
+bool kernel_has_abilities(unsigned needs)
+{
+	unsigned abilities;
+	struct error *error AUTO_ERROR = kernel_abilities_read(&abilities);
+	return !error && !(needs & ~abilities);
 }
 
 struct error *kernel_abilities_require(unsigned abilities, unsigned needs)

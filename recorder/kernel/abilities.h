@@ -17,10 +17,16 @@ enum kernel_ability {
 	ABILITY_TASK_PT_REGS = 1 << 3,
 	ABILITY_LOOP = 1 << 4,
 	ABILITY_MAPS_GROW_IN_PROBES = 1 << 5,
+	ABILITY_ATOMICS = 1 << 6,
+
+	ABILITIES_FOR_HEAP_UPROBES = ABILITY_CURRENT_TASK_BTF | ABILITY_ATTACH_COOKIE |
+				     ABILITY_LOOP | ABILITY_MAPS_GROW_IN_PROBES,
 };
 
 /* Sets *abilities to those that this kernel has. It fails if the kernel has no BTF. */
 MUST_CHECK struct error *kernel_abilities_read(unsigned *abilities);
+
+bool kernel_has_abilities(unsigned needs);
 
 /* Fails unless all of `needs` are among the abilities, and names those that are not. */
 MUST_CHECK struct error *kernel_abilities_require(unsigned abilities, unsigned needs);

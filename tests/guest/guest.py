@@ -4,7 +4,7 @@
 The guest has two CPUs, busybox, no network, and copies of the given files at their own paths, with
 their shared libraries. The script starts in the caller's folder, with the given programs on its
 PATH. What it leaves in /out comes back. Busybox's own commands win over programs of the same name,
-unless those are called by path.
+unless those are called by path. A warning of the kernel's ends the guest without results.
 
     tests/guest/guest.py 6.1 --file build/samples/leak --out results -- 'leak; uname -r >/out/r'
 """
@@ -26,7 +26,7 @@ HERE = Path(__file__).resolve().parent
 QEMU = "qemu-system-x86_64"
 
 # Each kernel, and what it is booted with.
-BOOT_OPTIONS = {"5.10": "panic_on_warn=1", "6.1": "", "6.12": "preempt=full"}
+BOOT_OPTIONS = {"5.10": "", "6.1": "", "6.12": "preempt=full"}
 # Those on which every source works.
 KERNELS = ["6.1", "6.12"]
 
@@ -139,7 +139,7 @@ def boot(kernel: str, work: Path, initramfs: Path, memory_mib: int, timeout: flo
         sparse.truncate(memory_mib << 20)
     console.write_text("")
     # The timer check fails on a busy host, and the self-tests only take time.
-    options = "console=ttyS0 quiet panic=-1 no_timer_check cryptomgr.notests "
+    options = "console=ttyS0 quiet panic=-1 panic_on_warn=1 no_timer_check cryptomgr.notests "
     options += BOOT_OPTIONS[kernel]
     # The CPUs take turns. With a host thread each, one now and then keeps a stale translation of
     # code that the kernel is patching, with the patch's int3 in it, and the guest panics or spins.

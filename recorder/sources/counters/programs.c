@@ -19,13 +19,21 @@ static struct error *open_programs(struct counting_settings settings, struct cou
 	return NULL;
 }
 
+unsigned count_kind_needs(enum count_kind kind)
+{
+	static const unsigned further[] = {
+		[COUNT_KERNEL] = 0,
+		/* Older verifiers take a fentry program for one of the type that it hooks. */
+		[COUNT_BPF] = ABILITY_MAPS_GROW_IN_PROBES,
+		[COUNT_USER] = ABILITY_ATTACH_COOKIE,
+	};
+	return ABILITY_CURRENT_TASK_BTF | ABILITY_ATOMICS | further[kind];
+}
+
 struct error *counting_programs_load(const struct counting_programs *programs,
 				     struct counters_bpf *copy)
 {
-	unsigned needs = ABILITY_CURRENT_TASK_BTF;
-	if (bpf_program__autoload(copy->progs.count_user))
-		needs |= ABILITY_ATTACH_COOKIE;
-	return core_load(programs->core, copy->skeleton, &copy->rodata->settings, needs,
+	return core_load(programs->core, copy->skeleton, &copy->rodata->settings, programs->needs,
 			 "the counting BPF programs");
 }
 
@@ -71,13 +79,16 @@ static struct error *open_event(struct counting_programs *programs, const struct
 }
 
 struct error *counting_programs_init(struct counting_programs *programs, const struct core *core,
-				     const struct counter_set *set, bool for_user_functions)
+				     const struct counter_set *set, const count_requests *requests)
 {
 	static const struct counter sentinel = {
 		"on every CPU", { .type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_DUMMY }
 	};
 
+	bool for_user_functions = count_requests_have(requests, COUNT_USER);
 	*programs = (struct counting_programs){ .core = core };
+	VECTOR_FOR_EACH(request, requests)
+		programs->needs |= count_kind_needs(request->kind);
 	struct counting_settings settings = { .counter_count = set->count };
 	for (unsigned index = 0; index < set->count; index++)
 		settings.reads_times |= !counter_is_software(&set->counters[index]);

@@ -13,16 +13,20 @@
 
 struct counting_programs {
 	const struct core *core;
+	unsigned needs; /* enum kernel_ability */
 	struct counters_bpf *first;
 	struct probe_program on_user_probe;
 	descriptor_vector events;
 };
 
+/* The kernel_ability bits that counting such a function takes. */
+unsigned count_kind_needs(enum count_kind kind);
+
 /* After a failure, deinit is still to be called. */
 MUST_CHECK struct error *counting_programs_init(struct counting_programs *programs,
 						const struct core *core,
 						const struct counter_set *set,
-						bool for_user_functions);
+						const count_requests *requests);
 void counting_programs_deinit(struct counting_programs *programs);
 
 /* Replaces *copy by one that shares the first one's maps, with no program chosen for loading. */

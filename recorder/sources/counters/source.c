@@ -47,7 +47,7 @@ static struct error *create(void *state, const struct source_context *context)
 
 	bool any_user = count_requests_have(requests, COUNT_USER);
 	TRY(name_functions(counters));
-	TRY(counting_programs_init(&counters->programs, context->core, &counters->set, any_user));
+	TRY(counting_programs_init(&counters->programs, context->core, &counters->set, requests));
 	TRY(kernel_functions_init(&counters->kernel, pipeline, requests, &counters->programs));
 	return any_user ? user_functions_create(targets, requests, &counters->programs,
 						&counters->user)

@@ -9,6 +9,7 @@
 #include "recorder/agent/patches/policy.h"
 #include "recorder/agent/patches/survey.h"
 #include "recorder/agent/program.h"
+#include "recorder/kernel/abilities.h"
 #include "recorder/system/messages.h"
 #include "recorder/system/user.h"
 
@@ -130,8 +131,9 @@ static struct error *inspect_as_user(const struct target_config *target, enum ob
 
 static bool may_use_uprobes(void)
 {
-	return has_capability(CAP_SYS_ADMIN) ||
-	       (has_capability(CAP_BPF) && has_capability(CAP_PERFMON));
+	bool may_load = has_capability(CAP_SYS_ADMIN) ||
+			(has_capability(CAP_BPF) && has_capability(CAP_PERFMON));
+	return may_load && kernel_has_abilities(ABILITIES_FOR_HEAP_UPROBES);
 }
 
 struct error *choose_heap_method(const struct target_config *target, enum heap_method *method,

@@ -124,8 +124,7 @@ static struct error *create(void *state, const struct source_context *context)
 	probe_program_prepare(heap->on_entry);
 	probe_program_prepare(heap->on_exit);
 	TRY(core_load(context->core, programs->skeleton, &programs->rodata->settings,
-		      ABILITY_CURRENT_TASK_BTF | ABILITY_ATTACH_COOKIE | ABILITY_LOOP,
-		      "the heap's BPF programs"));
+		      ABILITIES_FOR_HEAP_UPROBES, "the heap's BPF programs"));
 
 	struct binding_hooks hooks = { SOURCE_HEAP, bpf_map__fd(programs->maps.generations),
 				       needs_probes, attach, heap };

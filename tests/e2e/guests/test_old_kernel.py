@@ -15,9 +15,20 @@ LACKS = {
     "--cpu": ["bpf_task_pt_regs", "bpf_loop", "bpf_mem_alloc", "Linux 6.1"],
     "--kmem": ["bpf_get_current_task_btf", "bpf_loop", "Linux 5.17"],
     "--count user:": ["bpf_get_attach_cookie", "bpf_mem_alloc", "Linux 6.1"],
-    "--count kernel:": ["bpf_get_current_task_btf"],
-    "--count bpf:": ["bpf_get_current_task_btf"],
+    "--count kernel:": ["bpf_get_current_task_btf", "atomic instructions", "Linux 5.12"],
+    "--count bpf:": ["bpf_get_current_task_btf", "bpf_mem_alloc", "Linux 6.1"],
 }
+
+# The guest's shell is static. Switching huge pages on starts a kernel thread, and those are in the
+# recorder's process group here.
+OTHER_USES = """
+reel-record -o static.reel -- sh -c 'leak; true'
+reel-record --follow --heap --counters task-clock -o daemon.reel -- daemon twice >/dev/null
+reel-record -a --counters task-clock --buffer perf -d 100ms -o all.reel
+huge=/sys/kernel/mm/transparent_hugepage/enabled; echo never >$huge
+reel-record --follow -o kernel-thread.reel -- sh -c "echo always >$huge"
+pidof khugepaged >kernel-thread.pid
+"""
 
 
 def name_of(row):
@@ -32,9 +43,10 @@ def out(tmp_path_factory):
         *(f"reel-record {' '.join(options)} -o {name_of(row)}.reel -- leak 2>{name_of(row)}.log;"
           f"echo $? >{name_of(row)}.status" for row, options in ROWS.items()),
         "ulimit -S -l 64; reel-record --counters task-clock -- sh -c 'ulimit -l' >locked-memory",
+        OTHER_USES,
         "cp /proc/sys/kernel/panic_on_warn /proc/sys/kernel/tainted ."])
-    result = guest.run("5.10", script, [RECORD, RECORD.with_name("libreel-heap.so"), built("leak")],
-                       folder)
+    result = guest.run("5.10", script, [RECORD, RECORD.with_name("libreel-heap.so"), built("leak"),
+                                        built("daemon")], folder)
     (folder / "dmesg").write_text(result.dmesg)
     return folder
 
@@ -64,3 +76,19 @@ def test_a_refusal_names_what_the_kernel_lacks(out, row):
 
 def test_the_command_keeps_the_limit_that_libbpf_lifts_for_the_maps(out):
     assert (out / "locked-memory").read_text() == "64\n"
+
+
+def test_a_static_command_does_without_the_uprobes_that_the_kernel_lacks(out):
+    report = leaks(out / "static.reel")
+    assert by_function(report)["remember_request"] == (4000000, 1000)
+    assert "the heap of sh is unseen: it is statically linked" in str(report["warnings"])
+
+
+def test_sources_work_together_and_on_other_targets(out):
+    assert by_function(leaks(out / "daemon.reel")) == {"leak_in_daemon": (1000, 1)}
+    assert reel_json("info", out / "all.reel")["events"]["counter_snapshot"]
+
+
+def test_a_new_kernel_thread_is_not_waited_for_as_a_descendant(out):
+    assert (out / "kernel-thread.pid").read_text()
+    assert reel_json("info", out / "kernel-thread.reel")["complete"]
