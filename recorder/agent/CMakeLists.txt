@@ -1,6 +1,7 @@
 # The recorder shares the protocol, the ring, the patcher and the program inspector with the agent.
 file(GLOB patches CONFIGURE_DEPENDS patches/*.c patches/arch/${REEL_ARCH}/*.c)
-add_library(reel_agent STATIC own_status.c program.c ring/consumer.c ring/producer.c ${patches})
+add_library(reel_agent STATIC own_status.c program.c ring/consumer.c ring/producer.c
+  seccomp_filter.c ${patches})
 target_link_libraries(reel_agent PUBLIC reel_format reel_unwind)
 
 # The agent runs inside other programs, so it is never built with sanitizers. Stacks start at the
@@ -17,7 +18,7 @@ target_link_options(reel_agent_settings INTERFACE -nostdlib -Wl,--gc-sections)
 
 # The engine needs no library at all. Its string functions must not be compiled into calls of
 # themselves.
-file(GLOB engine CONFIGURE_DEPENDS engine/*.c ring/producer.c
+file(GLOB engine CONFIGURE_DEPENDS engine/*.c ring/producer.c seccomp_filter.c
   ${PROJECT_SOURCE_DIR}/common/unwind/*.c
   ${PROJECT_SOURCE_DIR}/common/unwind/arch/${REEL_ARCH}/*.c)
 add_library(reel_engine OBJECT ${engine})
@@ -30,6 +31,7 @@ set_target_properties(reel_every_libc PROPERTIES NO_SONAME ON)
 target_link_options(reel_every_libc PRIVATE -nostdlib -Wl,-soname,libc.so.6)
 
 file(GLOB sources CONFIGURE_DEPENDS *.c hooks/*.c)
+list(REMOVE_ITEM sources ${engine})
 set(versions ${CMAKE_CURRENT_SOURCE_DIR}/arch/${REEL_ARCH}/versions.map)
 add_library(reel-heap MODULE ${sources} ${patches} ${PROJECT_SOURCE_DIR}/common/allocator_functions.c)
 add_dependencies(reel-record reel-heap)

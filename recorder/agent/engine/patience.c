@@ -8,6 +8,8 @@
 /* A recorder that spins without end must not hang the target either, so excuses run out too. */
 enum { MAX_NAPS = SECOND / PATIENCE_NAP, MAX_EXCUSED_NAPS = 30 * SECOND / PATIENCE_NAP };
 
+static uint32_t filters_against_sleep;
+
 /* Writes the text so that it ends at `end`, and returns its start. */
 static char *prepend(char *end, const char *text, size_t length)
 {
@@ -66,25 +68,53 @@ bool patience_spend(struct patience *patience, uint64_t nanoseconds)
 	return patience->naps < MAX_NAPS;
 }
 
-static uint64_t read_clock(void)
+/* It is rough, but takes no system call, which a filter that came meanwhile might forbid. */
+static uint64_t nanoseconds_since(uint64_t cycles)
 {
-	struct timespec time = { 0 };
-	SYSTEM_CALL(clock_gettime, CLOCK_MONOTONIC, &time);
-	return time.tv_sec * SECOND + time.tv_nsec;
+	return (read_cycles() - cycles) / MACHINE_CYCLES_PER_NANOSECOND;
 }
 
 bool patience_sleep(struct patience *patience, struct wakeup *wakeup, uint32_t ticket)
 {
-	/* A seccomp filter may kill a thread for sleeping, so it spins instead. */
-	if (session.confined) {
+	uint64_t start = read_cycles();
+	if (LOAD(filters_against_sleep)) {
 		const uint64_t spin = 100 * MICROSECOND;
-		for (uint64_t start = read_cycles();
-		     read_cycles() - start < MACHINE_CYCLES_PER_NANOSECOND * spin;)
+		while (nanoseconds_since(start) < spin)
 			relax();
 		return patience_spend(patience, spin);
 	}
 	/* A fast timer's signals cut every sleep short, so the pieces of a nap are added up. */
-	uint64_t start = read_clock();
-	wakeup_sleep(wakeup, ticket, (long)(PATIENCE_NAP - patience->waited));
-	return patience_spend(patience, read_clock() - start);
+	uint64_t rest = PATIENCE_NAP - patience->waited;
+	bool is_whole = wakeup_sleep(wakeup, ticket, (long)rest);
+	return patience_spend(patience, is_whole ? rest : nanoseconds_since(start));
+}
+
+/* A thread that sleeps from before a filter, and may not be woken, ends its nap by itself. */
+void patience_wake(struct wakeup *wakeup, int sleepers)
+{
+	if (LOAD(filters_against_sleep))
+		wakeup_void_tickets(wakeup);
+	else
+		wakeup_wake(wakeup, sleepers);
+}
+
+void patience_expect_filter(void)
+{
+	ADD(filters_against_sleep, 1);
+}
+
+void patience_judge_filter(const struct sock_fprog *filter)
+{
+	/* The kernel goes on with a sleep through restart_syscall, once the process was stopped. */
+	static const struct planned_call calls[] = {
+		{ SYS_futex, 1 << 1, { [1] = FUTEX_WAIT } },
+		{ SYS_futex, 1 << 1, { [1] = FUTEX_WAKE } },
+		{ SYS_restart_syscall, 0, { 0 } },
+	};
+
+	for (size_t index = 0; filter && index < ARRAY_LENGTH(calls); index++) {
+		if (!seccomp_filter_allows(filter, &calls[index]))
+			return;
+	}
+	ADD(filters_against_sleep, -1);
 }

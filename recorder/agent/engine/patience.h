@@ -7,6 +7,7 @@
 
 #include "common/units.h"
 #include "recorder/agent/ring/wakeup.h"
+#include "recorder/agent/seccomp_filter.h"
 
 /*
  * No wait lasts longer than this without a look at the other. Naps are counted, and not timed,
@@ -27,6 +28,16 @@ bool patience_spend(struct patience *patience, uint64_t nanoseconds);
 
 /* Sleeps until it is woken or for a nap, and counts that time as patience_spend does. */
 bool patience_sleep(struct patience *patience, struct wakeup *wakeup, uint32_t ticket);
+
+/* As wakeup_wake, for threads in patience_sleep. */
+void patience_wake(struct wakeup *wakeup, int sleepers);
+
+/*
+ * From before a seccomp filter is set, threads spin where they would sleep. They sleep again once
+ * every filter has been seen to allow that. NULL stands for one that the kernel has refused.
+ */
+void patience_expect_filter(void);
+void patience_judge_filter(const struct sock_fprog *filter);
 
 /* Whether a signal has stopped the recorder. False if the process cannot see it. */
 bool recorder_is_stopped(void);

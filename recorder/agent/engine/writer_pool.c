@@ -44,13 +44,8 @@ void writer_pool_put(struct writer *writer)
 	/* Not every thread that sleeps can use the deputies' ring. */
 	int sleepers = writer->number == RING_OF_DEPUTIES ? INT32_MAX : 1;
 	free_ring(writer->number);
-	if (LIKELY(!wakeup_is_awaited(&own.has_writer)))
-		return;
-	/* Under a filter nobody is woken, and a thread that sleeps from before ends its nap. */
-	if (session.confined)
-		wakeup_void_tickets(&own.has_writer);
-	else
-		wakeup_wake(&own.has_writer, sleepers);
+	if (UNLIKELY(wakeup_is_awaited(&own.has_writer)))
+		patience_wake(&own.has_writer, sleepers);
 }
 
 /* The caller has taken the ring. NULL if there is no room for its writer or its first block. */

@@ -8,6 +8,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "recorder/agent/engine/patience.h"
 #include "recorder/agent/engine/room.h"
 #include "recorder/agent/engine/shared_memory.h"
 #include "recorder/agent/engine/writer.h"
@@ -60,6 +61,7 @@ static bool confine(void)
 		writer_close(&self.thread);
 	}
 	room_measure();
+	patience_expect_filter();
 	return __atomic_exchange_n(&session.confined, true, __ATOMIC_ACQ_REL);
 }
 
@@ -88,8 +90,12 @@ static long pass_on(variadic_function *function, long first, const long *rest, l
 	/* libseccomp tries the call out with no filter, which fails and confines nothing. */
 	bool was_confined = confines && confine();
 	long result = function(first, rest[0], rest[1], rest[2], rest[3], rest[4], rest[5]);
-	if (confines && (int)result == -1)
+	if (confines && (int)result == -1) {
 		STORE(session.confined, was_confined);
+		patience_judge_filter(NULL);
+	} else if (confines && !is_strict) {
+		patience_judge_filter((const struct sock_fprog *)arguments[2]);
+	}
 	if (is_prctl && operation == PR_SET_NAME)
 		session_refresh_threads(&self.thread);
 	return result;

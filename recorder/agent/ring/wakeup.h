@@ -7,6 +7,7 @@
  */
 #pragma once
 
+#include <errno.h>
 #include <linux/futex.h>
 #include <stdbool.h>
 #include <time.h>
@@ -29,11 +30,11 @@ static inline bool wakeup_is_awaited(const struct wakeup *wakeup)
 	return LOAD(wakeup->word) & 1;
 }
 
-/* The time must be under a second. A signal ends the sleep too. */
-static inline void wakeup_sleep(struct wakeup *wakeup, uint32_t ticket, long nanoseconds)
+/* The time must be under a second. Returns whether it ran out. A signal ends the sleep too. */
+static inline bool wakeup_sleep(struct wakeup *wakeup, uint32_t ticket, long nanoseconds)
 {
-	SYSTEM_CALL(futex, &wakeup->word, FUTEX_WAIT, ticket,
-		    (&(struct timespec){ .tv_nsec = nanoseconds }));
+	struct timespec time = { .tv_nsec = nanoseconds };
+	return SYSTEM_CALL(futex, &wakeup->word, FUTEX_WAIT, ticket, &time) == -ETIMEDOUT;
 }
 
 /* Voids the tickets that are out, and returns whether there were any. It makes no system call. */

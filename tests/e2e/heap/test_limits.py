@@ -82,3 +82,17 @@ def test_suspended_thread_with_the_only_shared_ring_hangs_no_other(tmp_path):
         "threads had to share a buffer, and the one that had it was suspended; raise ulimit -d"]
     assert reel_json("info", trace)["lost"] == 2
     assert by_function(leaks(trace))["leak"] == (777, 1)
+
+
+@pytest.mark.parametrize("kind", ["may-sleep", "may-not-sleep"])
+def test_thread_sleeps_under_a_seccomp_filter_only_if_that_allows_it(tmp_path, kind):
+    with started(RECORD, "-o", tmp_path / "trace.reel", "--buffer-size=64K", "--",
+                 built("limited"), kind) as recorder:
+        assert recorder.stdout.readline() == "ready\n"
+        recorder.send_signal(signal.SIGSTOP)
+        resume(recorder)
+        sleeps = int(recorder.stdout.readline())
+        recorder.send_signal(signal.SIGCONT)
+        [loss] = losses(finish(recorder)[1])
+    assert loss.startswith("the recorder was stopped")
+    assert kind == "may-not-sleep" or sleeps >= 5

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <elf.h>
+#include <linux/audit.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -12,6 +13,7 @@
 #define MACHINE_LOADER "/ld-linux-x86-64.so.2"
 #define MACHINE_MUSL_LOADER "/ld-musl-x86_64.so.1"
 #define MACHINE_FIRST_GLIBC "GLIBC_2.2.5"
+#define MACHINE_AUDIT_ARCH AUDIT_ARCH_X86_64
 #define MACHINE_CYCLE_CLOCK "tsc"
 enum { MACHINE_ELF = EM_X86_64, MACHINE_RELATIVE = R_X86_64_RELATIVE, MACHINE_PAGE_SIZE = 4096 };
 enum { MACHINE_CYCLES_PER_NANOSECOND = 3 }; /* a rough figure, used only for waiting */
