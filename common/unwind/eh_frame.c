@@ -157,7 +157,10 @@ bool eh_frame_find(const struct eh_frame *frames, uint64_t address, struct fde *
 		return false;
 
 	uint64_t place = frames->index_base + index_row(frames, high - 1).fde;
-	return read_fde(frames, entry_at(frames, place - frames->entries_address), fde) &&
+	struct eh_frame table = *frames;
+	if (place - table.entries_address >= cursor_left(&table.entries) && table.find_segment)
+		table.entries = table.find_segment(table.module, place, &table.entries_address);
+	return read_fde(&table, entry_at(&table, place - table.entries_address), fde) &&
 	       address - fde->start < fde->size;
 }
 

@@ -18,6 +18,12 @@ struct eh_frame {
 	uint64_t index_base; /* what the rows count from */
 	struct cursor entries; /* .eh_frame; it may go on past the section's end */
 	uint64_t entries_address;
+	/*
+	 * Optional: gives the segment that holds an address, and where it starts. BOLT leaves the
+	 * FDEs of the functions that it has not moved in the old .eh_frame, and indexes both.
+	 */
+	struct cursor (*find_segment)(void *module, uint64_t address, uint64_t *start);
+	void *module;
 };
 
 /* An FDE, with what it takes from its CIE: a function's extent and call frame instructions. */
@@ -32,7 +38,7 @@ struct fde {
 	struct cursor instructions;
 };
 
-/* Reads .eh_frame_hdr and sets all but `entries`. False if it has no usable table. */
+/* Reads .eh_frame_hdr and sets the index and `entries_address`. False if it has no usable table. */
 bool eh_frame_read_header(struct eh_frame *frames, struct cursor header, uint64_t header_address);
 
 /* Finds the FDE that covers the address. */

@@ -144,6 +144,20 @@ static struct error *build_index(struct binary *binary)
 	return NULL;
 }
 
+/* The last one is kept, because libelf allocates for each piece that it is asked for. */
+static struct cursor find_segment(void *context, uint64_t address, uint64_t *start)
+{
+	struct binary *binary = context;
+	const GElf_Phdr *segment = elf_file_segment_at(binary->elf, address);
+	if (segment &&
+	    address - binary->last_segment_address >= cursor_left(&binary->last_segment)) {
+		binary->last_segment = elf_file_read(binary->elf, segment->p_vaddr, UINT64_MAX);
+		binary->last_segment_address = segment->p_vaddr;
+	}
+	*start = binary->last_segment_address;
+	return binary->last_segment;
+}
+
 /* CFI that cannot be read counts as absent, and the frame pointer is tried instead. */
 static const struct eh_frame *frames_of(struct binary *binary)
 {
@@ -151,6 +165,8 @@ static const struct eh_frame *frames_of(struct binary *binary)
 	if (binary->frames_read)
 		return frames;
 	binary->frames_read = true;
+	frames->find_segment = find_segment;
+	frames->module = binary;
 
 	const GElf_Phdr *header = elf_file_segment(binary->elf, PT_GNU_EH_FRAME);
 	bool indexed = header && eh_frame_read_header(frames,

@@ -21,6 +21,8 @@ struct binary {
 	struct elf_file *elf;
 	bool frames_read;
 	struct eh_frame frames;
+	struct cursor last_segment; /* that had an FDE outside .eh_frame */
+	uint64_t last_segment_address;
 	VECTOR(struct eh_frame_index_row) built_index; /* where the file has no .eh_frame_hdr */
 };
 

@@ -179,27 +179,38 @@ static bool report_anonymous_code(struct writer *writer, uint64_t address)
 	return report.last.end;
 }
 
-/* The readable segment that holds the address, from there on. */
-static struct cursor loaded_bytes(const struct code_module *module, uint64_t address)
+/* Only a readable one counts. */
+static struct cursor find_segment(void *context, uint64_t address, uint64_t *start)
 {
+	const struct code_module *module = context;
 	for (size_t index = 0; index < module->segment_count; index++) {
 		const Elf64_Phdr *segment = &module->segments[index];
-		uint64_t offset = address - module->bias - segment->p_vaddr;
+		*start = module->bias + segment->p_vaddr;
 		if (segment->p_type == PT_LOAD && segment->p_flags & PF_R &&
-		    offset < segment->p_memsz)
-			return cursor_over((const void *)address, segment->p_memsz - offset);
+		    address - *start < segment->p_memsz)
+			return cursor_over((const void *)*start, segment->p_memsz);
 	}
+	*start = address;
 	return cursor_over("", 0);
 }
 
-static struct unwind_rule rule_in_module(const struct code_module *module, uint64_t address)
+/* The rest of the segment that holds the address. */
+static struct cursor loaded_bytes(struct code_module *module, uint64_t address)
+{
+	uint64_t start;
+	struct cursor bytes = find_segment(module, address, &start);
+	cursor_slice(&bytes, address - start);
+	return bytes;
+}
+
+static struct unwind_rule rule_in_module(struct code_module *module, uint64_t address)
 {
 	uint64_t header = 0;
 	for (size_t index = 0; index < module->segment_count; index++) {
 		if (module->segments[index].p_type == PT_GNU_EH_FRAME)
 			header = module->bias + module->segments[index].p_vaddr;
 	}
-	struct eh_frame frames;
+	struct eh_frame frames = { .find_segment = find_segment, .module = module };
 	if (!header || !eh_frame_read_header(&frames, loaded_bytes(module, header), header))
 		return rule_by_frame_pointer();
 	frames.entries = loaded_bytes(module, frames.entries_address);

@@ -142,3 +142,16 @@ def test_damaged_binary_costs_only_its_own_detail(tmp_path, via, section):
     trace, _ = record_heap(tmp_path, via, program)
     report = leaks(trace)
     assert (report["bytes"], report["blocks"], report["lost"]) == (4000064, 1001, 0)
+
+
+@each_path
+def test_frame_descriptions_outside_the_named_table_are_found(tmp_path, via):
+    """So it is after BOLT, as in rustc's libraries."""
+    program = compile_target(tmp_path, "leak.c", "-fomit-frame-pointer")
+    offset = int(re.search(r"GNU_EH_FRAME +(\w+)", run("readelf", "-lW", program).stdout)[1], 16)
+    with program.open("r+b") as file:
+        # The header's pointer to .eh_frame is relative to itself. This is the file's start.
+        file.seek(offset + 4)
+        file.write((-offset - 4).to_bytes(4, "little", signed=True))
+    report = leaks(record_heap(tmp_path, via, program)[0])
+    assert up_to_main(site_of(report, "remember_request")) == ["remember_request", "handle", "main"]
