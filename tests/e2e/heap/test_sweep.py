@@ -131,6 +131,7 @@ def test_same_behaviour_and_true_peak(runner, as_root):
     assert not [line for line in report.stderr.splitlines()
                 if as_root or not program.unseen or program.unseen not in line]
     assert info["events"]["alloc"]
+    assert program.cuts_stacks or info["stacks"]["cut"] <= 0.01 * info["stacks"]["whole"]
     pids = [process["pid"] for process in info["processes"]]
     if program.oracle == "valgrind":
         expected = runner.valgrind_peak(as_root and program.differs_as_root)

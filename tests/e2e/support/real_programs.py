@@ -34,6 +34,7 @@ class Program:
     client: Optional[Callable] = None  # takes its folder, talks to it, stops it, and returns text
     environment: dict = field(default_factory=dict)
     unseen: str = ""  # what a report may say that it has missed
+    cuts_stacks: bool = False  # it runs code on stacks of its own
     logs: bool = False  # its standard error has times or pids
     refuses_root: bool = False
     differs_as_root: bool = False  # so valgrind must run it as root too
@@ -239,7 +240,7 @@ PROGRAMS = [
     Program("gcc", ["gcc", "-O2", "-S", "-o-", "../inputs/hello.c"], "puts"),
     Program("git", ["git", "--git-dir=../inputs/repository/.git", "log", "--stat"],
             "1 file changed", prepare=make_repository),
-    Program("go", ["with-cgo"], "eight workers", OWN_FIGURE, prepare=compile_go),
+    Program("go", ["with-cgo"], "eight workers", OWN_FIGURE, prepare=compile_go, cuts_stacks=True),
     Program("grep", ["grep", "-E", "^(a|b)+[0-9]* .*word9+$", WORDS], "word9"),
     Program("java", ["java", "-XX:-UsePerfData", "-Xmx256m", "-cp", "../inputs", "Buffers"],
             "200", r"direct (\d+)", 40 * MIB, prepare=compile_java),
@@ -259,7 +260,8 @@ PROGRAMS = [
     Program("postgres", ["postgres", "-D", "data", "-F", "-c", "listen_addresses=", "-c",
                          "unix_socket_directories=..", "-c", "work_mem=64MB", "-c", "jit=off"],
             "sum|200010000", OWN_FIGURE, 4 * MIB, prepare=find_postgres, client=ask_postgres,
-            before=["initdb", "-N", "-U", "owner", "data"], logs=True, refuses_root=True),
+            before=["initdb", "-N", "--wal-segsize=1", "-U", "owner", "data"], logs=True,
+            refuses_root=True),
     Program("python", ["python3", "-Sc", "import json; print(len(json.load(open("
                        "'../inputs/rows.json'))))"], "3000",
             environment={"PYTHONMALLOC": "malloc", "PYTHONHASHSEED": "0"}),
