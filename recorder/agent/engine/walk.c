@@ -38,10 +38,10 @@ void walk_use_code_version(struct walk *walk, uint64_t version)
 }
 
 /*
- * Probes a page without risking a fault. The kernel copies the new signal mask in before it rejects
- * the invalid request, so the error is EINVAL if the page is readable and EFAULT if it is not.
+ * The kernel copies the new signal mask in before it rejects the invalid request, so the error is
+ * EINVAL if the page is readable and EFAULT if it is not.
  */
-static bool is_readable(uint64_t page)
+bool page_is_readable(uint64_t page)
 {
 	/* pthread_create makes this system call, so a filter is known to allow it only then. */
 	if (!page || (session.confined && !session_has_started_threads()))
@@ -67,7 +67,7 @@ static bool extend_own_stack(struct thread *thread, uint64_t sp)
 		return false;
 	uint64_t known = thread->stack_high ? thread->stack_low : top;
 	for (uint64_t at = page + MACHINE_PAGE_SIZE; at < known; at += MACHINE_PAGE_SIZE) {
-		if (!is_readable(at)) {
+		if (!page_is_readable(at)) {
 			thread->stack_floor = at;
 			return false;
 		}
@@ -91,7 +91,7 @@ static __attribute__((noinline)) struct window find_window(const struct thread *
 		return (struct window){ thread->stack_low, thread->stack_high - thread->stack_low,
 					thread };
 	uint64_t page = address & -MACHINE_PAGE_SIZE;
-	return (struct window){ page, is_readable(page) ? MACHINE_PAGE_SIZE : 0, thread };
+	return (struct window){ page, page_is_readable(page) ? MACHINE_PAGE_SIZE : 0, thread };
 }
 
 static ALWAYS_INLINE bool read_word(void *stack, __u64 address, __u64 *value)

@@ -55,3 +55,6 @@ void walk_use_code_version(struct walk *walk, uint64_t version);
 
 /* Returns the slot for the stack of that frame's caller, or -1 if the ring has no room. */
 int walk_stack(struct writer *writer, const struct frame_record *frame);
+
+/* Probes a page without risking a fault. False also where a seccomp filter may forbid that. */
+bool page_is_readable(uint64_t page);

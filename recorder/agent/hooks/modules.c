@@ -1,6 +1,7 @@
 #include "recorder/agent/hooks/modules.h"
 
 #include "recorder/agent/engine/code.h"
+#include "recorder/agent/engine/walk.h"
 #include "recorder/agent/hooks/symbols.h"
 
 enum { MAX_FIRST_MODULES = 128 };
@@ -40,11 +41,20 @@ static bool take_segments(struct code_module *module, const struct link_map *map
 	return fits;
 }
 
+/* BOLT moves the program headers to a new segment, whose address is the same as its offset. */
+static bool has_segments_in_reach(const Elf64_Ehdr *header)
+{
+	uint64_t size = header->e_phnum * sizeof(Elf64_Phdr);
+	uint64_t start = (uintptr_t)header + header->e_phoff;
+	return header->e_phoff + size <= MACHINE_PAGE_SIZE ||
+	       (size <= MACHINE_PAGE_SIZE && page_is_readable(start & -MACHINE_PAGE_SIZE) &&
+		page_is_readable((start + size - 1) & -MACHINE_PAGE_SIZE));
+}
+
 static bool take_header(struct code_module *module, const struct link_map *map, const void *near)
 {
 	const Elf64_Ehdr *header = (const void *)((uintptr_t)near & -MACHINE_PAGE_SIZE);
-	return header && memcmp(header, ELFMAG, SELFMAG) == 0 &&
-	       header->e_phoff + header->e_phnum * sizeof(Elf64_Phdr) <= MACHINE_PAGE_SIZE &&
+	return header && memcmp(header, ELFMAG, SELFMAG) == 0 && has_segments_in_reach(header) &&
 	       take_segments(module, map, (const void *)((const char *)header + header->e_phoff),
 			     header->e_phnum, header->e_entry ? header->e_entry + map->l_addr : 0);
 }

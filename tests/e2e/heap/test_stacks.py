@@ -2,6 +2,7 @@
 import os
 import random
 import re
+import struct
 
 import pytest
 
@@ -145,13 +146,18 @@ def test_damaged_binary_costs_only_its_own_detail(tmp_path, via, section):
 
 
 @each_path
-def test_frame_descriptions_outside_the_named_table_are_found(tmp_path, via):
-    """So it is after BOLT, as in rustc's libraries."""
-    program = compile_target(tmp_path, "leak.c", "-fomit-frame-pointer")
-    offset = int(re.search(r"GNU_EH_FRAME +(\w+)", run("readelf", "-lW", program).stdout)[1], 16)
-    with program.open("r+b") as file:
-        # The header's pointer to .eh_frame is relative to itself. This is the file's start.
-        file.seek(offset + 4)
-        file.write((-offset - 4).to_bytes(4, "little", signed=True))
-    report = leaks(record_heap(tmp_path, via, program)[0])
+def test_library_that_is_laid_out_as_by_bolt(tmp_path, via):
+    """As in rustc's, the program headers have moved, and the FDEs are outside the named table."""
+    library = compile_target(tmp_path, "leak.c", "-shared", "-fPIC", "-fomit-frame-pointer")
+    index = int(re.search(r"GNU_EH_FRAME +(\w+)", run("readelf", "-lW", library).stdout)[1], 16)
+    data = bytearray(library.read_bytes())
+    # The index points to .eh_frame relative to this word. Now it points to the file's start.
+    struct.pack_into("<i", data, index + 4, -index - 4)
+    size, unused = 56 * data[56], 0x1c00
+    assert not any(data[unused:unused + size])
+    data[unused:unused + size] = data[64:64 + size]
+    struct.pack_into("<Q", data, 32, unused)
+    library.write_bytes(data)
+    run("cc", "-o", tmp_path / "program", library)
+    report = leaks(record_heap(tmp_path, via, tmp_path / "program")[0])
     assert up_to_main(site_of(report, "remember_request")) == ["remember_request", "handle", "main"]
