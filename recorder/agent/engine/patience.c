@@ -18,13 +18,15 @@ static char *prepend(char *end, const char *text, size_t length)
 
 /*
  * The state's letter of a thread of this process, or with a tid of 0 of the recorder. It is 0 if
- * this process does not have the recorder's /proc.
+ * this process does not have the recorder's /proc, and 'X' if that has no such entry.
  */
 static char read_state(uint32_t tid)
 {
 	static const char threads[] = "/proc/self/task/";
 
-	if (session.confined)
+	struct stat status = { 0 };
+	if (session.confined || SYSTEM_CALL(newfstatat, AT_FDCWD, "/proc/self", &status) != 0 ||
+	    status.st_dev != session.settings.procfs_device)
 		return 0;
 	char path[sizeof(threads) + sizeof("4294967295/stat")];
 	char *start = prepend(path + sizeof(path), "/stat", sizeof("/stat"));
@@ -33,13 +35,10 @@ static char read_state(uint32_t tid)
 	start = prepend(start, threads, tid ? sizeof(threads) - 1 : sizeof("/proc/") - 1);
 	long file = SYSTEM_CALL(openat, AT_FDCWD, start, O_CLOEXEC);
 	if (file < 0)
-		return 0;
+		return file == -ENOENT ? 'X' : 0;
 
-	struct stat status = { 0 };
 	char text[48] = { 0 };
-	if (SYSTEM_CALL(fstat, file, &status) == 0 &&
-	    status.st_dev == session.settings.procfs_device)
-		SYSTEM_CALL(read, file, text, sizeof(text));
+	SYSTEM_CALL(read, file, text, sizeof(text));
 	SYSTEM_CALL(close, file);
 	/* The line begins "PID (NAME) STATE", and the name can hold any character. */
 	for (size_t index = sizeof(text) - 2; index--;) {
@@ -52,6 +51,12 @@ static char read_state(uint32_t tid)
 bool recorder_is_stopped(void)
 {
 	return read_state(0) == 'T';
+}
+
+bool recorder_seems_dead(void)
+{
+	char state = read_state(0);
+	return state == 'X' || state == 'Z';
 }
 
 bool patience_spend(struct patience *patience, uint64_t nanoseconds)

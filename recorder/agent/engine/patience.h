@@ -39,5 +39,7 @@ void patience_wake(struct wakeup *wakeup, int sleepers);
 void patience_expect_filter(void);
 void patience_judge_filter(const struct sock_fprog *filter);
 
-/* Whether a signal has stopped the recorder. False if the process cannot see it. */
+/* Whether a signal has stopped the recorder, and whether it has ended. False if /proc cannot tell.
+ */
 bool recorder_is_stopped(void);
+bool recorder_seems_dead(void);

@@ -3,6 +3,7 @@
 #include <sys/prctl.h>
 
 #include "recorder/agent/engine/code.h"
+#include "recorder/agent/engine/connection.h"
 #include "recorder/agent/engine/patience.h"
 #include "recorder/agent/engine/shared_memory.h"
 #include "recorder/agent/engine/writer_pool.h"
@@ -74,6 +75,20 @@ static enum ring_room wait_for_room(struct writer *writer, size_t words)
 	}
 }
 
+/*
+ * A recorder that was killed could not end the recording, and a service would go on paying for it.
+ * /proc may hide a live one, and a network namespace its socket, so both must agree.
+ */
+static void close_if_recorder_is_dead(void)
+{
+	enum { LOSSES_BETWEEN_LOOKS = 1 << 16 };
+	static uint32_t losses;
+
+	if (ADD(losses, 1) % LOSSES_BETWEEN_LOOKS == 1 && recorder_seems_dead() &&
+	    !connection_is_possible())
+		STORE(session.memory->closed, true);
+}
+
 bool writer_make_room(struct writer *writer, size_t words)
 {
 	enum { THREAD_WORDS = 2 + sizeof(writer->name) / sizeof(uint64_t) };
@@ -82,6 +97,8 @@ bool writer_make_room(struct writer *writer, size_t words)
 	enum ring_room room = ring_make_room(&ring_pool, &writer->ring, words + THREAD_WORDS);
 	if (room != RING_HAS_ROOM)
 		room = wait_for_room(writer, words + THREAD_WORDS);
+	if (room != RING_HAS_ROOM)
+		close_if_recorder_is_dead();
 	if (LOAD(session.memory->closed))
 		session_stop();
 	if (room != RING_HAS_ROOM || !session.active) {

@@ -1,14 +1,15 @@
 """Under the agent, thousands of threads and processes finish, and each is recorded or named."""
 import re
 import signal
+from pathlib import Path
 
 import pytest
 
 from support.harness import RECORD, reel, reel_json, run
 from support.heap import assert_exact
 from support.needs import WITHOUT_CAPABILITIES
-from support.processes import finish, resume, started
-from support.reports import by_function, leaks
+from support.processes import finish, resume, started, wait_until
+from support.reports import by_function, leaks, replay
 from support.targets import built
 
 CROWDS = built("crowds")
@@ -52,12 +53,27 @@ def test_threads_that_wait_for_a_stopped_recorder_count_what_they_lose(tmp_path)
     assert events[0] == events[1]
 
 
-def test_threads_that_wait_run_on_once_the_recorder_is_dead(tmp_path):
-    with started(RECORD, "-o", tmp_path / "trace.reel", "--buffer-size=64K", "--", CROWDS,
-                 "threads", 1200, 1200000) as recorder:
+def has_stopped_recording(pid):
+    """Reads `closed` in struct preload_memory."""
+    [start] = re.findall(r"^(\w+)-\w+ rw-s 0+ .*memfd:reel-heap",
+                         Path(f"/proc/{pid}/maps").read_text(), re.MULTILINE)
+    with open(f"/proc/{pid}/mem", "rb", buffering=0) as memory:
+        memory.seek(int(start, 16) + 8)
+        return memory.read(4) != bytes(4)
+
+
+def test_threads_run_on_and_stop_recording_once_the_recorder_is_dead(tmp_path):
+    trace = tmp_path / "trace.reel"
+    with started(RECORD, "-o", trace, "--buffer-size=64K", "--", CROWDS, "threads", 1200,
+                 1200000) as recorder:
         assert recorder.stdout.readline() == "ready\n"
+        pid = wait_until(lambda: replay(trace, "--event", "exec"), "it is known")[0]["pid"]
+        assert not has_stopped_recording(pid)
         recorder.kill()
-        assert finish(recorder, -signal.SIGKILL)[0].startswith("done\n")
+        resume(recorder)
+        assert recorder.stdout.readline() == "done\n"
+        assert has_stopped_recording(pid)
+        assert float(finish(recorder, -signal.SIGKILL)[0]) > 0
 
 
 def test_burst_of_4096_forks_is_recorded_or_named(tmp_path):
