@@ -13,14 +13,54 @@
 #define INTERPOSED_ROW(name, symbol, kind, origin) ROW(symbol, kind, .family = FAMILY_##origin),
 
 static const struct allocator_function standard[] = {
+	ALLOCATOR_FUNCTIONS(INTERPOSED_ROW) /* These are the hooks'. */
 	ROW(cfree, FREE),
+	ROW(mmap, MMAP),
+	ROW(mmap64, MMAP),
+	ROW(munmap, MUNMAP),
+	ROW(mremap, MREMAP),
 	/* mimalloc overrides these from version 2.1.4, and they then bypass its malloc. */
-	ROW(strdup, STRDUP), ROW(strndup, STRDUP), ROW(xallocx, XALLOCX),
+	ROW(strdup, STRDUP),
+	ROW(strndup, STRDUP),
+	ROW(xallocx, XALLOCX),
+	ROW(malloc_default, MALLOC, .is_slow_path = true),
+	ROW(free_default, FREE, .is_slow_path = true),
 	/* Redis adds these to its jemalloc. The arguments at the end receive the usable sizes. */
-	ROW(malloc_with_usize, MALLOC), ROW(calloc_with_usize, CALLOC),
-	ROW(realloc_with_usize, REALLOC), ROW(free_with_usize, FREE), ROW(mmap, MMAP),
-	ROW(mmap64, MMAP), ROW(munmap, MUNMAP), ROW(mremap, MREMAP),
-	ALLOCATOR_FUNCTIONS(INTERPOSED_ROW)
+	ROW(malloc_with_usize, MALLOC),
+	ROW(calloc_with_usize, CALLOC),
+	ROW(calloc_internal, CALLOC),
+	ROW(realloc_with_usize, REALLOC),
+	ROW(free_with_usize, FREE),
+};
+
+/* Redis is built with link-time optimisation, which moves jemalloc's code into these. */
+#define WRAPPER(symbol, kind) ROW(symbol, kind, .is_wrapper_in_redis = true)
+
+static const struct allocator_function redis[] = {
+	WRAPPER(zmalloc, MALLOC),
+	WRAPPER(zmalloc_usable, MALLOC),
+	WRAPPER(ztrymalloc, MALLOC),
+	WRAPPER(ztrymalloc_usable, MALLOC),
+	WRAPPER(zmalloc_with_flags, MALLOC),
+	WRAPPER(zmalloc_no_tcache, MALLOC),
+	WRAPPER(zcalloc, MALLOC),
+	WRAPPER(zcalloc_usable, MALLOC),
+	WRAPPER(ztrycalloc, MALLOC),
+	WRAPPER(ztrycalloc_usable, MALLOC),
+	WRAPPER(zcalloc_num, CALLOC),
+	WRAPPER(zrealloc, REALLOC),
+	WRAPPER(zrealloc_usable, REALLOC),
+	WRAPPER(ztryrealloc, REALLOC),
+	WRAPPER(ztryrealloc_usable, REALLOC),
+	WRAPPER(ztryrealloc_usable_internal, REALLOC),
+	WRAPPER(zrealloc_with_flags, REALLOC),
+	WRAPPER(zfree, FREE),
+	WRAPPER(zfree_usable, FREE),
+	WRAPPER(zfree_with_size, FREE),
+	WRAPPER(zfree_with_flags, FREE),
+	WRAPPER(zfree_no_tcache, FREE),
+	/* GCC moves the test for NULL into the callers, and leaves the rest under this name. */
+	{ "zfree.part.0", SIGNATURE_FREE, .is_wrapper_in_redis = true },
 };
 
 static const struct allocator_function tcmalloc[] = {
@@ -112,12 +152,21 @@ static const struct allocator_function mimalloc[] = {
 	ROW(mi_new_aligned_nothrow, ALIGNED_NEW, OPERATOR),
 };
 
+/* GCC adds a suffix to a static function that link-time optimisation shares between units. */
+static bool is_named(const char *symbol, const char *name)
+{
+	for (; *name; name++, symbol++) {
+		if (*name != *symbol)
+			return false;
+	}
+	return !*symbol || (*symbol == '.' && starts_with(symbol, ".lto_priv."));
+}
+
 static const struct allocator_function *find_in(const struct allocator_function *table,
 						size_t count, const char *name)
 {
 	for (const struct allocator_function *row = table; row < table + count; row++) {
-		if (row->name[0] == name[0] && row->name[1] == name[1] &&
-		    strcmp(row->name, name) == 0)
+		if (is_named(name, row->name))
 			return row;
 	}
 	return NULL;
@@ -140,6 +189,8 @@ struct allocator_name allocator_function_find(const char *symbol)
 	/* A program can have a million symbols, and most are told apart within three bytes. */
 	if (is_mangled(symbol) && symbol[2] != 'n' && symbol[2] != 'd')
 		return (struct allocator_name){ 0 };
+	if (symbol[0] == 'z')
+		return (struct allocator_name){ .function = FIND_IN(redis, symbol) };
 	if (has_prefix(symbol, "tc_"))
 		return (struct allocator_name){ .function = FIND_IN(tcmalloc, symbol) };
 	if (has_prefix(symbol, "mi_"))
@@ -159,6 +210,8 @@ void allocator_evidence_add(struct allocator_evidence *evidence, struct allocato
 	bool is_free = name.is_plain && strcmp(word, "free") == 0;
 	evidence->has_malloc |= is_malloc;
 	evidence->has_free |= is_free;
+	evidence->has_prefix |= name.prefix_length > 0;
+	evidence->is_redis |= strcmp(word, "ztrymalloc_usable") == 0;
 	/* Other projects use "tc_" and "mi_" too, but hardly before "malloc". */
 	if (name.is_plain)
 		evidence->is_certain |= (is_malloc || is_free) && !is_local;
@@ -174,6 +227,9 @@ bool allocator_evidence_suffices(const struct allocator_evidence *evidence)
 bool allocator_evidence_confirms(const struct allocator_evidence *evidence,
 				 struct allocator_name name, bool is_local)
 {
+	/* zlib has a zcalloc too. */
+	if (name.function->is_wrapper_in_redis)
+		return evidence->is_redis && evidence->has_prefix;
 	/*
 	 * Linking makes hidden symbols local, so a local `free` may well be an allocator's. But any
 	 * file can have a static function of that name, so it counts only beside a `malloc`.

@@ -109,6 +109,8 @@ struct allocator_function {
 	enum allocator_signature signature;
 	enum allocator_family family; /* FAMILY_CXX is for every form of new and delete */
 	bool takes_heap; /* an argument that names a heap comes before those of the signature */
+	bool is_wrapper_in_redis; /* it counts only where jemalloc may have been inlined into it */
+	bool is_slow_path; /* of jemalloc's, so a call from elsewhere shows an inlined fast path */
 };
 
 /* What a symbol's name says. */
@@ -134,6 +136,8 @@ static inline bool allocator_function_is_for_mappings(const struct allocator_fun
 struct allocator_evidence {
 	bool has_malloc;
 	bool has_free;
+	bool has_prefix;
+	bool is_redis;
 	bool is_certain; /* one of those is global, or some name can only be an allocator's */
 };
 

@@ -90,6 +90,7 @@ enum obstacle {
 	OBSTACLE_ENVIRONMENT,
 	/* These keep only some calls from being seen, for want of a patch: */
 	OBSTACLE_PATCH_UNMOVABLE,
+	OBSTACLE_PATCH_INLINED,
 	OBSTACLE_PATCH_CHANGED,
 	OBSTACLE_PATCH_THREADS,
 	OBSTACLE_PATCH_NO_ROOM,

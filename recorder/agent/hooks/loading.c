@@ -8,6 +8,7 @@
 
 #include <dlfcn.h>
 
+#include "common/starts_with.h"
 #include "recorder/agent/hooks/next.h"
 #include "recorder/agent/hooks/patch_warnings.h"
 #include "recorder/agent/hooks/patched_calls.h"
@@ -35,10 +36,12 @@ static uint32_t lock_holder;
 /* The lock holds a pid, so that a forked child can take it from a thread that it does not have. */
 static void lock(void)
 {
+	static const struct timespec pause = { .tv_nsec = 100000 };
+
 	uint32_t pid = SYSTEM_CALL(getpid);
 	for (uint32_t holder;
 	     (holder = LOAD(lock_holder)) == pid || !REPLACE(lock_holder, holder, pid);)
-		SYSTEM_CALL(sched_yield);
+		SYSTEM_CALL(nanosleep, &pause);
 }
 
 static void unlock(void)
@@ -63,10 +66,11 @@ static bool is_loaded(const struct link_map *wanted)
 	return false;
 }
 
-/* The vDSO has a name but no path. Every namespace lists the loader, which is there only once. */
+/* The vDSO has no file. Every namespace lists the loader, which is there only once. */
 static bool is_library(const struct link_map *map)
 {
-	return strchr(map->l_name, '/') && !(loader && map->l_ld == loader->l_ld);
+	return map->l_name[0] && !starts_with(map->l_name, "linux-vdso.") &&
+	       !starts_with(map->l_name, "linux-gate.") && !(loader && map->l_ld == loader->l_ld);
 }
 
 /*

@@ -33,7 +33,7 @@ static ALWAYS_INLINE struct call enter_function(const struct frame_record *frame
 
 static ALWAYS_INLINE struct call enter(const struct frame_record *frame, enum next_function which)
 {
-	return enter_function(frame, next[which]);
+	return enter_function(frame, next_entry[which]);
 }
 
 static ALWAYS_INLINE void leave(const struct call *call)

@@ -15,7 +15,14 @@ static const struct {
 } functions[] = { ALLOCATOR_FUNCTIONS(ALLOCATOR_ROW) LIBC_FUNCTIONS(LIBC_ROW) };
 
 void *next[NEXT_COUNT];
+const void *next_entry[NEXT_COUNT];
 bool next_only_forwards[NEXT_COUNT];
+
+static void set_next(enum next_function which, void *function)
+{
+	STORE(next_entry[which], function);
+	STORE(next[which], function);
+}
 
 static bool is_in(const void *function, const char *file)
 {
@@ -110,7 +117,7 @@ static void *call_late_jemalloc(enum next_function which, uintptr_t first, uintp
 		absent[which] = true;
 		return imitate_jemalloc(which, first, second, third);
 	}
-	STORE(next[which], (void *)real);
+	set_next(which, real);
 	return real(first, second, third);
 }
 
@@ -193,7 +200,7 @@ void next_look_up(void)
 {
 	for (int which = NEXT_COUNT; which--;) {
 		void *found = look_up(which);
-		next[which] = found ?: stand_ins[which];
+		set_next(which, found ?: stand_ins[which]);
 		next_only_forwards[which] =
 			functions[which].family == FAMILY_CXX && found &&
 			(is_in(found, "/libstdc++.") || is_in(found, "/libc++"));
@@ -203,6 +210,6 @@ void next_look_up(void)
 	for (int which = 0; which < NEXT_COUNT; which++) {
 		if (functions[which].family == FAMILY_C23 &&
 		    module_at(next[which]) != module_at(next[NEXT_FREE]))
-			next[which] = free_block;
+			set_next(which, free_block);
 	}
 }

@@ -47,6 +47,12 @@ enum next_function { ALLOCATOR_FUNCTIONS(NEXT_NUMBER) LIBC_FUNCTIONS(NEXT_NUMBER
  */
 extern HIDDEN void *next[NEXT_COUNT];
 
+/*
+ * Where each of those functions starts. That differs from `next` if it is patched: its hook then
+ * goes straight to the instructions that the patch has moved.
+ */
+extern HIDDEN const void *next_entry[NEXT_COUNT];
+
 /* True for the operators of a C++ library, which only call malloc and free. */
 extern HIDDEN bool next_only_forwards[NEXT_COUNT];
 

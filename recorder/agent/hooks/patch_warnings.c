@@ -1,6 +1,6 @@
 #include "recorder/agent/hooks/patch_warnings.h"
 
-#include "recorder/agent/engine/session.h"
+#include "recorder/agent/hooks/modules.h"
 
 enum { MAX_NAMED_FUNCTIONS = 3 };
 
@@ -62,4 +62,15 @@ void warn_of(const char *what, const char *path, enum obstacle obstacle)
 	struct subject subject = { 0 };
 	append(&subject, what);
 	send_warning(&subject, path, obstacle);
+}
+
+void warn_of_inlined_allocator(uintptr_t caller)
+{
+	static bool has_warned;
+
+	if (__atomic_exchange_n(&has_warned, true, __ATOMIC_RELAXED))
+		return;
+	const struct link_map *module = module_at((const void *)caller);
+	warn_of("some calls of jemalloc in ", module ? module->l_name : NULL,
+		OBSTACLE_PATCH_INLINED);
 }

@@ -12,3 +12,6 @@ void warn_of_verdict(const struct survey *survey, enum verdict verdict, const ch
 
 /* `what` is a plural that the path completes, such as "the calls of malloc in ". */
 void warn_of(const char *what, const char *path, enum obstacle obstacle);
+
+/* For a call of an allocator's slow path that came through none of its known functions. */
+void warn_of_inlined_allocator(uintptr_t caller);

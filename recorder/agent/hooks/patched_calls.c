@@ -5,6 +5,7 @@
 #include "recorder/agent/engine/events.h"
 #include "recorder/agent/hooks/calls.h"
 #include "recorder/agent/hooks/nesting.h"
+#include "recorder/agent/hooks/patch_warnings.h"
 
 typedef uintptr_t any_function(uintptr_t, uintptr_t, uintptr_t, uintptr_t, uintptr_t, uintptr_t);
 
@@ -31,6 +32,15 @@ static struct request read_request(enum allocator_signature signature, const uin
 	default:
 		return (struct request){ 0, arguments[0] };
 	}
+}
+
+static ALWAYS_INLINE struct call enter_site(const struct entry_state *state,
+					    const struct site *site)
+{
+	struct call call = enter_function(&state->frame, (const void *)site->entry);
+	if (UNLIKELY(site->function->is_slow_path) && call.recorded)
+		warn_of_inlined_allocator(state->frame.return_address);
+	return call;
 }
 
 static ALWAYS_INLINE uintptr_t invoke(uintptr_t function, const uintptr_t *arguments)
@@ -60,7 +70,7 @@ static void allocate(struct entry_state *state, const struct site *site)
 	enum allocator_signature signature = site->function->signature;
 	const uintptr_t *arguments = state->arguments + site->function->takes_heap;
 	struct request request = read_request(signature, arguments);
-	struct call call = enter_function(&state->frame, (const void *)site->entry);
+	struct call call = enter_site(state, site);
 	bool followed = call.recorded && stop_following(request.block);
 	struct release release = followed ? begin_release(&self.thread) : (struct release){ 0 };
 	uintptr_t result = state->result = invoke(site->original, state->arguments);
@@ -88,7 +98,7 @@ static void release_block(struct entry_state *state, const struct site *site)
 	uintptr_t block = state->arguments[0];
 	if (!modules_allow_free(&self.thread, &state->frame, block))
 		return;
-	struct call call = enter_function(&state->frame, (const void *)site->entry);
+	struct call call = enter_site(state, site);
 	if (call.recorded && stop_following(block))
 		record_free(&self.thread, block);
 	invoke(site->original, state->arguments);
@@ -99,7 +109,7 @@ static void change_mapping(struct entry_state *state, const struct site *site)
 {
 	enum allocator_signature signature = site->function->signature;
 	const uintptr_t *arguments = state->arguments;
-	struct call call = enter_function(&state->frame, (const void *)site->entry);
+	struct call call = enter_site(state, site);
 	bool remaps = signature == SIGNATURE_MREMAP;
 	bool releases = call.recorded && signature != SIGNATURE_MMAP && arguments[0] &&
 			arguments[1] && !(remaps && arguments[3] & MREMAP_DONTUNMAP);

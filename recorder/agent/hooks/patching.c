@@ -59,7 +59,8 @@ static bool loaded_module_open(struct loaded_module *module, const struct link_m
 		return open_if_loaded(module, map, map->l_name);
 	/* Where the loader was run as a command, the first is the loader's own file. */
 	return open_if_loaded(module, map, "/proc/self/exe") ||
-	       open_if_loaded(module, map, session.host.arguments[0]);
+	       open_if_loaded(module, map, session.host.arguments[0]) ||
+	       open_if_loaded(module, map, (const char *)getauxval(AT_EXECFN));
 }
 
 static enum obstacle inspect_policy(void)
@@ -100,7 +101,7 @@ static bool is_interposed(const struct survey *asking, const struct definition *
 	if (allocator_function_is_for_mappings(function))
 		return true;
 	for (size_t which = 0; which < ARRAY_LENGTH(symbols); which++) {
-		if ((uintptr_t)next[which] == asking->bias + definition->address &&
+		if ((uintptr_t)next_entry[which] == asking->bias + definition->address &&
 		    !definition->name.prefix_length && strcmp(symbols[which], function->name) == 0)
 			return is_provider = true;
 	}
@@ -152,6 +153,10 @@ static enum obstacle apply_patches(const struct patch_area *area,
 		if (obstacle)
 			return obstacle;
 		survey.definitions[index].verdict = VERDICT_NEEDLESS;
+		for (size_t which = 0; which < NEXT_COUNT; which++) {
+			if ((uintptr_t)next[which] == patch->site.entry)
+				STORE(next[which], (void *)patch->site.original);
+		}
 		patch++;
 	}
 	return OBSTACLE_NONE;
@@ -166,12 +171,24 @@ static bool has_other_threads(void)
 	return threads.value != 1;
 }
 
+/* Whether the loader writes addresses into the module's code. */
+static bool has_text_relocations(const struct link_map *map)
+{
+	const Elf64_Dyn *entry = map->l_ld;
+	while (entry->d_tag != DT_NULL && entry->d_tag != DT_TEXTREL &&
+	       !(entry->d_tag == DT_FLAGS && entry->d_un.d_val & DF_TEXTREL))
+		entry++;
+	return entry->d_tag != DT_NULL;
+}
+
 static enum obstacle patch_entries(const struct loaded_module *module, const struct link_map *map,
 				   bool may_have_run)
 {
 	enum obstacle obstacle = inspect_policy();
 	if (obstacle)
 		return obstacle;
+	if (!may_have_run && has_text_relocations(map))
+		return OBSTACLE_PATCH_UNMOVABLE;
 	if (may_have_run && has_other_threads())
 		return OBSTACLE_PATCH_THREADS;
 	struct patch_area area = { 0 };

@@ -95,7 +95,7 @@ static const struct allocator_function *callee_of(const struct survey *survey,
 
 static bool allocates(const struct allocator_function *function)
 {
-	return function->signature != SIGNATURE_FREE &&
+	return function->signature != SIGNATURE_FREE && !function->is_slow_path &&
 	       !allocator_function_is_for_mappings(function);
 }
 
@@ -171,10 +171,10 @@ static enum verdict judge(const struct survey *survey, struct definition *defini
 {
 	if (!is_candidate(survey, definition) || (skips_operators && !rank(definition)))
 		return VERDICT_NEEDLESS;
-	return relocator_inspect(module_file_code(survey->file, definition->address),
-				 definition->size, survey->may_move_calls, &definition->displaced)
-		       ? VERDICT_PATCH
-		       : VERDICT_UNMOVABLE;
+	if (relocator_inspect(module_file_code(survey->file, definition->address), definition->size,
+			      survey->may_move_calls, &definition->displaced))
+		return VERDICT_PATCH;
+	return definition->name.function->is_slow_path ? VERDICT_NEEDLESS : VERDICT_UNMOVABLE;
 }
 
 void survey_run(struct survey *survey)

@@ -30,6 +30,7 @@ const char *obstacle_text(enum obstacle obstacle)
 		[OBSTACLE_NO_CLOCK] = "it has switched its clock off, as strict seccomp does",
 		[OBSTACLE_ENVIRONMENT] = "its environment lacks this recorder's LD_PRELOAD",
 		[OBSTACLE_PATCH_UNMOVABLE] = "the code that needs a patch cannot be moved safely",
+		[OBSTACLE_PATCH_INLINED] = "it was inlined into its callers",
 		[OBSTACLE_PATCH_CHANGED] = "something has changed the code that needs a patch",
 		[OBSTACLE_PATCH_THREADS] =
 			"other threads could be running in the code that needs a patch",

@@ -123,7 +123,10 @@ struct error *receiver_report_unseen(struct receiver *receiver, struct agent_ima
 		struct map_entry *seen;
 		if (obstacle_is_for_patches(obstacle))
 			TRY(warn_once(receiver, CALLS_UNSEEN, program, obstacle_text(obstacle),
-				      "--via uprobe, as root, may see them", &seen));
+				      obstacle == OBSTACLE_PATCH_INLINED
+					      ? "build it without link-time optimisation"
+					      : "--via uprobe, as root, may see them",
+				      &seen));
 		else
 			TRY(receiver_warn_unseen(receiver, program, obstacle_text(obstacle)));
 	}

@@ -85,7 +85,8 @@ static bool is_wanted(const struct planner *planner, const struct definition *de
 		return definition->role == HEAP_LOADER;
 	if (!function || allocator_function_is_for_mappings(function))
 		return !symbol->local || planner->is_static || symbol->name[0] == '_';
-	if (planner->operators_forward && allocator_function_is_mangled(function))
+	if (function->is_slow_path ||
+	    (planner->operators_forward && allocator_function_is_mangled(function)))
 		return false;
 	/* A C library's strdup calls malloc, and belongs in the stack. */
 	bool has_libc = planner->is_glibc || planner->is_musl || planner->is_static;

@@ -11,6 +11,7 @@ from support.targets import built, compile_on_musl
 
 SCRIPT = """
 set -e
+RENAMED=$(find / -xdev -name librenamed_allocator.so)
 record() { name=$1; shift; reel-record --via uprobe -o /out/$name.reel "$@"; }
 record ring -- calls
 record perf --buffer perf -- calls
@@ -18,6 +19,10 @@ record sandboxed -- sandboxed
 record handoff -- handoff 1500
 record segments -- system_v
 reel-record -o /out/preload.reel -- calls
+for via in uprobe preload; do
+    reel-record --via $via -o /out/renamed-$via.reel -- \
+        env LD_PRELOAD=$RENAMED own_names renamed $RENAMED
+done
 
 # Lets the sample go on once it has hit a probe that was set after the gap.
 resume_when_seen() {
@@ -49,7 +54,7 @@ def out(kernel, tmp_path_factory):
     programs = [RECORD, REEL, RECORD.with_name("libreel-heap.so"),
                 "/lib/x86_64-linux-gnu/libgcc_s.so.1",
                 *map(built, ["calls", "sandboxed", "handoff", "family", "system_v",
-                             "return_address"]),
+                             "return_address", "own_names", "librenamed_allocator.so"]),
                 compile_on_musl(folder, "calls.c"), "/lib/ld-musl-x86_64.so.1"]
     assert guest.run(kernel, SCRIPT, programs, folder).stdout == "alive\n"
     return folder
@@ -66,6 +71,13 @@ def test_heap_on_a_guest_kernel(out):
     assert reel_json("info", out / "handoff.reel")["stacks"]["cut"] == 0
     assert site_of(leaks(out / "main-exits.reel"), "leak_in_child")["bytes"] == 2000
     assert by_function(leaks(out / "thread-execs.reel")) == {"leak_after_exec": (3000, 1)}
+
+
+def test_an_allocators_own_names_on_each_kernel(out):
+    for via in ("uprobe", "preload"):
+        leaked = by_function(leaks(out / f"renamed-{via}.reel"))
+        assert leaked["leak_strdup"] == (300001, 1)
+        assert leaked["leak_je_realloc_with_usize"] == (503, 1)
 
 
 def test_the_sizes_of_segments_are_found_in_each_kernel(out):

@@ -116,6 +116,45 @@ def test_dlopen_still_searches_the_paths_of_its_caller(tmp_path):
         record_all(tmp_path, "preload", program, way, PLUGIN.name)
 
 
+def test_library_that_is_found_in_the_current_folder(tmp_path):
+    """The loader's name for it has no slash then."""
+    library = built("librenamed_allocator.so")
+    trace, _ = record_all(tmp_path, "preload", built("own_names"), "renamed", library.name,
+                          cwd=library.parent, env={**os.environ, "LD_LIBRARY_PATH": ":"})
+    assert_own_names(trace, "renamed")
+
+
+def test_code_that_the_loader_has_yet_to_relocate_is_left_alone(tmp_path):
+    library = compile_target(tmp_path, "libraries/renamed_allocator.c", "-shared", "-fno-pic",
+                             "-mcmodel=large", "-Wl,-z,notext", name="text.so")
+    _, result = record_heap(tmp_path, "preload", built("own_names"), "renamed", library)
+    assert "text.so are unseen: the code that needs a patch cannot be moved" in result.stderr
+
+
+@each_path
+def test_namesakes_of_allocator_functions_are_no_allocator(tmp_path, via):
+    trace, _ = record_all(tmp_path, via, built("namesakes"))
+    assert [event["size"] for event in replay(trace, "--event", "alloc")] == [49]
+    assert leaking(trace) == {"leak_malloc": (49, 1)}
+
+
+@each_path
+def test_allocator_that_is_inlined_into_the_wrappers_of_redis(tmp_path, via):
+    trace, _ = record_all(tmp_path, via, built("inlined_jemalloc"))
+    assert leaking(trace) == {"leak_through_wrapper": (8 * 20, 8)}
+
+
+def test_allocator_that_is_inlined_elsewhere_is_named(tmp_path):
+    _, result = record_heap(tmp_path, "preload", built("inlined_jemalloc"), "elsewhere")
+    assert re.search(r"calls of jemalloc in \S*inlined_jemalloc are unseen: it was inlined",
+                     result.stderr)
+
+
+def test_caller_that_relies_on_the_registers_of_a_patched_function(tmp_path):
+    trace, _ = record_all(tmp_path, "preload", built("kept_registers"))
+    assert leaking(trace) == {"leak_with_full_registers": (48, 1)}
+
+
 def test_malloc_that_dlsym_finds_in_libc_itself(tmp_path):
     trace, _ = record_all(tmp_path, "preload", built("own_names"), "libc", "libc.so.6")
     assert leaking(trace) == {"leak_malloc": (501, 1)}
