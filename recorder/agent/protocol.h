@@ -39,6 +39,7 @@ struct preload_settings {
 	uint64_t block_count; /* what an area should have, where the process's limits allow it */
 	uint64_t counts_cycles; /* stamps are the CPU's cycles, else nanoseconds */
 	uint64_t tried_filters; /* how many seccomp filters are known to allow patches */
+	uint64_t counts_allocator; /* a uprobe may come to stand on an allocator function */
 	uint64_t origin; /* what stamps count from */
 };
 
@@ -92,6 +93,7 @@ enum obstacle {
 	OBSTACLE_PATCH_UNMOVABLE,
 	OBSTACLE_PATCH_INLINED,
 	OBSTACLE_PATCH_CHANGED,
+	OBSTACLE_PATCH_COUNTED,
 	OBSTACLE_PATCH_THREADS,
 	OBSTACLE_PATCH_NO_ROOM,
 	OBSTACLE_PATCH_UNREADABLE,

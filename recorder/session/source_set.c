@@ -1,5 +1,7 @@
 #include "recorder/session/source_set.h"
 
+#include "common/allocator_functions.h"
+#include "common/starts_with.h"
 #include "common/units.h"
 #include "recorder/system/clock.h"
 #include "recorder/targets/scope.h"
@@ -11,11 +13,23 @@ extern const struct source_type cpu_source;
 extern const struct source_type counters_source;
 extern const struct source_type rss_source;
 
+static bool counts_allocator(const count_requests *requests)
+{
+	VECTOR_FOR_EACH(request, requests) {
+		if (request->kind == COUNT_USER &&
+		    (allocator_function_find(request->name).function ||
+		     starts_with(request->name, "operator ")))
+			return true;
+	}
+	return false;
+}
+
 struct error *source_set_init(struct source_set *set, const struct record_config *config)
 {
 	*set = (struct source_set){ .losses_checked_at = clock_now() };
 	set->agent.ring_size = config->buffer_size;
 	set->agent.open_files = sysconf(_SC_OPEN_MAX);
+	set->agent.counts_allocator = counts_allocator(&config->counters.functions);
 	enum heap_method via = config->via;
 	bool heap = config->sources & SOURCE_HEAP;
 	if (heap)

@@ -2,8 +2,11 @@
 
 #include <bpf/bpf.h>
 #include <errno.h>
+#include <inttypes.h>
 #include <sys/syscall.h>
+#include <sys/uio.h>
 
+#include "recorder/agent/patches/relocator.h"
 #include "recorder/kernel/features.h"
 #include "recorder/kernel/perf_event.h"
 #include "recorder/system/path_text.h"
@@ -136,6 +139,31 @@ static struct error *attach_by_perf_events(const struct probe_request *request, 
 	return NULL;
 }
 
+/*
+ * The kernel takes a probed instruction from the file, and would resume within a jump that has been
+ * written over it. Memory that hardly resembles the file is other code, which has replaced it.
+ */
+static bool is_patched(const struct probe_request *request, uint64_t address)
+{
+	enum { BEFORE = JUMP_SIZE - 1, SIZE = 64, RESEMBLANCE = 40 };
+
+	uint8_t loaded[SIZE];
+	struct cursor file = elf_file_read(request->binary->elf, address - BEFORE, SIZE);
+	struct iovec local = { loaded, SIZE };
+	struct iovec remote = { (void *)(address - BEFORE - request->shift), SIZE };
+	if (cursor_left(&file) < SIZE ||
+	    process_vm_readv((pid_t)request->tid, &local, 1, &remote, 1, 0) != SIZE)
+		return false;
+	bool has_jump = false;
+	size_t same = 0;
+	for (size_t index = 0; index < SIZE; index++) {
+		bool differs = loaded[index] != cursor_byte(&file) && loaded[index] != BREAKPOINT;
+		has_jump |= differs && index <= BEFORE && loaded[index] == NEAR_JUMP;
+		same += !differs;
+	}
+	return has_jump && same >= RESEMBLANCE;
+}
+
 struct error *probes_attach(const struct probe_request *request, descriptor_vector *descriptors)
 {
 	/* A pid of 0 would probe every process. */
@@ -143,6 +171,13 @@ struct error *probes_attach(const struct probe_request *request, descriptor_vect
 		return error_create("a probe lacks its process");
 	if (!request->count)
 		return NULL;
+	for (size_t index = 0; index < request->count; index++) {
+		if (is_patched(request, request->probes[index].address))
+			return error_create("the code at %s+0x%" PRIx64
+					    " has been patched, as by another "
+					    "recorder, and a probe there could crash it",
+					    request->binary->path, request->probes[index].address);
+	}
 	/* This path reaches the file even if it is deleted, or in another mount namespace. */
 	struct path_text path = path_printf("/proc/self/fd/%d", request->binary->descriptor);
 	return request->tid == request->pid && bpf_program__autoload(request->program.for_links)

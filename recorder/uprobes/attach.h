@@ -34,11 +34,12 @@ struct probe_request {
 	const struct probe *probes;
 	size_t count;
 	uint64_t cookie_bits; /* set in the cookie of every probe */
+	uint64_t shift; /* from an address in the process to the binary's own */
 };
 
 /*
  * Sets the probes in their order, and appends the descriptors that keep them there, after a failure
- * too. The error number is ESRCH if the thread has gone.
+ * too. The error number is ESRCH if the thread has gone. It sets none in patched code.
  */
 MUST_CHECK struct error *probes_attach(const struct probe_request *request,
 				       descriptor_vector *descriptors);

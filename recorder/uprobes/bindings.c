@@ -240,7 +240,7 @@ static struct error *probe_new_binaries(struct bindings *bindings, struct bindin
 		struct probe_site site = {
 			.process = binding->process,
 			.request = { binding->process->pid, binding->tid, region->binary,
-				     .count = 0 },
+				     .shift = region->shift },
 			.generation = binding->generation,
 			.descriptors =
 				&binding->binaries.items[binding->binaries.count - 1].descriptors,

@@ -187,6 +187,8 @@ static enum obstacle patch_entries(const struct loaded_module *module, const str
 	enum obstacle obstacle = inspect_policy();
 	if (obstacle)
 		return obstacle;
+	if (session.settings.counts_allocator)
+		return OBSTACLE_PATCH_COUNTED;
 	if (!may_have_run && has_text_relocations(map))
 		return OBSTACLE_PATCH_UNMOVABLE;
 	if (may_have_run && has_other_threads())

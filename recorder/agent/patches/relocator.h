@@ -11,6 +11,8 @@
 #ifdef __x86_64__
 enum {
 	JUMP_SIZE = 5,
+	NEAR_JUMP = 0xe9,
+	BREAKPOINT = 0xcc,
 	MOVED_CODE_SIZE = 64, /* the most that relocator_move writes */
 	FUNCTION_ALIGNMENT = 16,
 };

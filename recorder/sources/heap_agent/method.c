@@ -32,6 +32,7 @@ const char *obstacle_text(enum obstacle obstacle)
 		[OBSTACLE_PATCH_UNMOVABLE] = "the code that needs a patch cannot be moved safely",
 		[OBSTACLE_PATCH_INLINED] = "it was inlined into its callers",
 		[OBSTACLE_PATCH_CHANGED] = "something has changed the code that needs a patch",
+		[OBSTACLE_PATCH_COUNTED] = "--count may set a probe in the code that needs a patch",
 		[OBSTACLE_PATCH_THREADS] =
 			"other threads could be running in the code that needs a patch",
 		[OBSTACLE_PATCH_NO_ROOM] = "there is no room for a patch",

@@ -43,6 +43,7 @@ static struct error *create(void *state, const struct source_context *context)
 		.recorder_uid = geteuid(),
 		.recorder_pid = getpid(),
 		.tried_filters = count_filters_that_allow_patches(),
+		.counts_allocator = config->counts_allocator,
 		.procfs_device = procfs.st_dev,
 		.sample_interval = pipeline->header.sample_interval,
 		.block_count = MAX_RINGS + receiver->buffer_blocks * BUFFERS_IN_BUDGET,

@@ -4,9 +4,10 @@ import re
 
 import pytest
 
-from support.harness import RECORD, reel, reel_json, run
+from support.harness import RECORD, record, reel, reel_json, run
 from support.heap import CALLS, each_path, one_block_each, record_heap
 from support.needs import does_not_apply_if, need_program, needs_root
+from support.processes import finish, started
 from support.reports import by_function, leaks, replay, site_of, up_to_main
 from support.targets import built, compile_target, each_level
 
@@ -194,6 +195,27 @@ def test_code_is_not_patched_under_other_threads(tmp_path):
     assert re.search(r"the calls of .* in \S*own_allocator are unseen: other threads",
                      result.stderr)
     assert leaking(trace) == {}
+
+
+@needs_root
+def test_no_probe_is_set_in_patched_code(tmp_path):
+    script = "echo $$; LD_PRELOAD=libtcmalloc_minimal.so.4:$LD_PRELOAD exec cat"
+    with started(RECORD, "-o", tmp_path / "first.reel", "--", "sh", "-c", script) as first:
+        pid = first.stdout.readline().strip()
+        print("cat runs", file=first.stdin, flush=True)
+        assert first.stdout.readline() == "cat runs\n"
+        second = record(tmp_path / "second.reel", "--heap", "--via", "uprobe", "-p", pid,
+                        status=125)
+        assert "libtcmalloc" in second.stderr and "has been patched" in second.stderr
+        finish(first)
+
+
+@needs_root
+def test_no_patch_is_made_where_a_counter_may_come(tmp_path):
+    program = built("own_allocator")
+    _, result = record_heap(tmp_path, "preload", "sh", "-c", f"{program}; exit", status=7,
+                            options=["--heap", "--count", f"user:{program}:calloc"])
+    assert "own_allocator are unseen: --count may set a probe" in result.stderr
 
 
 def record_under(tmp_path, policy, *command, **options):

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-enum { BREAKPOINT = 0xcc, NEAR_JUMP = 0xe9, THROUGH_RIP_CALL = 0x15, THROUGH_RIP_JUMP = 0x25 };
+enum { THROUGH_RIP_CALL = 0x15, THROUGH_RIP_JUMP = 0x25 };
 
 static bool is_call(const struct instruction *instruction)
 {
