@@ -124,8 +124,7 @@ struct error *rss_check_follow(struct rss_check *check, const struct event *even
 	TRY(live_find_owner(&check->mappings, event, &owner));
 	if (event->kind != EVENT_RSS)
 		return live_apply_range(&check->mappings, owner, event);
-	/* A size that was read after an exec can be written for the image before it. */
-	if (owner->state == OWNER_RUNNING && event->rss.anonymous)
+	if (event->rss.anonymous)
 		take_reading(check->playback, (struct checked_image *)owner, event);
 	return NULL;
 }
@@ -176,7 +175,8 @@ struct error *rss_check_warn(const struct rss_check *check, heap_footprint_finde
 	uint64_t count = 0;
 	VECTOR_FOR_EACH(owner, &check->mappings.owners) {
 		const struct checked_image *checked = (const struct checked_image *)*owner;
-		if (!checked)
+		/* The agent tells of an exec only once the new program is loaded, and has grown. */
+		if (!checked || checked->live.state == OWNER_REPLACED)
 			continue;
 		uint32_t image = checked->live.id;
 		uint64_t bytes = unexplained(check, checked, find(context, image), code[image]);

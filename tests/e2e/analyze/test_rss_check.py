@@ -104,9 +104,10 @@ def test_nor_does_what_was_freed_before_a_cut(tmp_path):
     assert not alarm(tmp_path / "b.reel")
 
 
-def test_a_reading_after_an_exec_is_not_the_old_program_s(tmp_path):
+def test_a_shell_is_not_blamed_for_the_loading_of_the_program_that_it_becomes(tmp_path):
     trace, process = begin()
-    process.exec(2 * MS, "next").alloc(3 * MS, 0x1000, 100 * MIB, "main;big")
+    grow(process, 2, 20)
+    process.exec(3 * MS, "next").alloc(3 * MS, 0x1000, 100 * MIB, "main;big")
     grow(process, 4, 100)
     assert not alarm(trace.write(tmp_path / "a.reel"))
 
