@@ -65,6 +65,21 @@ def test_every_form_of_new_is_new(tmp_path, via, allocator):
 
 
 @each_path
+@pytest.mark.parametrize("allocator, library, calls", [
+    ("jemalloc", ALLOCATORS[0],
+     {"mallocx": "malloc", "xallocx": "realloc", "despite_failed_xallocx": "malloc"}),
+    ("tcmalloc", ALLOCATORS[1], {"tc_malloc": "malloc", "tc_calloc": "calloc", "tc_new": "new",
+                                 "tc_realloc": "realloc", "tc_memalign": "aligned"}),
+    ("mimalloc", ALLOCATORS[2],
+     {"mi_malloc": "malloc", "mi_zalloc": "malloc", "mi_realloc": "realloc", "mi_strndup": "malloc",
+      "mi_malloc_aligned": "aligned", "mi_heap_calloc": "calloc"})])
+def test_allocators_own_names_have_their_calls(tmp_path, via, allocator, library, calls):
+    trace, _ = record_heap(tmp_path, via, built("own_names"), allocator, library,
+                           env={**os.environ, "LD_PRELOAD": library})
+    assert calls_of_leaks(trace) == {f"leak_{name}": call for name, call in calls.items()}
+
+
+@each_path
 def test_a_sampled_realloc_names_a_block_that_sampling_dropped(tmp_path, via):
     trace, _ = record_heap(tmp_path, via, built("calls"), options=["--sample=16K"])
     [moved] = [event for event in replay(trace, "--event=alloc")

@@ -120,7 +120,8 @@ def test_same_behaviour_and_true_peak(runner, as_root):
     untraced = runner.run(as_root)
     assert untraced.status == program.status, untraced.messages
     assert program.shows in untraced.output + untraced.messages
-    traced = runner.run(as_root, "reel-record", "-o", "trace.reel", "--")
+    options = ["--follow"] * program.has_stragglers
+    traced = runner.run(as_root, "reel-record", *options, "-o", "trace.reel", "--")
     assert traced.behaviour(program) == untraced.behaviour(program), traced.messages
 
     trace = traced.folder / "trace.reel"

@@ -35,6 +35,7 @@ class Program:
     environment: dict = field(default_factory=dict)
     unseen: str = ""  # what a report may say that it has missed
     cuts_stacks: bool = False  # it runs code on stacks of its own
+    has_stragglers: bool = False  # processes that may end after its first
     logs: bool = False  # its standard error has times or pids
     refuses_root: bool = False
     differs_as_root: bool = False  # so valgrind must run it as root too
@@ -229,7 +230,7 @@ PROGRAMS = [
     Program("cargo", ["cargo", "run", "--offline", "--quiet"], "sum 5050", oracle=None,
             prepare=share_rust, before=["cp", "-r", "../inputs/crate/.", "."]),
     Program("chromium", ["chromium", *CHROMIUM_FLAGS, "--user-data-dir=profile", "--dump-dom",
-                         PAGE], "499500", oracle=None, logs=True,
+                         PAGE], "499500", oracle=None, logs=True, has_stragglers=True,
             # Its sandbox, which root must do without, has a network namespace.
             unseen="cannot reach the recorder, as from another network namespace"),
     Program("clang", ["clang", "-O2", "-S", "-o-", "../inputs/hello.c"], "puts", oracle=None),
