@@ -30,16 +30,12 @@ enum {
 	DW_CFA_GNU_args_size = 0x2e,
 };
 
-/* Compilers nest DW_CFA_remember_state once, and the agent may be on a small signal stack. */
-enum { MAX_REMEMBERED = 4 };
-
 struct interpreter {
 	const struct fde *fde;
 	const uint64_t *registers;
 	uint64_t location;
 	struct call_frame *frame;
-	struct call_frame initial;
-	struct call_frame remembered[MAX_REMEMBERED];
+	struct call_frame_history *history;
 	int remembered_count;
 };
 
@@ -67,7 +63,8 @@ static void restore(struct interpreter *interpreter, uint64_t number)
 {
 	for (int index = 0; index < CALL_FRAME_REGISTERS; index++) {
 		if (interpreter->registers[index] == number)
-			interpreter->frame->saved[index] = interpreter->initial.saved[index];
+			interpreter->frame->saved[index] =
+				interpreter->history->initial.saved[index];
 	}
 }
 
@@ -147,14 +144,14 @@ static bool run_instruction(struct interpreter *interpreter, struct cursor *code
 		restore(interpreter, operand);
 		return true;
 	case DW_CFA_remember_state:
-		if (interpreter->remembered_count == MAX_REMEMBERED)
+		if (interpreter->remembered_count == CALL_FRAME_REMEMBERED)
 			return false;
-		interpreter->remembered[interpreter->remembered_count++] = *frame;
+		interpreter->history->remembered[interpreter->remembered_count++] = *frame;
 		return true;
 	case DW_CFA_restore_state:
 		if (!interpreter->remembered_count)
 			return false;
-		*frame = interpreter->remembered[--interpreter->remembered_count];
+		*frame = interpreter->history->remembered[--interpreter->remembered_count];
 		return true;
 	case DW_CFA_def_cfa:
 		define_base(frame, code);
@@ -196,17 +193,20 @@ static bool run_until(struct interpreter *interpreter, struct cursor code, uint6
 }
 
 bool call_frame_at(const struct fde *fde, uint64_t address,
-		   const uint64_t registers[CALL_FRAME_REGISTERS], struct call_frame *frame)
+		   const uint64_t registers[CALL_FRAME_REGISTERS], struct call_frame *frame,
+		   struct call_frame_history *history)
 {
+	history->initial = (struct call_frame){ 0 };
 	*frame = (struct call_frame){ .base_register = UINT64_MAX };
 	struct interpreter interpreter = {
 		.fde = fde,
 		.registers = registers,
 		.location = fde->start,
 		.frame = frame,
+		.history = history,
 	};
 	if (!run_until(&interpreter, fde->initial_instructions, address))
 		return false;
-	interpreter.initial = *frame;
+	history->initial = *frame;
 	return run_until(&interpreter, fde->instructions, address);
 }

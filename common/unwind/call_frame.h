@@ -27,6 +27,16 @@ struct call_frame {
 	struct saved_register saved[CALL_FRAME_REGISTERS];
 };
 
+/* Compilers nest DW_CFA_remember_state once. */
+enum { CALL_FRAME_REMEMBERED = 4 };
+
+/* The rows that instructions may go back to. The caller provides the memory. */
+struct call_frame_history {
+	struct call_frame initial;
+	struct call_frame remembered[CALL_FRAME_REMEMBERED];
+};
+
 /* `registers` are DWARF's numbers. False if the instructions are malformed or unknown. */
 bool call_frame_at(const struct fde *fde, uint64_t address,
-		   const uint64_t registers[CALL_FRAME_REGISTERS], struct call_frame *frame);
+		   const uint64_t registers[CALL_FRAME_REGISTERS], struct call_frame *frame,
+		   struct call_frame_history *history);

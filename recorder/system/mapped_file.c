@@ -39,7 +39,9 @@ static int open_if_same(const char *path, uint64_t inode, uint64_t mapped_at)
 {
 	struct stat file;
 	int descriptor AUTO_CLOSE = open_plain_file(path, 0, &file);
-	if (descriptor < 0 || inode_when_mapped(descriptor, &file) != inode)
+	/* The agent may have the inode from stat, and not from the mapping. */
+	if (descriptor < 0 ||
+	    (file.st_ino != inode && inode_when_mapped(descriptor, &file) != inode))
 		return -1;
 	/* Inode numbers come round again, and a file can be rewritten in place. */
 	bool is_newer = MIN(nanoseconds(file.st_mtim), nanoseconds(file.st_ctim)) > mapped_at;

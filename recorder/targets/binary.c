@@ -215,7 +215,8 @@ struct unwind_rule binary_rule(struct binary *binary, uint64_t address)
 			return rule;
 		}
 	}
-	return rule_from_eh_frame(&binary->frames, elf_file_header(binary->elf)->e_entry, address);
+	return rule_from_eh_frame(&binary->frames, elf_file_header(binary->elf)->e_entry, address,
+				  &(struct rule_workspace){ 0 });
 }
 
 bool binary_function_extent(struct binary *binary, uint64_t address, uint64_t *start,

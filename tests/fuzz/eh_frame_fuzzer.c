@@ -20,7 +20,7 @@ static void look_up(const struct eh_frame *frames, uint64_t entry, uint64_t addr
 		REQUIRE(lies_within(found.instructions, frames->entries));
 		REQUIRE(lies_within(found.initial_instructions, frames->entries));
 	}
-	rule_from_eh_frame(frames, entry, address);
+	rule_from_eh_frame(frames, entry, address, &(struct rule_workspace){ 0 });
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

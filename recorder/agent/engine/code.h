@@ -1,7 +1,18 @@
 /* The code in this process: its unwind rules, and what the recorder has been told of it. */
 #pragma once
 
+#include <sys/stat.h>
+
+#include "common/unwind/rules.h"
 #include "recorder/agent/engine/session.h"
+
+/* Each writer has one, to spare the target's stack. */
+struct code_workspace {
+	struct code_module module;
+	struct eh_frame frames;
+	struct rule_workspace rule;
+	struct stat file;
+};
 
 enum { RULE_CACHE_SIZE = 1 << 16 };
 
@@ -45,14 +56,8 @@ static inline struct unwind_rule code_rule(struct writer *writer, uint64_t addre
 	return rule;
 }
 
-/* Tells the recorder of all code that is mapped. It is called once, when a program starts. */
-void code_report_all(struct writer *writer);
-
-/* A forked child calls this, since the recorder may not have read the parent's later reports. */
+/* For a new session, and for a child: the recorder may not have read its parent's later reports. */
 void code_forget_loaded_later(void);
-
-/* For a new session, whose recorder knows of no code. */
-void code_forget_all(void);
 
 /*
  * The host calls this before a module's key or addresses can become another's; other values do no

@@ -4,7 +4,7 @@
 #include <sys/resource.h>
 
 #include "common/units.h"
-#include "recorder/agent/engine/session.h"
+#include "recorder/agent/engine/spare_stack.h"
 
 /* A limit that leaves the agent this much is not what holds it back. */
 #define AMPLE_ROOM GIB
@@ -72,10 +72,8 @@ static uint64_t less(uint64_t amount, uint64_t part)
 	return amount - MIN(amount, part);
 }
 
-void room_measure(void)
+static void measure(UNUSED void *argument)
 {
-	if (session.confined)
-		return;
 	struct usage usage = read_usage();
 	uint64_t size = less(usage.size * KIB, LOAD(claimed));
 	uint64_t data = less(usage.data * KIB, LOAD(claimed));
@@ -102,6 +100,12 @@ void room_measure(void)
 enum limit room_tightest_limit(void)
 {
 	return LOAD(tightest_limit);
+}
+
+void room_measure(void)
+{
+	if (!session.confined)
+		run_on_spare_stack(measure, NULL);
 }
 
 bool room_claim(size_t size)

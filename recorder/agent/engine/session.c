@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <signal.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -10,9 +9,11 @@
 
 #include "common/units.h"
 #include "recorder/agent/engine/code.h"
+#include "recorder/agent/engine/code_reports.h"
 #include "recorder/agent/engine/connection.h"
 #include "recorder/agent/engine/sampling.h"
 #include "recorder/agent/engine/shared_memory.h"
+#include "recorder/agent/engine/spare_stack.h"
 #include "recorder/agent/engine/writer.h"
 
 struct session session = { .single_threaded = "" };
@@ -25,22 +26,6 @@ void *map_private_memory(size_t size)
 	long memory = SYSTEM_CALL(mmap, 0, size, PROT_READ | PROT_WRITE,
 				  MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1);
 	return memory < 0 ? NULL : (void *)memory;
-}
-
-/* A fault, or a filter's trap, would be fatal if it were blocked. */
-static uint64_t block_signals(void)
-{
-	uint64_t blocked = ~(1ULL << (SIGSEGV - 1) | 1ULL << (SIGBUS - 1) | 1ULL << (SIGSYS - 1));
-	uint64_t before = 0;
-	if (!session.confined)
-		SYSTEM_CALL(rt_sigprocmask, SIG_BLOCK, &blocked, &before, sizeof(before));
-	return before;
-}
-
-static void restore_signals(uint64_t before)
-{
-	if (!session.confined)
-		SYSTEM_CALL(rt_sigprocmask, SIG_SETMASK, &before, NULL, sizeof(before));
 }
 
 uint64_t session_read_clock(void)
@@ -165,10 +150,10 @@ void session_refresh_threads(struct thread *thread)
 		STORE(own.revision, ADD(revisions, 1));
 }
 
-static void join_as_child(struct thread *thread)
+/* Signals must be blocked: a handler that allocated would wait for the greeting without end. */
+static void join_as_child(void *argument)
 {
-	/* A signal handler that allocated during the greeting would wait for it without end. */
-	uint64_t signals = block_signals();
+	struct thread *thread = argument;
 	if (REPLACE(own.joining, 0, 1)) {
 		uint8_t state = thread->state;
 		thread->state = THREAD_OUTSIDE;
@@ -178,16 +163,23 @@ static void join_as_child(struct thread *thread)
 			session_stop();
 		thread->state = state;
 	}
-	restore_signals(signals);
 }
 
 bool session_follow_fork(struct thread *thread)
 {
 	if (session.active && !LOAD(own.revision))
-		join_as_child(thread);
+		run_on_spare_stack(join_as_child, thread);
 	while (session.active && !LOAD(own.revision))
 		relax();
 	return session.active;
+}
+
+static void join_first(void *thread)
+{
+	if (SYSTEM_CALL(madvise, &own, sizeof(own), MADV_WIPEONFORK) == 0 && join(thread))
+		sampling_init();
+	else
+		session_stop();
 }
 
 bool session_start(struct thread *thread, const struct preload_settings *settings,
@@ -198,16 +190,11 @@ bool session_start(struct thread *thread, const struct preload_settings *setting
 				    .host = *host,
 				    .settings = *settings };
 	memset(&own, 0, sizeof(own));
-	code_forget_all();
+	code_forget_loaded_later();
 	struct rlimit stack = { 0 };
 	SYSTEM_CALL(getrlimit, RLIMIT_STACK, &stack);
 	session.main_stack_size = MIN(stack.rlim_cur, GIB);
-	uint64_t signals = block_signals();
-	if (SYSTEM_CALL(madvise, &own, sizeof(own), MADV_WIPEONFORK) == 0 && join(thread))
-		sampling_init();
-	else
-		session_stop();
-	restore_signals(signals);
+	run_on_spare_stack(join_first, thread);
 	return session.active;
 }
 

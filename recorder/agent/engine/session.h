@@ -70,6 +70,7 @@ enum { SHARED_RING_COUNT = 64 };
 struct own_state {
 	/* A thread that has seen another revision refreshes its writer. 0 reveals a new child. */
 	alignas(MACHINE_PAGE_SIZE) uint64_t revision;
+	uint32_t uses_spare_stack;
 	uint32_t joining; /* one thread of a new child is greeting the recorder, or has */
 	uint64_t given_up_at; /* the recorder's heartbeat, plus one, when waiting for it failed */
 	uint64_t rings_taken[MAX_RINGS / 64]; /* but for the shared ones */

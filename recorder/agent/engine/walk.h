@@ -7,6 +7,7 @@
  */
 #pragma once
 
+#include "recorder/agent/engine/code.h"
 #include "recorder/agent/engine/shortcuts.h"
 
 struct walked_frame {
@@ -38,6 +39,7 @@ struct walk {
 	uint32_t sent; /* how many outer frames of `path` the last stack that was sent has too */
 	bool cut;
 	bool has_shortcuts;
+	struct code_workspace workspace;
 	struct shortcuts shortcuts;
 	struct walked_frame path[UNWIND_MAX_FRAMES]; /* outermost first */
 	struct new_frame fresh[UNWIND_MAX_FRAMES]; /* innermost first */

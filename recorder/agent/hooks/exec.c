@@ -1,6 +1,6 @@
 /*
  * Takes the agent along into the programs that the target runs, whatever environment it gives
- * them, or tells the recorder why not. This may run in a child of vfork, so it uses only the stack.
+ * them, or tells the recorder why not. This may run in a child of vfork, and on a small stack.
  */
 #include <alloca.h>
 #include <fcntl.h>
@@ -11,13 +11,14 @@
 #include <unistd.h>
 
 #include "recorder/agent/engine/connection.h"
+#include "recorder/agent/engine/spare_stack.h"
 #include "recorder/agent/hooks/environment.h"
 #include "recorder/agent/hooks/next.h"
 #include "recorder/agent/program.h"
 
 #define PRELOAD "LD_PRELOAD"
 
-/* Beyond this, a copy of the environment's pointers could overflow a small stack. */
+/* Where no memory can be mapped, a copy of the environment's pointers goes on the stack. */
 enum { MAX_VARIABLES = 4096 };
 
 struct request {
@@ -81,14 +82,18 @@ static enum obstacle inspect_surroundings(char *const *environment)
 	return preload_list_inspect(environment_value(environment, PRELOAD) ?: "");
 }
 
-/* *exists is false if the exec is going to fail, as most do while a program searches PATH. */
-static __attribute__((noinline)) enum obstacle inspect(const struct request *request, bool *exists)
+struct inspection {
+	const struct request *request;
+	enum obstacle obstacle;
+	bool exists; /* false if the exec is going to fail, as most do while PATH is searched */
+};
+
+static NEVER_INLINE void inspect(void *argument)
 {
+	struct inspection *inspection = argument;
+	const struct request *request = inspection->request;
 	char found[PATH_MAX];
 	const char *path = request->path;
-	*exists = true;
-	if (session.confined)
-		return OBSTACLE_SECCOMP;
 	if (searches_path(request->which)) {
 		if (program_find(path, environment_value(environ, "PATH"), found))
 			path = found;
@@ -97,9 +102,9 @@ static __attribute__((noinline)) enum obstacle inspect(const struct request *req
 		path = found;
 	}
 	/* A spawn's actions may change the folder, so that the program is found after all. */
-	*exists = SYSTEM_CALL(faccessat, request->descriptor, path, X_OK) == 0;
-	return program_inspect(request->descriptor, path, false)
-		       ?: inspect_surroundings(request->environment);
+	inspection->exists = SYSTEM_CALL(faccessat, request->descriptor, path, X_OK) == 0;
+	inspection->obstacle = program_inspect(request->descriptor, path, false)
+				       ?: inspect_surroundings(request->environment);
 }
 
 static bool is_variable(const char *entry, const char *name)
@@ -113,36 +118,13 @@ static void announce_child(uint32_t pid)
 	STORE(session.memory->spawned[pid % SPAWNED_SLOTS], pid);
 }
 
-static int run(const struct request *request)
+/* `memory` has room for three more pointers than there are variables, and then for the list. */
+static char **change_environment(char *const *environment, size_t count, bool loads, char *memory)
 {
-	host_start();
-	char *const *environment = request->environment;
-	if (!request->path || !session_follow_fork(&self.thread) || LOAD(session.memory->closed))
-		return carry_out(request, environment);
-
-	size_t count = 0;
-	while (environment && environment[count])
-		count++;
-	const char *settings = environment_value(environment, PRELOAD_VARIABLE);
-	bool is_foreign =
-		settings && strcmp(settings, environment_entry + sizeof(PRELOAD_VARIABLE)) != 0;
-	bool exists;
-	enum obstacle obstacle = inspect(request, &exists);
-	if (is_foreign || (count > MAX_VARIABLES && !settings))
-		obstacle = OBSTACLE_ENVIRONMENT;
-	if (obstacle && exists)
-		session_report_unseen(obstacle, request->path[0] ? request->path : "a program");
-	if (is_foreign || count > MAX_VARIABLES)
-		return carry_out(request, environment);
-
-	/* ldd sets this variable, and would list the agent among the program's libraries. */
-	bool only_lists = environment_value(environment, "LD_TRACE_LOADED_OBJECTS");
-	bool loads = !obstacle_bars_agent(obstacle) && !only_lists;
-	const char *old_list = environment_value(environment, PRELOAD) ?: "";
-	char *list = alloca(sizeof(PRELOAD "=:") + strlen(host_library) + strlen(old_list));
-	preload_list_write(stpcpy(list, PRELOAD "="), loads ? host_library : NULL, old_list);
-
-	char **changed = alloca((count + 3) * sizeof(*changed));
+	char **changed = (char **)memory;
+	char *list = (char *)(changed + count + 3);
+	preload_list_write(stpcpy(list, PRELOAD "="), loads ? host_library : NULL,
+			   environment_value(environment, PRELOAD) ?: "");
 	char **end = changed;
 	for (size_t index = 0; index < count; index++) {
 		if (!is_variable(environment[index], PRELOAD) &&
@@ -154,6 +136,45 @@ static int run(const struct request *request)
 	if (loads)
 		*end++ = environment_entry;
 	*end = NULL;
+	return changed;
+}
+
+static int run(const struct request *request)
+{
+	host_start();
+	char *const *environment = request->environment;
+	if (!request->path || !session_follow_fork(&self.thread) || LOAD(session.memory->closed))
+		return carry_out(request, environment);
+
+	size_t count = 0;
+	while (environment && environment[count])
+		count++;
+	size_t size = (count + 3) * sizeof(*environment) + sizeof(PRELOAD "=:") +
+		      strlen(host_library) + strlen(environment_value(environment, PRELOAD) ?: "");
+	__attribute__((cleanup(exec_memory_unmap))) const struct exec_memory memory =
+		exec_memory_map(MAX(size, SPARE_STACK_SIZE));
+	struct inspection inspection = { request, OBSTACLE_SECCOMP, true };
+	if (memory.bytes)
+		run_on_stack(inspect, &inspection, memory.bytes);
+	else if (!session.confined)
+		run_on_spare_stack(inspect, &inspection);
+
+	const char *settings = environment_value(environment, PRELOAD_VARIABLE);
+	bool is_foreign =
+		settings && strcmp(settings, environment_entry + sizeof(PRELOAD_VARIABLE)) != 0;
+	bool is_too_large = !memory.bytes && count > MAX_VARIABLES;
+	enum obstacle obstacle = is_foreign || (is_too_large && !settings) ? OBSTACLE_ENVIRONMENT
+									   : inspection.obstacle;
+	if (obstacle && inspection.exists)
+		session_report_unseen(obstacle, request->path[0] ? request->path : "a program");
+	if (is_foreign || is_too_large)
+		return carry_out(request, environment);
+
+	/* ldd sets this variable, and would list the agent among the program's libraries. */
+	bool only_lists = environment_value(environment, "LD_TRACE_LOADED_OBJECTS");
+	bool loads = !obstacle_bars_agent(obstacle) && !only_lists;
+	char **changed =
+		change_environment(environment, count, loads, memory.bytes ?: alloca(size));
 
 	/* Run as a command, the loader may just answer --list or --verify, and never greet. */
 	bool will_greet = loads && !obstacle && !program_is_loader(request->path);

@@ -21,6 +21,7 @@ static pthread_key_t exit_key = KEYS_IN_PLACE;
 
 static void on_thread_exit(void *thread)
 {
+	exec_memory_reclaim();
 	thread_stack_notice_exit();
 	writer_end_thread(thread);
 }

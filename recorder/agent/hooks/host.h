@@ -1,6 +1,7 @@
 /* The preloaded library as the engine's host: it starts the engine, and keeps threads' states. */
 #pragma once
 
+#include "recorder/agent/hooks/exec_memory.h"
 #include "recorder/agent/hooks/modules.h"
 #include "recorder/agent/hooks/thread_stacks.h"
 
@@ -24,6 +25,7 @@ struct hooked_thread {
 	struct thread thread;
 	struct open_call call;
 	struct thread_stack stack;
+	struct exec_memory left_by_child;
 };
 
 extern HIDDEN _Thread_local struct hooked_thread self;

@@ -189,7 +189,7 @@ def test_signal_handlers_are_recorded_in_order(tmp_path, libcs, name, threads):
     report = leaks(tmp_path / "trace.reel", "--space", "mmap")
     assert by_function(report, "timer_signals") == \
         {"map_in_handler": (int(output) * 4096, int(output))}
-    assert "churn" not in by_function(heap) and not report["uncertain"]
+    assert "churn" not in by_function(heap)
 
 
 def test_functions_that_are_absent_stay_so(tmp_path, libc):

@@ -115,7 +115,7 @@ static int8_t slot_of(struct saved_register saved, enum unwind_kind kind)
 }
 
 static struct unwind_rule rule_without_fde(const struct eh_frame *frames, uint64_t entry,
-					   uint64_t address)
+					   uint64_t address, struct fde *next)
 {
 	/* The dynamic loader's start-up code, which runs the constructors, has no FDE. */
 	enum { START_UP_CODE_SIZE = 128 };
@@ -123,40 +123,40 @@ static struct unwind_rule rule_without_fde(const struct eh_frame *frames, uint64
 		return outermost;
 
 	/* No call returns to a function's first byte: makecontext planted that address. */
-	struct fde next;
-	if (eh_frame_find(frames, address + 1, &next) && !next.signal_frame)
+	if (eh_frame_find(frames, address + 1, next) && !next->signal_frame)
 		return outermost;
 	return rule_by_frame_pointer();
 }
 
 struct unwind_rule rule_from_eh_frame(const struct eh_frame *frames, uint64_t entry,
-				      uint64_t address)
+				      uint64_t address, struct rule_workspace *workspace)
 {
-	struct fde fde;
-	if (!eh_frame_find(frames, address, &fde))
-		return rule_without_fde(frames, entry, address);
-	if (fde.signal_frame)
+	struct fde *fde = &workspace->fde;
+	if (!eh_frame_find(frames, address, fde))
+		return rule_without_fde(frames, entry, address, fde);
+	if (fde->signal_frame)
 		return (struct unwind_rule){ .kind = UNWIND_SIGNAL };
 
 	const uint64_t followed[CALL_FRAME_REGISTERS] = {
-		[FOLLOWED_RETURN] = fde.return_register,
+		[FOLLOWED_RETURN] = fde->return_register,
 		[FOLLOWED_BP] = DWARF_BP,
 		[FOLLOWED_BX] = DWARF_BX,
 	};
-	struct call_frame frame;
-	if (!call_frame_at(&fde, address, followed, &frame))
+	struct call_frame *frame = &workspace->frame;
+	if (!call_frame_at(fde, address, followed, frame, &workspace->history))
 		return unknown;
-	const struct saved_register *return_address = &frame.saved[FOLLOWED_RETURN];
+	const struct saved_register *return_address = &frame->saved[FOLLOWED_RETURN];
 	if (return_address->how == SAVED_UNDEFINED)
 		return outermost;
 	if (return_address->how != SAVED_AT_OFFSET || return_address->offset != -8)
 		return unknown;
 
 	struct unwind_rule rule = { .kind = UNWIND_OFFSET };
-	if (cursor_left(&frame.expression) ? !set_from_expression(&rule, frame.expression, address)
-					   : !set_base(&rule, frame.base_register, frame.offset))
+	if (cursor_left(&frame->expression)
+		    ? !set_from_expression(&rule, frame->expression, address)
+		    : !set_base(&rule, frame->base_register, frame->offset))
 		return unknown;
-	rule.fp_slot = slot_of(frame.saved[FOLLOWED_BP], rule.kind);
-	rule.bx_slot = slot_of(frame.saved[FOLLOWED_BX], rule.kind);
+	rule.fp_slot = slot_of(frame->saved[FOLLOWED_BP], rule.kind);
+	rule.bx_slot = slot_of(frame->saved[FOLLOWED_BX], rule.kind);
 	return rule;
 }

@@ -8,6 +8,7 @@
 #include <stdint.h>
 #include <sys/syscall.h>
 
+#include "common/macros.h"
 #include "common/unwind/step.h"
 
 #define MACHINE_LOADER "/ld-linux-x86-64.so.2"
@@ -66,6 +67,23 @@ static inline bool is_signal_return(const uint8_t *code)
 	while (same < sizeof(move_and_call) && code[same] == move_and_call[same])
 		same++;
 	return same == sizeof(move_and_call);
+}
+
+/* Calls the function with the stack pointer at `top`. A profiler can still unwind through it. */
+static __attribute__((naked, noinline, unused)) void
+call_with_stack(void *argument UNUSED, void (*function)(void *) UNUSED, char *top UNUSED)
+{
+	__asm__("push %rbp\n"
+		".cfi_adjust_cfa_offset 8\n"
+		".cfi_rel_offset rbp, 0\n"
+		"mov %rsp, %rbp\n"
+		".cfi_def_cfa_register rbp\n"
+		"mov %rdx, %rsp\n"
+		"call *%rsi\n"
+		"leave\n"
+		".cfi_def_cfa rsp, 8\n"
+		".cfi_restore rbp\n"
+		"ret");
 }
 
 /* What __builtin_frame_address(0) points at. */

@@ -1,0 +1,31 @@
+#include "recorder/agent/hooks/exec_memory.h"
+
+#include "recorder/agent/hooks/host.h"
+
+void exec_memory_reclaim(void)
+{
+	if (self.left_by_child.bytes && !session.confined &&
+	    self.left_by_child.pid != SYSTEM_CALL(getpid))
+		exec_memory_unmap(&self.left_by_child);
+}
+
+struct exec_memory exec_memory_map(size_t size)
+{
+	if (session.confined)
+		return (struct exec_memory){ 0 };
+	exec_memory_reclaim();
+	struct exec_memory memory = { map_private_memory(size), size, SYSTEM_CALL(getpid) };
+	/* A child of vfork has the thread-local storage of the thread that waits for it. */
+	if (memory.pid != session.pid)
+		self.left_by_child = memory;
+	return memory;
+}
+
+void exec_memory_unmap(const struct exec_memory *memory)
+{
+	char *bytes = memory->bytes;
+	if (bytes == self.left_by_child.bytes)
+		self.left_by_child.bytes = NULL;
+	if (bytes)
+		SYSTEM_CALL(munmap, bytes, memory->size);
+}
