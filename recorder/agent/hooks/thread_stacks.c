@@ -14,6 +14,9 @@ enum { FATE_EXITED = 1, FATE_CLAIMED = 2 };
 /* glibc's descriptor of a thread is longer than this. */
 enum { DESCRIPTOR_WORDS = 256 };
 
+/* The descriptor is aligned as strictly as the thread-local storage below it. */
+enum { MOST_ABOVE_DESCRIPTOR = 128 << 10 };
+
 /* A pthread_t is the thread's pointer, and static storage lies at a fixed distance from that. */
 static struct thread_stack *stack_of(pthread_t thread)
 {
@@ -58,9 +61,9 @@ static void find_mapping(struct thread_stack *stack, pthread_t thread)
 	for (size_t index = 0; !stack->address && index + 1 < DESCRIPTOR_WORDS; index++) {
 		uintptr_t address = words[index];
 		uintptr_t size = words[index + 1];
-		uintptr_t below = thread - address;
-		if (address % MACHINE_PAGE_SIZE == 0 && address && below < size &&
-		    size - below < below) {
+		/* A thread's id beside a pointer can pass all but the comparison of the two. */
+		if (address % MACHINE_PAGE_SIZE == 0 && size < address && address < thread &&
+		    address + size - thread < MOST_ABOVE_DESCRIPTOR) {
 			stack->address = address;
 			stack->size = size;
 		}
