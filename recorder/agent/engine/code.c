@@ -94,6 +94,8 @@ static struct cursor loaded_bytes(struct code_module *module, uint64_t address)
 static struct unwind_rule rule_in_module(struct code_workspace *workspace, uint64_t address)
 {
 	struct code_module *module = &workspace->module;
+	if (module->frames)
+		return rule_from_eh_frame(module->frames, module->entry, address, &workspace->rule);
 	uint64_t header = 0;
 	for (size_t index = 0; index < module->segment_count; index++) {
 		if (module->segments[index].p_type == PT_GNU_EH_FRAME)

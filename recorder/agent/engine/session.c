@@ -137,7 +137,7 @@ static bool join(struct thread *thread)
 
 void session_stop(void)
 {
-	session.active = false;
+	session.active = session.takes_short_path = false;
 	/* Against this interval nearly every draw rejects, so calls take the fast path. */
 	session.fast_path_interval = UINT64_MAX;
 	session.skips_frees = 1;

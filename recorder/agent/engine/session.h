@@ -23,6 +23,7 @@ struct code_module {
 	uint64_t entry;
 	const Elf64_Phdr *segments;
 	size_t segment_count;
+	const struct eh_frame *frames; /* in place of .eh_frame_hdr, or NULL */
 };
 
 /* What the engine needs from the code that has brought it into the process. */
@@ -50,6 +51,8 @@ struct session {
 	 */
 	uint64_t fast_path_interval;
 	int32_t skips_frees;
+	/* The host sets this if short_path.h applies, and malloc and free make no nested calls. */
+	bool takes_short_path;
 
 	bool active; /* a recorder wants events */
 	bool confined; /* a seccomp filter is in place, so any system call may be fatal */
@@ -125,13 +128,19 @@ static inline bool session_has_started_threads(void)
 /* The monotonic clock in nanoseconds, less the offset of the process's time namespace. */
 uint64_t session_read_clock(void);
 
+/* Only where the settings have `counts_cycles`. */
+static inline uint64_t session_stamp_in_cycles(void)
+{
+	if (!session_is_single_threaded())
+		finish_earlier_instructions();
+	return read_cycles() - session.settings.origin;
+}
+
 static inline uint64_t session_stamp(void)
 {
 	if (UNLIKELY(!session.settings.counts_cycles))
 		return session_read_clock() - session.settings.origin;
-	if (!session_is_single_threaded())
-		finish_earlier_instructions();
-	return read_cycles() - session.settings.origin;
+	return session_stamp_in_cycles();
 }
 
 /* Returns zeroed pages that the target's allocator knows nothing of, or NULL. */

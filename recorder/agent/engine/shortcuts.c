@@ -40,8 +40,8 @@ void shortcuts_offer(struct shortcuts *shortcuts, const struct walked_frame *pat
 		       (frame->guard == return_slot ||
 			add_word(shortcut, start->sp, frame->guard, frame->guard_value));
 	}
-	/* shortcut_fits compares two words at a time, so an odd count gets the first word again. */
-	if (fits && shortcut->count % 2)
+	/* The last step is filled up with the first word. */
+	while (fits && shortcut->count % SHORTCUT_STEP)
 		fits = add_word(shortcut, start->sp,
 				(const uint64_t *)start->sp + shortcut->places[0],
 				shortcut->words[0]);

@@ -10,6 +10,9 @@
 
 enum { SHORTCUT_SET_BITS = 6, SHORTCUT_WAYS = 4, SHORTCUT_WORDS = 96 };
 
+/* Words are compared so many at a time, and their count is a multiple of this. */
+enum { SHORTCUT_STEP = 4 };
+
 struct shortcut {
 	uint64_t hash; /* of the stack */
 	uint64_t fp;
@@ -41,10 +44,13 @@ static ALWAYS_INLINE bool shortcut_fits(const struct shortcut *shortcut,
 	const uint64_t *stack = (const uint64_t *)registers->sp;
 	if (shortcut->needs_fp && shortcut->fp != registers->fp)
 		return false;
-	/* shortcuts_offer has made the count even. */
-	for (size_t index = 0; index < shortcut->count; index += 2) {
-		if ((stack[shortcut->places[index]] ^ shortcut->words[index]) |
-		    (stack[shortcut->places[index + 1]] ^ shortcut->words[index + 1]))
+	for (size_t index = 0; index < shortcut->count; index += SHORTCUT_STEP) {
+		uint64_t difference = 0;
+#pragma GCC unroll 4
+		for (size_t part = 0; part < SHORTCUT_STEP; part++)
+			difference |= stack[shortcut->places[index + part]] ^
+				      shortcut->words[index + part];
+		if (difference)
 			return false;
 	}
 	return true;

@@ -41,6 +41,8 @@ static ALWAYS_INLINE bool skips_free(uintptr_t block)
 		if (LIKELY(ONLY_FORWARDS(name, family) ||                                          \
 			   (skips_allocation(size) && HAS_FAST_PATH(family))))                     \
 			return call_next(NEXT_##name, first, second, third);                       \
+		if (NEXT_##name == NEXT_MALLOC && may_take_short_path())                           \
+			return call_plain_malloc(size);                                            \
 		return call_allocate(first, second, third, NEXT_##name, size,                      \
 				     allocator_call(SIGNATURE_##signature, FAMILY_##family));      \
 	}
@@ -59,6 +61,8 @@ static ALWAYS_INLINE bool skips_free(uintptr_t block)
 		if (LIKELY(ONLY_FORWARDS(name, family) ||                                          \
 			   (HAS_FAST_PATH(family) && skips_free(first))))                          \
 			call_next(NEXT_##name, first, second, third);                              \
+		else if (NEXT_##name == NEXT_FREE && may_take_short_path())                        \
+			call_plain_free(first);                                                    \
 		else                                                                               \
 			call_free(first, second, third, NEXT_##name);                              \
 	}

@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "recorder/agent/engine/events.h"
+#include "recorder/agent/engine/short_path.h"
 #include "recorder/agent/hooks/nesting.h"
 
 /* False only while next_look_up runs, as in the resolver of an indirect function. */
@@ -63,7 +64,8 @@ void *call_resize(uintptr_t block, uintptr_t second, uintptr_t third, enum next_
 	return result;
 }
 
-void call_free(uintptr_t block, uintptr_t second, uintptr_t third, enum next_function which)
+NEVER_INLINE void call_free(uintptr_t block, uintptr_t second, uintptr_t third,
+			    enum next_function which)
 {
 	if (!is_ready() || !modules_allow_free(&self.thread, FRAME, block))
 		return;
@@ -72,4 +74,28 @@ void call_free(uintptr_t block, uintptr_t second, uintptr_t third, enum next_fun
 		record_free(&self.thread, block);
 	call_next(which, block, second, third);
 	leave(&call);
+}
+
+static NEVER_INLINE void record_malloc(const struct frame_record *frame, uintptr_t block,
+				       size_t size)
+{
+	record_new(&self.thread, frame, RECORD_MALLOC, block, size);
+}
+
+void *call_plain_malloc(size_t size)
+{
+	void *block = ((__typeof__(malloc) *)next[NEXT_MALLOC])(size);
+	if (block && UNLIKELY(!short_path_record_new(&self.thread, FRAME, RECORD_MALLOC,
+						     (uintptr_t)block, size)))
+		record_malloc(FRAME, (uintptr_t)block, size);
+	return block;
+}
+
+void call_plain_free(uintptr_t block)
+{
+	bool by_loader = (uintptr_t)__builtin_return_address(0) - loader_start < loader_size;
+	if (UNLIKELY(by_loader || (block && !short_path_record_free(&self.thread, block))))
+		call_free(block, 0, 0, NEXT_FREE);
+	else
+		call_next(NEXT_FREE, block, 0, 0);
 }

@@ -18,6 +18,16 @@ static ALWAYS_INLINE size_t array_size(size_t count, size_t size)
 void *call_allocate(uintptr_t first, uintptr_t second, uintptr_t third, enum next_function which,
 		    size_t size, enum heap_call by);
 
+/* With no open call around it and none within, a call needs no bookkeeping. */
+static ALWAYS_INLINE bool may_take_short_path(void)
+{
+	return session.takes_short_path && !self.call.frame;
+}
+
+/* These two are for malloc and free themselves, where they may take the short path. */
+void *call_plain_malloc(size_t size);
+void call_plain_free(uintptr_t block);
+
 void *call_resize(uintptr_t block, uintptr_t second, uintptr_t third, enum next_function which,
 		  size_t size);
 

@@ -98,9 +98,12 @@ void host_start(void)
 	host_library = agent_module->l_name;
 	next_look_up();
 	if (start_engine()) {
+		modules_index_program();
 		/* Other allocators make nested calls, which only the slow path recognises. */
 		if (next_is_glibc())
 			session.fast_path_interval = session.settings.sample_interval;
+		session.takes_short_path = next_is_glibc() && !session.settings.sample_interval &&
+					   session.settings.counts_cycles;
 		session.skips_frees = session.fast_path_interval != 0;
 	} else {
 		session_stop();

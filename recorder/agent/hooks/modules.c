@@ -2,6 +2,7 @@
 
 #include "recorder/agent/engine/code.h"
 #include "recorder/agent/engine/walk.h"
+#include "recorder/agent/hooks/frame_index.h"
 #include "recorder/agent/hooks/symbols.h"
 
 enum { MAX_FIRST_MODULES = 128 };
@@ -124,6 +125,11 @@ const struct link_map *modules_init(void)
 	return agent;
 }
 
+void modules_index_program(void)
+{
+	first_modules[0].frames = frame_index_build(&first_modules[0]);
+}
+
 /* While a thread reads, every free takes the slow path, where the loader's are recognised. */
 static void count_readers(int change)
 {
@@ -176,7 +182,9 @@ bool modules_find(uint64_t address, struct code_module *module)
 	if (find_object((const void *)address, &found) != 0)
 		return false;
 	/* The program's `start` may be a later segment's. */
-	if (!take_program(module, found.map) && !take_header(module, found.map, found.start))
+	if (found.map == loader->r_map)
+		*module = first_modules[0];
+	else if (!take_header(module, found.map, found.start))
 		*module = (struct code_module){ .key = (uintptr_t)found.map,
 						.start = (uintptr_t)found.start,
 						.end = (uintptr_t)found.end };

@@ -52,8 +52,8 @@ static bool open_if_loaded(struct loaded_module *module, const struct link_map *
 	return false;
 }
 
-static bool loaded_module_open(struct loaded_module *module, const struct link_map *map,
-			       enum module_role role)
+bool loaded_module_open(struct loaded_module *module, const struct link_map *map,
+			enum module_role role)
 {
 	if (role != ROLE_PROGRAM)
 		return open_if_loaded(module, map, map->l_name);

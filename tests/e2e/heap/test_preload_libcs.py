@@ -68,7 +68,7 @@ class Libc:
         self.compiler, self.loader = ["cc"], "/lib64/ld-linux-x86-64.so.2"
         self.libraries = Path("/lib/x86_64-linux-gnu")
         if name == "musl":
-            self.compiler = [need_program("musl-gcc"), "-Wl,--eh-frame-hdr"]
+            self.compiler = [need_program("musl-gcc")]
             self.loader = "/lib/ld-musl-x86_64.so.1"
         elif name in SYSROOTS:
             root = SYSROOTS[name]
@@ -91,7 +91,7 @@ class Libc:
         return self.compile(name, "-x", "c", "-", "-x", "none", *flags, input=text)
 
     def build_library(self, name, *flags):
-        return self.build(f"libraries/{name}.c", "-shared", "-fPIC", *flags)
+        return self.build(f"libraries/{name}.c", "-shared", "-fPIC", "-Wl,--eh-frame-hdr", *flags)
 
     def names_up_to_main(self, site):
         """musl has no unwind tables, so stacks end in its code."""
