@@ -29,7 +29,7 @@ static const struct link_map *loader;
 /* The loader adds modules at the end of a list, so these say which ones have been looked at. */
 static size_t known_modules[MAX_NAMESPACES];
 /* After a dlmopen, a loader that lists namespaces has done so by its second call. */
-static uint32_t calls_until_listed;
+static _Thread_local uint8_t calls_until_listed;
 
 static uint32_t lock_holder;
 
@@ -117,7 +117,7 @@ static void notice_loader(struct entry_state *state)
 	for (const struct namespace *namespace = first_namespace;
 	     namespace && index < MAX_NAMESPACES; namespace = after(namespace))
 		patch_new_modules(namespace, &known_modules[index++], false);
-	if (LOAD(calls_until_listed) && ADD(calls_until_listed, -1) == 0 && index == 1)
+	if (calls_until_listed && --calls_until_listed == 0 && index == 1)
 		warn_of_namespace(OBSTACLE_PATCH_OLD_LOADER);
 	unlock();
 }
@@ -164,7 +164,7 @@ static NEVER_INLINE void prepare(const char *path, int flags, bool isolates)
 	}
 	if (is_provider || flags & RTLD_NOLOAD)
 		return;
-	STORE(calls_until_listed, isolates ? 2 : 0);
+	calls_until_listed = isolates ? 2 : 0;
 	enum obstacle obstacle =
 		session.confined ? OBSTACLE_PATCH_FILTERED : take_step(&watching, watch_loader);
 	(isolates ? warn_of_namespace : warn_of_later_libraries)(obstacle);

@@ -5,13 +5,11 @@ import shutil
 import pytest
 
 from support.harness import reel, reel_json, run
-from support.heap import ALLOCATORS, CALLS, each_path, one_block_each, record_heap, room_for
+from support.heap import ALLOCATORS, CALLS, NEW, each_path, one_block_each, record_heap, room_for
 from support.needs import needs_root
 from support.reports import by_function, functions, leaks, replay, site_of, up_to_main
 from support.targets import built, compile_target, each_level
 
-NEW = {"leak_new()": 8, "leak_new_array()": 202, "leak_new_nothrow()": 203,
-       "leak_new_aligned()": 256, "leak_after_exception()": 205}
 HANDOFFS = 80000
 
 

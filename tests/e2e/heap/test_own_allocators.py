@@ -5,7 +5,7 @@ import re
 import pytest
 
 from support.harness import RECORD, record, reel, reel_json, run
-from support.heap import CALLS, each_path, one_block_each, record_heap
+from support.heap import CALLS, NEW, each_path, one_block_each, record_heap
 from support.needs import does_not_apply_if, need_program, needs_root
 from support.processes import finish, started
 from support.reports import by_function, leaks, replay, site_of, up_to_main
@@ -69,6 +69,13 @@ def test_jemalloc_in_the_program_gives_the_same_leaks(tmp_path, flags):
     assert leaking(trace) == one_block_each(CALLS)
 
 
+def test_exceptions_pass_through_the_new_of_a_linked_jemalloc(tmp_path):
+    program = compile_target(tmp_path, "new_delete.cpp", "-fcf-protection", "-l:libjemalloc_pic.a")
+    trace, result = record_all(tmp_path, "preload", program)
+    assert result.stdout == "caught 3\n"
+    assert leaking(trace) == one_block_each(NEW)
+
+
 def test_sampling_estimates_the_calls_of_a_patched_allocator(tmp_path):
     program = compile_target(tmp_path, "leak.c", "-l:libjemalloc_pic.a", "-lm")
     trace, _ = record_all(tmp_path, "preload", program, options=["--sample=8K"])
@@ -109,6 +116,11 @@ def test_plugin_that_binds_to_its_own_libc(tmp_path, way, allocator):
     assert leaking(trace, "--space", "mmap") == {"map_in_plugin": (3 * 8192, 3)}
     assert len([event for event in replay(trace, "--event", "alloc")
                 if event["size"] in (3000, 1 << 20)]) == 3 * 2
+
+
+def test_threads_that_open_plugins_all_at_once(tmp_path):
+    trace, _ = record_all(tmp_path, "preload", built("opening_at_once"), PLUGIN)
+    assert leaking(trace)["leak_in_plugin"] == (8 * 10096, 8 * 4)
 
 
 def test_dlopen_still_searches_the_paths_of_its_caller(tmp_path):

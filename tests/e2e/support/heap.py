@@ -25,6 +25,10 @@ CALLS = {
     "leak_despite_failed_reallocarray": 113,
 }
 
+# The same for tests/fixtures/new_delete.cpp.
+NEW = {"leak_new()": 8, "leak_new_array()": 202, "leak_new_nothrow()": 203,
+       "leak_new_aligned()": 256, "leak_after_exception()": 205}
+
 # What tests/fixtures/system_v.c leaves attached: the bytes and ranges of each function.
 SEGMENTS = {
     name: (pages * 4096, ranges) for name, pages, ranges in [
