@@ -96,14 +96,17 @@ static int create(pthread_t *thread, const pthread_attr_t *attributes, void *(*r
 	/* Under a seccomp filter, the gate's system calls could be fatal. */
 	if (!session.active || session.confined || !host_sees_exits() || has_own_stack(attributes))
 		return function(thread, attributes, routine, argument);
-	int failure = function(thread, attributes, start_thread, argument);
+	/* Callers that have no use for the id may all give the same place for it. */
+	pthread_t id;
+	int failure = function(&id, attributes, start_thread, argument);
 	if (failure)
 		return failure;
 
-	struct thread_stack *stack = stack_of(*thread);
+	*thread = id;
+	struct thread_stack *stack = stack_of(id);
 	stack->routine = routine;
 	stack->fate = is_detached(attributes) ? FATE_CLAIMED : 0;
-	find_mapping(stack, *thread);
+	find_mapping(stack, id);
 	if (stack->address)
 		record_new(&self.thread, FRAME, RECORD_MAP, stack->address, stack->size);
 	if (__atomic_exchange_n(&stack->gate, GATE_OPEN, __ATOMIC_ACQ_REL) == GATE_AWAITED)

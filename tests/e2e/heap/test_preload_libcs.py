@@ -12,7 +12,7 @@ from support.harness import BUILD, reel, reel_json, run
 from support.heap import SEGMENTS, record_heap
 from support.needs import DOES_NOT_APPLY, need_program
 from support.reports import OWN_NAMES, by_function, functions, leaks, replay, site_of
-from support.targets import SAMPLE_HEADERS, source_of
+from support.targets import SAMPLE_HEADERS, built, source_of
 
 SYSROOTS = {re.findall(r"\d\.\d+", path)[-1]: Path(path)
             for path in os.environ.get("REEL_SYSROOTS", "").split(":") if path}
@@ -174,6 +174,12 @@ def test_a_stack_is_a_mapping_until_its_thread_is_joined(tmp_path, glibc):
     assert by_function(heap)["run"] == (71 * 55, 71)
     stacks = reel("folded", trace, "--of", "allocations", OWN_NAMES).stdout
     assert re.search(r";never_join;\w*pthread_create[^;]*;_dl_allocate_tls", stacks)
+
+
+def test_threads_whose_ids_go_to_one_variable_all_run(tmp_path):
+    record(tmp_path, built("thread_stacks"), "share-id")
+    stacks = replay(tmp_path / "trace.reel", "--event", "map")
+    assert [event["size"] for event in stacks].count(260 << 10) == 600
 
 
 def test_system_v_segments_are_mappings(tmp_path, libc):
