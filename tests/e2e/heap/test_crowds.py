@@ -8,7 +8,7 @@ import pytest
 from support.harness import RECORD, reel, reel_json, run
 from support.heap import assert_exact
 from support.needs import WITHOUT_CAPABILITIES
-from support.processes import finish, resume, started, wait_until
+from support.processes import finish, read_while_stopped, resume, started, wait_until
 from support.reports import by_function, leaks, replay
 from support.targets import built
 
@@ -24,10 +24,7 @@ def allocations_in_churn(trace):
 
 def run_while_stopped(recorder):
     assert recorder.stdout.readline() == "ready\n"
-    recorder.send_signal(signal.SIGSTOP)
-    resume(recorder)
-    assert recorder.stdout.readline() == "done\n"
-    recorder.send_signal(signal.SIGCONT)
+    assert read_while_stopped(recorder) == "done\n"
     return finish(recorder)[1]
 
 

@@ -1,13 +1,12 @@
 """The agent leaves a program what its limits allow, and names the limit that has cost events."""
 import re
-import signal
 
 import pytest
 
 from support.harness import RECORD, reel_json, run
 from support.heap import assert_exact
 from support.needs import WITHOUT_CAPABILITIES
-from support.processes import finish, resume, started, wait_until
+from support.processes import finish, read_while_stopped, started, wait_until
 from support.reports import by_function, leaks, replay
 from support.targets import built
 
@@ -66,10 +65,7 @@ def test_stopped_recorder_advises_what_would_have_held_the_backlog(tmp_path, lim
         assert recorder.stdout.readline() == "ready\n"
         wait_until(lambda: str(built("flood")) in [
             event["command"] for event in replay(trace, "--event", "exec")], "it is known")
-        recorder.send_signal(signal.SIGSTOP)
-        resume(recorder)
-        assert recorder.stdout.readline() == "flooded\n"
-        recorder.send_signal(signal.SIGCONT)
+        assert read_while_stopped(recorder) == "flooded\n"
         messages = finish(recorder)[1]
     assert [loss.split("; ")[1] for loss in losses(messages)] == [advice] * bool(advice)
     assert all(loss.startswith("the recorder was stopped") for loss in losses(messages))
@@ -89,10 +85,7 @@ def test_thread_sleeps_under_a_seccomp_filter_only_if_that_allows_it(tmp_path, k
     with started(RECORD, "-o", tmp_path / "trace.reel", "--buffer-size=64K", "--",
                  built("limited"), kind) as recorder:
         assert recorder.stdout.readline() == "ready\n"
-        recorder.send_signal(signal.SIGSTOP)
-        resume(recorder)
-        sleeps = int(recorder.stdout.readline())
-        recorder.send_signal(signal.SIGCONT)
+        sleeps = int(read_while_stopped(recorder))
         [loss] = losses(finish(recorder)[1])
     assert loss.startswith("the recorder was stopped")
     assert kind == "may-not-sleep" or sleeps >= 5

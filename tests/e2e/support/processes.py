@@ -1,5 +1,7 @@
 """Starts processes, and keeps in step with them."""
 import os
+import select
+import signal
 import subprocess
 import time
 from contextlib import contextmanager
@@ -53,6 +55,19 @@ def wait_for_idle_rounds(pid, rounds):
 def resume(process):
     process.stdin.write("\n")
     process.stdin.flush()
+
+
+def read_while_stopped(recorder):
+    """Resumes the target with the recorder stopped, and returns the target's next line.
+
+    A stopped recorder keeps the pipe open, so a target that died would never end a plain read.
+    """
+    recorder.send_signal(signal.SIGSTOP)
+    resume(recorder)
+    has_spoken = select.select([recorder.stdout], [], [], 300)[0]
+    recorder.send_signal(signal.SIGCONT)
+    assert has_spoken, recorder.communicate(timeout=10)
+    return recorder.stdout.readline()
 
 
 def read_message(recorder, text):
