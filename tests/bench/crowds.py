@@ -16,9 +16,9 @@ PAIRS_OF_ALL_THREADS = 5_000_000
 
 
 def proportional_kib(pid: int) -> int:
-    """Its share of each page that it maps, and its page tables."""
+    """Its share of its pages, and its page tables. The rings are left to the workers."""
     text = "".join(Path(f"/proc/{pid}/{name}").read_text() for name in ("smaps_rollup", "status"))
-    return sum(map(int, re.findall(r"^(?:Pss|VmPTE):\s+(\d+)", text, re.MULTILINE)))
+    return sum(map(int, re.findall(r"^(?:Pss_Anon|Pss_File|VmPTE):\s+(\d+)", text, re.MULTILINE)))
 
 
 def workers(trial: Trial) -> Iterator[Row]:
