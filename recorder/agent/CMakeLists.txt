@@ -34,6 +34,8 @@ file(GLOB sources CONFIGURE_DEPENDS *.c hooks/*.c)
 list(REMOVE_ITEM sources ${engine})
 set(versions ${CMAKE_CURRENT_SOURCE_DIR}/arch/${REEL_ARCH}/versions.map)
 add_library(reel-heap MODULE ${sources} ${patches} ${PROJECT_SOURCE_DIR}/common/allocator_functions.c)
+# A debugger would take the hooks' three parameters for malloc's, and could no longer call it.
+set_source_files_properties(hooks/allocators.c PROPERTIES COMPILE_OPTIONS -g0)
 add_dependencies(reel-record reel-heap)
 target_link_libraries(reel-heap PRIVATE reel_engine reel_every_libc)
 target_link_options(reel-heap PRIVATE -Wl,-z,now,-z,nodelete,-z,defs,--version-script=${versions})

@@ -176,9 +176,16 @@ enum obstacle program_inspect(int folder, const char *path, bool thorough)
 
 enum obstacle preload_list_inspect(const char *list)
 {
-	/* AddressSanitizer's runtime ends the program unless it is the first library. */
-	return strstr(list, "libasan.") || strstr(list, "libclang_rt.asan") ? OBSTACLE_SANITIZER
-									    : OBSTACLE_NONE;
+	/*
+	 * AddressSanitizer's runtime ends the program unless it is the first library, and
+	 * LeakSanitizer misses a block whose address the agent has handled.
+	 */
+	static const char names[][16] = { "libasan.", "liblsan.", "libtsan.", "libclang_rt." };
+	for (size_t index = 0; index < ARRAY_LENGTH(names); index++) {
+		if (strstr(list, names[index]))
+			return OBSTACLE_SANITIZER;
+	}
+	return OBSTACLE_NONE;
 }
 
 void preload_list_write(char *result, const char *library, const char *list)

@@ -148,3 +148,25 @@ def test_command_inherits_what_it_would_without_the_recorder(tmp_path, via):
     traced = run(*setting, RECORD, "-o", tmp_path / "trace.reel", "--via", via, "--", "sh", "-c",
                  script, input="typed\n").stdout
     assert traced == untraced and untraced.endswith("typed\n")
+
+
+def test_a_preloaded_leak_sanitizer_still_finds_its_leak(tmp_path):
+    program = tmp_path / "leaker"
+    run("cc", "-x", "c", "-", "-o", program, input="""#include <stdlib.h>
+        int main(void) { for (int i = 0; i < 1; i++) { void *volatile p = malloc(1234); p = 0; } }
+    """)
+    library = run("cc", "-print-file-name=liblsan.so").stdout.strip()
+    command = ("env", f"LD_PRELOAD={library}", program)
+    assert "1234 byte(s) leaked" in run(*command, status=23).stderr
+    messages = run(RECORD, "-o", tmp_path / "trace.reel", "--", *command, status=23).stderr
+    assert "1234 byte(s) leaked" in messages and "it runs with a sanitizer" in messages
+
+
+def test_a_debugger_can_call_malloc(tmp_path):
+    """It does so whenever it passes a string to a function."""
+    program = tmp_path / "idle"
+    run("cc", "-g", "-x", "c", "-", "-o", program, input="int main(void) { return 0; }")
+    result = run(RECORD, "-o", tmp_path / "trace.reel", "--", "gdb", "-nx", "-batch",
+                 "-iex", "set debuginfod enabled off", "-ex", "break main", "-ex", "run",
+                 "-ex", 'print (int)atoi("4711")', "-ex", "info symbol malloc", program)
+    assert "$1 = 4711" in result.stdout and "libreel-heap.so" in result.stdout
