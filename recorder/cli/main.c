@@ -2,7 +2,9 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <sys/resource.h>
 
+#include "common/units.h"
 #include "recorder/cli/check.h"
 #include "recorder/cli/options.h"
 #include "recorder/cli/status.h"
@@ -66,11 +68,22 @@ static void occupy_standard_descriptors(void)
 	close_if_open(&descriptor);
 }
 
+/* Under a lower limit the recorder would crash, and its status pass for the command's. */
+static struct error *check_own_stack(void)
+{
+	struct rlimit stack;
+	if (getrlimit(RLIMIT_STACK, &stack) != 0 || stack.rlim_cur >= 96 * KIB)
+		return NULL;
+	return error_create(
+		"the recorder needs a stack of 96 KiB: raise ulimit -s, and give the command "
+		"its lower limit with prlimit --stack");
+}
+
 int main(int count UNUSED, char **arguments)
 {
 	occupy_standard_descriptors();
 	struct options options CLEANUP(options_deinit);
-	struct error *error = options_parse(&options, arguments);
+	struct error *error = options_parse(&options, arguments) ?: check_own_stack();
 	if (error) {
 		say_error(error);
 		return STATUS_OWN_FAILURE;

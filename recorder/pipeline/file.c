@@ -103,6 +103,8 @@ struct error *check_replaceable(int folder, const char *name)
 
 struct error *explain_output_path(struct error *cause)
 {
+	if (error_number(cause) == EMFILE)
+		return cause;
 	struct error *error AUTO_ERROR = cause;
 	return error_create("cannot write %s%s", error_message(error),
 			    error_number(error) ? "; choose another path with -o" : "");

@@ -17,11 +17,14 @@ static struct error *open_file(struct binaries *binaries, uint32_t tid,
 			       const struct code_region *code, const char *path, uint64_t time,
 			       struct binary **binary, bool *is_copy)
 {
+	errno = 0;
 	int descriptor =
 		mapped_file_open(tid, code, clock_read(CLOCK_REALTIME) - clock_now() + time);
 	*is_copy = descriptor < 0;
 	if (*is_copy)
 		descriptor = mapped_file_open_copy(tid, code);
+	if (descriptor < 0 && errno == EMFILE)
+		return error_create("the recorder has run out of descriptors; raise ulimit -Hn");
 	if (descriptor < 0)
 		return error_create("it is gone, has changed or is out of reach");
 	return binaries_acquire(binaries, descriptor, path, binary);

@@ -127,6 +127,9 @@ struct error *receiver_report_unseen(struct receiver *receiver, struct agent_ima
 					      ? "build it without link-time optimisation"
 					      : "--via uprobe, as root, may see them",
 				      &seen));
+		else if (obstacle == OBSTACLE_32_BIT)
+			TRY(warn_once(receiver, HEAP_UNSEEN, program, obstacle_text(obstacle),
+				      "Reel traces only 64-bit programs", &seen));
 		else
 			TRY(receiver_warn_unseen(receiver, program, obstacle_text(obstacle)));
 	}

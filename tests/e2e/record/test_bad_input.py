@@ -153,6 +153,26 @@ def test_32_bit_command(earlier, program_32_bit, via):
     assert "is a 32-bit program" in refusal(RECORD, "-o", earlier, "--via", via, program_32_bit)
 
 
+def test_32_bit_child_gets_no_advice_that_cannot_help(tmp_path, program_32_bit):
+    script = 'mkfifo said; "$0" > said & head -c 3 said; kill $!; wait'
+    messages = run(RECORD, "--", "sh", "-c", script, program_32_bit, cwd=tmp_path).stderr
+    assert "is a 32-bit program; Reel traces only 64-bit programs" in messages
+
+
+@pytest.mark.parametrize("limit, advice", [("--stack=49152", "raise ulimit -s"),
+                                           ("--nofile=5", "raise ulimit -n")])
+def test_limit_too_low_for_the_recorder(earlier, limit, advice):
+    message = refusal("prlimit", limit, RECORD, "-o", earlier, "true")
+    assert advice in message and "another path" not in message
+
+
+def test_recorder_without_descriptors_for_libraries_says_so(tmp_path):
+    messages = run("prlimit", "--nofile=40", RECORD, "-o", tmp_path / "trace.reel", "--",
+                   "gdb", "--version").stderr
+    assert "the recorder has run out of descriptors; raise ulimit -Hn" in messages
+    assert "out of reach" not in messages
+
+
 def test_32_bit_process(earlier, program_32_bit):
     with started(program_32_bit) as target:
         assert target.stdout.read(3) == "ELF"
