@@ -35,13 +35,13 @@ static uint64_t nanoseconds(struct timespec time)
 	return time.tv_sec * SECOND + time.tv_nsec;
 }
 
-static int open_if_same(const char *path, uint64_t inode, uint64_t mapped_at)
+static int open_if_same(const char *path, const struct code_region *region, uint64_t mapped_at)
 {
 	struct stat file;
 	int descriptor AUTO_CLOSE = open_plain_file(path, 0, &file);
-	/* The agent may have the inode from stat, and not from the mapping. */
 	if (descriptor < 0 ||
-	    (file.st_ino != inode && inode_when_mapped(descriptor, &file) != inode))
+	    region->inode != (region->inode_is_from_stat ? file.st_ino
+							 : inode_when_mapped(descriptor, &file)))
 		return -1;
 	/* Inode numbers come round again, and a file can be rewritten in place. */
 	bool is_newer = MIN(nanoseconds(file.st_mtim), nanoseconds(file.st_ctim)) > mapped_at;
@@ -49,12 +49,13 @@ static int open_if_same(const char *path, uint64_t inode, uint64_t mapped_at)
 }
 
 /* Tries the path from the process's root, and from the recorder's in case the process has gone. */
-static int open_by_path(uint32_t tid, const char *path, uint64_t inode, uint64_t mapped_at)
+static int open_by_path(uint32_t tid, const char *path, const struct code_region *region,
+			uint64_t mapped_at)
 {
 	char rooted[PATH_MAX + 32];
 	snprintf(rooted, sizeof(rooted), "/proc/%u/root%s", tid, path);
-	int descriptor = open_if_same(rooted, inode, mapped_at);
-	return descriptor < 0 ? open_if_same(path, inode, mapped_at) : descriptor;
+	int descriptor = open_if_same(rooted, region, mapped_at);
+	return descriptor < 0 ? open_if_same(path, region, mapped_at) : descriptor;
 }
 
 /* Gives the path as mapped_file_path does, and returns whether the file was deleted from there. */
@@ -66,7 +67,7 @@ static bool read_path(uint32_t tid, const struct code_region *region, char path[
 		length > strlen(DELETED) && strcmp(given + length - strlen(DELETED), DELETED) == 0;
 	bool escaped = strstr(given, ESCAPED_NEWLINE);
 	int literal AUTO_CLOSE = given[0] == '/' && (deleted || escaped)
-					 ? open_by_path(tid, given, region->inode, UINT64_MAX)
+					 ? open_by_path(tid, given, region, UINT64_MAX)
 					 : -1;
 	if (literal >= 0)
 		deleted = escaped = false;
@@ -92,13 +93,13 @@ int mapped_file_open(uint32_t tid, const struct code_region *region, uint64_t ma
 	char path[PATH_MAX];
 	snprintf(path, sizeof(path), "/proc/%u/map_files/%" PRIx64 "-%" PRIx64, tid, region->start,
 		 region->start + region->size);
-	int descriptor = open_if_same(path, region->inode, UINT64_MAX); /* it is mapped right now */
+	int descriptor = open_if_same(path, region, UINT64_MAX); /* it is mapped right now */
 	if (descriptor < 0 && !read_path(tid, region, path))
-		descriptor = open_by_path(tid, path, region->inode, mapped_at);
+		descriptor = open_by_path(tid, path, region, mapped_at);
 	if (descriptor >= 0)
 		return descriptor;
 	snprintf(path, sizeof(path), "/proc/%u/exe", tid);
-	return open_if_same(path, region->inode, mapped_at);
+	return open_if_same(path, region, mapped_at);
 }
 
 int mapped_file_open_copy(uint32_t tid, const struct code_region *region)

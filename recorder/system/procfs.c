@@ -38,6 +38,7 @@ static bool parse_region(char *line, struct code_region *region, bool *is_code)
 		return false;
 	*is_code = at[3] == 'x';
 	region->file_offset = strtoull(at + strlen(" r-xp"), &at, 16);
+	region->inode_is_from_stat = starts_with(at, " 0:0 ");
 	at = strchrnul(at + (*at != '\0'), ' ');
 	region->inode = strtoull(at, &at, 10);
 	at[strcspn(at, "\n")] = '\0';

@@ -15,6 +15,7 @@ struct code_region {
 	uint64_t size;
 	uint64_t file_offset;
 	uint64_t inode;
+	bool inode_is_from_stat; /* as in a line that the agent made, whose device is "0:0" */
 	const char *path; /* as the process sees it; only a file's starts with one slash */
 };
 

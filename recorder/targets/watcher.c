@@ -176,7 +176,7 @@ static struct error *report_mapping(struct watcher *watcher, struct cursor recor
 {
 	uint32_t pid = cursor_unsigned(&record, 4);
 	cursor_slice(&record, 4); /* the tid */
-	struct code_region code;
+	struct code_region code = { 0 };
 	code.start = cursor_unsigned(&record, 8);
 	code.size = cursor_unsigned(&record, 8);
 	code.file_offset = cursor_unsigned(&record, 8);
