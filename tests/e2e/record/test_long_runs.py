@@ -251,10 +251,10 @@ def test_threads_keep_their_identity_when_the_ids_of_ended_ones_are_reused(tmp_p
         finish(recorder)
 
     files = sorted(tmp_path.glob("*.reel"))
-    first = re.findall(r"^(?:live )?event \w+ 0 \w+ \w+ b ' thread .*?'(\w+) frame",
+    first = re.findall(r"^(?:live )?event \w+ 0 \w+ \w+ b by \w+ 0 ' thread .*?'(\w+) frame",
                        describe(files[-1]), re.MULTILINE)
     assert {bytes.fromhex(name) for name in first} == {b"first"}
-    named = re.findall(r"^event \w+ 0 \w+ \w+ (\w+) ' thread .*?'6e(\w+) frame",
+    named = re.findall(r"^event \w+ 0 \w+ \w+ (\w+) by \w+ 0 ' thread .*?'6e(\w+) frame",
                        describe(files[0]), re.MULTILINE)
     assert len(named) >= 9000
     assert all(int(size, 16) == int(bytes.fromhex(number)) for size, number in named)
