@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "analyzer/playback/coverage.h"
+#include "common/buffer.h"
 #include "common/units.h"
 
 enum {
@@ -134,14 +135,14 @@ struct error *rss_check_restart(struct rss_check *check)
 	return live_restart(&check->mappings, check->playback->status->end_time);
 }
 
-/* What the recording cannot account for, even at a stretch. */
-static uint64_t unexplained(const struct rss_check *check, const struct checked_image *checked,
+/* What of the growth the heap cannot account for, even at a stretch. */
+static uint64_t beyond_heap(const struct rss_check *check, const struct checked_image *checked,
 			    uint64_t heap, uint64_t code)
 {
 	uint64_t allowance =
 		MAX(ALLOWANCE, MAX(checked->gain / ALLOWED_SHARE, code / CODE_PER_DATA));
-	return round_unsigned((double)checked->gain - (double)checked->mapped.highest -
-			      FRAGMENTATION * (double)heap - (double)allowance -
+	return round_unsigned((double)checked->gain - FRAGMENTATION * (double)heap -
+			      (double)allowance -
 			      ALLOWED_INTERVALS * (double)check->playback->header->sample_interval);
 }
 
@@ -163,6 +164,49 @@ static void measure_code(const struct catalog *catalog, uint64_t *sizes)
 	}
 }
 
+/* The images that have some shortfall, and the one with the largest. */
+struct shortfall {
+	const struct checked_image *worst;
+	uint64_t heap; /* of that one */
+	uint64_t bytes;
+	uint64_t count;
+};
+
+static struct error *say_shortfall(const struct rss_check *check, const struct shortfall *shortfall,
+				   bool is_in_mappings, struct warnings *warnings)
+{
+	const struct catalog *catalog = check->playback->catalog;
+	const struct checked_image *worst = shortfall->worst;
+	if (!worst)
+		return NULL;
+	struct buffer growth CLEANUP(buffer_deinit) = { 0 };
+	buffer_printf(&growth, "pid %" PRIu32 " %s", catalog_image(catalog, worst->live.id)->pid,
+		      image_short_name(catalog, worst->live.id));
+	if (shortfall->count > 1)
+		buffer_printf(&growth, " (and of %s other process%s; pick one with --pid)",
+			      format_count(shortfall->count - 1).text,
+			      shortfall->count > 2 ? "es" : "");
+	buffer_printf(&growth, ": its anonymous RSS had grown by %s at %s",
+		      format_size(worst->gain).text, format_duration(worst->gain_time).text);
+	TRY(buffer_check(&growth));
+	if (is_in_mappings)
+		return warnings_add(warnings, WARNING_REMARK,
+				    "the heap is the lesser part of the memory of %s, and its heap "
+				    "accounts for "
+				    "at most %s. A runtime or allocator of its own may have mapped "
+				    "the rest; see "
+				    "--space mmap",
+				    (const char *)growth.bytes, format_size(shortfall->heap).text);
+	return warnings_add(
+		warnings, WARNING_LOUD,
+		"this report misses much of the memory of %s, and its recorded heap and mappings "
+		"account for at most %s. %s. To see which code touches it, record with --cpu-event "
+		"page-faults",
+		(const char *)growth.bytes,
+		format_size(worst->mapped.highest + shortfall->heap).text,
+		likely_cause(check, worst));
+}
+
 struct error *rss_check_warn(const struct rss_check *check, heap_footprint_finder *find,
 			     const void *context, struct warnings *warnings)
 {
@@ -170,36 +214,22 @@ struct error *rss_check_warn(const struct rss_check *check, heap_footprint_finde
 	uint64_t *code AUTO_FREE = NULL;
 	TRY_ALLOCATE(code, catalog_count(catalog, TABLE_IMAGES));
 	measure_code(catalog, code);
-	const struct checked_image *worst = NULL;
-	uint64_t most = 0;
-	uint64_t count = 0;
+	struct shortfall unseen = { 0 };
+	struct shortfall in_mappings = { 0 };
 	VECTOR_FOR_EACH(owner, &check->mappings.owners) {
 		const struct checked_image *checked = (const struct checked_image *)*owner;
 		/* The agent tells of an exec only once the new program is loaded, and has grown. */
 		if (!checked || checked->live.state == OWNER_REPLACED)
 			continue;
-		uint32_t image = checked->live.id;
-		uint64_t bytes = unexplained(check, checked, find(context, image), code[image]);
-		count += bytes > 0;
-		worst = bytes > most ? checked : worst;
-		most = MAX(most, bytes);
+		uint64_t heap = find(context, checked->live.id);
+		uint64_t rest = beyond_heap(check, checked, heap, code[checked->live.id]);
+		uint64_t unexplained = excess(rest, checked->mapped.highest);
+		struct shortfall *kind = unexplained ? &unseen : &in_mappings;
+		uint64_t bytes = unexplained ?: rest;
+		if (bytes > kind->bytes)
+			*kind = (struct shortfall){ checked, heap, bytes, kind->count };
+		kind->count += bytes > 0;
 	}
-	if (!worst)
-		return NULL;
-
-	char others[160] = "";
-	if (count > 1)
-		snprintf(others, sizeof(others),
-			 " (and of %s other process%s; pick one with --pid)",
-			 format_count(count - 1).text, count > 2 ? "es" : "");
-	return warnings_add(
-		warnings, WARNING_LOUD,
-		"this report misses much of the memory of pid %" PRIu32 " %s%s: its anonymous RSS "
-		"had grown by %s at %s, and its recorded heap and mappings account for at most %s. "
-		"%s. To see which code touches it, record with --cpu-event page-faults",
-		catalog_image(catalog, worst->live.id)->pid,
-		image_short_name(catalog, worst->live.id), others, format_size(worst->gain).text,
-		format_duration(worst->gain_time).text,
-		format_size(worst->mapped.highest + find(context, worst->live.id)).text,
-		likely_cause(check, worst));
+	TRY(say_shortfall(check, &unseen, false, warnings));
+	return say_shortfall(check, &in_mappings, true, warnings);
 }

@@ -1,6 +1,6 @@
 /*
  * Sets each process's anonymous RSS against its recorded heap and mappings, so that a report can
- * say when it misses most of the memory, whatever the cause.
+ * say when it misses most of the memory, whatever the cause, or that it lies in mappings.
  *
  * Only the highest figures of an image's life are compared. An allocator keeps what was freed, and
  * a call can fill its memory long before it returns and is recorded.

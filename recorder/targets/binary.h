@@ -24,6 +24,7 @@ struct binary {
 	struct cursor last_segment; /* that had an FDE outside .eh_frame */
 	uint64_t last_segment_address;
 	VECTOR(struct eh_frame_index_row) built_index; /* where the file has no .eh_frame_hdr */
+	bool searched_for_allocator;
 };
 
 struct binaries {

@@ -5,6 +5,7 @@
 #include "recorder/system/clock.h"
 #include "recorder/targets/arguments.h"
 #include "recorder/targets/regions.h"
+#include "recorder/targets/stripped_allocator.h"
 
 enum { THREAD_NAME_LENGTH = 15 };
 
@@ -172,6 +173,8 @@ static struct error *add_code(struct processes *processes, struct process *proce
 	if (problem)
 		TRY(pipeline_warn(processes->pipeline, SOURCE_ALL, process->main_thread, "%s",
 				  error_message(problem)));
+	if (region.binary && processes->pipeline->header.sources & SOURCE_HEAP)
+		TRY(stripped_allocator_warn(region.binary, processes->pipeline));
 
 	/* The first file that an exec maps is the program. Its path stands in for the command. */
 	struct image *image = catalog_image(processes->catalog, process->image);

@@ -85,6 +85,20 @@ def test_memory_counts_before_its_call_and_after_its_release(tmp_path, kind, siz
     assert bool(alarm(trace.write(tmp_path / "a.reel"))) == beyond
 
 
+@pytest.mark.parametrize("kind, mib, expected", [
+    ("map", 100, True), ("alloc", 100, False), ("map", 9, False), ("map", 500, False)])
+def test_a_note_says_when_the_memory_is_in_mappings(tmp_path, kind, mib, expected):
+    trace, process = begin()
+    process.alloc(2 * MS, 1 << 32, 100 * MIB, "main;big", kind)
+    grow(process, 3, mib)
+    path = trace.write(tmp_path / "a.reel")
+    note = (f"note: the heap is the lesser part of the memory of pid 100 app: its anonymous RSS "
+            f"had grown by {mib} MiB at 3.0 ms, and its heap accounts for at most 1.0 MiB.")
+    output = reel("leaks", path).stdout
+    assert (note in output) == ("--space mmap" in output) == expected
+    assert "lesser part" not in reel("leaks", path, "--space=mmap").stdout
+
+
 @pytest.mark.parametrize("origin", ["fork", "attached"])
 @pytest.mark.parametrize("later, expected", [(505, False), (600, True)])
 def test_what_a_process_began_with_does_not_count(tmp_path, origin, later, expected):

@@ -69,6 +69,31 @@ def test_jemalloc_in_the_program_gives_the_same_leaks(tmp_path, flags):
     assert leaking(trace) == one_block_each(CALLS)
 
 
+@each_path
+@pytest.mark.parametrize("stripped", [False, True])
+def test_jemalloc_without_symbols_is_named(tmp_path, via, stripped):
+    program = compile_target(tmp_path, "leak.c", "-l:libjemalloc_pic.a", "-lm",
+                             "-Wl,--exclude-libs,ALL", *["-s"] * stripped)
+    trace, result = record_heap(tmp_path, via, program)
+    report = leaks(trace)
+    warning = f"the calls of jemalloc in {program} are unseen: its symbols are stripped"
+    assert (warning in result.stderr) == (warning in str(report["warnings"])) == stripped
+    assert (report["bytes"] < 4000000) == stripped
+
+
+@pytest.mark.parametrize("function, expected", [("serve", True), ("PyMem_Malloc", False)])
+def test_so_is_mimalloc_but_for_the_idle_one_of_python(tmp_path, function, expected):
+    """Debian has no archive of it. The message lies across the end of a piece that is read."""
+    source = tmp_path / "bundle.c"
+    source.write_text(f"""
+        __thread int heap;
+        const struct {{ char before[65530], message[20]; }} text = {{ "", "mimalloc: warning: " }};
+        void {function}(void) {{}}""")
+    run("cc", "-shared", "-fPIC", "-s", source, "-o", tmp_path / "bundle.so")
+    _, result = record_heap(tmp_path, "preload", "env", f"LD_PRELOAD={tmp_path}/bundle.so", "true")
+    assert ("the calls of mimalloc in" in result.stderr) == expected
+
+
 def test_exceptions_pass_through_the_new_of_a_linked_jemalloc(tmp_path):
     program = compile_target(tmp_path, "new_delete.cpp", "-fcf-protection", "-l:libjemalloc_pic.a")
     trace, result = record_all(tmp_path, "preload", program)
