@@ -19,8 +19,8 @@ from programs import WORKLOADS, ask
 
 ALL = tuple(WORKLOADS)
 MEASURES = {
-    "preload": Measure("time added, preload", ALL, 3, overhead.preload),
-    "sample": Measure("time with `--sample 512K`", ALL, 9, overhead.sampled),
+    "preload": Measure("time added, preload", ALL, 5, overhead.preload),
+    "sample": Measure("CPU time with `--sample 512K`", ALL, 5, overhead.sampled),
     "workers": Measure("memory for each worker", ("300 workers",), 1, crowds.workers),
     "threads": Measure("the target's CPU time for 10 M events", ("500 threads",), 5,
                        crowds.threads),

@@ -1,9 +1,11 @@
 """What recording costs the target.
 
 Each round runs every variant once. Their fastest runs are compared, since a shared machine only
-ever adds time, and moves a median by more than sampling costs.
+ever adds time. That still varies by more than sampling costs, so for sampling the variants run at
+the same time on one core, where the machine slows them alike.
 """
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from statistics import median
 
 import programs
@@ -31,22 +33,15 @@ class Peer:
             self.failure = str(failure)
 
 
-def race(trial: Trial, workload: Workload, options: list[str],
-         *peers: Peer) -> tuple[float, float, int]:
-    """Seconds untraced, seconds under Reel, and the events lost."""
-    untraced, recordings = [], []
-    for _ in range(trial.rounds):
-        untraced.append(workload.run().target_seconds)
-        recordings.append(under_reel(workload, *options))
-        for peer in peers:
-            peer.take_turn()
-    return (min(untraced), min(each.run.target_seconds for each in recordings),
-            sum(each.lost for each in recordings))
-
-
 def added_time(trial: Trial, workload: Workload, via: str, name: str, peer: Peer,
                most: float) -> Row:
-    untraced, ours, lost = race(trial, workload, ["--via", via], peer)
+    plain, recordings = [], []
+    for _ in range(trial.rounds):
+        plain.append(workload.run().target_seconds)
+        recordings.append(under_reel(workload, "--via", via))
+        peer.take_turn()
+    untraced, ours = min(plain), min(each.run.target_seconds for each in recordings)
+    lost = sum(each.lost for each in recordings)
     target = f"at most {most:.2f} of {name}'s"
     times = f"untraced {untraced:.2f} s, Reel {ours / untraced:.2f}x"
     if peer.failure:
@@ -69,19 +64,32 @@ def uprobes(trial: Trial) -> Iterator[Row]:
     yield added_time(trial, workload, "uprobe", "bpftrace", peer, 0.6)
 
 
+def side_by_side(*variants: Callable[[], Run]) -> list[float]:
+    """The processor time of each later variant, as a multiple of the first one's."""
+    with ThreadPoolExecutor(len(variants)) as pool:
+        first, *others = pool.map(lambda variant: programs.seconds_on_core(variant()), variants)
+    return [seconds / first for seconds in others]
+
+
 def sampled(trial: Trial) -> Iterator[Row]:
-    """jemalloc's profiler is compared with jemalloc without it."""
-    workload = WORKLOADS[trial.subject](trial.folder, trial.scale)
-    plain = Peer(lambda: programs.under_jemalloc(workload, profiled=False))
-    profiled = Peer(lambda: programs.under_jemalloc(workload, profiled=True))
-    untraced, ours, lost = race(trial, workload, ["--via", "preload", "--sample", "512K"],
-                                plain, profiled)
-    theirs = (plain.failure or profiled.failure
-              or f"{min(profiled.times) / min(plain.times):.2f}x")
+    """A second untraced run shows the method's own error."""
+    workload = programs.on_one_core(WORKLOADS[trial.subject](trial.folder, trial.scale))
+    lost = []
+
+    def recorded() -> Run:
+        recording = under_reel(workload, "--via", "preload", "--sample", "512K")
+        lost.append(recording.lost)
+        return recording.run
+
+    rounds = [side_by_side(workload.run, recorded, workload.run)
+              + side_by_side(lambda: programs.under_jemalloc(workload, profiled=False),
+                             lambda: programs.under_jemalloc(workload, profiled=True))
+              for _ in range(trial.rounds)]
+    ours, control, theirs = map(median, zip(*rounds))
     most = 1.2 if trial.subject == "churn" else 1.03
     yield Row(f"at most {most}x untraced",
-              f"**{ours / untraced:.3f}x** (jemalloc's profiler: {theirs})",
-              ours / untraced <= most, lost)
+              f"**{ours:.3f}x** (untraced again: {control:.3f}x; "
+              f"jemalloc's profiler: {theirs:.2f}x)", ours <= most, sum(lost))
 
 
 def cpu(trial: Trial) -> Iterator[Row]:

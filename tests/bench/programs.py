@@ -5,7 +5,7 @@ import shlex
 import shutil
 import subprocess
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from running import Command, Failure, Run, run
@@ -70,6 +70,19 @@ def crowd(folder: Path, kind: str, count: int, pairs: int) -> Workload:
 def interrupted(folder: Path, seconds: float) -> Workload:
     return Workload("a busy thread", folder, BUILD / "tests" / "bench" / "interrupted",
                     [str(seconds)])
+
+
+def on_one_core(workload: Workload) -> Workload:
+    """Its output is then the processor time that it took, for seconds_on_core."""
+    core = max(os.sched_getaffinity(0))
+    script = f'TIMEFORMAT="%3U %3S"; {{ time taskset -c {core} "$@" >/dev/null 2>&3; }} 3>&2 2>&1'
+    return replace(workload, program=Path("/bin/bash"),
+                   arguments=["-c", script, "bash", str(workload.program), *workload.arguments],
+                   environment={**workload.environment, "LC_NUMERIC": "C"})
+
+
+def seconds_on_core(result: Run) -> float:
+    return sum(map(float, result.output.split()))
 
 
 WORKLOADS: dict[str, Callable[[Path, float], Workload]] = {
