@@ -230,8 +230,9 @@ static void write_lists(const struct report *report)
 		uint32_t id = report->images.items[index];
 		const struct image *image = catalog_image(report->catalog, id);
 		const struct process_record *record = &report->census.images.items[id];
+		uint32_t name = image->command ?: image->executable;
 		text_print(file, "  %-8" PRIu32 " %s (%s at %s", image->pid,
-			   text_of(report, image->command ?: image->executable),
+			   name ? text_of(report, name) : "an unknown program",
 			   origin_names[image->origin], format_duration(image->start_time).text);
 		if (record->exited)
 			fprintf(file, ", exit at %s with %s",

@@ -219,6 +219,7 @@ def test_unsuitable_program_runs_and_is_named_as_unseen(open_folder, kind):
             assert f"the heap of {program} is unseen" in messages and kind in messages
         # What the shell held at its exec is no leak.
         assert leaks(open_folder / "trace.reel")["bytes"] == 0
+    assert " an unknown program (exec at " in reel("info", open_folder / "trace.reel").stdout
 
 
 @needs_root
