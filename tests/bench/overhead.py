@@ -5,13 +5,12 @@ ever adds time. That still varies by more than sampling costs, so for sampling t
 the same time on one core, where the machine slows them alike.
 """
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from statistics import median
 
 import programs
 from measure import Row, Trial
 from programs import WORKLOADS, Workload, under_reel
-from running import Failure, Run
+from running import Command, Failure, Run
 
 # Uprobes cost microseconds a call under either tool, which makes a whole workload take minutes.
 UPROBE_SCALE = 0.05
@@ -64,32 +63,23 @@ def uprobes(trial: Trial) -> Iterator[Row]:
     yield added_time(trial, workload, "uprobe", "bpftrace", peer, 0.6)
 
 
-def side_by_side(*variants: Callable[[], Run]) -> list[float]:
-    """The processor time of each later variant, as a multiple of the first one's."""
-    with ThreadPoolExecutor(len(variants)) as pool:
-        first, *others = pool.map(lambda variant: programs.seconds_on_core(variant()), variants)
-    return [seconds / first for seconds in others]
-
-
 def sampled(trial: Trial) -> Iterator[Row]:
     """A second untraced run shows the method's own error."""
-    workload = programs.on_one_core(WORKLOADS[trial.subject](trial.folder, trial.scale))
-    lost = []
-
-    def recorded() -> Run:
-        recording = under_reel(workload, "--via", "preload", "--sample", "512K")
-        lost.append(recording.lost)
-        return recording.run
-
-    rounds = [side_by_side(workload.run, recorded, workload.run)
-              + side_by_side(lambda: programs.under_jemalloc(workload, profiled=False),
-                             lambda: programs.under_jemalloc(workload, profiled=True))
-              for _ in range(trial.rounds)]
+    workload = WORKLOADS[trial.subject](trial.folder, trial.scale)
+    trace = trial.folder / "trace.reel"
+    recorder: Command = [programs.RECORD, "--via", "preload", "--sample", "512K", "-o", trace, "--"]
+    rounds, lost = [], 0
+    for _ in range(trial.rounds):
+        untraced, traced, again = programs.side_by_side(workload, [], recorder, [])
+        plain, profiled = programs.side_by_side(workload, programs.with_jemalloc(profiled=False),
+                                                programs.with_jemalloc(profiled=True))
+        rounds.append((traced / untraced, again / untraced, profiled / plain))
+        lost += programs.count_events(trace)[1]
     ours, control, theirs = map(median, zip(*rounds))
     most = 1.2 if trial.subject == "churn" else 1.03
     yield Row(f"at most {most}x untraced",
               f"**{ours:.3f}x** (untraced again: {control:.3f}x; "
-              f"jemalloc's profiler: {theirs:.2f}x)", ours <= most, sum(lost))
+              f"jemalloc's profiler: {theirs:.2f}x)", ours <= most, lost)
 
 
 def cpu(trial: Trial) -> Iterator[Row]:

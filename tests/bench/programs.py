@@ -5,7 +5,7 @@ import shlex
 import shutil
 import subprocess
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from running import Command, Failure, Run, run
@@ -27,11 +27,9 @@ class Workload:
     environment: Mapping[str, str] = field(default_factory=dict)
 
     def run(self, *tracer: str | Path, time_cap: float = 180,
-            environment: Mapping[str, str] | None = None,
             sample: Callable[[int], None] | None = None) -> Run:
         return run([*tracer, self.program, *self.arguments], self.folder, target=self.program,
-                   time_cap=time_cap, environment={**self.environment, **(environment or {})},
-                   sample=sample)
+                   time_cap=time_cap, environment=self.environment, sample=sample)
 
 
 def ask(*command: str | Path) -> str:
@@ -72,19 +70,6 @@ def interrupted(folder: Path, seconds: float) -> Workload:
                     [str(seconds)])
 
 
-def on_one_core(workload: Workload) -> Workload:
-    """Its output is then the processor time that it took, for seconds_on_core."""
-    core = max(os.sched_getaffinity(0))
-    script = f'TIMEFORMAT="%3U %3S"; {{ time taskset -c {core} "$@" >/dev/null 2>&3; }} 3>&2 2>&1'
-    return replace(workload, program=Path("/bin/bash"),
-                   arguments=["-c", script, "bash", str(workload.program), *workload.arguments],
-                   environment={**workload.environment, "LC_NUMERIC": "C"})
-
-
-def seconds_on_core(result: Run) -> float:
-    return sum(map(float, result.output.split()))
-
-
 WORKLOADS: dict[str, Callable[[Path, float], Workload]] = {
     "python3": python3, "sqlite3": sqlite3, "cc1plus": cc1plus, "churn": churn}
 
@@ -98,16 +83,39 @@ class Recording:
     lost: int
 
 
+def count_events(trace: Path) -> tuple[int, int]:
+    """Those that it has, and those that were lost."""
+    info = json.loads(run([REEL, "info", "--json", trace], trace.parent).output)
+    events = sum(info["events"].values())
+    if not events or not info["complete"] or info["gaps"]:
+        raise Failure("the trace is empty, is cut short or has gaps")
+    return events, info["lost"]
+
+
 def under_reel(workload: Workload, *options: str, name: str = "trace.reel",
                sample: Callable[[int], None] | None = None) -> Recording:
     path = workload.folder / name
     path.unlink(missing_ok=True)
     result = workload.run(RECORD, *options, "-o", path, "--", sample=sample)
-    info = json.loads(run([REEL, "info", "--json", path], workload.folder).output)
-    events = sum(info["events"].values())
-    if not events or not info["complete"] or info["gaps"]:
-        raise Failure("the trace is empty, is cut short or has gaps")
-    return Recording(result, path, path.stat().st_size, events, info["lost"])
+    return Recording(result, path, path.stat().st_size, *count_events(path))
+
+
+def side_by_side(workload: Workload, *prefixes: Command) -> list[float]:
+    """Runs it under each prefix at once, on one core, and gives the processor time of each.
+
+    They share a session, since the scheduler would otherwise charge a run for its tracer. That run
+    would end late, and gain from having the core's caches to itself.
+    """
+    core = max(os.sched_getaffinity(0))
+    timed = f'TIMEFORMAT="%3U %3S"; {{ time taskset -c {core} "$@" >/dev/null 2>&3; }} 3>&2 2>&1'
+    reports = [workload.folder / f"time{index}" for index in range(len(prefixes))]
+    script = ""
+    for prefix, report in zip(prefixes, reports):
+        words = [*prefix, "bash", "-c", timed, "bash", workload.program, *workload.arguments]
+        script += f"{shlex.join(map(str, words))} >{report.name} & pids+=($!)\n"
+    run(["bash", "-c", script + 'for pid in "${pids[@]}"; do wait "$pid" || exit; done'],
+        workload.folder, environment={**workload.environment, "LC_NUMERIC": "C"})
+    return [sum(map(float, report.read_text().split())) for report in reports]
 
 
 def heaptrack_file(folder: Path) -> Path:
@@ -124,11 +132,10 @@ def library(name: str) -> Path:
     return Path(ask("cc", f"-print-file-name={name}")).resolve(strict=True)
 
 
-def under_jemalloc(workload: Workload, profiled: bool) -> Run:
+def with_jemalloc(profiled: bool) -> Command:
     settings = "prof:true,lg_prof_sample:19,prof_final:true" if profiled else "prof:false"
-    return workload.run(time_cap=PEER_TIME_CAP, environment={
-        "LD_PRELOAD": str(library("libjemalloc.so.2")),
-        "MALLOC_CONF": f"abort_conf:true,{settings}"})
+    return ["env", f"LD_PRELOAD={library('libjemalloc.so.2')}",
+            f"MALLOC_CONF=abort_conf:true,{settings}"]
 
 
 def under_bpftrace(workload: Workload) -> Run:
