@@ -75,7 +75,7 @@ def sampled(trial: Trial) -> Iterator[Row]:
                                                 programs.with_jemalloc(profiled=True))
         rounds.append((traced / untraced, again / untraced, profiled / plain))
         lost += programs.count_events(trace)[1]
-    ours, control, theirs = map(median, zip(*rounds))
+    ours, control, theirs = (median(each[column] for each in rounds) for column in range(3))
     most = 1.2 if trial.subject == "churn" else 1.03
     yield Row(f"at most {most}x untraced",
               f"**{ours:.3f}x** (untraced again: {control:.3f}x; "

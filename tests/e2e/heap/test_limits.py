@@ -80,6 +80,12 @@ def test_suspended_thread_with_the_only_shared_ring_hangs_no_other(tmp_path):
     assert by_function(leaks(trace))["leak"] == (777, 1)
 
 
+def test_thread_with_that_ring_is_waited_for_while_it_only_lacks_a_cpu(tmp_path):
+    trace = tmp_path / "trace.reel"
+    result = run(RECORD, "-o", trace, "--", *under(f"data={4 * MIB}"), built("limited"), "starve")
+    assert_exact(trace, result.stderr, 1)
+
+
 @pytest.mark.parametrize("kind", ["may-sleep", "may-not-sleep"])
 def test_thread_sleeps_under_a_seccomp_filter_only_if_that_allows_it(tmp_path, kind):
     with started(RECORD, "-o", tmp_path / "trace.reel", "--buffer-size=64K", "--",
