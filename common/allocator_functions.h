@@ -102,7 +102,7 @@ static inline enum heap_call allocator_call(enum allocator_signature signature,
 	X(DELETE_ARRAY_ALIGNED_NOTHROW, _ZdaPvSt11align_val_tRKSt9nothrow_t, FREE, CXX)
 
 /* Rows of X(prefix). C and Rust programs bundle jemalloc with these before its C names. */
-#define ALLOCATOR_PREFIXES(X) X("je_arrow_") X("je_") X("_rjem_")
+#define ALLOCATOR_PREFIXES(X) X("je_arrow_") X("je_") X("_rjem_") X("duckdb_je_")
 
 struct allocator_function {
 	const char *name;

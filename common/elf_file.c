@@ -53,7 +53,7 @@ static void read_build_id(struct elf_file *file)
 static struct error *read_headers(struct elf_file *file)
 {
 	if (!file->elf || !gelf_getehdr(file->elf, &file->header))
-		return error_create("not an ELF file");
+		return error_from_errno(ENOEXEC, "not an ELF file");
 	if (file->header.e_ident[EI_CLASS] != ELFCLASS64)
 		return error_from_errno(ELIBBAD, "a 32-bit ELF file");
 

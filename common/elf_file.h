@@ -23,7 +23,10 @@ struct elf_symbol {
 	bool indirect; /* an IFUNC: the address is that of its resolver */
 };
 
-/* Takes over the descriptor, also on failure. A 32-bit file gives the error number ELIBBAD. */
+/*
+ * Takes over the descriptor, also on failure. The error number is ELIBBAD for a 32-bit file, and
+ * ENOEXEC for one that is not ELF.
+ */
 MUST_CHECK struct error *elf_file_open(int descriptor, struct elf_file **file);
 
 /* Reads a copy of an image in memory. */

@@ -190,13 +190,12 @@ static struct error *say_shortfall(const struct rss_check *check, const struct s
 		      format_size(worst->gain).text, format_duration(worst->gain_time).text);
 	TRY(buffer_check(&growth));
 	if (is_in_mappings)
-		return warnings_add(warnings, WARNING_REMARK,
-				    "the heap is the lesser part of the memory of %s, and its heap "
-				    "accounts for "
-				    "at most %s. A runtime or allocator of its own may have mapped "
-				    "the rest; see "
-				    "--space mmap",
-				    (const char *)growth.bytes, format_size(shortfall->heap).text);
+		return warnings_add(
+			warnings, WARNING_REMARK,
+			"the heap is the lesser part of the memory of %s, and its heap accounts "
+			"for at most %s. The rest may be in mappings, such as threads' stacks or a "
+			"runtime's own heap; see --space mmap",
+			(const char *)growth.bytes, format_size(shortfall->heap).text);
 	return warnings_add(
 		warnings, WARNING_LOUD,
 		"this report misses much of the memory of %s, and its recorded heap and mappings "

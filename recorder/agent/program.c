@@ -1,5 +1,6 @@
 #include "recorder/agent/program.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -144,7 +145,7 @@ static enum obstacle inspect_open_file(long descriptor, const struct stat *statu
 
 	long bytes = SYSTEM_CALL(mmap, 0, status->st_size, PROT_READ, MAP_PRIVATE, descriptor);
 	if (bytes < 0)
-		return OBSTACLE_UNREADABLE;
+		return bytes == -ENOMEM ? OBSTACLE_TOO_LARGE : OBSTACLE_UNREADABLE;
 	enum obstacle obstacle =
 		inspect_elf((struct contents){ (char *)bytes, status->st_size }, path, thorough);
 	SYSTEM_CALL(munmap, bytes, status->st_size);

@@ -35,7 +35,7 @@ struct binaries {
 
 void binaries_deinit(struct binaries *binaries);
 
-/* Takes over the descriptor. The error number is ELIBBAD for a 32-bit file. */
+/* Takes over the descriptor. The error numbers are those of elf_file_open. */
 MUST_CHECK struct error *binaries_acquire(struct binaries *binaries, int descriptor,
 					  const char *path, struct binary **binary);
 

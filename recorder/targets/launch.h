@@ -78,6 +78,12 @@ void launch_abandon(struct launch *launch);
 /* As a shell reports it. */
 int launch_exit_status(const struct launch *launch);
 
+/* The dynamic loader gives up with this status, as when a library is missing. */
+static inline bool launch_ended_as_loader_does(const struct launch *launch)
+{
+	return launch->state == LAUNCH_ENDED && launch_exit_status(launch) == STATUS_NOT_FOUND;
+}
+
 static inline bool launch_is_traced(const struct launch *launch)
 {
 	return launch->state == LAUNCH_FOLLOWED || launch->state == LAUNCH_HELD;

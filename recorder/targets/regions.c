@@ -88,9 +88,11 @@ struct error *region_describe(struct binaries *binaries, uint32_t tid,
 				     path);
 	if (!error)
 		return NULL;
+	/* A file that is not ELF, such as a .NET assembly, has a runtime's code and no allocator.
+	 */
 	if (error_number(error) == ELIBBAD)
 		*problem = error_create("%s is 32-bit code, which is not traced", path);
-	else
+	else if (error_number(error) != ENOEXEC)
 		*problem = error_create("the functions of %s have no names, and an allocator in it "
 					"would be unseen: %s",
 					path, error_message(error));

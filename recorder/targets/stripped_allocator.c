@@ -62,8 +62,9 @@ struct error *stripped_allocator_warn(struct binary *binary, struct pipeline *pi
 	}
 	if (allocator_evidence_suffices(&evidence))
 		return NULL;
-	return pipeline_warn(pipeline, SOURCE_HEAP, EVERY_PROCESS,
-			     "the calls of %s in %s are unseen: its symbols are stripped; record a "
-			     "build that has them, or see that memory in bulk with --space mmap",
-			     found->name, binary->path);
+	return pipeline_warn(
+		pipeline, SOURCE_HEAP, EVERY_PROCESS,
+		"the calls of %s in %s are unseen: its symbols are stripped, or have a "
+		"prefix that Reel does not know; record a build that has the usual ones",
+		found->name, binary->path);
 }

@@ -99,8 +99,8 @@ struct error *advisor_advise(struct advisor *advisor, const struct search *searc
 	if (module->kind == MODULE_FILE)
 		advise_on_file(advisor, search, module, advice);
 	else if (module->kind == MODULE_UNREADABLE)
-		buffer_printf(advice,
-			      "the recorder could not read it: record again with access to it");
+		buffer_printf(advice, "the recorder could not read it: if it is an ELF file, "
+				      "record again with access to it");
 	else if (with_kernel && module->build_id[0])
 		buffer_printf(advice,
 			      "install linux-image-%s-dbg or kernel-debuginfo, or give --debug-dir "

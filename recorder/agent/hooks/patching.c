@@ -212,7 +212,7 @@ static enum obstacle patch_entries(const struct loaded_module *module, const str
 void patching_patch_module(const struct link_map *map, enum module_role role, bool may_have_run)
 {
 	const char *path = role == ROLE_PROGRAM ? NULL : map->l_name;
-	struct loaded_module module;
+	struct loaded_module module = { 0 };
 	is_provider = role == ROLE_LIBRARY && is_libc(map);
 	if (is_provider) {
 		/* The hooks cover libc, and its other names are for those who wrap it. */
@@ -228,7 +228,8 @@ void patching_patch_module(const struct link_map *map, enum module_role role, bo
 		module_file_close(&module.file);
 	} else {
 		warn_of("the calls of any allocator that is built into ", path,
-			OBSTACLE_PATCH_UNREADABLE);
+			module.file.lacks_room ? OBSTACLE_PATCH_TOO_LARGE
+					       : OBSTACLE_PATCH_UNREADABLE);
 	}
 	if (is_provider && provider_count < MAX_PROVIDERS)
 		providers[provider_count++] = map;

@@ -1,5 +1,6 @@
 #include "recorder/agent/patches/module_file.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -30,6 +31,7 @@ static bool read_headers(struct module_file *file)
 
 bool module_file_open(struct module_file *file, const char *path)
 {
+	*file = (struct module_file){ 0 };
 	long descriptor = SYSTEM_CALL(openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 	if (descriptor < 0)
 		return false;
@@ -38,6 +40,7 @@ bool module_file_open(struct module_file *file, const char *path)
 	long size = S_ISREG(status.st_mode) ? status.st_size : 0;
 	long bytes = size > 0 ? SYSTEM_CALL(mmap, 0, size, PROT_READ, MAP_PRIVATE, descriptor) : -1;
 	SYSTEM_CALL(close, descriptor);
+	file->lacks_room = bytes == -ENOMEM;
 	if (bytes < 0)
 		return false;
 	*file = (struct module_file){ .bytes = (const uint8_t *)bytes, .size = size };

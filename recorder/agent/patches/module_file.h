@@ -12,6 +12,7 @@ struct module_file {
 	size_t segment_count;
 	const Elf64_Shdr *sections;
 	size_t section_count;
+	bool lacks_room; /* it could not be opened for want of address space */
 };
 
 /* Maps the file. False unless it is a 64-bit ELF file that has its section headers. */

@@ -262,8 +262,7 @@ static struct error *report_exit(struct receiver *receiver, const struct agent_i
 	/* What was live at an exec is no leak, even if nothing was heard of the new program. */
 	uint32_t leaving = LOAD(image->memory->leaving);
 	if (leaving == LEAVING_FOR_SEEN)
-		TRY(receiver_warn_unseen(receiver, "a program",
-					 "it ended before it had started up"));
+		TRY(receiver_warn_unstarted(receiver, "a program"));
 	if (!receiver->feeds_processes || !process_is_running(image->process))
 		return NULL;
 	if (leaving)

@@ -22,6 +22,7 @@ const char *obstacle_text(enum obstacle obstacle)
 		[OBSTACLE_OTHER_LOADER] = "its C library is neither glibc nor musl",
 		[OBSTACLE_SANITIZER] = "it runs with a sanitizer",
 		[OBSTACLE_UNREADABLE] = "its file cannot be read or mapped",
+		[OBSTACLE_TOO_LARGE] = "there is no address space to examine its file in",
 		[OBSTACLE_NO_LIBRARY] = "it cannot load the preload library",
 		[OBSTACLE_NO_SOCKET] =
 			"it cannot reach the recorder, as from another network namespace",
@@ -37,6 +38,7 @@ const char *obstacle_text(enum obstacle obstacle)
 			"other threads could be running in the code that needs a patch",
 		[OBSTACLE_PATCH_NO_ROOM] = "there is no room for a patch",
 		[OBSTACLE_PATCH_UNREADABLE] = "the symbols that say where to patch cannot be read",
+		[OBSTACLE_PATCH_TOO_LARGE] = "there is no address space to read its symbols in",
 		[OBSTACLE_PATCH_OLD_LOADER] = "glibc before 2.35 does not list them",
 		[OBSTACLE_PATCH_FILTERED] = "a seccomp filter may forbid patching code",
 		[OBSTACLE_PATCH_MDWE] = "memory-deny-write-execute forbids patching code",

@@ -124,6 +124,8 @@ static inline uint32_t agent_image_thread(const struct agent_image *image)
 MUST_CHECK struct error *receiver_warn_unseen(struct receiver *receiver, const char *program,
 					      const char *cause);
 
+MUST_CHECK struct error *receiver_warn_unstarted(struct receiver *receiver, const char *program);
+
 /* For a process that has greeted, and shares no memory. */
 MUST_CHECK struct error *receiver_name_unseen_process(struct receiver *receiver, const char *name,
 						      int failure);

@@ -150,7 +150,10 @@ static struct error *finish(void *state)
 	struct receiver *receiver = state;
 	struct pipeline *pipeline = receiver->pipeline;
 	TRY(receiver_sum_up_unseen(receiver));
-	if (!receiver->was_greeted && !receiver->obstacle)
+	bool is_silent = !receiver->was_greeted && !receiver->obstacle;
+	if (is_silent && launch_ended_as_loader_does(receiver->launch))
+		return receiver_warn_unstarted(receiver, receiver->launch->name);
+	if (is_silent)
 		return receiver_warn_unseen(receiver, receiver->launch->name,
 					    "nothing was heard from " PRELOAD_LIBRARY " in it");
 	if (receiver->allocations || pipeline->header.sample_interval || receiver->obstacle)

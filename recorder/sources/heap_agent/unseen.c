@@ -34,6 +34,13 @@ struct error *receiver_warn_unseen(struct receiver *receiver, const char *progra
 	return warn_once(receiver, HEAP_UNSEEN, program, cause, UPROBES_MAY_SEE_IT, &seen);
 }
 
+struct error *receiver_warn_unstarted(struct receiver *receiver, const char *program)
+{
+	struct map_entry *seen;
+	return warn_once(receiver, HEAP_UNSEEN, program, "it ended before it had started up",
+			 "see whether it lacks a library", &seen);
+}
+
 struct excuse {
 	const char *cause; /* NULL if there is only the errno value to tell */
 	const char *advice;
@@ -105,6 +112,24 @@ struct error *receiver_sum_up_unseen(struct receiver *receiver)
 			     "stopped or stalled than could leave their names");
 }
 
+static const char *advice_for_obstacle(enum obstacle obstacle)
+{
+	switch (obstacle) {
+	case OBSTACLE_32_BIT:
+		return "Reel traces only 64-bit programs";
+	case OBSTACLE_TOO_LARGE:
+	case OBSTACLE_PATCH_TOO_LARGE:
+		return "raise ulimit -v";
+	case OBSTACLE_NO_DESCRIPTOR:
+		return "raise ulimit -n";
+	case OBSTACLE_PATCH_INLINED:
+		return "build it without link-time optimisation";
+	default:
+		return obstacle_is_for_patches(obstacle) ? "--via uprobe, as root, may see them"
+							 : UPROBES_MAY_SEE_IT;
+	}
+}
+
 struct error *receiver_report_unseen(struct receiver *receiver, struct agent_image *image,
 				     struct preload_memory *memory)
 {
@@ -121,17 +146,9 @@ struct error *receiver_report_unseen(struct receiver *receiver, struct agent_ima
 		STORE(slot->obstacle, OBSTACLE_NONE);
 		image->unseen_count++;
 		struct map_entry *seen;
-		if (obstacle_is_for_patches(obstacle))
-			TRY(warn_once(receiver, CALLS_UNSEEN, program, obstacle_text(obstacle),
-				      obstacle == OBSTACLE_PATCH_INLINED
-					      ? "build it without link-time optimisation"
-					      : "--via uprobe, as root, may see them",
-				      &seen));
-		else if (obstacle == OBSTACLE_32_BIT)
-			TRY(warn_once(receiver, HEAP_UNSEEN, program, obstacle_text(obstacle),
-				      "Reel traces only 64-bit programs", &seen));
-		else
-			TRY(receiver_warn_unseen(receiver, program, obstacle_text(obstacle)));
+		TRY(warn_once(
+			receiver, obstacle_is_for_patches(obstacle) ? CALLS_UNSEEN : HEAP_UNSEEN,
+			program, obstacle_text(obstacle), advice_for_obstacle(obstacle), &seen));
 	}
 	if ((int32_t)(count - image->unseen_count) <= 0)
 		return NULL;

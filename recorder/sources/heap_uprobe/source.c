@@ -264,11 +264,15 @@ static struct error *finish(void *state)
 			format_count(unseen).text));
 	if (heap->allocations || (heap->pipeline->header.sample_interval && heap->found_allocator))
 		return NULL;
-	return pipeline_warn(
-		heap->pipeline, SOURCE_HEAP, EVERY_PROCESS, "no allocation was seen: %s",
-		heap->found_allocator ? "the target made none, or has an allocator of its own"
-				      : "the target has no malloc that can be found, as when it is "
-					"static and stripped, or written in Go");
+	const char *cause = "the target has no malloc that can be found, as when it is static and "
+			    "stripped, or written in Go";
+	if (launch_ended_as_loader_does(&heap->targets->launch))
+		cause = "the command seems to have ended before it had started up; see whether it "
+			"lacks a library";
+	else if (heap->found_allocator)
+		cause = "the target made none, or has an allocator of its own";
+	return pipeline_warn(heap->pipeline, SOURCE_HEAP, EVERY_PROCESS,
+			     "no allocation was seen: %s", cause);
 }
 
 const struct source_type uprobe_heap_source = {

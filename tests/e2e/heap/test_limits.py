@@ -1,5 +1,7 @@
 """The agent leaves a program what its limits allow, and names the limit that has cost events."""
+import os
 import re
+import shutil
 
 import pytest
 
@@ -8,7 +10,7 @@ from support.heap import assert_exact
 from support.needs import WITHOUT_CAPABILITIES
 from support.processes import finish, read_while_stopped, started, wait_until
 from support.reports import by_function, leaks, replay
-from support.targets import built
+from support.targets import built, compile_target
 
 MIB = 1 << 20
 THREADS = 16  # in tests/fixtures/limited.c
@@ -45,6 +47,18 @@ def test_limit_on_file_size(tmp_path, limit):
     trace = tmp_path / "trace.reel"
     result = run(RECORD, "-o", trace, "--", *under(f"fsize={limit}"), built("limited"), "measure")
     assert_exact(trace, result.stderr, THREADS)
+
+
+@pytest.mark.parametrize("large", ["program", "library"])
+def test_file_that_is_too_large_to_examine_gets_the_limit_named(tmp_path, large):
+    """The loader does not map the padding, as it does not map debug information."""
+    files = {"program": compile_target(tmp_path, "leak.c"),
+             "library": shutil.copy(built("libfirst_plugin.so"), tmp_path)}
+    os.truncate(files[large], 100 * MIB)
+    result = run(RECORD, "-o", tmp_path / "trace.reel", "--", "env",
+                 f"LD_PRELOAD={files['library']}", *under(f"as={50 * MIB}"), files["program"])
+    assert re.search(rf"{files[large]} (is|are) unseen: there is no address space .*; "
+                     "raise ulimit -v", result.stderr)
 
 
 def test_recorder_under_the_same_limit_on_address_space(tmp_path):

@@ -81,6 +81,19 @@ def test_jemalloc_without_symbols_is_named(tmp_path, via, stripped):
     assert (report["bytes"] < 4000000) == stripped
 
 
+@pytest.mark.parametrize("prefix", ["je_", "je_arrow_", "_rjem_", "duckdb_je_"])
+def test_jemalloc_under_a_prefix(tmp_path, prefix):
+    names = tmp_path / "names"
+    names.write_text("".join(f"{name} {prefix}{name}\n" for name in ("malloc", "calloc", "free")))
+    archive = run("cc", "-print-file-name=libjemalloc_pic.a").stdout.strip()
+    run("objcopy", f"--redefine-syms={names}", archive, tmp_path / "renamed.a")
+    run("objcopy", f"--redefine-syms={names}", compile_target(tmp_path, "leak.c", "-c"))
+    run("cc", tmp_path / "leak", tmp_path / "renamed.a", "-lm", "-o", tmp_path / "program")
+    trace, result = record_heap(tmp_path, "preload", tmp_path / "program")
+    assert by_function(leaks(trace))["remember_request"] == (4000000, 1000)
+    assert "unseen" not in result.stderr
+
+
 @pytest.mark.parametrize("function, expected", [("serve", True), ("PyMem_Malloc", False)])
 def test_so_is_mimalloc_but_for_the_idle_one_of_python(tmp_path, function, expected):
     """Debian has no archive of it. The message lies across the end of a piece that is read."""

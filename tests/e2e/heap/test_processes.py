@@ -238,3 +238,13 @@ def test_signal_or_duration_ends_the_trace_and_not_the_target(tmp_path, ending):
         reel("verify", trace)
         resume(target)
         assert finish(target)[0] == "done\n"
+
+
+@each_path
+def test_command_that_lacks_a_library_is_not_taken_for_one_with_its_own_allocator(tmp_path, via):
+    library = compile_target(tmp_path, "libraries/first_plugin.c", "-shared", "-fPIC", name="a.so")
+    program = compile_target(tmp_path, "leak.c", "-Wl,--no-as-needed", library)
+    library.unlink()
+    result = run(RECORD, "-o", tmp_path / "trace.reel", "--via", via, "--", program, status=127)
+    [warning] = [line for line in result.stderr.splitlines() if "warning:" in line]
+    assert warning.endswith("ended before it had started up; see whether it lacks a library")

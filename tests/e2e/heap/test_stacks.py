@@ -128,6 +128,18 @@ def test_jit_frames_are_named_from_the_perf_map(tmp_path, via):
 
 
 @each_path
+def test_code_from_a_file_that_is_not_elf_raises_no_alarm(tmp_path, via):
+    code = tmp_path / "assembly.dll"
+    # push %rbp; mov %rsp,%rbp; call *%rsi; pop %rbp; ret
+    code.write_bytes(bytes.fromhex("55 48 89 e5 ff d6 5d c3"))
+    trace, result = record_heap(tmp_path, via, built("mapped_code"), code)
+    assert "warning" not in result.stderr
+    [site] = [site for site in leaks(trace)["sites"] if site["bytes"] == 4321]
+    assert site["stack"][0]["module"] == str(code)
+    assert functions(site)[:2] == ["assembly.dll+0x5", "main"]
+
+
+@each_path
 @pytest.mark.parametrize("section", [".eh_frame", ".eh_frame_hdr", ".symtab", ".strtab", "headers"])
 def test_damaged_binary_costs_only_its_own_detail(tmp_path, via, section):
     program = compile_target(tmp_path, "leak.c")
