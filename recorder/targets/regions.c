@@ -88,8 +88,7 @@ struct error *region_describe(struct binaries *binaries, uint32_t tid,
 				     path);
 	if (!error)
 		return NULL;
-	/* A file that is not ELF, such as a .NET assembly, has a runtime's code and no allocator.
-	 */
+	/* A file that is not ELF, such as a .NET assembly, has no allocator to warn of. */
 	if (error_number(error) == ELIBBAD)
 		*problem = error_create("%s is 32-bit code, which is not traced", path);
 	else if (error_number(error) != ENOEXEC)
