@@ -43,11 +43,16 @@ static struct error *read_counted(const struct option_row *row UNUSED, const cha
 
 static struct error *read_via(const struct option_row *row UNUSED, const char *text, void *member)
 {
-	enum heap_method *via = member;
-	*via = strcmp(text, "preload") == 0 ? VIA_PRELOAD : VIA_UPROBE;
-	return *via == VIA_PRELOAD || strcmp(text, "uprobe") == 0
-		       ? NULL
-		       : error_create("'%s' is neither preload nor uprobe", text);
+	static const char *const names[] = {
+		[VIA_UPROBE] = "uprobe", [VIA_PRELOAD] = "preload", [VIA_INJECT] = "inject"
+	};
+
+	for (size_t via = VIA_DEFAULT + 1; via < ARRAY_LENGTH(names); via++) {
+		*(enum heap_method *)member = via;
+		if (strcmp(text, names[via]) == 0)
+			return NULL;
+	}
+	return error_create("'%s' is none of preload, inject and uprobe", text);
 }
 
 static struct error *read_sample(const struct option_row *row UNUSED, const char *text,
@@ -156,7 +161,7 @@ static const struct option_row rows[] = {
 	  INTO(read_size, config.output.max_size), .least = SMALLEST_TRACE },
 
 	{ .help = "How" },
-	{ "via", "how the heap is seen; default: preload if it can", "preload|uprobe",
+	{ "via", "how the heap is seen; default: the cheapest", "preload|inject|uprobe",
 	  INTO(read_via, config.via) },
 	{ "sample", "keep about one allocation per SIZE bytes; default: keep all", "SIZE",
 	  INTO(read_sample, config.sample_interval) },

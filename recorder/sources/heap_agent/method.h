@@ -6,7 +6,7 @@
 #include "recorder/agent/protocol.h"
 #include "recorder/targets/config.h"
 
-enum heap_method { VIA_DEFAULT, VIA_UPROBE, VIA_PRELOAD };
+enum heap_method { VIA_DEFAULT, VIA_UPROBE, VIA_PRELOAD, VIA_INJECT };
 
 /*
  * Turns the method that was asked for into the one to use, and says what stands in the way of
