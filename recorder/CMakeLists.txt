@@ -18,3 +18,7 @@ add_executable(reel-record)
 target_link_libraries(reel-record PRIVATE reel_record_main)
 
 add_subdirectory(agent)
+set(agent_file ${CMAKE_CURRENT_BINARY_DIR}/agent/reel-agent.so)
+set_source_files_properties(sources/heap_inject/agent_file.c PROPERTIES
+  COMPILE_DEFINITIONS AGENT_FILE_PATH="${agent_file}" OBJECT_DEPENDS ${agent_file})
+add_dependencies(reel_recorder_sources reel-agent)

@@ -1,7 +1,7 @@
 # The recorder shares the protocol, the ring, the patcher and the program inspector with the agent.
 file(GLOB patches CONFIGURE_DEPENDS patches/*.c patches/arch/${REEL_ARCH}/*.c)
 add_library(reel_agent STATIC own_status.c program.c ring/consumer.c ring/producer.c
-  seccomp_filter.c ${patches})
+  seccomp_filter.c injection/system_calls.c ${patches})
 target_link_libraries(reel_agent PUBLIC reel_format reel_unwind)
 
 # The agent runs inside other programs, so it is never built with sanitizers. Stacks start at the
@@ -18,7 +18,7 @@ target_link_options(reel_agent_settings INTERFACE -nostdlib -Wl,--gc-sections)
 
 # The engine needs no library at all. Its string functions must not be compiled into calls of
 # themselves.
-file(GLOB engine CONFIGURE_DEPENDS engine/*.c ring/producer.c seccomp_filter.c
+file(GLOB engine CONFIGURE_DEPENDS calls/*.c engine/*.c ring/producer.c seccomp_filter.c
   ${PROJECT_SOURCE_DIR}/common/unwind/*.c
   ${PROJECT_SOURCE_DIR}/common/unwind/arch/${REEL_ARCH}/*.c)
 add_library(reel_engine OBJECT ${engine})
@@ -43,3 +43,13 @@ target_link_options(reel-heap PRIVATE -Wl,-z,now,-z,nodelete,-z,defs,--version-s
 target_link_options(reel-heap PRIVATE -Wl,-z,initfirst)
 set_target_properties(reel-heap PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}
   LINK_DEPENDS ${versions} SKIP_BUILD_RPATH ON)
+
+# The agent that the recorder carries within itself, and injects. It has one segment of code and one
+# of variables, and no relocations but relative ones.
+file(GLOB injected CONFIGURE_DEPENDS injected/*.c)
+add_library(reel-agent MODULE ${injected} injection/system_calls.c patches/arch/${REEL_ARCH}/thunk.c)
+target_link_libraries(reel-agent PRIVATE reel_engine)
+target_link_options(reel-agent PRIVATE
+  -Wl,-z,defs,-z,noseparate-code,-z,norelro,-z,max-page-size=4096,-Bsymbolic
+  -Wl,--entry=agent_layout,--eh-frame-hdr,--build-id,--strip-debug)
+set_target_properties(reel-agent PROPERTIES PREFIX "" SKIP_BUILD_RPATH ON)

@@ -74,6 +74,10 @@ struct preload_greeting {
 	char name[16];
 };
 
+/* These define the draws and the filter of engine/sampling.h, which a patch's gate uses too. */
+#define DRAW_MULTIPLIER 0xf1357aea2e62a9c5
+enum { FILTER_SIZE = 1 << 14, FILTER_SHIFT = 4, FILTER_MIX_SHIFT = 14 };
+
 /* Why the agent cannot record a program. */
 enum obstacle {
 	OBSTACLE_NONE,

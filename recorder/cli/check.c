@@ -1,12 +1,16 @@
 #include "recorder/cli/check.h"
 
+#include <errno.h>
 #include <linux/capability.h>
+#include <signal.h>
+#include <sys/wait.h>
 
 #include "recorder/kernel/features.h"
 #include "recorder/session/session.h"
 #include "recorder/sources/counters/programs.h"
 #include "recorder/sources/heap_agent/method.h"
 #include "recorder/system/user.h"
+#include "recorder/targets/ptrace/tracee.h"
 
 #define TRIED_FUNCTION "vfs_read"
 
@@ -60,7 +64,9 @@ static struct error *try_config(const struct record_config *config, struct buffe
 /* Tries the source and prints the outcome. Returns the refusal, if any. */
 static struct error *check_source(const char *what, enum source source)
 {
-	const struct record_config config = { source, .cpu.frequency = CPU_DEFAULT_FREQUENCY };
+	const struct record_config config = { source,
+					      source == SOURCE_HEAP ? VIA_UPROBE : VIA_DEFAULT,
+					      .cpu.frequency = CPU_DEFAULT_FREQUENCY };
 	struct buffer details CLEANUP(buffer_deinit) = { 0 };
 	struct error *refusal = try_config(&config, &details);
 	print_outcome(what, refusal, (const char *)details.bytes ?: "");
@@ -85,6 +91,29 @@ static void check_preload(void)
 		  found ? "for a dynamically linked command"
 			: "put " PRELOAD_LIBRARY
 			  " beside reel-record, or in ../lib/reel from there");
+}
+
+/* Yama, where it is built in, says who may be a tracer of what. */
+static void check_injection(void)
+{
+	static const char what[] = "--heap --via inject";
+
+	FILE *file AUTO_FCLOSE = fopen("/proc/sys/kernel/yama/ptrace_scope", "re");
+	int scope = file ? fgetc(file) - '0' : 0;
+	pid_t child = fork();
+	if (child == 0)
+		_exit(pause());
+	int failure = child < 0 ? errno : tracee_seize(child);
+	if (child > 0 && kill(child, SIGKILL) == 0)
+		waitpid(child, NULL, 0);
+	if (failure)
+		print_row(what, false,
+			  scope == 2 ? "kernel.yama.ptrace_scope is 2: ptrace takes CAP_SYS_PTRACE"
+				     : "this system does not allow ptrace");
+	else if (scope == 1 && !has_capability(CAP_SYS_PTRACE))
+		print_row(what, true, "for a command only, since kernel.yama.ptrace_scope is 1");
+	else
+		print_row(what, true, "");
 }
 
 static void check_user_counting(const struct error *no_uprobes)
@@ -147,6 +176,7 @@ static void check_other_users(void)
 void check_machine(void)
 {
 	check_preload();
+	check_injection();
 	struct error *no_uprobes AUTO_ERROR = check_source("--heap --via uprobe", SOURCE_HEAP);
 	error_destroy(check_source("--cpu", SOURCE_CPU));
 	error_destroy(check_source("--kmem", SOURCE_KMEM));

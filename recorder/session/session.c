@@ -99,15 +99,36 @@ static struct error *set_up_bpf(struct session *session, bool load_only)
 	return targets_watch(&session->targets, session->core, &session->poller);
 }
 
+static struct error *fall_back(void *context, struct process *process);
+
+static struct source_context context_of(struct session *session)
+{
+	return (struct source_context){ .pipeline = &session->pipeline,
+					.targets = &session->targets,
+					.poller = &session->poller,
+					.core = session->core,
+					.kernel_names = &session->kernel_names,
+					.fallback = { fall_back, session } };
+}
+
+/* BPF is set up for the first process that needs it. The watcher then reports on those alone. */
+static struct error *fall_back(void *context, struct process *process)
+{
+	struct session *session = context;
+	if (!session->core) {
+		TRY(set_up_bpf(session, false));
+		session->watches_only_fallbacks = true;
+	}
+	if (session->watches_only_fallbacks)
+		TRY(targets_watch_process(&session->targets, process->pid, false));
+	return source_set_fall_back(&session->sources, context_of(session), process);
+}
+
 static struct error *create_sources(struct session *session, bool load_only)
 {
 	if (session->sources.uses_bpf)
 		TRY(set_up_bpf(session, load_only));
-	struct source_context context = {
-		NULL,	       &session->pipeline,    &session->targets, &session->poller,
-		session->core, &session->kernel_names
-	};
-	return source_set_create(&session->sources, context);
+	return source_set_create(&session->sources, context_of(session));
 }
 
 struct error *session_try(struct session *session)

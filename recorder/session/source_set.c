@@ -3,10 +3,13 @@
 #include "common/allocator_functions.h"
 #include "common/starts_with.h"
 #include "common/units.h"
+#include "recorder/sources/heap_inject/plan.h"
+#include "recorder/sources/heap_uprobe/config.h"
 #include "recorder/system/clock.h"
 #include "recorder/targets/scope.h"
 
 extern const struct source_type agent_heap_source;
+extern const struct source_type injected_heap_source;
 extern const struct source_type uprobe_heap_source;
 extern const struct source_type kmem_source;
 extern const struct source_type cpu_source;
@@ -24,6 +27,17 @@ static bool counts_allocator(const count_requests *requests)
 	return false;
 }
 
+/* A command is held for either its probes or the agent, and no probe can go into a patch. */
+static bool may_inject(const struct record_config *config)
+{
+	VECTOR_FOR_EACH(request, &config->counters.functions) {
+		if (request->kind == COUNT_USER &&
+		    (config->target.command || is_ever_patched(request->name)))
+			return false;
+	}
+	return true;
+}
+
 struct error *source_set_init(struct source_set *set, const struct record_config *config)
 {
 	*set = (struct source_set){ .losses_checked_at = clock_now() };
@@ -33,7 +47,8 @@ struct error *source_set_init(struct source_set *set, const struct record_config
 	enum heap_method via = config->via;
 	bool heap = config->sources & SOURCE_HEAP;
 	if (heap)
-		TRY(choose_heap_method(&config->target, &via, &set->agent.obstacle));
+		TRY(choose_heap_method(&config->target, may_inject(config), &via,
+				       &set->agent.obstacle));
 	bool counts_user = count_requests_have(&config->counters.functions, COUNT_USER);
 
 	const struct {
@@ -41,6 +56,7 @@ struct error *source_set_init(struct source_set *set, const struct record_config
 		struct active_source source;
 	} table[] = {
 		{ heap && via == VIA_PRELOAD, { &agent_heap_source, .config = &set->agent } },
+		{ heap && via == VIA_INJECT, { &injected_heap_source, .config = &set->agent } },
 		{ heap && via == VIA_UPROBE, { &uprobe_heap_source, .uses_uprobes = true } },
 		{ config->sources & SOURCE_CPU, { &cpu_source, .config = &config->cpu } },
 		{ config->sources & SOURCE_COUNTERS,
@@ -48,6 +64,10 @@ struct error *source_set_init(struct source_set *set, const struct record_config
 		{ config->sources & SOURCE_KMEM, { .type = &kmem_source } },
 		{ config->target.kind != TARGET_ALL, { .type = &rss_source } },
 	};
+	/* Routes point into the vector, so it has room for the fallback from the start. */
+	TRY(VECTOR_RESERVE(&set->active, ARRAY_LENGTH(table) + 1));
+	set->uses_bpf = target_is_machine_wide(&config->target);
+	set->injects = heap && via == VIA_INJECT;
 	for (size_t row = 0; row < ARRAY_LENGTH(table); row++) {
 		if (!table[row].is_wanted)
 			continue;
@@ -68,18 +88,40 @@ void source_set_deinit(struct source_set *set)
 	vector_deinit(&set->active);
 }
 
+static struct error *create_source(struct source_set *set, struct active_source *source,
+				   struct source_context context)
+{
+	if (source->type->take_record)
+		set->routes[source->type->wire].source = source;
+	context.config = source->config;
+	TRY_MEMORY(source->state = calloc(1, source->type->state_size));
+	return source->type->create(source->state, &context);
+}
+
 struct error *source_set_create(struct source_set *set, struct source_context context)
 {
 	set->targets = context.targets;
-	VECTOR_FOR_EACH(source, &set->active) {
-		if (source->type->take_record)
-			set->routes[source->type->wire].source = source;
-		context.config = source->config;
-		source->state = calloc(1, source->type->state_size);
-		TRY(source->state ? source->type->create(source->state, &context)
-				  : error_no_memory());
-	}
+	VECTOR_FOR_EACH(source, &set->active)
+		TRY(create_source(set, source, context));
 	return NULL;
+}
+
+struct error *source_set_fall_back(struct source_set *set, struct source_context context,
+				   struct process *process)
+{
+	const struct active_source *source = set->routes[WIRE_HEAP].source;
+	if (!source) {
+		static const struct uprobe_heap_config config = { .is_fallback = true };
+		struct active_source *added = &set->active.items[set->active.count++];
+		*added = (struct active_source){ &uprobe_heap_source, &config,
+						 .uses_uprobes = true };
+		set->uses_bpf = set->uses_uprobes = true;
+		TRY(create_source(set, added, context));
+		source = added;
+	}
+	process->is_on_uprobes = true;
+	struct process_change start = { PROCESS_STARTED, process, .time = clock_now() };
+	return source->type->notice(source->state, &start);
 }
 
 int source_set_prepare_command(void *set)

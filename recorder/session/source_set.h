@@ -27,6 +27,7 @@ struct source_set {
 	uint64_t losses_checked_at;
 	bool uses_bpf;
 	bool uses_uprobes;
+	bool injects;
 	bool stopped;
 };
 
@@ -56,6 +57,10 @@ MUST_CHECK struct error *source_set_notice(struct source_set *set,
 					   const struct process_change *change);
 MUST_CHECK struct error *source_set_update(struct source_set *set, struct round_wishes *wishes);
 MUST_CHECK struct error *source_set_stop(struct source_set *set, uint64_t time);
+
+/* Has uprobes see the process's heap. The context must have a core by now. */
+MUST_CHECK struct error *source_set_fall_back(struct source_set *set, struct source_context context,
+					      struct process *process);
 
 /* The transport's handler: gives a record to the source whose programs sent it. */
 MUST_CHECK struct error *source_set_take_record(void *set, const struct wire_header *header,

@@ -53,7 +53,8 @@ static struct error *start_command(struct session *session)
 					  source_set_prepare_command, &session->sources };
 	TRY(targets_fork_command(&session->targets, &request));
 	TRY(CALL_EACH(&session->sources, start));
-	bool hold = session->sources.uses_uprobes && !ptrace_would_change(target->command);
+	bool hold = (session->sources.uses_uprobes || session->sources.injects) &&
+		    !ptrace_would_change(target->command);
 	TRY(launch_start(launch, hold));
 	return launch_is_traced(launch) ? probe_command(session) : NULL;
 }

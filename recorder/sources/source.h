@@ -9,6 +9,12 @@
 #include "recorder/stacks/kernel_names.h"
 #include "recorder/targets/targets.h"
 
+/* How a heap source hands a process, with its later descendants, over to uprobes. */
+struct fallback {
+	struct error *(*take)(void *context, struct process *process);
+	void *context;
+};
+
 /* What `create` may use. All that it points to outlives the source, which keeps what it needs. */
 struct source_context {
 	const void *config; /* of the type in the source's config.h, or NULL if it has none */
@@ -17,6 +23,7 @@ struct source_context {
 	struct poller *poller;
 	const struct core *core; /* NULL unless some source uses BPF */
 	struct kernel_names *kernel_names;
+	struct fallback fallback;
 };
 
 /* What the sources ask of one round of the loop. Each only lowers a time or sets a flag. */

@@ -66,6 +66,20 @@ uint64_t procfs_own_mapping_inode(const void *address)
 	return 0;
 }
 
+bool procfs_maps_file(uint32_t tid, const char *prefix, uint64_t inode)
+{
+	FILE *maps AUTO_FCLOSE = open_entry(tid, "maps");
+	char *line AUTO_FREE = NULL;
+	struct code_region region;
+	bool is_code;
+	for (size_t capacity = 0; maps && getline(&line, &capacity, maps) > 0;) {
+		if (parse_region(line, &region, &is_code) && region.inode == inode &&
+		    starts_with(region.path, prefix))
+			return true;
+	}
+	return false;
+}
+
 struct error *procfs_visit_code(uint32_t tid, code_region_visitor *visit, void *context)
 {
 	FILE *maps AUTO_FCLOSE = open_entry(tid, "maps");
@@ -136,6 +150,22 @@ struct error *procfs_list_threads(uint32_t pid, tid_vector *tids)
 	char path[32];
 	snprintf(path, sizeof(path), "/proc/%u/task", pid);
 	return list_ids(path, pid, tids);
+}
+
+uint32_t procfs_translate_tid(uint32_t pid, uint32_t inner_pid, uint32_t inner_tid)
+{
+	if (inner_tid == inner_pid)
+		return pid;
+	if (inner_pid == pid)
+		return inner_tid;
+	tid_vector tids CLEANUP(vector_deinit) = { 0 };
+	error_destroy(procfs_list_threads(pid, &tids));
+	for (size_t index = tids.count; index--;) {
+		uint64_t inner;
+		if (procfs_status_number(tids.items[index], "NSpid", &inner) && inner == inner_tid)
+			return tids.items[index];
+	}
+	return inner_tid;
 }
 
 uint32_t procfs_running_thread(uint32_t pid)
@@ -237,6 +267,15 @@ uint64_t procfs_code_start(uint32_t tid)
 	uint64_t address;
 	read_stat_field(tid, START_CODE_FIELD, &address);
 	return address;
+}
+
+uint64_t procfs_stack_start(uint32_t tid)
+{
+	enum { START_STACK_FIELD = 28 };
+
+	uint64_t start;
+	read_stat_field(tid, START_STACK_FIELD, &start);
+	return start;
 }
 
 uint64_t procfs_start_wall_time(uint32_t tid)

@@ -25,6 +25,9 @@ bool procfs_parse_code_region(char *line, struct code_region *region);
 /* The inode number that the recorder's own maps file has for the address, or 0. */
 uint64_t procfs_own_mapping_inode(const void *address);
 
+/* Whether the process has a mapping of the file with that inode, whose path starts so. */
+bool procfs_maps_file(uint32_t tid, const char *prefix, uint64_t inode);
+
 typedef struct error *code_region_visitor(void *context, const struct code_region *region);
 
 MUST_CHECK struct error *procfs_visit_code(uint32_t tid, code_region_visitor *visit, void *context);
@@ -41,6 +44,9 @@ MUST_CHECK struct error *procfs_list_processes(tid_vector *pids);
 
 /* Appends the threads that have not exited. The error number is ENOENT without such a process. */
 MUST_CHECK struct error *procfs_list_threads(uint32_t pid, tid_vector *tids);
+
+/* Translates a tid from the process's own pid namespace to the recorder's, if the thread exists. */
+uint32_t procfs_translate_tid(uint32_t pid, uint32_t inner_pid, uint32_t inner_tid);
 
 /* One of the process's threads that has not begun to exit, or 0. */
 uint32_t procfs_running_thread(uint32_t pid);
@@ -70,6 +76,9 @@ bool procfs_exit_status(uint32_t pid, uint32_t *status);
 
 /* Where the program's code starts. It is 0 until an exec has laid out the new program. */
 uint64_t procfs_code_start(uint32_t tid);
+
+/* Where the main thread's stack pointer was at the exec. */
+uint64_t procfs_stack_start(uint32_t tid);
 
 /* When the thread started, in nanoseconds since 1970 UTC, or 0. */
 uint64_t procfs_start_wall_time(uint32_t tid);

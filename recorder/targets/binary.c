@@ -159,7 +159,7 @@ static struct cursor find_segment(void *context, uint64_t address, uint64_t *sta
 }
 
 /* CFI that cannot be read counts as absent, and the frame pointer is tried instead. */
-static const struct eh_frame *frames_of(struct binary *binary)
+const struct eh_frame *binary_frames(struct binary *binary)
 {
 	struct eh_frame *frames = &binary->frames;
 	if (binary->frames_read)
@@ -204,7 +204,7 @@ bool binary_in_plt(const struct binary *binary, uint64_t address)
 struct unwind_rule binary_rule(struct binary *binary, uint64_t address)
 {
 	struct fde description;
-	if (!eh_frame_find(frames_of(binary), address, &description)) {
+	if (!eh_frame_find(binary_frames(binary), address, &description)) {
 		GElf_Shdr section;
 		if (binary_in_plt(binary, address))
 			return rule_at_entry();
@@ -223,7 +223,7 @@ bool binary_function_extent(struct binary *binary, uint64_t address, uint64_t *s
 			    uint64_t *size)
 {
 	struct fde description;
-	if (eh_frame_find(frames_of(binary), address, &description)) {
+	if (eh_frame_find(binary_frames(binary), address, &description)) {
 		*start = description.start;
 		*size = description.size;
 		return true;

@@ -44,6 +44,9 @@ MUST_CHECK struct error *binaries_acquire_vdso(struct binaries *binaries, struct
 
 void binary_release(struct binary *binary);
 
+/* The index is `built_index` if the file has none. */
+const struct eh_frame *binary_frames(struct binary *binary);
+
 /* The unwind rule at an address. Addresses here and below are the ELF file's own. */
 struct unwind_rule binary_rule(struct binary *binary, uint64_t address);
 

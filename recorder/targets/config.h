@@ -21,6 +21,7 @@ struct target_config {
 	const char *user; /* who runs the command, or NULL */
 	bool follow; /* the recording lasts until the command's last descendant has ended */
 	VECTOR(uint32_t) pids;
+	bool children;
 	const char *cgroup; /* the path of its folder */
 };
 

@@ -118,9 +118,19 @@ static bool handle_change(struct launch *launch, bool wait)
 	return true;
 }
 
+/* Once it is released, a stop of the command belongs to whoever else in the recorder has seized it.
+ */
+static bool has_ended(const struct launch *launch)
+{
+	siginfo_t change = { 0 };
+	return waitid(P_PID, launch->pid, &change, WEXITED | WNOHANG | WNOWAIT) == 0 &&
+	       change.si_pid && change.si_code != CLD_TRAPPED;
+}
+
 void launch_update(struct launch *launch)
 {
-	while ((launch->state == LAUNCH_FOLLOWED || launch->state == LAUNCH_RELEASED) &&
+	while ((launch->state == LAUNCH_FOLLOWED ||
+		(launch->state == LAUNCH_RELEASED && has_ended(launch))) &&
 	       handle_change(launch, false))
 		continue;
 }
@@ -173,6 +183,8 @@ bool launch_is_in_wrapper(const struct launch *launch)
 
 void launch_resume(struct launch *launch)
 {
+	if (launch->state != LAUNCH_HELD)
+		return;
 	if (!launch_is_in_wrapper(launch)) {
 		launch_release(launch);
 		return;

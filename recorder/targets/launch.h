@@ -66,7 +66,8 @@ void launch_update(struct launch *launch);
 /* Whether the command now runs a program such as env, which only leads to another. */
 bool launch_is_in_wrapper(const struct launch *launch);
 
-/* Ends a hold. A wrapper is followed on, to be held again in the program it runs. */
+/* Ends a hold, unless a source has taken it over. A wrapper is followed on, to be held again in the
+ * program it runs. */
 void launch_resume(struct launch *launch);
 
 /* Detaches from the command, which is never held again. */

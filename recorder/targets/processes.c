@@ -298,6 +298,7 @@ struct error *processes_fork(struct processes *processes, const struct process *
 			catalog_string(catalog, catalog_thread(catalog, parent->main_thread)->name),
 			&child));
 	child->command_known = true;
+	child->is_on_uprobes = parent->is_on_uprobes;
 	TRY(address_space_inherit(&child->space, &parent->space, time));
 	TRY(add_event(processes, child, EVENT_FORK, time));
 	return tell(processes, (struct process_change){
@@ -314,6 +315,7 @@ struct error *processes_exec(struct processes *processes, uint32_t pid, const ch
 
 	struct process *process;
 	TRY(begin_image(processes, image, name, &process));
+	process->is_on_uprobes = old && old->is_on_uprobes;
 	TRY(tell(processes, (struct process_change){ .kind = old ? PROCESS_EXECED : PROCESS_STARTED,
 						     .process = process,
 						     .time = time,

@@ -22,6 +22,7 @@ struct process {
 	struct map running_threads; /* tids */
 	struct map named_threads; /* tid to its latest id in the catalog */
 	bool command_known;
+	bool is_on_uprobes; /* the agent could not go into it, or into an ancestor */
 	bool exited; /* rather than exec */
 	bool exit_known;
 	uint32_t exit_status;

@@ -39,7 +39,7 @@ struct error *targets_watch(struct targets *targets, const struct core *core, st
 	return watcher_create(&targets->processes, poller, hooks, &targets->watcher);
 }
 
-static struct error *watch_process(struct targets *targets, uint32_t pid, bool from_exec)
+struct error *targets_watch_process(struct targets *targets, uint32_t pid, bool from_exec)
 {
 	if (!targets->watcher)
 		return NULL;
@@ -56,7 +56,7 @@ struct error *targets_attach(struct targets *targets)
 		TRY(check_target(*id, &pid));
 		if (processes_find_running(&targets->processes, pid))
 			continue;
-		struct error *error = watch_process(targets, pid, false);
+		struct error *error = targets_watch_process(targets, pid, false);
 		error = error ?: processes_attach(&targets->processes, pid);
 		if (error)
 			return error_wrap(error, "cannot attach to process %u%s", pid,
@@ -71,7 +71,7 @@ struct error *targets_fork_command(struct targets *targets, const struct launch_
 {
 	TRY(launch_fork(&targets->launch, request));
 	TRY(survivors_notice_start(&targets->survivors, targets->launch.pid));
-	return watch_process(targets, targets->launch.pid, true);
+	return targets_watch_process(targets, targets->launch.pid, true);
 }
 
 static void learn_exit_status(const struct targets *targets, struct process *process)

@@ -33,6 +33,10 @@ MUST_CHECK struct error *targets_check(const struct target_config *config);
 MUST_CHECK struct error *targets_watch(struct targets *targets, const struct core *core,
 				       struct poller *poller);
 
+/* Has the watcher, if there is one, report on the process and its descendants. */
+MUST_CHECK struct error *targets_watch_process(struct targets *targets, uint32_t pid,
+					       bool from_exec);
+
 /* Takes on the targets that run already. Those of -a are adopted later, one by one. */
 MUST_CHECK struct error *targets_attach(struct targets *targets);
 

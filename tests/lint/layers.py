@@ -13,7 +13,9 @@ PROGRAMS = [
      "analyzer/playback", "analyzer/symbols", "analyzer/emit", *SHARED],
     ["recorder/cli", "recorder/session", "recorder/sources", "recorder/stacks recorder/uprobes",
      "recorder/targets", "recorder/kernel", "recorder/pipeline", "recorder/system",
-     "recorder/agent/hooks", "recorder/agent/engine", "recorder/agent/ring recorder/agent/patches",
+     "recorder/agent/hooks recorder/agent/injected", "recorder/agent/calls",
+     "recorder/agent/engine", "recorder/agent/injection",
+     "recorder/agent/ring recorder/agent/patches",
      "recorder/agent", "bpf", *SHARED],
 ]
 RANKS = [{layer: rank for rank, line in enumerate(program) for layer in line.split()}

@@ -2,6 +2,7 @@
  * A host for the agent's engine that has no C library, no loader and no thread-local storage. It
  * starts the engine twice, and reports made-up blocks while it runs and while it is stopped.
  */
+#include "recorder/agent/engine/connection.h"
 #include "recorder/agent/engine/events.h"
 #include "recorder/agent/hooks/environment.h"
 #include "samples/sample.h"
@@ -47,7 +48,8 @@ FRAME static void in_session(size_t size)
 
 FRAME __attribute__((used)) static void run(uintptr_t *stack)
 {
-	struct host host = { .clock_gettime = read_clock,
+	struct host host = { .courier = &socket_courier,
+			     .clock_gettime = read_clock,
 			     .watch_exit = watch_exit,
 			     .find_module = find_module,
 			     .arguments = (char *const *)stack + 1,

@@ -30,6 +30,12 @@ void code_forget_loaded_later(void)
 	modules_used = 0;
 }
 
+void code_void_rules(struct thread *thread)
+{
+	ADD(unloadings, 1);
+	session_refresh_threads(thread);
+}
+
 void code_notice_unloading(struct thread *thread, uintptr_t key)
 {
 	bool found = false;
@@ -39,16 +45,14 @@ void code_notice_unloading(struct thread *thread, uintptr_t key)
 			found = true;
 		}
 	}
-	if (found) {
-		ADD(unloadings, 1);
-		session_refresh_threads(thread);
-	}
+	if (found)
+		code_void_rules(thread);
 }
 
 /* False if the module could not be noted, so its unloading would leave cached rules stale. */
 static bool report_module(struct writer *writer, const struct code_module *module, uint64_t address)
 {
-	if (code_came_at_start(address))
+	if (!session.host.arguments || code_came_at_start(address))
 		return true;
 	for (uint32_t index = LOAD(modules_used); index--;) {
 		if (LOAD(modules[index]) == module->key)

@@ -64,3 +64,6 @@ void code_forget_loaded_later(void);
  * harm. A key that the engine has met is in the sampling filter, so its free takes the slow path.
  */
 void code_notice_unloading(struct thread *thread, uintptr_t key);
+
+/* The same for a host that cannot tell which module has gone, and tells the recorder itself. */
+void code_void_rules(struct thread *thread);

@@ -5,6 +5,7 @@
 #include <sys/time.h>
 
 #include "recorder/agent/engine/patience.h"
+#include "recorder/agent/engine/shared_memory.h"
 
 /* The recorder hangs up on callers that stay silent, which a process that lacks a CPU may do. */
 enum { MAX_CALLS = 16 };
@@ -58,11 +59,6 @@ static long call(enum preload_socket socket, bool waits)
 	return failure ?: -ECONNREFUSED;
 }
 
-long connection_open(void)
-{
-	return call(SOCKET_FOR_MEMORY, true);
-}
-
 bool connection_is_possible(void)
 {
 	long channel = call(SOCKET_FOR_MEMORY, false);
@@ -96,17 +92,33 @@ static long deliver(long channel, const struct preload_greeting *greeting, int f
 		long failure = send_and_close(channel, greeting, file);
 		if ((failure != -EPIPE && failure != -ECONNRESET) || calls == MAX_CALLS)
 			return failure;
-		channel = file >= 0 ? connection_open() : call(SOCKET_FOR_EXCUSES, false);
+		channel =
+			file >= 0 ? call(SOCKET_FOR_MEMORY, true) : call(SOCKET_FOR_EXCUSES, false);
 	}
 	return channel;
 }
 
-long connection_greet(long channel, const struct preload_greeting *greeting, int file)
+static long prepare(struct delivery *delivery)
 {
-	return deliver(channel, greeting, file);
+	delivery->channel = call(SOCKET_FOR_MEMORY, true);
+	if (delivery->channel < 0)
+		return delivery->channel;
+	delivery->memory = shared_memory_create();
+	if (delivery->memory < 0)
+		SYSTEM_CALL(close, delivery->channel);
+	return MIN(delivery->memory, 0);
 }
 
-long connection_excuse(const struct preload_greeting *greeting)
+static long greet(const struct delivery *delivery, const struct preload_greeting *greeting)
+{
+	long failure = deliver(delivery->channel, greeting, (int)delivery->memory);
+	SYSTEM_CALL(close, delivery->memory);
+	return failure;
+}
+
+static long excuse(const struct preload_greeting *greeting)
 {
 	return deliver(call(SOCKET_FOR_EXCUSES, false), greeting, -1);
 }
+
+const struct courier socket_courier = { prepare, greet, excuse };

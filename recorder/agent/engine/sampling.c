@@ -48,6 +48,15 @@ void sampling_seed(struct thread *thread)
 			 1;
 }
 
+bool sampling_thins_out(struct thread *thread, size_t size, uint64_t screened_at)
+{
+	if (!thread->random)
+		sampling_seed(thread);
+	double passed = size < screened_at ? (double)(size + 1) / (double)screened_at : 1;
+	double draw = (double)sampling_draw(thread, 1ULL << 53) / (double)(1ULL << 53);
+	return draw * passed >= (double)(size ?: 1) / (double)session.settings.sample_interval;
+}
+
 /* A count that has saturated stays so, since its true value is no longer known. */
 void filter_count(uintptr_t address, int change)
 {

@@ -10,9 +10,7 @@
 #include "common/units.h"
 #include "recorder/agent/engine/code.h"
 #include "recorder/agent/engine/code_reports.h"
-#include "recorder/agent/engine/connection.h"
 #include "recorder/agent/engine/sampling.h"
-#include "recorder/agent/engine/shared_memory.h"
 #include "recorder/agent/engine/spare_stack.h"
 #include "recorder/agent/engine/writer.h"
 
@@ -25,7 +23,10 @@ void *map_private_memory(size_t size)
 {
 	long memory = SYSTEM_CALL(mmap, 0, size, PROT_READ | PROT_WRITE,
 				  MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1);
-	return memory < 0 ? NULL : (void *)memory;
+	if (memory < 0)
+		return NULL;
+	session_note_mapping((void *)memory, size);
+	return (void *)memory;
 }
 
 uint64_t session_read_clock(void)
@@ -66,7 +67,7 @@ static void describe_image(struct thread *thread, bool forked)
 	struct writer *writer = writer_open(thread);
 	if (!writer)
 		return;
-	if (!forked) {
+	if (!forked && session.host.arguments) {
 		size_t size = 0;
 		for (char *const *argument = session.host.arguments; *argument; argument++) {
 			size_t length = MIN(strlen(*argument) + 1, PRELOAD_MAX_TEXT - size);
@@ -82,20 +83,14 @@ static void describe_image(struct thread *thread, bool forked)
 /* Returns 0 or a negated errno value. */
 static long share_memory(struct thread *thread, const struct preload_greeting *greeting)
 {
-	long channel = connection_open();
-	if (channel < 0)
-		return channel;
-	long file = shared_memory_create();
-	if (file < 0) {
-		SYSTEM_CALL(close, channel);
-		return file;
-	}
+	struct delivery delivery;
+	long failure = session.host.courier->prepare(&delivery);
+	if (failure)
+		return failure;
 	session.active = true;
 	STORE(own.revision, ADD(revisions, 1));
 	describe_image(thread, greeting->parent_key);
-	long failure = connection_greet(channel, greeting, (int)file);
-	SYSTEM_CALL(close, file);
-	return failure;
+	return session.host.courier->greet(&delivery, greeting);
 }
 
 static bool greet(struct thread *thread)
@@ -117,7 +112,7 @@ static bool greet(struct thread *thread)
 
 	/* A child with no socket still has its parent's memory. A full queue the recorder notices.
 	 */
-	long failure = connection_excuse(&greeting);
+	long failure = session.host.courier->excuse(&greeting);
 	if (failure && failure != -EAGAIN)
 		session_report_unseen(failure == -EMFILE || failure == -ENFILE
 					      ? OBSTACLE_NO_DESCRIPTOR
@@ -159,7 +154,7 @@ static void join_as_child(void *argument)
 		thread->state = THREAD_OUTSIDE;
 		thread->random = 0;
 		code_forget_loaded_later();
-		if (LOAD(session.memory->closed) || !join(thread))
+		if (session_is_dismissed() || !join(thread))
 			session_stop();
 		thread->state = state;
 	}

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include <linux/futex.h>
 #include <time.h>
 
 #include "common/macros.h"
@@ -26,8 +27,28 @@ struct code_module {
 	const struct eh_frame *frames; /* in place of .eh_frame_hdr, or NULL */
 };
 
+/* What a courier has to remember between its two steps. */
+struct delivery {
+	long channel;
+	long memory;
+};
+
+/* How a process image reaches the recorder. Each function returns 0 or a negated errno value. */
+struct courier {
+	/* Provides the shared memory, through shared_memory.h. */
+	long (*prepare)(struct delivery *delivery);
+	long (*greet)(const struct delivery *delivery, const struct preload_greeting *greeting);
+	/* Sends a greeting without memory, so that the process is named as unseen. */
+	long (*excuse)(const struct preload_greeting *greeting);
+};
+
 /* What the engine needs from the code that has brought it into the process. */
 struct host {
+	const struct courier *courier;
+	/* A robust futex that the recorder holds while it wants events, or NULL. */
+	const uint32_t *lease;
+	/* Is told of each mapping that the engine keeps. It may be NULL. */
+	void (*note_mapping)(const void *start, size_t size);
 	/* True until the process starts a thread. NULL if the host cannot tell. */
 	const char *single_threaded;
 	int (*clock_gettime)(clockid_t clock, struct timespec *time);
@@ -35,6 +56,7 @@ struct host {
 	bool (*watch_exit)(struct thread *thread);
 	/* It may be called in any thread and any signal handler, and must not wait. */
 	bool (*find_module)(uint64_t address, struct code_module *module);
+	/* NULL if the recorder knows the arguments and the modules without being told. */
 	char *const *arguments;
 	uint64_t program_code; /* an address in the program, unless that is the lowest code */
 	uintptr_t main_stack_top;
@@ -103,6 +125,18 @@ static inline bool session_is_own_process(void)
 	return !session.confined && SYSTEM_CALL(getpid) == session.pid;
 }
 
+static inline bool lease_has_ended(const uint32_t *lease)
+{
+	return LOAD(*lease) & FUTEX_OWNER_DIED;
+}
+
+/* Whether the recorder is known to want no more events. */
+static inline bool session_is_dismissed(void)
+{
+	return LOAD(session.memory->closed) ||
+	       (session.host.lease && lease_has_ended(session.host.lease));
+}
+
 /* Ends recording in this process and its later children. */
 void session_stop(void);
 
@@ -141,6 +175,12 @@ static inline uint64_t session_stamp(void)
 	if (UNLIKELY(!session.settings.counts_cycles))
 		return session_read_clock() - session.settings.origin;
 	return session_stamp_in_cycles();
+}
+
+static inline void session_note_mapping(const void *start, size_t size)
+{
+	if (session.host.note_mapping)
+		session.host.note_mapping(start, size);
 }
 
 /* Returns zeroed pages that the target's allocator knows nothing of, or NULL. */

@@ -51,8 +51,11 @@ static void map_segment(struct ring_pool *pool, unsigned last)
 	long mapping = SYSTEM_CALL(mremap, page, 0, extent.size, MREMAP_MAYMOVE);
 	if (mapping >= 0) {
 		room_unlock((void *)mapping, extent.size);
-		if (REPLACE(pool->segments[last + 1], NULL, (void *)(mapping + extent.first_block)))
+		if (REPLACE(pool->segments[last + 1], NULL,
+			    (void *)(mapping + extent.first_block))) {
+			session_note_mapping((void *)mapping, extent.size);
 			return;
+		}
 		SYSTEM_CALL(munmap, mapping, extent.size);
 	}
 	room_release(extent.size);
@@ -101,10 +104,12 @@ static long set_size(long file, size_t size, const struct rlimit *limit)
 }
 
 /*
+ * Maps the descriptor, or else the file that has its first page at `page`.
+ *
  * A child replaces all that its parent had mapped, and unmaps nothing: if a signal handler has
  * forked it, it may yet return into the middle of a record.
  */
-static long map_file(long file, uint32_t block_count)
+static long map_file(long file, const char *page, uint32_t block_count)
 {
 	long first = 0;
 	for (unsigned segment = 0; segment < RING_SEGMENTS; segment++) {
@@ -113,17 +118,30 @@ static long map_file(long file, uint32_t block_count)
 			break;
 		struct extent extent = extent_of(segment);
 		long mapping =
-			SYSTEM_CALL(mmap, place, extent.size, PROT_READ | PROT_WRITE,
-				    MAP_SHARED | (place ? MAP_FIXED : 0), file, extent.offset);
+			page ? SYSTEM_CALL(mremap, page, 0, extent.size,
+					   MREMAP_MAYMOVE | (place ? MREMAP_FIXED : 0), place)
+			     : SYSTEM_CALL(mmap, place, extent.size, PROT_READ | PROT_WRITE,
+					   MAP_SHARED | (place ? MAP_FIXED : 0), file,
+					   extent.offset);
 		if (mapping < 0)
 			return mapping;
 		SYSTEM_CALL(madvise, mapping, extent.size, MADV_DONTDUMP);
+		if (!place)
+			session_note_mapping((void *)mapping, extent.size);
 		first = first ?: mapping;
+		if (page)
+			page = (char *)mapping + (extent_of(segment + 1).offset - extent.offset);
 	}
 	session.memory = (void *)first;
 	ring_pool.map_segment = map_segment;
 	ring_pool_start(&ring_pool, preload_ring_area(session.memory), block_count);
 	return 0;
+}
+
+long shared_memory_adopt(const void *page, uint32_t block_count, enum limit limit)
+{
+	limit_on_file = limit;
+	return map_file(-1, page, block_count);
 }
 
 long shared_memory_create(void)
@@ -136,7 +154,7 @@ long shared_memory_create(void)
 		return file;
 	long failure = set_size(file, preload_memory_size(block_count), &limit);
 	failure = failure ?: SYSTEM_CALL(fcntl, file, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW);
-	failure = failure ?: map_file(file, block_count);
+	failure = failure ?: map_file(file, NULL, block_count);
 	if (failure)
 		SYSTEM_CALL(close, file);
 	return failure ?: file;

@@ -15,6 +15,12 @@ extern HIDDEN struct ring_pool ring_pool;
  */
 long shared_memory_create(void);
 
+/*
+ * The same for memory that the recorder has provided, of which the first page is mapped. `limit` is
+ * what has kept it small, if anything. Returns 0 or a negated errno value.
+ */
+long shared_memory_adopt(const void *page, uint32_t block_count, enum limit limit);
+
 /* Maps what a few threads will need, before a seccomp filter makes that impossible. */
 void shared_memory_provide(void);
 

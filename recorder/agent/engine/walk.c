@@ -277,3 +277,25 @@ int walk_stack(struct writer *writer, const struct frame_record *frame)
 		return (int)slot_of(walk, known->hash);
 	return walk_frames(writer, frame);
 }
+
+bool walk_is_within_call(struct writer *writer, const struct frame_record *frame, uint64_t slot,
+			 uint64_t return_address)
+{
+	struct unwind_registers registers = registers_of_caller(frame);
+	struct window window = { (uintptr_t)frame & -MACHINE_PAGE_SIZE, MACHINE_PAGE_SIZE,
+				 writer->thread };
+	__u64 word;
+	if (!read_word(&window, slot, &word) || word != return_address)
+		return false;
+	uint64_t sp_of_caller = slot - UNWIND_RETURN_SLOT * (int64_t)sizeof(word);
+	while (registers.sp < sp_of_caller) {
+		struct unwind_rule rule = code_rule(writer, registers.ip, writer->walk.version);
+		if (rule.kind == UNWIND_SIGNAL || rule.kind == UNWIND_FRAME_POINTER)
+			return false;
+		struct unwind_rule guess = rule_by_frame_pointer();
+		if (memcmp(&rule, &guess, sizeof(rule)) == 0 ||
+		    unwind_step(rule, &registers, read_word, &window) != UNWIND_MORE)
+			return true;
+	}
+	return registers.sp == sp_of_caller;
+}

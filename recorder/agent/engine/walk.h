@@ -58,5 +58,12 @@ void walk_use_code_version(struct walk *walk, uint64_t version);
 /* Returns the slot for the stack of that frame's caller, or -1 if the ring has no room. */
 int walk_stack(struct writer *writer, const struct frame_record *frame);
 
+/*
+ * Whether the frame's caller runs within a call that has put this return address at `slot`. Where
+ * the stack cannot be followed that far, it is enough that the address is still there.
+ */
+bool walk_is_within_call(struct writer *writer, const struct frame_record *frame, uint64_t slot,
+			 uint64_t return_address);
+
 /* Probes a page without risking a fault. False also where a seccomp filter may forbid that. */
 bool page_is_readable(uint64_t page);

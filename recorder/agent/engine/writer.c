@@ -64,7 +64,7 @@ static enum ring_room wait_for_room(struct writer *writer, size_t words)
 		uint32_t ticket = wakeup_take_ticket(has_room);
 		enum ring_room room = ring_make_room(&ring_pool, &writer->ring, words);
 		uint64_t heartbeat = LOAD(session.memory->heartbeat) + 1;
-		if (room == RING_HAS_ROOM || LOAD(session.memory->closed) ||
+		if (room == RING_HAS_ROOM || session_is_dismissed() ||
 		    LOAD(own.given_up_at) == heartbeat)
 			return room;
 		if (heartbeat != last_heartbeat)
@@ -97,9 +97,9 @@ bool writer_make_room(struct writer *writer, size_t words)
 	enum ring_room room = ring_make_room(&ring_pool, &writer->ring, words + THREAD_WORDS);
 	if (room != RING_HAS_ROOM)
 		room = wait_for_room(writer, words + THREAD_WORDS);
-	if (room != RING_HAS_ROOM)
+	if (room != RING_HAS_ROOM && !session.host.lease)
 		close_if_recorder_is_dead();
-	if (LOAD(session.memory->closed))
+	if (session_is_dismissed())
 		session_stop();
 	if (room != RING_HAS_ROOM || !session.active) {
 		thread->loss_cause = room == RING_IS_CRAMPED ? LOSS_CRAMPED : LOSS_STALLED;

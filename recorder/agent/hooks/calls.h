@@ -7,13 +7,6 @@
 
 #include "recorder/agent/hooks/next.h"
 
-/* An overflow makes the call fail, which must not look like a request for no bytes. */
-static ALWAYS_INLINE size_t array_size(size_t count, size_t size)
-{
-	size_t product;
-	return __builtin_mul_overflow(count, size, &product) ? SIZE_MAX : product;
-}
-
 /* With SIGNATURE_POSIX_MEMALIGN, the block goes where `first` points and a status is returned. */
 void *call_allocate(uintptr_t first, uintptr_t second, uintptr_t third, enum next_function which,
 		    size_t size, enum heap_call by);

@@ -2,11 +2,12 @@
 
 #include "recorder/agent/hooks/host.h"
 
+static _Thread_local struct exec_memory left_by_child;
+
 void exec_memory_reclaim(void)
 {
-	if (self.left_by_child.bytes && !session.confined &&
-	    self.left_by_child.pid != SYSTEM_CALL(getpid))
-		exec_memory_unmap(&self.left_by_child);
+	if (left_by_child.bytes && !session.confined && left_by_child.pid != SYSTEM_CALL(getpid))
+		exec_memory_unmap(&left_by_child);
 }
 
 struct exec_memory exec_memory_map(size_t size)
@@ -17,15 +18,15 @@ struct exec_memory exec_memory_map(size_t size)
 	struct exec_memory memory = { map_private_memory(size), size, SYSTEM_CALL(getpid) };
 	/* A child of vfork has the thread-local storage of the thread that waits for it. */
 	if (memory.pid != session.pid)
-		self.left_by_child = memory;
+		left_by_child = memory;
 	return memory;
 }
 
 void exec_memory_unmap(const struct exec_memory *memory)
 {
 	char *bytes = memory->bytes;
-	if (bytes == self.left_by_child.bytes)
-		self.left_by_child.bytes = NULL;
+	if (bytes == left_by_child.bytes)
+		left_by_child.bytes = NULL;
 	if (bytes)
 		SYSTEM_CALL(munmap, bytes, memory->size);
 }

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <unistd.h>
 
+#include "recorder/agent/engine/connection.h"
 #include "recorder/agent/engine/writer.h"
 #include "recorder/agent/hooks/environment.h"
 #include "recorder/agent/hooks/next.h"
@@ -10,7 +11,7 @@
 /* For a higher key, pthread_setspecific would call the target's allocator. */
 enum { KEYS_IN_PLACE = 32 };
 
-_Thread_local struct hooked_thread self;
+_Thread_local struct caller self;
 const char *host_library;
 const struct link_map *agent_module;
 
@@ -24,6 +25,12 @@ static void on_thread_exit(void *thread)
 	exec_memory_reclaim();
 	thread_stack_notice_exit();
 	writer_end_thread(thread);
+}
+
+bool host_shares_module(uint64_t code, const void *function)
+{
+	const struct link_map *module = module_at((const void *)code);
+	return module && module == module_at(function);
 }
 
 bool host_sees_exits(void)
@@ -66,7 +73,8 @@ static bool start_engine(void)
 	if (!stack || !getauxval)
 		return false;
 	/* AT_BASE is 0 if the loader was run as a command, and so lies below the program. */
-	struct host host = { .single_threaded = &__libc_single_threaded,
+	struct host host = { .courier = &socket_courier,
+			     .single_threaded = &__libc_single_threaded,
 			     .clock_gettime = next[NEXT_CLOCK_GETTIME],
 			     .watch_exit = host_watch_exit,
 			     .find_module = modules_find,

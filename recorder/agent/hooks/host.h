@@ -1,6 +1,7 @@
 /* The preloaded library as the engine's host: it starts the engine, and keeps threads' states. */
 #pragma once
 
+#include "recorder/agent/calls/nesting.h"
 #include "recorder/agent/hooks/exec_memory.h"
 #include "recorder/agent/hooks/modules.h"
 #include "recorder/agent/hooks/thread_stacks.h"
@@ -14,21 +15,7 @@
 #define EXPORT_VERSION(function, symbol, version)                                                  \
 	__asm__(".symver " #function ", " #symbol "@" version)
 
-/* A call into the allocator that has not returned, or was left by a jump. */
-struct open_call {
-	const struct frame_record *frame;
-	uint64_t return_address;
-	const void *function;
-};
-
-struct hooked_thread {
-	struct thread thread;
-	struct open_call call;
-	struct thread_stack stack;
-	struct exec_memory left_by_child;
-};
-
-extern HIDDEN _Thread_local struct hooked_thread self;
+extern HIDDEN _Thread_local struct caller self;
 
 extern HIDDEN const struct link_map *agent_module;
 

@@ -1,6 +1,5 @@
 /* Follows a process's start, forks and end, the names of its threads, and its confinement. */
 #include <errno.h>
-#include <linux/seccomp.h>
 #include <pthread.h>
 #include <stdarg.h>
 #include <stdlib.h>
@@ -8,10 +7,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "recorder/agent/engine/patience.h"
-#include "recorder/agent/engine/room.h"
-#include "recorder/agent/engine/shared_memory.h"
-#include "recorder/agent/engine/writer.h"
+#include "recorder/agent/calls/confinement.h"
 #include "recorder/agent/hooks/loading.h"
 #include "recorder/agent/hooks/nesting.h"
 
@@ -50,21 +46,6 @@ static __attribute__((constructor)) void start(void)
 	loading_start();
 }
 
-/*
- * Notes that a seccomp filter is coming, and returns whether there was one before. Opening a writer
- * first makes this thread's system calls for it while they are still allowed.
- */
-static bool confine(void)
-{
-	if (writer_open(&self.thread)) {
-		shared_memory_provide();
-		writer_close(&self.thread);
-	}
-	room_measure();
-	patience_expect_filter();
-	return __atomic_exchange_n(&session.confined, true, __ATOMIC_ACQ_REL);
-}
-
 typedef long variadic_function(long first, ...);
 
 enum { MAX_ARGUMENTS = 6 };
@@ -73,31 +54,10 @@ enum { MAX_ARGUMENTS = 6 };
 static long pass_on(variadic_function *function, long first, const long *rest, long number,
 		    const long *arguments)
 {
-	int operation = (int)arguments[0];
-	bool is_prctl = number == SYS_prctl;
-	bool confines = is_prctl ? operation == PR_SET_SECCOMP
-				 : number == SYS_seccomp && operation <= SECCOMP_SET_MODE_FILTER;
-	bool is_strict =
-		confines && (is_prctl ? arguments[1] == SECCOMP_MODE_STRICT
-				      : operation == SECCOMP_SET_MODE_STRICT && !arguments[1]);
-	if ((is_strict ||
-	     (is_prctl && operation == PR_SET_TSC && arguments[1] == PR_TSC_SIGSEGV)) &&
-	    session_follow_fork(&self.thread)) {
-		session_report_unseen(OBSTACLE_NO_CLOCK, program_invocation_name);
-		session_stop();
-	}
-
-	/* libseccomp tries the call out with no filter, which fails and confines nothing. */
-	bool was_confined = confines && confine();
+	struct own_change change =
+		own_change_begin(&self.thread, number, arguments, program_invocation_name);
 	long result = function(first, rest[0], rest[1], rest[2], rest[3], rest[4], rest[5]);
-	if (confines && (int)result == -1) {
-		STORE(session.confined, was_confined);
-		patience_judge_filter(NULL);
-	} else if (confines && !is_strict) {
-		patience_judge_filter((const struct sock_fprog *)arguments[2]);
-	}
-	if (is_prctl && operation == PR_SET_NAME)
-		session_refresh_threads(&self.thread);
+	own_change_end(&self.thread, &change, result);
 	return result;
 }
 

@@ -11,7 +11,6 @@
 #include "common/starts_with.h"
 #include "recorder/agent/hooks/next.h"
 #include "recorder/agent/hooks/patch_warnings.h"
-#include "recorder/agent/hooks/patched_calls.h"
 #include "recorder/agent/hooks/patching.h"
 #include "recorder/agent/hooks/symbols.h"
 
@@ -233,6 +232,12 @@ static const struct namespace *find_first_namespace(const struct link_map *progr
 	return entry->d_tag == DT_DEBUG ? (const void *)entry->d_un.d_ptr : NULL;
 }
 
+/* The next call would else seem nested in the one that an exception is leaving. */
+static void abandon_call(void)
+{
+	self.call.frame = NULL;
+}
+
 void loading_start(void)
 {
 	static bool has_started;
@@ -245,7 +250,7 @@ void loading_start(void)
 		program = program->l_prev;
 	first_namespace = find_first_namespace(program);
 	loader = first_namespace ? module_at((void *)first_namespace->debug.r_brk) : NULL;
-	thunk_on_exception = patched_call_abandon;
+	thunk_on_exception = abandon_call;
 
 	for (const struct link_map *map = program; map; map = map->l_next, known_modules[0]++) {
 		if (map == program || (map != agent_module && is_library(map)))

@@ -1,7 +1,9 @@
 /* The hooks of the functions that map memory. The recorder rounds sizes up to pages. */
 #include <stdarg.h>
 #include <sys/mman.h>
+#include <sys/shm.h>
 
+#include "recorder/agent/calls/segments.h"
 #include "recorder/agent/engine/events.h"
 #include "recorder/agent/hooks/nesting.h"
 
@@ -54,6 +56,26 @@ EXPORT void *mremap(void *place, size_t old_size, size_t size, int flags, ...)
 			    (uintptr_t)place, old_size);
 	if (call.recorded && result != MAP_FAILED)
 		record_new(&self.thread, call.frame, RECORD_MAP, (uintptr_t)result, size);
+	return result;
+}
+
+EXPORT void *shmat(int id, const void *place, int flags)
+{
+	__typeof__(shmat) *function = NEXT(SHMAT, shmat);
+	struct call call = enter(FRAME, NEXT_SHMAT);
+	void *result = function(id, place, flags);
+	leave(&call);
+	if (call.recorded)
+		segment_record(&self.thread, call.frame, id, (uintptr_t)result);
+	return result;
+}
+
+EXPORT int shmdt(const void *place)
+{
+	__typeof__(shmdt) *function = NEXT(SHMDT, shmdt);
+	struct detaching detaching = segment_begin_detaching(&self.thread, (uintptr_t)place);
+	int result = function(place);
+	segment_end_detaching(&self.thread, &detaching, result == 0);
 	return result;
 }
 

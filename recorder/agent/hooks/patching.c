@@ -1,9 +1,9 @@
 #include "recorder/agent/hooks/patching.h"
 
 #include "common/starts_with.h"
+#include "recorder/agent/calls/patched_calls.h"
 #include "recorder/agent/hooks/next.h"
 #include "recorder/agent/hooks/patch_warnings.h"
-#include "recorder/agent/hooks/patched_calls.h"
 #include "recorder/agent/own_status.h"
 #include "recorder/agent/patches/policy.h"
 
@@ -117,6 +117,19 @@ static void run_survey(const struct loaded_module *module, const struct link_map
 	survey.is_interposed = interposes ? is_interposed : NULL;
 	survey.bias = module->bias;
 	survey_run(&survey);
+}
+
+static void patched_call(struct entry_state *state)
+{
+	const struct allocator_function *function = state->site->function;
+	if (UNLIKELY(!session.active))
+		state->destination = state->site->original;
+	else if (function->signature == SIGNATURE_FREE &&
+		 !modules_allow_free(&self.thread, &state->frame, state->arguments[0]))
+		state->destination = 0;
+	else if (patched_call_make(&self, state, (struct screening){ 0 }) &&
+		 UNLIKELY(function->is_slow_path))
+		warn_of_inlined_allocator(state->frame.return_address);
 }
 
 static struct patch *add_patch(struct patch_area *area, const struct definition *definition)

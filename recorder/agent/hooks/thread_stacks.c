@@ -17,10 +17,12 @@ enum { DESCRIPTOR_WORDS = 256 };
 /* The descriptor is aligned as strictly as the thread-local storage below it. */
 enum { MOST_ABOVE_DESCRIPTOR = 128 << 10 };
 
+static _Thread_local struct thread_stack own_stack;
+
 /* A pthread_t is the thread's pointer, and static storage lies at a fixed distance from that. */
 static struct thread_stack *stack_of(pthread_t thread)
 {
-	return (void *)(thread + ((uintptr_t)&self.stack - (uintptr_t)__builtin_thread_pointer()));
+	return (void *)(thread + ((uintptr_t)&own_stack - (uintptr_t)__builtin_thread_pointer()));
 }
 
 static void settle(struct thread_stack *stack, uint32_t fate)
@@ -37,13 +39,13 @@ static void settle(struct thread_stack *stack, uint32_t fate)
 
 void thread_stack_notice_exit(void)
 {
-	settle(&self.stack, FATE_EXITED);
+	settle(&own_stack, FATE_EXITED);
 }
 
 /* It ends in a tail call, so no frame of the agent's stays on the thread's stack. */
 static void *start_thread(void *argument)
 {
-	struct thread_stack *stack = &self.stack;
+	struct thread_stack *stack = &own_stack;
 	REPLACE(stack->gate, GATE_SHUT, GATE_AWAITED);
 	while (LOAD(stack->gate) != GATE_OPEN)
 		SYSTEM_CALL(futex, &stack->gate, FUTEX_WAIT_PRIVATE, GATE_AWAITED);

@@ -6,8 +6,6 @@
 #include "common/macros.h"
 #include "recorder/agent/own_status.h"
 
-enum { GET_MDWE = 66, MDWE_REFUSES_EXEC_GAIN = 1 };
-
 uint32_t policy_count_filters(void)
 {
 	struct status_field fields[] = { { "Seccomp", UINT64_MAX },
@@ -20,7 +18,7 @@ uint32_t policy_count_filters(void)
 
 static bool denies_write_execute(void)
 {
-	long flags = SYSTEM_CALL(prctl, GET_MDWE);
+	long flags = SYSTEM_CALL(prctl, POLICY_GET_MDWE);
 	return flags > 0 && flags & MDWE_REFUSES_EXEC_GAIN;
 }
 

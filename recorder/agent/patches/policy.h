@@ -4,6 +4,7 @@
 #include "recorder/agent/protocol.h"
 
 enum { UNKNOWN_FILTERS = UINT32_MAX };
+enum { POLICY_GET_MDWE = 66, MDWE_REFUSES_EXEC_GAIN = 1 }; /* for prctl, from Linux 6.3 */
 
 /* How many seccomp filters the thread is under. Linux tells the number from version 5.9. */
 uint32_t policy_count_filters(void);

@@ -32,6 +32,9 @@ struct site {
 	const struct allocator_function *function;
 };
 
+/* A stub pushes the frame pointer and its site, and jumps here. */
+__attribute__((visibility("hidden"))) void entry_thunk(void);
+
 /* Writes code that enters the thunk for the site. It can run at any address. */
 void thunk_make_stub(uint8_t stub[STUB_SIZE], const struct site *site);
 

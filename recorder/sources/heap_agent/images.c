@@ -144,6 +144,24 @@ struct error *receiver_add_image(void *context, uint32_t pid,
 	return NULL;
 }
 
+struct error *receiver_hold_image(struct receiver *receiver,
+				  const struct preload_greeting *greeting,
+				  struct preload_memory *memory, uint32_t block_count,
+				  struct agent_image **image)
+{
+	TRY(VECTOR_RESERVE(&receiver->images, receiver->images.count + 1));
+	TRY_ALLOCATE(*image, 1);
+	**image = (struct agent_image){ .greeting = *greeting,
+					.exit_notice = -1,
+					.memory = memory,
+					.block_count = block_count,
+					.is_held = true,
+					.begun = true };
+	receiver->images.items[receiver->images.count++] = *image;
+	receiver->sharers++;
+	return NULL;
+}
+
 struct error *receiver_listen(struct receiver *receiver, uint64_t open_files)
 {
 	struct rlimit own = { 0 };
@@ -236,7 +254,7 @@ struct error *receiver_begin_image(struct receiver *receiver, struct agent_image
  * A process that a signal has killed cannot report its own status. /proc has it until the parent
  * has waited, and from Linux 6.15 the pidfd has it after that (PIDFD_GET_INFO).
  */
-static bool ask_for_exit_status(const struct agent_image *image, uint32_t *status)
+bool ask_for_exit_status(uint32_t pid, int exit_notice, uint32_t *status)
 {
 	enum { INFO_EXIT = 8 };
 	struct {
@@ -245,9 +263,9 @@ static bool ask_for_exit_status(const struct agent_image *image, uint32_t *statu
 		uint32_t exit_code;
 	} info = { .mask = INFO_EXIT };
 
-	if (procfs_exit_status(image->pid, status))
+	if (procfs_exit_status(pid, status))
 		return true;
-	if (ioctl(image->exit_notice, _IOWR(0xff, 11, info), &info) != 0)
+	if (ioctl(exit_notice, _IOWR(0xff, 11, info), &info) != 0)
 		return false;
 	*status = info.exit_code;
 	return info.mask & INFO_EXIT;
@@ -271,7 +289,8 @@ static struct error *report_exit(struct receiver *receiver, const struct agent_i
 	struct process *process = processes_find_running(processes, image->pid);
 	uint32_t told = LOAD(image->memory->exit_status);
 	process->exit_status = (told - 1) & UINT16_MAX;
-	process->exit_known = ask_for_exit_status(image, &process->exit_status) || told;
+	process->exit_known =
+		ask_for_exit_status(image->pid, image->exit_notice, &process->exit_status) || told;
 	return processes_exit(processes, image->pid, time);
 }
 
@@ -303,7 +322,7 @@ struct error *receiver_close_images(struct receiver *receiver, uint64_t time)
 	}
 	size_t kept = 0;
 	VECTOR_FOR_EACH(entry, &receiver->images) {
-		if ((*entry)->memory || (*entry)->remains || (*entry)->process)
+		if ((*entry)->memory || (*entry)->remains || (*entry)->process || (*entry)->is_held)
 			receiver->images.items[kept++] = *entry;
 		else
 			agent_image_destroy(*entry);

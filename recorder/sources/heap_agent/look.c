@@ -147,7 +147,7 @@ struct error *receiver_look(struct receiver *receiver, bool while_running)
 	receiver->interval = MIN(2 * receiver->interval, CALM_INTERVAL);
 	receiver->is_pressed = false;
 
-	TRY(receiver_update_images(receiver));
+	TRY(receiver->hear(receiver));
 	receiver_beat(receiver, clock->latest.time);
 	uint64_t budget = receiver->buffer_blocks * BUFFERS_IN_BUDGET;
 	struct look look = {

@@ -65,7 +65,7 @@ bool find_preload_library(char path[PATH_MAX])
 	return false;
 }
 
-uint32_t count_filters_that_allow_patches(void)
+uint32_t count_survived_filters(bool (*trial)(void))
 {
 	uint32_t filters = policy_count_filters();
 	if (!filters || filters == UNKNOWN_FILTERS)
@@ -73,7 +73,7 @@ uint32_t count_filters_that_allow_patches(void)
 	pid_t child = fork();
 	if (child == 0) {
 		prctl(PR_SET_DUMPABLE, 0);
-		_exit(!policy_try());
+		_exit(!trial());
 	}
 	int status;
 	return child > 0 && TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) == child && !status
@@ -93,7 +93,7 @@ static enum obstacle inspect_own_allocator(const char *path)
 	if (survey_count(&survey, VERDICT_UNMOVABLE))
 		return OBSTACLE_PATCH_UNMOVABLE;
 	return survey_count(&survey, VERDICT_PATCH)
-		       ? policy_inspect(count_filters_that_allow_patches())
+		       ? policy_inspect(count_survived_filters(policy_try))
 		       : OBSTACLE_NONE;
 }
 
@@ -133,32 +133,49 @@ static struct error *inspect_as_user(const struct target_config *target, enum ob
 	return NULL;
 }
 
-static bool may_use_uprobes(void)
+bool may_use_uprobes(void)
 {
-	bool may_load = has_capability(CAP_SYS_ADMIN) ||
-			(has_capability(CAP_BPF) && has_capability(CAP_PERFMON));
-	return may_load && kernel_has_abilities(ABILITIES_FOR_HEAP_UPROBES);
+	static int answer = -1;
+
+	if (answer < 0)
+		answer = (has_capability(CAP_SYS_ADMIN) ||
+			  (has_capability(CAP_BPF) && has_capability(CAP_PERFMON))) &&
+			 kernel_has_abilities(ABILITIES_FOR_HEAP_UPROBES);
+	return answer;
 }
 
-struct error *choose_heap_method(const struct target_config *target, enum heap_method *method,
-				 enum obstacle *obstacle)
+/* A static program without one, as in Go, may still run programs that take the preload library. */
+static bool has_allocator(const char *name)
 {
-	bool asked = *method == VIA_PRELOAD;
-	if (asked && target->kind != TARGET_COMMAND)
-		return error_create("--via preload needs a command: a running process can only be "
-				    "seen with --via uprobe");
-	if (target->kind != TARGET_COMMAND || *method == VIA_UPROBE) {
-		*method = VIA_UPROBE;
-		return NULL;
-	}
+	char path[PATH_MAX];
+	struct module_file file;
+	if (!program_find(name, getenv("PATH"), path) || !module_file_open(&file, path))
+		return false;
+	struct survey survey = { .file = &file, .may_move_calls = true };
+	survey_run(&survey);
+	module_file_close(&file);
+	return survey_count(&survey, VERDICT_PATCH);
+}
 
+static struct error *choose_for_command(const struct target_config *target, bool may_inject,
+					enum heap_method *method, enum obstacle *obstacle)
+{
+	enum heap_method asked = *method;
 	if (target->user)
 		TRY(inspect_as_user(target, obstacle));
 	else
 		*obstacle = inspect_command(target);
+
 	const char *name = target->command[0];
 	if (*obstacle == OBSTACLE_32_BIT)
 		return error_create("%s is a 32-bit program; only 64-bit ones can be traced", name);
+	if (asked == VIA_INJECT ||
+	    (*obstacle == OBSTACLE_STATIC && may_inject && has_allocator(name))) {
+		if (asked == VIA_PRELOAD)
+			say("injecting the agent into %s: %s", name, obstacle_text(*obstacle));
+		*method = VIA_INJECT;
+		return NULL;
+	}
 	*method = *obstacle && may_use_uprobes() ? VIA_UPROBE : VIA_PRELOAD;
 	if (*method == VIA_UPROBE && (asked || *obstacle != OBSTACLE_STATIC))
 		say("using uprobes, which are slower, for %s: %s", name, obstacle_text(*obstacle));
@@ -167,5 +184,23 @@ struct error *choose_heap_method(const struct target_config *target, enum heap_m
 			"cannot find " PRELOAD_LIBRARY " beside reel-record or in "
 			"../lib/reel, on a path without spaces or colons: put it there, "
 			"or run as root for uprobes");
+	return NULL;
+}
+
+struct error *choose_heap_method(const struct target_config *target, bool may_inject,
+				 enum heap_method *method, enum obstacle *obstacle)
+{
+	if (*method == VIA_PRELOAD && target->kind != TARGET_COMMAND)
+		return error_create("--via preload needs a command: a running process is seen with "
+				    "--via inject or --via uprobe");
+	if (*method == VIA_INJECT && !may_inject)
+		say("using uprobes, which are slower: the probes of --count would be in the way of "
+		    "the agent's patches");
+	if (*method == VIA_UPROBE || (!may_inject && (*method == VIA_INJECT || !target->command)))
+		*method = VIA_UPROBE;
+	else if (target->kind == TARGET_COMMAND)
+		return choose_for_command(target, may_inject, method, obstacle);
+	else
+		*method = VIA_INJECT;
 	return NULL;
 }

@@ -5,6 +5,7 @@
 #include "recorder/agent/ring/memory_file.h"
 #include "recorder/sources/heap_agent/agent_clock.h"
 #include "recorder/sources/heap_agent/callers.h"
+#include "recorder/sources/source.h"
 #include "recorder/targets/targets.h"
 
 /* All processes together may have a backlog of so many times --buffer-size, and so may one. */
@@ -47,6 +48,7 @@ struct agent_image {
 	uint64_t lost[LOSS_CAUSE_COUNT];
 	uint32_t unseen_count;
 	bool has_new_room; /* since its sleeping threads were last woken */
+	bool is_held; /* by the source, which has provided its memory */
 	bool begun;
 	bool ended;
 	bool replaced; /* by an exec */
@@ -65,7 +67,10 @@ struct receiver {
 	const struct launch *launch;
 	struct poller *poller;
 	struct survivors *survivors;
-	bool feeds_processes; /* with forks, execs, code and exits, for lack of a watcher */
+	/* Takes on the images that have greeted, and marks those that have ended. */
+	struct error *(*hear)(struct receiver *receiver);
+	bool feeds_processes; /* with forks, execs and exits, for lack of a watcher */
+	bool takes_code; /* for the same lack */
 	enum obstacle obstacle; /* in the command itself */
 	struct preload_settings settings;
 	struct agent_clock clock;
@@ -90,6 +95,16 @@ struct receiver {
 	bool was_greeted;
 };
 
+/* In receiver.c, where each does the work of a source's hook: */
+
+MUST_CHECK struct error *receiver_init(struct receiver *receiver,
+				       const struct source_context *context, const char *method,
+				       struct error *(*hear)(struct receiver *receiver));
+void receiver_deinit(struct receiver *receiver);
+MUST_CHECK struct error *receiver_update(struct receiver *receiver, struct round_wishes *wishes);
+MUST_CHECK struct error *receiver_release(struct receiver *receiver, uint64_t until);
+MUST_CHECK struct error *receiver_stop(struct receiver *receiver);
+
 /* In images.c: */
 
 MUST_CHECK struct error *receiver_listen(struct receiver *receiver, uint64_t open_files);
@@ -97,6 +112,15 @@ MUST_CHECK struct error *receiver_listen(struct receiver *receiver, uint64_t ope
 /* Takes a greeting for the receiver that is `context`, as a greeting_handler does. */
 MUST_CHECK struct error *receiver_add_image(void *context, uint32_t pid,
 					    const struct preload_greeting *greeting, int file);
+
+/* Takes over memory that the source has mapped. The source sets `pid`, `process` and `ended`. */
+MUST_CHECK struct error *receiver_hold_image(struct receiver *receiver,
+					     const struct preload_greeting *greeting,
+					     struct preload_memory *memory, uint32_t block_count,
+					     struct agent_image **image);
+
+/* For a process that has ended. `exit_notice` is its pidfd, or -1. */
+bool ask_for_exit_status(uint32_t pid, int exit_notice, uint32_t *status);
 
 /* Finds out which processes have ended, and takes on those that have greeted. */
 MUST_CHECK struct error *receiver_update_images(struct receiver *receiver);
@@ -124,6 +148,11 @@ static inline uint32_t agent_image_thread(const struct agent_image *image)
 MUST_CHECK struct error *receiver_warn_unseen(struct receiver *receiver, const char *program,
 					      const char *cause);
 
+MUST_CHECK struct error *receiver_warn_unseen_with(struct receiver *receiver, const char *program,
+						   const char *cause, const char *advice);
+MUST_CHECK struct error *receiver_warn_unseen_calls(struct receiver *receiver, const char *calls,
+						    const char *cause);
+MUST_CHECK struct error *receiver_warn_if_silent(struct receiver *receiver);
 MUST_CHECK struct error *receiver_warn_unstarted(struct receiver *receiver, const char *program);
 
 /* For a process that has greeted, and shares no memory. */

@@ -39,23 +39,6 @@ static struct error *take_stack(struct receiver *receiver, struct stream *stream
 	return NULL;
 }
 
-/* Translates a tid from the process's pid namespace to the recorder's, if the thread exists. */
-static uint32_t translate_tid(const struct agent_image *image, uint32_t tid)
-{
-	if (tid == image->greeting.pid)
-		return image->pid;
-	if (image->greeting.pid == image->pid)
-		return tid;
-	tid_vector tids CLEANUP(vector_deinit) = { 0 };
-	error_destroy(procfs_list_threads(image->pid, &tids));
-	for (size_t index = tids.count; index--;) {
-		uint64_t inner;
-		if (procfs_status_number(tids.items[index], "NSpid", &inner) && inner == tid)
-			return tids.items[index];
-	}
-	return tid;
-}
-
 static struct error *take_code(struct processes *processes, struct process *process, char *line,
 			       uint64_t time)
 {
@@ -84,13 +67,17 @@ static struct error *take_text(struct receiver *receiver, struct stream *stream,
 
 	if (kind == RECORD_THREAD)
 		return processes_name_thread(processes, process,
-					     translate_tid(stream->image, detail), text,
-					     &stream->thread);
+					     procfs_translate_tid(stream->image->pid,
+								  stream->image->greeting.pid,
+								  detail),
+					     text, &stream->thread);
 	if (kind == RECORD_ARGUMENTS)
 		return size && !process->command_known
 			       ? processes_set_command(processes, process, text, size)
 			       : NULL;
-	return receiver->feeds_processes ? take_code(processes, process, text, time) : NULL;
+	return receiver->takes_code && !process->is_on_uprobes
+		       ? take_code(processes, process, text, time)
+		       : NULL;
 }
 
 struct error *receiver_take_bytes(struct receiver *receiver, struct stream *stream,

@@ -8,6 +8,7 @@
 
 #define UPROBES_MAY_SEE_IT "--via uprobe, as root, may see it"
 
+#define UPROBES_MAY_SEE_THEM "--via uprobe, as root, may see them"
 #define HEAP_UNSEEN "the heap of %s is unseen: %s; %s"
 #define CALLS_UNSEEN "%s are unseen: %s; %s"
 
@@ -34,6 +35,31 @@ struct error *receiver_warn_unseen(struct receiver *receiver, const char *progra
 	return warn_once(receiver, HEAP_UNSEEN, program, cause, UPROBES_MAY_SEE_IT, &seen);
 }
 
+struct error *receiver_warn_unseen_with(struct receiver *receiver, const char *program,
+					const char *cause, const char *advice)
+{
+	struct map_entry *seen;
+	TRY(warn_once(receiver, HEAP_UNSEEN, program, cause, advice, &seen));
+	seen->value++;
+	return NULL;
+}
+
+struct error *receiver_warn_unseen_calls(struct receiver *receiver, const char *calls,
+					 const char *cause)
+{
+	struct map_entry *seen;
+	return warn_once(receiver, CALLS_UNSEEN, calls, cause, UPROBES_MAY_SEE_THEM, &seen);
+}
+
+struct error *receiver_warn_if_silent(struct receiver *receiver)
+{
+	if (receiver->allocations || receiver->settings.sample_interval)
+		return NULL;
+	return pipeline_warn(receiver->pipeline, SOURCE_HEAP, EVERY_PROCESS,
+			     "no allocation was seen: the target made none, or has an allocator "
+			     "of its own");
+}
+
 struct error *receiver_warn_unstarted(struct receiver *receiver, const char *program)
 {
 	struct map_entry *seen;
@@ -54,6 +80,12 @@ static struct excuse explain(int failure)
 			"it started while the recorder was stopped or stalled",
 			"more can queue for it with a higher ulimit -n, up to net.core.somaxconn"
 		};
+	case EAGAIN:
+		return (struct excuse){ "it started while the recorder was stopped or stalled",
+					"1,024 notes of forks can wait for it" };
+	case EUSERS:
+		return (struct excuse){ "too many processes of its family were being recorded",
+					"there is room for 16,384, or fewer under ulimit -f" };
 	case EFBIG:
 		return (struct excuse){ "its limit on file size is too low for the memory that it "
 					"would share with the recorder",
@@ -87,10 +119,7 @@ struct error *receiver_name_unseen_process(struct receiver *receiver, const char
 	char other[128];
 	snprintf(other, sizeof(other), "it shares no memory with the recorder (%s)",
 		 strerror(failure));
-	struct map_entry *seen;
-	TRY(warn_once(receiver, HEAP_UNSEEN, name, excuse.cause ?: other, excuse.advice, &seen));
-	seen->value++;
-	return NULL;
+	return receiver_warn_unseen_with(receiver, name, excuse.cause ?: other, excuse.advice);
 }
 
 struct error *receiver_sum_up_unseen(struct receiver *receiver)
@@ -125,7 +154,7 @@ static const char *advice_for_obstacle(enum obstacle obstacle)
 	case OBSTACLE_PATCH_INLINED:
 		return "build it without link-time optimisation";
 	default:
-		return obstacle_is_for_patches(obstacle) ? "--via uprobe, as root, may see them"
+		return obstacle_is_for_patches(obstacle) ? UPROBES_MAY_SEE_THEM
 							 : UPROBES_MAY_SEE_IT;
 	}
 }

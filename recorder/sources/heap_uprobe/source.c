@@ -5,6 +5,7 @@
 
 #include "bpf/heap_wire.h"
 #include "common/units.h"
+#include "recorder/sources/heap_uprobe/config.h"
 #include "recorder/sources/heap_uprobe/plan.h"
 #include "recorder/sources/heap_uprobe/slowdown.h"
 #include "recorder/sources/source.h"
@@ -29,6 +30,7 @@ struct uprobe_heap {
 	struct slowdown slowdown;
 	uint64_t allocations;
 	bool found_allocator;
+	bool is_fallback;
 	uint64_t next_sweep; /* 0 unless a process has exited, and may have left entries in the maps
 			      */
 };
@@ -110,7 +112,11 @@ static struct error *create(void *state, const struct source_context *context)
 	struct pipeline *pipeline = heap->pipeline = context->pipeline;
 	heap->targets = context->targets;
 	heap->bar_to_return_probes = find_bar_to_return_probes();
-	TRY(catalog_add_string(&pipeline->catalog, "uprobe", &pipeline->header.heap_method));
+	const struct uprobe_heap_config *config = context->config;
+	heap->is_fallback = config && config->is_fallback;
+	if (!heap->is_fallback)
+		TRY(catalog_add_string(&pipeline->catalog, "uprobe",
+				       &pipeline->header.heap_method));
 
 	struct heap_bpf *programs = heap->programs = heap_bpf__open();
 	if (!programs)
@@ -162,6 +168,8 @@ static void destroy(void *state)
 static struct error *notice(void *state, const struct process_change *change)
 {
 	struct uprobe_heap *heap = state;
+	if (heap->is_fallback && !change->process->is_on_uprobes)
+		return NULL;
 	if (change->kind == PROCESS_EXITED && !heap->next_sweep)
 		heap->next_sweep = change->time + SWEEP_INTERVAL;
 	return bindings_notice(heap->bindings, change);

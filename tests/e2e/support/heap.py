@@ -9,7 +9,7 @@ from support.processes import finish, resume, started, wait_until
 from support.reports import by_function, leaks, site_of, up_to_main
 
 # The ways of seeing the heap. Each must give the same result.
-HEAP_PATHS = ["preload", "uprobe"]
+HEAP_PATHS = ["preload", "inject", "uprobe"]
 
 each_path = pytest.mark.parametrize(
     "via", [pytest.param(via, marks=[needs_root] if via == "uprobe" else []) for via in HEAP_PATHS])
@@ -46,7 +46,7 @@ def room_for(allocations, via="uprobe"):
     An allocation and its free take up to 512 bytes, and half of a buffer may go to stack bytes. The
     preload library needs none of this, since it waits for the recorder.
     """
-    return [] if via == "preload" else [f"--buffer-size={allocations}KiB"]
+    return [] if via != "uprobe" else [f"--buffer-size={allocations}KiB"]
 
 
 def record_heap(tmp_path, via, *command, options=(), **run_options):

@@ -19,6 +19,9 @@
 enum { MACHINE_ELF = EM_X86_64, MACHINE_RELATIVE = R_X86_64_RELATIVE, MACHINE_PAGE_SIZE = 4096 };
 enum { MACHINE_CYCLES_PER_NANOSECOND = 3 }; /* a rough figure, used only for waiting */
 
+/* Where a thread's descriptor has its id: in musl from 1.2, in musl before that, and in glibc. */
+#define MACHINE_TID_OFFSETS 0x30, 0x38, 0x2d0
+
 static inline long system_call(long number, long a, long b, long c, long d, long e, long f)
 {
 	register long fourth __asm__("r10") = d;

@@ -30,6 +30,8 @@ static __attribute__((used)) _Unwind_Reason_Code notice_exception(int version,
  */
 __asm__(".pushsection .text\n"
 	".p2align 4\n"
+	".globl entry_thunk\n"
+	".hidden entry_thunk\n"
 	".type entry_thunk, @function\n"
 	"entry_thunk:\n"
 	"	.cfi_startproc\n"
@@ -73,7 +75,7 @@ void thunk_make_stub(uint8_t stub[STUB_SIZE], const struct site *site)
 	struct {
 		uint8_t code[16];
 		const struct site *site;
-		const void *thunk;
+		void (*thunk)(void);
 	} made = { // clang-format off
 		{ 0x55,                    /* push %rbp */
 		  0xff, 0x35, 9, 0, 0, 0,  /* push site(%rip) */
@@ -81,10 +83,9 @@ void thunk_make_stub(uint8_t stub[STUB_SIZE], const struct site *site)
 		  0xcc, 0xcc, 0xcc },
 		   // clang-format on
 		   site,
-		   NULL
+		   entry_thunk
 	};
 	static_assert(sizeof(made) == STUB_SIZE, "the distances above lead to the two words");
-	__asm__("lea entry_thunk(%%rip), %0" : "=r"(made.thunk));
 	memcpy(stub, &made, sizeof(made));
 }
 

@@ -1,8 +1,6 @@
-/* The hooks of System V's shared memory, whose segments are mappings like any other. */
-#include <sys/shm.h>
+#include "recorder/agent/calls/segments.h"
 
-#include "recorder/agent/engine/events.h"
-#include "recorder/agent/hooks/nesting.h"
+#include <sys/shm.h>
 
 enum { MAX_ATTACHED = 4096, PAGE_COUNT_BITS = 28 };
 
@@ -53,38 +51,32 @@ static size_t size_of_segment(int id)
 	return status.shm_segsz <= unpack_size(UINT64_MAX) ? status.shm_segsz : 0;
 }
 
-// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): libc's are reserved
-
-EXPORT void *shmat(int id, const void *place, int flags)
+void segment_record(struct thread *thread, const struct frame_record *frame, int id,
+		    uintptr_t address)
 {
-	__typeof__(shmat) *function = NEXT(SHMAT, shmat);
-	struct call call = enter(FRAME, NEXT_SHMAT);
-	void *result = function(id, place, flags);
-	leave(&call);
-	if (!call.recorded || result == (void *)-1 || !result)
-		return result;
+	if (address == UINTPTR_MAX || !address)
+		return;
 	/* An earlier segment at this address has gone by munmap or SHM_REMAP. */
-	forget((uintptr_t)result);
+	forget(address);
 	size_t size = size_of_segment(id);
-	if (size && remember((uintptr_t)result, size))
-		record_new(&self.thread, call.frame, RECORD_MAP, (uintptr_t)result, size);
+	if (size && remember(address, size))
+		record_new(thread, frame, RECORD_MAP, address, size);
 	else
 		session_count_loss(LOSS_SEGMENT);
-	return result;
 }
 
-EXPORT int shmdt(const void *place)
+struct detaching segment_begin_detaching(struct thread *thread, uintptr_t address)
 {
-	__typeof__(shmdt) *function = NEXT(SHMDT, shmdt);
-	size_t size = session.active ? forget((uintptr_t)place) : 0;
-	if (!size)
-		return function(place);
-	struct release release = begin_release(&self.thread);
-	int result = function(place);
-	end_release(&self.thread, release, result == 0, RECORD_UNMAP, (uintptr_t)place, size);
-	if (result != 0)
-		remember((uintptr_t)place & -MACHINE_PAGE_SIZE, size);
-	return result;
+	size_t size = session.active ? forget(address) : 0;
+	return (struct detaching){ address, size, size ? begin_release(thread) : (struct release){ 0 } };
 }
 
-// NOLINTEND(readability-inconsistent-declaration-parameter-name)
+void segment_end_detaching(struct thread *thread, const struct detaching *detaching, bool succeeded)
+{
+	if (!detaching->size)
+		return;
+	end_release(thread, detaching->release, succeeded, RECORD_UNMAP, detaching->address,
+		    detaching->size);
+	if (!succeeded)
+		remember(detaching->address & -MACHINE_PAGE_SIZE, detaching->size);
+}

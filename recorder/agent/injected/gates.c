@@ -1,0 +1,71 @@
+#include "recorder/agent/injected/gates.h"
+
+#include "recorder/agent/engine/sampling.h"
+#include "recorder/agent/engine/writer.h"
+
+alignas(MACHINE_PAGE_SIZE) struct gate_line gate_lines[1 << GATE_LINE_BITS];
+
+static struct gate_line *own_line(void)
+{
+	return &gate_lines[gate_line_of((uintptr_t)__builtin_thread_pointer())];
+}
+
+/*
+ * A call that sampling has passed over has no frame of the agent's below it. But the allocator may
+ * call its own functions to serve it, and those must not get a second draw.
+ */
+static bool is_in_skipped_call(struct thread *thread, const struct gate_line *line,
+			       const struct entry_state *state)
+{
+	const struct injected_patch *patch = (const void *)state->site;
+	const struct injected_patch *outer = LOAD(line->patch);
+	const struct frame_record *frame = &state->frame;
+	uint64_t slot = LOAD(line->return_slot);
+	uint64_t distance = slot - (uintptr_t)&frame->return_address;
+	if (!outer || distance >= NESTING_DISTANCE)
+		return false;
+	if (!distance)
+		return line->return_address == frame->return_address && outer->rank > patch->rank;
+	if (!host_shares_module(frame->return_address, (const void *)outer->site.entry))
+		return false;
+	struct writer *writer = writer_open(thread);
+	if (!writer)
+		return false;
+	bool is_within = walk_is_within_call(writer, frame, slot, line->return_address);
+	writer_close(thread);
+	return is_within;
+}
+
+struct screening gates_explain(struct thread *thread, const struct entry_state *state)
+{
+	const struct injected_patch *patch = (const void *)state->site;
+	enum allocator_signature signature = patch->function.signature;
+	if (!session.settings.sample_interval || signature == SIGNATURE_FREE)
+		return (struct screening){ 0 };
+
+	struct gate_line *line = own_line();
+	struct screening screening = { patch->draws ? line->interval : 0,
+				       is_in_skipped_call(thread, line, state) };
+	/* The gate of a realloc does not draw if the filter has its block. */
+	if ((signature == SIGNATURE_REALLOC || signature == SIGNATURE_REALLOCARRAY) &&
+	    LOAD(*filter_slot(state->arguments[patch->function.takes_heap])))
+		screening.interval = 0;
+	if (UNLIKELY(!line->interval) && session_follow_fork(thread)) {
+		sampling_seed(thread);
+		line->random = thread->random;
+		sampling_seed(thread);
+		STORE(line->interval, MIN(session.settings.sample_interval, UINT32_MAX));
+	}
+	return screening;
+}
+
+void gates_shut(void)
+{
+	static bool has_emptied_filter;
+
+	struct gate_line *line = own_line();
+	line->random |= 1;
+	line->interval = UINT32_MAX;
+	if (!__atomic_exchange_n(&has_emptied_filter, true, __ATOMIC_RELAXED))
+		memset(sampling_filter, 0, sizeof(sampling_filter));
+}

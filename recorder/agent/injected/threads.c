@@ -1,0 +1,148 @@
+#include "recorder/agent/injected/threads.h"
+
+#include <errno.h>
+
+#include "recorder/agent/engine/writer.h"
+
+enum { PLACES_TRIED = 32, OTHERS_CHECKED = 2, BEING_CHANGED = UINT32_MAX };
+
+alignas(MACHINE_PAGE_SIZE) struct known_thread known_threads[MAX_KNOWN_THREADS];
+
+static_assert(sizeof(known_threads) % MACHINE_PAGE_SIZE == 0, "a fork zeroes it by whole pages");
+
+static struct known_thread *place_of(uintptr_t pointer, uint32_t attempt)
+{
+	return &known_threads[(first_place_of(pointer) + attempt) % MAX_KNOWN_THREADS];
+}
+
+struct known_thread *threads_find(void)
+{
+	uintptr_t pointer = (uintptr_t)__builtin_thread_pointer();
+	for (uint32_t attempt = 0; attempt < PLACES_TRIED; attempt++) {
+		if (is_own_entry(place_of(pointer, attempt), pointer))
+			return place_of(pointer, attempt);
+	}
+	return NULL;
+}
+
+/* A child of vfork has its parent's descriptor, and must come to the same entry. */
+static uint32_t read_own_id(uintptr_t pointer, uint32_t *offset)
+{
+	static const uint32_t offsets[] = { MACHINE_TID_OFFSETS };
+	static uint32_t known_offset;
+
+	*offset = LOAD(known_offset);
+	if (*offset && *(const int32_t *)(pointer + *offset) > 0)
+		return *(const uint32_t *)(pointer + *offset);
+	uint32_t tid = session.confined ? FIRST_MADE_UP_TID : SYSTEM_CALL(gettid);
+	for (size_t index = 0; index < ARRAY_LENGTH(offsets); index++) {
+		*offset = offsets[index];
+		if (page_is_readable((pointer + *offset) & -MACHINE_PAGE_SIZE) &&
+		    *(const uint32_t *)(pointer + *offset) == tid) {
+			STORE(known_offset, *offset);
+			return tid;
+		}
+	}
+	*offset = 0;
+	return tid;
+}
+
+/* The entry must be marked as being changed, and the calling thread must have entered. */
+static void forget_thread(struct known_thread *thread)
+{
+	if (session.active)
+		writer_end_thread(&thread->caller.thread);
+	thread->caller = (struct caller){ 0 };
+}
+
+static uint32_t next_in_use(uint32_t index)
+{
+	for (uint32_t steps = 0; steps < MAX_KNOWN_THREADS;) {
+		index %= MAX_KNOWN_THREADS;
+		uint64_t bits = LOAD(accounts.threads_used[index / 64]) >> index % 64;
+		if (bits)
+			return index + __builtin_ctzll(bits);
+		steps += 64 - index % 64;
+		index += 64 - index % 64;
+	}
+	return 0;
+}
+
+static void forget_some_that_exited(void)
+{
+	static uint32_t hand;
+
+	for (int count = 0; count < OTHERS_CHECKED; count++) {
+		uint32_t index = next_in_use(LOAD(hand) + 1);
+		STORE(hand, index);
+		struct known_thread *thread = &known_threads[index];
+		uint32_t tid = LOAD(thread->mark.tid);
+		if (tid == BEING_CHANGED ||
+		    (tid &&
+		     (!thread->tid_offset || SYSTEM_CALL(tgkill, session.pid, tid, 0) != -ESRCH)) ||
+		    !REPLACE(thread->mark.tid, tid, BEING_CHANGED))
+			continue;
+		STORE(thread->mark.pointer, 0);
+		forget_thread(thread);
+		__atomic_and_fetch(&accounts.threads_used[index / 64], ~(1ULL << index % 64),
+				   __ATOMIC_ACQ_REL);
+		STORE(thread->mark.tid, 0);
+	}
+}
+
+/* The entry of an earlier thread with the same descriptor comes first, and else a free one. */
+static struct known_thread *claim_entry(uintptr_t pointer)
+{
+	for (uint32_t attempt = 0; attempt < 2 * PLACES_TRIED; attempt++) {
+		struct known_thread *thread = place_of(pointer, attempt % PLACES_TRIED);
+		uint32_t tid = LOAD(thread->mark.tid);
+		bool fits = attempt < PLACES_TRIED
+				    ? LOAD(thread->mark.pointer) == pointer &&
+					      tid != BEING_CHANGED && !is_own_entry(thread, pointer)
+				    : !tid;
+		if (fits && REPLACE(thread->mark.tid, tid, BEING_CHANGED))
+			return thread;
+	}
+	return NULL;
+}
+
+static NEVER_INLINE struct known_thread *enter_as_new_thread(void)
+{
+	uintptr_t pointer = (uintptr_t)__builtin_thread_pointer();
+	uint32_t offset;
+	uint32_t tid = read_own_id(pointer, &offset);
+	struct known_thread *thread = claim_entry(pointer);
+	if (!thread) {
+		ADD(accounts.unlisted_calls, 1);
+		return NULL;
+	}
+	size_t index = thread - known_threads;
+	__atomic_or_fetch(&accounts.threads_used[index / 64], 1ULL << index % 64, __ATOMIC_ACQ_REL);
+	STORE(thread->mark.pointer, 0);
+	STORE(thread->mark.depth, 1);
+	forget_thread(thread);
+	thread->tid_offset = offset;
+	STORE(thread->mark.tid, tid);
+	STORE(thread->mark.pointer, pointer);
+	if (session.active && LOAD(own.revision) && !session.confined)
+		forget_some_that_exited();
+	return thread;
+}
+
+struct known_thread *threads_enter(void)
+{
+	struct known_thread *thread = thread_at_hand() ?: threads_find();
+	if (UNLIKELY(!thread))
+		return enter_as_new_thread();
+	thread_enter(thread);
+	return thread;
+}
+
+void threads_abandon_call(void)
+{
+	struct known_thread *thread = threads_find();
+	if (!thread)
+		return;
+	thread->caller.call.frame = NULL;
+	thread_leave(thread);
+}

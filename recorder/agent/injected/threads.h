@@ -1,0 +1,65 @@
+/*
+ * Stands in for thread-local storage: a table of threads, found by their thread pointers.
+ *
+ * Nothing tells the agent that a thread has exited. A C library gives its descriptor to the next
+ * thread, so an entry counts only while the descriptor has the same id. Each new thread also looks
+ * whether a few of the others still exist.
+ */
+#pragma once
+
+#include "recorder/agent/calls/nesting.h"
+#include "recorder/agent/injected/host.h"
+
+struct known_thread {
+	alignas(64) struct thread_mark mark;
+	uint32_t tid_offset; /* in its descriptor, or 0 if the id was not found there */
+	struct caller caller;
+};
+
+extern HIDDEN struct known_thread known_threads[MAX_KNOWN_THREADS];
+
+static ALWAYS_INLINE uint32_t first_place_of(uintptr_t pointer)
+{
+	return (pointer * 0x9e3779b97f4a7c15 >> 32) % MAX_KNOWN_THREADS;
+}
+
+static ALWAYS_INLINE bool is_own_entry(const struct known_thread *thread, uintptr_t pointer)
+{
+	return thread->mark.pointer == pointer &&
+	       (*(const uint32_t *)(pointer + thread->tid_offset) == thread->mark.tid ||
+		!thread->tid_offset);
+}
+
+/* The calling thread's entry if it is in the first place that it could be, or NULL. */
+static ALWAYS_INLINE struct known_thread *thread_at_hand(void)
+{
+	uintptr_t pointer = (uintptr_t)__builtin_thread_pointer();
+	struct known_thread *thread = &known_threads[first_place_of(pointer)];
+	return LIKELY(is_own_entry(thread, pointer)) ? thread : NULL;
+}
+
+/* The calling thread's entry, or NULL if it has none yet. */
+struct known_thread *threads_find(void);
+
+/*
+ * The recorder takes the agent's memory away only while all threads are stopped and none has
+ * entered. So whatever is checked after this stays true until thread_leave.
+ */
+static ALWAYS_INLINE void thread_enter(struct known_thread *thread)
+{
+	thread->mark.depth++;
+	__atomic_signal_fence(__ATOMIC_SEQ_CST);
+}
+
+/* A fork in between has zeroed the entry. */
+static ALWAYS_INLINE void thread_leave(struct known_thread *thread)
+{
+	__atomic_signal_fence(__ATOMIC_SEQ_CST);
+	thread->mark.depth -= thread->mark.depth != 0;
+}
+
+/* Finds or makes the calling thread's entry, and enters it. NULL if the table has no room. */
+struct known_thread *threads_enter(void);
+
+/* Leaves the call that an exception is passing through. */
+void threads_abandon_call(void);

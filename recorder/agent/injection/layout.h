@@ -1,0 +1,113 @@
+/*
+ * The injected agent as the recorder sees it from outside.
+ *
+ * It takes one stretch of the target's addresses: its code, which is a mapping of a memory file;
+ * its variables; and a page for the registry. The code and the registry stay for good, since a
+ * thread may be suspended in a patch for any time. The variables are zeroed between recordings.
+ */
+#pragma once
+
+#include <time.h>
+
+#include "common/unwind/eh_frame.h"
+#include "recorder/agent/injection/lobby.h"
+#include "recorder/agent/injection/patch.h"
+
+#define AGENT_FILE "reel-agent"
+
+enum {
+	MAX_PATCH_AREAS = 64,
+	PATCH_AREA_SIZE = 128 << 10,
+	MAX_KNOWN_MODULES = 2048,
+	MAX_KNOWN_THREADS = 16384,
+	MAX_NOTED_MAPPINGS = 2048,
+	SPARE_CODE_SIZE = 2048,
+};
+
+struct address_range {
+	uint64_t start;
+	uint64_t size;
+};
+
+/* Only recorders use this. */
+struct registry {
+	uint64_t build; /* tells this agent from that of another version of Reel */
+	uint64_t lobby; /* this and the next are mapped for one recording, or 0 */
+	struct address_range frame_index;
+	/* Areas are filled from their start, and a patch never changes once it is counted. */
+	struct patch_area_use {
+		uint64_t start;
+		uint64_t count;
+	} areas[MAX_PATCH_AREAS];
+};
+
+/* One executable mapping of a loaded ELF file. */
+struct known_module {
+	struct address_range code;
+	uint64_t bias;
+	uint64_t entry;
+	uint64_t segments;
+	uint64_t segment_count;
+	uint64_t checksum; /* of the segments' headers, by which the agent sees that it has gone */
+	uint64_t frames; /* a struct eh_frame that the recorder has built, or 0 */
+};
+
+static inline uint64_t segments_checksum(const void *segments, size_t size)
+{
+	uint64_t sum = 0;
+	for (const uint8_t *byte = segments; size--; byte++)
+		sum = (sum + *byte + 1) * 0x9e3779b97f4a7c15;
+	return sum;
+}
+
+/* The recorder fills the table that is not in use, and then counts the version up. */
+struct known_modules {
+	uint64_t version;
+	struct module_table {
+		uint64_t count;
+		struct known_module modules[MAX_KNOWN_MODULES]; /* by address */
+	} tables[2];
+};
+
+/* What the recorder tells the agent. */
+struct orders {
+	struct lobby *lobby; /* NULL between recordings, and then the agent touches no mapping */
+	struct seating seating;
+	struct preload_settings settings;
+	uint32_t pid; /* in its own namespace, of the process that the agent was loaded into */
+	bool has_foreign_pids; /* which the recorder can look up only while the process lives */
+	uint64_t main_stack_top;
+	int (*clock_gettime)(clockid_t clock, struct timespec *time); /* the vDSO's, or NULL */
+	const char *single_threaded;
+};
+
+/* The start of what the agent keeps for a thread. */
+struct thread_mark {
+	uintptr_t pointer;
+	uint32_t tid; /* 0 if the entry is free */
+	uint32_t depth; /* how many of the thread's calls may be using the agent's memory */
+};
+
+/* What the agent tells the recorder. */
+struct accounts {
+	uint64_t unlisted_calls; /* of threads that found no entry */
+	uint64_t threads_used[MAX_KNOWN_THREADS / 64];
+	uint64_t mapping_count;
+	struct address_range mappings[MAX_NOTED_MAPPINGS]; /* which the recorder is to unmap */
+};
+
+/* The agent's ELF header gives this as its entry point. */
+struct agent_layout {
+	const struct orders *orders;
+	const struct accounts *accounts;
+	const struct known_modules *modules;
+	const uint8_t *spare_code; /* SPARE_CODE_SIZE zeroes, for the recorder's system calls */
+	const uint8_t *filter;
+	const struct gate_line *lines;
+	const void *threads;
+	size_t thread_size;
+	void (*thunk)(void);
+	void (*handle)(struct entry_state *state);
+	void *(*glibc_malloc)(size_t size, const struct injected_patch *patch);
+	void (*glibc_free)(uintptr_t block, const struct injected_patch *patch);
+};

@@ -1,0 +1,204 @@
+/*
+ * A gate keeps every register but the flags, since a compiler that sees an allocator's body may
+ * rely on that. It saves the two that it needs in the red zone, which is free at a function's
+ * entry.
+ */
+#include "recorder/sources/heap_inject/gate.h"
+
+#include "common/macros.h"
+
+enum { RAX = 0, RCX = 1, RDX = 2, RSI = 6, RDI = 7 };
+enum { IF_EQUAL = 0x4, IF_NOT_EQUAL = 0x5, IF_NOT_ABOVE = 0x6 };
+
+static const uint8_t argument_registers[] = { RDI, RSI, RDX, RCX };
+
+/* Code is written twice: the first pass measures how far before the moved code it has to start. */
+struct assembly {
+	uint8_t *bytes;
+	size_t at; /* in the patch */
+};
+
+static void put(struct assembly *code, const void *bytes, size_t size)
+{
+	if (code->bytes)
+		memcpy(code->bytes + code->at, bytes, size);
+	code->at += size;
+}
+
+#define PUT(code, ...)                                                                             \
+	put(code, (const uint8_t[]){ __VA_ARGS__ }, sizeof((uint8_t[]){ __VA_ARGS__ }))
+#define PUT_32(code, value) put(code, &(uint32_t){ value }, 4)
+#define PUT_64(code, value) put(code, &(uint64_t){ value }, 8)
+#define PUT_DISTANCE(code, to) PUT_32(code, (to) - ((code)->at + 4))
+#define IN_PATCH(member) offsetof(struct injected_patch, member)
+#define IN_LINE(member) offsetof(struct gate_line, member)
+
+/* The ways to the agent, which restore both registers, only rax, or none. */
+struct exits {
+	size_t from_draw;
+	size_t from_filter;
+	size_t direct;
+};
+
+static void put_branch(struct assembly *code, uint8_t condition, size_t to)
+{
+	PUT(code, 0x0f, 0x80 | condition);
+	PUT_DISTANCE(code, to);
+}
+
+#define SAVE_RAX 0x48, 0x89, 0x44, 0x24, 0xf8 /* mov %rax, -8(%rsp) */
+#define SAVE_RDX 0x48, 0x89, 0x54, 0x24, 0xf0 /* mov %rdx, -16(%rsp) */
+#define RESTORE_RAX 0x48, 0x8b, 0x44, 0x24, 0xf8
+#define RESTORE_RDX 0x48, 0x8b, 0x54, 0x24, 0xf0
+
+static struct exits put_exits(struct assembly *code, struct injected_patch *patch, uint64_t address)
+{
+	struct exits exits = { .from_draw = code->at };
+	PUT(code, RESTORE_RDX);
+	exits.from_filter = code->at;
+	PUT(code, RESTORE_RAX);
+	exits.direct = code->at;
+	if (patch->shortcut) {
+		PUT(code, 0x48, 0x8d, 0x35); /* lea patch(%rip), %rsi */
+		PUT_DISTANCE(code, 0);
+		PUT(code, 0xff, 0x25); /* jmp *shortcut(%rip) */
+		PUT_DISTANCE(code, IN_PATCH(shortcut));
+	}
+	patch->stub = address + code->at;
+	PUT(code, 0xf3, 0x0f, 0x1e, 0xfa); /* endbr64 */
+	PUT(code, 0x55); /* push %rbp */
+	PUT(code, 0xff, 0x35); /* push self(%rip) */
+	PUT_DISTANCE(code, IN_PATCH(self));
+	PUT(code, 0xff, 0x25); /* jmp *thunk(%rip) */
+	PUT_DISTANCE(code, IN_PATCH(thunk));
+	return exits;
+}
+
+/* This is filter_slot of engine/sampling.h. */
+static void put_filter(struct assembly *code, uint8_t block, const struct exits *exits)
+{
+	PUT(code, 0x48, 0x89, 0xc0 | block << 3); /* mov block, %rax */
+	PUT(code, 0x48, 0xc1, 0xe8, FILTER_MIX_SHIFT); /* shr $n, %rax */
+	PUT(code, 0x01, 0xc0 | block << 3); /* add block, %eax */
+	PUT(code, 0xc1, 0xe8, FILTER_SHIFT); /* shr $n, %eax */
+	PUT(code, 0x25); /* and $n, %eax */
+	PUT_32(code, FILTER_SIZE - 1);
+	PUT(code, 0x48, 0x03, 0x05); /* add filter(%rip), %rax */
+	PUT_DISTANCE(code, IN_PATCH(filter));
+	PUT(code, 0x80, 0x38, 0); /* cmpb $0, (%rax) */
+	put_branch(code, IF_NOT_EQUAL, exits->from_filter);
+}
+
+/* The size is in one register, or is the product of two. */
+struct size_place {
+	uint8_t first;
+	uint8_t factor; /* RAX if there is none */
+};
+
+static void put_draw(struct assembly *code, struct size_place size, const struct gate_line *lines,
+		     const struct exits *exits)
+{
+	PUT(code, SAVE_RDX);
+	if (size.factor != RAX) {
+		PUT(code, 0x48, 0x89, 0xc0 | size.first << 3); /* mov first, %rax */
+		PUT(code, 0x48, 0x0f, 0xaf, 0xc0 | size.factor); /* imul factor, %rax */
+		PUT(code, 0x48, 0x89, 0x44, 0x24, 0xe8); /* mov %rax, -24(%rsp) */
+	}
+	PUT(code, 0x64, 0x69, 0x14, 0x25, 0, 0, 0, 0); /* imul $hash, %fs:0, %edx */
+	PUT_32(code, GATE_LINE_HASH);
+	PUT(code, 0xc1, 0xea, 32 - GATE_LINE_BITS); /* shr $n, %edx */
+	PUT(code, 0xc1, 0xe2, __builtin_ctz(sizeof(*lines))); /* shl $n, %edx */
+	PUT(code, 0x48, 0xb8); /* movabs $lines, %rax */
+	PUT_64(code, (uintptr_t)lines);
+	PUT(code, 0x48, 0x01, 0xc2); /* add %rax, %rdx */
+	PUT(code, 0x48, 0xb8); /* movabs $multiplier, %rax */
+	PUT_64(code, DRAW_MULTIPLIER);
+	PUT(code, 0x48, 0x0f, 0xaf, 0x42, IN_LINE(random)); /* imul random(%rdx), %rax */
+	PUT(code, 0x48, 0x89, 0x42, IN_LINE(random)); /* mov %rax, random(%rdx) */
+	PUT(code, 0x48, 0xc1, 0xe8, 32); /* shr $32, %rax */
+	PUT(code, 0x48, 0x0f, 0xaf, 0x42, IN_LINE(interval)); /* imul interval(%rdx), %rax */
+	PUT(code, 0x48, 0xc1, 0xe8, 32); /* shr $32, %rax */
+	if (size.factor != RAX || size.first == RDX) /* cmp -24(%rsp) or -16(%rsp), %rax */
+		PUT(code, 0x48, 0x3b, 0x44, 0x24, size.factor != RAX ? 0xe8 : 0xf0);
+	else /* cmp first, %rax */
+		PUT(code, 0x48, 0x39, 0xc0 | size.first << 3);
+	put_branch(code, IF_NOT_ABOVE, exits->from_draw);
+
+	PUT(code, 0x48, 0x89, 0x62, IN_LINE(return_slot)); /* mov %rsp, return_slot(%rdx) */
+	PUT(code, 0x48, 0x8b, 0x04, 0x24); /* mov (%rsp), %rax */
+	PUT(code, 0x48, 0x89, 0x42, IN_LINE(return_address)); /* mov %rax, return_address(%rdx) */
+	PUT(code, 0x48, 0x8d, 0x05); /* lea patch(%rip), %rax */
+	PUT_DISTANCE(code, 0);
+	PUT(code, 0x48, 0x89, 0x42, IN_LINE(patch)); /* mov %rax, patch(%rdx) */
+	PUT(code, RESTORE_RDX);
+}
+
+/* False for a function whose size is not among its arguments, or whose calls all matter. */
+static bool find_size(const struct allocator_function *function, struct size_place *size)
+{
+	const uint8_t *arguments = argument_registers + function->takes_heap;
+	switch (function->signature) {
+	case SIGNATURE_MALLOC:
+	case SIGNATURE_VALLOC:
+	case SIGNATURE_ALIGNED_NEW:
+		*size = (struct size_place){ arguments[0], RAX };
+		return true;
+	case SIGNATURE_MEMALIGN:
+	case SIGNATURE_REALLOC:
+		*size = (struct size_place){ arguments[1], RAX };
+		return true;
+	case SIGNATURE_POSIX_MEMALIGN:
+		*size = (struct size_place){ arguments[2], RAX };
+		return true;
+	case SIGNATURE_CALLOC:
+		*size = (struct size_place){ arguments[0], arguments[1] };
+		return true;
+	case SIGNATURE_REALLOCARRAY:
+		*size = (struct size_place){ arguments[1], arguments[2] };
+		return true;
+	default:
+		return false;
+	}
+}
+
+/* Writes nothing if all calls are to go to the agent. */
+static void put_gate(struct assembly *code, struct injected_patch *patch,
+		     const struct agent_layout *layout, const struct exits *exits)
+{
+	static const uint32_t watched[] = { WATCHED_SYSTEM_CALLS };
+
+	for (size_t index = 0; patch->hook == HOOK_SYSCALL && index < ARRAY_LENGTH(watched);
+	     index++) {
+		PUT(code, 0x81, 0xff); /* cmp $number, %edi */
+		PUT_32(code, watched[index]);
+		put_branch(code, IF_EQUAL, exits->direct);
+	}
+	if (!hook_is_for_allocator(patch->hook))
+		return;
+	enum allocator_signature signature = patch->function.signature;
+	struct size_place size = { 0 };
+	patch->draws = find_size(&patch->function, &size);
+	if (!patch->draws && signature != SIGNATURE_FREE)
+		return;
+	PUT(code, SAVE_RAX);
+	if (signature == SIGNATURE_FREE || signature == SIGNATURE_REALLOC ||
+	    signature == SIGNATURE_REALLOCARRAY)
+		put_filter(code, argument_registers[patch->function.takes_heap], exits);
+	if (patch->draws)
+		put_draw(code, size, layout->lines, exits);
+	PUT(code, RESTORE_RAX);
+}
+
+uint64_t gate_make(struct injected_patch *patch, uint64_t address,
+		   const struct agent_layout *layout)
+{
+	memset(patch->gate, BREAKPOINT, sizeof(patch->gate));
+	struct assembly code = { (uint8_t *)patch, IN_PATCH(gate) };
+	struct exits exits = put_exits(&code, patch, address);
+	struct assembly trial = { 0 };
+	put_gate(&trial, patch, layout, &exits);
+	assert(code.at + trial.at <= IN_PATCH(moved));
+	code.at = IN_PATCH(moved) - trial.at;
+	put_gate(&code, patch, layout, &exits);
+	return address + (trial.at ? IN_PATCH(moved) - trial.at : exits.direct);
+}

@@ -1,0 +1,272 @@
+/* Chooses for each process between the agent and uprobes, and keeps its patches up to date. */
+#include <errno.h>
+
+#include "common/hash.h"
+#include "common/units.h"
+#include "recorder/sources/heap_agent/method.h"
+#include "recorder/sources/heap_inject/injector.h"
+#include "recorder/system/clock.h"
+#include "recorder/system/messages.h"
+#include "recorder/system/path_text.h"
+#include "recorder/targets/ptrace/memory.h"
+
+enum { MAX_ATTEMPTS = 10 };
+
+static uint64_t time_of_next_attempt(struct member *member)
+{
+	return clock_now() + (MILLISECOND << ++member->attempts);
+}
+
+static struct error *prepare(struct injector *injector, struct member *member,
+			     struct operation *operation)
+{
+	uint32_t pid = member->process->pid;
+	uint32_t tid = procfs_running_thread(pid);
+	if (!tid)
+		return error_from_errno(ESRCH, "it has ended");
+	if (member->memory < 0 && (member->memory = memory_open(tid)) < 0)
+		return error_from_errno(errno, "the system does not allow ptrace on it");
+	operation->tracer = &injector->tracer;
+	operation->pid = pid;
+	operation->memory = member->memory;
+	operation->tried_filters = injector->tried_filters;
+	TRY(watcher_catch_up(injector->targets->watcher, clock_now()));
+	if (member->has_ended || memory_is_gone(member->memory))
+		return error_from_errno(ESRCH, "it has gone on to another program");
+	injector->is_taking_inventory = true;
+	struct error *error = inventory_take(&operation->inventory, &injector->targets->processes,
+					     member->process, member->memory, &injector->plans);
+	injector->is_taking_inventory = false;
+	if (!error)
+		operation_find_agent(operation);
+	return error;
+}
+
+static struct error *warn_of_unmovable(struct injector *injector, const struct inventory *inventory)
+{
+	VECTOR_FOR_EACH(module, &inventory->modules) {
+		if (module->plan->unmovable[0])
+			TRY(receiver_warn_unseen_calls(&injector->receiver,
+						       path_printf("the calls of %s in %s",
+								   module->plan->unmovable,
+								   module->binary->path)
+							       .text,
+						       obstacle_text(OBSTACLE_PATCH_UNMOVABLE)));
+	}
+	return NULL;
+}
+
+/* Without uprobes to turn to, the functions that can be patched are better than none. */
+static struct error *check_modules(const struct inventory *inventory, bool *has_allocator)
+{
+	VECTOR_FOR_EACH(module, &inventory->modules) {
+		*has_allocator |= module->plan->has_allocator;
+		if (module->plan->unmovable[0] && may_use_uprobes())
+			return error_create("the entry of %s in %s cannot be moved safely",
+					    module->plan->unmovable, module->binary->path);
+	}
+	return NULL;
+}
+
+static struct orders make_orders(const struct injector *injector, uint32_t pid)
+{
+	uint64_t inner_pid = pid;
+	procfs_status_number(pid, "NSpid", &inner_pid);
+	return (struct orders){ .settings = injector->receiver.settings,
+				.pid = inner_pid,
+				.has_foreign_pids = inner_pid != pid };
+}
+
+static struct error *operate(struct operation *operation, struct family *family,
+			     const struct orders *orders, bool opens)
+{
+	TRY(operation_begin(operation));
+	const struct freeze *freeze = &operation->freeze;
+	if (freeze->threads.count == 1 &&
+	    !registers_thread_pointer(&freeze->threads.items->registers))
+		return error_from_errno(EAGAIN, "it has no thread pointer");
+	if (operation->agent.base)
+		TRY(operation_retire_agent(operation));
+	VECTOR_FOR_EACH(module, &operation->inventory.modules)
+		TRY(operation_check_code(operation, module));
+	struct error *error = operation_load(operation, family, orders);
+	if (!error)
+		STORE(family->lobby->is_open, opens);
+	error = error ?: operation_patch(operation);
+	if (error && operation->registry.lobby)
+		error_destroy(operation_unpatch(operation, true)
+				      ?: operation_empty_agent(operation));
+	return error;
+}
+
+static struct error *try_agent(struct injector *injector, struct member *member, uint32_t held)
+{
+	uint32_t pid = member->process->pid;
+	if (!held && memory_is_borrowed(pid))
+		return error_from_errno(EAGAIN, "it shares its parent's memory");
+	if (procfs_is_32_bit(pid))
+		return error_from_errno(ELIBBAD, "it is a 32-bit program");
+	struct operation operation CLEANUP(operation_deinit) = { .held = held };
+	TRY(prepare(injector, member, &operation));
+	if (agent_is_in_other_hands(&operation))
+		return error_from_errno(EBUSY, "another recorder is attached to it");
+	bool has_allocator = false;
+	TRY(check_modules(&operation.inventory, &has_allocator));
+	if (!has_allocator && !held && member->attempts < MAX_ATTEMPTS / 2 &&
+	    procfs_has_loader(pid))
+		return error_from_errno(EAGAIN, "it has yet to load its C library");
+	if (!has_allocator)
+		return error_from_errno(ENOENT, "it has no malloc that can be found, as when it is "
+						"static and stripped, or written in Go");
+
+	struct family *family AUTO(family_release) = NULL;
+	TRY(VECTOR_RESERVE(&injector->families, injector->families.count + 1));
+	TRY(family_create(pid, injector->receiver.settings.block_count, injector->doorbell,
+			  &family));
+	struct orders orders = make_orders(injector, pid);
+	struct error *error = operate(&operation, family, &orders, injector->is_open);
+	operation_end(&operation);
+	TRY(error);
+	member_join_family(member, family);
+	injector->families.items[injector->families.count++] = TAKE(family);
+	member->is_founder = injector->has_loaded_agent = true;
+	member->inner_pid = orders.pid;
+	/* A library may have come between the inventory and the stop. */
+	member->refresh_due = held ? 0 : clock_now();
+	return warn_of_unmovable(injector, &operation.inventory);
+}
+
+struct path_text cause_of(const struct error *refusal)
+{
+	struct path_text cause = path_printf("%s", error_message(refusal));
+	if (error_number(refusal))
+		*(strrchr(cause.text, ':') ?: cause.text) = '\0';
+	return cause;
+}
+
+static struct error *turn_to_uprobes(struct injector *injector, struct member *member,
+				     const char *name, const char *cause)
+{
+	struct path_text what = path_printf("%s): %s", name, cause);
+	struct map_entry *said;
+	TRY(map_insert(&injector->said, hash_bytes(what.text, strlen(what.text)), &said));
+	if (!said->value++)
+		say("using uprobes for process %u (%s. They add microseconds to each call of the "
+		    "allocator, with or without --sample",
+		    member->process->pid, what.text);
+	member_join_family(member, NULL);
+	TRY(injector->fallback.take(injector->fallback.context, member->process));
+	return injector_close_gap(injector, member, clock_now());
+}
+
+static struct error *turn_away(struct injector *injector, struct member *member,
+			       const struct error *refusal)
+{
+	int number = error_number(refusal);
+	struct path_text cause = cause_of(refusal);
+	char name[16];
+	procfs_read_name(member->process->pid, name, sizeof(name));
+	bool is_hopeless = number == EBUSY || number == ELIBBAD || number == ENOENT;
+	if (!is_hopeless && may_use_uprobes())
+		return turn_to_uprobes(injector, member, name, cause.text);
+
+	const char *advice = number == EBUSY	 ? "end that recording first"
+			     : number == ELIBBAD ? "Reel traces only 64-bit programs"
+			     : number == ENOENT
+				     ? "--cpu-event page-faults shows who touches new memory"
+				     : "as root, Reel would use uprobes";
+	if (number == ENOENT)
+		member->unseen_since = 0;
+	else if (!injector->is_open && !injector->first_refusal)
+		injector->first_refusal = error_create("cannot attach to process %u: %s; %s",
+						       member->process->pid, cause.text, advice);
+	if (!injector->is_open && number != ENOENT && injector->members.count == 1)
+		return NULL;
+	return receiver_warn_unseen_with(&injector->receiver, name, cause.text, advice);
+}
+
+struct error *injector_attach(struct injector *injector, struct member *member, uint32_t held)
+{
+	member->attach_due = 0;
+	if (procfs_is_kernel_thread(member->process->pid)) {
+		member->unseen_since = 0;
+		return NULL;
+	}
+	struct error *refusal AUTO_ERROR = try_agent(injector, member, held);
+	if (held && (!refusal || error_number(refusal) != EAGAIN))
+		member->unseen_since = refusal ? clock_now() : 0;
+	if (!refusal) {
+		member->attempts = 0;
+		return injector_close_gap(injector, member, clock_now());
+	}
+	if (error_number(refusal) == ENOMEM)
+		return TAKE(refusal);
+	/* The next change says what became of it. */
+	if (member->has_ended || !procfs_running_thread(member->process->pid) ||
+	    (member->memory >= 0 && memory_is_gone(member->memory)))
+		return NULL;
+	if ((error_number(refusal) == EAGAIN || error_number(refusal) == ESRCH) &&
+	    member->attempts < MAX_ATTEMPTS) {
+		member->attach_due = time_of_next_attempt(member);
+		return NULL;
+	}
+	return turn_away(injector, member, refusal);
+}
+
+/* Leaves in the inventory only the modules that are to be patched. */
+static void keep_unpatched(struct operation *operation, const struct member *member)
+{
+	struct inventory *inventory = &operation->inventory;
+	size_t kept = 0;
+	VECTOR_FOR_EACH(module, &inventory->modules) {
+		if (operation_lacks_patches(operation, module) &&
+		    !map_find(&member->unpatchable, module->binary->serial))
+			inventory->modules.items[kept++] = *module;
+	}
+	inventory->modules.count = kept;
+}
+
+struct error *injector_refresh(struct injector *injector, struct member *member, bool is_waiting)
+{
+	uint64_t since = clock_now();
+	member->refresh_due = 0;
+	struct operation operation CLEANUP(operation_deinit) = { 0 };
+	struct error *error AUTO_ERROR = prepare(injector, member, &operation);
+	if (error || !member->family || operation.agent.base != member->family->agent)
+		return NULL;
+	error = inventory_publish(&operation.inventory, member->memory, &operation.agent.layout,
+				  operation.registry.frame_index.start);
+	TRY(warn_of_unmovable(injector, &operation.inventory));
+	keep_unpatched(&operation, member);
+	if (error || !operation.inventory.modules.count)
+		return NULL;
+
+	VECTOR_FOR_EACH(module, &operation.inventory.modules) {
+		const struct region *region = address_space_find(&member->process->space,
+								 module->code.start, clock_now());
+		since = region ? MIN(since, region->from) : since;
+	}
+	error = operation_begin(&operation) ?: operation_patch(&operation);
+	operation_end(&operation);
+	if (!is_waiting || error)
+		member->unseen_since = member->unseen_since ?: since;
+	if (!error) {
+		member->attempts = 0;
+		return injector_close_gap(injector, member, clock_now());
+	}
+	if (error_number(error) == ESRCH)
+		return NULL;
+	if (error_number(error) == EAGAIN && member->attempts < MAX_ATTEMPTS) {
+		member->refresh_due = time_of_next_attempt(member);
+		return NULL;
+	}
+	member->unseen_since = 0;
+	VECTOR_FOR_EACH(module, &operation.inventory.modules) {
+		TRY(map_set(&member->unpatchable, module->binary->serial, 0));
+		TRY(receiver_warn_unseen_calls(
+			&injector->receiver,
+			path_printf("the allocator's calls in %s", module->binary->path).text,
+			cause_of(error).text));
+	}
+	return NULL;
+}

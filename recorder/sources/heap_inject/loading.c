@@ -1,0 +1,282 @@
+/* Gives a stopped process the agent and its memory, and takes the memory back. */
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+
+#include "recorder/sources/heap_inject/operation.h"
+#include "recorder/system/path_text.h"
+#include "recorder/targets/ptrace/memory.h"
+
+#define PRIVATE_PAGES (MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE)
+
+/* What the target's calls read or write lies after the registry, on its page. */
+static uint64_t scratch(const struct operation *operation)
+{
+	return operation->agent.registry + sizeof(struct registry);
+}
+
+/* MCL_FUTURE would keep all of a new mapping resident. */
+static void unlock(struct operation *operation, uint64_t start, uint64_t size)
+{
+	if (operation->policy.has_locked_memory)
+		REMOTE_CALL(&operation->borrowing, munlock, start, size);
+}
+
+struct new_file {
+	int64_t theirs;
+	int ours;
+};
+
+/* The target's descriptor stays open until map_and_close, which must follow even after an error. */
+static struct error *create_file(struct operation *operation, const char *name,
+				 struct new_file *file)
+{
+	*file = (struct new_file){ -EFAULT, -1 };
+	uint32_t tid = operation->borrowing.thread ? operation->borrowing.thread->tid : 0;
+	if (memory_write(operation->memory, scratch(operation), name, strlen(name) + 1))
+		file->theirs = borrowing_call(
+			&operation->borrowing, STUB_OPENS, SYS_memfd_create,
+			(const uint64_t[6]){ scratch(operation), MFD_CLOEXEC | MFD_ALLOW_SEALING });
+	if (file->theirs < 0)
+		return operation_explain(file->theirs, "make a memory file");
+	file->ours = open(path_printf("/proc/%u/fd/%d", tid, (int)file->theirs).text,
+			  O_RDWR | O_CLOEXEC);
+	return file->ours < 0
+		       ? error_create("its memory file cannot be opened: %s", strerror(errno))
+		       : NULL;
+}
+
+/* It consumes `error`, and maps nothing if there is one. */
+static struct error *map_and_close(struct operation *operation, const struct new_file *file,
+				   struct error *error, struct address_range *range, int protection,
+				   int flags)
+{
+	struct borrowing *borrowing = &operation->borrowing;
+	int64_t result =
+		error ? 0
+		      : borrowing_call(borrowing, STUB_MAPS, SYS_mmap,
+				       (const uint64_t[6]){ range->start, range->size, protection,
+							    flags, file->theirs });
+	if (file->theirs >= 0)
+		REMOTE_CALL(borrowing, close, file->theirs);
+	range->start = MAX(result, 0);
+	return result < 0 ? operation_explain(result, "map the agent") : error;
+}
+
+static struct error *map_code(struct operation *operation)
+{
+	struct new_file file;
+	struct error *error = create_file(operation, AGENT_FILE, &file);
+	int ours AUTO_CLOSE = file.ours;
+	if (!error && (!agent_file_write(ours) ||
+		       fcntl(ours, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_WRITE) != 0))
+		error = error_create("the agent cannot be written for it: %s", strerror(errno));
+	struct address_range code = { operation->agent.base, operation->agent.code_size };
+	return map_and_close(operation, &file, error, &code, PROT_READ | PROT_EXEC,
+			     MAP_PRIVATE | MAP_FIXED);
+}
+
+static struct error *map_agent(struct operation *operation)
+{
+	struct borrowing *borrowing = &operation->borrowing;
+	uint64_t size = agent_place_at(0).size;
+	int64_t base =
+		REMOTE_CALL(borrowing, mmap, 0, size, PROT_READ | PROT_WRITE, PRIVATE_PAGES, -1);
+	if (base < 0)
+		return operation_explain(base, "map the agent");
+	operation->agent = agent_place_at(base);
+	unlock(operation, base, size);
+	if (operation->policy.has_locked_memory)
+		REMOTE_CALL(borrowing, madvise, base, size, MADV_DONTNEED);
+	REMOTE_CALL(borrowing, madvise, base, size, MADV_NOHUGEPAGE);
+	struct error *error = map_code(operation);
+	if (error) {
+		REMOTE_CALL(borrowing, munmap, base, size);
+		operation->agent.base = 0;
+		return error;
+	}
+	operation->registry.build = agent_file_build();
+	return operation_save_registry(operation);
+}
+
+static struct error *map_lobby(struct operation *operation, struct family *family)
+{
+	struct new_file file;
+	struct error *error = create_file(operation, LOBBY_FILE, &file);
+	error = error ?: family_take_file(family, file.ours);
+	struct address_range lobby = { 0, sizeof(struct lobby) };
+	TRY(map_and_close(operation, &file, error, &lobby, PROT_READ | PROT_WRITE, MAP_SHARED));
+	unlock(operation, lobby.start, lobby.size);
+	operation->registry.lobby = lobby.start;
+	return operation_save_registry(operation);
+}
+
+/* For a program that was linked without .eh_frame_hdr, the agent gets the recorder's index. */
+static struct error *map_frame_index(struct operation *operation,
+				     const struct mapped_module *program)
+{
+	const struct eh_frame *own = binary_frames(program->binary);
+	size_t rows = program->binary->built_index.count * sizeof(struct eh_frame_index_row);
+	if (!rows)
+		return NULL;
+	size_t size = sizeof(*own) + rows;
+	int64_t start = REMOTE_CALL(&operation->borrowing, mmap, 0, size, PROT_READ | PROT_WRITE,
+				    PRIVATE_PAGES, -1);
+	if (start < 0)
+		return operation_explain(start, "map an index of its unwind data");
+	uint64_t entries = program->bias + own->entries_address;
+	struct eh_frame theirs = { .index = cursor_over((const void *)(start + sizeof(*own)), rows),
+				   .index_base = entries,
+				   .entries = cursor_over((const void *)entries,
+							  cursor_left(&own->entries)),
+				   .entries_address = entries };
+	operation->registry.frame_index = (struct address_range){ start, size };
+	if (!memory_write(operation->memory, start, &theirs, sizeof(theirs)) ||
+	    !memory_write(operation->memory, start + sizeof(theirs), own->index.at, rows))
+		return error_create("its memory cannot be written");
+	return operation_save_registry(operation);
+}
+
+static struct error *check_clock(struct operation *operation)
+{
+	int mode = PR_TSC_ENABLE;
+	if (REMOTE_CALL(&operation->borrowing, prctl, PR_GET_TSC, scratch(operation)) == 0)
+		memory_read(operation->memory, scratch(operation), &mode, sizeof(mode));
+	return mode == PR_TSC_ENABLE ? NULL : error_create("it has switched its clock off");
+}
+
+static struct error *give_orders(struct operation *operation, const struct family *family,
+				 struct orders orders)
+{
+	VECTOR_FOR_EACH(module, &operation->inventory.modules) {
+		const struct patch_plan *plan = module->plan;
+		if (plan->clock_gettime)
+			orders.clock_gettime = (void *)(module->bias + plan->clock_gettime);
+		if (plan->single_threaded && !orders.single_threaded)
+			orders.single_threaded =
+				(const char *)(module->bias + plan->single_threaded);
+		else if (plan->single_threaded) /* a namespace of dlmopen's has a libc of its own */
+			orders.single_threaded = (const char *)(operation->agent.base + EI_PAD);
+		if (module->is_program)
+			TRY(map_frame_index(operation, module));
+	}
+	orders.seating = family->seating;
+	orders.main_stack_top = operation->main_stack_top;
+
+	const struct agent_layout *layout = &operation->agent.layout;
+	int memory = operation->memory;
+	TRY(agent_file_initialize(&operation->agent, memory));
+	TRY(inventory_publish(&operation->inventory, memory, layout,
+			      operation->registry.frame_index.start));
+	/* Without sampling every free matters, and a count of 255 never changes. */
+	uint8_t filter[FILTER_SIZE];
+	memset(filter, UINT8_MAX, sizeof(filter));
+	bool is_written =
+		(orders.settings.sample_interval ||
+		 memory_write(memory, (uintptr_t)layout->filter, filter, sizeof(filter))) &&
+		memory_write(memory, (uintptr_t)layout->orders, &orders, sizeof(orders)) &&
+		memory_write(memory, (uintptr_t)&layout->orders->lobby, &operation->registry.lobby,
+			     sizeof(operation->registry.lobby));
+	return is_written ? NULL : error_create("its memory cannot be written");
+}
+
+struct error *operation_load(struct operation *operation, struct family *family,
+			     const struct orders *orders)
+{
+	VECTOR_FOR_EACH(thread, &operation->freeze.threads)
+		TRY(policy_check_filters(&operation->policy, thread->tid));
+	TRY(operation_borrow(operation));
+	TRY(policy_check_new_code(&operation->borrowing));
+	TRY(operation->agent.base ? operation_empty_agent(operation) : map_agent(operation));
+	TRY(check_clock(operation));
+	TRY(map_lobby(operation, family));
+	family->agent = operation->agent.base;
+	return give_orders(operation, family, *orders);
+}
+
+static bool has_thread_pointer(const struct freeze *freeze, uint64_t pointer)
+{
+	VECTOR_FOR_EACH(thread, &freeze->threads) {
+		if (registers_thread_pointer(&thread->registers) == pointer)
+			return true;
+	}
+	return false;
+}
+
+bool operation_agent_is_idle(const struct operation *operation)
+{
+	const struct agent_place *agent = &operation->agent;
+	VECTOR_FOR_EACH(thread, &operation->freeze.threads) {
+		if (registers_ip(&thread->registers) - agent->base < agent->code_size)
+			return false;
+	}
+	uint64_t used[MAX_KNOWN_THREADS / 64];
+	if (!memory_read(operation->memory, (uintptr_t)agent->layout.accounts->threads_used, used,
+			 sizeof(used)))
+		return false;
+	for (size_t word = 0; word < ARRAY_LENGTH(used); word++) {
+		for (uint64_t bits = used[word]; bits; bits &= bits - 1) {
+			size_t index = word * 64 + __builtin_ctzll(bits);
+			struct thread_mark mark;
+			if (!memory_read(operation->memory,
+					 (uintptr_t)agent->layout.threads +
+						 index * agent->layout.thread_size,
+					 &mark, sizeof(mark)) ||
+			    (mark.depth && (!mark.pointer ||
+					    has_thread_pointer(&operation->freeze, mark.pointer))))
+				return false;
+		}
+	}
+	return true;
+}
+
+static int compare_ranges(const void *left, const void *right)
+{
+	return COMPARE(((const struct address_range *)left)->start,
+		       ((const struct address_range *)right)->start);
+}
+
+/* Neighbours go in one call, since each takes two stops of the thread. */
+static void unmap_all(struct operation *operation, struct address_range *ranges, size_t count)
+{
+	qsort(ranges, count, sizeof(*ranges), compare_ranges);
+	for (size_t index = 0; index < count;) {
+		uint64_t start = ranges[index].start;
+		uint64_t end = start;
+		for (; index < count && ranges[index].start == end; index++)
+			end += roundup(ranges[index].size, MACHINE_PAGE_SIZE);
+		if (start)
+			REMOTE_CALL(&operation->borrowing, munmap, start, end - start);
+	}
+}
+
+struct error *operation_empty_agent(struct operation *operation)
+{
+	const struct agent_place *agent = &operation->agent;
+	struct registry *registry = &operation->registry;
+	int memory = operation->memory;
+	TRY(operation_borrow(operation));
+	struct address_range *ranges AUTO_FREE = NULL;
+	TRY_ALLOCATE(ranges, MAX_NOTED_MAPPINGS + 2);
+	const struct accounts *accounts = agent->layout.accounts;
+	uint64_t count = 0;
+	memory_read(memory, (uintptr_t)&accounts->mapping_count, &count, sizeof(count));
+	count = MIN(count, MAX_NOTED_MAPPINGS);
+	memory_read(memory, (uintptr_t)accounts->mappings, ranges, count * sizeof(*ranges));
+	ranges[count++] = (struct address_range){ registry->lobby,
+						  registry->lobby ? sizeof(struct lobby) : 0 };
+	ranges[count++] = registry->frame_index;
+
+	/* Each mapping is forgotten before it goes, since the program may get its addresses. */
+	unlock(operation, agent->variables.start, agent->variables.size);
+	int64_t result = REMOTE_CALL(&operation->borrowing, madvise, agent->variables.start,
+				     agent->variables.size, MADV_DONTNEED);
+	if (result < 0)
+		return operation_explain(result, "release the agent's memory");
+	registry->lobby = 0;
+	registry->frame_index = (struct address_range){ 0 };
+	TRY(operation_save_registry(operation));
+	unmap_all(operation, ranges, count);
+	return NULL;
+}

@@ -1,0 +1,101 @@
+#include "recorder/sources/heap_inject/operation.h"
+
+#include <errno.h>
+
+#include "recorder/targets/ptrace/memory.h"
+
+void operation_find_agent(struct operation *operation)
+{
+	VECTOR_FOR_EACH(base, &operation->inventory.agents) {
+		struct agent_place agent = agent_place_at(*base);
+		struct registry *registry = &operation->registry;
+		if (memory_read(operation->memory, agent.registry, registry, sizeof(*registry)) &&
+		    registry->build == agent_file_build()) {
+			operation->agent = agent;
+			return;
+		}
+	}
+	operation->agent = (struct agent_place){ 0 };
+	operation->registry = (struct registry){ 0 };
+}
+
+struct error *operation_begin(struct operation *operation)
+{
+	TRY(policy_read(&operation->policy, operation->pid, operation->tried_filters));
+	operation->main_stack_top = procfs_stack_start(procfs_running_thread(operation->pid));
+	TRY(freeze_init(&operation->freeze, operation->tracer, operation->pid, operation->held));
+	if (memory_is_gone(operation->memory))
+		return error_from_errno(ESRCH, "it has gone on to another program");
+	return NULL;
+}
+
+/*
+ * A recorder that was killed has left its stub behind, and a stopped thread may still be in that.
+ * Such a place is used again only when there is no other, and no thread is there now.
+ */
+static uint64_t find_spare_code(const struct operation *operation)
+{
+	static const uint8_t unused[SYSTEM_CALL_STUB_SIZE];
+
+	uint64_t start = (uintptr_t)operation->agent.layout.spare_code;
+	uint8_t code[SPARE_CODE_SIZE];
+	if (!memory_read(operation->memory, start, code, sizeof(code)))
+		return 0;
+	for (size_t at = 0; at + sizeof(unused) <= sizeof(code); at += sizeof(unused)) {
+		if (memcmp(code + at, unused, sizeof(unused)) == 0)
+			return start + at;
+	}
+	VECTOR_FOR_EACH(thread, &operation->freeze.threads) {
+		if (registers_ip(&thread->registers) - start < sizeof(unused))
+			return 0;
+	}
+	return start;
+}
+
+struct error *operation_borrow(struct operation *operation)
+{
+	if (operation->borrowing.thread)
+		return NULL;
+	if (operation->borrowing.has_left_stop)
+		return operation_explain(-ETIMEDOUT, "");
+	struct frozen_thread *thread = borrowing_choose(&operation->freeze);
+	TRY(policy_check_filters(&operation->policy, thread->tid));
+	uint64_t stub = operation->agent.base
+				? find_spare_code(operation)
+				: inventory_find_padding(&operation->inventory, operation->memory,
+							 SYSTEM_CALL_STUB_SIZE);
+	if (!stub)
+		return error_create("its code has no unused bytes for the agent's loader");
+	return borrowing_init(&operation->borrowing, operation->tracer, thread, operation->memory,
+			      stub);
+}
+
+void operation_end(struct operation *operation)
+{
+	borrowing_end(&operation->borrowing);
+	operation->borrowing = (struct borrowing){ 0 };
+	freeze_deinit(&operation->freeze);
+}
+
+void operation_deinit(struct operation *operation)
+{
+	operation_end(operation);
+	inventory_deinit(&operation->inventory);
+}
+
+struct error *operation_save_registry(const struct operation *operation)
+{
+	return memory_write(operation->memory, operation->agent.registry, &operation->registry,
+			    sizeof(operation->registry))
+		       ? NULL
+		       : error_create("its memory cannot be written");
+}
+
+struct error *operation_explain(int64_t result, const char *what)
+{
+	if (result == -ESRCH)
+		return error_from_errno(ESRCH, "it has ended");
+	if (result == -ETIMEDOUT)
+		return error_create("it makes no progress, as in a frozen cgroup");
+	return error_create("it cannot %s (%s)", what, strerror((int)-result));
+}

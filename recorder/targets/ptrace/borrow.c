@@ -1,0 +1,145 @@
+#include "recorder/targets/ptrace/borrow.h"
+
+#include <errno.h>
+#include <linux/rseq.h>
+#include <sys/ptrace.h>
+
+#include "common/units.h"
+#include "recorder/system/clock.h"
+#include "recorder/targets/ptrace/memory.h"
+
+/* A thread makes no progress in a frozen cgroup, and may lack a CPU for long in a throttled one. */
+#define LONGEST_STEP (2 * SECOND)
+
+enum { GET_RSEQ_CONFIGURATION = 0x420f, GET_USER_DISPATCH = 0x4211 };
+
+/* One that sleeps in a call has nothing to lose. A worker of io_uring never runs user code. */
+struct frozen_thread *borrowing_choose(struct freeze *freeze)
+{
+	struct frozen_thread *chosen = freeze->threads.items;
+	VECTOR_FOR_EACH(thread, &freeze->threads) {
+		if (!registers_ip(&thread->registers))
+			continue;
+		if (registers_are_in_call(&thread->registers))
+			return thread;
+		chosen = thread;
+	}
+	return chosen;
+}
+
+/* The kernel aborts a sequence only if the thread is still in it when it is resumed. */
+static void abort_restartable_sequence(struct frozen_thread *thread, int memory)
+{
+	struct {
+		uint64_t area;
+		uint32_t others[4];
+	} configuration = { 0 };
+	uint64_t address = 0;
+	struct rseq_cs sequence;
+	ptrace((int)GET_RSEQ_CONFIGURATION, thread->tid, sizeof(configuration), &configuration);
+	if (configuration.area &&
+	    memory_read(memory, configuration.area + offsetof(struct rseq, rseq_cs), &address,
+			sizeof(address)) &&
+	    address && memory_read(memory, address, &sequence, sizeof(sequence)) &&
+	    registers_ip(&thread->registers) - sequence.start_ip < sequence.post_commit_offset)
+		registers_jump(&thread->registers, sequence.abort_ip);
+}
+
+/* Such a thread, as in Wine, would get SIGSYS for a call from the stub. */
+static bool dispatches_own_calls(uint32_t tid)
+{
+	uint64_t configuration[4] = { 0 };
+	ptrace((int)GET_USER_DISPATCH, tid, sizeof(configuration), configuration);
+	return configuration[0];
+}
+
+struct error *borrowing_init(struct borrowing *borrowing, struct tracer *tracer,
+			     struct frozen_thread *thread, int memory, uint64_t address)
+{
+	*borrowing = (struct borrowing){ tracer, .memory = memory, .stub = address };
+	if (dispatches_own_calls(thread->tid))
+		return error_create("it handles its own system calls");
+	abort_restartable_sequence(thread, memory);
+	uint64_t *mask = &borrowing->signal_mask;
+	if (ptrace(PTRACE_GETSIGMASK, thread->tid, sizeof(*mask), mask) != 0)
+		return error_from_errno(errno, "its signal mask cannot be read");
+	uint8_t stub[SYSTEM_CALL_STUB_SIZE];
+	stub_make(stub, &thread->registers, *mask);
+	if (!memory_read(memory, address, borrowing->replaced, sizeof(stub)) ||
+	    !memory_write(memory, address, stub, sizeof(stub)))
+		return error_create("the system does not allow writing to its code");
+	borrowing->thread = thread;
+	return NULL;
+}
+
+/* From then on the stub must stay, since the thread may yet run through it. */
+static int lose_thread(struct borrowing *borrowing, int failure)
+{
+	tracee_release(borrowing->tracer, borrowing->thread->tid, borrowing->thread->pid);
+	TAKE(borrowing->thread)->state = THREAD_RELEASED;
+	return failure;
+}
+
+/* Returns 0 or an errno value. Only SIGSTOP can come meanwhile, and takes effect afterwards. */
+static int wait_for_stop(struct borrowing *borrowing, bool in_system_call)
+{
+	uint32_t tid = borrowing->thread->tid;
+	for (uint64_t deadline = clock_now() + LONGEST_STEP; clock_now() < deadline;) {
+		struct stop stop = tracee_look(borrowing->tracer, tid);
+		if (stop_is_end(stop))
+			return lose_thread(borrowing, ESRCH);
+		if (in_system_call ? stop.kind == STOP_IN_SYSTEM_CALL : stop_is_settled(stop))
+			return 0;
+		if (stop.kind != STOP_NONE && in_system_call)
+			ptrace(PTRACE_SYSCALL, tid, 0, (long)stop.signal);
+		else if (stop.kind != STOP_NONE)
+			tracee_settle(tid, stop);
+		tracer_wait(deadline);
+	}
+	return lose_thread(borrowing, ETIMEDOUT);
+}
+
+int64_t borrowing_call(struct borrowing *borrowing, enum stub_entry entry, long number,
+		       const uint64_t arguments[6])
+{
+	if (!borrowing->thread)
+		return -ESRCH;
+	uint32_t tid = borrowing->thread->tid;
+	struct registers registers = borrowing->thread->registers;
+	registers_enter_stub(&registers, borrowing->stub, entry, number, arguments);
+	if (!registers_set(tid, &registers))
+		return -lose_thread(borrowing, ESRCH);
+	/* Signals are blocked only once the stub is sure to unblock them. */
+	if (!borrowing->has_left_stop)
+		ptrace(PTRACE_SETSIGMASK, tid, sizeof(uint64_t), &(uint64_t){ UINT64_MAX });
+	borrowing->has_left_stop = true;
+	for (int stops = 0; stops < 2; stops++) {
+		ptrace(PTRACE_SYSCALL, tid, 0, 0);
+		int failure = wait_for_stop(borrowing, true);
+		if (failure)
+			return -failure;
+	}
+	return registers_get(tid, &registers) ? registers_result(&registers)
+					      : -lose_thread(borrowing, ESRCH);
+}
+
+/*
+ * The thread gets its registers back in the same kind of stop as they were taken in. The kernel
+ * then restarts its call, or fails that for a signal that came meanwhile, as it would have.
+ */
+bool borrowing_end(struct borrowing *borrowing)
+{
+	if (!borrowing->thread)
+		return !borrowing->has_left_stop;
+	uint32_t tid = borrowing->thread->tid;
+	if (borrowing->has_left_stop) {
+		tracee_settle(tid, (struct stop){ STOP_IN_SYSTEM_CALL, 0 });
+		if (wait_for_stop(borrowing, false))
+			return false;
+		ptrace(PTRACE_SETSIGMASK, tid, sizeof(uint64_t), &borrowing->signal_mask);
+	}
+	bool is_restored = registers_set(tid, &TAKE(borrowing->thread)->registers);
+	borrowing->has_left_stop = !is_restored;
+	return is_restored && memory_write(borrowing->memory, borrowing->stub, borrowing->replaced,
+					   sizeof(borrowing->replaced));
+}

@@ -1,0 +1,38 @@
+/*
+ * Has one thread of a frozen process make system calls for the recorder.
+ *
+ * The calls go through a stub that is written into unused bytes after a module's code. Whenever the
+ * recorder dies, the stub finishes its call, and puts the thread's registers and signal mask back.
+ */
+#pragma once
+
+#include <sys/syscall.h>
+
+#include "recorder/targets/ptrace/freeze.h"
+
+struct borrowing {
+	struct tracer *tracer;
+	struct frozen_thread *thread; /* NULL unless it is borrowed */
+	int memory;
+	uint64_t stub;
+	uint8_t replaced[SYSTEM_CALL_STUB_SIZE];
+	uint64_t signal_mask;
+	bool has_left_stop;
+};
+
+/* The thread that is best borrowed. */
+struct frozen_thread *borrowing_choose(struct freeze *freeze);
+
+/* `stub` is the address of SYSTEM_CALL_STUB_SIZE executable bytes that nothing uses. */
+MUST_CHECK struct error *borrowing_init(struct borrowing *borrowing, struct tracer *tracer,
+					struct frozen_thread *thread, int memory, uint64_t stub);
+
+/* Gives the thread back, and erases the stub. False if the thread has gone, or has not stopped. */
+bool borrowing_end(struct borrowing *borrowing);
+
+/* Returns the call's result. That is -ESRCH or -ETIMEDOUT once the thread is lost. */
+int64_t borrowing_call(struct borrowing *borrowing, enum stub_entry entry, long number,
+		       const uint64_t arguments[6]);
+
+#define REMOTE_CALL(borrowing, name, ...)                                                          \
+	borrowing_call(borrowing, STUB_PLAIN, SYS_##name, (const uint64_t[6]){ __VA_ARGS__ })

@@ -1,0 +1,257 @@
+#include "recorder/targets/ptrace/freeze.h"
+
+#include <errno.h>
+#include <sched.h>
+#include <signal.h>
+#include <sys/ptrace.h>
+#include <sys/resource.h>
+
+#include "common/map.h"
+#include "common/units.h"
+#include "recorder/system/clock.h"
+#include "recorder/targets/ptrace/memory.h"
+
+/* A thread that waits for a disk, or for a child of vfork, cannot stop. The others then go on. */
+#define LONGEST_WAIT (250 * MILLISECOND)
+
+/* Threads that have stopped are looked at again this often, since an exec may have ended them. */
+#define REVIEW_INTERVAL (5 * MILLISECOND)
+
+/* A signal frame is looked for this far up a stack. */
+#define SEARCHED_STACK (256 * KIB)
+
+static struct freeze *being_seized;
+
+/*
+ * A thread that execs waits until its seized siblings are reaped, and PTRACE_SEIZE waits for that
+ * exec. Only a signal handler can break the circle.
+ */
+static void reap_ended_threads(int signal UNUSED)
+{
+	int saved = errno;
+	VECTOR_FOR_EACH(thread, &being_seized->threads) {
+		if (thread->state == THREAD_SEIZED &&
+		    tracee_look(being_seized->tracer, thread->tid).kind == STOP_GONE)
+			thread->state = THREAD_RELEASED;
+	}
+	errno = saved;
+}
+
+static struct error *explain_refusal(uint32_t tid, int failure)
+{
+	uint64_t tracer = 0;
+	procfs_status_number(tid, "TracerPid", &tracer);
+	if (tracer == (uint64_t)getpid())
+		return error_from_errno(EAGAIN, "a thread is still on its way to a stop");
+	if (!tracer)
+		return error_from_errno(failure, "the system does not allow ptrace on it");
+	char name[16];
+	procfs_read_name(tracer, name, sizeof(name));
+	return error_create("it is being traced by process %u (%s)", (uint32_t)tracer, name);
+}
+
+static struct error *seize_threads(struct freeze *freeze, uint32_t pid, const tid_vector *tids)
+{
+	TRY(VECTOR_RESERVE(&freeze->threads, freeze->threads.count + tids->count));
+	being_seized = freeze;
+	struct sigaction reap = { .sa_handler = reap_ended_threads,
+				  .sa_flags = SA_NOCLDSTOP | SA_RESTART };
+	struct sigaction before;
+	sigset_t child;
+	sigemptyset(&child);
+	sigaddset(&child, SIGCHLD);
+	sigaction(SIGCHLD, &reap, &before);
+	pthread_sigmask(SIG_UNBLOCK, &child, NULL);
+
+	struct error *error = NULL;
+	for (size_t index = 0; !error && index < tids->count; index++) {
+		uint32_t tid = tids->items[index];
+		int failure = tracee_seize(tid);
+		freeze->threads.items[freeze->threads.count] =
+			(struct frozen_thread){ .tid = tid, .pid = pid };
+		__atomic_signal_fence(__ATOMIC_SEQ_CST);
+		freeze->threads.count += !failure;
+		if (failure && !procfs_is_exiting(tid))
+			error = explain_refusal(tid, failure);
+		else if (!failure && tracee_look(freeze->tracer, tid).kind == STOP_GONE)
+			freeze->threads.count--; /* before the handler could know of it */
+	}
+	pthread_sigmask(SIG_BLOCK, &child, NULL);
+	sigaction(SIGCHLD, &before, NULL);
+	return error;
+}
+
+static bool has_thread(const struct freeze *freeze, uint32_t tid)
+{
+	VECTOR_FOR_EACH(thread, &freeze->threads) {
+		if (thread->tid == tid && thread->state != THREAD_RELEASED)
+			return true;
+	}
+	return false;
+}
+
+static void look_at_thread(struct freeze *freeze, struct frozen_thread *thread)
+{
+	struct stop stop = tracee_look(freeze->tracer, thread->tid);
+	thread->state = THREAD_SEIZED;
+	if (stop.kind == STOP_RENAMED && !has_thread(freeze, thread->pid)) {
+		thread->tid = thread->pid;
+	} else if (stop_is_end(stop)) {
+		thread->state = THREAD_RELEASED;
+	} else if (stop_is_settled(stop) && registers_get(thread->tid, &thread->registers)) {
+		thread->state = THREAD_STOPPED;
+		if (stop.kind == STOP_INTERRUPTED && registers_hide_stop(&thread->registers))
+			registers_set(thread->tid, &thread->registers);
+	} else if (stop.kind != STOP_NONE) {
+		tracee_settle(thread->tid, stop);
+	}
+}
+
+static struct error *stop_threads(struct freeze *freeze, uint32_t pid, uint64_t deadline)
+{
+	VECTOR_FOR_EACH(thread, &freeze->threads) {
+		if (thread->state == THREAD_SEIZED)
+			ptrace(PTRACE_INTERRUPT, thread->tid, 0, 0);
+	}
+	for (uint64_t next_review = clock_now() + REVIEW_INTERVAL;; tracer_wait(next_review)) {
+		bool reviews = clock_now() >= next_review;
+		next_review = reviews ? clock_now() + REVIEW_INTERVAL : next_review;
+		struct frozen_thread *late = NULL;
+		size_t count = 0;
+		VECTOR_FOR_EACH(thread, &freeze->threads) {
+			if (reviews ? thread->state != THREAD_RELEASED
+				    : thread->state == THREAD_SEIZED)
+				look_at_thread(freeze, thread);
+			late = thread->state == THREAD_SEIZED ? thread : late;
+			count += thread->state == THREAD_SEIZED;
+		}
+		/* A main thread that has exited is not reported while others live. */
+		if (reviews && count == 1 && late->tid == pid && procfs_is_exiting(pid)) {
+			tracee_release(freeze->tracer, pid, pid);
+			late->state = THREAD_RELEASED;
+			count = 0;
+		}
+		if (!count)
+			return NULL;
+		if (clock_now() >= deadline)
+			return error_from_errno(EAGAIN, "its thread %u does not stop", late->tid);
+	}
+}
+
+static struct error *list_new_threads(const struct freeze *freeze, uint32_t pid, tid_vector *tids)
+{
+	struct map known CLEANUP(map_deinit) = { 0 };
+	VECTOR_FOR_EACH(thread, &freeze->threads) {
+		if (thread->state != THREAD_RELEASED)
+			TRY(map_set(&known, thread->tid, 0));
+	}
+	tids->count = 0;
+	error_destroy(procfs_list_threads(pid, tids));
+	size_t kept = 0;
+	VECTOR_FOR_EACH(tid, tids) {
+		if (!map_find(&known, *tid) && !(known.count && procfs_is_exiting(*tid)))
+			tids->items[kept++] = *tid;
+	}
+	tids->count = kept;
+	return NULL;
+}
+
+/* Otherwise each thread that is let go would take the recorder's CPU from it. */
+static bool hurry(bool wanted)
+{
+	return (!wanted || (sched_getscheduler(0) & ~SCHED_RESET_ON_FORK) == SCHED_OTHER) &&
+	       sched_setscheduler(0, (wanted ? SCHED_FIFO : SCHED_OTHER) | SCHED_RESET_ON_FORK,
+				  &(struct sched_param){ .sched_priority = wanted }) == 0;
+}
+
+struct error *freeze_init(struct freeze *freeze, struct tracer *tracer, uint32_t pid, uint32_t held)
+{
+	*freeze = (struct freeze){ .tracer = held ? NULL : tracer };
+	if (held) {
+		TRY(VECTOR_PUSH(&freeze->threads,
+				(struct frozen_thread){
+					.tid = held, .pid = pid, .state = THREAD_STOPPED }));
+		return registers_get(held, &freeze->threads.items[0].registers)
+			       ? NULL
+			       : error_from_errno(ESRCH, "it has ended");
+	}
+	tracer_update(tracer);
+	freeze->hurries = hurry(true);
+	tid_vector tids CLEANUP(vector_deinit) = { 0 };
+	TRY(list_new_threads(freeze, pid, &tids));
+	for (uint64_t deadline = clock_now() + LONGEST_WAIT; tids.count;) {
+		TRY(seize_threads(freeze, pid, &tids));
+		TRY(stop_threads(freeze, pid, deadline));
+		TRY(list_new_threads(freeze, pid, &tids));
+		if (tids.count && clock_now() >= deadline)
+			return error_from_errno(EAGAIN, "its threads do not all stop");
+	}
+	size_t kept = 0;
+	VECTOR_FOR_EACH(thread, &freeze->threads) {
+		if (thread->state == THREAD_STOPPED)
+			freeze->threads.items[kept++] = *thread;
+	}
+	freeze->threads.count = kept;
+	return kept ? NULL : error_from_errno(ESRCH, "it has ended");
+}
+
+void freeze_deinit(struct freeze *freeze)
+{
+	VECTOR_FOR_EACH(thread, &freeze->threads) {
+		if (freeze->tracer && thread->state != THREAD_RELEASED &&
+		    (thread->state == THREAD_SEIZED ||
+		     ptrace(PTRACE_DETACH, thread->tid, 0, 0) != 0))
+			tracee_release(freeze->tracer, thread->tid, thread->pid);
+	}
+	if (freeze->hurries)
+		hurry(false);
+	vector_deinit(&freeze->threads);
+	*freeze = (struct freeze){ 0 };
+}
+
+/* A C library keeps a thread's descriptor at the top of its stack. */
+static size_t words_to_search(const struct registers *registers, uint64_t main_stack_top)
+{
+	uint64_t sp = registers_sp(registers);
+	uint64_t size = MIN(registers_thread_pointer(registers) - sp, main_stack_top - sp);
+	return MIN(size, SEARCHED_STACK) / sizeof(uint64_t);
+}
+
+struct error *freeze_move_threads(struct freeze *freeze, int memory, const struct code_move *moves,
+				  size_t count, uint64_t main_stack_top)
+{
+	struct map places CLEANUP(map_deinit) = { 0 };
+	uint64_t lowest = UINT64_MAX;
+	uint64_t highest = 0;
+	for (const struct code_move *move = moves; move < moves + count; move++) {
+		TRY(map_set(&places, move->from, move->to));
+		lowest = MIN(lowest, move->from);
+		highest = MAX(highest, move->from);
+	}
+	uint64_t *words AUTO_FREE = malloc(SEARCHED_STACK);
+	TRY_MEMORY(words);
+	VECTOR_FOR_EACH(thread, &freeze->threads) {
+		struct registers *registers = &thread->registers;
+		const struct map_entry *place = map_find(&places, registers_ip(registers));
+		if (place)
+			registers_jump(registers, place->value);
+		if (place && !registers_set(thread->tid, registers))
+			return error_from_errno(errno, "its thread %u cannot be moved",
+						thread->tid);
+
+		uint64_t start = registers_sp(registers) & -sizeof(*words);
+		size_t wanted = count ? words_to_search(registers, main_stack_top) : 0;
+		ssize_t got = pread(memory, words, wanted * sizeof(*words), (off_t)start);
+		size_t length = MAX(got, 0) / sizeof(*words);
+		for (size_t index = 0; index < length; index++) {
+			if (words[index] < lowest || words[index] > highest ||
+			    !(place = map_find(&places, words[index])) ||
+			    !stack_has_signal_frame(words, length, index))
+				continue;
+			if (!memory_write(memory, start + index * sizeof(*words), &place->value,
+					  sizeof(*words)))
+				return error_from_errno(errno, "its stack cannot be written");
+		}
+	}
+	return NULL;
+}
