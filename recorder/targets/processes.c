@@ -155,8 +155,8 @@ static struct error *learn_command(struct processes *processes, struct process *
 			      : NULL;
 }
 
-static struct error *add_code(struct processes *processes, struct process *process,
-			      const struct code_region *code, uint64_t time)
+struct error *processes_add_code(struct processes *processes, struct process *process,
+				 const struct code_region *code, uint64_t time)
 {
 	/* The kernel's trampoline page for uprobes stays unknown, so stacks are cut there. */
 	if (strcmp(code->path, "[uprobes]") == 0)
@@ -196,7 +196,7 @@ struct error *processes_map(struct processes *processes, uint32_t pid,
 	struct process *process = processes_find_running(processes, pid);
 	if (!process)
 		return NULL;
-	TRY(add_code(processes, process, code, time));
+	TRY(processes_add_code(processes, process, code, time));
 	return process->command_known ? NULL : learn_command(processes, process);
 }
 
@@ -209,7 +209,7 @@ struct rescan {
 static struct error *add_rescanned_code(void *context, const struct code_region *code)
 {
 	const struct rescan *rescan = context;
-	return add_code(rescan->processes, rescan->process, code, rescan->time);
+	return processes_add_code(rescan->processes, rescan->process, code, rescan->time);
 }
 
 struct error *processes_rescan(struct processes *processes, struct process *process, uint64_t time)

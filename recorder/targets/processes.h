@@ -97,6 +97,10 @@ MUST_CHECK struct error *processes_end_thread(struct processes *processes, uint3
 					      uint32_t tid, uint64_t time);
 MUST_CHECK struct error *processes_exit(struct processes *processes, uint32_t pid, uint64_t time);
 
+/* The same as processes_map, for news of an image that may have ended since. */
+MUST_CHECK struct error *processes_add_code(struct processes *processes, struct process *process,
+					    const struct code_region *code, uint64_t time);
+
 /* A NULL parent is one that is not traced. If the news is late, its image may have ended. */
 MUST_CHECK struct error *processes_fork(struct processes *processes, const struct process *parent,
 					uint32_t pid, uint64_t time);

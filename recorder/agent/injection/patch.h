@@ -48,6 +48,7 @@ static inline bool hook_is_for_allocator(enum hook hook)
 
 enum { GATE_SIZE = 256, GATE_LINE_BITS = 10, GATE_LINE_HASH = 0x61c88647 };
 
+// NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): the code starts a cache line
 struct injected_patch {
 	struct site site;
 	struct allocator_function function; /* without its name */

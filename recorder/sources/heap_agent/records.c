@@ -43,14 +43,13 @@ static struct error *take_code(struct processes *processes, struct process *proc
 			       uint64_t time)
 {
 	struct code_region code;
-	if (!process_is_running(process))
-		return NULL;
 	if (procfs_parse_code_region(line, &code))
 		return code.start + code.size > code.start
-			       ? processes_map(processes, process->pid, &code, time)
+			       ? processes_add_code(processes, process, &code, time)
 			       : NULL;
 	/* If the process has gone, its stacks are cut where the code is unknown. */
-	error_destroy(processes_rescan(processes, process, time));
+	if (process_is_running(process))
+		error_destroy(processes_rescan(processes, process, time));
 	return NULL;
 }
 

@@ -193,8 +193,8 @@ struct error *injector_attach(struct injector *injector, struct member *member, 
 		return NULL;
 	}
 	struct error *refusal AUTO_ERROR = try_agent(injector, member, held);
-	if (held && (!refusal || error_number(refusal) != EAGAIN))
-		member->unseen_since = refusal ? clock_now() : 0;
+	if (held && refusal)
+		member->unseen_since = clock_now();
 	if (!refusal) {
 		member->attempts = 0;
 		return injector_close_gap(injector, member, clock_now());

@@ -55,8 +55,18 @@ struct error *injector_follow_exec(struct injector *injector, const struct membe
 		(struct follow){ tid, pid, AWAITS_EXEC, .deadline = clock_now() + LONGEST_FOLLOW });
 }
 
-static void enter_loader(struct follow *follow)
+static struct member *member_of(const struct injector *injector, const struct follow *follow)
 {
+	return injector_member_of(
+		injector, processes_find_running(&injector->targets->processes, follow->pid));
+}
+
+/* Nothing is missed while the thread is followed. */
+static void enter_loader(const struct injector *injector, struct follow *follow)
+{
+	struct member *member = member_of(injector, follow);
+	if (member)
+		member->unseen_since = 0;
 	follow->phase = IN_LOADER;
 	follow->stops_left = procfs_has_loader(follow->pid) ? STOPS_WITH_LOADER : STOPS_WITHOUT;
 }
@@ -69,7 +79,7 @@ struct error *injector_follow_command(struct injector *injector)
 		return NULL;
 	struct follow follow = { launch->pid, launch->pid,
 				 .deadline = clock_now() + LONGEST_FOLLOW };
-	enter_loader(&follow);
+	enter_loader(injector, &follow);
 	follow.phase = launch->in_loader ? SETS_UP_THREAD : IN_LOADER;
 	TRY(VECTOR_PUSH(&injector->follows, follow));
 	launch->state = LAUNCH_RELEASED;
@@ -89,13 +99,11 @@ static bool sets_up_thread(uint32_t tid)
 static struct error *arrive(struct injector *injector, struct follow *follow, bool *is_over)
 {
 	TRY(watcher_catch_up(injector->targets->watcher, clock_now()));
-	struct process *process =
-		processes_find_running(&injector->targets->processes, follow->pid);
-	struct member *member = injector_member_of(injector, process);
+	struct member *member = member_of(injector, follow);
 	if (member && member->attach_due)
 		TRY(injector_attach(injector, member, follow->tid));
 	follow->phase = AWAITS_PROBES;
-	*is_over = !member || !process->is_on_uprobes;
+	*is_over = !member || !member->process->is_on_uprobes;
 	return NULL;
 }
 
@@ -104,7 +112,7 @@ static struct error *handle_stop(struct injector *injector, struct follow *follo
 {
 	if (stop.kind == STOP_AFTER_EXEC) {
 		TRY(injector_report_exec(injector, follow->pid));
-		enter_loader(follow);
+		enter_loader(injector, follow);
 		*is_over = procfs_is_32_bit(follow->pid);
 	} else if (follow->phase == ARRIVES && stop_is_settled(stop)) {
 		return arrive(injector, follow, is_over);
@@ -119,14 +127,18 @@ static struct error *handle_stop(struct injector *injector, struct follow *follo
 	if (!*is_over && follow->phase == ARRIVES)
 		tracee_settle(follow->tid, stop);
 	else if (!*is_over)
-		ptrace(follow->phase == AWAITS_EXEC ? PTRACE_CONT : PTRACE_SYSCALL, follow->tid, 0,
-		       (long)stop.signal);
+		tracee_resume(follow->tid,
+			      follow->phase == AWAITS_EXEC ? PTRACE_CONT : PTRACE_SYSCALL, stop);
 	return NULL;
 }
 
 static void end_follow(struct injector *injector, size_t index)
 {
 	const struct follow *follow = &injector->follows.items[index];
+	struct member *member = member_of(injector, follow);
+	if (member && member->attach_due && follow->phase != AWAITS_EXEC &&
+	    procfs_running_thread(follow->pid))
+		member->unseen_since = member->unseen_since ?: clock_now();
 	tracee_release(&injector->tracer, follow->tid, follow->pid);
 	VECTOR_SWAP_REMOVE(&injector->follows, index);
 }

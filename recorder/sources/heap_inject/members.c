@@ -143,7 +143,9 @@ struct error *injector_find_exits(const struct injector *injector, tid_vector *p
 	VECTOR_FOR_EACH(member, &injector->members)
 		TRY(VECTOR_PUSH(&notices, (struct pollfd){ (*member)->exit_notice, POLLIN, 0 }));
 	poll(notices.items, notices.count, 0);
-	for (size_t index = 0; index < notices.count; index++) {
+	/* Of exits that are found together, a child's is likely to have come before its parent's.
+	 */
+	for (size_t index = notices.count; index--;) {
 		const struct member *member = injector->members.items[index];
 		uint32_t pid = member->process->pid;
 		if (notices.items[index].revents ||

@@ -132,7 +132,8 @@ static struct error *take_greeting(struct injector *injector, struct child child
 		child.parent = member;
 		TRY(admit_child(injector, &child, &member));
 	}
-	if (member && member->key)
+	/* A child that was slow to greet may have been given an agent of its own meanwhile. */
+	if (member && (member->key || member->family != child.family))
 		member = NULL;
 	if (member) {
 		member->key = greeting->key;

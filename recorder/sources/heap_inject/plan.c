@@ -16,7 +16,8 @@ static const struct other_function {
 	{ "shmdt", HOOK_SHMDT, true },
 	{ "prctl", HOOK_PRCTL, true },
 	{ "syscall", HOOK_SYSCALL, true },
-	{ "fork", HOOK_FORK, false },
+	{ "_Fork", HOOK_FORK, false },
+	{ "fork", HOOK_FORK, false }, /* where it does not call that */
 	{ "execve", HOOK_EXECVE, false },
 	{ "execveat", HOOK_EXECVEAT, false },
 	{ "fexecve", HOOK_FEXECVE, false },
@@ -112,6 +113,15 @@ static struct error *add_allocator(struct planner *planner, bool is_libc)
 	return NULL;
 }
 
+static bool has_symbol(const struct symbol_table *table, const char *name)
+{
+	for (size_t index = 0; index < table->count; index++) {
+		if (strcmp(symbol_table_name(table, index), name) == 0)
+			return true;
+	}
+	return false;
+}
+
 static struct error *add_others(struct planner *planner, const struct symbol_table *table)
 {
 	for (size_t index = 0; index < table->count; index++) {
@@ -122,7 +132,8 @@ static struct error *add_others(struct planner *planner, const struct symbol_tab
 			continue;
 		if (strcmp(name, "__libc_single_threaded") == 0)
 			planner->plan->single_threaded = symbol->st_value;
-		if (other && ELF64_ST_TYPE(symbol->st_info) == STT_FUNC)
+		if (other && !(strcmp(name, "fork") == 0 && has_symbol(table, "_Fork")) &&
+		    ELF64_ST_TYPE(symbol->st_info) == STT_FUNC)
 			TRY(add_patch(planner, name, other->is_needed,
 				      (struct planned_patch){ symbol->st_value, symbol->st_size,
 							      .hook = other->hook }));
@@ -239,6 +250,7 @@ static struct error *add_all(struct planner *planner, const struct binary *binar
 static void describe_segments(struct patch_plan *plan, const struct binary *binary)
 {
 	const GElf_Ehdr *header = elf_file_header(binary->elf);
+	bool is_loaded = false;
 	for (int index = 0; index < header->e_phnum; index++) {
 		GElf_Phdr segment;
 		if (!gelf_getphdr(elf_file_handle(binary->elf), index, &segment) ||
@@ -246,13 +258,18 @@ static void describe_segments(struct patch_plan *plan, const struct binary *bina
 			continue;
 		if (segment.p_flags & PF_X)
 			plan->code_end = segment.p_vaddr + segment.p_memsz;
-		if (header->e_phoff - segment.p_offset < segment.p_filesz)
+		uint64_t loaded = roundup(segment.p_offset + segment.p_filesz, MACHINE_PAGE_SIZE);
+		if (!is_loaded && segment.p_offset <= header->e_phoff && header->e_phoff < loaded) {
 			plan->segments = segment.p_vaddr + header->e_phoff - segment.p_offset;
+			is_loaded = true;
+		}
 	}
-	struct cursor bytes =
-		elf_file_read(binary->elf, plan->segments, header->e_phnum * sizeof(Elf64_Phdr));
-	plan->segment_count = cursor_left(&bytes) / sizeof(Elf64_Phdr);
-	plan->checksum = segments_checksum(bytes.at, plan->segment_count * sizeof(Elf64_Phdr));
+	size_t count = 0;
+	const Elf64_Phdr *segments = elf64_getphdr(elf_file_handle(binary->elf));
+	if (!is_loaded || !segments || elf_getphdrnum(elf_file_handle(binary->elf), &count) != 0)
+		return;
+	plan->segment_count = count;
+	plan->checksum = segments_checksum(segments, count * sizeof(*segments));
 }
 
 static struct error *find_clock(struct patch_plan *plan, const struct binary *vdso)

@@ -183,13 +183,12 @@ static struct error *finish(void *state)
 {
 	struct injector *injector = state;
 	TRY(receiver_sum_up_unseen(&injector->receiver));
-	if (injector->said.count || !injector->has_loaded_agent)
+	const struct launch *launch = &injector->targets->launch;
+	if (injector->said.count || injector->receiver.allocations)
 		return NULL;
-	return launch_ended_as_loader_does(&injector->targets->launch) &&
-			       !injector->receiver.allocations
-		       ? receiver_warn_unstarted(&injector->receiver,
-						 injector->targets->launch.name)
-		       : receiver_warn_if_silent(&injector->receiver);
+	if (launch_ended_as_loader_does(launch))
+		return receiver_warn_unstarted(&injector->receiver, launch->name);
+	return injector->has_loaded_agent ? receiver_warn_if_silent(&injector->receiver) : NULL;
 }
 
 const struct source_type injected_heap_source = {

@@ -42,10 +42,19 @@ struct stop tracee_look(const struct tracer *tracer, uint32_t tid)
 	}
 }
 
+bool tracee_resume(uint32_t tid, int request, struct stop stop)
+{
+	/* After an exec that has changed a thread's id, the kernel refuses requests until a wait.
+	 */
+	if (stop.kind == STOP_AFTER_EXEC)
+		waitid(P_PID, tid, &(siginfo_t){ 0 }, WSTOPPED | WNOHANG | __WALL);
+	return ptrace(request, tid, 0, (long)stop.signal) == 0;
+}
+
 void tracee_settle(uint32_t tid, struct stop stop)
 {
 	ptrace(PTRACE_INTERRUPT, tid, 0, 0);
-	ptrace(PTRACE_CONT, tid, 0, (long)stop.signal);
+	tracee_resume(tid, PTRACE_CONT, stop);
 }
 
 /* A thread that is being killed cannot be let go, and has to be reaped. */
@@ -59,9 +68,8 @@ static bool try_to_release(const struct tracer *tracer, struct straggler *thread
 	if (stop_is_end(stop))
 		return true;
 	/* The interrupt fails only for a thread that is not seized. */
-	return stop.kind == STOP_NONE
-		       ? ptrace(PTRACE_INTERRUPT, thread->tid, 0, 0) != 0
-		       : ptrace(PTRACE_DETACH, thread->tid, 0, (long)stop.signal) == 0;
+	return stop.kind == STOP_NONE ? ptrace(PTRACE_INTERRUPT, thread->tid, 0, 0) != 0
+				      : tracee_resume(thread->tid, PTRACE_DETACH, stop);
 }
 
 void tracee_release(struct tracer *tracer, uint32_t tid, uint32_t pid)

@@ -53,6 +53,9 @@ int tracee_seize(uint32_t tid);
 /* It does not wait. A thread that has ended is reaped, so that its parent learns of it. */
 struct stop tracee_look(const struct tracer *tracer, uint32_t tid);
 
+/* Ends a stop by PTRACE_CONT, PTRACE_SYSCALL or PTRACE_DETACH. False if the thread has gone. */
+bool tracee_resume(uint32_t tid, int request, struct stop stop);
+
 /* Resumes a thread in such a way that it stops again before it runs any of its own code. */
 void tracee_settle(uint32_t tid, struct stop stop);
 
