@@ -108,6 +108,7 @@ struct error *catalog_retain_threads(struct catalog *catalog, const bool *keep)
 		images[thread->image] = true;
 		strings[thread->name] = true;
 		strings[catalog_image(catalog, thread->image)->command] = true;
+		strings[catalog_image(catalog, thread->image)->title] = true;
 	}
 	TRY(intern_table_retain(&catalog->tables[TABLE_IMAGES], images));
 	TRY(retain_mappings(catalog, images));

@@ -86,6 +86,7 @@ struct image {
 	uint32_t parent_pid;
 	uint32_t command; /* string: the arguments, quoted for a shell */
 	uint32_t executable; /* string */
+	uint32_t title; /* string: the latest that it wrote over its arguments, or 0 */
 };
 
 /* A thread under one name. Renaming it gives another row. */

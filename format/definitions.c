@@ -12,14 +12,18 @@ struct field {
 	uint8_t offset;
 	uint8_t size; /* 0 ends the list */
 	uint8_t refers_to;
+	bool is_addition; /* earlier writers lack it, so it is 0 once its column is used up */
 };
 
-#define REFERENCE(type, member, table)                                                             \
+#define FIELD(type, member, table, is_addition)                                                    \
 	{                                                                                          \
-		offsetof(struct type, member), sizeof(((struct type *)0)->member), table           \
+		offsetof(struct type, member), sizeof(((struct type *)0)->member), table,          \
+			is_addition                                                                \
 	}
+#define REFERENCE(type, member, table) FIELD(type, member, table, false)
 #define NUMBER(type, member) REFERENCE(type, member, NOT_A_REFERENCE)
 #define STRING(type, member) REFERENCE(type, member, TABLE_STRINGS)
+#define ADDED_STRING(type, member) FIELD(type, member, TABLE_STRINGS, true)
 
 /* A field's position here is the number of its column in the file, so only ever append. */
 static const struct field schema[TABLE_COUNT][MAX_FIELDS + 1] = {
@@ -35,7 +39,7 @@ static const struct field schema[TABLE_COUNT][MAX_FIELDS + 1] = {
 			   REFERENCE(stack, frame, TABLE_FRAMES) },
 	[TABLE_IMAGES] = { NUMBER(image, pid), NUMBER(image, start_time), NUMBER(image, origin),
 			   NUMBER(image, parent_pid), STRING(image, command),
-			   STRING(image, executable) },
+			   STRING(image, executable), ADDED_STRING(image, title) },
 	[TABLE_THREADS] = { REFERENCE(thread, image, TABLE_IMAGES), NUMBER(thread, tid),
 			    STRING(thread, name) },
 	[TABLE_MAPPINGS] = { REFERENCE(mapping, image, TABLE_IMAGES),
@@ -68,6 +72,7 @@ void definition_encoder_deinit(struct definition_encoder *encoder)
 {
 	for (int table = 0; table < TABLE_COUNT; table++)
 		vector_deinit(&encoder->local_ids[table]);
+	vector_deinit(&encoder->titles);
 	for (int column = 0; column < DEFINITION_COLUMN_COUNT; column++)
 		buffer_deinit(&encoder->columns[column]);
 }
@@ -79,6 +84,7 @@ void definition_encoder_begin_segment(struct definition_encoder *encoder)
 		encoder->next_local_id[table] = first_id(table);
 	}
 	encoder->images_seen = 0;
+	encoder->titles.count = 0;
 }
 
 static struct error *encode_row(struct definition_encoder *encoder, enum catalog_table table,
@@ -127,6 +133,10 @@ struct error *definition_encoder_define(struct definition_encoder *encoder,
 	TRY(VECTOR_EXTEND(&encoder->local_ids[table], (size_t)id + 1));
 	*local_id = encoder->local_ids[table].items[id] = encoder->next_local_id[table]++;
 	encoder->pending_rows[table]++;
+	if (table == TABLE_IMAGES) {
+		TRY(VECTOR_EXTEND(&encoder->titles, (size_t)id + 1));
+		encoder->titles.items[id] = catalog_image(encoder->catalog, id)->title;
+	}
 	return encoder->pending_size >= SPILL_SIZE ? encoder->spill(encoder->spill_context) : NULL;
 }
 
@@ -134,6 +144,16 @@ static bool is_defined(const struct definition_encoder *encoder, enum catalog_ta
 		       uint32_t id)
 {
 	return id < encoder->local_ids[table].count && encoder->local_ids[table].items[id];
+}
+
+struct error *definition_encoder_add_titles(struct definition_encoder *encoder)
+{
+	for (uint32_t id = 1, local_id; id < encoder->titles.count; id++) {
+		if (is_defined(encoder, TABLE_IMAGES, id) &&
+		    encoder->titles.items[id] != catalog_image(encoder->catalog, id)->title)
+			TRY(definition_encoder_define(encoder, TABLE_IMAGES, id, &local_id));
+	}
+	return NULL;
 }
 
 struct error *definition_encoder_add_mappings(struct definition_encoder *encoder)
@@ -208,7 +228,8 @@ static struct error *decode_row(struct definition_decoder *decoder, enum catalog
 	union catalog_row row;
 	memset(&row, 0, sizeof(row));
 	for (const struct field *field = schema[table]; field->size; field++, columns++) {
-		uint64_t value = cursor_varint(columns);
+		uint64_t value =
+			field->is_addition && !cursor_left(columns) ? 0 : cursor_varint(columns);
 		if (columns->failed || (field->size < sizeof(value) && value > UINT32_MAX))
 			return error_create("a definition is malformed");
 		if (field->refers_to != NOT_A_REFERENCE) {
@@ -227,7 +248,10 @@ static struct error *decode_row(struct definition_decoder *decoder, enum catalog
 		row.module.kind = MODULE_UNREADABLE;
 	if (table == TABLE_IMAGES && row.image.origin >= IMAGE_ORIGIN_COUNT)
 		row.image.origin = IMAGE_ATTACHED;
-	return catalog_add(decoder->catalog, table, &row, id);
+	TRY(catalog_add(decoder->catalog, table, &row, id));
+	if (table == TABLE_IMAGES && *id && row.image.title)
+		catalog_image(decoder->catalog, *id)->title = row.image.title;
+	return NULL;
 }
 
 static bool has_leftovers(enum catalog_table table, const struct cursor *columns)

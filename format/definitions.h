@@ -32,6 +32,7 @@ struct definition_encoder {
 	 */
 	uint32_t mappings_seen;
 	uint32_t images_seen;
+	id_list titles; /* by an image's catalog id: the title in its latest definition */
 	size_t pending_size; /* an upper bound, in bytes */
 	struct buffer columns[DEFINITION_COLUMN_COUNT];
 };
@@ -55,6 +56,9 @@ static inline struct error *definition_encoder_use(struct definition_encoder *en
 	*local_id = id < known->count ? known->items[id] : 0;
 	return *local_id || !id ? NULL : definition_encoder_define(encoder, table, id, local_id);
 }
+
+/* Defines again each image whose title has changed since the segment defined it. */
+MUST_CHECK struct error *definition_encoder_add_titles(struct definition_encoder *encoder);
 
 /* Defines the mappings of the images that are defined, and those that have no image. */
 MUST_CHECK struct error *definition_encoder_add_mappings(struct definition_encoder *encoder);

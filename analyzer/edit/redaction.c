@@ -199,6 +199,7 @@ static struct error *copy_image(struct redaction *redaction, uint32_t *id)
 	struct image image = *catalog_image(redaction->source, *id);
 	TRY(keep_file_name(redaction, &image.executable));
 	image.command = image.executable;
+	image.title = 0;
 	return catalog_add(&redaction->catalog, TABLE_IMAGES, &image, id);
 }
 

@@ -69,7 +69,7 @@ static struct error *add_row(struct script *script, const char *word)
 	} layouts[] = {
 		{ "module", TABLE_MODULES, 0, 4 },   { "location", TABLE_LOCATIONS, 0, 4 },
 		{ "frame", TABLE_FRAMES, 2, 3 },     { "stack", TABLE_STACKS, 0, 2 },
-		{ "image", TABLE_IMAGES, 1, 5 },     { "thread", TABLE_THREADS, 0, 3 },
+		{ "image", TABLE_IMAGES, 1, 6 },     { "thread", TABLE_THREADS, 0, 3 },
 		{ "mapping", TABLE_MAPPINGS, 5, 2 },
 	};
 	for (size_t index = 0; index < ARRAY_LENGTH(layouts); index++) {

@@ -89,10 +89,10 @@ class Trace:
             stack = 1 if frame == CUT else self.row("stack", stack, self.frame(frame))
         return stack
 
-    def process(self, pid, command="app", origin="exec", start=0, parent=1):
+    def process(self, pid, command="app", origin="exec", start=0, parent=1, title=""):
         """Returns the first thread of a new process image."""
         image = self.row("image", start, pid, ["exec", "fork", "attached"].index(origin), parent,
-                         self.string(command), self.string(command))
+                         self.string(command), self.string(command), self.string(title))
         return Thread(self, image, pid, pid, command)
 
     def event(self, kind, time, *details, thread=0, stack=(), label="", flags=0, sources=0,

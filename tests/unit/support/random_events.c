@@ -74,7 +74,7 @@ static uint32_t new_row(struct random_events *random, enum catalog_table table)
 	case TABLE_IMAGES:
 		return ADD(image, any_number(random), any_number(random),
 			   random_below(random, IMAGE_ATTACHED + 1), any_number(random),
-			   any_string(random), any_string(random));
+			   any_string(random), any_string(random), 0);
 	case TABLE_THREADS:
 		return ADD(thread, any_row(random, TABLE_IMAGES), any_number(random),
 			   any_string(random));
