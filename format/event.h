@@ -40,6 +40,12 @@ enum event_kind {
 	EVENT_KIND_LIMIT = 32, /* the format's numbers for kinds of later versions end here */
 };
 
+/* A note that starts like this says that the targets had children which were not recorded. */
+#define NOTE_OF_CHILDREN "child processes are left out: "
+/* What the recorder and the reports then give as the cause if a source has no events. */
+#define SILENCE_OF_PARENTS                                                                         \
+	"the work may be done by the child processes that were left out; record with --children"
+
 /* A space is a kind of memory with blocks of its own. SPACE_COUNT also stands for "none". */
 enum space { SPACE_HEAP, SPACE_MMAP, SPACE_SLAB, SPACE_PAGE, SPACE_COUNT };
 

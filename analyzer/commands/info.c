@@ -87,7 +87,11 @@ static void write_json_processes(const struct report *report, struct json *json)
 		const struct process_record *record = &report->census.images.items[id];
 		json_begin_object(json, NULL);
 		json_unsigned(json, "pid", image->pid);
-		json_string_or_null(json, "command", text_of(report, image->command));
+		/* A forked process's command is its parent's, which its own title replaces. */
+		bool is_replaced = image->origin == IMAGE_FORK && image->title;
+		json_string_or_null(json, "command",
+				    text_of(report, is_replaced ? image->title : image->command));
+		json_string_or_null(json, "title", text_of(report, image->title));
 		json_string_or_null(json, "executable", text_of(report, image->executable));
 		json_unsigned_or_null(json, "parent_pid", image->parent_pid);
 		json_string(json, "origin", origin_names[image->origin]);
@@ -230,10 +234,10 @@ static void write_lists(const struct report *report)
 		uint32_t id = report->images.items[index];
 		const struct image *image = catalog_image(report->catalog, id);
 		const struct process_record *record = &report->census.images.items[id];
-		uint32_t name = image->command ?: image->executable;
+		const char *name = image_full_name(report->catalog, id);
 		text_print(file, "  %-8" PRIu32 " %s (%s at %s", image->pid,
-			   name ? text_of(report, name) : "an unknown program",
-			   origin_names[image->origin], format_duration(image->start_time).text);
+			   *name ? name : "an unknown program", origin_names[image->origin],
+			   format_duration(image->start_time).text);
 		if (record->exited)
 			fprintf(file, ", exit at %s with %s",
 				format_duration(record->end_time).text,

@@ -323,6 +323,8 @@ static struct error *warn_of_silence(const struct heap *heap, struct warnings *w
 			    "record with another --via";
 	if (coverage_lacks_events(playback, SOURCE_HEAP))
 		cause = "they may all be in the part that is missing";
+	else if (coverage_lacks_children(playback))
+		cause = SILENCE_OF_PARENTS;
 	else if (heap->sample_interval)
 		cause = "record with a smaller --sample";
 	return warnings_add(warnings, WARNING_LOUD,

@@ -266,12 +266,13 @@ static struct error *warn_of_silence(const struct analysis *analysis, struct pro
 		return heap_warn_of_unseen(analysis->heap, &profile->warnings);
 	if (profile->count)
 		return NULL;
-	return warnings_add(
-		&profile->warnings, WARNING_LOUD, "there is no %s sample: %s",
-		cost_rows[profile->cost].title,
-		coverage_lacks_events(profile->playback, analysis_source(analysis, profile->cost))
-			? "they may all be in the part that is missing"
-			: "the target was idle, or ran too briefly");
+	const char *cause = "the target was idle, or ran too briefly";
+	if (coverage_lacks_events(profile->playback, analysis_source(analysis, profile->cost)))
+		cause = "they may all be in the part that is missing";
+	else if (coverage_lacks_children(profile->playback))
+		cause = SILENCE_OF_PARENTS;
+	return warnings_add(&profile->warnings, WARNING_LOUD, "there is no %s sample: %s",
+			    cost_rows[profile->cost].title, cause);
 }
 
 static void describe(const struct analysis *analysis, enum cost cost, struct profile *profile)

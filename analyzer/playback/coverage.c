@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "common/starts_with.h"
 #include "common/units.h"
 
 /* A trace can hold any number of them; `reel info` lists all gaps. */
@@ -179,11 +180,29 @@ bool coverage_lacks_events(const struct playback *playback, enum source source)
 	return !trace_is_whole(playback->status) || playback->status->continues;
 }
 
+bool coverage_lacks_children(const struct playback *playback)
+{
+	for (uint32_t id = 0; id < playback->incidents.count; id++) {
+		const struct incident *incident = intern_table_row(&playback->incidents, id);
+		if (incident->kind == EVENT_NOTE &&
+		    starts_with(catalog_string(playback->catalog, incident->label),
+				NOTE_OF_CHILDREN))
+			return true;
+	}
+	return false;
+}
+
+const char *image_full_name(const struct catalog *catalog, uint32_t image)
+{
+	const struct image *row = catalog_image(catalog, image);
+	return catalog_string(catalog, row->title ?: row->command ?: row->executable);
+}
+
 const char *image_short_name(const struct catalog *catalog, uint32_t image)
 {
 	const struct image *row = catalog_image(catalog, image);
-	return row->executable ? basename(catalog_string(catalog, row->executable))
-			       : catalog_string(catalog, row->command);
+	return row->executable && !row->title ? basename(catalog_string(catalog, row->executable))
+					      : image_full_name(catalog, image);
 }
 
 uint32_t playback_sole_image(const struct playback *playback)

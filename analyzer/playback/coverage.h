@@ -21,7 +21,13 @@ MUST_CHECK struct error *coverage_assess(const struct playback *playback, unsign
 /* Whether the trace is known to lack events of this source, so that their absence means nothing. */
 bool coverage_lacks_events(const struct playback *playback, enum source source);
 
-/* The executable's name without its folder, or else the command. */
+/* Whether the recorder attached to processes and left out their children. */
+bool coverage_lacks_children(const struct playback *playback);
+
+/* The title, or else the command, or else the executable. */
+const char *image_full_name(const struct catalog *catalog, uint32_t image);
+
+/* The title, or else the executable's name without its folder, or else the command. */
 const char *image_short_name(const struct catalog *catalog, uint32_t image);
 
 /* If the report is about one process, its latest image; else 0. */

@@ -51,8 +51,8 @@ static void write_processes(const struct report *report, FILE *file)
 			continue;
 		fprintf(file, "<tr><td>%" PRIu32, image->pid);
 		MARKUP(file, "<td class=\"left\"><code>{}</code><td>{}<td>{}<td>{}</tr>\n",
-		       catalog_string(catalog, image->command ?: image->executable),
-		       format_duration(image->start_time).text, format_count(record->events).text,
+		       image_full_name(catalog, id), format_duration(image->start_time).text,
+		       format_count(record->events).text,
 		       record->exited ? format_exit(record->status_known, record->status).text
 				      : "");
 	}
