@@ -308,3 +308,41 @@ void procfs_read_arguments(uint32_t tid, struct buffer *arguments)
 	bytes[size] = '\0';
 	buffer_put(arguments, bytes, size ? size + 1 : 0);
 }
+
+uint32_t procfs_parent(uint32_t pid)
+{
+	enum { PARENT_FIELD = 4 };
+
+	uint64_t parent;
+	read_stat_field(pid, PARENT_FIELD, &parent);
+	return parent;
+}
+
+bool procfs_is_fork_without_exec(uint32_t pid)
+{
+	enum { PF_FORKNOEXEC = 0x40 };
+
+	uint64_t flags;
+	return read_stat_field(pid, FLAGS_FIELD, &flags) && flags & PF_FORKNOEXEC;
+}
+
+uint64_t procfs_room_for_arguments(uint32_t tid)
+{
+	enum { START_FIELD = 48, END_FIELD = 49 };
+
+	uint64_t start;
+	uint64_t end;
+	read_stat_field(tid, START_FIELD, &start);
+	read_stat_field(tid, END_FIELD, &end);
+	return start && end > start ? end - start : 0;
+}
+
+void procfs_read_program_name(uint32_t tid, char *name, size_t size)
+{
+	char path[PATH_MAX] = "";
+	if (readlink(path_printf("/proc/%u/exe", tid).text, path, sizeof(path) - 1) < 0)
+		path[0] = '\0';
+	const char *file = basename(path);
+	const char *end = strstr(file, " (deleted)") ?: file + strlen(file);
+	snprintf(name, size, "%.*s", (int)(end - file), file);
+}

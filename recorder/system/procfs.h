@@ -88,3 +88,15 @@ void procfs_read_name(uint32_t tid, char *name, size_t size);
 
 /* Appends the arguments, each ended by a NUL. Nothing is appended once the process has gone. */
 void procfs_read_arguments(uint32_t tid, struct buffer *arguments);
+
+/* The parent's pid, or 0 if the process is gone or its parent is outside the namespace. */
+uint32_t procfs_parent(uint32_t pid);
+
+/* Whether the process has not exec'd since it was forked. */
+bool procfs_is_fork_without_exec(uint32_t pid);
+
+/* The bytes that the arguments took at the exec, or 0 if the recorder may not know. */
+uint64_t procfs_room_for_arguments(uint32_t tid);
+
+/* The name of the program's file without its folder, even if that has been deleted; or "". */
+void procfs_read_program_name(uint32_t tid, char *name, size_t size);

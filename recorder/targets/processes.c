@@ -6,6 +6,7 @@
 #include "recorder/targets/arguments.h"
 #include "recorder/targets/regions.h"
 #include "recorder/targets/stripped_allocator.h"
+#include "recorder/targets/title.h"
 
 enum { THREAD_NAME_LENGTH = 15 };
 
@@ -149,7 +150,7 @@ struct error *processes_set_command(struct processes *processes, struct process 
 static struct error *learn_command(struct processes *processes, struct process *process)
 {
 	struct buffer arguments CLEANUP(buffer_deinit) = { 0 };
-	procfs_read_arguments(process_any_thread(process), &arguments);
+	title_read_arguments(process_any_thread(process), &arguments);
 	return arguments.size ? processes_set_command(processes, process,
 						      (const char *)arguments.bytes, arguments.size)
 			      : NULL;

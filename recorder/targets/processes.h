@@ -21,6 +21,8 @@ struct process {
 	struct address_space space;
 	struct map running_threads; /* tids */
 	struct map named_threads; /* tid to its latest id in the catalog */
+	uint64_t title_due; /* when its title is to be read next */
+	uint32_t title_changes;
 	bool command_known;
 	bool is_on_uprobes; /* the agent could not go into it, or into an ancestor */
 	bool exited; /* rather than exec */
@@ -60,6 +62,7 @@ struct processes {
 	struct map by_pid; /* to the latest image */
 	struct map spare_threads; /* catalog ids that pruning is about to drop */
 	size_t running;
+	bool lacks_children; /* some that ran already were left out, for want of --children */
 	VECTOR(struct process *) exits; /* whose events are not written yet */
 };
 
