@@ -36,7 +36,7 @@ static struct error *run_session(struct session *session, const struct record_co
 	TRY(session_prepare(session));
 	TRY(session_start_targets(session));
 	if (config->target.kind != TARGET_COMMAND)
-		say("recording%s", config->duration ? "" : "; Ctrl-C ends it");
+		TRY(print_start(session));
 	TRY(session_run(session, print_progress));
 	print_summary(session);
 	return NULL;

@@ -69,6 +69,10 @@ static struct error *add_pid(const struct option_row *row UNUSED, const char *te
 {
 	struct target_config *target = member;
 	uint64_t pid;
+	if (!strchr("0123456789+-", text[0]))
+		return error_create("'%s' is not a whole number: for the processes of that name, "
+				    "give --name %s",
+				    text, text);
 	TRY(parse_count(text, 1, INT32_MAX, &pid));
 	return VECTOR_PUSH(&target->pids, (uint32_t)pid);
 }
@@ -77,6 +81,11 @@ static struct error *read_pids(const struct option_row *row, const char *text, v
 {
 	return text[strspn(text, LIST_SEPARATORS)] ? read_each(row, text, member, add_pid)
 						   : error_create("'%s' names no process", text);
+}
+
+static struct error *read_name(const struct option_row *row, const char *text, void *member)
+{
+	return text[0] ? read_another_text(row, text, member) : error_create("the name is empty");
 }
 
 static struct error *read_cgroup(const struct option_row *row, const char *text, void *member)
@@ -136,6 +145,12 @@ static const struct option_row rows[] = {
 	{ .help = "Whom to record, if not a command" },
 	{ "pid", "running processes, and their children to come", "PID[,PID...]",
 	  INTO(read_pids, config.target), .letter = 'p' },
+	{ "children", "with -p: the descendants that exist already, too",
+	  INTO(set_flag, config.target.children) },
+	{ "name", "the processes of that name, and their descendants", "NAME",
+	  INTO(read_name, config.target.names) },
+	{ "unit", "those of that systemd unit, and their descendants", "UNIT",
+	  INTO(read_name, config.target.units) },
 	{ "cgroup", "the processes in a cgroup, and those that enter it", "PATH",
 	  INTO(read_cgroup, config.target.cgroup) },
 	{ "all", "every process, and the kernel; not with --heap",
@@ -184,12 +199,14 @@ static const struct option_table table = { "reel-record", rows, ARRAY_LENGTH(row
 void options_print_help(void)
 {
 	printf("Usage: reel-record [OPTIONS] -- COMMAND...\n"
-	       "  or:  reel-record [OPTIONS] (-p PID[,PID...] | --cgroup PATH | -a)\n\n"
+	       "  or:  reel-record [OPTIONS] (-p PID[,PID...] | --name NAME | --unit UNIT)\n"
+	       "  or:  reel-record [OPTIONS] (--cgroup PATH | -a)\n\n"
 	       "Records a program into a trace, which reel reads later on any machine.\n");
 	option_print_help(&table);
 	printf("\nExamples:\n"
 	       "  reel-record -- ./server --port 8080    record a command from its start\n"
 	       "  reel-record -p 4121 -d 30s -o app.reel  record a running process for 30 s\n"
+	       "  reel-record --name nginx -d 30s        record a server with all its workers\n"
 	       "  reel leaks app.reel                    see what was never freed\n");
 }
 
@@ -208,18 +225,31 @@ static void settle_sources(struct record_config *config)
 static struct error *settle_target(struct target_config *target)
 {
 	bool all = target->kind == TARGET_ALL;
+	bool by_name = target->names.count || target->units.count;
+	if (by_name && (target->command || target->cgroup || all))
+		return error_create("%s and %s%s each say whom to record: choose one",
+				    target->names.count ? "--name" : "--unit",
+				    target->command ? "the command " : "",
+				    target->command ? target->command[0]
+				    : all	    ? "-a"
+						    : "--cgroup");
+	if (target->children && !target->pids.count && !by_name)
+		return error_create(
+			"--children adds the descendants of the processes that -p gives, and there "
+			"is no -p: other targets include theirs anyway");
+	target->children |= by_name;
 	if ((target->command || target->pids.count) + !!target->cgroup + all > 1)
 		return error_create(
 			"a command, -p, --cgroup and -a each say whom to record: choose one");
 	if (target->command)
 		target->kind = TARGET_COMMAND;
-	else if (target->pids.count)
+	else if (target->pids.count || by_name)
 		target->kind = TARGET_PIDS;
 	else if (target->cgroup)
 		target->kind = TARGET_CGROUP;
 	else if (!all)
-		return error_create("nothing to record: give -- COMMAND or -p PID; see reel-record "
-				    "--help");
+		return error_create(
+			"nothing to record: give -- COMMAND or -p PID; see reel-record --help");
 	return NULL;
 }
 
@@ -286,6 +316,8 @@ struct error *options_parse(struct options *options, char *const *arguments)
 void options_deinit(struct options *options)
 {
 	vector_deinit(&options->config.target.pids);
+	vector_deinit(&options->config.target.names);
+	vector_deinit(&options->config.target.units);
 	count_requests_deinit(&options->config.counters.functions);
 	vector_deinit(&options->config.counters.lists);
 }

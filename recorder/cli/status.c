@@ -2,10 +2,29 @@
 
 #include "common/units.h"
 #include "recorder/system/messages.h"
+#include "recorder/targets/roll_call.h"
 
 void print_warning(const char *text)
 {
 	say("warning: %s", text);
+}
+
+struct error *print_start(const struct session *session)
+{
+	const char *ending = session->config->duration ? "" : "; Ctrl-C ends it";
+	tid_vector pids CLEANUP(vector_deinit) = { 0 };
+	MAP_FOR_EACH(entry, &session->targets.processes.by_pid) {
+		if (session->config->target.children && process_is_running(entry->pointer))
+			TRY(VECTOR_PUSH(&pids, (uint32_t)entry->key));
+	}
+	char *chosen AUTO_FREE = NULL;
+	TRY(roll_call(&pids, BY_TITLE, &chosen));
+	if (pids.count)
+		say("recording %s process%s: %s%s", format_count(pids.count).text,
+		    pids.count == 1 ? "" : "es", chosen, ending);
+	else
+		say("recording%s", ending);
+	return NULL;
 }
 
 void print_progress(const struct session *session, uint64_t elapsed)

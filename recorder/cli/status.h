@@ -4,5 +4,6 @@
 #include "recorder/session/session.h"
 
 void print_warning(const char *text);
+MUST_CHECK struct error *print_start(const struct session *session);
 void print_progress(const struct session *session, uint64_t elapsed);
 void print_summary(const struct session *session);

@@ -30,6 +30,13 @@ struct error *pipeline_warn(struct pipeline *pipeline, unsigned sources, uint32_
 	return order_add(&pipeline->order, &event);
 }
 
+struct error *pipeline_add_note(struct pipeline *pipeline, const char *text)
+{
+	struct event event = { clock_now(), EVENT_NOTE, .sources = SOURCE_ALL };
+	TRY(catalog_add_string(&pipeline->catalog, text, &event.label));
+	return order_add(&pipeline->order, &event);
+}
+
 struct error *pipeline_add_gap(struct pipeline *pipeline, unsigned sources, uint32_t thread,
 			       uint64_t from, uint64_t to, const char *reason)
 {

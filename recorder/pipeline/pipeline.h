@@ -32,6 +32,9 @@ void pipeline_deinit(struct pipeline *pipeline);
 MUST_CHECK struct error *pipeline_warn(struct pipeline *pipeline, unsigned sources, uint32_t thread,
 				       const char *format, ...) PRINTF_LIKE(4, 5);
 
+/* Records a warning for all reports, which the caller has told the user in other words. */
+MUST_CHECK struct error *pipeline_add_note(struct pipeline *pipeline, const char *text);
+
 /* Records a span in which an unknown number of events went unseen. */
 MUST_CHECK struct error *pipeline_add_gap(struct pipeline *pipeline, unsigned sources,
 					  uint32_t thread, uint64_t from, uint64_t to,

@@ -4,12 +4,12 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "common/vector.h"
+#include "common/lists.h"
 
 enum target_kind {
 	TARGET_NONE, /* the sources are only being tried */
 	TARGET_COMMAND,
-	TARGET_PIDS,
+	TARGET_PIDS, /* running processes, chosen by pid, name or unit */
 	TARGET_CGROUP,
 	TARGET_ALL,
 };
@@ -21,7 +21,9 @@ struct target_config {
 	const char *user; /* who runs the command, or NULL */
 	bool follow; /* the recording lasts until the command's last descendant has ended */
 	VECTOR(uint32_t) pids;
-	bool children;
+	text_list names;
+	text_list units; /* of systemd, as they were typed */
+	bool children; /* take the descendants that run already; names and units imply it */
 	const char *cgroup; /* the path of its folder */
 };
 

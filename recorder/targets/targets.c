@@ -2,6 +2,8 @@
 
 #include <errno.h>
 
+#include "recorder/system/clock.h"
+#include "recorder/targets/choice.h"
 #include "recorder/targets/scope.h"
 
 /* Finds the process that a pid or a thread's id stands for, and whether it can be traced. */
@@ -29,7 +31,7 @@ struct error *targets_check(const struct target_config *config)
 	uint32_t pid;
 	VECTOR_FOR_EACH(id, &config->pids)
 		TRY(check_target(*id, &pid));
-	return NULL;
+	return choice_check(config);
 }
 
 struct error *targets_watch(struct targets *targets, const struct core *core, struct poller *poller)
@@ -47,6 +49,99 @@ struct error *targets_watch_process(struct targets *targets, uint32_t pid, bool 
 	return watcher_add(targets->watcher, pid, from_exec);
 }
 
+static struct error *attach_to_process(struct targets *targets, uint32_t pid)
+{
+	struct error *error = targets_watch_process(targets, pid, false);
+	error = error ?: processes_attach(&targets->processes, pid);
+	if (!error)
+		return NULL;
+	return error_wrap(error, "cannot attach to process %u%s", pid,
+			  error_number(error) == EACCES ? " (that takes root or CAP_SYS_PTRACE)"
+							: "");
+}
+
+/* The user did not give this pid, so it is no error if the process has exited. */
+static struct error *attach_unless_gone(struct targets *targets, uint32_t pid)
+{
+	struct error *error AUTO_ERROR = attach_to_process(targets, pid);
+	if (!error || procfs_running_thread(pid))
+		return TAKE(error);
+	if (targets->core && !processes_find_running(&targets->processes, pid))
+		core_forget_process(targets->core, pid);
+	return processes_exit(&targets->processes, pid, clock_now());
+}
+
+/* The watcher reports after the listing, so a fork that it has seen is not taken for a stranger. */
+static struct error *choose(struct targets *targets, struct choice *choice)
+{
+	struct process_tree tree CLEANUP(process_tree_deinit) = { 0 };
+	TRY(process_tree_read(&tree));
+	TRY(watcher_catch_up(targets->watcher, clock_now()));
+	return choice_make(targets->config, &tree, &targets->processes, choice);
+}
+
+static struct error *attach_to_chosen(struct targets *targets, struct choice *choice)
+{
+	TRY(choose(targets, choice));
+	VECTOR_FOR_EACH(pid, &choice->taken)
+		TRY(attach_unless_gone(targets, *pid));
+	return NULL;
+}
+
+static struct error *attach_to_newcomers(struct targets *targets, size_t *count)
+{
+	struct choice choice CLEANUP(choice_deinit) = { 0 };
+	TRY(attach_to_chosen(targets, &choice));
+	*count = choice.taken.count;
+	return NULL;
+}
+
+/*
+ * A fork that was under way when its parent's watch began is reported, but the child has inherited
+ * no watch. `watched` is the set of children that have been given their own.
+ */
+static struct error *watch_early_children(struct targets *targets, struct map *watched)
+{
+	TRY(watcher_catch_up(targets->watcher, clock_now()));
+	MAP_FOR_EACH(entry, &targets->processes.by_pid) {
+		const struct process *process = entry->pointer;
+		const struct image *image =
+			catalog_image(targets->processes.catalog, process->image);
+		if (image->origin == IMAGE_ATTACHED || !process_is_running(process) ||
+		    map_find(watched, process->pid))
+			continue;
+		TRY(map_set(watched, process->pid, 0));
+		/* The child most likely has a watch already, or has exited, so a failure is
+		 * ignored. */
+		error_destroy(targets_watch_process(targets, process->pid, false));
+	}
+	return NULL;
+}
+
+/* A process can fork after the listing and before it is watched, so the listing is repeated. */
+static struct error *attach_to_the_rest(struct targets *targets)
+{
+	enum { MAX_ROUNDS = 16 };
+
+	struct choice choice CLEANUP(choice_deinit) = { 0 };
+	TRY(attach_to_chosen(targets, &choice));
+	if (!targets->processes.by_pid.count)
+		return error_create(
+			"the chosen processes have exited: choose some that are running");
+	TRY(choice_warn(&choice, &targets->processes));
+	size_t newcomers = choice.taken.count;
+	struct map watched CLEANUP(map_deinit) = { 0 };
+	for (int round = 1; newcomers && round < MAX_ROUNDS; round++) {
+		TRY(watch_early_children(targets, &watched));
+		TRY(attach_to_newcomers(targets, &newcomers));
+	}
+	if (!newcomers || !targets->watcher)
+		return NULL;
+	return pipeline_warn(targets->pipeline, SOURCE_ALL, EVERY_PROCESS,
+			     "processes kept starting while the recorder attached, and some of "
+			     "those may be missing");
+}
+
 struct error *targets_attach(struct targets *targets)
 {
 	if (target_is_machine_wide(targets->config))
@@ -54,17 +149,10 @@ struct error *targets_attach(struct targets *targets)
 	VECTOR_FOR_EACH(id, &targets->config->pids) {
 		uint32_t pid;
 		TRY(check_target(*id, &pid));
-		if (processes_find_running(&targets->processes, pid))
-			continue;
-		struct error *error = targets_watch_process(targets, pid, false);
-		error = error ?: processes_attach(&targets->processes, pid);
-		if (error)
-			return error_wrap(error, "cannot attach to process %u%s", pid,
-					  error_number(error) == EACCES
-						  ? " (that takes root or CAP_SYS_PTRACE)"
-						  : "");
+		if (!processes_find_running(&targets->processes, pid))
+			TRY(attach_to_process(targets, pid));
 	}
-	return NULL;
+	return attach_to_the_rest(targets);
 }
 
 struct error *targets_fork_command(struct targets *targets, const struct launch_request *request)

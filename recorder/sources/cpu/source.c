@@ -108,10 +108,12 @@ static struct error *stop(void *state, uint64_t time UNUSED)
 static struct error *finish(void *state)
 {
 	const struct cpu *cpu = state;
-	return cpu->any_sample ? NULL
-			       : pipeline_warn(cpu->pipeline, SOURCE_CPU, EVERY_PROCESS,
-					       "no sample was taken: the target hardly ran; record "
-					       "for longer, or raise the rate with --cpu=HZ");
+	if (cpu->any_sample)
+		return NULL;
+	const char *cause =
+		"the target hardly ran; record for longer, or raise the rate with --cpu=HZ";
+	return pipeline_warn(cpu->pipeline, SOURCE_CPU, EVERY_PROCESS, "no sample was taken: %s",
+			     cpu->targets->processes.lacks_children ? SILENCE_OF_PARENTS : cause);
 }
 
 const struct source_type cpu_source = {

@@ -56,8 +56,10 @@ struct error *receiver_warn_if_silent(struct receiver *receiver)
 	if (receiver->allocations || receiver->settings.sample_interval)
 		return NULL;
 	return pipeline_warn(receiver->pipeline, SOURCE_HEAP, EVERY_PROCESS,
-			     "no allocation was seen: the target made none, or has an allocator "
-			     "of its own");
+			     "no allocation was seen: %s",
+			     receiver->processes->lacks_children
+				     ? SILENCE_OF_PARENTS
+				     : "the target made none, or has an allocator of its own");
 }
 
 struct error *receiver_warn_unstarted(struct receiver *receiver, const char *program)

@@ -277,6 +277,8 @@ static struct error *finish(void *state)
 	if (launch_ended_as_loader_does(&heap->targets->launch))
 		cause = "the command seems to have ended before it had started up; see whether it "
 			"lacks a library";
+	else if (heap->targets->processes.lacks_children)
+		cause = SILENCE_OF_PARENTS;
 	else if (heap->found_allocator)
 		cause = "the target made none, or has an allocator of its own";
 	return pipeline_warn(heap->pipeline, SOURCE_HEAP, EVERY_PROCESS,
