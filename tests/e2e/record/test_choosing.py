@@ -234,6 +234,17 @@ def test_an_ordinary_user_gets_only_their_own(folder, name):
     assert left_out in str(reel_json("info", folder / "trace.reel")["warnings"])
 
 
+def test_an_ordinary_user_needs_no_privileges(folder, name):
+    shell = shutil.copy("/bin/sh", folder / name)
+    for file in RECORD.parent.iterdir():
+        shutil.copy(file, folder)
+    with waiting(*AS_USER, shell, "-c", "cat; :") as process:
+        with recording(folder / "trace.reel", "--name", name,
+                       recorder=[*AS_USER, folder / RECORD.name]):
+            pass
+        assert set(titles(folder / "trace.reel")) == {process.pid, *children(process.pid)}
+
+
 def test_a_32_bit_descendant_is_left_out(folder):
     program = folder / "narrow"
     # It writes a byte, and then reads one, and exits.
