@@ -270,3 +270,15 @@ def test_processes_that_come_and_go_while_the_recorder_attaches(folder, name, wa
             staying = set(map(int, parent.stdout.readline().split()))
     assert staying and staying <= set(titles(folder / "trace.reel"))
     assert "left out" not in "".join(said)
+
+
+def test_the_heap_misses_no_process_that_is_forked_while_the_recorder_attaches(folder, name):
+    trace = folder / "trace.reel"
+    with started(shutil.copy(built("breeding"), folder / name)) as parent:
+        assert parent.stdout.readline() == "ready\n"
+        with recording(trace, "--name", name):
+            resume(parent)
+            staying = set(map(int, parent.stdout.readline().split()))
+            wait_until(lambda: staying <= {event["pid"] for event in replay(trace)},
+                       "the trace has every child")
+    assert staying and staying <= set(titles(trace))
