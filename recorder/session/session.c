@@ -156,6 +156,7 @@ void session_deinit(struct session *session)
 	source_set_deinit(&session->sources);
 	watcher_destroy(session->targets.watcher);
 	processes_deinit(&session->targets.processes);
+	map_deinit(&session->targets.left_out);
 	survivors_deinit(&session->targets.survivors);
 	transport_destroy(session->transport);
 	core_destroy(session->core);

@@ -73,7 +73,7 @@ bool procfs_maps_file(uint32_t tid, const char *prefix, uint64_t inode)
 	struct code_region region;
 	bool is_code;
 	for (size_t capacity = 0; maps && getline(&line, &capacity, maps) > 0;) {
-		if (parse_region(line, &region, &is_code) && region.inode == inode &&
+		if (parse_region(line, &region, &is_code) && (!inode || region.inode == inode) &&
 		    starts_with(region.path, prefix))
 			return true;
 	}

@@ -25,7 +25,7 @@ bool procfs_parse_code_region(char *line, struct code_region *region);
 /* The inode number that the recorder's own maps file has for the address, or 0. */
 uint64_t procfs_own_mapping_inode(const void *address);
 
-/* Whether the process has a mapping of the file with that inode, whose path starts so. */
+/* Whether the process has a mapping of a file whose path starts so. An inode of 0 is any. */
 bool procfs_maps_file(uint32_t tid, const char *prefix, uint64_t inode);
 
 typedef struct error *code_region_visitor(void *context, const struct code_region *region);

@@ -83,6 +83,10 @@ static struct error *choose(struct targets *targets, struct choice *choice)
 static struct error *attach_to_chosen(struct targets *targets, struct choice *choice)
 {
 	TRY(choose(targets, choice));
+	for (int omission = 0; omission < OMISSION_COUNT; omission++) {
+		VECTOR_FOR_EACH(pid, &choice->omitted[omission])
+			TRY(map_set(&targets->left_out, *pid, 0));
+	}
 	VECTOR_FOR_EACH(pid, &choice->taken)
 		TRY(attach_unless_gone(targets, *pid));
 	return NULL;

@@ -19,6 +19,7 @@ struct targets {
 	struct processes processes;
 	struct launch launch; /* in LAUNCH_NONE unless the target is a command */
 	struct survivors survivors; /* of the command */
+	struct map left_out; /* the pids of the descendants that ran already, and were not chosen */
 	/* Both are NULL before targets_watch: */
 	const struct core *core;
 	struct watcher *watcher;

@@ -145,11 +145,13 @@ bool may_use_uprobes(void)
 }
 
 /* A static program without one, as in Go, may still run programs that take the preload library. */
-static bool has_allocator(const char *name)
+static bool is_static_with_allocator(const char *name)
 {
 	char path[PATH_MAX];
 	struct module_file file;
-	if (!program_find(name, getenv("PATH"), path) || !module_file_open(&file, path))
+	if (!program_find(name, getenv("PATH"), path) ||
+	    program_inspect(AT_FDCWD, path, false) != OBSTACLE_STATIC ||
+	    !module_file_open(&file, path))
 		return false;
 	struct survey survey = { .file = &file, .may_move_calls = true };
 	survey_run(&survey);
@@ -169,10 +171,10 @@ static struct error *choose_for_command(const struct target_config *target, bool
 	const char *name = target->command[0];
 	if (*obstacle == OBSTACLE_32_BIT)
 		return error_create("%s is a 32-bit program; only 64-bit ones can be traced", name);
-	if (asked == VIA_INJECT ||
-	    (*obstacle == OBSTACLE_STATIC && may_inject && has_allocator(name))) {
+	if (asked == VIA_INJECT || (*obstacle && may_inject && is_static_with_allocator(name))) {
 		if (asked == VIA_PRELOAD)
-			say("injecting the agent into %s: %s", name, obstacle_text(*obstacle));
+			say("injecting the agent into %s: %s", name,
+			    obstacle_text(OBSTACLE_STATIC));
 		*method = VIA_INJECT;
 		return NULL;
 	}

@@ -76,7 +76,7 @@ static struct error *add_children(const struct injector *injector, patients *lis
 	tid_vector children CLEANUP(vector_deinit) = { 0 };
 	TRY(list_children(pid, &children));
 	VECTOR_FOR_EACH(child, &children) {
-		if (!map_find(&injector->strangers, *child) && *child != (uint32_t)getpid())
+		if (!map_find(&injector->targets->left_out, *child) && *child != (uint32_t)getpid())
 			TRY(add_patient(list, listed, *child));
 	}
 	return NULL;

@@ -62,7 +62,6 @@ struct injector {
 	VECTOR(struct seat) seats;
 	VECTOR(struct follow) follows;
 
-	struct map strangers; /* the children that ran before the recording, and were not chosen */
 	struct map sighted; /* unknown children at the last search, to the time of the one before */
 	uint64_t searched_at;
 	uint64_t next_search;
@@ -115,7 +114,6 @@ void injector_stop_following(struct injector *injector, uint32_t tid);
 /* In search.c: */
 
 MUST_CHECK struct error *list_children(uint32_t pid, tid_vector *children);
-MUST_CHECK struct error *injector_note_strangers(struct injector *injector);
 
 /* Looks for the forks and execs that went past the patches, as a raw system call does. */
 MUST_CHECK struct error *injector_search(struct injector *injector);

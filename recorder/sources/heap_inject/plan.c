@@ -113,13 +113,18 @@ static struct error *add_allocator(struct planner *planner, bool is_libc)
 	return NULL;
 }
 
-static bool has_symbol(const struct symbol_table *table, const char *name)
+/* 0 unless the file defines it. */
+static uint64_t address_of(const struct module_file *file, const char *name)
 {
-	for (size_t index = 0; index < table->count; index++) {
-		if (strcmp(symbol_table_name(table, index), name) == 0)
-			return true;
+	for (size_t section = 0; section < file->section_count; section++) {
+		struct symbol_table table = module_file_symbols(file, section);
+		for (size_t index = 0; index < table.count; index++) {
+			if (table.symbols[index].st_shndx != SHN_UNDEF &&
+			    strcmp(symbol_table_name(&table, index), name) == 0)
+				return table.symbols[index].st_value;
+		}
 	}
-	return false;
+	return 0;
 }
 
 static struct error *add_others(struct planner *planner, const struct symbol_table *table)
@@ -132,7 +137,7 @@ static struct error *add_others(struct planner *planner, const struct symbol_tab
 			continue;
 		if (strcmp(name, "__libc_single_threaded") == 0)
 			planner->plan->single_threaded = symbol->st_value;
-		if (other && !(strcmp(name, "fork") == 0 && has_symbol(table, "_Fork")) &&
+		if (other && !(strcmp(name, "fork") == 0 && address_of(planner->file, "_Fork")) &&
 		    ELF64_ST_TYPE(symbol->st_info) == STT_FUNC)
 			TRY(add_patch(planner, name, other->is_needed,
 				      (struct planned_patch){ symbol->st_value, symbol->st_size,
@@ -173,7 +178,7 @@ static const char *import_of(const struct module_file *file, struct instruction 
 /* Jumps through helpers are not followed, so a function's signature ranks it too. */
 static uint32_t rank_of(const struct planner *planner, const struct planned_patch *patch, int depth)
 {
-	enum { ABOVE_ANY_SIGNATURE = 64, DEEPEST = 4 };
+	enum { ABOVE_ANY_SIGNATURE = 64, DEEPEST = 8 };
 
 	uint32_t rank = complexity(patch->function);
 	struct code_bytes code = module_file_code(planner->file, patch->address);
@@ -183,10 +188,12 @@ static uint32_t rank_of(const struct planner *planner, const struct planned_patc
 		if (jump.flow < FLOW_JUMP || jump.flow == FLOW_INDIRECT_CALL || !jump.distance_at ||
 		    jump.target - patch->address < patch->size)
 			continue;
-		const struct planned_patch *callee = find_patch(planner->plan, jump.target);
-		const struct allocator_function *import =
-			allocator_function_find(import_of(planner->file, jump)).function;
-		if (callee && callee->function && depth < DEEPEST)
+		const char *name = import_of(planner->file, jump);
+		const struct allocator_function *import = allocator_function_find(name).function;
+		/* A library calls even its own exported functions through the PLT. */
+		const struct planned_patch *callee = find_patch(
+			planner->plan, import ? address_of(planner->file, name) : jump.target);
+		if (callee && callee != patch && callee->function && depth < DEEPEST)
 			rank = MAX(rank, rank_of(planner, callee, depth + 1) + 1);
 		else if (import)
 			rank = MAX(rank, complexity(import) + ABOVE_ANY_SIGNATURE);

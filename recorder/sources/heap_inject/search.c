@@ -19,19 +19,6 @@ struct error *list_children(uint32_t pid, tid_vector *children)
 	return NULL;
 }
 
-struct error *injector_note_strangers(struct injector *injector)
-{
-	injector->searched_at = clock_now();
-	if (injector->targets->config->children)
-		return NULL;
-	tid_vector children CLEANUP(vector_deinit) = { 0 };
-	VECTOR_FOR_EACH(member, &injector->members)
-		TRY(list_children((*member)->process->pid, &children));
-	VECTOR_FOR_EACH(pid, &children)
-		TRY(map_set(&injector->strangers, *pid, 0));
-	return NULL;
-}
-
 static struct error *find_execs(struct injector *injector)
 {
 	for (size_t index = 0, count = injector->members.count; index < count; index++) {
@@ -48,7 +35,7 @@ static struct error *find_execs(struct injector *injector)
 	return NULL;
 }
 
-/* A child is adopted at its second sighting, since its parent's note may be on its way. */
+/* A child that has the agent is adopted at its second sighting, since a note may be on its way. */
 static struct error *find_children(struct injector *injector)
 {
 	struct processes *processes = &injector->targets->processes;
@@ -61,17 +48,17 @@ static struct error *find_children(struct injector *injector)
 	injector->sighted = (struct map){ 0 };
 	VECTOR_FOR_EACH(pid, &children) {
 		if (processes_find_running(processes, *pid) ||
-		    map_find(&injector->strangers, *pid) || *pid == (uint32_t)getpid() ||
+		    map_find(&injector->targets->left_out, *pid) || *pid == (uint32_t)getpid() ||
 		    !procfs_running_thread(*pid))
 			continue;
 		const struct map_entry *sighting = map_find(&earlier, *pid);
-		if (!sighting) {
+		if (!sighting && procfs_maps_file(*pid, "/memfd:" LOBBY_FILE, 0)) {
 			TRY(map_set(&injector->sighted, *pid, injector->searched_at));
 			continue;
 		}
 		TRY(processes_adopt(processes, *pid, clock_now(), false));
 		injector->members.items[injector->members.count - 1]->unseen_since =
-			sighting->value;
+			sighting ? sighting->value : injector->searched_at;
 	}
 	return NULL;
 }

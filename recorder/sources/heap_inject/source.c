@@ -64,7 +64,6 @@ static void destroy(void *state)
 	vector_deinit(&injector->seats);
 	vector_deinit(&injector->follows);
 	map_deinit(&injector->by_process);
-	map_deinit(&injector->strangers);
 	map_deinit(&injector->sighted);
 	map_deinit(&injector->said);
 }
@@ -101,12 +100,20 @@ static bool any_awaits_agent(const struct injector *injector)
 /* Nothing reads the rings yet, so the agents record only once all of them are in place. */
 static struct error *attach_to_first_targets(struct injector *injector)
 {
-	TRY(injector_note_strangers(injector));
+	enum { MAX_SEARCHES = 16 };
+
+	int searches = 0;
 	for (uint64_t next_due; any_awaits_agent(injector);) {
 		TRY(serve_members(injector, &next_due));
 		TRY(receiver_look(&injector->receiver, true));
 		TRY(injector_update_follows(injector));
-		tracer_wait(MIN(next_due, clock_now() + MILLISECOND));
+		if (any_awaits_agent(injector)) {
+			tracer_wait(MIN(next_due, clock_now() + MILLISECOND));
+		} else if (searches++ < MAX_SEARCHES) {
+			/* A child that was forked before its parent's turn has told nobody. */
+			injector->next_search = 0;
+			TRY(injector_search(injector));
+		}
 	}
 	bool has_uprobes = injector->said.count;
 	if (injector->first_refusal && !injector->has_loaded_agent && !has_uprobes)
@@ -120,6 +127,7 @@ static struct error *attach_to_first_targets(struct injector *injector)
 static struct error *start(void *state)
 {
 	struct injector *injector = state;
+	injector->searched_at = clock_now();
 	if (injector->targets->config->kind != TARGET_COMMAND)
 		TRY(attach_to_first_targets(injector));
 	injector->is_open = true;

@@ -1,14 +1,11 @@
-"""What uprobes see in the C libraries: musl's heap, glibc's sized frees, and System V segments."""
+"""What is seen inside the C libraries: musl's heap, glibc's sized frees, and System V segments."""
 import pytest
 
 from support.harness import reel_json, run
-from support.heap import CALLS, SEGMENTS, one_block_each, record_heap
-from support.needs import needs_root
+from support.heap import each_outside_path, CALLS, SEGMENTS, one_block_each, record_heap
 from support.processes import attached, finish, started
 from support.reports import by_function, leaks, replay
 from support.targets import SAMPLE_HEADERS, built, compile_on_musl
-
-pytestmark = needs_root
 
 # This stands in for glibc 2.43, whose sized frees go on to free.
 SIZED_FREES = """
@@ -36,9 +33,10 @@ int main(int count, char **arguments)
 """
 
 
+@each_outside_path
 @pytest.mark.parametrize("flags", [[], ["-static"]], ids=["dynamic", "static"])
-def test_musl_gives_the_same_heap_as_glibc(tmp_path, flags):
-    trace, _ = record_heap(tmp_path, "uprobe", compile_on_musl(tmp_path, "calls.c", *flags))
+def test_musl_gives_the_same_heap_as_glibc(tmp_path, via, flags):
+    trace, _ = record_heap(tmp_path, via, compile_on_musl(tmp_path, "calls.c", *flags))
     report = leaks(trace)
     assert by_function(report) == one_block_each(CALLS)
     assert report["lost"] == 0 and "unseen" not in str(report["warnings"])
@@ -46,15 +44,17 @@ def test_musl_gives_the_same_heap_as_glibc(tmp_path, flags):
     assert leaks(trace, "--space", "mmap")["bytes"] <= 4096
 
 
+@each_outside_path
 @pytest.mark.parametrize("libc", ["glibc", "musl"])
-def test_system_v_segments_are_mappings(tmp_path, libc):
+def test_system_v_segments_are_mappings(tmp_path, via, libc):
     program = built("system_v") if libc == "glibc" else compile_on_musl(tmp_path, "system_v.c")
-    trace, _ = record_heap(tmp_path, "uprobe", program)
+    trace, _ = record_heap(tmp_path, via, program)
     assert by_function(leaks(trace, "--space", "mmap"), program.name) == SEGMENTS
     assert reel_json("info", trace)["lost"] == 0
 
 
-def test_a_sized_free_that_goes_on_to_free_counts_once(tmp_path):
+@each_outside_path
+def test_a_sized_free_that_goes_on_to_free_counts_once(tmp_path, via):
     library, program = tmp_path / "sized.so", tmp_path / "sized"
     run("cc", "-O2", "-shared", "-fPIC", "-nostdlib", "-Wl,-soname,libc.so.6", "-x", "c", "-",
         "-o", library, input=SIZED_FREES)
@@ -62,7 +62,7 @@ def test_a_sized_free_that_goes_on_to_free_counts_once(tmp_path):
     trace = tmp_path / "trace.reel"
     with started(program, library) as target:
         target.stdout.readline()
-        with attached(trace, target.pid) as recorder:
+        with attached(trace, target.pid, "--via", via) as recorder:
             finish(target)
             finish(recorder)
     events = [event["event"] for event in replay(trace) if event["event"] in ("alloc", "free")]

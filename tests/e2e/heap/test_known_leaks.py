@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from support.harness import reel, reel_json, run
-from support.heap import ALLOCATORS, CALLS, NEW, each_path, one_block_each, record_heap, room_for
+from support.heap import each_outside_path, ALLOCATORS, CALLS, NEW, each_path, one_block_each, record_heap, room_for
 from support.needs import needs_root
 from support.reports import by_function, functions, leaks, replay, site_of, up_to_main
 from support.targets import built, compile_target, each_level
@@ -71,10 +71,10 @@ def test_allocator_chosen_by_a_wrapper_is_seen_from_the_start(tmp_path, via):
     assert leaking_functions(report) == one_block_each(CALLS)
 
 
-@needs_root
+@each_outside_path
 @pytest.mark.parametrize("flag", ["-static", "-static-pie"])
-def test_static_program_gives_the_same_leaks(tmp_path, flag):
-    trace, _ = record_heap(tmp_path, "uprobe", compile_target(tmp_path, "calls.c", flag))
+def test_static_program_gives_the_same_leaks(tmp_path, via, flag):
+    trace, _ = record_heap(tmp_path, via, compile_target(tmp_path, "calls.c", flag))
     report = leaks(trace)
     assert_exact(report)
     assert leaking_functions(report) == one_block_each(CALLS)
@@ -102,11 +102,11 @@ def test_new_and_delete_with_exceptions_passing_through(tmp_path, via, allocator
     assert up_to_main(site_of(report, "leak_new_array()")) == ["leak_new_array()", "main"]
 
 
-@needs_root
+@each_outside_path
 @pytest.mark.parametrize("linking", ["-static", "-static-libstdc++"])
-def test_static_new_that_calls_malloc_counts_once(tmp_path, linking):
+def test_static_new_that_calls_malloc_counts_once(tmp_path, via, linking):
     program = compile_target(tmp_path, "new_delete.cpp", linking)
-    trace, result = record_heap(tmp_path, "uprobe", program)
+    trace, result = record_heap(tmp_path, via, program)
     assert result.stdout == "caught 3\n"
     assert leaking_functions(leaks(trace)) == one_block_each(NEW)
     [address] = [event["address"] for event in replay(trace) if event.get("size") == 300]

@@ -5,7 +5,7 @@ import re
 import pytest
 
 from support.harness import RECORD, record, reel, reel_json, run
-from support.heap import CALLS, NEW, each_path, one_block_each, record_heap
+from support.heap import each_agent, CALLS, NEW, each_path, one_block_each, record_heap
 from support.needs import does_not_apply_if, need_program, needs_root
 from support.processes import finish, started
 from support.reports import by_function, leaks, replay, site_of, up_to_main
@@ -59,11 +59,12 @@ def test_allocator_in_the_program_is_seen_from_its_first_call(tmp_path, via, lev
     assert "malloc" not in by_function(leaks(trace, "--space", "mmap"))
 
 
+@each_agent
 @pytest.mark.parametrize("flags", [["-l:libjemalloc_pic.a"], ["-no-pie", "-l:libjemalloc.a"]])
-def test_jemalloc_in_the_program_gives_the_same_leaks(tmp_path, flags):
+def test_jemalloc_in_the_program_gives_the_same_leaks(tmp_path, via, flags):
     program = compile_target(tmp_path, "calls.c", *flags, "-lm")
     # It must not be started before libc has set up the environment, in which it finds its options.
-    trace, result = record_all(tmp_path, "preload", program,
+    trace, result = record_all(tmp_path, via, program,
                                env={**os.environ, "MALLOC_CONF": "stats_print:true"})
     assert "jemalloc statistics" in result.stderr
     assert leaking(trace) == one_block_each(CALLS)
@@ -81,15 +82,16 @@ def test_jemalloc_without_symbols_is_named(tmp_path, via, stripped):
     assert (report["bytes"] < 4000000) == stripped
 
 
+@each_agent
 @pytest.mark.parametrize("prefix", ["je_", "je_arrow_", "_rjem_", "duckdb_je_"])
-def test_jemalloc_under_a_prefix(tmp_path, prefix):
+def test_jemalloc_under_a_prefix(tmp_path, via, prefix):
     names = tmp_path / "names"
     names.write_text("".join(f"{name} {prefix}{name}\n" for name in ("malloc", "calloc", "free")))
     archive = run("cc", "-print-file-name=libjemalloc_pic.a").stdout.strip()
     run("objcopy", f"--redefine-syms={names}", archive, tmp_path / "renamed.a")
     run("objcopy", f"--redefine-syms={names}", compile_target(tmp_path, "leak.c", "-c"))
     run("cc", tmp_path / "leak", tmp_path / "renamed.a", "-lm", "-o", tmp_path / "program")
-    trace, result = record_heap(tmp_path, "preload", tmp_path / "program")
+    trace, result = record_heap(tmp_path, via, tmp_path / "program")
     assert by_function(leaks(trace))["remember_request"] == (4000000, 1000)
     assert "unseen" not in result.stderr
 
@@ -107,16 +109,18 @@ def test_so_is_mimalloc_but_for_the_idle_one_of_python(tmp_path, function, expec
     assert ("the calls of mimalloc in" in result.stderr) == expected
 
 
-def test_exceptions_pass_through_the_new_of_a_linked_jemalloc(tmp_path):
+@each_agent
+def test_exceptions_pass_through_the_new_of_a_linked_jemalloc(tmp_path, via):
     program = compile_target(tmp_path, "new_delete.cpp", "-fcf-protection", "-l:libjemalloc_pic.a")
-    trace, result = record_all(tmp_path, "preload", program)
+    trace, result = record_all(tmp_path, via, program)
     assert result.stdout == "caught 3\n"
     assert leaking(trace) == one_block_each(NEW)
 
 
-def test_sampling_estimates_the_calls_of_a_patched_allocator(tmp_path):
+@each_agent
+def test_sampling_estimates_the_calls_of_a_patched_allocator(tmp_path, via):
     program = compile_target(tmp_path, "leak.c", "-l:libjemalloc_pic.a", "-lm")
-    trace, _ = record_all(tmp_path, "preload", program, options=["--sample=8K"])
+    trace, _ = record_all(tmp_path, via, program, options=["--sample=8K"])
     # 1,000 blocks of 4,000 bytes, each kept with a chance of 0.49: one deviation is 3.2%.
     assert leaks(trace)["bytes"] == pytest.approx(4000064, rel=0.2)
     assert reel_json("info", trace)["events"]["alloc"] < 1200
@@ -131,23 +135,25 @@ def test_allocator_called_by_its_own_names(tmp_path, via, allocator):
     assert_own_names(trace, allocator)
 
 
+@each_agent
 @pytest.mark.parametrize("allocator", ["mimalloc", "renamed"])
-def test_allocator_that_dlopen_brings(tmp_path, allocator):
-    trace, _ = record_all(tmp_path, "preload", built("own_names"), allocator,
+def test_allocator_that_dlopen_brings(tmp_path, via, allocator):
+    trace, _ = record_all(tmp_path, via, built("own_names"), allocator,
                           OWN_NAMES[allocator][0])
     assert_own_names(trace, allocator)
 
 
+@each_agent
 @pytest.mark.parametrize("way", ["deepbind", "dlmopen"])
 @pytest.mark.parametrize("allocator", ["", "libjemalloc.so.2"])
-def test_plugin_that_binds_to_its_own_libc(tmp_path, way, allocator):
+def test_plugin_that_binds_to_its_own_libc(tmp_path, via, way, allocator):
     if allocator and way == "deepbind":
         # A plugin that frees its host's block must have the same allocator.
         plugin = compile_target(tmp_path, "libraries/isolated_plugin.c", "-shared", "-fPIC",
                                 f"-l:{allocator}", name="plugin.so")
     else:
         plugin = PLUGIN
-    trace, _ = record_all(tmp_path, "preload", "env", f"LD_PRELOAD={allocator}",
+    trace, _ = record_all(tmp_path, via, "env", f"LD_PRELOAD={allocator}",
                           built("isolating"), way, plugin)
     assert leaking(trace) == {"leak_in_constructor": (3 * 400, 3),
                               "leak_in_plugin": (3 * 10096, 3 * 4)}
@@ -156,8 +162,9 @@ def test_plugin_that_binds_to_its_own_libc(tmp_path, way, allocator):
                 if event["size"] in (3000, 1 << 20)]) == 3 * 2
 
 
-def test_threads_that_open_plugins_all_at_once(tmp_path):
-    trace, _ = record_all(tmp_path, "preload", built("opening_at_once"), PLUGIN)
+@each_agent
+def test_threads_that_open_plugins_all_at_once(tmp_path, via):
+    trace, _ = record_all(tmp_path, via, built("opening_at_once"), PLUGIN)
     assert leaking(trace)["leak_in_plugin"] == (8 * 10096, 8 * 4)
 
 
@@ -167,18 +174,20 @@ def test_dlopen_still_searches_the_paths_of_its_caller(tmp_path):
         record_all(tmp_path, "preload", program, way, PLUGIN.name)
 
 
-def test_library_that_is_found_in_the_current_folder(tmp_path):
+@each_agent
+def test_library_that_is_found_in_the_current_folder(tmp_path, via):
     """The loader's name for it has no slash then."""
     library = built("librenamed_allocator.so")
-    trace, _ = record_all(tmp_path, "preload", built("own_names"), "renamed", library.name,
+    trace, _ = record_all(tmp_path, via, built("own_names"), "renamed", library.name,
                           cwd=library.parent, env={**os.environ, "LD_LIBRARY_PATH": ":"})
     assert_own_names(trace, "renamed")
 
 
-def test_code_that_the_loader_has_yet_to_relocate_is_left_alone(tmp_path):
+@each_agent
+def test_code_that_the_loader_has_yet_to_relocate_is_left_alone(tmp_path, via):
     library = compile_target(tmp_path, "libraries/renamed_allocator.c", "-shared", "-fno-pic",
                              "-mcmodel=large", "-Wl,-z,notext", name="text.so")
-    _, result = record_heap(tmp_path, "preload", built("own_names"), "renamed", library)
+    _, result = record_heap(tmp_path, via, built("own_names"), "renamed", library)
     assert "text.so are unseen: the code that needs a patch cannot be moved" in result.stderr
 
 
@@ -195,28 +204,32 @@ def test_allocator_that_is_inlined_into_the_wrappers_of_redis(tmp_path, via):
     assert leaking(trace) == {"leak_through_wrapper": (8 * 20, 8)}
 
 
-def test_allocator_that_is_inlined_elsewhere_is_named(tmp_path):
-    _, result = record_heap(tmp_path, "preload", built("inlined_jemalloc"), "elsewhere")
+@each_agent
+def test_allocator_that_is_inlined_elsewhere_is_named(tmp_path, via):
+    _, result = record_heap(tmp_path, via, built("inlined_jemalloc"), "elsewhere")
     assert re.search(r"calls of jemalloc in \S*inlined_jemalloc are unseen: it was inlined",
                      result.stderr)
 
 
-def test_caller_that_relies_on_the_registers_of_a_patched_function(tmp_path):
-    trace, _ = record_all(tmp_path, "preload", built("kept_registers"))
+@each_agent
+def test_caller_that_relies_on_the_registers_of_a_patched_function(tmp_path, via):
+    trace, _ = record_all(tmp_path, via, built("kept_registers"))
     assert leaking(trace) == {"leak_with_full_registers": (48, 1)}
 
 
-def test_malloc_that_dlsym_finds_in_libc_itself(tmp_path):
-    trace, _ = record_all(tmp_path, "preload", built("own_names"), "libc", "libc.so.6")
+@each_agent
+def test_malloc_that_dlsym_finds_in_libc_itself(tmp_path, via):
+    trace, _ = record_all(tmp_path, via, built("own_names"), "libc", "libc.so.6")
     assert leaking(trace) == {"leak_malloc": (501, 1)}
 
 
-def test_php_extension_agrees_with_sqlites_own_figure(tmp_path):
+@each_agent
+def test_php_extension_agrees_with_sqlites_own_figure(tmp_path, via):
     """PHP opens its extensions with RTLD_DEEPBIND. Each page of the database is a block."""
     script = """$db = new SQLite3(':memory:'); $db->exec('create table t(x)');
         for ($i = 0; $i < 3000; $i++) $db->exec('insert into t values(zeroblob(4000))');
         echo $db->querySingle('pragma page_count') * $db->querySingle('pragma page_size');"""
-    trace, result = record_all(tmp_path, "preload", need_program("php"), "-n", "-d",
+    trace, result = record_all(tmp_path, via, need_program("php"), "-n", "-d",
                                "extension=sqlite3", "-r", script)
     stacks = reel("folded", trace, "--of", "peak", "--symbols=recorded").stdout.splitlines()
     in_sqlite = sum(int(line.split()[-1]) for line in stacks if "sqlite3_step" in line)
@@ -231,8 +244,9 @@ def test_function_that_cannot_be_moved_is_left_alone_and_named(tmp_path):
 
 
 @needs_root
-def test_command_that_cannot_be_patched_gets_uprobes(tmp_path):
-    trace, result = record_heap(tmp_path, "preload", built("unmovable"), status=7)
+@each_agent
+def test_command_that_cannot_be_patched_gets_uprobes(tmp_path, via):
+    trace, result = record_heap(tmp_path, via, built("unmovable"), status=7)
     assert "using uprobes" in result.stderr
     assert leaking(trace) == {"leak_malloc": (49, 1), "leak_unmovable": (48, 1)}
 

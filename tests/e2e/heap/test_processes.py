@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from support.harness import RECORD, reel, reel_json, run
-from support.heap import each_path, record_heap, record_with_pauses, wait_for_pause
+from support.heap import each_outside_path, each_path, record_heap, record_with_pauses, wait_for_pause
 from support.needs import needs_root
 from support.processes import attached, finish, resume, started, wait_until
 from support.reports import by_function, functions, leaks, replay, site_of, up_to_main
@@ -130,18 +130,19 @@ def steady_leaks(trace, *options):
 STEADY = {"leak_steadily": (24 * 8, 8), "leak_at_end": (88, 1)}
 
 
-@needs_root
-def test_attaching_sees_all_threads_of_several_processes_and_no_other(tmp_path):
+@each_outside_path
+def test_attaching_sees_all_threads_of_several_processes_and_no_other(tmp_path, via):
     trace = tmp_path / "trace.reel"
     command = [built("steady"), 4, 2000]
     with started(*command) as first, started(*command) as second, started(*command) as bystander:
         for process in (first, second, bystander):
             assert process.stdout.readline() == "ready\n"
-        with attached(trace, f"{first.pid},{second.pid}") as recorder:
+        with attached(trace, f"{first.pid},{second.pid}", "--via", via) as recorder:
             wait_for_pause(trace, 4001)
-            # A process that has ever hit a probe has this mapping.
-            assert "[uprobes]" in Path(f"/proc/{first.pid}/maps").read_text()
-            assert "[uprobes]" not in Path(f"/proc/{bystander.pid}/maps").read_text()
+            # A process that has ever hit a probe or had the agent keeps this mapping.
+            mark = "[uprobes]" if via == "uprobe" else "reel-agent"
+            assert mark in Path(f"/proc/{first.pid}/maps").read_text()
+            assert mark not in Path(f"/proc/{bystander.pid}/maps").read_text()
             for process in (first, second, bystander):
                 finish(process)
             finish(recorder)
@@ -154,26 +155,27 @@ def test_attaching_sees_all_threads_of_several_processes_and_no_other(tmp_path):
     assert info["complete"] and not info["gaps"]
 
 
-@needs_root
-def test_attaching_to_a_process_whose_main_thread_has_exited(tmp_path):
+@each_outside_path
+def test_attaching_to_a_process_whose_main_thread_has_exited(tmp_path, via):
     trace = tmp_path / "trace.reel"
     with started(built("family"), "main-exits") as target:
         wait_until(lambda: "zombie" in Path(f"/proc/{target.pid}/status").read_text(), "it exits")
-        with attached(trace, target.pid) as recorder:
+        with attached(trace, target.pid, "--via", via) as recorder:
             finish(target)
             finish(recorder)
     assert functions(site_of(leaks(trace), "leak_in_child"))[1] == "outlive_main_thread"
 
 
 @needs_root
-def test_attaching_to_a_binary_that_another_build_has_replaced(tmp_path):
+@each_outside_path
+def test_attaching_to_a_binary_that_another_build_has_replaced(tmp_path, via):
     trace = tmp_path / "trace.reel"
     program = compile_target(tmp_path, "steady.c")
     with started(program, 4, 2000) as target:
         target.stdout.readline()
         program.unlink()
         shutil.copy(built("calls"), program)
-        with attached(trace, target.pid) as recorder:
+        with attached(trace, target.pid, "--via", via) as recorder:
             finish(target)
             finish(recorder)
     assert steady_leaks(trace) == STEADY
@@ -189,14 +191,15 @@ def in_container(folder, *command):
             *command]
 
 
+@each_outside_path
 @needs_root
-def test_container_gives_the_same_report_from_outside(tmp_path):
+def test_container_gives_the_same_report_from_outside(tmp_path, via):
     trace, folder = tmp_path / "trace.reel", tmp_path / "root"
     folder.mkdir()
     with started(*in_container(folder, folder / "steady", 4, 2000)) as container:
         assert container.stdout.readline() == "ready\n"
         pid = int(Path(f"/proc/{container.pid}/task/{container.pid}/children").read_text())
-        with attached(trace, pid) as recorder:
+        with attached(trace, pid, "--via", via) as recorder:
             finish(container)
             finish(recorder)
     assert steady_leaks(trace) == STEADY
@@ -223,14 +226,14 @@ def test_recorder_in_a_time_namespace(tmp_path):
     assert 0 < reel_json("info", trace)["duration_ns"] < 60e9
 
 
-@needs_root
+@each_outside_path
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM, "duration"])
-def test_signal_or_duration_ends_the_trace_and_not_the_target(tmp_path, ending):
+def test_signal_or_duration_ends_the_trace_and_not_the_target(tmp_path, via, ending):
     trace = tmp_path / "trace.reel"
     with started(built("steady"), 1, 1) as target:
         target.stdout.readline()
         options = ["-d", "200ms"] if ending == "duration" else []
-        with attached(trace, target.pid, *options) as recorder:
+        with attached(trace, target.pid, "--via", via, *options) as recorder:
             if ending != "duration":
                 wait_for_pause(trace, 4001)
                 recorder.send_signal(ending)

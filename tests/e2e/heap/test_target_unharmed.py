@@ -1,22 +1,21 @@
 """Whatever the target does and whatever happens to the recorder, the target is unchanged."""
 import signal
-from pathlib import Path
 
 import pytest
 
 from support.go import build_go
 from support.harness import RECORD, reel, reel_json, run
-from support.heap import assert_flood_is_accounted_for, each_path, record_heap, wait_for_pause
+from support.heap import each_outside_path, assert_flood_is_accounted_for, each_path, record_heap, wait_for_pause
 from support.needs import needs_root
-from support.processes import attached, finish, resume, started, wait_until
+from support.processes import attached, code_of, finish, resume, started, wait_until
 from support.reports import by_function, leaks, replay, site_of
 from support.targets import built, each_level
 
 
-@needs_root
+@each_outside_path
 @each_level
-def test_malloc_that_switches_fibers_or_jumps_out(tmp_path, level):
-    trace, result = record_heap(tmp_path, "uprobe", built("fibers", level))
+def test_malloc_that_switches_fibers_or_jumps_out(tmp_path, via, level):
+    trace, result = record_heap(tmp_path, via, built("fibers", level))
     assert result.stdout == "done\n"
     report = leaks(trace)
     assert by_function(report) == {"low_fiber": (640, 20), "high_fiber": (960, 20),
@@ -82,18 +81,6 @@ def test_seccomp_allow_list(tmp_path, via):
     assert by_function(leaks(trace)) == {"leak_in_sandbox": (4000, 100)}
 
 
-def code_of(pid):
-    """The bytes of all the code that the process has mapped from files."""
-    code = []
-    with open(f"/proc/{pid}/mem", "rb") as memory:
-        for line in Path(f"/proc/{pid}/maps").read_text().splitlines():
-            if " r-xp " in line and " /" in line:
-                start, end = (int(address, 16) for address in line.split()[0].split("-"))
-                memory.seek(start)
-                code.append(memory.read(end - start))
-    return code
-
-
 @needs_root
 def test_attaching_and_detaching_100_times(tmp_path):
     trace = tmp_path / "trace.reel"
@@ -101,7 +88,7 @@ def test_attaching_and_detaching_100_times(tmp_path):
         target.stdout.readline()
         untouched = code_of(target.pid)
         for attempt in range(100):
-            with attached(trace, target.pid) as recorder:
+            with attached(trace, target.pid, "--via", "uprobe") as recorder:
                 assert attempt or code_of(target.pid) != untouched
                 ending = signal.SIGKILL if attempt % 3 == 2 else signal.SIGINT
                 recorder.send_signal(ending)
@@ -128,7 +115,8 @@ def test_stopped_recorder_counts_every_event_that_it_loses(tmp_path, buffer):
     trace = tmp_path / "trace.reel"
     with started(built("flood")) as target:
         assert target.stdout.readline() == "ready\n"
-        with attached(trace, target.pid, "--buffer", buffer, "--buffer-size", "256K") as recorder:
+        with attached(trace, target.pid, "--via", "uprobe", "--buffer", buffer, "--buffer-size",
+                      "256K") as recorder:
             recorder.send_signal(signal.SIGSTOP)
             resume(target)
             assert target.stdout.readline() == "flooded\n"

@@ -4,6 +4,7 @@ import re
 # Each row of --check, and the options of a recording that needs the same.
 SOURCES = {
     "--heap --via preload": ["--via", "preload"],
+    "--heap --via inject": ["--via", "inject"],
     "--heap --via uprobe": ["--via", "uprobe"],
     "--cpu": ["--cpu"],
     "--kmem": ["--kmem"],

@@ -11,8 +11,16 @@ from support.reports import by_function, leaks, site_of, up_to_main
 # The ways of seeing the heap. Each must give the same result.
 HEAP_PATHS = ["preload", "inject", "uprobe"]
 
-each_path = pytest.mark.parametrize(
-    "via", [pytest.param(via, marks=[needs_root] if via == "uprobe" else []) for via in HEAP_PATHS])
+
+def each_of(*paths):
+    return pytest.mark.parametrize(
+        "via", [pytest.param(via, marks=[needs_root] if via == "uprobe" else []) for via in paths])
+
+
+each_path = each_of(*HEAP_PATHS)
+each_agent = each_of("preload", "inject")
+# These need no help from the loader, and so serve running processes and static programs.
+each_outside_path = each_of("inject", "uprobe")
 
 ALLOCATORS = ["libjemalloc.so.2", "libtcmalloc_minimal.so.4", "libmimalloc.so.2"]
 
@@ -44,7 +52,7 @@ def room_for(allocations, via="uprobe"):
     """Options for a BPF buffer that holds a whole run, however little CPU time the recorder gets.
 
     An allocation and its free take up to 512 bytes, and half of a buffer may go to stack bytes. The
-    preload library needs none of this, since it waits for the recorder.
+    agent needs none of this, since it waits for the recorder.
     """
     return [] if via != "uprobe" else [f"--buffer-size={allocations}KiB"]
 

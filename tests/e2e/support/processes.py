@@ -23,10 +23,12 @@ def started(*command, **options):
 
 @contextmanager
 def attached(trace, pids, *options, prefix=(), program=RECORD):
-    """A recorder whose probes are in place."""
+    """A recorder whose probes or patches are in place. What it has said so far is in `said`."""
     with started(*prefix, program, "-o", trace, *options, "-p", pids) as recorder:
-        while "recording" not in (line := recorder.stderr.readline()):
-            assert "warning" in line, line
+        recorder.said = ""
+        while not (line := recorder.stderr.readline()).startswith("reel-record: recording"):
+            assert "warning" in line or "using uprobes" in line, line
+            recorder.said += line
         yield recorder
 
 
@@ -50,6 +52,18 @@ def wait_for_idle_rounds(pid, rounds):
     wait_until(lambda: sleeps() >= enough and all(
         status(tid, "State") == "S" for tid in os.listdir(f"/proc/{pid}/task")), "it is idle",
         interval=0.005)
+
+
+def code_of(pid):
+    """The bytes of all the code that the process has mapped from files, but for the agent's."""
+    code = []
+    with open(f"/proc/{pid}/mem", "rb") as memory:
+        for line in Path(f"/proc/{pid}/maps").read_text().splitlines():
+            if " r-xp " in line and " /" in line and "/memfd:" not in line:
+                start, end = (int(address, 16) for address in line.split()[0].split("-"))
+                memory.seek(start)
+                code.append(memory.read(end - start))
+    return code
 
 
 def resume(process):
