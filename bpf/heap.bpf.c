@@ -417,10 +417,14 @@ static __always_inline int on_exit(struct pt_regs *context)
 {
 	struct heap_costs *sums = count_hit();
 	union heap_cookie cookie = { .bits = bpf_get_attach_cookie(context) };
+	/* Any other exit reads as a branch with nothing left to pop. */
+	union early_exit way = { .bits = cookie.early_exit };
+	if (cookie.role == HEAP_LAST_BRANCH && !early_exit_is_taken(context, way))
+		return 0;
 	struct thread *thread = current_thread(cookie);
 	if (!thread)
 		return 0;
-	__u64 sp = STACK_POINTER(context);
+	__u64 sp = early_exit_entry_sp(context, way);
 	if (cookie.role == HEAP_RETURNED)
 		sp = entry_sp_of_returned(sp);
 	struct call *call = slot_for(thread, sp);
@@ -435,6 +439,8 @@ static __always_inline int on_exit(struct pt_regs *context)
 	/* Without these, clang picks between two context pointers, which the verifier rejects. */
 	barrier_var(result);
 	barrier_var(first);
+	if (cookie.role == HEAP_LAST_BRANCH)
+		result = early_exit_result(context, way);
 	struct wire_stack_record record = { 0 };
 	struct heap_body *body = (struct heap_body *)record.body;
 	read_outcome(call, cookie.role == HEAP_TAIL_CALL ? first : result, body);
@@ -444,6 +450,7 @@ static __always_inline int on_exit(struct pt_regs *context)
 		caller_registers(context, sp,
 				 return_address_of(call, sp, INSTRUCTION_POINTER(context), cookie),
 				 &record.stack.registers);
+		early_exit_restore(way, sp, &record.stack.registers);
 		if (body->allocated
 			    ? !send_with_user_stack(context, &record)
 			    : !send_record(context, &record, sizeof(struct heap_record), false))

@@ -1,6 +1,7 @@
 /* What the heap programs and the recorder exchange. */
 #pragma once
 
+#include "bpf/early_exit_wire.h"
 #include "bpf/wire.h"
 
 /* What a probe stands at. A function's role says how to read its arguments and result. */
@@ -28,6 +29,7 @@ enum heap_role {
 	/* The exits: */
 	HEAP_RETURN_INSTRUCTION = HEAP_ENTRY_ROLES,
 	HEAP_TAIL_CALL, /* of a function that returns its first argument */
+	HEAP_LAST_BRANCH, /* before a return instruction */
 	HEAP_RETURNED, /* a return probe */
 };
 
@@ -58,6 +60,11 @@ union heap_cookie {
 		/* How far the code of the probe's module reaches, in 4 KiB pages. */
 		__u64 pages_below : 20;
 		__u64 pages_above : 20;
+	};
+	/* HEAP_LAST_BRANCH has this in place of the pages. */
+	struct {
+		__u64 : 24;
+		__u64 early_exit : EARLY_EXIT_BITS;
 	};
 };
 

@@ -18,14 +18,25 @@ struct function_exit {
 	const char *callee; /* of a tail call, or NULL if only running it would tell */
 };
 
+/* A jump whose target is written in it. */
+struct function_jump {
+	uint64_t address;
+	uint64_t next; /* the address after it */
+	uint64_t target;
+};
+
 /*
- * Addresses are the binary's own. At each of them, the stack pointer is what it was when the call
- * began.
+ * Addresses are the binary's own. At the entry and at each exit, the stack pointer is what it was
+ * when the call began.
  */
 struct function_code {
+	uint64_t start;
 	/* An instruction at or near the start that the kernel can emulate rather than step over. */
 	uint64_t entry;
 	VECTOR(struct function_exit) exits; /* of the functions that it jumps to, too */
+	VECTOR(struct function_jump) jumps; /* likewise */
+	bool has_computed_jump; /* such as a switch, so `jumps` is not all that leads into its code
+				 */
 	/* The function of another module to which this one only jumps, or NULL. */
 	const char *stands_for;
 	bool restarts; /* a jump can lead to its start, so one call may pass the entry again */

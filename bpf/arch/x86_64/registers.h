@@ -1,6 +1,7 @@
 /* The x86-64 registers and calling convention, as the BPF programs see them. */
 #pragma once
 
+#include "bpf/early_exit_wire.h"
 #include "bpf/kernel_types.h"
 #include "common/unwind/step.h"
 
@@ -43,6 +44,52 @@ static __always_inline void caller_registers(const struct pt_regs *context, __u6
 	registers->sp = entry_sp + 8;
 	registers->fp = context->bp;
 	registers->bx = context->bx;
+}
+
+/* Whether the probed branch is about to lead to the function's return. */
+static __always_inline bool early_exit_is_taken(const struct pt_regs *context, union early_exit way)
+{
+	__u64 flags = context->flags;
+	__u64 carry = flags & 1;
+	__u64 parity = flags >> 2 & 1;
+	__u64 zero = flags >> 6 & 1;
+	__u64 sign = flags >> 7 & 1;
+	__u64 overflow = flags >> 11 & 1;
+	__u64 less = sign ^ overflow;
+	/* This has a bit for each even condition. The odd one after it is its opposite. */
+	__u64 holding = overflow | carry << 1 | zero << 2 | (carry | zero) << 3 | sign << 4 |
+			parity << 5 | less << 6 | (less | zero) << 7;
+	_Static_assert(EARLY_EXIT_ALWAYS == 2 * 8, "it reads as a condition that never holds");
+	return !((holding >> way.condition / 2 ^ way.condition) & 1);
+}
+
+/* The verifier allows only fixed offsets into a context, so the kernel copies the word. */
+static __always_inline __u64 early_exit_result(const struct pt_regs *context, union early_exit way)
+{
+	/* From the right, each digit is the place in pt_regs of ax, cx, dx, bx, sp, bp and so on.
+	 */
+	const __u64 places = 0x01236789ed405cba;
+	__u64 value;
+	bpf_probe_read_kernel(&value, sizeof(value),
+			      (const __u64 *)context + (places >> way.result * 4 & 15));
+	return value;
+}
+
+static __always_inline __u64 early_exit_entry_sp(const struct pt_regs *context,
+						 union early_exit way)
+{
+	return context->sp + way.frame_words * 8ULL;
+}
+
+/* Corrects what caller_registers gave, for the registers that are yet to be restored. */
+static __always_inline void early_exit_restore(union early_exit way, __u64 entry_sp,
+					       struct unwind_registers *registers)
+{
+	const __u64 *top = (const __u64 *)entry_sp;
+	if (way.fp_slot)
+		bpf_probe_read_user(&registers->fp, sizeof(registers->fp), top - way.fp_slot);
+	if (way.bx_slot)
+		bpf_probe_read_user(&registers->bx, sizeof(registers->bx), top - way.bx_slot);
 }
 
 static __always_inline bool is_in_user_mode(const struct pt_regs *context)

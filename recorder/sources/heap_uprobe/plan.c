@@ -4,8 +4,9 @@
 
 #include "bpf/heap_wire.h"
 #include "common/allocator_functions.h"
+#include "common/map.h"
 #include "common/starts_with.h"
-#include "recorder/uprobes/code.h"
+#include "recorder/uprobes/cheap_probes.h"
 
 /* The functions that are probed besides the allocators'. */
 static const struct {
@@ -35,6 +36,7 @@ struct planner {
 	bool is_static;
 	bool return_probes_are_safe;
 	struct allocator_evidence evidence;
+	struct map probed_functions; /* their addresses */
 };
 
 struct definition {
@@ -110,10 +112,12 @@ static struct error *add_probe(struct planner *planner, enum probe_group group, 
 	const GElf_Phdr *code = elf_file_segment_at(planner->binary->elf, address);
 	if (!code || !(code->p_flags & PF_X) || has_probe(planner->plan, group, address))
 		return NULL;
-	uint64_t page = address >> HEAP_COOKIE_PAGE_SHIFT;
-	cookie.pages_below = page - (code->p_vaddr >> HEAP_COOKIE_PAGE_SHIFT);
-	cookie.pages_above =
-		((code->p_vaddr + code->p_filesz - 1) >> HEAP_COOKIE_PAGE_SHIFT) - page;
+	if (group == GROUP_ENTRIES) {
+		uint64_t page = address >> HEAP_COOKIE_PAGE_SHIFT;
+		cookie.pages_below = page - (code->p_vaddr >> HEAP_COOKIE_PAGE_SHIFT);
+		cookie.pages_above =
+			((code->p_vaddr + code->p_filesz - 1) >> HEAP_COOKIE_PAGE_SHIFT) - page;
+	}
 	return VECTOR_PUSH(&planner->plan->groups[group], (struct probe){ address, cookie.bits });
 }
 
@@ -123,32 +127,72 @@ static bool returns_its_argument(const char *name)
 			strcmp(name, "memmove") == 0);
 }
 
+/* Probes the branches that lead to a return instruction, or failing that the instruction. */
+static struct error *add_return(struct planner *planner, const struct function_code *code,
+				const struct function_exit *exit, enum heap_role role)
+{
+	early_exit_probes probes CLEANUP(vector_deinit) = { 0 };
+	/* The outcome of these two is read from memory, which may be written after the branch. */
+	if (role != HEAP_POSIX_MEMALIGN && role != HEAP_STRDUP)
+		TRY(find_early_exits(planner->binary, code, exit, &probes));
+	VECTOR_FOR_EACH(probe, &probes) {
+		union heap_cookie cookie = { .role = HEAP_LAST_BRANCH };
+		cookie.early_exit = probe->way.bits;
+		TRY(add_probe(planner, GROUP_EXITS, probe->address, cookie));
+	}
+	return probes.count ? NULL
+			    : add_probe(planner, GROUP_EXITS, exit->address,
+					(union heap_cookie){ .role = HEAP_RETURN_INSTRUCTION });
+}
+
 static struct error *add_exits(struct planner *planner, const struct function_code *code,
-			       bool *all_known)
+			       enum heap_role role, bool *all_known)
 {
 	*all_known = code->understood;
 	VECTOR_FOR_EACH(exit, &code->exits) {
-		union heap_cookie cookie = { .role = HEAP_RETURN_INSTRUCTION };
-		if (exit->kind == EXIT_TAIL_CALL && returns_its_argument(exit->callee)) {
-			cookie.role = HEAP_TAIL_CALL;
-		} else if (exit->kind != EXIT_RETURN) {
+		if (exit->kind == EXIT_RETURN) {
+			TRY(add_return(planner, code, exit, role));
+		} else if (exit->kind == EXIT_TAIL_CALL && returns_its_argument(exit->callee)) {
+			TRY(add_probe(planner, GROUP_EXITS, exit->address,
+				      (union heap_cookie){ .role = HEAP_TAIL_CALL }));
+		} else {
 			/* Another allocator function's exit will end this call too. */
 			*all_known &=
 				exit->callee && allocator_function_find(exit->callee).function;
-			continue;
 		}
-		TRY(add_probe(planner, GROUP_EXITS, exit->address, cookie));
 	}
 	return NULL;
+}
+
+/* How many of a function's arguments its entry probe reads. */
+static unsigned arguments_read(enum heap_role role)
+{
+	switch (role) {
+	case HEAP_CALLOC:
+	case HEAP_MEMALIGN:
+	case HEAP_REALLOC:
+		return 2;
+	case HEAP_POSIX_MEMALIGN:
+	case HEAP_REALLOCARRAY:
+	case HEAP_XALLOCX:
+		return 3;
+	default:
+		return ROLE_HAS_EXIT(role) && ROLE_IS_FOR_MAPPINGS(role) ? 4 : 1;
+	}
 }
 
 static struct error *add_function(struct planner *planner, const struct definition *definition)
 {
 	const struct elf_symbol *symbol = definition->symbol;
 	enum heap_role role = definition->role;
+	if (map_find(&planner->probed_functions, symbol->address))
+		return NULL;
+	bool takes_heap = definition->name.function && definition->name.function->takes_heap;
 	struct function_code code CLEANUP(function_code_deinit) = { 0 };
 	TRY(function_code_read(planner->binary, symbol->address, &code));
-	if (has_probe(planner->plan, GROUP_ENTRIES, code.entry))
+	uint64_t entry;
+	TRY(find_late_entry(planner->binary, &code, arguments_read(role) + takes_heap, &entry));
+	if (has_probe(planner->plan, GROUP_ENTRIES, entry))
 		return NULL;
 	planner->plan->has_allocator |= ROLE_ALLOCATES_OR_RELEASES(role);
 
@@ -162,10 +206,10 @@ static struct error *add_function(struct planner *planner, const struct definiti
 		ROLE_HAS_EXIT(role) && planner->return_probes_are_safe &&
 		(planner->is_musl || (planner->is_glibc && !ROLE_IS_FOR_MAPPINGS(role)));
 	if (probes_return) {
-		TRY(add_probe(planner, GROUP_RETURNS, code.entry,
+		TRY(add_probe(planner, GROUP_RETURNS, entry,
 			      (union heap_cookie){ .role = HEAP_RETURNED }));
 	} else if (ROLE_HAS_EXIT(role)) {
-		TRY(add_exits(planner, &code, &all_exits_known));
+		TRY(add_exits(planner, &code, role, &all_exits_known));
 		if (!code.understood && !code.exits.count) {
 			planner->plan->needs_return_probes = planner->is_musl;
 			return VECTOR_PUSH(&planner->plan->unseen, symbol->name);
@@ -178,9 +222,10 @@ static struct error *add_function(struct planner *planner, const struct definiti
 		.is_plain =
 			probes_return || (role == HEAP_FREE && planner->is_glibc && !is_sized_free),
 		.exits_unknown = !all_exits_known,
-		.takes_heap = definition->name.function && definition->name.function->takes_heap,
+		.takes_heap = takes_heap,
 	};
-	return add_probe(planner, GROUP_ENTRIES, code.entry, cookie);
+	TRY(map_set(&planner->probed_functions, symbol->address, 0));
+	return add_probe(planner, GROUP_ENTRIES, entry, cookie);
 }
 
 /*
@@ -255,8 +300,9 @@ struct error *heap_plan_create(struct binary *binary, bool return_probes_are_saf
 			     elf_file_header(binary->elf)->e_entry,
 		.return_probes_are_safe = return_probes_are_safe,
 	};
-	if (binary->descriptor >= 0)
-		TRY(add_all(&planner));
+	struct error *error = binary->descriptor >= 0 ? add_all(&planner) : NULL;
+	map_deinit(&planner.probed_functions);
+	TRY(error);
 	*plan = TAKE(created);
 	return NULL;
 }

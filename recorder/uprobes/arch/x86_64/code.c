@@ -1,7 +1,6 @@
 #include "recorder/uprobes/code.h"
 
-#include <capstone.h>
-
+#include "recorder/uprobes/arch/x86_64/decoder.h"
 #include "recorder/uprobes/imports.h"
 
 enum { MAX_PARTS = 64, MAX_PART_SIZE = 1 << 20, MAX_INSTRUCTION_SIZE = 15 };
@@ -16,8 +15,8 @@ struct reading {
 	struct binary *binary;
 	uint64_t function;
 	struct function_code *code;
-	csh disassembler;
-	cs_insn *instruction;
+	struct decoder decoder;
+	const cs_insn *instruction; /* the decoder's */
 	bool follows_add; /* the instruction before this one added two registers */
 	VECTOR(struct part) parts;
 };
@@ -25,27 +24,23 @@ struct reading {
 void function_code_deinit(struct function_code *code)
 {
 	vector_deinit(&code->exits);
+	vector_deinit(&code->jumps);
 }
 
 static void reading_deinit(struct reading *reading)
 {
-	if (reading->instruction)
-		cs_free(reading->instruction, 1);
-	if (reading->disassembler)
-		cs_close(&reading->disassembler);
+	decoder_deinit(&reading->decoder);
 	vector_deinit(&reading->parts);
 }
 
 static bool decode(struct reading *reading, struct cursor *bytes, uint64_t *address)
 {
-	size_t size = cursor_left(bytes);
-	return size && cs_disasm_iter(reading->disassembler, &bytes->at, &size, address,
-				      reading->instruction);
+	return decoder_next(&reading->decoder, bytes, address);
 }
 
 static bool is_jump(const struct reading *reading)
 {
-	return cs_insn_group(reading->disassembler, reading->instruction, CS_GRP_JUMP);
+	return cs_insn_group(reading->decoder.disassembler, reading->instruction, CS_GRP_JUMP);
 }
 
 static const cs_x86_op *first_operand(const struct reading *reading)
@@ -183,14 +178,18 @@ static struct error *read_jump(struct reading *reading, struct part part)
 								: EXIT_CONDITIONAL_TAIL_CALL,
 	};
 	if (first_operand(reading)->type != X86_OP_IMM) {
+		exit.callee = callee_of_indirect_jump(reading);
+		reading->code->has_computed_jump |= !exit.callee;
 		/* An indirect jump with the frame still set up can only be a switch. */
 		if (!may_be_frameless(reading->binary, exit.address) || is_switch(reading, part))
 			return NULL;
-		exit.callee = callee_of_indirect_jump(reading);
 		return add_tail_call(reading, exit);
 	}
 
 	uint64_t target = first_operand(reading)->imm;
+	TRY(VECTOR_PUSH(&reading->code->jumps,
+			(struct function_jump){
+				exit.address, exit.address + reading->instruction->size, target }));
 	reading->code->restarts |= target == reading->function;
 	if (reading->function < target && target <= reading->code->entry)
 		reading->code->entry = reading->function; /* or a loop would hit it again */
@@ -250,12 +249,11 @@ struct error *function_code_read(struct binary *binary, uint64_t address,
 {
 	struct reading reading CLEANUP(reading_deinit) = { binary, address, code,
 							   .instruction = NULL };
-	if (cs_open(CS_ARCH_X86, CS_MODE_64, &reading.disassembler) != CS_ERR_OK ||
-	    cs_option(reading.disassembler, CS_OPT_DETAIL, CS_OPT_ON) != CS_ERR_OK ||
-	    !(reading.instruction = cs_malloc(reading.disassembler)))
-		return error_create("cannot start the disassembler");
+	TRY(decoder_init(&reading.decoder));
+	reading.instruction = reading.decoder.instruction;
 
-	*code = (struct function_code){ .entry = find_cheapest_entry(&reading),
+	*code = (struct function_code){ .start = address,
+					.entry = find_cheapest_entry(&reading),
 					.understood = true };
 	TRY(add_part(&reading, address));
 	for (size_t index = 0; index < reading.parts.count; index++)
