@@ -32,7 +32,7 @@ struct entry {
 struct call {
 	struct entry entry;
 	__u64 number; /* among its thread's calls */
-	__u64 time; /* 0 unless it may release something or is timed */
+	__u64 time; /* 0 unless it may release something */
 	__u64 size;
 	__u64 first_argument;
 	__u64 old_block; /* the block that the call releases if it succeeds, or 0 */
@@ -255,7 +255,7 @@ static __always_inline void enter_call(struct pt_regs *context, struct thread *t
 	call->exits_unknown = cookie.exits_unknown;
 	call->number = thread->call_count++;
 	read_arguments(context, call, cookie.takes_heap);
-	call->time = call->old_block || is_timed(call->number) ? bpf_ktime_get_ns() : 0;
+	call->time = call->old_block ? bpf_ktime_get_ns() : 0;
 	if (resizes_block(call) && !nested && !unfollow_block(call->old_block))
 		call->old_block = 0;
 }
@@ -286,7 +286,7 @@ static __always_inline bool needs_caller(const struct thread *thread, union heap
 
 static __always_inline int on_entry(struct pt_regs *context)
 {
-	count_hit();
+	count_hit(context);
 	union heap_cookie cookie = { .bits = bpf_get_attach_cookie(context) };
 	if (cookie.role == HEAP_LOADER) {
 		notice_unloading();
@@ -415,7 +415,7 @@ static __always_inline __u64 return_address_of(const struct call *call, __u64 sp
 
 static __always_inline int on_exit(struct pt_regs *context)
 {
-	struct heap_costs *sums = count_hit();
+	count_hit(context);
 	union heap_cookie cookie = { .bits = bpf_get_attach_cookie(context) };
 	/* Any other exit reads as a branch with nothing left to pop. */
 	union early_exit way = { .bits = cookie.early_exit };
@@ -456,8 +456,6 @@ static __always_inline int on_exit(struct pt_regs *context)
 			    : !send_record(context, &record, sizeof(struct heap_record), false))
 			count_loss(WIRE_HEAP, (body->allocated != 0) + (body->released != 0));
 	}
-	if (is_timed(call->number))
-		time_call(sums, call->time, record.header.time);
 	return 0;
 }
 

@@ -1,8 +1,9 @@
-/* Measures what the heap's probes cost the target, for the recorder's warning. */
+/* Counts the hits of the heap's probes, and tells which samples of a target's time fall in them. */
 #pragma once
 
 #include "bpf/heap_wire.h"
-#include "bpf/shared.h"
+#include "bpf/registers.h"
+#include "bpf/uprobe_detours.h"
 
 struct {
 	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
@@ -11,34 +12,60 @@ struct {
 	__type(value, struct heap_costs);
 } costs SEC(".maps");
 
-/* Calls are picked by a hash, so that the choice cannot fall in step with a loop in the target. */
-static __always_inline bool is_timed(__u64 call_number)
-{
-	return call_number * 0x9e3779b97f4a7c15 > ~0ULL - ~0ULL / HEAP_TIMING_INTERVAL;
-}
-
-static __always_inline struct heap_costs *count_hit(void)
+static __always_inline struct heap_costs *own_costs(void)
 {
 	__u32 zero = 0;
-	struct heap_costs *sums = bpf_map_lookup_elem(&costs, &zero);
-	if (sums)
-		sums->hits++;
-	return sums;
+	return bpf_map_lookup_elem(&costs, &zero);
 }
 
-/* A call of more nanoseconds than this has waited for something other than probes. */
-enum { LONGEST_TIMED_CALL = 30000 };
-
-/* `returned_at` is the time of the call's record, or 0 if it has none. */
-static __always_inline void time_call(struct heap_costs *sums, __u64 entered_at, __u64 returned_at)
+static __always_inline void count_hit(const struct pt_regs *context)
 {
+	struct heap_costs *sums = own_costs();
 	if (!sums)
 		return;
-	__u64 now = bpf_ktime_get_ns();
-	returned_at = returned_at ?: now;
-	if (now - entered_at > LONGEST_TIMED_CALL)
-		return;
-	sums->timed_calls++;
-	sums->in_calls += returned_at - entered_at;
-	sums->in_sending += now - returned_at;
+	sums->hits++;
+	sums->last_ip = INSTRUCTION_POINTER(context);
+	sums->last_digest = digest_registers(context);
+}
+
+/*
+ * Judges by a thread's user registers, wherever the sample has interrupted it. An interrupt that
+ * comes due while the kernel returns from a probe is taken in user mode, and belongs to the probe.
+ */
+static __always_inline bool is_in_probe(const struct heap_costs *sums, const struct pt_regs *saved,
+					bool in_kernel)
+{
+	__u64 ip = INSTRUCTION_POINTER(saved);
+	if (ip - uprobe_page() < PAGE_SIZE)
+		return true;
+	if (in_kernel && system_call_number(saved) >= 0)
+		return system_call_number(saved) == RETURN_PROBE_SYSTEM_CALL;
+	if (digest_registers(saved) == sums->last_digest)
+		return true;
+	if (!in_kernel)
+		return false;
+	/* What is left is a probe before its program has run, or after its single step. */
+	return is_at_breakpoint(ip) || has_just_left_trampoline(saved, uprobe_page()) ||
+	       ip - sums->last_ip <= MAX_INSTRUCTION_SIZE;
+}
+
+/* The context begins with the interrupted registers. */
+SEC("perf_event")
+int heap_cost_sample(const struct pt_regs *context)
+{
+	struct heap_costs *sums = own_costs();
+	if (!sums)
+		return 0;
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct pt_regs saved;
+	bpf_probe_read_kernel(&saved, sizeof(saved), (const void *)bpf_task_pt_regs(task));
+	bool in_kernel = !is_in_user_mode(context);
+	__u64 switches = task->nvcsw + task->nivcsw;
+	sums->samples++;
+	if (is_in_probe(sums, &saved, in_kernel))
+		sums->samples_in_probes++;
+	else if (in_kernel && switches != sums->last_switches)
+		sums->samples_after_switch++;
+	sums->last_switches = switches;
+	return 0;
 }

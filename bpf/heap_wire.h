@@ -73,17 +73,17 @@ _Static_assert(sizeof(union heap_cookie) == sizeof(__u64), "a cookie is one word
 
 enum { HEAP_COOKIE_PAGE_SHIFT = 12 };
 
-/* What the probes have cost on one CPU, as sums. */
+/* What the probes have cost on one CPU. */
 struct heap_costs {
 	__u64 hits;
-	__u64 timed_calls;
-	/* The time from entry to exit, which is about what a hit costs without a stack. */
-	__u64 in_calls;
-	__u64 in_sending; /* the time spent sending those calls' records */
+	__u64 samples; /* of the targets' CPU time */
+	__u64 samples_in_probes;
+	__u64 samples_after_switch; /* of the rest, those in the kernel after a context switch */
+	__u64 last_switches; /* of the thread that was sampled last */
+	/* The registers at the latest hit: */
+	__u64 last_ip;
+	__u64 last_digest;
 };
-
-/* One call in so many is timed. */
-enum { HEAP_TIMING_INTERVAL = 32 };
 
 /* The key of the maps of the blocks that sampling has kept, and of attached System V segments. */
 struct heap_block_key {

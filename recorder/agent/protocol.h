@@ -22,7 +22,7 @@
 #define PRELOAD_LIBRARY "libreel-heap.so"
 #define PRELOAD_VARIABLE "REEL_HEAP"
 
-enum { PRELOAD_VERSION = 3 };
+enum { PRELOAD_VERSION = 4 };
 
 /* Under a seccomp filter a thread cannot ask for its id, and takes one above the kernel's. */
 enum { FIRST_MADE_UP_TID = 1 << 22 };
@@ -171,6 +171,7 @@ struct preload_memory {
 
 	/* The agent writes these: */
 	alignas(64) uint64_t lost[LOSS_CAUSE_COUNT];
+	uint64_t waited_stamps; /* by all threads, for room in their rings */
 	uint32_t limit; /* enum limit, for the latest loss that had to do with one */
 	uint32_t exit_status; /* as wait(2) encodes it, plus one */
 	uint32_t leaving;

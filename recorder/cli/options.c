@@ -1,6 +1,8 @@
 #include "recorder/cli/options.h"
 
 #include <assert.h>
+#include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "common/option_values.h"
@@ -63,6 +65,18 @@ static struct error *read_sample(const struct option_row *row UNUSED, const char
 	return *interval ? NULL
 			 : error_create(
 				   "it must be more than 0; leave it out to keep every allocation");
+}
+
+static struct error *read_percent(const struct option_row *row UNUSED, const char *text,
+				  void *member)
+{
+	char *end;
+	double percent = *(double *)member = strtod(text, &end);
+	return isfinite(percent) && percent > 0 && (!*end || strcmp(end, "%") == 0)
+		       ? NULL
+		       : error_create(
+				 "'%s' is not a percentage above 0: write it like 5, 5%% or 0.5",
+				 text);
 }
 
 static struct error *add_pid(const struct option_row *row UNUSED, const char *text, void *member)
@@ -165,6 +179,8 @@ static const struct option_row rows[] = {
 	  INTO(read_via, config.via) },
 	{ "sample", "keep about one allocation per SIZE bytes; default: keep all", "SIZE",
 	  INTO(read_sample, config.sample_interval) },
+	{ "max-overhead", "stop watching the heap once it costs the target more", "PERCENT",
+	  INTO(read_percent, config.max_overhead) },
 	{ "buffer", "how BPF events travel; default ring", "ring|perf",
 	  INTO(read_buffer, config.perf_buffers) },
 	{ "buffer-size", "of the ring, or of each CPU's perf buffer", "SIZE",
@@ -253,6 +269,9 @@ static struct error *check_combination(const struct record_config *config)
 				    config->output.rotate_size ? "--rotate" : "--max-size");
 	if (config->via && !(config->sources & SOURCE_HEAP))
 		return error_create("--via says how the heap is seen: add --heap, or leave it out");
+	if (config->max_overhead && !(config->sources & SOURCE_HEAP))
+		return error_create(
+			"--max-overhead limits what the heap costs: add --heap, or leave it out");
 	if (config->sample_interval && !(config->sources & (SOURCE_HEAP | SOURCE_KMEM)))
 		return error_create("--sample thins out allocations: add --heap or --kmem, or set "
 				    "the rate of CPU samples with --cpu=HZ");

@@ -20,7 +20,8 @@ enum kernel_ability {
 	ABILITY_ATOMICS = 1 << 6,
 
 	ABILITIES_FOR_HEAP_UPROBES = ABILITY_CURRENT_TASK_BTF | ABILITY_ATTACH_COOKIE |
-				     ABILITY_LOOP | ABILITY_MAPS_GROW_IN_PROBES,
+				     ABILITY_TASK_PT_REGS | ABILITY_LOOP |
+				     ABILITY_MAPS_GROW_IN_PROBES,
 };
 
 /* Sets *abilities to those that this kernel has. It fails if the kernel has no BTF. */

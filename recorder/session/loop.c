@@ -2,6 +2,7 @@
 #include <time.h>
 
 #include "common/units.h"
+#include "recorder/session/overhead.h"
 #include "recorder/session/priority.h"
 #include "recorder/session/pruning.h"
 #include "recorder/session/session.h"
@@ -22,6 +23,7 @@ struct loop {
 	uint64_t command_ended_at; /* or 0 */
 	bool said_following;
 	struct pruning pruning;
+	struct overhead overhead;
 };
 
 static uint64_t trace_time(const struct session *session, uint64_t time)
@@ -106,6 +108,21 @@ static struct error *keep_house(struct loop *loop, uint64_t written_until)
 	return processes_retire(processes, written_until - MIN(written_until, SECOND));
 }
 
+/* The RSS alone is not worth a recording, so that ends with the heap unless it has more. */
+static struct error *limit_overhead(struct loop *loop)
+{
+	struct session *session = loop->session;
+	if (!(session->config->sources & SOURCE_HEAP) || loop->overhead.is_exceeded)
+		return NULL;
+	TRY(overhead_update(&loop->overhead, &session->sources));
+	if (!loop->overhead.is_exceeded)
+		return NULL;
+	if (session->config->sources != SOURCE_HEAP)
+		return source_set_stop_heap(&session->sources, clock_now());
+	end_by(loop, 0, "--max-overhead was exceeded");
+	return NULL;
+}
+
 /* Ends the recording once it is known what the command has left running, or that nothing is. */
 static struct error *look_after_command(struct loop *loop, uint64_t fed_until,
 					struct round_wishes *wishes)
@@ -150,6 +167,7 @@ static struct error *run_round(struct loop *loop, struct round_wishes *wishes)
 	TRY(release_events(session, until));
 	TRY(output_advance(session->output, trace_time(session, until)));
 	TRY(keep_house(loop, until));
+	TRY(limit_overhead(loop));
 
 	if (output_is_full(session->output))
 		end_by(loop, 0, OUTPUT_FULL_REASON);
@@ -193,7 +211,8 @@ static void wait_for_output(const struct loop *loop)
 
 struct error *session_run(struct session *session, progress_handler *on_progress)
 {
-	struct loop loop = { session, on_progress, .deadline = UINT64_MAX };
+	struct loop loop = { session, on_progress, .deadline = UINT64_MAX,
+			     .overhead.limit = session->config->max_overhead };
 	if (session->config->duration)
 		end_by(&loop, clock_now() + session->config->duration, "the duration was reached");
 

@@ -94,19 +94,59 @@ int source_set_prepare_command(void *set)
 
 struct error *source_set_notice(struct source_set *set, const struct process_change *change)
 {
-	return set->stopped ? NULL : CALL_EACH(set, notice, change);
+	VECTOR_FOR_EACH(source, &set->active) {
+		/* A source that has stopped early may still point to a process. */
+		bool listens = !source->stopped || change->kind == PROCESS_RETIRED;
+		if (!set->stopped && listens && source->type->notice)
+			TRY(source->type->notice(source->state, change));
+	}
+	return NULL;
 }
 
 struct error *source_set_update(struct source_set *set, struct round_wishes *wishes)
 {
-	return set->stopped ? NULL : CALL_EACH(set, update, wishes);
+	VECTOR_FOR_EACH(source, &set->active) {
+		if (!source->stopped && source->type->update)
+			TRY(source->type->update(source->state, wishes));
+	}
+	return NULL;
+}
+
+static bool is_to_stop(const struct active_source *source, bool only_heap)
+{
+	return !source->stopped && (!only_heap || source->type->cost);
+}
+
+static struct error *stop_sources(struct source_set *set, uint64_t time, bool only_heap)
+{
+	VECTOR_FOR_EACH(source, &set->active) {
+		if (is_to_stop(source, only_heap) && source->type->stop)
+			TRY(source->type->stop(source->state, time));
+	}
+	VECTOR_FOR_EACH(source, &set->active) {
+		if (!is_to_stop(source, only_heap))
+			continue;
+		source->stopped = true;
+		if (source->type->settle)
+			TRY(source->type->settle(source->state));
+	}
+	return NULL;
 }
 
 struct error *source_set_stop(struct source_set *set, uint64_t time)
 {
 	set->stopped = true;
-	TRY(CALL_EACH(set, stop, time));
-	return CALL_EACH(set, settle);
+	if (set->heap_stopped_at)
+		TRY(pipeline_add_gap(set->targets->pipeline, SOURCE_HEAP, EVERY_PROCESS,
+				     set->heap_stopped_at, time,
+				     "watching the heap cost more than --max-overhead allows"));
+	return stop_sources(set, time, false);
+}
+
+struct error *source_set_stop_heap(struct source_set *set, uint64_t time)
+{
+	set->heap_stopped_at = time;
+	return stop_sources(set, time, true);
 }
 
 struct error *source_set_take_record(void *context, const struct wire_header *header, size_t size)

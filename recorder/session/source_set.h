@@ -10,6 +10,7 @@ struct active_source {
 	const void *config;
 	bool uses_uprobes; /* so a command is held until its probes are set */
 	void *state;
+	bool stopped;
 };
 
 /* The records of one wire_source. */
@@ -25,6 +26,7 @@ struct source_set {
 	struct targets *targets;
 	struct wire_route routes[WIRE_SOURCE_COUNT];
 	uint64_t losses_checked_at;
+	uint64_t heap_stopped_at; /* 0 unless that was before the other sources */
 	bool uses_bpf;
 	bool uses_uprobes;
 	bool stopped;
@@ -56,6 +58,9 @@ MUST_CHECK struct error *source_set_notice(struct source_set *set,
 					   const struct process_change *change);
 MUST_CHECK struct error *source_set_update(struct source_set *set, struct round_wishes *wishes);
 MUST_CHECK struct error *source_set_stop(struct source_set *set, uint64_t time);
+
+/* Stops the heap's sources, and lets the others go on. source_set_stop records the gap. */
+MUST_CHECK struct error *source_set_stop_heap(struct source_set *set, uint64_t time);
 
 /* The transport's handler: gives a record to the source whose programs sent it. */
 MUST_CHECK struct error *source_set_take_record(void *set, const struct wire_header *header,

@@ -37,6 +37,18 @@ struct source_record {
 	uint32_t thread; /* in the catalog */
 };
 
+/* What a source has cost the targets. The numbers are sums since the start, and never fall. */
+struct source_cost {
+	uint64_t processor_time; /* the part of their CPU time that is its doing */
+	uint64_t waiting_time; /* the CPU time that they could have had while they waited for it */
+	uint64_t count;
+	const char *counted; /* what that is of, in the plural */
+	const char *advice; /* on how to pay less */
+	bool is_provisional; /* what was added since the last reading is a guess, not to be judged
+			      */
+	bool is_expected; /* a high cost deserves no warning */
+};
+
 struct source_type {
 	size_t state_size; /* the hooks get that many bytes, which start zeroed */
 	/* A source uses BPF if it has `take_record`, and then needs both of these: */
@@ -61,6 +73,13 @@ struct source_type {
 	/* Runs in every round before the records are read, and at each hold before the first. */
 	struct error *(*update)(void *state, struct round_wishes *wishes);
 
+	/*
+	 * The heap's sources have this, and no others. It is called up to ten times a second for as
+	 * long as the answer matters. `target_time` is the CPU time of all targets, and never
+	 * falls.
+	 */
+	struct error *(*cost)(void *state, uint64_t target_time, struct source_cost *cost);
+
 	struct error *(*take_record)(void *state, const struct source_record *record);
 
 	/*
@@ -69,10 +88,14 @@ struct source_type {
 	 */
 	struct error *(*release)(void *state, uint64_t until);
 
-	/* Stops producing, without delay. The records that are on their way still come. */
+	/*
+	 * Stops producing, without delay. The records that are on their way still come. Under
+	 * --max-overhead the heap's sources may stop and settle long before the others. They then
+	 * get no `update`, and no notice but PROCESS_RETIRED.
+	 */
 	struct error *(*stop)(void *state, uint64_t time);
 
-	/* Every source has stopped, so this one may take its time to wait for its last events. */
+	/* Follows `stop`, and may take its time to wait for the last events. */
 	struct error *(*settle)(void *state);
 
 	/* The last record has come and the last release is done. Only warnings may be added. */

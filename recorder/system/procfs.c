@@ -239,6 +239,17 @@ uint64_t procfs_code_start(uint32_t tid)
 	return address;
 }
 
+uint64_t procfs_children_time(uint32_t pid)
+{
+	enum { USER_TICKS_FIELD = 16, SYSTEM_TICKS_FIELD };
+
+	uint64_t user;
+	uint64_t system;
+	read_stat_field(pid, USER_TICKS_FIELD, &user);
+	read_stat_field(pid, SYSTEM_TICKS_FIELD, &system);
+	return (user + system) * (SECOND / sysconf(_SC_CLK_TCK));
+}
+
 uint64_t procfs_start_wall_time(uint32_t tid)
 {
 	enum { START_TICKS_FIELD = 22 };

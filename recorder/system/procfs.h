@@ -71,6 +71,9 @@ bool procfs_exit_status(uint32_t pid, uint32_t *status);
 /* Where the program's code starts. It is 0 until an exec has laid out the new program. */
 uint64_t procfs_code_start(uint32_t tid);
 
+/* The CPU time of the children that the process has waited for, in nanoseconds, or 0. */
+uint64_t procfs_children_time(uint32_t pid);
+
 /* When the thread started, in nanoseconds since 1970 UTC, or 0. */
 uint64_t procfs_start_wall_time(uint32_t tid);
 

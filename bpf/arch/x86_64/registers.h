@@ -112,6 +112,35 @@ static __always_inline bool is_after_system_call(const struct pt_regs *saved)
 	return (__s64)saved->orig_ax >= 0 && saved->cx == saved->ip;
 }
 
+/* Negative if the thread has entered the kernel in another way. */
+static __always_inline __s64 system_call_number(const struct pt_regs *saved)
+{
+	return (__s64)saved->orig_ax;
+}
+
+/* Since Linux 6.11 the trampoline of return probes makes this call. */
+enum { RETURN_PROBE_SYSTEM_CALL = 335 };
+
+enum { MAX_INSTRUCTION_SIZE = 15 };
+
+/* It stays the same across a probe that the kernel emulates, and changes as soon as code runs. */
+static __always_inline __u64 digest_registers(const struct pt_regs *saved)
+{
+	__u64 volatiles = saved->ax + saved->cx * 3 + saved->dx * 5 + saved->si * 7 +
+			  saved->di * 9 + saved->r8 * 11 + saved->r9 * 13 + saved->r10 * 15 +
+			  saved->r11 * 17;
+	return volatiles + saved->bx * 19 + saved->bp * 21 + saved->r12 * 23 + saved->r13 * 25 +
+	       saved->r14 * 27 + saved->r15 * 29;
+}
+
+/* Whether ip is on an int3 or just past one, as it is while the kernel looks for the uprobe. */
+static __always_inline bool is_at_breakpoint(__u64 ip)
+{
+	__u8 bytes[2];
+	bpf_probe_read_user(bytes, sizeof(bytes), (const void *)(ip - 1));
+	return bytes[0] == 0xcc || bytes[1] == 0xcc;
+}
+
 /* Moves on to the caller whose return address belongs at this place on the stack. */
 static __always_inline void return_to(struct unwind_registers *registers, __u64 slot, __u64 address)
 {
@@ -149,6 +178,13 @@ static __always_inline __u64 trampoline_return_slot(__u64 offset, __u64 sp)
 static __always_inline bool trampoline_has_restored(__u64 offset)
 {
 	return offset >= 13;
+}
+
+/* The slot of the return address still has the trampoline's, or the ax that it has pushed there. */
+static __always_inline bool has_just_left_trampoline(const struct pt_regs *saved, __u64 trampoline)
+{
+	__u64 word = return_address_at(entry_sp_of_returned(saved->sp));
+	return word == trampoline || word == saved->ax;
 }
 
 /* libbpf ignores the suffix, and relocates this as a part of struct task_struct. */

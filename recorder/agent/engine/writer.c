@@ -70,8 +70,10 @@ static enum ring_room wait_for_room(struct writer *writer, size_t words)
 		if (heartbeat != last_heartbeat)
 			patience = (struct patience){ 0 };
 		last_heartbeat = heartbeat;
+		uint64_t start = session_stamp();
 		if (!patience_sleep(&patience, has_room, ticket))
 			STORE(own.given_up_at, heartbeat);
+		ADD(session.memory->waited_stamps, session_stamp() - start);
 	}
 }
 

@@ -5,6 +5,7 @@
 #include "recorder/agent/ring/memory_file.h"
 #include "recorder/sources/heap_agent/agent_clock.h"
 #include "recorder/sources/heap_agent/callers.h"
+#include "recorder/sources/heap_agent/cost.h"
 #include "recorder/targets/targets.h"
 
 /* All processes together may have a backlog of so many times --buffer-size, and so may one. */
@@ -43,6 +44,7 @@ struct agent_image {
 	uint32_t spare_blocks;
 	struct process *process;
 	uint64_t last_stamp;
+	uint64_t waited_stamps; /* the part of the agent's count that the meter has */
 	/* `lost` and `unseen_count` are the parts of the agent's counts that are reported. */
 	uint64_t lost[LOSS_CAUSE_COUNT];
 	uint32_t unseen_count;
@@ -85,6 +87,7 @@ struct receiver {
 	uint64_t stamp_limit; /* up to which no event is missing from the streams */
 	uint64_t stamp_bound; /* a record with a later stamp is damaged */
 	uint64_t allocations;
+	struct agent_meter meter;
 	uint64_t orphans; /* events of processes that are not known */
 	bool is_pressed; /* the last look found a process's blocks over a quarter full */
 	bool was_greeted;

@@ -23,6 +23,7 @@ static struct error *take_stack(struct receiver *receiver, struct stream *stream
 		return NULL;
 	if (detail.slot >= stream->slot_count)
 		TRY(stream_provide_slots(stream, MANY_STACK_SLOTS));
+	receiver->meter.work.stacks++;
 	uint32_t *path = stream->path + detail.shared;
 	stream->path[0] = detail.cut ? STACK_CUT : STACK_EMPTY;
 	stream->depth = detail.shared + count;

@@ -71,6 +71,10 @@ static ALWAYS_INLINE struct error *take_event(struct receiver *receiver, struct 
 		event->flags |= EVENT_LATE;
 	image->last_stamp = MAX(image->last_stamp, stamp);
 	receiver->allocations += record_makes_block(kind);
+	receiver->meter.work.events++;
+	if (receiver->settings.sample_interval && record_makes_block(kind))
+		agent_work_add_sample(&receiver->meter.work, receiver->settings.sample_interval,
+				      event->block.size);
 	return NULL;
 }
 

@@ -125,6 +125,12 @@ static struct error *update(void *state, struct round_wishes *wishes)
 	return NULL;
 }
 
+static struct error *read_cost(void *state, uint64_t target_time, struct source_cost *cost)
+{
+	receiver_read_cost(state, &preload_prices, target_time, cost);
+	return NULL;
+}
+
 static struct error *release(void *state, uint64_t until)
 {
 	struct receiver *receiver = state;
@@ -171,6 +177,7 @@ const struct source_type agent_heap_source = {
 	.start = start,
 	.notice = notice,
 	.update = update,
+	.cost = read_cost,
 	.release = release,
 	.stop = stop,
 	.finish = finish,

@@ -5,8 +5,8 @@
 
 #include "bpf/heap_wire.h"
 #include "common/units.h"
+#include "recorder/sources/heap_uprobe/cost.h"
 #include "recorder/sources/heap_uprobe/plan.h"
-#include "recorder/sources/heap_uprobe/slowdown.h"
 #include "recorder/sources/source.h"
 #include "recorder/stacks/naming.h"
 #include "recorder/stacks/walk.h"
@@ -26,7 +26,7 @@ struct uprobe_heap {
 	const char *bar_to_return_probes; /* why they are not safe here, or NULL */
 	struct map plans; /* by a binary's serial */
 	struct bindings *bindings;
-	struct slowdown slowdown;
+	struct probe_meter meter;
 	uint64_t allocations;
 	bool found_allocator;
 	uint64_t next_sweep; /* 0 unless a process has exited, and may have left entries in the maps
@@ -125,6 +125,12 @@ static struct error *create(void *state, const struct source_context *context)
 	probe_program_prepare(heap->on_exit);
 	TRY(core_load(context->core, programs->skeleton, &programs->rodata->settings,
 		      ABILITIES_FOR_HEAP_UPROBES, "the heap's BPF programs"));
+	heap->meter = (struct probe_meter){
+		.map = bpf_map__fd(programs->maps.costs),
+		.program = bpf_program__fd(programs->progs.heap_cost_sample),
+		.processes = &heap->targets->processes,
+		.heap_is_sampled = pipeline->header.sample_interval,
+	};
 
 	struct binding_hooks hooks = { SOURCE_HEAP, bpf_map__fd(programs->maps.generations),
 				       needs_probes, attach, heap };
@@ -152,6 +158,7 @@ static struct error *check(void *state)
 static void destroy(void *state)
 {
 	struct uprobe_heap *heap = state;
+	probe_meter_stop(&heap->meter);
 	bindings_destroy(heap->bindings);
 	MAP_FOR_EACH(entry, &heap->plans)
 		heap_plan_destroy(entry->pointer);
@@ -189,9 +196,13 @@ static struct error *update(void *state, struct round_wishes *wishes)
 		sweep(heap, heap->programs->maps.sampled_blocks);
 		sweep(heap, heap->programs->maps.attached_segments);
 	}
-	TRY(slowdown_update(&heap->slowdown, bpf_map__fd(heap->programs->maps.costs),
-			    &heap->targets->processes, heap->pipeline->header.sample_interval));
+	probe_meter_update(&heap->meter);
 	return bindings_update(heap->bindings, &wishes->has_more_work);
+}
+
+static struct error *read_cost(void *state, uint64_t target_time, struct source_cost *cost)
+{
+	return probe_meter_read(&((struct uprobe_heap *)state)->meter, target_time, cost);
 }
 
 static enum heap_call call_of(enum heap_role role)
@@ -249,7 +260,9 @@ static struct error *take_record(void *state, const struct source_record *record
 
 static struct error *stop(void *state, uint64_t time)
 {
-	return bindings_stop(((struct uprobe_heap *)state)->bindings, time);
+	struct uprobe_heap *heap = state;
+	probe_meter_stop(&heap->meter);
+	return bindings_stop(heap->bindings, time);
 }
 
 static struct error *finish(void *state)
@@ -284,6 +297,7 @@ const struct source_type uprobe_heap_source = {
 	.check = check,
 	.notice = notice,
 	.update = update,
+	.cost = read_cost,
 	.take_record = take_record,
 	.stop = stop,
 	.finish = finish,

@@ -4,7 +4,7 @@ import re
 import pytest
 
 import guest
-from support.harness import RECORD, REEL, reel_json
+from support.harness import RECORD, REEL, reel, reel_json
 from support.heap import CALLS, SEGMENTS, one_block_each
 from support.reports import by_function, leaks, site_of, up_to_main
 from support.targets import built, compile_on_musl
@@ -18,6 +18,11 @@ record perf --buffer perf -- calls
 record sandboxed -- sandboxed
 record handoff -- handoff 1500
 record segments -- system_v
+record branches -- branching_allocator >/dev/null
+steady 1 1000000000000 </dev/null >/tmp/steady.txt &
+until grep -q ready /tmp/steady.txt; do sleep 1; done
+record limited --max-overhead 0.001 -p $!
+kill $!
 reel-record -o /out/preload.reel -- calls
 for via in uprobe preload; do
     reel-record --via $via -o /out/renamed-$via.reel -- \
@@ -54,10 +59,17 @@ def out(kernel, tmp_path_factory):
     programs = [RECORD, REEL, RECORD.with_name("libreel-heap.so"),
                 "/lib/x86_64-linux-gnu/libgcc_s.so.1",
                 *map(built, ["calls", "sandboxed", "handoff", "family", "system_v",
-                             "return_address", "own_names", "librenamed_allocator.so"]),
+                             "return_address", "own_names", "librenamed_allocator.so",
+                             "branching_allocator", "steady"]),
                 compile_on_musl(folder, "calls.c"), "/lib/ld-musl-x86_64.so.1"]
     assert guest.run(kernel, SCRIPT, programs, folder).stdout == "alive\n"
     return folder
+
+
+def test_probes_on_branches_and_their_cost_on_a_guest_kernel(out):
+    assert by_function(leaks(out / "branches.reel")) == one_block_each(
+        {"leak_malloc": 601, "leak_calloc": 603, "leak_valloc": 604, "leak_pvalloc": 605})
+    assert "the heap was no longer watched" in reel("info", out / "limited.reel").stdout
 
 
 def test_heap_on_a_guest_kernel(out):

@@ -297,7 +297,7 @@ def test_uprobes_on_a_busy_allocator_warn_while_it_runs(tmp_path, options):
         resume(target)
         with attached(tmp_path / "trace.reel", target.pid, *options) as recorder:
             line = read_message(recorder, "the allocator is busy")
-            assert re.search(r"estimated slowdown of (about \d\.\dx|5x or more)", line)
+            assert re.search(r"estimated slowdown of about [\d.]+x", line)
             assert ("--sample does not lessen" in line) == bool(options)
             recorder.terminate()
             assert "is busy" not in finish(recorder)[1]
