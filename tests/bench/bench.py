@@ -12,6 +12,7 @@ import tempfile
 from pathlib import Path
 
 import crowds
+import estimate
 import footprint
 import overhead
 from measure import Measure, Trial
@@ -25,6 +26,8 @@ MEASURES = {
     "threads": Measure("the target's CPU time for 10 M events", ("500 threads",), 5,
                        crowds.threads),
     "uprobes": Measure("time added, uprobes", ALL, 5, overhead.uprobes),
+    "estimate": Measure("stated slowdown against true", estimate.SUBJECTS, 3,
+                        estimate.stated_against_true),
     "cpu": Measure("`--cpu` at 99 Hz", ("a busy thread",), 3, overhead.cpu),
     "size": Measure("bytes an event", ALL, 1, footprint.heap_size),
     "cpu-size": Measure("size of a CPU trace at 997 Hz", ("python3",), 1, footprint.cpu_size),
