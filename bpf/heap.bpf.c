@@ -32,7 +32,7 @@ struct entry {
 struct call {
 	struct entry entry;
 	__u64 number; /* among its thread's calls */
-	__u64 time; /* 0 unless it may release something or is timed */
+	__u64 time; /* 0 unless it may release something */
 	__u64 size;
 	__u64 first_argument;
 	__u64 old_block; /* the block that the call releases if it succeeds, or 0 */
@@ -255,7 +255,7 @@ static __always_inline void enter_call(struct pt_regs *context, struct thread *t
 	call->exits_unknown = cookie.exits_unknown;
 	call->number = thread->call_count++;
 	read_arguments(context, call, cookie.takes_heap);
-	call->time = call->old_block || is_timed(call->number) ? bpf_ktime_get_ns() : 0;
+	call->time = call->old_block ? bpf_ktime_get_ns() : 0;
 	if (resizes_block(call) && !nested && !unfollow_block(call->old_block))
 		call->old_block = 0;
 }
@@ -286,7 +286,7 @@ static __always_inline bool needs_caller(const struct thread *thread, union heap
 
 static __always_inline int on_entry(struct pt_regs *context)
 {
-	count_hit();
+	count_hit(context);
 	union heap_cookie cookie = { .bits = bpf_get_attach_cookie(context) };
 	if (cookie.role == HEAP_LOADER) {
 		notice_unloading();
@@ -415,12 +415,16 @@ static __always_inline __u64 return_address_of(const struct call *call, __u64 sp
 
 static __always_inline int on_exit(struct pt_regs *context)
 {
-	struct heap_costs *sums = count_hit();
+	count_hit(context);
 	union heap_cookie cookie = { .bits = bpf_get_attach_cookie(context) };
+	/* Any other exit reads as a branch with nothing left to pop. */
+	union early_exit way = { .bits = cookie.early_exit };
+	if (cookie.role == HEAP_LAST_BRANCH && !early_exit_is_taken(context, way))
+		return 0;
 	struct thread *thread = current_thread(cookie);
 	if (!thread)
 		return 0;
-	__u64 sp = STACK_POINTER(context);
+	__u64 sp = early_exit_entry_sp(context, way);
 	if (cookie.role == HEAP_RETURNED)
 		sp = entry_sp_of_returned(sp);
 	struct call *call = slot_for(thread, sp);
@@ -435,6 +439,8 @@ static __always_inline int on_exit(struct pt_regs *context)
 	/* Without these, clang picks between two context pointers, which the verifier rejects. */
 	barrier_var(result);
 	barrier_var(first);
+	if (cookie.role == HEAP_LAST_BRANCH)
+		result = early_exit_result(context, way);
 	struct wire_stack_record record = { 0 };
 	struct heap_body *body = (struct heap_body *)record.body;
 	read_outcome(call, cookie.role == HEAP_TAIL_CALL ? first : result, body);
@@ -444,13 +450,12 @@ static __always_inline int on_exit(struct pt_regs *context)
 		caller_registers(context, sp,
 				 return_address_of(call, sp, INSTRUCTION_POINTER(context), cookie),
 				 &record.stack.registers);
+		early_exit_restore(way, sp, &record.stack.registers);
 		if (body->allocated
 			    ? !send_with_user_stack(context, &record)
 			    : !send_record(context, &record, sizeof(struct heap_record), false))
 			count_loss(WIRE_HEAP, (body->allocated != 0) + (body->released != 0));
 	}
-	if (is_timed(call->number))
-		time_call(sums, call->time, record.header.time);
 	return 0;
 }
 

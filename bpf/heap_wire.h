@@ -1,6 +1,7 @@
 /* What the heap programs and the recorder exchange. */
 #pragma once
 
+#include "bpf/early_exit_wire.h"
 #include "bpf/wire.h"
 
 /* What a probe stands at. A function's role says how to read its arguments and result. */
@@ -28,6 +29,7 @@ enum heap_role {
 	/* The exits: */
 	HEAP_RETURN_INSTRUCTION = HEAP_ENTRY_ROLES,
 	HEAP_TAIL_CALL, /* of a function that returns its first argument */
+	HEAP_LAST_BRANCH, /* before a return instruction */
 	HEAP_RETURNED, /* a return probe */
 };
 
@@ -59,6 +61,11 @@ union heap_cookie {
 		__u64 pages_below : 20;
 		__u64 pages_above : 20;
 	};
+	/* HEAP_LAST_BRANCH has this in place of the pages. */
+	struct {
+		__u64 : 24;
+		__u64 early_exit : EARLY_EXIT_BITS;
+	};
 };
 
 _Static_assert(HEAP_RETURNED < 1 << 5, "a role fits in the cookie");
@@ -66,17 +73,17 @@ _Static_assert(sizeof(union heap_cookie) == sizeof(__u64), "a cookie is one word
 
 enum { HEAP_COOKIE_PAGE_SHIFT = 12 };
 
-/* What the probes have cost on one CPU, as sums. */
+/* What the probes have cost on one CPU. */
 struct heap_costs {
 	__u64 hits;
-	__u64 timed_calls;
-	/* The time from entry to exit, which is about what a hit costs without a stack. */
-	__u64 in_calls;
-	__u64 in_sending; /* the time spent sending those calls' records */
+	__u64 samples; /* of the targets' CPU time */
+	__u64 samples_in_probes;
+	__u64 samples_after_switch; /* of the rest, those in the kernel after a context switch */
+	__u64 last_switches; /* of the thread that was sampled last */
+	/* The registers at the latest hit: */
+	__u64 last_ip;
+	__u64 last_digest;
 };
-
-/* One call in so many is timed. */
-enum { HEAP_TIMING_INTERVAL = 32 };
 
 /* The key of the maps of the blocks that sampling has kept, and of attached System V segments. */
 struct heap_block_key {

@@ -80,6 +80,9 @@ uint64_t procfs_code_start(uint32_t tid);
 /* Where the main thread's stack pointer was at the exec. */
 uint64_t procfs_stack_start(uint32_t tid);
 
+/* The CPU time of the children that the process has waited for, in nanoseconds, or 0. */
+uint64_t procfs_children_time(uint32_t pid);
+
 /* When the thread started, in nanoseconds since 1970 UTC, or 0. */
 uint64_t procfs_start_wall_time(uint32_t tid);
 

@@ -11,20 +11,34 @@ import sys
 import tempfile
 from pathlib import Path
 
+import attach
 import crowds
+import estimate
 import footprint
 import overhead
+import servers
 from measure import Measure, Trial
 from programs import WORKLOADS, ask
 
 ALL = tuple(WORKLOADS)
 MEASURES = {
+    "servers": Measure("throughput, attached with `--sample 512K`", tuple(servers.SERVERS), 61,
+                       attach.throughput),
+    "inject-sample": Measure("CPU time, injected with `--sample 512K`", ALL, 5,
+                             overhead.injected_and_sampled),
+    "inject": Measure("time added, injected", ALL, 5, overhead.injected),
+    "pause": Measure("median pause", ("16 threads", "1,000 threads"), 31, attach.pause),
+    "left": Measure("resident after detaching", ("16 threads",), 3, attach.left_behind),
+    "prefork": Measure("attaching to nginx", ("300 workers",), 3, attach.crowd),
     "preload": Measure("time added, preload", ALL, 5, overhead.preload),
-    "sample": Measure("CPU time with `--sample 512K`", ALL, 5, overhead.sampled),
+    "sample": Measure("CPU time, preload with `--sample 512K`", ALL, 5,
+                      overhead.preloaded_and_sampled),
     "workers": Measure("memory for each worker", ("300 workers",), 1, crowds.workers),
     "threads": Measure("the target's CPU time for 10 M events", ("500 threads",), 5,
                        crowds.threads),
     "uprobes": Measure("time added, uprobes", ALL, 5, overhead.uprobes),
+    "estimate": Measure("stated slowdown against true", estimate.SUBJECTS, 3,
+                        estimate.stated_against_true),
     "cpu": Measure("`--cpu` at 99 Hz", ("a busy thread",), 3, overhead.cpu),
     "size": Measure("bytes an event", ALL, 1, footprint.heap_size),
     "cpu-size": Measure("size of a CPU trace at 997 Hz", ("python3",), 1, footprint.cpu_size),
@@ -40,7 +54,7 @@ def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
     parser.add_argument("measures", nargs="*", metavar="MEASURE",
                         help=f"any of {', '.join(MEASURES)}; default: all")
-    parser.add_argument("--rounds", type=int, help="default: 1 to 9, by the measure")
+    parser.add_argument("--rounds", type=int, help="default: 1 to 61, by the measure")
     parser.add_argument("--scale", type=float, default=1,
                         help="of the workloads; the targets are for 1, the default")
     parser.add_argument("--workload", action="append", choices=ALL,

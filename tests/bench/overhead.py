@@ -57,17 +57,23 @@ def preload(trial: Trial) -> Iterator[Row]:
     yield added_time(trial, workload, "preload", "heaptrack", peer, 1 / 5)
 
 
+def injected(trial: Trial) -> Iterator[Row]:
+    workload = WORKLOADS[trial.subject](trial.folder, trial.scale)
+    peer = Peer(lambda: programs.under_heaptrack(workload))
+    yield added_time(trial, workload, "inject", "heaptrack", peer, 1 / 4)
+
+
 def uprobes(trial: Trial) -> Iterator[Row]:
     workload = WORKLOADS[trial.subject](trial.folder, trial.scale * UPROBE_SCALE)
     peer = Peer(lambda: programs.under_bpftrace(workload))
     yield added_time(trial, workload, "uprobe", "bpftrace", peer, 0.6)
 
 
-def sampled(trial: Trial) -> Iterator[Row]:
+def sampled(trial: Trial, via: str, most: float) -> Iterator[Row]:
     """A second untraced run shows the method's own error."""
     workload = WORKLOADS[trial.subject](trial.folder, trial.scale)
     trace = trial.folder / "trace.reel"
-    recorder: Command = [programs.RECORD, "--via", "preload", "--sample", "512K", "-o", trace, "--"]
+    recorder: Command = [programs.RECORD, "--via", via, "--sample", "512K", "-o", trace, "--"]
     rounds, lost = [], 0
     for _ in range(trial.rounds):
         untraced, traced, again = programs.side_by_side(workload, [], recorder, [])
@@ -76,10 +82,17 @@ def sampled(trial: Trial) -> Iterator[Row]:
         rounds.append((traced / untraced, again / untraced, profiled / plain))
         lost += programs.count_events(trace)[1]
     ours, control, theirs = (median(each[column] for each in rounds) for column in range(3))
-    most = 1.2 if trial.subject == "churn" else 1.03
     yield Row(f"at most {most}x untraced",
               f"**{ours:.3f}x** (untraced again: {control:.3f}x; "
               f"jemalloc's profiler: {theirs:.2f}x)", ours <= most, lost)
+
+
+def preloaded_and_sampled(trial: Trial) -> Iterator[Row]:
+    return sampled(trial, "preload", 1.2 if trial.subject == "churn" else 1.03)
+
+
+def injected_and_sampled(trial: Trial) -> Iterator[Row]:
+    return sampled(trial, "inject", 1.25 if trial.subject == "churn" else 1.04)
 
 
 def cpu(trial: Trial) -> Iterator[Row]:

@@ -1,6 +1,7 @@
 /* The x86-64 registers and calling convention, as the BPF programs see them. */
 #pragma once
 
+#include "bpf/early_exit_wire.h"
 #include "bpf/kernel_types.h"
 #include "common/unwind/step.h"
 
@@ -45,6 +46,52 @@ static __always_inline void caller_registers(const struct pt_regs *context, __u6
 	registers->bx = context->bx;
 }
 
+/* Whether the probed branch is about to lead to the function's return. */
+static __always_inline bool early_exit_is_taken(const struct pt_regs *context, union early_exit way)
+{
+	__u64 flags = context->flags;
+	__u64 carry = flags & 1;
+	__u64 parity = flags >> 2 & 1;
+	__u64 zero = flags >> 6 & 1;
+	__u64 sign = flags >> 7 & 1;
+	__u64 overflow = flags >> 11 & 1;
+	__u64 less = sign ^ overflow;
+	/* This has a bit for each even condition. The odd one after it is its opposite. */
+	__u64 holding = overflow | carry << 1 | zero << 2 | (carry | zero) << 3 | sign << 4 |
+			parity << 5 | less << 6 | (less | zero) << 7;
+	_Static_assert(EARLY_EXIT_ALWAYS == 2 * 8, "it reads as a condition that never holds");
+	return !((holding >> way.condition / 2 ^ way.condition) & 1);
+}
+
+/* The verifier allows only fixed offsets into a context, so the kernel copies the word. */
+static __always_inline __u64 early_exit_result(const struct pt_regs *context, union early_exit way)
+{
+	/* From the right, each digit is the place in pt_regs of ax, cx, dx, bx, sp, bp and so on.
+	 */
+	const __u64 places = 0x01236789ed405cba;
+	__u64 value;
+	bpf_probe_read_kernel(&value, sizeof(value),
+			      (const __u64 *)context + (places >> way.result * 4 & 15));
+	return value;
+}
+
+static __always_inline __u64 early_exit_entry_sp(const struct pt_regs *context,
+						 union early_exit way)
+{
+	return context->sp + way.frame_words * 8ULL;
+}
+
+/* Corrects what caller_registers gave, for the registers that are yet to be restored. */
+static __always_inline void early_exit_restore(union early_exit way, __u64 entry_sp,
+					       struct unwind_registers *registers)
+{
+	const __u64 *top = (const __u64 *)entry_sp;
+	if (way.fp_slot)
+		bpf_probe_read_user(&registers->fp, sizeof(registers->fp), top - way.fp_slot);
+	if (way.bx_slot)
+		bpf_probe_read_user(&registers->bx, sizeof(registers->bx), top - way.bx_slot);
+}
+
 static __always_inline bool is_in_user_mode(const struct pt_regs *context)
 {
 	return context->cs & 3;
@@ -63,6 +110,35 @@ static __always_inline void interrupted_registers(const struct pt_regs *context,
 static __always_inline bool is_after_system_call(const struct pt_regs *saved)
 {
 	return (__s64)saved->orig_ax >= 0 && saved->cx == saved->ip;
+}
+
+/* Negative if the thread has entered the kernel in another way. */
+static __always_inline __s64 system_call_number(const struct pt_regs *saved)
+{
+	return (__s64)saved->orig_ax;
+}
+
+/* Since Linux 6.11 the trampoline of return probes makes this call. */
+enum { RETURN_PROBE_SYSTEM_CALL = 335 };
+
+enum { MAX_INSTRUCTION_SIZE = 15 };
+
+/* It stays the same across a probe that the kernel emulates, and changes as soon as code runs. */
+static __always_inline __u64 digest_registers(const struct pt_regs *saved)
+{
+	__u64 volatiles = saved->ax + saved->cx * 3 + saved->dx * 5 + saved->si * 7 +
+			  saved->di * 9 + saved->r8 * 11 + saved->r9 * 13 + saved->r10 * 15 +
+			  saved->r11 * 17;
+	return volatiles + saved->bx * 19 + saved->bp * 21 + saved->r12 * 23 + saved->r13 * 25 +
+	       saved->r14 * 27 + saved->r15 * 29;
+}
+
+/* Whether ip is on an int3 or just past one, as it is while the kernel looks for the uprobe. */
+static __always_inline bool is_at_breakpoint(__u64 ip)
+{
+	__u8 bytes[2];
+	bpf_probe_read_user(bytes, sizeof(bytes), (const void *)(ip - 1));
+	return bytes[0] == 0xcc || bytes[1] == 0xcc;
 }
 
 /* Moves on to the caller whose return address belongs at this place on the stack. */
@@ -102,6 +178,13 @@ static __always_inline __u64 trampoline_return_slot(__u64 offset, __u64 sp)
 static __always_inline bool trampoline_has_restored(__u64 offset)
 {
 	return offset >= 13;
+}
+
+/* The slot of the return address still has the trampoline's, or the ax that it has pushed there. */
+static __always_inline bool has_just_left_trampoline(const struct pt_regs *saved, __u64 trampoline)
+{
+	__u64 word = return_address_at(entry_sp_of_returned(saved->sp));
+	return word == trampoline || word == saved->ax;
 }
 
 /* libbpf ignores the suffix, and relocates this as a part of struct task_struct. */

@@ -20,14 +20,19 @@ static void serve_segment(struct thread *thread, struct entry_state *state,
 			      (int)patched_call_invoke(state, &patch->site) == 0);
 }
 
+#define CALLS "some calls of jemalloc in "
+
 /* With sampling, a slow path's free is reached from a gate that leaves no trace. */
 static void notice_slow_path(const struct injected_patch *patch)
 {
 	static bool has_warned;
 
-	if ((!session.settings.sample_interval || patch->function.signature != SIGNATURE_FREE) &&
-	    !__atomic_exchange_n(&has_warned, true, __ATOMIC_RELAXED))
-		session_report_unseen(OBSTACLE_PATCH_INLINED, "some calls of jemalloc");
+	if ((session.settings.sample_interval && patch->function.signature == SIGNATURE_FREE) ||
+	    __atomic_exchange_n(&has_warned, true, __ATOMIC_RELAXED))
+		return;
+	static char subject[sizeof(CALLS) + sizeof(orders.program)] = CALLS;
+	memcpy(subject + strlen(CALLS), orders.program, sizeof(orders.program));
+	session_report_unseen(OBSTACLE_PATCH_INLINED, subject);
 }
 
 static void serve_allocator(struct caller *caller, struct entry_state *state)

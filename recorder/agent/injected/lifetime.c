@@ -60,7 +60,7 @@ static void follow_own_change(struct thread *thread, struct entry_state *state,
 			      const struct site *site, long number, const uintptr_t *arguments)
 {
 	struct own_change change =
-		own_change_begin(thread, number, (const long *)arguments, "a process");
+		own_change_begin(thread, number, (const long *)arguments, orders.program);
 	long result = (long)patched_call_invoke(state, site);
 	own_change_end(thread, &change, result);
 	if (change.filter && (int)result != -1 && !filter_find_refusal(change.filter))

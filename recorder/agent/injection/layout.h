@@ -79,6 +79,7 @@ struct orders {
 	uint64_t main_stack_top;
 	int (*clock_gettime)(clockid_t clock, struct timespec *time); /* the vDSO's, or NULL */
 	const char *single_threaded;
+	char program[200]; /* for warnings */
 };
 
 /* The start of what the agent keeps for a thread. */

@@ -68,13 +68,17 @@ static struct error *check_modules(const struct inventory *inventory, bool *has_
 	return NULL;
 }
 
-static struct orders make_orders(const struct injector *injector, uint32_t pid)
+static struct orders make_orders(const struct injector *injector, const struct process *process)
 {
-	uint64_t inner_pid = pid;
-	procfs_status_number(pid, "NSpid", &inner_pid);
-	return (struct orders){ .settings = injector->receiver.settings,
-				.pid = inner_pid,
-				.has_foreign_pids = inner_pid != pid };
+	uint64_t inner_pid = process->pid;
+	procfs_status_number(process->pid, "NSpid", &inner_pid);
+	struct orders orders = { .settings = injector->receiver.settings,
+				 .pid = inner_pid,
+				 .has_foreign_pids = inner_pid != process->pid };
+	const struct catalog *catalog = injector->targets->processes.catalog;
+	snprintf(orders.program, sizeof(orders.program), "%s",
+		 catalog_string(catalog, catalog_image(catalog, process->image)->executable));
+	return orders;
 }
 
 static struct error *operate(struct operation *operation, struct family *family,
@@ -123,7 +127,7 @@ static struct error *try_agent(struct injector *injector, struct member *member,
 	TRY(VECTOR_RESERVE(&injector->families, injector->families.count + 1));
 	TRY(family_create(pid, injector->receiver.settings.block_count, injector->doorbell,
 			  &family));
-	struct orders orders = make_orders(injector, pid);
+	struct orders orders = make_orders(injector, member->process);
 	struct error *error = operate(&operation, family, &orders, injector->is_open);
 	operation_end(&operation);
 	TRY(error);

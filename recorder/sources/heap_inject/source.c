@@ -164,6 +164,17 @@ static struct error *update(void *state, struct round_wishes *wishes)
 	return NULL;
 }
 
+static struct error *read_cost(void *state, uint64_t target_time, struct source_cost *cost)
+{
+	/* `./dev bench estimate` shows how well these fit. */
+	static const struct agent_prices prices = {
+		.passed_call = 2, .event = 50, .sampled_event = 1200, .new_stack = 500
+	};
+
+	receiver_read_cost(&((struct injector *)state)->receiver, &prices, target_time, cost);
+	return NULL;
+}
+
 static struct error *release(void *state, uint64_t until)
 {
 	return receiver_release(&((struct injector *)state)->receiver, until);
@@ -206,6 +217,7 @@ const struct source_type injected_heap_source = {
 	.start = start,
 	.notice = notice,
 	.update = update,
+	.cost = read_cost,
 	.release = release,
 	.stop = stop,
 	.settle = settle,
