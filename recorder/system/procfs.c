@@ -80,6 +80,29 @@ bool procfs_maps_file(uint32_t tid, const char *prefix, uint64_t inode)
 	return false;
 }
 
+uint64_t procfs_find_gap(uint32_t tid, uint64_t near, uint64_t size, uint64_t reach)
+{
+	FILE *maps AUTO_FCLOSE = open_entry(tid, "maps");
+	char *line AUTO_FREE = NULL;
+	struct code_region region;
+	bool is_code;
+	uint64_t below = 0;
+	uint64_t start = 1 << 20;
+	bool may_grow = false;
+	for (size_t capacity = 0; maps && getline(&line, &capacity, maps) > 0;) {
+		if (!parse_region(line, &region, &is_code))
+			continue;
+		bool fits = region.start >= start + size;
+		if (fits && region.start <= near && near - (region.start - size) < reach)
+			below = region.start - size;
+		if (region.start > near && (below || (fits && !may_grow)))
+			return below ?: start - near < reach ? start : 0;
+		start = region.start + region.size;
+		may_grow = strcmp(region.path, "[heap]") == 0;
+	}
+	return below;
+}
+
 struct error *procfs_visit_code(uint32_t tid, code_region_visitor *visit, void *context)
 {
 	FILE *maps AUTO_FCLOSE = open_entry(tid, "maps");

@@ -28,6 +28,12 @@ uint64_t procfs_own_mapping_inode(const void *address);
 /* Whether the process has a mapping of a file whose path starts so. An inode of 0 is any. */
 bool procfs_maps_file(uint32_t tid, const char *prefix, uint64_t inode);
 
+/*
+ * The start of `size` free bytes within `reach` of an address, or 0. It prefers the nearest below,
+ * and never takes those that the heap would grow into.
+ */
+uint64_t procfs_find_gap(uint32_t tid, uint64_t near, uint64_t size, uint64_t reach);
+
 typedef struct error *code_region_visitor(void *context, const struct code_region *region);
 
 MUST_CHECK struct error *procfs_visit_code(uint32_t tid, code_region_visitor *visit, void *context);

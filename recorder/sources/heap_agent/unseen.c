@@ -153,6 +153,15 @@ static const char *advice_for_obstacle(enum obstacle obstacle)
 		return "raise ulimit -v";
 	case OBSTACLE_NO_DESCRIPTOR:
 		return "raise ulimit -n";
+	case OBSTACLE_STATIC:
+	case OBSTACLE_OTHER_LOADER:
+	case OBSTACLE_NO_LIBRARY:
+	case OBSTACLE_NO_SOCKET:
+	case OBSTACLE_ENVIRONMENT:
+		return "--via inject may see it";
+	case OBSTACLE_PATCH_THREADS:
+	case OBSTACLE_PATCH_OLD_LOADER:
+		return "--via inject may see them";
 	case OBSTACLE_PATCH_INLINED:
 		return "build it without link-time optimisation";
 	default:

@@ -106,25 +106,29 @@ static bool compose(const struct agent_layout *layout, const struct mapped_modul
 }
 
 /*
- * The kernel takes the address as a hint only, so nothing is ever replaced. The search goes down
- * from the module, since the heap grows upwards from the end of a program.
+ * The kernel takes the address as a hint only, so nothing is ever replaced. Where that is taken,
+ * its own choice is as a rule near the libraries, unless many threads' stacks lie in between.
  */
 static struct error *map_area(struct operation *operation, const struct mapped_module *module,
 			      uint64_t *start)
 {
+	const uint64_t reach = JUMP_REACH - JUMP_REACH / 4;
 	uint64_t near = module->code.start;
-	uint64_t lowest = (module->bias + module->plan->segments) & -MACHINE_PAGE_SIZE;
+	uint64_t hint =
+		((module->bias + module->plan->segments) & -MACHINE_PAGE_SIZE) - PATCH_AREA_SIZE;
 	TRY(operation_borrow(operation));
-	for (uint64_t gap = PATCH_AREA_SIZE; gap < MIN(lowest, JUMP_REACH); gap *= 2) {
-		int64_t place =
-			REMOTE_CALL(&operation->borrowing, mmap, lowest - gap, PATCH_AREA_SIZE,
-				    PROT_READ | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1);
+	for (int attempt = 0; attempt < 2 && hint; attempt++) {
+		int64_t place = REMOTE_CALL(&operation->borrowing, mmap, hint, PATCH_AREA_SIZE,
+					    PROT_READ | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1);
 		if (place < 0)
 			return operation_explain(place, "map room for patches");
-		*start = place;
-		if (MAX(*start, near) - MIN(*start, near) < JUMP_REACH - JUMP_REACH / 4)
+		if (MAX((uint64_t)place, near) - MIN((uint64_t)place, near) < reach) {
+			*start = place;
 			return NULL;
+		}
 		REMOTE_CALL(&operation->borrowing, munmap, place, PATCH_AREA_SIZE);
+		hint = procfs_find_gap(operation->freeze.threads.items->tid, near, PATCH_AREA_SIZE,
+				       reach);
 	}
 	return error_create("there is no room for patches near %s", module->binary->path);
 }

@@ -11,6 +11,7 @@ from support.targets import built, compile_on_musl
 
 SCRIPT = """
 set -e
+mkfifo /tmp/endless
 RENAMED=$(find / -xdev -name librenamed_allocator.so)
 record() { name=$1; shift; reel-record --via uprobe -o /out/$name.reel "$@"; }
 record ring -- calls
@@ -24,7 +25,13 @@ until grep -q ready /tmp/steady.txt; do sleep 1; done
 record limited --max-overhead 0.001 -p $!
 kill $!
 reel-record -o /out/preload.reel -- calls
-for via in uprobe preload; do
+reel-record --via inject -o /out/inject.reel -- calls
+restless throws forks </tmp/endless >/out/restless.txt &
+exec 3>/tmp/endless
+until grep -q ready /out/restless.txt; do sleep 1; done
+for round in 1 2 3 4 5; do reel-record -d 100ms -o /out/attached.reel -p $! 3>&-; done
+exec 3>&-; wait $!
+for via in uprobe preload inject; do
     reel-record --via $via -o /out/renamed-$via.reel -- \
         env LD_PRELOAD=$RENAMED own_names renamed $RENAMED
 done
@@ -60,7 +67,7 @@ def out(kernel, tmp_path_factory):
                 "/lib/x86_64-linux-gnu/libgcc_s.so.1",
                 *map(built, ["calls", "sandboxed", "handoff", "family", "system_v",
                              "return_address", "own_names", "librenamed_allocator.so",
-                             "branching_allocator", "steady"]),
+                             "branching_allocator", "steady", "restless"]),
                 compile_on_musl(folder, "calls.c"), "/lib/ld-musl-x86_64.so.1"]
     assert guest.run(kernel, SCRIPT, programs, folder).stdout == "alive\n"
     return folder
@@ -73,7 +80,7 @@ def test_probes_on_branches_and_their_cost_on_a_guest_kernel(out):
 
 
 def test_heap_on_a_guest_kernel(out):
-    for name in ("ring", "perf", "preload"):
+    for name in ("ring", "perf", "preload", "inject"):
         report = leaks(out / f"{name}.reel")
         assert by_function(report) == one_block_each(CALLS) and not report["uncertain"]
         assert up_to_main(site_of(report, "leak_valloc")) == ["leak_valloc", "main"]
@@ -85,8 +92,14 @@ def test_heap_on_a_guest_kernel(out):
     assert by_function(leaks(out / "thread-execs.reel")) == {"leak_after_exec": (3000, 1)}
 
 
+def test_attaching_to_a_restless_target_on_each_kernel(out):
+    assert (out / "restless.txt").read_text() == "ready\nunharmed\n"
+    info = reel_json("info", out / "attached.reel")
+    assert info["heap_method"] == "inject" and info["events"]["alloc"]
+
+
 def test_an_allocators_own_names_on_each_kernel(out):
-    for via in ("uprobe", "preload"):
+    for via in ("uprobe", "preload", "inject"):
         leaked = by_function(leaks(out / f"renamed-{via}.reel"))
         assert leaked["leak_strdup"] == (300001, 1)
         assert leaked["leak_je_realloc_with_usize"] == (503, 1)

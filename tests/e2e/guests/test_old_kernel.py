@@ -58,10 +58,12 @@ def test_the_kernel_never_warns(out):
 
 def test_what_check_approves_records(out):
     approved = {row for row, (allowed, _) in rows((out / "check").read_text()).items() if allowed}
-    assert approved == {"--heap --via preload", "--counters", "other users' processes"}
+    assert approved == {"--heap --via preload", "--heap --via inject", "--counters",
+                        "other users' processes"}
     for row in approved & set(ROWS):
         assert (out / f"{name_of(row)}.status").read_text() == "0\n"
-    assert by_function(leaks(out / "heapviapreload.reel"))["remember_request"] == (4000000, 1000)
+    for via in ("preload", "inject"):
+        assert by_function(leaks(out / f"heapvia{via}.reel"))["remember_request"] == (4000000, 1000)
     assert reel_json("counters", out / "counters.reel")["target"]["counters"]["task-clock"]["total"]
 
 

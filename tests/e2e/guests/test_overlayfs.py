@@ -24,6 +24,7 @@ for kind in copied-up xino; do
     reel-record --via uprobe -o /out/$kind-uprobe.reel -- $kind/calls
     # Without root the recorder cannot use /proc/PID/map_files, and goes by the path.
     {setpriv} --reuid=65534 /tmp/reel-record -o /out/$kind-preload.reel -- $kind/calls
+    {setpriv} --reuid=65534 /tmp/reel-record --via inject -o /out/$kind-inject.reel -- $kind/calls
 done
 
 # A file can also be copied up while it is mapped, and be rewritten in the copy.
@@ -32,7 +33,7 @@ LD_PRELOAD=$PWD/late/libm.so.6 late/steady 1 1 </tmp/input >/tmp/output &
 exec 3>/tmp/input 4</tmp/output
 read ready <&4
 chmod 555 late/steady; cp {libc} late/libm.so.6
-reel-record -o /out/late.reel -p $! 2>/tmp/messages 3>&- &
+reel-record --via uprobe -o /out/late.reel -p $! 2>/tmp/messages 3>&- &
 until grep -qs recording /tmp/messages; do kill -0 $!; sleep 0.1; done
 exec 3>&-
 wait $!
@@ -54,7 +55,7 @@ def out(tmp_path_factory):
     return folder
 
 
-@pytest.mark.parametrize("via", ["uprobe", "preload"])
+@pytest.mark.parametrize("via", ["uprobe", "preload", "inject"])
 @pytest.mark.parametrize("kind", ["copied-up", "xino"])
 def test_files_are_found_behind_their_mappings(out, kind, via):
     report = leaks(out / f"{kind}-{via}.reel")

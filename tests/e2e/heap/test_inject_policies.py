@@ -12,7 +12,7 @@ from support.harness import RECORD, ROOT, record, reel_json, run
 from support.heap import wait_for_pause
 from support.needs import does_not_apply_if, need_program, needs_root
 from support.processes import attached, code_of, finish, resume, started, wait_until
-from support.reports import by_function, leaks, site_of, up_to_main
+from support.reports import by_function, leaks, replay, site_of, up_to_main
 from support.targets import built, compile_on_musl, compile_target
 
 STEADY = [built("steady"), 2, 2000]
@@ -232,6 +232,24 @@ def test_300_workers_and_one_more(tmp_path):
             assert "warning" not in recorder.said + finish(recorder)[1]
     report = leaks(trace)
     assert by_function(report) == {"leak": (301 * 777, 301)} and not report["uncertain"]
+
+
+def test_1000_threads_whose_stacks_fill_all_addresses_below_libc(tmp_path):
+    script = """import threading, ctypes, sys
+go = threading.Event()
+def leak(): go.wait(); ctypes.CDLL(None).malloc(77777)
+threading.stack_size(8 << 20)
+for _ in range(1000): threading.Thread(target=leak).start()
+print("ready", flush=True); sys.stdin.read(); go.set()"""
+    trace = tmp_path / "trace.reel"
+    with started("/usr/bin/python3", "-c", script) as target:
+        assert target.stdout.readline() == "ready\n"
+        with attached(trace, target.pid) as recorder:
+            finish(target)
+            finish(recorder)
+    assert not recorder.said
+    assert len({event["tid"] for event in replay(trace, "--event", "alloc")
+                if event["size"] == 77777}) == 1000
 
 
 def test_launched_static_program_needs_no_privileges(open_folder):

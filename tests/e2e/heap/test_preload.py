@@ -9,7 +9,7 @@ import pytest
 
 from support import reference_reader
 from support.harness import BUILD, RECORD, record, reel, reel_json, run
-from support.heap import assert_flood_is_accounted_for, record_heap, room_for, wait_for_pause
+from support.heap import each_agent, assert_flood_is_accounted_for, record_heap, room_for, wait_for_pause
 from support.needs import needs_root
 from support.processes import finish, resume, started, wait_until
 from support.reports import by_function, functions, leaks, replay, site_of
@@ -211,7 +211,8 @@ NO_LEAK_CHECK = {**os.environ, "ASAN_OPTIONS": "detect_leaks=0"}
 @pytest.mark.parametrize("kind", UNSUITABLE)
 def test_unsuitable_program_runs_and_is_named_as_unseen(open_folder, kind):
     program = build_unsuitable(open_folder, kind)
-    for command in ([program], ["sh", "-c", f"{program}; exec {program}"]):
+    # A static program gets the injected agent if it is the command itself.
+    for command in [[program]] * (kind != "static") + [["sh", "-c", f"{program}; exec {program}"]]:
         result = run(*AS_NOBODY, "./reel-record", "--", *command, cwd=open_folder,
                      env=NO_LEAK_CHECK)
         report = reel("leaks", open_folder / "trace.reel", "--json")
@@ -223,11 +224,11 @@ def test_unsuitable_program_runs_and_is_named_as_unseen(open_folder, kind):
 
 
 @needs_root
-@pytest.mark.parametrize("kind", ["static", "sanitizer"])
-def test_unsuitable_command_falls_back_on_uprobes(open_folder, kind):
+@pytest.mark.parametrize("kind, way", [("static", "injecting the agent"), ("sanitizer", "using uprobes")])
+def test_unsuitable_command_is_seen_in_another_way(open_folder, kind, way):
     trace, result = record_heap(open_folder, "preload", build_unsuitable(open_folder, kind),
                                 env=NO_LEAK_CHECK)
-    assert "using uprobes" in result.stderr
+    assert way in result.stderr
     assert by_function(leaks(trace))["remember_request"] == (4000000, 1000)
 
 
@@ -239,8 +240,9 @@ def test_unsuitable_command_falls_back_on_uprobes(open_folder, kind):
     "os.system(leak)",
     "from ctypes import *; CDLL(None).syscall(59, leak.encode(), (c_char_p * 2)(b'leak'), None)",
     "subprocess.run(['sh', '-c', 'ulimit -Sf 1; env -i ' + leak])"])
-def test_exec_is_followed_whatever_the_environment(tmp_path, script):
-    trace, result = record_heap(tmp_path, "preload", "/usr/bin/python3", "-S", "-c",
+@each_agent
+def test_exec_is_followed_whatever_the_environment(tmp_path, via, script):
+    trace, result = record_heap(tmp_path, via, "/usr/bin/python3", "-S", "-c",
                                 f"import os, subprocess; leak = '{built('leak')}'; {script}")
     assert leak_bytes(trace) == LEAK_BYTES and "warning" not in result.stderr
 

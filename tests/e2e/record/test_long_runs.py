@@ -11,7 +11,7 @@ import pytest
 from support import ageing
 from support.ageing import assert_all_leaks, leaks_in, run_phases
 from support.harness import BUILD, RECORD, record, reel, reel_json, run
-from support.heap import each_path, record_heap, room_for
+from support.heap import each_outside_path, each_path, record_heap, room_for
 from support.needs import needs_root
 from support.processes import attached, finish, read_message, resume, started, wait_until
 from support.reports import by_function, leaks_so_far, replay, site_of
@@ -137,7 +137,8 @@ def test_a_loss_before_the_window_leaves_older_blocks_uncertain(tmp_path):
     trace = tmp_path / "trace.reel"
     with started(built("flood")) as target:
         assert target.stdout.readline() == "ready\n"
-        with attached(trace, target.pid, "--keep", "1s", "--buffer-size", "256K") as recorder:
+        with attached(trace, target.pid, "--via", "uprobe", "--keep", "1s", "--buffer-size",
+                      "256K") as recorder:
             recorder.send_signal(signal.SIGSTOP)
             resume(target)
             assert target.stdout.readline() == "flooded\n"
@@ -290,12 +291,13 @@ def test_a_failed_start_leaves_earlier_files(tmp_path, via, option):
 
 
 @needs_root
-@pytest.mark.parametrize("options", [[], ["--sample", "1G"]])
-def test_uprobes_on_a_busy_allocator_warn_while_it_runs(tmp_path, options):
+@pytest.mark.parametrize("via, options", [("uprobe", []), ("uprobe", ["--sample", "1G"]),
+                                          ("inject", [])])
+def test_costly_recording_of_a_busy_allocator_warns_while_it_runs(tmp_path, via, options):
     with started(*ageing.command(10**12)) as target:
         target.stdout.readline()
         resume(target)
-        with attached(tmp_path / "trace.reel", target.pid, *options) as recorder:
+        with attached(tmp_path / "trace.reel", target.pid, "--via", via, *options) as recorder:
             line = read_message(recorder, "the allocator is busy")
             assert re.search(r"estimated slowdown of about [\d.]+x", line)
             assert ("--sample does not lessen" in line) == bool(options)
@@ -303,12 +305,12 @@ def test_uprobes_on_a_busy_allocator_warn_while_it_runs(tmp_path, options):
             assert "is busy" not in finish(recorder)[1]
 
 
-@needs_root
-def test_uprobes_on_a_quiet_allocator_do_not_warn(tmp_path):
+@each_outside_path
+def test_quiet_allocator_gets_no_such_warning(tmp_path, via):
     trace = tmp_path / "trace.reel"
     with started(built("steady"), 1, 1) as target:
         target.stdout.readline()
-        messages = record(trace, "-d", "1.2s", "-p", target.pid).stderr
+        messages = record(trace, "--via", via, "-d", "1.2s", "-p", target.pid).stderr
     assert replay(trace, "--event", "alloc") and "warning" not in messages
 
 

@@ -84,11 +84,12 @@ def test_check_misses_the_preload_library(folder):
 
 
 @needs_root
-def test_capabilities_reach_another_users_process(folder):
-    prefix = as_nobody(*uprobe_capabilities(), "sys_ptrace")
+@pytest.mark.parametrize("via", ["inject", "uprobe"])
+def test_capabilities_reach_another_users_process(folder, via):
+    prefix = as_nobody(*(uprobe_capabilities() if via == "uprobe" else ["dac_override"]), "sys_ptrace")
     with started(shutil.copy(built("ageing"), folder), 10) as target:
         target.stdout.readline()
-        with attached(folder / "trace.reel", target.pid, prefix=prefix,
+        with attached(folder / "trace.reel", target.pid, "--via", via, prefix=prefix,
                       program=folder / "reel-record") as recorder:
             run_phases(target)
             finish(target)
