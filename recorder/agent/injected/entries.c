@@ -156,6 +156,7 @@ extern const struct agent_layout agent_layout;
 const struct agent_layout agent_layout = {
 	.orders = &orders,
 	.accounts = &accounts,
+	.is_active = &session.active,
 	.modules = &known_modules,
 	.spare_code = spare_code,
 	.filter = sampling_filter,

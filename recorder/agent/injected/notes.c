@@ -22,32 +22,56 @@ static long take_bit(uint64_t *words, uint32_t count)
 	return -1;
 }
 
-/* Once one thread has given up on the recorder, none waits until its heart beats again. */
-static bool wait_for_answer(struct lobby *lobby, const struct note *note, uint32_t turn)
+/* Starts zeroed. */
+struct wait {
+	struct patience patience;
+	uint64_t heartbeat;
+};
+
+/*
+ * Sleeps once, and returns false if it is time to give up instead. Once one thread has, none waits
+ * until the recorder's heart beats again, and neither do its later children.
+ */
+static bool wait_on(struct wait *wait, struct wakeup *wakeup, uint32_t ticket)
 {
 	static uint64_t given_up_at;
 
-	struct patience patience = { 0 };
-	for (uint64_t last_heartbeat = 0;;) {
+	uint64_t heartbeat = LOAD(orders.lobby->heartbeat) + 1;
+	if (lease_has_ended(&orders.lobby->lease) || LOAD(given_up_at) == heartbeat)
+		return false;
+	if (heartbeat != wait->heartbeat)
+		*wait = (struct wait){ .heartbeat = heartbeat };
+	if (!patience_sleep(&wait->patience, wakeup, ticket))
+		STORE(given_up_at, heartbeat);
+	return true;
+}
+
+static bool wait_for_answer(struct lobby *lobby, const struct note *note, uint32_t turn)
+{
+	for (struct wait wait = { 0 };;) {
 		uint32_t ticket = wakeup_take_ticket(&lobby->answer);
-		uint64_t heartbeat = LOAD(lobby->heartbeat) + 1;
-		if (LOAD(note->turn) != turn)
-			return true;
-		if (lease_has_ended(&lobby->lease) || LOAD(given_up_at) == heartbeat)
-			return false;
-		if (heartbeat != last_heartbeat)
-			patience = (struct patience){ 0 };
-		last_heartbeat = heartbeat;
-		if (!patience_sleep(&patience, &lobby->answer, ticket))
-			STORE(given_up_at, heartbeat);
+		if (LOAD(note->turn) != turn || !wait_on(&wait, &lobby->answer, ticket))
+			return LOAD(note->turn) != turn;
 	}
 }
 
-/* Returns 0, -EAGAIN if the lobby is full, or -ETIMEDOUT. */
+static long take_note(struct lobby *lobby)
+{
+	long number = take_bit(lobby->notes_taken, MAX_NOTES);
+	for (struct wait wait = { 0 }; number < 0;) {
+		uint32_t ticket = wakeup_take_ticket(&lobby->has_room);
+		number = take_bit(lobby->notes_taken, MAX_NOTES);
+		if (number < 0 && !wait_on(&wait, &lobby->has_room, ticket))
+			break;
+	}
+	return number;
+}
+
+/* Returns 0, -EAGAIN if the lobby stays full, or -ETIMEDOUT. */
 static long post(const struct note_text *text, bool waits)
 {
 	struct lobby *lobby = orders.lobby;
-	long number = take_bit(lobby->notes_taken, MAX_NOTES);
+	long number = take_note(lobby);
 	if (number < 0)
 		return -EAGAIN;
 	struct note *note = &lobby->notes[number];
@@ -68,7 +92,7 @@ static long post(const struct note_text *text, bool waits)
 static bool sign_and_post(struct note_text *text, bool waits)
 {
 	text->tid = SYSTEM_CALL(gettid);
-	text->stamp = text->stamp ?: session.key ? session_stamp() : UINT64_MAX;
+	text->stamp = text->stamp ?: session.key ? session_stamp() : 0;
 	text->greeting.pid = SYSTEM_CALL(getpid);
 	text->greeting.key = session.key;
 	return post(text, waits) == 0;
@@ -140,6 +164,7 @@ static long greet(const struct delivery *delivery, const struct preload_greeting
 	struct note_text text = { NOTE_GREETING, greeting->pid, session_stamp(), *greeting,
 				  .seat = delivery->memory };
 	long failure = post(&text, orders.has_foreign_pids && greeting->parent_key);
+	/* Its seat stays taken, since it has written there. */
 	if (failure == -EAGAIN && greeting->failure)
 		ADD(orders.lobby->turned_away, 1);
 	return failure == -EAGAIN ? failure : 0;

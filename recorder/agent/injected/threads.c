@@ -1,26 +1,61 @@
 #include "recorder/agent/injected/threads.h"
 
 #include <errno.h>
+#include <sys/mman.h>
 
 #include "recorder/agent/engine/writer.h"
 
-enum { PLACES_TRIED = 32, OTHERS_CHECKED = 2, BEING_CHANGED = UINT32_MAX };
+enum { FIRST_PLACES = 8, PLACES_TRIED = 32, OTHERS_CHECKED = 2, BEING_CHANGED = UINT32_MAX };
 
-alignas(MACHINE_PAGE_SIZE) struct known_thread known_threads[MAX_KNOWN_THREADS];
+alignas(MACHINE_PAGE_SIZE) struct known_thread known_threads[FIRST_THREADS];
 
 static_assert(sizeof(known_threads) % MACHINE_PAGE_SIZE == 0, "a fork zeroes it by whole pages");
 
-static struct known_thread *place_of(uintptr_t pointer, uint32_t attempt)
+static struct known_thread *more_threads(void)
 {
-	return &known_threads[(first_place_of(pointer) + attempt) % MAX_KNOWN_THREADS];
+	void **place = LOAD(orders.more_threads);
+	return place ? LOAD(*place) : NULL;
+}
+
+static void map_more_threads(void)
+{
+	const size_t size = MORE_THREADS * sizeof(struct known_thread);
+	void **place = LOAD(orders.more_threads);
+	if (!place || LOAD(*place) || session.confined)
+		return;
+	long table = SYSTEM_CALL(mmap, 0, size, PROT_READ | PROT_WRITE,
+				 MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1);
+	if (table < 0)
+		return;
+	SYSTEM_CALL(madvise, table, size, MADV_NOHUGEPAGE);
+	if (SYSTEM_CALL(madvise, table, size, MADV_WIPEONFORK) != 0 ||
+	    !REPLACE(*place, NULL, (void *)table))
+		SYSTEM_CALL(munmap, table, size);
+}
+
+/* NULL if that entry is not mapped. */
+static struct known_thread *entry_at(uint32_t index)
+{
+	if (index < FIRST_THREADS)
+		return &known_threads[index];
+	struct known_thread *more = more_threads();
+	return more ? &more[index - FIRST_THREADS] : NULL;
+}
+
+static uint32_t place_of(uintptr_t pointer, uint32_t attempt)
+{
+	uint32_t number = hash_of_thread(pointer) + attempt;
+	return attempt < FIRST_PLACES ? number % FIRST_THREADS
+				      : FIRST_THREADS + number % MORE_THREADS;
 }
 
 struct known_thread *threads_find(void)
 {
 	uintptr_t pointer = (uintptr_t)__builtin_thread_pointer();
 	for (uint32_t attempt = 0; attempt < PLACES_TRIED; attempt++) {
-		if (is_own_entry(place_of(pointer, attempt), pointer))
-			return place_of(pointer, attempt);
+		struct known_thread *thread = entry_at(place_of(pointer, attempt));
+		if (!thread || is_own_entry(thread, pointer))
+			return thread;
 	}
 	return NULL;
 }
@@ -75,8 +110,8 @@ static void forget_some_that_exited(void)
 	for (int count = 0; count < OTHERS_CHECKED; count++) {
 		uint32_t index = next_in_use(LOAD(hand) + 1);
 		STORE(hand, index);
-		struct known_thread *thread = &known_threads[index];
-		uint32_t tid = LOAD(thread->mark.tid);
+		struct known_thread *thread = entry_at(index);
+		uint32_t tid = thread ? LOAD(thread->mark.tid) : BEING_CHANGED;
 		if (tid == BEING_CHANGED ||
 		    (tid &&
 		     (!thread->tid_offset || SYSTEM_CALL(tgkill, session.pid, tid, 0) != -ESRCH)) ||
@@ -91,10 +126,15 @@ static void forget_some_that_exited(void)
 }
 
 /* The entry of an earlier thread with the same descriptor comes first, and else a free one. */
-static struct known_thread *claim_entry(uintptr_t pointer)
+static struct known_thread *claim_entry(uintptr_t pointer, uint32_t *index)
 {
 	for (uint32_t attempt = 0; attempt < 2 * PLACES_TRIED; attempt++) {
-		struct known_thread *thread = place_of(pointer, attempt % PLACES_TRIED);
+		if (attempt == PLACES_TRIED + FIRST_PLACES)
+			map_more_threads();
+		*index = place_of(pointer, attempt % PLACES_TRIED);
+		struct known_thread *thread = entry_at(*index);
+		if (!thread)
+			continue;
 		uint32_t tid = LOAD(thread->mark.tid);
 		bool fits = attempt < PLACES_TRIED
 				    ? LOAD(thread->mark.pointer) == pointer &&
@@ -111,12 +151,12 @@ static NEVER_INLINE struct known_thread *enter_as_new_thread(void)
 	uintptr_t pointer = (uintptr_t)__builtin_thread_pointer();
 	uint32_t offset;
 	uint32_t tid = read_own_id(pointer, &offset);
-	struct known_thread *thread = claim_entry(pointer);
+	uint32_t index;
+	struct known_thread *thread = claim_entry(pointer, &index);
 	if (!thread) {
 		ADD(accounts.unlisted_calls, 1);
 		return NULL;
 	}
-	size_t index = thread - known_threads;
 	__atomic_or_fetch(&accounts.threads_used[index / 64], 1ULL << index % 64, __ATOMIC_ACQ_REL);
 	STORE(thread->mark.pointer, 0);
 	STORE(thread->mark.depth, 1);

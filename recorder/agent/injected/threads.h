@@ -16,11 +16,11 @@ struct known_thread {
 	struct caller caller;
 };
 
-extern HIDDEN struct known_thread known_threads[MAX_KNOWN_THREADS];
+extern HIDDEN struct known_thread known_threads[FIRST_THREADS];
 
-static ALWAYS_INLINE uint32_t first_place_of(uintptr_t pointer)
+static ALWAYS_INLINE uint32_t hash_of_thread(uintptr_t pointer)
 {
-	return (pointer * 0x9e3779b97f4a7c15 >> 32) % MAX_KNOWN_THREADS;
+	return pointer * 0x9e3779b97f4a7c15 >> 40;
 }
 
 static ALWAYS_INLINE bool is_own_entry(const struct known_thread *thread, uintptr_t pointer)
@@ -34,7 +34,7 @@ static ALWAYS_INLINE bool is_own_entry(const struct known_thread *thread, uintpt
 static ALWAYS_INLINE struct known_thread *thread_at_hand(void)
 {
 	uintptr_t pointer = (uintptr_t)__builtin_thread_pointer();
-	struct known_thread *thread = &known_threads[first_place_of(pointer)];
+	struct known_thread *thread = &known_threads[hash_of_thread(pointer) % FIRST_THREADS];
 	return LIKELY(is_own_entry(thread, pointer)) ? thread : NULL;
 }
 

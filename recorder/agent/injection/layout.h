@@ -19,7 +19,10 @@ enum {
 	MAX_PATCH_AREAS = 64,
 	PATCH_AREA_SIZE = 128 << 10,
 	MAX_KNOWN_MODULES = 2048,
-	MAX_KNOWN_THREADS = 16384,
+	/* The first entries for threads are variables, and the others are mapped when needed. */
+	FIRST_THREADS = 1024,
+	MORE_THREADS = 32768,
+	MAX_KNOWN_THREADS = FIRST_THREADS + MORE_THREADS,
 	MAX_NOTED_MAPPINGS = 2048,
 	SPARE_CODE_SIZE = 2048,
 };
@@ -76,6 +79,7 @@ struct orders {
 	struct preload_settings settings;
 	uint32_t pid; /* in its own namespace, of the process that the agent was loaded into */
 	bool has_foreign_pids; /* which the recorder can look up only while the process lives */
+	void **more_threads; /* a word that outlasts the variables, as the mapping does */
 	uint64_t main_stack_top;
 	int (*clock_gettime)(clockid_t clock, struct timespec *time); /* the vDSO's, or NULL */
 	const char *single_threaded;
@@ -101,6 +105,7 @@ struct accounts {
 struct agent_layout {
 	const struct orders *orders;
 	const struct accounts *accounts;
+	const bool *is_active; /* the engine has started, and has not stopped */
 	const struct known_modules *modules;
 	const uint8_t *spare_code; /* SPARE_CODE_SIZE zeroes, for the recorder's system calls */
 	const uint8_t *filter;

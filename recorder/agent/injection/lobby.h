@@ -25,7 +25,7 @@ enum note_kind {
 struct note_text {
 	uint32_t kind; /* enum note_kind */
 	uint32_t tid; /* in the process's own pid namespace, as the greeting's pids are */
-	uint64_t stamp;
+	uint64_t stamp; /* 0 before the engine has started */
 	/* Other kinds of notes fill in only `pid`, and the `key` of the memory's owner or 0. */
 	struct preload_greeting greeting;
 	uint32_t has_foreign_pids; /* as in struct orders */
@@ -54,6 +54,7 @@ struct lobby {
 	uint32_t posted; /* counts the notes */
 	uint32_t turned_away; /* counts the processes that found no free note */
 	struct wakeup answer;
+	struct wakeup has_room; /* for notes */
 
 	/* Agents set these bits, and the recorder clears them. */
 	uint64_t notes_taken[MAX_NOTES / 64];

@@ -25,7 +25,9 @@ static struct error *prepare(struct injector *injector, struct member *member,
 	if (!tid)
 		return error_from_errno(ESRCH, "it has ended");
 	if (member->memory < 0 && (member->memory = memory_open(tid)) < 0)
-		return error_from_errno(errno, "the system does not allow ptrace on it");
+		return errno == EMFILE
+			       ? error_create("the recorder has run out of descriptors")
+			       : error_from_errno(errno, "the system does not allow ptrace on it");
 	operation->tracer = &injector->tracer;
 	operation->pid = pid;
 	operation->memory = member->memory;
@@ -189,9 +191,24 @@ static struct error *turn_away(struct injector *injector, struct member *member,
 	return receiver_warn_unseen_with(&injector->receiver, name, cause.text, advice);
 }
 
+/* A child that has inherited a working agent greets when it runs, or at its first allocation. */
+static bool will_greet(const struct member *member)
+{
+	int memory AUTO_CLOSE = memory_open(member->process->pid);
+	bool is_active = false;
+	return memory_read(memory,
+			   (uintptr_t)agent_place_at(member->family->agent).layout.is_active,
+			   &is_active, sizeof(is_active)) &&
+	       is_active;
+}
+
 struct error *injector_attach(struct injector *injector, struct member *member, uint32_t held)
 {
 	member->attach_due = 0;
+	if (member->family && will_greet(member)) {
+		member->attach_due = clock_now() + SECOND;
+		return NULL;
+	}
 	if (procfs_is_kernel_thread(member->process->pid)) {
 		member->unseen_since = 0;
 		return NULL;

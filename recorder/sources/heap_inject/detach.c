@@ -31,6 +31,7 @@ struct error *operation_retire_agent(struct operation *operation)
 struct patient {
 	uint32_t pid;
 	bool is_unpatched;
+	uint64_t unlisted_calls;
 };
 
 typedef VECTOR(struct patient) patients;
@@ -55,6 +56,10 @@ static struct error *restore_process(struct injector *injector, struct patient *
 	if (!operation.registry.lobby || agent_is_in_other_hands(&operation))
 		return NULL;
 	*had_agent = true;
+	uint64_t unlisted = 0;
+	memory_read(memory, (uintptr_t)&operation.agent.layout.accounts->unlisted_calls, &unlisted,
+		    sizeof(unlisted));
+	patient->unlisted_calls = MAX(patient->unlisted_calls, unlisted);
 	TRY(operation_begin(&operation));
 	struct error *error = operation_retire_agent(&operation);
 	patient->is_unpatched = !error || error_number(error) == EAGAIN;
@@ -91,6 +96,11 @@ static struct error *make_pass(struct injector *injector, patients *list, struct
 		struct patient patient = list->items[index];
 		bool had_agent = false;
 		struct error *failure AUTO_ERROR = restore_process(injector, &patient, &had_agent);
+		if (patient.unlisted_calls && !list->items[index].unlisted_calls)
+			TRY(pipeline_warn(injector->targets->pipeline, SOURCE_HEAP, EVERY_PROCESS,
+					  "%s calls of process %u are unseen: the agent had no "
+					  "room for so many threads",
+					  format_count(patient.unlisted_calls).text, patient.pid));
 		if (had_agent)
 			TRY(add_children(injector, list, listed, patient.pid));
 		if (!failure || error_number(failure) == ESRCH ||

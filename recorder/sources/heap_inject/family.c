@@ -120,6 +120,7 @@ void family_end_lease(struct family *family)
 	if (!family->lobby)
 		return;
 	STORE(family->lobby->lease, FUTEX_OWNER_DIED);
+	wakeup_wake(&family->lobby->has_room, INT32_MAX);
 	wakeup_wake(&family->lobby->answer, INT32_MAX);
 }
 
@@ -145,22 +146,25 @@ static int compare_notes(const void *left, const void *right)
 		       ((const struct heard_note *)right)->text.stamp);
 }
 
-struct error *family_read_notes(struct family *family, heard_notes *notes)
+struct error *family_read_notes(struct family *family, uint64_t until, heard_notes *notes,
+				bool *has_more)
 {
 	struct lobby *lobby = family->lobby;
 	uint32_t posted = LOAD(lobby->posted);
 	if (posted == family->heard)
 		return NULL;
-	family->heard = posted;
 	for (uint32_t start = 0; start < MAX_NOTES; start += 64) {
 		for (uint64_t bits = LOAD(lobby->notes_taken[start / 64]); bits; bits &= bits - 1) {
 			uint32_t number = start + __builtin_ctzll(bits);
-			if (LOAD(lobby->notes[number].turn) % 2)
-				TRY(VECTOR_PUSH(
-					notes,
-					(struct heard_note){ lobby->notes[number].text, number }));
+			if (LOAD(lobby->notes[number].turn) % 2 == 0)
+				continue;
+			struct heard_note note = { lobby->notes[number].text, number };
+			*has_more |= note.text.stamp > until;
+			if (note.text.stamp <= until)
+				TRY(VECTOR_PUSH(notes, note));
 		}
 	}
+	family->heard = posted - *has_more;
 	VECTOR_SORT(notes, compare_notes);
 	return NULL;
 }

@@ -53,8 +53,12 @@ struct heard_note {
 
 typedef VECTOR(struct heard_note) heard_notes;
 
-/* Appends the notes that have yet to be answered, oldest first. */
-MUST_CHECK struct error *family_read_notes(struct family *family, heard_notes *notes);
+/*
+ * Appends the notes that have yet to be answered, oldest first, up to a stamp that was read before.
+ * Whatever note one of those depends on is then among them. Sets *has_more if it leaves some.
+ */
+MUST_CHECK struct error *family_read_notes(struct family *family, uint64_t until,
+					   heard_notes *notes, bool *has_more);
 bool family_note_is_abandoned(const struct family *family, const struct heard_note *note);
 void family_answer(struct family *family, const struct heard_note *note);
 

@@ -53,6 +53,7 @@ struct injector {
 	bool is_taking_inventory;
 	uint32_t tried_filters;
 	int doorbell; /* an eventfd */
+	int highest_kept; /* higher descriptors are left for other uses, and members do without */
 
 	struct tracer tracer;
 	struct map plans;
@@ -62,7 +63,6 @@ struct injector {
 	VECTOR(struct seat) seats;
 	VECTOR(struct follow) follows;
 
-	struct map sighted; /* unknown children at the last search, to the time of the one before */
 	uint64_t searched_at;
 	uint64_t next_search;
 
@@ -77,6 +77,9 @@ MUST_CHECK struct error *injector_notice(struct injector *injector,
 					 const struct process_change *change);
 void member_join_family(struct member *member, struct family *family);
 void member_destroy(struct member *member);
+
+/* Returns the descriptor, or closes it and returns -1 if the recorder has few to spare. */
+int injector_keep_descriptor(const struct injector *injector, int descriptor);
 
 /* Writes the gap that is open, if any. */
 MUST_CHECK struct error *injector_close_gap(struct injector *injector, struct member *member,

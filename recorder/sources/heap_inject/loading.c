@@ -16,6 +16,19 @@ static uint64_t scratch(const struct operation *operation)
 	return operation->agent.registry + sizeof(struct registry);
 }
 
+/* The last word of that page is the agent's own. */
+static uint64_t place_of_more_threads(const struct operation *operation)
+{
+	return operation->agent.registry + MACHINE_PAGE_SIZE - sizeof(uint64_t);
+}
+
+static uint64_t read_more_threads(const struct operation *operation)
+{
+	uint64_t table = 0;
+	memory_read(operation->memory, place_of_more_threads(operation), &table, sizeof(table));
+	return table;
+}
+
 /* MCL_FUTURE would keep all of a new mapping resident. */
 static void unlock(struct operation *operation, uint64_t start, uint64_t size)
 {
@@ -162,6 +175,7 @@ static struct error *give_orders(struct operation *operation, const struct famil
 			TRY(map_frame_index(operation, module));
 	}
 	orders.seating = family->seating;
+	orders.more_threads = (void **)place_of_more_threads(operation);
 	orders.main_stack_top = operation->main_stack_top;
 
 	const struct agent_layout *layout = &operation->agent.layout;
@@ -215,14 +229,16 @@ bool operation_agent_is_idle(const struct operation *operation)
 	if (!memory_read(operation->memory, (uintptr_t)agent->layout.accounts->threads_used, used,
 			 sizeof(used)))
 		return false;
+	uint64_t more = read_more_threads(operation);
+	size_t size = agent->layout.thread_size;
 	for (size_t word = 0; word < ARRAY_LENGTH(used); word++) {
 		for (uint64_t bits = used[word]; bits; bits &= bits - 1) {
 			size_t index = word * 64 + __builtin_ctzll(bits);
+			uint64_t entry = index < FIRST_THREADS
+						 ? (uintptr_t)agent->layout.threads + index * size
+						 : more + (index - FIRST_THREADS) * size;
 			struct thread_mark mark;
-			if (!memory_read(operation->memory,
-					 (uintptr_t)agent->layout.threads +
-						 index * agent->layout.thread_size,
-					 &mark, sizeof(mark)) ||
+			if (!memory_read(operation->memory, entry, &mark, sizeof(mark)) ||
 			    (mark.depth && (!mark.pointer ||
 					    has_thread_pointer(&operation->freeze, mark.pointer))))
 				return false;
@@ -274,6 +290,12 @@ struct error *operation_empty_agent(struct operation *operation)
 				     agent->variables.size, MADV_DONTNEED);
 	if (result < 0)
 		return operation_explain(result, "release the agent's memory");
+	uint64_t more = read_more_threads(operation);
+	if (more) {
+		unlock(operation, more, MORE_THREADS * agent->layout.thread_size);
+		REMOTE_CALL(&operation->borrowing, madvise, more,
+			    MORE_THREADS * agent->layout.thread_size, MADV_DONTNEED);
+	}
 	registry->lobby = 0;
 	registry->frame_index = (struct address_range){ 0 };
 	TRY(operation_save_registry(operation));

@@ -1,12 +1,13 @@
 /* Keeps a member for each traced image, and reports exits where there is no watcher. */
 #include <errno.h>
 #include <poll.h>
+#include <signal.h>
 
 #include "common/units.h"
 #include "recorder/sources/heap_inject/injector.h"
 #include "recorder/system/clock.h"
 
-/* A child greets at once. One that has not done so by now is attached to like any other process. */
+/* A child greets at once. One that has not done so by now may need an agent of its own. */
 #define TIME_TO_GREET (500 * MILLISECOND)
 
 /* The loader's note comes first if there is one, and then nothing was missed. */
@@ -23,6 +24,14 @@ void member_join_family(struct member *member, struct family *family)
 		family->users++;
 	family_release(member->family);
 	member->family = family;
+}
+
+int injector_keep_descriptor(const struct injector *injector, int descriptor)
+{
+	if (descriptor <= injector->highest_kept)
+		return descriptor;
+	close(descriptor);
+	return -1;
 }
 
 static void close_descriptors(struct member *member)
@@ -76,7 +85,8 @@ static struct error *add_member(struct injector *injector, const struct process_
 	member->unseen_since = change->time;
 	member->attach_due = member->family ? clock_now() + TIME_TO_GREET : 1;
 	if (injector->is_feed) {
-		member->exit_notice = (int)syscall(SYS_pidfd_open, process->pid, 0);
+		member->exit_notice = injector_keep_descriptor(
+			injector, (int)syscall(SYS_pidfd_open, process->pid, 0));
 		if (member->exit_notice >= 0)
 			return poller_add(injector->receiver.poller, member->exit_notice);
 	}
@@ -140,17 +150,22 @@ struct error *injector_find_exits(const struct injector *injector, tid_vector *p
 	if (!injector->is_feed)
 		return NULL;
 	VECTOR(struct pollfd) notices CLEANUP(vector_deinit) = { 0 };
-	VECTOR_FOR_EACH(member, &injector->members)
-		TRY(VECTOR_PUSH(&notices, (struct pollfd){ (*member)->exit_notice, POLLIN, 0 }));
+	VECTOR_FOR_EACH(member, &injector->members) {
+		if ((*member)->exit_notice >= 0)
+			TRY(VECTOR_PUSH(&notices,
+					(struct pollfd){ (*member)->exit_notice, POLLIN, 0 }));
+	}
 	poll(notices.items, notices.count, 0);
 	/* Of exits that are found together, a child's is likely to have come before its parent's.
 	 */
-	for (size_t index = notices.count; index--;) {
+	for (size_t index = injector->members.count, notice = notices.count; index--;) {
 		const struct member *member = injector->members.items[index];
 		uint32_t pid = member->process->pid;
-		if (notices.items[index].revents ||
-		    (member->exit_notice < 0 && !member->has_ended &&
-		     !member->process->is_on_uprobes && !procfs_running_thread(pid)))
+		bool has_exited = member->exit_notice >= 0
+					  ? notices.items[--notice].revents
+					  : !member->has_ended && !member->process->is_on_uprobes &&
+						    kill((pid_t)pid, 0) != 0 && errno == ESRCH;
+		if (has_exited)
 			TRY(VECTOR_PUSH(pids, pid));
 	}
 	return NULL;

@@ -86,6 +86,7 @@ static struct error *admit_child(struct injector *injector, const struct child *
 	if (!process && injector->is_feed &&
 	    (is_of_family(pid, child->parent, child->family) || !procfs_running_thread(pid))) {
 		uint64_t time = MAX(child->time, processes->pipeline->order.released_time);
+		time = MAX(time, child->parent ? child->parent->process->start_time : 0);
 		TRY(child->parent ? processes_fork(processes, child->parent->process, pid, time)
 				  : processes_adopt(processes, pid, time, false));
 		process = map_get_pointer(&processes->by_pid, pid);
@@ -139,7 +140,8 @@ static struct error *take_greeting(struct injector *injector, struct child child
 		member->key = greeting->key;
 		member->attach_due = member->unseen_since = 0;
 		if (member->memory < 0 && !member->has_ended)
-			member->memory = memory_open(member->process->pid);
+			member->memory = injector_keep_descriptor(
+				injector, memory_open(member->process->pid));
 	}
 	if (greeting->failure)
 		return receiver_name_unseen_process(&injector->receiver, greeting->name,
@@ -154,7 +156,7 @@ static struct error *take_note(struct injector *injector, struct family *family,
 	struct note_text *note = &heard->text;
 	struct child child = {
 		family, .inner_pid = note->greeting.pid, .has_foreign_pid = note->has_foreign_pids,
-		.time = agent_clock_time_at(clock, MIN(note->stamp, clock->latest.stamp))
+		.time = agent_clock_time_at(clock, note->stamp ?: clock->latest.stamp)
 	};
 	if (note->kind == NOTE_GREETING)
 		return take_greeting(injector, child, note);
@@ -176,7 +178,10 @@ static struct error *take_note(struct injector *injector, struct family *family,
 		return injector_follow_exec(injector, member, tid, note);
 	if (note->kind == NOTE_EXEC_FAILED && tid)
 		injector_stop_following(injector, tid);
-	return note->kind == NOTE_LOADER ? injector_refresh(injector, member, is_waiting) : NULL;
+	if (note->kind == NOTE_LOADER)
+		TRY(injector_refresh(injector, member, is_waiting));
+	member->memory = injector_keep_descriptor(injector, member->memory);
+	return NULL;
 }
 
 static void free_seats(struct injector *injector)
@@ -201,18 +206,23 @@ static struct error *read_lobby(struct injector *injector, struct family *family
 {
 	STORE(family->lobby->heartbeat, clock_now());
 	heard_notes notes CLEANUP(vector_deinit) = { 0 };
-	TRY(family_read_notes(family, &notes));
+	struct receiver *receiver = &injector->receiver;
+	bool has_more = false;
+	TRY(family_read_notes(family, receiver->clock.latest.stamp, &notes, &has_more));
+	/* A note is likely to have others follow soon. */
+	if (notes.count || has_more)
+		receiver->interval = 0;
 	VECTOR_FOR_EACH(note, &notes) {
-		/* Each note is likely to have others follow soon. */
-		injector->receiver.interval = 0;
 		TRY(take_note(injector, family, note));
 		family_answer(family, note);
 		STORE(family->lobby->heartbeat, clock_now());
 	}
+	if (notes.count)
+		wakeup_wake(&family->lobby->has_room, INT32_MAX);
 	for (uint32_t count =
 		     MIN(LOAD(family->lobby->turned_away) - family->turned_away, MAX_SEATS);
 	     count--; family->turned_away++)
-		TRY(receiver_name_unseen_process(&injector->receiver, "a forked child", EAGAIN));
+		TRY(receiver_name_unseen_process(receiver, "a fork", EAGAIN));
 	return NULL;
 }
 

@@ -35,30 +35,39 @@ static struct error *find_execs(struct injector *injector)
 	return NULL;
 }
 
-/* A child that has the agent is adopted at its second sighting, since a note may be on its way. */
-static struct error *find_children(struct injector *injector)
+/* A child that has the lobby has yet to greet. Any other has had no agent since the last search. */
+static struct error *take_child(struct injector *injector, const struct process *parent,
+				uint32_t pid)
 {
 	struct processes *processes = &injector->targets->processes;
+	if (processes_find_running(processes, pid) || map_find(&injector->targets->left_out, pid) ||
+	    pid == (uint32_t)getpid())
+		return NULL;
+	bool has_lobby = procfs_maps_file(pid, "/memfd:" LOBBY_FILE, 0);
+	if (!procfs_running_thread(pid))
+		return NULL;
+	if (has_lobby)
+		return processes_fork(
+			processes, parent, pid,
+			MAX(processes->pipeline->order.released_time, parent->start_time));
+	TRY(processes_adopt(processes, pid, clock_now(), false));
+	struct member *member =
+		injector_member_of(injector, processes_find_running(processes, pid));
+	if (member)
+		member->unseen_since = injector->searched_at;
+	return NULL;
+}
+
+static struct error *find_children(struct injector *injector)
+{
 	tid_vector children CLEANUP(vector_deinit) = { 0 };
-	VECTOR_FOR_EACH(member, &injector->members) {
-		if (!(*member)->has_ended && !(*member)->process->is_on_uprobes)
-			TRY(list_children((*member)->process->pid, &children));
-	}
-	struct map earlier CLEANUP(map_deinit) = injector->sighted;
-	injector->sighted = (struct map){ 0 };
-	VECTOR_FOR_EACH(pid, &children) {
-		if (processes_find_running(processes, *pid) ||
-		    map_find(&injector->targets->left_out, *pid) || *pid == (uint32_t)getpid() ||
-		    !procfs_running_thread(*pid))
-			continue;
-		const struct map_entry *sighting = map_find(&earlier, *pid);
-		if (!sighting && procfs_maps_file(*pid, "/memfd:" LOBBY_FILE, 0)) {
-			TRY(map_set(&injector->sighted, *pid, injector->searched_at));
-			continue;
-		}
-		TRY(processes_adopt(processes, *pid, clock_now(), false));
-		injector->members.items[injector->members.count - 1]->unseen_since =
-			sighting ? sighting->value : injector->searched_at;
+	for (size_t index = 0, count = injector->members.count; index < count; index++) {
+		const struct member *parent = injector->members.items[index];
+		children.count = 0;
+		if (!parent->has_ended && !parent->process->is_on_uprobes)
+			TRY(list_children(parent->process->pid, &children));
+		VECTOR_FOR_EACH(pid, &children)
+			TRY(take_child(injector, parent->process, *pid));
 	}
 	return NULL;
 }

@@ -26,6 +26,7 @@ static struct error *create(void *state, const struct source_context *context)
 	injector->doorbell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 	if (injector->doorbell < 0)
 		return error_from_errno(errno, "cannot create an eventfd");
+	injector->highest_kept = (int)MIN(sysconf(_SC_OPEN_MAX) / 2, INT_MAX);
 	injector->fallback = context->fallback;
 	injector->is_feed = !targets->watcher;
 	injector->tracer.command = &targets->launch.pid;
@@ -64,7 +65,6 @@ static void destroy(void *state)
 	vector_deinit(&injector->seats);
 	vector_deinit(&injector->follows);
 	map_deinit(&injector->by_process);
-	map_deinit(&injector->sighted);
 	map_deinit(&injector->said);
 }
 
@@ -82,6 +82,7 @@ static struct error *serve_members(struct injector *injector, uint64_t *next_due
 		if (due <= now && now < deadline)
 			TRY(member->attach_due ? injector_attach(injector, member, 0)
 					       : injector_refresh(injector, member, false));
+		member->memory = injector_keep_descriptor(injector, member->memory);
 		due = member->attach_due ?: member->refresh_due;
 		*next_due = MIN(*next_due, due ?: UINT64_MAX);
 	}

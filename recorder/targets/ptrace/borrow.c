@@ -11,6 +11,13 @@
 /* A thread makes no progress in a frozen cgroup, and may lack a CPU for long in a throttled one. */
 #define LONGEST_STEP (2 * SECOND)
 
+/*
+ * Waking a CPU takes longer than most calls do, so the recorder keeps its own awake for a moment.
+ * It gives that up where the thread turns out to be waiting for that very CPU.
+ */
+#define LONGEST_SPIN (100 * MICROSECOND)
+enum { MAX_LONG_WAITS = 2 };
+
 enum { GET_RSEQ_CONFIGURATION = 0x420f, GET_USER_DISPATCH = 0x4211 };
 
 /* One that sleeps in a call has nothing to lose. A worker of io_uring never runs user code. */
@@ -84,7 +91,8 @@ static int lose_thread(struct borrowing *borrowing, int failure)
 static int wait_for_stop(struct borrowing *borrowing, bool in_system_call)
 {
 	uint32_t tid = borrowing->thread->tid;
-	for (uint64_t deadline = clock_now() + LONGEST_STEP; clock_now() < deadline;) {
+	uint64_t start = clock_now();
+	for (uint64_t deadline = start + LONGEST_STEP; clock_now() < deadline;) {
 		struct stop stop = tracee_look(borrowing->tracer, tid);
 		if (stop_is_end(stop))
 			return lose_thread(borrowing, ESRCH);
@@ -94,7 +102,9 @@ static int wait_for_stop(struct borrowing *borrowing, bool in_system_call)
 			ptrace(PTRACE_SYSCALL, tid, 0, (long)stop.signal);
 		else if (stop.kind != STOP_NONE)
 			tracee_settle(tid, stop);
-		tracer_wait(deadline);
+		borrowing->long_waits += clock_now() - start >= LONGEST_SPIN;
+		if (borrowing->long_waits > MAX_LONG_WAITS || clock_now() - start >= LONGEST_SPIN)
+			tracer_wait(deadline);
 	}
 	return lose_thread(borrowing, ETIMEDOUT);
 }

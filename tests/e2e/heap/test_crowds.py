@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from support.harness import RECORD, reel, reel_json, run
-from support.heap import assert_exact
+from support.heap import each_agent, assert_exact
 from support.needs import WITHOUT_CAPABILITIES
 from support.processes import finish, read_while_stopped, resume, started, wait_until
 from support.reports import by_function, leaks, replay
@@ -29,9 +29,10 @@ def run_while_stopped(recorder):
 
 
 @pytest.mark.parametrize("kind, count", [("threads", 2000), ("workers", 300)])
-def test_busy_crowd_loses_nothing(tmp_path, kind, count):
+@each_agent
+def test_busy_crowd_loses_nothing(tmp_path, via, kind, count):
     trace = tmp_path / "trace.reel"
-    result = run(*WITHOUT_CAPABILITIES, RECORD, "-o", trace, "--", CROWDS, kind, count, 3000000)
+    result = run(*WITHOUT_CAPABILITIES, RECORD, "-o", trace, "--via", via, "--", CROWDS, kind, count, 3000000)
     assert_exact(trace, result.stderr, count)
     assert allocations_in_churn(trace) == 3000000
 
@@ -73,11 +74,13 @@ def test_threads_run_on_and_stop_recording_once_the_recorder_is_dead(tmp_path):
         assert float(finish(recorder, -signal.SIGKILL)[0]) > 0
 
 
-def test_burst_of_4096_forks_is_recorded_or_named(tmp_path):
+@each_agent
+def test_burst_of_4096_forks_is_recorded_or_named(tmp_path, via):
     trace = tmp_path / "trace.reel"
-    run(*FEW_DESCRIPTORS, RECORD, "-o", trace, "--", CROWDS, "tree", 4096)
+    run(*FEW_DESCRIPTORS, RECORD, "-o", trace, "--via", via, "--", CROWDS, "tree", 4096)
     report = leaks(trace)
     is_named = any("the heap of crowds is unseen" in warning for warning in report["warnings"])
+    assert not any(site["stack_cut"] for site in report["sites"])
     assert (by_function(report)["leak"] == (777 * 4096, 4096)) != is_named
 
 

@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from support.harness import RECORD, reel_json, run
-from support.heap import assert_exact
+from support.heap import each_agent, assert_exact
 from support.needs import WITHOUT_CAPABILITIES
 from support.processes import finish, read_while_stopped, started, wait_until
 from support.reports import by_function, leaks, replay
@@ -36,16 +36,18 @@ def test_program_keeps_its_address_space(tmp_path, limit, mib):
 
 
 @pytest.mark.parametrize("kind", ["lock-first", "lock-later"])
-def test_mlockall_succeeds_under_the_usual_limit(tmp_path, kind):
+@each_agent
+def test_mlockall_succeeds_under_the_usual_limit(tmp_path, via, kind):
     trace = tmp_path / "trace.reel"
-    result = run(*under(f"memlock={8 * MIB}"), RECORD, "-o", trace, "--", built("limited"), kind)
+    result = run(*under(f"memlock={8 * MIB}"), RECORD, "-o", trace, "--via", via, "--", built("limited"), kind)
     assert_exact(trace, result.stderr, THREADS)
 
 
 @pytest.mark.parametrize("limit", ["1000000", "163840", "1:"])
-def test_limit_on_file_size(tmp_path, limit):
+@each_agent
+def test_limit_on_file_size(tmp_path, via, limit):
     trace = tmp_path / "trace.reel"
-    result = run(RECORD, "-o", trace, "--", *under(f"fsize={limit}"), built("limited"), "measure")
+    result = run(RECORD, "-o", trace, "--via", via, "--", *under(f"fsize={limit}"), built("limited"), "measure")
     assert_exact(trace, result.stderr, THREADS)
 
 
@@ -61,9 +63,10 @@ def test_file_that_is_too_large_to_examine_gets_the_limit_named(tmp_path, large)
                      "raise ulimit -v", result.stderr)
 
 
-def test_recorder_under_the_same_limit_on_address_space(tmp_path):
+@each_agent
+def test_recorder_under_the_same_limit_on_address_space(tmp_path, via):
     trace = tmp_path / "trace.reel"
-    result = run(*under(f"as={200 * MIB}"), RECORD, "-o", trace, "--", built("limited"), "measure")
+    result = run(*under(f"as={200 * MIB}"), RECORD, "-o", trace, "--via", via, "--", built("limited"), "measure")
     assert_exact(trace, result.stderr, THREADS)
 
 

@@ -21,8 +21,8 @@ AS_NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"] \
 LEAK_BYTES = 4000064
 
 
-def record_awkward(tmp_path, *arguments, **options):
-    trace, result = record_heap(tmp_path, "preload", built("awkward"), *arguments, **options)
+def record_awkward(tmp_path, *arguments, via="preload", **options):
+    trace, result = record_heap(tmp_path, via, built("awkward"), *arguments, **options)
     report = leaks(trace)
     assert not report["uncertain"] and "warning" not in result.stderr
     assert by_function(report)["leak_before_libc"] == (7, 1)
@@ -46,16 +46,18 @@ def open_folder():
 @pytest.mark.parametrize("kind, blocks, processes", [
     ("loader-lock", 2, 1), ("fork-in-threads", 100, 100), ("raw-fork", 3, 2), ("double-fork", 1, 1),
     ("close", 3, 2), ("small-stack", 1, 1), ("crowd", 1500, 1)])
-def test_no_deadlock_and_exact_counts(tmp_path, kind, blocks, processes):
-    trace, report, _ = record_awkward(tmp_path, kind)
+@each_agent
+def test_no_deadlock_and_exact_counts(tmp_path, via, kind, blocks, processes):
+    trace, report, _ = record_awkward(tmp_path, kind, via=via)
     assert by_function(report)["leak"] == (100 * blocks, blocks)
     assert len({site["pid"] for site in report["sites"] if functions(site)[0] == "leak"}) == \
         processes
     assert reel_json("info", trace)["stacks"]["cut"] == 0
 
 
-def test_loading_and_unloading_beside_other_threads(tmp_path):
-    _, report, _ = record_awkward(tmp_path, "load", built("libeager_plugin.so"))
+@each_agent
+def test_loading_and_unloading_beside_other_threads(tmp_path, via):
+    _, report, _ = record_awkward(tmp_path, "load", built("libeager_plugin.so"), via=via)
     assert by_function(report, "libeager_plugin.so") == {
         "leak_in_constructor": (1100, 100), "leak_beside_constructor": (1200, 100),
         "leak_in_destructor": (1300, 100)}
@@ -63,14 +65,16 @@ def test_loading_and_unloading_beside_other_threads(tmp_path):
     assert not any(site["stack_cut"] for site in report["sites"])
 
 
-def test_stale_frames_of_the_last_stack_are_not_taken_over(tmp_path):
-    _, report, _ = record_awkward(tmp_path, "shifted-frames")
+@each_agent
+def test_stale_frames_of_the_last_stack_are_not_taken_over(tmp_path, via):
+    _, report, _ = record_awkward(tmp_path, "shifted-frames", via=via)
     assert {functions(site)[2]: site["blocks"] for site in report["sites"]
             if functions(site)[0] == "leak"} == {"make_gap": 10000, "make_other_gap": 10000}
 
 
-def test_wrong_unwind_data_cuts_the_stack_and_spares_the_target(tmp_path):
-    site = site_of(record_awkward(tmp_path, "wrong-rule")[1], "leak")
+@each_agent
+def test_wrong_unwind_data_cuts_the_stack_and_spares_the_target(tmp_path, via):
+    site = site_of(record_awkward(tmp_path, "wrong-rule", via=via)[1], "leak")
     assert site["stack_cut"] and functions(site)[:2] == ["leak", "call_with_wrong_rule"]
 
 
@@ -79,19 +83,24 @@ WITHOUT_CYCLES = ["unshare", "--mount", "sh", "-c",
 
 
 @pytest.mark.parametrize("cycles", [True, pytest.param(False, marks=needs_root)])
-def test_reused_addresses_are_in_order(tmp_path, cycles):
+@each_agent
+def test_reused_addresses_are_in_order(tmp_path, via, cycles):
     trace = tmp_path / "trace.reel"
     shifted = [] if cycles else ["unshare", "--time", "--fork", "--monotonic", "1000"]
-    result = run(*([] if cycles else WITHOUT_CYCLES), RECORD, "-o", trace, "--", *shifted,
-                 built("awkward"), "share",
+    result = run(*([] if cycles else WITHOUT_CYCLES), RECORD, "-o", trace, "--via", via, "--",
+                 *shifted, built("awkward"), "share",
                  env={**os.environ,
                       "GLIBC_TUNABLES": "glibc.malloc.arena_max=1:glibc.malloc.tcache_count=0"})
     assert "warning" not in result.stderr
-    live, last_thread, handed_over = set(), {}, 0
+    live, exited, last_thread, handed_over = set(), set(), {}, 0
     events = replay(trace, "--pid", reel_json("info", trace)["processes"][-1]["pid"])
     start = max(index for index, event in enumerate(events) if event["event"] == "exec")
     for event in events[start:]:
-        if event["event"] in ("alloc", "free"):
+        # At its exit, a thread frees its cache, which glibc has not taken from malloc.
+        if via == "inject" and event["event"] == "free" and event["address"] not in live:
+            assert event["tid"] not in exited, event
+            exited.add(event["tid"])
+        elif event["event"] in ("alloc", "free"):
             assert (event["address"] in live) == (event["event"] == "free"), event
             live ^= {event["address"]}
             handed_over += last_thread.get(event["address"], event["tid"]) != event["tid"]
@@ -99,32 +108,36 @@ def test_reused_addresses_are_in_order(tmp_path, cycles):
     assert handed_over and len(live) < 10
 
 
-def test_10000_threads_in_flat_memory(tmp_path):
+@each_agent
+def test_10000_threads_in_flat_memory(tmp_path, via):
     trace, report, result = record_awkward(tmp_path, "many-threads",
-                                           options=["--buffer-size", "32K"])
+                                           options=["--buffer-size", "32K"], via=via)
     assert by_function(report)["leak"] == (1000000, 10000)
     early, late = map(int, result.stdout.split())
     assert late - early < 1024
     assert reel_json("info", trace)["events"]["free"] >= 200000
 
 
-def test_thread_is_known_by_its_own_id_and_its_new_name(tmp_path):
-    trace, _, _ = record_awkward(tmp_path, "rename")
+@each_agent
+def test_thread_is_known_by_its_own_id_and_its_new_name(tmp_path, via):
+    trace, _, _ = record_awkward(tmp_path, "rename", via=via)
     [event] = [event for event in replay(trace, "--event", "alloc") if event["size"] == 100]
     assert event["tid"] != event["pid"]
     assert b"renamed" in reference_reader.payloads(trace.read_bytes())
 
 
-def test_events_survive_sigkill(tmp_path):
-    trace, report, _ = record_awkward(tmp_path, "die", status=128 + signal.SIGKILL)
+@each_agent
+def test_events_survive_sigkill(tmp_path, via):
+    trace, report, _ = record_awkward(tmp_path, "die", status=128 + signal.SIGKILL, via=via)
     assert by_function(report)["leak"] == (1000000, 10000)
     assert len(replay(trace, "--event", "exit")) == 2
     reel("verify", trace)
 
 
-def test_stopped_recorder_counts_every_event_that_it_loses(tmp_path):
+@each_agent
+def test_stopped_recorder_counts_every_event_that_it_loses(tmp_path, via):
     trace = tmp_path / "trace.reel"
-    with started(RECORD, "-o", trace, "--buffer-size", "64K", "--", built("flood")) as recorder:
+    with started(RECORD, "-o", trace, "--via", via, "--buffer-size", "64K", "--", built("flood")) as recorder:
         assert recorder.stdout.readline() == "ready\n"
         recorder.send_signal(signal.SIGSTOP)
         resume(recorder)
@@ -135,18 +148,20 @@ def test_stopped_recorder_counts_every_event_that_it_loses(tmp_path):
     assert_flood_is_accounted_for(trace, messages, ": the recorder was stopped")
 
 
-def test_small_ring_loses_nothing_while_the_recorder_runs(tmp_path):
-    trace, _ = record_heap(tmp_path, "preload", built("flood"), options=["--buffer-size", "4K"])
+@each_agent
+def test_small_ring_loses_nothing_while_the_recorder_runs(tmp_path, via):
+    trace, _ = record_heap(tmp_path, via, built("flood"), options=["--buffer-size", "4K"])
     info = reel_json("info", trace)
     assert (info["events"]["alloc"] + info["events"]["free"], info["lost"]) == (80002, 0)
 
 
 @pytest.mark.parametrize("ending", ["killed", "duration"])
-def test_target_and_its_later_programs_run_on_without_the_recorder(tmp_path, ending):
+@each_agent
+def test_target_and_its_later_programs_run_on_without_the_recorder(tmp_path, via, ending):
     trace = tmp_path / "trace.reel"
     script = f"{built('steady')} 2 300000 && {built('leak')} && env -i /bin/echo after"
     options = ["-d", "1s"] if ending == "duration" else []
-    with started(RECORD, "-o", trace, *options, "--", "sh", "-c", script,
+    with started(RECORD, "-o", trace, "--via", via, *options, "--", "sh", "-c", script,
                  env={**os.environ, "TMPDIR": tmp_path}) as recorder:
         if ending == "killed":
             wait_for_pause(trace, 4001)

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from support.harness import BUILD, reel, reel_json, run
-from support.heap import SEGMENTS, record_heap
+from support.heap import each_agent, SEGMENTS, record_heap
 from support.needs import DOES_NOT_APPLY, need_program
 from support.reports import OWN_NAMES, by_function, functions, leaks, replay, site_of
 from support.targets import SAMPLE_HEADERS, built, source_of
@@ -118,34 +118,37 @@ def glibc(request, libcs):
     return libcs[request.param]
 
 
-def record(tmp_path, *command, **options):
-    trace, result = record_heap(tmp_path, "preload", *command, **options)
+def record(tmp_path, *command, via="preload", **options):
+    trace, result = record_heap(tmp_path, via, *command, **options)
     assert "warning" not in result.stderr and "uprobes" not in result.stderr
     assert reel_json("info", trace)["lost"] == 0
     return leaks(trace), result.stdout
 
 
-@pytest.mark.parametrize("way", ["plain", "sampled", "through the loader"])
-def test_each_call_counts_once(tmp_path, libc, way):
+@pytest.mark.parametrize("via, way", [("preload", "through the loader"), *(
+    (via, way) for via in ("preload", "inject") for way in ("plain", "sampled"))])
+def test_each_call_counts_once(tmp_path, via, libc, way):
     report, _ = record(tmp_path, *([libc.loader] if "loader" in way else []), libc.portable,
-                       "calls", options=["--sample", "1"] if way == "sampled" else [])
+                       "calls", options=["--sample", "1"] if way == "sampled" else [], via=via)
     assert by_function(report) == {"leak_in_each_way": (1101111, 6)}
     for site in report["sites"]:
         assert libc.names_up_to_main(site) == ["leak_in_each_way", "main"]
 
 
-def test_children_are_followed(tmp_path, libc):
-    assert by_function(record(tmp_path, libc.portable, "children")[0])["leak_in_child"] == (400, 2)
+@each_agent
+def test_children_are_followed(tmp_path, via, libc):
+    assert by_function(record(tmp_path, libc.portable, "children", via=via)[0])["leak_in_child"] == (400, 2)
     assert [event["size"] for event in replay(tmp_path / "trace.reel", "--event", "alloc")
             ].count(200) == 3
 
 
 @pytest.mark.parametrize("options", [[], ["--sample", "1"]], ids=["exact", "sampled"])
-def test_libraries_come_and_go_and_bring_threads(tmp_path, libc, options):
+@each_agent
+def test_libraries_come_and_go_and_bring_threads(tmp_path, via, libc, options):
     libraries = [libc.build_library("first_plugin"),
                  libc.build_library("other_plugin", "-Wl,--hash-style=sysv"),
                  libc.build_library("eager_plugin", "-pthread", "-Wl,-z,nodelete")]
-    report, _ = record(tmp_path, libc.portable, "libraries", *libraries, options=options)
+    report, _ = record(tmp_path, libc.portable, "libraries", *libraries, options=options, via=via)
     assert by_function(report, "first_plugin") == {"leak_in_first": (20 * 111, 20)}
     assert by_function(report, "other_plugin") == {"leak_in_other": (20 * 222, 20)}
     assert by_function(report, "eager_plugin")["leak_beside_constructor"] == (12, 1)
@@ -153,11 +156,12 @@ def test_libraries_come_and_go_and_bring_threads(tmp_path, libc, options):
         ["leak_in_other", "run_plugin", "use_libraries", "main"]
 
 
-def test_threads_load_and_unload_beside_others(tmp_path, glibc):
+@each_agent
+def test_threads_load_and_unload_beside_others(tmp_path, via, glibc):
     # Other parts of the program call functions that the older libraries lack.
     program = glibc.build("awkward.c", "-pthread", "-ldl",
                           "-Wl,--defsym=closefrom=main,--defsym=_Fork=main")
-    report, _ = record(tmp_path, program, "load", glibc.build_library("eager_plugin", "-pthread"))
+    report, _ = record(tmp_path, program, "load", glibc.build_library("eager_plugin", "-pthread"), via=via)
     assert by_function(report, "eager_plugin") == {
         "leak_in_constructor": (1100, 100), "leak_beside_constructor": (1200, 100),
         "leak_in_destructor": (1300, 100)}
@@ -188,10 +192,11 @@ def test_system_v_segments_are_mappings(tmp_path, libc):
 
 
 @pytest.mark.parametrize("name, threads", [("host", 0), ("host", 3), ("musl", 3)])
-def test_signal_handlers_are_recorded_in_order(tmp_path, libcs, name, threads):
+@each_agent
+def test_signal_handlers_are_recorded_in_order(tmp_path, via, libcs, name, threads):
     """The program on musl is so small that its limit on locked memory leaves room for few rings."""
     heap, output = record(tmp_path, "prlimit", "--memlock=4000000",
-                          libcs[name].build("timer_signals.c", "-pthread"), threads)
+                          libcs[name].build("timer_signals.c", "-pthread"), threads, via=via)
     report = leaks(tmp_path / "trace.reel", "--space", "mmap")
     assert by_function(report, "timer_signals") == \
         {"map_in_handler": (int(output) * 4096, int(output))}
@@ -246,12 +251,13 @@ def test_engine_starts_twice_without_any_library(tmp_path):
     assert (site["bytes"], functions(site)) == (20, ["in_session", "run", "_start"])
 
 
-def test_allocator_in_the_program_or_in_a_later_library(tmp_path, libc):
-    trace, result = record_heap(tmp_path, "preload", libc.build("own_allocator.c", "-pthread"),
+@each_agent
+def test_allocator_in_the_program_or_in_a_later_library(tmp_path, via, libc):
+    trace, result = record_heap(tmp_path, via, libc.build("own_allocator.c", "-pthread"),
                                 status=7)
     assert "warning" not in result.stderr
     assert by_function(leaks(trace))["leak_calloc"] == (302, 1)
-    trace, result = record_heap(tmp_path, "preload", libc.build("own_names.c", "-ldl"), "renamed",
+    trace, result = record_heap(tmp_path, via, libc.build("own_names.c", "-ldl"), "renamed",
                                 libc.build_library("renamed_allocator"))
     assert "warning" not in result.stderr
     assert by_function(leaks(trace))["leak_strndup"] == (504, 1)

@@ -113,20 +113,21 @@ def peak_of(trace, pid):
     return reel_json("top", trace, "--of=peak", OWN_NAMES, f"--pid={pid}")["total"]
 
 
-@pytest.mark.parametrize("as_root", [pytest.param(True, marks=needs_root, id="root"),
-                                     pytest.param(False, id="user")])
-def test_same_behaviour_and_true_peak(runner, as_root):
+@pytest.mark.parametrize("as_root, via", [
+    pytest.param(True, "preload", marks=needs_root, id="root"),
+    pytest.param(False, "preload", id="user"), pytest.param(False, "inject", id="inject")])
+def test_same_behaviour_and_true_peak(runner, as_root, via):
     program = runner.program
     untraced = runner.run(as_root)
     assert untraced.status == program.status, untraced.messages
     assert program.shows in untraced.output + untraced.messages
-    options = ["--follow"] * program.has_stragglers
+    options = ["--follow"] * program.has_stragglers + ["--via", "inject"] * (via == "inject")
     traced = runner.run(as_root, "reel-record", *options, "-o", "trace.reel", "--")
     assert traced.behaviour(program) == untraced.behaviour(program), traced.messages
 
     trace = traced.folder / "trace.reel"
     info = reel_json("info", trace)
-    assert (info["heap_method"], info["complete"], info["lost"]) == ("preload", True, 0)
+    assert (info["heap_method"], info["complete"], info["lost"]) == (via, True, 0)
     # Whatever went unseen is said here, and so is RSS that the heap does not account for.
     report = reel("top", trace, "--of=peak", "--json", OWN_NAMES)
     assert not [line for line in report.stderr.splitlines()
