@@ -127,6 +127,16 @@ static NEVER_INLINE void note_freed(struct heap *heap, struct heap_owner *owner,
 	amount_add(&heap->temporary, amount);
 }
 
+static NEVER_INLINE struct error *show_to_watcher(struct heap *heap, struct heap_owner *owner,
+						  uint64_t address)
+{
+	heap->until_watched = !heap->watcher	      ? UINT32_MAX
+			      : heap->sample_interval ? 0
+						      : WATCHED_STRIDE - 1;
+	return heap->watcher ? heap->watcher->block_began(heap->watcher_context, owner, address)
+			     : NULL;
+}
+
 static inline struct error *block_began(void *context, struct live_owner *owner,
 					const struct block *block, const struct event *event)
 {
@@ -141,6 +151,8 @@ static inline struct error *block_began(void *context, struct live_owner *owner,
 	if (heap->in_window && heap->live_bytes > heap->peak_bytes)
 		note_peak(heap,
 			  heap->from_checkpoint ? heap->playback->status->end_time : event->time);
+	if (UNLIKELY(!heap->until_watched--))
+		TRY(show_to_watcher(heap, (struct heap_owner *)owner, block->address));
 	if (heap->from_checkpoint)
 		return NULL;
 	if (heap->in_window) {
@@ -188,6 +200,8 @@ static struct error *owner_emptied(void *context, struct live_owner *live, uint6
 {
 	struct heap *heap = context;
 	struct heap_owner *owner = (struct heap_owner *)live;
+	if (leaked && heap->watcher)
+		TRY(heap->watcher->owner_ends(heap->watcher_context, owner, time));
 	if (leaked && heap->features & HEAP_LEAKS)
 		TRY(heap_count_leaks(heap, owner, time));
 	OWNER_FOR_EACH_SITE(site, heap, owner) {
@@ -284,6 +298,8 @@ static struct error *follow_other(struct heap *heap, const struct event *event)
 {
 	if (heap->live.space == SPACE_HEAP)
 		TRY(rss_check_follow(&heap->rss_check, event));
+	if (heap->watcher)
+		TRY(heap->watcher->other_event(heap->watcher_context, event));
 	return live_follow(&heap->live, event);
 }
 
@@ -294,6 +310,8 @@ struct error *heap_consume(void *context, const struct event_batch *batch)
 	if (batch->restart) {
 		TRY(live_restart(&heap->live, playback->status->end_time));
 		TRY(rss_check_restart(&heap->rss_check));
+		if (heap->watcher)
+			TRY(heap->watcher->restart(heap->watcher_context));
 	}
 	heap->from_checkpoint = batch->checkpoint;
 	const struct event *event = batch->events;
@@ -310,6 +328,14 @@ struct error *heap_consume(void *context, const struct event_batch *batch)
 	if (batch->end && !heap->in_window)
 		open_window(heap);
 	return batch->end ? live_finish(&heap->live, playback_end(playback)) : NULL;
+}
+
+uint64_t heap_live_bytes(const struct heap *heap, const struct heap_owner *owner)
+{
+	uint64_t bytes = 0;
+	OWNER_FOR_EACH_SITE(site, heap, owner)
+		bytes += site->live.bytes;
+	return bytes;
 }
 
 /* A heap without one allocation more likely means an unseen allocator than a frugal program. */

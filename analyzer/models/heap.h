@@ -58,10 +58,26 @@ struct heap_owner {
 	uint32_t first_site; /* plus one */
 };
 
+/* Lets another model look at the heap in step with it. If it is set, all of it must be. */
+struct heap_watcher {
+	/* Any event but the space's own allocations and frees, before the heap has taken it. */
+	struct error *(*other_event)(void *context, const struct event *event);
+	/* One allocation in WATCHED_STRIDE, or each of a sampled trace. */
+	struct error *(*block_began)(void *context, struct heap_owner *owner, uint64_t address);
+	/* The owner's life or the window ends, and its blocks are about to go. */
+	struct error *(*owner_ends)(void *context, struct heap_owner *owner, uint64_t time);
+	/* As live_restart. */
+	struct error *(*restart)(void *context);
+};
+
+enum { WATCHED_STRIDE = 61 };
+
 struct heap {
 	struct live_space live;
 	const struct playback *playback;
 	unsigned features; /* more may be added until the trace is played */
+	const struct heap_watcher *watcher; /* optional */
+	void *watcher_context;
 	uint64_t older_than; /* younger blocks are no leaks */
 	uint64_t sample_interval; /* 0 if this space is exact */
 	uint64_t live_bytes;
@@ -78,6 +94,7 @@ struct heap {
 
 	/* The rest is private. */
 	struct rss_check rss_check; /* it gets events only if the space is the user heap */
+	uint32_t until_watched;
 	bool in_window;
 	uint64_t peaks;
 	uint32_t loss_count;
@@ -99,6 +116,9 @@ MUST_CHECK struct error *heap_consume(void *context, const struct event_batch *b
 
 /* Warns if no allocation was seen, or if RSS has grown far beyond what was. */
 MUST_CHECK struct error *heap_warn_of_unseen(const struct heap *heap, struct warnings *warnings);
+
+/* What the owner holds at this moment. It takes a visit to each of its sites. */
+uint64_t heap_live_bytes(const struct heap *heap, const struct heap_owner *owner);
 
 static inline struct heap_site *heap_site(const struct heap *heap, uint32_t id)
 {
