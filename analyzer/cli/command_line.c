@@ -111,20 +111,33 @@ static struct error *check_files(const struct command *command, const text_list 
 	return NULL;
 }
 
-static struct error *check_output(const struct options *options)
+static struct error *check_output(const struct options *options, const char *output,
+				  const char *option)
 {
-	const char *output = options->output;
+	if (options->baseline && output_would_overwrite(output, options->baseline))
+		return error_create("%s is the baseline: give %s another name", output, option);
 	VECTOR_FOR_EACH(input, &options->files) {
 		if (output_would_overwrite(output, *input))
-			return error_create("%s is the trace being read: give -o another name",
-					    output);
+			return error_create("%s is the trace being read: give %s another name",
+					    output, option);
 	}
 	VECTOR_FOR_EACH(input, &options->suppressions) {
 		if (output_would_overwrite(output, *input))
-			return error_create("%s holds the suppressions: give -o another name",
-					    output);
+			return error_create("%s holds the suppressions: give %s another name",
+					    output, option);
 	}
 	return output_check(output);
+}
+
+static struct error *check_written_suppressions(const struct options *options)
+{
+	const char *path = options->written_suppressions;
+	const char *report = options->output ?: "-";
+	if (strcmp(path, report) == 0 ||
+	    (strcmp(report, "-") != 0 && output_would_overwrite(path, report)))
+		return error_create(
+			"the report goes there too: give --write-suppressions a file of its own");
+	return check_output(options, path, "--write-suppressions");
 }
 
 static struct error *dispatch(char **arguments, struct invocation *invocation)
@@ -154,13 +167,15 @@ static struct error *dispatch(char **arguments, struct invocation *invocation)
 	}
 
 	TRY(check_files(command, &options->files));
-	TRY(check_output(options));
+	TRY(check_output(options, options->output, "-o"));
+	if (options->written_suppressions)
+		TRY(check_written_suppressions(options));
 	/*
 	 * Lines are still looked up for suppressions, which can name a source file or an inlined
-	 * function.
+	 * function, and for growth, which is judged on findings.
 	 */
 	if (command->shows_no_lines && !option_given(options, OPTION_SYMBOLS) &&
-	    !option_given(options, OPTION_SUPPRESSIONS))
+	    !option_given(options, OPTION_SUPPRESSIONS) && options->of != COST_GROWING)
 		options->symbols = DETAIL_NAMES;
 
 	/*

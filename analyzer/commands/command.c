@@ -9,7 +9,8 @@ static struct error *open_traces(const struct command *command, struct invocatio
 		.path_count = command->compares ? 1 : options->files.count,
 		.read_twice = command->reads_twice,
 		/* Each of two traces that are compared has its own of the pids. */
-		.selection = { options->from, options->to, options->pids, command->compares },
+		.selection = { options->from, options->to, options->pids, command->compares,
+			       options->command },
 		.lookup = { .detail = options->symbols,
 			    .folders = options->debug_folders.items,
 			    .folder_count = options->debug_folders.count,
@@ -21,10 +22,18 @@ static struct error *open_traces(const struct command *command, struct invocatio
 		.lists_objects = option_given(options, OPTION_OBJECTS),
 		.shows_runtime_blocks = option_given(options, OPTION_NO_BUILTIN_SUPPRESSIONS),
 		.suppression_files = options->suppressions,
+		.wrappers = options->wrappers,
 	};
 	TRY(analysis_create(&input, &query, &invocation->analysis));
 	input.paths++;
-	return command->compares ? analysis_create(&input, &query, &invocation->second) : NULL;
+	if (options->baseline) {
+		input.paths = &options->baseline;
+		input.path_count = 1;
+		input.selection.pids = (id_list){ 0 }; /* Another run has other pids. */
+	}
+	return command->compares || options->baseline
+		       ? analysis_create(&input, &query, &invocation->second)
+		       : NULL;
 }
 
 struct error *command_run(const struct command *command, struct invocation *invocation)
@@ -44,7 +53,8 @@ enum cost chosen_cost(const struct options *options, const struct analysis *anal
 	if (option_given(options, OPTION_OF))
 		return options->of;
 	bool about_memory = options->given &
-			    (TAKES(SPACE) | TAKES(SUPPRESSIONS) | TAKES(NO_BUILTIN_SUPPRESSIONS));
+			    (TAKES(SPACE) | TAKES(SUPPRESSIONS) | TAKES(NO_BUILTIN_SUPPRESSIONS) |
+			     TAKES(WRAPPER) | TAKES(FAIL_OVER));
 	return analysis_offers(analysis, COST_CPU) && !about_memory ? COST_CPU : COST_LEAKED;
 }
 

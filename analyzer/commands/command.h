@@ -7,14 +7,14 @@
 #include "analyzer/models/profile.h"
 #include "analyzer/models/timeline.h"
 
-enum exit_status { STATUS_OK, STATUS_OVER_LIMIT, STATUS_BAD_INPUT, STATUS_NOT_WHOLE };
+enum exit_status { STATUS_OK, STATUS_OVER_LIMIT, STATUS_BAD_INPUT, STATUS_NO_ANSWER };
 
 /* What a command works with. Its caller releases all of it. */
 struct invocation {
 	struct options options;
 	struct analysis
 		*analysis; /* the header is read; of two traces that are compared, the first */
-	struct analysis *second;
+	struct analysis *second; /* or the baseline */
 	struct output output; /* the command opens it once it has something to write */
 	enum exit_status status; /* if the command returns no error */
 };

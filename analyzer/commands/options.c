@@ -14,6 +14,16 @@
 
 static_assert((int)OPTION_COUNT <= OPTION_MAX_ROWS, "a set of options is one 64-bit word");
 
+static const char *grouping_name(unsigned index)
+{
+	return index == GROUP_BY_FINDING ? "finding" : index == GROUP_BY_SITE ? "site" : NULL;
+}
+
+static const char *failure_name(unsigned index)
+{
+	return index == FAIL_ON_LOST ? "lost" : index == FAIL_ON_GROWING ? "growing" : NULL;
+}
+
 static const struct option_row rows[OPTION_COUNT] = {
 	[OPTION_FORMAT] = { "format", "what to write", VALUE("FORMAT", read_choice, format),
 			    .choice = export_format_name },
@@ -25,6 +35,10 @@ static const struct option_row rows[OPTION_COUNT] = {
 			   VALUE("SPACE", read_choice, space), .choice = space_name },
 	[OPTION_OLDER_THAN] = { "older-than", "only blocks that have lived this long",
 				VALUE("DURATION", read_duration, older_than) },
+	[OPTION_GROUP_BY] = { "group-by", "what the text lists; by default findings",
+			      VALUE("UNIT", read_choice, group_by), .choice = grouping_name },
+	[OPTION_WRAPPER] = { "wrapper", "more frames for findings to pass over; repeatable",
+			     VALUE("PATTERN", read_another_text, wrappers) },
 	[OPTION_OBJECTS] = { .name = "objects", .help = "list each block" },
 	[OPTION_SUPPRESSIONS] = { "suppressions",
 				  "leaks to leave out, as LeakSanitizer's leak: lines",
@@ -32,14 +46,22 @@ static const struct option_row rows[OPTION_COUNT] = {
 	[OPTION_NO_BUILTIN_SUPPRESSIONS] = { .name = "no-builtin-suppressions",
 					     .help = "show the one-time blocks of libc and "
 						     "libstdc++" },
-	[OPTION_FAIL_OVER] = { "fail-over", "exit with status 1 if more than this leaked",
+	[OPTION_FAIL_OVER] = { "fail-over",
+			       "exit with status 1 if more than this leaked, or was added",
 			       VALUE("SIZE", read_size, fail_over) },
+	[OPTION_FAIL_ON] = { "fail-on", "exit with status 1 if there is such a finding",
+			     VALUE("KIND,...", read_choices, fail_on), .choice = failure_name },
+	[OPTION_BASELINE] = { "baseline", "fail only for what this earlier trace lacks",
+			      VALUE("TRACE", read_file_name, baseline) },
+	[OPTION_WRITE_SUPPRESSIONS] = { "write-suppressions",
+					"write a suppression for each finding",
+					VALUE("FILE", read_file_name, written_suppressions) },
 	[OPTION_EVENT] = { "event", "only these kinds of event",
 			   VALUE("KIND,...", read_choices, events), .choice = listed_kind_name },
 	[OPTION_TID] = { "tid", "only these threads", VALUE("TID,...", read_ids, tids) },
 	[OPTION_ADDRESS] = { "address", "only the blocks that ever held this address",
 			     VALUE("HEX", read_address, address) },
-	[OPTION_STACKS] = { .name = "stacks", .help = "show each event's stack" },
+	[OPTION_STACKS] = { .name = "stacks", .help = "show whole stacks" },
 	[OPTION_SPEED] = { "speed", "pace the output: 1 is as recorded, 10 is ten times as fast",
 			   VALUE("FACTOR", read_factor, speed) },
 	[OPTION_STEP] = { "step", "the time from one point to the next",
@@ -51,6 +73,8 @@ static const struct option_row rows[OPTION_COUNT] = {
 			  VALUE("TIME", read_duration, from) },
 	[OPTION_TO] = { "to", "stop at this time, such as 2min", VALUE("TIME", read_duration, to) },
 	[OPTION_PID] = { "pid", "only these processes", VALUE("PID,...", read_ids, pids) },
+	[OPTION_COMMAND] = { "command", "only the processes of this program",
+			     VALUE("NAME", read_file_name, command) },
 	[OPTION_SYMBOLS] = { "symbols", "how much to look up in binaries and debug files",
 			     VALUE("DETAIL", read_choice, symbols), .choice = symbol_detail_name },
 	[OPTION_DEBUG_DIR] = { "debug-dir", "look for debug files below this folder; repeatable",
@@ -80,6 +104,7 @@ void options_deinit(struct options *options)
 	vector_deinit(&options->pids);
 	vector_deinit(&options->suppressions);
 	vector_deinit(&options->tids);
+	vector_deinit(&options->wrappers);
 }
 
 static struct option_table table_of(const char *program, uint64_t taken)
@@ -99,8 +124,10 @@ static struct error *check_combination(const struct options *options)
 		return error_create("--step must be above 0: write it like 100ms");
 
 	uint64_t unused = cost_rows[options->of].is_memory ? 0 : TAKES(SPACE);
-	if (options->of != COST_LEAKED)
-		unused |= TAKES(SUPPRESSIONS) | TAKES(NO_BUILTIN_SUPPRESSIONS);
+	if (!cost_is_of_leaks(options->of))
+		unused |= TAKES(WRAPPER) | TAKES(SUPPRESSIONS) | TAKES(NO_BUILTIN_SUPPRESSIONS);
+	if (!cost_rows[options->of].is_memory || cost_rows[options->of].unit != UNIT_BYTES)
+		unused |= TAKES(FAIL_OVER);
 	if (option_given(options, OPTION_OF) && options->given & unused)
 		return error_create("--of %s has no use for --%s: leave it out",
 				    cost_name(options->of),

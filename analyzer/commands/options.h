@@ -16,10 +16,15 @@ enum option_id {
 	OPTION_OF,
 	OPTION_SPACE,
 	OPTION_OLDER_THAN,
+	OPTION_GROUP_BY,
+	OPTION_WRAPPER,
 	OPTION_OBJECTS,
 	OPTION_SUPPRESSIONS,
 	OPTION_NO_BUILTIN_SUPPRESSIONS,
 	OPTION_FAIL_OVER,
+	OPTION_FAIL_ON,
+	OPTION_BASELINE,
+	OPTION_WRITE_SUPPRESSIONS,
 	OPTION_EVENT,
 	OPTION_TID,
 	OPTION_ADDRESS,
@@ -30,6 +35,7 @@ enum option_id {
 	OPTION_FROM,
 	OPTION_TO,
 	OPTION_PID,
+	OPTION_COMMAND,
 	OPTION_SYMBOLS,
 	OPTION_DEBUG_DIR,
 	OPTION_SYSROOT,
@@ -46,11 +52,14 @@ enum option_id {
 /* A set of options has one bit for each id. */
 #define TAKES(name) (UINT64_C(1) << OPTION_##name)
 #define TAKEN_BY_ALL (TAKES(MAX_MEMORY) | TAKES(OUTPUT) | TAKES(HELP))
-#define TAKES_WINDOW (TAKES(FROM) | TAKES(TO) | TAKES(PID))
+#define TAKES_WINDOW (TAKES(FROM) | TAKES(TO) | TAKES(PID) | TAKES(COMMAND))
 #define TAKES_SYMBOLS (TAKES(SYMBOLS) | TAKES(DEBUG_DIR) | TAKES(SYSROOT))
 #define TAKES_PROFILE                                                                              \
 	(TAKES_WINDOW | TAKES_SYMBOLS | TAKES(SPACE) | TAKES(SUPPRESSIONS) |                       \
-	 TAKES(NO_BUILTIN_SUPPRESSIONS))
+	 TAKES(NO_BUILTIN_SUPPRESSIONS) | TAKES(WRAPPER))
+
+enum grouping { GROUP_BY_FINDING, GROUP_BY_SITE };
+enum failure { FAIL_ON_LOST, FAIL_ON_GROWING };
 
 /* An option without a value has no member: ask option_given. */
 struct options {
@@ -62,6 +71,7 @@ struct options {
 	uint64_t from;
 	uint64_t to; /* UINT64_MAX unless given */
 	id_list pids;
+	const char *command;
 	uint64_t top; /* UINT64_MAX unless given */
 	unsigned format; /* for export_format_name */
 	unsigned table; /* enum csv_table */
@@ -69,7 +79,12 @@ struct options {
 	unsigned space; /* enum space */
 	uint64_t older_than;
 	text_list suppressions;
+	unsigned group_by; /* enum grouping */
+	text_list wrappers;
 	uint64_t fail_over;
+	unsigned fail_on; /* a bit for each enum failure */
+	const char *baseline;
+	const char *written_suppressions;
 	unsigned events; /* a bit for each listed_kind */
 	id_list tids;
 	uint64_t address;

@@ -5,7 +5,7 @@ enum { CHART_POINTS = 400, SLOWEST_CALLS = 5 };
 
 static void report_deinit(struct report *report)
 {
-
+	buffer_deinit(&report->memory_sentence);
 	timeline_destroy(report->timeline);
 	counter_summary_deinit(&report->counters);
 	counter_model_destroy(report->counter_model);
@@ -56,7 +56,9 @@ static struct error *run(struct invocation *invocation)
 	report.rows = option_given(options, OPTION_TOP) ? options->top : 0;
 	TRY(play(&report, invocation->analysis, timeline_query_of(options)));
 	for (int cost = 0; cost < COST_COUNT; cost++) {
-		if (analysis_offers(invocation->analysis, cost))
+		bool is_empty = cost == COST_GROWING && !(report.profiles[COST_LEAKED] &&
+							  report.profiles[COST_LEAKED]->growth > 0);
+		if (analysis_offers(invocation->analysis, cost) && !is_empty)
 			TRY(profile_of(invocation->analysis, cost, &report.profiles[cost]));
 	}
 	TRY(timeline_finish(report.timeline, CHART_POINTS, true));

@@ -25,7 +25,8 @@ static void write_json(const struct profile *profile, const function_costs *cost
 		json_unsigned(&json, "total", cost->total);
 		json_unsigned(&json, "self_count", cost->self_count);
 		json_unsigned(&json, "total_count", cost->total_count);
-		profile_write_json_margin(profile, &json, "self_error", cost->self_variance);
+		profile_write_json_margin(profile, &json, "self_error", cost->self_variance,
+					  cost->self_count);
 		json_bool(&json, "uncertain", cost->uncertain);
 		json_end_object(&json);
 	}

@@ -55,7 +55,7 @@ static struct error *run(struct invocation *invocation)
 		write_json(&census, invocation->output.file);
 	else
 		write_text(&census, invocation->output.file);
-	invocation->status = trace_is_whole(playback->status) ? STATUS_OK : STATUS_NOT_WHOLE;
+	invocation->status = trace_is_whole(playback->status) ? STATUS_OK : STATUS_NO_ANSWER;
 	return output_finish(&invocation->output);
 }
 

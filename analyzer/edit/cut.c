@@ -45,6 +45,20 @@ static struct event as_anonymous_free(const struct event *event)
 	};
 }
 
+/* With --command, the exec of another program must stay, or the blocks before it would leak. */
+static bool ends_selected_image(const struct playback *playback, const struct event *event)
+{
+	if (event->kind != EVENT_EXEC || !playback->selection.command)
+		return false;
+	uint32_t image = playback_image(playback, event);
+	uint32_t pid = catalog_image(playback->catalog, image)->pid;
+	while (image && --image) {
+		if (catalog_image(playback->catalog, image)->pid == pid)
+			return playback_selects(playback, image);
+	}
+	return false;
+}
+
 static struct error *copy_event(struct cut *cut, struct event event, bool of_checkpoint)
 {
 	const struct playback *playback = cut->playback;
@@ -53,7 +67,7 @@ static struct error *copy_event(struct cut *cut, struct event event, bool of_che
 		event = as_anonymous_free(&event);
 	else if (!selected && event_concerns_all(&event))
 		event.thread = 0;
-	else if (!selected)
+	else if (!selected && !ends_selected_image(playback, &event))
 		return NULL;
 
 	if (cut->checkpoint_due && event.kind == EVENT_NOTE && event.time <= cut->checkpoint_time) {
@@ -64,7 +78,7 @@ static struct error *copy_event(struct cut *cut, struct event event, bool of_che
 		return checkpointer_apply(&cut->live, &event, 1);
 
 	TRY(put_due_checkpoint(cut));
-	if (playback->selection.pids.count && is_kernel_memory(&event)) {
+	if (selection_is_of_some(&playback->selection) && is_kernel_memory(&event)) {
 		uint64_t changes = cut->live.changes;
 		TRY(checkpointer_apply(&cut->live, &event, 1));
 		if (!selected && cut->live.changes == changes)

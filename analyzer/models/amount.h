@@ -53,8 +53,13 @@ static inline void amount_subtract(struct amount *sum, struct amount amount)
 	sum->blocks_variance -= amount.blocks_variance;
 }
 
-/* An estimate is this close to the truth 19 times in 20. */
-static inline uint64_t margin_of_error(double variance)
+/*
+ * An estimate is this close to the truth at least 19 times in 20. `step` is what one sample adds.
+ * Few samples understate their own variance, so this is the wider side of the score interval.
+ */
+static inline uint64_t margin_of_error(double variance, double step)
 {
-	return variance > 0 ? round_unsigned(1.96 * sqrt(variance)) : 0;
+	const double z = 1.96;
+	double shift = z * z / 2 * step;
+	return variance > 0 ? round_unsigned(shift + sqrt(z * z * variance + shift * shift)) : 0;
 }

@@ -20,6 +20,7 @@ struct memory_query {
 	bool lists_objects;
 	bool shows_runtime_blocks;
 	text_list suppression_files;
+	text_list wrappers; /* patterns for more frames that findings pass over */
 };
 
 struct analysis {

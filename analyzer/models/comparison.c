@@ -24,27 +24,86 @@ static struct error *read_profiles(struct analysis *const analyses[SIDES], enum 
 	return NULL;
 }
 
-static int compare_stacks(const void *left_node, const void *right_node, void *context)
+static double size_of(const struct change *change)
 {
-	const path_costs *costs = context;
-	uint32_t left = *(const uint32_t *)left_node;
-	uint32_t right = *(const uint32_t *)right_node;
-	return COMPARE(change_size(costs[BEFORE].items[right].value,
-				   costs[AFTER].items[right].value),
-		       change_size(costs[BEFORE].items[left].value, costs[AFTER].items[left].value))
-		       ?: COMPARE(left, right);
+	return fabs((double)change->values[AFTER] - change->expected);
+}
+
+static void change_add(struct change *sum, const struct change *change)
+{
+	for (int side = BEFORE; side < SIDES; side++) {
+		sum->values[side] += change->values[side];
+		sum->variances[side] += change->variances[side];
+	}
+	sum->expected += change->expected;
+	sum->uncertain |= change->uncertain;
+}
+
+/* Of leaks, only what grows builds up with time. */
+static struct change change_of_node(const struct comparison *comparison, uint32_t node)
+{
+	struct change change = { 0 };
+	for (int side = BEFORE; side < SIDES; side++) {
+		const struct path_cost *cost = &comparison->costs[side].items[node];
+		change.values[side] = cost->value;
+		change.variances[side] =
+			cost_rows[comparison->profiles[side]->cost].is_memory || !cost->count
+				? cost->variance
+				: (double)cost->value * (double)cost->value / (double)cost->count;
+		change.uncertain |= cost->uncertain;
+	}
+	const struct path_cost *before = &comparison->costs[BEFORE].items[node];
+	uint64_t built_up = cost_is_of_leaks(comparison->profiles[BEFORE]->cost) ? before->growing
+										 : before->value;
+	change.expected = (double)before->value + (comparison->scale - 1) * (double)built_up;
+	return change;
+}
+
+static int compare_stacks(const void *left_stack, const void *right_stack)
+{
+	const struct stack_change *left = left_stack;
+	const struct stack_change *right = right_stack;
+	return COMPARE(size_of(&right->change), size_of(&left->change))
+		       ?: COMPARE(left->node, right->node);
 }
 
 static struct error *list_stacks(struct comparison *comparison)
 {
-	path_costs *costs = comparison->costs;
 	for (uint32_t node = 0; node < comparison->tree.nodes.count; node++) {
-		if (costs[BEFORE].items[node].value || costs[AFTER].items[node].value)
-			TRY(VECTOR_PUSH(&comparison->stacks, node));
+		struct stack_change stack = { node, change_of_node(comparison, node) };
+		change_add(&comparison->total, &stack.change);
+		if (stack.change.values[BEFORE] || stack.change.values[AFTER])
+			TRY(VECTOR_PUSH(&comparison->stacks, stack));
 	}
-	if (comparison->stacks.count)
-		qsort_r(comparison->stacks.items, comparison->stacks.count, sizeof(uint32_t),
-			compare_stacks, costs);
+	VECTOR_SORT(&comparison->stacks, compare_stacks);
+	return NULL;
+}
+
+static bool has_new_growth(const struct changed_finding *finding)
+{
+	return finding->sides->is_growing[AFTER] && !finding->sides->is_growing[BEFORE];
+}
+
+static int compare_findings(const void *left_finding, const void *right_finding)
+{
+	const struct changed_finding *left = left_finding;
+	const struct changed_finding *right = right_finding;
+	return COMPARE(has_new_growth(right), has_new_growth(left))
+		       ?: COMPARE(size_of(&right->change), size_of(&left->change))
+		       ?: strcmp(left->sides->function, right->sides->function);
+}
+
+static struct error *list_findings(struct comparison *comparison)
+{
+	TRY(finding_changes_init(&comparison->finding_changes, comparison->profiles));
+	VECTOR_FOR_EACH(row, &comparison->finding_changes.rows) {
+		struct change change = { { row->bytes[BEFORE], row->bytes[AFTER] },
+					 finding_change_expected(row, comparison->scale),
+					 { row->variance[BEFORE], row->variance[AFTER] },
+					 row->uncertain };
+		TRY(VECTOR_PUSH(&comparison->findings, (struct changed_finding){ row, change }));
+	}
+	VECTOR_SORT(&comparison->findings, compare_findings);
 	return NULL;
 }
 
@@ -52,10 +111,8 @@ static int compare_functions(const void *left_change, const void *right_change)
 {
 	const struct function_change *left = left_change;
 	const struct function_change *right = right_change;
-	return COMPARE(change_size(right->self[BEFORE], right->self[AFTER]),
-		       change_size(left->self[BEFORE], left->self[AFTER]))
-		       ?: COMPARE(change_size(right->total[BEFORE], right->total[AFTER]),
-				  change_size(left->total[BEFORE], left->total[AFTER]))
+	return COMPARE(size_of(&right->self), size_of(&left->self))
+		       ?: COMPARE(size_of(&right->total), size_of(&left->total))
 		       ?: strcmp(left->name, right->name);
 }
 
@@ -68,20 +125,16 @@ static struct error *list_functions(struct comparison *comparison)
 	TRY(VECTOR_EXTEND(&comparison->functions, names));
 
 	VECTOR_FOR_EACH(stack, &comparison->stacks) {
-		for (uint32_t node = *stack; node; node = name_tree_node(tree, node)->parent) {
+		for (uint32_t node = stack->node; node; node = name_tree_node(tree, node)->parent) {
 			uint32_t name = name_tree_node(tree, node)->name;
-			if (last_charged[name] == *stack)
+			if (last_charged[name] == stack->node)
 				continue;
-			last_charged[name] = *stack;
+			last_charged[name] = stack->node;
 			struct function_change *change = &comparison->functions.items[name];
 			change->name = name_tree_name(tree, node);
-			for (int side = BEFORE; side < SIDES; side++) {
-				const struct path_cost *cost =
-					&comparison->costs[side].items[*stack];
-				change->self[side] += node == *stack ? cost->value : 0;
-				change->total[side] += cost->value;
-				change->uncertain |= cost->uncertain;
-			}
+			change_add(&change->total, &stack->change);
+			if (node == stack->node)
+				change_add(&change->self, &stack->change);
 		}
 	}
 
@@ -106,7 +159,9 @@ struct error *comparison_create(struct analysis *const analyses[SIDES], enum cos
 	for (int side = BEFORE; side < SIDES; side++)
 		TRY(name_tree_add(&created->tree, created->profiles[side], &created->costs[side]));
 	TRY(VECTOR_EXTEND(&created->costs[BEFORE], created->tree.nodes.count));
+	created->scale = scale_of_before(created->profiles);
 	TRY(list_stacks(created));
+	TRY(list_findings(created));
 	TRY(list_functions(created));
 	*comparison = TAKE(created);
 	return NULL;
@@ -121,6 +176,23 @@ void comparison_destroy(struct comparison *comparison)
 	name_tree_deinit(&comparison->tree);
 	vector_deinit(&comparison->stacks);
 	vector_deinit(&comparison->functions);
+	vector_deinit(&comparison->findings);
+	finding_changes_deinit(&comparison->finding_changes);
 	warnings_deinit(&comparison->warnings);
 	free(comparison);
+}
+
+uint64_t comparison_margin(const struct comparison *comparison, const struct change *change)
+{
+	double values = (double)change->values[BEFORE] + (double)change->values[AFTER];
+	double step = (change->variances[BEFORE] + change->variances[AFTER]) / fmax(values, 1);
+	double scale =
+		change->values[BEFORE] ? change->expected / (double)change->values[BEFORE] : 1;
+	return change_margin(comparison->profiles, change->variances, scale, step);
+}
+
+bool change_is_noise(const struct comparison *comparison, const struct change *change)
+{
+	uint64_t margin = comparison_margin(comparison, change);
+	return margin && size_of(change) <= (double)margin;
 }

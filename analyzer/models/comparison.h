@@ -1,24 +1,43 @@
 /* One cost in two traces, matched by function names so that different builds compare. */
 #pragma once
 
+#include "analyzer/models/finding_changes.h"
 #include "analyzer/models/name_tree.h"
 
-enum side { BEFORE, AFTER, SIDES };
-
-struct function_change {
-	const char *name;
-	uint64_t self[SIDES];
-	uint64_t total[SIDES];
+struct change {
+	uint64_t values[SIDES];
+	double expected; /* the value after, had nothing changed but the length */
+	double variances[SIDES];
 	bool uncertain;
 };
 
-struct comparison {
+struct function_change {
+	const char *name;
+	struct change self;
+	struct change total;
+};
 
+struct stack_change {
+	uint32_t node;
+	struct change change;
+};
+
+struct changed_finding {
+	const struct finding_change *sides;
+	struct change change;
+};
+
+struct comparison {
 	struct profile *profiles[SIDES];
 	struct name_tree tree;
 	path_costs costs[SIDES]; /* both as long as the tree */
-	id_list stacks; /* nodes with a cost on either side; the largest change first */
-	VECTOR(struct function_change) functions; /* the largest change of self first */
+	double scale; /* as scale_of_before gives it */
+	struct change total;
+	/* In each list the largest change comes first, and of findings, new growth before that. */
+	VECTOR(struct stack_change) stacks; /* the nodes with a cost on either side */
+	VECTOR(struct function_change) functions;
+	VECTOR(struct changed_finding) findings; /* for a cost of leaks */
+	struct finding_changes finding_changes;
 	struct warnings warnings; /* each says which trace it is about */
 };
 
@@ -32,3 +51,8 @@ static inline uint64_t change_size(uint64_t before, uint64_t after)
 {
 	return MAX(before, after) - MIN(before, after);
 }
+
+uint64_t comparison_margin(const struct comparison *comparison, const struct change *change);
+
+/* Whether the chance of sampling could have made the change. */
+bool change_is_noise(const struct comparison *comparison, const struct change *change);

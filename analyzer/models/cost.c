@@ -17,6 +17,8 @@ const struct cost_row cost_rows[COST_COUNT] = {
 			       OF_MEMORY(allocated, UNIT_COUNT) },
 	[COST_TEMPORARY] = { "temporary", "Temporary", "temporary_objects", NULL,
 			     OF_MEMORY(temporary, UNIT_COUNT), .heap_features = HEAP_TEMPORARY },
+	[COST_GROWING] = { "growing", "Growing", "inuse_objects", "inuse_space",
+			   OF_MEMORY(leaked, UNIT_BYTES), .heap_features = HEAP_LEAKS },
 };
 
 const char *cost_name(unsigned cost)

@@ -11,6 +11,7 @@ enum cost {
 	COST_ALLOCATED,
 	COST_ALLOCATIONS,
 	COST_TEMPORARY,
+	COST_GROWING,
 	COST_COUNT,
 };
 
@@ -30,6 +31,12 @@ extern const struct cost_row {
 	unsigned heap_features;
 	size_t amount; /* the offset of its amount in a heap_site */
 } cost_rows[COST_COUNT];
+
+/* Whether it is a part of what was never freed, to which suppressions and findings apply. */
+static inline bool cost_is_of_leaks(enum cost cost)
+{
+	return cost == COST_LEAKED || cost == COST_GROWING;
+}
 
 /* NULL past the last. */
 const char *cost_name(unsigned cost);

@@ -131,10 +131,10 @@ static struct error *add_warnings(struct counter_summary *summary)
 		TRY(warnings_add(
 			&summary->warnings, WARNING_REMARK,
 			"counters took turns, so those running under 100%% are scaled estimates"));
-	if (summary->model->saw_timer && playback->selection.pids.count)
-		TRY(warnings_add(
-			&summary->warnings, WARNING_REMARK,
-			"the whole target's counters cannot be split by --pid, and are left out"));
+	if (summary->model->saw_timer && selection_is_of_some(&playback->selection))
+		TRY(warnings_add(&summary->warnings, WARNING_REMARK,
+				 "the whole target's counters cannot be split by process, and are "
+				 "left out"));
 	return NULL;
 }
 

@@ -159,8 +159,8 @@ static void follow_timer(struct counter_model *model, const struct event *event)
 	struct target_counters *target = &model->target;
 	const struct selection *selection = &model->playback->selection;
 	model->saw_timer = true;
-	for (unsigned counter = 0; counter < model->names->count && !selection->pids.count;
-	     counter++) {
+	for (unsigned counter = 0;
+	     counter < model->names->count && !selection_is_of_some(selection); counter++) {
 		uint64_t since;
 		struct counter_reading added;
 		if (!timer_track_step(&model->timer, event, counter, &since, &added) ||

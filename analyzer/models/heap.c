@@ -96,6 +96,7 @@ static void open_window(struct heap *heap)
 		catch_up(heap, site);
 		site->uncertain_before_window = site->uncertain;
 		site->uncertain = false;
+		site->history.frees = 0;
 	}
 	heap->in_window = true;
 	note_peak(heap, playback_start(heap->playback));
@@ -155,6 +156,15 @@ static inline struct error *block_began(void *context, struct live_owner *owner,
 		TRY(show_to_watcher(heap, (struct heap_owner *)owner, block->address));
 	if (heap->from_checkpoint)
 		return NULL;
+	struct latest_calls *latest = heap->latest;
+	latest->address = block->address;
+	latest->size = block->size;
+	latest->stack = event->stack;
+	if (UNLIKELY(latest->moved) && event->block.replaces == latest->moved) {
+		latest->moved = 0;
+		TRY(ages_backdate(owner, &((struct heap_owner *)owner)->births, block->address,
+				  latest->moved_since));
+	}
 	if (heap->in_window) {
 		amount_add(&site->allocated, amount);
 		amount_add(&heap->allocated, amount);
@@ -164,8 +174,24 @@ static inline struct error *block_began(void *context, struct live_owner *owner,
 		       : NULL;
 }
 
-static inline void block_ended(void *context, struct live_owner *owner,
-			       const struct live_ending *ending, const struct event *event)
+static inline struct error *note_death(struct heap *heap, struct heap_owner *owner,
+				       const struct block *block, struct amount amount,
+				       const struct event *event)
+{
+	struct heap_site *site = heap_site(heap, live_tag(block));
+	site->history.frees++;
+	if (UNLIKELY(block_may_be_container(block, event, heap->latest)) &&
+	    heap->live.space == SPACE_HEAP)
+		TRY(ages_hand_on(heap->playback->catalog, &owner->live, &owner->births,
+				 heap->latest, block, site->stack, event));
+	return life_is_same_tick(&owner->life, block->time, event->time)
+		       ? NULL
+		       : history_add_dead(&heap->histories, &site->history, &owner->life, block,
+					  amount, event->time);
+}
+
+static inline struct error *block_ended(void *context, struct live_owner *owner,
+					const struct live_ending *ending, const struct event *event)
 {
 	struct heap *heap = context;
 	const struct block *block = &ending->was.block;
@@ -183,6 +209,23 @@ static inline void block_ended(void *context, struct live_owner *owner,
 	if (heap->features & HEAP_TEMPORARY && !event_allocates(event) &&
 	    block->size - ending->head - ending->tail == whole)
 		note_freed(heap, (struct heap_owner *)owner, *block);
+	if (!(heap->features & HEAP_LEAKS))
+		return NULL;
+	if (UNLIKELY(ending->head || ending->tail))
+		amount = amount_of(block->size - ending->head - ending->tail, whole,
+				   heap->sample_interval);
+	return note_death(heap, (struct heap_owner *)owner, block, amount, event);
+}
+
+/* The kernel's addresses pass through tasks that are not recorded, so their reuse says nothing. */
+static struct error *block_missed(void *context, struct live_owner *owner,
+				  const struct event *event)
+{
+	const struct heap *heap = context;
+	if (!(heap->features & HEAP_LEAKS) || heap->live.space != SPACE_HEAP || !heap->in_window)
+		return NULL;
+	return map_set(&((struct heap_owner *)owner)->life.unknown_frees, event->block.address,
+		       event->time);
 }
 
 static void block_doubted(void *heap, const struct block *block)
@@ -192,7 +235,7 @@ static void block_doubted(void *heap, const struct block *block)
 
 static void owner_began(void *heap, struct live_owner *owner)
 {
-	heap_start_clock(heap, (struct heap_owner *)owner);
+	heap_begin_life(heap, (struct heap_owner *)owner);
 }
 
 static struct error *owner_emptied(void *context, struct live_owner *live, uint64_t time,
@@ -204,6 +247,8 @@ static struct error *owner_emptied(void *context, struct live_owner *live, uint6
 		TRY(heap->watcher->owner_ends(heap->watcher_context, owner, time));
 	if (leaked && heap->features & HEAP_LEAKS)
 		TRY(heap_count_leaks(heap, owner, time));
+	else if (live->state == OWNER_RUNNING && heap->features & HEAP_LEAKS)
+		TRY(heap_bridge_restart(heap, owner, time));
 	OWNER_FOR_EACH_SITE(site, heap, owner) {
 		catch_up(heap, site);
 		heap->live_bytes -= site->live.bytes;
@@ -216,21 +261,25 @@ static struct error *owner_emptied(void *context, struct live_owner *live, uint6
 	owner->footprint.bytes = 0;
 	map_deinit(&owner->latest_by_tid);
 	map_deinit(&owner->latest_by_address);
-	if (live->state != OWNER_RUNNING)
-		owner->clock.next_tick = UINT64_MAX;
+	map_deinit(&owner->births);
 	return NULL;
 }
 
 static struct error *events_lost(void *context, struct live_owner *owner, const struct event *event)
 {
 	struct heap *heap = context;
+	if (heap->features & HEAP_LEAKS)
+		TRY(unseen_spans_add(owner ? &((struct heap_owner *)owner)->life.unseen
+					   : &heap->histories.unseen,
+				     event));
 	return loss_log_add(owner ? &((struct heap_owner *)owner)->losses : &heap->losses,
 			    ++heap->loss_count, MIN(event->span.from, event->time));
 }
 
 static const struct live_observer observer = {
-	choose_tag,  block_ended,   block_doubted, block_began,
-	owner_began, owner_emptied, events_lost,   sizeof(struct heap_owner),
+	choose_tag,  block_ended,  block_doubted,
+	block_began, owner_began,  owner_emptied,
+	events_lost, block_missed, sizeof(struct heap_owner),
 };
 
 struct error *heap_create(const struct playback *playback, enum space space, struct heap **heap)
@@ -256,12 +305,15 @@ void heap_destroy(struct heap *heap)
 			continue;
 		map_deinit(&owner->latest_by_tid);
 		map_deinit(&owner->latest_by_address);
+		map_deinit(&owner->births);
 		vector_deinit(&owner->losses.losses);
+		life_deinit(&owner->life);
 	}
 	live_deinit(&heap->live);
 	rss_check_deinit(&heap->rss_check);
 	intern_table_deinit(&heap->sites);
-	vector_deinit(&heap->histories);
+	histories_deinit(&heap->histories);
+	vector_deinit(&heap->latest_calls);
 	vector_deinit(&heap->objects);
 	vector_deinit(&heap->losses.losses);
 	vector_deinit(&heap->site_of_stack);
@@ -269,7 +321,7 @@ void heap_destroy(struct heap *heap)
 }
 
 /*
- * Consumes one thread's events, up to the window's start or the owner's next tick. This is the
+ * Consumes one thread's events, up to the window's start. This is the
  * analyzer's hottest loop, so the observer's functions are inlined into it.
  */
 static FLATTEN struct error *consume_run(struct heap *heap, const struct event **next,
@@ -278,7 +330,6 @@ static FLATTEN struct error *consume_run(struct heap *heap, const struct event *
 	const struct event *event = *next;
 	struct live_owner *live;
 	TRY(live_find_owner(&heap->live, event, &live));
-	struct heap_owner *owner = (struct heap_owner *)live;
 	heap->image = playback_image(heap->playback, event);
 	heap->selected = playback_selects(heap->playback, heap->image);
 	/* Until the first allocation, runs are one event long so that none is overlooked. */
@@ -287,10 +338,10 @@ static FLATTEN struct error *consume_run(struct heap *heap, const struct event *
 		++*next;
 		return NULL;
 	}
-	if (event->time >= owner->clock.next_tick && !heap->from_checkpoint)
-		TRY(heap_advance_clock(heap, owner, event->time));
+	TRY(VECTOR_EXTEND(&heap->latest_calls, (size_t)event->thread + 1));
+	heap->latest = &heap->latest_calls.items[event->thread];
 	uint64_t until = heap->in_window ? UINT64_MAX : heap->playback->selection.from;
-	until = heap->saw_allocation ? MIN(until, owner->clock.next_tick) : 0;
+	until = heap->saw_allocation ? until : 0;
 	return live_apply_run(&heap->live, &observer, live, next, end, until);
 }
 
@@ -298,6 +349,11 @@ static struct error *follow_other(struct heap *heap, const struct event *event)
 {
 	if (heap->live.space == SPACE_HEAP)
 		TRY(rss_check_follow(&heap->rss_check, event));
+	if (event->kind == EVENT_RSS && heap->live.space == SPACE_HEAP && heap->sample_interval) {
+		struct live_owner *owner;
+		TRY(live_find_owner(&heap->live, event, &owner));
+		TRY(life_note_rss(&((struct heap_owner *)owner)->life, event));
+	}
 	if (heap->watcher)
 		TRY(heap->watcher->other_event(heap->watcher_context, event));
 	return live_follow(&heap->live, event);
@@ -327,7 +383,14 @@ struct error *heap_consume(void *context, const struct event_batch *batch)
 	}
 	if (batch->end && !heap->in_window)
 		open_window(heap);
-	return batch->end ? live_finish(&heap->live, playback_end(playback)) : NULL;
+	if (!batch->end)
+		return NULL;
+	VECTOR_FOR_EACH(owner, &heap->live.owners) {
+		if (*owner)
+			((struct heap_owner *)*owner)->outlives_window =
+				(*owner)->state == OWNER_RUNNING;
+	}
+	return live_finish(&heap->live, playback_end(playback));
 }
 
 uint64_t heap_live_bytes(const struct heap *heap, const struct heap_owner *owner)

@@ -5,9 +5,10 @@
 #pragma once
 
 #include "analyzer/models/amount.h"
+#include "analyzer/models/heap_ages.h"
+#include "analyzer/models/history.h"
 #include "analyzer/models/loss_log.h"
 #include "analyzer/models/rss_check.h"
-#include "analyzer/models/trend.h"
 #include "analyzer/playback/playback.h"
 #include "format/live/live.h"
 
@@ -26,7 +27,6 @@ struct heap_site {
 	struct amount temporary;
 	struct amount leaked;
 	uint64_t oldest_age; /* of the leaked blocks */
-	uint32_t history; /* index in the heap's histories, plus one */
 	bool uncertain;
 	bool uncertain_before_window;
 
@@ -36,6 +36,7 @@ struct heap_site {
 	uint64_t live_count;
 	uint64_t peaks_seen;
 	uint64_t last_change;
+	struct site_history history;
 };
 
 /* A leaked block. */
@@ -48,12 +49,14 @@ struct heap_object {
 
 struct heap_owner {
 	struct live_owner live;
-	struct history_clock clock;
+	struct life life;
+	bool outlives_window;
 
 	/* The rest is private. */
 	struct footprint footprint;
 	struct map latest_by_tid; /* to address, for finding temporary blocks */
 	struct map latest_by_address; /* to tid */
+	struct map births; /* as block_birth takes them */
 	struct loss_log losses;
 	uint32_t first_site; /* plus one */
 };
@@ -89,18 +92,20 @@ struct heap {
 	bool saw_allocation; /* by any process at any time */
 	struct intern_table sites;
 
-	VECTOR(struct history) histories;
+	struct histories histories;
 	VECTOR(struct heap_object) objects;
 
 	/* The rest is private. */
 	struct rss_check rss_check; /* it gets events only if the space is the user heap */
 	uint32_t until_watched;
 	bool in_window;
+	VECTOR(struct latest_calls) latest_calls; /* by thread */
 	uint64_t peaks;
 	uint32_t loss_count;
 	struct loss_log losses; /* those that concern every owner */
 	/* Of the events in hand, which are all one thread's: */
 	uint32_t image;
+	struct latest_calls *latest;
 	bool selected;
 	bool from_checkpoint; /* the blocks are live, but were allocated before this trace began */
 	VECTOR(uint32_t) site_of_stack; /* the latest, plus one */
@@ -128,4 +133,10 @@ static inline struct heap_site *heap_site(const struct heap *heap, uint32_t id)
 static inline struct heap_owner *heap_owner(const struct heap *heap, uint32_t id)
 {
 	return (struct heap_owner *)heap->live.owners.items[id];
+}
+
+/* Whether the owner was still there at the window's end. */
+static inline bool heap_is_running(const struct heap *heap, uint32_t id)
+{
+	return heap_owner(heap, id)->outlives_window;
 }

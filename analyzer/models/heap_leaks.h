@@ -1,4 +1,4 @@
-/* The part of the heap model that finds an owner's leaks, and the histories behind their trends. */
+/* The part of the heap model that finds an owner's leaks, and keeps the history behind trends. */
 #pragma once
 
 #include "analyzer/models/heap.h"
@@ -13,12 +13,12 @@ static inline struct heap_site *linked_site(const struct heap *heap, uint32_t id
 	return id_plus_one ? heap_site(heap, id_plus_one - 1) : NULL;
 }
 
-void heap_start_clock(const struct heap *heap, struct heap_owner *owner);
-
-/* Takes the points of the owner's histories that are due. Call it before its sites change. */
-MUST_CHECK struct error *heap_advance_clock(struct heap *heap, struct heap_owner *owner,
-					    uint64_t time);
+void heap_begin_life(const struct heap *heap, struct heap_owner *owner);
 
 /* Counts the owner's live blocks as leaked, at the end of its life or of the window. */
 MUST_CHECK struct error *heap_count_leaks(struct heap *heap, struct heap_owner *owner,
 					  uint64_t time);
+
+/* Keeps the owner's live blocks in the levels up to the checkpoint that lists them anew. */
+MUST_CHECK struct error *heap_bridge_restart(struct heap *heap, struct heap_owner *owner,
+					     uint64_t time);

@@ -17,8 +17,7 @@ void name_tree_deinit(struct name_tree *tree)
 	intern_table_deinit(&tree->nodes);
 }
 
-/* Compilers name the copies and the pieces that they make of a function after it. */
-static size_t length_without_suffix(const char *name)
+size_t length_without_suffix(const char *name)
 {
 	static const char *const marks[] = { " [clone .", ".constprop.", ".isra.", ".part.",
 					     ".cold",	  ".lto_priv.",	 ".llvm.", ".localalias" };
@@ -102,6 +101,8 @@ struct error *name_tree_add(struct name_tree *tree, const struct profile *profil
 		struct path_cost *cost = &costs->items[node];
 		cost->value += entry->value;
 		cost->count += entry->count;
+		cost->growing += entry->is_in_growth ? entry->value : 0;
+		cost->variance += entry->variance;
 		cost->uncertain |= entry->uncertain;
 	}
 	return VECTOR_EXTEND(costs, tree->nodes.count);

@@ -35,6 +35,8 @@ struct name_tree {
 struct path_cost {
 	uint64_t value;
 	uint64_t count;
+	uint64_t growing; /* the part of the value that is in growing findings */
+	double variance;
 	bool uncertain;
 };
 
@@ -59,3 +61,6 @@ static inline const char *name_tree_name(const struct name_tree *tree, uint32_t 
 
 /* Replaces `path` with the nodes from the outermost down to `node`, without the root. */
 MUST_CHECK struct error *name_tree_path(const struct name_tree *tree, uint32_t node, id_list *path);
+
+/* Compilers name the copies and the pieces that they make of a function after it. */
+size_t length_without_suffix(const char *name);

@@ -1,46 +1,32 @@
 #include "analyzer/models/profile.h"
 
+#include "analyzer/models/findings.h"
 #include "analyzer/models/runtime_blocks.h"
+#include "analyzer/models/trend.h"
 #include "analyzer/symbols/allocators.h"
-
-/* The sites that come to the same entry. */
-struct group {
-	uint32_t owner;
-	uint32_t call;
-	uint32_t label;
-	/* Not part of the group's identity: */
-	uint32_t history; /* in the builder, plus one */
-	uint32_t rank; /* among the profile's entries, plus one */
-	bool started;
-	double count;
-	struct profile_entry entry;
-};
 
 struct builder {
 	struct analysis *analysis;
 	struct profile *profile;
-	struct intern_table groups;
-	VECTOR(struct history) histories;
-	VECTOR(uint32_t) group_of_site; /* plus one */
+	struct site_groups groups;
 };
 
 static void builder_deinit(struct builder *builder)
 {
-	intern_table_deinit(&builder->groups);
-	vector_deinit(&builder->histories);
-	vector_deinit(&builder->group_of_site);
+	intern_table_deinit(&builder->groups.rows);
+	vector_deinit(&builder->groups.of_site);
 }
 
-static struct group *group_at(const struct builder *builder, uint32_t id)
+static struct site_group *group_at(const struct builder *builder, uint32_t id)
 {
-	return intern_table_row(&builder->groups, id);
+	return site_group_at(&builder->groups, id);
 }
 
-static struct error *find_group(struct builder *builder, struct group key, uint32_t image,
+static struct error *find_group(struct builder *builder, struct site_group key, uint32_t image,
 				uint32_t *id)
 {
-	TRY(intern_table_add(&builder->groups, &key, id));
-	struct group *group = group_at(builder, *id);
+	TRY(intern_table_add(&builder->groups.rows, &key, id));
+	struct site_group *group = group_at(builder, *id);
 	group->entry.image = !group->started || group->entry.image == image ? image : 0;
 	group->entry.call = key.call;
 	group->entry.label = key.label;
@@ -59,9 +45,9 @@ static struct error *gather_samples(struct builder *builder)
 
 	for (size_t index = 0; index < sites->count; index++) {
 		const struct weighted_stack *site = &rows[index];
-		struct group key = { .owner = site->image,
-				     .call = symbols_call_of(symbols, site->stack),
-				     .label = site->thread_name };
+		struct site_group key = { .owner = site->image,
+					  .call = symbols_call_of(symbols, site->stack),
+					  .label = site->thread_name };
 		uint32_t id;
 		TRY(find_group(builder, key, site->image, &id));
 		group_at(builder, id)->entry.value += site->weight;
@@ -75,15 +61,13 @@ static const struct amount *amount_for(const struct heap_site *site, enum cost c
 	return (const struct amount *)((const char *)site + cost_rows[cost].amount);
 }
 
-static struct error *add_history(struct builder *builder, struct group *group,
-				 const struct history *history)
+/* A site whose blocks were all freed still bears on its finding's trend. */
+static bool bears_on(const struct heap *heap, const struct heap_site *site, enum cost cost)
 {
-	if (!group->history) {
-		TRY(VECTOR_EXTEND(&builder->histories, builder->histories.count + 1));
-		group->history = builder->histories.count;
-	}
-	history_add(&builder->histories.items[group->history - 1], history);
-	return NULL;
+	if (amount_for(site, cost)->blocks > 0)
+		return true;
+	return cost_is_of_leaks(cost) && (site->history.dead || site->history.first_cohort) &&
+	       life_can_be_judged(&heap_owner(heap, site->owner)->life);
 }
 
 static struct error *add_site(struct builder *builder, uint32_t site_id)
@@ -94,7 +78,7 @@ static struct error *add_site(struct builder *builder, uint32_t site_id)
 	const struct amount *amount = amount_for(site, profile->cost);
 	uint32_t call = symbols_call_of(profile->symbols, site->stack);
 	bool suppressed = false;
-	if (profile->cost == COST_LEAKED)
+	if (cost_is_of_leaks(profile->cost))
 		TRY(suppressions_match(&builder->analysis->suppressions, profile->symbols, call,
 				       &suppressed));
 	if (suppressed) {
@@ -103,13 +87,14 @@ static struct error *add_site(struct builder *builder, uint32_t site_id)
 		return NULL;
 	}
 
-	struct group key = { .owner = site->owner,
-			     .call = allocator_caller(profile->symbols, call, profile->space),
-			     .label = site->label };
+	struct site_group key = { .owner = site->owner,
+				  .call = allocator_caller(profile->symbols, call, profile->space),
+				  .label = site->label };
 	uint32_t id;
 	TRY(find_group(builder, key, site->image, &id));
-	builder->group_of_site.items[site_id] = id + 1;
-	struct group *group = group_at(builder, id);
+	struct site_group *group = group_at(builder, id);
+	builder->groups.of_site.items[site_id] = (struct group_link){ id + 1, group->first_site };
+	group->first_site = site_id + 1;
 	struct profile_entry *entry = &group->entry;
 	group->count += amount->blocks;
 	entry->value += amount->bytes;
@@ -117,12 +102,8 @@ static struct error *add_site(struct builder *builder, uint32_t site_id)
 		profile->unit == UNIT_BYTES ? amount->bytes_variance : amount->blocks_variance;
 	entry->uncertain |= site->uncertain ||
 			    (cost_rows[profile->cost].cumulative && site->uncertain_before_window);
-	if (profile->cost != COST_LEAKED)
-		return NULL;
 	entry->oldest_age = MAX(entry->oldest_age, site->oldest_age);
-	return site->history
-		       ? add_history(builder, group, &heap->histories.items[site->history - 1])
-		       : NULL;
+	return NULL;
 }
 
 static struct error *gather_heap(struct builder *builder)
@@ -131,48 +112,74 @@ static struct error *gather_heap(struct builder *builder)
 	const struct heap *heap = builder->analysis->heap;
 	enum cost cost = builder->profile->cost;
 	for (uint32_t id = 0; id < heap->sites.count; id++) {
-		if (amount_for(heap_site(heap, id), cost)->blocks > 0)
+		if (bears_on(heap, heap_site(heap, id), cost))
 			TRY(symbols_request(symbols, heap_site(heap, id)->stack));
 	}
 	TRY(symbols_resolve(symbols));
 
-	TRY(VECTOR_EXTEND(&builder->group_of_site, heap->sites.count));
+	TRY(VECTOR_EXTEND(&builder->groups.of_site, heap->sites.count));
 	for (uint32_t id = 0; id < heap->sites.count; id++) {
-		if (amount_for(heap_site(heap, id), cost)->blocks > 0)
+		if (bears_on(heap, heap_site(heap, id), cost))
 			TRY(add_site(builder, id));
 	}
 	return NULL;
 }
 
-/* Returns whether the group is to be shown. */
-static bool complete_group(struct builder *builder, struct group *group)
+static void judge_group(struct builder *builder, struct site_group *group)
 {
 	struct profile *profile = builder->profile;
 	struct profile_entry *entry = &group->entry;
-	entry->count = round_unsigned(group->count);
-	if (cost_rows[profile->cost].is_memory && profile->unit == UNIT_COUNT)
-		entry->value = entry->count;
-	if (profile->cost != COST_LEAKED)
-		return true;
-
-	if (group->history)
-		entry->trend = history_trend(
-			&builder->histories.items[group->history - 1],
-			&heap_owner(builder->analysis->heap, group->owner)->clock, &entry->rate);
+	struct evidence evidence = { 0 };
+	site_group_add_evidence(&builder->groups, group, &evidence);
+	entry->verdict = trend_judge(&evidence);
+	group->freed_lately = trend_freed_lately(&evidence);
 	if (builder->analysis->query.shows_runtime_blocks || profile->space != SPACE_HEAP ||
-	    entry->trend == TREND_GROWING ||
+	    verdict_trend(&entry->verdict) == TREND_GROWING ||
 	    !is_runtime_block(profile->symbols, entry->call, entry->count))
-		return true;
+		return;
+	group->is_hidden = true;
 	profile->suppressed_bytes += entry->value;
 	profile->suppressed_blocks += entry->count;
-	return false;
+}
+
+static void note_growth(const struct profile *profile, struct site_group *group)
+{
+	const struct finding *finding =
+		group->finding ? &profile->findings.items[group->finding - 1] : NULL;
+	group->entry.is_in_growth = finding && finding_is_growing(finding);
+	if (profile->cost != COST_GROWING)
+		return;
+	group->is_hidden = !group->entry.is_in_growth;
+	/* What a shutdown has freed counts as it was before. */
+	if (finding && finding->verdict.freed_at_shutdown)
+		group->entry.value += group->freed_lately;
+}
+
+static struct error *find_findings(struct builder *builder)
+{
+	struct profile *profile = builder->profile;
+	for (uint32_t id = 0; id < builder->groups.rows.count; id++)
+		judge_group(builder, group_at(builder, id));
+	struct own_frames own CLEANUP(own_frames_deinit) = { 0 };
+	TRY(own_frames_init(&own, builder->analysis->heap, &builder->analysis->query.wrappers));
+	TRY(findings_build(&builder->groups, &own, &profile->findings));
+	VECTOR_FOR_EACH(finding, &profile->findings)
+		profile->growth += finding->verdict.rate;
+	for (uint32_t id = 0; id < builder->groups.rows.count; id++)
+		note_growth(profile, group_at(builder, id));
+	return NULL;
+}
+
+static bool is_growing(const struct site_group *group)
+{
+	return verdict_trend(&group->entry.verdict) == TREND_GROWING;
 }
 
 static int compare_groups(const void *left_group, const void *right_group)
 {
-	const struct group *left = *(const struct group *const *)left_group;
-	const struct group *right = *(const struct group *const *)right_group;
-	return COMPARE(right->entry.trend == TREND_GROWING, left->entry.trend == TREND_GROWING)
+	const struct site_group *left = *(const struct site_group *const *)left_group;
+	const struct site_group *right = *(const struct site_group *const *)right_group;
+	return COMPARE(is_growing(right), is_growing(left))
 		       ?: COMPARE(right->entry.value, left->entry.value)
 		       ?: COMPARE(right->entry.count, left->entry.count)
 		       ?: COMPARE(left, right);
@@ -181,10 +188,19 @@ static int compare_groups(const void *left_group, const void *right_group)
 static struct error *rank_groups(struct builder *builder)
 {
 	struct profile *profile = builder->profile;
-	VECTOR(struct group *) shown CLEANUP(vector_deinit) = { 0 };
-	for (uint32_t id = 0; id < builder->groups.count; id++) {
-		if (complete_group(builder, group_at(builder, id)))
-			TRY(VECTOR_PUSH(&shown, group_at(builder, id)));
+	VECTOR(struct site_group *) shown CLEANUP(vector_deinit) = { 0 };
+	for (uint32_t id = 0; id < builder->groups.rows.count; id++) {
+		struct site_group *group = group_at(builder, id);
+		group->entry.count = round_unsigned(group->count);
+		if (cost_rows[profile->cost].is_memory && profile->unit == UNIT_COUNT)
+			group->entry.value = group->entry.count;
+	}
+	if (cost_is_of_leaks(profile->cost))
+		TRY(find_findings(builder));
+	for (uint32_t id = 0; id < builder->groups.rows.count; id++) {
+		struct site_group *group = group_at(builder, id);
+		if (!group->is_hidden && (group->count > 0 || group->entry.value))
+			TRY(VECTOR_PUSH(&shown, group));
 	}
 	VECTOR_SORT(&shown, compare_groups);
 
@@ -193,6 +209,9 @@ static struct error *rank_groups(struct builder *builder)
 		const struct profile_entry *entry = &(*group)->entry;
 		TRY(VECTOR_PUSH(&profile->entries, *entry));
 		(*group)->rank = profile->entries.count;
+		if ((*group)->finding)
+			TRY(VECTOR_PUSH(&profile->findings.items[(*group)->finding - 1].sites,
+					(*group)->rank - 1));
 		profile->value += entry->value;
 		profile->count += entry->count;
 		profile->variance += entry->variance;
@@ -213,7 +232,7 @@ static struct error *list_objects(struct builder *builder)
 {
 	struct profile *profile = builder->profile;
 	VECTOR_FOR_EACH(object, &builder->analysis->heap->objects) {
-		uint32_t group = builder->group_of_site.items[object->site];
+		uint32_t group = builder->groups.of_site.items[object->site].group;
 		uint32_t rank = group ? group_at(builder, group - 1)->rank : 0;
 		if (rank)
 			TRY(VECTOR_PUSH(&profile->objects,
@@ -245,13 +264,20 @@ static struct error *warn_of_entries(struct profile *profile)
 			&profile->warnings, WARNING_REMARK,
 			"%s site%s uncertain: events there may have gone unseen or come late",
 			format_count(uncertain).text, uncertain == 1 ? " is" : "s are"));
+	/* What has no small sample may still have had small blocks. */
 	if (profile->estimated)
 		TRY(warnings_add(
 			&profile->warnings, WARNING_REMARK,
-			"figures are estimates from one allocation per %s; the total is within "
-			"%s with 95%% confidence, and small sites may be missing",
+			"figures are estimates from one allocation per %s%s%s%s; small sites may "
+			"be missing",
 			format_size(profile->playback->header->sample_interval).text,
-			profile_format(profile, margin_of_error(profile->variance)).text));
+			profile->variance > 0 ? ", and the total is within " : "",
+			profile->variance > 0
+				? profile_format(profile, profile_margin(profile, profile->variance,
+									 profile->count))
+					  .text
+				: "",
+			profile->variance > 0 ? " with 95% confidence" : ""));
 	if (profile->suppressed_blocks)
 		TRY(warnings_add(&profile->warnings, WARNING_REMARK, "%s in %s block%s suppressed",
 				 format_size(profile->suppressed_bytes).text,
@@ -283,6 +309,7 @@ static void describe(const struct analysis *analysis, enum cost cost, struct pro
 		.symbols = &playback->symbols,
 		.cost = cost,
 		.space = SPACE_COUNT,
+		.is_running = playback_has_survivors(playback),
 	};
 	if (!cost_rows[cost].is_memory) {
 		const char *event = catalog_string(playback->catalog, playback->header->cpu_event);
@@ -297,6 +324,8 @@ static void describe(const struct analysis *analysis, enum cost cost, struct pro
 	profile->unit_name = profile->unit == UNIT_BYTES ? "bytes" : "allocations";
 	profile->estimated = analysis->heap->sample_interval;
 	profile->peak_time = analysis->heap->peak_time;
+	profile->is_running |= space_source(profile->space) == SOURCE_KMEM;
+	profile->saw_nothing = !analysis->heap->sites.count;
 }
 
 struct error *profile_of(struct analysis *analysis, enum cost cost, struct profile **profile)
@@ -306,8 +335,9 @@ struct error *profile_of(struct analysis *analysis, enum cost cost, struct profi
 	describe(analysis, cost, created);
 
 	struct builder builder CLEANUP(builder_deinit) = { .analysis = analysis,
-							   .profile = created };
-	INTERN_TABLE_INIT(&builder.groups, struct group, history);
+							   .profile = created,
+							   .groups.heap = analysis->heap };
+	INTERN_TABLE_INIT(&builder.groups.rows, struct site_group, first_site);
 	TRY(cost_rows[cost].is_memory ? gather_heap(&builder) : gather_samples(&builder));
 	TRY(rank_groups(&builder));
 	if (cost == COST_LEAKED)
@@ -326,6 +356,7 @@ void profile_destroy(struct profile *profile)
 		return;
 	vector_deinit(&profile->entries);
 	vector_deinit(&profile->objects);
+	findings_deinit(&profile->findings);
 	warnings_deinit(&profile->warnings);
 	free(profile);
 }
@@ -335,6 +366,14 @@ struct error *profile_read(struct analysis *analysis, enum cost cost, struct pro
 	TRY(analysis_want(analysis, cost));
 	TRY(playback_run(analysis->playback));
 	return profile_of(analysis, cost, profile);
+}
+
+uint64_t profile_margin(const struct profile *profile, double variance, uint64_t count)
+{
+	return margin_of_error(variance,
+			       profile->unit == UNIT_BYTES
+				       ? (double)profile->playback->header->sample_interval
+				       : variance / (double)MAX(count, 1) + 1);
 }
 
 struct unit_text profile_format(const struct profile *profile, uint64_t value)

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "analyzer/models/analysis.h"
+#include "analyzer/models/finding.h"
 #include "analyzer/playback/coverage.h"
 #include "common/units.h"
 
@@ -19,8 +20,8 @@ struct profile_entry {
 	double variance; /* of the value, if that is an estimate */
 	/* Only for leaks: */
 	uint64_t oldest_age;
-	enum trend trend;
-	double rate; /* bytes a second, if growing */
+	struct verdict verdict;
+	bool is_in_growth; /* its finding is growing */
 };
 
 struct profile_object {
@@ -42,16 +43,20 @@ struct profile {
 	/* Largest first; among leaks, the growing ones lead. */
 	VECTOR(struct profile_entry) entries;
 	VECTOR(struct profile_object) objects; /* if the query lists them; oldest first */
+	finding_list findings; /* of leaks; the first to fix comes first */
 
 	/* Sums over the entries. */
 	uint64_t value;
 	uint64_t count;
 	double variance;
+	double growth; /* bytes a second, of the findings */
 
 	uint64_t suppressed_bytes;
 	uint64_t suppressed_blocks;
 	uint64_t peak_time;
 	bool estimated;
+	bool saw_nothing; /* of a cost of memory: the selected processes had no allocation */
+	bool is_running; /* not all of them had exited by the window's end */
 	bool uncertain;
 	struct coverage coverage;
 	struct warnings warnings;
@@ -65,6 +70,9 @@ void profile_destroy(struct profile *profile);
 /* All steps at once: wants the cost, plays the trace, and creates the profile. */
 MUST_CHECK struct error *profile_read(struct analysis *analysis, enum cost cost,
 				      struct profile **profile);
+
+/* The margin of a value with this variance, which stands for `count` blocks. */
+uint64_t profile_margin(const struct profile *profile, double variance, uint64_t count);
 
 /* A value in the profile's unit: "3.8 MiB", "11.9 s", "1,002". */
 struct unit_text profile_format(const struct profile *profile, uint64_t value);

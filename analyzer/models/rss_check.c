@@ -44,11 +44,13 @@ static struct error *mapping_began(void *context UNUSED, struct live_owner *owne
 	return NULL;
 }
 
-static void mapping_ended(void *context UNUSED, struct live_owner *owner,
-			  const struct live_ending *ending, const struct event *event UNUSED)
+static struct error *mapping_ended(void *context UNUSED, struct live_owner *owner,
+				   const struct live_ending *ending,
+				   const struct event *event UNUSED)
 {
 	((struct checked_image *)owner)->mapped.bytes -=
 		ending->was.block.size - ending->head - ending->tail;
+	return NULL;
 }
 
 static void mapping_doubted(void *context UNUSED, const struct block *block UNUSED)

@@ -20,13 +20,19 @@ static bool wants(const struct timeline *timeline, enum cost cost)
 						  : cost == timeline->query.cost;
 }
 
+static bool wants_level(const struct timeline *timeline)
+{
+	return wants(timeline, COST_LEAKED) || wants(timeline, COST_PEAK) ||
+	       wants(timeline, COST_GROWING);
+}
+
 static struct error *define_memory(struct timeline *timeline, struct analysis *analysis)
 {
 	static const char *const titles[] = { [SPACE_HEAP] = "live heap",
 					      [SPACE_MMAP] = "live mappings",
 					      [SPACE_SLAB] = "live slab",
 					      [SPACE_PAGE] = "live pages" };
-	if (wants(timeline, COST_LEAKED) || wants(timeline, COST_PEAK))
+	if (wants_level(timeline))
 		define_series(timeline, SERIES_LIVE, "live_bytes", titles[analysis->space],
 			      SERIES_BYTES);
 	if (wants(timeline, COST_ALLOCATED))
@@ -80,7 +86,7 @@ static struct error *define_all_series(struct timeline *timeline, struct analysi
 
 	if (timeline->sources & space_source(space))
 		TRY(define_memory(timeline, analysis));
-	if (wants(timeline, COST_LEAKED) || wants(timeline, COST_PEAK))
+	if (wants_level(timeline))
 		define_series(timeline, SERIES_RSS, "rss_bytes", "RSS", SERIES_BYTES);
 	if (timeline->sources & SOURCE_CPU && cpu_period_is_time(playback))
 		define_series(timeline, SERIES_CPU, "cpus", "CPU", SERIES_CPUS);
@@ -89,7 +95,7 @@ static struct error *define_all_series(struct timeline *timeline, struct analysi
 			      catalog_string(playback->catalog, playback->header->cpu_event),
 			      SERIES_PER_SECOND);
 	/* The timer's counters are the whole target's, and cannot be split by process. */
-	if (timeline->sources & SOURCE_COUNTERS && !playback->selection.pids.count)
+	if (timeline->sources & SOURCE_COUNTERS && !selection_is_of_some(&playback->selection))
 		TRY(define_counters(timeline));
 	return NULL;
 }

@@ -1,67 +1,366 @@
 #include "analyzer/models/trend.h"
 
-#include "common/units.h"
+#include <math.h>
 
-/*
- * Of all pairs of points, the share that rise less the share that fall (Kendall's tau). One step
- * reaches 0.56 at most; noise gets this far less than once in a hundred times.
- */
-#define GROWING_AGREEMENT 0.65
+#include "analyzer/models/amount.h"
+#include "analyzer/models/level.h"
 
-void history_add(struct history *sum, const struct history *history)
+/* tests/e2e/analyze/test_trend_corpus.py shows what a change of these does. */
+enum {
+	LEAST_SEEN_PARTS = PARTS / 4,
+	LEAST_STEPS = 4,
+	LEAST_BLOCKS = 8, /* unless their steps are regular */
+	/* Blocks of some age count as kept if fewer than one in so many is freed after it. */
+	KEPT_PER_FREED = 10,
+	SHUTDOWN_PARTS = 5,
+	LEAST_TEETH = 3,
+	MOST_REPLACEMENTS = 64, /* of one container */
+};
+
+struct trial {
+	const struct evidence *evidence;
+	uint32_t unseen; /* a bit for each part */
+	double part_length;
+	double unit; /* about the bytes that a sample stands for, or 0 */
+	double long_deaths; /* of blocks that lived for a part or more */
+	int lifetime; /* blocks that have lived so many parts are kept */
+	struct series kept; /* those survivors, by the part in which they were allocated */
+	struct series kept_bytes;
+	struct rises kept_rises;
+	struct series levels;
+};
+
+static double sum_of(const double *values, int from, int to)
 {
-	for (int index = 0; index < HISTORY_LENGTH; index++)
-		sum->points[index] += history->points[index];
-	sum->last += history->last;
+	double sum = 0;
+	for (int part = from; part < to; part++)
+		sum += values[part];
+	return sum;
 }
 
-void history_thin(struct history *history)
+static struct series seen_parts(const double *values, int length, uint32_t unseen)
 {
-	for (int index = 0; index < HISTORY_LENGTH; index++)
-		history->points[index] =
-			index < HISTORY_LENGTH / 2 ? history->points[2 * index + 1] : 0;
-}
-
-static int compare_slopes(const void *left, const void *right)
-{
-	return COMPARE(*(const double *)left, *(const double *)right);
-}
-
-enum trend history_trend(const struct history *history, const struct history_clock *clock,
-			 double *rate)
-{
-	*rate = 0;
-	if (clock->ticks < HISTORY_LENGTH / 2)
-		return TREND_UNKNOWN;
-
-	/* The first half is warm-up. What rose above the final level was freed, so was no leak. */
-	double points[HISTORY_LENGTH];
-	uint32_t count = 0;
-	for (uint32_t tick = clock->ticks / 2 - 1; tick < clock->ticks; tick++)
-		points[count++] = MIN(history->points[tick], history->last);
-
-	double slopes[HISTORY_LENGTH * HISTORY_LENGTH / 2];
-	int pairs = 0;
-	int agreement = 0;
-	for (uint32_t later = 1; later < count; later++) {
-		for (uint32_t earlier = 0; earlier < later; earlier++) {
-			slopes[pairs++] = (points[later] - points[earlier]) / (later - earlier);
-			agreement += COMPARE(points[later], points[earlier]);
-		}
+	struct series series = { 0 };
+	for (int part = 0; part < length; part++) {
+		if (!(unseen >> part & 1))
+			series.values[series.length++] = values[part];
 	}
-	if (agreement < GROWING_AGREEMENT * pairs)
-		return history->points[clock->ticks * 3 / 4] > 0 ? TREND_STABLE : TREND_UNKNOWN;
-
-	/* The median slope (Theil and Sen) is not thrown by a spike. */
-	qsort(slopes, pairs, sizeof(*slopes), compare_slopes);
-	*rate = slopes[pairs / 2] * SECOND / (double)clock->period;
-	return TREND_GROWING;
+	return series;
 }
 
-const char *trend_name(enum trend trend)
+/* A few lost events cannot account for many survivors. */
+static uint32_t find_unseen(const struct evidence *evidence)
 {
-	static const char *const names[] = {
-		[TREND_UNKNOWN] = "unknown", [TREND_STABLE] = "stable", [TREND_GROWING] = "growing"
+	bool losses_matter = (double)evidence->lost_events * KEPT_PER_FREED >
+			     sum_of(evidence->survivors, PARTS / 2, PARTS - 2);
+	uint32_t unseen = 0;
+	for (int part = 1; part < PARTS; part++) {
+		double weight =
+			evidence->in_gap[part] + (losses_matter ? evidence->in_loss[part] : 0);
+		unseen |= (uint32_t)(4 * weight > evidence->weight) << part;
+	}
+	return unseen;
+}
+
+/* The last part may be cut short, so its blocks and its neighbour's may be of any age. */
+static int parts_older_than(int lifetime)
+{
+	return lifetime ? PARTS - lifetime - 1 : PARTS;
+}
+
+static void find_kept(struct trial *trial)
+{
+	const struct evidence *evidence = trial->evidence;
+	int length = PARTS;
+	for (; length > 1; length = parts_older_than(++trial->lifetime)) {
+		if (sum_of(evidence->deaths, trial->lifetime, PARTS) * KEPT_PER_FREED <=
+		    sum_of(evidence->survivors, length / 2, length))
+			break;
+	}
+	/* A block from within a lifetime before a gap may have been freed in it. */
+	uint32_t unseen = trial->unseen;
+	for (int count = 0; count < trial->lifetime + !!trial->lifetime; count++)
+		unseen |= unseen >> 1;
+	trial->kept = seen_parts(evidence->survivors, length, unseen & ~1U);
+	trial->kept_bytes = seen_parts(evidence->survivor_bytes, length, unseen & ~1U);
+	trial->kept_rises = rises_find(&trial->kept);
+}
+
+static struct verdict lasting(const struct trial *trial, enum reason reason, int parts)
+{
+	return (struct verdict){ .reason = reason, round_unsigned(parts * trial->part_length) };
+}
+
+static double per_second(const struct trial *trial, double bytes_in_a_part)
+{
+	return bytes_in_a_part * SECOND / trial->part_length;
+}
+
+static bool is_growing(struct verdict verdict)
+{
+	return verdict_trend(&verdict) == TREND_GROWING;
+}
+
+static struct verdict too_few(const struct trial *trial, const struct rises *rises)
+{
+	double samples = sum_of(trial->evidence->survivors, 0, PARTS);
+	if (trial->unit > 0 && samples < 2 * LEAST_BLOCKS)
+		return (struct verdict){ .reason = REASON_FEW_SAMPLES, round_unsigned(samples) };
+	return (struct verdict){ .reason = REASON_FEW_STEPS, rises->count };
+}
+
+/* Says what the rises lack for growth, or else gives `reason`. `unit` is as for rises_keep_pace. */
+static struct verdict judge_rises(const struct trial *trial, const struct series *added,
+				  const struct rises *rises, double strength, double unit,
+				  enum reason reason)
+{
+	if (!rises->goes_on)
+		return lasting(trial, REASON_JUST_STOPPED, rises->calm);
+	if (added->length - rises->first <= LEAST_STEPS && rises->count < LEAST_STEPS)
+		return lasting(trial, REASON_JUST_BEGUN, added->length - rises->first);
+	if (rises->count < LEAST_STEPS || (strength < 1 && !rises->is_regular))
+		return too_few(trial, rises);
+	if (!rises_keep_pace(added, rises, unit))
+		return (struct verdict){ .reason = REASON_SLOWING };
+	return (struct verdict){ .reason = reason, .strength = strength };
+}
+
+static struct verdict judge_survivors(const struct trial *trial)
+{
+	const struct rises *rises = &trial->kept_rises;
+	if (trial->kept.length < LEAST_SEEN_PARTS)
+		return (struct verdict){ .reason = REASON_NOISY };
+	double blocks = series_sum(&trial->kept, rises->first, trial->kept.length);
+	bool any_freed = sum_of(trial->evidence->deaths, 0, PARTS) > 0;
+	struct verdict verdict = judge_rises(trial, &trial->kept, rises, blocks / LEAST_BLOCKS, 1,
+					     any_freed ? REASON_OLD_STAY : REASON_NONE_FREED);
+	if (!is_growing(verdict))
+		return verdict;
+	int parts = any_freed ? MAX(trial->lifetime, 1) : PARTS;
+	verdict.figure = round_unsigned(parts * trial->part_length);
+	/* Blocks of no size are not growth in bytes, but they take memory all the same. */
+	struct series bytes = trial->kept_bytes;
+	for (int part = 0; part < bytes.length; part++)
+		bytes.values[part] = fmax(bytes.values[part], trial->kept.values[part]);
+	verdict.rate = per_second(trial, rises_pace(&bytes, rises));
+	return verdict;
+}
+
+/* What chance, the ups and downs, and frees that went unseen could add to the floor. */
+static double level_noise(const struct trial *trial, const struct level *level)
+{
+	const double deviations = 2.2;
+	double end = level->floor.values[level->floor.length - 1];
+	/* Blocks that come and go at random make noise as samples do. */
+	double size = trial->evidence->dead_bytes / fmax(trial->evidence->of_dead.blocks, 1);
+	double variance = level->deepest_fall > 0 ? fmax(trial->unit, size) * end : trial->unit * level->rise;
+	double of_sampling = deviations * sqrt(2 * variance);
+	/* A curve that keeps coming back is less likely to wander off than one that fell once. */
+	double of_falls = level->deepest_fall * (level->falls >= LEAST_TEETH ? 2 : 4);
+	int unseen = __builtin_popcount(trial->unseen);
+	double of_gaps = 1.5 * trial->evidence->dead_bytes * unseen / (PARTS - unseen);
+	return fmax(of_sampling, of_falls + of_gaps);
+}
+
+/* Its steps go by the clock, so the parts that went unseen stay in. */
+static struct verdict judge_container(const struct trial *trial, int length)
+{
+	struct series levels = seen_parts(trial->evidence->levels, length, 0);
+	struct level level = level_from(&levels);
+	double pace = level_container_pace(&level);
+	double blocks = sum_of(trial->evidence->survivors, 0, PARTS);
+	if (pace <= 0 || trial->evidence->dead_bytes < level.rise / 4 || blocks > LEAST_STEPS + trial->long_deaths ||
+	    level.rise <= LEAST_BLOCKS * trial->unit)
+		return (struct verdict){ 0 };
+	return (struct verdict){ REASON_CONTAINER, .rate = per_second(trial, pace), .strength = 2 };
+}
+
+/* Of the first parts of the life. If nothing was freed, the survivors have said it all. */
+static struct verdict judge_level(const struct trial *trial, int length)
+{
+	struct verdict of_container = judge_container(trial, length);
+	if (of_container.reason)
+		return of_container;
+	struct series levels = seen_parts(trial->evidence->levels, length, trial->unseen);
+	struct level level = level_from(&levels);
+	double noise = level_noise(trial, &level);
+	if (level.rise <= noise || !trial->evidence->of_dead.blocks)
+		return (struct verdict){ .reason = REASON_NOISY };
+
+	struct rises rises = rises_find(&level.added);
+	bool has_teeth = level.falls >= LEAST_TEETH;
+	double strength = fmin((double)rises.count / (has_teeth ? LEAST_STEPS : LEAST_BLOCKS),
+			       noise > 0 ? level.rise / noise : INFINITY);
+	struct verdict verdict = judge_rises(trial, &level.added, &rises, strength, trial->unit,
+					     has_teeth ? REASON_FLOOR_RISES : REASON_LEVEL_RISES);
+	if (is_growing(verdict))
+		verdict.rate = per_second(trial, rises_pace(&level.added, &rises));
+	return verdict;
+}
+
+/* Judges the time up to the highest level, if most of that was freed just before the exit. */
+static struct verdict judge_until_shutdown(const struct trial *trial)
+{
+	struct series levels = seen_parts(trial->evidence->levels, PARTS, 0);
+	int peak = levels.length / 2;
+	for (int part = peak; part < levels.length; part++)
+		peak = levels.values[part] >= levels.values[peak] ? part : peak;
+	double freed = levels.values[peak] - levels.values[levels.length - 1];
+	if (2 * trial->evidence->of_exited <= trial->evidence->weight ||
+	    peak < levels.length - 1 - SHUTDOWN_PARTS || 2 * freed <= levels.values[peak] ||
+	    trial->levels.length < LEAST_SEEN_PARTS + SHUTDOWN_PARTS)
+		return (struct verdict){ 0 };
+	/* What the shutdown frees says nothing of what a gap may have hidden. */
+	struct evidence before = *trial->evidence;
+	before.dead_bytes = fmax(before.dead_bytes - freed, 0);
+	struct trial shorter = *trial;
+	shorter.evidence = &before;
+	struct verdict verdict = judge_level(&shorter, peak + 1);
+	if (!is_growing(verdict))
+		return (struct verdict){ 0 };
+	verdict.reason = REASON_FREED_AT_SHUTDOWN;
+	verdict.rise = levels.values[peak] - trial->evidence->levels[WARM_UP_PARTS - 1];
+	verdict.freed_at_shutdown = round_unsigned(freed);
+	return verdict;
+}
+
+/* A leak may be too slow to show in a flight recorder's window, but its blocks have their ages. */
+static struct verdict judge_past(const struct trial *trial)
+{
+	const struct evidence *evidence = trial->evidence;
+	double length = trial->part_length * PARTS;
+	double windows = (double)evidence->past_length / length;
+	double earlier = sum_of(evidence->past, 1, PAST_PARTS / 2);
+	double later = sum_of(evidence->past, PAST_PARTS / 2 + 1, PAST_PARTS);
+	double blocks = sum_of(evidence->past, 1, PAST_PARTS);
+	bool has_stopped = !trial->kept_rises.count && blocks / windows >= LEAST_BLOCKS;
+	if (windows < 1 || !later || has_stopped ||
+	    trial->long_deaths * windows * KEPT_PER_FREED > blocks)
+		return (struct verdict){ 0 };
+	/* After a large start, the later blocks may have replaced some from then. */
+	bool is_even = blocks >= LEAST_BLOCKS && 2 * later >= earlier && 3 * earlier >= later &&
+		       2 * evidence->past[0] <= blocks;
+	return (struct verdict){
+		.reason = is_even ? REASON_ALL_AGES : REASON_UNCLEAR_PAST,
+		evidence->past_length + round_unsigned(length),
+		is_even ? evidence->past_bytes * PAST_PARTS / (PAST_PARTS - 1) * SECOND /
+				  (double)evidence->past_length
+			: 0,
+		.rise = evidence->past_bytes,
+		.strength = blocks / LEAST_BLOCKS,
 	};
-	return names[trend];
+}
+
+/* Whether a steady leak could have given as few samples, all as early. */
+static bool has_few_samples(const struct trial *trial)
+{
+	const struct evidence *evidence = trial->evidence;
+	int last = PARTS - 1;
+	while (last && !evidence->survivors[last])
+		last--;
+	const double unlikely = 0.002;
+	double kept = series_sum(&trial->kept, 0, trial->kept.length);
+	if (sum_of(evidence->deaths, 0, PARTS) < LEAST_BLOCKS)
+		return trial->unit > 0 && pow((last + 1.0) / PARTS, sum_of(evidence->survivors, 0, PARTS)) > unlikely;
+	return trial->unit > 0 && trial->kept_rises.count > 1 &&
+	       pow((trial->kept_rises.last + 1.0) / trial->kept.length, kept) > unlikely;
+}
+
+/* Takes the verdicts that did not find growth, and gives one of them unless it finds stability. */
+static struct verdict judge_stability(const struct trial *trial, struct verdict of_survivors,
+				      struct verdict of_level)
+{
+	const struct evidence *evidence = trial->evidence;
+	const struct rises *kept = &trial->kept_rises;
+	if (has_few_samples(trial))
+		return (struct verdict){ .reason = REASON_FEW_SAMPLES,
+					 round_unsigned(sum_of(evidence->survivors, 0, PARTS)) };
+	/* Where blocks turn over, a few of them outlive the others by chance. */
+	double strays = series_sum(&trial->kept, trial->kept.length / 2, trial->kept.length);
+	if ((kept->goes_on || 3 * kept->calm < trial->kept.length) && kept->count &&
+	    (strays * 2 * KEPT_PER_FREED > trial->long_deaths || !trial->long_deaths || strays > 1))
+		return of_survivors;
+
+	struct series levels = trial->levels;
+	bool is_in_flight = evidence->deaths[0] >= fmax(KEPT_PER_FREED * sum_of(evidence->survivors, PARTS - 2, PARTS), MOST_REPLACEMENTS);
+	levels.length -= is_in_flight ? 2 : 0;
+	struct level level = level_from(&levels);
+	int reached = level_reached_at(&level);
+	if (2 * reached >= levels.length &&
+	    (3 * reached > 2 * levels.length || rises_find(&level.added).goes_on))
+		return of_level;
+	/* A container's next step may lie in a gap, or after an attach, far ahead. */
+	double blocks = sum_of(evidence->survivors, 0, PARTS) + evidence->of_dead.blocks;
+	if (!is_in_flight && evidence->lacks_start && blocks < LEAST_STEPS)
+		return (struct verdict){ REASON_FEW_STEPS, .figure = round_unsigned(blocks) };
+	if (trial->unseen && evidence->of_dead.blocks && !level.deepest_fall && sum_of(evidence->survivors, 0, PARTS) < LEAST_STEPS && !is_in_flight)
+		return (struct verdict){ .reason = REASON_UNSEEN };
+	if (is_in_flight && !trial->long_deaths && !sum_of(evidence->survivors, 0, PARTS - 2))
+		return (struct verdict){ .reason = REASON_SHORT_LIVED };
+	return lasting(trial, trial->long_deaths > 0 ? REASON_TURNS_OVER : REASON_UNCHANGED,
+		       PARTS - 1 - reached);
+}
+
+/* Whether most of the later half's rise is made up for by frees of blocks that are not known. */
+static bool replaces_earlier_blocks(const struct evidence *evidence, enum reason reason)
+{
+	const double most = 0.7;
+	if (reason == REASON_FREED_AT_SHUTDOWN)
+		return evidence->of_dead.replacing > most * evidence->of_dead.blocks;
+	const struct replacements *later = &evidence->of_survivors;
+	double rise = evidence->levels[PARTS - 1] - evidence->levels[PARTS / 2 - 1];
+	double share_added = fmin(rise / fmax(sum_of(evidence->survivor_bytes, PARTS / 2, PARTS), 1), 1);
+	return reason != REASON_CONTAINER && later->replacing >= LEAST_STEPS &&
+	       later->replacing > most * share_added * later->blocks;
+}
+
+static struct verdict judge(const struct trial *trial)
+{
+	struct verdict of_survivors = judge_survivors(trial);
+	if (is_growing(of_survivors))
+		return of_survivors;
+	struct verdict of_level = judge_level(trial, PARTS);
+	if (is_growing(of_level))
+		return of_level;
+	struct verdict other = judge_until_shutdown(trial);
+	if (!other.reason)
+		other = judge_past(trial);
+	return other.reason ? other : judge_stability(trial, of_survivors, of_level);
+}
+
+struct verdict trend_judge(const struct evidence *evidence)
+{
+	if (!evidence->end)
+		return (struct verdict){ .reason = REASON_TOO_SHORT };
+	double bytes = evidence->dead_bytes + sum_of(evidence->survivor_bytes, 0, PARTS);
+	struct trial trial = {
+		.evidence = evidence,
+		.unseen = find_unseen(evidence),
+		.part_length = (double)(evidence->end - evidence->start) / PARTS,
+		/* A few small blocks beside large ones that are certain hardly blur the whole. */
+		.unit = evidence->variance * evidence->weight > bytes * bytes / KEPT_PER_FREED
+				? evidence->variance / bytes
+				: 0,
+		.long_deaths = sum_of(evidence->deaths, 1, PARTS),
+	};
+	trial.levels = seen_parts(evidence->levels, PARTS, trial.unseen);
+	if (trial.levels.length < LEAST_SEEN_PARTS)
+		return (struct verdict){ .reason = REASON_UNSEEN };
+	find_kept(&trial);
+
+	struct verdict verdict = judge(&trial);
+	if (verdict_trend(&verdict) != TREND_STABLE &&
+	    replaces_earlier_blocks(evidence, verdict.reason))
+		verdict = (struct verdict){ .reason = REASON_REPLACES };
+	if (!verdict.rise)
+		verdict.rise = evidence->levels[PARTS - 1] - evidence->levels[WARM_UP_PARTS - 1];
+	return verdict;
+}
+
+uint64_t trend_freed_lately(const struct evidence *evidence)
+{
+	double highest = 0;
+	for (int part = PARTS - 1 - SHUTDOWN_PARTS; part < PARTS; part++)
+		highest = fmax(highest, evidence->levels[part]);
+	return round_unsigned(highest - evidence->levels[PARTS - 1]);
 }

@@ -1,31 +1,14 @@
-/* Tells a site that keeps growing from one that filled up and stayed. */
+/*
+ * Judges growth. It shows in the survivors, if blocks that have outlived all that get freed keep
+ * coming; or else in the level, as when a container is replaced by a larger one. Stability needs
+ * evidence too, and all else is unknown.
+ */
 #pragma once
 
-#include <stdint.h>
+#include "analyzer/models/evidence.h"
+#include "analyzer/models/verdict.h"
 
-enum trend { TREND_UNKNOWN, TREND_STABLE, TREND_GROWING };
+struct verdict trend_judge(const struct evidence *evidence);
 
-enum { HISTORY_LENGTH = 32 };
-
-/* A site's live bytes at evenly spaced ticks. When it is full, every other point is dropped. */
-struct history {
-	float points[HISTORY_LENGTH];
-	float last; /* at the end, which is less than a tick after the latest point */
-};
-
-struct history_clock {
-	uint64_t period;
-	uint64_t next_tick;
-	uint32_t ticks; /* points in use */
-};
-
-void history_add(struct history *sum, const struct history *history);
-
-/* Keeps every other point, for a period twice as long. */
-void history_thin(struct history *history);
-
-/* *rate is in bytes a second, and 0 unless the trend is growing. */
-enum trend history_trend(const struct history *history, const struct history_clock *clock,
-			 double *rate);
-
-const char *trend_name(enum trend trend);
+/* How far the level fell at the end of the life, in the time that a shutdown may take. */
+uint64_t trend_freed_lately(const struct evidence *evidence);

@@ -160,6 +160,7 @@ struct error *coverage_assess(const struct playback *playback, unsigned sources,
 		count_reason(&unseen, *gap, 1, cumulative ? 0 : playback->selection.from);
 	TRY(warn_of_gaps(playback, &unseen, warnings));
 	coverage->gaps = gaps.count;
+	coverage->notes = notes;
 	coverage->uncertain = coverage->lost || coverage->gaps;
 
 	if (sources & playback->header->sources & (SOURCE_HEAP | SOURCE_KMEM) &&

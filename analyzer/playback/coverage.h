@@ -7,6 +7,7 @@ struct coverage {
 	const struct playback *playback;
 	uint64_t lost; /* events */
 	uint64_t gaps;
+	uint64_t notes; /* the recorder's warnings */
 	bool uncertain; /* something that bears on the report went unseen */
 };
 

@@ -86,6 +86,7 @@ void playback_destroy(struct playback *playback)
 	symbols_deinit(&playback->symbols);
 	intern_table_deinit(&playback->incidents);
 	vector_deinit(&playback->consumers);
+	map_deinit(&playback->exited);
 	trace_reader_destroy(playback->reader);
 	close_if_open(&playback->descriptor);
 	free(playback);
@@ -110,11 +111,41 @@ struct error *playback_add_consumer(struct playback *playback, batch_consumer *c
 	return VECTOR_PUSH(&playback->consumers, (struct consumer){ consume, context });
 }
 
+/* A path, or a command's first word, has the name if it is that or ends in it. */
+static bool has_name(const char *text, size_t length, const char *name)
+{
+	size_t start = length - MIN(length, strlen(name));
+	return length >= strlen(name) && memcmp(text + start, name, length - start) == 0 &&
+	       (!start || text[start - 1] == '/');
+}
+
+static bool runs_command(const struct catalog *catalog, const struct image *image, const char *name)
+{
+	const char *executable = catalog_string(catalog, image->executable);
+	const char *command = catalog_string(catalog, image->command);
+	return has_name(executable, strlen(executable), name) ||
+	       has_name(command, strcspn(command, " "), name);
+}
+
 bool playback_selects(const struct playback *playback, uint32_t image)
 {
-	const id_list *pids = &playback->selection.pids;
-	return !pids->count ||
-	       (image && id_list_has(pids, catalog_image(playback->catalog, image)->pid));
+	const struct selection *selection = &playback->selection;
+	if (LIKELY(!selection_is_of_some(selection)))
+		return true;
+	const struct image *row = catalog_image(playback->catalog, image);
+	return image && (!selection->pids.count || id_list_has(&selection->pids, row->pid)) &&
+	       (!selection->command || runs_command(playback->catalog, row, selection->command));
+}
+
+bool playback_has_survivors(const struct playback *playback)
+{
+	for (uint32_t id = 1; id < catalog_count(playback->catalog, TABLE_IMAGES); id++) {
+		const struct image *image = catalog_image(playback->catalog, id);
+		if (image->start_time <= playback->selection.to && playback_selects(playback, id) &&
+		    !map_find(&playback->exited, image->pid))
+			return true;
+	}
+	return false;
 }
 
 static bool concerns_selection(const struct playback *playback, const struct event *event)
@@ -159,11 +190,23 @@ static struct error *note_incident(struct playback *playback, const struct event
 	return NULL;
 }
 
+static struct error *note_lifecycle(struct playback *playback, const struct event *event)
+{
+	uint32_t pid = catalog_image(playback->catalog, playback_image(playback, event))->pid;
+	if (event->kind == EVENT_EXIT)
+		return map_set(&playback->exited, pid, 0);
+	if (!(event->flags & EVENT_LATE))
+		map_remove(&playback->exited, pid);
+	return NULL;
+}
+
 static struct error *deliver(struct playback *playback, const struct event_batch *batch)
 {
 	for (size_t index = 0; index < batch->count; index++) {
-		if (UNLIKELY(event_has(&batch->events[index], IS_INCIDENT)))
-			TRY(note_incident(playback, &batch->events[index]));
+		const struct event *event = &batch->events[index];
+		if (UNLIKELY(event_has(event, IS_INCIDENT | IS_LIFECYCLE)))
+			TRY(event_has(event, IS_INCIDENT) ? note_incident(playback, event)
+							  : note_lifecycle(playback, event));
 	}
 	VECTOR_FOR_EACH(consumer, &playback->consumers)
 		TRY(consumer->consume(consumer->context, batch));
@@ -223,6 +266,20 @@ static bool has_process(const struct catalog *catalog, uint32_t pid)
 	return false;
 }
 
+static struct error *check_command(const struct playback *playback)
+{
+	const char *command = playback->selection.command;
+	for (uint32_t image = 1; command && image < catalog_count(playback->catalog, TABLE_IMAGES);
+	     image++) {
+		if (playback_selects(playback, image))
+			return NULL;
+	}
+	return command ? error_create("%s has no process of '%s'%s: 'reel info' lists them",
+				      playback->name, command,
+				      playback->selection.pids.count ? " with such a pid" : "")
+		       : NULL;
+}
+
 /* An empty report on what the trace does not cover would pass for a clean one. */
 static struct error *check_selection(const struct playback *playback)
 {
@@ -242,7 +299,7 @@ static struct error *check_selection(const struct playback *playback)
 			absent = *pid;
 	}
 	if (present == selection->pids.count || (present && selection->some_pids_suffice))
-		return NULL;
+		return check_command(playback);
 	return error_create("%s has no process %" PRIu32 ": 'reel info' lists them", playback->name,
 			    absent);
 }

@@ -10,6 +10,7 @@
 #include "analyzer/playback/counter_names.h"
 #include "analyzer/symbols/symbols.h"
 #include "common/lists.h"
+#include "common/map.h"
 #include "format/reader.h"
 
 /* The part of a trace that is asked about: a window of time, and some or all processes. */
@@ -18,7 +19,13 @@ struct selection {
 	uint64_t to; /* UINT64_MAX for the trace's end */
 	id_list pids; /* empty for all */
 	bool some_pids_suffice; /* else a pid that the trace lacks is an error */
+	const char *command; /* the name of the processes' program, or NULL for any */
 };
+
+static inline bool selection_is_of_some(const struct selection *selection)
+{
+	return selection->pids.count || selection->command;
+}
 
 /* What it points to must outlive the playback. */
 struct playback_input {
@@ -72,6 +79,7 @@ struct playback {
 	size_t path_count;
 	int descriptor;
 	struct trace_reader *reader;
+	struct map exited; /* the pids whose latest lifecycle event is an exit */
 	VECTOR(struct consumer {
 		batch_consumer *consume;
 		void *context;
@@ -106,6 +114,9 @@ static inline uint32_t playback_image(const struct playback *playback, const str
 
 /* Whether a delivered event is selected. A loss, gap or note of all processes concerns any. */
 bool playback_includes(const struct playback *playback, const struct event *event);
+
+/* Whether some selected process had not exited by the window's end. */
+bool playback_has_survivors(const struct playback *playback);
 
 /* The window, kept within what was read so far. */
 uint64_t playback_start(const struct playback *playback);

@@ -116,6 +116,13 @@ static inline const struct function *call_function(const struct symbols *symbols
 	return symbols_function(symbols, symbols_place(symbols, call->place)->function);
 }
 
+/* Whether its address is all that is known of it, so that its name would only repeat that. */
+static inline bool call_is_bare(const struct symbols *symbols, const struct call *call)
+{
+	return !call_function(symbols, call)->symbol[0] &&
+	       !symbols_place(symbols, call->place)->line;
+}
+
 /* Declares `node`, which points at each frame of the call in turn, from the innermost. */
 #define CALL_FOR_EACH(node, symbols, call_id)                                                      \
 	for (const struct call *(node) = symbols_call(symbols, call_id); (node)->depth;            \

@@ -74,6 +74,13 @@ static inline uint32_t *block_table_link(const struct block_table *table, uint64
 	return link;
 }
 
+/* NULL if no block is at that address. */
+static inline struct block_node *block_table_find(const struct block_table *table, uint64_t address)
+{
+	uint32_t index = table->count ? *block_table_link(table, address) : 0;
+	return index ? &table->nodes[index] : NULL;
+}
+
 static inline struct block block_in_node(const struct block_node *node)
 {
 	return (struct block){ node->address, node->size, node->time, node->tag };

@@ -21,11 +21,12 @@ static inline struct error *choose_tag(void *context, struct live_owner *owner,
 		       : NULL;
 }
 
-static inline void block_ended(void *context, struct live_owner *owner UNUSED,
-			       const struct live_ending *ending UNUSED,
-			       const struct event *event UNUSED)
+static inline struct error *block_ended(void *context, struct live_owner *owner UNUSED,
+					const struct live_ending *ending UNUSED,
+					const struct event *event UNUSED)
 {
 	((struct checkpointer *)context)->changes++;
+	return NULL;
 }
 
 static void block_doubted(void *context, const struct block *block UNUSED)

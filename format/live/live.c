@@ -170,7 +170,7 @@ struct error *live_apply_range(struct live_space *live, struct live_owner *owner
 		struct live_ending ending = { *range, start - MIN(start, range->block.address),
 					      next - MIN(next, end) };
 		TRY(range_table_cut(&owner->ranges, range, ending.head, ending.tail));
-		observer->block_ended(live->context, owner, &ending, event);
+		TRY(observer->block_ended(live->context, owner, &ending, event));
 	}
 	if (tag == LIVE_UNTRACKED || start == end)
 		return NULL;

@@ -14,11 +14,12 @@
 #include "format/header.h"
 #include "format/live/range_table.h"
 
-/* The engine keeps two flags in a block's tag. The observer's own tag lies above them. */
+/* A block's tag has three flags. The observer's own tag lies above them. */
 enum {
 	LIVE_REPLACED = 1, /* it took the address of a block that was still live */
 	LIVE_DOUBTFUL = 2, /* a late event bears on it, or it may be freed unseen */
-	LIVE_TAG_SHIFT = 2,
+	LIVE_MARKED = 4, /* the observer may set this in a live block */
+	LIVE_TAG_SHIFT = 3,
 };
 
 /* An allocation with this tag is not kept. It only shows that its address had been freed. */
@@ -47,8 +48,8 @@ struct live_ending {
 struct live_observer {
 	struct error *(*choose_tag)(void *context, struct live_owner *owner,
 				    const struct event *event, uint32_t *tag);
-	void (*block_ended)(void *context, struct live_owner *owner,
-			    const struct live_ending *ending, const struct event *event);
+	struct error *(*block_ended)(void *context, struct live_owner *owner,
+				     const struct live_ending *ending, const struct event *event);
 	void (*block_doubted)(void *context, const struct block *block);
 
 	/* Comes after the end of any block that the new one replaces. */
@@ -61,6 +62,10 @@ struct live_observer {
 	/* The owner is NULL if the loss or gap concerns all of them. */
 	struct error *(*events_lost)(void *context, struct live_owner *owner,
 				     const struct event *event);
+
+	/* A free has named a whole block that is not known, such as one from before an attach. */
+	struct error *(*block_missed)(void *context, struct live_owner *owner,
+				      const struct event *event);
 
 	size_t owner_size; /* of the observer's own struct, which starts with a live_owner */
 };
@@ -161,15 +166,17 @@ static ALWAYS_INLINE MUST_CHECK struct error *live_apply_block(struct live_space
 	bool found;
 	if (tag == LIVE_UNTRACKED) {
 		if (!block_table_remove(&owner->blocks, event->block.address, &old))
-			return NULL;
+			return observer->block_missed
+				       ? observer->block_missed(live->context, owner, event)
+				       : NULL;
 		if (UNLIKELY(event->flags & EVENT_LATE)) {
 			struct block doubted = old;
 			if (live_spares(live, &doubted))
 				return block_table_add(&owner->blocks, &doubted, &old, &found);
 		}
-		observer->block_ended(live->context, owner,
-				      &(struct live_ending){ .was = { old, old.size } }, event);
-		return NULL;
+		return observer->block_ended(live->context, owner,
+					     &(struct live_ending){ .was = { old, old.size } },
+					     event);
 	}
 
 	struct block block = live_new_block(live, event, tag);
@@ -178,7 +185,7 @@ static ALWAYS_INLINE MUST_CHECK struct error *live_apply_block(struct live_space
 		struct live_ending ending = { .was = { old, old.size } };
 		if (event->flags & EVENT_LATE)
 			live_doubt(live, &ending.was.block);
-		live->observer->block_ended(live->context, owner, &ending, event);
+		TRY(live->observer->block_ended(live->context, owner, &ending, event));
 		block.tag |= LIVE_REPLACED;
 		TRY(block_table_add(&owner->blocks, &block, &old, &found));
 	}

@@ -2,9 +2,10 @@
 
 #include "analyzer/emit/markup.h"
 #include "analyzer/views/html/assets.h"
+#include "analyzer/views/text/finding_words.h"
 #include "analyzer/views/text/profile_output.h"
 
-enum { SUMMARY_SITES = 3 };
+enum { SUMMARY_FINDINGS = 3 };
 
 void report_write_warnings(const struct warnings *warnings, FILE *file)
 {
@@ -19,13 +20,25 @@ void report_write_warnings(const struct warnings *warnings, FILE *file)
 	fputs("</ul>\n", file);
 }
 
-struct error *report_write_heading(const struct profile *profile, FILE *file)
+typedef struct error *headline_maker(const struct profile *profile, struct buffer *text);
+
+static struct error *write_headline(const struct profile *profile, headline_maker *make, FILE *file)
 {
 	struct buffer headline CLEANUP(buffer_deinit) = { 0 };
-	TRY(profile_headline(profile, &headline));
+	TRY(make(profile, &headline));
 	MARKUP(file, "<h2>{}{}</h2>\n", (const char *)headline.bytes,
 	       profile->uncertain ? " (uncertain)" : "");
 	return NULL;
+}
+
+struct error *report_write_heading(const struct profile *profile, FILE *file)
+{
+	return write_headline(profile, profile_headline, file);
+}
+
+struct error *report_write_verdict(const struct profile *leaks, FILE *file)
+{
+	return write_headline(leaks, findings_headline, file);
 }
 
 void report_write_share(uint64_t part, uint64_t whole, FILE *file)
@@ -48,6 +61,8 @@ static void write_figure(const struct profile *profile, FILE *file)
 		       format_counted(profile->count, "sample").text);
 	else if (profile->cost == COST_LEAKED)
 		fprintf(file, "at %s", format_counted(profile->entries.count, "site").text);
+	else if (profile->cost == COST_GROWING)
+		fprintf(file, "by %s", format_rate(profile->growth).text);
 	else if (profile->cost == COST_PEAK)
 		fprintf(file, "at %s", format_duration(profile->peak_time).text);
 	else if (span)
@@ -61,11 +76,14 @@ static void write_figure(const struct profile *profile, FILE *file)
 static struct error *write_summary(const struct report *report, FILE *file)
 {
 	const struct profile *leaks = report->profiles[COST_LEAKED];
-	const struct profile *lead = leaks ?: report->profiles[COST_CPU];
-	if (lead)
-		TRY(report_write_heading(lead, file));
+	if (leaks)
+		TRY(report_write_verdict(leaks, file));
+	else if (report->profiles[COST_CPU])
+		TRY(report_write_heading(report->profiles[COST_CPU], file));
 	else
 		fprintf(file, "<h2>%s</h2>\n", format_counted(report->census.total, "event").text);
+	if (report->memory_sentence.size)
+		MARKUP(file, "<p>{}</p>\n", (const char *)report->memory_sentence.bytes);
 	report_write_warnings(&report->warnings, file);
 	fputs("<div class=\"figures\">\n", file);
 	for (int cost = 0; cost < COST_COUNT; cost++) {
@@ -74,9 +92,9 @@ static struct error *write_summary(const struct report *report, FILE *file)
 	}
 	fputs("</div>\n", file);
 	report_write_charts(report->timeline, 1, file);
-	if (leaks && leaks->entries.count) {
+	if (leaks && leaks->findings.count) {
 		fputs("<h3>Where to look first</h3>\n", file);
-		report_write_sites(leaks, MIN(leaks->entries.count, SUMMARY_SITES), 1, file);
+		TRY(report_write_findings(leaks, SUMMARY_FINDINGS, file));
 	}
 	return NULL;
 }

@@ -16,6 +16,7 @@ struct report {
 
 	const struct playback *playback;
 	struct profile *profiles[COST_COUNT]; /* NULL for what was not recorded */
+	struct buffer memory_sentence; /* or empty */
 	struct timeline *timeline;
 	struct counter_model *counter_model; /* likewise */
 	struct counter_summary counters;
@@ -29,9 +30,11 @@ MUST_CHECK struct error *report_write(const struct report *report, FILE *file);
 /* The parts of the page. */
 void report_write_warnings(const struct warnings *warnings, FILE *file);
 MUST_CHECK struct error *report_write_heading(const struct profile *profile, FILE *file);
+MUST_CHECK struct error *report_write_verdict(const struct profile *leaks, FILE *file);
 void report_write_share(uint64_t part, uint64_t whole, FILE *file);
 void report_write_charts(const struct timeline *timeline, size_t limit, FILE *file);
-void report_write_sites(const struct profile *leaks, size_t count, size_t opened, FILE *file);
+MUST_CHECK struct error *report_write_findings(const struct profile *leaks, size_t count,
+					       FILE *file);
 
 /* The contents of its sections. */
 typedef struct error *section_writer(const struct report *report, FILE *file);

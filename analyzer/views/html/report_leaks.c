@@ -2,10 +2,10 @@
 #include <string.h>
 
 #include "analyzer/emit/markup.h"
-#include "analyzer/symbols/abbreviate.h"
 #include "analyzer/views/html/report.h"
+#include "analyzer/views/text/finding_words.h"
 
-enum { SITES_SHOWN = 200, SITES_OPENED = 1, CALLERS_SHOWN = 4 };
+enum { FINDINGS_SHOWN = 200, FINDINGS_OPENED = 1, STACKS_SHOWN = 5 };
 
 static void write_stack(const struct symbols *symbols, uint32_t call, FILE *file)
 {
@@ -16,7 +16,7 @@ static void write_stack(const struct symbols *symbols, uint32_t call, FILE *file
 		const char *path =
 			place->line ? symbols_string(symbols, place->file) : function->module_path;
 		MARKUP(file, "<li title=\"{}\">{} <span title=\"{}\">{}", function->name,
-		       ABBREVIATED(function->name), path,
+		       call_is_bare(symbols, node) ? "" : ABBREVIATED(function->name), path,
 		       place->line ? basename(path) : function->module_name);
 		if (place->line)
 			fprintf(file, ":%" PRIu32, place->line);
@@ -37,87 +37,92 @@ static void write_stack(const struct symbols *symbols, uint32_t call, FILE *file
 	fputs("</ol>", file);
 }
 
-/* The innermost function is often a wrapper that many sites share. */
-static void write_callers(const struct symbols *symbols, uint32_t call, FILE *file)
-{
-	int count = 0;
-	fputs("<code>", file);
-	CALL_FOR_EACH(node, symbols, call) {
-		MARKUP(file, count ? " &larr; {}" : "<b>{}</b>",
-		       ABBREVIATED(call_function(symbols, node)->name));
-		if (++count == CALLERS_SHOWN)
-			break;
-	}
-	fputs(count ? "</code>" : "<b>" EMPTY_STACK_NAME "</b></code>", file);
-}
-
-static void write_facts(const struct profile *leaks, const struct profile_entry *entry,
-			bool names_process, FILE *file)
+static void write_site(const struct profile *leaks, const struct profile_entry *entry, FILE *file)
 {
 	const struct catalog *catalog = leaks->playback->catalog;
-	fputs("<span class=\"facts\">", file);
-	if (entry->variance > 0)
-		fprintf(file, "&plusmn;%s, ", format_size(margin_of_error(entry->variance)).text);
-	MARKUP(file, "{}{}{}, oldest {}",
-	       format_counted(entry->count, spaces[leaks->space].noun).text,
-	       entry->label ? " of " : "", catalog_string(catalog, entry->label),
-	       format_duration(entry->oldest_age).text);
-	if (names_process && entry->image) {
+	fprintf(file, "<p>%s in %s, oldest %s", format_size(entry->value).text,
+		format_counted(entry->count, spaces[leaks->space].noun).text,
+		format_duration(entry->oldest_age).text);
+	if (entry->image && !playback_sole_image(leaks->playback)) {
 		fprintf(file, ", pid %" PRIu32 " ", catalog_image(catalog, entry->image)->pid);
 		markup_put(file, image_short_name(catalog, entry->image));
 	}
-	if (entry->trend == TREND_GROWING)
-		fprintf(file, " <span class=\"tag growing\">growing %s/s</span>",
-			format_size(round_unsigned(ceil(entry->rate))).text);
-	else if (entry->trend == TREND_STABLE)
-		fputs(" <span class=\"tag\">stable</span>", file);
-	if (entry->uncertain)
-		fputs(" <span class=\"tag uncertain\">uncertain</span>", file);
-	fputs("</span>", file);
+	fputs("</p>\n", file);
+	write_stack(leaks->symbols, entry->call, file);
 }
 
-void report_write_sites(const struct profile *leaks, size_t count, size_t opened, FILE *file)
+static void write_tags(const struct finding *finding, FILE *file)
 {
-	bool names_process = !playback_sole_image(leaks->playback);
-	for (size_t index = 0; index < count; index++) {
-		const struct profile_entry *entry = &leaks->entries.items[index];
-		fprintf(file,
-			"<details class=\"site card\"%s><summary><span class=\"faint\">%zu</span>"
-			"<b>%s</b>",
-			index < opened ? " open" : "", index + 1, format_size(entry->value).text);
-		report_write_share(entry->value, leaks->value, file);
-		write_callers(leaks->symbols, entry->call, file);
-		write_facts(leaks, entry, names_process, file);
-		fputs("</summary>", file);
-		write_stack(leaks->symbols, entry->call, file);
-		fputs("</details>\n", file);
-	}
+	if (verdict_trend(&finding->verdict) != TREND_UNKNOWN)
+		fprintf(file, " <span class=\"tag%s\">%s</span>",
+			finding_is_growing(finding) ? " growing" : "", finding_state(finding).text);
+	if (finding->uncertain)
+		fputs(" <span class=\"tag uncertain\">uncertain</span>", file);
+}
+
+static struct error *write_finding(const struct profile *leaks, size_t index, bool is_open,
+				   FILE *file)
+{
+	const struct finding *finding = &leaks->findings.items[index];
+	struct buffer callers CLEANUP(buffer_deinit) = { 0 };
+	struct buffer size CLEANUP(buffer_deinit) = { 0 };
+	finding_put_callers(leaks, finding, &callers);
+	finding_put_size(leaks, finding, &size);
+	TRY(buffer_check(&callers) ?: buffer_check(&size));
+
+	fprintf(file,
+		"<details class=\"site card\"%s><summary><span class=\"faint\">%zu</span><b>%s</b>",
+		is_open ? " open" : "", index + 1,
+		format_size(finding->bytes + finding->verdict.freed_at_shutdown).text);
+	report_write_share(finding->bytes, leaks->value, file);
+	struct frame_words words = frame_words_of(leaks->symbols, finding->call);
+	MARKUP(file, "<code><b>{}</b> {} {}</code><span class=\"facts\">", words.name.text,
+	       words.place.text, callers.size ? (const char *)callers.bytes : "");
+	write_tags(finding, file);
+	MARKUP(file, "</span></summary><p class=\"reason\">{}: {}</p>\n",
+	       size.size ? (const char *)size.bytes : "", verdict_reason(&finding->verdict).text);
+	for (size_t site = 0; site < MIN(finding->sites.count, STACKS_SHOWN); site++)
+		write_site(leaks, &leaks->entries.items[finding->sites.items[site]], file);
+	if (!finding->sites.count)
+		write_stack(leaks->symbols, finding->whole_call, file);
+	else if (finding->sites.count > STACKS_SHOWN)
+		fprintf(file, "<p>And %s.</p>",
+			format_counted(finding->sites.count - STACKS_SHOWN, "more site").text);
+	fputs("</details>\n", file);
+	return NULL;
+}
+
+struct error *report_write_findings(const struct profile *leaks, size_t count, FILE *file)
+{
+	for (size_t index = 0; index < MIN(count, leaks->findings.count); index++)
+		TRY(write_finding(leaks, index, index < FINDINGS_OPENED, file));
+	return NULL;
 }
 
 struct error *report_write_leaks(const struct report *report, FILE *file)
 {
 	const struct profile *leaks = report->profiles[COST_LEAKED];
-	size_t shown = MIN(leaks->entries.count, report->rows ?: SITES_SHOWN);
+	size_t shown = MIN(leaks->findings.count, report->rows ?: FINDINGS_SHOWN);
 	fputs("<div class=\"bar\">", file);
-	TRY(report_write_heading(leaks, file));
+	TRY(report_write_verdict(leaks, file));
 	if (shown)
 		fputs("<output class=\"faint\"></output><input id=\"site-filter\" type=\"search\" "
 		      "class=\"needs-script\" placeholder=\"Filter by any frame\" "
-		      "aria-label=\"Filter the sites\">",
+		      "aria-label=\"Filter the findings\">",
 		      file);
 	fputs("</div>\n", file);
 	report_write_warnings(&leaks->warnings, file);
-	report_write_sites(leaks, shown, SITES_OPENED, file);
+	TRY(report_write_findings(leaks, shown, file));
 
 	uint64_t rest = 0;
-	for (size_t index = shown; index < leaks->entries.count; index++)
-		rest += leaks->entries.items[index].value;
-	size_t hidden = leaks->entries.count - shown;
+	for (size_t index = shown; index < leaks->findings.count; index++)
+		rest += leaks->findings.items[index].bytes;
+	size_t hidden = leaks->findings.count - shown;
 	if (hidden)
 		fprintf(file,
-			"<p class=\"faint\">And %s at %s: the <a "
+			"<p class=\"faint\">And %s in %s: the <a "
 			"href=\"#/flames/leaked\">flame graph</a> has them all, and "
 			"<code>--top</code> lists more.</p>\n",
-			format_size(rest).text, format_counted(hidden, "more site").text);
+			format_size(rest).text, format_counted(hidden, "more place").text);
 	return NULL;
 }

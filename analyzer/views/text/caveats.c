@@ -1,9 +1,27 @@
 #include "analyzer/views/text/caveats.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 #include "analyzer/emit/text.h"
 #include "common/units.h"
+
+/* A process goes by its last program. */
+static void write_several(const struct playback *playback, FILE *file)
+{
+	const struct catalog *catalog = playback->catalog;
+	struct map programs CLEANUP(map_deinit) = { 0 };
+	for (uint32_t id = 1; id < catalog_count(catalog, TABLE_IMAGES); id++) {
+		const struct image *image = catalog_image(catalog, id);
+		if (playback_selects(playback, id))
+			error_destroy(map_set(&programs, image->pid, image->executable));
+	}
+	uint64_t program = programs.count ? map_next(&programs, 0)->value : 0;
+	MAP_FOR_EACH(entry, &programs)
+		program = entry->value == program ? program : 0;
+	text_print(file, "%s processes%s%s, ", format_count(programs.count).text,
+		   program ? " of " : "", basename(catalog_string(catalog, program)));
+}
 
 static void write_processes(const struct playback *playback, FILE *file)
 {
@@ -13,7 +31,7 @@ static void write_processes(const struct playback *playback, FILE *file)
 		text_print(file, "pid %" PRIu32 "%s%s, ",
 			   catalog_image(playback->catalog, image)->pid, *name ? " " : "", name);
 	else if (catalog_count(playback->catalog, TABLE_IMAGES) > 1)
-		fputs("several processes, ", file);
+		write_several(playback, file);
 }
 
 void coverage_write_text(const struct coverage *coverage, FILE *file)

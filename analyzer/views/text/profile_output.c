@@ -5,6 +5,22 @@
 static void put_memory_headline(const struct profile *profile, struct buffer *text)
 {
 	uint64_t to = profile->playback->selection.to;
+	if (profile->saw_nothing) {
+		buffer_printf(text,
+			      profile->space == SPACE_HEAP ? "No allocation was seen"
+							   : "No %s was seen",
+			      spaces[profile->space].noun);
+		return;
+	}
+	if (profile->cost == COST_GROWING) {
+		if (profile->value)
+			buffer_printf(text, "%s%s is in places that grow",
+				      profile->estimated ? "About " : "",
+				      format_size(profile->value).text);
+		else
+			buffer_printf(text, "No growth was found");
+		return;
+	}
 	if (!profile->count && profile->cost == COST_LEAKED)
 		buffer_printf(text, "No %s", spaces[profile->space].noun);
 	else if (profile->unit == UNIT_BYTES)
@@ -27,6 +43,8 @@ static void put_memory_headline(const struct profile *profile, struct buffer *te
 		buffer_printf(text, " %s allocated", verb);
 	else if (to < profile->playback->status->end_time)
 		buffer_printf(text, " was still live at %s", format_duration(to).text);
+	else if (profile->is_running)
+		buffer_printf(text, " is still live");
 	else
 		buffer_printf(text, profile->count ? " was never freed" : " was leaked");
 }
@@ -47,18 +65,25 @@ struct error *profile_write_heading(const struct profile *profile, const struct 
 {
 	struct buffer headline CLEANUP(buffer_deinit) = { 0 };
 	TRY(profile_headline(profile, &headline));
-	output_print(output, STYLE_BOLD, "%s", (const char *)headline.bytes);
+	profile_write_heading_with(profile, (const char *)headline.bytes, output);
+	return NULL;
+}
+
+void profile_write_heading_with(const struct profile *profile, const char *headline,
+				const struct output *output)
+{
+	output_print(output, STYLE_BOLD, "%s", headline);
 	fputs(" (", output->file);
 	coverage_write_text(&profile->coverage, output->file);
 	fputs(profile->uncertain ? ", uncertain)\n" : ")\n", output->file);
 	warnings_write_text(&profile->warnings, output);
-	return NULL;
 }
 
 void profile_write_json_margin(const struct profile *profile, struct json *json, const char *key,
-			       double variance)
+			       double variance, uint64_t count)
 {
-	json_unsigned_if_known(json, key, profile->estimated, margin_of_error(variance));
+	json_unsigned_if_known(json, key, profile->estimated,
+			       profile_margin(profile, variance, count));
 }
 
 void profile_write_json_keys(const struct profile *profile, struct json *json)
@@ -68,12 +93,12 @@ void profile_write_json_keys(const struct profile *profile, struct json *json)
 	json_string(json, "unit", profile->unit_name);
 	if (profile->cost == COST_PEAK)
 		json_unsigned(json, "peak_time_ns", profile->peak_time);
-	if (profile->cost == COST_LEAKED) {
+	if (cost_is_of_leaks(profile->cost)) {
 		json_unsigned(json, "suppressed_bytes", profile->suppressed_bytes);
 		json_unsigned(json, "suppressed_blocks", profile->suppressed_blocks);
 	}
 	json_bool(json, "estimated", profile->estimated);
-	profile_write_json_margin(profile, json, "error", profile->variance);
+	profile_write_json_margin(profile, json, "error", profile->variance, profile->count);
 	json_bool(json, "uncertain", profile->uncertain);
 	coverage_write_json(&profile->coverage, json);
 	warnings_write_json(&profile->warnings, json);

@@ -10,10 +10,12 @@ MUST_CHECK struct error *profile_headline(const struct profile *profile, struct 
 /* The headline with its circumstances, and the warnings. */
 MUST_CHECK struct error *profile_write_heading(const struct profile *profile,
 					       const struct output *output);
+void profile_write_heading_with(const struct profile *profile, const char *headline,
+				const struct output *output);
 
 /* The keys that say what was measured and how well, from "of" to "warnings". */
 void profile_write_json_keys(const struct profile *profile, struct json *json);
 
 /* The margin of an estimate, or null for an exact figure. */
 void profile_write_json_margin(const struct profile *profile, struct json *json, const char *key,
-			       double variance);
+			       double variance, uint64_t count);

@@ -29,14 +29,19 @@ void stack_write_text(const struct output *output, const struct symbols *symbols
 {
 	size_t width = 0;
 	CALL_FOR_EACH(node, symbols, call) {
-		size_t needed = text_width(ABBREVIATED(call_function(symbols, node)->name));
+		size_t needed =
+			call_is_bare(symbols, node)
+				? 0
+				: text_width(ABBREVIATED(call_function(symbols, node)->name));
 		width = MAX(width, needed <= NAME_COLUMN_MAX_WIDTH ? needed : 0);
 	}
 	CALL_FOR_EACH(node, symbols, call) {
 		fprintf(output->file, "%*s", indent, "");
-		text_put_padded(output->file, ABBREVIATED(call_function(symbols, node)->name),
-				width);
-		fputs("   ", output->file);
+		if (!call_is_bare(symbols, node)) {
+			text_put_padded(output->file,
+					ABBREVIATED(call_function(symbols, node)->name), width);
+			fputs("   ", output->file);
+		}
 		write_place(output, symbols, symbols_place(symbols, node->place));
 		putc('\n', output->file);
 

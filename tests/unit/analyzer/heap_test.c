@@ -290,31 +290,7 @@ START_TEST(agrees_with_the_naive_model)
 }
 END_TEST
 
-START_TEST(noise_is_seldom_growth_and_a_step_never)
-{
-	struct history_clock clock = { .period = 1, .ticks = HISTORY_LENGTH / 2 + _i };
-	uint64_t random = _i;
-	int growing = 0;
-	double rate;
-	for (int round = 0; round < 2000; round++) {
-		struct history noise = { .last = (float)(next_random(&random) % 1000) };
-		for (uint32_t tick = 0; tick < clock.ticks; tick++)
-			noise.points[tick] = (float)(next_random(&random) % 1000);
-		growing += history_trend(&noise, &clock, &rate) == TREND_GROWING;
-	}
-	ck_assert_int_lt(growing, 20);
-
-	for (uint32_t step = 0; step < clock.ticks; step++) {
-		struct history history = { .last = 1000 };
-		for (uint32_t tick = 0; tick < clock.ticks; tick++)
-			history.points[tick] = tick < step ? 1 : 1000;
-		ck_assert_int_eq(history_trend(&history, &clock, &rate), TREND_STABLE);
-	}
-}
-END_TEST
-
 void add_tests(TCase *tests)
 {
 	tcase_add_loop_test(tests, agrees_with_the_naive_model, 0, SPACE_COUNT);
-	tcase_add_loop_test(tests, noise_is_seldom_growth_and_a_step_never, 0, HISTORY_LENGTH / 2);
 }

@@ -1,0 +1,90 @@
+#include "analyzer/models/finding_changes.h"
+
+#include "analyzer/models/name_tree.h"
+
+static bool has_lines(const struct profile *profile)
+{
+	const struct symbols *symbols = profile->symbols;
+	VECTOR_FOR_EACH(finding, &profile->findings) {
+		const struct call *node = symbols_call(symbols, finding->call);
+		if (node->depth && symbols_place(symbols, node->place)->line)
+			return true;
+	}
+	return false;
+}
+
+static const char *name_of(const struct symbols *symbols, uint32_t call, bool knows_inlining)
+{
+	CALL_FOR_EACH(node, symbols, call) {
+		if (knows_inlining || !symbols_place(symbols, node->place)->inlined)
+			return call_function(symbols, node)->name;
+	}
+	return EMPTY_STACK_NAME;
+}
+
+struct error *finding_changes_init(struct finding_changes *changes,
+				   struct profile *const profiles[SIDES])
+{
+	/* One build's debug files may be gone. */
+	bool knows_inlining = has_lines(profiles[BEFORE]) == has_lines(profiles[AFTER]);
+	for (int side = BEFORE; side < SIDES; side++) {
+		VECTOR_FOR_EACH(finding, &profiles[side]->findings) {
+			if (profiles[side]->cost == COST_GROWING && !finding_is_growing(finding))
+				continue;
+			const char *name =
+				name_of(profiles[side]->symbols, finding->call, knows_inlining);
+			uint32_t id;
+			TRY(string_table_add(&changes->names, name, length_without_suffix(name),
+					     &id));
+			TRY(VECTOR_EXTEND(&changes->rows, (size_t)id + 1));
+			if (side == AFTER)
+				TRY(VECTOR_PUSH(&changes->row_of_finding, id));
+			struct finding_change *row = &changes->rows.items[id];
+			row->function = changes->names.strings.items[id];
+			row->bytes[side] += finding->bytes;
+			row->growing_bytes[side] +=
+				finding_is_growing(finding) ? finding->bytes : 0;
+			row->rate[side] += finding->verdict.rate;
+			row->is_growing[side] |= finding_is_growing(finding);
+			row->is_present[side] = true;
+			row->variance[side] += finding->variance;
+			row->uncertain |= finding->uncertain;
+		}
+	}
+	return NULL;
+}
+
+void finding_changes_deinit(struct finding_changes *changes)
+{
+	string_table_deinit(&changes->names);
+	vector_deinit(&changes->rows);
+	vector_deinit(&changes->row_of_finding);
+}
+
+uint64_t profile_length(const struct profile *profile)
+{
+	return playback_end(profile->playback) - playback_start(profile->playback);
+}
+
+bool lengths_differ(struct profile *const profiles[SIDES])
+{
+	uint64_t shorter = MIN(profile_length(profiles[BEFORE]), profile_length(profiles[AFTER]));
+	uint64_t longer = MAX(profile_length(profiles[BEFORE]), profile_length(profiles[AFTER]));
+	return shorter >= SHORTEST_JUDGED_LIFE && longer - shorter > shorter / 10;
+}
+
+double scale_of_before(struct profile *const profiles[SIDES])
+{
+	if (!lengths_differ(profiles) || profiles[AFTER]->cost == COST_PEAK ||
+	    (!profiles[BEFORE]->is_running && !profiles[AFTER]->is_running))
+		return 1;
+	return (double)profile_length(profiles[AFTER]) / (double)profile_length(profiles[BEFORE]);
+}
+
+uint64_t change_margin(struct profile *const profiles[SIDES], const double variances[SIDES],
+		       double scale, double step)
+{
+	for (int side = BEFORE; side < SIDES && profiles[side]->unit == UNIT_BYTES; side++)
+		step = fmax(step, (double)profiles[side]->playback->header->sample_interval);
+	return margin_of_error(scale * scale * variances[BEFORE] + variances[AFTER], step);
+}

@@ -1,0 +1,51 @@
+/* The findings of two traces, matched by function names so that different builds compare. */
+#pragma once
+
+#include "analyzer/models/profile.h"
+
+enum side { BEFORE, AFTER, SIDES };
+
+/* All findings of one function. */
+struct finding_change {
+	const char *function;
+	uint64_t bytes[SIDES];
+	uint64_t growing_bytes[SIDES]; /* the part of those in growing findings */
+	double rate[SIDES];
+	bool is_growing[SIDES];
+	bool is_present[SIDES];
+	double variance[SIDES];
+	bool uncertain;
+};
+
+struct finding_changes {
+	struct string_table names;
+	VECTOR(struct finding_change) rows; /* by name */
+	id_list row_of_finding; /* for the findings after */
+};
+
+/* Takes a zeroed struct, and profiles of a cost of leaks. */
+MUST_CHECK struct error *finding_changes_init(struct finding_changes *changes,
+					      struct profile *const profiles[SIDES]);
+void finding_changes_deinit(struct finding_changes *changes);
+
+/* How long the profile's window is. */
+uint64_t profile_length(const struct profile *profile);
+
+/* Whether the two windows differ by more than a tenth. */
+bool lengths_differ(struct profile *const profiles[SIDES]);
+
+/*
+ * The factor that brings what builds up with time before to the length after. It is 1 if both
+ * programs ran to their end, since they have then done the same work however long it took.
+ */
+double scale_of_before(struct profile *const profiles[SIDES]);
+
+/* What the function would have held before, had its growth gone on for as long. */
+static inline double finding_change_expected(const struct finding_change *change, double scale)
+{
+	return (double)change->bytes[BEFORE] + (scale - 1) * (double)change->growing_bytes[BEFORE];
+}
+
+/* How far chance may take a change from 0. `step` is what one sample adds, or 1 for bytes. */
+uint64_t change_margin(struct profile *const profiles[SIDES], const double variances[SIDES],
+		       double scale, double step);

@@ -1,0 +1,321 @@
+#include "analyzer/models/findings.h"
+
+#include <string.h>
+
+#include "analyzer/models/trend.h"
+
+enum {
+	DEEPEST_SPLIT = 6,
+	/* Among many callers or processes, one will seem to grow by chance. */
+	STRENGTH_OF_A_PART = 2,
+};
+
+struct sorter {
+	struct site_groups *groups;
+	const struct own_frames *own;
+	struct intern_table lines; /* places, whether inlined or not */
+	VECTOR(struct finding_member) members;
+	candidate_list candidates;
+};
+
+static void sorter_deinit(struct sorter *sorter)
+{
+	intern_table_deinit(&sorter->lines);
+	vector_deinit(&sorter->members);
+	vector_deinit(&sorter->candidates);
+}
+
+static struct error *move_cursor(struct sorter *sorter, struct finding_member *member,
+				 uint32_t call)
+{
+	const struct symbols *symbols = sorter->own->symbols;
+	struct place line = { .function = UINT32_MAX };
+	if (call > CALL_CUT)
+		line = *symbols_place(symbols, symbols_call(symbols, call)->place);
+	line.inlined = member->group->label; /* A slab's caches stay apart. */
+	member->cursor = call;
+	return intern_table_add(&sorter->lines, &line, &member->key);
+}
+
+static int by_key(const void *left_member, const void *right_member)
+{
+	const struct finding_member *left = left_member;
+	const struct finding_member *right = right_member;
+	return COMPARE(left->key, right->key) ?: COMPARE(left->group, right->group);
+}
+
+static void sort_by_key(struct candidate all)
+{
+	if (all.count > 1)
+		qsort(all.members, all.count, sizeof(*all.members), by_key);
+}
+
+/* Takes the members with the first key off a sorted candidate. */
+static struct candidate take_run(struct candidate *rest)
+{
+	struct candidate run = { .members = rest->members };
+	while (run.count < rest->count && rest->members[run.count].key == rest->members->key)
+		run.count++;
+	rest->members += run.count;
+	rest->count -= run.count;
+	return run;
+}
+
+static void judge(const struct sorter *sorter, struct candidate *candidate)
+{
+	if (candidate->count == 1) {
+		candidate->verdict = candidate->members->group->entry.verdict;
+		return;
+	}
+	struct evidence evidence = { 0 };
+	for (size_t index = 0; index < candidate->count; index++)
+		site_group_add_evidence(sorter->groups, candidate->members[index].group, &evidence);
+	candidate->verdict = trend_judge(&evidence);
+}
+
+static enum trend trend_of_part(const struct verdict *verdict, enum trend of_whole)
+{
+	enum trend trend = verdict_trend(verdict);
+	bool is_weak = trend == TREND_GROWING && verdict->strength < STRENGTH_OF_A_PART;
+	return trend == TREND_UNKNOWN || is_weak ? of_whole : trend;
+}
+
+/* Gives each member its trend. They share their frames up to their cursors. */
+static struct error *tell_callers_apart(struct sorter *sorter, struct candidate whole,
+					enum trend trend, int depth)
+{
+	for (size_t index = 0; index < whole.count; index++) {
+		struct finding_member *member = &whole.members[index];
+		/* One process may leak among many, but an idle one is no reason for a split. */
+		member->trend = trend == TREND_GROWING
+					? trend
+					: trend_of_part(&member->group->entry.verdict, trend);
+		TRY(move_cursor(sorter, member, own_frames_caller(sorter->own, member->cursor)));
+	}
+	if (whole.count == 1 || depth == DEEPEST_SPLIT)
+		return NULL;
+	sort_by_key(whole);
+	for (struct candidate rest = whole; rest.count;) {
+		struct candidate part = take_run(&rest);
+		if (part.count < whole.count)
+			judge(sorter, &part);
+		TRY(tell_callers_apart(sorter, part, trend_of_part(&part.verdict, trend),
+				       depth + 1));
+	}
+	return NULL;
+}
+
+static struct error *add_candidates(struct sorter *sorter, struct candidate whole)
+{
+	judge(sorter, &whole);
+	if (whole.verdict.reason != REASON_TOO_SHORT)
+		TRY(tell_callers_apart(sorter, whole, verdict_trend(&whole.verdict), 0));
+	for (size_t index = 0; index < whole.count; index++)
+		whole.members[index].key = whole.members[index].trend != TREND_GROWING;
+	sort_by_key(whole);
+	struct candidate others = whole;
+	struct candidate growing = take_run(&others);
+	if (others.count) {
+		judge(sorter, &growing);
+		judge(sorter, &others);
+	}
+	/* A caller that only takes over another's blocks, as updates do from a first load, is no
+	 * leak. */
+	if (!others.count || verdict_trend(&growing.verdict) != TREND_GROWING ||
+	    verdict_trend(&others.verdict) == TREND_GROWING ||
+	    (verdict_trend(&whole.verdict) != TREND_GROWING && !growing.verdict.freed_at_shutdown &&
+	     fabs(others.verdict.rise + growing.verdict.rise) < growing.verdict.rise / 2))
+		return VECTOR_PUSH(&sorter->candidates, whole);
+	TRY(VECTOR_PUSH(&sorter->candidates, growing));
+	return VECTOR_PUSH(&sorter->candidates, others);
+}
+
+static struct error *find_candidates(struct sorter *sorter)
+{
+	for (uint32_t id = 0; id < sorter->groups->rows.count; id++) {
+		struct finding_member member = { .group = site_group_at(sorter->groups, id) };
+		if (member.group->is_hidden)
+			continue;
+		member.own_call = own_frames_first(sorter->own, member.group->call);
+		TRY(move_cursor(sorter, &member, member.own_call));
+		TRY(VECTOR_PUSH(&sorter->members, member));
+	}
+	struct candidate rest = { sorter->members.items, .count = sorter->members.count };
+	sort_by_key(rest);
+	while (rest.count)
+		TRY(add_candidates(sorter, take_run(&rest)));
+	VECTOR_FOR_EACH(member, &sorter->members)
+		member->key = member->group->owner;
+	VECTOR_FOR_EACH(candidate, &sorter->candidates)
+		sort_by_key(*candidate);
+	return rss_budget_apply(sorter->groups->heap, &sorter->candidates);
+}
+
+static bool counts_in(const struct finding *finding, const struct site_group *group)
+{
+	return group->count > 0 || (finding->verdict.freed_at_shutdown && group->freed_lately);
+}
+
+static uint64_t weight_in(const struct finding *finding, const struct site_group *group)
+{
+	return group->entry.value + (finding->verdict.freed_at_shutdown ? group->freed_lately : 0);
+}
+
+/* In a library, the caller that tells most is the first outside of it. */
+static uint32_t telling_caller(const struct own_frames *own, uint32_t call)
+{
+	const struct symbols *symbols = own->symbols;
+	uint32_t nearest = own_frames_caller(own, call);
+	if (!nearest)
+		return CALL_EMPTY;
+	const struct function *function = call_function(symbols, symbols_call(symbols, call));
+	uint32_t caller = strstr(function->module_name, ".so") ? nearest : CALL_EMPTY;
+	while (caller &&
+	       call_function(symbols, symbols_call(symbols, caller))->module == function->module)
+		caller = own_frames_caller(own, caller);
+	return caller ?: nearest;
+}
+
+static struct error *rank_callers(struct sorter *sorter, struct candidate rest,
+				  struct finding *finding)
+{
+	for (size_t index = 0; index < rest.count; index++)
+		TRY(move_cursor(sorter, &rest.members[index],
+				telling_caller(sorter->own, rest.members[index].own_call)));
+	sort_by_key(rest);
+	uint64_t weights[CALLERS_KEPT] = { 0 };
+	while (rest.count) {
+		struct candidate run = take_run(&rest);
+		uint64_t weight = 0;
+		for (size_t index = 0; index < run.count; index++)
+			weight += counts_in(finding, run.members[index].group) +
+				  weight_in(finding, run.members[index].group);
+		if (!weight || !run.members->cursor)
+			continue;
+		finding->caller_count++;
+		for (int place = CALLERS_KEPT - 1; place >= 0 && weight > weights[place]; place--) {
+			if (place + 1 < CALLERS_KEPT) {
+				weights[place + 1] = weights[place];
+				finding->callers[place + 1] = finding->callers[place];
+			}
+			weights[place] = weight;
+			finding->callers[place] = run.members->cursor;
+		}
+	}
+	return NULL;
+}
+
+static int compare_ids(const void *left, const void *right)
+{
+	return COMPARE(*(const uint32_t *)left, *(const uint32_t *)right);
+}
+
+static void keep_distinct(id_list *ids)
+{
+	VECTOR_SORT(ids, compare_ids);
+	size_t kept = 0;
+	VECTOR_FOR_EACH(id, ids) {
+		if (!kept || *id != ids->items[kept - 1])
+			ids->items[kept++] = *id;
+	}
+	ids->count = kept;
+}
+
+static struct error *sum_up(struct sorter *sorter, struct candidate candidate,
+			    struct finding *finding)
+{
+	const struct heap *heap = sorter->groups->heap;
+	id_list calls CLEANUP(vector_deinit) = { 0 };
+	uint64_t largest = 0;
+	for (size_t index = 0; index < candidate.count; index++) {
+		const struct site_group *group = candidate.members[index].group;
+		const struct profile_entry *entry = &group->entry;
+		if (!counts_in(finding, group))
+			continue;
+		if (!calls.count || weight_in(finding, group) > largest) {
+			largest = weight_in(finding, group);
+			finding->call = candidate.members[index].own_call;
+			finding->whole_call = group->call;
+		}
+		finding->label = group->label;
+		finding->bytes += entry->value;
+		finding->blocks += entry->count;
+		finding->variance += entry->variance;
+		finding->oldest_age = MAX(finding->oldest_age, entry->oldest_age);
+		finding->uncertain |= entry->uncertain;
+		finding->is_running |= heap_is_running(heap, group->owner);
+		TRY(VECTOR_PUSH(&calls, group->call));
+		if (entry->image)
+			TRY(VECTOR_PUSH(&finding->pids,
+					catalog_image(heap->playback->catalog, entry->image)->pid));
+	}
+	keep_distinct(&calls);
+	keep_distinct(&finding->pids);
+	finding->stack_count = calls.count;
+	return rank_callers(sorter, candidate, finding);
+}
+
+/* Growth leads by its rate, then what may be growth by its rise, then the rest by its size. */
+static int compare_candidates(const void *left_index, const void *right_index, void *findings)
+{
+	const struct finding *left = (struct finding *)findings + *(const uint32_t *)left_index;
+	const struct finding *right = (struct finding *)findings + *(const uint32_t *)right_index;
+	double left_rise = verdict_is_suspect(&left->verdict) ? left->verdict.rise : 0;
+	double right_rise = verdict_is_suspect(&right->verdict) ? right->verdict.rise : 0;
+	return COMPARE(finding_is_growing(right), finding_is_growing(left))
+		       ?: COMPARE(right->verdict.rate, left->verdict.rate)
+		       ?: COMPARE(right_rise, left_rise)
+		       ?: COMPARE(right->bytes, left->bytes)
+		       ?: COMPARE(right->blocks, left->blocks) ?: COMPARE(left, right);
+}
+
+static void tell_members(struct candidate candidate, uint32_t finding)
+{
+	enum reason reason = candidate.verdict.reason;
+	bool is_doubted = reason == REASON_REPLACES || reason == REASON_RSS_FLAT ||
+			  reason == REASON_RSS_SHARED;
+	for (size_t index = 0; index < candidate.count; index++) {
+		struct site_group *group = candidate.members[index].group;
+		struct verdict *verdict = &group->entry.verdict;
+		group->finding = finding;
+		if (verdict_trend(verdict) == TREND_GROWING &&
+		    verdict_trend(&candidate.verdict) != TREND_GROWING)
+			*verdict = (struct verdict){ .reason = is_doubted ? reason : REASON_OUTWEIGHED };
+	}
+}
+
+struct error *findings_build(struct site_groups *groups, const struct own_frames *own,
+			     finding_list *findings)
+{
+	struct sorter sorter CLEANUP(sorter_deinit) = { groups, .own = own };
+	INTERN_TABLE_INIT(&sorter.lines, struct place, frame);
+	TRY(find_candidates(&sorter));
+
+	finding_list unranked CLEANUP(findings_deinit) = { 0 };
+	id_list order CLEANUP(vector_deinit) = { 0 };
+	TRY(VECTOR_EXTEND(&unranked, sorter.candidates.count));
+	for (uint32_t index = 0; index < unranked.count; index++) {
+		unranked.items[index].verdict = sorter.candidates.items[index].verdict;
+		TRY(sum_up(&sorter, sorter.candidates.items[index], &unranked.items[index]));
+		if (unranked.items[index].stack_count)
+			TRY(VECTOR_PUSH(&order, index));
+	}
+	if (order.count)
+		qsort_r(order.items, order.count, sizeof(uint32_t), compare_candidates,
+			unranked.items);
+	VECTOR_FOR_EACH(index, &order) {
+		TRY(VECTOR_PUSH(findings, unranked.items[*index]));
+		unranked.items[*index] = (struct finding){ 0 };
+		tell_members(sorter.candidates.items[*index], findings->count);
+	}
+	return NULL;
+}
+
+void findings_deinit(finding_list *findings)
+{
+	VECTOR_FOR_EACH(finding, findings) {
+		vector_deinit(&finding->pids);
+		vector_deinit(&finding->sites);
+	}
+	vector_deinit(findings);
+}

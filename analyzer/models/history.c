@@ -1,0 +1,312 @@
+#include "analyzer/models/history.h"
+
+#include <assert.h>
+
+enum {
+	FIRST_SHIFT = 23,
+	/* A block replaces an unknown one if it gets its address within so many ticks. */
+	REPLACING_TICKS = 3,
+	/* An allocator gives a freed address to its replacement at least once in so many times. */
+	RAREST_REUSE = 4,
+};
+
+static_assert(SHORTEST_JUDGED_LIFE >> FIRST_SHIFT >= PARTS, "each part has a tick");
+
+void histories_deinit(struct histories *histories)
+{
+	vector_deinit(&histories->dead);
+	vector_deinit(&histories->cohorts);
+	vector_deinit(&histories->unseen);
+}
+
+void life_init(struct life *life, uint64_t start, uint64_t past_start)
+{
+	*life = (struct life){ start, FIRST_SHIFT, .past_start = past_start };
+}
+
+void life_deinit(struct life *life)
+{
+	map_deinit(&life->unknown_frees);
+	vector_deinit(&life->unseen);
+	vector_deinit(&life->readings);
+}
+
+static uint64_t since_start(const struct life *life, uint64_t time)
+{
+	return time - MIN(time, life->start);
+}
+
+/* A late block can come after the life's end. */
+static uint32_t tick_of(const struct life *life, uint64_t time)
+{
+	return MIN(since_start(life, life->end ? MIN(time, life->end) : time) >> life->shift,
+		   TICKS - 1);
+}
+
+static void advance(struct life *life, uint64_t time)
+{
+	if (time < life->tick_end || life->end)
+		return;
+	while (since_start(life, time) >> life->shift >= TICKS)
+		life->shift++;
+	life->tick_start = life->start + ((uint64_t)tick_of(life, time) << life->shift);
+	life->tick_end = life->tick_start + (UINT64_C(1) << life->shift);
+}
+
+/* The latest reading is always kept, and earlier ones ever further apart. */
+struct error *life_note_rss(struct life *life, const struct event *event)
+{
+	size_t count = life->readings.count;
+	if (count > 1 &&
+	    life->readings.items[count - 1].time - life->readings.items[count - 2].time <=
+		    since_start(life, event->time) / TICKS)
+		life->readings.count--;
+	return VECTOR_PUSH(&life->readings,
+			   (struct rss_reading){ event->time,
+						 event->rss.anonymous ?: event->rss.bytes,
+						 event->rss.writable });
+}
+
+struct error *unseen_spans_add(unseen_spans *spans, const struct event *loss)
+{
+	uint64_t lost = loss->kind == EVENT_LOSS ? MAX(loss->span.count, 1) : 0;
+	return VECTOR_PUSH(
+		spans, (struct unseen_span){ MIN(loss->span.from, loss->time), loss->time, lost });
+}
+
+static void mark_unseen(struct life *life, const unseen_spans *spans)
+{
+	VECTOR_FOR_EACH(span, spans) {
+		if (span->to < life->start || span->from > life->end)
+			continue;
+		uint64_t ticks = UINT64_MAX << tick_of(life, span->from) &
+				 UINT64_MAX >> (TICKS - 1 - tick_of(life, span->to));
+		*(span->lost ? &life->loss_ticks : &life->gap_ticks) |= ticks;
+		life->lost_events += MIN(span->lost, UINT64_MAX - life->lost_events);
+	}
+}
+
+/* Memory that is allocated and never touched adds only to what is writable. */
+static double measure_rss_rise(const struct life *life)
+{
+	uint64_t length = life->end - life->start;
+	const struct rss_reading *first = life->readings.items;
+	double rise = NAN;
+	VECTOR_FOR_EACH(reading, &life->readings) {
+		uint64_t time = since_start(life, reading->time);
+		if (time <= length / PARTS * WARM_UP_PARTS)
+			first = reading;
+		/* A shutdown may have lowered the last reading. */
+		if (time >= length - length / 8 ||
+		    reading == life->readings.items + life->readings.count - 1)
+			rise = fmax(rise,
+				    fmax((double)reading->anonymous - (double)first->anonymous,
+					 (double)reading->writable - (double)first->writable));
+	}
+	return rise;
+}
+
+static bool is_late(const struct life *life, uint64_t time)
+{
+	return since_start(life, time) >= (life->end - life->start) / 2;
+}
+
+void life_end(struct life *life, const struct histories *histories, uint64_t time, bool has_exited)
+{
+	if (life->end)
+		return;
+	advance(life, time);
+	life->end = MAX(time, life->start);
+	life->has_exited = has_exited;
+	mark_unseen(life, &life->unseen);
+	mark_unseen(life, &histories->unseen);
+	life->rss_rise = measure_rss_rise(life);
+	MAP_FOR_EACH(freed, &life->unknown_frees)
+		life->late_unknown_frees += is_late(life, freed->value);
+}
+
+static bool replaces_unknown_block(const struct life *life, const struct block *block)
+{
+	const struct map_entry *freed =
+		life->unknown_frees.count ? map_find(&life->unknown_frees, block->address) : NULL;
+	return freed && (block->time - freed->value) >> life->shift < REPLACING_TICKS;
+}
+
+static NEVER_INLINE void lengthen_ticks(struct dead_blocks *dead, uint32_t shift)
+{
+	for (uint32_t tick = 1; tick < TICKS; tick++) {
+		uint64_t into = (uint64_t)tick >> (shift - dead->shift);
+		dead->changes[into] += dead->changes[tick];
+		dead->lifetimes[into] += dead->lifetimes[tick];
+		dead->changes[tick] = dead->lifetimes[tick] = 0;
+	}
+	dead->shift = shift;
+}
+
+static inline struct error *find_dead(struct histories *histories, struct site_history *site,
+				      const struct life *life, struct dead_blocks **dead)
+{
+	if (UNLIKELY(!site->dead)) {
+		TRY(VECTOR_EXTEND(&histories->dead, histories->dead.count + 1));
+		site->dead = histories->dead.count;
+	}
+	*dead = &histories->dead.items[site->dead - 1];
+	if (UNLIKELY((*dead)->shift != life->shift))
+		lengthen_ticks(*dead, life->shift);
+	return NULL;
+}
+
+static inline void add_level(struct dead_blocks *dead, uint32_t from, uint32_t to, uint64_t bytes)
+{
+	dead->changes[from] += bytes;
+	dead->changes[to] -= bytes;
+}
+
+struct error *history_add_dead(struct histories *histories, struct site_history *site,
+			       struct life *life, const struct block *block, struct amount amount,
+			       uint64_t time)
+{
+	advance(life, time);
+	if (time < life->start || life_is_same_tick(life, block->time, time))
+		return NULL;
+	struct dead_blocks *dead;
+	TRY(find_dead(histories, site, life, &dead));
+	add_level(dead, tick_of(life, MAX(block->time, life->restarted_at)), tick_of(life, time),
+		  amount.bytes);
+	dead->lifetimes[MIN((time - MIN(time, block->time)) >> life->shift, TICKS - 1)]++;
+	dead->bytes += amount.bytes;
+	dead->variance += amount.bytes_variance;
+	dead->count++;
+	dead->replacing += replaces_unknown_block(life, block);
+	return NULL;
+}
+
+struct error *history_add_dropped(struct histories *histories, struct site_history *site,
+				  struct life *life, const struct block *block,
+				  struct amount amount, uint64_t time)
+{
+	advance(life, time);
+	struct dead_blocks *dead;
+	TRY(find_dead(histories, site, life, &dead));
+	add_level(dead, tick_of(life, MAX(block->time, life->restarted_at)), tick_of(life, time),
+		  amount.bytes);
+	return NULL;
+}
+
+static struct error *find_cohort(struct histories *histories, struct site_history *site,
+				 uint32_t tick, struct cohort **cohort)
+{
+	for (uint32_t link = site->first_cohort; link; link = (*cohort)->next) {
+		*cohort = &histories->cohorts.items[link - 1];
+		if ((*cohort)->tick == tick)
+			return NULL;
+	}
+	TRY(VECTOR_PUSH(&histories->cohorts, (struct cohort){ site->first_cohort, .tick = tick }));
+	site->first_cohort = histories->cohorts.count;
+	*cohort = &histories->cohorts.items[site->first_cohort - 1];
+	return NULL;
+}
+
+struct error *history_add_survivor(struct histories *histories, struct site_history *site,
+				   struct life *life, const struct block *block,
+				   struct amount amount)
+{
+	uint32_t tick = tick_of(life, block->time);
+	if (block->time < life->restarted_at) {
+		struct dead_blocks *dead;
+		TRY(find_dead(histories, site, life, &dead));
+		add_level(dead, tick_of(life, life->restarted_at), tick, amount.bytes);
+	}
+	if (block->time < life->start && block->time >= life->past_start)
+		tick = TICKS + (block->time - life->past_start) /
+				       ((life->start - life->past_start) / PAST_PARTS + 1);
+	struct cohort *cohort;
+	TRY(find_cohort(histories, site, tick, &cohort));
+	cohort->count++;
+	cohort->bytes += amount.bytes;
+	cohort->variance += amount.bytes_variance;
+	if (is_late(life, block->time) && replaces_unknown_block(life, block)) {
+		cohort->replacing++;
+		life->late_replacements++;
+	}
+	return NULL;
+}
+
+/* Returns how many blocks it has added. */
+static double add_dead(const struct dead_blocks *dead, const struct life *life, uint32_t ticks,
+		       double *changes, struct evidence *evidence)
+{
+	uint32_t coarser = life->shift - dead->shift;
+	for (uint64_t tick = 0; tick < TICKS; tick++) {
+		uint32_t now = MIN(tick >> coarser, ticks - 1);
+		changes[now * PARTS / ticks] += (double)(int64_t)dead->changes[tick];
+		/* A lifetime is rounded up, so that no survivor seems to have outlived it. */
+		evidence->deaths[now ? ((now + 1) * PARTS - 1) / ticks : 0] +=
+			dead->lifetimes[tick];
+	}
+	evidence->dead_bytes += (double)dead->bytes;
+	evidence->variance += dead->variance;
+	evidence->of_dead.blocks += (double)dead->count;
+	evidence->of_dead.replacing += (double)dead->replacing;
+	return (double)dead->count;
+}
+
+static void add_cohort(const struct cohort *cohort, const struct life *life, uint32_t ticks,
+		       double *changes, struct evidence *evidence)
+{
+	uint32_t part = cohort->tick < TICKS ? cohort->tick * PARTS / ticks : 0;
+	changes[part] += (double)cohort->bytes;
+	evidence->survivors[part] += cohort->count;
+	evidence->survivor_bytes[part] += (double)cohort->bytes;
+	evidence->variance += cohort->variance;
+	if (cohort->tick >= TICKS) {
+		evidence->past[cohort->tick - TICKS] += cohort->count;
+		evidence->past_bytes += cohort->tick > TICKS ? (double)cohort->bytes : 0;
+		evidence->past_length = MAX(evidence->past_length, life->start - life->past_start);
+	}
+	/* Unknown frees whose address no survivor has are shared out like the others. */
+	double reuse = (double)life->late_unknown_frees / (double)MAX(life->late_replacements, 1);
+	evidence->of_survivors.blocks += part >= PARTS / 2 ? cohort->count : 0;
+	evidence->of_survivors.replacing += cohort->replacing * fmin(fmax(reuse, 1), RAREST_REUSE);
+}
+
+static void add_unseen(uint64_t unseen_ticks, uint32_t ticks, double weight, double *parts)
+{
+	uint32_t unseen_parts = 0;
+	for (uint64_t rest = unseen_ticks; rest; rest &= rest - 1)
+		unseen_parts |= 1U << (__builtin_ctzll(rest) * PARTS / ticks);
+	for (; unseen_parts; unseen_parts &= unseen_parts - 1)
+		parts[__builtin_ctz(unseen_parts)] += weight;
+}
+
+void history_add_evidence(const struct histories *histories, const struct site_history *site,
+			  const struct life *life, struct evidence *evidence)
+{
+	if (!life_can_be_judged(life))
+		return;
+	evidence->start = evidence->end ? MIN(evidence->start, life->start) : life->start;
+	evidence->end = MAX(evidence->end, life->end);
+
+	uint32_t ticks = tick_of(life, life->end) + 1;
+	double changes[PARTS] = { 0 };
+	double weight = site->dead ? add_dead(&histories->dead.items[site->dead - 1], life, ticks,
+					      changes, evidence)
+				   : 0;
+	evidence->deaths[0] += fmax((double)site->frees - weight, 0);
+	for (uint32_t link = site->first_cohort; link;) {
+		const struct cohort *cohort = &histories->cohorts.items[link - 1];
+		add_cohort(cohort, life, ticks, changes, evidence);
+		weight += cohort->count;
+		link = cohort->next;
+	}
+	double level = 0;
+	for (int part = 0; part < PARTS; part++)
+		evidence->levels[part] += level += changes[part];
+
+	evidence->lacks_start |= life->is_attached;
+	evidence->weight += weight;
+	evidence->of_exited += life->has_exited ? weight : 0;
+	add_unseen(life->gap_ticks, ticks, weight, evidence->in_gap);
+	add_unseen(life->loss_ticks, ticks, weight, evidence->in_loss);
+	evidence->lost_events = MAX(evidence->lost_events, life->lost_events);
+}

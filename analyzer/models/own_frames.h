@@ -1,0 +1,24 @@
+/* Finds the program's own frames in a stack, past standard libraries and allocator wrappers. */
+#pragma once
+
+#include "analyzer/models/heap.h"
+
+struct own_frames {
+	const struct symbols *symbols;
+	const text_list *wrappers; /* the user's patterns */
+
+	/* The rest is private. */
+	struct map relays; /* the catalog's frames without a name that act as wrappers */
+	VECTOR(uint8_t) kinds; /* by place */
+};
+
+/* It serves the stacks that have been resolved by then. */
+MUST_CHECK struct error *own_frames_init(struct own_frames *own, const struct heap *heap,
+					 const text_list *wrappers);
+void own_frames_deinit(struct own_frames *own);
+
+/* The innermost own frame of the call, or else the call itself. */
+uint32_t own_frames_first(const struct own_frames *own, uint32_t call);
+
+/* The next own frame above that one, or CALL_EMPTY. */
+uint32_t own_frames_caller(const struct own_frames *own, uint32_t call);

@@ -1,0 +1,172 @@
+/* Lists findings so that they fit a screen, and sums up the rest. */
+#include "analyzer/emit/text.h"
+#include "analyzer/views/text/finding_words.h"
+#include "analyzer/views/text/leak_report.h"
+#include "analyzer/views/text/stack_output.h"
+
+enum { FINDINGS_SHOWN = 6, WIDEST_COLUMN = 56, INDENT = 5 };
+
+static bool is_stable(const struct finding *finding)
+{
+	return verdict_trend(&finding->verdict) == TREND_STABLE;
+}
+
+/*
+ * Beside real growth, what is stable gets one sentence. A program that frees all at its end has
+ * growth of that kind in many places, which must leave room for what it never freed.
+ */
+static struct error *choose_rows(const struct leak_report *report, id_list *rows)
+{
+	const finding_list *findings = &report->profile->findings;
+	size_t never_freed = 0;
+	bool has_growth = false;
+	VECTOR_FOR_EACH(finding, findings) {
+		never_freed += !finding->verdict.freed_at_shutdown;
+		has_growth |= finding_is_growing(finding) && !finding->verdict.freed_at_shutdown;
+	}
+	size_t room_for_shutdown = FINDINGS_SHOWN - MIN(never_freed, FINDINGS_SHOWN / 2);
+	size_t limit = leak_report_rows(report, findings->count, FINDINGS_SHOWN);
+	for (uint32_t index = 0; index < findings->count && rows->count < limit; index++) {
+		const struct finding *finding = &findings->items[index];
+		bool is_of_shutdown = finding->verdict.freed_at_shutdown;
+		if (!report->top &&
+		    (is_of_shutdown ? !room_for_shutdown
+				    : has_growth && is_stable(finding) && finding->is_running))
+			continue;
+		room_for_shutdown -= is_of_shutdown && room_for_shutdown;
+		TRY(VECTOR_PUSH(rows, index));
+	}
+	return NULL;
+}
+
+struct columns {
+	size_t frame;
+	size_t state;
+};
+
+static size_t width_of(const struct frame_words *words)
+{
+	return text_width(words->name.text) +
+	       (words->place.text[0] ? 2 + text_width(words->place.text) : 0);
+}
+
+static void write_line(const struct buffer *text, FILE *file)
+{
+	if (text->size)
+		text_line(file, "%*s%s", INDENT, "", (const char *)text->bytes);
+}
+
+static struct error *write_finding(const struct leak_report *report, uint32_t index, size_t number,
+				   struct columns columns)
+{
+	const struct profile *profile = report->profile;
+	const struct finding *finding = &profile->findings.items[index];
+	const struct output *output = report->output;
+	FILE *file = output->file;
+	struct frame_words words = frame_words_of(profile->symbols, finding->call);
+	fprintf(file, "%zu. ", number);
+	output_print(output, STYLE_BOLD, "%s", words.name.text);
+	if (words.place.text[0])
+		text_print(file, "  %s", words.place.text);
+	fprintf(file, "%*s   ", (int)(columns.frame - MIN(columns.frame, width_of(&words))), "");
+	output_print(output, finding_is_growing(finding) ? STYLE_RED : STYLE_PLAIN, "%-*s",
+		     (int)columns.state, finding_state(finding).text);
+
+	struct buffer text CLEANUP(buffer_deinit) = { 0 };
+	finding_put_size(profile, finding, &text);
+	if (report->baseline)
+		buffer_printf(&text,
+			      leak_report_is_known(report, index) ? ", in the baseline" : ", new");
+	TRY(buffer_check(&text));
+	text_print(file, "   %s", text.size ? (const char *)text.bytes : "");
+	if (finding->uncertain) {
+		fputs(", ", file);
+		output_print(output, STYLE_YELLOW, "uncertain");
+	}
+	putc('\n', file);
+
+	if (finding->verdict.reason != REASON_TOO_SHORT)
+		fprintf(file, "%*s%s\n", INDENT, "", verdict_reason(&finding->verdict).text);
+	text.size = 0;
+	if (report->shows_stacks)
+		stack_write_text(output, profile->symbols, finding->whole_call, INDENT);
+	else
+		finding_put_callers(profile, finding, &text);
+	TRY(buffer_check(&text));
+	write_line(&text, file);
+	return NULL;
+}
+
+struct rest {
+	uint64_t count;
+	uint64_t bytes;
+	const struct finding *largest;
+};
+
+static void put_stable(const struct profile *profile, const struct rest *stable,
+		       struct buffer *text)
+{
+	struct frame_words words = frame_words_of(profile->symbols, stable->largest->call);
+	const char *share = stable->count == 1				 ? "in"
+			    : 2 * stable->largest->bytes > stable->bytes ? "most of it in"
+									 : "the largest part in";
+	buffer_printf(text, "%s more is stable, %s %s", format_size(stable->bytes).text, share,
+		      words.name.text);
+	buffer_printf(text, words.place.text[0] ? " (%s). " : "%s. ", words.place.text);
+}
+
+static void put_rest(const struct profile *profile, const id_list *rows, struct buffer *text)
+{
+	struct rest rests[TREND_GROWING + 1] = { 0 };
+	for (size_t index = 0, row = 0; index < profile->findings.count; index++) {
+		const struct finding *finding = &profile->findings.items[index];
+		if (row < rows->count && rows->items[row] == index) {
+			row++;
+			continue;
+		}
+		struct rest *rest = &rests[verdict_trend(&finding->verdict)];
+		rest->count++;
+		rest->bytes += finding->bytes;
+		if (!rest->largest || finding->bytes > rest->largest->bytes)
+			rest->largest = finding;
+	}
+	if (rests[TREND_GROWING].count)
+		buffer_printf(text, "There is growth in %s too. ",
+			      format_counted(rests[TREND_GROWING].count, "other place").text);
+	if (rests[TREND_STABLE].count)
+		put_stable(profile, &rests[TREND_STABLE], text);
+	if (rests[TREND_UNKNOWN].count)
+		buffer_printf(text, "%s more, in %s, has no known trend. ",
+			      format_size(rests[TREND_UNKNOWN].bytes).text,
+			      format_counted(rests[TREND_UNKNOWN].count, "place").text);
+}
+
+struct error *leak_report_write_findings(const struct leak_report *report)
+{
+	const struct profile *profile = report->profile;
+	FILE *file = report->output->file;
+	id_list rows CLEANUP(vector_deinit) = { 0 };
+	TRY(choose_rows(report, &rows));
+	struct columns columns = { 0 };
+	VECTOR_FOR_EACH(index, &rows) {
+		const struct finding *finding = &profile->findings.items[*index];
+		struct frame_words words = frame_words_of(profile->symbols, finding->call);
+		columns.frame = MAX(columns.frame,
+				    width_of(&words) <= WIDEST_COLUMN ? width_of(&words) : 0);
+		columns.state = MAX(columns.state, text_width(finding_state(finding).text));
+	}
+	for (size_t row = 0; row < rows.count; row++) {
+		fputs(!row || report->shows_stacks ? "\n" : "", file);
+		TRY(write_finding(report, rows.items[row], row + 1, columns));
+	}
+
+	struct buffer rest CLEANUP(buffer_deinit) = { 0 };
+	put_rest(profile, &rows, &rest);
+	TRY(buffer_check(&rest));
+	if (rest.size || report->memory_sentence)
+		putc('\n', file);
+	if (rest.size)
+		text_line(file, "%s--top %zu lists all.", (const char *)rest.bytes,
+			  profile->findings.count);
+	return NULL;
+}

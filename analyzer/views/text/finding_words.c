@@ -1,0 +1,140 @@
+#include "analyzer/views/text/finding_words.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "analyzer/symbols/library_names.h"
+#include "analyzer/views/text/profile_output.h"
+
+enum { LONGEST_NAME_WITH_PARAMETERS = 36, CALLERS_WIDTH = 90 };
+
+struct unit_text format_rate(double bytes_per_second)
+{
+	bool is_trickle = bytes_per_second < 10;
+	double bytes = is_trickle ? bytes_per_second * (double)HOUR / SECOND : bytes_per_second;
+	struct unit_text result;
+	snprintf(result.text, sizeof(result.text), "%.40s/%c",
+		 format_size(round_unsigned(bytes)).text, is_trickle ? 'h' : 's');
+	return result;
+}
+
+struct unit_text finding_state(const struct finding *finding)
+{
+	const struct verdict *verdict = &finding->verdict;
+	const char *word = verdict->reason != REASON_TOO_SHORT ? trend_name(verdict_trend(verdict))
+			   : finding->is_running	       ? "still live"
+							       : "never freed";
+	struct unit_text result;
+	snprintf(result.text, sizeof(result.text), "%s%s%.40s", word,
+		 finding_is_growing(finding) ? " " : "",
+		 finding_is_growing(finding) ? format_rate(verdict->rate).text : "");
+	return result;
+}
+
+void finding_put_size(const struct profile *profile, const struct finding *finding,
+		      struct buffer *text)
+{
+	uint64_t freed = finding->verdict.freed_at_shutdown;
+	if (freed)
+		buffer_printf(text, "%s at the shutdown%s",
+			      format_size(freed + finding->bytes).text,
+			      finding->blocks ? ", then " : "");
+	if (finding->blocks) {
+		buffer_printf(text, "%s", format_size(finding->bytes).text);
+		if (finding->variance > 0)
+			buffer_printf(text, " (+/- %s)",
+				      format_size(profile_margin(profile, finding->variance,
+								 finding->blocks))
+					      .text);
+		buffer_printf(text, " in %s",
+			      format_counted(finding->blocks, spaces[profile->space].noun).text);
+	}
+	if (finding->label)
+		buffer_printf(text, " of %s", symbols_string(profile->symbols, finding->label));
+	if (finding->stack_count > 1)
+		buffer_printf(text, ", %s", format_counted(finding->stack_count, "stack").text);
+	if (finding->pids.count > 1)
+		buffer_printf(text, ", %s processes", format_count(finding->pids.count).text);
+	else if (finding->pids.count && !playback_sole_image(profile->playback))
+		buffer_printf(text, ", pid %" PRIu32, finding->pids.items[0]);
+}
+
+struct frame_words frame_words_of(const struct symbols *symbols, uint32_t call)
+{
+	struct frame_words words = { .name = { EMPTY_STACK_NAME } };
+	if (call <= CALL_CUT)
+		return words;
+	const struct place *place = symbols_place(symbols, symbols_call(symbols, call)->place);
+	const struct function *function = symbols_function(symbols, place->function);
+	struct short_name *where =
+		call_is_bare(symbols, symbols_call(symbols, call)) ? &words.name : &words.place;
+	if (place->line)
+		snprintf(where->text, sizeof(where->text), "%.200s:%" PRIu32,
+			 basename(symbols_string(symbols, place->file)), place->line);
+	else
+		snprintf(where->text, sizeof(where->text), "%.200s+0x%" PRIx64,
+			 function->module_name, place->address);
+	if (where == &words.name)
+		return words;
+
+	struct short_name storage;
+	const char *name = abbreviate(function->name, &storage);
+	struct name_path path = name_path_of(name);
+	if (strlen(name) <= LONGEST_NAME_WITH_PARAMETERS || path.start[path.length] != '(' ||
+	    strstr(path.start + path.length, ")::"))
+		path = (struct name_path){ name, strlen(name) };
+	snprintf(words.name.text, sizeof(words.name.text), "%.*s", (int)path.length, path.start);
+	return words;
+}
+
+void finding_put_callers(const struct profile *profile, const struct finding *finding,
+			 struct buffer *text)
+{
+	size_t start = text->size;
+	uint32_t shown = 0;
+	for (; shown < MIN(finding->caller_count, CALLERS_KEPT); shown++) {
+		struct frame_words words =
+			frame_words_of(profile->symbols, finding->callers[shown]);
+		if (shown &&
+		    text->size - start + strlen(words.name.text) + strlen(words.place.text) >
+			    CALLERS_WIDTH)
+			break;
+		buffer_printf(text, "%s%s", shown ? ", " : "from ", words.name.text);
+		if (words.place.text[0])
+			buffer_printf(text, " (%s)", words.place.text);
+	}
+	if (shown < finding->caller_count)
+		buffer_printf(text, " and %s more",
+			      format_count(finding->caller_count - shown).text);
+}
+
+struct error *findings_headline(const struct profile *profile, struct buffer *text)
+{
+	uint64_t growing = 0;
+	uint64_t suspects = 0;
+	bool is_running = false;
+	bool outlasts_shutdown = false;
+	bool is_judged = false;
+	VECTOR_FOR_EACH(finding, &profile->findings) {
+		growing += finding_is_growing(finding);
+		suspects += verdict_is_suspect(&finding->verdict);
+		is_running |= finding_is_growing(finding) && finding->is_running;
+		outlasts_shutdown |=
+			finding_is_growing(finding) && !finding->verdict.freed_at_shutdown;
+		is_judged |= verdict_trend(&finding->verdict) == TREND_STABLE;
+	}
+	if (growing) {
+		buffer_printf(text, "Memory %s by %s%s, in %s%s", is_running ? "grows" : "grew",
+			      profile->estimated ? "about " : "", format_rate(profile->growth).text,
+			      format_counted(growing, "place").text,
+			      outlasts_shutdown ? "" : ", until the shutdown freed it");
+		return buffer_check(text);
+	}
+	TRY(profile_headline(profile, text));
+	if (suspects)
+		buffer_printf(text, ", and %s may be growing",
+			      format_counted(suspects, "place").text);
+	else if (is_judged)
+		buffer_printf(text, ", and no growth was found");
+	return buffer_check(text);
+}

@@ -1,0 +1,56 @@
+/* The report of `reel leaks`. */
+#pragma once
+
+#include "analyzer/emit/output.h"
+#include "analyzer/models/finding_changes.h"
+
+/* A slab cache's share of the leaks. */
+struct leaked_cache {
+	uint32_t name;
+	/* Not part of the cache's identity: */
+	bool uncertain;
+	uint64_t bytes;
+	uint64_t blocks;
+	uint64_t oldest_age;
+};
+
+struct leak_report {
+	const struct profile *profile;
+	const struct output *output;
+	const struct finding_changes *baseline; /* or NULL */
+	const char *memory_sentence; /* or NULL */
+	uint64_t top; /* the length of each list; 0 leaves that to the list */
+	bool lists_sites; /* in place of findings, in text */
+	bool lists_objects;
+	bool shows_stacks; /* of findings */
+	struct intern_table caches; /* sorted once it is filled, and then only a list */
+};
+
+/* In leak_text.c: */
+
+MUST_CHECK struct error *leak_report_gather_caches(struct leak_report *report);
+MUST_CHECK struct error *leak_report_write_text(const struct leak_report *report);
+
+/* The function that called the allocator, or NULL. */
+const char *allocating_function(const struct profile *profile, const struct profile_entry *entry);
+
+/* Whether the baseline has the finding's function, and has it growing if it grows now. */
+bool leak_report_is_known(const struct leak_report *report, size_t finding);
+
+static inline void leak_report_deinit(struct leak_report *report)
+{
+	intern_table_deinit(&report->caches);
+}
+
+static inline size_t leak_report_rows(const struct leak_report *report, size_t count, size_t usual)
+{
+	return MIN(count, report->top ?: usual);
+}
+
+/* In finding_text.c: */
+
+MUST_CHECK struct error *leak_report_write_findings(const struct leak_report *report);
+
+/* In leak_json.c: */
+
+void leak_report_write_json(const struct leak_report *report);

@@ -1,0 +1,168 @@
+/* The text of `reel leaks`, but for its findings. */
+#include <inttypes.h>
+
+#include "analyzer/emit/text.h"
+#include "analyzer/views/text/finding_words.h"
+#include "analyzer/views/text/leak_report.h"
+#include "analyzer/views/text/profile_output.h"
+#include "analyzer/views/text/stack_output.h"
+
+enum { SITES_SHOWN = 10, CACHES_SHOWN = 10 };
+
+static int compare_caches(const void *left_cache, const void *right_cache)
+{
+	const struct leaked_cache *left = left_cache;
+	const struct leaked_cache *right = right_cache;
+	return COMPARE(right->bytes, left->bytes) ?: COMPARE(left->name, right->name);
+}
+
+struct error *leak_report_gather_caches(struct leak_report *report)
+{
+	INTERN_TABLE_INIT(&report->caches, struct leaked_cache, uncertain);
+	if (report->profile->space != SPACE_SLAB)
+		return NULL;
+	VECTOR_FOR_EACH(entry, &report->profile->entries) {
+		uint32_t id;
+		TRY(intern_table_add(&report->caches,
+				     &(struct leaked_cache){ .name = entry->label }, &id));
+		struct leaked_cache *cache = intern_table_row(&report->caches, id);
+		cache->bytes += entry->value;
+		cache->blocks += entry->count;
+		cache->oldest_age = MAX(cache->oldest_age, entry->oldest_age);
+		cache->uncertain |= entry->uncertain;
+	}
+	if (report->caches.count)
+		qsort(report->caches.rows, report->caches.count, sizeof(struct leaked_cache),
+		      compare_caches);
+	return NULL;
+}
+
+const char *allocating_function(const struct profile *profile, const struct profile_entry *entry)
+{
+	const struct call *call = symbols_call(profile->symbols, entry->call);
+	return call->depth ? call_function(profile->symbols, call)->name : NULL;
+}
+
+static void write_caches(const struct leak_report *report)
+{
+	FILE *file = report->output->file;
+	size_t shown = leak_report_rows(report, report->caches.count, CACHES_SHOWN);
+	if (shown)
+		fprintf(file, "\n%10s %10s %9s  %s\n", "size", "objects", "oldest", "cache");
+	for (size_t index = 0; index < shown; index++) {
+		const struct leaked_cache *cache = intern_table_row(&report->caches, index);
+		text_line(file, "%10s %10s %9s  %s%s", format_size(cache->bytes).text,
+			  format_count(cache->blocks).text, format_duration(cache->oldest_age).text,
+			  cache->name
+				  ? catalog_string(report->profile->playback->catalog, cache->name)
+				  : "[unknown]",
+			  cache->uncertain ? " (uncertain)" : "");
+	}
+	if (shown < report->caches.count)
+		fprintf(file, "%33s... and %s more\n", "",
+			format_count(report->caches.count - shown).text);
+}
+
+static void write_site(const struct leak_report *report, size_t index, bool names_process)
+{
+	const struct profile *profile = report->profile;
+	const struct profile_entry *entry = &profile->entries.items[index];
+	const struct output *output = report->output;
+	FILE *file = output->file;
+	putc('\n', file);
+	int indent = fprintf(file, "%zu. ", index + 1) + 2;
+	output_print(output, STYLE_BOLD, "%s", format_size(entry->value).text);
+	if (entry->variance > 0)
+		fprintf(file, " (+/- %s)",
+			format_size(profile_margin(profile, entry->variance, entry->count)).text);
+	fprintf(file, " in %s", format_counted(entry->count, spaces[profile->space].noun).text);
+	if (entry->label)
+		text_print(file, " of %s",
+			   catalog_string(report->profile->playback->catalog, entry->label));
+	if (verdict_trend(&entry->verdict) == TREND_GROWING) {
+		fputs(", ", file);
+		output_print(output, STYLE_RED, "growing %s",
+			     format_rate(entry->verdict.rate).text);
+	} else if (verdict_trend(&entry->verdict) == TREND_STABLE) {
+		fputs(", stable", file);
+	}
+	fprintf(file, ", oldest %s", format_duration(entry->oldest_age).text);
+	if (names_process && entry->image)
+		text_print(file, ", pid %" PRIu32 " %s",
+			   catalog_image(report->profile->playback->catalog, entry->image)->pid,
+			   image_short_name(report->profile->playback->catalog, entry->image));
+	if (entry->uncertain) {
+		fputs(", ", file);
+		output_print(output, STYLE_YELLOW, "uncertain");
+	}
+	putc('\n', file);
+	stack_write_text(output, profile->symbols, entry->call, indent);
+}
+
+static void write_sites(const struct leak_report *report)
+{
+	const struct profile *profile = report->profile;
+	size_t shown = leak_report_rows(report, profile->entries.count, SITES_SHOWN);
+	bool names_process = !playback_sole_image(profile->playback);
+	uint64_t rest = profile->value;
+	for (size_t index = 0; index < shown; index++) {
+		write_site(report, index, names_process);
+		rest -= profile->entries.items[index].value;
+	}
+	size_t hidden = profile->entries.count - shown;
+	if (hidden)
+		fprintf(report->output->file, "\n... and %s at %s: see them with --top %zu\n",
+			format_size(rest).text, format_counted(hidden, "more site").text,
+			profile->entries.count);
+}
+
+static void write_objects(const struct leak_report *report)
+{
+	const struct profile *profile = report->profile;
+	FILE *file = report->output->file;
+	size_t shown = leak_report_rows(report, profile->objects.count, SIZE_MAX);
+	if (shown)
+		fprintf(file, "\n%-18s %9s %12s %7s  %s\n", "address", "age", "bytes", "site",
+			"allocated by");
+	for (size_t index = 0; index < shown; index++) {
+		const struct profile_object *object = &profile->objects.items[index];
+		const struct profile_entry *entry = &profile->entries.items[object->entry];
+		text_line(file, "0x%-16" PRIx64 " %9s %12" PRIu64 " %7" PRIu32 "  %s",
+			  object->address, format_duration(object->age).text, object->size,
+			  object->entry + 1,
+			  ABBREVIATED(allocating_function(profile, entry) ?: EMPTY_STACK_NAME));
+	}
+	if (shown < profile->objects.count)
+		fprintf(file, "... and %s more\n",
+			format_count(profile->objects.count - shown).text);
+}
+
+bool leak_report_is_known(const struct leak_report *report, size_t finding)
+{
+	const struct finding_changes *changes = report->baseline;
+	const struct finding_change *change =
+		&changes->rows.items[changes->row_of_finding.items[finding]];
+	return finding_is_growing(&report->profile->findings.items[finding])
+		       ? change->is_growing[BEFORE]
+		       : change->is_present[BEFORE];
+}
+
+struct error *leak_report_write_text(const struct leak_report *report)
+{
+	const struct profile *profile = report->profile;
+	struct buffer headline CLEANUP(buffer_deinit) = { 0 };
+	TRY(report->lists_sites ? profile_headline(profile, &headline)
+				: findings_headline(profile, &headline));
+	profile_write_heading_with(profile, (const char *)headline.bytes, report->output);
+	write_caches(report);
+	if (report->lists_sites)
+		write_sites(report);
+	else
+		TRY(leak_report_write_findings(report));
+	if (report->memory_sentence) {
+		fputs(report->lists_sites ? "\n" : "", report->output->file);
+		text_line(report->output->file, "%s", report->memory_sentence);
+	}
+	write_objects(report);
+	return NULL;
+}

@@ -1,0 +1,8 @@
+/* Writes findings as LeakSanitizer's suppressions. */
+#pragma once
+
+#include "analyzer/models/profile.h"
+
+/* It adds a warning to the profile for a function whose pattern also hides other findings. */
+MUST_CHECK struct error *suppression_file_write(struct profile *profile, bool only_growing,
+						FILE *file);
