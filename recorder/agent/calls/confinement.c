@@ -23,13 +23,19 @@ static bool confine(struct thread *thread)
 	return __atomic_exchange_n(&session.confined, true, __ATOMIC_ACQ_REL);
 }
 
+bool system_call_confines(long number, const long *arguments)
+{
+	int operation = (int)arguments[0];
+	return number == SYS_prctl ? operation == PR_SET_SECCOMP
+				   : number == SYS_seccomp && operation <= SECCOMP_SET_MODE_FILTER;
+}
+
 struct own_change own_change_begin(struct thread *thread, long number, const long *arguments,
 				   const char *program)
 {
 	int operation = (int)arguments[0];
 	bool is_prctl = number == SYS_prctl;
-	bool confines = is_prctl ? operation == PR_SET_SECCOMP
-				 : number == SYS_seccomp && operation <= SECCOMP_SET_MODE_FILTER;
+	bool confines = system_call_confines(number, arguments);
 	bool is_strict =
 		confines && (is_prctl ? arguments[1] == SECCOMP_MODE_STRICT
 				      : operation == SECCOMP_SET_MODE_STRICT && !arguments[1]);

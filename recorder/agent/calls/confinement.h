@@ -13,6 +13,9 @@ struct own_change {
 		*filter; /* it is known to be readable only once the call succeeds */
 };
 
+/* Whether the system call, if it succeeds, puts the thread under seccomp. */
+bool system_call_confines(long number, const long *arguments);
+
 /* These two go around any system call. `program` is for a warning. */
 struct own_change own_change_begin(struct thread *thread, long number, const long *arguments,
 				   const char *program);

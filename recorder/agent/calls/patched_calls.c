@@ -30,6 +30,12 @@ static struct request read_request(enum allocator_signature signature, const uin
 	}
 }
 
+size_t patched_call_size(const struct entry_state *state)
+{
+	const struct allocator_function *function = state->site->function;
+	return read_request(function->signature, state->arguments + function->takes_heap).size;
+}
+
 /* Returns the block that the call has given, or 0, and puts the size right where only now known. */
 static uintptr_t read_outcome(enum allocator_signature signature, const uintptr_t *arguments,
 			      uintptr_t result, size_t *size)

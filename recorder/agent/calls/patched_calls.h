@@ -14,6 +14,9 @@ struct screening {
 bool patched_call_make(struct caller *caller, struct entry_state *state,
 		       struct screening screening);
 
+/* The bytes that an allocating call asks for. */
+size_t patched_call_size(const struct entry_state *state);
+
 /* Calls what the function was before its patch, and leaves the result for the thunk to return. */
 static ALWAYS_INLINE uintptr_t patched_call_invoke(struct entry_state *state,
 						   const struct site *site)

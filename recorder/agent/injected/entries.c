@@ -67,7 +67,10 @@ static void handle(struct entry_state *state)
 	static bool is_dormant;
 	struct known_thread *thread = LOAD(orders.lobby) && !is_dormant ? threads_enter() : NULL;
 	if (UNLIKELY(!thread || !host_has_recorder())) {
-		is_dormant = is_dormant || thread;
+		if (thread) {
+			session_stop();
+			is_dormant = true;
+		}
 		if (is_dormant)
 			gates_shut();
 		state->destination = patch->site.original;

@@ -70,7 +70,7 @@ bool host_start(struct thread *thread)
 	if (LIKELY(LOAD(progress) == STARTED))
 		return true;
 	/* A child of vfork must not pass for the owner of this memory. */
-	if (SYSTEM_CALL(getpid) != orders.pid)
+	if (session.confined || SYSTEM_CALL(getpid) != orders.pid)
 		return false;
 	try_to_start(thread);
 	for (struct patience patience = { 0 };;) {

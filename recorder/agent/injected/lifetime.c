@@ -115,6 +115,9 @@ void lifetime_serve(struct known_thread *thread, struct entry_state *state)
 	} else {
 		if (has_started)
 			serve_in_place(&thread->caller.thread, state, patch);
+		else if (system_call_confines(patch->hook == HOOK_PRCTL ? SYS_prctl : number,
+					      (const long *)arguments))
+			STORE(session.confined, true);
 		thread_leave(thread);
 	}
 }

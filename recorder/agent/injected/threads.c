@@ -114,7 +114,7 @@ static void forget_some_that_exited(void)
 		uint32_t tid = thread ? LOAD(thread->mark.tid) : BEING_CHANGED;
 		if (tid == BEING_CHANGED ||
 		    (tid &&
-		     (!thread->tid_offset || SYSTEM_CALL(tgkill, session.pid, tid, 0) != -ESRCH)) ||
+		     (!thread->has_own_id || SYSTEM_CALL(tgkill, session.pid, tid, 0) != -ESRCH)) ||
 		    !REPLACE(thread->mark.tid, tid, BEING_CHANGED))
 			continue;
 		STORE(thread->mark.pointer, 0);
@@ -162,6 +162,7 @@ static NEVER_INLINE struct known_thread *enter_as_new_thread(void)
 	STORE(thread->mark.depth, 1);
 	forget_thread(thread);
 	thread->tid_offset = offset;
+	thread->has_own_id = offset && !session.confined && SYSTEM_CALL(gettid) == tid;
 	STORE(thread->mark.tid, tid);
 	STORE(thread->mark.pointer, pointer);
 	if (session.active && LOAD(own.revision) && !session.confined)

@@ -86,6 +86,8 @@ struct gate_line {
 	uint64_t return_slot;
 	uint64_t return_address;
 	const struct injected_patch *patch;
+	uint64_t size;
+	uint64_t first_argument; /* after the heap, if it takes one */
 };
 
 static inline uint32_t gate_line_of(uintptr_t thread_pointer)

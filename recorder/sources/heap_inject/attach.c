@@ -114,8 +114,7 @@ static struct error *try_agent(struct injector *injector, struct member *member,
 		return error_from_errno(ELIBBAD, "it is a 32-bit program");
 	struct operation operation CLEANUP(operation_deinit) = { .held = held };
 	TRY(prepare(injector, member, &operation));
-	if (agent_is_in_other_hands(&operation))
-		return error_from_errno(EBUSY, "another recorder is attached to it");
+	TRY(operation_check_lease(&operation));
 	bool has_allocator = false;
 	TRY(check_modules(&operation.inventory, &has_allocator));
 	if (!has_allocator && !held && member->attempts < MAX_ATTEMPTS / 2 &&
@@ -166,20 +165,28 @@ static struct error *turn_to_uprobes(struct injector *injector, struct member *m
 }
 
 static struct error *turn_away(struct injector *injector, struct member *member,
-			       const struct error *refusal)
+			       const struct error *refusal, bool is_held)
 {
 	int number = error_number(refusal);
 	struct path_text cause = cause_of(refusal);
 	char name[16];
 	procfs_read_name(member->process->pid, name, sizeof(name));
-	bool is_hopeless = number == EBUSY || number == ELIBBAD || number == ENOENT;
+	/*
+	 * A new program without a malloc may be a wrapper, such as a static shell. It cannot be
+	 * patched, so only uprobes see what it runs from the start. With sampling, cost comes
+	 * first.
+	 */
+	bool may_be_wrapper = is_held && !injector->receiver.settings.sample_interval;
+	bool is_hopeless =
+		number == EBUSY || number == ELIBBAD || (number == ENOENT && !may_be_wrapper);
 	if (!is_hopeless && may_use_uprobes())
 		return turn_to_uprobes(injector, member, name, cause.text);
 
 	const char *advice = number == EBUSY	 ? "end that recording first"
 			     : number == ELIBBAD ? "Reel traces only 64-bit programs"
 			     : number == ENOENT
-				     ? "--cpu-event page-faults shows who touches new memory"
+				     ? "--cpu-event page-faults shows who touches new memory, and "
+				       "the programs that it runs are found up to a second late"
 				     : "as root, Reel would use uprobes";
 	if (number == ENOENT)
 		member->unseen_since = 0;
@@ -231,7 +238,7 @@ struct error *injector_attach(struct injector *injector, struct member *member, 
 		member->attach_due = time_of_next_attempt(member);
 		return NULL;
 	}
-	return turn_away(injector, member, refusal);
+	return turn_away(injector, member, refusal, held);
 }
 
 /* Leaves in the inventory only the modules that are to be patched. */

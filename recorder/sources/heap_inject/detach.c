@@ -1,6 +1,5 @@
 /* Takes the patches and the agent's memory out of every process that has them. */
 #include <errno.h>
-#include <signal.h>
 
 #include "common/units.h"
 #include "recorder/sources/heap_inject/injector.h"
@@ -9,17 +8,6 @@
 
 /* The waits between passes double from a millisecond, and come to a second in all. */
 enum { MAX_PASSES = 11 };
-
-/* A lease is the id of the thread that holds it. */
-bool agent_is_in_other_hands(const struct operation *operation)
-{
-	uint32_t lease;
-	return operation->registry.lobby &&
-	       memory_read(operation->memory,
-			   operation->registry.lobby + offsetof(struct lobby, lease), &lease,
-			   sizeof(lease)) &&
-	       !(lease & FUTEX_OWNER_DIED) && tgkill(getpid(), (pid_t)lease, 0) != 0;
-}
 
 struct error *operation_retire_agent(struct operation *operation)
 {
@@ -53,8 +41,9 @@ static struct error *restore_process(struct injector *injector, struct patient *
 				      .tried_filters = injector->tried_filters };
 	error_destroy(inventory_find_agents(&operation.inventory, tid));
 	operation_find_agent(&operation);
-	if (!operation.registry.lobby || agent_is_in_other_hands(&operation))
+	if (!operation.registry.lobby)
 		return NULL;
+	TRY(operation_check_lease(&operation));
 	*had_agent = true;
 	uint64_t unlisted = 0;
 	memory_read(memory, (uintptr_t)&operation.agent.layout.accounts->unlisted_calls, &unlisted,
@@ -103,13 +92,13 @@ static struct error *make_pass(struct injector *injector, patients *list, struct
 					  format_count(patient.unlisted_calls).text, patient.pid));
 		if (had_agent)
 			TRY(add_children(injector, list, listed, patient.pid));
-		if (!failure || error_number(failure) == ESRCH ||
+		if (!failure || error_number(failure) == ESRCH || error_number(failure) == EBUSY ||
 		    !procfs_running_thread(patient.pid))
 			continue;
 		if (error_number(failure) == EAGAIN && !is_last)
 			list->items[kept++] = patient;
 		else
-			say("warning: process %u keeps %s until Reel next attaches to it: %s",
+			say("warning: process %u keeps %s until an attach can remove that: %s",
 			    patient.pid,
 			    patient.is_unpatched ? "the agent's memory" : "its dormant patches",
 			    cause_of(failure).text);

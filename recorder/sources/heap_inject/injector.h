@@ -139,9 +139,6 @@ MUST_CHECK struct error *injector_refresh(struct injector *injector, struct memb
 
 /* In detach.c: */
 
-/* Whether another recorder is using the agent that the operation has found. */
-bool agent_is_in_other_hands(const struct operation *operation);
-
 /* Undoes the patches of a stopped process. It fails with EAGAIN while a thread is in the agent. */
 MUST_CHECK struct error *operation_retire_agent(struct operation *operation);
 

@@ -92,7 +92,7 @@ static struct error *admit_child(struct injector *injector, const struct child *
 		process = map_get_pointer(&processes->by_pid, pid);
 	}
 	*member = injector_member_of(injector, process);
-	if (*member && !(*member)->is_founder) {
+	if (*member && !(*member)->is_founder && !(*member)->key) {
 		(*member)->inner_pid = child->inner_pid;
 		member_join_family(*member, child->family);
 	}
@@ -176,6 +176,11 @@ static struct error *take_note(struct injector *injector, struct family *family,
 	bool is_waiting = !family_note_is_abandoned(family, heard);
 	if (note->kind == NOTE_EXEC && is_waiting)
 		return injector_follow_exec(injector, member, tid, note);
+	if (note->kind == NOTE_EXEC && injector->is_feed)
+		return pipeline_add_gap(
+			injector->targets->pipeline, SOURCE_HEAP, member->process->main_thread,
+			child.time, clock_now(),
+			"a process went on to another program without the recorder");
 	if (note->kind == NOTE_EXEC_FAILED && tid)
 		injector_stop_following(injector, tid);
 	if (note->kind == NOTE_LOADER)

@@ -1,6 +1,7 @@
 #include "recorder/sources/heap_inject/operation.h"
 
 #include <errno.h>
+#include <signal.h>
 
 #include "recorder/targets/ptrace/memory.h"
 
@@ -19,6 +20,18 @@ void operation_find_agent(struct operation *operation)
 	operation->registry = (struct registry){ 0 };
 }
 
+/* A lease is the id of the thread that holds it. */
+struct error *operation_check_lease(const struct operation *operation)
+{
+	uint32_t lease;
+	bool is_taken = operation->registry.lobby &&
+			memory_read(operation->memory,
+				    operation->registry.lobby + offsetof(struct lobby, lease),
+				    &lease, sizeof(lease)) &&
+			!(lease & FUTEX_OWNER_DIED) && tgkill(getpid(), (pid_t)lease, 0) != 0;
+	return is_taken ? error_from_errno(EBUSY, "another recorder is attached to it") : NULL;
+}
+
 struct error *operation_begin(struct operation *operation)
 {
 	TRY(policy_read(&operation->policy, operation->pid, operation->tried_filters));
@@ -26,7 +39,9 @@ struct error *operation_begin(struct operation *operation)
 	TRY(freeze_init(&operation->freeze, operation->tracer, operation->pid, operation->held));
 	if (memory_is_gone(operation->memory))
 		return error_from_errno(ESRCH, "it has gone on to another program");
-	return NULL;
+	/* Another recorder may have come while the process still ran. */
+	operation_find_agent(operation);
+	return operation_check_lease(operation);
 }
 
 /*
@@ -59,6 +74,7 @@ struct error *operation_borrow(struct operation *operation)
 	if (operation->borrowing.has_left_stop)
 		return operation_explain(-ETIMEDOUT, "");
 	struct frozen_thread *thread = borrowing_choose(&operation->freeze);
+	TRY(policy_read_mode(&operation->policy, thread->tid));
 	TRY(policy_check_filters(&operation->policy, thread->tid));
 	uint64_t stub = operation->agent.base
 				? find_spare_code(operation)

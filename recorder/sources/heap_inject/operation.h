@@ -33,7 +33,10 @@ struct operation {
 /* Looks for an agent of this build, and reads its registry. */
 void operation_find_agent(struct operation *operation);
 
-/* Stops the process. Errors are as those of freeze_init. */
+/* Fails with EBUSY if another recorder is using the agent that was found. */
+MUST_CHECK struct error *operation_check_lease(const struct operation *operation);
+
+/* Stops the process. Errors are as those of freeze_init and operation_check_lease. */
 MUST_CHECK struct error *operation_begin(struct operation *operation);
 
 /* Makes `borrowing` ready for calls, if the thread's policy allows them. */

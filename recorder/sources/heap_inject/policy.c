@@ -11,18 +11,21 @@
 
 #define FORBIDS_NEW_CODE "memory-deny-write-execute forbids new code in it"
 
+struct error *policy_read_mode(struct policy *policy, uint32_t tid)
+{
+	uint64_t mode = SECCOMP_MODE_DISABLED;
+	procfs_status_number(tid, "Seccomp", &mode);
+	policy->has_filters |= mode != SECCOMP_MODE_DISABLED;
+	return mode == SECCOMP_MODE_STRICT ? error_create("it is in strict seccomp mode") : NULL;
+}
+
 struct error *policy_read(struct policy *policy, uint32_t pid, uint32_t tried_filters)
 {
 	*policy = (struct policy){ .tried_filters = tried_filters };
 	tid_vector tids CLEANUP(vector_deinit) = { 0 };
 	TRY(procfs_list_threads(pid, &tids));
-	for (size_t index = 0; index < tids.count && !policy->has_filters; index++) {
-		uint64_t mode = SECCOMP_MODE_DISABLED;
-		procfs_status_number(tids.items[index], "Seccomp", &mode);
-		if (mode == SECCOMP_MODE_STRICT)
-			return error_create("it is in strict seccomp mode");
-		policy->has_filters = mode;
-	}
+	for (size_t index = 0; index < tids.count && !policy->has_filters; index++)
+		TRY(policy_read_mode(policy, tids.items[index]));
 	uint64_t locked = 0;
 	policy->has_locked_memory =
 		tids.count && procfs_status_number(tids.items[0], "VmLck", &locked) && locked;
@@ -33,15 +36,17 @@ struct error *policy_check_filters(const struct policy *policy, uint32_t tid)
 {
 	static struct sock_filter code[BPF_MAXINSNS];
 
-	for (size_t index = 0; policy->has_filters; index++) {
+	/* A filter may have come since policy_read. EINVAL says that there is none. */
+	for (size_t index = 0;; index++) {
 		long length = ptrace(PTRACE_SECCOMP_GET_FILTER, tid, index, code);
-		if (length < 0 && errno == ENOENT)
+		if (length < 0 && (errno == ENOENT || (errno == EINVAL && !policy->has_filters)))
 			return NULL;
 		if (length < 0) {
 			uint64_t mode = SECCOMP_MODE_FILTER;
 			uint64_t count = UINT64_MAX;
 			procfs_status_number(tid, "Seccomp", &mode);
-			procfs_status_number(tid, "Seccomp_filters", &count);
+			if (mode)
+				procfs_status_number(tid, "Seccomp_filters", &count);
 			return !mode || (count && count == policy->tried_filters)
 				       ? NULL
 				       : error_create(
@@ -55,7 +60,6 @@ struct error *policy_check_filters(const struct policy *policy, uint32_t tid)
 		if (!filter_allows_new_code(&filter))
 			return error_create(FORBIDS_NEW_CODE);
 	}
-	return NULL;
 }
 
 struct error *policy_check_new_code(struct borrowing *borrowing)

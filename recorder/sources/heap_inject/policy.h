@@ -14,6 +14,9 @@ struct policy {
 
 MUST_CHECK struct error *policy_read(struct policy *policy, uint32_t pid, uint32_t tried_filters);
 
+/* Takes one thread's present seccomp mode into account. */
+MUST_CHECK struct error *policy_read_mode(struct policy *policy, uint32_t tid);
+
 /* Reads and evaluates the filters of a stopped thread, and makes no call in it. */
 MUST_CHECK struct error *policy_check_filters(const struct policy *policy, uint32_t tid);
 

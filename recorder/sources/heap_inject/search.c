@@ -19,13 +19,29 @@ struct error *list_children(uint32_t pid, tid_vector *children)
 	return NULL;
 }
 
+/* A child may have made its exec before its memory was opened, and then that lacks the agent. */
+static bool has_other_program(const struct member *member)
+{
+	if (!member->key || !member->family)
+		return member->memory >= 0 && memory_is_gone(member->memory);
+	int opened AUTO_CLOSE =
+		member->memory < 0 ? memory_open(procfs_running_thread(member->process->pid)) : -1;
+	int memory = MAX(member->memory, opened);
+	uint64_t build = 0;
+	memory_read(memory,
+		    agent_place_at(member->family->agent).registry +
+			    offsetof(struct registry, build),
+		    &build, sizeof(build));
+	return memory >= 0 && build != agent_file_build();
+}
+
 static struct error *find_execs(struct injector *injector)
 {
 	for (size_t index = 0, count = injector->members.count; index < count; index++) {
 		const struct member *member = injector->members.items[index];
 		uint32_t pid = member->process->pid;
-		if (member->memory < 0 || member->process->is_on_uprobes ||
-		    injector_is_following(injector, pid) || !memory_is_gone(member->memory) ||
+		if (member->has_ended || member->process->is_on_uprobes ||
+		    injector_is_following(injector, pid) || !has_other_program(member) ||
 		    !procfs_running_thread(pid))
 			continue;
 		TRY(injector_report_exec(injector, pid));

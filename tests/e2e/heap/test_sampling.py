@@ -40,6 +40,7 @@ def test_call_that_an_allocator_makes_itself_gets_no_second_draw(tmp_path, via, 
     # Each function keeps 1,250 blocks on average, with a deviation of 2.7%.
     assert [size for name, (size, _) in totals.items() if name.startswith("leak_")] == \
         [pytest.approx(256 * 20000, rel=0.17)] * 7
+    assert totals["call_wrapper"][0] == pytest.approx(3 * 256 * 20000, rel=0.1)
 
     trace, _ = record_heap(tmp_path, via, program, options=["--sample", "1G"], env=environment)
     # Sampling has passed over the calls that mapped 50 MB. jemalloc's constructor maps 8 MiB.

@@ -95,9 +95,10 @@ struct size_place {
 	uint8_t factor; /* RAX if there is none */
 };
 
-static void put_draw(struct assembly *code, struct size_place size, const struct gate_line *lines,
-		     const struct exits *exits)
+static void put_draw(struct assembly *code, struct size_place size, uint8_t first_argument,
+		     const struct gate_line *lines, const struct exits *exits)
 {
+	uint8_t saved_size = size.factor != RAX ? -24 : size.first == RDX ? -16 : 0;
 	PUT(code, SAVE_RDX);
 	if (size.factor != RAX) {
 		PUT(code, 0x48, 0x89, 0xc0 | size.first << 3); /* mov first, %rax */
@@ -118,8 +119,8 @@ static void put_draw(struct assembly *code, struct size_place size, const struct
 	PUT(code, 0x48, 0xc1, 0xe8, 32); /* shr $32, %rax */
 	PUT(code, 0x48, 0x0f, 0xaf, 0x42, IN_LINE(interval)); /* imul interval(%rdx), %rax */
 	PUT(code, 0x48, 0xc1, 0xe8, 32); /* shr $32, %rax */
-	if (size.factor != RAX || size.first == RDX) /* cmp -24(%rsp) or -16(%rsp), %rax */
-		PUT(code, 0x48, 0x3b, 0x44, 0x24, size.factor != RAX ? 0xe8 : 0xf0);
+	if (saved_size) /* cmp saved_size(%rsp), %rax */
+		PUT(code, 0x48, 0x3b, 0x44, 0x24, saved_size);
 	else /* cmp first, %rax */
 		PUT(code, 0x48, 0x39, 0xc0 | size.first << 3);
 	put_branch(code, IF_NOT_ABOVE, exits->from_draw);
@@ -130,6 +131,11 @@ static void put_draw(struct assembly *code, struct size_place size, const struct
 	PUT(code, 0x48, 0x8d, 0x05); /* lea patch(%rip), %rax */
 	PUT_DISTANCE(code, 0);
 	PUT(code, 0x48, 0x89, 0x42, IN_LINE(patch)); /* mov %rax, patch(%rdx) */
+	if (saved_size) /* mov saved_size(%rsp), %rax */
+		PUT(code, 0x48, 0x8b, 0x44, 0x24, saved_size);
+	/* Each of these two is a mov of a register to its member of (%rdx). */
+	PUT(code, 0x48, 0x89, 0x42 | (saved_size ? RAX : size.first) << 3, IN_LINE(size));
+	PUT(code, 0x48, 0x89, 0x42 | first_argument << 3, IN_LINE(first_argument));
 	PUT(code, RESTORE_RDX);
 }
 
@@ -185,7 +191,8 @@ static void put_gate(struct assembly *code, struct injected_patch *patch,
 	    signature == SIGNATURE_REALLOCARRAY)
 		put_filter(code, argument_registers[patch->function.takes_heap], exits);
 	if (patch->draws)
-		put_draw(code, size, layout->lines, exits);
+		put_draw(code, size, argument_registers[patch->function.takes_heap], layout->lines,
+			 exits);
 	PUT(code, RESTORE_RAX);
 }
 
