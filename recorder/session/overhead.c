@@ -75,7 +75,10 @@ static struct span span_between(const struct overhead_reading *start,
 			continue;
 		highest = cost;
 		span.dearest = after;
-		span.rate = (__uint128_t)(after->count - before->count) * SECOND / span.length;
+		/* What it counts may have changed, and then there is only the count so far. */
+		uint64_t count =
+			after->count - (after->counted == before->counted ? before->count : 0);
+		span.rate = (__uint128_t)count * SECOND / span.length;
 	}
 	return span;
 }
@@ -120,11 +123,9 @@ static struct error *judge(struct overhead *overhead, struct pipeline *pipeline,
 	    span.cost < (span.own_time + span.cost) / ONE_IN_OF_TARGET)
 		return NULL;
 	overhead->warned = true;
-	say("warning: the allocator is busy: %s %s a second give the target an estimated slowdown "
-	    "of "
-	    "about %sx; %s",
-	    format_count(span.rate).text, span.dearest->counted, format_figure(1 + added).text,
-	    span.dearest->advice);
+	say("warning: %s: %s %s a second give the target an estimated slowdown of about %sx; %s",
+	    span.dearest->cause ?: "the allocator is busy", format_count(span.rate).text,
+	    span.dearest->counted, format_figure(1 + added).text, span.dearest->advice);
 	return NULL;
 }
 

@@ -48,6 +48,7 @@ struct source_record {
 struct source_cost {
 	uint64_t processor_time; /* the part of their CPU time that is its doing */
 	uint64_t waiting_time; /* the CPU time that they could have had while they waited for it */
+	const char *cause; /* for a warning; NULL if it is a busy allocator */
 	uint64_t count;
 	const char *counted; /* what that is of, in the plural */
 	const char *advice; /* on how to pay less */

@@ -173,10 +173,11 @@ struct error *probes_attach(const struct probe_request *request, descriptor_vect
 		return NULL;
 	for (size_t index = 0; index < request->count; index++) {
 		if (is_patched(request, request->probes[index].address))
-			return error_create("the code at %s+0x%" PRIx64
-					    " has been patched, as by another "
-					    "recorder, and a probe there could crash it",
-					    request->binary->path, request->probes[index].address);
+			return error_create(
+				"the code at %s+0x%" PRIx64 " has been patched, as by another "
+				"recorder, and a probe there could crash it; if that recorder was "
+				"killed, a short recording with --via inject undoes its patches",
+				request->binary->path, request->probes[index].address);
 	}
 	/* This path reaches the file even if it is deleted, or in another mount namespace. */
 	struct path_text path = path_printf("/proc/self/fd/%d", request->binary->descriptor);

@@ -144,8 +144,7 @@ bool may_use_uprobes(void)
 	return answer;
 }
 
-/* A static program without one, as in Go, may still run programs that take the preload library. */
-static bool is_static_with_allocator(const char *name)
+static bool is_static(const char *name, bool with_allocator)
 {
 	char path[PATH_MAX];
 	struct module_file file;
@@ -156,7 +155,12 @@ static bool is_static_with_allocator(const char *name)
 	struct survey survey = { .file = &file, .may_move_calls = true };
 	survey_run(&survey);
 	module_file_close(&file);
-	return survey_count(&survey, VERDICT_PATCH);
+	return with_allocator ? survey_count(&survey, VERDICT_PATCH) : !survey.count;
+}
+
+bool command_hides_its_heap(const char *name)
+{
+	return is_static(name, false);
 }
 
 static struct error *choose_for_command(const struct target_config *target, bool may_inject,
@@ -171,7 +175,9 @@ static struct error *choose_for_command(const struct target_config *target, bool
 	const char *name = target->command[0];
 	if (*obstacle == OBSTACLE_32_BIT)
 		return error_create("%s is a 32-bit program; only 64-bit ones can be traced", name);
-	if (asked == VIA_INJECT || (*obstacle && may_inject && is_static_with_allocator(name))) {
+	/* A static program without an allocator may still run some that take the preload library.
+	 */
+	if (asked == VIA_INJECT || (*obstacle && may_inject && is_static(name, true))) {
 		if (asked == VIA_PRELOAD)
 			say("injecting the agent into %s: %s", name,
 			    obstacle_text(OBSTACLE_STATIC));

@@ -6,6 +6,10 @@
 #include "recorder/agent/protocol.h"
 #include "recorder/targets/config.h"
 
+#define CAUSE_WITHOUT_MALLOC                                                                       \
+	"it has no malloc that can be found, as when it is static and stripped, or written in Go"
+#define ADVICE_WITHOUT_MALLOC "--cpu-event page-faults shows who touches new memory"
+
 enum heap_method { VIA_DEFAULT, VIA_UPROBE, VIA_PRELOAD, VIA_INJECT };
 
 /*
@@ -15,6 +19,9 @@ enum heap_method { VIA_DEFAULT, VIA_UPROBE, VIA_PRELOAD, VIA_INJECT };
  */
 MUST_CHECK struct error *choose_heap_method(const struct target_config *target, bool may_inject,
 					    enum heap_method *method, enum obstacle *obstacle);
+
+/* Whether the command of that name is statically linked, and has no malloc that can be found. */
+bool command_hides_its_heap(const char *name);
 
 /* Finds the agent's library beside this program, or where it is installed. */
 bool find_preload_library(char path[PATH_MAX]);

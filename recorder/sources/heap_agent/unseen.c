@@ -53,7 +53,7 @@ struct error *receiver_warn_unseen_calls(struct receiver *receiver, const char *
 
 struct error *receiver_warn_if_silent(struct receiver *receiver)
 {
-	if (receiver->allocations || receiver->settings.sample_interval)
+	if (receiver->allocations || receiver->settings.sample_interval || receiver->pipeline->lost)
 		return NULL;
 	return pipeline_warn(receiver->pipeline, SOURCE_HEAP, EVERY_PROCESS,
 			     "no allocation was seen: %s",

@@ -121,8 +121,7 @@ static struct error *try_agent(struct injector *injector, struct member *member,
 	    procfs_has_loader(pid))
 		return error_from_errno(EAGAIN, "it has yet to load its C library");
 	if (!has_allocator)
-		return error_from_errno(ENOENT, "it has no malloc that can be found, as when it is "
-						"static and stripped, or written in Go");
+		return error_from_errno(ENOENT, CAUSE_WITHOUT_MALLOC);
 
 	struct family *family AUTO(family_release) = NULL;
 	TRY(VECTOR_RESERVE(&injector->families, injector->families.count + 1));
@@ -165,29 +164,22 @@ static struct error *turn_to_uprobes(struct injector *injector, struct member *m
 }
 
 static struct error *turn_away(struct injector *injector, struct member *member,
-			       const struct error *refusal, bool is_held)
+			       const struct error *refusal)
 {
 	int number = error_number(refusal);
 	struct path_text cause = cause_of(refusal);
 	char name[16];
 	procfs_read_name(member->process->pid, name, sizeof(name));
-	/*
-	 * A new program without a malloc may be a wrapper, such as a static shell. It cannot be
-	 * patched, so only uprobes see what it runs from the start. With sampling, cost comes
-	 * first.
-	 */
-	bool may_be_wrapper = is_held && !injector->receiver.settings.sample_interval;
-	bool is_hopeless =
-		number == EBUSY || number == ELIBBAD || (number == ENOENT && !may_be_wrapper);
+	bool is_hopeless = number == EBUSY || number == ELIBBAD || number == ENOENT;
 	if (!is_hopeless && may_use_uprobes())
 		return turn_to_uprobes(injector, member, name, cause.text);
 
+	member->lacks_malloc = number == ENOENT;
 	const char *advice = number == EBUSY	 ? "end that recording first"
 			     : number == ELIBBAD ? "Reel traces only 64-bit programs"
-			     : number == ENOENT
-				     ? "--cpu-event page-faults shows who touches new memory, and "
-				       "the programs that it runs are found up to a second late"
-				     : "as root, Reel would use uprobes";
+			     : number == ENOENT	 ? ADVICE_WITHOUT_MALLOC
+				     ", and its children are found up to a second late"
+						: "as root, Reel would use uprobes";
 	if (number == ENOENT)
 		member->unseen_since = 0;
 	else if (!injector->is_open && !injector->first_refusal)
@@ -238,7 +230,7 @@ struct error *injector_attach(struct injector *injector, struct member *member, 
 		member->attach_due = time_of_next_attempt(member);
 		return NULL;
 	}
-	return turn_away(injector, member, refusal, held);
+	return turn_away(injector, member, refusal);
 }
 
 /* Leaves in the inventory only the modules that are to be patched. */

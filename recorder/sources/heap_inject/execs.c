@@ -8,6 +8,7 @@
 
 #include "common/units.h"
 #include "recorder/agent/program.h"
+#include "recorder/sources/heap_agent/method.h"
 #include "recorder/sources/heap_inject/injector.h"
 #include "recorder/system/clock.h"
 #include "recorder/system/path_text.h"
@@ -18,17 +19,22 @@
 /* After this the thread is let go, and its program is attached to as a running one. */
 #define LONGEST_FOLLOW (30 * SECOND)
 
+/* A program without a malloc cannot tell of its exec, so it is watched for one this long. */
+#define LONGEST_WRAPPER SECOND
+
 /* A program without a loader sets its thread up within its first few system calls, or never. */
 enum { STOPS_WITH_LOADER = 1 << 20, STOPS_WITHOUT = 128 };
 
-/* The kernel grants an exec no privileges under a tracer that lacks CAP_SYS_PTRACE. */
-static bool would_lose_privileges(uint32_t tid, const struct note_text *note)
+/*
+ * The kernel grants an exec no privileges under a tracer that lacks CAP_SYS_PTRACE. `path` starts
+ * zeroed, and gets the program's.
+ */
+static bool would_lose_privileges(uint32_t tid, const struct note_text *note, char path[PATH_MAX])
 {
 	if (has_capability(CAP_SYS_PTRACE))
 		return false;
-	char path[PATH_MAX] = "";
 	int memory AUTO_CLOSE = memory_open(tid);
-	if (pread(memory, path, sizeof(path) - 1, (off_t)note->path) <= 0)
+	if (pread(memory, path, PATH_MAX - 1, (off_t)note->path) <= 0)
 		return true;
 	struct path_text start = path[0] == '/' ? path_printf("/proc/%u/root", tid)
 				 : note->folder == AT_FDCWD
@@ -44,15 +50,18 @@ struct error *injector_follow_exec(struct injector *injector, const struct membe
 	uint32_t pid = member->process->pid;
 	uint64_t group;
 	TRY(VECTOR_RESERVE(&injector->follows, injector->follows.count + 1));
-	if (!procfs_status_number(tid, "Tgid", &group) || group != pid ||
-	    would_lose_privileges(tid, note))
+	if (!procfs_status_number(tid, "Tgid", &group) || group != pid)
 		return NULL;
+	char path[PATH_MAX] = "";
+	if (would_lose_privileges(tid, note, path))
+		return receiver_warn_unseen_with(&injector->receiver, path[0] ? path : "a program",
+						 obstacle_text(OBSTACLE_PRIVILEGED),
+						 "record as root");
 	/* After an exec that has failed, the thread may not have stopped to be let go yet. */
 	if (!tracer_keep(&injector->tracer, tid) && tracee_seize(tid) != 0)
 		return NULL;
-	return VECTOR_PUSH(
-		&injector->follows,
-		(struct follow){ tid, pid, AWAITS_EXEC, .deadline = clock_now() + LONGEST_FOLLOW });
+	return VECTOR_PUSH(&injector->follows,
+			   (struct follow){ tid, pid, AWAITS_EXEC, .start_time = clock_now() });
 }
 
 static struct member *member_of(const struct injector *injector, const struct follow *follow)
@@ -75,11 +84,12 @@ struct error *injector_follow_command(struct injector *injector)
 {
 	struct launch *launch = &injector->targets->launch;
 	TRY(injector_report_exec(injector, launch->pid));
+	if (launch->state != LAUNCH_HELD && !launch_ended_as_loader_does(launch))
+		return NULL;
+	struct follow follow = { launch->pid, launch->pid, .start_time = clock_now() };
+	enter_loader(injector, &follow);
 	if (launch->state != LAUNCH_HELD)
 		return NULL;
-	struct follow follow = { launch->pid, launch->pid,
-				 .deadline = clock_now() + LONGEST_FOLLOW };
-	enter_loader(injector, &follow);
 	follow.phase = launch->in_loader ? SETS_UP_THREAD : IN_LOADER;
 	TRY(VECTOR_PUSH(&injector->follows, follow));
 	launch->state = LAUNCH_RELEASED;
@@ -102,6 +112,12 @@ static struct error *arrive(struct injector *injector, struct follow *follow, bo
 	struct member *member = member_of(injector, follow);
 	if (member && member->attach_due)
 		TRY(injector_attach(injector, member, follow->tid));
+	if (member && member->lacks_malloc) {
+		*follow = (struct follow){ follow->tid, follow->pid, AWAITS_EXEC, clock_now(),
+					   .is_in_wrapper = true };
+		*is_over = ptrace(PTRACE_CONT, follow->tid, 0, 0) != 0;
+		return NULL;
+	}
 	follow->phase = AWAITS_PROBES;
 	*is_over = !member || !member->process->is_on_uprobes;
 	return NULL;
@@ -112,6 +128,9 @@ static struct error *handle_stop(struct injector *injector, struct follow *follo
 {
 	if (stop.kind == STOP_AFTER_EXEC) {
 		TRY(injector_report_exec(injector, follow->pid));
+		if (follow->is_in_wrapper)
+			*follow = (struct follow){ follow->tid, follow->pid,
+						   .start_time = clock_now() };
 		enter_loader(injector, follow);
 		*is_over = procfs_is_32_bit(follow->pid);
 	} else if (follow->phase == ARRIVES && stop_is_settled(stop)) {
@@ -139,6 +158,8 @@ static void end_follow(struct injector *injector, size_t index)
 	if (member && member->attach_due && follow->phase != AWAITS_EXEC &&
 	    procfs_running_thread(follow->pid))
 		member->unseen_since = member->unseen_since ?: clock_now();
+	injector->followed_execs++;
+	injector->following_time += follow->is_in_wrapper ? 0 : clock_now() - follow->start_time;
 	tracee_release(&injector->tracer, follow->tid, follow->pid);
 	VECTOR_SWAP_REMOVE(&injector->follows, index);
 }
@@ -152,7 +173,9 @@ static struct error *take_turns(struct injector *injector, bool *has_moved)
 		struct stop stop = tracee_look(&injector->tracer, follow->tid);
 		if (stop.kind == STOP_RENAMED)
 			stop = tracee_look(&injector->tracer, follow->tid = follow->pid);
-		bool is_over = stop_is_end(stop) || clock_now() > follow->deadline;
+		bool is_over = stop_is_end(stop) ||
+			       clock_now() - follow->start_time >
+				       (follow->is_in_wrapper ? LONGEST_WRAPPER : LONGEST_FOLLOW);
 		*has_moved |= stop.kind != STOP_NONE;
 		if (!is_over && stop.kind != STOP_NONE)
 			TRY(handle_stop(injector, follow, stop, &is_over));

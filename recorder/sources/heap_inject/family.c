@@ -9,6 +9,7 @@
 
 #include "common/units.h"
 #include "recorder/agent/ring/memory_file.h"
+#include "recorder/system/procfs.h"
 
 /* A seat takes at most one part in so many of a limit on the address space. */
 enum { SHARE_OF_ADDRESS_SPACE = 16, FEWEST_SEATS = 16 };
@@ -68,6 +69,14 @@ static struct seating plan_seats(uint32_t pid, uint64_t wanted_blocks)
 struct error *family_create(uint32_t pid, uint64_t wanted_blocks, int doorbell,
 			    struct family **family)
 {
+	/* With less, the agent could be loaded, and would then keep its threads waiting for rings.
+	 */
+	const uint64_t least_spare = 4 * MIB;
+	uint64_t limit = soft_limit(pid, RLIMIT_AS);
+	uint64_t used_kib;
+	if (limit != RLIM_INFINITY && procfs_status_number(pid, "VmSize", &used_kib) &&
+	    used_kib * KIB + least_spare > limit)
+		return error_create("its ulimit -v leaves no address space for the agent");
 	struct family *created AUTO_FREE = NULL;
 	TRY_ALLOCATE(created, 1);
 	*created = (struct family){ .seating = plan_seats(pid, wanted_blocks),

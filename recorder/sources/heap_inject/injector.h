@@ -17,6 +17,7 @@ struct member {
 	int exit_notice; /* a pidfd, or -1 */
 	bool is_founder; /* the recorder has loaded the agent into this very process */
 	bool has_ended;
+	bool lacks_malloc;
 
 	/* A time of 0 means that nothing is due. */
 	uint64_t attach_due;
@@ -38,8 +39,9 @@ struct follow {
 	uint32_t tid;
 	uint32_t pid;
 	enum { AWAITS_EXEC, IN_LOADER, SETS_UP_THREAD, ARRIVES, AWAITS_PROBES } phase;
-	uint64_t deadline;
+	uint64_t start_time;
 	uint32_t stops_left;
+	bool is_in_wrapper; /* it runs freely, in a program that could not be patched */
 };
 
 struct injector {
@@ -62,6 +64,8 @@ struct injector {
 	VECTOR(struct family *) families; /* each is one of its users */
 	VECTOR(struct seat) seats;
 	VECTOR(struct follow) follows;
+	uint64_t followed_execs;
+	uint64_t following_time; /* for which their threads were held */
 
 	uint64_t searched_at;
 	uint64_t next_search;

@@ -197,5 +197,10 @@ struct error *injector_report_exec(struct injector *injector, uint32_t pid)
 		return watcher_catch_up(injector->targets->watcher, clock_now());
 	char name[16];
 	procfs_read_name(pid, name, sizeof(name));
-	return processes_exec(&injector->targets->processes, pid, name, false, clock_now());
+	struct processes *processes = &injector->targets->processes;
+	TRY(processes_exec(processes, pid, name, false, clock_now()));
+	/* The image may be written before its loader is done, and needs its names by then. */
+	error_destroy(
+		processes_rescan(processes, processes_find_running(processes, pid), clock_now()));
+	return NULL;
 }

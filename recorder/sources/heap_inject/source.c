@@ -172,7 +172,15 @@ static struct error *read_cost(void *state, uint64_t target_time, struct source_
 		.passed_call = 2, .event = 50, .sampled_event = 1200, .new_stack = 500
 	};
 
-	receiver_read_cost(&((struct injector *)state)->receiver, &prices, target_time, cost);
+	struct injector *injector = state;
+	receiver_read_cost(&injector->receiver, &prices, target_time, cost);
+	if (injector->following_time > cost->processor_time + cost->waiting_time) {
+		cost->cause = "the target keeps starting programs";
+		cost->count = injector->followed_execs;
+		cost->counted = "execs";
+		cost->advice = "each waits for the recorder, so record briefly with -d";
+	}
+	cost->waiting_time += injector->following_time;
 	return NULL;
 }
 

@@ -5,6 +5,7 @@
 
 #include "bpf/heap_wire.h"
 #include "common/units.h"
+#include "recorder/sources/heap_agent/method.h"
 #include "recorder/sources/heap_uprobe/config.h"
 #include "recorder/sources/heap_uprobe/cost.h"
 #include "recorder/sources/heap_uprobe/plan.h"
@@ -283,6 +284,16 @@ static struct error *finish(void *state)
 			"%s of the lost events are calls that left the allocator by a jump that "
 			"could not be probed; a larger buffer would not keep those",
 			format_count(unseen).text));
+	const struct target_config *target = heap->targets->config;
+	/* The injector has said so of a process that it passed on. */
+	if (heap->allocations && target->kind == TARGET_COMMAND &&
+	    strcmp(catalog_string(&heap->pipeline->catalog, heap->pipeline->header.heap_method),
+		   "uprobe") == 0 &&
+	    command_hides_its_heap(target->command[0]))
+		return pipeline_warn(heap->pipeline, SOURCE_HEAP, EVERY_PROCESS,
+				     "the heap of %s is unseen: " CAUSE_WITHOUT_MALLOC
+				     "; " ADVICE_WITHOUT_MALLOC,
+				     target->command[0]);
 	if (heap->allocations || (heap->pipeline->header.sample_interval && heap->found_allocator))
 		return NULL;
 	const char *cause = "the target has no malloc that can be found, as when it is static and "

@@ -94,6 +94,7 @@ def test_setuid_program_keeps_its_privileges_under_an_ordinary_recorder(open_fol
     result = run(*NOBODY, open_folder / "reel-record", "-o", open_folder / "trace.reel", "--via",
                  "inject", "--", *command)
     assert result.stdout == run(*NOBODY, *command).stdout
+    assert f"the heap of {program} is unseen: it is setuid" in result.stderr
 
 
 @needs_root

@@ -51,7 +51,9 @@ def test_all_sources_into_each_kind_of_output(trace, target, output):
     about = reel_json("info", *files)
     assert about["complete"] and not about["gaps"] and about["processes"][0]["status"] == 0
     assert about["events"]["cpu_sample"]
-    assert by_function(leaks(files[-1]), "ageing")["leak_in_phase"] == (50 * PHASES, PHASES)
+    # Counters and kernel events follow the exit, and may start one more file.
+    [with_exit] = [file for file in files if replay(file, "--event", "exit")]
+    assert by_function(leaks(with_exit), "ageing")["leak_in_phase"] == (50 * PHASES, PHASES)
     [function] = reel_json("counters", *files)["functions"]
     if "--keep=24KiB" in output:
         assert about["from_ns"] > 0 and 0 < function["calls"] < PHASES
