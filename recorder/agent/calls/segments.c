@@ -68,7 +68,8 @@ void segment_record(struct thread *thread, const struct frame_record *frame, int
 struct detaching segment_begin_detaching(struct thread *thread, uintptr_t address)
 {
 	size_t size = session.active ? forget(address) : 0;
-	return (struct detaching){ address, size, size ? begin_release(thread) : (struct release){ 0 } };
+	return (struct detaching){ address, size,
+				   size ? begin_release(thread) : (struct release){ 0 } };
 }
 
 void segment_end_detaching(struct thread *thread, const struct detaching *detaching, bool succeeded)
