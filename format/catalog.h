@@ -41,10 +41,20 @@ enum image_origin {
 	IMAGE_ORIGIN_COUNT,
 };
 
+/* Why a module's suppressions are not all there. These numbers are part of the format. */
+enum suppressions_flaw {
+	SUPPRESSIONS_WHOLE = 0,
+	SUPPRESSIONS_NOT_CONSTANT = 1,
+	SUPPRESSIONS_TOO_LONG = 2,
+	SUPPRESSIONS_REDACTED = 3,
+};
+
 struct module {
 	uint32_t kind;
 	uint32_t path; /* string */
 	uint32_t build_id; /* string, in lower-case hexadecimal */
+	uint32_t suppressions; /* string: what its __lsan_default_suppressions returns */
+	uint32_t suppressions_flaw;
 	/* Not part of the module's identity: */
 	uint32_t debug_source; /* string: where the locations of its frames came from */
 };

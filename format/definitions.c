@@ -24,11 +24,13 @@ struct field {
 #define NUMBER(type, member) REFERENCE(type, member, NOT_A_REFERENCE)
 #define STRING(type, member) REFERENCE(type, member, TABLE_STRINGS)
 #define ADDED_STRING(type, member) FIELD(type, member, TABLE_STRINGS, true)
+#define ADDED_NUMBER(type, member) FIELD(type, member, NOT_A_REFERENCE, true)
 
 /* A field's position here is the number of its column in the file, so only ever append. */
 static const struct field schema[TABLE_COUNT][MAX_FIELDS + 1] = {
 	[TABLE_MODULES] = { NUMBER(module, kind), STRING(module, path), STRING(module, build_id),
-			    STRING(module, debug_source) },
+			    STRING(module, debug_source), ADDED_STRING(module, suppressions),
+			    ADDED_NUMBER(module, suppressions_flaw) },
 	[TABLE_LOCATIONS] = { STRING(location, function), STRING(location, file),
 			      NUMBER(location, line),
 			      REFERENCE(location, inlined_into, TABLE_LOCATIONS) },

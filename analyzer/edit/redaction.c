@@ -1,6 +1,7 @@
 #include "analyzer/edit/redaction.h"
 
 #include "analyzer/playback/counter_names.h"
+#include "common/starts_with.h"
 #include "common/string_printf.h"
 #include "common/units.h"
 
@@ -150,11 +151,33 @@ static void translate(const struct redaction *redaction, enum catalog_table tabl
 	*id = redaction->ids[table].items[*id];
 }
 
+/* Only the patterns without a folder stay. Cut down to a file name, one would match too much. */
+static struct error *redact_suppressions(struct redaction *redaction, struct module *module)
+{
+	struct buffer kept CLEANUP(buffer_deinit) = { 0 };
+	for (const char *line = text_of(redaction, module->suppressions); *line;
+	     line += strcspn(line, "\r\n")) {
+		line += strspn(line, " \t\r\n");
+		/* A # within a word belongs to a name; any other starts a comment. */
+		int length = 0;
+		while (!strchr("\r\n", line[length]) &&
+		       (line[length] != '#' || (length && !strchr(" \t", line[length - 1]))))
+			length++;
+		if (starts_with(line, "leak:") && strcspn(line, "/\\") >= (size_t)length)
+			buffer_printf(&kept, "%.*s\n", length, line);
+		else if (length)
+			module->suppressions_flaw = SUPPRESSIONS_REDACTED;
+	}
+	TRY(buffer_check(&kept));
+	return catalog_add_string(&redaction->catalog, (char *)kept.bytes, &module->suppressions);
+}
+
 static struct error *copy_module(struct redaction *redaction, uint32_t *id)
 {
 	struct module module = *catalog_module(redaction->source, *id);
 	TRY(keep_file_name(redaction, &module.path));
 	TRY(keep_text(redaction, &module.build_id));
+	TRY(redact_suppressions(redaction, &module));
 	TRY(keep_file_name(redaction, &module.debug_source));
 	return catalog_add(&redaction->catalog, TABLE_MODULES, &module, id);
 }

@@ -67,7 +67,7 @@ static struct error *add_row(struct script *script, const char *word)
 		size_t wide;
 		size_t narrow;
 	} layouts[] = {
-		{ "module", TABLE_MODULES, 0, 4 },   { "location", TABLE_LOCATIONS, 0, 4 },
+		{ "module", TABLE_MODULES, 0, 6 },   { "location", TABLE_LOCATIONS, 0, 4 },
 		{ "frame", TABLE_FRAMES, 2, 3 },     { "stack", TABLE_STACKS, 0, 2 },
 		{ "image", TABLE_IMAGES, 1, 6 },     { "thread", TABLE_THREADS, 0, 3 },
 		{ "mapping", TABLE_MAPPINGS, 5, 2 },

@@ -17,7 +17,7 @@ WORD = 2**64
 
 # The table that each field refers to, or None for a number.
 FIELDS = {
-    MODULES: (None, STRINGS, STRINGS, STRINGS),
+    MODULES: (None, STRINGS, STRINGS, STRINGS, STRINGS, None),
     LOCATIONS: (STRINGS, STRINGS, None, LOCATIONS),
     FRAMES: (MODULES, None, None, STRINGS, LOCATIONS),
     STACKS: (STACKS, FRAMES),
@@ -25,6 +25,8 @@ FIELDS = {
     THREADS: (IMAGES, None, STRINGS),
     MAPPINGS: (IMAGES, MODULES, None, None, None, None, None),
 }
+# Rows past the end of these columns have 0: a module's suppressions, and their flaw.
+ADDED_COLUMNS = (16 * MODULES + 5, 16 * MODULES + 6)
 
 
 class Column:
@@ -96,6 +98,8 @@ def words(*values):
 
 def describe_row(table, fields):
     """A row is kept as its description, which includes those of the rows it refers to."""
+    if table == MODULES and fields[4:] == [words(b""), 0]:
+        return words(*fields[:4])
     if table == LOCATIONS:
         return words(" at", *fields)
     if table == FRAMES:
@@ -121,7 +125,8 @@ def read_definitions(columns, tables):
                 continue
             fields = []
             for number, target in enumerate(FIELDS[table], 16 * table + 1):
-                value = columns[number].varint()
+                used_up = number in ADDED_COLUMNS and not columns[number].left()
+                value = 0 if used_up else columns[number].varint()
                 if target == table and value:
                     value = len(rows) - value
                 fields.append(value if target is None else tables[target][value])

@@ -72,14 +72,17 @@ class Trace:
     def string(self, text):
         return self.row("string", quote(text)) if text else 0
 
+    def module(self, path, kind=1, build_id="", suppressions="", flaw=0):
+        return self.row("module", kind, self.string(path), self.string(build_id),
+                        self.string(suppressions), flaw, 0)
+
     def frame(self, frame):
         frame = frame if isinstance(frame, Frame) else Frame(frame)
         location = 0
         for function, file, line in reversed(frame.lines):
             location = self.row("location", self.string(function), self.string(file), line,
                                 location)
-        module = self.row("module", frame.kind, self.string(frame.module),
-                          self.string(frame.build_id), 0)
+        module = self.module(frame.module, frame.kind, frame.build_id)
         return self.row("frame", frame.address, frame.offset, module, self.string(frame.name),
                         location)
 
@@ -133,6 +136,10 @@ class Thread:
 
     def thread(self, tid, name=None):
         return Thread(self.trace, self.image, self.pid, tid, name or self.name)
+
+    def has_module(self, path, **members):
+        module = self.trace.module(path, **members)
+        self.trace.row("mapping", 0, module << 20, 4096, 0, 0, self.image, module)
 
     def event(self, kind, time, *details, **more):
         self.trace.event(kind, time, *details, thread=self.id, **more)

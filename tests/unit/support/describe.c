@@ -31,6 +31,10 @@ static void put_module(const struct catalog *catalog, uint32_t id, struct buffer
 	put_string(catalog, module->path, text);
 	put_string(catalog, module->build_id, text);
 	put_string(catalog, module->debug_source, text);
+	if (module->suppressions || module->suppressions_flaw) {
+		put_string(catalog, module->suppressions, text);
+		put_number(text, module->suppressions_flaw);
+	}
 }
 
 static void put_frame(const struct catalog *catalog, const struct frame *frame, struct buffer *text)

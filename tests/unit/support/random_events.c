@@ -58,7 +58,9 @@ static uint32_t new_row(struct random_events *random, enum catalog_table table)
 	switch (table) {
 	case TABLE_MODULES:
 		return ADD(module, random_below(random, MODULE_BPF + 1), any_string(random),
-			   any_string(random), any_string(random));
+			   any_string(random), .suppressions = any_string(random),
+			   .suppressions_flaw = random_below(random, SUPPRESSIONS_REDACTED + 1),
+			   .debug_source = any_string(random));
 	case TABLE_LOCATIONS:
 		return ADD(location, any_string(random), any_string(random), any_number(random),
 			   .inlined_into = old_row(random, TABLE_LOCATIONS));
