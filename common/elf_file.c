@@ -235,6 +235,20 @@ struct error *elf_file_functions(struct elf_file *file, const struct elf_symbol 
 	return NULL;
 }
 
+struct error *elf_file_function_named(struct elf_file *file, const char *name,
+				      const struct elf_symbol **symbol)
+{
+	const struct elf_symbol *symbols;
+	size_t count;
+	TRY(elf_file_functions(file, &symbols, &count));
+	*symbol = NULL;
+	for (size_t index = 0; index < count && !*symbol; index++) {
+		if (strcmp(symbols[index].name, name) == 0)
+			*symbol = &symbols[index];
+	}
+	return NULL;
+}
+
 struct error *elf_file_function_at(struct elf_file *file, uint64_t address,
 				   const struct elf_symbol **symbol)
 {

@@ -68,6 +68,10 @@ struct cursor elf_file_read(const struct elf_file *file, uint64_t address, uint6
 MUST_CHECK struct error *elf_file_functions(struct elf_file *file,
 					    const struct elf_symbol **symbols, size_t *count);
 
+/* A function of this name, or NULL. */
+MUST_CHECK struct error *elf_file_function_named(struct elf_file *file, const char *name,
+						 const struct elf_symbol **symbol);
+
 /* The function whose extent holds the address, under its plainest name, or NULL. */
 MUST_CHECK struct error *elf_file_function_at(struct elf_file *file, uint64_t address,
 					      const struct elf_symbol **symbol);

@@ -68,6 +68,7 @@ struct error *session_init(struct session *session, const struct record_config *
 	session->targets = (struct targets){ &config->target, .pipeline = &session->pipeline };
 	processes_init(&session->targets.processes, &session->pipeline,
 		       (struct process_listener){ on_process_change, session });
+	session->targets.processes.binaries.reads_suppressions = config->sources & SOURCE_HEAP;
 	TRY(source_set_init(&session->sources, config));
 	TRY(signals_open(&session->inheritance.signals, &session->signals));
 	raise_descriptor_limit(&session->inheritance.open_files);

@@ -5,23 +5,8 @@
 #include "common/starts_with.h"
 #include "common/unwind/step.h"
 #include "recorder/stacks/stack_cache.h"
-
-static struct error *record_mapping(struct processes *processes, const struct process *process,
-				    struct region *region)
-{
-	struct mapping mapping = {
-		.time = order_trace_time(&processes->pipeline->order, region->from),
-		.start = region->start,
-		.size = region->end - region->start,
-		.file_offset = region->file_offset,
-		.module_address = region->start + region->shift,
-		.image = process->image,
-		.module = region->module,
-	};
-	uint32_t id;
-	region->in_catalog = true;
-	return catalog_add(processes->catalog, TABLE_MAPPINGS, &mapping, &id);
-}
+#include "recorder/targets/hidden_functions.h"
+#include "recorder/targets/regions.h"
 
 /* A symbol counts only if its extent holds the address; a stripped function has just a start. */
 static struct error *name_in_binary(struct catalog *catalog, struct binary *binary,
@@ -38,8 +23,13 @@ static struct error *name_in_binary(struct catalog *catalog, struct binary *bina
 	}
 	uint64_t start;
 	uint64_t size;
-	if (binary_function_extent(binary, frame->address, &start, &size))
+	if (binary_function_extent(binary, frame->address, &start, &size)) {
 		frame->offset = frame->address - start;
+		const char *name;
+		TRY(hidden_function_name(binary, start, &name));
+		if (name)
+			return catalog_add_string(catalog, name, &frame->name);
+	}
 	if (binary_in_plt(binary, frame->address))
 		return catalog_add_string(catalog, "[plt]", &frame->name);
 	/* A signal handler returns to libc's trampoline, which no symbol covers. */
@@ -71,7 +61,7 @@ static struct error *name_frame(struct processes *processes, struct process *pro
 	if (!region)
 		return NULL;
 	if (!region->in_catalog)
-		TRY(record_mapping(processes, process, region));
+		TRY(region_record(processes->pipeline, process->image, region));
 
 	struct frame frame = { .address = address + region->shift, .module = region->module };
 	if (region->binary) {

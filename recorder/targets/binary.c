@@ -3,6 +3,8 @@
 #include <errno.h>
 #include <sys/auxv.h>
 
+#include "recorder/targets/default_suppressions.h"
+
 /*
  * So many unused binaries stay open: enough that a program which runs again and again is not parsed
  * again, and few enough that deleted files do not pile up.
@@ -65,6 +67,8 @@ static struct error *enlist(struct binaries *binaries, struct binary *binary, en
 	TRY(catalog_add_string(binaries->catalog, path, &module.path));
 	TRY(catalog_add_string(binaries->catalog, elf_file_build_id(binary->elf),
 			       &module.build_id));
+	if (binaries->reads_suppressions && kind == MODULE_FILE)
+		TRY(default_suppressions_read(binary, binaries->catalog, &module));
 	TRY(catalog_add(binaries->catalog, TABLE_MODULES, &module, &binary->module));
 	binary->path = catalog_string(binaries->catalog, module.path);
 	binary->serial = ++binaries->serials;

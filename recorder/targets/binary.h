@@ -11,6 +11,8 @@
 #include "common/unwind/rules.h"
 #include "format/catalog.h"
 
+enum { HIDDEN_FUNCTION_COUNT = 3 };
+
 struct binary {
 	uint64_t serial; /* never given to another binary */
 	uint32_t module; /* in the catalog */
@@ -25,12 +27,15 @@ struct binary {
 	uint64_t last_segment_address;
 	VECTOR(struct eh_frame_index_row) built_index; /* where the file has no .eh_frame_hdr */
 	bool searched_for_allocator;
+	bool searched_for_hidden;
+	uint64_t hidden_functions[HIDDEN_FUNCTION_COUNT]; /* their addresses, or 0 */
 };
 
 struct binaries {
 	struct catalog *catalog;
 	VECTOR(struct binary *) open; /* the least recently used come first */
 	uint64_t serials;
+	bool reads_suppressions;
 };
 
 void binaries_deinit(struct binaries *binaries);

@@ -171,6 +171,7 @@ struct error *processes_add_code(struct processes *processes, struct process *pr
 	binary_release(region.binary);
 	if (known || error)
 		return error;
+	TRY(regions_record_suppressing(processes->pipeline, process->image, &process->space));
 	if (problem)
 		TRY(pipeline_warn(processes->pipeline, SOURCE_ALL, process->main_thread, "%s",
 				  error_message(problem)));
@@ -301,6 +302,7 @@ struct error *processes_fork(struct processes *processes, const struct process *
 	child->command_known = true;
 	child->is_on_uprobes = parent->is_on_uprobes;
 	TRY(address_space_inherit(&child->space, &parent->space, time));
+	TRY(regions_record_suppressing(processes->pipeline, child->image, &child->space));
 	TRY(add_event(processes, child, EVENT_FORK, time));
 	return tell(processes, (struct process_change){
 				       .kind = PROCESS_STARTED, .process = child, .time = time });

@@ -99,3 +99,30 @@ struct error *region_describe(struct binaries *binaries, uint32_t tid,
 	region->shift = code->file_offset - code->start;
 	return name_module(binaries, MODULE_UNREADABLE, path, region);
 }
+
+struct error *region_record(struct pipeline *pipeline, uint32_t image, struct region *region)
+{
+	struct mapping mapping = {
+		.time = order_trace_time(&pipeline->order, region->from),
+		.start = region->start,
+		.size = region->end - region->start,
+		.file_offset = region->file_offset,
+		.module_address = region->start + region->shift,
+		.image = image,
+		.module = region->module,
+	};
+	uint32_t id;
+	region->in_catalog = true;
+	return catalog_add(&pipeline->catalog, TABLE_MAPPINGS, &mapping, &id);
+}
+
+struct error *regions_record_suppressing(struct pipeline *pipeline, uint32_t image,
+					 struct address_space *space)
+{
+	VECTOR_FOR_EACH(region, &space->regions) {
+		const struct module *module = catalog_module(&pipeline->catalog, region->module);
+		if (!region->in_catalog && (module->suppressions || module->suppressions_flaw))
+			TRY(region_record(pipeline, image, region));
+	}
+	return NULL;
+}

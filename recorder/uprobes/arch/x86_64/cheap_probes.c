@@ -1,6 +1,6 @@
 #include "recorder/uprobes/cheap_probes.h"
 
-#include "recorder/uprobes/arch/x86_64/decoder.h"
+#include "recorder/targets/arch/x86_64/decoder.h"
 
 /* The general registers, as instructions number them. */
 enum { AX, CX, DX, BX, SP, BP, SI, DI, REGISTER_COUNT = 16, NO_REGISTER = REGISTER_COUNT };

@@ -1,6 +1,6 @@
 #include "recorder/uprobes/code.h"
 
-#include "recorder/uprobes/arch/x86_64/decoder.h"
+#include "recorder/targets/arch/x86_64/decoder.h"
 #include "recorder/uprobes/imports.h"
 
 enum { MAX_PARTS = 64, MAX_PART_SIZE = 1 << 20, MAX_INSTRUCTION_SIZE = 15 };
