@@ -15,6 +15,8 @@ struct error *analysis_create(const struct playback_input *input, const struct m
 	created->space = query->space;
 	if (query->space == SPACE_COUNT)
 		created->space = recorded == SOURCE_KMEM ? SPACE_SLAB : SPACE_HEAP;
+	created->suppressions.uses_defaults =
+		!query->shows_runtime_blocks && created->space == SPACE_HEAP;
 	*analysis = TAKE(created);
 	return NULL;
 }
@@ -28,6 +30,7 @@ void analysis_destroy(struct analysis *analysis)
 		weighted_stacks_deinit(&analysis->stacks[cost]);
 		profile_destroy(analysis->profiles[cost]);
 	}
+	runtime_blocks_deinit(&analysis->runtime_blocks);
 	suppressions_deinit(&analysis->suppressions);
 	playback_destroy(analysis->playback);
 	free(analysis);
@@ -55,6 +58,8 @@ struct error *analysis_want(struct analysis *analysis, enum cost cost)
 			       : weighted_stacks_init(&analysis->stacks[cost], playback,
 						      row->samples);
 
+	if (row->heap_features & HEAP_LEAKS && !analysis->runtime_blocks.playback)
+		TRY(runtime_blocks_init(&analysis->runtime_blocks, playback));
 	if (!analysis->heap) {
 		TRY(heap_create(playback, analysis->space, &analysis->heap));
 		TRY(playback_add_consumer(playback, heap_consume, analysis->heap));

@@ -10,6 +10,7 @@
 
 #include "analyzer/models/cost.h"
 #include "analyzer/models/heap.h"
+#include "analyzer/models/runtime_blocks.h"
 #include "analyzer/models/suppressions.h"
 #include "analyzer/models/weighted_stacks.h"
 
@@ -29,6 +30,7 @@ struct analysis {
 	struct suppressions suppressions;
 	/* These are set up when they are wanted: */
 	struct heap *heap;
+	struct runtime_blocks runtime_blocks;
 	struct weighted_stacks stacks[COST_COUNT];
 	struct profile *profiles[COST_COUNT]; /* those that profile_of has made */
 };

@@ -32,6 +32,7 @@ static NEVER_INLINE struct error *add_site(struct heap *heap, struct heap_owner 
 		.stack = event->stack,
 		.label = event->label,
 		.image = heap->image,
+		.heap_call = event->heap_call,
 		.losses_seen = heap->loss_count,
 		.next_of_owner = owner->first_site,
 	};

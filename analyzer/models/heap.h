@@ -29,6 +29,7 @@ struct heap_site {
 	uint32_t history; /* index in the heap's histories, plus one */
 	bool uncertain;
 	bool uncertain_before_window;
+	uint8_t heap_call; /* of its first block */
 
 	/* The rest is private. */
 	uint32_t losses_seen;

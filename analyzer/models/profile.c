@@ -95,8 +95,10 @@ static struct error *add_site(struct builder *builder, uint32_t site_id)
 	uint32_t call = symbols_call_of(profile->symbols, site->stack);
 	bool suppressed = false;
 	if (profile->cost == COST_LEAKED)
-		TRY(suppressions_match(&builder->analysis->suppressions, profile->symbols, call,
-				       &suppressed));
+		TRY(suppressions_match(
+			&builder->analysis->suppressions, profile->symbols,
+			(struct suppression_subject){ site->image, call, site->heap_call },
+			&profile->warnings, &suppressed));
 	if (suppressed) {
 		profile->suppressed_bytes += amount->bytes;
 		profile->suppressed_blocks += round_unsigned(amount->blocks);
@@ -160,8 +162,10 @@ static bool complete_group(struct builder *builder, struct group *group)
 			&builder->histories.items[group->history - 1],
 			&heap_owner(builder->analysis->heap, group->owner)->clock, &entry->rate);
 	if (builder->analysis->query.shows_runtime_blocks || profile->space != SPACE_HEAP ||
-	    entry->trend == TREND_GROWING ||
-	    !is_runtime_block(profile->symbols, entry->call, entry->count))
+	    !is_runtime_block(&builder->analysis->runtime_blocks,
+			      (struct runtime_suspect){ entry->image, entry->call, entry->value,
+							entry->count,
+							entry->trend == TREND_GROWING }))
 		return true;
 	profile->suppressed_bytes += entry->value;
 	profile->suppressed_blocks += entry->count;

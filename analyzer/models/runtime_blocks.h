@@ -1,7 +1,32 @@
-/* The built-in suppressions: blocks that libc and libstdc++ allocate once and keep. */
+/*
+ * The built-in suppressions: blocks that the loader and the libraries of C, C++, OpenMP and Rust
+ * allocate for themselves and keep. They are known by their stacks and their number.
+ */
 #pragma once
 
-#include "analyzer/symbols/symbols.h"
+#include "analyzer/models/thread_stacks.h"
 
-/* Whether this many blocks from this stack are what the runtime keeps for itself. */
-bool is_runtime_block(const struct symbols *symbols, uint32_t call, uint64_t blocks);
+struct runtime_blocks {
+	const struct playback *playback;
+
+	/* The rest is private. */
+	struct thread_stacks threads;
+	VECTOR(uint8_t) rules; /* by place: an index in the table of rules, plus one */
+};
+
+/* `runtime` must not move afterwards. */
+MUST_CHECK struct error *runtime_blocks_init(struct runtime_blocks *runtime,
+					     struct playback *playback);
+void runtime_blocks_deinit(struct runtime_blocks *runtime);
+
+/* The leaked heap blocks that one process has from one stack. */
+struct runtime_suspect {
+	uint32_t image;
+	uint32_t call;
+	uint64_t bytes;
+	uint64_t blocks;
+	bool is_growing;
+};
+
+/* Whether they are what the runtime keeps for itself. The trace must have been played. */
+bool is_runtime_block(struct runtime_blocks *runtime, struct runtime_suspect suspect);

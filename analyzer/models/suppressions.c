@@ -15,12 +15,25 @@
 enum verdict { VERDICT_OPEN, VERDICT_KEPT, VERDICT_SUPPRESSED };
 static_assert(VERDICT_OPEN == 0, "the vector of verdicts grows with zeros");
 
-void suppressions_deinit(struct suppressions *suppressions)
+static void patterns_deinit(struct suppressions *suppressions)
 {
 	VECTOR_FOR_EACH(suppression, &suppressions->list)
 		free(suppression->pattern);
 	vector_deinit(&suppressions->list);
 	vector_deinit(&suppressions->verdicts);
+}
+
+void suppressions_deinit(struct suppressions *suppressions)
+{
+	patterns_deinit(suppressions);
+	VECTOR_FOR_EACH(defaults, &suppressions->defaults) {
+		if (*defaults)
+			patterns_deinit(*defaults);
+		free(*defaults);
+	}
+	vector_deinit(&suppressions->defaults);
+	map_deinit(&suppressions->first_link);
+	vector_deinit(&suppressions->links);
 }
 
 /*
@@ -77,6 +90,16 @@ static struct error *parse_line(struct suppressions *suppressions, char *line)
 	return NULL;
 }
 
+/* Ends the first line of *text with a NUL, returns it, and moves *text on to the next one. */
+static char *take_line(char **text)
+{
+	char *line = *text;
+	char *end = line + strcspn(line, "\r\n");
+	*text = end + (*end != 0) + starts_with(end, "\r\n");
+	*end = 0;
+	return line;
+}
+
 /* iconv takes the byte order from the mark, and drops the mark. */
 static struct error *convert_utf16(const void *bytes, size_t size, struct buffer *text)
 {
@@ -106,20 +129,16 @@ struct error *suppressions_parse(struct suppressions *suppressions, const char *
 	}
 	buffer_put(&text, "", 1);
 	TRY(buffer_check(&text));
-	char *line = (char *)text.bytes;
-	if (strlen(line) + 1 != text.size)
+	char *rest = (char *)text.bytes;
+	if (strlen(rest) + 1 != text.size)
 		return error_create("%s is not text in UTF-8, or in UTF-16 with a byte-order mark "
 				    "(it has NUL bytes): save lines like leak:PATTERN as UTF-8",
 				    name);
 
-	for (size_t number = 1; *line; number++) {
-		char *end = line + strcspn(line, "\r\n");
-		char *next = end + (*end != 0) + starts_with(end, "\r\n");
-		*end = 0;
-		struct error *error = parse_line(suppressions, line);
+	for (size_t number = 1; *rest; number++) {
+		struct error *error = parse_line(suppressions, take_line(&rest));
 		if (error)
 			return error_wrap(error, "%s:%zu", name, number);
-		line = next;
 	}
 	return NULL;
 }
@@ -143,59 +162,131 @@ struct error *suppressions_load(struct suppressions *suppressions, const char *p
 	return suppressions_parse(suppressions, path, contents.bytes, contents.size);
 }
 
-bool pattern_matches(const char *pattern, const char *text)
+/* A module's bad line is no error, since whoever reads the trace cannot mend it there. */
+static struct error *parse_defaults(struct suppressions *defaults, const char *name,
+				    const char *text, struct warnings *notes)
 {
-	if (!*text)
-		return false;
-	bool at_start = *pattern == '^';
-	pattern += at_start;
-	for (const char *text_end = text + strlen(text);; at_start = false) {
-		size_t length = strcspn(pattern, "*");
-		bool last = !pattern[length];
-		bool at_end = last && length && pattern[length - 1] == '$';
-		length -= at_end;
-		if ((size_t)(text_end - text) < length)
-			return false;
+	char *copy AUTO_FREE = strdup(text);
+	TRY_MEMORY(copy);
+	struct error *first AUTO_ERROR = NULL;
+	size_t bad_lines = 0;
+	char *rest = copy;
+	for (size_t number = 1; *rest; number++) {
+		struct error *error = parse_line(defaults, take_line(&rest));
+		if (error && !bad_lines++)
+			first = error_wrap(error, "line %zu", number);
+		else
+			error_destroy(error);
+	}
+	if (!first)
+		return NULL;
+	return warnings_add(
+		notes, WARNING_REMARK,
+		"the __lsan_default_suppressions of %s have %s that Reel passes over; %s", name,
+		format_counted(bad_lines, "bad line").text, error_message(first));
+}
 
-		const char *earliest = at_end ? text_end - length : text;
-		const char *found = memmem(earliest, text_end - earliest, pattern, length);
-		if (!found || (at_start && found != text))
-			return false;
-		if (last)
-			return true;
-		text = found + length;
-		pattern += length + 1;
+static const char *flaw_text(uint32_t flaw)
+{
+	switch (flaw) {
+	case SUPPRESSIONS_NOT_CONSTANT:
+		return "are not applied, as they are no constant string";
+	case SUPPRESSIONS_TOO_LONG:
+		return "are not applied, as they are too long for a trace";
+	case SUPPRESSIONS_REDACTED:
+		return "lost the lines that name folders when the trace was redacted";
+	default:
+		return "are not all in the trace";
 	}
 }
 
-static bool matches_place(const char *pattern, const struct symbols *symbols, uint32_t id)
+static struct error *load_defaults(const struct catalog *catalog, uint32_t module_id,
+				   struct warnings *notes, struct suppressions **defaults)
 {
-	const struct place *place = symbols_place(symbols, id);
-	const struct function *function = symbols_function(symbols, place->function);
-	return pattern_matches(pattern, function->name) ||
-	       pattern_matches(pattern, function->module_path) ||
-	       pattern_matches(pattern, symbols_string(symbols, place->file));
+	const struct module *module = catalog_module(catalog, module_id);
+	const char *name = module_short_name(catalog, module);
+	TRY_ALLOCATE(*defaults, 1);
+	if (module->suppressions_flaw)
+		TRY(warnings_add(
+			notes, WARNING_REMARK,
+			"the __lsan_default_suppressions of %s %s: give them in a file, with "
+			"--suppressions",
+			name, flaw_text(module->suppressions_flaw)));
+	return parse_defaults(*defaults, name, catalog_string(catalog, module->suppressions),
+			      notes);
+}
+
+/* Links each image to those of its modules that have a __lsan_default_suppressions. */
+static struct error *read_mappings(struct suppressions *suppressions, const struct catalog *catalog)
+{
+	suppressions->mappings_read = true;
+	TRY(VECTOR_EXTEND(&suppressions->defaults, catalog_count(catalog, TABLE_MODULES)));
+	for (uint32_t id = 1; id < catalog_count(catalog, TABLE_MAPPINGS); id++) {
+		const struct mapping *mapping = catalog_mapping(catalog, id);
+		const struct module *module = catalog_module(catalog, mapping->module);
+		if (!module->suppressions && !module->suppressions_flaw)
+			continue;
+		struct map_entry *first;
+		TRY(map_insert(&suppressions->first_link, mapping->image, &first));
+		TRY(VECTOR_PUSH(&suppressions->links,
+				(struct module_link){ mapping->module, first->value }));
+		first->value = suppressions->links.count;
+	}
+	return NULL;
+}
+
+/* The slots below HEAP_CALL_COUNT stand for the allocators, and the rest for the places. */
+static bool matches_slot(struct suppressions *suppressions, const struct symbols *symbols,
+			 size_t slot)
+{
+	uint8_t *verdict = &suppressions->verdicts.items[slot];
+	if (*verdict != VERDICT_OPEN)
+		return *verdict == VERDICT_SUPPRESSED;
+	*verdict = VERDICT_KEPT;
+	VECTOR_FOR_EACH(suppression, &suppressions->list) {
+		const char *pattern = suppression->pattern;
+		if (slot < HEAP_CALL_COUNT
+			    ? pattern_matches_allocator(pattern, slot)
+			    : pattern_matches_place(pattern, symbols, slot - HEAP_CALL_COUNT)) {
+			suppression->used = true;
+			*verdict = VERDICT_SUPPRESSED;
+		}
+	}
+	return *verdict == VERDICT_SUPPRESSED;
+}
+
+/* Every frame is tried, even after a match, so that each pattern that fits counts as used. */
+static struct error *match_list(struct suppressions *suppressions, const struct symbols *symbols,
+				struct suppression_subject subject, bool *matched)
+{
+	if (!suppressions->list.count)
+		return NULL;
+	TRY(VECTOR_EXTEND(&suppressions->verdicts, HEAP_CALL_COUNT + symbols->places.count));
+	*matched |= matches_slot(suppressions, symbols, subject.heap_call);
+	CALL_FOR_EACH(node, symbols, subject.call)
+		*matched |=
+			matches_slot(suppressions, symbols, (size_t)HEAP_CALL_COUNT + node->place);
+	return NULL;
 }
 
 struct error *suppressions_match(struct suppressions *suppressions, const struct symbols *symbols,
-				 uint32_t call, bool *matched)
+				 struct suppression_subject subject, struct warnings *notes,
+				 bool *matched)
 {
 	*matched = false;
-	if (!suppressions->list.count)
+	TRY(match_list(suppressions, symbols, subject, matched));
+	if (!suppressions->uses_defaults)
 		return NULL;
-	TRY(VECTOR_EXTEND(&suppressions->verdicts, symbols->places.count));
-	CALL_FOR_EACH(node, symbols, call) {
-		uint8_t *verdict = &suppressions->verdicts.items[node->place];
-		if (*verdict == VERDICT_OPEN) {
-			*verdict = VERDICT_KEPT;
-			VECTOR_FOR_EACH(suppression, &suppressions->list) {
-				if (!matches_place(suppression->pattern, symbols, node->place))
-					continue;
-				suppression->used = true;
-				*verdict = VERDICT_SUPPRESSED;
-			}
-		}
-		*matched |= *verdict == VERDICT_SUPPRESSED;
+	if (!suppressions->mappings_read)
+		TRY(read_mappings(suppressions, symbols->catalog));
+	const struct map_entry *first = map_find(&suppressions->first_link, subject.image);
+	for (uint32_t next = first ? first->value : 0; next;) {
+		struct module_link link = suppressions->links.items[next - 1];
+		struct suppressions **defaults = &suppressions->defaults.items[link.module];
+		if (!*defaults)
+			TRY(load_defaults(symbols->catalog, link.module, notes, defaults));
+		TRY(match_list(*defaults, symbols, subject, matched));
+		next = link.next;
 	}
 	return NULL;
 }

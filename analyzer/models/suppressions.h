@@ -1,7 +1,11 @@
-/* Leaks that are known and accepted: LeakSanitizer's `leak:` lines. A zeroed set is empty. */
+/*
+ * Leaks that are known and accepted: LeakSanitizer's `leak:` lines, from the user's files and from
+ * the __lsan_default_suppressions of the recorded modules. A zeroed set is empty.
+ */
 #pragma once
 
-#include "analyzer/symbols/symbols.h"
+#include "analyzer/models/patterns.h"
+#include "common/map.h"
 
 struct suppression {
 	char *pattern;
@@ -9,8 +13,25 @@ struct suppression {
 };
 
 struct suppressions {
-	VECTOR(struct suppression) list;
-	VECTOR(uint8_t) verdicts; /* by place, so that each is matched only once */
+	VECTOR(struct suppression) list; /* a module's own are not among these */
+	bool uses_defaults; /* whether the modules' own count too */
+
+	/* The rest is private. */
+	VECTOR(uint8_t) verdicts; /* by allocator and then by place, so that each is matched once */
+	bool mappings_read;
+	VECTOR(struct suppressions *) defaults; /* by module; NULL until they are needed */
+	struct map first_link; /* by image: an index in `links`, plus one */
+	VECTOR(struct module_link {
+		uint32_t module;
+		uint32_t next; /* plus one */
+	}) links;
+};
+
+/* What of a site decides whether it is suppressed. */
+struct suppression_subject {
+	uint32_t image;
+	uint32_t call; /* with all its frames */
+	enum heap_call heap_call;
 };
 
 void suppressions_deinit(struct suppressions *suppressions);
@@ -21,10 +42,11 @@ MUST_CHECK struct error *suppressions_load(struct suppressions *suppressions, co
 MUST_CHECK struct error *suppressions_parse(struct suppressions *suppressions, const char *name,
 					    const void *bytes, size_t size);
 
-/* The pattern may be anywhere in the text, unless ^ or $ anchor it; * stands for anything. */
-bool pattern_matches(const char *pattern, const char *text);
-
-/* Whether a pattern matches the function, file or module of any frame. */
+/*
+ * Whether a pattern matches the allocator, or the function, file or module of any frame. The trace
+ * must have been played. What is amiss with a module's own patterns is added to `notes`, once.
+ */
 MUST_CHECK struct error *suppressions_match(struct suppressions *suppressions,
-					    const struct symbols *symbols, uint32_t call,
-					    bool *matched);
+					    const struct symbols *symbols,
+					    struct suppression_subject subject,
+					    struct warnings *notes, bool *matched);

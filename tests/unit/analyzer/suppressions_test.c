@@ -19,7 +19,7 @@ START_TEST(patterns_agree_with_regular_expressions)
 		char middle[8];
 		char pattern[16];
 		char expression[32];
-		random_text(&random, "ab*", 0, middle);
+		random_text(&random, "ab*", round % 4 == 2, middle); /* a lone $ fits nothing */
 		snprintf(pattern, sizeof(pattern), "%s%s%s", round & 1 ? "^" : "", middle,
 			 round & 2 ? "$" : "");
 		char *end = expression;
@@ -36,6 +36,17 @@ START_TEST(patterns_agree_with_regular_expressions)
 				ck_abort_msg("'%s' is wrong about '%s'", pattern, text);
 		}
 	}
+}
+END_TEST
+
+START_TEST(a_dollar_within_a_pattern_ends_it_or_stands_for_itself)
+{
+	ck_assert(pattern_matches("Outer$Inner", "make_Outer"));
+	ck_assert(pattern_matches("Outer$Inner", "Outer$Inner::run"));
+	ck_assert(pattern_matches("^Outer$Inner$", "Outer$Inner"));
+	ck_assert(!pattern_matches("Outer$Inner", "Outer::run"));
+	ck_assert(!pattern_matches("$Inner", "Outer"));
+	ck_assert(!pattern_matches("$", "Outer"));
 }
 END_TEST
 
@@ -70,5 +81,6 @@ END_TEST
 void add_tests(TCase *tests)
 {
 	tcase_add_test(tests, patterns_agree_with_regular_expressions);
+	tcase_add_test(tests, a_dollar_within_a_pattern_ends_it_or_stands_for_itself);
 	tcase_add_test(tests, any_bytes_give_patterns_or_an_error);
 }

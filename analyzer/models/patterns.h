@@ -1,0 +1,14 @@
+/* LeakSanitizer's patterns, and the texts of a frame that it would hold them against. */
+#pragma once
+
+#include "analyzer/symbols/symbols.h"
+#include "common/heap_call.h"
+
+/* The pattern may be anywhere in the text, unless ^ or $ anchor it; * stands for anything. */
+bool pattern_matches(const char *pattern, const char *text);
+
+/* Whether it matches the function, the source file or the module of a place. */
+bool pattern_matches_place(const char *pattern, const struct symbols *symbols, uint32_t place_id);
+
+/* LeakSanitizer's stacks start in the allocator, where a trace has only the kind of call. */
+bool pattern_matches_allocator(const char *pattern, enum heap_call call);
