@@ -10,6 +10,7 @@
 #include <assert.h>
 
 #include "common/intern.h"
+#include "common/starts_with.h"
 
 enum {
 	STRING_MAX_LENGTH = 65535, /* longer ones are cut */
@@ -192,6 +193,12 @@ DEFINE_CATALOG_GETTER(mapping, TABLE_MAPPINGS)
 static inline bool frame_has_symbol(const struct catalog *catalog, const struct frame *frame)
 {
 	return frame->name && catalog_string(catalog, frame->name)[0] != '[';
+}
+
+/* A name such as [libc: environment] only stands in for the symbol that a debug file has. */
+static inline bool frame_wants_name(const struct catalog *catalog, const struct frame *frame)
+{
+	return !frame->name || starts_with(catalog_string(catalog, frame->name), "[libc: ");
 }
 
 static inline bool module_in_kernel(const struct module *module)

@@ -205,7 +205,7 @@ static struct error *queue_frame(struct debuginfo *debuginfo, uint32_t id)
 	const struct location *location = catalog_location(catalog, frame->location);
 	bool has_enough = debuginfo->options.detail == DETAIL_LINES
 				  ? location->file || location->inlined_into
-				  : frame->name || frame->location;
+				  : !frame_wants_name(catalog, frame) || frame->location;
 	if (has_enough || !can_have_files(debuginfo, catalog_module(catalog, frame->module)))
 		return NULL;
 	TRY(VECTOR_EXTEND(&debuginfo->modules, (size_t)frame->module + 1));

@@ -188,7 +188,7 @@ static struct error *put_frame(void *context, uint32_t index, const struct sourc
 	struct buffer *answer = task->answer;
 	const char *symbol = recorded_name(task, index);
 	size_t length = strlen(symbol);
-	if (!length) {
+	if (frame_wants_name(task->job->catalog, task_frame(task, index))) {
 		TRY(find_symbol(task, index, &symbol));
 		symbol = symbol ?: places[count - 1].function ?: "";
 		length = strcspn(symbol, "@"); /* drop a symbol version, as the recorder does */

@@ -8,9 +8,9 @@ static const struct {
 	const char *caller;
 	const char *name;
 } functions[HIDDEN_FUNCTION_COUNT] = {
-	{ "localtime_r", "[time conversion]" },
-	{ "dcgettext", "[translation]" },
-	{ "setenv", "[environment]" },
+	{ "localtime_r", "[libc: time conversion]" },
+	{ "dcgettext", "[libc: translation]" },
+	{ "setenv", "[libc: environment]" },
 };
 
 static struct error *search(struct binary *binary)
