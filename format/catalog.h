@@ -10,6 +10,7 @@
 #include <assert.h>
 
 #include "common/intern.h"
+#include "common/starts_with.h"
 
 enum {
 	STRING_MAX_LENGTH = 65535, /* longer ones are cut */
@@ -41,10 +42,20 @@ enum image_origin {
 	IMAGE_ORIGIN_COUNT,
 };
 
+/* Why a module's suppressions are not all there. These numbers are part of the format. */
+enum suppressions_flaw {
+	SUPPRESSIONS_WHOLE = 0,
+	SUPPRESSIONS_NOT_CONSTANT = 1,
+	SUPPRESSIONS_TOO_LONG = 2,
+	SUPPRESSIONS_REDACTED = 3,
+};
+
 struct module {
 	uint32_t kind;
 	uint32_t path; /* string */
 	uint32_t build_id; /* string, in lower-case hexadecimal */
+	uint32_t suppressions; /* string: what its __lsan_default_suppressions returns */
+	uint32_t suppressions_flaw;
 	/* Not part of the module's identity: */
 	uint32_t debug_source; /* string: where the locations of its frames came from */
 };
@@ -182,6 +193,12 @@ DEFINE_CATALOG_GETTER(mapping, TABLE_MAPPINGS)
 static inline bool frame_has_symbol(const struct catalog *catalog, const struct frame *frame)
 {
 	return frame->name && catalog_string(catalog, frame->name)[0] != '[';
+}
+
+/* A name such as [libc: environment] only stands in for the symbol that a debug file has. */
+static inline bool frame_wants_name(const struct catalog *catalog, const struct frame *frame)
+{
+	return !frame->name || starts_with(catalog_string(catalog, frame->name), "[libc: ");
 }
 
 static inline bool module_in_kernel(const struct module *module)

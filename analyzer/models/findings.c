@@ -280,7 +280,8 @@ static void tell_members(struct candidate candidate, uint32_t finding)
 		group->finding = finding;
 		if (verdict_trend(verdict) == TREND_GROWING &&
 		    verdict_trend(&candidate.verdict) != TREND_GROWING)
-			*verdict = (struct verdict){ .reason = is_doubted ? reason : REASON_OUTWEIGHED };
+			*verdict = (struct verdict){ .reason = is_doubted ? reason
+									  : REASON_OUTWEIGHED };
 	}
 }
 

@@ -7,7 +7,8 @@ void heap_begin_life(const struct heap *heap, struct heap_owner *owner)
 	uint64_t start = MAX(born, MAX(playback->selection.from, playback->status->start_time));
 	/* Whoever gives --from wants the time before it left out. */
 	life_init(&owner->life, start, playback->selection.from ? start : born);
-	owner->life.is_attached = catalog_image(playback->catalog, owner->live.id)->origin == IMAGE_ATTACHED;
+	owner->life.is_attached =
+		catalog_image(playback->catalog, owner->live.id)->origin == IMAGE_ATTACHED;
 }
 
 struct settlement {

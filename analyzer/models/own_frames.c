@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "analyzer/models/suppressions.h"
+#include "analyzer/models/patterns.h"
 #include "analyzer/symbols/library_names.h"
 
 enum kind {

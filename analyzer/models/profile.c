@@ -79,8 +79,10 @@ static struct error *add_site(struct builder *builder, uint32_t site_id)
 	uint32_t call = symbols_call_of(profile->symbols, site->stack);
 	bool suppressed = false;
 	if (cost_is_of_leaks(profile->cost))
-		TRY(suppressions_match(&builder->analysis->suppressions, profile->symbols, call,
-				       &suppressed));
+		TRY(suppressions_match(
+			&builder->analysis->suppressions, profile->symbols,
+			(struct suppression_subject){ site->image, call, site->heap_call },
+			&profile->warnings, &suppressed));
 	if (suppressed) {
 		profile->suppressed_bytes += amount->bytes;
 		profile->suppressed_blocks += round_unsigned(amount->blocks);
@@ -125,6 +127,11 @@ static struct error *gather_heap(struct builder *builder)
 	return NULL;
 }
 
+static bool is_growing(const struct site_group *group)
+{
+	return verdict_trend(&group->entry.verdict) == TREND_GROWING;
+}
+
 static void judge_group(struct builder *builder, struct site_group *group)
 {
 	struct profile *profile = builder->profile;
@@ -133,9 +140,12 @@ static void judge_group(struct builder *builder, struct site_group *group)
 	site_group_add_evidence(&builder->groups, group, &evidence);
 	entry->verdict = trend_judge(&evidence);
 	group->freed_lately = trend_freed_lately(&evidence);
+	/* One sample of the runtime's buffer stands for many blocks that it does not have. */
+	uint64_t interval = builder->analysis->heap->sample_interval;
+	uint64_t samples = entry->variance > 0 ? MIN(entry->count, entry->value / interval) : entry->count;
+	struct runtime_suspect suspect = { entry->image, entry->call, entry->value, samples, is_growing(group) };
 	if (builder->analysis->query.shows_runtime_blocks || profile->space != SPACE_HEAP ||
-	    verdict_trend(&entry->verdict) == TREND_GROWING ||
-	    !is_runtime_block(profile->symbols, entry->call, entry->count))
+	    !is_runtime_block(&builder->analysis->runtime_blocks, suspect))
 		return;
 	group->is_hidden = true;
 	profile->suppressed_bytes += entry->value;
@@ -168,11 +178,6 @@ static struct error *find_findings(struct builder *builder)
 	for (uint32_t id = 0; id < builder->groups.rows.count; id++)
 		note_growth(profile, group_at(builder, id));
 	return NULL;
-}
-
-static bool is_growing(const struct site_group *group)
-{
-	return verdict_trend(&group->entry.verdict) == TREND_GROWING;
 }
 
 static int compare_groups(const void *left_group, const void *right_group)

@@ -153,7 +153,8 @@ static double level_noise(const struct trial *trial, const struct level *level)
 	double end = level->floor.values[level->floor.length - 1];
 	/* Blocks that come and go at random make noise as samples do. */
 	double size = trial->evidence->dead_bytes / fmax(trial->evidence->of_dead.blocks, 1);
-	double variance = level->deepest_fall > 0 ? fmax(trial->unit, size) * end : trial->unit * level->rise;
+	double variance =
+		level->deepest_fall > 0 ? fmax(trial->unit, size) * end : trial->unit * level->rise;
 	double of_sampling = deviations * sqrt(2 * variance);
 	/* A curve that keeps coming back is less likely to wander off than one that fell once. */
 	double of_falls = level->deepest_fall * (level->falls >= LEAST_TEETH ? 2 : 4);
@@ -169,8 +170,8 @@ static struct verdict judge_container(const struct trial *trial, int length)
 	struct level level = level_from(&levels);
 	double pace = level_container_pace(&level);
 	double blocks = sum_of(trial->evidence->survivors, 0, PARTS);
-	if (pace <= 0 || trial->evidence->dead_bytes < level.rise / 4 || blocks > LEAST_STEPS + trial->long_deaths ||
-	    level.rise <= LEAST_BLOCKS * trial->unit)
+	if (pace <= 0 || trial->evidence->dead_bytes < level.rise / 4 ||
+	    blocks > LEAST_STEPS + trial->long_deaths || level.rise <= LEAST_BLOCKS * trial->unit)
 		return (struct verdict){ 0 };
 	return (struct verdict){ REASON_CONTAINER, .rate = per_second(trial, pace), .strength = 2 };
 }
@@ -261,7 +262,8 @@ static bool has_few_samples(const struct trial *trial)
 	const double unlikely = 0.002;
 	double kept = series_sum(&trial->kept, 0, trial->kept.length);
 	if (sum_of(evidence->deaths, 0, PARTS) < LEAST_BLOCKS)
-		return trial->unit > 0 && pow((last + 1.0) / PARTS, sum_of(evidence->survivors, 0, PARTS)) > unlikely;
+		return trial->unit > 0 &&
+		       pow((last + 1.0) / PARTS, sum_of(evidence->survivors, 0, PARTS)) > unlikely;
 	return trial->unit > 0 && trial->kept_rises.count > 1 &&
 	       pow((trial->kept_rises.last + 1.0) / trial->kept.length, kept) > unlikely;
 }
@@ -282,7 +284,9 @@ static struct verdict judge_stability(const struct trial *trial, struct verdict 
 		return of_survivors;
 
 	struct series levels = trial->levels;
-	bool is_in_flight = evidence->deaths[0] >= fmax(KEPT_PER_FREED * sum_of(evidence->survivors, PARTS - 2, PARTS), MOST_REPLACEMENTS);
+	bool is_in_flight = evidence->deaths[0] >=
+			    fmax(KEPT_PER_FREED * sum_of(evidence->survivors, PARTS - 2, PARTS),
+				 MOST_REPLACEMENTS);
 	levels.length -= is_in_flight ? 2 : 0;
 	struct level level = level_from(&levels);
 	int reached = level_reached_at(&level);
@@ -293,7 +297,8 @@ static struct verdict judge_stability(const struct trial *trial, struct verdict 
 	double blocks = sum_of(evidence->survivors, 0, PARTS) + evidence->of_dead.blocks;
 	if (!is_in_flight && evidence->lacks_start && blocks < LEAST_STEPS)
 		return (struct verdict){ REASON_FEW_STEPS, .figure = round_unsigned(blocks) };
-	if (trial->unseen && evidence->of_dead.blocks && !level.deepest_fall && sum_of(evidence->survivors, 0, PARTS) < LEAST_STEPS && !is_in_flight)
+	if (trial->unseen && evidence->of_dead.blocks && !level.deepest_fall &&
+	    sum_of(evidence->survivors, 0, PARTS) < LEAST_STEPS && !is_in_flight)
 		return (struct verdict){ .reason = REASON_UNSEEN };
 	if (is_in_flight && !trial->long_deaths && !sum_of(evidence->survivors, 0, PARTS - 2))
 		return (struct verdict){ .reason = REASON_SHORT_LIVED };
@@ -309,7 +314,8 @@ static bool replaces_earlier_blocks(const struct evidence *evidence, enum reason
 		return evidence->of_dead.replacing > most * evidence->of_dead.blocks;
 	const struct replacements *later = &evidence->of_survivors;
 	double rise = evidence->levels[PARTS - 1] - evidence->levels[PARTS / 2 - 1];
-	double share_added = fmin(rise / fmax(sum_of(evidence->survivor_bytes, PARTS / 2, PARTS), 1), 1);
+	double share_added =
+		fmin(rise / fmax(sum_of(evidence->survivor_bytes, PARTS / 2, PARTS), 1), 1);
 	return reason != REASON_CONTAINER && later->replacing >= LEAST_STEPS &&
 	       later->replacing > most * share_added * later->blocks;
 }

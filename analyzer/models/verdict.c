@@ -4,49 +4,42 @@
 
 #define LONGER "; record for longer"
 
+#define UNKNOWN(text) .trend = TREND_UNKNOWN, .words = text
+#define SUSPECT(text) UNKNOWN(text), .is_suspect = true
+#define STABLE(text) .trend = TREND_STABLE, .words = text
+#define GROWING(text) .trend = TREND_GROWING, .words = text
+
 static const struct reason_row {
-	enum trend trend;
-	const char *before;
-	/* With this, a figure comes in between: a count of the noun, or else a duration. */
-	const char *after;
+	const char *words; /* %s is the figure: a count of the noun, or else a duration */
 	const char *noun;
+	enum trend trend;
 	bool is_suspect;
 } rows[REASON_COUNT] = {
-	[REASON_TOO_SHORT] = { .trend = TREND_UNKNOWN, "too short for a trend" },
-	[REASON_UNSEEN] = { .trend = TREND_UNKNOWN, "too much of the time went unseen" },
-	[REASON_FEW_SAMPLES] = { .trend = TREND_UNKNOWN, "only ", LONGER " or with a smaller --sample",
-				 "sample", true },
-	[REASON_FEW_STEPS] = { .trend = TREND_UNKNOWN, "it rose in only ", LONGER, "step", true },
-	[REASON_JUST_BEGUN] = { .trend = TREND_UNKNOWN, "it rose only in the last ", LONGER,
-				.is_suspect = true },
-	[REASON_JUST_STOPPED] = { .trend = TREND_UNKNOWN, "it rose until the last ", LONGER },
-	[REASON_SLOWING] = { .trend = TREND_UNKNOWN, "it rises ever more slowly, like a cache" LONGER },
-	[REASON_NOISY] = { .trend = TREND_UNKNOWN, "its rise is within its ups and downs" LONGER },
-	[REASON_UNCLEAR_PAST] = { .trend = TREND_UNKNOWN, "it has blocks of all ages up to ",
-				  ", which a longer trace may show freed", .is_suspect = true },
-	[REASON_REPLACES] = { .trend = TREND_UNKNOWN,
-			      "it replaces blocks from before the recording" LONGER },
-	[REASON_RSS_FLAT] = { .trend = TREND_UNKNOWN,
-			      "RSS rose far less, so it may replace earlier blocks" LONGER },
-	[REASON_RSS_SHARED] = { .trend = TREND_UNKNOWN,
-				"it or another that rose replaces earlier blocks; record without "
-				"--sample",
-				.is_suspect = true },
-	[REASON_OUTWEIGHED] = { .trend = TREND_UNKNOWN,
-				"it rose, but its finding as a whole does not grow" },
+	[REASON_TOO_SHORT] = { UNKNOWN("too short for a trend") },
+	[REASON_UNSEEN] = { UNKNOWN("too much of the time went unseen") },
+	[REASON_FEW_SAMPLES] = { SUSPECT("only %s" LONGER " or with a smaller --sample"), .noun = "sample" },
+	[REASON_FEW_STEPS] = { SUSPECT("it rose in only %s" LONGER), .noun = "step" },
+	[REASON_JUST_BEGUN] = { SUSPECT("it rose only in the last %s" LONGER) },
+	[REASON_JUST_STOPPED] = { UNKNOWN("it rose until the last %s" LONGER) },
+	[REASON_SLOWING] = { UNKNOWN("it rises ever more slowly, like a cache" LONGER) },
+	[REASON_NOISY] = { UNKNOWN("its rise is within its ups and downs" LONGER) },
+	[REASON_UNCLEAR_PAST] = { SUSPECT("it has blocks of all ages up to %s, which a longer trace may show freed") },
+	[REASON_REPLACES] = { UNKNOWN("it replaces blocks from before the recording" LONGER) },
+	[REASON_RSS_FLAT] = { UNKNOWN("RSS rose far less, so it may replace earlier blocks" LONGER) },
+	[REASON_RSS_SHARED] = { SUSPECT("it or another that rose replaces earlier blocks; record without --sample") },
+	[REASON_OUTWEIGHED] = { UNKNOWN("it rose, but its finding as a whole does not grow") },
 
-	[REASON_UNCHANGED] = { .trend = TREND_STABLE, "it did not rise in the last ", "" },
-	[REASON_TURNS_OVER] = { .trend = TREND_STABLE, "it turns over, and did not rise in the last ", "" },
-	[REASON_SHORT_LIVED] = { .trend = TREND_STABLE, "its blocks are soon freed" },
+	[REASON_UNCHANGED] = { STABLE("it did not rise in the last %s") },
+	[REASON_TURNS_OVER] = { STABLE("it turns over, and did not rise in the last %s") },
+	[REASON_SHORT_LIVED] = { STABLE("its blocks are soon freed") },
 
-	[REASON_NONE_FREED] = { .trend = TREND_GROWING, "none was freed in ", "" },
-	[REASON_OLD_STAY] = { .trend = TREND_GROWING, "some are freed, but hardly any that has lived for ",
-			      "" },
-	[REASON_LEVEL_RISES] = { .trend = TREND_GROWING, "more is allocated than is freed" },
-	[REASON_FLOOR_RISES] = { .trend = TREND_GROWING, "the floor under its ups and downs keeps rising" },
-	[REASON_CONTAINER] = { .trend = TREND_GROWING, "a block keeps being replaced by a larger one" },
-	[REASON_FREED_AT_SHUTDOWN] = { .trend = TREND_GROWING, "it grew until the shutdown freed it" },
-	[REASON_ALL_AGES] = { .trend = TREND_GROWING, "its blocks have piled up evenly for ", "" },
+	[REASON_NONE_FREED] = { GROWING("none was freed in %s") },
+	[REASON_OLD_STAY] = { GROWING("some are freed, but hardly any that has lived for %s") },
+	[REASON_LEVEL_RISES] = { GROWING("more is allocated than is freed") },
+	[REASON_FLOOR_RISES] = { GROWING("the floor under its ups and downs keeps rising") },
+	[REASON_CONTAINER] = { GROWING("a block keeps being replaced by a larger one") },
+	[REASON_FREED_AT_SHUTDOWN] = { GROWING("it grew until the shutdown freed it") },
+	[REASON_ALL_AGES] = { GROWING("its blocks have piled up evenly for %s") },
 };
 
 enum trend verdict_trend(const struct verdict *verdict)
@@ -65,8 +58,7 @@ struct reason_text verdict_reason(const struct verdict *verdict)
 	struct unit_text figure = row->noun ? format_counted(verdict->figure, row->noun)
 					    : format_duration(verdict->figure);
 	struct reason_text result;
-	snprintf(result.text, sizeof(result.text), "%s%s%s", row->before,
-		 row->after ? figure.text : "", row->after ?: "");
+	snprintf(result.text, sizeof(result.text), row->words, figure.text);
 	return result;
 }
 
