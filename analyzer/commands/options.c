@@ -44,7 +44,8 @@ static const struct option_row rows[OPTION_COUNT] = {
 				  "leaks to leave out, as LeakSanitizer's leak: lines",
 				  VALUE("FILE", read_another_text, suppressions) },
 	[OPTION_NO_BUILTIN_SUPPRESSIONS] = { .name = "no-builtin-suppressions",
-					     .help = "show the runtime's blocks, and what the program suppresses" },
+					     .help = "show the runtime's blocks, and what the "
+						     "program suppresses" },
 	[OPTION_FAIL_OVER] = { "fail-over",
 			       "exit with status 1 if more than this leaked, or was added",
 			       VALUE("SIZE", read_size, fail_over) },

@@ -80,20 +80,33 @@ static enum trend trend_of_part(const struct verdict *verdict, enum trend of_who
 	return trend == TREND_UNKNOWN || is_weak ? of_whole : trend;
 }
 
+/* One process may leak among many, but an idle one is no reason for a split. */
+static void tell_processes_apart(const struct sorter *sorter, struct candidate whole,
+				 enum trend trend)
+{
+	for (size_t index = 0; index < whole.count; index++)
+		whole.members[index].key = whole.members[index].group->owner;
+	sort_by_key(whole);
+	for (struct candidate rest = whole; rest.count;) {
+		struct candidate part = take_run(&rest);
+		if (part.count < whole.count && trend != TREND_GROWING)
+			judge(sorter, &part);
+		for (size_t index = 0; index < part.count; index++)
+			part.members[index].trend = trend_of_part(&part.verdict, trend);
+	}
+}
+
 /* Gives each member its trend. They share their frames up to their cursors. */
 static struct error *tell_callers_apart(struct sorter *sorter, struct candidate whole,
 					enum trend trend, int depth)
 {
-	for (size_t index = 0; index < whole.count; index++) {
-		struct finding_member *member = &whole.members[index];
-		/* One process may leak among many, but an idle one is no reason for a split. */
-		member->trend = trend == TREND_GROWING
-					? trend
-					: trend_of_part(&member->group->entry.verdict, trend);
-		TRY(move_cursor(sorter, member, own_frames_caller(sorter->own, member->cursor)));
-	}
-	if (whole.count == 1 || depth == DEEPEST_SPLIT)
+	if (whole.count == 1 || depth == DEEPEST_SPLIT) {
+		tell_processes_apart(sorter, whole, trend);
 		return NULL;
+	}
+	for (struct finding_member *member = whole.members; member < whole.members + whole.count;
+	     member++)
+		TRY(move_cursor(sorter, member, own_frames_caller(sorter->own, member->cursor)));
 	sort_by_key(whole);
 	for (struct candidate rest = whole; rest.count;) {
 		struct candidate part = take_run(&rest);

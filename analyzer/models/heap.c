@@ -139,6 +139,20 @@ static NEVER_INLINE struct error *show_to_watcher(struct heap *heap, struct heap
 			     : NULL;
 }
 
+/* For the first allocation after a free that is still of interest. */
+static NEVER_INLINE struct error *follow_free(struct heap_owner *owner, struct latest_calls *latest,
+					      const struct event *event)
+{
+	struct unknown_frees *frees = &owner->life.unknown_frees;
+	if (latest->unknown_free && latest->unknown_free <= frees->list.count)
+		frees->list.items[latest->unknown_free - 1].after = event->block.address;
+	bool has_moved = latest->moved && event->block.replaces == latest->moved;
+	latest->moved = latest->unknown_free = 0;
+	return has_moved ? ages_backdate(&owner->live, &owner->births, event->block.address,
+					 latest->moved_since)
+			 : NULL;
+}
+
 static inline struct error *block_began(void *context, struct live_owner *owner,
 					const struct block *block, const struct event *event)
 {
@@ -161,11 +175,8 @@ static inline struct error *block_began(void *context, struct live_owner *owner,
 	latest->address = block->address;
 	latest->size = block->size;
 	latest->stack = event->stack;
-	if (UNLIKELY(latest->moved) && event->block.replaces == latest->moved) {
-		latest->moved = 0;
-		TRY(ages_backdate(owner, &((struct heap_owner *)owner)->births, block->address,
-				  latest->moved_since));
-	}
+	if (UNLIKELY(latest->moved | latest->unknown_free))
+		TRY(follow_free((struct heap_owner *)owner, latest, event));
 	if (heap->in_window) {
 		amount_add(&site->allocated, amount);
 		amount_add(&heap->allocated, amount);
@@ -225,8 +236,11 @@ static struct error *block_missed(void *context, struct live_owner *owner,
 	const struct heap *heap = context;
 	if (!(heap->features & HEAP_LEAKS) || heap->live.space != SPACE_HEAP || !heap->in_window)
 		return NULL;
-	return map_set(&((struct heap_owner *)owner)->life.unknown_frees, event->block.address,
-		       event->time);
+	struct unknown_frees *frees = &((struct heap_owner *)owner)->life.unknown_frees;
+	TRY(unknown_frees_add(frees, (struct unknown_free){ event->block.address, event->time,
+							    .before = heap->latest->address }));
+	heap->latest->unknown_free = frees->list.count;
+	return NULL;
 }
 
 static void block_doubted(void *heap, const struct block *block)

@@ -18,6 +18,8 @@ struct latest_calls {
 	uint32_t stack;
 	uint64_t moved; /* the address of an old block that realloc has freed, or 0 */
 	uint64_t moved_since;
+	size_t unknown_free; /* its index in the owner's list, plus one, if no allocation came since
+			      */
 };
 
 /* When the block's container was first allocated. `births` is the owner's, by address. */

@@ -40,9 +40,10 @@ static struct error *count_leak(void *context, const struct range *range)
 
 struct error *heap_count_leaks(struct heap *heap, struct heap_owner *owner, uint64_t time)
 {
-	life_end(&owner->life, &heap->histories, time, !owner->outlives_window);
+	TRY(life_end(&owner->life, &heap->histories, &owner->live.blocks, time,
+		     !owner->outlives_window));
 	TRY(live_visit(&owner->live, count_leak, &(struct settlement){ heap, owner, time }));
-	map_deinit(&owner->life.unknown_frees);
+	unknown_frees_deinit(&owner->life.unknown_frees);
 	return NULL;
 }
 

@@ -6,8 +6,6 @@ enum {
 	FIRST_SHIFT = 23,
 	/* A block replaces an unknown one if it gets its address within so many ticks. */
 	REPLACING_TICKS = 3,
-	/* An allocator gives a freed address to its replacement at least once in so many times. */
-	RAREST_REUSE = 4,
 };
 
 static_assert(SHORTEST_JUDGED_LIFE >> FIRST_SHIFT >= PARTS, "each part has a tick");
@@ -26,7 +24,7 @@ void life_init(struct life *life, uint64_t start, uint64_t past_start)
 
 void life_deinit(struct life *life)
 {
-	map_deinit(&life->unknown_frees);
+	unknown_frees_deinit(&life->unknown_frees);
 	vector_deinit(&life->unseen);
 	vector_deinit(&life->readings);
 }
@@ -106,30 +104,34 @@ static double measure_rss_rise(const struct life *life)
 	return rise;
 }
 
-static bool is_late(const struct life *life, uint64_t time)
+static uint64_t middle_of(const struct life *life)
 {
-	return since_start(life, time) >= (life->end - life->start) / 2;
+	return life->start + (life->end - life->start) / 2;
 }
 
-void life_end(struct life *life, const struct histories *histories, uint64_t time, bool has_exited)
+static uint64_t longest_wait(const struct life *life)
+{
+	return (uint64_t)REPLACING_TICKS << life->shift;
+}
+
+struct error *life_end(struct life *life, const struct histories *histories,
+		       const struct block_table *blocks, uint64_t time, bool has_exited)
 {
 	if (life->end)
-		return;
+		return NULL;
 	advance(life, time);
 	life->end = MAX(time, life->start);
 	life->has_exited = has_exited;
 	mark_unseen(life, &life->unseen);
 	mark_unseen(life, &histories->unseen);
 	life->rss_rise = measure_rss_rise(life);
-	MAP_FOR_EACH(freed, &life->unknown_frees)
-		life->late_unknown_frees += is_late(life, freed->value);
+	return unknown_frees_settle(&life->unknown_frees, blocks, middle_of(life),
+				    longest_wait(life));
 }
 
 static bool replaces_unknown_block(const struct life *life, const struct block *block)
 {
-	const struct map_entry *freed =
-		life->unknown_frees.count ? map_find(&life->unknown_frees, block->address) : NULL;
-	return freed && (block->time - freed->value) >> life->shift < REPLACING_TICKS;
+	return unknown_frees_replaced_by(&life->unknown_frees, block, longest_wait(life));
 }
 
 static NEVER_INLINE void lengthen_ticks(struct dead_blocks *dead, uint32_t shift)
@@ -225,10 +227,7 @@ struct error *history_add_survivor(struct histories *histories, struct site_hist
 	cohort->count++;
 	cohort->bytes += amount.bytes;
 	cohort->variance += amount.bytes_variance;
-	if (is_late(life, block->time) && replaces_unknown_block(life, block)) {
-		cohort->replacing++;
-		life->late_replacements++;
-	}
+	cohort->replacing += block->time >= middle_of(life) && replaces_unknown_block(life, block);
 	return NULL;
 }
 
@@ -264,10 +263,9 @@ static void add_cohort(const struct cohort *cohort, const struct life *life, uin
 		evidence->past_bytes += cohort->tick > TICKS ? (double)cohort->bytes : 0;
 		evidence->past_length = MAX(evidence->past_length, life->start - life->past_start);
 	}
-	/* Unknown frees whose address no survivor has are shared out like the others. */
-	double reuse = (double)life->late_unknown_frees / (double)MAX(life->late_replacements, 1);
 	evidence->of_survivors.blocks += part >= PARTS / 2 ? cohort->count : 0;
-	evidence->of_survivors.replacing += cohort->replacing * fmin(fmax(reuse, 1), RAREST_REUSE);
+	evidence->of_survivors.replacing +=
+		cohort->replacing * life->unknown_frees.frees_per_replacement;
 }
 
 static void add_unseen(uint64_t unseen_ticks, uint32_t ticks, double weight, double *parts)

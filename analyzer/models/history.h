@@ -8,10 +8,8 @@
 
 #include "analyzer/models/amount.h"
 #include "analyzer/models/evidence.h"
-#include "common/map.h"
-#include "common/vector.h"
+#include "analyzer/models/unknown_frees.h"
 #include "format/event.h"
-#include "format/live/block_table.h"
 
 enum { TICKS = 2 * PARTS };
 
@@ -30,7 +28,7 @@ struct life {
 	uint64_t tick_end;
 	uint64_t past_start; /* when it began, if that is before the trace and is to be judged */
 	uint64_t restarted_at; /* earlier levels are those of the blocks that were dropped then */
-	struct map unknown_frees; /* when each address was freed that was never allocated */
+	struct unknown_frees unknown_frees;
 	bool is_attached;
 	unseen_spans unseen;
 	VECTOR(struct rss_reading {
@@ -45,8 +43,6 @@ struct life {
 	uint64_t gap_ticks; /* a bit for each */
 	uint64_t loss_ticks;
 	uint64_t lost_events;
-	uint64_t late_unknown_frees; /* in the later half, like the next */
-	uint64_t late_replacements;
 	double rss_rise; /* since the warm-up; NAN if that is unknown */
 };
 
@@ -88,7 +84,8 @@ MUST_CHECK struct error *life_note_rss(struct life *life, const struct event *ev
 MUST_CHECK struct error *unseen_spans_add(unseen_spans *spans, const struct event *loss);
 
 /* The survivors are added after this. */
-void life_end(struct life *life, const struct histories *histories, uint64_t time, bool has_exited);
+MUST_CHECK struct error *life_end(struct life *life, const struct histories *histories,
+				  const struct block_table *blocks, uint64_t time, bool has_exited);
 
 /* A life that an exec has ended has no survivors, and so says nothing. */
 static inline bool life_can_be_judged(const struct life *life)

@@ -80,7 +80,7 @@ int level_reached_at(const struct level *level)
 	double goal =
 		level->deepest_fall > 0
 			? 0.9 * series_sum(&level->bytes, length - last_parts, length) / last_parts
-			: level->bytes.values[length - 1];
+			: 0.99 * level->bytes.values[length - 1];
 	int part = 0;
 	while (part < length - 1 && level->bytes.values[part] < goal)
 		part++;

@@ -142,8 +142,10 @@ static void judge_group(struct builder *builder, struct site_group *group)
 	group->freed_lately = trend_freed_lately(&evidence);
 	/* One sample of the runtime's buffer stands for many blocks that it does not have. */
 	uint64_t interval = builder->analysis->heap->sample_interval;
-	uint64_t samples = entry->variance > 0 ? MIN(entry->count, entry->value / interval) : entry->count;
-	struct runtime_suspect suspect = { entry->image, entry->call, entry->value, samples, is_growing(group) };
+	uint64_t samples =
+		entry->variance > 0 ? MIN(entry->count, entry->value / interval) : entry->count;
+	struct runtime_suspect suspect = { entry->image, entry->call, entry->value, samples,
+					   is_growing(group) };
 	if (builder->analysis->query.shows_runtime_blocks || profile->space != SPACE_HEAP ||
 	    !is_runtime_block(&builder->analysis->runtime_blocks, suspect))
 		return;

@@ -279,7 +279,9 @@ static struct verdict judge_stability(const struct trial *trial, struct verdict 
 					 round_unsigned(sum_of(evidence->survivors, 0, PARTS)) };
 	/* Where blocks turn over, a few of them outlive the others by chance. */
 	double strays = series_sum(&trial->kept, trial->kept.length / 2, trial->kept.length);
-	if ((kept->goes_on || 3 * kept->calm < trial->kept.length) && kept->count &&
+	bool is_of_warm_up = parts_older_than(trial->lifetime) < WARM_UP_PARTS;
+	if (!is_of_warm_up && (kept->goes_on || 3 * kept->calm < trial->kept.length) &&
+	    kept->count &&
 	    (strays * 2 * KEPT_PER_FREED > trial->long_deaths || !trial->long_deaths || strays > 1))
 		return of_survivors;
 

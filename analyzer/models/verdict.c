@@ -17,16 +17,20 @@ static const struct reason_row {
 } rows[REASON_COUNT] = {
 	[REASON_TOO_SHORT] = { UNKNOWN("too short for a trend") },
 	[REASON_UNSEEN] = { UNKNOWN("too much of the time went unseen") },
-	[REASON_FEW_SAMPLES] = { SUSPECT("only %s" LONGER " or with a smaller --sample"), .noun = "sample" },
+	[REASON_FEW_SAMPLES] = { SUSPECT("only %s" LONGER " or with a smaller --sample"),
+				 .noun = "sample" },
 	[REASON_FEW_STEPS] = { SUSPECT("it rose in only %s" LONGER), .noun = "step" },
 	[REASON_JUST_BEGUN] = { SUSPECT("it rose only in the last %s" LONGER) },
 	[REASON_JUST_STOPPED] = { UNKNOWN("it rose until the last %s" LONGER) },
 	[REASON_SLOWING] = { UNKNOWN("it rises ever more slowly, like a cache" LONGER) },
 	[REASON_NOISY] = { UNKNOWN("its rise is within its ups and downs" LONGER) },
-	[REASON_UNCLEAR_PAST] = { SUSPECT("it has blocks of all ages up to %s, which a longer trace may show freed") },
+	[REASON_UNCLEAR_PAST] = { SUSPECT(
+		"it has blocks of all ages up to %s, which a longer trace may show freed") },
 	[REASON_REPLACES] = { UNKNOWN("it replaces blocks from before the recording" LONGER) },
-	[REASON_RSS_FLAT] = { UNKNOWN("RSS rose far less, so it may replace earlier blocks" LONGER) },
-	[REASON_RSS_SHARED] = { SUSPECT("it or another that rose replaces earlier blocks; record without --sample") },
+	[REASON_RSS_FLAT] = { UNKNOWN(
+		"RSS rose far less, so it may replace earlier blocks" LONGER) },
+	[REASON_RSS_SHARED] = { SUSPECT(
+		"it or another that rose replaces earlier blocks; record without --sample") },
 	[REASON_OUTWEIGHED] = { UNKNOWN("it rose, but its finding as a whole does not grow") },
 
 	[REASON_UNCHANGED] = { STABLE("it did not rise in the last %s") },

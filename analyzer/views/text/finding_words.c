@@ -5,6 +5,9 @@
 
 #include "analyzer/symbols/library_names.h"
 #include "analyzer/views/text/profile_output.h"
+#include "common/starts_with.h"
+
+#define ANONYMOUS "(anonymous namespace)::"
 
 enum { LONGEST_NAME_WITH_PARAMETERS = 36, CALLERS_WIDTH = 90 };
 
@@ -83,6 +86,8 @@ struct frame_words frame_words_of(const struct symbols *symbols, uint32_t call)
 	if (strlen(name) <= LONGEST_NAME_WITH_PARAMETERS || path.start[path.length] != '(' ||
 	    strstr(path.start + path.length, ")::"))
 		path = (struct name_path){ name, strlen(name) };
+	size_t skipped = starts_with(path.start, ANONYMOUS) ? strlen(ANONYMOUS) : 0;
+	path = (struct name_path){ path.start + skipped, path.length - skipped };
 	snprintf(words.name.text, sizeof(words.name.text), "%.*s", (int)path.length, path.start);
 	return words;
 }
