@@ -36,6 +36,9 @@ enum event_kind {
 	EVENT_GAP, /* an unknown number went unseen in that span; in both, `label` says why */
 	EVENT_NOTE, /* `label` is a warning that reports on these sources repeat */
 
+	EVENT_REGION, /* `region` and `region_kind`: one record of a reading of a process's memory
+		       */
+
 	EVENT_KIND_COUNT,
 	EVENT_KIND_LIMIT = 32, /* the format's numbers for kinds of later versions end here */
 };
@@ -85,6 +88,24 @@ enum counter_phase {
 	COUNTER_PHASE_COUNT,
 };
 
+/*
+ * A *reading* is the records from REGION_BEGIN to REGION_END. Those between have an extent and come
+ * by address, or have the address 0 and add up several regions. The format fixes these numbers.
+ */
+enum region_kind {
+	REGION_BEGIN, /* the size is the number of running threads */
+	/* The size is the number of records between; `resident_kib` compares with rss.anonymous. */
+	REGION_END,
+	REGION_ANONYMOUS, /* private memory of which /proc tells no more */
+	REGION_BREAK, /* the [heap] that brk moves */
+	REGION_ARENA, /* what glibc maps for the heaps of other threads */
+	REGION_STACKS, /* with an extent, neighbouring threads' stacks and their guards */
+	REGION_FILE,
+	REGION_SHARED,
+	REGION_OTHER, /* stands for any kind of a later version */
+	REGION_KIND_COUNT,
+};
+
 struct event {
 	uint64_t time; /* nanoseconds since the recording began */
 	uint8_t kind;
@@ -92,6 +113,7 @@ struct event {
 	union {
 		uint16_t sources; /* of an incident */
 		uint8_t heap_call; /* a free has BY_REALLOC if that ended the block, or else 0 */
+		uint8_t region_kind;
 	};
 	uint32_t thread;
 	uint32_t stack;
@@ -124,6 +146,12 @@ struct event {
 			uint64_t anonymous; /* the bytes that are neither a file's nor shared */
 			uint64_t writable; /* private address space, resident or not */
 		} rss;
+		struct {
+			uint64_t address;
+			uint64_t size;
+			uint32_t resident_kib;
+			uint32_t proportional_kib; /* a page that n processes share counts 1/n */
+		} region;
 		struct {
 			uint32_t status; /* as wait(2) encodes it on Linux */
 			bool known;
@@ -169,6 +197,7 @@ static const struct event_kind_row {
 	[EVENT_LOSS] = { "loss", SOURCE_ALL, IS_INCIDENT, SPACE_COUNT },
 	[EVENT_GAP] = { "loss", SOURCE_ALL, IS_INCIDENT, SPACE_COUNT },
 	[EVENT_NOTE] = { NULL, SOURCE_ALL, IS_INCIDENT, SPACE_COUNT },
+	[EVENT_REGION] = { NULL, SOURCE_HEAP, 0, SPACE_COUNT },
 };
 
 static const struct space_row {

@@ -248,6 +248,17 @@ static void get_rss(struct event_decoder *decoder, struct event *event)
 	event->rss.writable = get(decoder, COLUMN_RSS_PARTS);
 }
 
+static void get_region(struct event_decoder *decoder, struct event *event)
+{
+	uint64_t kind = get(decoder, COLUMN_REGIONS);
+	event->region_kind = MIN(kind, REGION_OTHER);
+	event->region.address = get(decoder, COLUMN_REGIONS);
+	event->region.size = get(decoder, COLUMN_REGIONS);
+	uint32_t resident = get_at_most(decoder, COLUMN_REGIONS, UINT32_MAX);
+	event->region.resident_kib = resident;
+	event->region.proportional_kib = resident - get_at_most(decoder, COLUMN_REGIONS, resident);
+}
+
 static void get_other(struct event_decoder *decoder, struct event *event)
 {
 	switch (event->kind) {
@@ -261,6 +272,9 @@ static void get_other(struct event_decoder *decoder, struct event *event)
 		break;
 	case EVENT_RSS:
 		get_rss(decoder, event);
+		break;
+	case EVENT_REGION:
+		get_region(decoder, event);
 		break;
 	case EVENT_EXIT: {
 		uint64_t code = get_at_most(decoder, COLUMN_DETAILS, UINT32_MAX + 1ULL);

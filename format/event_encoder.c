@@ -215,6 +215,18 @@ static void put_rss(struct event_encoder *encoder, const struct event *event)
 	put(encoder, COLUMN_RSS_PARTS, event->rss.writable);
 }
 
+static void put_region(struct event_encoder *encoder, const struct event *event)
+{
+	put(encoder, COLUMN_REGIONS, event->region_kind);
+	put(encoder, COLUMN_REGIONS, event->region.address);
+	put(encoder, COLUMN_REGIONS, event->region.size);
+	put(encoder, COLUMN_REGIONS, event->region.resident_kib);
+	/* Most regions share nothing, so this difference is usually 0. */
+	put(encoder, COLUMN_REGIONS,
+	    event->region.resident_kib -
+		    MIN(event->region.proportional_kib, event->region.resident_kib));
+}
+
 static struct error *put_counters(struct event_encoder *encoder, const struct event *event)
 {
 	if (event->counters.phase >= COUNTER_PHASE_COUNT)
@@ -249,6 +261,9 @@ static struct error *put_other(struct event_encoder *encoder, const struct event
 		return put_counters(encoder, event);
 	case EVENT_RSS:
 		put_rss(encoder, event);
+		return NULL;
+	case EVENT_REGION:
+		put_region(encoder, event);
 		return NULL;
 	case EVENT_EXIT:
 		put(encoder, COLUMN_DETAILS, event->exit.known ? event->exit.status + 1ULL : 0);

@@ -29,6 +29,7 @@ enum event_column {
 	COLUMN_REPLACED = 14, /* only in a checkpoint */
 	COLUMN_MARKS = 15, /* the calls and links that the model does not predict */
 	COLUMN_RSS_PARTS = 16,
+	COLUMN_REGIONS = 17,
 	EVENT_COLUMN_COUNT,
 };
 

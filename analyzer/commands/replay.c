@@ -56,7 +56,7 @@ static struct error *touches_address(struct replay *replay, const struct event *
 static bool passes_filters(const struct replay *replay, const struct event *event)
 {
 	const struct options *options = replay->options;
-	if (event->kind == EVENT_NOTE || !playback_includes(replay->playback, event))
+	if (!event_name(event) || !playback_includes(replay->playback, event))
 		return false;
 	if (options->events && !(replay->kinds >> event->kind & 1))
 		return false;

@@ -75,7 +75,7 @@ static struct error *copy_event(struct cut *cut, struct event event, bool of_che
 		cut->flush_time = event.time;
 		TRY(trace_writer_flush(cut->writer, 0));
 	}
-	cut->events += event.kind != EVENT_NOTE;
+	cut->events += event_kinds[event.kind].name != NULL;
 	TRY(redact(cut, &event));
 	return trace_writer_add(cut->writer, &event, 1);
 }

@@ -25,7 +25,7 @@ struct error *census_consume(void *context, const struct event_batch *batch)
 			process->status_known = event->exit.known;
 			process->status = event->exit.status;
 		}
-		if (event->kind == EVENT_NOTE || !playback_includes(playback, event))
+		if (!event_name(event) || !playback_includes(playback, event))
 			continue;
 		process->events++;
 		census->events[event->kind]++;

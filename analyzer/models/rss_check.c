@@ -31,9 +31,9 @@ struct checked_image {
 };
 
 static struct error *choose_tag(void *context UNUSED, struct live_owner *owner UNUSED,
-				const struct event *event UNUSED, uint32_t *tag)
+				const struct event *event, uint32_t *tag)
 {
-	*tag = 0;
+	*tag = event->stack;
 	return NULL;
 }
 
@@ -119,13 +119,14 @@ static void take_reading(const struct playback *playback, struct checked_image *
 
 struct error *rss_check_follow(struct rss_check *check, const struct event *event)
 {
-	if (event->kind != EVENT_RSS && event_space(event) != SPACE_MMAP)
+	bool is_mapping = event_space(event) == SPACE_MMAP;
+	if (!is_mapping && event->kind != EVENT_RSS && event->kind != EVENT_REGION)
 		return live_follow(&check->mappings, event);
 	struct live_owner *owner;
 	TRY(live_find_owner(&check->mappings, event, &owner));
-	if (event->kind != EVENT_RSS)
+	if (is_mapping)
 		return live_apply_range(&check->mappings, owner, event);
-	if (event->rss.anonymous)
+	if (event->kind == EVENT_RSS && event->rss.anonymous)
 		take_reading(check->playback, (struct checked_image *)owner, event);
 	return NULL;
 }

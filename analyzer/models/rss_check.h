@@ -32,6 +32,16 @@ MUST_CHECK struct error *rss_check_follow(struct rss_check *check, const struct 
 /* As live_restart. */
 MUST_CHECK struct error *rss_check_restart(struct rss_check *check);
 
+/*
+ * The mappings of an image that has had an RSS or region event, each tagged with its stack. The
+ * trace's end does not end this owner, so its state tells whether the process still ran then.
+ */
+static inline const struct live_owner *rss_check_mappings(const struct rss_check *check,
+							  uint32_t image)
+{
+	return check->mappings.owners.items[image];
+}
+
 /* Gives the highest footprint of an image's heap. */
 typedef uint64_t heap_footprint_finder(const void *context, uint32_t image);
 

@@ -15,6 +15,7 @@ extern const struct source_type kmem_source;
 extern const struct source_type cpu_source;
 extern const struct source_type counters_source;
 extern const struct source_type rss_source;
+extern const struct source_type regions_source;
 extern const struct source_type titles_source;
 
 static bool counts_allocator(const count_requests *requests)
@@ -64,6 +65,7 @@ struct error *source_set_init(struct source_set *set, const struct record_config
 		  { &counters_source, &config->counters, .uses_uprobes = counts_user } },
 		{ config->sources & SOURCE_KMEM, { .type = &kmem_source } },
 		{ config->target.kind != TARGET_ALL, { .type = &rss_source } },
+		{ heap && config->target.kind != TARGET_ALL, { .type = &regions_source } },
 		{ true, { .type = &titles_source } },
 	};
 	/* Routes point into the vector, so it has room for the fallback from the start. */

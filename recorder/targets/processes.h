@@ -21,6 +21,7 @@ struct process {
 	struct address_space space;
 	struct map running_threads; /* tids */
 	struct map named_threads; /* tid to its latest id in the catalog */
+	uint64_t resident; /* its RSS in bytes when that was last read, or 0 */
 	uint64_t title_due; /* when its title is to be read next */
 	uint32_t title_changes;
 	bool command_known;

@@ -110,6 +110,10 @@ static void read_event(struct script *script, struct event *event, struct counte
 		for (int index = 0; index < COUNTERS_MAX; index++)
 			fill(script, &readings[index], 3, 0);
 		break;
+	case EVENT_REGION:
+		event->region_kind = number(script);
+		fill(script, &event->region, 2, 2);
+		break;
 	case EVENT_EXIT:
 		event->exit.status = number(script);
 		event->exit.known = number(script);

@@ -136,7 +136,7 @@ static struct error *consume(void *context, const struct event_batch *batch)
 	enum space space = table->job->analysis->query.space;
 	for (size_t index = 0; index < batch->count; index++) {
 		const struct event *event = &batch->events[index];
-		if (event->kind == EVENT_NOTE || !playback_includes(table->playback, event) ||
+		if (!event_name(event) || !playback_includes(table->playback, event) ||
 		    (space != SPACE_COUNT && event_space(event) != space))
 			continue;
 		if (table->job->table == CSV_EVENTS)

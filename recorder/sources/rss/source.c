@@ -44,11 +44,12 @@ static void read_sizes(uint32_t tid, uint64_t page_size, struct event *event)
 	event->rss.writable = bytes[DATA_AND_STACK];
 }
 
-static struct error *read_process(struct rss *rss, const struct process *process, uint64_t time)
+static struct error *read_process(struct rss *rss, struct process *process, uint64_t time)
 {
 	struct pipeline *pipeline = rss->targets->pipeline;
 	struct event event = { time, EVENT_RSS, .thread = process->main_thread };
 	read_sizes(process_any_thread(process), pipeline->header.page_size, &event);
+	process->resident = event.rss.bytes;
 	struct map_entry *written;
 	TRY(map_insert(&rss->written, process->image, &written));
 	if (!event.rss.bytes || event.rss.bytes == written->value)
@@ -67,7 +68,7 @@ static struct error *read_all(void *state, uint64_t time)
 	/* A size that was written after its process's exit would count in reports to the end. */
 	TRY(watcher_catch_up(rss->targets->watcher, time));
 	MAP_FOR_EACH(entry, &rss->targets->processes.by_pid) {
-		const struct process *process = entry->pointer;
+		struct process *process = entry->pointer;
 		if (process_is_running(process) && process->start_time <= time)
 			TRY(read_process(rss, process, time));
 	}

@@ -11,7 +11,7 @@ import zstandard
 SIGNATURE = bytes.fromhex("89 52 45 45 4c 0d 0a 1a 0a 00 01 00")
 SEGMENT, DEFINITIONS, CHECKPOINT, EVENTS, END = range(1, 6)
 (OPERATION, TIME, THREAD, STACK, SIZE, REUSE, NEW_ADDRESS, FREED, OLD_ADDRESS, LABEL, PERIOD, CPU,
- READINGS, DETAILS, REPLACED, MARKS, RSS_PARTS) = range(17)
+ READINGS, DETAILS, REPLACED, MARKS, RSS_PARTS, REGIONS) = range(18)
 STRINGS, MODULES, LOCATIONS, FRAMES, STACKS, IMAGES, THREADS, MAPPINGS = range(8)
 WORD = 2**64
 
@@ -137,8 +137,8 @@ def addition(word, *values):
 
 
 class EventDecoder:
-    def __init__(self, columns, tables, ticks, tick, checkpoint):
-        self.columns, self.tables = columns, tables
+    def __init__(self, columns, tables, ticks, tick, checkpoint, last_kind):
+        self.columns, self.tables, self.last_kind = columns, tables, last_kind
         self.ticks, self.tick, self.checkpoint = ticks, tick, checkpoint
         self.thread = self.highest = self.far = 0
         self.new, self.old, self.sizes = defaultdict(int), defaultdict(int), defaultdict(int)
@@ -182,6 +182,10 @@ class EventDecoder:
             return [size]
         code = self.get(RSS_PARTS)
         return size, *addition(" parts", size - code + 1 if code else 0, self.get(RSS_PARTS))
+
+    def region(self):
+        kind, address, size, resident, shared = (self.get(REGIONS) for _ in range(5))
+        return min(kind, 8), address, size, resident, resident - shared
 
     def stack(self):
         code = self.get(STACK)
@@ -245,6 +249,8 @@ class EventDecoder:
         if kind == 13:
             code = self.get(DETAILS)
             return (1, code - 1) if code else (0, 0)
+        if kind == 17:
+            return self.region()
         if kind >= 14:
             return self.get(DETAILS), self.get(DETAILS) * self.tick, self.get(DETAILS)
         return []
@@ -255,6 +261,9 @@ class EventDecoder:
             if operation & 0x80:
                 self.thread = self.get(THREAD)
             self.ticks += signed(self.get(TIME)) if self.checkpoint else self.get(TIME)
+            if kind > self.last_kind:
+                self.unmarked -= 1
+                continue
             stack = self.stack() if kind in (0, 2, 4, 6, 8) else 0
             label = self.get(LABEL) if kind in (4, 9, 14, 15, 16) else 0
             replaced = self.checkpoint and self.columns[REPLACED].left() and self.get(REPLACED)
@@ -265,7 +274,7 @@ class EventDecoder:
         assert not any(column.left() for column in self.columns.values())
 
 
-def describe(data, last_column=RSS_PARTS):
+def describe(data, last_column=REGIONS):
     """It passes over the columns of events after `last_column`, as an older reader would."""
     lines, mappings, segments = [], {}, 0
     for kind, flags, start, end, columns in chunks(data):
@@ -285,5 +294,6 @@ def describe(data, last_column=RSS_PARTS):
             return lines + [words("end", end, columns[0].data)]
         elif segments == 1 or not (kind == CHECKPOINT or flags & 2):
             known = defaultdict(Column, {n: columns[n] for n in range(last_column + 1)})
-            lines += EventDecoder(known, tables, start // tick, tick, kind == CHECKPOINT).lines()
+            lines += EventDecoder(known, tables, start // tick, tick, kind == CHECKPOINT,
+                                  17 if last_column >= REGIONS else 16).lines()
     raise AssertionError("the trace is cut short")

@@ -20,7 +20,8 @@ ENTRY, EXIT, TIMER = range(3)
 CUT = "..."
 HEAP_CALLS = [None, "malloc", "calloc", "aligned", "new", "realloc"]
 KINDS = ("alloc free map unmap slab_alloc slab_free page_alloc page_free sample counters rss fork "
-         "exec exit loss gap note").split()
+         "exec exit loss gap note region").split()
+REGION_KINDS = "begin end anonymous break arena stacks file shared other".split()
 HEADER_NUMBERS = {
     "recording_id": 1, "wall_clock_start": 1_700_000_000 * SECOND, "monotonic_start": 0,
     "time_resolution": 1, "sources": HEAP, "sample_interval": 0, "cpu_frequency": 99,
@@ -160,6 +161,18 @@ class Thread:
 
     def rss(self, time, size, anonymous=0, writable=0):
         self.event("rss", time, size, anonymous, writable)
+
+    def region(self, time, kind, address=0, size=0, resident=0, proportional=None):
+        self.event("region", time, REGION_KINDS.index(kind), address, size, resident >> 10,
+                   (resident if proportional is None else proportional) >> 10)
+
+    def reading(self, time, *regions, threads=1):
+        """Each region is the arguments of `region`, from the kind on."""
+        self.region(time, "begin", size=threads)
+        for region in regions:
+            self.region(time, *region)
+        self.region(time, "end", size=len(regions), resident=sum(
+            region[3] for region in regions if region[0] not in ("file", "shared")))
 
     def fork(self, time, pid):
         child = self.trace.process(pid, self.name, "fork", time, self.pid)

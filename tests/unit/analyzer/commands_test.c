@@ -25,6 +25,7 @@ static const struct example {
 	{ "leaks --space mmap", " mappings was never freed", "sites" },
 	{ "leaks --space slab --objects", "never freed", "caches" },
 	{ "leaks --space page --from 1us", " gaps, uncertain)", "sites" },
+	{ "memory", "RSS", "parts" },
 	{ "top --of cpu", " samples", "functions" },
 	{ "top --of peak", "peak", "functions" },
 	{ "top --of temporary", " were freed before ", "functions" },
@@ -156,7 +157,7 @@ static void subject_deinit(struct subject *subject)
 /* A note is a warning, and no report counts it as an event. */
 static size_t shown_events(const struct subject *subject)
 {
-	return EVENTS - subject->events_of_kind[EVENT_NOTE];
+	return EVENTS - subject->events_of_kind[EVENT_NOTE] - subject->events_of_kind[EVENT_REGION];
 }
 
 START_TEST(any_valid_trace_gives_a_report)

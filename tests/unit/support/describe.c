@@ -106,6 +106,12 @@ static void put_fields(const struct event *event, struct buffer *text)
 	} else if (event->kind == EVENT_RSS) {
 		put_number(text, event->rss.bytes);
 		put_addition(text, " parts", event->rss.anonymous, event->rss.writable);
+	} else if (event->kind == EVENT_REGION) {
+		put_number(text, event->region_kind);
+		put_number(text, event->region.address);
+		put_number(text, event->region.size);
+		put_number(text, event->region.resident_kib);
+		put_number(text, event->region.proportional_kib);
 	} else if (event->kind == EVENT_EXIT) {
 		put_number(text, event->exit.known);
 		put_number(text, event->exit.status);

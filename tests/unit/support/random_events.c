@@ -191,6 +191,13 @@ static struct event event_of_kind(struct random_events *random, enum event_kind 
 		event.rss.bytes = any_number(random);
 		event.rss.anonymous = MIN(anonymous, event.rss.bytes);
 		event.rss.writable = any_number(random);
+	} else if (kind == EVENT_REGION) {
+		uint32_t proportional = any_number(random);
+		event.region_kind = random_below(random, REGION_KIND_COUNT);
+		event.region.address = any_number(random);
+		event.region.size = any_number(random);
+		event.region.resident_kib = any_number(random);
+		event.region.proportional_kib = MIN(proportional, event.region.resident_kib);
 	} else if (kind == EVENT_EXEC && catalog_thread(&random->catalog, event.thread)->image) {
 		new_row(random, TABLE_MAPPINGS);
 	} else if (kind == EVENT_EXIT) {

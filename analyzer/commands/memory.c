@@ -1,0 +1,258 @@
+#include "analyzer/models/memory.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "analyzer/commands/command.h"
+#include "analyzer/emit/text.h"
+#include "analyzer/symbols/abbreviate.h"
+#include "analyzer/views/text/caveats.h"
+#include "analyzer/views/text/stack_output.h"
+#include "common/units.h"
+
+enum { SITES_SHOWN = 3, FRAMES_SHOWN = 3 };
+
+/* Unless --top is given, text leaves out a site with a smaller part of the RSS than one in so many.
+ */
+enum { LEAST_PART_SHOWN = 100 };
+
+/* The parts whose memory has sites. */
+static const struct section {
+	enum memory_part part;
+	const char *key;
+	const char *title;
+	const char *noun;
+	const char *count_key;
+} sections[] = {
+	{ PART_HEAP_OVERHEAD, "pins", "Live blocks that pin free pages", "block", "blocks" },
+	{ PART_STACKS, "thread_stacks", "Threads' stacks", "stack", "stacks" },
+	{ PART_ANONYMOUS, "mappings", "Mappings", "mapping", "mappings" },
+};
+
+struct report {
+	const struct options *options;
+	const struct symbols *symbols;
+	const struct output *output;
+	struct memory_summary summary;
+	struct memory_explanation explanation;
+	struct coverage coverage;
+	struct buffer sentence;
+};
+
+static void report_deinit(struct report *report)
+{
+	memory_explanation_deinit(&report->explanation);
+	buffer_deinit(&report->sentence);
+}
+
+/* Returns the first of the part's sites. */
+static const struct memory_site *sites_of(const struct report *report, enum memory_part part,
+					  size_t *count)
+{
+	const struct memory_site *first = NULL;
+	*count = 0;
+	VECTOR_FOR_EACH(site, &report->explanation.sites) {
+		if (site->part == part && !(*count)++)
+			first = site;
+	}
+	return first;
+}
+
+static int64_t site_change(const struct memory_site *site)
+{
+	return (int64_t)(site->bytes - site->start_bytes);
+}
+
+static int64_t rss_change(const struct memory_summary *summary)
+{
+	return (int64_t)(summary->end.rss - summary->start.rss);
+}
+
+static void write_json_change(struct json *json, const char *key, bool is_known, int64_t change)
+{
+	if (is_known)
+		json_signed(json, key, change);
+	else
+		json_null(json, key);
+}
+
+static void write_json_section(const struct report *report, struct json *json,
+			       const struct section *section)
+{
+	size_t count;
+	const struct memory_site *sites = sites_of(report, section->part, &count);
+	json_begin_array(json, section->key);
+	for (size_t index = 0; index < MIN(count, report->options->top); index++) {
+		const struct memory_site *site = &sites[index];
+		json_begin_object(json, NULL);
+		json_unsigned(json, "bytes", site->bytes);
+		write_json_change(json, "change", site->part != PART_HEAP_OVERHEAD,
+				  site_change(site));
+		json_unsigned(json, section->count_key, site->count);
+		json_unsigned(json, "size", site->size);
+		stack_write_json(json, report->symbols, site->call);
+		json_end_object(json);
+	}
+	json_end_array(json);
+}
+
+static void write_json(const struct report *report)
+{
+	const struct memory_summary *summary = &report->summary;
+	bool is_known = summary->end.processes;
+	struct json json = json_begin_document(report->output->file);
+	json_unsigned_if_known(&json, "rss_bytes", is_known, summary->end.rss);
+	write_json_change(&json, "rss_change", is_known, rss_change(summary));
+	json_begin_object(&json, "parts");
+	for (int part = 0; part < PART_COUNT; part++) {
+		json_begin_object(&json, memory_parts[part].key);
+		json_unsigned_if_known(&json, "bytes", is_known, summary->end.parts[part]);
+		write_json_change(&json, "change", is_known, memory_change(summary, part));
+		json_end_object(&json);
+	}
+	json_end_object(&json);
+	json_unsigned(&json, "processes", summary->end.processes);
+	json_unsigned_if_known(&json, "measured_ns", is_known, summary->measured_at);
+	json_unsigned_if_known(&json, "change_from_ns", is_known, summary->change_from);
+	json_unsigned_if_known(&json, "running_threads", summary->is_divided,
+			       summary->running_threads);
+	json_unsigned_if_known(&json, "ended_threads", summary->is_divided,
+			       report->explanation.ended_threads);
+	coverage_write_json(&report->coverage, &json);
+	json_bool(&json, "uncertain", report->coverage.uncertain);
+	warnings_write_json(&report->explanation.warnings, &json);
+	for (size_t index = 0; index < ARRAY_LENGTH(sections); index++)
+		write_json_section(report, &json, &sections[index]);
+	json_end_object(&json);
+}
+
+static struct unit_text format_change(int64_t change)
+{
+	struct unit_text text = { "0" };
+	if (change)
+		snprintf(text.text, sizeof(text.text), "%c%.32s", change < 0 ? '-' : '+',
+			 format_size(imaxabs(change)).text);
+	return text;
+}
+
+static void write_parts(const struct report *report)
+{
+	const struct memory_summary *summary = &report->summary;
+	FILE *file = report->output->file;
+	fprintf(file, "\n%10s %11s\n", "resident", "change");
+	for (int part = 0; part < PART_COUNT; part++) {
+		if (summary->end.parts[part] || summary->start.parts[part])
+			fprintf(file, "%10s %11s  %s\n", format_size(summary->end.parts[part]).text,
+				format_change(memory_change(summary, part)).text,
+				memory_parts[part].name);
+	}
+	output_print(report->output, STYLE_BOLD, "%10s %11s  RSS",
+		     format_size(summary->end.rss).text, format_change(rss_change(summary)).text);
+	fprintf(file, " at %s", format_duration(summary->measured_at).text);
+	if (summary->change_from)
+		fprintf(file, ", against %s", format_duration(summary->change_from).text);
+	if (summary->end.processes > 1)
+		fprintf(file, ", of %s processes with shared pages counted once",
+			format_count(summary->end.processes).text);
+	putc('\n', file);
+}
+
+/* Says on one line where in the program a site is. */
+static void write_origin(const struct report *report, uint32_t call)
+{
+	const struct symbols *symbols = report->symbols;
+	FILE *file = report->output->file;
+	int shown = 0;
+	CALL_FOR_EACH(node, symbols, call) {
+		const struct place *place = symbols_place(symbols, node->place);
+		text_print(file, "%s%s", shown ? " < " : "",
+			   ABBREVIATED(call_function(symbols, node)->name));
+		if (place->line)
+			text_print(file, " (%s:%" PRIu32 ")",
+				   basename(symbols_string(symbols, place->file)), place->line);
+		if (++shown == FRAMES_SHOWN)
+			break;
+	}
+	text_line(file, "%s", shown ? "" : EMPTY_STACK_NAME);
+}
+
+static void write_section(const struct report *report, const struct section *section)
+{
+	FILE *file = report->output->file;
+	size_t count;
+	const struct memory_site *sites = sites_of(report, section->part, &count);
+	while (count && !option_given(report->options, OPTION_TOP) &&
+	       sites[count - 1].bytes < report->summary.end.rss / LEAST_PART_SHOWN)
+		count--;
+	size_t shown = options_row_limit(report->options, count, SITES_SHOWN);
+	if (!shown)
+		return;
+	fprintf(file, "\n%s", section->title);
+	if (section->part == PART_STACKS && report->explanation.ended_threads)
+		fprintf(file, " (%s ended, and may never have been joined)",
+			format_counted(report->explanation.ended_threads, "thread").text);
+	fputs(":\n", file);
+	for (const struct memory_site *site = sites; site < sites + shown; site++) {
+		bool pins = site->part == PART_HEAP_OVERHEAD;
+		fprintf(file, "%10s %11s  %s %s of %s\n%24s", format_size(site->bytes).text,
+			pins ? "" : format_change(site_change(site)).text, pins ? "by" : "in",
+			format_counted(site->count, section->noun).text,
+			format_size(site->size).text, "");
+		write_origin(report, site->call);
+	}
+	if (shown < count)
+		fprintf(file, "%24s... and %s: see them with --top %zu\n", "",
+			format_counted(count - shown, "more site").text, count);
+}
+
+static void write_text(const struct report *report)
+{
+	const struct buffer *sentence = &report->sentence;
+	/* The coverage follows in brackets, in place of the full stop. */
+	if (sentence->size)
+		output_print(report->output, STYLE_BOLD, "%.*s", (int)sentence->size - 1,
+			     (const char *)sentence->bytes);
+	else
+		output_print(report->output, STYLE_BOLD, "The RSS is unknown");
+	headline_finish(&report->coverage, &report->explanation.warnings, report->output);
+	if (!report->summary.end.processes)
+		return;
+	write_parts(report);
+	for (size_t index = 0; index < ARRAY_LENGTH(sections); index++)
+		write_section(report, &sections[index]);
+}
+
+static struct error *run(struct invocation *invocation)
+{
+	struct playback *playback = invocation->analysis->playback;
+	TRY(playback_require(playback, SOURCE_HEAP));
+	struct memory_model *model AUTO(memory_model_destroy) = NULL;
+	TRY(memory_model_create(invocation->analysis, &model));
+	memory_model_want_pins(model);
+	TRY(playback_run(playback));
+
+	struct report report CLEANUP(report_deinit) = { &invocation->options, &playback->symbols,
+							&invocation->output,
+							.summary = memory_summarize(model) };
+	TRY(memory_explain(model, &report.explanation));
+	TRY(coverage_assess(playback, SOURCE_HEAP, true, &report.coverage,
+			    &report.explanation.warnings));
+	memory_put_sentence(model, &report.sentence);
+	TRY(buffer_check(&report.sentence));
+
+	TRY(output_open(&invocation->output));
+	if (option_given(report.options, OPTION_JSON))
+		write_json(&report);
+	else
+		write_text(&report);
+	return output_finish(&invocation->output);
+}
+
+const struct command memory_command = {
+	.name = "memory",
+	.summary = "what the RSS is made of, and which part grew",
+	.examples = "  reel memory trace.reel\n"
+		    "  reel memory trace.reel --from 1min --pid 4121\n",
+	.options = TAKES_WINDOW | TAKES_SYMBOLS | TAKES(TOP) | TAKES(JSON),
+	.run = run,
+};

@@ -1,0 +1,195 @@
+/* Names the sites behind the parts, across processes, and says what limits the answer. */
+#include "analyzer/models/memory_process.h"
+#include "analyzer/symbols/allocators.h"
+
+/* A doubt about a smaller part of the RSS than one in so many is not worth a warning. */
+enum { NOTABLE_PART = 10 };
+
+struct gathering {
+	const struct memory_model *model;
+	struct memory_summary summary;
+	struct closing_span span;
+	struct intern_table sites;
+};
+
+static void gathering_deinit(struct gathering *gathering)
+{
+	intern_table_deinit(&gathering->sites);
+}
+
+typedef struct error *share_visitor(struct gathering *gathering, const struct stack_share *share,
+				    bool at_start);
+
+static struct error *visit_shares(struct gathering *gathering, share_visitor *visit)
+{
+	const struct memory_model *model = gathering->model;
+	VECTOR_FOR_EACH(slot, &model->processes) {
+		const struct memory_process *process = *slot;
+		if (process_counts_at_start(model, process)) {
+			VECTOR_FOR_EACH(share, &process->start_mappings)
+				TRY(visit(gathering, share, true));
+		}
+		if (!process_counts_at_end(model, process, gathering->span))
+			continue;
+		for (uint32_t id = 0; id < process->reading.mappings.count; id++)
+			TRY(visit(gathering, intern_table_row(&process->reading.mappings, id),
+				  false));
+		for (uint32_t id = 0; id < process->pins.count; id++)
+			TRY(visit(gathering, intern_table_row(&process->pins, id), false));
+	}
+	return NULL;
+}
+
+static struct error *request_stack(struct gathering *gathering, const struct stack_share *share,
+				   bool at_start UNUSED)
+{
+	return symbols_request(&gathering->model->playback->symbols, share->stack);
+}
+
+static struct error *add_share(struct gathering *gathering, const struct stack_share *share,
+			       bool at_start)
+{
+	const struct symbols *symbols = &gathering->model->playback->symbols;
+	enum space space = share->part == PART_HEAP_OVERHEAD ? SPACE_HEAP : SPACE_MMAP;
+	struct memory_site key = {
+		.part = share->part,
+		.call = allocator_caller(symbols, symbols_call_of(symbols, share->stack), space),
+	};
+	uint32_t id;
+	TRY(intern_table_add(&gathering->sites, &key, &id));
+	struct memory_site *site = intern_table_row(&gathering->sites, id);
+	if (at_start) {
+		site->start_bytes = capped_sum(site->start_bytes, share->bytes);
+		return NULL;
+	}
+	site->bytes = capped_sum(site->bytes, share->bytes);
+	site->size = capped_sum(site->size, share->size);
+	site->count += share->count;
+	return NULL;
+}
+
+static int compare_sites(const void *left_site, const void *right_site)
+{
+	const struct memory_site *left = left_site;
+	const struct memory_site *right = right_site;
+	if (left->part != right->part)
+		return COMPARE(left->part, right->part);
+	return COMPARE(right->bytes, left->bytes) ?: COMPARE(left->call, right->call);
+}
+
+/* What the processes at the window's end add up to, besides their parts. */
+struct doubts {
+	uint64_t undivided;
+	uint64_t ambiguous;
+	uint64_t drift;
+	bool has_past;
+	uint64_t overhead_with_past;
+};
+
+static void assess_process(const struct memory_process *process, struct doubts *doubts,
+			   struct memory_explanation *explanation)
+{
+	const struct reading *reading = &process->reading;
+	uint64_t stacks = 0;
+	for (uint32_t id = 0; id < reading->mappings.count; id++) {
+		const struct stack_share *share = intern_table_row(&reading->mappings, id);
+		stacks += share->part == PART_STACKS ? share->count : 0;
+	}
+	/* The main thread's stack is no recorded mapping. */
+	explanation->ended_threads += excess(stacks, excess(reading->threads, 1));
+
+	doubts->undivided += !process->usage.is_divided;
+	doubts->ambiguous = capped_sum(doubts->ambiguous, reading->ambiguous);
+	if (process->usage.is_divided && process->usage.time != reading->usage.time)
+		doubts->drift = capped_sum(doubts->drift,
+					   MAX(process->rss_anonymous, reading->anonymous) -
+						   MIN(process->rss_anonymous, reading->anonymous));
+	doubts->has_past |= process->has_past && process->usage.is_divided;
+	if (process->has_past)
+		doubts->overhead_with_past = capped_sum(doubts->overhead_with_past,
+							process->usage.parts[PART_HEAP_OVERHEAD]);
+}
+
+static struct error *warn_of_readings(const struct memory_summary *summary,
+				      const struct doubts *doubts, uint64_t notable,
+				      struct warnings *warnings)
+{
+	if (!summary->end.processes)
+		return warnings_add(warnings, WARNING_LOUD,
+				    "the trace has no RSS of a process that ran in the window: it "
+				    "may have ended too soon, or been recorded with -a");
+	if (doubts->undivided)
+		TRY(warnings_add(
+			warnings, WARNING_REMARK,
+			"%s process%s no reading of the regions, so all but the live heap is "
+			"unknown there: the run was too short, or the recorder too old",
+			format_count(doubts->undivided).text,
+			doubts->undivided == 1 ? " has" : "es have"));
+	if (doubts->drift >= notable)
+		TRY(warnings_add(warnings, WARNING_REMARK,
+				 "RSS moved by %s after the last reading of the regions, and the "
+				 "parts of that are inferred from the live heap",
+				 format_size(doubts->drift).text));
+	if (doubts->ambiguous < notable)
+		return NULL;
+	return warnings_add(warnings, WARNING_REMARK,
+			    "the kernel has merged mappings with their neighbours, so up to %s may "
+			    "be given to the wrong one",
+			    format_size(doubts->ambiguous).text);
+}
+
+static struct error *warn_of_heap(const struct gathering *gathering, const struct doubts *doubts,
+				  uint64_t notable, struct warnings *warnings)
+{
+	const uint64_t *parts = gathering->summary.end.parts;
+	if (doubts->has_past && parts[PART_UNKNOWN] >= notable)
+		TRY(warnings_add(warnings, WARNING_REMARK,
+				 "what a process held before it was attached to or forked is "
+				 "unknown, until recorded blocks take its place"));
+	if (doubts->overhead_with_past >= notable)
+		TRY(warnings_add(
+			warnings, WARNING_REMARK,
+			"the heap grew by %s more than its recorded blocks; that counts as "
+			"overhead, but may be a block from before the recording being filled",
+			format_size(doubts->overhead_with_past).text));
+	if (!gathering->model->heap || !gathering->model->heap->sample_interval)
+		return NULL;
+	return warnings_add(
+		warnings, WARNING_REMARK,
+		"the heap was sampled, so the line between live heap and overhead is an "
+		"estimate, and the blocks that pin pages cannot be named; record without "
+		"--sample for those");
+}
+
+struct error *memory_explain(const struct memory_model *model,
+			     struct memory_explanation *explanation)
+{
+	struct gathering gathering CLEANUP(gathering_deinit) = {
+		model, memory_summarize(model), .span = memory_closing_span(model)
+	};
+	INTERN_TABLE_INIT(&gathering.sites, struct memory_site, bytes);
+	TRY(visit_shares(&gathering, request_stack));
+	TRY(symbols_resolve(&model->playback->symbols));
+	TRY(visit_shares(&gathering, add_share));
+	for (uint32_t id = 0; id < gathering.sites.count; id++) {
+		const struct memory_site *site = intern_table_row(&gathering.sites, id);
+		if (site->bytes)
+			TRY(VECTOR_PUSH(&explanation->sites, *site));
+	}
+	VECTOR_SORT(&explanation->sites, compare_sites);
+
+	struct doubts doubts = { 0 };
+	VECTOR_FOR_EACH(process, &model->processes) {
+		if (process_counts_at_end(model, *process, gathering.span))
+			assess_process(*process, &doubts, explanation);
+	}
+	uint64_t notable = MAX(MIB, gathering.summary.end.rss / NOTABLE_PART);
+	TRY(warn_of_readings(&gathering.summary, &doubts, notable, &explanation->warnings));
+	return warn_of_heap(&gathering, &doubts, notable, &explanation->warnings);
+}
+
+void memory_explanation_deinit(struct memory_explanation *explanation)
+{
+	vector_deinit(&explanation->sites);
+	warnings_deinit(&explanation->warnings);
+}

@@ -1,0 +1,181 @@
+/* What the memory model knows of each process. Only the model's own files include this. */
+#pragma once
+
+#include "analyzer/models/memory.h"
+#include "common/units.h"
+
+/* Sums and differences of figures up to this fit into 63 bits, whatever a trace claims. */
+#define MEMORY_LIMIT (UINT64_C(1) << 56)
+
+struct resident_region {
+	uint64_t start; /* 0 for a sum of regions */
+	uint64_t end;
+	uint64_t resident;
+	uint64_t proportional;
+	enum region_kind kind;
+	bool is_heap;
+	uint64_t heap; /* the resident bytes that are the heap's */
+	uint64_t large; /* the bytes of the large blocks in it */
+};
+
+typedef VECTOR(struct resident_region) region_vector;
+
+/* What a stack accounts for in one process. */
+struct stack_share {
+	uint32_t part;
+	uint32_t stack;
+	/* Not part of the share's identity: */
+	uint64_t bytes;
+	uint64_t count;
+	uint64_t size;
+};
+
+/* A process's memory at one moment. */
+struct usage {
+	bool is_known;
+	bool is_divided; /* it rests on a reading, and not on RSS events alone */
+	uint64_t time;
+	uint64_t parts[PART_COUNT];
+	/* Of the stacks, files and shared memory, and under PART_UNKNOWN of all that is private: */
+	uint64_t proportional[PART_COUNT];
+};
+
+/* The latest reading, with each region given to a class. */
+struct reading {
+	region_vector extents; /* by address */
+	uint64_t threads;
+	uint64_t anonymous; /* as RSS events count it */
+	uint64_t heap;
+	uint64_t live; /* the bytes of the live blocks that can be resident */
+	uint64_t unclaimed; /* anonymous memory in which neither a block nor a mapping is known */
+	uint64_t ambiguous; /* what may belong to either of two neighbours in one region */
+	bool is_surveyed;
+	struct usage usage; /* without the heap */
+	struct intern_table mappings; /* of stack_share */
+};
+
+struct memory_process {
+	uint32_t image;
+	bool has_past; /* it had memory before the recording saw it */
+	bool predates; /* its change counts from a figure, and not from nothing */
+	bool has_ended;
+
+	region_vector arriving; /* the records of a reading that is not complete yet */
+	bool is_arriving;
+	uint64_t arriving_threads;
+
+	/* For each MiB of address space in which a block was seen, that block's address. */
+	struct map marks;
+	VECTOR(struct block)
+	large_blocks; /* as of the last survey, which is a visit to all blocks */
+	uint64_t survey_credit; /* in blocks */
+	uint64_t surveyed_discrepancy;
+
+	struct reading reading;
+	/* With a past, the first reading's extents, and what was live then: */
+	region_vector old_regions;
+	uint64_t old_live;
+
+	/* The latest RSS event, if no reading has come since: */
+	uint64_t rss;
+	uint64_t rss_anonymous;
+	uint64_t rss_time;
+	uint64_t inherited; /* what a fork's first RSS event showed */
+
+	struct usage usage;
+	struct usage start; /* at the window's start */
+	VECTOR(struct stack_share) start_mappings;
+	struct intern_table pins; /* of stack_share */
+};
+
+struct memory_model {
+	struct playback *playback;
+	struct heap *heap; /* NULL if the model has nothing to watch */
+	bool wants_pins;
+	VECTOR(struct memory_process *) processes; /* by image; NULL until there is news of one */
+};
+
+static inline uint64_t excess(uint64_t amount, uint64_t bound)
+{
+	return amount - MIN(amount, bound);
+}
+
+static inline uint64_t capped_sum(uint64_t one, uint64_t other)
+{
+	return MIN(MIN(one, MEMORY_LIMIT) + MIN(other, MEMORY_LIMIT), MEMORY_LIMIT);
+}
+
+/* A smaller difference in a process of this size is noise, for which the recorder reads nothing. */
+static inline uint64_t noticeable_in(uint64_t bytes)
+{
+	return MAX(256 * KIB, bytes / 64);
+}
+
+/* NULL if the process has had no event that the heap model follows. */
+static inline const struct heap_owner *process_heap(const struct memory_model *model,
+						    const struct memory_process *process)
+{
+	return process->image < model->heap->live.owners.count
+		       ? heap_owner(model->heap, process->image)
+		       : NULL;
+}
+
+/* Its state and end time are the process's own. The process must have had a figure. */
+static inline const struct live_owner *process_mappings(const struct memory_model *model,
+							const struct memory_process *process)
+{
+	return rss_check_mappings(&model->heap->rss_check, process->image);
+}
+
+/* memory_blocks.c: where the heap's blocks lie. */
+MUST_CHECK struct error *process_mark_block(struct memory_process *process, uint64_t address);
+void process_unmark(struct memory_process *process, uint64_t address, uint64_t size);
+MUST_CHECK struct error *process_survey(struct memory_process *process,
+					const struct heap_owner *owner);
+
+/* Sets each extent's `large`, and returns the live bytes less those that cannot be resident. */
+uint64_t process_weigh_blocks(const struct memory_model *model, struct memory_process *process);
+
+/* The extent that holds the address, or NULL. */
+struct resident_region *regions_find(const region_vector *extents, uint64_t address);
+
+/* memory_reading.c: makes the records that have arrived the process's reading. */
+MUST_CHECK struct error *process_take_reading(const struct memory_model *model,
+					      struct memory_process *process,
+					      const struct event *end);
+
+/* memory_pins.c: charges the heap's free spans to the blocks that are live now. */
+MUST_CHECK struct error *process_find_pins(const struct memory_model *model,
+					   struct memory_process *process);
+
+/* Adds a share to a table of them. */
+static inline MUST_CHECK struct error *shares_add(struct intern_table *shares,
+						  struct stack_share added)
+{
+	uint32_t id;
+	TRY(intern_table_add(shares, &(struct stack_share){ added.part, .stack = added.stack },
+			     &id));
+	struct stack_share *share = intern_table_row(shares, id);
+	share->bytes = capped_sum(share->bytes, added.bytes);
+	share->size = capped_sum(share->size, added.size);
+	share->count += added.count;
+	return NULL;
+}
+
+static inline void shares_reset(struct intern_table *shares)
+{
+	intern_table_deinit(shares);
+	INTERN_TABLE_INIT(shares, struct stack_share, bytes);
+}
+
+/* memory_summary.c: which processes count at the window's two ends. */
+struct closing_span {
+	bool goes_on; /* the eldest process still runs, so only those that run count */
+	uint64_t from; /* else also those that ended at this time or later */
+};
+
+struct closing_span memory_closing_span(const struct memory_model *model);
+bool process_counts_at_start(const struct memory_model *model,
+			     const struct memory_process *process);
+bool process_counts_at_end(const struct memory_model *model, const struct memory_process *process,
+			   struct closing_span span);

@@ -1,0 +1,259 @@
+#include "recorder/sources/regions/smaps.h"
+
+#include <string.h>
+
+#include "common/starts_with.h"
+#include "common/units.h"
+#include "recorder/system/path_text.h"
+#include "recorder/system/procfs.h"
+
+/* glibc reserves this much at an aligned address, and makes it writable from the start on. */
+#define ARENA_SIZE (64 * MIB)
+#define LARGEST_GUARD (64 * KIB)
+/* A stack that holds more stays a region of its own, so that the right thread is blamed. */
+#define DEEP_STACK_KIB 256
+
+/* One entry of the file. */
+struct area {
+	uint64_t start;
+	uint64_t end;
+	uint64_t resident_kib;
+	uint64_t proportional_kib;
+	enum region_kind kind;
+	bool is_reels;
+	bool is_writable;
+	bool is_inaccessible;
+	bool is_unreserved; /* it was mapped with MAP_NORESERVE */
+};
+
+struct parser {
+	VECTOR(struct area) areas;
+	uint64_t anonymous_kib;
+	uint64_t last_stack_size;
+	struct event sums[REGION_KIND_COUNT];
+	region_records extents;
+};
+
+static void parser_deinit(struct parser *parser)
+{
+	vector_deinit(&parser->areas);
+	vector_deinit(&parser->extents);
+}
+
+static enum region_kind kind_by_name(const char *name, bool is_shared)
+{
+	static const char *const shared_memory[] = { "/dev/zero", "/dev/shm/", "/SYSV",
+						     "/memfd:", "[anon_shmem:" };
+
+	for (size_t index = 0; is_shared && index < ARRAY_LENGTH(shared_memory); index++) {
+		if (starts_with(name, shared_memory[index]))
+			return REGION_SHARED;
+	}
+	if (!*name || starts_with(name, "[anon:") || strcmp(name, "/dev/zero") == 0)
+		return REGION_ANONYMOUS;
+	if (strcmp(name, "[heap]") == 0)
+		return REGION_BREAK;
+	return strcmp(name, "[stack]") == 0 ? REGION_STACKS : REGION_FILE;
+}
+
+/* The line has the extent, the permissions, an offset, a device, an inode and perhaps a name. */
+static struct error *begin_area(struct parser *parser, char *line)
+{
+	struct area area = { .start = strtoull(line, &line, 16) };
+	if (*line != '-')
+		return NULL;
+	area.end = strtoull(line + 1, &line, 16);
+	if (strlen(line) < strlen(" rwxp"))
+		return NULL;
+	const char *permissions = line + 1;
+	for (int field = 0; field < 4; field++) {
+		line += strspn(line, " ");
+		line += strcspn(line, " ");
+	}
+	const char *name = line + strspn(line, " ");
+	area.kind = kind_by_name(name, permissions[3] == 's');
+	area.is_reels = starts_with(name, "/memfd:reel-");
+	area.is_writable = permissions[1] == 'w';
+	area.is_inaccessible = area.kind == REGION_ANONYMOUS && starts_with(permissions, "---");
+	return VECTOR_PUSH(&parser->areas, area);
+}
+
+static uint64_t number_after(const char *line, const char *key)
+{
+	return starts_with(line, key) ? strtoull(line + strlen(key), NULL, 10) : 0;
+}
+
+static struct error *take_line(struct parser *parser, char *line)
+{
+	/* Addresses are in lower case, and every key starts with a capital. */
+	if (*line < 'A' || *line > 'Z')
+		return begin_area(parser, line);
+	if (!parser->areas.count)
+		return NULL;
+	struct area *area = &parser->areas.items[parser->areas.count - 1];
+	area->resident_kib += number_after(line, "Rss:");
+	area->proportional_kib += number_after(line, "Pss:");
+	parser->anonymous_kib += number_after(line, "Anonymous:");
+	area->is_unreserved |= starts_with(line, "VmFlags:") && strstr(line, " nr");
+	return NULL;
+}
+
+static bool is_arena(const struct area *area, const struct area *above)
+{
+	if (area->start % ARENA_SIZE || !area->is_unreserved)
+		return false;
+	return area->end % ARENA_SIZE == 0 ||
+	       (above && above->start == area->end && above->is_inaccessible &&
+		above->end >= roundup(area->end, ARENA_SIZE));
+}
+
+static bool is_guard_of(const struct area *below, const struct area *area)
+{
+	return below && below->end == area->start && below->is_inaccessible &&
+	       below->end - below->start <= LARGEST_GUARD && !below->is_unreserved;
+}
+
+static uint32_t saturated(uint64_t kib)
+{
+	return MIN(kib, UINT32_MAX);
+}
+
+static void add_to(struct event *sum, const struct event *record)
+{
+	sum->region.size += record->region.size;
+	sum->region.resident_kib =
+		saturated((uint64_t)sum->region.resident_kib + record->region.resident_kib);
+	sum->region.proportional_kib =
+		saturated((uint64_t)sum->region.proportional_kib + record->region.proportional_kib);
+}
+
+/* Thousands of stacks mostly lie side by side, and so take a few records. */
+static struct error *add_stack(struct parser *parser, const struct event *stack)
+{
+	region_records *extents = &parser->extents;
+	struct event *last = extents->count ? &extents->items[extents->count - 1] : NULL;
+	uint64_t size = stack->region.resident_kib < DEEP_STACK_KIB ? stack->region.size : 0;
+	bool joins = last && size && size == parser->last_stack_size &&
+		     last->region_kind == REGION_STACKS &&
+		     last->region.address + last->region.size == stack->region.address;
+	parser->last_stack_size = size;
+	if (!joins)
+		return VECTOR_PUSH(extents, *stack);
+	add_to(last, stack);
+	return NULL;
+}
+
+static struct error *add_area(struct parser *parser, const struct area *below,
+			      const struct area *area, const struct area *above)
+{
+	struct event record = {
+		.kind = EVENT_REGION,
+		.region_kind = area->kind,
+		.region = { area->start, area->end - area->start, saturated(area->resident_kib),
+			    saturated(area->proportional_kib) },
+	};
+	if (area->kind == REGION_BREAK)
+		return VECTOR_PUSH(&parser->extents, record);
+	if (area->kind != REGION_ANONYMOUS || (!area->is_writable && !area->resident_kib)) {
+		add_to(&parser->sums[area->kind], &record);
+		return NULL;
+	}
+	if (is_arena(area, above)) {
+		record.region_kind = REGION_ARENA;
+	} else if (is_guard_of(below, area) && !below->resident_kib && !area->is_unreserved) {
+		record.region_kind = REGION_STACKS;
+		record.region.address = below->start;
+		record.region.size = area->end - below->start;
+		return add_stack(parser, &record);
+	}
+	return VECTOR_PUSH(&parser->extents, record);
+}
+
+static int compare_by_worth(const void *left_record, const void *right_record)
+{
+	const struct event *left = left_record;
+	const struct event *right = right_record;
+	return COMPARE(right->region.resident_kib, left->region.resident_kib)
+		       ?: COMPARE(left->region.address, right->region.address);
+}
+
+static int compare_by_address(const void *left, const void *right)
+{
+	return COMPARE(((const struct event *)left)->region.address,
+		       ((const struct event *)right)->region.address);
+}
+
+static void cap_extents(struct parser *parser)
+{
+	region_records *extents = &parser->extents;
+	if (extents->count > MOST_EXTENTS)
+		VECTOR_SORT(extents, compare_by_worth);
+	while (extents->count > MOST_EXTENTS) {
+		const struct event *record = &extents->items[--extents->count];
+		add_to(&parser->sums[record->region_kind], record);
+	}
+	VECTOR_SORT(extents, compare_by_address);
+}
+
+static struct error *put_records(struct parser *parser, uint64_t running_threads,
+				 region_records *records)
+{
+	struct event begin = { .kind = EVENT_REGION,
+			       .region_kind = REGION_BEGIN,
+			       .region.size = running_threads };
+	TRY(VECTOR_PUSH(records, begin));
+	VECTOR_FOR_EACH(extent, &parser->extents)
+		TRY(VECTOR_PUSH(records, *extent));
+	for (int kind = 0; kind < REGION_KIND_COUNT; kind++) {
+		struct event sum = parser->sums[kind];
+		sum.kind = EVENT_REGION;
+		sum.region_kind = kind;
+		if (sum.region.resident_kib)
+			TRY(VECTOR_PUSH(records, sum));
+	}
+	uint32_t anonymous = saturated(parser->anonymous_kib);
+	struct event end = { .kind = EVENT_REGION,
+			     .region_kind = REGION_END,
+			     .region = { 0, records->count - 1, anonymous, anonymous } };
+	return VECTOR_PUSH(records, end);
+}
+
+struct error *smaps_parse(FILE *file, uint64_t running_threads, region_records *records)
+{
+	struct parser parser CLEANUP(parser_deinit) = { 0 };
+	char *line AUTO_FREE = NULL;
+	records->count = 0;
+	for (size_t capacity = 0; getline(&line, &capacity, file) > 0;) {
+		line[strcspn(line, "\n")] = 0;
+		TRY(take_line(&parser, line));
+	}
+	if (!feof(file) || !parser.areas.count)
+		return NULL;
+
+	const struct area *areas = parser.areas.items;
+	for (size_t index = 0; index < parser.areas.count; index++) {
+		const struct area *above =
+			index + 1 < parser.areas.count ? &areas[index + 1] : NULL;
+		/* A region that grows while the file is read is listed again, at its new size. */
+		bool is_repeated = above && above->start < areas[index].end;
+		if (!areas[index].is_reels && !is_repeated)
+			TRY(add_area(&parser, index ? &areas[index - 1] : NULL, &areas[index],
+				     above));
+	}
+	cap_extents(&parser);
+	return put_records(&parser, running_threads, records);
+}
+
+struct error *smaps_read(uint32_t tid, region_records *records)
+{
+	FILE *file AUTO_FCLOSE = fopen(path_printf("/proc/%u/smaps", tid).text, "re");
+	uint64_t threads;
+	records->count = 0;
+	if (!file || !procfs_status_number(tid, "Threads", &threads))
+		return NULL;
+	TRY(smaps_parse(file, threads, records));
+	/* The file just ends if the process dies, which would pass for a smaller process. */
+	if (procfs_is_exiting(tid))
+		records->count = 0;
+	return NULL;
+}
