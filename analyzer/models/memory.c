@@ -92,7 +92,7 @@ static uint64_t old_heap(const struct memory_process *process)
 	uint64_t bytes = 0;
 	VECTOR_FOR_EACH(region, &process->old_regions)
 		bytes = capped_sum(bytes, region->is_heap ? region->heap : 0);
-	return excess(bytes, process->old_live);
+	return excess(bytes, process->old_known);
 }
 
 static struct usage usage_by_reading(const struct memory_process *process, uint64_t live)
@@ -167,7 +167,17 @@ static struct error *follow_rss(const struct memory_model *model, struct memory_
 static struct error *finish_reading(const struct memory_model *model,
 				    struct memory_process *process, const struct event *end)
 {
+	const struct reading *reading = &process->reading;
+	uint64_t heap_before = reading->heap;
 	TRY(process_take_reading(model, process, end));
+	/*
+	 * Old memory that known blocks have filled stays known. That cannot be told from an
+	 * estimate, nor while the heap grows, since a reading is then a little behind the blocks.
+	 */
+	if (!model->heap->sample_interval &&
+	    reading->heap < heap_before + noticeable_in(heap_before))
+		process->old_known +=
+			excess(old_heap(process), excess(reading->heap, reading->live));
 	process->rss_anonymous = 0;
 	TRY(update_usage(model, process, process->reading.live, end->time));
 	/* A program may free its pins as it shuts down, so they are found now if that is cheap. */

@@ -72,9 +72,9 @@ struct memory_process {
 	uint64_t surveyed_discrepancy;
 
 	struct reading reading;
-	/* With a past, the first reading's extents, and what was live then: */
+	/* With a past, the first reading's extents, and how much of their heap is explained: */
 	region_vector old_regions;
-	uint64_t old_live;
+	uint64_t old_known;
 
 	/* The latest RSS event, if no reading has come since: */
 	uint64_t rss;

@@ -254,7 +254,7 @@ struct error *process_take_reading(const struct memory_model *model, struct memo
 	reading->usage.time = end->time;
 	if (!is_first || !process->has_past)
 		return NULL;
-	process->old_live = reading->live;
+	process->old_known = reading->live;
 	VECTOR_FOR_EACH(region, &reading->extents)
 		TRY(VECTOR_PUSH(&process->old_regions, *region));
 	return NULL;

@@ -9,7 +9,7 @@ import pytest
 from support.harness import RECORD, reel, reel_json
 from support.heap import each_outside_path, each_path
 from support.needs import WITHOUT_CAPABILITIES
-from support.processes import attached, finish, resume, started, wait_until
+from support.processes import attached, finish, read_message, resume, started, wait_until
 from support.reports import OWN_NAMES, functions
 from support.targets import built
 
@@ -58,7 +58,8 @@ def at_work(trace, way, *options, prefix=(), **more):
         yield pid
         recorder.send_signal(signal.SIGTERM)
         # The target lives until its input is closed, and so is there for the last reading.
-        recorder.wait(timeout=300)
+        read_message(recorder, "wrote ")
+        finish(recorder)
 
 
 def run_attached(trace, via, way):
