@@ -35,6 +35,7 @@ struct output {
 	struct extent extent;
 	bool must_write; /* no limit applies to this piece */
 	uint64_t unflushed_events;
+	uint64_t unflushed_regions; /* of those; no report lists or counts them */
 	uint64_t chunk_events; /* how many to take before a flush */
 	uint64_t event_size; /* in the latest chunk */
 	bool full;
@@ -168,8 +169,8 @@ static struct error *flush(struct output *output, uint64_t time)
 	output->time = trace_writer_time(output->writer);
 	if (output->unflushed_events)
 		output->event_size = (output->totals.bytes - before) / output->unflushed_events;
-	output->totals.events += output->unflushed_events;
-	output->unflushed_events = 0;
+	output->totals.events += output->unflushed_events - output->unflushed_regions;
+	output->unflushed_events = output->unflushed_regions = 0;
 	if (output->flight)
 		flight_update(output->flight, output->extent, output->time);
 	plan_chunk(output);
@@ -258,6 +259,8 @@ static struct error *take(struct output *output, const struct event *events, siz
 		if (output->series.path)
 			TRY(checkpointer_apply(&output->live, events, taken));
 		output->unflushed_events += taken;
+		for (size_t index = 0; index < taken; index++)
+			output->unflushed_regions += events[index].kind == EVENT_REGION;
 		if (output->unflushed_events == output->chunk_events)
 			TRY(flush(output, 0));
 	}
@@ -339,8 +342,9 @@ struct error *output_finish(struct output *output, uint64_t time, const char *re
 
 struct output_totals output_totals(const struct output *output)
 {
+	uint64_t unflushed = output->unflushed_events - output->unflushed_regions;
 	return (struct output_totals){
-		output->totals.events + (output->full ? 0 : output->unflushed_events),
+		output->totals.events + (output->full ? 0 : unflushed),
 		output->flight ? flight_size(output->flight) : output->totals.bytes,
 	};
 }

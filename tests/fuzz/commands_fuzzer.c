@@ -27,6 +27,7 @@ static const char *const commands[] = {
 	"export --format perfetto" NO_FILES,
 	"export --format csv" NO_FILES,
 	"export --format csv --table stacks" NO_FILES,
+	"memory" NO_FILES,
 };
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -16,7 +16,9 @@
 #define LONGEST_INTERVAL (2 * SECOND)
 /* The others' shares are left alone for this long after an exit, which may begin a shutdown. */
 #define EXIT_DELAY SECOND
-#define LARGEST_CREDIT (200 * MILLISECOND)
+/* The CPU time that can be saved up. A crowd gets more, so that each member is soon read once. */
+#define BASIC_CREDIT (200 * MILLISECOND)
+#define CREDIT_PER_PROCESS (2 * MILLISECOND)
 /* A reading is stamped when its batch is collected, so a batch must be short. */
 #define LONGEST_BATCH (10 * MILLISECOND)
 #define LONGEST_LAST_BATCH (2 * SECOND)
@@ -36,14 +38,15 @@ struct history {
 	uint64_t cost;
 	uint64_t resident;
 	uint64_t interval; /* after which it is read again even if nothing seems to have changed */
-	bool shares; /* much of its memory, other than files, with other processes */
+	uint64_t proportional;
+	bool shares; /* a noticeable part of its memory with other processes */
 };
 
 struct job {
 	uint32_t pid;
 	uint32_t image;
 	uint32_t tid;
-	uint64_t last_read;
+	double urgency;
 	uint64_t resident;
 	/* The thread fills these in: */
 	bool is_done;
@@ -66,6 +69,7 @@ struct regions {
 	bool is_reading;
 	int64_t credit; /* CPU time */
 	uint64_t credited_at;
+	size_t most_running;
 	uint64_t next_look;
 	uint64_t shares_changed_at; /* earlier readings have proportions that no longer hold */
 	uint64_t stopped_at;
@@ -74,7 +78,7 @@ struct regions {
 static struct error *create(void *state, const struct source_context *context)
 {
 	*(struct regions *)state = (struct regions){ .targets = context->targets,
-						     .credit = LARGEST_CREDIT,
+						     .credit = BASIC_CREDIT,
 						     .credited_at = clock_now() };
 	return NULL;
 }
@@ -137,17 +141,18 @@ static bool differs_noticeably(uint64_t one, uint64_t other)
 	return MAX(one, other) - MIN(one, other) >= MAX(NOTICEABLE_BYTES, one / NOTICEABLE_PART);
 }
 
-static bool shares_much(const region_records *records)
+/* Files are left out, since any process on the machine may share those. */
+static void measure_shares(const region_records *records, struct history *history)
 {
 	uint64_t resident = 0;
-	uint64_t proportional = 0;
+	history->proportional = 0;
 	VECTOR_FOR_EACH(record, records) {
 		if (record->region_kind == REGION_FILE || record->region_kind == REGION_END)
 			continue;
 		resident += record->region.resident_kib * KIB;
-		proportional += record->region.proportional_kib * KIB;
+		history->proportional += record->region.proportional_kib * KIB;
 	}
-	return differs_noticeably(resident, proportional);
+	history->shares = differs_noticeably(resident, history->proportional);
 }
 
 static struct error *note_reading(struct regions *regions, const struct process *process,
@@ -160,10 +165,12 @@ static struct error *note_reading(struct regions *regions, const struct process 
 		TRY_ALLOCATE(history, 1);
 	entry->pointer = history;
 	bool is_steady = history->time && !differs_noticeably(job->resident, history->resident);
-	*history = (struct history){ time, job->cost, job->resident,
-				     MIN(2 * (is_steady ? history->interval : SHORTEST_INTERVAL),
-					 LONGEST_INTERVAL),
-				     shares_much(&job->records) };
+	history->interval =
+		MIN(2 * (is_steady ? history->interval : SHORTEST_INTERVAL), LONGEST_INTERVAL);
+	history->time = time;
+	history->cost = job->cost;
+	history->resident = job->resident;
+	measure_shares(&job->records, history);
 	if (history->shares)
 		regions->shares_changed_at = MAX(regions->shares_changed_at, process->start_time);
 	return NULL;
@@ -222,14 +229,25 @@ static bool is_shutting_down(const struct regions *regions, const struct history
 	       now < regions->shares_changed_at;
 }
 
+/*
+ * An old reading misleads by as much as it claims: a parent's from before its forks claims all that
+ * the workers now share. A process without a reading is taken to claim its whole RSS.
+ */
+static double urgency_of(const struct process *process, const struct history *history, uint64_t now)
+{
+	uint64_t since = history ? history->time : process->start_time;
+	uint64_t claim = history ? history->proportional : process->resident;
+	return (double)(now - MIN(now, since)) * (double)(claim + MIB);
+}
+
 static int compare_jobs(const void *left_job, const void *right_job)
 {
 	const struct job *left = left_job;
 	const struct job *right = right_job;
-	return COMPARE(left->last_read, right->last_read) ?: COMPARE(left->pid, right->pid);
+	return COMPARE(right->urgency, left->urgency) ?: COMPARE(left->pid, right->pid);
 }
 
-/* Those that have waited longest come first, in case the batch runs out of time. */
+/* The most urgent come first, in case the batch runs out of time. */
 static struct error *plan_batch(struct regions *regions, uint64_t now, bool takes_all)
 {
 	MAP_FOR_EACH(entry, &regions->targets->processes.by_pid) {
@@ -241,18 +259,28 @@ static struct error *plan_batch(struct regions *regions, uint64_t now, bool take
 		    !(takes_all || is_due(regions, process, history, now)))
 			continue;
 		struct job job = { process->pid, process->image, process_any_thread(process),
-				   history ? history->time : 0, .resident = process->resident };
+				   urgency_of(process, history, now),
+				   .resident = process->resident };
 		TRY(VECTOR_PUSH(&regions->batch.jobs, job));
 	}
 	VECTOR_SORT(&regions->batch.jobs, compare_jobs);
 	return NULL;
 }
 
+static void add_credit(struct regions *regions, uint64_t now)
+{
+	size_t running = MAX(regions->targets->processes.running, regions->most_running);
+	regions->credit += (int64_t)((now - regions->credited_at) / TIME_PER_COST +
+				     (running - regions->most_running) * CREDIT_PER_PROCESS);
+	regions->credit =
+		MIN(regions->credit, (int64_t)(BASIC_CREDIT + running * CREDIT_PER_PROCESS));
+	regions->credited_at = now;
+	regions->most_running = running;
+}
+
 static struct error *start_batch(struct regions *regions, uint64_t now)
 {
-	regions->credit += (int64_t)((now - regions->credited_at) / TIME_PER_COST);
-	regions->credit = MIN(regions->credit, (int64_t)LARGEST_CREDIT);
-	regions->credited_at = now;
+	add_credit(regions, now);
 	regions->next_look = now + SHORTEST_INTERVAL / 4;
 	TRY(plan_batch(regions, now, false));
 	regions->batch.deadline = now + LONGEST_BATCH;

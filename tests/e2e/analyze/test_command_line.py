@@ -139,7 +139,7 @@ def test_names_stay_text(hostile, command):
 
 
 @pytest.mark.parametrize("command", [*REPORTS, "diff", "flame", "report", "export", "cut",
-                                     "symbolize"])
+                                     "symbolize", "memory"])
 def test_the_examples_in_the_help_are_valid(command, tmp_path):
     (tmp_path / "build").mkdir()
     assert f"  {command} " in reel("--help").stdout
