@@ -148,7 +148,8 @@ static void write_parts(const struct report *report)
 	}
 	output_print(report->output, STYLE_BOLD, "%10s %11s  RSS",
 		     format_size(summary->end.rss).text, format_change(rss_change(summary)).text);
-	fprintf(file, " at %s", format_duration(summary->measured_at).text);
+	fprintf(file, " at %s%s", format_duration(summary->measured_at).text,
+		summary->end.processes > 1 ? " or later" : "");
 	if (summary->change_from)
 		fprintf(file, ", against %s", format_duration(summary->change_from).text);
 	if (summary->end.processes > 1)
