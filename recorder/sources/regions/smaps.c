@@ -29,7 +29,8 @@ struct area {
 struct parser {
 	VECTOR(struct area) areas;
 	uint64_t anonymous_kib;
-	uint64_t last_stack_size;
+	uint64_t last_stack_size; /* 0 if no other may join it */
+	uint64_t last_stack_end;
 	struct event sums[REGION_KIND_COUNT];
 	region_records extents;
 };
@@ -131,15 +132,14 @@ static void add_to(struct event *sum, const struct event *record)
 static struct error *add_stack(struct parser *parser, const struct event *stack)
 {
 	region_records *extents = &parser->extents;
-	struct event *last = extents->count ? &extents->items[extents->count - 1] : NULL;
 	uint64_t size = stack->region.resident_kib < DEEP_STACK_KIB ? stack->region.size : 0;
-	bool joins = last && size && size == parser->last_stack_size &&
-		     last->region_kind == REGION_STACKS &&
-		     last->region.address + last->region.size == stack->region.address;
+	bool joins = size && size == parser->last_stack_size &&
+		     stack->region.address == parser->last_stack_end;
 	parser->last_stack_size = size;
+	parser->last_stack_end = stack->region.address + stack->region.size;
 	if (!joins)
 		return VECTOR_PUSH(extents, *stack);
-	add_to(last, stack);
+	add_to(&extents->items[extents->count - 1], stack);
 	return NULL;
 }
 
@@ -230,15 +230,15 @@ struct error *smaps_parse(FILE *file, uint64_t running_threads, region_records *
 	if (!feof(file) || !parser.areas.count)
 		return NULL;
 
-	const struct area *areas = parser.areas.items;
-	for (size_t index = 0; index < parser.areas.count; index++) {
+	const struct area *below = NULL;
+	VECTOR_FOR_EACH(area, &parser.areas) {
 		const struct area *above =
-			index + 1 < parser.areas.count ? &areas[index + 1] : NULL;
+			area + 1 < parser.areas.items + parser.areas.count ? area + 1 : NULL;
 		/* A region that grows while the file is read is listed again, at its new size. */
-		bool is_repeated = above && above->start < areas[index].end;
-		if (!areas[index].is_reels && !is_repeated)
-			TRY(add_area(&parser, index ? &areas[index - 1] : NULL, &areas[index],
-				     above));
+		bool is_repeated = above && above->start < area->end;
+		if (!area->is_reels && !is_repeated)
+			TRY(add_area(&parser, below, area, above));
+		below = area;
 	}
 	cap_extents(&parser);
 	return put_records(&parser, running_threads, records);

@@ -30,6 +30,7 @@ enum {
 	 */
 	INTERVAL_PER_COST = 20,
 	NOTICEABLE_PART = 64,
+	MOST_CREDITED_PROCESSES = 500,
 };
 
 /* What is known of a process's latest reading. */
@@ -269,7 +270,8 @@ static struct error *plan_batch(struct regions *regions, uint64_t now, bool take
 
 static void add_credit(struct regions *regions, uint64_t now)
 {
-	size_t running = MAX(regions->targets->processes.running, regions->most_running);
+	size_t running = MIN(regions->targets->processes.running, MOST_CREDITED_PROCESSES);
+	running = MAX(running, regions->most_running);
 	regions->credit += (int64_t)((now - regions->credited_at) / TIME_PER_COST +
 				     (running - regions->most_running) * CREDIT_PER_PROCESS);
 	regions->credit =
