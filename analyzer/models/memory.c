@@ -5,7 +5,7 @@
 #define REFRESH_INTERVAL SECOND
 
 /* A survey visits every block, so on average there is one visit for so many allocations. */
-enum { ALLOCATIONS_PER_VISIT = 8 };
+enum { ALLOCATIONS_PER_VISIT = 30 };
 
 static bool has_selected_parent(const struct playback *playback, const struct image *image)
 {

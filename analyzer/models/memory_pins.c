@@ -5,9 +5,6 @@
  */
 #include "analyzer/models/memory_process.h"
 
-/* Less overhead than this is not worth a sort of the blocks. */
-#define LEAST_OVERHEAD (256 * KIB)
-
 struct placed_block {
 	uint64_t address;
 	uint64_t size;
@@ -84,7 +81,9 @@ struct error *process_find_pins(const struct memory_model *model, struct memory_
 	const struct heap_owner *owner = process_heap(model, process);
 	uint64_t overhead = process->usage.parts[PART_HEAP_OVERHEAD];
 	shares_reset(&process->pins);
-	if (!owner || model->heap->sample_interval || overhead < LEAST_OVERHEAD)
+	/* A small overhead is not worth a sort of the blocks. */
+	if (!owner || model->heap->sample_interval ||
+	    overhead < noticeable_in(process->reading.heap))
 		return NULL;
 	placed_blocks blocks CLEANUP(vector_deinit) = { 0 };
 	TRY(live_visit(&owner->live, place_block, &blocks));

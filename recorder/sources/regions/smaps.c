@@ -99,13 +99,15 @@ static struct error *take_line(struct parser *parser, char *line)
 	return NULL;
 }
 
+/* An arena can have merged with a mapping below it, such as one of the agent's. */
 static bool is_arena(const struct area *area, const struct area *above)
 {
-	if (area->start % ARENA_SIZE || !area->is_unreserved)
+	if (!area->is_unreserved || roundup(area->start, ARENA_SIZE) >= area->end)
 		return false;
-	return area->end % ARENA_SIZE == 0 ||
-	       (above && above->start == area->end && above->is_inaccessible &&
-		above->end >= roundup(area->end, ARENA_SIZE));
+	if (area->end % ARENA_SIZE == 0)
+		return area->start % ARENA_SIZE == 0;
+	return above && above->start == area->end && above->is_inaccessible &&
+	       above->end >= roundup(area->end, ARENA_SIZE);
 }
 
 static bool is_guard_of(const struct area *below, const struct area *area)

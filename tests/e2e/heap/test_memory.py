@@ -176,8 +176,10 @@ def test_a_full_cache_that_turns_over_after_an_attach_is_no_growth(tmp_path, via
     assert size(report, "heap_overhead") == near(0)
 
 
-def test_the_last_of_several_files_answers_by_itself(tmp_path):
-    with at_work(tmp_path / "a.reel", "large", "--rotate=16K"):
-        wait_until(lambda: len(list(tmp_path.iterdir())) > 1, "the trace has rotated")
-    report = memory(max(tmp_path.iterdir(), key=lambda path: (len(path.name), path.name)))
+def test_the_last_files_of_a_rotation_answer_without_the_first(tmp_path):
+    with at_work(tmp_path / "a.reel", "large", "--rotate=4K"):
+        wait_until(lambda: len(list(tmp_path.glob("a*.reel"))) > 2, "the trace has rotated twice")
+    # The last reading may begin in one file and end in the next.
+    report = memory(*sorted(tmp_path.iterdir(), key=lambda path: (len(path.name), path.name))[-2:])
     assert report["from_ns"] > 0 and size(report, "heap_live") == near(48 * MIB + 40000 * 1000)
+    assert size(report, "file") > 0

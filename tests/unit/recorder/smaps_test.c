@@ -45,7 +45,8 @@ START_TEST(each_area_gets_its_kind_and_reels_own_are_left_out)
 	region_records records CLEANUP(vector_deinit) = { 0 };
 	put_area(&text, PAGE, PAGE, "r-xp", "/opt/my [heap]", 4, "");
 	put_area(&text, MIB, MIB, "rw-p", "[heap]", 8, "");
-	put_area(&text, BASE, MIB, "rw-p", "", 16, "nr");
+	/* The arena has merged with a page below it. */
+	put_area(&text, BASE - PAGE, MIB + PAGE, "rw-p", "", 16, "nr");
 	put_area(&text, BASE + MIB, 63 * MIB, "---p", "", 0, "nr");
 	/* Go's heap looks the same but for the flag. */
 	put_area(&text, 2 * BASE, MIB, "rw-p", "[anon: Go: heap]", 32, "");
@@ -57,7 +58,7 @@ START_TEST(each_area_gets_its_kind_and_reels_own_are_left_out)
 	parse(&text, &records);
 	ck_assert_uint_eq(records.count, 8);
 	expect(&records.items[1], REGION_BREAK, MIB, 8);
-	expect(&records.items[2], REGION_ARENA, BASE, 16);
+	expect(&records.items[2], REGION_ARENA, BASE - PAGE, 16);
 	expect(&records.items[3], REGION_ANONYMOUS, 2 * BASE, 32);
 	expect(&records.items[4], REGION_STACKS, 0, 256);
 	expect(&records.items[5], REGION_FILE, 0, 4 + 128);
