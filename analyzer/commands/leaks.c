@@ -1,5 +1,6 @@
 #include "analyzer/commands/command.h"
 #include "analyzer/commands/gate.h"
+#include "analyzer/models/memory.h"
 #include "analyzer/views/text/leak_report.h"
 #include "analyzer/views/text/suppression_file.h"
 
@@ -46,8 +47,14 @@ static struct error *run(struct invocation *invocation)
 {
 	const struct options *options = &invocation->options;
 	struct analysis *analysis = invocation->analysis;
+	struct memory_model *memory AUTO(memory_model_destroy) = NULL;
+	TRY(analysis_want(analysis, COST_LEAKED));
+	TRY(memory_model_create(analysis, &memory));
 	struct profile *profile;
 	TRY(profile_read(analysis, COST_LEAKED, &profile));
+	struct buffer sentence CLEANUP(buffer_deinit) = { 0 };
+	memory_put_sentence(memory, &sentence);
+	TRY(buffer_check(&sentence));
 	TRY(warn_of_unused(&analysis->suppressions, profile));
 	struct profile *profiles[SIDES] = { NULL, profile };
 	struct finding_changes changes CLEANUP(finding_changes_deinit) = { 0 };
@@ -61,6 +68,7 @@ static struct error *run(struct invocation *invocation)
 		.profile = profile,
 		.output = &invocation->output,
 		.baseline = invocation->second ? &changes : NULL,
+		.memory_sentence = sentence.size ? (const char *)sentence.bytes : NULL,
 		.top = option_given(options, OPTION_TOP) ? options->top : 0,
 		/* An object refers to its site by number. */
 		.lists_sites = options->group_by == GROUP_BY_SITE || lists_objects,

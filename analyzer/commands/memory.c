@@ -5,8 +5,9 @@
 
 #include "analyzer/commands/command.h"
 #include "analyzer/emit/text.h"
-#include "analyzer/symbols/abbreviate.h"
+#include "analyzer/models/own_frames.h"
 #include "analyzer/views/text/caveats.h"
+#include "analyzer/views/text/finding_words.h"
 #include "analyzer/views/text/stack_output.h"
 #include "common/units.h"
 
@@ -37,12 +38,14 @@ struct report {
 	struct memory_explanation explanation;
 	struct coverage coverage;
 	struct buffer sentence;
+	struct own_frames own;
 };
 
 static void report_deinit(struct report *report)
 {
 	memory_explanation_deinit(&report->explanation);
 	buffer_deinit(&report->sentence);
+	own_frames_deinit(&report->own);
 }
 
 /* Returns the first of the part's sites. */
@@ -161,20 +164,16 @@ static void write_parts(const struct report *report)
 /* Says on one line where in the program a site is. */
 static void write_origin(const struct report *report, uint32_t call)
 {
-	const struct symbols *symbols = report->symbols;
 	FILE *file = report->output->file;
-	int shown = 0;
-	CALL_FOR_EACH(node, symbols, call) {
-		const struct place *place = symbols_place(symbols, node->place);
-		text_print(file, "%s%s", shown ? " < " : "",
-			   ABBREVIATED(call_function(symbols, node)->name));
-		if (place->line)
-			text_print(file, " (%s:%" PRIu32 ")",
-				   basename(symbols_string(symbols, place->file)), place->line);
-		if (++shown == FRAMES_SHOWN)
-			break;
+	call = own_frames_first(&report->own, call);
+	for (int shown = 0; !shown || (call && shown < FRAMES_SHOWN); shown++) {
+		struct frame_words words = frame_words_of(report->symbols, call);
+		text_print(file, "%s%s", shown ? " < " : "", words.name.text);
+		if (words.place.text[0])
+			text_print(file, " (%s)", words.place.text);
+		call = own_frames_caller(&report->own, call);
 	}
-	text_line(file, "%s", shown ? "" : EMPTY_STACK_NAME);
+	putc('\n', file);
 }
 
 static void write_section(const struct report *report, const struct section *section)
@@ -236,6 +235,8 @@ static struct error *run(struct invocation *invocation)
 							&invocation->output,
 							.summary = memory_summarize(model) };
 	TRY(memory_explain(model, &report.explanation));
+	TRY(own_frames_init(&report.own, invocation->analysis->heap,
+			    &invocation->options.wrappers));
 	TRY(coverage_assess(playback, SOURCE_HEAP, true, &report.coverage,
 			    &report.explanation.warnings));
 	memory_put_sentence(model, &report.sentence);
@@ -254,6 +255,6 @@ const struct command memory_command = {
 	.summary = "what the RSS is made of, and which part grew",
 	.examples = "  reel memory trace.reel\n"
 		    "  reel memory trace.reel --from 1min --pid 4121\n",
-	.options = TAKES_WINDOW | TAKES_SYMBOLS | TAKES(TOP) | TAKES(JSON),
+	.options = TAKES_WINDOW | TAKES_SYMBOLS | TAKES(WRAPPER) | TAKES(TOP) | TAKES(JSON),
 	.run = run,
 };

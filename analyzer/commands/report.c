@@ -1,5 +1,6 @@
 #include "analyzer/views/html/report.h"
 #include "analyzer/commands/command.h"
+#include "analyzer/models/memory.h"
 
 enum { CHART_POINTS = 400, SLOWEST_CALLS = 5 };
 
@@ -27,7 +28,11 @@ static struct error *play(struct report *report, struct analysis *analysis,
 	}
 	if (playback->header->sources & SOURCE_COUNTERS)
 		TRY(counter_model_create(playback, SLOWEST_CALLS, &report->counter_model));
-	return playback_run(playback);
+	struct memory_model *memory AUTO(memory_model_destroy) = NULL;
+	TRY(memory_model_create(analysis, &memory));
+	TRY(playback_run(playback));
+	memory_put_sentence(memory, &report->memory_sentence);
+	return buffer_check(&report->memory_sentence);
 }
 
 /* The summary has every loud warning, and the remarks on the cost that it leads with. */

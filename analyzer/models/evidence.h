@@ -33,6 +33,8 @@ struct evidence {
 		double blocks;
 		double replacing;
 	} of_survivors, of_dead;
+	double in_old_memory; /* survivors from after the warm-up, on pages that were there before
+			       */
 
 	/* For a trace that lacks its start: the survivors from before, over that time's parts. */
 	double past[PAST_PARTS];

@@ -364,10 +364,13 @@ static struct error *follow_other(struct heap *heap, const struct event *event)
 {
 	if (heap->live.space == SPACE_HEAP)
 		TRY(rss_check_follow(&heap->rss_check, event));
-	if (event->kind == EVENT_RSS && heap->live.space == SPACE_HEAP && heap->sample_interval) {
+	if ((event->kind == EVENT_RSS || event->kind == EVENT_REGION) &&
+	    heap->live.space == SPACE_HEAP && heap->sample_interval) {
 		struct live_owner *owner;
 		TRY(live_find_owner(&heap->live, event, &owner));
-		TRY(life_note_rss(&((struct heap_owner *)owner)->life, event));
+		struct life *life = &((struct heap_owner *)owner)->life;
+		TRY(event->kind == EVENT_RSS ? life_note_rss(life, event)
+					     : life_note_region(life, event));
 	}
 	if (heap->watcher)
 		TRY(heap->watcher->other_event(heap->watcher_context, event));

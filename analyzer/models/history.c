@@ -27,6 +27,7 @@ void life_deinit(struct life *life)
 	unknown_frees_deinit(&life->unknown_frees);
 	vector_deinit(&life->unseen);
 	vector_deinit(&life->readings);
+	vector_deinit(&life->old_memory);
 }
 
 static uint64_t since_start(const struct life *life, uint64_t time)
@@ -63,6 +64,31 @@ struct error *life_note_rss(struct life *life, const struct event *event)
 			   (struct rss_reading){ event->time,
 						 event->rss.anonymous ?: event->rss.bytes,
 						 event->rss.writable });
+}
+
+/* Only the first reading counts, and of that only regions which have little room for new pages. */
+struct error *life_note_region(struct life *life, const struct event *event)
+{
+	life->has_old_memory |= event->region_kind == REGION_END;
+	uint64_t start = event->region.address;
+	uint64_t size = event->region.size;
+	if (life->has_old_memory || !start || event->region.resident_kib * KIB < size - size / 4)
+		return NULL;
+	return VECTOR_PUSH(&life->old_memory, (struct extent){ start, start + size });
+}
+
+static int compare_with_extent(const void *address_at, const void *extent_at)
+{
+	uint64_t address = *(const uint64_t *)address_at;
+	const struct extent *extent = extent_at;
+	return (address >= extent->end) - (address < extent->start);
+}
+
+static bool is_in_old_memory(const struct life *life, uint64_t address)
+{
+	return life->old_memory.count &&
+	       bsearch(&address, life->old_memory.items, life->old_memory.count,
+		       sizeof(struct extent), compare_with_extent);
 }
 
 struct error *unseen_spans_add(unseen_spans *spans, const struct event *loss)
@@ -225,6 +251,7 @@ struct error *history_add_survivor(struct histories *histories, struct site_hist
 	struct cohort *cohort;
 	TRY(find_cohort(histories, site, tick, &cohort));
 	cohort->count++;
+	cohort->in_old_memory += is_in_old_memory(life, block->address);
 	cohort->bytes += amount.bytes;
 	cohort->variance += amount.bytes_variance;
 	cohort->replacing += block->time >= middle_of(life) && replaces_unknown_block(life, block);
@@ -263,6 +290,7 @@ static void add_cohort(const struct cohort *cohort, const struct life *life, uin
 		evidence->past_bytes += cohort->tick > TICKS ? (double)cohort->bytes : 0;
 		evidence->past_length = MAX(evidence->past_length, life->start - life->past_start);
 	}
+	evidence->in_old_memory += part >= WARM_UP_PARTS ? cohort->in_old_memory : 0;
 	evidence->of_survivors.blocks += part >= PARTS / 2 ? cohort->count : 0;
 	evidence->of_survivors.replacing +=
 		cohort->replacing * life->unknown_frees.frees_per_replacement;

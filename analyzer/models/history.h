@@ -30,6 +30,13 @@ struct life {
 	uint64_t restarted_at; /* earlier levels are those of the blocks that were dropped then */
 	struct unknown_frees unknown_frees;
 	bool is_attached;
+	/* Sampling sees no unknown frees. This is what was resident at the attach or fork, by
+	 * address. */
+	VECTOR(struct extent {
+		uint64_t start;
+		uint64_t end;
+	}) old_memory;
+	bool has_old_memory;
 	unseen_spans unseen;
 	VECTOR(struct rss_reading {
 		uint64_t time;
@@ -70,6 +77,7 @@ struct histories {
 		uint32_t tick;
 		uint32_t count;
 		uint32_t replacing;
+		uint32_t in_old_memory;
 		uint64_t bytes;
 		double variance;
 	}) cohorts;
@@ -81,6 +89,7 @@ void histories_deinit(struct histories *histories);
 void life_init(struct life *life, uint64_t start, uint64_t past_start);
 void life_deinit(struct life *life);
 MUST_CHECK struct error *life_note_rss(struct life *life, const struct event *event);
+MUST_CHECK struct error *life_note_region(struct life *life, const struct event *event);
 MUST_CHECK struct error *unseen_spans_add(unseen_spans *spans, const struct event *loss);
 
 /* The survivors are added after this. */

@@ -3,10 +3,16 @@
 /* A process may fill holes in its heap while it leaks, and RSS is read only now and then. */
 #define TOLERANCE 1.25
 
+/* The rise of the growing candidates in some processes. */
+struct claimed {
+	double all;
+	double on_new_pages;
+};
+
 struct claim {
 	double rise; /* of the candidate */
 	double rss; /* the rise in its processes; NAN if it needs no check */
-	double of_all; /* the rise of all candidates there */
+	struct claimed of_all; /* in those processes */
 };
 
 static double site_rise(const struct finding_member *member)
@@ -15,7 +21,7 @@ static double site_rise(const struct finding_member *member)
 }
 
 static struct claim measure(const struct heap *heap, const struct candidate *candidate,
-			    const double *claimed)
+			    const struct claimed *claimed)
 {
 	struct claim claim = { 0 };
 	for (size_t index = 0; index < candidate->count; index++) {
@@ -26,7 +32,8 @@ static struct claim measure(const struct heap *heap, const struct candidate *can
 			continue;
 		bool has_past = catalog_image(heap->playback->catalog, owner)->origin != IMAGE_EXEC;
 		claim.rss += has_past ? heap_owner(heap, owner)->life.rss_rise : NAN;
-		claim.of_all += claimed[owner];
+		claim.of_all.all += claimed[owner].all;
+		claim.of_all.on_new_pages += claimed[owner].on_new_pages;
 	}
 	return claim;
 }
@@ -45,33 +52,57 @@ static bool needs_check(const struct verdict *verdict)
 	       verdict->reason != REASON_UNCLEAR_PAST;
 }
 
+static bool is_needless(const struct heap *heap, const struct candidate *candidate,
+			struct claim claim)
+{
+	double fresh = claim.of_all.on_new_pages;
+	if (candidate->verdict.is_in_old_memory && fresh > 0 &&
+	    fresh + 3 * sqrt(fresh * (double)heap->sample_interval) >= claim.rss)
+		return true;
+	return exceeds(heap, claim.of_all.all, claim.rss) &&
+	       TOLERANCE * (claim.of_all.all - claim.rise) >= claim.rss;
+}
+
+static void stake_claim(const struct candidate *candidate, struct claimed *claimed, double sign)
+{
+	for (size_t index = 0; index < candidate->count; index++) {
+		const struct finding_member *member = &candidate->members[index];
+		double rise = sign * site_rise(member);
+		claimed[member->group->owner].all += rise;
+		claimed[member->group->owner].on_new_pages +=
+			candidate->verdict.is_in_old_memory ? 0 : rise;
+	}
+}
+
 struct error *rss_budget_apply(const struct heap *heap, candidate_list *candidates)
 {
 	if (!heap->sample_interval || heap->live.space != SPACE_HEAP)
 		return NULL;
-	double *claimed AUTO_FREE = NULL;
+	struct claimed *claimed AUTO_FREE = NULL;
 	TRY_ALLOCATE(claimed, heap->live.owners.count);
 	VECTOR_FOR_EACH(candidate, candidates) {
 		struct claim claim = measure(heap, candidate, claimed);
 		if (needs_check(&candidate->verdict) && !isnan(claim.rss) &&
 		    exceeds(heap, claim.rise, claim.rss))
 			candidate->verdict = (struct verdict){ .reason = REASON_RSS_FLAT };
-		for (size_t index = 0; index < candidate->count; index++) {
-			if (verdict_trend(&candidate->verdict) == TREND_GROWING)
-				claimed[candidate->members[index].group->owner] +=
-					site_rise(&candidate->members[index]);
-		}
+		if (verdict_trend(&candidate->verdict) == TREND_GROWING)
+			stake_claim(candidate, claimed, 1);
 	}
-	/* If there is no room for all that are left, those stay without which RSS is not explained.
-	 */
-	VECTOR_FOR_EACH(candidate, candidates) {
-		struct claim claim = measure(heap, candidate, claimed);
-		if (verdict_trend(&candidate->verdict) == TREND_GROWING &&
-		    needs_check(&candidate->verdict) && !isnan(claim.rss) &&
-		    exceeds(heap, claim.of_all, claim.rss) &&
-		    TOLERANCE * (claim.of_all - claim.rise) >= claim.rss)
-			candidate->verdict =
+	/* Of the rest, those stay without which RSS is not explained. One on old pages gives way
+	 * first. */
+	for (int is_old = 1; is_old >= 0; is_old--) {
+		VECTOR_FOR_EACH(candidate, candidates) {
+			struct verdict *verdict = &candidate->verdict;
+			struct claim claim = measure(heap, candidate, claimed);
+			if (verdict->is_in_old_memory != is_old ||
+			    verdict_trend(verdict) != TREND_GROWING || !needs_check(verdict) ||
+			    isnan(claim.rss) || !is_needless(heap, candidate, claim))
+				continue;
+			if (is_old && claim.of_all.on_new_pages > 0)
+				stake_claim(candidate, claimed, -1);
+			*verdict =
 				(struct verdict){ .reason = REASON_RSS_SHARED, .rise = claim.rise };
+		}
 	}
 	return NULL;
 }

@@ -88,7 +88,8 @@ static void find_kept(struct trial *trial)
 
 static struct verdict lasting(const struct trial *trial, enum reason reason, int parts)
 {
-	return (struct verdict){ .reason = reason, round_unsigned(parts * trial->part_length) };
+	return (struct verdict){ .reason = reason,
+				 .figure = round_unsigned(parts * trial->part_length) };
 }
 
 static double per_second(const struct trial *trial, double bytes_in_a_part)
@@ -105,8 +106,9 @@ static struct verdict too_few(const struct trial *trial, const struct rises *ris
 {
 	double samples = sum_of(trial->evidence->survivors, 0, PARTS);
 	if (trial->unit > 0 && samples < 2 * LEAST_BLOCKS)
-		return (struct verdict){ .reason = REASON_FEW_SAMPLES, round_unsigned(samples) };
-	return (struct verdict){ .reason = REASON_FEW_STEPS, rises->count };
+		return (struct verdict){ .reason = REASON_FEW_SAMPLES,
+					 .figure = round_unsigned(samples) };
+	return (struct verdict){ .reason = REASON_FEW_STEPS, .figure = rises->count };
 }
 
 /* Says what the rises lack for growth, or else gives `reason`. `unit` is as for rises_keep_pace. */
@@ -243,7 +245,7 @@ static struct verdict judge_past(const struct trial *trial)
 		       2 * evidence->past[0] <= blocks;
 	return (struct verdict){
 		.reason = is_even ? REASON_ALL_AGES : REASON_UNCLEAR_PAST,
-		evidence->past_length + round_unsigned(length),
+		.figure = evidence->past_length + round_unsigned(length),
 		is_even ? evidence->past_bytes * PAST_PARTS / (PAST_PARTS - 1) * SECOND /
 				  (double)evidence->past_length
 			: 0,
@@ -276,7 +278,8 @@ static struct verdict judge_stability(const struct trial *trial, struct verdict 
 	const struct rises *kept = &trial->kept_rises;
 	if (has_few_samples(trial))
 		return (struct verdict){ .reason = REASON_FEW_SAMPLES,
-					 round_unsigned(sum_of(evidence->survivors, 0, PARTS)) };
+					 .figure = round_unsigned(
+						 sum_of(evidence->survivors, 0, PARTS)) };
 	/* Where blocks turn over, a few of them outlive the others by chance. */
 	double strays = series_sum(&trial->kept, trial->kept.length / 2, trial->kept.length);
 	bool is_of_warm_up = parts_older_than(trial->lifetime) < WARM_UP_PARTS;
@@ -360,6 +363,8 @@ struct verdict trend_judge(const struct evidence *evidence)
 	if (verdict_trend(&verdict) != TREND_STABLE &&
 	    replaces_earlier_blocks(evidence, verdict.reason))
 		verdict = (struct verdict){ .reason = REASON_REPLACES };
+	verdict.is_in_old_memory =
+		3 * evidence->in_old_memory > 2 * sum_of(evidence->survivors, WARM_UP_PARTS, PARTS);
 	if (!verdict.rise)
 		verdict.rise = evidence->levels[PARTS - 1] - evidence->levels[WARM_UP_PARTS - 1];
 	return verdict;

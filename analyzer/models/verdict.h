@@ -39,6 +39,7 @@ enum reason {
 /* A zeroed one is unknown. */
 struct verdict {
 	enum reason reason;
+	bool is_in_old_memory; /* most of what it added took no new pages */
 	uint64_t figure; /* the duration or count that its words have */
 	double rate; /* bytes a second, if it is growing */
 	double rise; /* of the live bytes since the warm-up */

@@ -150,5 +150,6 @@ def crowd(trial: Trial) -> Iterator[Row]:
                 start = time.monotonic()
             rounds.append((attaching, time.monotonic() - start))
     attaching, detaching = (median(column) for column in zip(*rounds))
-    yield Row("at most 2 s each way", f"**{attaching:.2f} s** to attach, **{detaching:.2f} s** to detach",
+    yield Row("at most 2 s each way",
+              f"**{attaching:.2f} s** to attach, **{detaching:.2f} s** to detach",
               max(attaching, detaching) <= 2)

@@ -26,7 +26,8 @@ class Server:
     client: Command
 
     def children(self) -> list[int]:
-        return list(map(int, Path(f"/proc/{self.pid}/task/{self.pid}/children").read_text().split()))
+        listed = Path(f"/proc/{self.pid}/task/{self.pid}/children").read_text()
+        return list(map(int, listed.split()))
 
 
 def on_core(choose: Callable[[set[int]], int]) -> Command:
@@ -60,7 +61,8 @@ def redis(folder: Path, depth: int = 1) -> AbstractContextManager[Server]:
     port = free_port()
     return serving(folder, port,
                    ["redis-server", "--bind", "127.0.0.1", "--port", str(port), "--save", ""],
-                   ["redis-benchmark", "-p", str(port), "-t", "set", "-r", "10000", "-d", "100", "-q",
+                   ["redis-benchmark", "-p", str(port), "-t", "set", "-r", "10000", "-d", "100",
+                    "-q",
                     "-P", str(depth), "-n", str(160_000 if depth > 1 else 20_000)])
 
 
@@ -81,10 +83,12 @@ def postgresql(folder: Path) -> Iterator[Server]:
     ask(*user, programs / "initdb", "-U", "bench", "-A", "trust", "--no-sync", folder / "data")
     bench: Command = [programs / "pgbench", "-h", "127.0.0.1", "-p", str(port), "-U", "bench"]
     with serving(folder, port,
-                 [*user, programs / "postgres", "-D", "data", "-h", "127.0.0.1", "-p", str(port), "-k",
+                 [*user, programs / "postgres", "-D", "data", "-h", "127.0.0.1", "-p", str(port),
+                  "-k",
                   "", "-c", "fsync=off", "-c", "autovacuum=off"],
                  [*bench, "-i", "-s", "2", "postgres"]) as server:
-        yield Server(server.pid, [*on_core(min), *bench, "-n", "-S", "-c", "4", "-t", "1000", "postgres"])
+        yield Server(server.pid,
+                     [*on_core(min), *bench, "-n", "-S", "-c", "4", "-t", "1000", "postgres"])
 
 
 SERVERS: dict[str, Callable[[Path], AbstractContextManager[Server]]] = {

@@ -107,7 +107,8 @@ def soak(folder: Path, seconds: float) -> Iterator[tuple[str, bool]]:
         with running(["redis-benchmark", "-s", socket, "-l", "-q", "-c", "4", "-n", "20000",
                       "-r", "20000", "-d", "100", "-t", "set,get,lpush,lpop,hset"]):
             untouched = code_of(server.pid)
-            with running([RECORD, "--via", "uprobe", "--keep", f"{seconds / 10}s", "-o", folder / "soak.reel", "-p",
+            with running([RECORD, "--via", "uprobe", "--keep", f"{seconds / 10}s", "-o",
+                          folder / "soak.reel", "-p",
                           str(server.pid)]) as recorder:
                 yield from flatness(watch(recorder, folder, seconds))
                 held = kernel_objects(recorder.pid)

@@ -161,7 +161,7 @@ struct error *injector_find_exits(const struct injector *injector, tid_vector *p
 	for (size_t index = injector->members.count, notice = notices.count; index--;) {
 		const struct member *member = injector->members.items[index];
 		uint32_t pid = member->process->pid;
-		bool has_exited = member->exit_notice >= 0
+		bool has_exited = member->exit_notice >= 0 && notice
 					  ? notices.items[--notice].revents
 					  : !member->has_ended && !member->process->is_on_uprobes &&
 						    kill((pid_t)pid, 0) != 0 && errno == ESRCH;

@@ -92,12 +92,11 @@ static struct error *take_region(void *context, const struct code_region *code)
 		{ code->start, code->size }, -region->shift, region->binary, .plan = plan
 	};
 	/* mprotect splits a mapping, as where a program moves some of its code to huge pages. */
-	struct mapped_module *last =
-		inventory->modules.count ? &inventory->modules.items[inventory->modules.count - 1]
-					 : NULL;
-	if (last && last->binary == module.binary && last->bias == module.bias) {
-		last->code.size = code->start + code->size - last->code.start;
-		return NULL;
+	VECTOR_FOR_EACH(known, &inventory->modules) {
+		if (known->binary == module.binary && known->bias == module.bias) {
+			known->code.size = code->start + code->size - known->code.start;
+			return NULL;
+		}
 	}
 	return is_loaded_at(plan, module.bias, taking->memory)
 		       ? VECTOR_PUSH(&inventory->modules, module)

@@ -19,6 +19,7 @@ struct area {
 	uint64_t end;
 	uint64_t resident_kib;
 	uint64_t proportional_kib;
+	uint64_t anonymous_kib;
 	enum region_kind kind;
 	bool is_reels;
 	bool is_writable;
@@ -94,7 +95,7 @@ static struct error *take_line(struct parser *parser, char *line)
 	struct area *area = &parser->areas.items[parser->areas.count - 1];
 	area->resident_kib += number_after(line, "Rss:");
 	area->proportional_kib += number_after(line, "Pss:");
-	parser->anonymous_kib += number_after(line, "Anonymous:");
+	area->anonymous_kib += number_after(line, "Anonymous:");
 	area->is_unreserved |= starts_with(line, "VmFlags:") && strstr(line, " nr");
 	return NULL;
 }
@@ -238,6 +239,7 @@ struct error *smaps_parse(FILE *file, uint64_t running_threads, region_records *
 			area + 1 < parser.areas.items + parser.areas.count ? area + 1 : NULL;
 		/* A region that grows while the file is read is listed again, at its new size. */
 		bool is_repeated = above && above->start < area->end;
+		parser.anonymous_kib += is_repeated ? 0 : area->anonymous_kib;
 		if (!area->is_reels && !is_repeated)
 			TRY(add_area(&parser, below, area, above));
 		below = area;

@@ -131,7 +131,7 @@ static struct error *stop_threads(struct freeze *freeze, uint32_t pid, uint64_t 
 			late->state = THREAD_RELEASED;
 			count = 0;
 		}
-		if (!count)
+		if (!late || !count)
 			return NULL;
 		if (clock_now() >= deadline)
 			return error_from_errno(EAGAIN, "its thread %u does not stop", late->tid);

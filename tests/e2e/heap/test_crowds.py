@@ -32,7 +32,8 @@ def run_while_stopped(recorder):
 @each_agent
 def test_busy_crowd_loses_nothing(tmp_path, via, kind, count):
     trace = tmp_path / "trace.reel"
-    result = run(*WITHOUT_CAPABILITIES, RECORD, "-o", trace, "--via", via, "--", CROWDS, kind, count, 3000000)
+    result = run(*WITHOUT_CAPABILITIES, RECORD, "-o", trace, "--via", via, "--", CROWDS, kind,
+                 count, 3000000)
     assert_exact(trace, result.stderr, count)
     assert allocations_in_churn(trace) == 3000000
 

@@ -1,4 +1,4 @@
-"""Where the agent may go, and what happens where it may not: the choice is made for each process."""
+"""Where the agent may go, and what happens where it may not. Each process is judged by itself."""
 import os
 import re
 import shutil
@@ -16,7 +16,7 @@ from support.reports import by_function, leaks, replay, site_of, up_to_main
 from support.targets import built, compile_on_musl, compile_target
 
 STEADY = [built("steady"), 2, 2000]
-NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"] if os.geteuid() == 0 else []
+NOBODY = [] if os.geteuid() else ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
 
 lacks_mdwe = does_not_apply_if(
     run(built("under_policy"), "mdwe", "true", status=None).returncode == 77,
@@ -102,8 +102,9 @@ def test_filter_that_allows_no_more_than_the_listed_calls_works(tmp_path):
     """So the list that filters are checked against is complete."""
     listed = re.findall(r"(?:ANY|WITH)\((\w+)",
                         (ROOT / "recorder/agent/injection/system_calls.c").read_text())
-    own = """execve brk access arch_prctl set_tid_address set_robust_list rseq prlimit64 pread64 mmap
-        mprotect rt_sigaction clone clone3 getrandom write poll exit exit_group madvise fstat"""
+    own = """execve brk access arch_prctl set_tid_address set_robust_list rseq prlimit64 pread64
+        mmap mprotect rt_sigaction clone clone3 getrandom write poll exit exit_group madvise
+        fstat"""
     policy = "only=" + call_numbers({*listed, *own.split()} - {"name"})
     with started(built("under_policy"), policy, *STEADY) as target:
         assert not record_steady(tmp_path / "trace.reel", target)
@@ -119,7 +120,8 @@ def test_policy_against_the_agent_gets_uprobes_and_says_why(tmp_path, policy, ca
     policy = policy if policy == "mdwe" else "except=" + call_numbers([policy])
     with started(built("under_policy"), policy, *STEADY) as target:
         said = record_steady(tmp_path / "trace.reel", target)
-    assert re.search(rf"using uprobes for process {target.pid} \(steady\): {cause}.*microseconds", said)
+    assert re.search(rf"using uprobes for process {target.pid} \(steady\): {cause}.*microseconds",
+                     said)
     assert reel_json("info", tmp_path / "trace.reel")["heap_method"] == "uprobe"
 
 

@@ -60,7 +60,8 @@ def test_exec_that_a_stopped_recorder_misses_is_found_with_a_gap(tmp_path):
 @needs_root
 def test_stripped_static_command_is_named_though_what_it_runs_allocates(tmp_path):
     wrapper = compile_target(tmp_path, "under_policy.c", "-static", "-s")
-    trace, _ = record_with_pauses(tmp_path, "uprobe", [4001], wrapper, "allow", built("steady"), 1, 1)
+    trace, _ = record_with_pauses(tmp_path, "uprobe", [4001], wrapper, "allow", built("steady"), 1,
+                                  1)
     assert f"the heap of {wrapper} is unseen: it has no malloc" in str(leaks(trace)["warnings"])
 
 

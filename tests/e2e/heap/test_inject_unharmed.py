@@ -143,7 +143,8 @@ def test_200_cycles_on_a_restless_target(tmp_path, allocator):
             messages = record(trace, *BRIEFLY, *sampling, "-p", target.pid).stderr
             assert f"process {target.pid}" not in messages and target.poll() is None, messages
             allocations += cycle % 10 == 0 and reel_json("info", trace)["events"]["alloc"]
-        assert [code[:-1024] for code in code_of(target.pid)] == [code[:-1024] for code in untouched]
+        assert [code[:-1024] for code in code_of(target.pid)] == [code[:-1024]
+                                                                  for code in untouched]
         assert finish(target)[0] == "unharmed\n"
     assert allocations
 
@@ -152,7 +153,8 @@ def test_200_cycles_on_musl(tmp_path):
     with started(compile_on_musl(tmp_path, "steady.c"), 4, 10) as target:
         untouched = code_of(ready(target).pid)
         for _ in range(200):
-            assert "warning: process" not in record(tmp_path / "t", *BRIEFLY, "-p", target.pid).stderr
+            assert "warning: process" not in record(tmp_path / "t", *BRIEFLY, "-p",
+                                                    target.pid).stderr
         assert code_of(target.pid) == untouched
         assert finish(target)[0] == "done\n"
 

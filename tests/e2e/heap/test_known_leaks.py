@@ -5,7 +5,8 @@ import shutil
 import pytest
 
 from support.harness import reel, reel_json, run
-from support.heap import each_outside_path, ALLOCATORS, CALLS, NEW, each_path, one_block_each, record_heap, room_for
+from support.heap import (ALLOCATORS, CALLS, NEW, each_outside_path, each_path, one_block_each,
+                          record_heap, room_for)
 from support.needs import needs_root
 from support.reports import by_function, functions, leaks, replay, site_of, up_to_main
 from support.targets import built, compile_target, each_level

@@ -39,7 +39,8 @@ def test_program_keeps_its_address_space(tmp_path, limit, mib):
 @each_agent
 def test_mlockall_succeeds_under_the_usual_limit(tmp_path, via, kind):
     trace = tmp_path / "trace.reel"
-    result = run(*under(f"memlock={8 * MIB}"), RECORD, "-o", trace, "--via", via, "--", built("limited"), kind)
+    result = run(*under(f"memlock={8 * MIB}"), RECORD, "-o", trace, "--via", via, "--",
+                 built("limited"), kind)
     assert_exact(trace, result.stderr, THREADS)
 
 
@@ -47,7 +48,8 @@ def test_mlockall_succeeds_under_the_usual_limit(tmp_path, via, kind):
 @each_agent
 def test_limit_on_file_size(tmp_path, via, limit):
     trace = tmp_path / "trace.reel"
-    result = run(RECORD, "-o", trace, "--via", via, "--", *under(f"fsize={limit}"), built("limited"), "measure")
+    result = run(RECORD, "-o", trace, "--via", via, "--", *under(f"fsize={limit}"),
+                 built("limited"), "measure")
     assert_exact(trace, result.stderr, THREADS)
 
 
@@ -66,7 +68,8 @@ def test_file_that_is_too_large_to_examine_gets_the_limit_named(tmp_path, large)
 @each_agent
 def test_recorder_under_the_same_limit_on_address_space(tmp_path, via):
     trace = tmp_path / "trace.reel"
-    result = run(*under(f"as={200 * MIB}"), RECORD, "-o", trace, "--via", via, "--", built("limited"), "measure")
+    result = run(*under(f"as={200 * MIB}"), RECORD, "-o", trace, "--via", via, "--",
+                 built("limited"), "measure")
     assert_exact(trace, result.stderr, THREADS)
 
 

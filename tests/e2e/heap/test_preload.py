@@ -9,7 +9,8 @@ import pytest
 
 from support import reference_reader
 from support.harness import BUILD, RECORD, record, reel, reel_json, run
-from support.heap import each_agent, assert_flood_is_accounted_for, record_heap, room_for, wait_for_pause
+from support.heap import (assert_flood_is_accounted_for, each_agent, record_heap, room_for,
+                          wait_for_pause)
 from support.needs import needs_root
 from support.processes import finish, resume, started, wait_until
 from support.reports import by_function, functions, leaks, replay, site_of
@@ -137,7 +138,8 @@ def test_events_survive_sigkill(tmp_path, via):
 @each_agent
 def test_stopped_recorder_counts_every_event_that_it_loses(tmp_path, via):
     trace = tmp_path / "trace.reel"
-    with started(RECORD, "-o", trace, "--via", via, "--buffer-size", "64K", "--", built("flood")) as recorder:
+    with started(RECORD, "-o", trace, "--via", via, "--buffer-size", "64K", "--",
+                 built("flood")) as recorder:
         assert recorder.stdout.readline() == "ready\n"
         recorder.send_signal(signal.SIGSTOP)
         resume(recorder)
@@ -239,7 +241,8 @@ def test_unsuitable_program_runs_and_is_named_as_unseen(open_folder, kind):
 
 
 @needs_root
-@pytest.mark.parametrize("kind, way", [("static", "injecting the agent"), ("sanitizer", "using uprobes")])
+@pytest.mark.parametrize("kind, way",
+                         [("static", "injecting the agent"), ("sanitizer", "using uprobes")])
 def test_unsuitable_command_is_seen_in_another_way(open_folder, kind, way):
     trace, result = record_heap(open_folder, "preload", build_unsuitable(open_folder, kind),
                                 env=NO_LEAK_CHECK)

@@ -137,7 +137,8 @@ def test_each_call_counts_once(tmp_path, via, libc, way):
 
 @each_agent
 def test_children_are_followed(tmp_path, via, libc):
-    assert by_function(record(tmp_path, libc.portable, "children", via=via)[0])["leak_in_child"] == (400, 2)
+    assert by_function(record(tmp_path, libc.portable, "children",
+                              via=via)[0])["leak_in_child"] == (400, 2)
     assert [event["size"] for event in replay(tmp_path / "trace.reel", "--event", "alloc")
             ].count(200) == 3
 
@@ -161,7 +162,8 @@ def test_threads_load_and_unload_beside_others(tmp_path, via, glibc):
     # Other parts of the program call functions that the older libraries lack.
     program = glibc.build("awkward.c", "-pthread", "-ldl",
                           "-Wl,--defsym=closefrom=main,--defsym=_Fork=main")
-    report, _ = record(tmp_path, program, "load", glibc.build_library("eager_plugin", "-pthread"), via=via)
+    report, _ = record(tmp_path, program, "load", glibc.build_library("eager_plugin", "-pthread"),
+                       via=via)
     assert by_function(report, "eager_plugin") == {
         "leak_in_constructor": (1100, 100), "leak_beside_constructor": (1200, 100),
         "leak_in_destructor": (1300, 100)}

@@ -7,7 +7,8 @@ from pathlib import Path
 import pytest
 
 from support.harness import RECORD, reel, reel_json, run
-from support.heap import each_outside_path, each_path, record_heap, record_with_pauses, wait_for_pause
+from support.heap import (each_outside_path, each_path, record_heap, record_with_pauses,
+                          wait_for_pause)
 from support.needs import needs_root
 from support.processes import attached, finish, resume, started, wait_until
 from support.reports import by_function, functions, leaks, replay, site_of, up_to_main

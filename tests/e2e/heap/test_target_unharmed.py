@@ -5,7 +5,8 @@ import pytest
 
 from support.go import build_go
 from support.harness import RECORD, reel, reel_json, run
-from support.heap import each_outside_path, assert_flood_is_accounted_for, each_path, record_heap, wait_for_pause
+from support.heap import (assert_flood_is_accounted_for, each_outside_path, each_path, record_heap,
+                          wait_for_pause)
 from support.needs import needs_root
 from support.processes import attached, code_of, finish, resume, started, wait_until
 from support.reports import by_function, leaks, replay, site_of

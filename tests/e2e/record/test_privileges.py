@@ -86,7 +86,8 @@ def test_check_misses_the_preload_library(folder):
 @needs_root
 @pytest.mark.parametrize("via", ["inject", "uprobe"])
 def test_capabilities_reach_another_users_process(folder, via):
-    prefix = as_nobody(*(uprobe_capabilities() if via == "uprobe" else ["dac_override"]), "sys_ptrace")
+    prefix = as_nobody(*(uprobe_capabilities() if via == "uprobe" else ["dac_override"]),
+                       "sys_ptrace")
     with started(shutil.copy(built("ageing"), folder), 10) as target:
         target.stdout.readline()
         with attached(folder / "trace.reel", target.pid, "--via", via, prefix=prefix,

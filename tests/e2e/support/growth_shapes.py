@@ -30,7 +30,8 @@ def steady(chance, start, size):
 def among_requests(chance, start, size):
     """One request in several forgets its block."""
     lifetime = chance.choice([0.0005, 0.01, 0.05])
-    return [(time, NEVER if chance.random() < 0.2 else time + chance.expovariate(1 / lifetime), size)
+    return [(time, NEVER if chance.random() < 0.2 else time + chance.expovariate(1 / lifetime),
+             size)
             for time in arrivals(chance, start, 1, chance.randint(200, 800))]
 
 

@@ -34,7 +34,8 @@ def judge_evidence(shape, way, recorded):
     if shape is stepped:
         return Site(shape, way, len(set(leaked)) >= 5, len(set(leaked)) >= 2)
     is_enough = len(leaked) >= 16 if leaked else len(later) >= 64
-    return Site(shape, way, is_enough, len(leaked) >= 4 if leaked else has_grown and len(later) >= 16)
+    return Site(shape, way, is_enough, len(leaked) >= 4 if leaked else has_grown and
+                len(later) >= 16)
 
 
 class Heap:
@@ -105,7 +106,8 @@ def score(path, seed):
     sites, blocks = {}, []
     for number, shape in enumerate([*chance.sample(LEAKS, 2), *chance.sample(BOUNDED, 2)]):
         size = int(INTERVAL * chance.uniform(0.1, 0.7)) // 16 * 16 + number
-        own = [(*block, shape.__name__, not recording.is_sampled or chance.random() < block[2] / INTERVAL)
+        own = [(*block, shape.__name__, not recording.is_sampled or
+                chance.random() < block[2] / INTERVAL)
                for block in shape(chance, recording.start, size) if block[0] < 1]
         recorded = [block[:3] for block in own if block[4] and recording.sees(block[0])]
         sites[shape.__name__] = judge_evidence(shape, way, recorded)
