@@ -74,6 +74,18 @@ struct error *address_space_inherit(struct address_space *child, const struct ad
 	return NULL;
 }
 
+struct error *address_space_inherit_later(struct address_space *child,
+					  const struct address_space *parent, uint64_t time)
+{
+	VECTOR_FOR_EACH(region, &parent->regions) {
+		struct region copy = *region;
+		copy.in_catalog = false;
+		if (region->from > time && !address_space_find(child, copy.start, time))
+			TRY(append(child, copy, copy.start, copy.end, time));
+	}
+	return NULL;
+}
+
 struct region *address_space_find(const struct address_space *space, uint64_t address,
 				  uint64_t time)
 {

@@ -37,6 +37,11 @@ MUST_CHECK struct error *address_space_add(struct address_space *space, struct r
 MUST_CHECK struct error *address_space_inherit(struct address_space *child,
 					       const struct address_space *parent, uint64_t time);
 
+/* For a fork that is known only to have come after that time: adds what the parent mapped since. */
+MUST_CHECK struct error *address_space_inherit_later(struct address_space *child,
+						     const struct address_space *parent,
+						     uint64_t time);
+
 /* Valid until the space changes. NULL if no code was there. */
 struct region *address_space_find(const struct address_space *space, uint64_t address,
 				  uint64_t time);

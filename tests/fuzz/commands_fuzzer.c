@@ -28,6 +28,9 @@ static const char *const commands[] = {
 	"export --format csv" NO_FILES,
 	"export --format csv --table stacks" NO_FILES,
 	"memory" NO_FILES,
+	"leaks --stacks --fail-on growing --command a" NO_FILES,
+	"leaks" NO_FILES,
+	"folded --of growing" NO_FILES,
 };
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -62,10 +62,12 @@ static struct error *take_child(struct injector *injector, const struct process 
 	bool has_lobby = procfs_maps_file(pid, "/memfd:" LOBBY_FILE, 0);
 	if (!procfs_running_thread(pid))
 		return NULL;
-	if (has_lobby)
-		return processes_fork(
-			processes, parent, pid,
-			MAX(processes->pipeline->order.released_time, parent->start_time));
+	if (has_lobby) {
+		uint64_t time = MAX(processes->pipeline->order.released_time, parent->start_time);
+		TRY(processes_fork(processes, parent, pid, time));
+		return address_space_inherit_later(&processes_find_running(processes, pid)->space,
+						   &parent->space, time);
+	}
 	TRY(processes_adopt(processes, pid, clock_now(), false));
 	struct member *member =
 		injector_member_of(injector, processes_find_running(processes, pid));

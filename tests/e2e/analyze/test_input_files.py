@@ -66,7 +66,8 @@ def test_a_wrapped_trace_reads_the_same_from_a_file_or_a_pipe(tmp_path, trace, w
 
 
 @pytest.mark.parametrize("wrapper", ["plain", "gzip", "zstd"])
-def test_half_a_download_gives_the_first_events(tmp_path, trace, wrapper):
+def test_half_a_download_gives_the_first_events(tmp_path, wrapper):
+    trace = generate(last=9)  # zstd gives nothing of a block of 128 KiB until it has all of it.
     wrapped = WRAPPERS[wrapper](trace)
     half = save(tmp_path, wrapped[:len(wrapped) * 3 // 4])
     assert events("-", input=trace).startswith(events(half)) and events(half)

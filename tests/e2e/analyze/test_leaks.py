@@ -35,11 +35,16 @@ def test_reports_what_was_never_freed(leaks, tmp_path):
     assert (site["pid"], site["oldest_age_ns"], site["trend"]) == (100, 9 * MS, "unknown")
     assert site["stack"][0] == {"function": "keep", "module": "/nowhere/app", "file": None,
                                 "line": None, "inlined": False, "address": "0x1000"}
-    assert reel("leaks", tmp_path / "t.reel").stdout == (
-        "128 B in 2 blocks was never freed (10.0 ms, pid 100 server, no events lost)\n\n"
+    assert reel("leaks", tmp_path / "t.reel", "--group-by", "site").stdout == (
+        "128 B in 2 blocks is still live (10.0 ms, pid 100 server, no events lost)\n\n"
         "1. 128 B in 2 blocks, oldest 9.0 ms\n"
         "     keep   app+0x1000\n"
         "     main   app+0x1000\n")
+    app.exit(10 * MS)
+    assert reel("leaks", trace.write(tmp_path / "t.reel")).stdout == (
+        "128 B in 2 blocks was never freed (10.0 ms, pid 100 server, no events lost)\n\n"
+        "1. keep  app+0x1000   never freed   128 B in 2 blocks\n"
+        "     from main (app+0x1000)\n")
 
 
 def test_each_process_image_has_its_own_heap(leaks):
@@ -111,7 +116,7 @@ def test_text_counts_a_recursion_instead_of_listing_it(leaks, tmp_path):
     trace = Trace()
     trace.process(100).alloc(1, 0x10, 1, ["main", *["walk"] * 300, "leaf", "leaf"])
     assert len(leaks(trace)["sites"][0]["stack"]) == 303
-    lines = reel("leaks", tmp_path / "t.reel").stdout.splitlines()[3:]
+    lines = reel("leaks", tmp_path / "t.reel", "--stacks").stdout.splitlines()[3:]
     assert [line.split()[0] for line in lines] == ["leaf", "leaf", "walk", "...", "main"]
     assert lines[3].strip() == "... the same frame 299 more times"
 
@@ -138,7 +143,7 @@ def test_cut_stacks_are_marked_everywhere(leaks, tmp_path):
     app.alloc(2, 0x20, 1, "deep")
     assert [site["stack_cut"] for site in leaks(trace)["sites"]] == [True, False]
     path = tmp_path / "t.reel"
-    assert "[stack cut]" in reel("leaks", path).stdout
+    assert "[stack cut]" in reel("leaks", path, "--group-by=site").stdout
     assert "1 stack is cut (2 B in all)" in reel("top", path).stdout
     assert reel("folded", path).stdout == "[stack cut];deep 2\ndeep 1\n"
     assert "(cut)" in reel("replay", path).stdout
@@ -270,6 +275,7 @@ def test_a_trace_without_allocations_is_not_a_clean_bill(tmp_path):
     trace = Trace()
     trace.process(100).exit(5)
     result = reel("leaks", trace.write(tmp_path / "t.reel"))
+    assert result.stdout.startswith("No allocation was seen (")
     assert "NO ALLOCATION WAS RECORDED" in result.stdout
     assert "NO ALLOCATION WAS RECORDED" in result.stderr
 

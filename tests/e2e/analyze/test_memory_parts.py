@@ -71,7 +71,8 @@ def test_each_part_has_its_bytes_and_its_sites(every_part):
     text = reel("memory", every_part).stdout
     assert text.startswith("RSS rose by 65.0 MiB: 30.0 MiB of allocator overhead and "
                            "fragmentation, 24.0 MiB of other mappings (")
-    assert "high_pin < main" in text and "2 threads ended" in text and "\x1b" not in text
+    assert "high_pin (app+0x1000) < main" in text
+    assert "2 threads ended" in text and "\x1b" not in text
 
 
 def test_a_window_has_its_own_start_and_end(every_part):

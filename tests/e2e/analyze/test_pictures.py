@@ -106,7 +106,7 @@ def test_a_differential_graph_shows_what_grew_shrank_and_went(browser, tmp_path,
 
 def test_the_tabs_of_a_report(browser, server, draw):
     browser.open(draw("report", server))
-    assert browser.texts("h2") == ["400 KiB in 102 blocks was never freed"]
+    assert browser.texts("h2") == ["Memory grew by 100 KiB/s, in 1 place"]
     assert browser.texts(".figures b") == ["1.0 s", "400 KiB", "1.3 MiB", "1.4 MiB", "202", "100"]
 
     browser.follow("Timeline")
@@ -198,7 +198,7 @@ def test_a_hundred_thousand_stacks_keep_the_page_small(browser, tmp_path, draw):
     for level in range(4):
         browser.zoom(f"f{level}_3")
     assert browser.point_at("f4_9")[1] == "1.0 KiB (0.0%), 1.0 KiB its own"
-    assert "97.5 MiB at 99,800 more sites" in browser.find("#leaks p").get_attribute("textContent")
+    assert "And 9,995 more sites" in browser.find("#leaks .site").get_attribute("textContent")
 
     picture = draw("flame", tmp_path / "t.reel")
     assert "<!---->" in picture.read_text()

@@ -4,11 +4,11 @@ import signal
 from contextlib import contextmanager
 from pathlib import Path
 
-from support.harness import record, reel, reel_json
+from support.harness import RECORD, record, reel, reel_json
 from support.heap import record_heap, record_with_pauses
 from support.needs import needs_root
 from support.processes import attached, finish, read_message, resume, started, wait_until
-from support.reports import by_function, leaks
+from support.reports import by_function, leaks, replay, site_of, up_to_main
 from support.targets import built, compile_target
 
 
@@ -96,3 +96,12 @@ def test_target_with_hardly_any_address_space_does_not_get_the_agent(tmp_path):
         result = record(tmp_path / "t.reel", "-d", "10ms", "-p", target.pid, status=None)
         assert "its ulimit -v leaves no address space for the agent" in result.stderr
         assert "reel-" not in Path(f"/proc/{target.pid}/maps").read_text()
+
+
+def test_child_that_is_found_before_it_greets_has_its_parents_code(tmp_path):
+    trace = tmp_path / "t.reel"
+    with started(RECORD, "-o", trace, "--via", "inject", "--", built("strays"), "quiet-child") as recorder:
+        resume(recorder)
+        wait_until(lambda: replay(trace, "--event", "fork"), "the child is found")
+        finish(recorder)
+    assert up_to_main(site_of(leaks(trace), "leak_in_thread"))[-1] == "main"

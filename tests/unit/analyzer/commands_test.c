@@ -21,9 +21,11 @@ static const struct example {
 } examples[] = {
 	{ "info", "\nProcesses", "processes" },
 	{ "verify", " is whole: ", "chunks" },
-	{ "leaks --objects", "never freed", "objects" },
-	{ "leaks --space mmap", " mappings was never freed", "sites" },
-	{ "leaks --space slab --objects", "never freed", "caches" },
+	{ "leaks", " blocks", "findings" },
+	{ "leaks --objects", "still live", "objects" },
+	{ "top --of growing", "grow", "functions" },
+	{ "leaks --space mmap", " mappings is still live", "sites" },
+	{ "leaks --space slab --objects", "still live", "caches" },
 	{ "leaks --space page --from 1us", " gaps, uncertain)", "sites" },
 	{ "memory", "RSS", "parts" },
 	{ "top --of cpu", " samples", "functions" },
@@ -35,6 +37,7 @@ static const struct example {
 	{ "replay --stacks", " cpu_sample ", "stack" },
 	{ "timeline", "Each column is", "points" },
 	{ "timeline --of temporary --to 1s", "Each column is", "points" },
+	{ "diff FILE --of leaked", ": no change in the total", "findings" },
 	{ "diff FILE --of cpu", ": no change in the total", "functions" },
 	{ "diff FILE --of allocations", ": no change in the total", "functions" },
 };
