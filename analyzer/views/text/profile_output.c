@@ -22,7 +22,8 @@ static void put_memory_headline(const struct profile *profile, struct buffer *te
 		return;
 	}
 	if (!profile->count && profile->cost == COST_LEAKED)
-		buffer_printf(text, "No %s", spaces[profile->space].noun);
+		buffer_printf(text, "No %s%s", profile->estimated ? "sampled " : "",
+			      spaces[profile->space].noun);
 	else if (profile->unit == UNIT_BYTES)
 		buffer_printf(text, "%s%s in %s", profile->estimated ? "About " : "",
 			      format_size(profile->value).text,

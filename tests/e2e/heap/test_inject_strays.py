@@ -100,7 +100,8 @@ def test_target_with_hardly_any_address_space_does_not_get_the_agent(tmp_path):
 
 def test_child_that_is_found_before_it_greets_has_its_parents_code(tmp_path):
     trace = tmp_path / "t.reel"
-    with started(RECORD, "-o", trace, "--via", "inject", "--", built("strays"), "quiet-child") as recorder:
+    with started(RECORD, "-o", trace, "--via", "inject", "--", built("strays"),
+                 "quiet-child") as recorder:
         resume(recorder)
         wait_until(lambda: replay(trace, "--event", "fork"), "the child is found")
         finish(recorder)

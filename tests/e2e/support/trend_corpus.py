@@ -88,6 +88,8 @@ class Recording:
             if kind == 2 and self.sees(time):
                 anonymous = self.heap.top - HEAP_START + self.chance.randrange(INTERVAL)
                 self.app.rss(self.at(time), anonymous + (8 << 20), anonymous, anonymous)
+                if not time:
+                    self.app.reading(0, ("break", HEAP_START, anonymous, anonymous))
             elif kind == 1:
                 self.live[index] = self.heap.allocate(size)
                 if is_kept and self.sees(time):
