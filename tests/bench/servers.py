@@ -40,6 +40,11 @@ def free_port() -> int:
         return int(trial.getsockname()[1])
 
 
+def listens(port: int) -> bool:
+    with socket.socket() as trial:
+        return trial.connect_ex(("127.0.0.1", port)) == 0
+
+
 @contextmanager
 def serving(folder: Path, port: int, command: Command, client: Command) -> Iterator[Server]:
     """The server and its client each get a core."""
@@ -48,7 +53,8 @@ def serving(folder: Path, port: int, command: Command, client: Command) -> Itera
         try:
             client = [*on_core(min), *client]
             deadline = time.monotonic() + 30
-            while subprocess.run(client, capture_output=True).returncode:
+            # redis-benchmark spins for ever if nothing listens yet.
+            while not listens(port) or subprocess.run(client, capture_output=True).returncode:
                 if time.monotonic() > deadline or process.poll() is not None:
                     raise Failure(f"{command[0]} does not answer on port {port}")
                 time.sleep(0.1)

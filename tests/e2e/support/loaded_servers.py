@@ -40,7 +40,8 @@ def redis(folder):
     with serving([need_program("redis-server"), "--port", 0, "--unixsocket", folder / "socket",
                   "--save", "", "--dir", folder, "--maxmemory", "100mb", "--maxmemory-policy",
                   "allkeys-lru"]) as pid:
-        wait_until((folder / "socket").exists, "redis listens")
+        wait_until(lambda: run("redis-cli", "-s", folder / "socket", "ping", status=None).stdout,
+                   "redis answers")
         run(*client, "-n", 200_000)
         with started(*client, "-n", 10**9, **QUIET):
             yield pid
