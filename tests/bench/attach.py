@@ -44,6 +44,9 @@ def throughput(trial: Trial) -> Iterator[Row]:
     with servers.SERVERS[trial.subject](trial.folder) as server:
         def work(is_attached: bool) -> tuple[float, float]:
             with attached(trial, server.pid, "--sample", "512K") if is_attached else nullcontext():
+                # The recorder's first samples make it read symbols, which is no lasting cost.
+                if is_attached:
+                    subprocess.run(server.client, check=True, capture_output=True)
                 start, idle = time.monotonic(), idle_seconds(core)
                 subprocess.run(server.client, check=True, capture_output=True)
                 seconds = time.monotonic() - start

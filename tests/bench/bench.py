@@ -22,7 +22,7 @@ from programs import WORKLOADS, ask
 
 ALL = tuple(WORKLOADS)
 MEASURES = {
-    "servers": Measure("throughput, attached with `--sample 512K`", tuple(servers.SERVERS), 61,
+    "servers": Measure("throughput, attached with `--sample 512K`", tuple(servers.SERVERS), 41,
                        attach.throughput),
     "inject-sample": Measure("CPU time, injected with `--sample 512K`", ALL, 5,
                              overhead.injected_and_sampled),
@@ -54,7 +54,7 @@ def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
     parser.add_argument("measures", nargs="*", metavar="MEASURE",
                         help=f"any of {', '.join(MEASURES)}; default: all")
-    parser.add_argument("--rounds", type=int, help="default: 1 to 61, by the measure")
+    parser.add_argument("--rounds", type=int, help="default: 1 to 41, by the measure")
     parser.add_argument("--scale", type=float, default=1,
                         help="of the workloads; the targets are for 1, the default")
     parser.add_argument("--workload", action="append", choices=ALL,

@@ -94,7 +94,7 @@ def postgresql(folder: Path) -> Iterator[Server]:
                   "", "-c", "fsync=off", "-c", "autovacuum=off"],
                  [*bench, "-i", "-s", "2", "postgres"]) as server:
         yield Server(server.pid,
-                     [*on_core(min), *bench, "-n", "-S", "-c", "4", "-t", "1000", "postgres"])
+                     [*on_core(min), *bench, "-n", "-S", "-c", "4", "-t", "2500", "postgres"])
 
 
 SERVERS: dict[str, Callable[[Path], AbstractContextManager[Server]]] = {

@@ -32,6 +32,8 @@ static bool may_be_tail_call(const struct gate_line *line, const struct injected
 	    (from == SIGNATURE_MEMALIGN && to == SIGNATURE_MALLOC &&
 	     line->first_argument > alignof(max_align_t)))
 		return false;
+	if (!patch_notes_arguments(outer))
+		return true;
 	bool may_round_up =
 		!line->size || from == SIGNATURE_VALLOC || from == SIGNATURE_ALIGNED_NEW;
 	return patched_call_size(state) - line->size <= (may_round_up ? MACHINE_PAGE_SIZE : 0);

@@ -90,6 +90,14 @@ struct gate_line {
 	uint64_t first_argument; /* after the heap, if it takes one */
 };
 
+/* The last two members of a line are left out for malloc, which is called most and passes on its
+ * size. */
+static inline bool patch_notes_arguments(const struct injected_patch *patch)
+{
+	return patch->function.signature != SIGNATURE_MALLOC ||
+	       patch->function.family == FAMILY_CXX;
+}
+
 static inline uint32_t gate_line_of(uintptr_t thread_pointer)
 {
 	return (uint32_t)thread_pointer * GATE_LINE_HASH >> (32 - GATE_LINE_BITS);

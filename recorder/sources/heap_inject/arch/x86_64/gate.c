@@ -1,7 +1,7 @@
 /*
  * A gate keeps every register but the flags, since a compiler that sees an allocator's body may
  * rely on that. It saves the two that it needs in the red zone, which is free at a function's
- * entry.
+ * entry. Only rax is not kept for a function that returns a block in it.
  */
 #include "recorder/sources/heap_inject/gate.h"
 
@@ -95,9 +95,11 @@ struct size_place {
 	uint8_t factor; /* RAX if there is none */
 };
 
-static void put_draw(struct assembly *code, struct size_place size, uint8_t first_argument,
-		     const struct gate_line *lines, const struct exits *exits)
+static void put_draw(struct assembly *code, struct size_place size,
+		     const struct injected_patch *patch, const struct gate_line *lines,
+		     const struct exits *exits)
 {
+	uint8_t first_argument = argument_registers[patch->function.takes_heap];
 	uint8_t saved_size = size.factor != RAX ? -24 : size.first == RDX ? -16 : 0;
 	PUT(code, SAVE_RDX);
 	if (size.factor != RAX) {
@@ -131,11 +133,13 @@ static void put_draw(struct assembly *code, struct size_place size, uint8_t firs
 	PUT(code, 0x48, 0x8d, 0x05); /* lea patch(%rip), %rax */
 	PUT_DISTANCE(code, 0);
 	PUT(code, 0x48, 0x89, 0x42, IN_LINE(patch)); /* mov %rax, patch(%rdx) */
-	if (saved_size) /* mov saved_size(%rsp), %rax */
-		PUT(code, 0x48, 0x8b, 0x44, 0x24, saved_size);
-	/* Each of these two is a mov of a register to its member of (%rdx). */
-	PUT(code, 0x48, 0x89, 0x42 | (saved_size ? RAX : size.first) << 3, IN_LINE(size));
-	PUT(code, 0x48, 0x89, 0x42 | first_argument << 3, IN_LINE(first_argument));
+	if (patch_notes_arguments(patch)) {
+		if (saved_size) /* mov saved_size(%rsp), %rax */
+			PUT(code, 0x48, 0x8b, 0x44, 0x24, saved_size);
+		/* Each of these two is a mov of a register to its member of (%rdx). */
+		PUT(code, 0x48, 0x89, 0x42 | (saved_size ? RAX : size.first) << 3, IN_LINE(size));
+		PUT(code, 0x48, 0x89, 0x42 | first_argument << 3, IN_LINE(first_argument));
+	}
 	PUT(code, RESTORE_RDX);
 }
 
@@ -186,14 +190,15 @@ static void put_gate(struct assembly *code, struct injected_patch *patch,
 	patch->draws = find_size(&patch->function, &size);
 	if (!patch->draws && signature != SIGNATURE_FREE)
 		return;
-	PUT(code, SAVE_RAX);
+	if (!patch->draws)
+		PUT(code, SAVE_RAX);
 	if (signature == SIGNATURE_FREE || signature == SIGNATURE_REALLOC ||
 	    signature == SIGNATURE_REALLOCARRAY)
 		put_filter(code, argument_registers[patch->function.takes_heap], exits);
 	if (patch->draws)
-		put_draw(code, size, argument_registers[patch->function.takes_heap], layout->lines,
-			 exits);
-	PUT(code, RESTORE_RAX);
+		put_draw(code, size, patch, layout->lines, exits);
+	else
+		PUT(code, RESTORE_RAX);
 }
 
 uint64_t gate_make(struct injected_patch *patch, uint64_t address,
