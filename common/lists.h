@@ -17,3 +17,9 @@ static inline bool id_list_has(const id_list *list, uint32_t id)
 	}
 	return false;
 }
+
+/* For VECTOR_SORT. */
+static inline int compare_ids(const void *left, const void *right)
+{
+	return COMPARE(*(const uint32_t *)left, *(const uint32_t *)right);
+}

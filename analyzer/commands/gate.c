@@ -3,8 +3,17 @@
 #include "analyzer/emit/text.h"
 #include "analyzer/views/text/finding_words.h"
 
-/* Says so and returns true if a pass would prove nothing. A gate on trends also needs all events.
- */
+static bool has_idled(const struct profile *profile)
+{
+	VECTOR_FOR_EACH(finding, &profile->findings) {
+		if (finding->verdict.reason == REASON_MOSTLY_IDLE &&
+		    verdict_is_suspect(&finding->verdict))
+			return true;
+	}
+	return false;
+}
+
+/* Says so and returns true if a pass would prove nothing. A gate on trends asks for more. */
 static bool cannot_answer(const struct profile *profile, bool needs_all)
 {
 	const struct playback *playback = profile->playback;
@@ -17,6 +26,14 @@ static bool cannot_answer(const struct profile *profile, bool needs_all)
 		cause = "events were lost or went unseen";
 	else if (needs_all && profile->coverage.notes)
 		cause = "the recorder warned that it did not see everything";
+	else if (needs_all && profile->misses_much)
+		cause = "it misses much of the memory that the RSS gained";
+	else if (needs_all && findings_are_too_short(profile))
+		cause = "most of the memory has no trend, as its process or the window is too "
+			"short";
+	else if (needs_all && has_idled(profile))
+		cause = "memory rose until its process went idle; leave the idle time out with "
+			"--to";
 	if (cause)
 		text_line(stderr, "reel: %s cannot pass the gate: %s", playback->name, cause);
 	return cause;
@@ -30,7 +47,8 @@ static uint64_t count_new_bytes(const struct finding_changes *changes,
 	uint64_t bytes = 0;
 	VECTOR_FOR_EACH(change, &changes->rows) {
 		uint64_t more = round_unsigned((double)change->bytes[AFTER] -
-					       finding_change_expected(change, scale));
+					       (double)change->bytes[BEFORE] -
+					       finding_change_of_length(change, scale));
 		if (!change->is_present[BEFORE] ||
 		    more > change_margin(profiles, change->variance, scale, 1))
 			bytes += more;
@@ -68,8 +86,7 @@ static bool has_new_growth(const struct leak_report *report)
 		text_line(stderr,
 			  "reel: memory grows in %s%s, %sin %s, and --fail-on growing allows none",
 			  format_counted(count, "place").text,
-			  report->baseline ? " where it did not in the baseline" : "",
-			  count > 1 ? "most " : "",
+			  report->baseline ? " beyond the baseline" : "", count > 1 ? "most " : "",
 			  frame_words_of(profile->symbols, first->call).name.text);
 	return first;
 }
@@ -82,7 +99,8 @@ enum exit_status gate_judge_leaks(const struct options *options, const struct le
 	if (has_failed)
 		return STATUS_OVER_LIMIT;
 	if ((options->fail_on || option_given(options, OPTION_FAIL_OVER)) &&
-	    cannot_answer(report->profile, options->fail_on))
+	    (cannot_answer(report->profile, options->fail_on) ||
+	     (report->baseline && cannot_answer(profiles[BEFORE], false))))
 		return STATUS_NO_ANSWER;
 	if (!(options->fail_on & 1U << FAIL_ON_LOST))
 		return STATUS_OK;
@@ -99,7 +117,8 @@ enum exit_status gate_judge_change(const struct options *options,
 	if (!option_given(options, OPTION_FAIL_OVER))
 		return STATUS_OK;
 	struct change total = comparison->total;
-	uint64_t more = round_unsigned((double)total.values[AFTER] - total.expected);
+	uint64_t more =
+		round_unsigned((double)total.values[AFTER] - (double)change_expected(&total));
 	if (more > options->fail_over && !change_is_noise(comparison, &total)) {
 		text_line(stderr, "reel: the total rose by %s bytes%s, and --fail-over allows %s",
 			  format_count(more).text,

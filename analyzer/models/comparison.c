@@ -24,9 +24,9 @@ static struct error *read_profiles(struct analysis *const analyses[SIDES], enum 
 	return NULL;
 }
 
-static double size_of(const struct change *change)
+static uint64_t size_of(const struct change *change)
 {
-	return fabs((double)change->values[AFTER] - change->expected);
+	return change_size(change_expected(change), change->values[AFTER]);
 }
 
 static void change_add(struct change *sum, const struct change *change)
@@ -35,7 +35,7 @@ static void change_add(struct change *sum, const struct change *change)
 		sum->values[side] += change->values[side];
 		sum->variances[side] += change->variances[side];
 	}
-	sum->expected += change->expected;
+	sum->of_length += change->of_length;
 	sum->uncertain |= change->uncertain;
 }
 
@@ -55,7 +55,7 @@ static struct change change_of_node(const struct comparison *comparison, uint32_
 	const struct path_cost *before = &comparison->costs[BEFORE].items[node];
 	uint64_t built_up = cost_is_of_leaks(comparison->profiles[BEFORE]->cost) ? before->growing
 										 : before->value;
-	change.expected = (double)before->value + (comparison->scale - 1) * (double)built_up;
+	change.of_length = (comparison->scale - 1) * (double)built_up;
 	return change;
 }
 
@@ -98,7 +98,7 @@ static struct error *list_findings(struct comparison *comparison)
 	TRY(finding_changes_init(&comparison->finding_changes, comparison->profiles));
 	VECTOR_FOR_EACH(row, &comparison->finding_changes.rows) {
 		struct change change = { { row->bytes[BEFORE], row->bytes[AFTER] },
-					 finding_change_expected(row, comparison->scale),
+					 finding_change_of_length(row, comparison->scale),
 					 { row->variance[BEFORE], row->variance[AFTER] },
 					 row->uncertain };
 		TRY(VECTOR_PUSH(&comparison->findings, (struct changed_finding){ row, change }));
@@ -186,13 +186,12 @@ uint64_t comparison_margin(const struct comparison *comparison, const struct cha
 {
 	double values = (double)change->values[BEFORE] + (double)change->values[AFTER];
 	double step = (change->variances[BEFORE] + change->variances[AFTER]) / fmax(values, 1);
-	double scale =
-		change->values[BEFORE] ? change->expected / (double)change->values[BEFORE] : 1;
+	double scale = 1 + change->of_length / (double)MAX(change->values[BEFORE], 1);
 	return change_margin(comparison->profiles, change->variances, scale, step);
 }
 
 bool change_is_noise(const struct comparison *comparison, const struct change *change)
 {
 	uint64_t margin = comparison_margin(comparison, change);
-	return margin && size_of(change) <= (double)margin;
+	return margin && size_of(change) <= margin;
 }

@@ -6,7 +6,7 @@
 
 struct change {
 	uint64_t values[SIDES];
-	double expected; /* the value after, had nothing changed but the length */
+	double of_length; /* what the difference in length alone adds to the value before */
 	double variances[SIDES];
 	bool uncertain;
 };
@@ -50,6 +50,14 @@ DEFINE_AUTO(struct comparison, comparison_destroy)
 static inline uint64_t change_size(uint64_t before, uint64_t after)
 {
 	return MAX(before, after) - MIN(before, after);
+}
+
+/* The value after, had nothing changed but the length. */
+static inline uint64_t change_expected(const struct change *change)
+{
+	return change->of_length
+		       ? round_unsigned((double)change->values[BEFORE] + change->of_length)
+		       : change->values[BEFORE];
 }
 
 uint64_t comparison_margin(const struct comparison *comparison, const struct change *change);

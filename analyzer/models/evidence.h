@@ -16,8 +16,11 @@ enum { PARTS = 32, WARM_UP_PARTS = PARTS / 4, PAST_PARTS = 8 };
 
 /* Counts are of recorded blocks, and bytes are weighed by the odds of sampling. */
 struct evidence {
-	uint64_t start; /* of the earliest life, within the window */
-	uint64_t end; /* of the latest; 0 if no life was long enough */
+	/* Rates go by the lives in which the level changed after the warm-up, if there are any. */
+	struct lives {
+		uint64_t start; /* of the earliest, within the window */
+		uint64_t end; /* of the latest; 0 if none was long enough */
+	} of_all, of_changing;
 
 	double levels[PARTS]; /* the live bytes at each part's end */
 	/* A *survivor* is live at the end. These go by the part in which it was allocated: */
@@ -46,6 +49,8 @@ struct evidence {
 	/* Each site weighs as much as it has blocks, and these are parts of that weight. */
 	double weight;
 	double of_exited;
+	double with_traffic;
+	double went_idle[PARTS]; /* for the rest of the life */
 	double in_gap[PARTS];
 	double in_loss[PARTS];
 	uint64_t lost_events; /* the most that any one process lost */

@@ -2,6 +2,9 @@
 
 #include "analyzer/models/name_tree.h"
 
+/* The same leak grows so many times faster on a faster machine, or under a heavier load. */
+enum { MOST_FASTER = 4 };
+
 static bool has_lines(const struct profile *profile)
 {
 	const struct symbols *symbols = profile->symbols;
@@ -41,9 +44,12 @@ struct error *finding_changes_init(struct finding_changes *changes,
 				TRY(VECTOR_PUSH(&changes->row_of_finding, id));
 			struct finding_change *row = &changes->rows.items[id];
 			row->function = changes->names.strings.items[id];
-			row->bytes[side] += finding->bytes;
-			row->growing_bytes[side] +=
-				finding_is_growing(finding) ? finding->bytes : 0;
+			uint64_t freed = finding->verdict.freed_at_shutdown;
+			uint64_t bytes =
+				finding->bytes + (profiles[side]->cost == COST_GROWING ? freed : 0);
+			row->bytes[side] += bytes;
+			row->growing_bytes[side] += finding_is_growing(finding) ? bytes : 0;
+			row->outlasts_shutdown[side] |= finding_is_growing(finding) && !freed;
 			row->rate[side] += finding->verdict.rate;
 			row->is_growing[side] |= finding_is_growing(finding);
 			row->is_present[side] = true;
@@ -61,9 +67,21 @@ void finding_changes_deinit(struct finding_changes *changes)
 	vector_deinit(&changes->row_of_finding);
 }
 
+bool finding_change_excuses(const struct finding_change *change, const struct finding *finding)
+{
+	if (!finding_is_growing(finding))
+		return change->is_present[BEFORE];
+	return change->is_growing[BEFORE] &&
+	       change->rate[AFTER] <= MOST_FASTER * change->rate[BEFORE] &&
+	       (change->outlasts_shutdown[BEFORE] || finding->verdict.freed_at_shutdown);
+}
+
 uint64_t profile_length(const struct profile *profile)
 {
-	return playback_end(profile->playback) - playback_start(profile->playback);
+	const struct playback *playback = profile->playback;
+	uint64_t start = playback_start(playback);
+	return playback_end(playback) -
+	       (cost_is_of_leaks(profile->cost) ? MIN(playback->selection.from, start) : start);
 }
 
 bool lengths_differ(struct profile *const profiles[SIDES])
@@ -73,10 +91,22 @@ bool lengths_differ(struct profile *const profiles[SIDES])
 	return shorter >= SHORTEST_JUDGED_LIFE && longer - shorter > shorter / 10;
 }
 
+/* A helper that runs on says nothing of a job that has ended. */
+static bool was_cut_off(const struct profile *profile)
+{
+	bool grows = false;
+	VECTOR_FOR_EACH(finding, &profile->findings) {
+		if (finding_is_growing(finding) && finding->is_running)
+			return true;
+		grows |= finding_is_growing(finding);
+	}
+	return !grows && profile->is_running;
+}
+
 double scale_of_before(struct profile *const profiles[SIDES])
 {
 	if (!lengths_differ(profiles) || profiles[AFTER]->cost == COST_PEAK ||
-	    (!profiles[BEFORE]->is_running && !profiles[AFTER]->is_running))
+	    (!was_cut_off(profiles[BEFORE]) && !was_cut_off(profiles[AFTER])))
 		return 1;
 	return (double)profile_length(profiles[AFTER]) / (double)profile_length(profiles[BEFORE]);
 }

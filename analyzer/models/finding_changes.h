@@ -12,6 +12,7 @@ struct finding_change {
 	uint64_t growing_bytes[SIDES]; /* the part of those in growing findings */
 	double rate[SIDES];
 	bool is_growing[SIDES];
+	bool outlasts_shutdown[SIDES]; /* some of that growth */
 	bool is_present[SIDES];
 	double variance[SIDES];
 	bool uncertain;
@@ -28,7 +29,10 @@ MUST_CHECK struct error *finding_changes_init(struct finding_changes *changes,
 					      struct profile *const profiles[SIDES]);
 void finding_changes_deinit(struct finding_changes *changes);
 
-/* How long the profile's window is. */
+/* Whether a finding after, of this function, is no worse in kind than what was before. */
+bool finding_change_excuses(const struct finding_change *change, const struct finding *finding);
+
+/* How long the profile's window is. Leaks also have the time that a checkpoint stands for. */
 uint64_t profile_length(const struct profile *profile);
 
 /* Whether the two windows differ by more than a tenth. */
@@ -40,10 +44,10 @@ bool lengths_differ(struct profile *const profiles[SIDES]);
  */
 double scale_of_before(struct profile *const profiles[SIDES]);
 
-/* What the function would have held before, had its growth gone on for as long. */
-static inline double finding_change_expected(const struct finding_change *change, double scale)
+/* How much more the function would have held before, had its growth gone on for as long. */
+static inline double finding_change_of_length(const struct finding_change *change, double scale)
 {
-	return (double)change->bytes[BEFORE] + (scale - 1) * (double)change->growing_bytes[BEFORE];
+	return (scale - 1) * (double)change->growing_bytes[BEFORE];
 }
 
 /* How far chance may take a change from 0. `step` is what one sample adds, or 1 for bytes. */

@@ -174,7 +174,7 @@ static uint64_t weight_in(const struct finding *finding, const struct site_group
 	return group->entry.value + (finding->verdict.freed_at_shutdown ? group->freed_lately : 0);
 }
 
-/* In a library, the caller that tells most is the first outside of it. */
+/* The caller that tells most has a name, and for a named frame in a library, is outside of it. */
 static uint32_t telling_caller(const struct own_frames *own, uint32_t call)
 {
 	const struct symbols *symbols = own->symbols;
@@ -182,7 +182,12 @@ static uint32_t telling_caller(const struct own_frames *own, uint32_t call)
 	if (!nearest)
 		return CALL_EMPTY;
 	const struct function *function = call_function(symbols, symbols_call(symbols, call));
-	uint32_t caller = strstr(function->module_name, ".so") ? nearest : CALL_EMPTY;
+	uint32_t caller = call_is_bare(symbols, symbols_call(symbols, call)) ? nearest : CALL_EMPTY;
+	while (caller && call_is_bare(symbols, symbols_call(symbols, caller)))
+		caller = own_frames_caller(own, caller);
+	if (caller)
+		return caller;
+	caller = strstr(function->module_name, ".so") ? nearest : CALL_EMPTY;
 	while (caller &&
 	       call_function(symbols, symbols_call(symbols, caller))->module == function->module)
 		caller = own_frames_caller(own, caller);
@@ -216,11 +221,6 @@ static struct error *rank_callers(struct sorter *sorter, struct candidate rest,
 		}
 	}
 	return NULL;
-}
-
-static int compare_ids(const void *left, const void *right)
-{
-	return COMPARE(*(const uint32_t *)left, *(const uint32_t *)right);
 }
 
 static void keep_distinct(id_list *ids)

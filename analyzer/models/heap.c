@@ -62,18 +62,19 @@ static inline struct error *choose_tag(void *context, struct live_owner *owner,
 	return add_site(heap, (struct heap_owner *)owner, event, id);
 }
 
-static inline void add_live(struct heap *heap, struct heap_site *site, struct amount amount,
-			    uint64_t time)
+static inline void add_live(struct heap *heap, struct live_owner *owner, struct heap_site *site,
+			    struct amount amount, uint64_t time)
 {
 	catch_up(heap, site);
 	amount_add(&site->live, amount);
 	site->live_count++;
 	site->last_change = time;
 	heap->live_bytes += amount.bytes;
+	((struct heap_owner *)owner)->live_bytes += amount.bytes;
 }
 
-static inline void remove_live(struct heap *heap, struct heap_site *site, struct amount amount,
-			       uint64_t time)
+static inline void remove_live(struct heap *heap, struct live_owner *owner, struct heap_site *site,
+			       struct amount amount, uint64_t time)
 {
 	catch_up(heap, site);
 	amount_subtract(&site->live, amount);
@@ -81,6 +82,7 @@ static inline void remove_live(struct heap *heap, struct heap_site *site, struct
 		site->live = (struct amount){ 0 }; /* without the rounding errors */
 	site->last_change = time;
 	heap->live_bytes -= amount.bytes;
+	((struct heap_owner *)owner)->live_bytes -= amount.bytes;
 }
 
 static void note_peak(struct heap *heap, uint64_t time)
@@ -159,7 +161,7 @@ static inline struct error *block_began(void *context, struct live_owner *owner,
 	struct heap *heap = context;
 	struct heap_site *site = heap_site(heap, live_tag(block));
 	struct amount amount = amount_of(block->size, block->size, heap->sample_interval);
-	add_live(heap, site, amount, event->time);
+	add_live(heap, owner, site, amount, event->time);
 	footprint_add(&((struct heap_owner *)owner)->footprint, footprint_of_blocks(amount));
 	if (UNLIKELY(site->image != heap->image))
 		site->image = 0;
@@ -171,6 +173,7 @@ static inline struct error *block_began(void *context, struct live_owner *owner,
 		TRY(show_to_watcher(heap, (struct heap_owner *)owner, block->address));
 	if (heap->from_checkpoint)
 		return NULL;
+	life_note_allocation(&((struct heap_owner *)owner)->life, event->time);
 	struct latest_calls *latest = heap->latest;
 	latest->address = block->address;
 	latest->size = block->size;
@@ -192,6 +195,7 @@ static inline struct error *note_death(struct heap *heap, struct heap_owner *own
 {
 	struct heap_site *site = heap_site(heap, live_tag(block));
 	site->history.frees++;
+	owner->life.frees++;
 	if (UNLIKELY(block_may_be_container(block, event, heap->latest)) &&
 	    heap->live.space == SPACE_HEAP)
 		TRY(ages_hand_on(heap->playback->catalog, &owner->live, &owner->births,
@@ -210,13 +214,13 @@ static inline struct error *block_ended(void *context, struct live_owner *owner,
 	struct heap_site *site = heap_site(heap, live_tag(block));
 	uint64_t whole = ending->was.whole_size;
 	struct amount amount = amount_of(block->size, whole, heap->sample_interval);
-	remove_live(heap, site, amount, event->time);
+	remove_live(heap, owner, site, amount, event->time);
 	((struct heap_owner *)owner)->footprint.bytes -= footprint_of_blocks(amount);
 	if (ending->head)
-		add_live(heap, site, amount_of(ending->head, whole, heap->sample_interval),
+		add_live(heap, owner, site, amount_of(ending->head, whole, heap->sample_interval),
 			 event->time);
 	if (ending->tail)
-		add_live(heap, site, amount_of(ending->tail, whole, heap->sample_interval),
+		add_live(heap, owner, site, amount_of(ending->tail, whole, heap->sample_interval),
 			 event->time);
 	if (heap->features & HEAP_TEMPORARY && !event_allocates(event) &&
 	    block->size - ending->head - ending->tail == whole)
@@ -237,9 +241,10 @@ static struct error *block_missed(void *context, struct live_owner *owner,
 	if (!(heap->features & HEAP_LEAKS) || heap->live.space != SPACE_HEAP || !heap->in_window)
 		return NULL;
 	struct unknown_frees *frees = &((struct heap_owner *)owner)->life.unknown_frees;
+	size_t listed = frees->list.count;
 	TRY(unknown_frees_add(frees, (struct unknown_free){ event->block.address, event->time,
 							    .before = heap->latest->address }));
-	heap->latest->unknown_free = frees->list.count;
+	heap->latest->unknown_free = frees->list.count > listed ? frees->list.count : 0;
 	return NULL;
 }
 
@@ -273,7 +278,7 @@ static struct error *owner_emptied(void *context, struct live_owner *live, uint6
 		/* A free that came after the exit may have been meant for any of its leaks. */
 		site->uncertain |= live->freed_after_end && site->leaked.blocks > 0;
 	}
-	owner->footprint.bytes = 0;
+	owner->live_bytes = owner->footprint.bytes = 0;
 	map_deinit(&owner->latest_by_tid);
 	map_deinit(&owner->latest_by_address);
 	map_deinit(&owner->births);
@@ -411,14 +416,6 @@ struct error *heap_consume(void *context, const struct event_batch *batch)
 	return live_finish(&heap->live, playback_end(playback));
 }
 
-uint64_t heap_live_bytes(const struct heap *heap, const struct heap_owner *owner)
-{
-	uint64_t bytes = 0;
-	OWNER_FOR_EACH_SITE(site, heap, owner)
-		bytes += site->live.bytes;
-	return bytes;
-}
-
 /* A heap without one allocation more likely means an unseen allocator than a frugal program. */
 static struct error *warn_of_silence(const struct heap *heap, struct warnings *warnings)
 {
@@ -446,8 +443,9 @@ static uint64_t highest_footprint(const void *context, uint32_t image)
 	return owner ? owner->footprint.highest : 0;
 }
 
-struct error *heap_warn_of_unseen(const struct heap *heap, struct warnings *warnings)
+struct error *heap_warn_of_unseen(const struct heap *heap, struct warnings *warnings,
+				  bool *misses_much)
 {
 	TRY(warn_of_silence(heap, warnings));
-	return rss_check_warn(&heap->rss_check, highest_footprint, heap, warnings);
+	return rss_check_warn(&heap->rss_check, highest_footprint, heap, warnings, misses_much);
 }

@@ -51,6 +51,7 @@ struct heap_object {
 struct heap_owner {
 	struct live_owner live;
 	struct life life;
+	uint64_t live_bytes;
 	bool outlives_window;
 
 	/* The rest is private. */
@@ -120,11 +121,9 @@ DEFINE_AUTO(struct heap, heap_destroy)
 /* A consumer. The sites' figures are final after the last batch. */
 MUST_CHECK struct error *heap_consume(void *context, const struct event_batch *batch);
 
-/* Warns if no allocation was seen, or if RSS has grown far beyond what was. */
-MUST_CHECK struct error *heap_warn_of_unseen(const struct heap *heap, struct warnings *warnings);
-
-/* What the owner holds at this moment. It takes a visit to each of its sites. */
-uint64_t heap_live_bytes(const struct heap *heap, const struct heap_owner *owner);
+/* Warns if no allocation was seen, or if RSS has grown far beyond what was (`misses_much`). */
+MUST_CHECK struct error *heap_warn_of_unseen(const struct heap *heap, struct warnings *warnings,
+					     bool *misses_much);
 
 static inline struct heap_site *heap_site(const struct heap *heap, uint32_t id)
 {

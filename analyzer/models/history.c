@@ -6,6 +6,8 @@ enum {
 	FIRST_SHIFT = 23,
 	/* A block replaces an unknown one if it gets its address within so many ticks. */
 	REPLACING_TICKS = 3,
+	/* A process is idle when it allocates so many times less often than it did. */
+	BUSY_PER_IDLE = 20,
 };
 
 static_assert(SHORTEST_JUDGED_LIFE >> FIRST_SHIFT >= PARTS, "each part has a tick");
@@ -42,12 +44,18 @@ static uint32_t tick_of(const struct life *life, uint64_t time)
 		   TICKS - 1);
 }
 
-static void advance(struct life *life, uint64_t time)
+void life_advance(struct life *life, uint64_t time)
 {
 	if (time < life->tick_end || life->end)
 		return;
-	while (since_start(life, time) >> life->shift >= TICKS)
-		life->shift++;
+	float *counts = life->earlier_allocations;
+	counts[tick_of(life, life->tick_start)] += (float)life->allocations;
+	life->allocations = 0;
+	for (; since_start(life, time) >> life->shift >= TICKS; life->shift++) {
+		for (size_t tick = 0; tick < TICKS; tick++)
+			counts[tick] =
+				tick < TICKS / 2 ? counts[2 * tick] + counts[2 * tick + 1] : 0;
+	}
 	life->tick_start = life->start + ((uint64_t)tick_of(life, time) << life->shift);
 	life->tick_end = life->tick_start + (UINT64_C(1) << life->shift);
 }
@@ -130,6 +138,27 @@ static double measure_rss_rise(const struct life *life)
 	return rise;
 }
 
+static double mean_allocations(const struct life *life, uint32_t from, uint32_t to)
+{
+	double sum = 0;
+	for (uint32_t tick = from; tick < to; tick++)
+		sum += life->earlier_allocations[tick];
+	return sum / (to - from);
+}
+
+/* It passes over the bursts of a start and of a shutdown. */
+static uint32_t find_idle_tail(const struct life *life)
+{
+	uint32_t end = tick_of(life, life->end) - life->has_exited;
+	for (uint32_t from = end / 4; from + 2 <= end; from++) {
+		double busy = mean_allocations(life, from / 2, from);
+		if (BUSY_PER_IDLE * mean_allocations(life, from, end) < busy &&
+		    4 * life->earlier_allocations[from] < busy)
+			return from;
+	}
+	return 0;
+}
+
 static uint64_t middle_of(const struct life *life)
 {
 	return life->start + (life->end - life->start) / 2;
@@ -145,12 +174,14 @@ struct error *life_end(struct life *life, const struct histories *histories,
 {
 	if (life->end)
 		return NULL;
-	advance(life, time);
+	life_advance(life, time);
 	life->end = MAX(time, life->start);
 	life->has_exited = has_exited;
 	mark_unseen(life, &life->unseen);
 	mark_unseen(life, &histories->unseen);
 	life->rss_rise = measure_rss_rise(life);
+	life->idle_from = life_can_be_judged(life) ? find_idle_tail(life) : 0;
+	life->had_traffic = 4 * (double)life->frees >= TICKS * mean_allocations(life, 0, TICKS);
 	return unknown_frees_settle(&life->unknown_frees, blocks, middle_of(life),
 				    longest_wait(life));
 }
@@ -194,7 +225,7 @@ struct error *history_add_dead(struct histories *histories, struct site_history 
 			       struct life *life, const struct block *block, struct amount amount,
 			       uint64_t time)
 {
-	advance(life, time);
+	life_advance(life, time);
 	if (time < life->start || life_is_same_tick(life, block->time, time))
 		return NULL;
 	struct dead_blocks *dead;
@@ -213,7 +244,7 @@ struct error *history_add_dropped(struct histories *histories, struct site_histo
 				  struct life *life, const struct block *block,
 				  struct amount amount, uint64_t time)
 {
-	advance(life, time);
+	life_advance(life, time);
 	struct dead_blocks *dead;
 	TRY(find_dead(histories, site, life, &dead));
 	add_level(dead, tick_of(life, MAX(block->time, life->restarted_at)), tick_of(life, time),
@@ -305,14 +336,18 @@ static void add_unseen(uint64_t unseen_ticks, uint32_t ticks, double weight, dou
 		parts[__builtin_ctz(unseen_parts)] += weight;
 }
 
+static void widen(struct lives *lives, const struct life *life)
+{
+	lives->start = lives->end ? MIN(lives->start, life->start) : life->start;
+	lives->end = MAX(lives->end, life->end);
+}
+
 void history_add_evidence(const struct histories *histories, const struct site_history *site,
 			  const struct life *life, struct evidence *evidence)
 {
 	if (!life_can_be_judged(life))
 		return;
-	evidence->start = evidence->end ? MIN(evidence->start, life->start) : life->start;
-	evidence->end = MAX(evidence->end, life->end);
-
+	widen(&evidence->of_all, life);
 	uint32_t ticks = tick_of(life, life->end) + 1;
 	double changes[PARTS] = { 0 };
 	double weight = site->dead ? add_dead(&histories->dead.items[site->dead - 1], life, ticks,
@@ -326,12 +361,20 @@ void history_add_evidence(const struct histories *histories, const struct site_h
 		link = cohort->next;
 	}
 	double level = 0;
-	for (int part = 0; part < PARTS; part++)
+	bool has_changed = false;
+	for (int part = 0; part < PARTS; part++) {
 		evidence->levels[part] += level += changes[part];
+		has_changed |= part >= WARM_UP_PARTS && changes[part] != 0;
+	}
+	if (has_changed)
+		widen(&evidence->of_changing, life);
 
 	evidence->lacks_start |= life->is_attached;
 	evidence->weight += weight;
 	evidence->of_exited += life->has_exited ? weight : 0;
+	evidence->with_traffic += life->had_traffic ? weight : 0;
+	if (life->idle_from)
+		evidence->went_idle[(life->idle_from - 1) * PARTS / ticks] += weight;
 	add_unseen(life->gap_ticks, ticks, weight, evidence->in_gap);
 	add_unseen(life->loss_ticks, ticks, weight, evidence->in_loss);
 	evidence->lost_events = MAX(evidence->lost_events, life->lost_events);

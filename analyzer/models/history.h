@@ -26,6 +26,9 @@ struct life {
 	uint32_t shift; /* a tick has 2^shift nanoseconds */
 	uint64_t tick_start; /* these two bound the latest tick */
 	uint64_t tick_end;
+	uint64_t allocations; /* since tick_start */
+	float earlier_allocations[TICKS];
+	uint64_t frees;
 	uint64_t past_start; /* when it began, if that is before the trace and is to be judged */
 	uint64_t restarted_at; /* earlier levels are those of the blocks that were dropped then */
 	struct unknown_frees unknown_frees;
@@ -50,6 +53,8 @@ struct life {
 	uint64_t gap_ticks; /* a bit for each */
 	uint64_t loss_ticks;
 	uint64_t lost_events;
+	uint32_t idle_from; /* the tick from which it hardly allocated any more, or 0 */
+	bool had_traffic; /* it freed a good part of what it allocated */
 	double rss_rise; /* since the warm-up; NAN if that is unknown */
 };
 
@@ -88,9 +93,17 @@ void histories_deinit(struct histories *histories);
 
 void life_init(struct life *life, uint64_t start, uint64_t past_start);
 void life_deinit(struct life *life);
+void life_advance(struct life *life, uint64_t time);
 MUST_CHECK struct error *life_note_rss(struct life *life, const struct event *event);
 MUST_CHECK struct error *life_note_region(struct life *life, const struct event *event);
 MUST_CHECK struct error *unseen_spans_add(unseen_spans *spans, const struct event *loss);
+
+static inline void life_note_allocation(struct life *life, uint64_t time)
+{
+	if (UNLIKELY(time >= life->tick_end))
+		life_advance(life, time);
+	life->allocations++;
+}
 
 /* The survivors are added after this. */
 MUST_CHECK struct error *life_end(struct life *life, const struct histories *histories,

@@ -87,7 +87,7 @@ uint64_t process_weigh_blocks(const struct memory_model *model, struct memory_pr
 			region->large = capped_sum(region->large,
 						   MIN(block->size, region->end - block->address));
 	}
-	uint64_t live = MIN(heap_live_bytes(model->heap, owner), MEMORY_LIMIT);
+	uint64_t live = MIN(owner->live_bytes, MEMORY_LIMIT);
 	VECTOR_FOR_EACH(region, extents)
 		live = excess(live, excess(region->large, region->resident));
 	return live;

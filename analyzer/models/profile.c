@@ -151,6 +151,7 @@ static void judge_group(struct builder *builder, struct site_group *group)
 		return;
 	group->is_hidden = true;
 	profile->suppressed_bytes += entry->value;
+	profile->runtime_bytes += entry->value;
 	profile->suppressed_blocks += entry->count;
 }
 
@@ -175,8 +176,10 @@ static struct error *find_findings(struct builder *builder)
 	struct own_frames own CLEANUP(own_frames_deinit) = { 0 };
 	TRY(own_frames_init(&own, builder->analysis->heap, &builder->analysis->query.wrappers));
 	TRY(findings_build(&builder->groups, &own, &profile->findings));
-	VECTOR_FOR_EACH(finding, &profile->findings)
+	VECTOR_FOR_EACH(finding, &profile->findings) {
 		profile->growth += finding->verdict.rate;
+		profile->freed_at_shutdown += finding->verdict.freed_at_shutdown;
+	}
 	for (uint32_t id = 0; id < builder->groups.rows.count; id++)
 		note_growth(profile, group_at(builder, id));
 	return NULL;
@@ -285,18 +288,24 @@ static struct error *warn_of_entries(struct profile *profile)
 					  .text
 				: "",
 			profile->variance > 0 ? " with 95% confidence" : ""));
+	bool is_mixed =
+		profile->runtime_bytes && profile->runtime_bytes < profile->suppressed_bytes;
 	if (profile->suppressed_blocks)
-		TRY(warnings_add(&profile->warnings, WARNING_REMARK, "%s in %s block%s suppressed",
+		TRY(warnings_add(&profile->warnings, WARNING_REMARK,
+				 "%s in %s block%s suppressed%s%s",
 				 format_size(profile->suppressed_bytes).text,
 				 format_count(profile->suppressed_blocks).text,
-				 profile->suppressed_blocks == 1 ? " is" : "s is"));
+				 profile->suppressed_blocks == 1 ? " is" : "s is",
+				 is_mixed ? ", of which the runtime keeps " : "",
+				 is_mixed ? format_size(profile->runtime_bytes).text : ""));
 	return NULL;
 }
 
 static struct error *warn_of_silence(const struct analysis *analysis, struct profile *profile)
 {
 	if (cost_rows[profile->cost].is_memory)
-		return heap_warn_of_unseen(analysis->heap, &profile->warnings);
+		return heap_warn_of_unseen(analysis->heap, &profile->warnings,
+					   &profile->misses_much);
 	if (profile->count)
 		return NULL;
 	const char *cause = "the target was idle, or ran too briefly";
@@ -306,6 +315,18 @@ static struct error *warn_of_silence(const struct analysis *analysis, struct pro
 		cause = SILENCE_OF_PARENTS;
 	return warnings_add(&profile->warnings, WARNING_LOUD, "there is no %s sample: %s",
 			    cost_rows[profile->cost].title, cause);
+}
+
+/* A process that ended before the window has nothing in it. */
+static bool saw_allocations(const struct heap *heap, enum cost cost)
+{
+	uint64_t from = cost_is_of_leaks(cost) ? heap->playback->selection.from : 0;
+	for (uint32_t id = 0; id < heap->sites.count; id++) {
+		const struct life *life = &heap_owner(heap, heap_site(heap, id)->owner)->life;
+		if (!from || life->end > from)
+			return true;
+	}
+	return false;
 }
 
 static void describe(const struct analysis *analysis, enum cost cost, struct profile *profile)
@@ -332,7 +353,7 @@ static void describe(const struct analysis *analysis, enum cost cost, struct pro
 	profile->estimated = analysis->heap->sample_interval;
 	profile->peak_time = analysis->heap->peak_time;
 	profile->is_running |= space_source(profile->space) == SOURCE_KMEM;
-	profile->saw_nothing = !analysis->heap->sites.count;
+	profile->saw_nothing = !saw_allocations(analysis->heap, cost);
 }
 
 struct error *profile_of(struct analysis *analysis, enum cost cost, struct profile **profile)

@@ -50,12 +50,15 @@ struct profile {
 	uint64_t count;
 	double variance;
 	double growth; /* bytes a second, of the findings */
+	uint64_t freed_at_shutdown; /* of their growth */
 
 	uint64_t suppressed_bytes;
 	uint64_t suppressed_blocks;
+	uint64_t runtime_bytes; /* among those */
 	uint64_t peak_time;
 	bool estimated;
 	bool saw_nothing; /* of a cost of memory: the selected processes had no allocation */
+	bool misses_much; /* of what their RSS gained */
 	bool is_running; /* not all of them had exited by the window's end */
 	bool uncertain;
 	struct coverage coverage;

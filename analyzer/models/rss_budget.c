@@ -24,17 +24,23 @@ static struct claim measure(const struct heap *heap, const struct candidate *can
 			    const struct claimed *claimed)
 {
 	struct claim claim = { 0 };
+	bool any_has_past = false;
 	for (size_t index = 0; index < candidate->count; index++) {
 		const struct finding_member *member = &candidate->members[index];
 		uint32_t owner = member->group->owner;
-		claim.rise += site_rise(member);
-		if (index && member[-1].group->owner == owner)
-			continue;
 		bool has_past = catalog_image(heap->playback->catalog, owner)->origin != IMAGE_EXEC;
-		claim.rss += has_past ? heap_owner(heap, owner)->life.rss_rise : NAN;
+		any_has_past |= has_past;
+		claim.rise += site_rise(member);
+		/* A process that was seen from its start bears its own rise out. */
+		claim.rss += has_past ? 0 : site_rise(member);
+		claim.of_all.all += has_past ? 0 : site_rise(member);
+		if (!has_past || (index && member[-1].group->owner == owner))
+			continue;
+		claim.rss += heap_owner(heap, owner)->life.rss_rise;
 		claim.of_all.all += claimed[owner].all;
 		claim.of_all.on_new_pages += claimed[owner].on_new_pages;
 	}
+	claim.rss = any_has_past ? claim.rss : NAN;
 	return claim;
 }
 

@@ -210,7 +210,7 @@ static struct error *say_shortfall(const struct rss_check *check, const struct s
 }
 
 struct error *rss_check_warn(const struct rss_check *check, heap_footprint_finder *find,
-			     const void *context, struct warnings *warnings)
+			     const void *context, struct warnings *warnings, bool *misses_much)
 {
 	const struct catalog *catalog = check->playback->catalog;
 	uint64_t *code AUTO_FREE = NULL;
@@ -232,6 +232,7 @@ struct error *rss_check_warn(const struct rss_check *check, heap_footprint_finde
 			*kind = (struct shortfall){ checked, heap, bytes, kind->count };
 		kind->count += bytes > 0;
 	}
+	*misses_much = unseen.worst;
 	TRY(say_shortfall(check, &unseen, false, warnings));
 	return say_shortfall(check, &in_mappings, true, warnings);
 }

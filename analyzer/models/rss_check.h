@@ -46,7 +46,8 @@ static inline const struct live_owner *rss_check_mappings(const struct rss_check
 typedef uint64_t heap_footprint_finder(const void *context, uint32_t image);
 
 MUST_CHECK struct error *rss_check_warn(const struct rss_check *check, heap_footprint_finder *find,
-					const void *context, struct warnings *warnings);
+					const void *context, struct warnings *warnings,
+					bool *misses_much);
 
 /* glibc's smallest chunk is this large, and no common allocator adds more to a small block. */
 enum { BLOCK_OVERHEAD = 32 };

@@ -375,7 +375,7 @@ struct error *timeline_finish(struct timeline *timeline, size_t max_points, bool
 		finish_series(timeline, series, end);
 
 	if (timeline->heap)
-		TRY(heap_warn_of_unseen(timeline->heap, &timeline->warnings));
+		TRY(heap_warn_of_unseen(timeline->heap, &timeline->warnings, &(bool){ false }));
 	TRY(coverage_assess(playback, timeline->sources, timeline->series[SERIES_LIVE].shown,
 			    &timeline->coverage, &timeline->warnings));
 	if (timeline->estimated)

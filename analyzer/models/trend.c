@@ -15,6 +15,8 @@ enum {
 	SHUTDOWN_PARTS = 5,
 	LEAST_TEETH = 3,
 	MOST_REPLACEMENTS = 64, /* of one container */
+	/* Replacements of unknown blocks are looked for in the later half. */
+	LEAST_BUSY_PARTS = PARTS / 2 + 1,
 };
 
 struct trial {
@@ -24,6 +26,7 @@ struct trial {
 	double unit; /* about the bytes that a sample stands for, or 0 */
 	double long_deaths; /* of blocks that lived for a part or more */
 	int lifetime; /* blocks that have lived so many parts are kept */
+	uint32_t kept_unseen; /* the parts that the next two lack */
 	struct series kept; /* those survivors, by the part in which they were allocated */
 	struct series kept_bytes;
 	struct rises kept_rises;
@@ -81,8 +84,9 @@ static void find_kept(struct trial *trial)
 	uint32_t unseen = trial->unseen;
 	for (int count = 0; count < trial->lifetime + !!trial->lifetime; count++)
 		unseen |= unseen >> 1;
-	trial->kept = seen_parts(evidence->survivors, length, unseen & ~1U);
-	trial->kept_bytes = seen_parts(evidence->survivor_bytes, length, unseen & ~1U);
+	trial->kept_unseen = unseen & ~1U;
+	trial->kept = seen_parts(evidence->survivors, length, trial->kept_unseen);
+	trial->kept_bytes = seen_parts(evidence->survivor_bytes, length, trial->kept_unseen);
 	trial->kept_rises = rises_find(&trial->kept);
 }
 
@@ -201,6 +205,11 @@ static struct verdict judge_level(const struct trial *trial, int length)
 	return verdict;
 }
 
+static bool has_exited(const struct evidence *evidence)
+{
+	return 2 * evidence->of_exited > evidence->weight;
+}
+
 /* Judges the time up to the highest level, if most of that was freed just before the exit. */
 static struct verdict judge_until_shutdown(const struct trial *trial)
 {
@@ -209,8 +218,8 @@ static struct verdict judge_until_shutdown(const struct trial *trial)
 	for (int part = peak; part < levels.length; part++)
 		peak = levels.values[part] >= levels.values[peak] ? part : peak;
 	double freed = levels.values[peak] - levels.values[levels.length - 1];
-	if (2 * trial->evidence->of_exited <= trial->evidence->weight ||
-	    peak < levels.length - 1 - SHUTDOWN_PARTS || 2 * freed <= levels.values[peak] ||
+	if (!has_exited(trial->evidence) || peak < levels.length - 1 - SHUTDOWN_PARTS ||
+	    2 * freed <= levels.values[peak] ||
 	    trial->levels.length < LEAST_SEEN_PARTS + SHUTDOWN_PARTS)
 		return (struct verdict){ 0 };
 	/* What the shutdown frees says nothing of what a gap may have hidden. */
@@ -225,6 +234,64 @@ static struct verdict judge_until_shutdown(const struct trial *trial)
 	verdict.rise = levels.values[peak] - trial->evidence->levels[WARM_UP_PARTS - 1];
 	verdict.freed_at_shutdown = round_unsigned(freed);
 	return verdict;
+}
+
+static int count_busy_parts(const struct evidence *evidence)
+{
+	int part = 0;
+	while (part < PARTS && 4 * sum_of(evidence->went_idle, 0, part + 1) <= 3 * evidence->weight)
+		part++;
+	return part;
+}
+
+/* Judges the first parts of the life, if what they added stayed at least until the shutdown. */
+static struct verdict judge_busy_parts(const struct trial *trial, int busy)
+{
+	const struct evidence *evidence = trial->evidence;
+	struct trial shorter = *trial;
+	shorter.kept.length = MIN(trial->kept.length,
+				  seen_parts(evidence->levels, busy, trial->kept_unseen).length);
+	shorter.kept_rises = rises_find(&shorter.kept);
+	struct verdict verdict = judge_survivors(&shorter);
+	if (is_growing(verdict))
+		return verdict;
+
+	const double most = 0.9;
+	double held = evidence->levels[PARTS - 1];
+	double freed = (double)trend_freed_lately(evidence);
+	freed = has_exited(evidence) && freed > held ? freed : 0;
+	if (held + freed < most * evidence->levels[busy - 1] ||
+	    seen_parts(evidence->levels, busy, trial->unseen).length < LEAST_SEEN_PARTS)
+		return (struct verdict){ 0 };
+	verdict = judge_level(trial, busy);
+	verdict.rise = held + freed - evidence->levels[WARM_UP_PARTS - 1];
+	verdict.freed_at_shutdown = round_unsigned(freed);
+	return verdict;
+}
+
+/*
+ * A leak stops with the load. A cache that is full stops too, and in a process that allocates
+ * nothing else it looks the same, so there a long calm still counts as stability.
+ */
+static struct verdict judge_until_idle(const struct trial *trial, struct verdict of_whole)
+{
+	const struct evidence *evidence = trial->evidence;
+	int busy = count_busy_parts(evidence);
+	bool had_traffic = 2 * evidence->with_traffic > evidence->weight;
+	if (busy == PARTS || busy < LEAST_SEEN_PARTS ||
+	    (!had_traffic && verdict_trend(&of_whole) == TREND_STABLE))
+		return of_whole;
+	struct verdict verdict = judge_busy_parts(trial, busy);
+	if (!is_growing(verdict))
+		return of_whole;
+	if (busy >= LEAST_BUSY_PARTS) {
+		verdict.reason =
+			verdict.freed_at_shutdown ? REASON_FREED_AT_SHUTDOWN : REASON_UNTIL_IDLE;
+		verdict.figure = lasting(trial, verdict.reason, PARTS - busy).figure;
+		return verdict;
+	}
+	return verdict.freed_at_shutdown ? of_whole
+					 : lasting(trial, REASON_MOSTLY_IDLE, PARTS - busy);
 }
 
 /* A leak may be too slow to show in a flight recorder's window, but its blocks have their ages. */
@@ -336,18 +403,21 @@ static struct verdict judge(const struct trial *trial)
 	struct verdict other = judge_until_shutdown(trial);
 	if (!other.reason)
 		other = judge_past(trial);
-	return other.reason ? other : judge_stability(trial, of_survivors, of_level);
+	return other.reason
+		       ? other
+		       : judge_until_idle(trial, judge_stability(trial, of_survivors, of_level));
 }
 
 struct verdict trend_judge(const struct evidence *evidence)
 {
-	if (!evidence->end)
+	struct lives lives = evidence->of_changing.end ? evidence->of_changing : evidence->of_all;
+	if (!lives.end)
 		return (struct verdict){ .reason = REASON_TOO_SHORT };
 	double bytes = evidence->dead_bytes + sum_of(evidence->survivor_bytes, 0, PARTS);
 	struct trial trial = {
 		.evidence = evidence,
 		.unseen = find_unseen(evidence),
-		.part_length = (double)(evidence->end - evidence->start) / PARTS,
+		.part_length = (double)(lives.end - lives.start) / PARTS,
 		/* A few small blocks beside large ones that are certain hardly blur the whole. */
 		.unit = evidence->variance * evidence->weight > bytes * bytes / KEPT_PER_FREED
 				? evidence->variance / bytes
@@ -365,8 +435,11 @@ struct verdict trend_judge(const struct evidence *evidence)
 		verdict = (struct verdict){ .reason = REASON_REPLACES };
 	verdict.is_in_old_memory =
 		3 * evidence->in_old_memory > 2 * sum_of(evidence->survivors, WARM_UP_PARTS, PARTS);
+	/* What a process allocates as it exits is no sign of a leak. */
+	int last = has_exited(evidence) && !is_growing(verdict) ? PARTS - 3 : PARTS - 1;
 	if (!verdict.rise)
-		verdict.rise = evidence->levels[PARTS - 1] - evidence->levels[WARM_UP_PARTS - 1];
+		verdict.rise = fmin(evidence->levels[last], evidence->levels[PARTS - 1]) -
+			       evidence->levels[WARM_UP_PARTS - 1];
 	return verdict;
 }
 

@@ -17,8 +17,11 @@ void unknown_frees_deinit(struct unknown_frees *frees)
 
 struct error *unknown_frees_add(struct unknown_frees *frees, struct unknown_free free)
 {
+	size_t known = frees->times.count;
 	TRY(map_set(&frees->times, free.address, free.time));
-	return VECTOR_PUSH(&frees->list, free);
+	/* An address comes again only where allocations go unseen, and may then do so without end.
+	 */
+	return frees->times.count > known ? VECTOR_PUSH(&frees->list, free) : NULL;
 }
 
 static uint64_t distance_to(const struct block_node *node, uint64_t time)

@@ -4,6 +4,9 @@
 
 #define LONGER "; record for longer"
 
+/* Nearly every program has some odd blocks that come late. */
+enum { LEAST_SUSPECT_RISE = 4096 };
+
 #define UNKNOWN(text) .trend = TREND_UNKNOWN, .words = text
 #define SUSPECT(text) UNKNOWN(text), .is_suspect = true
 #define STABLE(text) .trend = TREND_STABLE, .words = text
@@ -22,6 +25,8 @@ static const struct reason_row {
 	[REASON_FEW_STEPS] = { SUSPECT("it rose in only %s" LONGER), .noun = "step" },
 	[REASON_JUST_BEGUN] = { SUSPECT("it rose only in the last %s" LONGER) },
 	[REASON_JUST_STOPPED] = { UNKNOWN("it rose until the last %s" LONGER) },
+	[REASON_MOSTLY_IDLE] = { SUSPECT(
+		"it rose until the process went idle; leave the last %s out with --to") },
 	[REASON_SLOWING] = { UNKNOWN("it rises ever more slowly, like a cache" LONGER) },
 	[REASON_NOISY] = { UNKNOWN("its rise is within its ups and downs" LONGER) },
 	[REASON_UNCLEAR_PAST] = { SUSPECT(
@@ -38,11 +43,12 @@ static const struct reason_row {
 	[REASON_SHORT_LIVED] = { STABLE("its blocks are soon freed") },
 
 	[REASON_NONE_FREED] = { GROWING("none was freed in %s") },
-	[REASON_OLD_STAY] = { GROWING("some are freed, but hardly any that has lived for %s") },
+	[REASON_OLD_STAY] = { GROWING("some are freed young, but those that reach %s stay") },
 	[REASON_LEVEL_RISES] = { GROWING("more is allocated than is freed") },
 	[REASON_FLOOR_RISES] = { GROWING("the floor under its ups and downs keeps rising") },
 	[REASON_CONTAINER] = { GROWING("a block keeps being replaced by a larger one") },
 	[REASON_FREED_AT_SHUTDOWN] = { GROWING("it grew until the shutdown freed it") },
+	[REASON_UNTIL_IDLE] = { GROWING("it grew until the process went idle, for the last %s") },
 	[REASON_ALL_AGES] = { GROWING("its blocks have piled up evenly for %s") },
 };
 
@@ -53,7 +59,7 @@ enum trend verdict_trend(const struct verdict *verdict)
 
 bool verdict_is_suspect(const struct verdict *verdict)
 {
-	return rows[verdict->reason].is_suspect && verdict->rise > 0;
+	return rows[verdict->reason].is_suspect && verdict->rise >= LEAST_SUSPECT_RISE;
 }
 
 struct reason_text verdict_reason(const struct verdict *verdict)

@@ -155,11 +155,6 @@ static struct error *expand_stack(struct symbols *symbols, uint32_t id)
 	return NULL;
 }
 
-static int compare_ids(const void *left, const void *right)
-{
-	return COMPARE(*(const uint32_t *)left, *(const uint32_t *)right);
-}
-
 struct error *symbols_resolve(struct symbols *symbols)
 {
 	TRY(debuginfo_resolve(symbols->debuginfo, symbols->pending_frames.items,

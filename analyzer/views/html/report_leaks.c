@@ -70,11 +70,11 @@ static struct error *write_finding(const struct profile *leaks, size_t index, bo
 	finding_put_size(leaks, finding, &size);
 	TRY(buffer_check(&callers) ?: buffer_check(&size));
 
+	uint64_t bytes = finding->bytes + finding->verdict.freed_at_shutdown;
 	fprintf(file,
 		"<details class=\"site card\"%s><summary><span class=\"faint\">%zu</span><b>%s</b>",
-		is_open ? " open" : "", index + 1,
-		format_size(finding->bytes + finding->verdict.freed_at_shutdown).text);
-	report_write_share(finding->bytes, leaks->value, file);
+		is_open ? " open" : "", index + 1, format_size(bytes).text);
+	report_write_share(bytes, leaks->value + leaks->freed_at_shutdown, file);
 	struct frame_words words = frame_words_of(leaks->symbols, finding->call);
 	MARKUP(file, "<code><b>{}</b> {} {}</code><span class=\"facts\">", words.name.text,
 	       words.place.text, callers.size ? (const char *)callers.bytes : "");

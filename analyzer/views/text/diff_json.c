@@ -8,7 +8,7 @@ static void write_change(const struct comparison *comparison, const struct chang
 	json_unsigned(json, "before", change->values[BEFORE]);
 	json_unsigned(json, "after", change->values[AFTER]);
 	json_signed(json, "change", (int64_t)(change->values[AFTER] - change->values[BEFORE]));
-	json_unsigned(json, "expected", round_unsigned(change->expected));
+	json_unsigned(json, "expected", change_expected(change));
 	json_bool(json, "within_noise", change_is_noise(comparison, change));
 }
 

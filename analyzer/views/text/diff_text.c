@@ -15,12 +15,12 @@ struct page {
 
 static bool has_changed(const struct change *change)
 {
-	return change->values[AFTER] != round_unsigned(change->expected);
+	return change->values[AFTER] != change_expected(change);
 }
 
 static void write_change(const struct page *page, const struct change *change, int width)
 {
-	uint64_t expected = round_unsigned(change->expected);
+	uint64_t expected = change_expected(change);
 	uint64_t after = change->values[AFTER];
 	char text[sizeof(struct unit_text) + 1] = "0";
 	if (has_changed(change))
@@ -84,9 +84,9 @@ static struct error *write_heading(const struct page *page)
 		write_change(page, total, 0);
 	else
 		fputs("no change in the total", file);
-	if (total->expected > 0 && has_changed(total))
+	if (change_expected(total) && has_changed(total))
 		fprintf(file, " (%+.1f%%)",
-			100 * ((double)total->values[AFTER] / total->expected - 1));
+			100 * ((double)total->values[AFTER] / (double)change_expected(total) - 1));
 	uint64_t margin = comparison_margin(comparison, total);
 	if (margin)
 		fprintf(file, ", give or take %s", profile_format(page->profile, margin).text);
@@ -179,8 +179,13 @@ static void write_stacks(const struct page *page)
 		putc('\n', file);
 		int indent = fprintf(file, "%zu. ", index + 1) + 2;
 		write_change(page, &stack->change, 0);
-		fprintf(file, ", from %s to %s%s\n",
-			profile_format(page->profile, stack->change.values[BEFORE]).text,
+		fprintf(file, ", from %s",
+			profile_format(page->profile, stack->change.values[BEFORE]).text);
+		if (stack->change.of_length)
+			fprintf(file, " (%s for an equal length)",
+				profile_format(page->profile, change_expected(&stack->change))
+					.text);
+		fprintf(file, " to %s%s\n",
 			profile_format(page->profile, stack->change.values[AFTER]).text,
 			remark_on(page, &stack->change));
 		for (uint32_t node = stack->node; node; node = name_tree_node(tree, node)->parent)

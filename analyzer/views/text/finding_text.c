@@ -103,14 +103,16 @@ struct rest {
 	const struct finding *largest;
 };
 
-static void put_stable(const struct profile *profile, const struct rest *stable,
-		       struct buffer *text)
+static void put_largest(const struct profile *profile, const struct rest *rest, const char *state,
+			struct buffer *text)
 {
-	struct frame_words words = frame_words_of(profile->symbols, stable->largest->call);
-	const char *share = stable->count == 1				 ? "in"
-			    : 2 * stable->largest->bytes > stable->bytes ? "most of it in"
-									 : "the largest part in";
-	buffer_printf(text, "%s more is stable, %s %s", format_size(stable->bytes).text, share,
+	if (!rest->count)
+		return;
+	struct frame_words words = frame_words_of(profile->symbols, rest->largest->call);
+	const char *share = rest->count == 1			     ? "in"
+			    : 2 * rest->largest->bytes > rest->bytes ? "most of it in"
+								     : "the largest part in";
+	buffer_printf(text, "%s more %s, %s %s", format_size(rest->bytes).text, state, share,
 		      words.name.text);
 	buffer_printf(text, words.place.text[0] ? " (%s). " : "%s. ", words.place.text);
 }
@@ -133,12 +135,8 @@ static void put_rest(const struct profile *profile, const id_list *rows, struct 
 	if (rests[TREND_GROWING].count)
 		buffer_printf(text, "There is growth in %s too. ",
 			      format_counted(rests[TREND_GROWING].count, "other place").text);
-	if (rests[TREND_STABLE].count)
-		put_stable(profile, &rests[TREND_STABLE], text);
-	if (rests[TREND_UNKNOWN].count)
-		buffer_printf(text, "%s more, in %s, has no known trend. ",
-			      format_size(rests[TREND_UNKNOWN].bytes).text,
-			      format_counted(rests[TREND_UNKNOWN].count, "place").text);
+	put_largest(profile, &rests[TREND_STABLE], "is stable", text);
+	put_largest(profile, &rests[TREND_UNKNOWN], "has no known trend", text);
 }
 
 struct error *leak_report_write_findings(const struct leak_report *report)

@@ -113,6 +113,14 @@ void finding_put_callers(const struct profile *profile, const struct finding *fi
 			      format_count(finding->caller_count - shown).text);
 }
 
+bool findings_are_too_short(const struct profile *profile)
+{
+	uint64_t bytes = 0;
+	VECTOR_FOR_EACH(finding, &profile->findings)
+		bytes += finding->verdict.reason == REASON_TOO_SHORT ? finding->bytes : 0;
+	return bytes > profile->value / 2;
+}
+
 struct error *findings_headline(const struct profile *profile, struct buffer *text)
 {
 	uint64_t growing = 0;
@@ -139,7 +147,7 @@ struct error *findings_headline(const struct profile *profile, struct buffer *te
 	if (suspects)
 		buffer_printf(text, ", and %s may be growing",
 			      format_counted(suspects, "place").text);
-	else if (is_judged)
+	else if (is_judged && !findings_are_too_short(profile))
 		buffer_printf(text, ", and no growth was found");
 	return buffer_check(text);
 }

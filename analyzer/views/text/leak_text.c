@@ -140,11 +140,8 @@ static void write_objects(const struct leak_report *report)
 bool leak_report_is_known(const struct leak_report *report, size_t finding)
 {
 	const struct finding_changes *changes = report->baseline;
-	const struct finding_change *change =
-		&changes->rows.items[changes->row_of_finding.items[finding]];
-	return finding_is_growing(&report->profile->findings.items[finding])
-		       ? change->is_growing[BEFORE]
-		       : change->is_present[BEFORE];
+	return finding_change_excuses(&changes->rows.items[changes->row_of_finding.items[finding]],
+				      &report->profile->findings.items[finding]);
 }
 
 struct error *leak_report_write_text(const struct leak_report *report)

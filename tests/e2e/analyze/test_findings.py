@@ -142,3 +142,9 @@ def test_command_picks_the_processes_of_a_program(path, tmp_path):
         assert reel_json("leaks", tmp_path / "cut.reel")["bytes"] == size
     assert reel_json("top", path, "--of=allocated", "--command=sh", "--pid=101")["total"] == 2
     assert "has no process of 'server'" in reel("leaks", path, "--command=server", status=2).stderr
+
+
+def test_an_unnamed_finding_is_shown_with_its_nearest_named_caller(path):
+    unnamed = [Frame("", address=address, offset=4) for address in (0x1000, 0x2000)]
+    assert "from repeat_string" in reel(
+        "leaks", service(path, [["main", "repeat_string", *unnamed]])).stdout

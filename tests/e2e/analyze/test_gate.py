@@ -3,7 +3,7 @@ import pytest
 
 from support.harness import record, reel, reel_json
 from support.targets import compile_target
-from support.verdicts import findings, service
+from support.verdicts import addresses, findings, service, steps
 from support.written_trace import MS, SECOND, Frame, Trace
 
 
@@ -39,6 +39,89 @@ def test_a_trace_that_cannot_answer(path, flaw, over, on, cause):
     assert cause in reel("leaks", path, "--fail-on=growing", status=on).stderr
     reel("diff", path, path, "--fail-over=0", status=over)
     reel("leaks", path, "--fail-over=9", "--fail-on=growing", status=3 if flaw == "silent" else 1)
+
+
+def test_a_window_after_the_exit_saw_nothing(path):
+    trace = Trace()
+    app = trace.process(100)
+    app.alloc(1, 0x10, 10, "main")
+    app.exit(2 * SECOND)
+    trace.process(101).alloc(3 * SECOND, 0x10, 10, "main")
+    trace.write(path, 10 * SECOND)
+    assert reel("leaks", path, "--pid=100", "--from=5s", "--fail-over=0",
+                status=3).stdout.startswith("No allocation was seen")
+    reel("leaks", path, "--pid=101", "--from=5s", "--fail-over=0")
+
+
+def test_processes_too_brief_for_a_trend_do_not_pass(path):
+    trace = Trace()
+    trace.process(100, "sh").alloc(0, 0x10, 1000, "main;start_up")
+    job = trace.process(101, "job", start=SECOND)
+    job.alloc(SECOND, 0x10, 5000, "main;leak")
+    job.exit(SECOND + 400 * MS)
+    result = reel("leaks", trace.write(path, 10 * SECOND), "--fail-on=growing", status=3)
+    assert "is too short" in result.stderr and "no growth was found" not in result.stdout
+    reel("leaks", path, "--fail-on=growing", "--command=sh")
+
+
+def test_a_heap_that_misses_most_of_the_rss_does_not_pass(path):
+    trace = Trace()
+    app = trace.process(100)
+    app.alloc(0, 0x10, 10, "main")
+    for step, time in steps():
+        app.rss(time + 1, step + 2 << 22, step + 1 << 22, step + 1 << 22)
+    trace.write(path, 10 * SECOND)
+    assert "misses much" in reel("leaks", path, "--fail-on=growing", status=3).stderr
+    reel("leaks", path, "--fail-over=10")
+
+
+def job(path, size=100, length=10 * SECOND, cleans_up=False, finish=True):
+    """It adds 200 blocks and exits, beside a helper that runs on."""
+    trace = Trace()
+    trace.process(101, "helper").alloc(0, 0x10, 1, "main")
+    app = trace.process(100)
+    kept = [next(addresses) for _ in steps()]
+    for step, time in steps(length):
+        app.alloc(time, kept[step], size, "main;add")
+    for address in kept if cleans_up else ():
+        app.free(length, address)
+    app.exit(length)
+    return trace.write(path, length, finish=finish)
+
+
+@pytest.mark.parametrize("before, after, status", [
+    ({}, {"size": 300}, 0), ({}, {"size": 500}, 1), ({"finish": False}, {}, 3),
+    ({"cleans_up": True}, {}, 1), ({"cleans_up": True}, {"cleans_up": True}, 0),
+    ({}, {"cleans_up": True}, 0)])
+def test_a_baseline_excuses_no_worse_growth(path, tmp_path, before, after, status):
+    reel("leaks", job(path, **after), "--baseline", job(tmp_path / "old.reel", **before),
+         "--fail-on=growing", status=status)
+
+
+def test_a_finished_job_is_not_excused_by_taking_longer(path, tmp_path):
+    old = job(tmp_path / "old.reel", length=2 * SECOND)
+    job(path, size=300, length=6 * SECOND)
+    assert "40,000 bytes" in reel("diff", old, path, "--fail-over=0", status=1).stderr
+    reel("leaks", path, "--baseline", old, "--fail-over=0", status=1)
+
+
+def test_a_diff_of_growth_counts_what_the_shutdown_freed(path, tmp_path):
+    report = reel_json("diff", job(tmp_path / "old.reel", cleans_up=True), job(path),
+                       "--of=growing")
+    assert [finding["change"] for finding in report["findings"]] == [report["change"]]
+
+
+def test_a_flight_recorders_trace_is_as_long_as_its_blocks_took(path, tmp_path):
+    trace = Trace()
+    app = trace.process(100)
+    for step, time in steps():
+        if step == 120:
+            trace.checkpoint(time)
+        app.alloc(time, next(addresses), 100, "main;leak", live=step < 120)
+    trace.write(path, 10 * SECOND)
+    whole = service(tmp_path / "whole.reel", ["main;leak"])
+    reel("diff", whole, path, "--fail-over=0")
+    reel("leaks", path, "--baseline", whole, "--fail-over=0")
 
 
 def test_lost_needs_a_scan(path):

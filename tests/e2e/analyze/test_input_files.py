@@ -16,8 +16,8 @@ from support.targets import built
 from support.written_trace import Trace
 
 
-def generate(first=0, last=3, seed=1):
-    return run(BUILD / "tests" / "trace_tool", "generate", seed, 3000, first, last,
+def generate(first=0, last=3, seed=1, count=3000):
+    return run(BUILD / "tests" / "trace_tool", "generate", seed, count, first, last,
                text=False).stdout
 
 
@@ -67,7 +67,7 @@ def test_a_wrapped_trace_reads_the_same_from_a_file_or_a_pipe(tmp_path, trace, w
 
 @pytest.mark.parametrize("wrapper", ["plain", "gzip", "zstd"])
 def test_half_a_download_gives_the_first_events(tmp_path, wrapper):
-    trace = generate(last=9)  # zstd gives nothing of a block of 128 KiB until it has all of it.
+    trace = generate(count=8000)  # zstd gives nothing of a block of 128 KiB until it is whole.
     wrapped = WRAPPERS[wrapper](trace)
     half = save(tmp_path, wrapped[:len(wrapped) * 3 // 4])
     assert events("-", input=trace).startswith(events(half)) and events(half)

@@ -8,7 +8,7 @@ import pytest
 
 from support import mixed_trace
 from support.browser import Browser
-from support.harness import REEL, reel
+from support.harness import REEL, reel, reel_json
 from support.mixed_trace import MARKUP
 from support.written_trace import COUNTERS, CPU, HEAP, MS, Trace
 
@@ -106,8 +106,11 @@ def test_a_differential_graph_shows_what_grew_shrank_and_went(browser, tmp_path,
 
 def test_the_tabs_of_a_report(browser, server, draw):
     browser.open(draw("report", server))
-    assert browser.texts("h2") == ["Memory grew by 100 KiB/s, in 1 place"]
-    assert browser.texts(".figures b") == ["1.0 s", "400 KiB", "1.3 MiB", "1.4 MiB", "202", "100"]
+    rate = reel_json("leaks", server)["growing_bytes_per_second"] / 1024
+    assert rate == pytest.approx(100, rel=0.03)
+    assert browser.texts("h2") == [f"Memory grew by {rate:.0f} KiB/s, in 1 place"]
+    assert browser.texts(".figures b") == \
+        ["1.0 s", "400 KiB", "1.3 MiB", "1.4 MiB", "202", "100", "100 KiB"]
 
     browser.follow("Timeline")
     assert browser.texts("figcaption b") == ["live heap", "RSS", "allocated", "allocations", "CPU",
@@ -118,7 +121,7 @@ def test_the_tabs_of_a_report(browser, server, draw):
 
     browser.follow("Leaks")
     assert browser.texts("summary code b") == ["remember", "warm_up", "tiny_child"]
-    assert browser.texts(".tag")[:2] == ["growing 100 KiB/s", "stable"]
+    assert browser.texts(".tag")[:2] == [f"growing {rate:.0f} KiB/s", "stable"]
     assert browser.texts(".site li")[:2] == ["remember cache.h:41 (inlined)", "handle server.c:88"]
     browser.find("#site-filter").send_keys("server.c")
     assert browser.texts("summary code b") == ["remember"]

@@ -186,3 +186,86 @@ def test_margins_cover_the_truth_for_sites_with_few_samples(path):
         covered = [abs(site["bytes"] - mean * MIB) <= site["error"] for site in sites
                    if site["stack"][1]["function"] == f"mean {mean}"]
         assert sum(covered) >= 0.95 * len(covered) > 100, mean
+
+
+def load_then_idle(path, busy, traffic, frees_at_exit=False):
+    """The process leaks 20,000 B/s for a share of its life, and allocates once more as it exits."""
+    trace = Trace()
+    app = trace.process(100)
+    kept = []
+    for _, time in steps(int(busy * END), int(busy * 200)):
+        kept.append(next(addresses))
+        app.alloc(time, kept[-1], 1000, "main;leak")
+        for _ in range(traffic):
+            app.alloc(time, 0x10, 500, "main;parse")
+            app.free(time, 0x10)
+    for address in kept if frees_at_exit else ():
+        app.free(END, address)
+    app.alloc(END, 0x20, 10, "main;say_goodbye")
+    app.exit(END)
+    return trace.write(path, END)
+
+
+@pytest.mark.parametrize("busy, traffic, trend, reason, status", [
+    (0.85, 0, "growing", "it grew until the process went idle", 1),
+    (0.6, 3, "growing", "it grew until the process went idle", 1),
+    (0.4, 3, "unknown", "it rose until the process went idle; leave the last 6.", 3),
+    (0.4, 0, "stable", "it did not rise", 0), (0.15, 3, "stable", "it did not rise", 0)])
+def test_an_idle_end_is_no_plateau(path, busy, traffic, trend, reason, status):
+    finding = findings(load_then_idle(path, busy, traffic))[0]
+    assert (finding["function"], finding["trend"]) == ("leak", trend)
+    assert finding["reason"].startswith(reason)
+    if trend == "growing":
+        assert finding["bytes_per_second"] == pytest.approx(20_000, rel=0.1)
+    reel("leaks", path, "--fail-on=growing", status=status)
+
+
+def test_growth_that_a_shutdown_frees_after_an_idle_time(path):
+    finding = findings(load_then_idle(path, 0.7, 3, frees_at_exit=True))[0]
+    assert (finding["function"], finding["reason"], finding["freed_at_shutdown_bytes"]) == \
+        ("leak", "it grew until the shutdown freed it", 140_000)
+
+
+def test_a_backlog_that_drains_when_the_load_ends_is_no_growth(path):
+    trace = Trace()
+    app = trace.process(100)
+    for step, time in steps(7 * SECOND):
+        app.alloc(time, 0x1000 * (step + 1), 1000, "main;enqueue")
+    for step, time in steps(SECOND):
+        app.free(7 * SECOND + time, 0x1000 * (step + 1))
+    app.exit(END)
+    assert findings(trace.write(path, END)) == []
+
+
+def test_what_is_allocated_at_the_exit_is_no_suspect(path):
+    trace = Trace()
+    app = trace.process(100)
+    app.alloc(0, next(addresses), MIB, "main;load")
+    app.alloc(END - MS, next(addresses), 100_000, "main;say_goodbye")
+    app.alloc(END - 2 * SECOND, next(addresses), 6, "main;trifle")
+    app.exit(END)
+    assert trends(trace.write(path, END))[0] == ("load", "stable")
+    assert "no growth was found" in reel("leaks", path).stdout
+
+
+def test_a_masters_old_block_does_not_thin_a_workers_rate(path):
+    trace = Trace()
+    master = trace.process(100)
+    master.alloc(0, next(addresses), 100, "main;remember")
+    worker = master.fork(90 * SECOND, 101)
+    for _, time in steps():
+        worker.alloc(90 * SECOND + time, next(addresses), 100, "main;remember")
+    assert findings(trace.write(path, 100 * SECOND))[0]["bytes_per_second"] == \
+        pytest.approx(2000, rel=0.05)
+
+
+def test_a_launched_masters_samples_do_not_vouch_for_a_workers_cache(path):
+    trace = Trace(sample_interval=MIB // 2)
+    master = trace.process(100)
+    for time in range(3):
+        master.alloc(time, next(addresses), 1000, "main;cache_put")
+    worker = master.fork(MS, 101)
+    for _, time in steps(number=40):
+        worker.rss(2 * MS + time, 40 * MIB, 30 * MIB, 30 * MIB)
+        worker.alloc(2 * MS + time, next(addresses), 1000, "main;cache_put")
+    assert trends(trace.write(path, END)) == [("cache_put", "unknown")]
