@@ -58,6 +58,26 @@ def test_a_constant_is_read_however_it_was_built(tmp_path, leaker, compiler, lev
         assert (by_function(report), notes(report)) == (APPLIED, []), form
 
 
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+@pytest.mark.parametrize("level", ["-O0", "-O1", "-O2"])
+@pytest.mark.parametrize("flags", [
+    "--coverage", "--coverage -fprofile-update=atomic", "-fstack-protector-all",
+    "--coverage -fstack-protector-all"])
+def test_counters_and_a_stack_protector_are_seen_through(tmp_path, leaker, compiler, level, flags):
+    own = tmp_path / "own.o"
+    # These stand in for clang's coverage runtime, which is a package of its own.
+    stubs = "".join(f"void llvm_{name}(void) {{}}" for name in (
+        "gcov_init", "gcda_start_file", "gcda_emit_function", "gcda_emit_arcs",
+        "gcda_summary_info", "gcda_end_file"))
+    choice = f'int strict; {FUNCTION} {{ return strict ? "" : {TEXT}; }}'
+    for source in [*CONSTANTS.values(), choice]:
+        (tmp_path / "text.c").write_text(source)
+        run(need_program(compiler), "-c", level, *flags.split(), tmp_path / "text.c", "-o", own)
+        report = report_with(tmp_path, leaker, stubs, own, "--coverage", compiler="gcc")
+        assert ("known_leak" in by_function(report), len(notes(report))) == \
+            ((True, 1) if source == choice else (False, 0)), source
+
+
 def test_a_pointer_in_another_file_is_followed(tmp_path, leaker):
     (tmp_path / "text.c").write_text(f"const char *const known = {TEXT};")
     source = f"extern const char *const known; {FUNCTION} {{ return known; }}"
@@ -72,12 +92,13 @@ def test_a_pointer_in_another_file_is_followed(tmp_path, leaker):
     (f"const char *known = {TEXT}; {FUNCTION} {{ return known; }}", "no constant"),
     (f'int strict; {FUNCTION} {{ return strict ? "" : {TEXT}; }}', "no constant"),
     (f"char known[99]; {FUNCTION} {{ return known; }}", "no constant"),
+    (f"char known[] = {TEXT}; {FUNCTION} {{ *known = '#'; return known; }}", "no constant"),
     (f"{FUNCTION} {{ for (;;); }}", "no constant"),
     (f"{FUNCTION} {{ return (char *)0x7000000000; }}", "no constant"),
     (f"{FUNCTION} {{ return {TEXT * 3000}; }}", "too long"),
     (f'{FUNCTION} {{ return ""; }}', None),
     (f"{FUNCTION} {{ return 0; }}", None),
-], ids="call variable choice buffer loop wild long empty null".split())
+], ids="call variable choice buffer written loop wild long empty null".split())
 def test_what_cannot_be_read_is_noted(tmp_path, leaker, source, reason):
     report = report_with(tmp_path, leaker, source, "-O2")
     assert by_function(report) == NOT_APPLIED
