@@ -7,6 +7,7 @@
 /* Which of the blocks below a function are the runtime's. */
 enum reach {
 	REACH_ALL, /* it never calls back into the program, and hands out nothing to be freed */
+	REACH_NONE, /* it is called back to allocate for the program */
 	REACH_OWN, /* it may call back: only its own, and those of nameless helpers in its module */
 	REACH_CALLEES, /* its own block is the caller's to free */
 	REACH_NO_ADDRESS, /* those of nameless helpers, unless they have the size of a result */
@@ -112,6 +113,10 @@ static const struct rule {
 	{ "std::sys::*::stack_overflow::*", REACH_ALL, RUNNING_THREADS },
 	{ "std::thread::current::init_current", REACH_ALL, RUNNING_THREADS },
 	{ "*std::sync::mpmc::context::Context*::new", REACH_ALL, RUNNING_THREADS },
+	/* Rust's cache of debug information, but not the names that a Backtrace copies from it. */
+	{ "std::backtrace::*", REACH_NONE, 0 },
+	{ "std::backtrace_rs::symbolize::gimli::*", REACH_ALL, UINT32_MAX },
+	{ "<std::backtrace_rs::symbolize::gimli::*", REACH_ALL, UINT32_MAX },
 };
 
 enum { NO_RULE = ARRAY_LENGTH(rules) };
@@ -237,6 +242,8 @@ bool is_runtime_block(struct runtime_blocks *runtime, struct runtime_suspect sus
 		const struct function *function = call_function(symbols, node);
 		const struct rule *rule = rule_at(runtime, node->place);
 		is_own &= function->module == innermost->module;
+		if (rule && rule->reach == REACH_NONE)
+			break;
 		/* These decide alone, since the loader's other blocks have no limit. */
 		if (rule && (rule->reach == REACH_THREAD_TABLE || rule->reach == REACH_THREAD_DATA))
 			return threads_explain(runtime, suspect, rule->reach);

@@ -78,6 +78,16 @@ def test_rust_is_clean_and_hides_nothing(tmp_path, flags):
     assert reel_json("leaks", trace_of(tmp_path, program, "lose"))["bytes"] == 100
 
 
+@pytest.mark.parametrize("flags", [["-O"], ["-g"]], ids=["release", "debug"])
+def test_rusts_cache_for_backtraces_is_no_leak_but_a_lost_backtrace_is(tmp_path, flags):
+    program = tmp_path / "program"
+    run(need_program("rustc"), *flags, source_of("runtime_backtrace.rs"), "-o", program)
+    assert assert_clean(trace_of(tmp_path, program)) > 100 * KIB
+    report = reel_json("leaks", trace_of(tmp_path, program, "lose"))
+    assert 0 < report["bytes"] < 100 * KIB
+    assert any("with_global" in " ".join(functions(site)) for site in report["sites"])
+
+
 @pytest.mark.parametrize("loss", LOSSES)
 def test_what_the_program_loses_through_libc_is_shown(tmp_path, loss):
     trace = trace_of(tmp_path, built("runtime_uses"), "threads", loss)
