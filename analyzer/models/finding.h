@@ -13,6 +13,8 @@ enum { CALLERS_KEPT = 3 };
 struct finding {
 	uint32_t call; /* the largest site's stack, from the own frame outwards */
 	uint32_t whole_call; /* all of that stack */
+	uint32_t relay; /* a named function in it that acts as a wrapper, yet may be the owner */
+	bool has_own_frame;
 	uint32_t label; /* a slab's cache */
 	uint64_t bytes;
 	uint64_t blocks;

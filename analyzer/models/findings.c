@@ -265,6 +265,9 @@ static struct error *sum_up(struct sorter *sorter, struct candidate candidate,
 	keep_distinct(&calls);
 	keep_distinct(&finding->pids);
 	finding->stack_count = calls.count;
+	struct own_title title = own_frames_title(sorter->own, finding->whole_call);
+	finding->relay = title.relay;
+	finding->has_own_frame = title.is_own;
 	return rank_callers(sorter, candidate, finding);
 }
 

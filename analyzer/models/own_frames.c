@@ -4,6 +4,7 @@
 
 #include "analyzer/models/patterns.h"
 #include "analyzer/symbols/library_names.h"
+#include "common/starts_with.h"
 
 enum kind {
 	KIND_OPEN,
@@ -12,69 +13,28 @@ enum kind {
 	KIND_STANDARD,
 	KIND_WRAPPER,
 	KIND_LIBC_ENTRY, /* all that it calls is libc's, even in a static program */
+	KIND_LIBC_CALLER, /* what it calls may be the program's again */
 };
 
-enum {
-	/* A wrapper calls the allocator within so many bytes of its start. */
-	LONGEST_RELAY = 128,
-	DEEPEST_RELAY = 3,
-	DEEPEST_HELPER = 4,
-	DEEPEST_IN_LIBC = 8,
-};
-
-struct relay {
-	uint32_t frame;
-	/* Not part of its identity: */
-	uint32_t first_caller;
-	double first_size;
-};
-
-/* A wrapper passes on the size that it is given, so that differs with its caller. */
-static struct error *note_relays(struct own_frames *own, struct intern_table *seen,
-				 const struct heap_site *site)
-{
-	const struct catalog *catalog = own->symbols->catalog;
-	const struct amount *amount = site->allocated.blocks > 0 ? &site->allocated : &site->leaked;
-	if (amount->blocks <= 0)
-		return NULL;
-	double size = (double)amount->bytes / amount->blocks;
-	const struct stack *stack = catalog_stack(catalog, site->stack);
-	for (int depth = 0; depth < DEEPEST_RELAY && stack->depth > 1; depth++) {
-		const struct stack *caller = catalog_stack(catalog, stack->parent);
-		const struct frame *frame = catalog_frame(catalog, stack->frame);
-		if (!frame->name && frame->offset && frame->offset <= LONGEST_RELAY) {
-			uint32_t id;
-			TRY(intern_table_add(
-				seen, &(struct relay){ stack->frame, caller->frame, size }, &id));
-			const struct relay *relay = intern_table_row(seen, id);
-			if (relay->first_caller != caller->frame &&
-			    fabs(size - relay->first_size) > fmax(size, relay->first_size) / 8)
-				TRY(map_set(&own->relays, stack->frame, 0));
-		}
-		stack = caller;
-	}
-	return NULL;
-}
+enum { DEEPEST_HELPER = 4, DEEPEST_IN_LIBC = 64 };
 
 struct error *own_frames_init(struct own_frames *own, const struct heap *heap,
 			      const text_list *wrappers)
 {
 	*own = (struct own_frames){ &heap->playback->symbols, .wrappers = wrappers };
-	struct intern_table seen CLEANUP(intern_table_deinit);
-	INTERN_TABLE_INIT(&seen, struct relay, first_caller);
-	for (uint32_t id = 0; id < heap->sites.count; id++)
-		TRY(note_relays(own, &seen, heap_site(heap, id)));
+	TRY(relays_init(&own->relays, heap));
 	return VECTOR_EXTEND(&own->kinds, own->symbols->places.count);
 }
 
 void own_frames_deinit(struct own_frames *own)
 {
-	map_deinit(&own->relays);
+	relays_deinit(&own->relays);
 	vector_deinit(&own->kinds);
 }
 
-static enum kind judge_place(const struct own_frames *own, const struct place *place)
+static enum kind judge_place(const struct own_frames *own, uint32_t place_id)
 {
+	const struct place *place = symbols_place(own->symbols, place_id);
 	const struct function *function = symbols_function(own->symbols, place->function);
 	const char *file = symbols_string(own->symbols, place->file);
 	VECTOR_FOR_EACH(pattern, own->wrappers) {
@@ -85,9 +45,12 @@ static enum kind judge_place(const struct own_frames *own, const struct place *p
 	if (is_runtime_module(function->module_name) || is_standard_file(file))
 		return KIND_STANDARD;
 	if (!function->symbol[0])
-		return map_find(&own->relays, place->frame) ? KIND_STANDARD : KIND_HELPER;
+		return relays_have(&own->relays, own->symbols, place_id) ? KIND_STANDARD
+									 : KIND_HELPER;
 	if (is_libc_entry(function->name))
 		return KIND_LIBC_ENTRY;
+	if (is_libc_caller(function->name))
+		return KIND_LIBC_CALLER;
 	if (is_standard_function(function->name))
 		return KIND_STANDARD;
 	if (is_wrapper_name(function->name))
@@ -99,7 +62,7 @@ static enum kind kind_of(const struct own_frames *own, const struct call *node)
 {
 	uint8_t *kind = &own->kinds.items[node->place];
 	if (*kind == KIND_OPEN)
-		*kind = judge_place(own, symbols_place(own->symbols, node->place));
+		*kind = judge_place(own, node->place);
 	return *kind;
 }
 
@@ -111,12 +74,13 @@ static bool is_within_library(const struct own_frames *own, uint32_t call)
 	int depth = 0;
 	CALL_FOR_EACH(node, own->symbols, call) {
 		enum kind kind = kind_of(own, node);
-		if (call_function(own->symbols, node)->module != module || depth > DEEPEST_IN_LIBC)
+		if (call_function(own->symbols, node)->module != module ||
+		    kind == KIND_LIBC_CALLER || depth > DEEPEST_IN_LIBC)
 			return false;
 		if (kind == KIND_LIBC_ENTRY || (kind == KIND_WRAPPER && may_be_helper))
 			return true;
-		may_be_helper &= kind != KIND_OWN && ++depth <= DEEPEST_HELPER;
-		depth += kind == KIND_OWN;
+		depth++;
+		may_be_helper &= kind != KIND_OWN && depth <= DEEPEST_HELPER;
 	}
 	return false;
 }
@@ -136,9 +100,48 @@ static uint32_t find_own(const struct own_frames *own, uint32_t call)
 		       : CALL_EMPTY;
 }
 
+/*
+ * Whether the size of the block came through an own frame with a name. That takes more than for a
+ * nameless one: above strdup or a container, sizes differ by caller for the block's owner too.
+ */
+static bool is_named_relay(const struct own_frames *own, uint32_t whole_call, uint32_t call)
+{
+	const struct call *relay = symbols_call(own->symbols, call);
+	if (!relays_have(&own->relays, own->symbols, relay->place) ||
+	    is_constructor_name(call_function(own->symbols, relay)->name))
+		return false;
+	CALL_FOR_EACH(node, own->symbols, whole_call) {
+		if (node == relay)
+			break;
+		const char *name = call_function(own->symbols, node)->name;
+		enum kind kind = kind_of(own, node);
+		bool takes_size =
+			kind == KIND_OWN || kind == KIND_HELPER
+				? relays_have(&own->relays, own->symbols, node->place)
+				: starts_with(name, "operator new") ||
+					  (kind == KIND_WRAPPER && strcasestr(name, "alloc"));
+		if (!takes_size)
+			return false;
+	}
+	return true;
+}
+
+struct own_title own_frames_title(const struct own_frames *own, uint32_t whole_call)
+{
+	uint32_t call = find_own(own, whole_call);
+	struct own_title title = { .call = call ?: whole_call, .is_own = call };
+	while (call && is_named_relay(own, whole_call, call)) {
+		uint32_t caller = own_frames_caller(own, call);
+		if (caller)
+			title = (struct own_title){ caller, .relay = call, .is_own = true };
+		call = caller;
+	}
+	return title;
+}
+
 uint32_t own_frames_first(const struct own_frames *own, uint32_t call)
 {
-	return find_own(own, call) ?: call;
+	return own_frames_title(own, call).call;
 }
 
 uint32_t own_frames_caller(const struct own_frames *own, uint32_t call)

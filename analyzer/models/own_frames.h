@@ -1,14 +1,14 @@
 /* Finds the program's own frames in a stack, past standard libraries and allocator wrappers. */
 #pragma once
 
-#include "analyzer/models/heap.h"
+#include "analyzer/models/relays.h"
 
 struct own_frames {
 	const struct symbols *symbols;
 	const text_list *wrappers; /* the user's patterns */
 
 	/* The rest is private. */
-	struct map relays; /* the catalog's frames without a name that act as wrappers */
+	struct relays relays;
 	VECTOR(uint8_t) kinds; /* by place */
 };
 
@@ -17,7 +17,16 @@ MUST_CHECK struct error *own_frames_init(struct own_frames *own, const struct he
 					 const text_list *wrappers);
 void own_frames_deinit(struct own_frames *own);
 
-/* The innermost own frame of the call, or else the call itself. */
+struct own_title {
+	uint32_t call; /* the innermost own frame, or else the whole call */
+	uint32_t
+		relay; /* the last frame that only its behaviour made a wrapper, if it has a name */
+	bool is_own;
+};
+
+struct own_title own_frames_title(const struct own_frames *own, uint32_t whole_call);
+
+/* The title's call alone. */
 uint32_t own_frames_first(const struct own_frames *own, uint32_t call);
 
 /* The next own frame above that one, or CALL_EMPTY. */

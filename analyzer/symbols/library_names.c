@@ -109,23 +109,60 @@ bool is_runtime_module(const char *file_name)
 	return starts_with_any(file_name, starts);
 }
 
+/* glibc has each function under several names, such as __GI__IO_new_fopen and __vasprintf_chk. */
+static bool is_listed_in_libc(const char *list, const char *name)
+{
+	static const char *const prefixes[] = {
+		"GI_", "IO_", "new_", "libc_", "isoc99_", "isoc23_"
+	};
+	static const char *const suffixes[] = { "_internal", "_chk", "_unlocked", "_2_1",
+						"_r",	     "_l",   "64" };
+
+	bool is_reserved = *name == '_';
+	name += strspn(name, "_");
+	for (size_t index = 0; is_reserved && index < ARRAY_LENGTH(prefixes); index++) {
+		if (starts_with(name, prefixes[index]))
+			name += strlen(prefixes[index]);
+		name += strspn(name, "_");
+	}
+	size_t length = strcspn(name, ".@");
+	for (size_t index = 0; index < ARRAY_LENGTH(suffixes); index++) {
+		size_t size = strlen(suffixes[index]);
+		if (length > size && starts_with(name + length - size, suffixes[index]))
+			length -= size;
+	}
+	return is_listed(list, name, length);
+}
+
 bool is_libc_entry(const char *name)
 {
 	static const char entries[] =
-		" strdup strndup wcsdup asprintf vasprintf asprintf_chk vasprintf_chk getline "
-		"getdelim"
-		" fopen fopen64 IO_new_fopen fopen_internal fdopen IO_new_fdopen popen "
-		"open_memstream"
-		" IO_file_doallocate opendir fdopendir scandir realpath canonicalize_file_name "
-		"getcwd"
-		" get_current_dir_name getaddrinfo getifaddrs regcomp glob setenv putenv tsearch"
-		" backtrace_symbols iconv_open newlocale setlocale pthread_create "
-		"pthread_create_2_1"
-		" reallocarray cxa_allocate_exception ";
+		" strdup strndup wcsdup asprintf vasprintf getline getdelim reallocarray"
+		" fopen freopen fdopen popen tmpfile fmemopen fopencookie open_memstream"
+		" open_wmemstream file_doallocate wfile_doallocate setvbuf ungetc fflush fclose"
+		" fputs fputc fwrite printf fprintf vfprintf snprintf vsnprintf scanf fscanf sscanf"
+		" vfscanf opendir fdopendir fts_open fts_read fts_children realpath tempnam"
+		" canonicalize_file_name getcwd get_current_dir_name setmntent getmntent"
+		" regcomp regexec re_compile_pattern re_search re_match fnmatch wordexp"
+		" getaddrinfo getnameinfo getifaddrs if_nameindex gethostbyname gethostbyname2"
+		" gethostbyaddr getservbyname getservbyport getprotobyname res_init res_ninit"
+		" res_query res_nquery res_search res_nsearch getpwnam getpwuid getpwent getgrnam"
+		" getgrgid getgrent getgrouplist initgroups setenv putenv hcreate backtrace_symbols"
+		" iconv_open newlocale duplocale setlocale bindtextdomain dcigettext strerror"
+		" tzset tz_convert localtime mktime strftime syslog vsyslog sem_open timer_create"
+		" pthread_create pthread_getattr_np pthread_attr_setaffinity_np pthread_setspecific"
+		" posix_spawn_file_actions_addopen posix_spawn_file_actions_adddup2"
+		" posix_spawn_file_actions_addclose cxa_allocate_exception ";
+	return is_listed_in_libc(entries, name);
+}
 
-	name += starts_with(name, "__GI_") ? strlen("__GI_") : 0;
-	name += strspn(name, "_");
-	return is_listed(entries, name, strlen(name));
+bool is_libc_caller(const char *name)
+{
+	/* A helper of theirs that allocates has to be listed too. */
+	static const char callers[] = " qsort tsearch scandir scandirat scandir64_tail scandir_tail"
+				      " glob glob_in_dir prefix_array ftw nftw ftw_startup ftw_dir"
+				      " restore_rt ";
+	return starts_with(name, "_IO_cookie_") || is_listed_in_libc(callers, name);
 }
 
 struct word {
@@ -168,7 +205,7 @@ static enum word_kind kind_of_word(const struct word *word)
 		" mem memory n nn no noprof object of oom or pool printf raw safe set size slice "
 		"slow small"
 		" tcache track caller try type unaligned usable vprintf with wrap wrapper x zero "
-		"zeroed ";
+		"zeroed attempt uninitialized ";
 	static const char *const endings[] = { "alloc",	   "strdup",   "strndup", "memdup",
 					       "memalign", "asprintf", "mallocx" };
 
@@ -182,29 +219,77 @@ static enum word_kind kind_of_word(const struct word *word)
 	return is_listed(general, word->text, word->length) ? WORD_GENERAL : WORD_OTHER;
 }
 
+/* `a::b<c>::d(e)` has the scope `b<c>` and the base `d`. */
+struct name_parts {
+	struct name_path scope;
+	const char *base;
+	const char *end;
+};
+
+static struct name_parts name_parts_of(const char *name)
+{
+	struct name_path path = name_path_of(name);
+	struct name_parts parts = { { path.start, 0 }, path.start, path.start + path.length };
+	int depth = 0;
+	for (const char *at = path.start; at < parts.end; at++) {
+		depth += (*at == '<') - (*at == '>');
+		if (!depth && starts_with(at, "::")) {
+			parts.scope = (struct name_path){ parts.base, at - parts.base };
+			parts.base = ++at + 1;
+		}
+	}
+	parts.end = memchr(parts.base, '.', parts.end - parts.base) ?: parts.end;
+	return parts;
+}
+
+bool is_constructor_name(const char *name)
+{
+	struct name_parts parts = name_parts_of(name);
+	size_t length = strcspn(parts.base, "<([");
+	if (parts.scope.length && length == strcspn(parts.scope.start, "<:[") &&
+	    strncmp(parts.scope.start, parts.base, length) == 0)
+		return true;
+	struct word word;
+	while (next_word(&parts.base, parts.end, &word)) {
+		if (is_listed(" new create make init open clone copy dup ", word.text, word.length))
+			return true;
+	}
+	return false;
+}
+
+/* Whatever follows the verb in Heap::AllocateExternalBackingStore, it is the allocator's work. */
+static bool is_allocators_method(struct name_parts parts)
+{
+	struct word word;
+	if (!next_word(&parts.base, parts.end, &word) || kind_of_word(&word) < WORD_ALLOC)
+		return false;
+	const char *at = parts.scope.start;
+	const char *end = at + MIN(parts.scope.length, strcspn(at, "<"));
+	bool is_allocator = false;
+	while (next_word(&at, end, &word))
+		is_allocator = is_listed(" allocator arena heap ", word.text, word.length);
+	return is_allocator;
+}
+
 bool is_wrapper_name(const char *name)
 {
 	/* Growing buffers and strings, which to their libraries are what std::string is to C++. */
 	static const char *const families[] = {
-		"sdsnew",     "_sdsnew",       "sdsdup",       "sdscat",
-		"sdsempty",   "sdsMakeRoom",   "_sdsMakeRoom", "g_string_",
-		"ngx_array_", "ngx_list_push", "_obstack_",    NULL,
+		"sdsnew",      "_sdsnew",      "sdsdup",      "sdscat",		"sdsempty",
+		"sdsMakeRoom", "_sdsMakeRoom", "g_string_",   "ngx_array_",	"ngx_list_push",
+		"_obstack_",   "TclpAlloc",    "TclpRealloc", "TclThreadAlloc", NULL,
 	};
 	enum { LONGEST_LIBRARY_PREFIX = 3 };
 
-	struct name_path path = name_path_of(name);
-	const char *end = path.start + path.length;
-	const char *at = path.start;
-	for (const char *colons = at; (colons = memmem(colons, end - colons, "::", 2));)
-		at = colons += 2;
-	if (starts_with_any(at, families) || starts_with(at, "operator new"))
+	struct name_parts parts = name_parts_of(name);
+	if (starts_with_any(parts.base, families) || starts_with(parts.base, "operator new") ||
+	    is_allocators_method(parts))
 		return true;
-	end = memchr(at, '.', end - at) ?: end;
 
 	struct word word;
 	enum word_kind strongest = WORD_OTHER;
 	size_t prefix_length = 0;
-	for (bool is_first = true; next_word(&at, end, &word); is_first = false) {
+	for (bool is_first = true; next_word(&parts.base, parts.end, &word); is_first = false) {
 		enum word_kind kind = kind_of_word(&word);
 		if (kind == WORD_OTHER && !is_first)
 			return false;

@@ -16,8 +16,14 @@ bool is_runtime_module(const char *file_name);
 /* A function of the C library that allocates for its caller, and never calls back. */
 bool is_libc_entry(const char *name);
 
+/* A function of the C library that calls the program's, such as qsort or a signal's return. */
+bool is_libc_caller(const char *name);
+
 /* A name such as zmalloc, ngx_palloc_large, g_malloc0 or Arena::allocate. */
 bool is_wrapper_name(const char *name);
+
+/* A name such as Session::Session, buffer_new or makeNode. */
+bool is_constructor_name(const char *name);
 
 /* A part of a name: `void a::b<c>::d(e) const` has the path `a::b<c>::d`. */
 struct name_path {

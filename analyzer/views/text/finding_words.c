@@ -96,6 +96,11 @@ void finding_put_callers(const struct profile *profile, const struct finding *fi
 			 struct buffer *text)
 {
 	size_t start = text->size;
+	if (finding->relay) {
+		struct frame_words words = frame_words_of(profile->symbols, finding->relay);
+		buffer_printf(text, "through %s (%s)%s", words.name.text, words.place.text,
+			      finding->caller_count ? ", " : "");
+	}
 	uint32_t shown = 0;
 	for (; shown < MIN(finding->caller_count, CALLERS_KEPT); shown++) {
 		struct frame_words words =
