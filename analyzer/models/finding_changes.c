@@ -1,6 +1,7 @@
 #include "analyzer/models/finding_changes.h"
 
 #include "analyzer/models/name_tree.h"
+#include "common/hash.h"
 
 static bool has_lines(const struct profile *profile)
 {
@@ -22,17 +23,39 @@ static const char *name_of(const struct symbols *symbols, uint32_t call, bool kn
 	return EMPTY_STACK_NAME;
 }
 
+static uint64_t hash_of_name(const struct symbols *symbols, uint32_t call)
+{
+	const char *name = name_of(symbols, call, true);
+	return hash_bytes(name, length_without_suffix(name));
+}
+
+/* With one caller, a wrapper does not show as one. The other trace may know better. */
+static uint32_t call_to_match(const struct symbols *symbols, const struct finding *finding,
+			      const struct map *relays)
+{
+	bool is_relay = finding->caller_count == 1 &&
+			map_find(relays, hash_of_name(symbols, finding->call));
+	return is_relay ? finding->callers[0] : finding->call;
+}
+
 struct error *finding_changes_init(struct finding_changes *changes,
 				   struct profile *const profiles[SIDES])
 {
 	/* One build's debug files may be gone. */
 	bool knows_inlining = has_lines(profiles[BEFORE]) == has_lines(profiles[AFTER]);
 	for (int side = BEFORE; side < SIDES; side++) {
+		const struct profile *other = profiles[side == BEFORE ? AFTER : BEFORE];
+		struct map relays CLEANUP(map_deinit) = { 0 };
+		VECTOR_FOR_EACH(finding, &other->findings) {
+			if (finding->relay)
+				TRY(map_set(&relays, hash_of_name(other->symbols, finding->relay),
+					    0));
+		}
 		VECTOR_FOR_EACH(finding, &profiles[side]->findings) {
 			if (profiles[side]->cost == COST_GROWING && !finding_is_growing(finding))
 				continue;
-			const char *name =
-				name_of(profiles[side]->symbols, finding->call, knows_inlining);
+			uint32_t call = call_to_match(profiles[side]->symbols, finding, &relays);
+			const char *name = name_of(profiles[side]->symbols, call, knows_inlining);
 			uint32_t id;
 			TRY(string_table_add(&changes->names, name, length_without_suffix(name),
 					     &id));
