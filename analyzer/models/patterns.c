@@ -4,16 +4,18 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "analyzer/models/name_tree.h"
 #include "common/starts_with.h"
 
 /* The pattern ends at `end`, and has no anchor there. */
-static bool pieces_match(const char *pattern, const char *end, bool at_end, const char *text)
+static bool pieces_match(const char *pattern, const char *end, bool at_end, const char *text,
+			 const char *text_end)
 {
 	bool at_start = *pattern == '^';
 	pattern += at_start;
 	if (at_end && pattern == end)
 		return false;
-	for (const char *text_end = text + strlen(text);; at_start = false) {
+	for (;; at_start = false) {
 		const char *star = memchr(pattern, '*', end - pattern);
 		size_t length = (star ?: end) - pattern;
 		if ((size_t)(text_end - text) < length)
@@ -30,20 +32,38 @@ static bool pieces_match(const char *pattern, const char *end, bool at_end, cons
 	}
 }
 
-bool pattern_matches(const char *pattern, const char *text)
+static bool matches_part(const char *pattern, const char *text, size_t length)
 {
-	if (!*text)
+	if (!length)
 		return false;
 	/* LeakSanitizer reads no further than the first $. */
 	const char *end = strchrnul(pattern, '$');
-	if (pieces_match(pattern, end, *end, text))
+	if (pieces_match(pattern, end, *end, text, text + length))
 		return true;
 	if (!*end || !end[1])
 		return false;
 	/* Names such as Java's Outer$Inner have the character, so it also stands for itself. */
 	end += strlen(end);
 	bool at_end = end[-1] == '$';
-	return pieces_match(pattern, end - at_end, at_end, text);
+	return pieces_match(pattern, end - at_end, at_end, text, text + length);
+}
+
+bool pattern_matches(const char *pattern, const char *text)
+{
+	return matches_part(pattern, text, strlen(text));
+}
+
+size_t function_pattern_length(const struct function *function)
+{
+	return function->symbol[0] ? length_without_suffix(function->name) : strlen(function->name);
+}
+
+/* The compiler's copies of a function, such as parse.isra.0, come and go from build to build. */
+static bool matches_function(const char *pattern, const struct function *function)
+{
+	return pattern_matches(pattern, function->name) ||
+	       (strchr(pattern, '$') && strchr(function->name, '.') &&
+		matches_part(pattern, function->name, function_pattern_length(function)));
 }
 
 /* Where /usr is merged, the loader reaches /usr/lib through the link /lib. */
@@ -79,9 +99,22 @@ bool pattern_matches_place(const char *pattern, const struct symbols *symbols, u
 	    (starts_with(function->module_name, "libstdc++.") ||
 	     starts_with(function->module_name, "libc++")))
 		return pattern_matches(pattern, function->name);
-	return pattern_matches(pattern, function->name) ||
+	return matches_function(pattern, function) ||
 	       matches_module(pattern, function->module_path) ||
 	       pattern_matches(pattern, symbols_string(symbols, place->file));
+}
+
+size_t place_texts(const struct symbols *symbols, uint32_t place_id, const char *texts[PLACE_TEXTS])
+{
+	const struct place *place = symbols_place(symbols, place_id);
+	const struct function *function = symbols_function(symbols, place->function);
+	size_t count = 0;
+	texts[count++] = function->name;
+	texts[count++] = symbols_string(symbols, place->file);
+	texts[count++] = function->module_path;
+	if (starts_with(function->module_path, "/usr/lib"))
+		texts[count++] = function->module_path + strlen("/usr");
+	return count;
 }
 
 /* Some builds of LeakSanitizer show a C function under the name of its interceptor. */

@@ -5,6 +5,7 @@
 #include <iconv.h>
 #include <string.h>
 
+#include "common/hash.h"
 #include "common/starts_with.h"
 #include "common/units.h"
 
@@ -21,6 +22,7 @@ static void patterns_deinit(struct suppressions *suppressions)
 		free(suppression->pattern);
 	vector_deinit(&suppressions->list);
 	vector_deinit(&suppressions->verdicts);
+	map_deinit(&suppressions->by_start);
 }
 
 void suppressions_deinit(struct suppressions *suppressions)
@@ -62,6 +64,21 @@ static char *trim(char *text)
 	return text;
 }
 
+static uint64_t hash_next(uint64_t hash, char byte)
+{
+	return hash_integer(hash ^ (uint8_t)byte);
+}
+
+/* A pattern that may match anywhere has the empty start, whose hash is the seed. */
+static uint64_t hash_of_start(const char *pattern)
+{
+	uint64_t hash = hash_seed;
+	size_t length = *pattern == '^' ? strcspn(pattern, "*$") : 0;
+	for (size_t at = 1; at < length; at++)
+		hash = hash_next(hash, pattern[at]);
+	return hash;
+}
+
 static struct error *parse_line(struct suppressions *suppressions, char *line)
 {
 	/* A # within a word belongs to a name, as in {lambda()#1}. */
@@ -86,7 +103,11 @@ static struct error *parse_line(struct suppressions *suppressions, char *line)
 	TRY_MEMORY(pattern);
 	if (!*pattern)
 		return error_create("'leak:' needs a function, file or library after it");
-	TRY(VECTOR_PUSH(&suppressions->list, (struct suppression){ .pattern = TAKE(pattern) }));
+	struct map_entry *latest;
+	TRY(map_insert(&suppressions->by_start, hash_of_start(pattern), &latest));
+	TRY(VECTOR_PUSH(&suppressions->list,
+			(struct suppression){ .pattern = TAKE(pattern), .next = latest->value }));
+	latest->value = suppressions->list.count;
 	return NULL;
 }
 
@@ -190,7 +211,7 @@ static const char *flaw_text(uint32_t flaw)
 {
 	switch (flaw) {
 	case SUPPRESSIONS_NOT_CONSTANT:
-		return "are not applied, as they are no constant string";
+		return "are not applied, as Reel finds no constant string in the function's code";
 	case SUPPRESSIONS_TOO_LONG:
 		return "are not applied, as they are too long for a trace";
 	case SUPPRESSIONS_REDACTED:
@@ -235,22 +256,57 @@ static struct error *read_mappings(struct suppressions *suppressions, const stru
 	return NULL;
 }
 
+static bool matches_allocator(struct suppressions *suppressions, enum heap_call call)
+{
+	bool matched = false;
+	VECTOR_FOR_EACH(suppression, &suppressions->list) {
+		if (pattern_matches_allocator(suppression->pattern, call))
+			suppression->used = matched = true;
+	}
+	return matched;
+}
+
+static bool matches_with_start(struct suppressions *suppressions, uint64_t hash,
+			       const struct symbols *symbols, uint32_t place)
+{
+	bool matched = false;
+	const struct map_entry *latest = map_find(&suppressions->by_start, hash);
+	for (uint32_t next = latest ? latest->value : 0; next;) {
+		struct suppression *suppression = &suppressions->list.items[next - 1];
+		if (pattern_matches_place(suppression->pattern, symbols, place))
+			suppression->used = matched = true;
+		next = suppression->next;
+	}
+	return matched;
+}
+
+/* A written file has a line for each finding, so only those that start as a text does are tried. */
+static bool matches_place(struct suppressions *suppressions, const struct symbols *symbols,
+			  uint32_t place)
+{
+	bool matched = matches_with_start(suppressions, hash_seed, symbols, place);
+	const char *texts[PLACE_TEXTS];
+	size_t count = place_texts(symbols, place, texts);
+	for (size_t index = 0; index < count; index++) {
+		uint64_t hash = hash_seed;
+		for (const char *at = texts[index]; *at; at++) {
+			hash = hash_next(hash, *at);
+			matched |= matches_with_start(suppressions, hash, symbols, place);
+		}
+	}
+	return matched;
+}
+
 /* The slots below HEAP_CALL_COUNT stand for the allocators, and the rest for the places. */
 static bool matches_slot(struct suppressions *suppressions, const struct symbols *symbols,
 			 size_t slot)
 {
 	uint8_t *verdict = &suppressions->verdicts.items[slot];
-	if (*verdict != VERDICT_OPEN)
-		return *verdict == VERDICT_SUPPRESSED;
-	*verdict = VERDICT_KEPT;
-	VECTOR_FOR_EACH(suppression, &suppressions->list) {
-		const char *pattern = suppression->pattern;
-		if (slot < HEAP_CALL_COUNT
-			    ? pattern_matches_allocator(pattern, slot)
-			    : pattern_matches_place(pattern, symbols, slot - HEAP_CALL_COUNT)) {
-			suppression->used = true;
-			*verdict = VERDICT_SUPPRESSED;
-		}
+	if (*verdict == VERDICT_OPEN) {
+		bool matched = slot < HEAP_CALL_COUNT ? matches_allocator(suppressions, slot)
+						      : matches_place(suppressions, symbols,
+								      slot - HEAP_CALL_COUNT);
+		*verdict = matched ? VERDICT_SUPPRESSED : VERDICT_KEPT;
 	}
 	return *verdict == VERDICT_SUPPRESSED;
 }

@@ -10,6 +10,7 @@
 struct suppression {
 	char *pattern;
 	bool used;
+	uint32_t next; /* private: the one before it with the same start, plus one */
 };
 
 struct suppressions {
@@ -18,6 +19,7 @@ struct suppressions {
 
 	/* The rest is private. */
 	VECTOR(uint8_t) verdicts; /* by allocator and then by place, so that each is matched once */
+	struct map by_start; /* by the hash of the text after ^: an index in `list`, plus one */
 	bool mappings_read;
 	VECTOR(struct suppressions *) defaults; /* by module; NULL until they are needed */
 	struct map first_link; /* by image: an index in `links`, plus one */

@@ -1,23 +1,52 @@
 #include "analyzer/views/text/suppression_file.h"
 
+#include <ctype.h>
 #include <string.h>
 
 #include "analyzer/emit/text.h"
-#include "analyzer/models/name_tree.h"
+#include "analyzer/models/patterns.h"
+#include "analyzer/symbols/library_names.h"
 #include "analyzer/views/text/finding_words.h"
+#include "common/safe_text.h"
 
 /* What would end the pattern or the line, or start a comment, is left to a wildcard. */
-static void write_pattern(const char *name, FILE *file)
+static void write_pattern(const struct function *function, FILE *file)
 {
-	size_t length = length_without_suffix(name);
+	const char *name = function->name;
 	fputs("leak:^", file);
-	for (size_t at = 0; at < length; at++) {
-		unsigned char byte = name[at];
-		bool is_special = byte < ' ' || byte > '~' || byte == '$' ||
-				  (byte == '#' && at && name[at - 1] == ' ');
-		putc(is_special ? '*' : byte, file);
+	for (const char *at = name, *end = name + function_pattern_length(function); at < end;) {
+		const char *start = at;
+		uint32_t character = utf8_next(&at);
+		if (!character_is_safe(character) || character == '$' ||
+		    (character == '#' && start > name && start[-1] == ' '))
+			putc('*', file);
+		else
+			fwrite(start, 1, at - start, file);
 	}
-	fputs(name[length] ? "*\n" : "$\n", file);
+	fputs("$\n", file);
+}
+
+/* Parameters do not count, since ^*(int)$ would hide every function that has them. */
+static bool has_literal_text(const struct function *function)
+{
+	struct name_path path = name_path_of(function->name);
+	const char *end =
+		MIN(path.start + path.length, function->name + function_pattern_length(function));
+	for (const char *at = function->name; at < end;) {
+		uint32_t character = utf8_next(&at);
+		if (character > '~' ? character_is_safe(character) : isalnum((int)character))
+			return true;
+	}
+	return false;
+}
+
+static void write_comment(const struct symbols *symbols, const struct finding *finding, FILE *file)
+{
+	struct frame_words words = frame_words_of(symbols, finding->call);
+	uint64_t freed = finding->verdict.freed_at_shutdown;
+	text_line(file, "# %s, %s%s: %s", words.place.text[0] ? words.place.text : words.name.text,
+		  format_size(finding->bytes + freed).text, freed ? " at the shutdown" : "",
+		  finding_state(finding).text);
 }
 
 /* Maps each function that has led to another's finding to one such. */
@@ -54,12 +83,20 @@ struct error *suppression_file_write(struct profile *profile, bool only_growing,
 		if (map_find(&written, function->name_id))
 			continue;
 		TRY(map_set(&written, function->name_id, 0));
-		struct frame_words words = frame_words_of(profile->symbols, finding->call);
+		if (!finding->has_own_frame || !has_literal_text(function)) {
+			TRY(warnings_add(
+				&profile->warnings, WARNING_LOUD,
+				"no suppression is written for %s: %s, so a line would hide "
+				"other leaks too; use --baseline",
+				ABBREVIATED(function->name),
+				finding->has_own_frame
+					? "a pattern cannot spell its name"
+					: "its stack has no frame of the program's own"));
+			continue;
+		}
 		putc('\n', file);
-		text_line(file, "# %s, %s: %s",
-			  words.place.text[0] ? words.place.text : words.name.text,
-			  format_size(finding->bytes).text, finding_state(finding).text);
-		write_pattern(function->name, file);
+		write_comment(profile->symbols, finding, file);
+		write_pattern(function, file);
 		const char *callee = map_get_pointer(&callees, function->name_id);
 		if (callee || strcmp(function->name, "main") == 0)
 			TRY(warnings_add(&profile->warnings, WARNING_LOUD,
