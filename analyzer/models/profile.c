@@ -70,6 +70,35 @@ static bool bears_on(const struct heap *heap, const struct heap_site *site, enum
 	       life_can_be_judged(&heap_owner(heap, site->owner)->life);
 }
 
+static struct error *match_site(struct builder *builder, const struct heap_site *site,
+				bool *suppressed)
+{
+	struct profile *profile = builder->profile;
+	uint32_t call = symbols_call_of(profile->symbols, site->stack);
+	return suppressions_match(
+		&builder->analysis->suppressions, profile->symbols,
+		(struct suppression_subject){ site->image, call, site->heap_call },
+		&profile->warnings, suppressed);
+}
+
+/* A pattern is of no more use once its blocks are freed, unless only the shutdown frees them. */
+static struct error *find_used_patterns(struct builder *builder)
+{
+	const struct heap *heap = builder->analysis->heap;
+	suppressions_forget_uses(&builder->analysis->suppressions);
+	for (uint32_t id = 0; id < heap->sites.count; id++) {
+		const struct heap_site *site = heap_site(heap, id);
+		if (!bears_on(heap, site, COST_LEAKED))
+			continue;
+		struct evidence evidence = { 0 };
+		history_add_evidence(&heap->histories, &site->history,
+				     &heap_owner(heap, site->owner)->life, &evidence);
+		if (site->leaked.blocks > 0 || trend_judge(&evidence).freed_at_shutdown)
+			TRY(match_site(builder, site, &(bool){ false }));
+	}
+	return NULL;
+}
+
 static struct error *add_site(struct builder *builder, uint32_t site_id)
 {
 	struct profile *profile = builder->profile;
@@ -79,10 +108,7 @@ static struct error *add_site(struct builder *builder, uint32_t site_id)
 	uint32_t call = symbols_call_of(profile->symbols, site->stack);
 	bool suppressed = false;
 	if (cost_is_of_leaks(profile->cost))
-		TRY(suppressions_match(
-			&builder->analysis->suppressions, profile->symbols,
-			(struct suppression_subject){ site->image, call, site->heap_call },
-			&profile->warnings, &suppressed));
+		TRY(match_site(builder, site, &suppressed));
 	if (suppressed) {
 		profile->suppressed_bytes += amount->bytes;
 		profile->suppressed_blocks += round_unsigned(amount->blocks);
@@ -124,7 +150,9 @@ static struct error *gather_heap(struct builder *builder)
 		if (bears_on(heap, heap_site(heap, id), cost))
 			TRY(add_site(builder, id));
 	}
-	return NULL;
+	return cost == COST_LEAKED && builder->analysis->suppressions.list.count
+		       ? find_used_patterns(builder)
+		       : NULL;
 }
 
 static bool is_growing(const struct site_group *group)

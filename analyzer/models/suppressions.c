@@ -346,3 +346,10 @@ struct error *suppressions_match(struct suppressions *suppressions, const struct
 	}
 	return NULL;
 }
+
+void suppressions_forget_uses(struct suppressions *suppressions)
+{
+	VECTOR_FOR_EACH(suppression, &suppressions->list)
+		suppression->used = false;
+	vector_deinit(&suppressions->verdicts);
+}

@@ -52,3 +52,6 @@ MUST_CHECK struct error *suppressions_match(struct suppressions *suppressions,
 					    const struct symbols *symbols,
 					    struct suppression_subject subject,
 					    struct warnings *notes, bool *matched);
+
+/* From here on, only the patterns that match again count as used. */
+void suppressions_forget_uses(struct suppressions *suppressions);

@@ -87,7 +87,7 @@ def test_a_baseline_excuses_only_the_old_caller_of_a_wrapper(path, tmp_path):
     old_leak, new_leak = (16, "old_leak", near("must_get")), (4000, "new_leak", near("must_get"))
     gate = ["--fail-on=growing", "--baseline", leaking(tmp_path / "old.reel", old_leak)]
     leaking(path, old_leak, new_leak)
-    assert "1 place where it did not in the baseline, in new_leak" in \
+    assert "1 place beyond the baseline, in new_leak" in \
         reel("leaks", path, *gate, status=1).stderr
     reel("leaks", leaking(path, old_leak, freed=[new_leak]), *gate, status=0)
 

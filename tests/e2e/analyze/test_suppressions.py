@@ -100,3 +100,18 @@ def test_the_real_runtime_is_covered_with_and_without_debug_symbols(tmp_path):
         report = reel_json("leaks", tmp_path / "t.reel", "--symbols", detail)
         assert [(functions(site)[0], site["bytes"]) for site in report["sites"]] == [("main", 100)]
         assert report["suppressed_bytes"] > 64 << 10
+
+
+def test_a_pattern_whose_leak_is_fixed_is_named(tmp_path):
+    trace = Trace()
+    app = trace.process(100)
+    for step in range(1, 101):
+        app.alloc(step * 100 * MS, step << 12, 100, "main;freed_at_the_end")
+        app.alloc(step * 100 * MS, 0x10, 100, "main;fixed")
+        app.free(step * 100 * MS + 90 * MS, 0x10)
+    for step in range(1, 101):
+        app.free(10_100 * MS, step << 12)
+    app.exit(10_100 * MS)
+    path = trace.write(tmp_path / "t.reel", 10_100 * MS)
+    assert "1 suppression matched nothing: leak:fixed" in \
+        suppressed(path, "leak:freed_at_the_end\nleak:fixed", status=0).stdout
