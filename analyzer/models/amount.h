@@ -14,6 +14,12 @@ struct amount {
 	float blocks_variance;
 };
 
+/* By how much the amount is above the bound, or 0. */
+static inline uint64_t excess(uint64_t amount, uint64_t bound)
+{
+	return amount - MIN(amount, bound);
+}
+
 /* Rounds to the nearest number that fits. */
 static inline uint64_t round_unsigned(double value)
 {

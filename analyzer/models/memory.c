@@ -83,7 +83,7 @@ static bool has_drifted(const struct memory_process *process)
 {
 	uint64_t read = process->reading.anonymous;
 	uint64_t now = process->rss_anonymous;
-	return now && MAX(read, now) - MIN(read, now) >= noticeable_in(read);
+	return now && differs_noticeably(read, now);
 }
 
 /* The heap that was resident when the recording first saw the process, and held no known block. */
@@ -159,7 +159,7 @@ static struct error *follow_rss(const struct memory_model *model, struct memory_
 		return NULL;
 	uint64_t counted = usage->parts[PART_HEAP_LIVE] + usage->parts[PART_UNKNOWN];
 	if (usage->is_known && !usage->is_divided && event->time - usage->time < REFRESH_INTERVAL &&
-	    MAX(counted, process->rss) - MIN(counted, process->rss) < noticeable_in(counted))
+	    !differs_noticeably(counted, process->rss))
 		return NULL;
 	return update_usage(model, process, process_weigh_blocks(model, process), event->time);
 }

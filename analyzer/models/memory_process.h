@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analyzer/models/memory.h"
-#include "common/units.h"
+#include "common/noticeable.h"
 
 /* Sums and differences of figures up to this fit into 63 bits, whatever a trace claims. */
 #define MEMORY_LIMIT (UINT64_C(1) << 56)
@@ -95,20 +95,9 @@ struct memory_model {
 	VECTOR(struct memory_process *) processes; /* by image; NULL until there is news of one */
 };
 
-static inline uint64_t excess(uint64_t amount, uint64_t bound)
-{
-	return amount - MIN(amount, bound);
-}
-
 static inline uint64_t capped_sum(uint64_t one, uint64_t other)
 {
 	return MIN(MIN(one, MEMORY_LIMIT) + MIN(other, MEMORY_LIMIT), MEMORY_LIMIT);
-}
-
-/* A smaller difference in a process of this size is noise, for which the recorder reads nothing. */
-static inline uint64_t noticeable_in(uint64_t bytes)
-{
-	return MAX(256 * KIB, bytes / 64);
 }
 
 /* NULL if the process has had no event that the heap model follows. */

@@ -95,11 +95,6 @@ void rss_check_deinit(struct rss_check *check)
 	live_deinit(&check->mappings);
 }
 
-static uint64_t excess(uint64_t amount, uint64_t bound)
-{
-	return amount - MIN(amount, bound);
-}
-
 static void take_reading(const struct playback *playback, struct checked_image *checked,
 			 const struct event *event)
 {

@@ -6,6 +6,7 @@
  */
 #include <pthread.h>
 
+#include "common/noticeable.h"
 #include "recorder/sources/regions/smaps.h"
 #include "recorder/sources/source.h"
 #include "recorder/system/pace.h"
@@ -22,14 +23,12 @@
 /* A reading is stamped when its batch is collected, so a batch must be short. */
 #define LONGEST_BATCH (10 * MILLISECOND)
 #define LONGEST_LAST_BATCH (2 * SECOND)
-#define NOTICEABLE_BYTES (256 * KIB)
 
 enum {
 	TIME_PER_COST = 200,
 	/* Even with credit to spare, one process is not read for more than this part of the time.
 	 */
 	INTERVAL_PER_COST = 20,
-	NOTICEABLE_PART = 64,
 	MOST_CREDITED_PROCESSES = 500,
 };
 
@@ -135,11 +134,6 @@ static void *read_batch(void *context)
 			break;
 	}
 	return NULL;
-}
-
-static bool differs_noticeably(uint64_t one, uint64_t other)
-{
-	return MAX(one, other) - MIN(one, other) >= MAX(NOTICEABLE_BYTES, one / NOTICEABLE_PART);
 }
 
 /* Files are left out, since any process on the machine may share those. */

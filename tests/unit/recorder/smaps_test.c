@@ -100,9 +100,23 @@ START_TEST(beyond_the_cap_the_emptiest_regions_are_added_up)
 }
 END_TEST
 
+START_TEST(an_area_that_is_listed_again_counts_once_at_its_new_size)
+{
+	struct buffer text CLEANUP(buffer_deinit) = { 0 };
+	region_records records CLEANUP(vector_deinit) = { 0 };
+	put_area(&text, BASE, MIB, "rw-p", "[heap]", 800, "");
+	put_area(&text, BASE, 2 * MIB, "rw-p", "[heap]", 1600, "");
+	parse(&text, &records);
+	ck_assert_uint_eq(records.count, 3);
+	expect(&records.items[1], REGION_BREAK, BASE, 1600);
+	expect(&records.items[2], REGION_END, 0, 1600);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
 	tcase_add_test(tests, each_area_gets_its_kind_and_reels_own_are_left_out);
 	tcase_add_test(tests, neighbouring_stacks_are_one_record_unless_one_is_deep);
 	tcase_add_test(tests, beyond_the_cap_the_emptiest_regions_are_added_up);
+	tcase_add_test(tests, an_area_that_is_listed_again_counts_once_at_its_new_size);
 }
