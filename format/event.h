@@ -48,6 +48,8 @@ enum event_kind {
 /* What the recorder and the reports then give as the cause if a source has no events. */
 #define SILENCE_OF_PARENTS                                                                         \
 	"the work may be done by the child processes that were left out; record with --children"
+/* A note that starts like this says that the heap had no events, and then gives a cause. */
+#define NOTE_OF_SILENCE "no allocation was seen: "
 
 /* A space is a kind of memory with blocks of its own. SPACE_COUNT also stands for "none". */
 enum space { SPACE_HEAP, SPACE_MMAP, SPACE_SLAB, SPACE_PAGE, SPACE_COUNT };

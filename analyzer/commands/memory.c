@@ -9,6 +9,7 @@
 #include "analyzer/views/text/caveats.h"
 #include "analyzer/views/text/finding_words.h"
 #include "analyzer/views/text/stack_output.h"
+#include "common/starts_with.h"
 #include "common/units.h"
 
 enum { SITES_SHOWN = 3, FRAMES_SHOWN = 3 };
@@ -28,6 +29,8 @@ static const struct section {
 	{ PART_HEAP_OVERHEAD, "pins", "Live blocks that pin free pages", "block", "blocks" },
 	{ PART_STACKS, "thread_stacks", "Threads' stacks", "stack", "stacks" },
 	{ PART_ANONYMOUS, "mappings", "Mappings", "mapping", "mappings" },
+	{ PART_FILE, "file_mappings", "Mapped files", "mapping", "mappings" },
+	{ PART_SHARED, "shared_mappings", "Shared memory", "mapping", "mappings" },
 };
 
 struct report {
@@ -37,14 +40,14 @@ struct report {
 	struct memory_summary summary;
 	struct memory_explanation explanation;
 	struct coverage coverage;
-	struct buffer sentence;
+	struct buffer headline;
 	struct own_frames own;
 };
 
 static void report_deinit(struct report *report)
 {
 	memory_explanation_deinit(&report->explanation);
-	buffer_deinit(&report->sentence);
+	buffer_deinit(&report->headline);
 	own_frames_deinit(&report->own);
 }
 
@@ -207,19 +210,28 @@ static void write_section(const struct report *report, const struct section *sec
 
 static void write_text(const struct report *report)
 {
-	const struct buffer *sentence = &report->sentence;
-	/* The coverage follows in brackets, in place of the full stop. */
-	if (sentence->size)
-		output_print(report->output, STYLE_BOLD, "%.*s", (int)sentence->size - 1,
-			     (const char *)sentence->bytes);
-	else
-		output_print(report->output, STYLE_BOLD, "The RSS is unknown");
+	const struct buffer *headline = &report->headline;
+	output_print(report->output, STYLE_BOLD, "%s",
+		     headline->size ? (const char *)headline->bytes : "The RSS is unknown");
 	headline_finish(&report->coverage, &report->explanation.warnings, report->output);
 	if (!report->summary.end.processes)
 		return;
 	write_parts(report);
 	for (size_t index = 0; index < ARRAY_LENGTH(sections); index++)
 		write_section(report, &sections[index]);
+}
+
+/* The recorder suspects an unseen allocator, but the readings have left no room for one. */
+static void drop_warning_of_silence(struct warnings *warnings)
+{
+	size_t kept = 0;
+	VECTOR_FOR_EACH(warning, &warnings->list) {
+		if (starts_with(warning->text, NOTE_OF_SILENCE))
+			free(warning->text);
+		else
+			warnings->list.items[kept++] = *warning;
+	}
+	warnings->list.count = kept;
 }
 
 static struct error *run(struct invocation *invocation)
@@ -239,8 +251,10 @@ static struct error *run(struct invocation *invocation)
 			    &invocation->options.wrappers));
 	TRY(coverage_assess(playback, SOURCE_HEAP, true, &report.coverage,
 			    &report.explanation.warnings));
-	memory_put_sentence(model, &report.sentence);
-	TRY(buffer_check(&report.sentence));
+	if (report.explanation.is_complete)
+		drop_warning_of_silence(&report.explanation.warnings);
+	memory_put_headline(model, &report.headline);
+	TRY(buffer_check(&report.headline));
 
 	TRY(output_open(&invocation->output));
 	if (option_given(report.options, OPTION_JSON))

@@ -40,7 +40,10 @@ static void drop_working_state(struct memory_process *process)
 	map_deinit(&process->marks);
 	vector_deinit(&process->large_blocks);
 	vector_deinit(&process->reading.extents);
+	map_deinit(&process->reading.held);
 	vector_deinit(&process->old_regions);
+	intern_table_deinit(&process->fall.mappings);
+	intern_table_deinit(&process->fall.pins);
 	process->has_ended = true;
 }
 
@@ -136,6 +139,17 @@ static struct error *update_usage(const struct memory_model *model, struct memor
 {
 	process->usage = process->reading.usage.is_known ? usage_by_reading(process, live)
 							 : usage_by_rss(process, live);
+	uint64_t read = process->reading.anonymous;
+	uint64_t now =
+		process->usage.is_divided && has_drifted(process) ? process->rss_anonymous : read;
+	process->reading.grounds.drift = MAX(read, now) - MIN(read, now);
+	/* Without one allocation, nothing says that the heap's regions hold free chunks. */
+	const struct heap_owner *owner = process_heap(model, process);
+	uint64_t *parts = process->usage.parts;
+	if (!owner || !owner->first_site) {
+		parts[PART_UNKNOWN] += parts[PART_HEAP_OVERHEAD];
+		parts[PART_HEAP_OVERHEAD] = 0;
+	}
 	/* Parts can only be compared with parts, so the first reading replaces a bare RSS. */
 	bool is_start = time <= model->playback->selection.from || !process->start.is_known ||
 			process->start.is_divided != process->usage.is_divided;
@@ -145,6 +159,7 @@ static struct error *update_usage(const struct memory_model *model, struct memor
 static struct error *follow_rss(const struct memory_model *model, struct memory_process *process,
 				const struct event *event)
 {
+	TRY(process_watch_fall(model, process, event->time));
 	uint64_t before = process->rss;
 	process->rss = MIN(event->rss.bytes, MEMORY_LIMIT);
 	process->rss_anonymous = MIN(event->rss.anonymous, MEMORY_LIMIT);
@@ -164,11 +179,13 @@ static struct error *follow_rss(const struct memory_model *model, struct memory_
 	return update_usage(model, process, process_weigh_blocks(model, process), event->time);
 }
 
-static struct error *finish_reading(const struct memory_model *model,
-				    struct memory_process *process, const struct event *end)
+static struct error *finish_reading(struct memory_model *model, struct memory_process *process,
+				    const struct event *end)
 {
 	const struct reading *reading = &process->reading;
 	uint64_t heap_before = reading->heap;
+	TRY(process_watch_fall(model, process, end->time));
+	TRY(thread_creators_update(&model->creators, model->playback->catalog));
 	TRY(process_take_reading(model, process, end));
 	/*
 	 * Old memory that known blocks have filled stays known. That cannot be told from an
@@ -185,7 +202,7 @@ static struct error *finish_reading(const struct memory_model *model,
 								 : NULL;
 }
 
-static struct error *follow_region(const struct memory_model *model, struct memory_process *process,
+static struct error *follow_region(struct memory_model *model, struct memory_process *process,
 				   const struct event *event)
 {
 	if (event->region_kind == REGION_BEGIN) {
@@ -254,11 +271,12 @@ static struct error *owner_ends(void *context, struct heap_owner *owner, uint64_
 	if (!process || process->has_ended)
 		return NULL;
 	if (process->usage.is_known) {
-		/* What a process frees on its way out would pass for overhead. */
 		bool still_runs = process_mappings(model, process)->state == OWNER_RUNNING;
 		if (still_runs)
 			TRY(update_usage(model, process, process_weigh_blocks(model, process),
 					 time));
+		else
+			TRY(process_undo_shutdown(model, process, time));
 		if (model->wants_pins && (still_runs || !process->reading.is_surveyed))
 			TRY(process_find_pins(model, process));
 	}
@@ -313,5 +331,6 @@ void memory_model_destroy(struct memory_model *model)
 		vector_deinit(&process->start_mappings);
 	}
 	vector_deinit(&model->processes);
+	map_deinit(&model->creators.frames);
 	free(model);
 }

@@ -41,7 +41,7 @@ struct memory_summary {
 	uint64_t running_threads;
 };
 
-/* The blocks that pin heap overhead, or the mappings that hold stacks or anonymous memory. */
+/* The blocks that pin heap overhead, or the mappings that hold the memory of another part. */
 struct memory_site {
 	uint32_t part;
 	uint32_t call;
@@ -56,6 +56,7 @@ struct memory_site {
 struct memory_explanation {
 	VECTOR(struct memory_site) sites; /* by part, and then the largest first */
 	uint64_t ended_threads; /* at least so many recorded stacks belong to no running thread */
+	bool is_complete; /* next to nothing is left for an unseen allocator to hold */
 	struct warnings warnings;
 };
 
@@ -76,7 +77,10 @@ void memory_model_want_pins(struct memory_model *model);
 /* The rest is for after the trace has been played. */
 struct memory_summary memory_summarize(const struct memory_model *model);
 
-/* Appends "RSS rose by 4.1 MiB, which the heap explains.", or nothing if there is no figure. */
+/* Appends "RSS rose by 4.1 MiB, which the heap explains", or nothing if there is no figure. */
+void memory_put_headline(const struct memory_model *model, struct buffer *text);
+
+/* The same as a sentence of another report. It points to `reel memory` if overhead leads. */
 void memory_put_sentence(const struct memory_model *model, struct buffer *text);
 
 /* Names the sites, and adds the warnings that are the model's own. */

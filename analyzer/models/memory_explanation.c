@@ -10,11 +10,13 @@ struct gathering {
 	struct memory_summary summary;
 	struct closing_span span;
 	struct intern_table sites;
+	struct map pids; /* of the processes that count at the end */
 };
 
 static void gathering_deinit(struct gathering *gathering)
 {
 	intern_table_deinit(&gathering->sites);
+	map_deinit(&gathering->pids);
 }
 
 typedef struct error *share_visitor(struct gathering *gathering, const struct stack_share *share,
@@ -58,11 +60,14 @@ static struct error *add_share(struct gathering *gathering, const struct stack_s
 	uint32_t id;
 	TRY(intern_table_add(&gathering->sites, &key, &id));
 	struct memory_site *site = intern_table_row(&gathering->sites, id);
-	if (at_start) {
-		site->start_bytes = capped_sum(site->start_bytes, share->bytes);
+	uint64_t *bytes = at_start ? &site->start_bytes : &site->bytes;
+	*bytes = capped_sum(*bytes, share->bytes);
+	/* Several processes may map the same pages, which the part counts once. */
+	const struct memory_summary *summary = &gathering->summary;
+	if (share->part == PART_FILE || share->part == PART_SHARED)
+		*bytes = MIN(*bytes, (at_start ? summary->start : summary->end).parts[share->part]);
+	if (at_start)
 		return NULL;
-	}
-	site->bytes = capped_sum(site->bytes, share->bytes);
 	site->size = capped_sum(site->size, share->size);
 	site->count += share->count;
 	return NULL;
@@ -82,32 +87,56 @@ struct doubts {
 	uint64_t undivided;
 	uint64_t ambiguous;
 	uint64_t drift;
-	bool has_past;
+	uint64_t unclaimed; /* in the processes that were seen from their start */
+	bool has_past; /* some process began with memory that no other in the report explains */
+	bool has_workers;
 	uint64_t overhead_with_past;
+	uint64_t live_with_past;
 };
 
-static void assess_process(const struct memory_process *process, struct doubts *doubts,
-			   struct memory_explanation *explanation)
+static const struct image *image_of(const struct gathering *gathering,
+				    const struct memory_process *process)
 {
-	const struct reading *reading = &process->reading;
-	uint64_t stacks = 0;
-	for (uint32_t id = 0; id < reading->mappings.count; id++) {
-		const struct stack_share *share = intern_table_row(&reading->mappings, id);
-		stacks += share->part == PART_STACKS ? share->count : 0;
-	}
+	return catalog_image(gathering->model->playback->catalog, process->image);
+}
+
+static void assess_process(const struct gathering *gathering, const struct memory_process *process,
+			   struct doubts *doubts, struct memory_explanation *explanation)
+{
+	const struct grounds *grounds = &process->reading.grounds;
+	const uint64_t *parts = process->usage.parts;
 	/* The main thread's stack is no recorded mapping. */
-	explanation->ended_threads += excess(stacks, excess(reading->threads, 1));
+	explanation->ended_threads += excess(grounds->thread_stacks, excess(grounds->threads, 1));
 
 	doubts->undivided += !process->usage.is_divided;
-	doubts->ambiguous = capped_sum(doubts->ambiguous, reading->ambiguous);
-	if (process->usage.is_divided && process->usage.time != reading->usage.time)
-		doubts->drift = capped_sum(doubts->drift,
-					   MAX(process->rss_anonymous, reading->anonymous) -
-						   MIN(process->rss_anonymous, reading->anonymous));
-	doubts->has_past |= process->has_past && process->usage.is_divided;
-	if (process->has_past)
-		doubts->overhead_with_past = capped_sum(doubts->overhead_with_past,
-							process->usage.parts[PART_HEAP_OVERHEAD]);
+	doubts->ambiguous = capped_sum(doubts->ambiguous, MAX(grounds->ambiguous, grounds->mixed));
+	doubts->drift = capped_sum(doubts->drift, grounds->drift);
+	if (!process->has_past) {
+		doubts->unclaimed = capped_sum(doubts->unclaimed, grounds->unclaimed);
+		return;
+	}
+	const struct image *image = image_of(gathering, process);
+	bool is_worker =
+		image->origin == IMAGE_FORK && map_find(&gathering->pids, image->parent_pid);
+	*(is_worker ? &doubts->has_workers : &doubts->has_past) |= process->usage.is_divided;
+	doubts->overhead_with_past =
+		capped_sum(doubts->overhead_with_past, parts[PART_HEAP_OVERHEAD]);
+	doubts->live_with_past = capped_sum(doubts->live_with_past, parts[PART_HEAP_LIVE]);
+}
+
+static struct error *assess(struct gathering *gathering, struct doubts *doubts,
+			    struct memory_explanation *explanation)
+{
+	const struct memory_model *model = gathering->model;
+	VECTOR_FOR_EACH(process, &model->processes) {
+		if (process_counts_at_end(model, *process, gathering->span))
+			TRY(map_set(&gathering->pids, image_of(gathering, *process)->pid, 0));
+	}
+	VECTOR_FOR_EACH(process, &model->processes) {
+		if (process_counts_at_end(model, *process, gathering->span))
+			assess_process(gathering, *process, doubts, explanation);
+	}
+	return NULL;
 }
 
 static struct error *warn_of_readings(const struct memory_summary *summary,
@@ -130,6 +159,13 @@ static struct error *warn_of_readings(const struct memory_summary *summary,
 				 "RSS moved by %s after the last reading of the regions, and the "
 				 "parts of that are inferred from the live heap",
 				 format_size(doubts->drift).text));
+	uint64_t unclaimed = MIN(doubts->unclaimed, summary->end.parts[PART_ANONYMOUS]);
+	if (unclaimed >= notable)
+		TRY(warnings_add(warnings, WARNING_REMARK,
+				 "%s of the other mappings has no known caller: it is probably "
+				 "static data, or else written pages of mapped files, or was "
+				 "mapped by a direct system call",
+				 format_size(unclaimed).text));
 	if (doubts->ambiguous < notable)
 		return NULL;
 	return warnings_add(warnings, WARNING_REMARK,
@@ -146,7 +182,14 @@ static struct error *warn_of_heap(const struct gathering *gathering, const struc
 		TRY(warnings_add(warnings, WARNING_REMARK,
 				 "what a process held before it was attached to or forked is "
 				 "unknown, until recorded blocks take its place"));
-	if (doubts->overhead_with_past >= notable)
+	if (doubts->has_workers && parts[PART_UNKNOWN] >= notable)
+		TRY(warnings_add(
+			warnings, WARNING_REMARK,
+			"the memory of unknown use %s the workers' own copies of the pages "
+			"that they inherited and then wrote to",
+			doubts->has_past ? "may include" : "is probably"));
+	if (doubts->overhead_with_past >=
+	    notable + sampling_margin(gathering->model, MAX(doubts->live_with_past, 1)))
 		TRY(warnings_add(
 			warnings, WARNING_REMARK,
 			"the heap grew by %s more than its recorded blocks; that counts as "
@@ -179,11 +222,11 @@ struct error *memory_explain(const struct memory_model *model,
 	VECTOR_SORT(&explanation->sites, compare_sites);
 
 	struct doubts doubts = { 0 };
-	VECTOR_FOR_EACH(process, &model->processes) {
-		if (process_counts_at_end(model, *process, gathering.span))
-			assess_process(*process, &doubts, explanation);
-	}
-	uint64_t notable = MAX(MIB, gathering.summary.end.rss / NOTABLE_PART);
+	TRY(assess(&gathering, &doubts, explanation));
+	const struct memory_total *end = &gathering.summary.end;
+	uint64_t notable = MAX(MIB, end->rss / NOTABLE_PART);
+	explanation->is_complete = gathering.summary.is_divided &&
+				   end->parts[PART_UNKNOWN] + doubts.unclaimed < notable;
 	TRY(warn_of_readings(&gathering.summary, &doubts, notable, &explanation->warnings));
 	return warn_of_heap(&gathering, &doubts, notable, &explanation->warnings);
 }

@@ -2,10 +2,14 @@
 #pragma once
 
 #include "analyzer/models/memory.h"
+#include "analyzer/models/thread_stacks.h"
 #include "common/noticeable.h"
 
 /* Sums and differences of figures up to this fit into 63 bits, whatever a trace claims. */
 #define MEMORY_LIMIT (UINT64_C(1) << 56)
+
+/* A program that shuts down is shown as it was, without what it did in this time. */
+#define LAST_MOMENTS SECOND
 
 struct resident_region {
 	uint64_t start; /* 0 for a sum of regions */
@@ -40,18 +44,39 @@ struct usage {
 	uint64_t proportional[PART_COUNT];
 };
 
+/* What the notes on a process's usage rest on. */
+struct grounds {
+	uint64_t threads; /* that run */
+	uint64_t thread_stacks; /* the recorded mappings that pthread_create made */
+	uint64_t unclaimed; /* anonymous memory in which neither a block nor a mapping is known */
+	uint64_t ambiguous; /* what may belong to a mapping or to the rest of its region */
+	uint64_t mixed; /* what may belong to the mappings of one site or of another */
+	uint64_t drift; /* how far the RSS has moved since the reading */
+};
+
 /* The latest reading, with each region given to a class. */
 struct reading {
 	region_vector extents; /* by address */
-	uint64_t threads;
 	uint64_t anonymous; /* as RSS events count it */
 	uint64_t heap;
 	uint64_t live; /* the bytes of the live blocks that can be resident */
-	uint64_t unclaimed; /* anonymous memory in which neither a block nor a mapping is known */
-	uint64_t ambiguous; /* what may belong to either of two neighbours in one region */
+	struct grounds grounds;
 	bool is_surveyed;
 	struct usage usage; /* without the heap */
 	struct intern_table mappings; /* of stack_share */
+	struct map held; /* the resident bytes of each mapping, by its first address in a region */
+};
+
+/* A fall of the live heap, which may turn out to be a shutdown. */
+struct fall {
+	uint64_t live; /* at the last look */
+	bool goes_on;
+	uint64_t time; /* when it was last seen to fall */
+	/* The process's own, from before the fall: */
+	struct usage usage;
+	struct grounds grounds;
+	struct intern_table mappings;
+	struct intern_table pins;
 };
 
 struct memory_process {
@@ -86,18 +111,27 @@ struct memory_process {
 	struct usage start; /* at the window's start */
 	VECTOR(struct stack_share) start_mappings;
 	struct intern_table pins; /* of stack_share */
+	struct fall fall;
 };
 
 struct memory_model {
 	struct playback *playback;
 	struct heap *heap; /* NULL if the model has nothing to watch */
 	bool wants_pins;
+	struct thread_creators creators;
 	VECTOR(struct memory_process *) processes; /* by image; NULL until there is news of one */
 };
 
 static inline uint64_t capped_sum(uint64_t one, uint64_t other)
 {
 	return MIN(MIN(one, MEMORY_LIMIT) + MIN(other, MEMORY_LIMIT), MEMORY_LIMIT);
+}
+
+/* How far sampling may have taken this estimate of live bytes from the truth. */
+static inline uint64_t sampling_margin(const struct memory_model *model, uint64_t live)
+{
+	double interval = model->heap ? (double)model->heap->sample_interval : 0;
+	return MIN(margin_of_error((double)live * interval, interval), MEMORY_LIMIT);
 }
 
 /* NULL if the process has had no event that the heap model follows. */
@@ -136,6 +170,12 @@ MUST_CHECK struct error *process_take_reading(const struct memory_model *model,
 /* memory_pins.c: charges the heap's free spans to the blocks that are live now. */
 MUST_CHECK struct error *process_find_pins(const struct memory_model *model,
 					   struct memory_process *process);
+
+/* memory_shutdown.c: call the first before the usage changes, and the second at an exit. */
+MUST_CHECK struct error *process_watch_fall(const struct memory_model *model,
+					    struct memory_process *process, uint64_t time);
+MUST_CHECK struct error *process_undo_shutdown(const struct memory_model *model,
+					       struct memory_process *process, uint64_t time);
 
 /* Adds a share to a table of them. */
 static inline MUST_CHECK struct error *shares_add(struct intern_table *shares,

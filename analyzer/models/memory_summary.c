@@ -2,9 +2,6 @@
  */
 #include "analyzer/models/memory_process.h"
 
-/* A program that shuts down is shown as it was, with the processes that ended in this time. */
-#define LAST_MOMENTS SECOND
-
 const struct memory_part_row memory_parts[PART_COUNT] = {
 	[PART_HEAP_LIVE] = { "heap_live", "live heap" },
 	[PART_HEAP_OVERHEAD] = { "heap_overhead", "allocator overhead and fragmentation" },
@@ -140,7 +137,7 @@ struct memory_summary memory_summarize(const struct memory_model *model)
 		tally_add(&end, &process->usage);
 		summary.is_divided |= process->usage.is_divided;
 		summary.measured_at = MIN(summary.measured_at, process->usage.time);
-		summary.running_threads += process->reading.threads;
+		summary.running_threads += process->reading.grounds.threads;
 	}
 	summary.start = total_of(&start);
 	summary.end = total_of(&end);
@@ -148,10 +145,11 @@ struct memory_summary memory_summarize(const struct memory_model *model)
 }
 
 /*
- * How far each part moved the way that the RSS did. Unknown memory that became known, as an old
- * cache does when it turns over, is no movement of either part.
+ * How far each part moved the way that the RSS did, or against it. Unknown memory that became
+ * known, as an old cache does when it turns over, is no movement of either part.
  */
-static void measure_movements(const struct memory_summary *summary, uint64_t *moved)
+static void measure_movements(const struct memory_summary *summary, uint64_t *moved,
+			      uint64_t *against)
 {
 	int64_t changes[PART_COUNT];
 	for (int part = 0; part < PART_COUNT; part++)
@@ -160,8 +158,10 @@ static void measure_movements(const struct memory_summary *summary, uint64_t *mo
 	changes[PART_HEAP_LIVE] -= learned;
 	changes[PART_UNKNOWN] += learned;
 	int sign = summary->end.rss > summary->start.rss ? 1 : -1;
-	for (int part = 0; part < PART_COUNT; part++)
+	for (int part = 0; part < PART_COUNT; part++) {
 		moved[part] = MAX(sign * changes[part], 0);
+		against[part] = MAX(-sign * changes[part], 0);
+	}
 }
 
 static enum memory_part largest_of(const uint64_t *amounts)
@@ -172,47 +172,95 @@ static enum memory_part largest_of(const uint64_t *amounts)
 	return largest;
 }
 
-static void put_causes(const struct memory_summary *summary, uint64_t change, struct buffer *text)
+/* Returns the leading part. */
+static enum memory_part put_causes(const struct memory_model *model,
+				   const struct memory_summary *summary, uint64_t change,
+				   struct buffer *text)
 {
 	enum { MOST_CAUSES = 3, LEAST_SHARE = 10 };
 
 	uint64_t moved[PART_COUNT];
-	measure_movements(summary, moved);
+	uint64_t against[PART_COUNT];
+	measure_movements(summary, moved, against);
 	/* Headers and padding grow with the blocks, and are not worth a mention of their own. */
+	uint64_t live = moved[PART_HEAP_LIVE];
 	uint64_t heap =
-		moved[PART_HEAP_LIVE] + MIN(moved[PART_HEAP_OVERHEAD], moved[PART_HEAP_LIVE] / 2);
+		live + MIN(moved[PART_HEAP_OVERHEAD], live / 2 + sampling_margin(model, live));
 	if (heap >= change - change / 5) {
 		buffer_printf(text, ", which the heap explains");
-		return;
+		return PART_HEAP_LIVE;
 	}
+	enum memory_part leader = largest_of(moved);
+	uint64_t said = 0;
 	for (int count = 0; count < MOST_CAUSES; count++) {
 		enum memory_part part = largest_of(moved);
 		if (count && moved[part] < change / LEAST_SHARE)
 			break;
 		buffer_printf(text, "%s %s of %s", count ? "," : ":", format_size(moved[part]).text,
 			      memory_parts[part].name);
+		said += moved[part];
 		moved[part] = 0;
 	}
+	for (int count = 0; count < MOST_CAUSES && said >= change + noticeable_in(change);
+	     count++) {
+		enum memory_part part = largest_of(against);
+		buffer_printf(text, "%s %s of %s", count ? " and" : ", less",
+			      format_size(against[part]).text, memory_parts[part].name);
+		said = excess(said, against[part]);
+		against[part] = 0;
+	}
+	return leader;
 }
 
-void memory_put_sentence(const struct memory_model *model, struct buffer *text)
+/* Returns whether overhead is most of the RSS, and so has been mentioned. */
+static bool put_overhead(const struct memory_model *model, const struct memory_total *end,
+			 struct buffer *text)
+{
+	uint64_t overhead = end->parts[PART_HEAP_OVERHEAD];
+	uint64_t live = end->parts[PART_HEAP_LIVE];
+	/* No sample at all is no proof of an empty heap. */
+	uint64_t margin = sampling_margin(model, MAX(live, 1));
+	if (excess(overhead, margin) <= end->rss / 2)
+		return false;
+	bool is_bound = margin > live;
+	buffer_printf(text, "; the allocator holds %s for %s%s of live blocks",
+		      format_size(overhead + live).text,
+		      is_bound ? "less than "
+		      : margin ? "about "
+			       : "",
+		      format_size(is_bound ? live + margin : live).text);
+	return true;
+}
+
+/* Returns whether it blames overhead. */
+static bool put_headline(const struct memory_model *model, struct buffer *text)
 {
 	struct memory_summary summary = memory_summarize(model);
 	const struct memory_total *end = &summary.end;
 	if (!end->processes)
-		return;
+		return false;
+	enum memory_part leader = PART_UNKNOWN;
 	uint64_t change = MAX(end->rss, summary.start.rss) - MIN(end->rss, summary.start.rss);
 	if (change < noticeable_in(0)) {
 		buffer_printf(text, "RSS stayed at %s", format_size(end->rss).text);
 	} else {
 		buffer_printf(text, "RSS %s by %s", end->rss > summary.start.rss ? "rose" : "fell",
 			      format_size(change).text);
-		put_causes(&summary, change, text);
+		leader = put_causes(model, &summary, change, text);
 	}
-	uint64_t overhead = end->parts[PART_HEAP_OVERHEAD];
-	if (overhead > end->rss / 2)
-		buffer_printf(text, "; the allocator holds %s for %s of live blocks",
-			      format_size(overhead + end->parts[PART_HEAP_LIVE]).text,
-			      format_size(end->parts[PART_HEAP_LIVE]).text);
-	buffer_printf(text, ".");
+	return put_overhead(model, end, text) || leader == PART_HEAP_OVERHEAD;
+}
+
+void memory_put_headline(const struct memory_model *model, struct buffer *text)
+{
+	put_headline(model, text);
+}
+
+void memory_put_sentence(const struct memory_model *model, struct buffer *text)
+{
+	size_t size = text->size;
+	if (put_headline(model, text))
+		buffer_printf(text, "; see 'reel memory'");
+	if (text->size > size)
+		buffer_printf(text, ".");
 }

@@ -25,6 +25,42 @@ static uint32_t creator_of(const struct catalog *catalog, uint32_t stack)
 	return 0;
 }
 
+static bool is_preloaded(const struct playback *playback)
+{
+	return strcmp(catalog_string(playback->catalog, playback->header->heap_method),
+		      "preload") == 0;
+}
+
+struct error *thread_creators_update(struct thread_creators *creators,
+				     const struct catalog *catalog)
+{
+	for (; creators->stacks_seen < catalog_count(catalog, TABLE_STACKS);
+	     creators->stacks_seen++) {
+		const struct stack *node = catalog_stack(catalog, creators->stacks_seen);
+		if (node->parent > STACK_CUT && is_pthread_create(catalog, node))
+			TRY(map_set(&creators->frames, catalog_stack(catalog, node->parent)->frame,
+				    0));
+	}
+	return NULL;
+}
+
+/*
+ * The preloaded agent records a stack at the caller of pthread_create. That caller is known by the
+ * block that pthread_create allocates for each new stack, unless sampling has passed it over.
+ */
+enum mapping_use thread_creators_judge(const struct thread_creators *creators,
+				       const struct playback *playback, uint32_t stack)
+{
+	const struct catalog *catalog = playback->catalog;
+	if (stack <= STACK_CUT)
+		return USE_UNKNOWN;
+	if (creator_of(catalog, stack) ||
+	    map_find(&creators->frames, catalog_stack(catalog, stack)->frame))
+		return USE_THREAD;
+	return playback->header->sample_interval && is_preloaded(playback) ? USE_UNKNOWN
+									   : USE_OTHER;
+}
+
 /* A page's number fits 36 bits in the 48-bit address spaces where stacks lie. */
 static uint64_t address_key(uint32_t image, const struct event *event)
 {
@@ -97,8 +133,7 @@ static struct error *consume(void *context, const struct event_batch *batch)
 
 struct error *thread_stacks_init(struct thread_stacks *stacks, struct playback *playback)
 {
-	const char *method = catalog_string(playback->catalog, playback->header->heap_method);
-	*stacks = (struct thread_stacks){ playback, .sees_joins = strcmp(method, "preload") == 0 };
+	*stacks = (struct thread_stacks){ playback, .sees_joins = is_preloaded(playback) };
 	return playback_add_consumer(playback, consume, stacks);
 }
 

@@ -40,6 +40,22 @@ MUST_CHECK struct error *thread_stacks_init(struct thread_stacks *stacks,
 					    struct playback *playback);
 void thread_stacks_deinit(struct thread_stacks *stacks);
 
+/* Tells threads' stacks from other mappings while the trace plays. A zeroed one is ready. */
+struct thread_creators {
+	struct map frames; /* that call pthread_create */
+	uint32_t stacks_seen;
+};
+
+/* Learns from the stacks that the catalog has gained. */
+MUST_CHECK struct error *thread_creators_update(struct thread_creators *creators,
+						const struct catalog *catalog);
+
+enum mapping_use { USE_THREAD, USE_OTHER, USE_UNKNOWN };
+
+/* Whether pthread_create made the mapping that was recorded with this stack. */
+enum mapping_use thread_creators_judge(const struct thread_creators *creators,
+				       const struct playback *playback, uint32_t stack);
+
 /* How many threads are running or were never joined. */
 enum threads_left {
 	THREADS_NONE_LEFT,

@@ -55,8 +55,7 @@ struct error *receiver_warn_if_silent(struct receiver *receiver)
 {
 	if (receiver->allocations || receiver->settings.sample_interval || receiver->pipeline->lost)
 		return NULL;
-	return pipeline_warn(receiver->pipeline, SOURCE_HEAP, EVERY_PROCESS,
-			     "no allocation was seen: %s",
+	return pipeline_warn(receiver->pipeline, SOURCE_HEAP, EVERY_PROCESS, NOTE_OF_SILENCE "%s",
 			     receiver->processes->lacks_children
 				     ? SILENCE_OF_PARENTS
 				     : "the target made none, or has an allocator of its own");

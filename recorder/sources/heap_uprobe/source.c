@@ -305,8 +305,8 @@ static struct error *finish(void *state)
 		cause = SILENCE_OF_PARENTS;
 	else if (heap->found_allocator)
 		cause = "the target made none, or has an allocator of its own";
-	return pipeline_warn(heap->pipeline, SOURCE_HEAP, EVERY_PROCESS,
-			     "no allocation was seen: %s", cause);
+	return pipeline_warn(heap->pipeline, SOURCE_HEAP, EVERY_PROCESS, NOTE_OF_SILENCE "%s",
+			     cause);
 }
 
 const struct source_type uprobe_heap_source = {

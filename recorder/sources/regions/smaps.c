@@ -12,6 +12,8 @@
 #define LARGEST_GUARD (64 * KIB)
 /* A stack that holds more stays a region of its own, so that the right thread is blamed. */
 #define DEEP_STACK_KIB 256
+/* A file or a shared segment that holds as much keeps its address, so that it can be named. */
+#define NAMED_AREA_KIB 1024
 
 /* One entry of the file. */
 struct area {
@@ -146,6 +148,28 @@ static struct error *add_stack(struct parser *parser, const struct event *stack)
 	return NULL;
 }
 
+/*
+ * The pages that a process has written in a private mapping of a file are anonymous. An area has
+ * one extent, so it counts as anonymous if most of its pages are, and the others go to the files.
+ */
+static struct error *add_backed_area(struct parser *parser, const struct area *area,
+				     struct event *record)
+{
+	uint64_t written = MIN(area->anonymous_kib, record->region.resident_kib);
+	if (area->kind == REGION_FILE && written > area->resident_kib / 2) {
+		struct event clean = { .region.resident_kib =
+					       record->region.resident_kib - written };
+		clean.region.proportional_kib = (uint64_t)record->region.proportional_kib *
+						clean.region.resident_kib /
+						record->region.resident_kib;
+		add_to(&parser->sums[REGION_FILE], &clean);
+		record->region_kind = REGION_ANONYMOUS;
+		record->region.resident_kib = written;
+		record->region.proportional_kib -= clean.region.proportional_kib;
+	}
+	return VECTOR_PUSH(&parser->extents, *record);
+}
+
 static struct error *add_area(struct parser *parser, const struct area *below,
 			      const struct area *area, const struct area *above)
 {
@@ -157,6 +181,9 @@ static struct error *add_area(struct parser *parser, const struct area *below,
 	};
 	if (area->kind == REGION_BREAK)
 		return VECTOR_PUSH(&parser->extents, record);
+	if ((area->kind == REGION_FILE || area->kind == REGION_SHARED) &&
+	    area->resident_kib >= NAMED_AREA_KIB)
+		return add_backed_area(parser, area, &record);
 	if (area->kind != REGION_ANONYMOUS || (!area->is_writable && !area->resident_kib)) {
 		add_to(&parser->sums[area->kind], &record);
 		return NULL;

@@ -45,7 +45,7 @@ def every_part(tmp_path):
     app = trace.process(100)
     app.alloc(1 * MS, MAPPED, 64 * MIB, "main;map_table", kind="map")
     for index in range(3):
-        app.alloc(2 * MS, STACKS + index * 8 * MIB, 8 * MIB, "main;spawn", kind="map")
+        app.alloc(2 * MS, STACKS + index * 8 * MIB, 8 * MIB, "main;spawn;pthread_create", kind="map")
     app.alloc(3 * MS, ARENA + 30 * MIB, 1024, "main;\x1b[2Jhigh_pin")
     app.alloc(3 * MS, ARENA + 10 * MIB - 1024, 1024, "main;low_pin")
     for time, table in ((1 * SECOND, 4 * MIB), (3 * SECOND, 24 * MIB)):
@@ -63,7 +63,7 @@ def test_each_part_has_its_bytes_and_its_sites(every_part):
     assert [(functions(pin)[0][-7:], pin["bytes"]) for pin in report["pins"]] == \
         [("igh_pin", 20 * MIB), ("low_pin", 10 * MIB - 1024)]
     [stacks], [mapping] = report["thread_stacks"], report["mappings"]
-    assert (functions(stacks)[0], stacks["stacks"], stacks["bytes"]) == ("spawn", 3, 3 * MIB)
+    assert (functions(stacks)[1], stacks["stacks"], stacks["bytes"]) == ("spawn", 3, 3 * MIB)
     assert (functions(mapping)[0], mapping["bytes"]) == ("map_table", 24 * MIB)
     assert report["ended_threads"] == 2 and not report["warnings"]
     assert len(memory(every_part, "--top=1")["pins"]) == 1
@@ -150,6 +150,158 @@ def test_what_a_shutdown_frees_is_no_overhead(tmp_path):
     assert parts(memory(path)) == {"heap_live": 20 * MIB}
     assert headline(path) == "RSS rose by 20.0 MiB, which the heap explains"
     assert parts(memory(path, "--to=2500ms")) == {"heap_overhead": 20 * MIB}
+
+
+@pytest.mark.parametrize("exit_time, is_shutdown", [(2300 * MS, True), (4 * SECOND, False)])
+@pytest.mark.parametrize("seen_by", ["reading", "rss"])
+def test_figures_from_the_middle_of_a_shutdown_are_passed_over(tmp_path, seen_by, exit_time,
+                                                               is_shutdown):
+    trace = Trace()
+    app = trace.process(100)
+    fill(app, 1 * MS, HEAP, 20)
+    app.reading(1 * SECOND, heap(20 * MIB))
+    for step, time in enumerate((2000 * MS, 2100 * MS, 2200 * MS)):
+        for index in range(128 if step < 2 else 0):
+            app.free(time, HEAP + 8 * step * MIB + index * 64 * KIB)
+        if seen_by == "reading":
+            app.reading(time, heap(19 * MIB))
+        else:
+            app.rss(time, 19 * MIB, 19 * MIB)
+    app.exit(exit_time)
+    report = memory(trace.write(tmp_path / "a.reel"))
+    if is_shutdown:
+        assert parts(report) == {"heap_live": 20 * MIB} and report["measured_ns"] == SECOND
+        assert not report["pins"] and not report["warnings"]
+    else:
+        assert parts(report) == {"heap_live": 4 * MIB, "heap_overhead": 15 * MIB}
+
+
+@pytest.mark.parametrize("method", ["preload", "uprobe"])
+def test_only_the_stacks_of_pthread_create_are_threads(tmp_path, method):
+    trace = Trace(heap_method=method)
+    app = trace.process(100)
+    app.alloc(1 * MS, HEAP, 288, "main;spawn;pthread_create;allocate_dtv")
+    for start in (STACKS, STACKS + MIB):
+        app.alloc(2 * MS, start, MIB, "main;spawn" + ";pthread_create" * (method != "preload"),
+                  kind="map")
+        app.alloc(3 * MS, start + 4 * KIB, 16 * KIB, "run;guard", kind="map")
+    app.alloc(4 * MS, STACKS + 2 * MIB, 2 * MIB, "main;fiber_pool", kind="map")
+    app.reading(1 * SECOND, ("stacks", STACKS, 4 * MIB, 4 * MIB), threads=2)
+    report = memory(trace.write(tmp_path / "a.reel"))
+    assert report["ended_threads"] == 1
+    assert [site["stacks"] for site in report["thread_stacks"]] == [2]
+    assert [functions(site)[0] for site in report["mappings"]] == ["fiber_pool", "guard"]
+    assert parts(report)["anonymous"] == 2 * MIB + 32 * KIB
+
+
+def test_a_stack_whose_maker_sampling_hides_is_a_stack_but_no_ended_thread(tmp_path):
+    trace = Trace(heap_method="preload", sample_interval=MIB)
+    app = trace.process(100)
+    app.alloc(1 * MS, STACKS, MIB, "main;spawn", kind="map")
+    app.reading(1 * SECOND, ("stacks", STACKS, MIB, MIB))
+    report = memory(trace.write(tmp_path / "a.reel"))
+    assert report["ended_threads"] == 0 and report["thread_stacks"][0]["bytes"] == MIB
+
+
+def test_merged_mappings_keep_what_they_held_and_have_a_note(tmp_path):
+    trace = Trace()
+    app = trace.process(100)
+    app.alloc(1 * MS, MAPPED, 400 * MIB, "main;early", kind="map")
+    app.reading(1 * SECOND, ("anonymous", MAPPED, 400 * MIB, 50 * MIB))
+    app.alloc(2 * SECOND, MAPPED + 400 * MIB, 400 * MIB, "main;late", kind="map")
+    app.reading(3 * SECOND, ("anonymous", MAPPED, 800 * MIB, 52 * MIB))
+    app.reading(4 * SECOND, ("anonymous", MAPPED, 800 * MIB, 52 * MIB))
+    path = trace.write(tmp_path / "a.reel")
+    report = memory(path)
+    assert [(functions(site)[0], site["bytes"]) for site in report["mappings"]] == \
+        [("early", 50 * MIB), ("late", 2 * MIB)]
+    assert warns(report, "merged mappings with their neighbours, so up to 52.0 MiB")
+    assert not memory(path, "--to=1s")["warnings"]
+
+
+def test_written_pages_of_files_and_static_data_are_anonymous_and_have_a_note(tmp_path):
+    trace = Trace()
+    app = trace.process(100)
+    for record in [("begin", 0, 1), ("anonymous", MAPPED, 9 * MIB, 9 * MIB),
+                   ("file", 0, 8 * MIB, 8 * MIB), ("end", 0, 2, 12 * MIB)]:
+        app.region(1 * SECOND, *record)
+    report = memory(trace.write(tmp_path / "a.reel"))
+    assert parts(report) == {"anonymous": 12 * MIB, "file": 5 * MIB}
+    assert warns(report, "12.0 MiB of the other mappings has no known caller: it is probably "
+                         "static data")
+
+
+def test_a_segment_that_two_processes_map_is_named_and_counts_once(tmp_path):
+    trace = Trace()
+    for pid in (100, 101):
+        app = trace.process(pid)
+        app.alloc(1 * SECOND, MAPPED, 8 * MIB, "main;attach", kind="map")
+        app.reading(1 * SECOND, ("shared", MAPPED, 8 * MIB, 6 * MIB, 3 * MIB))
+    [site] = memory(trace.write(tmp_path / "a.reel"))["shared_mappings"]
+    assert (functions(site)[0], site["bytes"]) == ("attach", 6 * MIB)
+
+
+@pytest.mark.parametrize("region, part", [(heap(9 * MIB), "unknown"),
+                                          (("anonymous", MAPPED, 9 * MIB, 9 * MIB), "anonymous")])
+def test_without_allocations_there_is_no_overhead_and_a_warning_if_it_matters(tmp_path, region,
+                                                                              part):
+    trace = Trace()
+    app = trace.process(100)
+    app.alloc(1 * MS, MAPPED, 9 * MIB, "main;map_table", kind="map")
+    app.reading(1 * SECOND, region)
+    trace.note(2 * SECOND, "no allocation was seen: the target made none")
+    report = memory(trace.write(tmp_path / "a.reel"))
+    assert parts(report) == {part: 9 * MIB}
+    assert warns(report, "no allocation was seen") == (part == "unknown")
+
+
+def test_a_heap_without_live_samples_has_a_bound_and_not_0_bytes(tmp_path):
+    trace = Trace(sample_interval=512 * KIB)
+    app = trace.process(100)
+    app.alloc(1 * MS, HEAP, 64, "main")
+    app.free(2 * MS, HEAP)
+    app.reading(1 * SECOND, heap(40 * MIB))
+    assert headline(trace.write(tmp_path / "a.reel")).endswith(
+        "holds 40.0 MiB for less than 1.9 MiB of live blocks")
+
+
+@pytest.mark.parametrize("resident, is_noise", [(20 * MIB, True), (30 * MIB, False)])
+def test_sampling_noise_is_no_growth_beyond_the_blocks(tmp_path, resident, is_noise):
+    trace = Trace(sample_interval=512 * KIB)
+    app = trace.process(100, origin="attached")
+    app.reading(1 * MS, heap(MIB))
+    for index in range(28):
+        app.alloc(1 * SECOND, HEAP + MIB + index * 512 * KIB, 64 * KIB, "main")
+    app.reading(2 * SECOND, heap(resident))
+    assert warns(memory(trace.write(tmp_path / "a.reel")), "being filled") != is_noise
+
+
+def test_a_part_that_fell_is_in_the_headline_and_leaks_points_here(tmp_path):
+    trace = Trace()
+    app = trace.process(100)
+    app.alloc(1 * MS, HEAP, 10 * MIB, "main")
+    app.reading(1 * SECOND, heap(10 * MIB))
+    app.free(2 * SECOND, HEAP)
+    app.reading(3 * SECOND, heap(30 * MIB))
+    path = trace.write(tmp_path / "a.reel")
+    assert headline(path, "--from=1500ms").startswith(
+        "RSS rose by 20.0 MiB: 30.0 MiB of allocator overhead and fragmentation, "
+        "less 10.0 MiB of live heap;")
+    assert "of live blocks; see 'reel memory'." in reel("leaks", path).stdout
+    assert "reel memory" not in reel("leaks", path, "--to=1s").stdout + headline(path)
+
+
+def test_what_is_unknown_in_workers_is_called_their_own_copies(tmp_path):
+    trace = Trace()
+    parent = trace.process(100)
+    fill(parent, 1 * MS, HEAP, 12)
+    for process in (parent, parent.fork(1 * SECOND, 101)):
+        process.reading(2 * SECOND, heap(12 * MIB))
+    path = trace.write(tmp_path / "a.reel")
+    report = memory(path)
+    assert parts(report) == {"heap_live": 12 * MIB, "unknown": 12 * MIB}
+    assert len(report["warnings"]) == 1 and warns(report, "is probably the workers' own copies")
+    assert not warns(memory(path, "--pid=101"), "own copies")
 
 
 def test_an_untouched_block_hides_no_overhead(tmp_path):

@@ -151,6 +151,22 @@ def test_a_mapping_counts_as_far_as_it_is_touched(tmp_path, via):
     assert size(report, "anonymous") == near(site["bytes"])
 
 
+@each_path
+def test_files_shared_memory_and_fibers_are_named_for_what_they_are(tmp_path, via):
+    with at_work(tmp_path / "a.reel", "kinds", "--via", via, cwd=tmp_path):
+        pass
+    report = memory(tmp_path / "a.reel")
+
+    def sites(key):
+        return {functions(site)[0]: round(site["bytes"] / MIB) for site in report[key]}
+
+    assert sites("mappings") == {"write_file_privately": 24, "make_fiber": 4}
+    assert sites("file_mappings") == {"read_file": 12}
+    assert sites("shared_mappings") == {"map_several_kinds": 8}
+    assert report["ended_threads"] == 0 and not report["thread_stacks"]
+    assert not report["warnings"]
+
+
 def test_pages_that_workers_share_count_once(tmp_path):
     trace = tmp_path / "a.reel"
     with at_work(trace, "prefork", cwd=tmp_path) as pid:

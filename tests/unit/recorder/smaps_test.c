@@ -113,10 +113,31 @@ START_TEST(an_area_that_is_listed_again_counts_once_at_its_new_size)
 }
 END_TEST
 
+START_TEST(large_files_keep_their_addresses_and_written_ones_are_anonymous)
+{
+	struct buffer text CLEANUP(buffer_deinit) = { 0 };
+	region_records records CLEANUP(vector_deinit) = { 0 };
+	put_area(&text, BASE, 8 * MIB, "r--p", "/var/read", 2048, "");
+	put_area(&text, 2 * BASE, 8 * MIB, "rw-s", "/SYSV00000000 (deleted)", 1024, "");
+	buffer_printf(&text,
+		      "%" PRIx64 "-%" PRIx64 " rw-p 00000000 08:01 12 /var/written\n"
+		      "Rss: 4096 kB\nPss: 2048 kB\nAnonymous: 3072 kB\n",
+		      3 * BASE, 3 * BASE + 8 * MIB);
+	parse(&text, &records);
+	ck_assert_uint_eq(records.count, 6);
+	expect(&records.items[1], REGION_FILE, BASE, 2048);
+	expect(&records.items[2], REGION_SHARED, 2 * BASE, 1024);
+	expect(&records.items[3], REGION_ANONYMOUS, 3 * BASE, 3072);
+	expect(&records.items[4], REGION_FILE, 0, 1024);
+	expect(&records.items[5], REGION_END, 0, 3072);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
 	tcase_add_test(tests, each_area_gets_its_kind_and_reels_own_are_left_out);
 	tcase_add_test(tests, neighbouring_stacks_are_one_record_unless_one_is_deep);
 	tcase_add_test(tests, beyond_the_cap_the_emptiest_regions_are_added_up);
 	tcase_add_test(tests, an_area_that_is_listed_again_counts_once_at_its_new_size);
+	tcase_add_test(tests, large_files_keep_their_addresses_and_written_ones_are_anonymous);
 }
