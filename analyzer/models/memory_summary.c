@@ -12,11 +12,6 @@ const struct memory_part_row memory_parts[PART_COUNT] = {
 	[PART_UNKNOWN] = { "unknown", "memory of unknown use" },
 };
 
-static bool is_measured(const struct memory_process *process)
-{
-	return process && process->usage.is_known;
-}
-
 static uint64_t start_time_of(const struct memory_model *model,
 			      const struct memory_process *process)
 {
@@ -27,8 +22,9 @@ struct closing_span memory_closing_span(const struct memory_model *model)
 {
 	struct closing_span span = { .from = playback_start(model->playback) };
 	VECTOR_FOR_EACH(process, &model->processes) {
-		const struct live_owner *owner =
-			is_measured(*process) ? process_mappings(model, *process) : NULL;
+		const struct live_owner *owner = *process && (*process)->usage.is_known
+							 ? process_mappings(model, *process)
+							 : NULL;
 		if (!owner || owner->state == OWNER_REPLACED)
 			continue;
 		uint64_t end = owner->state == OWNER_RUNNING ? playback_end(model->playback)
@@ -50,7 +46,7 @@ struct closing_span memory_closing_span(const struct memory_model *model)
 bool process_counts_at_end(const struct memory_model *model, const struct memory_process *process,
 			   struct closing_span span)
 {
-	if (!is_measured(process))
+	if (!process || !process->usage.is_known)
 		return false;
 	const struct live_owner *owner = process_mappings(model, process);
 	return owner->state == OWNER_RUNNING ||

@@ -45,7 +45,8 @@ def every_part(tmp_path):
     app = trace.process(100)
     app.alloc(1 * MS, MAPPED, 64 * MIB, "main;map_table", kind="map")
     for index in range(3):
-        app.alloc(2 * MS, STACKS + index * 8 * MIB, 8 * MIB, "main;spawn;pthread_create", kind="map")
+        app.alloc(2 * MS, STACKS + index * 8 * MIB, 8 * MIB, "main;spawn;pthread_create",
+                  kind="map")
     app.alloc(3 * MS, ARENA + 30 * MIB, 1024, "main;\x1b[2Jhigh_pin")
     app.alloc(3 * MS, ARENA + 10 * MIB - 1024, 1024, "main;low_pin")
     for time, table in ((1 * SECOND, 4 * MIB), (3 * SECOND, 24 * MIB)):
