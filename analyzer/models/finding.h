@@ -15,6 +15,7 @@ struct finding {
 	uint32_t whole_call; /* all of that stack */
 	uint32_t relay; /* a named function in it that acts as a wrapper, yet may be the owner */
 	bool has_own_frame;
+	uint32_t image; /* that site's */
 	uint32_t label; /* a slab's cache */
 	uint64_t bytes;
 	uint64_t blocks;

@@ -249,6 +249,7 @@ static struct error *sum_up(struct sorter *sorter, struct candidate candidate,
 			largest = weight_in(finding, group);
 			finding->call = candidate.members[index].own_call;
 			finding->whole_call = group->call;
+			finding->image = entry->image;
 		}
 		finding->label = group->label;
 		finding->bytes += entry->value;

@@ -19,7 +19,7 @@ struct error *process_watch_fall(const struct memory_model *model, struct memory
 	const struct heap_owner *owner = process_heap(model, process);
 	struct fall *fall = &process->fall;
 	uint64_t before = fall->live;
-	fall->live = owner ? heap_live_bytes(model->heap, owner) : 0;
+	fall->live = owner ? owner->live_bytes : 0;
 	if (!differs_noticeably(before, fall->live)) {
 		fall->goes_on &= time - fall->time <= LAST_MOMENTS;
 		return NULL;

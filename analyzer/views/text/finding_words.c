@@ -58,8 +58,9 @@ void finding_put_size(const struct profile *profile, const struct finding *findi
 		buffer_printf(text, ", %s", format_counted(finding->stack_count, "stack").text);
 	if (finding->pids.count > 1)
 		buffer_printf(text, ", %s processes", format_count(finding->pids.count).text);
-	else if (finding->pids.count && !playback_sole_image(profile->playback))
-		buffer_printf(text, ", pid %" PRIu32, finding->pids.items[0]);
+	else if (finding->image && !playback_sole_image(profile->playback))
+		buffer_printf(text, ", pid %" PRIu32 " %s", finding->pids.items[0],
+			      image_short_name(profile->playback->catalog, finding->image));
 }
 
 struct frame_words frame_words_of(const struct symbols *symbols, uint32_t call)
