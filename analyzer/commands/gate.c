@@ -3,16 +3,6 @@
 #include "analyzer/emit/text.h"
 #include "analyzer/views/text/finding_words.h"
 
-static bool has_idled(const struct profile *profile)
-{
-	VECTOR_FOR_EACH(finding, &profile->findings) {
-		if (finding->verdict.reason == REASON_MOSTLY_IDLE &&
-		    verdict_is_suspect(&finding->verdict))
-			return true;
-	}
-	return false;
-}
-
 /* Says so and returns true if a pass would prove nothing. A gate on trends asks for more. */
 static bool cannot_answer(const struct profile *profile, bool needs_all)
 {
@@ -30,10 +20,7 @@ static bool cannot_answer(const struct profile *profile, bool needs_all)
 		cause = "it misses much of the memory that the RSS gained";
 	else if (needs_all && findings_are_too_short(profile))
 		cause = "most of the memory has no trend, as its process or the window is too "
-			"short";
-	else if (needs_all && has_idled(profile))
-		cause = "memory rose until its process went idle; leave the idle time out with "
-			"--to";
+			"short; choose with --command";
 	if (cause)
 		text_line(stderr, "reel: %s cannot pass the gate: %s", playback->name, cause);
 	return cause;
@@ -91,6 +78,24 @@ static bool has_new_growth(const struct leak_report *report)
 	return first;
 }
 
+static bool has_idled(const struct leak_report *report)
+{
+	const struct profile *profile = report->profile;
+	for (size_t index = 0; index < profile->findings.count; index++) {
+		const struct finding *finding = &profile->findings.items[index];
+		if (finding->verdict.reason != REASON_MOSTLY_IDLE ||
+		    !verdict_is_suspect(&finding->verdict) ||
+		    (report->baseline && leak_report_is_known(report, index)))
+			continue;
+		text_line(stderr, "reel: %s cannot pass the gate: in %s, %s",
+			  profile->playback->name,
+			  frame_words_of(profile->symbols, finding->call).name.text,
+			  verdict_reason(&finding->verdict).text);
+		return true;
+	}
+	return false;
+}
+
 enum exit_status gate_judge_leaks(const struct options *options, const struct leak_report *report,
 				  struct profile *const profiles[SIDES])
 {
@@ -101,6 +106,8 @@ enum exit_status gate_judge_leaks(const struct options *options, const struct le
 	if ((options->fail_on || option_given(options, OPTION_FAIL_OVER)) &&
 	    (cannot_answer(report->profile, options->fail_on) ||
 	     (report->baseline && cannot_answer(profiles[BEFORE], false))))
+		return STATUS_NO_ANSWER;
+	if (options->fail_on & 1U << FAIL_ON_GROWING && has_idled(report))
 		return STATUS_NO_ANSWER;
 	if (!(options->fail_on & 1U << FAIL_ON_LOST))
 		return STATUS_OK;

@@ -22,7 +22,9 @@ enum {
 struct trial {
 	const struct evidence *evidence;
 	uint32_t unseen; /* a bit for each part */
+	uint64_t start;
 	double part_length;
+	int busy; /* the parts before the process went idle */
 	double unit; /* about the bytes that a sample stands for, or 0 */
 	double long_deaths; /* of blocks that lived for a part or more */
 	int lifetime; /* blocks that have lived so many parts are kept */
@@ -65,25 +67,37 @@ static uint32_t find_unseen(const struct evidence *evidence)
 	return unseen;
 }
 
-/* The last part may be cut short, so its blocks and its neighbour's may be of any age. */
-static int parts_older_than(int lifetime)
+static int count_busy_parts(const struct evidence *evidence)
 {
-	return lifetime ? PARTS - lifetime - 1 : PARTS;
+	int part = 0;
+	while (part < PARTS && 4 * sum_of(evidence->went_idle, 0, part + 1) <= 3 * evidence->weight)
+		part++;
+	return part;
+}
+
+/* The part at `end` may be cut short, so its blocks and its neighbour's may be of any age. */
+static int parts_older_than(int lifetime, int end)
+{
+	return lifetime ? end - lifetime - 1 : PARTS;
 }
 
 static void find_kept(struct trial *trial)
 {
 	const struct evidence *evidence = trial->evidence;
-	int length = PARTS;
-	for (; length > 1; length = parts_older_than(++trial->lifetime)) {
+	int old = PARTS;
+	for (; old > 1; old = parts_older_than(++trial->lifetime, trial->busy)) {
 		if (sum_of(evidence->deaths, trial->lifetime, PARTS) * KEPT_PER_FREED <=
-		    sum_of(evidence->survivors, length / 2, length))
+		    sum_of(evidence->survivors, old / 2, old))
 			break;
 	}
+	int length = parts_older_than(trial->lifetime, PARTS);
 	/* A block from within a lifetime before a gap may have been freed in it. */
 	uint32_t unseen = trial->unseen;
 	for (int count = 0; count < trial->lifetime + !!trial->lifetime; count++)
 		unseen |= unseen >> 1;
+	/* Nothing evicts a cache's last blocks once the process is idle. */
+	for (int part = old; part <= trial->busy && part < length; part++)
+		unseen |= 1U << part;
 	trial->kept_unseen = unseen & ~1U;
 	trial->kept = seen_parts(evidence->survivors, length, trial->kept_unseen);
 	trial->kept_bytes = seen_parts(evidence->survivor_bytes, length, trial->kept_unseen);
@@ -236,14 +250,6 @@ static struct verdict judge_until_shutdown(const struct trial *trial)
 	return verdict;
 }
 
-static int count_busy_parts(const struct evidence *evidence)
-{
-	int part = 0;
-	while (part < PARTS && 4 * sum_of(evidence->went_idle, 0, part + 1) <= 3 * evidence->weight)
-		part++;
-	return part;
-}
-
 /* Judges the first parts of the life, if what they added stayed at least until the shutdown. */
 static struct verdict judge_busy_parts(const struct trial *trial, int busy)
 {
@@ -276,7 +282,7 @@ static struct verdict judge_busy_parts(const struct trial *trial, int busy)
 static struct verdict judge_until_idle(const struct trial *trial, struct verdict of_whole)
 {
 	const struct evidence *evidence = trial->evidence;
-	int busy = count_busy_parts(evidence);
+	int busy = trial->busy;
 	bool had_traffic = 2 * evidence->with_traffic > evidence->weight;
 	if (busy == PARTS || busy < LEAST_SEEN_PARTS ||
 	    (!had_traffic && verdict_trend(&of_whole) == TREND_STABLE))
@@ -290,8 +296,9 @@ static struct verdict judge_until_idle(const struct trial *trial, struct verdict
 		verdict.figure = lasting(trial, verdict.reason, PARTS - busy).figure;
 		return verdict;
 	}
-	return verdict.freed_at_shutdown ? of_whole
-					 : lasting(trial, REASON_MOSTLY_IDLE, PARTS - busy);
+	struct verdict doubt = lasting(trial, REASON_MOSTLY_IDLE, busy + 1);
+	doubt.figure += trial->start;
+	return verdict.freed_at_shutdown ? of_whole : doubt;
 }
 
 /* A leak may be too slow to show in a flight recorder's window, but its blocks have their ages. */
@@ -349,7 +356,7 @@ static struct verdict judge_stability(const struct trial *trial, struct verdict 
 						 sum_of(evidence->survivors, 0, PARTS)) };
 	/* Where blocks turn over, a few of them outlive the others by chance. */
 	double strays = series_sum(&trial->kept, trial->kept.length / 2, trial->kept.length);
-	bool is_of_warm_up = parts_older_than(trial->lifetime) < WARM_UP_PARTS;
+	bool is_of_warm_up = parts_older_than(trial->lifetime, trial->busy) < WARM_UP_PARTS;
 	if (!is_of_warm_up && (kept->goes_on || 3 * kept->calm < trial->kept.length) &&
 	    kept->count &&
 	    (strays * 2 * KEPT_PER_FREED > trial->long_deaths || !trial->long_deaths || strays > 1))
@@ -417,6 +424,8 @@ struct verdict trend_judge(const struct evidence *evidence)
 	struct trial trial = {
 		.evidence = evidence,
 		.unseen = find_unseen(evidence),
+		.start = lives.start,
+		.busy = count_busy_parts(evidence),
 		.part_length = (double)(lives.end - lives.start) / PARTS,
 		/* A few small blocks beside large ones that are certain hardly blur the whole. */
 		.unit = evidence->variance * evidence->weight > bytes * bytes / KEPT_PER_FREED

@@ -25,8 +25,8 @@ static const struct reason_row {
 	[REASON_FEW_STEPS] = { SUSPECT("it rose in only %s" LONGER), .noun = "step" },
 	[REASON_JUST_BEGUN] = { SUSPECT("it rose only in the last %s" LONGER) },
 	[REASON_JUST_STOPPED] = { UNKNOWN("it rose until the last %s" LONGER) },
-	[REASON_MOSTLY_IDLE] = { SUSPECT(
-		"it rose until the process went idle; leave the last %s out with --to") },
+	[REASON_MOSTLY_IDLE] = { SUSPECT("it rose until the process went idle near %s; use --to if "
+					 "that ended a load, or --from if a start-up") },
 	[REASON_SLOWING] = { UNKNOWN("it rises ever more slowly, like a cache" LONGER) },
 	[REASON_NOISY] = { UNKNOWN("its rise is within its ups and downs" LONGER) },
 	[REASON_UNCLEAR_PAST] = { SUSPECT(

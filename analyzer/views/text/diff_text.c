@@ -53,6 +53,17 @@ static const char *remark_on(const struct page *page, const struct change *chang
 		      [change->uncertain];
 }
 
+static struct unit_text format_growth(const struct profile *profile)
+{
+	if (profile->growth > 0)
+		return format_rate(profile->growth);
+	VECTOR_FOR_EACH(finding, &profile->findings) {
+		if (verdict_is_suspect(&finding->verdict))
+			return (struct unit_text){ "unknown" };
+	}
+	return (struct unit_text){ "none" };
+}
+
 static void write_lengths(const struct page *page)
 {
 	const struct comparison *comparison = page->comparison;
@@ -63,8 +74,7 @@ static void write_lengths(const struct page *page)
 		format_duration(profile_length(profiles[AFTER])).text);
 	if (cost_is_of_leaks(page->profile->cost))
 		fprintf(file, "growth is %s before and %s after",
-			format_rate(profiles[BEFORE]->growth).text,
-			format_rate(profiles[AFTER]->growth).text);
+			format_growth(profiles[BEFORE]).text, format_growth(profiles[AFTER]).text);
 	else
 		fprintf(file, "the rate is %s before and %s after",
 			format_per_second(page, &comparison->total, BEFORE).text,

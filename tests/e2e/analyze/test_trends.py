@@ -4,7 +4,7 @@ import random
 import pytest
 
 from support.harness import reel, reel_json
-from support.verdicts import addresses, findings, steps, trends
+from support.verdicts import addresses, findings, service, steps, trends
 from support.written_trace import MS, SECOND, Trace
 
 END = 10 * SECOND
@@ -209,7 +209,7 @@ def load_then_idle(path, busy, traffic, frees_at_exit=False):
 @pytest.mark.parametrize("busy, traffic, trend, reason, status", [
     (0.85, 0, "growing", "it grew until the process went idle", 1),
     (0.6, 3, "growing", "it grew until the process went idle", 1),
-    (0.4, 3, "unknown", "it rose until the process went idle; leave the last 6.", 3),
+    (0.4, 3, "unknown", "it rose until the process went idle near 3.8 s", 3),
     (0.4, 0, "stable", "it did not rise", 0), (0.15, 3, "stable", "it did not rise", 0)])
 def test_an_idle_end_is_no_plateau(path, busy, traffic, trend, reason, status):
     finding = findings(load_then_idle(path, busy, traffic))[0]
@@ -224,6 +224,28 @@ def test_growth_that_a_shutdown_frees_after_an_idle_time(path):
     finding = findings(load_then_idle(path, 0.7, 3, frees_at_exit=True))[0]
     assert (finding["function"], finding["reason"], finding["freed_at_shutdown_bytes"]) == \
         ("leak", "it grew until the shutdown freed it", 140_000)
+
+
+def test_growth_that_is_in_doubt_is_no_fix_in_a_diff_and_a_baseline_excuses_it(path, tmp_path):
+    old = service(tmp_path / "old.reel", ["main;leak"], length=5 * SECOND)
+    load_then_idle(path, 0.4, 3)
+    assert "before and unknown after" in reel("diff", old, path).stdout
+    reel("leaks", path, "--fail-on=growing", "--baseline", path)
+
+
+@pytest.mark.parametrize("evicts", ["oldest", "at random"])
+@pytest.mark.parametrize("slots", [20, 100, 250])
+@pytest.mark.parametrize("busy", [0.4, 0.6, 0.75, 0.85])
+def test_a_cache_is_no_growth_when_the_load_stops_evicting(path, evicts, slots, busy):
+    chance = random.Random(1)
+    trace = Trace()
+    app = trace.process(100)
+    for step, time in steps(int(busy * END), 1000):
+        slot = step % slots if step < slots or evicts == "oldest" else chance.randrange(slots)
+        if step >= slots:
+            app.free(time, slot + 1 << 12)
+        app.alloc(time, slot + 1 << 12, 1000, "main;cache_put")
+    assert trends(trace.write(path, END)) == [("cache_put", "stable")]
 
 
 def test_a_backlog_that_drains_when_the_load_ends_is_no_growth(path):
