@@ -115,7 +115,9 @@ def test_10000_threads_in_flat_memory(tmp_path, via):
                                            options=["--buffer-size", "32K"], via=via)
     assert by_function(report)["leak"] == (1000000, 10000)
     early, late = map(int, result.stdout.split())
-    assert late - early < 1024
+    # The program's own leak is twice this margin, of which the rings may take half.
+    own_early, own_late = map(int, run(built("awkward"), "many-threads").stdout.split())
+    assert (late - early) - (own_late - own_early) < 512
     assert reel_json("info", trace)["events"]["free"] >= 200000
 
 
