@@ -115,7 +115,6 @@ static struct error *stop_threads(struct freeze *freeze, uint32_t pid, uint64_t 
 	}
 	for (uint64_t next_review = clock_now() + REVIEW_INTERVAL;; tracer_wait(next_review)) {
 		bool reviews = clock_now() >= next_review;
-		next_review = reviews ? clock_now() + REVIEW_INTERVAL : next_review;
 		struct frozen_thread *late = NULL;
 		size_t count = 0;
 		VECTOR_FOR_EACH(thread, &freeze->threads) {
@@ -124,7 +123,11 @@ static struct error *stop_threads(struct freeze *freeze, uint32_t pid, uint64_t 
 				look_at_thread(freeze, thread);
 			late = thread->state == THREAD_SEIZED ? thread : late;
 			count += thread->state == THREAD_SEIZED;
+			/* The threads that have yet to stop need the recorder's CPU. */
+			if (late && !reviews)
+				break;
 		}
+		next_review = reviews ? clock_now() + REVIEW_INTERVAL : next_review;
 		/* A main thread that has exited is not reported while others live. */
 		if (reviews && count == 1 && late->tid == pid && procfs_is_exiting(pid)) {
 			tracee_release(freeze->tracer, pid, pid);
