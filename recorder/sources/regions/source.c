@@ -20,6 +20,8 @@
 /* The CPU time that can be saved up. A crowd gets more, so that each member is soon read once. */
 #define BASIC_CREDIT (200 * MILLISECOND)
 #define CREDIT_PER_PROCESS (2 * MILLISECOND)
+/* A live service would feel all of that being spent in the first seconds after an attach. */
+#define ATTACH_CREDIT (10 * MILLISECOND)
 /* A reading is stamped when its batch is collected, so a batch must be short. */
 #define LONGEST_BATCH (10 * MILLISECOND)
 #define LONGEST_LAST_BATCH (2 * SECOND)
@@ -77,9 +79,11 @@ struct regions {
 
 static struct error *create(void *state, const struct source_context *context)
 {
-	*(struct regions *)state = (struct regions){ .targets = context->targets,
-						     .credit = BASIC_CREDIT,
-						     .credited_at = clock_now() };
+	bool is_command = context->targets->config->kind == TARGET_COMMAND;
+	*(struct regions *)state =
+		(struct regions){ .targets = context->targets,
+				  .credit = is_command ? BASIC_CREDIT : ATTACH_CREDIT,
+				  .credited_at = clock_now() };
 	return NULL;
 }
 
