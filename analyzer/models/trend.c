@@ -96,7 +96,7 @@ static void find_kept(struct trial *trial)
 	for (int count = 0; count < trial->lifetime + !!trial->lifetime; count++)
 		unseen |= unseen >> 1;
 	/* Nothing evicts a cache's last blocks once the process is idle. */
-	for (int part = old; part <= trial->busy && part < length; part++)
+	for (int part = MAX(old, 0); part <= trial->busy && part < length; part++)
 		unseen |= 1U << part;
 	trial->kept_unseen = unseen & ~1U;
 	trial->kept = seen_parts(evidence->survivors, length, trial->kept_unseen);
