@@ -3,6 +3,7 @@
 #include "common/starts_with.h"
 #include "recorder/agent/patches/survey.h"
 #include "recorder/system/path_text.h"
+#include "recorder/uprobes/attach.h"
 
 /* The functions of the C library and its loader that are patched besides the allocator's. */
 static const struct other_function {
@@ -216,23 +217,12 @@ static bool has_text_relocations(const struct binary *binary)
 	return false;
 }
 
-static bool may_have_shadow_stacks(void)
-{
-	FILE *file AUTO_FCLOSE = fopen("/proc/cpuinfo", "re");
-	char *line AUTO_FREE = NULL;
-	for (size_t capacity = 0; file && getline(&line, &capacity, file) > 0;) {
-		if (starts_with(line, "flags"))
-			return strstr(line, " user_shstk");
-	}
-	return false;
-}
-
 static struct error *add_all(struct planner *planner, const struct binary *binary)
 {
 	static int may_move_calls = -1;
 
 	if (may_move_calls < 0)
-		may_move_calls = !may_have_shadow_stacks();
+		may_move_calls = !may_have_shadow_stacks(false);
 	const char *soname = elf_file_soname(binary->elf);
 	bool is_loader = starts_with(soname, "ld-linux");
 	bool is_static = !soname[0] && !elf_file_segment(binary->elf, PT_INTERP) &&
