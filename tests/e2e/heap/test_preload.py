@@ -144,6 +144,7 @@ def test_stopped_recorder_counts_every_event_that_it_loses(tmp_path, via):
                  built("flood")) as recorder:
         assert recorder.stdout.readline() == "ready\n"
         recorder.send_signal(signal.SIGSTOP)
+        os.waitid(os.P_PID, recorder.pid, os.WSTOPPED)  # The signal alone does not wait.
         resume(recorder)
         assert recorder.stdout.readline() == "flooded\n"
         recorder.send_signal(signal.SIGCONT)
