@@ -6,6 +6,12 @@
 
 enum { BUILD_ID_MAX_SIZE = 64 };
 
+/* It is read when it is first asked for. */
+struct symbol_list {
+	bool is_read;
+	VECTOR(struct elf_symbol) symbols;
+};
+
 struct elf_file {
 	int descriptor;
 	char *image;
@@ -13,8 +19,8 @@ struct elf_file {
 	GElf_Ehdr header;
 	VECTOR(GElf_Phdr) segments;
 	char build_id[2 * BUILD_ID_MAX_SIZE + 1];
-	bool functions_read;
-	VECTOR(struct elf_symbol) functions;
+	struct symbol_list functions;
+	struct symbol_list variables;
 };
 
 static void find_build_id(struct elf_file *file, Elf_Data *notes)
@@ -95,7 +101,8 @@ void elf_file_destroy(struct elf_file *file)
 {
 	if (!file)
 		return;
-	vector_deinit(&file->functions);
+	vector_deinit(&file->functions.symbols);
+	vector_deinit(&file->variables.symbols);
 	vector_deinit(&file->segments);
 	elf_end(file->elf);
 	free(file->image);
@@ -129,6 +136,12 @@ const char *elf_file_soname(const struct elf_file *file)
 			return elf_strptr(file->elf, header.sh_link, entry.d_un.d_val) ?: "";
 	}
 	return "";
+}
+
+const GElf_Phdr *elf_file_segments(const struct elf_file *file, size_t *count)
+{
+	*count = file->segments.count;
+	return file->segments.items;
 }
 
 const GElf_Phdr *elf_file_segment(const struct elf_file *file, uint32_t type)
@@ -187,22 +200,23 @@ struct cursor elf_file_read(const struct elf_file *file, uint64_t address, uint6
 	return data ? cursor_over(data->d_buf, data->d_size) : (struct cursor){ .failed = true };
 }
 
-static struct error *read_symbol_table(struct elf_file *file, Elf_Data *data, size_t names)
+static struct error *read_symbol_table(const struct elf_file *file, Elf_Data *data, size_t names,
+				       unsigned types, struct symbol_list *list)
 {
 	GElf_Sym symbol;
 	for (int index = 0; data && data->d_buf && gelf_getsym(data, index, &symbol); index++) {
 		int type = GELF_ST_TYPE(symbol.st_info);
-		if ((type != STT_FUNC && type != STT_GNU_IFUNC) || symbol.st_shndx == SHN_UNDEF)
+		if (!(types >> type & 1) || symbol.st_shndx == SHN_UNDEF)
 			continue;
-		struct elf_symbol function = {
+		struct elf_symbol defined = {
 			.name = elf_strptr(file->elf, names, symbol.st_name),
 			.address = symbol.st_value,
 			.size = symbol.st_size,
 			.local = GELF_ST_BIND(symbol.st_info) == STB_LOCAL,
 			.indirect = type == STT_GNU_IFUNC,
 		};
-		if (function.name && function.name[0])
-			TRY(VECTOR_PUSH(&file->functions, function));
+		if (defined.name && defined.name[0])
+			TRY(VECTOR_PUSH(&list->symbols, defined));
 	}
 	return NULL;
 }
@@ -215,24 +229,39 @@ static int compare_symbols(const void *left_pointer, const void *right_pointer)
 	return COMPARE(left->address, right->address) ?: COMPARE(right->local, left->local) ?: COMPARE(strspn(right->name, "_"), strspn(left->name, "_")) ?: COMPARE(strlen(right->name), strlen(left->name)) ?: strcmp(right->name, left->name);
 }
 
-struct error *elf_file_functions(struct elf_file *file, const struct elf_symbol **symbols,
-				 size_t *count)
+/* `types` has a bit for each type of symbol that belongs in the list. */
+static struct error *list_symbols(const struct elf_file *file, unsigned types,
+				  struct symbol_list *list, const struct elf_symbol **symbols,
+				  size_t *count)
 {
-	if (!file->functions_read) {
-		file->functions.count = 0;
+	if (!list->is_read) {
+		list->symbols.count = 0;
 		GElf_Shdr header;
 		for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
 			if (gelf_getshdr(section, &header) &&
 			    (header.sh_type == SHT_SYMTAB || header.sh_type == SHT_DYNSYM))
 				TRY(read_symbol_table(file, elf_getdata(section, NULL),
-						      header.sh_link));
+						      header.sh_link, types, list));
 		}
-		VECTOR_SORT(&file->functions, compare_symbols);
-		file->functions_read = true;
+		VECTOR_SORT(&list->symbols, compare_symbols);
+		list->is_read = true;
 	}
-	*symbols = file->functions.items;
-	*count = file->functions.count;
+	*symbols = list->symbols.items;
+	*count = list->symbols.count;
 	return NULL;
+}
+
+struct error *elf_file_functions(struct elf_file *file, const struct elf_symbol **symbols,
+				 size_t *count)
+{
+	return list_symbols(file, 1 << STT_FUNC | 1 << STT_GNU_IFUNC, &file->functions, symbols,
+			    count);
+}
+
+struct error *elf_file_variables(struct elf_file *file, const struct elf_symbol **symbols,
+				 size_t *count)
+{
+	return list_symbols(file, 1 << STT_OBJECT, &file->variables, symbols, count);
 }
 
 struct error *elf_file_function_named(struct elf_file *file, const char *name,
@@ -249,17 +278,13 @@ struct error *elf_file_function_named(struct elf_file *file, const char *name,
 	return NULL;
 }
 
-struct error *elf_file_function_at(struct elf_file *file, uint64_t address,
-				   const struct elf_symbol **symbol)
+const struct elf_symbol *elf_symbol_at(const struct elf_symbol *symbols, size_t count,
+				       uint64_t address)
 {
-	/*
-	 * This is enough to step back over the aliases and labels that can sit inside a function.
-	 */
+	/* This is enough to step back over the aliases and labels that can sit inside a symbol. */
 	enum { LOOK_BACK = 16 };
 
-	const struct elf_symbol *symbols;
-	size_t high;
-	TRY(elf_file_functions(file, &symbols, &high));
+	size_t high = count;
 	for (size_t low = 0; low < high;) {
 		size_t middle = low + (high - low) / 2;
 		if (symbols[middle].address <= address)
@@ -267,11 +292,19 @@ struct error *elf_file_function_at(struct elf_file *file, uint64_t address,
 		else
 			high = middle;
 	}
-
-	*symbol = NULL;
-	for (size_t back = 1; back <= MIN(high, LOOK_BACK) && !*symbol; back++) {
+	for (size_t back = 1; back <= MIN(high, LOOK_BACK); back++) {
 		if (address - symbols[high - back].address < symbols[high - back].size)
-			*symbol = &symbols[high - back];
+			return &symbols[high - back];
 	}
+	return NULL;
+}
+
+struct error *elf_file_function_at(struct elf_file *file, uint64_t address,
+				   const struct elf_symbol **symbol)
+{
+	const struct elf_symbol *symbols;
+	size_t count;
+	TRY(elf_file_functions(file, &symbols, &count));
+	*symbol = elf_symbol_at(symbols, count, address);
 	return NULL;
 }

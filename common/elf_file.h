@@ -1,5 +1,5 @@
 /*
- * A 64-bit ELF file: its identity, segments, sections and function symbols.
+ * A 64-bit ELF file: its identity, segments, sections and symbols.
  *
  * Addresses are the file's own virtual addresses, as readelf prints them. The file is read, never
  * mapped, so one that is truncated meanwhile cannot raise SIGBUS. Damaged parts read as absent.
@@ -45,6 +45,8 @@ const char *elf_file_build_id(const struct elf_file *file);
 /* DT_SONAME, or "". */
 const char *elf_file_soname(const struct elf_file *file);
 
+const GElf_Phdr *elf_file_segments(const struct elf_file *file, size_t *count);
+
 /* The first segment of this type, or NULL. */
 const GElf_Phdr *elf_file_segment(const struct elf_file *file, uint32_t type);
 
@@ -67,6 +69,14 @@ struct cursor elf_file_read(const struct elf_file *file, uint64_t address, uint6
 /* Every defined function of .symtab and .dynsym, by address, aliases included. */
 MUST_CHECK struct error *elf_file_functions(struct elf_file *file,
 					    const struct elf_symbol **symbols, size_t *count);
+
+/* The same for variables, other than thread-local ones. */
+MUST_CHECK struct error *elf_file_variables(struct elf_file *file,
+					    const struct elf_symbol **symbols, size_t *count);
+
+/* The symbol of such a list whose extent holds the address, under its plainest name, or NULL. */
+const struct elf_symbol *elf_symbol_at(const struct elf_symbol *symbols, size_t count,
+				       uint64_t address);
 
 /* A function of this name, or NULL. */
 MUST_CHECK struct error *elf_file_function_named(struct elf_file *file, const char *name,

@@ -11,6 +11,7 @@
 #include <stdint.h>
 
 #include "common/heap_call.h"
+#include "format/scan_records.h"
 
 /* These numbers are part of the format. A new kind also needs a row in event_kinds, below. */
 enum event_kind {
@@ -36,8 +37,8 @@ enum event_kind {
 	EVENT_GAP, /* an unknown number went unseen in that span; in both, `label` says why */
 	EVENT_NOTE, /* `label` is a warning that reports on these sources repeat */
 
-	EVENT_REGION, /* `region` and `region_kind`: one record of a reading of a process's memory
-		       */
+	EVENT_REGION, /* `region` and `region_kind`: a record of a reading of a process's memory */
+	EVENT_SCAN, /* a record of a scan of its heap; see scan_records.h */
 
 	EVENT_KIND_COUNT,
 	EVENT_KIND_LIMIT = 32, /* the format's numbers for kinds of later versions end here */
@@ -116,6 +117,10 @@ struct event {
 		uint16_t sources; /* of an incident */
 		uint8_t heap_call; /* a free has BY_REALLOC if that ended the block, or else 0 */
 		uint8_t region_kind;
+		struct {
+			uint8_t scan_record;
+			uint8_t scan_variant;
+		};
 	};
 	uint32_t thread;
 	uint32_t stack;
@@ -154,6 +159,23 @@ struct event {
 			uint32_t resident_kib;
 			uint32_t proportional_kib; /* a page that n processes share counts 1/n */
 		} region;
+		union {
+			uint64_t numbers[3];
+			struct {
+				uint64_t moment; /* at which the process was stopped */
+				uint64_t pause;
+				uint64_t flags; /* enum scan_flag */
+			} begin;
+			struct {
+				uint64_t address;
+				uint64_t size;
+			} run;
+			struct {
+				uint64_t bytes;
+				uint64_t blocks;
+				uint64_t detail;
+			} sum;
+		} scan;
 		struct {
 			uint32_t status; /* as wait(2) encodes it on Linux */
 			bool known;
@@ -200,6 +222,7 @@ static const struct event_kind_row {
 	[EVENT_GAP] = { "loss", SOURCE_ALL, IS_INCIDENT, SPACE_COUNT },
 	[EVENT_NOTE] = { NULL, SOURCE_ALL, IS_INCIDENT, SPACE_COUNT },
 	[EVENT_REGION] = { NULL, SOURCE_HEAP, 0, SPACE_COUNT },
+	[EVENT_SCAN] = { NULL, SOURCE_HEAP, 0, SPACE_COUNT },
 };
 
 static const struct space_row {

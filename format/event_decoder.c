@@ -259,6 +259,20 @@ static void get_region(struct event_decoder *decoder, struct event *event)
 	event->region.proportional_kib = resident - get_at_most(decoder, COLUMN_REGIONS, resident);
 }
 
+static void get_scan(struct event_decoder *decoder, struct event *event)
+{
+	event->scan_record = get_at_most(decoder, COLUMN_SCANS, UINT8_MAX);
+	event->scan_variant = get_at_most(decoder, COLUMN_SCANS, UINT8_MAX);
+	for (size_t index = 0; index < ARRAY_LENGTH(event->scan.numbers); index++)
+		event->scan.numbers[index] = get(decoder, COLUMN_SCANS);
+	event->stack = translate(decoder, TABLE_STACKS, get(decoder, COLUMN_SCANS));
+	event->label = translate(decoder, TABLE_STRINGS, get(decoder, COLUMN_SCANS));
+	if (event->scan_record == SCAN_RUN) {
+		event->scan.run.address += decoder->model.run_end;
+		decoder->model.run_end = event->scan.run.address + event->scan.run.size;
+	}
+}
+
 static void get_other(struct event_decoder *decoder, struct event *event)
 {
 	switch (event->kind) {
@@ -275,6 +289,9 @@ static void get_other(struct event_decoder *decoder, struct event *event)
 		break;
 	case EVENT_REGION:
 		get_region(decoder, event);
+		break;
+	case EVENT_SCAN:
+		get_scan(decoder, event);
 		break;
 	case EVENT_EXIT: {
 		uint64_t code = get_at_most(decoder, COLUMN_DETAILS, UINT32_MAX + 1ULL);

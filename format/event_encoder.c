@@ -227,6 +227,29 @@ static void put_region(struct event_encoder *encoder, const struct event *event)
 		    MIN(event->region.proportional_kib, event->region.resident_kib));
 }
 
+static struct error *put_scan(struct event_encoder *encoder, const struct event *event)
+{
+	uint32_t stack;
+	uint32_t label;
+	TRY(definition_encoder_use(encoder->definitions, TABLE_STACKS, event->stack, &stack));
+	TRY(definition_encoder_use(encoder->definitions, TABLE_STRINGS, event->label, &label));
+	uint64_t first = event->scan.numbers[0];
+	if (event->scan_record == SCAN_RUN) {
+		first -= encoder->model.run_end;
+		encoder->model.run_end = event->scan.run.address + event->scan.run.size;
+	}
+	const uint64_t fields[] = { event->scan_record,
+				    event->scan_variant,
+				    first,
+				    event->scan.numbers[1],
+				    event->scan.numbers[2],
+				    stack,
+				    label };
+	for (size_t index = 0; index < ARRAY_LENGTH(fields); index++)
+		put(encoder, COLUMN_SCANS, fields[index]);
+	return NULL;
+}
+
 static struct error *put_counters(struct event_encoder *encoder, const struct event *event)
 {
 	if (event->counters.phase >= COUNTER_PHASE_COUNT)
@@ -265,6 +288,8 @@ static struct error *put_other(struct event_encoder *encoder, const struct event
 	case EVENT_REGION:
 		put_region(encoder, event);
 		return NULL;
+	case EVENT_SCAN:
+		return put_scan(encoder, event);
 	case EVENT_EXIT:
 		put(encoder, COLUMN_DETAILS, event->exit.known ? event->exit.status + 1ULL : 0);
 		return NULL;

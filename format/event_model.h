@@ -30,6 +30,7 @@ enum event_column {
 	COLUMN_MARKS = 15, /* the calls and links that the model does not predict */
 	COLUMN_RSS_PARTS = 16,
 	COLUMN_REGIONS = 17,
+	COLUMN_SCANS = 18,
 	EVENT_COLUMN_COUNT,
 };
 
@@ -79,6 +80,7 @@ struct event_model {
 	uint32_t far_freed; /* the allocation last freed from beyond FREED_NEAR */
 	uint64_t new_address[SPACE_COUNT];
 	uint64_t old_address[SPACE_COUNT];
+	uint64_t run_end; /* of the latest SCAN_RUN */
 	struct counter_reading readings[COUNTERS_MAX];
 	uint64_t sizes[SIZE_SLOTS]; /* the last size for each stack */
 	uint8_t calls[SIZE_SLOTS]; /* the last heap_call for each stack */

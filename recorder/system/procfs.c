@@ -27,29 +27,29 @@ struct error *procfs_check(void)
 }
 
 /* "START-END PERMISSIONS OFFSET DEVICE INODE PATH" */
-static bool parse_region(char *line, struct code_region *region, bool *is_code)
+const char *procfs_parse_mapping(char *line, struct code_region *region)
 {
 	char *at;
 	region->start = strtoull(line, &at, 16);
 	if (*at != '-')
-		return false;
+		return NULL;
 	region->size = strtoull(at + 1, &at, 16) - region->start;
 	if (strlen(at) < sizeof(" r-xp"))
-		return false;
-	*is_code = at[3] == 'x';
+		return NULL;
+	const char *permissions = at + 1;
 	region->file_offset = strtoull(at + strlen(" r-xp"), &at, 16);
 	region->inode_is_from_stat = starts_with(at, " 0:0 ");
 	at = strchrnul(at + (*at != '\0'), ' ');
 	region->inode = strtoull(at, &at, 10);
 	at[strcspn(at, "\n")] = '\0';
 	region->path = at + strspn(at, " ");
-	return true;
+	return permissions;
 }
 
 bool procfs_parse_code_region(char *line, struct code_region *region)
 {
-	bool is_code;
-	return parse_region(line, region, &is_code) && is_code;
+	const char *permissions = procfs_parse_mapping(line, region);
+	return permissions && permissions[2] == 'x';
 }
 
 uint64_t procfs_own_mapping_inode(const void *address)
@@ -57,9 +57,8 @@ uint64_t procfs_own_mapping_inode(const void *address)
 	FILE *maps AUTO_FCLOSE = open_entry(getpid(), "maps");
 	char *line AUTO_FREE = NULL;
 	struct code_region region;
-	bool is_code;
 	for (size_t capacity = 0; maps && getline(&line, &capacity, maps) > 0;) {
-		if (parse_region(line, &region, &is_code) &&
+		if (procfs_parse_mapping(line, &region) &&
 		    (uintptr_t)address - region.start < region.size)
 			return region.inode;
 	}
@@ -71,9 +70,8 @@ bool procfs_maps_file(uint32_t tid, const char *prefix, uint64_t inode)
 	FILE *maps AUTO_FCLOSE = open_entry(tid, "maps");
 	char *line AUTO_FREE = NULL;
 	struct code_region region;
-	bool is_code;
 	for (size_t capacity = 0; maps && getline(&line, &capacity, maps) > 0;) {
-		if (parse_region(line, &region, &is_code) && (!inode || region.inode == inode) &&
+		if (procfs_parse_mapping(line, &region) && (!inode || region.inode == inode) &&
 		    starts_with(region.path, prefix))
 			return true;
 	}
@@ -85,12 +83,11 @@ uint64_t procfs_find_gap(uint32_t tid, uint64_t near, uint64_t size, uint64_t re
 	FILE *maps AUTO_FCLOSE = open_entry(tid, "maps");
 	char *line AUTO_FREE = NULL;
 	struct code_region region;
-	bool is_code;
 	uint64_t below = 0;
 	uint64_t start = 1 << 20;
 	bool may_grow = false;
 	for (size_t capacity = 0; maps && getline(&line, &capacity, maps) > 0;) {
-		if (!parse_region(line, &region, &is_code))
+		if (!procfs_parse_mapping(line, &region))
 			continue;
 		bool fits = region.start >= start + size;
 		if (fits && region.start <= near && near - (region.start - size) < reach)

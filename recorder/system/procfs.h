@@ -19,7 +19,10 @@ struct code_region {
 	const char *path; /* as the process sees it; only a file's starts with one slash */
 };
 
-/* Reads a line of a maps file, which the path then points into. False unless it is of code. */
+/* Reads a line of a maps file, which the path then points into. Returns its "rwxp", or NULL. */
+const char *procfs_parse_mapping(char *line, struct code_region *region);
+
+/* The same, but false unless the mapping is of code. */
 bool procfs_parse_code_region(char *line, struct code_region *region);
 
 /* The inode number that the recorder's own maps file has for the address, or 0. */

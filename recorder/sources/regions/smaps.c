@@ -1,11 +1,8 @@
 #include "recorder/sources/regions/smaps.h"
 
-#include <string.h>
-
-#include "common/starts_with.h"
 #include "common/units.h"
+#include "recorder/system/memory_map.h"
 #include "recorder/system/path_text.h"
-#include "recorder/system/procfs.h"
 
 /* glibc reserves this much at an aligned address, and makes it writable from the start on. */
 #define ARENA_SIZE (64 * MIB)
@@ -15,22 +12,8 @@
 /* A file or a shared segment that holds as much keeps its address, so that it can be named. */
 #define NAMED_AREA_KIB 1024
 
-/* One entry of the file. */
-struct area {
-	uint64_t start;
-	uint64_t end;
-	uint64_t resident_kib;
-	uint64_t proportional_kib;
-	uint64_t anonymous_kib;
-	enum region_kind kind;
-	bool is_reels;
-	bool is_writable;
-	bool is_inaccessible;
-	bool is_unreserved; /* it was mapped with MAP_NORESERVE */
-};
-
 struct parser {
-	VECTOR(struct area) areas;
+	memory_map areas;
 	uint64_t anonymous_kib;
 	uint64_t last_stack_size; /* 0 if no other may join it */
 	uint64_t last_stack_end;
@@ -40,66 +23,24 @@ struct parser {
 
 static void parser_deinit(struct parser *parser)
 {
-	vector_deinit(&parser->areas);
+	memory_map_deinit(&parser->areas);
 	vector_deinit(&parser->extents);
 }
 
-static enum region_kind kind_by_name(const char *name, bool is_shared)
+static enum region_kind kind_of(const struct area *area)
 {
-	static const char *const shared_memory[] = { "/dev/zero", "/dev/shm/", "/SYSV",
-						     "/memfd:", "[anon_shmem:" };
+	static const enum region_kind kinds[] = { [AREA_ANONYMOUS] = REGION_ANONYMOUS,
+						  [AREA_BREAK] = REGION_BREAK,
+						  [AREA_MAIN_STACK] = REGION_STACKS,
+						  [AREA_SHARED_MEMORY] = REGION_SHARED,
+						  [AREA_FILE] = REGION_FILE };
 
-	for (size_t index = 0; is_shared && index < ARRAY_LENGTH(shared_memory); index++) {
-		if (starts_with(name, shared_memory[index]))
-			return REGION_SHARED;
-	}
-	if (!*name || starts_with(name, "[anon:") || strcmp(name, "/dev/zero") == 0)
-		return REGION_ANONYMOUS;
-	if (strcmp(name, "[heap]") == 0)
-		return REGION_BREAK;
-	return strcmp(name, "[stack]") == 0 ? REGION_STACKS : REGION_FILE;
+	return kinds[area->kind];
 }
 
-/* The line has the extent, the permissions, an offset, a device, an inode and perhaps a name. */
-static struct error *begin_area(struct parser *parser, char *line)
+static bool is_reserve(const struct area *area)
 {
-	struct area area = { .start = strtoull(line, &line, 16) };
-	if (*line != '-')
-		return NULL;
-	area.end = strtoull(line + 1, &line, 16);
-	if (strlen(line) < strlen(" rwxp"))
-		return NULL;
-	const char *permissions = line + 1;
-	for (int field = 0; field < 4; field++) {
-		line += strspn(line, " ");
-		line += strcspn(line, " ");
-	}
-	const char *name = line + strspn(line, " ");
-	area.kind = kind_by_name(name, permissions[3] == 's');
-	area.is_reels = starts_with(name, "/memfd:reel-");
-	area.is_writable = permissions[1] == 'w';
-	area.is_inaccessible = area.kind == REGION_ANONYMOUS && starts_with(permissions, "---");
-	return VECTOR_PUSH(&parser->areas, area);
-}
-
-static uint64_t number_after(const char *line, const char *key)
-{
-	return starts_with(line, key) ? strtoull(line + strlen(key), NULL, 10) : 0;
-}
-
-static struct error *take_line(struct parser *parser, char *line)
-{
-	/* Addresses are in lower case, and every key starts with a capital. */
-	if (*line < 'A' || *line > 'Z')
-		return begin_area(parser, line);
-	if (!parser->areas.count)
-		return NULL;
-	struct area *area = &parser->areas.items[parser->areas.count - 1];
-	area->resident_kib += number_after(line, "Rss:");
-	area->proportional_kib += number_after(line, "Pss:");
-	area->anonymous_kib += number_after(line, "Anonymous:");
-	area->is_unreserved |= starts_with(line, "VmFlags:") && strstr(line, " nr");
-	return NULL;
+	return area->kind == AREA_ANONYMOUS && area_is_inaccessible(area);
 }
 
 /* An arena can have merged with a mapping below it, such as one of the agent's. */
@@ -109,13 +50,13 @@ static bool is_arena(const struct area *area, const struct area *above)
 		return false;
 	if (area->end % ARENA_SIZE == 0)
 		return area->start % ARENA_SIZE == 0;
-	return above && above->start == area->end && above->is_inaccessible &&
+	return above && above->start == area->end && is_reserve(above) &&
 	       above->end >= roundup(area->end, ARENA_SIZE);
 }
 
 static bool is_guard_of(const struct area *below, const struct area *area)
 {
-	return below && below->end == area->start && below->is_inaccessible &&
+	return below && below->end == area->start && is_reserve(below) &&
 	       below->end - below->start <= LARGEST_GUARD && !below->is_unreserved;
 }
 
@@ -156,7 +97,7 @@ static struct error *add_backed_area(struct parser *parser, const struct area *a
 				     struct event *record)
 {
 	uint64_t written = MIN(area->anonymous_kib, record->region.resident_kib);
-	if (area->kind == REGION_FILE && written > area->resident_kib / 2) {
+	if (area->kind == AREA_FILE && written > area->resident_kib / 2) {
 		struct event clean = { .region.resident_kib =
 					       record->region.resident_kib - written };
 		clean.region.proportional_kib = (uint64_t)record->region.proportional_kib *
@@ -175,17 +116,17 @@ static struct error *add_area(struct parser *parser, const struct area *below,
 {
 	struct event record = {
 		.kind = EVENT_REGION,
-		.region_kind = area->kind,
+		.region_kind = kind_of(area),
 		.region = { area->start, area->end - area->start, saturated(area->resident_kib),
 			    saturated(area->proportional_kib) },
 	};
-	if (area->kind == REGION_BREAK)
+	if (area->kind == AREA_BREAK)
 		return VECTOR_PUSH(&parser->extents, record);
-	if ((area->kind == REGION_FILE || area->kind == REGION_SHARED) &&
+	if ((area->kind == AREA_FILE || area->kind == AREA_SHARED_MEMORY) &&
 	    area->resident_kib >= NAMED_AREA_KIB)
 		return add_backed_area(parser, area, &record);
-	if (area->kind != REGION_ANONYMOUS || (!area->is_writable && !area->resident_kib)) {
-		add_to(&parser->sums[area->kind], &record);
+	if (area->kind != AREA_ANONYMOUS || (!area->is_writable && !area->resident_kib)) {
+		add_to(&parser->sums[kind_of(area)], &record);
 		return NULL;
 	}
 	if (is_arena(area, above)) {
@@ -251,13 +192,9 @@ static struct error *put_records(struct parser *parser, uint64_t running_threads
 struct error *smaps_parse(FILE *file, uint64_t running_threads, region_records *records)
 {
 	struct parser parser CLEANUP(parser_deinit) = { 0 };
-	char *line AUTO_FREE = NULL;
 	records->count = 0;
-	for (size_t capacity = 0; getline(&line, &capacity, file) > 0;) {
-		line[strcspn(line, "\n")] = 0;
-		TRY(take_line(&parser, line));
-	}
-	if (!feof(file) || !parser.areas.count)
+	TRY(memory_map_parse(file, &parser.areas));
+	if (!parser.areas.count)
 		return NULL;
 
 	const struct area *below = NULL;

@@ -200,6 +200,13 @@ static struct event event_of_kind(struct random_events *random, enum event_kind 
 		event.region.size = any_number(random);
 		event.region.resident_kib = any_number(random);
 		event.region.proportional_kib = MIN(proportional, event.region.resident_kib);
+	} else if (kind == EVENT_SCAN) {
+		event.scan_record = random_below(random, SCAN_RECORD_COUNT + 1);
+		event.scan_variant = random_below(random, ROOT_KIND_COUNT + 1);
+		for (size_t index = 0; index < ARRAY_LENGTH(event.scan.numbers); index++)
+			event.scan.numbers[index] = any_number(random);
+		event.stack = any_row(random, TABLE_STACKS);
+		event.label = any_string(random);
 	} else if (kind == EVENT_EXEC && catalog_thread(&random->catalog, event.thread)->image) {
 		new_row(random, TABLE_MAPPINGS);
 	} else if (kind == EVENT_EXIT) {
