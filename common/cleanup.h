@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include <dirent.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -53,3 +54,4 @@ static inline void close_if_open(const int *descriptor)
 }
 
 DEFINE_AUTO(FILE, fclose)
+DEFINE_AUTO(DIR, closedir)

@@ -72,6 +72,12 @@ struct error *checkpointer_apply(struct checkpointer *checkpointer, const struct
 	return NULL;
 }
 
+uint32_t checkpointer_stack(const struct checkpointer *checkpointer, const struct block *block)
+{
+	return ((const struct origin *)intern_table_row(&checkpointer->origins, live_tag(block)))
+		->stack;
+}
+
 struct visit {
 	const struct checkpointer *checkpointer;
 	const struct live_space *live;

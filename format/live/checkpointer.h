@@ -27,6 +27,9 @@ MUST_CHECK struct error *checkpointer_apply(struct checkpointer *checkpointer,
  */
 MUST_CHECK struct error *checkpointer_prune(struct checkpointer *checkpointer, bool *threads);
 
+/* The stack that allocated one of its live blocks. */
+uint32_t checkpointer_stack(const struct checkpointer *checkpointer, const struct block *block);
+
 /* Replaces `blocks` with an allocating event for each live block, oldest first. */
 MUST_CHECK struct error *checkpointer_list(const struct checkpointer *checkpointer,
 					   event_vector *blocks);

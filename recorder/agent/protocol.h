@@ -17,12 +17,12 @@
 #include <sys/un.h>
 
 #include "format/event.h"
-#include "recorder/agent/machine.h"
+#include "recorder/agent/wakeup.h"
 
 #define PRELOAD_LIBRARY "libreel-heap.so"
 #define PRELOAD_VARIABLE "REEL_HEAP"
 
-enum { PRELOAD_VERSION = 4 };
+enum { PRELOAD_VERSION = 5 };
 
 /* Under a seccomp filter a thread cannot ask for its id, and takes one above the kernel's. */
 enum { FIRST_MADE_UP_TID = 1 << 22 };
@@ -41,6 +41,7 @@ struct preload_settings {
 	uint64_t tried_filters; /* how many seccomp filters are known to allow patches */
 	uint64_t counts_allocator; /* a uprobe may come to stand on an allocator function */
 	uint64_t origin; /* what stamps count from */
+	uint64_t scans; /* the recorder scans each process as it ends */
 };
 
 enum { PRELOAD_SETTING_COUNT = sizeof(struct preload_settings) / sizeof(uint64_t) };
@@ -166,6 +167,20 @@ struct preload_unseen {
 /* The values of `leaving` during an exec: the new program is expected to greet, or is not. */
 enum { LEAVING_FOR_SEEN = 1, LEAVING_FOR_UNSEEN };
 
+/* The value of `leaving_frame` once the scan is over, or given up on. */
+enum { FRAME_MAY_LEAVE = 1 };
+
+/*
+ * If the recorder scans, a page that starts with this lies before each private mapping of the
+ * agent's. Those hold the addresses of blocks, and must not count as the program's.
+ */
+struct private_mark {
+	uint64_t seal; /* PRIVATE_SEAL plus the mark's address */
+	uint64_t size; /* of the mapping with this page */
+};
+
+#define PRIVATE_SEAL UINT64_C(0x7c91e3a55b02d46f)
+
 /* The beginning of the memory file. The area of the rings follows. */
 // NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): each side has its own cache line
 struct preload_memory {
@@ -179,6 +194,9 @@ struct preload_memory {
 	uint32_t limit; /* enum limit, for the latest loss that had to do with one */
 	uint32_t exit_status; /* as wait(2) encodes it, plus one */
 	uint32_t leaving;
+	/* The frame in which a thread waits for the last scan, or 0. Both sides write it. */
+	uint64_t leaving_frame;
+	struct wakeup may_leave;
 	/* Children of vfork and posix_spawn, each at its pid's remainder. The recorder clears them.
 	 */
 	uint32_t spawned[SPAWNED_SLOTS];

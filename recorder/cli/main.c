@@ -35,9 +35,11 @@ static struct error *run_session(struct session *session, const struct record_co
 	session->pipeline.on_warning = print_warning;
 	TRY(session_prepare(session));
 	TRY(session_start_targets(session));
-	if (config->target.kind != TARGET_COMMAND)
+	if (config->target.kind != TARGET_COMMAND && !config->scan.is_census)
 		TRY(print_start(session));
 	TRY(session_run(session, print_progress));
+	if (config->scan.is_census && !session->pipeline.scans)
+		return error_create("no process could be scanned");
 	print_summary(session);
 	return NULL;
 }

@@ -37,6 +37,13 @@ static struct error *read_frequency(const struct option_row *row UNUSED, const c
 	return text ? parse_count(text, 1, 100000, &config->cpu.frequency) : NULL;
 }
 
+static struct error *read_scan(const struct option_row *row, const char *text, void *member)
+{
+	struct scan_config *scan = member;
+	scan->is_wanted = true;
+	return text ? read_duration(row, text, &scan->interval) : NULL;
+}
+
 static struct error *read_counted(const struct option_row *row UNUSED, const char *text,
 				  void *member)
 {
@@ -145,6 +152,10 @@ static const struct option_row rows[] = {
 	{ .help = "What to record" },
 	{ "heap", "the user-space heap and mappings (the default)",
 	  INTO(add_source, config.sources), .constant = SOURCE_HEAP },
+	{ "scan", "tell lost blocks from held ones at each exit and the end", "[=INTERVAL]",
+	  INTO(read_scan, config.scan), .least = "1ms" },
+	{ "census", "one scan of running processes, and no recording",
+	  INTO(set_flag, config.scan.is_census) },
 	{ "kmem", "the kernel's slab and page allocations", INTO(add_source, config.sources),
 	  .constant = SOURCE_KMEM },
 	{ "cpu", "samples of the kernel and user stacks; default 99 a second", "[=HZ]",
@@ -196,6 +207,8 @@ static const struct option_row rows[] = {
 	  INTO(read_sample, config.sample_interval) },
 	{ "max-overhead", "stop watching the heap once it costs the target more", "PERCENT",
 	  INTO(read_percent, config.max_overhead) },
+	{ "max-pause", "refuse a scan that would stop the target longer; default 1s", "DURATION",
+	  INTO(read_duration, config.scan.max_pause), .least = "1ns", .most = "24h" },
 	{ "buffer", "how BPF events travel; default ring", "ring|perf",
 	  INTO(read_buffer, config.perf_buffers) },
 	{ "buffer-size", "of the ring, or of each CPU's perf buffer", "SIZE",
@@ -223,12 +236,16 @@ void options_print_help(void)
 	       "  reel-record -- ./server --port 8080    record a command from its start\n"
 	       "  reel-record -p 4121 -d 30s -o app.reel  record a running process for 30 s\n"
 	       "  reel-record --name nginx -d 30s        record a server with all its workers\n"
+	       "  reel-record --census -p 4121           find what holds its memory, and what is "
+	       "lost\n"
 	       "  reel leaks app.reel                    see what was never freed\n");
 }
 
 /* Some options imply their source, and the heap is recorded if nothing else is. */
 static void settle_sources(struct record_config *config)
 {
+	if (config->scan.is_wanted || config->scan.is_census)
+		config->sources |= SOURCE_HEAP;
 	if (config->cpu.event)
 		config->sources |= SOURCE_CPU;
 	if (config->sources & SOURCE_CPU && !config->cpu.frequency)
@@ -266,6 +283,36 @@ static struct error *settle_target(struct target_config *target)
 	else if (!all)
 		return error_create(
 			"nothing to record: give -- COMMAND or -p PID; see reel-record --help");
+	return NULL;
+}
+
+static struct error *settle_scan(struct record_config *config, bool names_sources)
+{
+	struct scan_config *scan = &config->scan;
+	const struct output_config *output = &config->output;
+	char *const *command = config->target.command;
+	uint64_t duration;
+	struct error *no_duration AUTO_ERROR = parse_duration(command ? command[0] : "", &duration);
+	if (scan->is_wanted && !scan->interval && command && !no_duration)
+		return error_create("%s is no command; an interval is written --scan=%s",
+				    command[0], command[0]);
+	if (scan->max_pause && !scan->is_wanted && !scan->is_census)
+		return error_create(
+			"--max-pause limits a scan: add --scan or --census, or leave it out");
+	if (scan->is_census && command)
+		return error_create(
+			"--census looks at processes that run already: give -p, --name or "
+			"--unit, or scan the command with --scan");
+	if (scan->is_census &&
+	    (names_sources || config->sources != SOURCE_HEAP || scan->is_wanted || config->via ||
+	     config->sample_interval || config->max_overhead || config->duration ||
+	     output_has_series(output)))
+		return error_create(
+			"--census records nothing, and ends after one scan: leave out the "
+			"options of a recording, or give --scan in its place");
+	scan->is_wanted |= scan->is_census;
+	scan->max_pause = scan->max_pause ?: SECOND;
+	config->output.follows_blocks = scan->is_wanted;
 	return NULL;
 }
 
@@ -325,10 +372,12 @@ struct error *options_parse(struct options *options, char *const *arguments)
 		TRY(option_parse(&table, &next, options, &given));
 	next += *next && strcmp(*next, "--") == 0;
 	options->config.target.command = *next ? next : NULL;
+	bool names_sources = options->config.sources;
 	settle_sources(&options->config);
 	if (options->action != ACTION_RECORD)
 		return NULL;
 	TRY(settle_target(&options->config.target));
+	TRY(settle_scan(&options->config, names_sources));
 	return check_combination(&options->config);
 }
 

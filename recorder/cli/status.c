@@ -50,9 +50,9 @@ void print_summary(const struct session *session)
 		    format_counted(pipeline->gaps, "gap").text);
 	unsigned sources = session->config->sources;
 	const char *report = sources & SOURCE_CPU ? "top" : "counters";
+	if (sources & (SOURCE_HEAP | SOURCE_KMEM))
+		report = session->config->scan.is_census ? "holders" : "leaks";
 	say("%s; wrote %s; next: reel %s %s",
 	    output_is_full(session->output) ? OUTPUT_FULL_REASON : session->end_reason,
-	    output_summary(session->output).text,
-	    sources & (SOURCE_HEAP | SOURCE_KMEM) ? "leaks" : report,
-	    output_pattern(session->output).text);
+	    output_summary(session->output).text, report, output_pattern(session->output).text);
 }

@@ -11,9 +11,15 @@ struct output_config {
 	/* Either of these, never both, makes it a flight recorder: */
 	uint64_t keep_duration;
 	uint64_t keep_size;
+	bool follows_blocks; /* even if no checkpoint needs that */
 };
 
 static inline bool output_is_flight_recorder(const struct output_config *output)
 {
 	return output->keep_duration || output->keep_size;
+}
+
+static inline bool output_has_series(const struct output_config *output)
+{
+	return output->rotate_size || output_is_flight_recorder(output);
 }

@@ -1,7 +1,6 @@
 #include "recorder/pipeline/output.h"
 
 #include "common/units.h"
-#include "format/live/checkpointer.h"
 #include "recorder/pipeline/flight.h"
 #include "recorder/system/clock.h"
 #include "recorder/system/messages.h"
@@ -35,15 +34,16 @@ struct output {
 	struct extent extent;
 	bool must_write; /* no limit applies to this piece */
 	uint64_t unflushed_events;
-	uint64_t unflushed_regions; /* of those; no report lists or counts them */
+	uint64_t unflushed_records; /* those of readings and scans, which no report counts */
 	uint64_t chunk_events; /* how many to take before a flush */
 	uint64_t event_size; /* in the latest chunk */
 	bool full;
+	bool is_in_scan; /* whose records must stay in one file */
+	struct checkpointer live;
 
 	/* With --rotate or --keep: */
 	struct series series; /* its path is NULL otherwise */
 	struct flight *flight;
-	struct checkpointer live;
 	uint64_t files;
 	uint64_t file_size; /* or 0 */
 	uint64_t file_duration; /* or 0 */
@@ -80,7 +80,6 @@ static struct error *set_up_series(struct output *output)
 		output->file_size = MAX(config->keep_size / PARTS_IN_WINDOW, SMALLEST_PART);
 	if (config->keep_duration)
 		output->file_duration = MAX(config->keep_duration / PARTS_IN_WINDOW, SECOND);
-	checkpointer_init(&output->live, output->catalog, output->header->sample_interval);
 	TRY(series_init(&output->series, config->path));
 	struct error *error = create_first_file(output);
 	return error ? error_wrap(error, "cannot write %s", config->path) : NULL;
@@ -91,9 +90,9 @@ struct error *output_create(const struct output_config *config, const struct tra
 {
 	TRY_ALLOCATE(*output, 1);
 	**output = (struct output){ header, catalog, config, .file = OUTPUT_FILE_NONE };
-	return config->rotate_size || output_is_flight_recorder(config)
-		       ? set_up_series(*output)
-		       : output_file_init(&(*output)->file, config->path);
+	checkpointer_init(&(*output)->live, catalog, header->sample_interval);
+	return output_has_series(config) ? set_up_series(*output)
+					 : output_file_init(&(*output)->file, config->path);
 }
 
 void output_destroy(struct output *output)
@@ -169,8 +168,8 @@ static struct error *flush(struct output *output, uint64_t time)
 	output->time = trace_writer_time(output->writer);
 	if (output->unflushed_events)
 		output->event_size = (output->totals.bytes - before) / output->unflushed_events;
-	output->totals.events += output->unflushed_events - output->unflushed_regions;
-	output->unflushed_events = output->unflushed_regions = 0;
+	output->totals.events += output->unflushed_events - output->unflushed_records;
+	output->unflushed_events = output->unflushed_records = 0;
 	if (output->flight)
 		flight_update(output->flight, output->extent, output->time);
 	plan_chunk(output);
@@ -249,18 +248,33 @@ static bool file_is_done(const struct output *output)
 		output->time - output->extent.start_time >= output->file_duration);
 }
 
+const struct checkpointer *output_live_blocks(const struct output *output)
+{
+	return output->series.path || output->config->follows_blocks ? &output->live : NULL;
+}
+
+static void count_record(struct output *output, const struct event *record)
+{
+	output->unflushed_records++;
+	if (record->kind == EVENT_SCAN && record->scan_record <= SCAN_END)
+		output->is_in_scan = record->scan_record == SCAN_BEGIN;
+}
+
 static struct error *take(struct output *output, const struct event *events, size_t count)
 {
 	for (size_t taken; count; events += taken, count -= taken) {
-		if (file_is_done(output))
+		if (file_is_done(output) && !output->is_in_scan)
 			TRY(start_next_file(output));
 		taken = MIN(count, output->chunk_events - output->unflushed_events);
 		TRY(trace_writer_add(output->writer, events, taken));
-		if (output->series.path)
+		if (output_live_blocks(output))
 			TRY(checkpointer_apply(&output->live, events, taken));
 		output->unflushed_events += taken;
-		for (size_t index = 0; index < taken; index++)
-			output->unflushed_regions += events[index].kind == EVENT_REGION;
+		for (size_t index = 0; index < taken; index++) {
+			if (UNLIKELY(events[index].kind == EVENT_REGION ||
+				     events[index].kind == EVENT_SCAN))
+				count_record(output, &events[index]);
+		}
 		if (output->unflushed_events == output->chunk_events)
 			TRY(flush(output, 0));
 	}
@@ -275,10 +289,7 @@ struct error *output_take(void *context, const struct event *events, size_t coun
 
 struct error *output_request_file(struct output *output, uint64_t time)
 {
-	if (output->series.path)
-		return VECTOR_PUSH(&output->requests, time);
-	say("warning: SIGUSR1 does nothing without --keep or --rotate");
-	return NULL;
+	return VECTOR_PUSH(&output->requests, time);
 }
 
 static struct error *serve_request(struct output *output, uint64_t time)
@@ -315,7 +326,7 @@ struct error *output_release_threads(struct output *output, bool *threads)
 	if (!output->full)
 		TRY(explain(output, flush(output, 0)
 					    ?: trace_writer_release_rows(output->writer, threads)));
-	return output->series.path ? checkpointer_prune(&output->live, threads) : NULL;
+	return output_live_blocks(output) ? checkpointer_prune(&output->live, threads) : NULL;
 }
 
 bool output_is_full(const struct output *output)
@@ -342,7 +353,7 @@ struct error *output_finish(struct output *output, uint64_t time, const char *re
 
 struct output_totals output_totals(const struct output *output)
 {
-	uint64_t unflushed = output->unflushed_events - output->unflushed_regions;
+	uint64_t unflushed = output->unflushed_events - output->unflushed_records;
 	return (struct output_totals){
 		output->totals.events + (output->full ? 0 : unflushed),
 		output->flight ? flight_size(output->flight) : output->totals.bytes,

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "format/header.h"
+#include "format/live/checkpointer.h"
 #include "recorder/pipeline/config.h"
 #include "recorder/pipeline/series.h"
 
@@ -25,7 +25,10 @@ MUST_CHECK struct error *output_take(void *output, const struct event *events, s
 /* Every event up to `time` has been taken. Writes a chunk if one is due. */
 MUST_CHECK struct error *output_advance(struct output *output, uint64_t time);
 
-/* For SIGUSR1: once the events up to `time` are in, dumps what is kept, or starts the next file. */
+/*
+ * For SIGUSR1, with --keep or --rotate: once the events up to `time` are in, dumps what is kept, or
+ * starts the next file.
+ */
 MUST_CHECK struct error *output_request_file(struct output *output, uint64_t time);
 
 /*
@@ -33,6 +36,9 @@ MUST_CHECK struct error *output_request_file(struct output *output, uint64_t tim
  * those can be pruned. `threads` has a flag for each id; this sets the flags of those still needed.
  */
 MUST_CHECK struct error *output_release_threads(struct output *output, bool *threads);
+
+/* The blocks that are live after the events taken so far, or NULL if they are not followed. */
+const struct checkpointer *output_live_blocks(const struct output *output);
 
 /* Whether --max-size has ended the trace. Events are dropped from then on. */
 bool output_is_full(const struct output *output);

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "common/map.h"
-#include "format/header.h"
+#include "format/live/checkpointer.h"
 #include "recorder/pipeline/order.h"
 
 #define LOSS_OF_ORPHANS "their process was not known to the recorder"
@@ -17,10 +17,13 @@ struct pipeline {
 	struct catalog catalog;
 	struct trace_header header;
 	struct order order;
+	const struct checkpointer *live; /* after the events that have gone out; or NULL */
 
 	struct map warnings; /* the first few different texts, as string ids */
 	void (*on_warning)(const char *text); /* or NULL; called as each of those is added */
 	uint64_t gaps;
+	uint64_t scans;
+	bool lacks_heap_calls; /* some of an allocator's functions go unseen, or all by now */
 	uint64_t lost; /* events */
 	struct map lost_by_reason; /* by its string id, which is 0 for a buffer that was full */
 	bool lacked_room; /* some source's buffer was full or close to it, which may explain loss */

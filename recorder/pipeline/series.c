@@ -1,6 +1,5 @@
 #include "recorder/pipeline/series.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -12,8 +11,6 @@
 #define EXTENSION ".reel"
 
 typedef VECTOR(uint64_t) number_vector;
-
-DEFINE_AUTO(DIR, closedir)
 
 struct error *series_init(struct series *series, const char *path)
 {

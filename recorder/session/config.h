@@ -5,6 +5,7 @@
 #include "recorder/sources/counters/config.h"
 #include "recorder/sources/cpu/config.h"
 #include "recorder/sources/heap_agent/method.h"
+#include "recorder/sources/scan/config.h"
 #include "recorder/targets/config.h"
 
 struct record_config {
@@ -14,6 +15,7 @@ struct record_config {
 	double max_overhead; /* in percent; 0 for no limit */
 	struct cpu_config cpu;
 	struct counters_config counters;
+	struct scan_config scan;
 	struct target_config target;
 	struct output_config output;
 	uint64_t duration; /* 0 for no limit */

@@ -21,6 +21,10 @@ struct loop {
 	uint64_t deadline;
 	uint64_t next_housekeeping;
 	uint64_t command_ended_at; /* or 0 */
+	uint64_t save_asked_at; /* by SIGUSR1 or for the end, while the sources get ready; or 0 */
+	unsigned files_asked_for;
+	bool is_ending;
+	bool must_hurry; /* the end waits for no source */
 	bool said_following;
 	struct pruning pruning;
 	struct overhead overhead;
@@ -39,19 +43,38 @@ static void end_by(struct loop *loop, uint64_t time, const char *reason)
 	loop->session->end_reason = reason;
 }
 
-static struct error *handle_signals(struct loop *loop)
+static void ask_for_file(struct loop *loop)
+{
+	const struct record_config *config = loop->session->config;
+	loop->files_asked_for += output_has_series(&config->output);
+	if (!loop->files_asked_for && !config->scan.is_wanted)
+		say("warning: SIGUSR1 does nothing without --keep, --rotate or --scan");
+	else if (!loop->is_ending)
+		loop->save_asked_at = clock_now();
+}
+
+static struct error *request_files(struct loop *loop)
+{
+	for (; loop->files_asked_for; loop->files_asked_for--)
+		TRY(output_request_file(loop->session->output,
+					trace_time(loop->session, clock_now())));
+	return NULL;
+}
+
+static void handle_signals(struct loop *loop)
 {
 	struct session *session = loop->session;
 	bool has_command = session->config->target.kind == TARGET_COMMAND;
 	for (struct received_signal signal; (signal = signals_take(session->signals)).number;) {
 		uint64_t grace = signal.from_terminal && has_command ? INTERRUPT_GRACE : 0;
-		if (signal.asks_to_stop)
+		if (signal.asks_to_stop) {
+			loop->must_hurry = loop->is_ending;
 			end_by(loop, clock_now() + grace, "stopped by a signal");
-		else if (signal.number == SIGUSR1)
-			TRY(output_request_file(session->output, trace_time(session, clock_now())));
+		} else if (signal.number == SIGUSR1) {
+			ask_for_file(loop);
+		}
 	}
 	launch_update(&session->targets.launch);
-	return NULL;
 }
 
 /* *read_until is the time up to which no BPF record is left unread. */
@@ -117,10 +140,11 @@ static struct error *limit_overhead(struct loop *loop)
 	TRY(overhead_update(&loop->overhead, &session->sources));
 	if (!loop->overhead.is_exceeded)
 		return NULL;
-	if (session->config->sources != SOURCE_HEAP)
-		return source_set_stop_heap(&session->sources, clock_now());
-	end_by(loop, 0, "--max-overhead was exceeded");
-	return NULL;
+	if (session->config->sources == SOURCE_HEAP)
+		end_by(loop, 0, "--max-overhead was exceeded");
+	return session->config->sources != SOURCE_HEAP || session->config->scan.is_wanted
+		       ? source_set_stop_heap(&session->sources, clock_now())
+		       : NULL;
 }
 
 /* Ends the recording once it is known what the command has left running, or that nothing is. */
@@ -153,7 +177,7 @@ static struct error *run_round(struct loop *loop, struct round_wishes *wishes)
 {
 	struct session *session = loop->session;
 	struct targets *targets = &session->targets;
-	TRY(handle_signals(loop));
+	handle_signals(loop);
 	bool held = targets->launch.state == LAUNCH_HELD;
 
 	uint64_t until;
@@ -209,10 +233,26 @@ static void wait_for_output(const struct loop *loop)
 		nanosleep(&(struct timespec){ .tv_nsec = MILLISECOND }, NULL);
 }
 
+/* Whether what has been asked for can be saved now. The first call after the deadline asks. */
+static bool is_ready_to_save(struct loop *loop, struct round_wishes *wishes)
+{
+	struct session *session = loop->session;
+	if (!loop->is_ending && clock_now() >= loop->deadline) {
+		loop->is_ending = wishes->has_more_work = true;
+		loop->save_asked_at = clock_now();
+	}
+	if (loop->must_hurry || output_is_full(session->output))
+		return true;
+	return loop->save_asked_at &&
+	       source_set_is_ready_to_save(&session->sources, loop->save_asked_at, loop->is_ending);
+}
+
 struct error *session_run(struct session *session, progress_handler *on_progress)
 {
 	struct loop loop = { session, on_progress, .deadline = UINT64_MAX,
 			     .overhead.limit = session->config->max_overhead };
+	if (session->config->scan.is_census)
+		end_by(&loop, 0, "the census was taken");
 	if (session->config->duration)
 		end_by(&loop, clock_now() + session->config->duration, "the duration was reached");
 
@@ -222,10 +262,15 @@ struct error *session_run(struct session *session, progress_handler *on_progress
 		wait_for_output(&loop);
 		struct round_wishes wishes = NO_WISHES;
 		TRY(run_round(&loop, &wishes));
-		uint64_t now = clock_now();
-		if (now >= loop.deadline)
-			return finish(session);
-		uint64_t rest = MIN(MIN(wishes.longest_sleep, IDLE_INTERVAL), loop.deadline - now);
+		if (is_ready_to_save(&loop, &wishes)) {
+			TRY(request_files(&loop));
+			if (loop.is_ending)
+				return finish(session);
+			loop.save_asked_at = 0;
+		}
+		uint64_t rest = MIN(wishes.longest_sleep, IDLE_INTERVAL);
+		if (!loop.is_ending)
+			rest = MIN(rest, loop.deadline - MIN(loop.deadline, clock_now()));
 		priority_rest(&priority, &session->poller, wishes.has_more_work ? 0 : rest);
 	}
 }

@@ -144,6 +144,7 @@ struct error *session_prepare(struct session *session)
 	TRY(output_create(&config->output, &pipeline->header, &pipeline->catalog,
 			  &session->output));
 	pipeline->order.consumer = (struct event_consumer){ output_take, session->output };
+	pipeline->live = output_live_blocks(session->output);
 	TRY(create_sources(session, false));
 	/* Once the probes are set, the buffers could overflow while the symbols are read. */
 	return config->sources & (SOURCE_CPU | SOURCE_KMEM)

@@ -17,6 +17,7 @@ extern const struct source_type counters_source;
 extern const struct source_type rss_source;
 extern const struct source_type regions_source;
 extern const struct source_type titles_source;
+extern const struct source_type scan_source;
 
 static bool counts_allocator(const count_requests *requests)
 {
@@ -47,10 +48,13 @@ struct error *source_set_init(struct source_set *set, const struct record_config
 	set->agent.open_files = sysconf(_SC_OPEN_MAX);
 	set->agent.counts_allocator = counts_allocator(&config->counters.functions);
 	enum heap_method via = config->via;
-	bool heap = config->sources & SOURCE_HEAP;
+	set->agent.scans = config->scan.is_wanted;
+	bool heap = config->sources & SOURCE_HEAP && !config->scan.is_census;
 	if (heap)
 		TRY(choose_heap_method(&config->target, may_inject(config), &via,
 				       &set->agent.obstacle));
+	set->scan =
+		(struct scan_setup){ &config->scan, .all_on_uprobes = heap && via == VIA_UPROBE };
 	bool counts_user = count_requests_have(&config->counters.functions, COUNT_USER);
 
 	const struct {
@@ -65,8 +69,9 @@ struct error *source_set_init(struct source_set *set, const struct record_config
 		  { &counters_source, &config->counters, .uses_uprobes = counts_user } },
 		{ config->sources & SOURCE_KMEM, { .type = &kmem_source } },
 		{ config->target.kind != TARGET_ALL, { .type = &rss_source } },
-		{ heap && config->target.kind != TARGET_ALL, { .type = &regions_source } },
+		{ config->sources & SOURCE_HEAP, { .type = &regions_source } },
 		{ true, { .type = &titles_source } },
+		{ config->scan.is_wanted, { &scan_source, .config = &set->scan } },
 	};
 	/* Routes point into the vector, so it has room for the fallback from the start. */
 	TRY(VECTOR_RESERVE(&set->active, ARRAY_LENGTH(table) + 1));
@@ -158,6 +163,17 @@ struct error *source_set_update(struct source_set *set, struct round_wishes *wis
 	return NULL;
 }
 
+bool source_set_is_ready_to_save(struct source_set *set, uint64_t asked_at, bool is_ending)
+{
+	bool is_ready = true;
+	VECTOR_FOR_EACH(source, &set->active) {
+		if (source->type->is_ready_to_save)
+			is_ready &=
+				source->type->is_ready_to_save(source->state, asked_at, is_ending);
+	}
+	return is_ready;
+}
+
 static bool is_to_stop(const struct active_source *source, bool only_heap)
 {
 	return !source->stopped && (!only_heap || source->type->cost);
@@ -192,6 +208,7 @@ struct error *source_set_stop(struct source_set *set, uint64_t time)
 struct error *source_set_stop_heap(struct source_set *set, uint64_t time)
 {
 	set->heap_stopped_at = time;
+	set->targets->pipeline->lacks_heap_calls = true;
 	return stop_sources(set, time, true);
 }
 

@@ -23,6 +23,7 @@ struct wire_route {
 struct source_set {
 	VECTOR(struct active_source) active;
 	struct agent_config agent;
+	struct scan_setup scan;
 	struct targets *targets;
 	struct wire_route routes[WIRE_SOURCE_COUNT];
 	uint64_t losses_checked_at;
@@ -58,6 +59,7 @@ int source_set_prepare_command(void *set);
 MUST_CHECK struct error *source_set_notice(struct source_set *set,
 					   const struct process_change *change);
 MUST_CHECK struct error *source_set_update(struct source_set *set, struct round_wishes *wishes);
+bool source_set_is_ready_to_save(struct source_set *set, uint64_t asked_at, bool is_ending);
 MUST_CHECK struct error *source_set_stop(struct source_set *set, uint64_t time);
 
 /* Has uprobes see the process's heap. The context must have a core by now. */

@@ -2,7 +2,8 @@
  * What a source of events implements, and what it is given.
  *
  * The hooks are listed in the order of a recording's life. Only `create` and `destroy` are
- * required. All run on the recorder's main thread, and none may rely on the order of the sources.
+ * required. All run on the recorder's main thread, and none may rely on the order of the sources,
+ * except that the scan's `release` comes last.
  */
 #pragma once
 
@@ -95,6 +96,12 @@ struct source_type {
 	 * order_add_in_turn. They pass the order at once, so only one source in a recording can.
 	 */
 	struct error *(*release)(void *state, uint64_t until);
+
+	/*
+	 * At `asked_at` the user has asked for a file, or the recording has come to its end. That
+	 * is put off, and this called in every round, until it returns true.
+	 */
+	bool (*is_ready_to_save)(void *state, uint64_t asked_at, bool is_ending);
 
 	/*
 	 * Stops producing, without delay. The records that are on their way still come. Under

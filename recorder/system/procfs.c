@@ -1,6 +1,5 @@
 #include "recorder/system/procfs.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
@@ -9,8 +8,6 @@
 #include "common/elf_file.h"
 #include "common/starts_with.h"
 #include "recorder/system/path_text.h"
-
-DEFINE_AUTO(DIR, closedir)
 
 static FILE *open_entry(uint32_t tid, const char *name)
 {

@@ -364,7 +364,7 @@ struct error *processes_write_exits(struct processes *processes, uint64_t time)
 {
 	for (size_t index = processes->exits.count; index--;) {
 		struct process *process = processes->exits.items[index];
-		if (process->end_time > time)
+		if (process->end_time > time || process->is_being_scanned)
 			continue;
 		VECTOR_SWAP_REMOVE(&processes->exits, index);
 		TRY(tell(processes,
@@ -387,7 +387,7 @@ struct error *processes_retire(struct processes *processes, uint64_t time)
 	tid_vector emptied CLEANUP(vector_deinit) = { 0 };
 	MAP_FOR_EACH(entry, &processes->by_pid) {
 		struct process *process = entry->pointer;
-		if (process->end_time < time) {
+		if (process->end_time < time && !process->is_being_scanned) {
 			TRY(VECTOR_PUSH(&emptied, process->pid));
 			continue;
 		}

@@ -29,6 +29,10 @@ struct process {
 	bool exited; /* rather than exec */
 	bool exit_known;
 	uint32_t exit_status;
+	/* An agent holds it at its end, in a frame at this address, until a scan lets it leave. */
+	uint64_t leaving_frame;
+	bool may_leave;
+	bool is_being_scanned; /* so its exit is not written yet, and it is not retired */
 	struct stack_cache *stacks; /* belongs to the listener */
 };
 

@@ -43,3 +43,18 @@ const char *import_name(struct elf_file *file, uint64_t slot)
 	}
 	return NULL;
 }
+
+bool is_imported(struct elf_file *file, const char *name)
+{
+	GElf_Shdr header;
+	Elf_Scn *section = elf_file_section(file, ".dynsym", &header);
+	Elf_Data *data = section ? elf_getdata(section, NULL) : NULL;
+	GElf_Sym symbol;
+	for (int index = 0; data && data->d_buf && gelf_getsym(data, index, &symbol); index++) {
+		if (symbol.st_shndx == SHN_UNDEF &&
+		    strcmp(elf_strptr(elf_file_handle(file), header.sh_link, symbol.st_name) ?: "",
+			   name) == 0)
+			return true;
+	}
+	return false;
+}

@@ -5,3 +5,6 @@
 
 /* The name of the function whose address goes into this slot, or NULL. */
 const char *import_name(struct elf_file *file, uint64_t slot);
+
+/* Whether the module takes a symbol of this name from another. */
+bool is_imported(struct elf_file *file, const char *name);

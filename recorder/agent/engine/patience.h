@@ -6,8 +6,8 @@
 #pragma once
 
 #include "common/units.h"
-#include "recorder/agent/ring/wakeup.h"
 #include "recorder/agent/seccomp_filter.h"
+#include "recorder/agent/wakeup.h"
 
 /*
  * No wait lasts longer than this without a look at the other. Naps are counted, and not timed,

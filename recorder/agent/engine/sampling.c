@@ -19,7 +19,7 @@ static struct block_set *set;
 void sampling_init(void)
 {
 	if (set) {
-		SYSTEM_CALL(munmap, set, sizeof(*set));
+		unmap_private_memory(set, sizeof(*set));
 		set = NULL;
 		memset(sampling_filter, 0, sizeof(sampling_filter));
 	}

@@ -19,14 +19,28 @@ struct own_state own;
 
 static uint64_t revisions;
 
+static size_t room_for_mark(void)
+{
+	return session.settings.scans ? MACHINE_PAGE_SIZE : 0;
+}
+
 void *map_private_memory(size_t size)
 {
+	size += room_for_mark();
 	long memory = SYSTEM_CALL(mmap, 0, size, PROT_READ | PROT_WRITE,
 				  MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1);
 	if (memory < 0)
 		return NULL;
 	session_note_mapping((void *)memory, size);
-	return (void *)memory;
+	if (room_for_mark())
+		*(struct private_mark *)memory =
+			(struct private_mark){ PRIVATE_SEAL + memory, size };
+	return (char *)memory + room_for_mark();
+}
+
+void unmap_private_memory(void *memory, size_t size)
+{
+	SYSTEM_CALL(munmap, (char *)memory - room_for_mark(), size + room_for_mark());
 }
 
 uint64_t session_read_clock(void)

@@ -28,5 +28,5 @@ void exec_memory_unmap(const struct exec_memory *memory)
 	if (bytes == left_by_child.bytes)
 		left_by_child.bytes = NULL;
 	if (bytes)
-		SYSTEM_CALL(munmap, bytes, memory->size);
+		unmap_private_memory(bytes, memory->size);
 }

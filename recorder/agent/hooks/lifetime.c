@@ -8,14 +8,28 @@
 #include <unistd.h>
 
 #include "recorder/agent/calls/confinement.h"
+#include "recorder/agent/engine/last_scan.h"
+#include "recorder/agent/hooks/last_signals.h"
 #include "recorder/agent/hooks/loading.h"
 #include "recorder/agent/hooks/nesting.h"
 
-static void note_exit(int status, void *unused)
+/* Under a seccomp filter the caller might be a child of vfork, but such a one never calls exit. */
+static void note_exit(int status, void *is_in_exit)
 {
-	(void)unused;
-	if (session.active && session_is_own_process())
+	bool is_own = session.active && session_is_own_process();
+	if (is_own)
 		STORE(session.memory->exit_status, W_EXITCODE(status & 0xff, 0) + 1);
+	if (is_own || (is_in_exit && session.confined))
+		last_scan_await();
+	if (is_own)
+		last_signals_give_way();
+}
+
+/* musl has no on_exit. */
+static __attribute__((destructor)) void note_exit_on_musl(void)
+{
+	if (!on_exit)
+		last_scan_await();
 }
 
 static void follow_fork(void)
@@ -42,7 +56,8 @@ static __attribute__((constructor)) void start(void)
 	else if (pthread_atfork)
 		watch_forks_on_musl();
 	if (on_exit)
-		on_exit(note_exit, NULL);
+		on_exit(note_exit, &session);
+	last_signals_catch();
 	loading_start();
 }
 
@@ -54,6 +69,8 @@ enum { MAX_ARGUMENTS = 6 };
 static long pass_on(variadic_function *function, long first, const long *rest, long number,
 		    const long *arguments)
 {
+	if (system_call_confines(number, arguments))
+		last_signals_release();
 	struct own_change change =
 		own_change_begin(&self.thread, number, arguments, program_invocation_name);
 	long result = function(first, rest[0], rest[1], rest[2], rest[3], rest[4], rest[5]);
@@ -109,6 +126,8 @@ EXPORT long syscall(long number, ...)
 	va_start(list, number);
 	take_arguments(list, arguments);
 	va_end(list);
+	if (number == SYS_exit_group)
+		note_exit((int)arguments[0], NULL);
 	if (number == SYS_execve)
 		return execve((void *)arguments[0], (void *)arguments[1], (void *)arguments[2]);
 	if (number == SYS_execveat)

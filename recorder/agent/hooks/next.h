@@ -34,6 +34,9 @@
 	X(PRCTL, prctl)                                                                            \
 	X(SYSCALL, syscall)                                                                        \
 	X(PTHREAD_SETNAME, pthread_setname_np)                                                     \
+	X(SIGACTION, sigaction)                                                                    \
+	X(SIGNAL, signal)                                                                          \
+	X(SYSV_SIGNAL, __sysv_signal)                                                              \
 	X(DLOPEN, dlopen)                                                                          \
 	X(DLMOPEN, dlmopen)                                                                        \
 	X(EXIT, _exit)

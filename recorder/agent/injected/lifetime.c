@@ -7,6 +7,7 @@
 #include "recorder/agent/calls/confinement.h"
 #include "recorder/agent/calls/patched_calls.h"
 #include "recorder/agent/engine/code.h"
+#include "recorder/agent/engine/last_scan.h"
 #include "recorder/agent/injected/notes.h"
 #include "recorder/agent/injection/system_calls.h"
 
@@ -83,6 +84,7 @@ static void serve_in_place(struct thread *thread, struct entry_state *state,
 	const uintptr_t *arguments = state->arguments;
 	if (patch->hook == HOOK_EXIT && session.active && session_is_own_process()) {
 		STORE(session.memory->exit_status, W_EXITCODE(arguments[0] & 0xff, 0) + 1);
+		last_scan_await();
 	} else if (patch->hook == HOOK_PRCTL) {
 		follow_own_change(thread, state, &patch->site, SYS_prctl, arguments);
 	} else if (patch->hook == HOOK_SYSCALL) {

@@ -8,7 +8,7 @@
 #pragma once
 
 #include "recorder/agent/protocol.h"
-#include "recorder/agent/ring/wakeup.h"
+#include "recorder/agent/wakeup.h"
 
 #define LOBBY_FILE "reel-heap"
 

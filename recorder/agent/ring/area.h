@@ -14,7 +14,7 @@
 #include <stdalign.h>
 #include <stddef.h>
 
-#include "recorder/agent/ring/wakeup.h"
+#include "recorder/agent/wakeup.h"
 
 enum {
 	MAX_RINGS = 1024,

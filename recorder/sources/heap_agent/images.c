@@ -20,10 +20,17 @@
 
 static_assert(sizeof(struct preload_memory) <= MACHINE_PAGE_SIZE, "the remains are one page");
 
+void agent_image_let_leave(struct agent_image *image)
+{
+	STORE(image->memory->leaving_frame, FRAME_MAY_LEAVE);
+	wakeup_wake(&image->memory->may_leave, INT_MAX);
+}
+
 void agent_image_dismiss(struct agent_image *image)
 {
 	image->dismissed = true;
 	STORE(image->memory->closed, true);
+	agent_image_let_leave(image);
 	ring_wake_producers(preload_ring_area(image->memory));
 }
 

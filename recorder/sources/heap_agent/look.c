@@ -96,6 +96,21 @@ static struct error *hear_of_children(const struct receiver *receiver, struct ag
 	return NULL;
 }
 
+/* The scan learns of a process that waits at its end through `struct process`, and answers there.
+ */
+static void attend_to_leaving(struct receiver *receiver, struct agent_image *image)
+{
+	uint64_t frame = LOAD(image->memory->leaving_frame);
+	if (frame <= FRAME_MAY_LEAVE)
+		return;
+	if (!image->begun)
+		receiver->is_pressed = true;
+	else if (image->process && !image->process->may_leave)
+		image->process->leaving_frame = frame;
+	else
+		agent_image_let_leave(image);
+}
+
 static struct error *look_at_image(struct receiver *receiver, struct agent_image *image,
 				   struct look *look)
 {
@@ -123,6 +138,7 @@ static struct error *look_at_image(struct receiver *receiver, struct agent_image
 	image->has_new_room |= !backlog && wakeup_is_awaited(&area->has_room);
 	allow_spare_blocks(receiver, image, look);
 	adapt_interval(receiver, image, backlog);
+	attend_to_leaving(receiver, image);
 	TRY(hear_of_children(receiver, image));
 	TRY(receiver_report_unseen(receiver, image, image->memory));
 	return receiver_report_loss(receiver, image);

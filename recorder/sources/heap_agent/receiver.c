@@ -40,6 +40,7 @@ struct error *receiver_init(struct receiver *receiver, const struct source_conte
 		.recorder_pid = getpid(),
 		.procfs_device = procfs.st_dev,
 		.sample_interval = pipeline->header.sample_interval,
+		.scans = config->scans,
 		.block_count = MAX_RINGS + receiver->buffer_blocks * BUFFERS_IN_BUDGET,
 	};
 	agent_clock_init(&receiver->clock, &receiver->settings);

@@ -135,6 +135,9 @@ MUST_CHECK struct error *receiver_begin_image(struct receiver *receiver, struct 
 /* Lets go of the images that have ended and are read. */
 MUST_CHECK struct error *receiver_close_images(struct receiver *receiver, uint64_t time);
 
+/* Ends the wait for the last scan, if there is one. */
+void agent_image_let_leave(struct agent_image *image);
+
 /* Tells the image's agent to stop, and wakes those of its threads that wait. */
 void agent_image_dismiss(struct agent_image *image);
 

@@ -48,6 +48,7 @@ struct error *receiver_warn_unseen_calls(struct receiver *receiver, const char *
 					 const char *cause)
 {
 	struct map_entry *seen;
+	receiver->pipeline->lacks_heap_calls = true;
 	return warn_once(receiver, CALLS_UNSEEN, calls, cause, UPROBES_MAY_SEE_THEM, &seen);
 }
 
@@ -184,6 +185,7 @@ struct error *receiver_report_unseen(struct receiver *receiver, struct agent_ima
 		memcpy(program, slot->program, sizeof(slot->program));
 		STORE(slot->obstacle, OBSTACLE_NONE);
 		image->unseen_count++;
+		receiver->pipeline->lacks_heap_calls |= obstacle_is_for_patches(obstacle);
 		struct map_entry *seen;
 		TRY(warn_once(
 			receiver, obstacle_is_for_patches(obstacle) ? CALLS_UNSEEN : HEAP_UNSEEN,

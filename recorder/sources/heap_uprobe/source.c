@@ -79,6 +79,7 @@ static struct error *warn_of_unseen(const struct uprobe_heap *heap, const struct
 	if (plan->needs_return_probes)
 		buffer_printf(&text, ", and %s", heap->bar_to_return_probes);
 	TRY(buffer_check(&text));
+	heap->pipeline->lacks_heap_calls = true;
 	return pipeline_warn(heap->pipeline, SOURCE_HEAP, process->main_thread, "%s",
 			     (const char *)text.bytes);
 }

@@ -17,6 +17,9 @@
 /* Threads that have stopped are looked at again this often, since an exec may have ended them. */
 #define REVIEW_INTERVAL (5 * MILLISECOND)
 
+/* A thread that is to move on gets this long. */
+#define NUDGE (30 * MICROSECOND)
+
 /* A signal frame is looked for this far up a stack. */
 #define SEARCHED_STACK (256 * KIB)
 
@@ -66,7 +69,7 @@ static struct error *seize_threads(struct freeze *freeze, uint32_t pid, const ti
 	struct error *error = NULL;
 	for (size_t index = 0; !error && index < tids->count; index++) {
 		uint32_t tid = tids->items[index];
-		int failure = tracee_seize(tid);
+		int failure = freeze->were_seized ? 0 : tracee_seize(tid);
 		freeze->threads.items[freeze->threads.count] =
 			(struct frozen_thread){ .tid = tid, .pid = pid };
 		__atomic_signal_fence(__ATOMIC_SEQ_CST);
@@ -98,8 +101,10 @@ static void look_at_thread(struct freeze *freeze, struct frozen_thread *thread)
 		thread->tid = thread->pid;
 	} else if (stop_is_end(stop)) {
 		thread->state = THREAD_RELEASED;
-	} else if (stop_is_settled(stop) && registers_get(thread->tid, &thread->registers)) {
+	} else if ((stop_is_settled(stop) || stop.kind == STOP_BEFORE_EXIT) &&
+		   registers_get(thread->tid, &thread->registers)) {
 		thread->state = THREAD_STOPPED;
+		thread->stop = stop.kind;
 		if (stop.kind == STOP_INTERRUPTED && registers_hide_stop(&thread->registers))
 			registers_set(thread->tid, &thread->registers);
 	} else if (stop.kind != STOP_NONE) {
@@ -130,7 +135,8 @@ static struct error *stop_threads(struct freeze *freeze, uint32_t pid, uint64_t 
 		next_review = reviews ? clock_now() + REVIEW_INTERVAL : next_review;
 		/* A main thread that has exited is not reported while others live. */
 		if (reviews && count == 1 && late->tid == pid && procfs_is_exiting(pid)) {
-			tracee_release(freeze->tracer, pid, pid);
+			if (!freeze->were_seized)
+				tracee_release(freeze->tracer, pid, pid);
 			late->state = THREAD_RELEASED;
 			count = 0;
 		}
@@ -167,9 +173,30 @@ static bool hurry(bool wanted)
 				  &(struct sched_param){ .sched_priority = wanted }) == 0;
 }
 
+/* Stops the threads that are seized and running, and those that are new. */
+static struct error *stop_all(struct freeze *freeze, uint32_t pid)
+{
+	tid_vector tids CLEANUP(vector_deinit) = { 0 };
+	uint64_t deadline = clock_now() + LONGEST_WAIT;
+	do {
+		TRY(seize_threads(freeze, pid, &tids));
+		TRY(stop_threads(freeze, pid, deadline));
+		TRY(list_new_threads(freeze, pid, &tids));
+		if (tids.count && clock_now() >= deadline)
+			return error_from_errno(EAGAIN, "its threads do not all stop");
+	} while (tids.count);
+	size_t kept = 0;
+	VECTOR_FOR_EACH(thread, &freeze->threads) {
+		if (thread->state == THREAD_STOPPED)
+			freeze->threads.items[kept++] = *thread;
+	}
+	freeze->threads.count = kept;
+	return kept ? NULL : error_from_errno(ESRCH, "it has ended");
+}
+
 struct error *freeze_init(struct freeze *freeze, struct tracer *tracer, uint32_t pid, uint32_t held)
 {
-	*freeze = (struct freeze){ .tracer = held ? NULL : tracer };
+	*freeze = (struct freeze){ .tracer = tracer, .were_seized = held };
 	if (held) {
 		TRY(VECTOR_PUSH(&freeze->threads,
 				(struct frozen_thread){
@@ -180,28 +207,40 @@ struct error *freeze_init(struct freeze *freeze, struct tracer *tracer, uint32_t
 	}
 	tracer_update(tracer);
 	freeze->hurries = hurry(true);
-	tid_vector tids CLEANUP(vector_deinit) = { 0 };
-	TRY(list_new_threads(freeze, pid, &tids));
-	for (uint64_t deadline = clock_now() + LONGEST_WAIT; tids.count;) {
-		TRY(seize_threads(freeze, pid, &tids));
-		TRY(stop_threads(freeze, pid, deadline));
-		TRY(list_new_threads(freeze, pid, &tids));
-		if (tids.count && clock_now() >= deadline)
-			return error_from_errno(EAGAIN, "its threads do not all stop");
+	return stop_all(freeze, pid);
+}
+
+struct error *freeze_init_seized(struct freeze *freeze, struct tracer *tracer, uint32_t pid)
+{
+	*freeze = (struct freeze){ .tracer = tracer, .hurries = hurry(true), .were_seized = true };
+	return stop_all(freeze, pid);
+}
+
+struct error *freeze_nudge(struct freeze *freeze,
+			   bool (*is_ill_placed)(void *, const struct frozen_thread *),
+			   void *context, uint64_t deadline)
+{
+	while (clock_now() < deadline) {
+		bool any_runs = false;
+		VECTOR_FOR_EACH(thread, &freeze->threads) {
+			if (thread->stop == STOP_INTERRUPTED && is_ill_placed(context, thread) &&
+			    ptrace(PTRACE_CONT, thread->tid, 0, 0) == 0) {
+				thread->state = THREAD_SEIZED;
+				any_runs = true;
+			}
+		}
+		if (!any_runs)
+			break;
+		nanosleep(&(struct timespec){ .tv_nsec = NUDGE }, NULL);
+		TRY(stop_all(freeze, freeze->threads.items[0].pid));
 	}
-	size_t kept = 0;
-	VECTOR_FOR_EACH(thread, &freeze->threads) {
-		if (thread->state == THREAD_STOPPED)
-			freeze->threads.items[kept++] = *thread;
-	}
-	freeze->threads.count = kept;
-	return kept ? NULL : error_from_errno(ESRCH, "it has ended");
+	return NULL;
 }
 
 void freeze_deinit(struct freeze *freeze)
 {
 	VECTOR_FOR_EACH(thread, &freeze->threads) {
-		if (freeze->tracer && thread->state != THREAD_RELEASED &&
+		if (!freeze->were_seized && thread->state != THREAD_RELEASED &&
 		    (thread->state == THREAD_SEIZED ||
 		     ptrace(PTRACE_DETACH, thread->tid, 0, 0) != 0))
 			tracee_release(freeze->tracer, thread->tid, thread->pid);

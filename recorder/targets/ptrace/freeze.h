@@ -8,6 +8,7 @@ struct frozen_thread {
 	uint32_t tid;
 	uint32_t pid;
 	enum { THREAD_SEIZED, THREAD_STOPPED, THREAD_RELEASED } state;
+	enum stop_kind stop; /* once it has stopped */
 	struct registers registers;
 };
 
@@ -15,6 +16,7 @@ struct freeze {
 	struct tracer *tracer;
 	VECTOR(struct frozen_thread) threads; /* all have stopped, unless freeze_init has failed */
 	bool hurries;
+	bool were_seized; /* by the caller, who also resumes them */
 };
 
 /*
@@ -24,6 +26,18 @@ struct freeze {
  */
 MUST_CHECK struct error *freeze_init(struct freeze *freeze, struct tracer *tracer, uint32_t pid,
 				     uint32_t held);
+
+/* The same for a process whose threads tracee_seize_for_life has seized. Some may be exiting. */
+MUST_CHECK struct error *freeze_init_seized(struct freeze *freeze, struct tracer *tracer,
+					    uint32_t pid);
+
+/*
+ * Lets each thread for which `is_ill_placed` is true run for a moment while the others stay
+ * stopped, until there is none or the deadline has come. Threads may begin and end meanwhile.
+ */
+MUST_CHECK struct error *freeze_nudge(struct freeze *freeze,
+				      bool (*is_ill_placed)(void *, const struct frozen_thread *),
+				      void *context, uint64_t deadline);
 
 /* Lets the threads go on. */
 void freeze_deinit(struct freeze *freeze);

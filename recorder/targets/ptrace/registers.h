@@ -25,6 +25,15 @@ void registers_jump(struct registers *registers, uint64_t ip);
 /* Whether the thread has stopped at the end of a system call, which may be restarted. */
 bool registers_are_in_call(const struct registers *registers);
 
+/* Whether it has stopped in a wait: in a system call that the stop has cut short. */
+bool registers_are_waiting(const struct registers *registers);
+
+/* For a thread that is about to exit: whether it has asked to end only itself. */
+bool registers_end_only_thread(const struct registers *registers);
+
+/* Copies as many words of a stopped thread's vector registers as fit, and returns their number. */
+size_t registers_get_vectors(uint32_t tid, uint64_t *words, size_t capacity);
+
 /*
  * A stop makes some calls fail with EINTR. This has the kernel restart those that wait without a
  * time limit, and returns whether it has changed the registers.

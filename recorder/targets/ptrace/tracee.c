@@ -10,10 +10,19 @@
 
 /* Without PTRACE_O_TRACESYSGOOD, a stop in a system call turns into SIGTRAP if the recorder dies.
  */
+enum { USUAL_OPTIONS = PTRACE_O_TRACEEXEC | PTRACE_O_TRACESYSGOOD };
+
 int tracee_seize(uint32_t tid)
 {
-	long options = PTRACE_O_TRACEEXEC | PTRACE_O_TRACESYSGOOD;
-	return ptrace(PTRACE_SEIZE, tid, 0, options) == 0 ? 0 : errno;
+	return ptrace(PTRACE_SEIZE, tid, 0, (long)USUAL_OPTIONS) == 0 ? 0 : errno;
+}
+
+int tracee_seize_for_life(uint32_t tid, bool is_held)
+{
+	long options = USUAL_OPTIONS | PTRACE_O_TRACECLONE | PTRACE_O_TRACEEXIT;
+	if (ptrace(is_held ? PTRACE_SETOPTIONS : PTRACE_SEIZE, tid, 0, options) != 0)
+		return errno;
+	return !is_held || ptrace(PTRACE_CONT, tid, 0, 0) == 0 ? 0 : errno;
 }
 
 struct stop tracee_look(const struct tracer *tracer, uint32_t tid)
@@ -36,6 +45,10 @@ struct stop tracee_look(const struct tracer *tracer, uint32_t tid)
 				      0 };
 	case PTRACE_EVENT_EXEC:
 		return (struct stop){ STOP_AFTER_EXEC, 0 };
+	case PTRACE_EVENT_CLONE:
+		return (struct stop){ STOP_AFTER_CLONE, 0 };
+	case PTRACE_EVENT_EXIT:
+		return (struct stop){ STOP_BEFORE_EXIT, 0 };
 	default:
 		return signal == (SIGTRAP | 0x80) ? (struct stop){ STOP_IN_SYSTEM_CALL, 0 }
 						  : (struct stop){ STOP_FOR_SIGNAL, signal };

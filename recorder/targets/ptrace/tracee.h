@@ -17,6 +17,9 @@ enum stop_kind {
 	STOP_FOR_SIGNAL,
 	STOP_IN_SYSTEM_CALL,
 	STOP_AFTER_EXEC,
+	/* Only tracee_seize_for_life leads to these: */
+	STOP_AFTER_CLONE,
+	STOP_BEFORE_EXIT,
 };
 
 struct stop {
@@ -49,6 +52,12 @@ void tracer_wait(uint64_t deadline);
 
 /* Returns 0 or an errno value. The thread runs on, and will stop after an exec. */
 int tracee_seize(uint32_t tid);
+
+/*
+ * The thread will also stop before it exits, and the threads that it starts are seized too. With
+ * `is_held` it is seized and stopped already, and is resumed.
+ */
+int tracee_seize_for_life(uint32_t tid, bool is_held);
 
 /* It does not wait. A thread that has ended is reaped, so that its parent learns of it. */
 struct stop tracee_look(const struct tracer *tracer, uint32_t tid);

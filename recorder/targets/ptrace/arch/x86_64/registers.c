@@ -1,11 +1,13 @@
 #include "recorder/targets/ptrace/registers.h"
 
 #include <assert.h>
+#include <elf.h>
 #include <errno.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
+#include <sys/uio.h>
 #include <sys/user.h>
 #include <ucontext.h>
 
@@ -53,6 +55,32 @@ void registers_jump(struct registers *registers, uint64_t ip)
 bool registers_are_in_call(const struct registers *registers)
 {
 	return (int64_t)registers->orig_rax >= 0;
+}
+
+static bool will_restart(const struct registers *registers)
+{
+	int64_t error = registers_are_in_call(registers) ? -registers_result(registers) : 0;
+	return (error >= RESTART && error <= RESTART_WITHOUT_HANDLER) ||
+	       error == RESTART_FROM_BLOCK;
+}
+
+bool registers_are_waiting(const struct registers *registers)
+{
+	return will_restart(registers) ||
+	       (registers_are_in_call(registers) && registers_result(registers) == -EINTR);
+}
+
+bool registers_end_only_thread(const struct registers *registers)
+{
+	return registers->orig_rax == SYS_exit;
+}
+
+size_t registers_get_vectors(uint32_t tid, uint64_t *words, size_t capacity)
+{
+	struct iovec state = { words, capacity * sizeof(*words) };
+	return ptrace(PTRACE_GETREGSET, tid, (long)NT_X86_XSTATE, &state) == 0
+		       ? state.iov_len / sizeof(*words)
+		       : 0;
 }
 
 static bool waits_without_limit(const struct registers *registers)
@@ -114,9 +142,9 @@ void stub_make(uint8_t stub[SYSTEM_CALL_STUB_SIZE], const struct registers *orig
 
 	/* The kernel would restart an interrupted call only on its way out of this very stop. */
 	struct registers all = *original;
-	int64_t error = registers_are_in_call(original) ? -registers_result(original) : 0;
-	if ((error >= RESTART && error <= RESTART_WITHOUT_HANDLER) || error == RESTART_FROM_BLOCK) {
-		all.rax = error == RESTART_FROM_BLOCK ? SYS_restart_syscall : all.orig_rax;
+	if (will_restart(original)) {
+		all.rax = registers_result(original) == -RESTART_FROM_BLOCK ? SYS_restart_syscall
+									    : all.orig_rax;
 		all.rip -= SYSTEM_CALL_SIZE;
 	}
 	const struct {

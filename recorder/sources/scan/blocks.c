@@ -1,0 +1,214 @@
+#include "recorder/sources/scan/blocks.h"
+
+#include <errno.h>
+
+#include "recorder/sources/scan/threads.h"
+
+void scanned_blocks_deinit(struct scanned_blocks *blocks)
+{
+	vector_deinit(&blocks->spans);
+	vector_deinit(&blocks->origins);
+	vector_deinit(&blocks->slack);
+	vector_deinit(&blocks->unjudged);
+	vector_deinit(&blocks->allocator_memory);
+	glibc_heap_deinit(&blocks->glibc);
+	error_destroy(TAKE(blocks->walk_failure));
+}
+
+struct error *scanned_blocks_walk(struct scanned_blocks *blocks, const struct subject *subject)
+{
+	word_list pointers CLEANUP(vector_deinit) = { 0 };
+	VECTOR_FOR_EACH(thread, &subject->threads)
+		TRY(VECTOR_PUSH(&pointers, thread->pointer));
+	struct glibc_clues clues = { &subject->modules.malloc_data, pointers.items,
+				     pointers.count };
+	struct error *error = clues.data->count
+				      ? glibc_heap_walk(&subject->snapshot, &clues, &blocks->glibc)
+				      : NULL;
+	if (error && error_number(error) == ENOMEM)
+		return error;
+	blocks->walk_failure = error;
+	blocks->is_walked = blocks->glibc.blocks.count;
+	return NULL;
+}
+
+/* Lays two lists that are sorted by address over each other. */
+struct overlay {
+	struct scanned_blocks *blocks;
+	const struct recorded_block *next;
+	const struct recorded_block *end;
+	bool keeps_slack;
+	span_list pools; /* blocks from which a program's own allocator hands out others */
+};
+
+static void overlay_deinit(struct overlay *overlay)
+{
+	vector_deinit(&overlay->pools);
+}
+
+static struct error *add_block(struct overlay *overlay, struct span span, uint32_t origin,
+			       uint64_t slack)
+{
+	struct scanned_blocks *blocks = overlay->blocks;
+	blocks->foreign_count += (origin & ORIGIN_IS_FOREIGN) != 0;
+	TRY(VECTOR_PUSH(&blocks->spans, span));
+	TRY(VECTOR_PUSH(&blocks->origins, origin));
+	return overlay->keeps_slack ? VECTOR_PUSH(&blocks->slack, MIN(slack, UINT16_MAX)) : NULL;
+}
+
+static bool starts_before(const struct overlay *overlay, const struct recorded_block *block,
+			  uint64_t address)
+{
+	return block < overlay->end && block->span.start < address;
+}
+
+/*
+ * Takes the recorded blocks that are no chunk of glibc's. Unless they are in a pool, those within
+ * its heap have been freed unseen.
+ */
+static struct error *add_foreign_before(struct overlay *overlay, uint64_t address, bool is_in_pool)
+{
+	const span_list *glibc = &overlay->blocks->glibc.memory;
+	for (; starts_before(overlay, overlay->next, address); overlay->next++) {
+		const struct recorded_block *block = overlay->next;
+		size_t heap = spans_search(glibc, block->span.start);
+		bool may_be_freed =
+			block->is_doubtful || (!is_in_pool && heap < glibc->count &&
+					       span_holds(glibc->items[heap], block->span.start));
+		bool holds_others =
+			!may_be_freed && starts_before(overlay, block + 1, block->span.end);
+		if (holds_others)
+			TRY(VECTOR_PUSH(&overlay->pools, block->span));
+		TRY(may_be_freed || holds_others
+			    ? VECTOR_PUSH(&overlay->blocks->unjudged, block->span.start)
+			    : add_block(overlay, block->span,
+					(block->stack + 1) | ORIGIN_IS_FOREIGN, 0));
+	}
+	return NULL;
+}
+
+static bool is_pool(const struct overlay *overlay, struct span chunk)
+{
+	for (const struct recorded_block *block = overlay->next;
+	     starts_before(overlay, block, chunk.end); block++) {
+		if (block->span.start > chunk.start && !block->is_doubtful)
+			return true;
+	}
+	return false;
+}
+
+/* Stale pointers lie in a chunk's slack, so the recorded size is used wherever there is one. */
+static struct error *add_chunk(struct overlay *overlay, struct span chunk)
+{
+	TRY(add_foreign_before(overlay, chunk.start, false));
+	if (is_pool(overlay, chunk)) {
+		TRY(VECTOR_PUSH(&overlay->pools, chunk));
+		return add_foreign_before(overlay, chunk.end, true);
+	}
+	const struct recorded_block *block = overlay->next;
+	if (!starts_before(overlay, block, chunk.start + 1) || block->span.end > chunk.end)
+		return add_block(overlay, chunk, 0, 0);
+	overlay->next++;
+	struct span span = block->is_doubtful ? chunk : block->span;
+	return add_block(overlay, span, block->stack + 1, chunk.end - span.end);
+}
+
+static struct error *lay_over(struct overlay *overlay)
+{
+	struct scanned_blocks *blocks = overlay->blocks;
+	span_list chunks CLEANUP(vector_deinit) = blocks->glibc.blocks;
+	blocks->glibc.blocks = (span_list){ 0 };
+	if (overlay->next == overlay->end) {
+		blocks->spans = chunks;
+		chunks = (span_list){ 0 };
+		return VECTOR_EXTEND(&blocks->origins, blocks->spans.count);
+	}
+	VECTOR_FOR_EACH(chunk, &chunks)
+		TRY(add_chunk(overlay, *chunk));
+	return add_foreign_before(overlay, UINT64_MAX, false);
+}
+
+/*
+ * Another allocator's memory is the mappings that hold its blocks. The kernel merges neighbouring
+ * mappings, so an ordinary one counts only from its first block to its last. jemalloc and mimalloc
+ * are alone in mapping theirs unreserved, with the tables that point to every large block.
+ */
+static struct error *guess_foreign_memory(const struct scanned_blocks *blocks,
+					  const struct subject *subject, span_list *memory)
+{
+	const struct area *area = NULL;
+	bool any_is_unreserved = false;
+	for (size_t index = 0; index < blocks->spans.count; index++) {
+		struct span span = blocks->spans.items[index];
+		if (!(blocks->origins.items[index] & ORIGIN_IS_FOREIGN))
+			continue;
+		if (area && span.start < area->end) {
+			struct span *last = &memory->items[memory->count - 1];
+			last->end = MAX(last->end, span.end);
+			continue;
+		}
+		area = memory_map_find(&subject->smaps, span.start);
+		any_is_unreserved |= area && area->is_unreserved;
+		TRY(VECTOR_PUSH(memory, area && area->kind == AREA_BREAK
+						? (struct span){ area->start, area->end }
+						: span));
+	}
+	VECTOR_FOR_EACH(other, &subject->smaps) {
+		if (any_is_unreserved && other->is_unreserved && other->kind == AREA_ANONYMOUS)
+			TRY(VECTOR_PUSH(memory, (struct span){ other->start, other->end }));
+	}
+	spans_unite(memory);
+	return NULL;
+}
+
+static struct error *list_programs_memory(const struct subject *subject, span_list *memory)
+{
+	VECTOR_FOR_EACH(mapping, &subject->own_mappings)
+		TRY(VECTOR_PUSH(memory, *mapping));
+	VECTOR_FOR_EACH(module, &subject->modules.list)
+		TRY(VECTOR_PUSH(memory, module->span));
+	VECTOR_FOR_EACH(thread, &subject->threads) {
+		struct thread_memory own = thread_memory_find(subject, thread);
+		TRY(VECTOR_PUSH(memory, own.stack));
+		TRY(VECTOR_PUSH(memory, own.storage));
+	}
+	spans_unite(memory);
+	return NULL;
+}
+
+/* What is in doubt stays a root: that hides leaks, but invents none. */
+static struct error *find_allocator_memory(struct scanned_blocks *blocks,
+					   const struct subject *subject, span_list *pools)
+{
+	spans_unite(pools);
+	VECTOR_FOR_EACH(span, &blocks->glibc.memory)
+		TRY(spans_add_outside(&blocks->allocator_memory, *span, pools));
+	if (!blocks->foreign_count || !subject->is_complete)
+		return NULL;
+
+	span_list foreign CLEANUP(vector_deinit) = { 0 };
+	TRY(guess_foreign_memory(blocks, subject, &foreign));
+	TRY(list_programs_memory(subject, pools));
+	VECTOR_FOR_EACH(span, &foreign)
+		TRY(spans_add_outside(&blocks->allocator_memory, *span, pools));
+	spans_unite(&blocks->allocator_memory);
+	return NULL;
+}
+
+struct error *scanned_blocks_complete(struct scanned_blocks *blocks, struct subject *subject)
+{
+	VECTOR_SORT(&subject->recorded, span_compare);
+	struct overlay overlay CLEANUP(overlay_deinit) = {
+		.blocks = blocks,
+		.next = subject->recorded.items,
+		.end = subject->recorded.count ? subject->recorded.items + subject->recorded.count
+					       : subject->recorded.items,
+		.keeps_slack = subject->modules.uses_slack,
+	};
+	bool has_other_malloc = !blocks->is_walked && subject->modules.other_allocator;
+	TRY(lay_over(&overlay));
+	vector_deinit(&subject->recorded);
+	blocks->is_partial = !subject->is_complete &&
+			     (blocks->foreign_count || blocks->walk_failure || has_other_malloc);
+	return find_allocator_memory(blocks, subject, &overlay.pools);
+}

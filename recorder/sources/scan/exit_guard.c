@@ -1,0 +1,113 @@
+#include "recorder/sources/scan/exit_guard.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <sys/ptrace.h>
+#include <sys/wait.h>
+
+#include "recorder/targets/ptrace/registers.h"
+
+static bool has_thread(const struct exit_guard *guard, uint32_t tid)
+{
+	VECTOR_FOR_EACH(known, &guard->tids) {
+		if (*known == tid)
+			return true;
+	}
+	return false;
+}
+
+/* A thread that has just been started is seized with its starter, and must be let go too. */
+static struct error *add_new_thread(struct exit_guard *guard, uint32_t starter)
+{
+	unsigned long tid;
+	return ptrace(PTRACE_GETEVENTMSG, starter, 0, &tid) != 0 || has_thread(guard, tid)
+		       ? NULL
+		       : VECTOR_PUSH(&guard->tids, tid);
+}
+
+void exit_guard_deinit(struct exit_guard *guard)
+{
+	tid_vector tids CLEANUP(vector_deinit) = { 0 };
+	if (guard->tids.count)
+		error_destroy(procfs_list_threads(guard->pid, &tids));
+	VECTOR_FOR_EACH(tid, &tids) {
+		if (!has_thread(guard, *tid))
+			tracee_release(guard->tracer, *tid, guard->pid);
+	}
+	VECTOR_FOR_EACH(tid, &guard->tids)
+		tracee_release(guard->tracer, *tid, guard->pid);
+	vector_deinit(&guard->tids);
+}
+
+static bool is_seized(uint32_t tid)
+{
+	uint64_t tracer;
+	return procfs_status_number(tid, "TracerPid", &tracer) && tracer == (uint64_t)getpid();
+}
+
+struct error *exit_guard_set_up(struct exit_guard *guard, bool is_held)
+{
+	for (size_t before = SIZE_MAX; before != guard->tids.count;) {
+		before = guard->tids.count;
+		tid_vector tids CLEANUP(vector_deinit) = { 0 };
+		error_destroy(procfs_list_threads(guard->pid, &tids));
+		TRY(VECTOR_RESERVE(&guard->tids, guard->tids.count + tids.count));
+		VECTOR_FOR_EACH(tid, &tids) {
+			if (has_thread(guard, *tid))
+				continue;
+			if (tracee_seize_for_life(*tid, is_held && !guard->tids.count) == 0 ||
+			    (guard->tids.count && is_seized(*tid))) {
+				guard->tids.items[guard->tids.count++] = *tid;
+			} else if (!procfs_is_exiting(*tid)) {
+				exit_guard_deinit(guard);
+				return NULL;
+			}
+		}
+	}
+	return NULL;
+}
+
+static bool ends_process(const struct exit_guard *guard, uint32_t tid)
+{
+	struct registers registers;
+	return registers_get(tid, &registers) &&
+	       (!registers_end_only_thread(&registers) || guard->tids.count == 1);
+}
+
+/* A clone that is no thread is seized too, if it is not to send SIGCHLD at its end. */
+static bool is_stranger(const struct exit_guard *guard, uint32_t tid)
+{
+	return tgkill((pid_t)guard->pid, (pid_t)tid, 0) != 0 && errno == ESRCH;
+}
+
+struct error *exit_guard_update(struct exit_guard *guard, bool *ends)
+{
+	for (size_t index = 0; index < guard->tids.count; index++) {
+		uint32_t tid = guard->tids.items[index];
+		struct stop stop = tracee_look(guard->tracer, tid);
+		if (stop.kind == STOP_NONE)
+			continue;
+		if (stop.kind == STOP_AFTER_CLONE)
+			TRY(add_new_thread(guard, tid));
+		if (stop_is_end(stop) || is_stranger(guard, tid)) {
+			if (!stop_is_end(stop))
+				tracee_release(guard->tracer, tid, tid);
+			VECTOR_SWAP_REMOVE(&guard->tids, index);
+			index--;
+		} else if (stop.kind == STOP_BEFORE_EXIT && ends && ends_process(guard, tid)) {
+			*ends = true;
+		} else {
+			tracee_resume(
+				tid, stop.kind == STOP_BY_JOB_CONTROL ? PTRACE_LISTEN : PTRACE_CONT,
+				stop);
+		}
+	}
+	return NULL;
+}
+
+bool exit_guards_have_news(void)
+{
+	siginfo_t change = { 0 };
+	return waitid(P_ALL, 0, &change, WEXITED | WNOHANG | WNOWAIT | __WALL) == 0 &&
+	       change.si_pid;
+}

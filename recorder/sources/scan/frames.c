@@ -1,0 +1,147 @@
+#include "recorder/sources/scan/frames.h"
+
+#include "common/allocator_functions.h"
+#include "recorder/sources/scan/machine.h"
+#include "recorder/targets/ptrace/memory.h"
+
+/* An allocator's calls nest less deeply than this. */
+enum { ALLOCATOR_DEPTH = 24 };
+
+struct frame_walk {
+	const struct scan_modules *modules;
+	unwind_read_word *read;
+	void *stack;
+	struct frame_registers registers;
+	const struct scan_module *module; /* of the frame that it is at */
+};
+
+static struct frame_walk walk_begin(const struct scan_modules *modules,
+				    const struct registers *registers, unwind_read_word *read,
+				    void *stack)
+{
+	return (struct frame_walk){ modules, read, stack, frame_registers_of(registers),
+				    scan_modules_find(modules, registers_ip(registers)) };
+}
+
+static bool walk_on(struct frame_walk *walk)
+{
+	const struct scan_module *module = walk->module;
+	if (frame_registers_step(&walk->registers, module ? module->binary : NULL,
+				 module ? module->bias : 0, walk->read, walk->stack) != UNWIND_MORE)
+		return false;
+	walk->module = scan_modules_find(walk->modules, walk->registers.unwound.ip);
+	return true;
+}
+
+static bool is_in_agent(const struct frame_walk *walk)
+{
+	return walk->module && walk->module->role == ROLE_AGENT;
+}
+
+static const char *function_name(const struct frame_walk *walk)
+{
+	const struct elf_symbol *symbol = NULL;
+	if (walk->module)
+		error_destroy(elf_file_function_at(walk->module->binary->elf,
+						   walk->registers.unwound.ip - walk->module->bias,
+						   &symbol));
+	return symbol ? symbol->name : "";
+}
+
+static bool read_live_word(void *memory, __u64 address, __u64 *value)
+{
+	return memory_read(*(const int *)memory, address, value, sizeof(*value));
+}
+
+static bool read_copied_word(void *reader, __u64 address, __u64 *value)
+{
+	*value = address % sizeof(*value) ? 0 : snapshot_word(reader, address);
+	return true;
+}
+
+static enum allocator_use use_by_name(const struct frame_walk *walk)
+{
+	const struct allocator_function *function =
+		allocator_function_find(function_name(walk)).function;
+	if (!function || allocator_function_is_for_mappings(function))
+		return ALLOCATOR_UNUSED;
+	return allocator_call(function->signature, function->family) == BY_REALLOC
+		       ? ALLOCATOR_IN_REALLOC
+		       : ALLOCATOR_IN_CALL;
+}
+
+/*
+ * The agent records a realloc after the allocator has returned. Where the heap cannot be walked,
+ * the new block is unknown until then, and any call that the agent serves may be such a one.
+ */
+enum allocator_use frames_find_allocator(const struct scan_modules *modules, int memory,
+					 const struct registers *registers, bool is_leaving)
+{
+	struct frame_walk walk = walk_begin(modules, registers, read_live_word, &memory);
+	enum allocator_use use = ALLOCATOR_UNUSED;
+	bool may_be_served = modules->other_allocator && !is_leaving;
+	int depth = 0;
+	do {
+		if (is_in_agent(&walk) && may_be_served)
+			return ALLOCATOR_IN_REALLOC;
+		if (!is_in_agent(&walk))
+			use = MAX(use, use_by_name(&walk));
+		may_be_served = walk.module && walk.module->role == ROLE_ALLOCATOR &&
+				elf_file_soname(walk.module->binary->elf)[0] && !is_leaving;
+	} while (++depth < ALLOCATOR_DEPTH && walk_on(&walk));
+	return use;
+}
+
+static bool is_exit(const char *name)
+{
+	name += strspn(name, "_");
+	return strcasecmp(name, "exit") == 0 || strcmp(name, "quick_exit") == 0;
+}
+
+/*
+ * Below the caller lie the agent's frames, if it holds the thread, and those of exit and _exit with
+ * one of libc's between them. A signal's frame stays, and has the registers.
+ */
+static struct frame_walk find_caller_of_exit(struct frame_walk walk)
+{
+	struct frame_walk caller = walk;
+	for (int others = 0; others < 2;) {
+		bool is_part_of_exit =
+			(!others && is_in_agent(&walk)) || is_exit(function_name(&walk));
+		if (!walk_on(&walk) || !walk.registers.are_exact)
+			break;
+		others = is_part_of_exit ? 0 : others + 1;
+		if (is_part_of_exit)
+			caller = walk;
+	}
+	return caller;
+}
+
+struct error *frames_describe(const struct subject *subject, const struct registers *registers,
+			      struct subject_thread *thread)
+{
+	struct snapshot_reader reader = { .snapshot = &subject->snapshot };
+	struct frame_walk walk =
+		walk_begin(&subject->modules, registers, read_copied_word, &reader);
+	thread->pointer = registers_thread_pointer(registers);
+	thread->stack_in_use = registers_sp(registers) - RED_ZONE;
+	if (thread->is_leaving)
+		walk = find_caller_of_exit(walk);
+	if (walk.registers.unwound.sp != registers_sp(registers)) {
+		thread->stack_in_use = walk.registers.unwound.sp;
+		thread->registers.count = 0;
+		TRY(VECTOR_EXTEND(&thread->registers, KEPT_REGISTERS));
+		frame_registers_list(&walk.registers, thread->registers.items);
+		TRY(VECTOR_PUSH(&thread->registers, thread->stack_in_use));
+	}
+	for (bool goes_on = true; goes_on && thread->frame_code.count < UNWIND_MAX_FRAMES;) {
+		uint64_t code = walk.registers.unwound.ip;
+		bool is_shown = !is_in_agent(&walk);
+		goes_on = walk_on(&walk);
+		if (!is_shown)
+			continue;
+		TRY(VECTOR_PUSH(&thread->frame_code, code));
+		TRY(VECTOR_PUSH(&thread->frame_ends, goes_on ? walk.registers.unwound.sp : 0));
+	}
+	return NULL;
+}

@@ -1,0 +1,40 @@
+/* Tells which words are pointers to blocks, with valgrind's heuristics for interior ones. */
+#pragma once
+
+#include "recorder/sources/scan/block_index.h"
+#include "recorder/sources/scan/blocks.h"
+#include "recorder/sources/scan/graph.h"
+#include "recorder/sources/scan/labels.h"
+
+#define NO_EDGE UINT32_MAX
+
+struct pointers {
+	const struct scanned_blocks *blocks;
+	struct types *types;
+	const uint32_t *labels;
+	struct block_index index;
+	struct snapshot_reader reader;
+};
+
+/* `labels` has one for each block. */
+MUST_CHECK struct error *pointers_init(struct pointers *pointers,
+				       const struct scanned_blocks *blocks, struct types *types,
+				       const uint32_t *labels);
+void pointers_deinit(struct pointers *pointers);
+
+/* The rare part of pointers_edge. */
+uint32_t pointers_judge_interior(struct pointers *pointers, uint32_t block, uint64_t word);
+
+/* The edge that a word makes, or NO_EDGE. */
+static inline uint32_t pointers_edge(struct pointers *pointers, uint64_t word)
+{
+	uint32_t block = block_index_find(&pointers->index, word);
+	if (block == NO_BLOCK)
+		return NO_EDGE;
+	return word == pointers->blocks->spans.items[block].start
+		       ? block * 2
+		       : pointers_judge_interior(pointers, block, word);
+}
+
+/* Gives the graph the edges among the blocks. */
+MUST_CHECK struct error *pointers_link_blocks(struct pointers *pointers, struct graph *graph);
