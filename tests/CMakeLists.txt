@@ -50,6 +50,13 @@ if(TARGET reel_engine)
   set_target_properties(bare_host PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 endif()
 
+# Prints what the walker of glibc's heap finds in a process.
+if(TARGET reel_recorder_sources)
+  add_executable(walk_glibc tools/walk_glibc.c)
+  target_link_libraries(walk_glibc PRIVATE reel_recorder_sources)
+  set_target_properties(walk_glibc PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+endif()
+
 # Gives them seeded traces, and all that the reader finds in a trace.
 add_executable(trace_tool tools/trace_tool.c)
 target_link_libraries(trace_tool PRIVATE reel_test_support)

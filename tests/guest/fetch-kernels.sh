@@ -2,31 +2,13 @@
 # Unpacks Debian's cloud kernels for the guest tests, without installing them. They are kept outside
 # the checkout, in the folder that this prints; delete it to fetch newer ones.
 set -euo pipefail
+# shellcheck source=tests/guest/debian-release.sh
+. "$(dirname "$0")/debian-release.sh"
 
 cache=${REEL_KERNELS:-${XDG_CACHE_HOME:-$HOME/.cache}/reel/kernels}
 
 # What the tests load: the RAM disk and overlayfs. Neither needs another module.
 modules=(brd.ko overlay.ko)
-
-find_mirror() {
-	# shellcheck disable=SC2016 # The field is apt's to expand.
-	apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' | sed -n 1p
-}
-
-# Has apt read another release of Debian, from this machine's mirror, with its lists in the current
-# folder. The machine's own lists stay as they are.
-use_release() {
-	local mirror
-	# Only a package list says which source is Debian's, and a fresh machine has none.
-	[ -n "$(find_mirror)" ] || apt-get update -qq >&2
-	mirror=$(find_mirror)
-	[ -n "$mirror" ] || return
-	echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror $1 main" >sources.list
-	mkdir -p lists/partial
-	apt_options+=(-o "Dir::Etc::SourceList=$PWD/sources.list" -o Dir::Etc::SourceParts=-
-		-o "Dir::State::Lists=$PWD/lists" -o Dir::State::Status=/dev/null -o "Dir::Cache=$PWD")
-	apt-get "${apt_options[@]}" -qq update >&2
-}
 
 # download META_PACKAGE: leaves the package behind it in the current folder.
 download() {
@@ -50,7 +32,6 @@ fetch() (
 	work=$(mktemp -d "$cache/partial.XXXXXX")
 	trap 'rm -rf "$work"' EXIT
 	cd "$work"
-	apt_options=(-o APT::Sandbox::User=root)
 	if [ $# = 3 ] && ! use_release "$3"; then
 		echo "fetch-kernels: cannot read the lists of $3 from this machine's Debian mirror" >&2
 		exit 1

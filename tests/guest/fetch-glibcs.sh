@@ -1,0 +1,39 @@
+#!/usr/bin/env bash
+# Unpacks the glibc of other releases of Debian, with its headers, as sysroots to build programs
+# against. They are kept outside the checkout, in the folder that this prints.
+set -euo pipefail
+# shellcheck source=tests/guest/debian-release.sh
+. "$(dirname "$0")/debian-release.sh"
+
+cache=${REEL_GLIBCS:-${XDG_CACHE_HOME:-$HOME/.cache}/reel/glibcs}
+
+# fetch RELEASE
+fetch() (
+	[ ! -d "$cache/$1" ] || exit 0
+	echo "fetch-glibcs: fetching the glibc of $1" >&2
+	work=$(mktemp -d "$cache/partial.XXXXXX")
+	trap 'rm -rf "$work"' EXIT
+	cd "$work"
+	if ! use_release "$1" ||
+		! apt-get "${apt_options[@]}" -qq download libc6 libc6-dev linux-libc-dev >&2; then
+		echo "fetch-glibcs: cannot download libc6 of $1 from this machine's Debian mirror" >&2
+		exit 1
+	fi
+	for package in ./*.deb; do dpkg -x "$package" root; done
+	# Newer packages have everything in /usr, and count on these links.
+	for folder in lib lib64; do
+		[ -e "root/$folder" ] || ln -s "usr/$folder" "root/$folder"
+	done
+	# An absolute link would lead to this machine's own libraries.
+	find root -type l -lname '/*' | while read -r link; do
+		ln -sfn "$cache/$1$(readlink "$link")" "$link"
+	done
+	mv root "$cache/$1"
+)
+
+mkdir -p "$cache"
+exec 9>"$cache/lock"
+flock 9
+echo "$cache"
+[ $# -gt 0 ] || set -- bullseye trixie
+for release in "$@"; do fetch "$release"; done
