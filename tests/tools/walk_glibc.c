@@ -98,8 +98,8 @@ static struct error *run(uint32_t pid, bool lists)
 	TRY(stop_threads(pid, &thread_pointers));
 	TRY(snapshot_take(&snapshot, pid, UINT64_MAX));
 	TRY(find_data(&snapshot.map, &data));
-	walk(&snapshot, &(struct glibc_clues){ &data, thread_pointers.items, thread_pointers.count },
-	     lists);
+	walk(&snapshot,
+	     &(struct glibc_clues){ &data, thread_pointers.items, thread_pointers.count }, lists);
 	return NULL;
 }
 

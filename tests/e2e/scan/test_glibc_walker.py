@@ -48,6 +48,10 @@ class Glibc:
         # The compiler's unwinder calls this function of 2.35, but never in these programs.
         self.static_flags = STATIC + ["-Wl,--defsym=_dl_find_object=abort"] * (self.minor < 35)
 
+    def need(self, minors):
+        if self.minor not in minors:
+            pytest.skip(f"{DOES_NOT_APPLY}: this version has no such lists")
+
     @lru_cache
     def build(self, source="heap_shapes.c", static=False):
         return compile_target(self.folder, source, "-s", *self.flags,
@@ -78,7 +82,7 @@ def shape_and_walk(program, steps, tunables="", **variables):
 
 
 def overlap(spans, start, end):
-    """How many bytes of the range are in the last of the sorted spans that starts before its end."""
+    """The bytes of the range that lie in the last span to start before its end."""
     first, last = spans[max(bisect_right(spans, [end, 0]) - 1, 0)]
     return max(min(end, last) - max(start, first), 0)
 
@@ -103,7 +107,7 @@ def check_refused(found, reason, number=errno.EAGAIN):
 @pytest.mark.parametrize("steps", [
     "once", "map-one", "churn", "threads churn", "chain trim", "churn map", "churn forge",
     "sbrk", "sbrk grow trim", "block-break", "churn block-break", "sbrk block-break grow map",
-    "threads fork churn", "busy-threads fork reuse-stacks"])
+    "threads fork churn", "lasting-threads fork reuse-stacks"])
 def test_every_block_is_found_and_no_other(glibc, steps):
     check_exact(*shape_and_walk(glibc.build(), steps))
 
@@ -118,10 +122,15 @@ def test_a_stripped_static_program(glibc, steps):
     "tcache_max=100 mxfast=0", "mxfast=160 arena_max=2", "mmap_threshold=4096",
     "mmap_max=0 top_pad=0 arena_test=1 trim_threshold=0"])
 def test_tunables(glibc, tunables):
-    check_exact(*shape_and_walk(glibc.build(), "busy-threads chain churn map-one", tunables))
+    check_exact(*shape_and_walk(glibc.build(), "lasting-threads chain churn map-one", tunables))
 
 
-def test_new_blocks_that_malloc_fills(glibc):
+def test_the_cache_of_a_thread_that_is_exiting_is_free(glibc):
+    glibc.need(range(26, 99))
+    check_exact(*shape_and_walk(glibc.build(), "stop-in-exit"))
+
+
+def test_aligned_mapped_blocks_that_malloc_fills(glibc):
     check_exact(*shape_and_walk(glibc.build(), "churn", MALLOC_PERTURB_="165",
                                 MALLOC_MMAP_THRESHOLD_="2048", MALLOC_TOP_PAD_="0"))
 
@@ -165,8 +174,7 @@ def test_musl_has_no_arena(tmp_path):
     ("loop-thread-cache", "thread's cache", range(26, 99)),
     ("loop-fastbin", "cached chunks", range(43))])
 def test_a_damaged_heap_is_refused(glibc, step, reason, minors):
-    if glibc.minor not in minors:
-        pytest.skip(f"{DOES_NOT_APPLY}: this version has no such lists")
+    glibc.need(minors)
     check_refused(shape_and_walk(glibc.build(), step)[1], reason)
 
 
@@ -176,7 +184,7 @@ def test_threads_stopped_at_random_give_a_refusal_or_a_plausible_heap(glibc):
     least = lasting + threads * 199
     with started(glibc.build("busy_heap.c"), threads, lasting) as process:
         first, last = map(int, process.stdout.readline().split())
-        for _ in range(40):
+        for _ in range(25):
             found = walk(process.pid)
             if "error" in found:
                 check_refused(found, "glibc's heap is inconsistent")

@@ -22,8 +22,8 @@ uint64_t glibc_link_balance(struct walk *walk, uint64_t chunk)
 static ALWAYS_INLINE uint64_t read_head(struct walk *walk, uint64_t chunk)
 {
 	uint64_t head = walk_word(walk, chunk + WORD);
-	uint64_t ahead = (uintptr_t)walk->reader.copy + (chunk - walk->reader.run.start) +
-			 PREFETCH_DISTANCE;
+	uint64_t ahead =
+		(uintptr_t)walk->reader.copy + (chunk - walk->reader.run.start) + PREFETCH_DISTANCE;
 	__builtin_prefetch((const void *)ahead);
 	__builtin_prefetch((const void *)(ahead + 64));
 	return head;

@@ -22,9 +22,9 @@ MUST_CHECK struct error *glibc_add_segment(struct walk *walk, const struct arena
 					   uint64_t start, uint64_t limit, struct chain *chain);
 
 /*
- * Bins are rings with links in both directions. This is a hash of the link forward from a chunk or a
- * bin, less a hash of the link that its backward pointer claims. The sum over all bins and all free
- * chunks is 0 if they link to each other and to nothing else. Following the rings would tell the
- * same, with a cache miss for each chunk.
+ * Bins are rings with links in both directions. This is a hash of the link forward from a chunk or
+ * a bin, less a hash of the link that its backward pointer claims. The sum over all bins and all
+ * free chunks is 0 if they link to each other and to nothing else. Following the rings would tell
+ * the same, with a cache miss for each chunk.
  */
 uint64_t glibc_link_balance(struct walk *walk, uint64_t chunk);

@@ -40,7 +40,8 @@ static uint64_t claimed_size(struct walk *walk, uint64_t mapping, uint64_t offse
 
 /*
  * memalign writes a second header before the aligned block, and realloc keeps only that one up to
- * date. Returns its offset, or 0. Nothing else is written before it, unless malloc fills new blocks.
+ * date. Returns its offset, or 0. Nothing else is written before it, unless malloc fills new
+ * blocks.
  */
 static uint64_t find_second_header(struct walk *walk, uint64_t mapping, uint64_t size)
 {
@@ -174,7 +175,8 @@ static struct error *rule_out_surplus(const struct walk *walk, candidate_list *c
 	if (surplus <= MOST_FALSE_HEADERS)
 		choose_false(&search, 0, surplus, bytes - counted);
 	if (search.solutions != 1 || search.steps > MOST_STEPS)
-		return glibc_inconsistent("mapped chunks cannot be told from pages that look alike");
+		return glibc_inconsistent(
+			"mapped chunks cannot be told from pages that look alike");
 	for (size_t index = 0; index < surplus; index++)
 		candidates->items[search.solution[index]].is_false = true;
 	return NULL;

@@ -92,8 +92,8 @@ static int score(struct walk *walk, uint64_t address, const struct layout *layou
 	int points = (walk_word(walk, address + TOP_PAD) == DEFAULT_TOP_PAD) +
 		     (walk_word(walk, address + ARENA_TEST) == DEFAULT_ARENA_TEST) +
 		     (read_int(walk, ints + MOST_MAPPED) == DEFAULT_MOST_MAPPED) +
-(read_int(walk, ints + IS_TUNED) == 1) + counters_agree(walk, address, layout, reading) +
-		     reading->has_thread_caches;
+		     (read_int(walk, ints + IS_TUNED) == 1) +
+		     counters_agree(walk, address, layout, reading) + reading->has_thread_caches;
 	if (!reading->first_break)
 		return points;
 	uint64_t first_chunk = roundup(reading->first_break, CHUNK_ALIGNMENT);

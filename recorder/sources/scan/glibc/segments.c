@@ -144,7 +144,10 @@ static struct error *find_resumption(struct walk *walk, struct span rest, uint64
 				bool is_doubtful =
 					address % walk->page_size &&
 					(false_reach > address || hides_other_start(walk, address));
-				return is_doubtful ? glibc_inconsistent("chunks cannot be told from what the program took by sbrk") : NULL;
+				return is_doubtful
+					       ? glibc_inconsistent("chunks cannot be told from "
+								    "what the program took by sbrk")
+					       : NULL;
 			}
 			/* To search on would be to take the rest of a damaged segment for all. */
 			if (chain.length >= CONVINCING_LENGTH)

@@ -1,8 +1,8 @@
 /*
- * Finds threads' caches in two ways. A variable in static TLS points to each, and only that tells an
- * empty one from a block of zeros. But a thread that exits clears the variable first, and the child
- * of a fork reuses or unmaps the stacks of the threads that it has not inherited. Their caches are
- * known by their lists.
+ * Finds threads' caches in two ways. A variable in static TLS points to each, and only that tells
+ * an empty one from a block of zeros. But a thread that exits clears the variable first, and the
+ * child of a fork reuses or unmaps the stacks of the threads that it has not inherited. Their
+ * caches are known by their lists.
  */
 #include "recorder/sources/scan/glibc/thread_caches.h"
 
@@ -160,11 +160,16 @@ static bool is_cache_variable(struct walk *walk, uint64_t variable, uint64_t blo
 static void lower_distance(struct walk *walk, uint64_t thread_pointer, uint64_t *distance)
 {
 	struct snapshot_reader reader = { .snapshot = walk->reader.snapshot };
-	struct span rest = { thread_pointer - MIN(thread_pointer, *distance), thread_pointer };
+	const struct area *area = memory_map_find(&reader.snapshot->map, thread_pointer);
+	if (!area)
+		return;
+	struct span rest = { thread_pointer - MIN(thread_pointer - area->start, *distance),
+			     thread_pointer };
 	for (struct words words; snapshot_next(&reader, &rest, &words);) {
 		for (size_t index = 0; index < words.count; index++) {
 			uint64_t variable = words.address + index * WORD;
-			if (words.items[index] && is_cache_variable(walk, variable, words.items[index]))
+			if (words.items[index] &&
+			    is_cache_variable(walk, variable, words.items[index]))
 				*distance = thread_pointer - variable;
 		}
 	}
@@ -196,7 +201,7 @@ static struct error *mark_caches_in_tls(struct walk *walk, struct cache *cache)
 	uint64_t distance = find_distance(walk, &threads);
 	for (size_t index = 0; distance && index < threads.count; index++) {
 		uint64_t block = walk_word(walk, threads.items[index] - distance);
-		if (!layout_at(walk, block))
+		if (!glibc_unmarked_size(walk, block - CHUNK_HEADER))
 			continue;
 		bool is_sound = read_cache(walk, block, cache);
 		if (index < live_count && !(is_sound && cache->counts_match))

@@ -17,6 +17,7 @@ static inline const struct cache_layout *cache_layout_of(uint64_t size)
 		{ 0x250, 64, 1, false }, /* from 2.26 on */
 		{ 0x290, 64, 2, false }, /* from 2.30 on */
 		{ 0x300, 76, 2, true }, /* from 2.42 on */
+		{ 0x310, 76, 2, true }, /* 2.43 sometimes asks for 8 bytes more */
 	};
 
 	for (size_t index = 0; index < ARRAY_LENGTH(layouts); index++) {

@@ -4,8 +4,8 @@
  * A *chunk* is two words of header and then a block. The first word belongs to the previous chunk,
  * which keeps its size there while it is in a bin. The second is the size, with flags in its low
  * bits. An *arena* has chunks that follow each other in one or more *segments*, the newest of which
- * ends in the free *top* chunk and the others in *fenceposts*. A free chunk is in one of its arena's
- * *bins*, or else is *cached* in a fastbin or a thread's cache, where it still looks used.
+ * ends in the free *top* chunk and the others in *fenceposts*. A free chunk is in one of its
+ * arena's *bins*, or else is *cached* in a fastbin or a thread's cache, where it still looks used.
  */
 #pragma once
 
@@ -52,7 +52,8 @@ struct parameters {
 };
 
 struct segment {
-	/* Without the top chunk and fenceposts. If it is mapped, one chunk up to its block's end. */
+	/* Without the top chunk and fenceposts. If it is mapped, one chunk up to its block's end.
+	 */
 	struct span chunks;
 	bool is_mapped;
 	uint64_t first_bit; /* in `cached` */
