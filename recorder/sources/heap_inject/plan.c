@@ -10,21 +10,23 @@ static const struct other_function {
 	const char *name;
 	enum hook hook;
 	bool is_needed; /* or else the recorder finds out later what it would have told */
+	const char *rather; /* a function that it calls, and which is patched in its place */
 } others[] = {
-	{ "_dl_find_object", HOOK_FIND_OBJECT, true },
-	{ "dl_iterate_phdr", HOOK_ITERATE_MODULES, true },
-	{ "shmat", HOOK_SHMAT, true },
-	{ "shmdt", HOOK_SHMDT, true },
-	{ "prctl", HOOK_PRCTL, true },
-	{ "syscall", HOOK_SYSCALL, true },
-	{ "_Fork", HOOK_FORK, false },
-	{ "fork", HOOK_FORK, false }, /* where it does not call that */
-	{ "execve", HOOK_EXECVE, false },
-	{ "execveat", HOOK_EXECVEAT, false },
-	{ "fexecve", HOOK_FEXECVE, false },
-	{ "_exit", HOOK_EXIT, false },
-	{ "pthread_setname_np", HOOK_NAME_THREAD, false },
-	{ "_dl_debug_state", HOOK_LOADER, false },
+	{ "_dl_find_object", HOOK_FIND_OBJECT, true, NULL },
+	{ "dl_iterate_phdr", HOOK_ITERATE_MODULES, true, NULL },
+	{ "shmat", HOOK_SHMAT, true, NULL },
+	{ "shmdt", HOOK_SHMDT, true, NULL },
+	{ "prctl", HOOK_PRCTL, true, NULL },
+	{ "syscall", HOOK_SYSCALL, true, NULL },
+	{ "_Fork", HOOK_FORK, false, NULL },
+	{ "fork", HOOK_FORK, false, "_Fork" },
+	{ "execve", HOOK_EXECVE, false, NULL },
+	{ "execveat", HOOK_EXECVEAT, false, NULL },
+	{ "fexecve", HOOK_FEXECVE, false, NULL },
+	{ "_Exit", HOOK_EXIT, false, NULL },
+	{ "_exit", HOOK_EXIT, false, "_Exit" },
+	{ "pthread_setname_np", HOOK_NAME_THREAD, false, NULL },
+	{ "_dl_debug_state", HOOK_LOADER, false, NULL },
 };
 
 struct planner {
@@ -138,7 +140,7 @@ static struct error *add_others(struct planner *planner, const struct symbol_tab
 			continue;
 		if (strcmp(name, "__libc_single_threaded") == 0)
 			planner->plan->single_threaded = symbol->st_value;
-		if (other && !(strcmp(name, "fork") == 0 && address_of(planner->file, "_Fork")) &&
+		if (other && !(other->rather && address_of(planner->file, other->rather)) &&
 		    ELF64_ST_TYPE(symbol->st_info) == STT_FUNC)
 			TRY(add_patch(planner, name, other->is_needed,
 				      (struct planned_patch){ symbol->st_value, symbol->st_size,

@@ -128,10 +128,24 @@ static struct error *lay_over(struct overlay *overlay)
 	return add_foreign_before(overlay, UINT64_MAX, false);
 }
 
+/* musl's loader gives its allocator the rest of the pages that hold a module's data. */
+static struct error *add_ends_of_pages(const struct subject *subject, span_list *memory)
+{
+	size_t first = memory->count;
+	VECTOR_FOR_EACH(module, &subject->modules.list)
+		TRY(scan_module_add_data(module, memory));
+	for (uint64_t page = getpagesize(); first < memory->count; first++) {
+		struct span *data = &memory->items[first];
+		*data = (struct span){ data->start / page * page, roundup(data->end, page) };
+	}
+	return NULL;
+}
+
 /*
  * Another allocator's memory is the mappings that hold its blocks. The kernel merges neighbouring
- * mappings, so an ordinary one counts only from its first block to its last. jemalloc and mimalloc
- * are alone in mapping theirs unreserved, with the tables that point to every large block.
+ * mappings, and those of glibc's loader go unrecorded, so beside glibc an ordinary one counts only
+ * from its first block to its last. jemalloc and mimalloc map theirs unreserved, also the tables
+ * that point to every large block.
  */
 static struct error *guess_foreign_memory(const struct scanned_blocks *blocks,
 					  const struct subject *subject, span_list *memory)
@@ -149,10 +163,11 @@ static struct error *guess_foreign_memory(const struct scanned_blocks *blocks,
 		}
 		area = memory_map_find(&subject->smaps, span.start);
 		any_is_unreserved |= area && area->is_unreserved;
-		TRY(VECTOR_PUSH(memory, area && area->kind == AREA_BREAK
-						? (struct span){ area->start, area->end }
-						: span));
+		bool is_whole = area && (area->kind == AREA_BREAK || !subject->modules.has_glibc);
+		TRY(VECTOR_PUSH(memory, is_whole ? (struct span){ area->start, area->end } : span));
 	}
+	if (!subject->modules.has_glibc)
+		TRY(add_ends_of_pages(subject, memory));
 	VECTOR_FOR_EACH(other, &subject->smaps) {
 		if (any_is_unreserved && other->is_unreserved && other->kind == AREA_ANONYMOUS)
 			TRY(VECTOR_PUSH(memory, (struct span){ other->start, other->end }));
@@ -166,7 +181,7 @@ static struct error *list_programs_memory(const struct subject *subject, span_li
 	VECTOR_FOR_EACH(mapping, &subject->own_mappings)
 		TRY(VECTOR_PUSH(memory, *mapping));
 	VECTOR_FOR_EACH(module, &subject->modules.list)
-		TRY(VECTOR_PUSH(memory, module->span));
+		TRY(scan_module_add_data(module, memory));
 	VECTOR_FOR_EACH(thread, &subject->threads) {
 		struct thread_memory own = thread_memory_find(subject, thread);
 		TRY(VECTOR_PUSH(memory, own.stack));

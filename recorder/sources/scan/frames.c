@@ -38,6 +38,14 @@ static bool is_in_agent(const struct frame_walk *walk)
 	return walk->module && walk->module->role == ROLE_AGENT;
 }
 
+static bool is_in_musl(const struct frame_walk *walk)
+{
+	const struct scan_module *module = walk->module;
+	return !walk->modules->has_glibc && module && module->role == ROLE_ALLOCATOR &&
+	       !eh_frame_find(binary_frames(module->binary),
+			      walk->registers.unwound.ip - module->bias, &(struct fde){ 0 });
+}
+
 static const char *function_name(const struct frame_walk *walk)
 {
 	const struct elf_symbol *symbol = NULL;
@@ -117,6 +125,30 @@ static struct frame_walk find_caller_of_exit(struct frame_walk walk)
 	return caller;
 }
 
+/*
+ * musl has no CFI. A frame between exit and the agent is then known by its return address, and the
+ * registers that it has saved are the words right below that.
+ */
+static struct error *skip_to_exit(struct frame_walk *walk, struct subject_thread *thread)
+{
+	enum { FARTHEST = 1024, WORD = sizeof(uint64_t) };
+
+	struct frame_walk caller = *walk;
+	for (uint64_t slot = thread->stack_in_use; slot < thread->stack_in_use + FARTHEST;
+	     slot += WORD) {
+		caller.registers.unwound.ip = snapshot_word(walk->stack, slot);
+		if (scan_modules_find(walk->modules, caller.registers.unwound.ip) != walk->module ||
+		    strcmp(function_name(&caller), "exit") != 0)
+			continue;
+		for (uint64_t saved = MAX(slot - KEPT_REGISTERS * WORD, thread->stack_in_use);
+		     saved < slot; saved += WORD)
+			TRY(VECTOR_PUSH(&thread->registers, snapshot_word(walk->stack, saved)));
+		thread->stack_in_use = slot;
+		break;
+	}
+	return NULL;
+}
+
 struct error *frames_describe(const struct subject *subject, const struct registers *registers,
 			      struct subject_thread *thread)
 {
@@ -133,6 +165,8 @@ struct error *frames_describe(const struct subject *subject, const struct regist
 		TRY(VECTOR_EXTEND(&thread->registers, KEPT_REGISTERS));
 		frame_registers_list(&walk.registers, thread->registers.items);
 		TRY(VECTOR_PUSH(&thread->registers, thread->stack_in_use));
+		if (is_in_musl(&walk) && !is_exit(function_name(&walk)))
+			TRY(skip_to_exit(&walk, thread));
 	}
 	for (bool goes_on = true; goes_on && thread->frame_code.count < UNWIND_MAX_FRAMES;) {
 		uint64_t code = walk.registers.unwound.ip;

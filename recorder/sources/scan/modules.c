@@ -110,6 +110,7 @@ static struct error *learn_from(struct scan_modules *modules, struct scan_module
 		module->role = ROLE_GLIBC;
 	else if (own_malloc && !starts_with(soname, "ld-linux"))
 		module->role = ROLE_ALLOCATOR;
+	modules->has_glibc |= module->role == ROLE_GLIBC;
 	if (module->role == ROLE_ALLOCATOR && !modules->other_allocator)
 		modules->other_allocator = module->binary->path;
 	modules->hiding_runtime = modules->hiding_runtime ?: name_hiding_runtime(module->binary);
@@ -137,17 +138,14 @@ static struct error *add_module(struct scan_modules *modules, struct binaries *b
 	return learn_from(modules, module);
 }
 
-/* Without a shared glibc the program is static, or has another C library. */
+/* A static program has neither a loader nor a name as a library. */
 static struct error *find_malloc_data(struct scan_modules *modules)
 {
 	VECTOR_FOR_EACH(module, &modules->list) {
-		if (module->role == ROLE_GLIBC)
-			TRY(scan_module_add_data(module, &modules->malloc_data));
-	}
-	VECTOR_FOR_EACH(module, &modules->list) {
-		if (!modules->malloc_data.count && module->role != ROLE_AGENT &&
-		    !elf_file_soname(module->binary->elf)[0] &&
-		    !elf_file_segment(module->binary->elf, PT_INTERP))
+		const struct elf_file *elf = module->binary->elf;
+		if (modules->has_glibc ? module->role == ROLE_GLIBC
+				       : module->role != ROLE_AGENT && !elf_file_soname(elf)[0] &&
+						 !elf_file_segment(elf, PT_INTERP))
 			TRY(scan_module_add_data(module, &modules->malloc_data));
 	}
 	return NULL;

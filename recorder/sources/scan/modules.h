@@ -19,6 +19,7 @@ struct scan_modules {
 	span_list malloc_data; /* the writable segments in which glibc's arena would be */
 	const char *other_allocator; /* the path of the first module with that role, or NULL */
 	const char *hiding_runtime; /* the name of one that keeps pointers in other forms */
+	bool has_glibc; /* as a shared library */
 	bool uses_slack; /* some module asks for the usable size of blocks, and so may fill it */
 };
 
