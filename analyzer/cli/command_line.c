@@ -18,6 +18,7 @@
 	ROW(info) \
 	ROW(verify) \
 	ROW(leaks) \
+	ROW(holders) \
 	ROW(memory) \
 	ROW(top) \
 	ROW(folded) \

@@ -7,6 +7,7 @@
 #include "analyzer/views/text/event_output.h"
 #include "analyzer/views/text/lifetimes.h"
 #include "analyzer/views/text/module_list.h"
+#include "analyzer/views/text/scan_list.h"
 
 enum { ROWS_SHOWN = 20 };
 
@@ -20,6 +21,7 @@ struct report {
 	const struct catalog *catalog;
 	const struct trace_header *header;
 	struct census census;
+	struct scans scans;
 	struct coverage coverage;
 	struct warnings warnings;
 	id_list images;
@@ -31,6 +33,7 @@ struct report {
 static void report_deinit(struct report *report)
 {
 	census_deinit(&report->census);
+	scans_deinit(&report->scans);
 	warnings_deinit(&report->warnings);
 	vector_deinit(&report->images);
 	vector_deinit(&report->gaps);
@@ -140,6 +143,8 @@ static void write_json(const struct report *report)
 		json_end_object(&json);
 	}
 	json_end_array(&json);
+	scan_list_write_json(&report->scans, MIN(report->scans.list.count, report->options->top),
+			     &json);
 	warnings_write_json(&report->warnings, &json);
 	json_end_object(&json);
 }
@@ -246,6 +251,8 @@ static void write_lists(const struct report *report)
 	}
 	shown = begin_list(report, "Modules", report->modules.count);
 	module_list_write_text(report->catalog, &report->modules, shown, file);
+	shown = begin_list(report, "Scans", report->scans.list.count);
+	scan_list_write_text(&report->scans, shown, file);
 	shown = begin_list(report, "Gaps", report->gaps.count);
 	for (size_t index = 0; index < shown; index++) {
 		const struct incident *gap = report->gaps.items[index];
@@ -275,9 +282,11 @@ static struct error *run(struct invocation *invocation)
 		.catalog = playback->catalog,
 		.header = playback->header,
 		.census.playback = playback,
+		.scans.playback = playback,
 		.output = &invocation->output,
 	};
 	TRY(playback_add_consumer(playback, census_consume, &report.census));
+	TRY(playback_add_consumer(playback, scans_consume, &report.scans));
 	TRY(playback_run(playback));
 	TRY(gather(&report));
 

@@ -36,10 +36,13 @@ static struct error *read_baseline(struct analysis *analysis, struct analysis *b
 static struct error *write_suppressions(const struct options *options, struct profile *profile)
 {
 	struct output output CLEANUP(output_deinit) = { .name = options->written_suppressions };
-	bool only_growing = options->fail_on == 1U << FAIL_ON_GROWING &&
-			    !option_given(options, OPTION_FAIL_OVER);
+	struct wanted_findings wanted = {
+		.all = !options->fail_on || option_given(options, OPTION_FAIL_OVER),
+		.growing = options->fail_on & 1U << FAIL_ON_GROWING,
+		.lost = options->fail_on & 1U << FAIL_ON_LOST,
+	};
 	TRY(output_open(&output));
-	TRY(suppression_file_write(profile, only_growing, output.file));
+	TRY(suppression_file_write(profile, wanted, output.file));
 	return output_finish(&output);
 }
 
@@ -77,10 +80,8 @@ static struct error *run(struct invocation *invocation)
 	};
 	TRY(leak_report_gather_caches(&report));
 	TRY(output_open(&invocation->output));
-	if (option_given(options, OPTION_JSON))
-		leak_report_write_json(&report);
-	else
-		TRY(leak_report_write_text(&report));
+	TRY(option_given(options, OPTION_JSON) ? leak_report_write_json(&report)
+					       : leak_report_write_text(&report));
 	TRY(output_finish(&invocation->output));
 	invocation->status = gate_judge_leaks(options, &report, profiles);
 	return NULL;
@@ -88,11 +89,11 @@ static struct error *run(struct invocation *invocation)
 
 const struct command leaks_command = {
 	.name = "leaks",
-	.summary = "where memory grows or was never freed, the line to fix first",
+	.summary = "where memory grows, is lost or was never freed, the line to fix first",
 	.examples = "  reel leaks trace.reel\n"
 		    "  reel leaks trace.reel --from 10s --to 1min --stacks\n"
 		    "  reel leaks trace.reel --space slab --older-than 30s --objects\n"
-		    "  reel leaks trace.reel --fail-on growing --baseline release.reel\n"
+		    "  reel leaks trace.reel --fail-on lost,growing --baseline release.reel\n"
 		    "  reel leaks trace.reel --suppressions lsan.supp --fail-over 0\n",
 	.options = TAKES_PROFILE | TAKES(TOP) | TAKES(JSON) | TAKES(OLDER_THAN) | TAKES(OBJECTS) |
 		   TAKES(GROUP_BY) | TAKES(STACKS) | TAKES(FAIL_OVER) | TAKES(FAIL_ON) |

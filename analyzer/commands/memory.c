@@ -132,15 +132,6 @@ static void write_json(const struct report *report)
 	json_end_object(&json);
 }
 
-static struct unit_text format_change(int64_t change)
-{
-	struct unit_text text = { "0" };
-	if (change)
-		snprintf(text.text, sizeof(text.text), "%c%.32s", change < 0 ? '-' : '+',
-			 format_size(imaxabs(change)).text);
-	return text;
-}
-
 static void write_parts(const struct report *report)
 {
 	const struct memory_summary *summary = &report->summary;

@@ -61,8 +61,10 @@ static struct error *run(struct invocation *invocation)
 	report.rows = option_given(options, OPTION_TOP) ? options->top : 0;
 	TRY(play(&report, invocation->analysis, timeline_query_of(options)));
 	for (int cost = 0; cost < COST_COUNT; cost++) {
-		bool is_empty = cost == COST_GROWING && !(report.profiles[COST_LEAKED] &&
-							  report.profiles[COST_LEAKED]->growth > 0);
+		const struct profile *leaks = report.profiles[COST_LEAKED];
+		bool is_empty =
+			(cost == COST_GROWING && !(leaks && leaks->growth > 0)) ||
+			(cost == COST_LOST && !(leaks && classes_have_loss(&leaks->classes)));
 		if (analysis_offers(invocation->analysis, cost) && !is_empty)
 			TRY(profile_of(invocation->analysis, cost, &report.profiles[cost]));
 	}

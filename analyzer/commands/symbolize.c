@@ -13,7 +13,26 @@ struct baking {
 	uint32_t modules_done;
 	uint32_t frames_done;
 	uint64_t frames_with_lines;
+	struct map variables; /* the frames of scans' global roots, which have no lines to find */
 };
+
+static void baking_deinit(struct baking *baking)
+{
+	map_deinit(&baking->variables);
+}
+
+static struct error *note_variables(void *context, const struct event_batch *batch)
+{
+	struct baking *baking = context;
+	for (size_t index = 0; index < batch->count; index++) {
+		const struct event *event = &batch->events[index];
+		if (event->kind == EVENT_SCAN && event->scan_record == SCAN_ROOT &&
+		    event->scan_variant == ROOT_GLOBAL && event->stack > STACK_CUT)
+			TRY(map_set(&baking->variables,
+				    catalog_stack(baking->known, event->stack)->frame, 0));
+	}
+	return NULL;
+}
 
 static struct error *copy_string(const struct catalog *from, struct catalog *to, uint32_t *id)
 {
@@ -61,7 +80,7 @@ static struct error *add_locations(void *context, struct catalog *catalog)
 static void announce(const struct baking *baking, const struct trace_status *status,
 		     const char *name)
 {
-	uint64_t frames = baking->frames_done - 1;
+	uint64_t frames = baking->frames_done - 1 - baking->variables.count;
 	text_line(stderr, "reel: wrote %s, with lines for %s of %s%s", name,
 		  format_count(baking->frames_with_lines).text,
 		  format_counted(frames, "frame").text,
@@ -76,6 +95,8 @@ static struct error *run(struct invocation *invocation)
 	struct playback *playback = invocation->analysis->playback;
 	struct trace_sink sink;
 	TRY(output_open_trace(&invocation->output, "symbolize", &sink));
+	struct baking baking CLEANUP(baking_deinit) = { .known = playback->catalog };
+	TRY(playback_add_consumer(playback, note_variables, &baking));
 	TRY(playback_run(playback));
 	TRY(debuginfo_resolve_all(playback->symbols.debuginfo));
 	warnings_announce(&playback->symbols.warnings, WARNING_REMARK);
@@ -83,7 +104,6 @@ static struct error *run(struct invocation *invocation)
 	struct trace_reader *reader AUTO(trace_reader_destroy) = NULL;
 	TRY(playback_read_again(playback, &reader));
 
-	struct baking baking = { .known = playback->catalog };
 	TRY(trace_rewrite(reader, (struct trace_amender){ add_locations, &baking }, sink));
 	TRY(output_finish(&invocation->output));
 	announce(&baking, trace_reader_status(reader), invocation->output.name);

@@ -59,10 +59,22 @@ static bool ends_selected_image(const struct playback *playback, const struct ev
 	return false;
 }
 
+/* A scan's records may come within the window although its moment lies before it. */
+static bool is_of_earlier_scan(struct cut *cut, const struct event *event)
+{
+	if (event->kind != EVENT_SCAN || event->scan_record == SCAN_REFUSAL)
+		return false;
+	if (event->scan_record == SCAN_BEGIN)
+		cut->is_scan_earlier = scan_moment(event) < cut->playback->selection.from;
+	return cut->is_scan_earlier;
+}
+
 static struct error *copy_event(struct cut *cut, struct event event, bool of_checkpoint)
 {
 	const struct playback *playback = cut->playback;
 	bool selected = playback_selects(playback, playback_image(playback, &event));
+	if (is_of_earlier_scan(cut, &event))
+		return NULL;
 	if (!selected && is_kernel_memory(&event))
 		event = as_anonymous_free(&event);
 	else if (!selected && event_concerns_all(&event))

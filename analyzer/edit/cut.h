@@ -20,6 +20,7 @@ struct cut {
 	bool checkpoint_due; /* until the first event of the window, or after damage */
 	uint64_t checkpoint_time;
 	uint64_t flush_time;
+	bool is_scan_earlier; /* the latest one's moment lies before the window */
 };
 
 /* Joins the playback as a consumer. The new trace is finished with its last batch. */

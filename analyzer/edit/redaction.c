@@ -282,6 +282,11 @@ struct error *redact_event(struct redaction *redaction, struct event *event)
 		return NULL;
 	if (event->kind == EVENT_COUNTERS)
 		return redact_counted_function(redaction, &event->label);
-	return event_is_memory(event) ? keep_text(redaction, &event->label)
-				      : redact_message(redaction, &event->label);
+	bool is_of_scan = event->kind == EVENT_SCAN;
+	if (is_of_scan && (event->scan_record == SCAN_TYPE || event->scan_record == SCAN_HOLDER))
+		return redact_function(redaction, &event->label);
+	/* These are the names of slab caches and of threads. */
+	if (event_is_memory(event) || (is_of_scan && event->scan_record == SCAN_ROOT))
+		return keep_text(redaction, &event->label);
+	return redact_message(redaction, &event->label);
 }

@@ -19,6 +19,8 @@ const struct cost_row cost_rows[COST_COUNT] = {
 			     OF_MEMORY(temporary, UNIT_COUNT), .heap_features = HEAP_TEMPORARY },
 	[COST_GROWING] = { "growing", "Growing", "inuse_objects", "inuse_space",
 			   OF_MEMORY(leaked, UNIT_BYTES), .heap_features = HEAP_LEAKS },
+	[COST_LOST] = { "lost", "Lost", "inuse_objects", "inuse_space",
+			OF_MEMORY(leaked, UNIT_BYTES), .heap_features = HEAP_LEAKS },
 };
 
 const char *cost_name(unsigned cost)

@@ -12,6 +12,7 @@ enum cost {
 	COST_ALLOCATIONS,
 	COST_TEMPORARY,
 	COST_GROWING,
+	COST_LOST,
 	COST_COUNT,
 };
 
@@ -35,7 +36,7 @@ extern const struct cost_row {
 /* Whether it is a part of what was never freed, to which suppressions and findings apply. */
 static inline bool cost_is_of_leaks(enum cost cost)
 {
-	return cost == COST_LEAKED || cost == COST_GROWING;
+	return cost == COST_LEAKED || cost == COST_GROWING || cost == COST_LOST;
 }
 
 /* NULL past the last. */

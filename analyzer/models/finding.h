@@ -1,9 +1,11 @@
 /*
  * A *finding* is what a person would fix: the sites that share their first frame in the program's
  * own code, across callers and processes. It is split in two where only some of its callers grow.
+ * After a scan, those that are lost together or that grow in one holder are joined.
  */
 #pragma once
 
+#include "analyzer/models/classes.h"
 #include "analyzer/models/verdict.h"
 #include "common/lists.h"
 
@@ -29,6 +31,9 @@ struct finding {
 	uint32_t callers[CALLERS_KEPT]; /* those with the most bytes */
 	id_list pids;
 	id_list sites; /* indexes in the profile's entries */
+	struct classes classes;
+	uint32_t holder; /* in the profile's tree: where most of its held blocks are, or 0 */
+	id_list parts; /* indexes in the profile's separate findings; the first gives the title */
 };
 
 typedef VECTOR(struct finding) finding_list;
@@ -36,4 +41,25 @@ typedef VECTOR(struct finding) finding_list;
 static inline bool finding_is_growing(const struct finding *finding)
 {
 	return verdict_trend(&finding->verdict) == TREND_GROWING;
+}
+
+/* Whether more of it is lost than held. */
+static inline bool finding_is_lost(const struct finding *finding)
+{
+	return classes_have_loss(&finding->classes) &&
+	       classes_lost(&finding->classes) >= classes_held(&finding->classes);
+}
+
+/* Whether a scan has found most of it to be held, and none of it lost. */
+static inline bool finding_is_held(const struct finding *finding)
+{
+	return !classes_have_loss(&finding->classes) &&
+	       classes_held(&finding->classes) > finding->bytes / 2;
+}
+
+/* Whether some of it is lost, or no scan has shown any of it to be held. */
+static inline bool finding_may_be_lost(const struct finding *finding)
+{
+	return classes_have_loss(&finding->classes) ||
+	       (finding->blocks && !classes_held(&finding->classes));
 }

@@ -1,5 +1,7 @@
 #include "analyzer/models/finding_changes.h"
 
+#include <string.h>
+
 #include "analyzer/models/name_tree.h"
 #include "common/hash.h"
 
@@ -9,7 +11,7 @@ enum { MOST_FASTER = 4 };
 static bool has_lines(const struct profile *profile)
 {
 	const struct symbols *symbols = profile->symbols;
-	VECTOR_FOR_EACH(finding, &profile->findings) {
+	VECTOR_FOR_EACH(finding, &profile->separate_findings) {
 		const struct call *node = symbols_call(symbols, finding->call);
 		if (node->depth && symbols_place(symbols, node->place)->line)
 			return true;
@@ -49,12 +51,12 @@ struct error *finding_changes_init(struct finding_changes *changes,
 	for (int side = BEFORE; side < SIDES; side++) {
 		const struct profile *other = profiles[side == BEFORE ? AFTER : BEFORE];
 		struct map relays CLEANUP(map_deinit) = { 0 };
-		VECTOR_FOR_EACH(finding, &other->findings) {
+		VECTOR_FOR_EACH(finding, &other->separate_findings) {
 			if (finding->relay)
 				TRY(map_set(&relays, hash_of_name(other->symbols, finding->relay),
 					    0));
 		}
-		VECTOR_FOR_EACH(finding, &profiles[side]->findings) {
+		VECTOR_FOR_EACH(finding, &profiles[side]->separate_findings) {
 			if (profiles[side]->cost == COST_GROWING && !finding_is_growing(finding))
 				continue;
 			uint32_t call = call_to_match(profiles[side]->symbols, finding, &relays);
@@ -76,6 +78,7 @@ struct error *finding_changes_init(struct finding_changes *changes,
 			row->rate[side] += finding->verdict.rate;
 			row->is_growing[side] |= finding_is_growing(finding);
 			row->is_present[side] = true;
+			row->may_be_lost[side] |= finding_may_be_lost(finding);
 			row->variance[side] += finding->variance;
 			row->uncertain |= finding->uncertain;
 		}
@@ -99,6 +102,30 @@ bool finding_change_excuses(const struct finding_change *change, const struct fi
 	       (change->outlasts_shutdown[BEFORE] || finding->verdict.freed_at_shutdown);
 }
 
+static bool has_lost_type(const struct profile *profile, const char *name)
+{
+	const struct holder_tree *tree = &profile->holders;
+	for (uint32_t id = 1; id < tree->holders.count; id++) {
+		const struct holder *holder = holder_at(tree, id);
+		if (holder->is_lost &&
+		    strcmp(symbols_string(profile->symbols, holder->title.type), name) == 0)
+			return true;
+	}
+	return false;
+}
+
+bool baseline_excuses_unrecorded(struct profile *const profiles[SIDES])
+{
+	if (!sum_of_lost(profiles[BEFORE]->scans.unrecorded).blocks)
+		return false;
+	VECTOR_FOR_EACH(holder, &profiles[AFTER]->unrecorded_losses) {
+		if (!has_lost_type(profiles[BEFORE],
+				   symbols_string(profiles[AFTER]->symbols, holder->title.type)))
+			return false;
+	}
+	return true;
+}
+
 uint64_t profile_length(const struct profile *profile)
 {
 	const struct playback *playback = profile->playback;
@@ -118,7 +145,7 @@ bool lengths_differ(struct profile *const profiles[SIDES])
 static bool was_cut_off(const struct profile *profile)
 {
 	bool grows = false;
-	VECTOR_FOR_EACH(finding, &profile->findings) {
+	VECTOR_FOR_EACH(finding, &profile->separate_findings) {
 		if (finding_is_growing(finding) && finding->is_running)
 			return true;
 		grows |= finding_is_growing(finding);

@@ -14,6 +14,7 @@ struct finding_change {
 	bool is_growing[SIDES];
 	bool outlasts_shutdown[SIDES]; /* some of that growth */
 	bool is_present[SIDES];
+	bool may_be_lost[SIDES];
 	double variance[SIDES];
 	bool uncertain;
 };
@@ -21,7 +22,7 @@ struct finding_change {
 struct finding_changes {
 	struct string_table names;
 	VECTOR(struct finding_change) rows; /* by name */
-	id_list row_of_finding; /* for the findings after */
+	id_list row_of_finding; /* for the separate findings after */
 };
 
 /* Takes a zeroed struct, and profiles of a cost of leaks. */
@@ -29,8 +30,17 @@ MUST_CHECK struct error *finding_changes_init(struct finding_changes *changes,
 					      struct profile *const profiles[SIDES]);
 void finding_changes_deinit(struct finding_changes *changes);
 
+static inline const struct finding_change *finding_change_of(const struct finding_changes *changes,
+							     size_t separate_finding)
+{
+	return &changes->rows.items[changes->row_of_finding.items[separate_finding]];
+}
+
 /* Whether a finding after, of this function, is no worse in kind than what was before. */
 bool finding_change_excuses(const struct finding_change *change, const struct finding *finding);
+
+/* Whether there was lost memory without a site before too, and of all the types that it has now. */
+bool baseline_excuses_unrecorded(struct profile *const profiles[SIDES]);
 
 /* How long the profile's window is. Leaks also have the time that a checkpoint stands for. */
 uint64_t profile_length(const struct profile *profile);

@@ -223,7 +223,7 @@ static struct error *rank_callers(struct sorter *sorter, struct candidate rest,
 	return NULL;
 }
 
-static void keep_distinct(id_list *ids)
+void ids_keep_distinct(id_list *ids)
 {
 	VECTOR_SORT(ids, compare_ids);
 	size_t kept = 0;
@@ -256,15 +256,16 @@ static struct error *sum_up(struct sorter *sorter, struct candidate candidate,
 		finding->blocks += entry->count;
 		finding->variance += entry->variance;
 		finding->oldest_age = MAX(finding->oldest_age, entry->oldest_age);
-		finding->uncertain |= entry->uncertain;
+		finding->uncertain |= entry->uncertain || entry->classes.has_uncertain_loss;
+		classes_add(&finding->classes, &entry->classes);
 		finding->is_running |= heap_is_running(heap, group->owner);
 		TRY(VECTOR_PUSH(&calls, group->call));
 		if (entry->image)
 			TRY(VECTOR_PUSH(&finding->pids,
 					catalog_image(heap->playback->catalog, entry->image)->pid));
 	}
-	keep_distinct(&calls);
-	keep_distinct(&finding->pids);
+	ids_keep_distinct(&calls);
+	ids_keep_distinct(&finding->pids);
 	finding->stack_count = calls.count;
 	struct own_title title = own_frames_title(sorter->own, finding->whole_call);
 	finding->relay = title.relay;
@@ -272,18 +273,22 @@ static struct error *sum_up(struct sorter *sorter, struct candidate candidate,
 	return rank_callers(sorter, candidate, finding);
 }
 
-/* Growth leads by its rate, then what may be growth by its rise, then the rest by its size. */
-static int compare_candidates(const void *left_index, const void *right_index, void *findings)
+int findings_compare(const struct finding *left, const struct finding *right)
 {
-	const struct finding *left = (struct finding *)findings + *(const uint32_t *)left_index;
-	const struct finding *right = (struct finding *)findings + *(const uint32_t *)right_index;
 	double left_rise = verdict_is_suspect(&left->verdict) ? left->verdict.rise : 0;
 	double right_rise = verdict_is_suspect(&right->verdict) ? right->verdict.rise : 0;
 	return COMPARE(finding_is_growing(right), finding_is_growing(left))
 		       ?: COMPARE(right->verdict.rate, left->verdict.rate)
+		       ?: COMPARE(classes_lost(&right->classes), classes_lost(&left->classes))
 		       ?: COMPARE(right_rise, left_rise)
-		       ?: COMPARE(right->bytes, left->bytes)
-		       ?: COMPARE(right->blocks, left->blocks) ?: COMPARE(left, right);
+		       ?: COMPARE(right->bytes, left->bytes) ?: COMPARE(right->blocks, left->blocks);
+}
+
+static int compare_candidates(const void *left_index, const void *right_index, void *findings)
+{
+	const struct finding *left = (struct finding *)findings + *(const uint32_t *)left_index;
+	const struct finding *right = (struct finding *)findings + *(const uint32_t *)right_index;
+	return findings_compare(left, right) ?: COMPARE(left, right);
 }
 
 static void tell_members(struct candidate candidate, uint32_t finding)
@@ -334,6 +339,7 @@ void findings_deinit(finding_list *findings)
 	VECTOR_FOR_EACH(finding, findings) {
 		vector_deinit(&finding->pids);
 		vector_deinit(&finding->sites);
+		vector_deinit(&finding->parts);
 	}
 	vector_deinit(findings);
 }

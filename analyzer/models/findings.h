@@ -30,6 +30,12 @@ MUST_CHECK struct error *findings_build(struct site_groups *groups, const struct
 					finding_list *findings);
 void findings_deinit(finding_list *findings);
 
+/* Growth leads by its rate, then what is lost, what may be growth by its rise, and the rest. */
+int findings_compare(const struct finding *left, const struct finding *right);
+
+/* Sorts them, and drops those that repeat. */
+void ids_keep_distinct(id_list *ids);
+
 /* In rss_budget.c: */
 
 /*

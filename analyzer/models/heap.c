@@ -1,7 +1,5 @@
 #include "analyzer/models/heap_leaks.h"
 
-#include "analyzer/playback/coverage.h"
-
 static NEVER_INLINE void apply_losses(const struct heap *heap, struct heap_site *site)
 {
 	uint64_t of_all = loss_log_earliest(&heap->losses, site->losses_seen);
@@ -309,7 +307,9 @@ struct error *heap_create(const struct playback *playback, enum space space, str
 		.live = { space, playback->catalog, &observer, .context = *heap },
 		.playback = playback,
 		.sample_interval = spaces[space].is_sampled ? playback->header->sample_interval : 0,
+		.scans.playback = playback,
 	};
+	INTERN_TABLE_INIT(&(*heap)->shares, struct heap_share, unused);
 	INTERN_TABLE_INIT(&(*heap)->sites, struct heap_site, image);
 	rss_check_init(&(*heap)->rss_check, playback);
 	return NULL;
@@ -333,6 +333,8 @@ void heap_destroy(struct heap *heap)
 	rss_check_deinit(&heap->rss_check);
 	intern_table_deinit(&heap->sites);
 	histories_deinit(&heap->histories);
+	scans_deinit(&heap->scans);
+	intern_table_deinit(&heap->shares);
 	vector_deinit(&heap->latest_calls);
 	vector_deinit(&heap->objects);
 	vector_deinit(&heap->losses.losses);
@@ -365,8 +367,19 @@ static FLATTEN struct error *consume_run(struct heap *heap, const struct event *
 	return live_apply_run(&heap->live, &observer, live, next, end, until);
 }
 
+/* A scan may be all that the trace has of a process's heap, so it too brings an owner. */
+static NEVER_INLINE struct error *follow_scan(struct heap *heap, const struct event *event)
+{
+	struct live_owner *owner;
+	TRY(live_find_owner(&heap->live, event, &owner));
+	heap->scans.keeps_details = heap->features & HEAP_LEAKS;
+	return owner->state == OWNER_RUNNING ? scans_follow(&heap->scans, event) : NULL;
+}
+
 static struct error *follow_other(struct heap *heap, const struct event *event)
 {
+	if (event->kind == EVENT_SCAN)
+		return heap->live.space == SPACE_HEAP ? follow_scan(heap, event) : NULL;
 	if (heap->live.space == SPACE_HEAP)
 		TRY(rss_check_follow(&heap->rss_check, event));
 	if ((event->kind == EVENT_RSS || event->kind == EVENT_REGION) &&
@@ -414,38 +427,4 @@ struct error *heap_consume(void *context, const struct event_batch *batch)
 				(*owner)->state == OWNER_RUNNING;
 	}
 	return live_finish(&heap->live, playback_end(playback));
-}
-
-/* A heap without one allocation more likely means an unseen allocator than a frugal program. */
-static struct error *warn_of_silence(const struct heap *heap, struct warnings *warnings)
-{
-	const struct playback *playback = heap->playback;
-	if (heap->live.space != SPACE_HEAP || heap->saw_allocation ||
-	    playback->selection.to < playback->status->end_time)
-		return NULL;
-	const char *cause = "the target may have an allocator of its own; try --space mmap, or "
-			    "record with another --via";
-	if (coverage_lacks_events(playback, SOURCE_HEAP))
-		cause = "they may all be in the part that is missing";
-	else if (coverage_lacks_children(playback))
-		cause = SILENCE_OF_PARENTS;
-	else if (heap->sample_interval)
-		cause = "record with a smaller --sample";
-	return warnings_add(warnings, WARNING_LOUD,
-			    "NO ALLOCATION WAS RECORDED, so this report proves nothing: %s", cause);
-}
-
-static uint64_t highest_footprint(const void *context, uint32_t image)
-{
-	const struct heap *heap = context;
-	const struct heap_owner *owner =
-		image < heap->live.owners.count ? heap_owner(heap, image) : NULL;
-	return owner ? owner->footprint.highest : 0;
-}
-
-struct error *heap_warn_of_unseen(const struct heap *heap, struct warnings *warnings,
-				  bool *misses_much)
-{
-	TRY(warn_of_silence(heap, warnings));
-	return rss_check_warn(&heap->rss_check, highest_footprint, heap, warnings, misses_much);
 }

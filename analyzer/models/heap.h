@@ -9,7 +9,7 @@
 #include "analyzer/models/history.h"
 #include "analyzer/models/loss_log.h"
 #include "analyzer/models/rss_check.h"
-#include "analyzer/playback/playback.h"
+#include "analyzer/playback/scans.h"
 #include "format/live/live.h"
 
 /* What costs time or memory, and so is left out unless asked for. */
@@ -46,6 +46,18 @@ struct heap_object {
 	uint64_t size;
 	uint64_t age;
 	uint32_t site;
+	uint32_t share; /* plus one; 0 if it is unscanned */
+};
+
+/* Those of a site's leaked blocks of which a scan says the same. Unscanned ones are in none. */
+struct heap_share {
+	uint32_t site;
+	enum block_class block_class;
+	uint32_t leader; /* as in a scan_run */
+	/* Not part of the share's identity: */
+	uint32_t unused;
+	struct amount amount;
+	struct block_sum recorded; /* not weighed for sampling */
 };
 
 struct heap_owner {
@@ -96,6 +108,8 @@ struct heap {
 
 	struct histories histories;
 	VECTOR(struct heap_object) objects;
+	struct scans scans; /* it gets events only if the space is the user heap */
+	struct intern_table shares;
 
 	/* The rest is private. */
 	struct rss_check rss_check; /* it gets events only if the space is the user heap */
@@ -121,13 +135,21 @@ DEFINE_AUTO(struct heap, heap_destroy)
 /* A consumer. The sites' figures are final after the last batch. */
 MUST_CHECK struct error *heap_consume(void *context, const struct event_batch *batch);
 
-/* Warns if no allocation was seen, or if RSS has grown far beyond what was (`misses_much`). */
+/*
+ * In heap_warnings.c. Warns if no allocation was seen, or if RSS has grown far beyond what was
+ * (`misses_much`).
+ */
 MUST_CHECK struct error *heap_warn_of_unseen(const struct heap *heap, struct warnings *warnings,
 					     bool *misses_much);
 
 static inline struct heap_site *heap_site(const struct heap *heap, uint32_t id)
 {
 	return (struct heap_site *)heap->sites.rows + id;
+}
+
+static inline const struct heap_share *heap_share(const struct heap *heap, uint32_t id)
+{
+	return (const struct heap_share *)heap->shares.rows + id;
 }
 
 static inline struct heap_owner *heap_owner(const struct heap *heap, uint32_t id)

@@ -15,7 +15,26 @@ struct settlement {
 	struct heap *heap;
 	struct heap_owner *owner;
 	uint64_t time;
+	const struct scan *scan; /* or NULL */
 };
+
+/* Sets *id to the share's plus one, unless the block is unscanned. */
+static struct error *add_to_share(const struct settlement *settlement, const struct block *block,
+				  struct amount amount, uint32_t *id)
+{
+	const struct scan_run *run =
+		settlement->scan ? scan_find_run(settlement->scan, block->address, block->time)
+				 : NULL;
+	if (!run)
+		return NULL;
+	struct intern_table *shares = &settlement->heap->shares;
+	struct heap_share key = { live_tag(block), run->block_class, .leader = run->leader };
+	TRY(intern_table_add(shares, &key, id));
+	struct heap_share *share = intern_table_row(shares, (*id)++);
+	amount_add(&share->amount, amount);
+	block_sum_add(&share->recorded, (struct block_sum){ block->size, 1 });
+	return NULL;
+}
 
 static struct error *count_leak(void *context, const struct range *range)
 {
@@ -32,17 +51,24 @@ static struct error *count_leak(void *context, const struct range *range)
 		return NULL;
 	amount_add(&site->leaked, amount);
 	site->oldest_age = MAX(site->oldest_age, age);
+	uint32_t share = 0;
+	TRY(add_to_share(settlement, block, amount, &share));
 	if (!(heap->features & HEAP_OBJECTS))
 		return NULL;
 	return VECTOR_PUSH(&heap->objects, (struct heap_object){ block->address, block->size, age,
-								 live_tag(block) });
+								 live_tag(block), share });
 }
 
 struct error *heap_count_leaks(struct heap *heap, struct heap_owner *owner, uint64_t time)
 {
+	/* A process waits at its exit while it is scanned, and that time is no part of its life. */
+	const struct scan *scan = scans_latest(&heap->scans, owner->live.id);
+	if (scan && scan->is_at_exit)
+		time = MIN(time, MAX(scan->moment, owner->life.tick_start));
 	TRY(life_end(&owner->life, &heap->histories, &owner->live.blocks, time,
 		     !owner->outlives_window));
-	TRY(live_visit(&owner->live, count_leak, &(struct settlement){ heap, owner, time }));
+	TRY(live_visit(&owner->live, count_leak, &(struct settlement){ heap, owner, time, scan }));
+	scans_drop_runs(&heap->scans, owner->live.id);
 	unknown_frees_deinit(&owner->life.unknown_frees);
 	return NULL;
 }
@@ -60,7 +86,8 @@ static struct error *bridge_block(void *context, const struct range *range)
 
 struct error *heap_bridge_restart(struct heap *heap, struct heap_owner *owner, uint64_t time)
 {
-	TRY(live_visit(&owner->live, bridge_block, &(struct settlement){ heap, owner, time }));
+	TRY(live_visit(&owner->live, bridge_block,
+		       &(struct settlement){ heap, owner, time, NULL }));
 	owner->life.restarted_at = time;
 	return NULL;
 }

@@ -279,6 +279,9 @@ static struct error *owner_ends(void *context, struct heap_owner *owner, uint64_
 			TRY(process_undo_shutdown(model, process, time));
 		if (model->wants_pins && (still_runs || !process->reading.is_surveyed))
 			TRY(process_find_pins(model, process));
+		/* A scan that came after a shutdown does not fit the figures from before it. */
+		if (still_runs || !process->fall.goes_on)
+			process_apply_scan(model, process);
 	}
 	drop_working_state(process);
 	return NULL;

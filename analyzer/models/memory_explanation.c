@@ -115,6 +115,8 @@ static void assess_process(const struct gathering *gathering, const struct memor
 		doubts->unclaimed = capped_sum(doubts->unclaimed, grounds->unclaimed);
 		return;
 	}
+	if (process->is_walked)
+		return;
 	const struct image *image = image_of(gathering, process);
 	bool is_worker =
 		image->origin == IMAGE_FORK && map_find(&gathering->pids, image->parent_pid);
@@ -204,6 +206,36 @@ static struct error *warn_of_heap(const struct gathering *gathering, const struc
 		"--sample for those");
 }
 
+/* Only a process with a past takes figures from a scan. */
+static struct error *warn_of_scans(const struct gathering *gathering, struct warnings *warnings)
+{
+	const struct memory_model *model = gathering->model;
+	VECTOR_FOR_EACH(process, &model->processes) {
+		if (!process_counts_at_end(model, *process, gathering->span) ||
+		    !(*process)->has_past)
+			continue;
+		const struct scans *scans = &model->heap->scans;
+		const struct scan *refusal = scans_refusal(scans, (*process)->image);
+		if (refusal && !(*process)->is_walked)
+			TRY(warnings_add(warnings, WARNING_LOUD,
+					 "a scan that would have explained the earlier heap was "
+					 "refused: %s",
+					 catalog_string(model->playback->catalog, refusal->label)));
+		if (!(*process)->is_walked)
+			continue;
+		TRY(warnings_add(warnings, WARNING_REMARK,
+				 "the heap from before the recording is divided as its last scan "
+				 "found it"));
+		if (scans_latest(scans, (*process)->image)->flags &
+		    (SCAN_UNREADABLE | SCAN_DISTURBED))
+			TRY(warnings_add(
+				warnings, WARNING_LOUD,
+				"a scan could not read all of the memory, or met a call of the "
+				"allocator, so it may have missed blocks"));
+	}
+	return NULL;
+}
+
 struct error *memory_explain(const struct memory_model *model,
 			     struct memory_explanation *explanation)
 {
@@ -228,6 +260,7 @@ struct error *memory_explain(const struct memory_model *model,
 	explanation->is_complete = gathering.summary.is_divided &&
 				   end->parts[PART_UNKNOWN] + doubts.unclaimed < notable;
 	TRY(warn_of_readings(&gathering.summary, &doubts, notable, &explanation->warnings));
+	TRY(warn_of_scans(&gathering, &explanation->warnings));
 	return warn_of_heap(&gathering, &doubts, notable, &explanation->warnings);
 }
 

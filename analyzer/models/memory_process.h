@@ -84,6 +84,7 @@ struct memory_process {
 	bool has_past; /* it had memory before the recording saw it */
 	bool predates; /* its change counts from a figure, and not from nothing */
 	bool has_ended;
+	bool is_walked; /* a scan has told what its past holds */
 
 	region_vector arriving; /* the records of a reading that is not complete yet */
 	bool is_arriving;
@@ -170,6 +171,9 @@ MUST_CHECK struct error *process_take_reading(const struct memory_model *model,
 /* memory_pins.c: charges the heap's free spans to the blocks that are live now. */
 MUST_CHECK struct error *process_find_pins(const struct memory_model *model,
 					   struct memory_process *process);
+
+/* memory_scan.c: call it once, when the usage is final. */
+void process_apply_scan(const struct memory_model *model, struct memory_process *process);
 
 /* memory_shutdown.c: call the first before the usage changes, and the second at an exit. */
 MUST_CHECK struct error *process_watch_fall(const struct memory_model *model,

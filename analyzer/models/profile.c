@@ -1,25 +1,18 @@
 #include "analyzer/models/profile.h"
 
 #include "analyzer/models/findings.h"
+#include "analyzer/models/profile_builder.h"
 #include "analyzer/models/runtime_blocks.h"
 #include "analyzer/models/trend.h"
 #include "analyzer/symbols/allocators.h"
-
-struct builder {
-	struct analysis *analysis;
-	struct profile *profile;
-	struct site_groups groups;
-};
 
 static void builder_deinit(struct builder *builder)
 {
 	intern_table_deinit(&builder->groups.rows);
 	vector_deinit(&builder->groups.of_site);
-}
-
-static struct site_group *group_at(const struct builder *builder, uint32_t id)
-{
-	return site_group_at(&builder->groups, id);
+	own_frames_deinit(&builder->own);
+	map_deinit(&builder->site_by_stack);
+	vector_deinit(&builder->is_share_suppressed);
 }
 
 static struct error *find_group(struct builder *builder, struct site_group key, uint32_t image,
@@ -70,8 +63,8 @@ static bool bears_on(const struct heap *heap, const struct heap_site *site, enum
 	       life_can_be_judged(&heap_owner(heap, site->owner)->life);
 }
 
-static struct error *match_site(struct builder *builder, const struct heap_site *site,
-				bool *suppressed)
+struct error *builder_match_site(struct builder *builder, const struct heap_site *site,
+				 bool *suppressed)
 {
 	struct profile *profile = builder->profile;
 	uint32_t call = symbols_call_of(profile->symbols, site->stack);
@@ -94,7 +87,7 @@ static struct error *find_used_patterns(struct builder *builder)
 		history_add_evidence(&heap->histories, &site->history,
 				     &heap_owner(heap, site->owner)->life, &evidence);
 		if (site->leaked.blocks > 0 || trend_judge(&evidence).freed_at_shutdown)
-			TRY(match_site(builder, site, &(bool){ false }));
+			TRY(builder_match_site(builder, site, &(bool){ false }));
 	}
 	return NULL;
 }
@@ -108,7 +101,7 @@ static struct error *add_site(struct builder *builder, uint32_t site_id)
 	uint32_t call = symbols_call_of(profile->symbols, site->stack);
 	bool suppressed = false;
 	if (cost_is_of_leaks(profile->cost))
-		TRY(match_site(builder, site, &suppressed));
+		TRY(builder_match_site(builder, site, &suppressed));
 	if (suppressed) {
 		profile->suppressed_bytes += amount->bytes;
 		profile->suppressed_blocks += round_unsigned(amount->blocks);
@@ -143,6 +136,8 @@ static struct error *gather_heap(struct builder *builder)
 		if (bears_on(heap, heap_site(heap, id), cost))
 			TRY(symbols_request(symbols, heap_site(heap, id)->stack));
 	}
+	if (cost_is_of_leaks(cost))
+		TRY(builder_request_scans(builder));
 	TRY(symbols_resolve(symbols));
 
 	TRY(VECTOR_EXTEND(&builder->groups.of_site, heap->sites.count));
@@ -186,7 +181,7 @@ static void judge_group(struct builder *builder, struct site_group *group)
 static void note_growth(const struct profile *profile, struct site_group *group)
 {
 	const struct finding *finding =
-		group->finding ? &profile->findings.items[group->finding - 1] : NULL;
+		group->finding ? &profile->separate_findings.items[group->finding - 1] : NULL;
 	group->entry.is_in_growth = finding && finding_is_growing(finding);
 	if (profile->cost != COST_GROWING)
 		return;
@@ -201,10 +196,13 @@ static struct error *find_findings(struct builder *builder)
 	struct profile *profile = builder->profile;
 	for (uint32_t id = 0; id < builder->groups.rows.count; id++)
 		judge_group(builder, group_at(builder, id));
-	struct own_frames own CLEANUP(own_frames_deinit) = { 0 };
-	TRY(own_frames_init(&own, builder->analysis->heap, &builder->analysis->query.wrappers));
-	TRY(findings_build(&builder->groups, &own, &profile->findings));
-	VECTOR_FOR_EACH(finding, &profile->findings) {
+	TRY(builder_classify(builder));
+	for (uint32_t id = 0; id < builder->groups.rows.count; id++)
+		group_at(builder, id)->entry.count = round_unsigned(group_at(builder, id)->count);
+	TRY(own_frames_init(&builder->own, builder->analysis->heap,
+			    &builder->analysis->query.wrappers));
+	TRY(findings_build(&builder->groups, &builder->own, &profile->separate_findings));
+	VECTOR_FOR_EACH(finding, &profile->separate_findings) {
 		profile->growth += finding->verdict.rate;
 		profile->freed_at_shutdown += finding->verdict.freed_at_shutdown;
 	}
@@ -218,6 +216,7 @@ static int compare_groups(const void *left_group, const void *right_group)
 	const struct site_group *left = *(const struct site_group *const *)left_group;
 	const struct site_group *right = *(const struct site_group *const *)right_group;
 	return COMPARE(is_growing(right), is_growing(left))
+		       ?: COMPARE(classes_lost(&right->entry.classes), classes_lost(&left->entry.classes))
 		       ?: COMPARE(right->entry.value, left->entry.value)
 		       ?: COMPARE(right->entry.count, left->entry.count)
 		       ?: COMPARE(left, right);
@@ -248,14 +247,18 @@ static struct error *rank_groups(struct builder *builder)
 		TRY(VECTOR_PUSH(&profile->entries, *entry));
 		(*group)->rank = profile->entries.count;
 		if ((*group)->finding)
-			TRY(VECTOR_PUSH(&profile->findings.items[(*group)->finding - 1].sites,
-					(*group)->rank - 1));
+			TRY(VECTOR_PUSH(
+				&profile->separate_findings.items[(*group)->finding - 1].sites,
+				(*group)->rank - 1));
 		profile->value += entry->value;
 		profile->count += entry->count;
 		profile->variance += entry->variance;
 		profile->uncertain |= entry->uncertain;
+		classes_add(&profile->classes, &entry->classes);
 	}
-	return NULL;
+	if (profile_has_scan(profile))
+		TRY(builder_find_holders(builder));
+	return builder_join_findings(builder);
 }
 
 static int compare_objects(const void *left_object, const void *right_object)
@@ -269,80 +272,20 @@ static int compare_objects(const void *left_object, const void *right_object)
 static struct error *list_objects(struct builder *builder)
 {
 	struct profile *profile = builder->profile;
-	VECTOR_FOR_EACH(object, &builder->analysis->heap->objects) {
-		uint32_t group = builder->groups.of_site.items[object->site].group;
-		uint32_t rank = group ? group_at(builder, group - 1)->rank : 0;
-		if (rank)
-			TRY(VECTOR_PUSH(&profile->objects,
-					(struct profile_object){ object->address, object->size,
-								 object->age, rank - 1 }));
+	const struct heap *heap = builder->analysis->heap;
+	VECTOR_FOR_EACH(object, &heap->objects) {
+		const struct site_group *group = group_of_site(builder, object->site);
+		if (!group || !group->rank ||
+		    (object->share && builder->is_share_suppressed.items[object->share - 1]))
+			continue;
+		struct profile_object listed = { object->address, object->size, object->age,
+						 group->rank - 1, CLASS_UNSCANNED };
+		if (object->share)
+			listed.block_class = heap_share(heap, object->share - 1)->block_class;
+		TRY(VECTOR_PUSH(&profile->objects, listed));
 	}
 	VECTOR_SORT(&profile->objects, compare_objects);
 	return NULL;
-}
-
-static struct error *warn_of_entries(struct profile *profile)
-{
-	uint64_t cut = 0;
-	uint64_t cut_value = 0;
-	uint64_t uncertain = 0;
-	VECTOR_FOR_EACH(entry, &profile->entries) {
-		bool is_cut = symbols_call(profile->symbols, entry->call)->cut;
-		cut += is_cut;
-		cut_value += is_cut ? entry->value : 0;
-		uncertain += entry->uncertain;
-	}
-	if (cut)
-		TRY(warnings_add(&profile->warnings, WARNING_REMARK,
-				 "%s stack%s cut (%s in all): the outermost frames are missing",
-				 format_count(cut).text, cut == 1 ? " is" : "s are",
-				 profile_format(profile, cut_value).text));
-	if (uncertain)
-		TRY(warnings_add(
-			&profile->warnings, WARNING_REMARK,
-			"%s site%s uncertain: events there may have gone unseen or come late",
-			format_count(uncertain).text, uncertain == 1 ? " is" : "s are"));
-	/* What has no small sample may still have had small blocks. */
-	if (profile->estimated)
-		TRY(warnings_add(
-			&profile->warnings, WARNING_REMARK,
-			"figures are estimates from one allocation per %s%s%s%s; small sites may "
-			"be missing",
-			format_size(profile->playback->header->sample_interval).text,
-			profile->variance > 0 ? ", and the total is within " : "",
-			profile->variance > 0
-				? profile_format(profile, profile_margin(profile, profile->variance,
-									 profile->count))
-					  .text
-				: "",
-			profile->variance > 0 ? " with 95% confidence" : ""));
-	bool is_mixed =
-		profile->runtime_bytes && profile->runtime_bytes < profile->suppressed_bytes;
-	if (profile->suppressed_blocks)
-		TRY(warnings_add(&profile->warnings, WARNING_REMARK,
-				 "%s in %s block%s suppressed%s%s",
-				 format_size(profile->suppressed_bytes).text,
-				 format_count(profile->suppressed_blocks).text,
-				 profile->suppressed_blocks == 1 ? " is" : "s is",
-				 is_mixed ? ", of which the runtime keeps " : "",
-				 is_mixed ? format_size(profile->runtime_bytes).text : ""));
-	return NULL;
-}
-
-static struct error *warn_of_silence(const struct analysis *analysis, struct profile *profile)
-{
-	if (cost_rows[profile->cost].is_memory)
-		return heap_warn_of_unseen(analysis->heap, &profile->warnings,
-					   &profile->misses_much);
-	if (profile->count)
-		return NULL;
-	const char *cause = "the target was idle, or ran too briefly";
-	if (coverage_lacks_events(profile->playback, analysis_source(analysis, profile->cost)))
-		cause = "they may all be in the part that is missing";
-	else if (coverage_lacks_children(profile->playback))
-		cause = SILENCE_OF_PARENTS;
-	return warnings_add(&profile->warnings, WARNING_LOUD, "there is no %s sample: %s",
-			    cost_rows[profile->cost].title, cause);
 }
 
 /* A process that ended before the window has nothing in it. */
@@ -389,6 +332,13 @@ struct error *profile_of(struct analysis *analysis, enum cost cost, struct profi
 	TRY_ALLOCATE(analysis->profiles[cost], 1);
 	struct profile *created = *profile = analysis->profiles[cost];
 	describe(analysis, cost, created);
+	if (cost_is_of_leaks(cost))
+		TRY(scan_coverage_assess(&created->scans, analysis->heap, true,
+					 &created->warnings));
+	if (cost == COST_LOST && created->space != SPACE_HEAP)
+		return error_create("only blocks of the heap can be lost: leave out --space");
+	if (cost == COST_LOST && !profile_has_scan(created))
+		return scans_error_of_none(&analysis->heap->scans);
 
 	struct builder builder CLEANUP(builder_deinit) = { .analysis = analysis,
 							   .profile = created,
@@ -399,11 +349,7 @@ struct error *profile_of(struct analysis *analysis, enum cost cost, struct profi
 	if (cost == COST_LEAKED)
 		TRY(list_objects(&builder));
 
-	TRY(warn_of_silence(analysis, created));
-	TRY(coverage_assess(analysis->playback, analysis_source(analysis, cost),
-			    cost_rows[cost].cumulative, &created->coverage, &created->warnings));
-	created->uncertain |= created->coverage.uncertain;
-	return warn_of_entries(created);
+	return profile_add_warnings(analysis, created);
 }
 
 void profile_destroy(struct profile *profile)
@@ -413,6 +359,10 @@ void profile_destroy(struct profile *profile)
 	vector_deinit(&profile->entries);
 	vector_deinit(&profile->objects);
 	findings_deinit(&profile->findings);
+	findings_deinit(&profile->separate_findings);
+	scan_coverage_deinit(&profile->scans);
+	holder_tree_deinit(&profile->holders);
+	vector_deinit(&profile->unrecorded_losses);
 	warnings_deinit(&profile->warnings);
 	free(profile);
 }

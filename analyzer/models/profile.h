@@ -7,6 +7,8 @@
 
 #include "analyzer/models/analysis.h"
 #include "analyzer/models/finding.h"
+#include "analyzer/models/holder_tree.h"
+#include "analyzer/models/scan_coverage.h"
 #include "analyzer/playback/coverage.h"
 #include "common/units.h"
 
@@ -22,6 +24,7 @@ struct profile_entry {
 	uint64_t oldest_age;
 	struct verdict verdict;
 	bool is_in_growth; /* its finding is growing */
+	struct classes classes;
 };
 
 struct profile_object {
@@ -29,6 +32,7 @@ struct profile_object {
 	uint64_t size;
 	uint64_t age;
 	uint32_t entry;
+	enum block_class block_class;
 };
 
 struct profile {
@@ -40,10 +44,12 @@ struct profile {
 	enum unit unit;
 	const char *unit_name; /* "bytes", "nanoseconds", "allocations", or the sampled event */
 
-	/* Largest first; among leaks, the growing ones lead. */
+	/* Largest first; among leaks, the growing ones lead, and then those with lost blocks. */
 	VECTOR(struct profile_entry) entries;
 	VECTOR(struct profile_object) objects; /* if the query lists them; oldest first */
 	finding_list findings; /* of leaks; the first to fix comes first */
+	/* The same before any were joined, so that traces with and without scans compare. */
+	finding_list separate_findings;
 
 	/* Sums over the entries. */
 	uint64_t value;
@@ -51,6 +57,16 @@ struct profile {
 	double variance;
 	double growth; /* bytes a second, of the findings */
 	uint64_t freed_at_shutdown; /* of their growth */
+	struct classes classes;
+
+	/* Only for leaks of the heap: */
+	struct scan_coverage scans;
+	struct holder_tree holders; /* zeroed without a scan */
+	struct block_sum
+		lost; /* with indirect and unrecorded blocks, but none that is suppressed */
+	bool is_loss_estimated;
+	/* Lost holders with unrecorded blocks, merged by title; those with the most come first. */
+	VECTOR(struct holder) unrecorded_losses;
 
 	uint64_t suppressed_bytes;
 	uint64_t suppressed_blocks;
@@ -73,6 +89,19 @@ void profile_destroy(struct profile *profile);
 /* All steps at once: wants the cost, plays the trace, and creates the profile. */
 MUST_CHECK struct error *profile_read(struct analysis *analysis, enum cost cost,
 				      struct profile **profile);
+
+static inline bool profile_has_scan(const struct profile *profile)
+{
+	return profile->scans.scans.count;
+}
+
+/* A census has no entries, so the totals of its leaks are its scans'. */
+static inline struct block_sum profile_leaked(const struct profile *profile)
+{
+	return playback_is_census(profile->playback)
+		       ? sum_of_all(profile->scans.totals)
+		       : (struct block_sum){ profile->value, profile->count };
+}
 
 /* The margin of a value with this variance, which stands for `count` blocks. */
 uint64_t profile_margin(const struct profile *profile, double variance, uint64_t count);

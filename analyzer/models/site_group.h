@@ -10,7 +10,7 @@ struct site_group {
 	/* Not part of the group's identity: */
 	uint32_t first_site; /* plus one */
 	uint32_t rank; /* among the profile's entries, plus one */
-	uint32_t finding; /* among the profile's findings, plus one */
+	uint32_t finding; /* among the profile's separate findings, plus one */
 	bool started;
 	bool is_hidden;
 	double count;

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "analyzer/models/counter_summary.h"
+#include "analyzer/models/scan_coverage.h"
 
 /* The length is not known beforehand, so points are merged whenever there are too many. */
 enum { WORKING_POINTS = 4000, COARSENING = 10, STEP_OPTION_MAX_POINTS = 1000000 };
@@ -23,7 +24,7 @@ static bool wants(const struct timeline *timeline, enum cost cost)
 static bool wants_level(const struct timeline *timeline)
 {
 	return wants(timeline, COST_LEAKED) || wants(timeline, COST_PEAK) ||
-	       wants(timeline, COST_GROWING);
+	       wants(timeline, COST_GROWING) || wants(timeline, COST_LOST);
 }
 
 static struct error *define_memory(struct timeline *timeline, struct analysis *analysis)
@@ -35,6 +36,8 @@ static struct error *define_memory(struct timeline *timeline, struct analysis *a
 	if (wants_level(timeline))
 		define_series(timeline, SERIES_LIVE, "live_bytes", titles[analysis->space],
 			      SERIES_BYTES);
+	if (timeline->query.cost == COST_LOST)
+		define_series(timeline, SERIES_LOST, "lost_bytes", "lost", SERIES_BYTES);
 	if (wants(timeline, COST_ALLOCATED))
 		define_series(timeline, SERIES_ALLOCATED, "allocated_bytes_per_second", "allocated",
 			      SERIES_BYTES_PER_SECOND);
@@ -359,6 +362,36 @@ static void finish_series(const struct timeline *timeline, struct series *series
 	series->shown = !isnan(series->highest);
 }
 
+/* A point has what each process's latest scan had found by the point's end. */
+static struct error *fill_lost(struct timeline *timeline)
+{
+	const struct scans *scans = &timeline->heap->scans;
+	struct map lost_of_image CLEANUP(map_deinit) = { 0 };
+	scan_list made CLEANUP(vector_deinit) = { 0 };
+	double *values = timeline->series[SERIES_LOST].values.items;
+	double total = NAN;
+	size_t point = 0;
+	VECTOR_FOR_EACH(scan, &scans->list) {
+		if (scan->is_refusal)
+			continue;
+		while (point < MIN(point_at(timeline, scan->moment), timeline->points - 1))
+			values[point++] = total;
+		struct map_entry *lost;
+		TRY(map_insert(&lost_of_image, scan->image, &lost));
+		total = fmax(total, 0) - (double)lost->value;
+		lost->value = excess(
+			sum_of_lost(scan->totals).bytes,
+			scan->flags & SCAN_INHERITED ? sum_of_lost(scan->unrecorded).bytes : 0);
+		total += (double)lost->value;
+		if (scan == scans_latest(scans, scan->image))
+			TRY(VECTOR_PUSH(&made, scan));
+	}
+	while (point < timeline->points)
+		values[point++] = total;
+	return made.count ? scans_warn_of_flags(timeline->playback, &made, &timeline->warnings)
+			  : scans_error_of_none(scans);
+}
+
 struct error *timeline_finish(struct timeline *timeline, size_t max_points, bool round_step)
 {
 	const struct playback *playback = timeline->playback;
@@ -371,6 +404,8 @@ struct error *timeline_finish(struct timeline *timeline, size_t max_points, bool
 	/* A sliver at the end would have a wild rate, so it joins the point before it. */
 	double points = (double)(end - timeline->start) / (double)timeline->step / (double)factor;
 	merge_points(timeline, factor, MAX(MIN((size_t)ceil(points - 0.5), timeline->points), 1));
+	if (timeline->series[SERIES_LOST].shown)
+		TRY(fill_lost(timeline));
 	for (struct series *series = NULL; (series = next_series(timeline, series));)
 		finish_series(timeline, series, end);
 

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "analyzer/playback/scans.h"
 #include "common/starts_with.h"
 #include "common/units.h"
 
@@ -164,7 +165,7 @@ struct error *coverage_assess(const struct playback *playback, unsigned sources,
 	coverage->uncertain = coverage->lost || coverage->gaps;
 
 	if (sources & playback->header->sources & (SOURCE_HEAP | SOURCE_KMEM) &&
-	    any_attached(playback))
+	    any_attached(playback) && !playback_is_census(playback))
 		TRY(warnings_add(
 			warnings, WARNING_REMARK,
 			"the recording began by attaching, so earlier blocks are unknown"));

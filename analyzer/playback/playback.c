@@ -232,6 +232,18 @@ static struct error *deliver_in_slices(struct playback *playback, struct event_b
 	return NULL;
 }
 
+/* Whether an event after the window tells of something within it. */
+static bool reaches_back(struct playback *playback, const struct event *event)
+{
+	uint64_t to = playback->selection.to;
+	if (event->kind != EVENT_SCAN)
+		return event_has(event, IS_INCIDENT) &&
+		       (!event_is_loss(event) || event->span.from <= to);
+	if (event->scan_record == SCAN_BEGIN)
+		playback->is_scan_later = scan_moment(event) > to;
+	return !playback->is_scan_later && event->scan_record != SCAN_REFUSAL;
+}
+
 static struct error *deliver_window(struct playback *playback, const struct event_batch *batch)
 {
 	uint64_t to = playback->selection.to;
@@ -244,8 +256,7 @@ static struct error *deliver_window(struct playback *playback, const struct even
 	TRY(deliver_in_slices(playback, within));
 	for (size_t index = within.count; index < batch->count; index++) {
 		struct event event = batch->events[index];
-		if (!event_has(&event, IS_INCIDENT) ||
-		    (event_is_loss(&event) && event.span.from > to))
+		if (!reaches_back(playback, &event))
 			continue;
 		event.time = to;
 		TRY(deliver_in_slices(

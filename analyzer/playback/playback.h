@@ -3,7 +3,7 @@
  *
  * Consumers get every event up to the window's end, since what is live depends on all that came
  * before; they apply the rest of the selection themselves. Of the later events they get only the
- * notes, and the losses and gaps that reach back into the window, timed at its end.
+ * notes, and the losses, gaps and scans that reach back into the window, timed at its end.
  */
 #pragma once
 
@@ -79,6 +79,7 @@ struct playback {
 	size_t path_count;
 	int descriptor;
 	struct trace_reader *reader;
+	bool is_scan_later; /* the latest one's moment lies after the window */
 	struct map exited; /* the pids whose latest lifecycle event is an exit */
 	VECTOR(struct consumer {
 		batch_consumer *consume;
@@ -110,6 +111,12 @@ bool playback_selects(const struct playback *playback, uint32_t image);
 static inline uint32_t playback_image(const struct playback *playback, const struct event *event)
 {
 	return catalog_thread(playback->catalog, event->thread)->image;
+}
+
+/* Of a SCAN_BEGIN. An event's time is rounded down, and a moment is never later than that. */
+static inline uint64_t scan_moment(const struct event *begin)
+{
+	return MIN(begin->scan.begin.moment, begin->time);
 }
 
 /* Whether a delivered event is selected. A loss, gap or note of all processes concerns any. */

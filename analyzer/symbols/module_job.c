@@ -1,5 +1,7 @@
 #include "analyzer/symbols/module_job.h"
 
+#include <inttypes.h>
+
 #include "analyzer/symbols/dwarf/lookup.h"
 #include "analyzer/symbols/locate/relocatable.h"
 #include "analyzer/symbols/locate/worker.h"
@@ -87,6 +89,17 @@ static void put_findings(struct task *task)
 	}
 }
 
+/* The frame of a scan's global root lies in a variable. *symbol is NULL if none covers it. */
+static struct error *find_variable(struct elf_file *file, uint64_t address,
+				   const struct elf_symbol **symbol)
+{
+	const struct elf_symbol *variables;
+	size_t count;
+	TRY(elf_file_variables(file, &variables, &count));
+	*symbol = elf_symbol_at(variables, count, address);
+	return NULL;
+}
+
 /*
  * Checks a binary that has no build id against the recorded frames, because the same path can be
  * another file here than it was in the target's container. It compares where functions start and
@@ -101,6 +114,8 @@ static struct error *check_unidentified(struct task *task)
 			continue;
 		const struct elf_symbol *symbol;
 		TRY(elf_file_function_at(binary->elf, frame->address, &symbol));
+		if (!symbol)
+			TRY(find_variable(binary->elf, frame->address, &symbol));
 		if (!symbol || symbol->address != frame->address - frame->offset) {
 			put_error(task, error_create("%s is another build (its functions differ)",
 						     binary->path));
@@ -162,8 +177,9 @@ static struct error *place_frames(struct task *task)
 	return NULL;
 }
 
-/* *name is NULL if no symbol covers the frame. */
-static struct error *find_symbol(struct task *task, size_t index, const char **name)
+/* *name is NULL if no symbol covers the frame. *offset is set only within a variable. */
+static struct error *find_symbol(struct task *task, size_t index, const char **name,
+				 uint64_t *offset)
 {
 	const struct module_files *files = &task->files;
 	uint64_t address = task->targets[index].address;
@@ -172,6 +188,10 @@ static struct error *find_symbol(struct task *task, size_t index, const char **n
 		TRY(elf_file_function_at(files->symbol_table->elf, address, &symbol));
 	if (!symbol && task->mini_symbols)
 		TRY(elf_file_function_at(task->mini_symbols, address, &symbol));
+	if (!symbol && files->symbol_table && files->module.kind == MODULE_FILE) {
+		TRY(find_variable(files->symbol_table->elf, address, &symbol));
+		*offset = symbol ? address - symbol->address : 0;
+	}
 	*name = symbol ? symbol->name : NULL;
 	return NULL;
 }
@@ -188,8 +208,9 @@ static struct error *put_frame(void *context, uint32_t index, const struct sourc
 	struct buffer *answer = task->answer;
 	const char *symbol = recorded_name(task, index);
 	size_t length = strlen(symbol);
+	uint64_t offset = 0;
 	if (frame_wants_name(task->job->catalog, task_frame(task, index))) {
-		TRY(find_symbol(task, index, &symbol));
+		TRY(find_symbol(task, index, &symbol, &offset));
 		symbol = symbol ?: places[count - 1].function ?: "";
 		length = strcspn(symbol, "@"); /* drop a symbol version, as the recorder does */
 	}
@@ -201,6 +222,8 @@ static struct error *put_frame(void *context, uint32_t index, const struct sourc
 	buffer_put_varint(answer, task->job->frames[index]);
 	buffer_put_varint(answer, count);
 	buffer_put(answer, symbol, length);
+	if (offset)
+		buffer_printf(answer, "+%" PRIu64, offset);
 	for (size_t level = count; level--;) {
 		put_text(answer, level == count - 1 ? "" : places[level].function);
 		put_text(answer, places[level].file);

@@ -31,6 +31,11 @@ static const char *const commands[] = {
 	"leaks --stacks --fail-on growing --command a" NO_FILES,
 	"leaks" NO_FILES,
 	"folded --of growing" NO_FILES,
+	"holders" NO_FILES,
+	"holders --json --to 40ms" NO_FILES,
+	"leaks --json --objects" NO_FILES,
+	"top --of lost" NO_FILES,
+	"timeline --of lost",
 };
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

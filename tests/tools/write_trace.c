@@ -114,6 +114,11 @@ static void read_event(struct script *script, struct event *event, struct counte
 		event->region_kind = number(script);
 		fill(script, &event->region, 2, 2);
 		break;
+	case EVENT_SCAN:
+		event->scan_record = number(script);
+		event->scan_variant = number(script);
+		fill(script, &event->scan, 3, 0);
+		break;
 	case EVENT_EXIT:
 		event->exit.status = number(script);
 		event->exit.known = number(script);

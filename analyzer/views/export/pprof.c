@@ -138,7 +138,7 @@ static struct error *put_sample(struct pprof *pprof, const struct sample *sample
 static size_t choose_costs(enum cost asked, enum cost costs[MAX_COSTS])
 {
 	costs[0] = cost_rows[asked].is_memory ? COST_ALLOCATED : asked;
-	costs[1] = asked == COST_PEAK || asked == COST_GROWING ? asked : COST_LEAKED;
+	costs[1] = asked == COST_PEAK || cost_is_of_leaks(asked) ? asked : COST_LEAKED;
 	costs[2] = COST_TEMPORARY;
 	return !cost_rows[asked].is_memory ? 1 : asked == COST_TEMPORARY ? 3 : 2;
 }

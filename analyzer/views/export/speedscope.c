@@ -22,7 +22,7 @@ static void speedscope_deinit(struct speedscope *speedscope)
 static bool is_wanted(const struct export_job *job, enum cost cost)
 {
 	return cost == job->cost || (!job->only_that_cost && cost != COST_GROWING &&
-				     analysis_offers(job->analysis, cost));
+				     cost != COST_LOST && analysis_offers(job->analysis, cost));
 }
 
 static struct error *gather(const struct export_job *job, struct speedscope *speedscope)

@@ -59,7 +59,7 @@ static void write_figure(const struct profile *profile, FILE *file)
 		MARKUP(file, "{}{}in {}", profile->unit == UNIT_COUNT ? profile->unit_name : "",
 		       profile->unit == UNIT_COUNT ? " " : "",
 		       format_counted(profile->count, "sample").text);
-	else if (profile->cost == COST_LEAKED)
+	else if (profile->cost == COST_LEAKED || profile->cost == COST_LOST)
 		fprintf(file, "at %s", format_counted(profile->entries.count, "site").text);
 	else if (profile->cost == COST_GROWING)
 		fprintf(file, "by %s", format_rate(profile->growth).text);

@@ -4,6 +4,7 @@
 #include "analyzer/emit/markup.h"
 #include "analyzer/views/html/report.h"
 #include "analyzer/views/text/finding_words.h"
+#include "analyzer/views/text/scan_words.h"
 
 enum { FINDINGS_SHOWN = 200, FINDINGS_OPENED = 1, STACKS_SHOWN = 5 };
 
@@ -53,11 +54,42 @@ static void write_site(const struct profile *leaks, const struct profile_entry *
 
 static void write_tags(const struct finding *finding, FILE *file)
 {
-	if (verdict_trend(&finding->verdict) != TREND_UNKNOWN)
-		fprintf(file, " <span class=\"tag%s\">%s</span>",
-			finding_is_growing(finding) ? " growing" : "", finding_state(finding).text);
+	bool is_bad = finding_is_growing(finding) || classes_have_loss(&finding->classes);
+	if (is_bad || finding_is_held(finding) || verdict_trend(&finding->verdict) != TREND_UNKNOWN)
+		fprintf(file, " <span class=\"tag%s\">%s</span>", is_bad ? " growing" : "",
+			finding_state(finding).text);
 	if (finding->uncertain)
 		fputs(" <span class=\"tag uncertain\">uncertain</span>", file);
+}
+
+static struct error *write_scan(const struct profile *leaks, const struct finding *finding,
+				FILE *file)
+{
+	struct buffer text CLEANUP(buffer_deinit) = { 0 };
+	finding_put_scan(leaks, finding, &text);
+	if (text.size && finding->parts.count > 1)
+		buffer_printf(&text, "; ");
+	finding_put_parts(leaks, finding, &text);
+	TRY(buffer_check(&text));
+	if (text.size)
+		MARKUP(file, "<p class=\"reason\">{}</p>\n", (const char *)text.bytes);
+	return NULL;
+}
+
+static struct error *write_unrecorded(const struct profile *leaks, FILE *file)
+{
+	struct buffer text CLEANUP(buffer_deinit) = { 0 };
+	profile_put_unrecorded(leaks, &text);
+	for (size_t index = 0; index < MIN(leaks->unrecorded_losses.count, STACKS_SHOWN); index++) {
+		const struct holder *loss = &leaks->unrecorded_losses.items[index];
+		buffer_printf(&text, "%s %s in ", index ? ";" : ":",
+			      format_size(loss->unrecorded.bytes).text);
+		unrecorded_loss_put(leaks->symbols, loss, &text);
+	}
+	TRY(buffer_check(&text));
+	if (text.size)
+		MARKUP(file, "<p>{}.</p>\n", (const char *)text.bytes);
+	return NULL;
 }
 
 static struct error *write_finding(const struct profile *leaks, size_t index, bool is_open,
@@ -81,6 +113,7 @@ static struct error *write_finding(const struct profile *leaks, size_t index, bo
 	write_tags(finding, file);
 	MARKUP(file, "</span></summary><p class=\"reason\">{}: {}</p>\n",
 	       size.size ? (const char *)size.bytes : "", verdict_reason(&finding->verdict).text);
+	TRY(write_scan(leaks, finding, file));
 	for (size_t site = 0; site < MIN(finding->sites.count, STACKS_SHOWN); site++)
 		write_site(leaks, &leaks->entries.items[finding->sites.items[site]], file);
 	if (!finding->sites.count)
@@ -113,6 +146,7 @@ struct error *report_write_leaks(const struct report *report, FILE *file)
 	fputs("</div>\n", file);
 	report_write_warnings(&leaks->warnings, file);
 	TRY(report_write_findings(leaks, shown, file));
+	TRY(write_unrecorded(leaks, file));
 
 	uint64_t rest = 0;
 	for (size_t index = shown; index < leaks->findings.count; index++)

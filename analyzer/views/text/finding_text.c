@@ -2,6 +2,7 @@
 #include "analyzer/emit/text.h"
 #include "analyzer/views/text/finding_words.h"
 #include "analyzer/views/text/leak_report.h"
+#include "analyzer/views/text/scan_words.h"
 #include "analyzer/views/text/stack_output.h"
 
 enum { FINDINGS_SHOWN = 6, WIDEST_COLUMN = 56, INDENT = 5 };
@@ -11,9 +12,16 @@ static bool is_stable(const struct finding *finding)
 	return verdict_trend(&finding->verdict) == TREND_STABLE;
 }
 
+/* Its blocks were all held at the last scan, and nothing suggests that it grows. */
+static bool is_harmless(const struct finding *finding)
+{
+	return finding_is_held(finding) && !finding_is_growing(finding) &&
+	       !verdict_is_suspect(&finding->verdict);
+}
+
 /*
- * Beside real growth, what is stable gets one sentence. A program that frees all at its end has
- * growth of that kind in many places, which must leave room for what it never freed.
+ * Beside real growth or a loss, what is stable or held gets one sentence. A program that frees all
+ * at its end has growth of that kind in many places, which must leave room for what it never freed.
  */
 static struct error *choose_rows(const struct leak_report *report, id_list *rows)
 {
@@ -29,9 +37,11 @@ static struct error *choose_rows(const struct leak_report *report, id_list *rows
 	for (uint32_t index = 0; index < findings->count && rows->count < limit; index++) {
 		const struct finding *finding = &findings->items[index];
 		bool is_of_shutdown = finding->verdict.freed_at_shutdown;
-		if (!report->top &&
-		    (is_of_shutdown ? !room_for_shutdown
-				    : has_growth && is_stable(finding) && finding->is_running))
+		bool is_summed_up =
+			(has_growth && is_stable(finding) && finding->is_running &&
+			 !classes_have_loss(&finding->classes)) ||
+			((has_growth || report->profile->lost.blocks) && is_harmless(finding));
+		if (!report->top && (is_of_shutdown ? !room_for_shutdown : is_summed_up))
 			continue;
 		room_for_shutdown -= is_of_shutdown && room_for_shutdown;
 		TRY(VECTOR_PUSH(rows, index));
@@ -50,10 +60,14 @@ static size_t width_of(const struct frame_words *words)
 	       (words->place.text[0] ? 2 + text_width(words->place.text) : 0);
 }
 
-static void write_line(const struct buffer *text, FILE *file)
+/* It leaves the text empty, for the next line. */
+static struct error *write_line(struct buffer *text, FILE *file)
 {
+	TRY(buffer_check(text));
 	if (text->size)
 		text_line(file, "%*s%s", INDENT, "", (const char *)text->bytes);
+	text->size = 0;
+	return NULL;
 }
 
 static struct error *write_finding(const struct leak_report *report, uint32_t index, size_t number,
@@ -69,8 +83,9 @@ static struct error *write_finding(const struct leak_report *report, uint32_t in
 	if (words.place.text[0])
 		text_print(file, "  %s", words.place.text);
 	fprintf(file, "%*s   ", (int)(columns.frame - MIN(columns.frame, width_of(&words))), "");
-	output_print(output, finding_is_growing(finding) ? STYLE_RED : STYLE_PLAIN, "%-*s",
-		     (int)columns.state, finding_state(finding).text);
+	bool is_bad = finding_is_growing(finding) || classes_have_loss(&finding->classes);
+	output_print(output, is_bad ? STYLE_RED : STYLE_PLAIN, "%-*s", (int)columns.state,
+		     finding_state(finding).text);
 
 	struct buffer text CLEANUP(buffer_deinit) = { 0 };
 	finding_put_size(profile, finding, &text);
@@ -85,16 +100,18 @@ static struct error *write_finding(const struct leak_report *report, uint32_t in
 	}
 	putc('\n', file);
 
-	if (finding->verdict.reason != REASON_TOO_SHORT)
-		fprintf(file, "%*s%s\n", INDENT, "", verdict_reason(&finding->verdict).text);
 	text.size = 0;
+	if (finding->verdict.reason != REASON_TOO_SHORT)
+		buffer_printf(&text, "%s", verdict_reason(&finding->verdict).text);
+	finding_put_scan(profile, finding, &text);
+	TRY(write_line(&text, file));
+	finding_put_parts(profile, finding, &text);
+	TRY(write_line(&text, file));
 	if (report->shows_stacks)
 		stack_write_text(output, profile->symbols, finding->whole_call, INDENT);
 	else
 		finding_put_callers(profile, finding, &text);
-	TRY(buffer_check(&text));
-	write_line(&text, file);
-	return NULL;
+	return write_line(&text, file);
 }
 
 struct rest {
@@ -119,7 +136,9 @@ static void put_largest(const struct profile *profile, const struct rest *rest, 
 
 static void put_rest(const struct profile *profile, const id_list *rows, struct buffer *text)
 {
-	struct rest rests[TREND_GROWING + 1] = { 0 };
+	enum { REST_LOST = TREND_GROWING + 1, REST_HELD, REST_COUNT };
+
+	struct rest rests[REST_COUNT] = { 0 };
 	for (size_t index = 0, row = 0; index < profile->findings.count; index++) {
 		const struct finding *finding = &profile->findings.items[index];
 		if (row < rows->count && rows->items[row] == index) {
@@ -127,6 +146,10 @@ static void put_rest(const struct profile *profile, const id_list *rows, struct 
 			continue;
 		}
 		struct rest *rest = &rests[verdict_trend(&finding->verdict)];
+		if (classes_have_loss(&finding->classes) && !finding_is_growing(finding))
+			rest = &rests[REST_LOST];
+		else if (is_harmless(finding))
+			rest = &rests[REST_HELD];
 		rest->count++;
 		rest->bytes += finding->bytes;
 		if (!rest->largest || finding->bytes > rest->largest->bytes)
@@ -135,6 +158,10 @@ static void put_rest(const struct profile *profile, const id_list *rows, struct 
 	if (rests[TREND_GROWING].count)
 		buffer_printf(text, "There is growth in %s too. ",
 			      format_counted(rests[TREND_GROWING].count, "other place").text);
+	if (rests[REST_LOST].count)
+		buffer_printf(text, "Blocks are lost in %s too. ",
+			      format_counted(rests[REST_LOST].count, "other place").text);
+	put_largest(profile, &rests[REST_HELD], "is held", text);
 	put_largest(profile, &rests[TREND_STABLE], "is stable", text);
 	put_largest(profile, &rests[TREND_UNKNOWN], "has no known trend", text);
 }
@@ -158,10 +185,12 @@ struct error *leak_report_write_findings(const struct leak_report *report)
 		TRY(write_finding(report, rows.items[row], row + 1, columns));
 	}
 
+	TRY(leak_report_write_unrecorded(report));
+
 	struct buffer rest CLEANUP(buffer_deinit) = { 0 };
 	put_rest(profile, &rows, &rest);
 	TRY(buffer_check(&rest));
-	if (rest.size || report->memory_sentence)
+	if (rest.size || report->memory_sentence || leak_report_advice(report))
 		putc('\n', file);
 	if (rest.size)
 		text_line(file, "%s--top %zu lists all.", (const char *)rest.bytes,

@@ -5,6 +5,7 @@
 
 #include "analyzer/symbols/library_names.h"
 #include "analyzer/views/text/profile_output.h"
+#include "analyzer/views/text/scan_words.h"
 #include "common/starts_with.h"
 
 #define ANONYMOUS "(anonymous namespace)::"
@@ -21,14 +22,33 @@ struct unit_text format_rate(double bytes_per_second)
 	return result;
 }
 
+struct unit_text format_change(int64_t change)
+{
+	struct unit_text text = { "0" };
+	if (change)
+		snprintf(text.text, sizeof(text.text), "%c%.32s", change < 0 ? '-' : '+',
+			 format_size(imaxabs(change)).text);
+	return text;
+}
+
+static const char *state_word(const struct finding *finding)
+{
+	const struct verdict *verdict = &finding->verdict;
+	bool has_loss = classes_have_loss(&finding->classes);
+	if (finding_is_growing(finding) ? finding_is_lost(finding) : has_loss)
+		return "lost";
+	if (verdict_trend(verdict) == TREND_UNKNOWN && finding_is_held(finding))
+		return "held";
+	if (verdict->reason != REASON_TOO_SHORT)
+		return trend_name(verdict_trend(verdict));
+	return finding->is_running ? "still live" : "never freed";
+}
+
 struct unit_text finding_state(const struct finding *finding)
 {
 	const struct verdict *verdict = &finding->verdict;
-	const char *word = verdict->reason != REASON_TOO_SHORT ? trend_name(verdict_trend(verdict))
-			   : finding->is_running	       ? "still live"
-							       : "never freed";
 	struct unit_text result;
-	snprintf(result.text, sizeof(result.text), "%s%s%.40s", word,
+	snprintf(result.text, sizeof(result.text), "%s%s%.40s", state_word(finding),
 		 finding_is_growing(finding) ? " " : "",
 		 finding_is_growing(finding) ? format_rate(verdict->rate).text : "");
 	return result;
@@ -142,18 +162,31 @@ struct error *findings_headline(const struct profile *profile, struct buffer *te
 			finding_is_growing(finding) && !finding->verdict.freed_at_shutdown;
 		is_judged |= verdict_trend(&finding->verdict) == TREND_STABLE;
 	}
+	bool has_scan = profile_has_scan(profile);
+	/* A job that has ended with all of its memory held has no leak to lead with. */
+	bool leads_with_scan = has_scan && !is_running && !profile->lost.blocks;
+	if (growing && leads_with_scan)
+		profile_put_loss(profile, true, text);
 	if (growing) {
-		buffer_printf(text, "Memory %s by %s%s, in %s%s", is_running ? "grows" : "grew",
-			      profile->estimated ? "about " : "", format_rate(profile->growth).text,
-			      format_counted(growing, "place").text,
-			      outlasts_shutdown ? "" : ", until the shutdown freed it");
+		buffer_printf(
+			text, "%s %s by %s%s, in %s%s", leads_with_scan ? ", but memory" : "Memory",
+			is_running ? "grows" : "grew", profile->estimated ? "about " : "",
+			format_rate(profile->growth).text, format_counted(growing, "place").text,
+			outlasts_shutdown ? "" : ", until the shutdown freed it");
+		if (has_scan && !leads_with_scan) {
+			buffer_printf(text, "; ");
+			profile_put_loss(profile, false, text);
+		}
 		return buffer_check(text);
 	}
-	TRY(profile_headline(profile, text));
+	if (has_scan)
+		profile_put_scan_headline(profile, text);
+	else
+		TRY(profile_headline(profile, text));
 	if (suspects)
 		buffer_printf(text, ", and %s may be growing",
 			      format_counted(suspects, "place").text);
-	else if (is_judged && !findings_are_too_short(profile))
+	else if (is_judged && !findings_are_too_short(profile) && !profile->lost.blocks)
 		buffer_printf(text, ", and no growth was found");
 	return buffer_check(text);
 }

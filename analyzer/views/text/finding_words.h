@@ -7,7 +7,10 @@
 /* "311 KiB/s", or for a trickle, "4.2 KiB/h". */
 struct unit_text format_rate(double bytes_per_second);
 
-/* "growing 311 KiB/s", "stable", "unknown"; or where no trend is possible, what became of it. */
+/* "+4.1 MiB", "-12 B" or "0". */
+struct unit_text format_change(int64_t change);
+
+/* "growing 311 KiB/s", "lost", "held", "stable", "unknown"; or else what became of it. */
 struct unit_text finding_state(const struct finding *finding);
 
 /* "3.7 MiB in 1,000 blocks, 12 stacks" */
@@ -26,7 +29,7 @@ struct frame_words {
 
 struct frame_words frame_words_of(const struct symbols *symbols, uint32_t call);
 
-/* It leads with growth if there is any, and else it is the profile's headline. */
+/* It leads with growth or with what a scan says, and else it is the profile's headline. */
 MUST_CHECK struct error *findings_headline(const struct profile *profile, struct buffer *text);
 
 /* Whether most of the bytes are in lives that are too short to have a trend. */

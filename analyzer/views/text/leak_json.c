@@ -1,4 +1,5 @@
 /* The JSON of `reel leaks`. */
+#include "analyzer/views/text/holder_words.h"
 #include "analyzer/views/text/leak_report.h"
 #include "analyzer/views/text/profile_output.h"
 #include "analyzer/views/text/stack_output.h"
@@ -38,7 +39,43 @@ static void write_own_frame(struct json *json, const struct symbols *symbols, ui
 	json_unsigned_or_null(json, "line", place->line);
 }
 
-static void write_json_finding(const struct leak_report *report, struct json *json, size_t index)
+static void write_classes(const struct profile *profile, struct json *json,
+			  const struct classes *classes)
+{
+	bool has_scan = profile_has_scan(profile);
+	classes_write_json(json, "classes", has_scan ? classes->bytes : NULL);
+	json_unsigned_if_known(json, "lost_blocks", has_scan, round_unsigned(classes->lost_blocks));
+}
+
+/* The list is empty if nothing holds the blocks, and null if that is unknown. */
+static struct error *write_held_by(const struct profile *profile, struct json *json,
+				   const struct finding *finding)
+{
+	if (finding->holder || finding_is_lost(finding))
+		return holder_write_json_path(json, "held_by", profile->symbols, &profile->holders,
+					      finding_is_lost(finding) ? 0 : finding->holder);
+	json_null(json, "held_by");
+	return NULL;
+}
+
+static void write_joined(const struct profile *profile, struct json *json,
+			 const struct finding *finding)
+{
+	json_begin_array(json, "joined");
+	for (size_t index = 1; index < finding->parts.count; index++) {
+		const struct finding *part =
+			&profile->separate_findings.items[finding->parts.items[index]];
+		json_begin_object(json, NULL);
+		write_own_frame(json, profile->symbols, part->call);
+		json_unsigned(json, "bytes", part->bytes);
+		json_unsigned(json, "blocks", part->blocks);
+		json_end_object(json);
+	}
+	json_end_array(json);
+}
+
+static struct error *write_json_finding(const struct leak_report *report, struct json *json,
+					size_t index)
 {
 	const struct profile *profile = report->profile;
 	const struct finding *finding = &profile->findings.items[index];
@@ -59,10 +96,12 @@ static void write_json_finding(const struct leak_report *report, struct json *js
 		json_string(json, NULL,
 			    symbols_string(profile->symbols, profile->playback->header->host));
 	json_end_array(json);
-	json_null(json, "classes");
-	json_null(json, "held_by");
+	write_classes(profile, json, &finding->classes);
+	TRY(write_held_by(profile, json, finding));
+	write_joined(profile, json, finding);
 	write_ids(json, "sites", &finding->sites);
 	json_end_object(json);
+	return NULL;
 }
 
 static void write_json_site(const struct leak_report *report, struct json *json,
@@ -75,8 +114,8 @@ static void write_json_site(const struct leak_report *report, struct json *json,
 	profile_write_json_margin(report->profile, json, "error", entry->variance, entry->count);
 	json_unsigned(json, "oldest_age_ns", entry->oldest_age);
 	write_verdict(json, &entry->verdict);
-	json_null(json, "classes");
-	json_bool(json, "uncertain", entry->uncertain);
+	write_classes(report->profile, json, &entry->classes);
+	json_bool(json, "uncertain", entry->uncertain || entry->classes.has_uncertain_loss);
 	if (report->profile->space == SPACE_SLAB)
 		json_string_or_null(
 			json, "cache",
@@ -119,24 +158,65 @@ static void write_json_objects(const struct leak_report *report, struct json *js
 		json_string_or_null(json, "function", allocating_function(profile, entry));
 		write_pid(report, json, entry->image);
 		json_unsigned(json, "site", object->entry);
+		json_string_or_null(
+			json, "class",
+			profile_has_scan(profile) ? block_class_name(object->block_class) : NULL);
 		json_end_object(json);
 	}
 	json_end_array(json);
 }
 
-void leak_report_write_json(const struct leak_report *report)
+static void write_json_unrecorded(const struct leak_report *report, struct json *json)
+{
+	const struct profile *profile = report->profile;
+	if (!profile_has_scan(profile)) {
+		json_null(json, "unrecorded");
+		return;
+	}
+	json_begin_object(json, "unrecorded");
+	class_sums_write_json(json, "classes", profile->scans.unrecorded);
+	json_unsigned(json, "lost_blocks", sum_of_lost(profile->scans.unrecorded).blocks);
+	json_begin_array(json, "lost");
+	for (size_t index = 0;
+	     index < leak_report_rows(report, profile->unrecorded_losses.count, SIZE_MAX);
+	     index++) {
+		const struct holder *loss = &profile->unrecorded_losses.items[index];
+		json_begin_object(json, NULL);
+		json_unsigned(json, "bytes", loss->unrecorded.bytes);
+		json_unsigned(json, "blocks", loss->unrecorded.blocks);
+		json_string_or_null(json, "type",
+				    symbols_string(profile->symbols, loss->title.type));
+		json_unsigned_if_known(
+			json, "size", !loss->has_mixed_sizes && loss->least_size == loss->most_size,
+			loss->least_size);
+		json_string_or_null(json, "likely_origin",
+				    symbols_string(profile->symbols, loss->title.function));
+		json_end_object(json);
+	}
+	json_end_array(json);
+	json_end_object(json);
+}
+
+struct error *leak_report_write_json(const struct leak_report *report)
 {
 	const struct profile *profile = report->profile;
 	struct json json = json_begin_document(report->output->file);
-	json_unsigned(&json, "bytes", profile->value);
-	json_unsigned(&json, "blocks", profile->count);
+	json_unsigned(&json, "bytes", profile_leaked(profile).bytes);
+	json_unsigned(&json, "blocks", profile_leaked(profile).blocks);
 	json_double(&json, "growing_bytes_per_second", profile->growth);
-	json_null(&json, "classes");
+	bool has_scan = profile_has_scan(profile);
+	if (has_scan && playback_is_census(profile->playback))
+		class_sums_write_json(&json, "classes", profile->scans.totals);
+	else
+		classes_write_json(&json, "classes", has_scan ? profile->classes.bytes : NULL);
+	json_unsigned_if_known(&json, "lost_bytes", has_scan, profile->lost.bytes);
+	json_unsigned_if_known(&json, "lost_blocks", has_scan, profile->lost.blocks);
+	write_json_unrecorded(report, &json);
 	profile_write_json_keys(profile, &json);
 	json_begin_array(&json, "findings");
 	for (size_t index = 0; index < leak_report_rows(report, profile->findings.count, SIZE_MAX);
 	     index++)
-		write_json_finding(report, &json, index);
+		TRY(write_json_finding(report, &json, index));
 	json_end_array(&json);
 	if (profile->space == SPACE_SLAB)
 		write_json_caches(report, &json);
@@ -148,4 +228,5 @@ void leak_report_write_json(const struct leak_report *report)
 	if (report->lists_objects)
 		write_json_objects(report, &json);
 	json_end_object(&json);
+	return NULL;
 }

@@ -34,7 +34,13 @@ MUST_CHECK struct error *leak_report_write_text(const struct leak_report *report
 /* The function that called the allocator, or NULL. */
 const char *allocating_function(const struct profile *profile, const struct profile_entry *entry);
 
-/* Whether the baseline has the finding's function, and has it growing if it grows now. */
+/* Lists the lost memory that has no site, if there is any. */
+MUST_CHECK struct error *leak_report_write_unrecorded(const struct leak_report *report);
+
+/* A sentence that points to --scan or to `reel holders` where that would help, or NULL. */
+const char *leak_report_advice(const struct leak_report *report);
+
+/* Whether the baseline has each of the finding's functions, growing or lost as it is now. */
 bool leak_report_is_known(const struct leak_report *report, size_t finding);
 
 static inline void leak_report_deinit(struct leak_report *report)
@@ -53,4 +59,4 @@ MUST_CHECK struct error *leak_report_write_findings(const struct leak_report *re
 
 /* In leak_json.c: */
 
-void leak_report_write_json(const struct leak_report *report);
+MUST_CHECK struct error *leak_report_write_json(const struct leak_report *report);

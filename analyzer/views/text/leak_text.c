@@ -5,9 +5,10 @@
 #include "analyzer/views/text/finding_words.h"
 #include "analyzer/views/text/leak_report.h"
 #include "analyzer/views/text/profile_output.h"
+#include "analyzer/views/text/scan_words.h"
 #include "analyzer/views/text/stack_output.h"
 
-enum { SITES_SHOWN = 10, CACHES_SHOWN = 10 };
+enum { SITES_SHOWN = 10, CACHES_SHOWN = 10, UNRECORDED_SHOWN = 5 };
 
 static int compare_caches(const void *left_cache, const void *right_cache)
 {
@@ -63,6 +64,18 @@ static void write_caches(const struct leak_report *report)
 			format_count(report->caches.count - shown).text);
 }
 
+static void write_classes(const struct output *output, const struct profile_entry *entry)
+{
+	uint64_t lost = classes_lost(&entry->classes);
+	if (classes_have_loss(&entry->classes)) {
+		fputs(", ", output->file);
+		output_print(output, STYLE_RED, "%s lost",
+			     lost < entry->value ? format_size(lost).text : "all");
+	} else if (classes_held(&entry->classes) > entry->value / 2) {
+		fputs(", held", output->file);
+	}
+}
+
 static void write_site(const struct leak_report *report, size_t index, bool names_process)
 {
 	const struct profile *profile = report->profile;
@@ -86,12 +99,13 @@ static void write_site(const struct leak_report *report, size_t index, bool name
 	} else if (verdict_trend(&entry->verdict) == TREND_STABLE) {
 		fputs(", stable", file);
 	}
+	write_classes(output, entry);
 	fprintf(file, ", oldest %s", format_duration(entry->oldest_age).text);
 	if (names_process && entry->image)
 		text_print(file, ", pid %" PRIu32 " %s",
 			   catalog_image(report->profile->playback->catalog, entry->image)->pid,
 			   image_short_name(report->profile->playback->catalog, entry->image));
-	if (entry->uncertain) {
+	if (entry->uncertain || entry->classes.has_uncertain_loss) {
 		fputs(", ", file);
 		output_print(output, STYLE_YELLOW, "uncertain");
 	}
@@ -121,15 +135,18 @@ static void write_objects(const struct leak_report *report)
 	const struct profile *profile = report->profile;
 	FILE *file = report->output->file;
 	size_t shown = leak_report_rows(report, profile->objects.count, SIZE_MAX);
+	bool has_scan = profile_has_scan(profile);
+	int class_width = has_scan ? (int)sizeof("reachable ") : 0;
 	if (shown)
-		fprintf(file, "\n%-18s %9s %12s %7s  %s\n", "address", "age", "bytes", "site",
-			"allocated by");
+		fprintf(file, "\n%-18s %9s %12s %7s  %-*s%s\n", "address", "age", "bytes", "site",
+			class_width, has_scan ? "class" : "", "allocated by");
 	for (size_t index = 0; index < shown; index++) {
 		const struct profile_object *object = &profile->objects.items[index];
 		const struct profile_entry *entry = &profile->entries.items[object->entry];
-		text_line(file, "0x%-16" PRIx64 " %9s %12" PRIu64 " %7" PRIu32 "  %s",
+		text_line(file, "0x%-16" PRIx64 " %9s %12" PRIu64 " %7" PRIu32 "  %-*s%s",
 			  object->address, format_duration(object->age).text, object->size,
-			  object->entry + 1,
+			  object->entry + 1, class_width,
+			  has_scan ? block_class_name(object->block_class) : "",
 			  ABBREVIATED(allocating_function(profile, entry) ?: EMPTY_STACK_NAME));
 	}
 	if (shown < profile->objects.count)
@@ -139,23 +156,71 @@ static void write_objects(const struct leak_report *report)
 
 bool leak_report_is_known(const struct leak_report *report, size_t finding)
 {
-	const struct finding_changes *changes = report->baseline;
-	return finding_change_excuses(&changes->rows.items[changes->row_of_finding.items[finding]],
-				      &report->profile->findings.items[finding]);
+	const struct profile *profile = report->profile;
+	VECTOR_FOR_EACH(index, &profile->findings.items[finding].parts) {
+		const struct finding *part = &profile->separate_findings.items[*index];
+		const struct finding_change *change = finding_change_of(report->baseline, *index);
+		if (!finding_change_excuses(change, part) ||
+		    (classes_have_loss(&part->classes) && !change->may_be_lost[BEFORE]))
+			return false;
+	}
+	return true;
+}
+
+struct error *leak_report_write_unrecorded(const struct leak_report *report)
+{
+	const struct profile *profile = report->profile;
+	FILE *file = report->output->file;
+	struct buffer text CLEANUP(buffer_deinit) = { 0 };
+	profile_put_unrecorded(profile, &text);
+	TRY(buffer_check(&text));
+	size_t count = profile->unrecorded_losses.count;
+	if (!text.size)
+		return NULL;
+	fprintf(file, "\n%s%c\n", (const char *)text.bytes, count ? ':' : '.');
+	size_t shown = leak_report_rows(report, count, UNRECORDED_SHOWN);
+	for (size_t index = 0; index < shown; index++) {
+		const struct holder *loss = &profile->unrecorded_losses.items[index];
+		text.size = 0;
+		unrecorded_loss_put(profile->symbols, loss, &text);
+		TRY(buffer_check(&text));
+		text_line(file, "%10s in %s", format_size(loss->unrecorded.bytes).text,
+			  (const char *)text.bytes);
+	}
+	if (shown < count)
+		fprintf(file, "%11s... and %s: see them with --top %zu\n", "",
+			format_counted(count - shown, "more kind").text, count);
+	return NULL;
+}
+
+const char *leak_report_advice(const struct leak_report *report)
+{
+	const struct profile *profile = report->profile;
+	const struct scan_coverage *scans = &profile->scans;
+	if (sum_of_held(scans->unrecorded).bytes > sum_of_all(scans->totals).bytes / 2)
+		return "'reel holders' shows who keeps the live memory, also what was not "
+		       "recorded.";
+	bool was_tried = scans->scans.count || scans->refused || scans->unscanned;
+	return profile->space == SPACE_HEAP && profile->count && !was_tried
+		       ? "To tell what is lost from what is held, and by whom, record with --scan."
+		       : NULL;
 }
 
 struct error *leak_report_write_text(const struct leak_report *report)
 {
 	const struct profile *profile = report->profile;
 	struct buffer headline CLEANUP(buffer_deinit) = { 0 };
-	TRY(report->lists_sites ? profile_headline(profile, &headline)
-				: findings_headline(profile, &headline));
+	TRY(report->lists_sites && !profile_has_scan(profile)
+		    ? profile_headline(profile, &headline)
+		    : findings_headline(profile, &headline));
 	profile_write_heading_with(profile, (const char *)headline.bytes, report->output);
 	write_caches(report);
 	if (report->lists_sites)
 		write_sites(report);
-	else
-		TRY(leak_report_write_findings(report));
+	TRY(report->lists_sites ? leak_report_write_unrecorded(report)
+				: leak_report_write_findings(report));
+	if (!report->lists_sites && leak_report_advice(report))
+		fprintf(report->output->file, "%s\n", leak_report_advice(report));
 	if (report->memory_sentence) {
 		fputs(report->lists_sites ? "\n" : "", report->output->file);
 		text_line(report->output->file, "%s", report->memory_sentence);

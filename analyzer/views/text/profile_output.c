@@ -5,6 +5,10 @@
 static void put_memory_headline(const struct profile *profile, struct buffer *text)
 {
 	uint64_t to = profile->playback->selection.to;
+	if (playback_is_census(profile->playback)) {
+		buffer_printf(text, "A census has no allocations or stacks: see 'reel holders'");
+		return;
+	}
 	if (profile->saw_nothing) {
 		buffer_printf(text,
 			      profile->space == SPACE_HEAP ? "No allocation was seen"
@@ -21,7 +25,7 @@ static void put_memory_headline(const struct profile *profile, struct buffer *te
 			buffer_printf(text, "No growth was found");
 		return;
 	}
-	if (!profile->count && profile->cost == COST_LEAKED)
+	if (!profile->count && cost_is_of_leaks(profile->cost))
 		buffer_printf(text, "No %s%s", profile->estimated ? "sampled " : "",
 			      spaces[profile->space].noun);
 	else if (profile->unit == UNIT_BYTES)
@@ -40,6 +44,8 @@ static void put_memory_headline(const struct profile *profile, struct buffer *te
 			      format_duration(profile->peak_time).text);
 	else if (profile->cost == COST_TEMPORARY)
 		buffer_printf(text, " %s freed before the thread's next allocation", verb);
+	else if (profile->cost == COST_LOST)
+		buffer_printf(text, " is lost");
 	else if (profile->cost != COST_LEAKED)
 		buffer_printf(text, " %s allocated", verb);
 	else if (to < profile->playback->status->end_time)

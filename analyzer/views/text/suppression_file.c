@@ -52,7 +52,7 @@ static void write_comment(const struct symbols *symbols, const struct finding *f
 /* Maps each function that has led to another's finding to one such. */
 static struct error *find_callers(const struct profile *profile, struct map *callees)
 {
-	VECTOR_FOR_EACH(finding, &profile->findings) {
+	VECTOR_FOR_EACH(finding, &profile->separate_findings) {
 		const struct function *own = NULL;
 		CALL_FOR_EACH(node, profile->symbols, finding->call) {
 			const struct function *function = call_function(profile->symbols, node);
@@ -64,14 +64,21 @@ static struct error *find_callers(const struct profile *profile, struct map *cal
 	return NULL;
 }
 
-struct error *suppression_file_write(struct profile *profile, bool only_growing, FILE *file)
+static bool is_wanted(const struct finding *finding, struct wanted_findings wanted)
+{
+	return wanted.all || (wanted.growing && finding_is_growing(finding)) ||
+	       (wanted.lost && finding_may_be_lost(finding));
+}
+
+struct error *suppression_file_write(struct profile *profile, struct wanted_findings wanted,
+				     FILE *file)
 {
 	struct map written CLEANUP(map_deinit) = { 0 };
 	struct map callees CLEANUP(map_deinit) = { 0 };
 	TRY(find_callers(profile, &callees));
 	fputs("# A line hides every leak that has its function anywhere in the stack.\n", file);
-	VECTOR_FOR_EACH(finding, &profile->findings) {
-		if (only_growing && !finding_is_growing(finding))
+	VECTOR_FOR_EACH(finding, &profile->separate_findings) {
+		if (!is_wanted(finding, wanted))
 			continue;
 		if (finding->call <= CALL_CUT) {
 			TRY(warnings_add(&profile->warnings, WARNING_LOUD,

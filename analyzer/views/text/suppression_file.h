@@ -1,8 +1,14 @@
-/* Writes findings as LeakSanitizer's suppressions. */
+/* Writes suppressions, in LeakSanitizer's format, that would hide a profile's findings. */
 #pragma once
 
 #include "analyzer/models/profile.h"
 
-/* It adds a warning to the profile for a finding whose pattern hides others, or is left out. */
-MUST_CHECK struct error *suppression_file_write(struct profile *profile, bool only_growing,
-						FILE *file);
+struct wanted_findings {
+	bool all;
+	bool growing;
+	bool lost;
+};
+
+/* Adds a warning to the profile for each line that hides more than its finding. */
+MUST_CHECK struct error *suppression_file_write(struct profile *profile,
+						struct wanted_findings wanted, FILE *file);

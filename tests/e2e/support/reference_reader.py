@@ -11,7 +11,7 @@ import zstandard
 SIGNATURE = bytes.fromhex("89 52 45 45 4c 0d 0a 1a 0a 00 01 00")
 SEGMENT, DEFINITIONS, CHECKPOINT, EVENTS, END = range(1, 6)
 (OPERATION, TIME, THREAD, STACK, SIZE, REUSE, NEW_ADDRESS, FREED, OLD_ADDRESS, LABEL, PERIOD, CPU,
- READINGS, DETAILS, REPLACED, MARKS, RSS_PARTS, REGIONS) = range(18)
+ READINGS, DETAILS, REPLACED, MARKS, RSS_PARTS, REGIONS, SCANS) = range(19)
 STRINGS, MODULES, LOCATIONS, FRAMES, STACKS, IMAGES, THREADS, MAPPINGS = range(8)
 WORD = 2**64
 
@@ -145,7 +145,7 @@ class EventDecoder:
     def __init__(self, columns, tables, ticks, tick, checkpoint, last_kind):
         self.columns, self.tables, self.last_kind = columns, tables, last_kind
         self.ticks, self.tick, self.checkpoint = ticks, tick, checkpoint
-        self.thread = self.highest = self.far = 0
+        self.thread = self.highest = self.far = self.run_end = 0
         self.new, self.old, self.sizes = defaultdict(int), defaultdict(int), defaultdict(int)
         self.readings = [(0, 0, 0)] * 16
         self.allocations = []
@@ -191,6 +191,13 @@ class EventDecoder:
     def region(self):
         kind, address, size, resident, shared = (self.get(REGIONS) for _ in range(5))
         return min(kind, 8), address, size, resident, resident - shared
+
+    def scan(self):
+        record, variant, first, second, third, stack, label = (self.get(SCANS) for _ in range(7))
+        if record == 3:
+            first = (first + self.run_end) % WORD
+            self.run_end = first + second
+        return (record, variant, first, second, third), stack, label
 
     def stack(self):
         code = self.get(STACK)
@@ -272,15 +279,23 @@ class EventDecoder:
             stack = self.stack() if kind in (0, 2, 4, 6, 8) else 0
             label = self.get(LABEL) if kind in (4, 9, 14, 15, 16) else 0
             replaced = self.checkpoint and self.columns[REPLACED].left() and self.get(REPLACED)
+            if kind == 18:
+                self.unmarked -= 1
+                fields, stack, label = self.scan()
+            else:
+                fields = self.fields(kind, stack)
             yield words("live event" if self.checkpoint else "event",
                         self.ticks % WORD * self.tick, kind, operation >> 5 & 3 | 4 * replaced,
-                        *self.fields(kind, stack), self.tables[STRINGS][label],
+                        *fields, self.tables[STRINGS][label],
                         " thread", self.tables[THREADS][self.thread], self.tables[STACKS][stack])
         assert not any(column.left() for column in self.columns.values())
 
 
-def describe(data, last_column=REGIONS):
-    """It passes over the columns of events after `last_column`, as an older reader would."""
+def describe(data, last_column=SCANS):
+    """It passes over the columns of events after `last_column`, as an older reader would.
+
+    Kinds 17 and 18 came with the columns of the same numbers.
+    """
     lines, mappings, segments = [], {}, 0
     for kind, flags, start, end, columns in chunks(data):
         if kind == SEGMENT:
@@ -300,5 +315,5 @@ def describe(data, last_column=REGIONS):
         elif segments == 1 or not (kind == CHECKPOINT or flags & 2):
             known = defaultdict(Column, {n: columns[n] for n in range(last_column + 1)})
             lines += EventDecoder(known, tables, start // tick, tick, kind == CHECKPOINT,
-                                  17 if last_column >= REGIONS else 16).lines()
+                                  max(last_column, 16)).lines()
     raise AssertionError("the trace is cut short")

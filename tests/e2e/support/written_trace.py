@@ -20,7 +20,7 @@ ENTRY, EXIT, TIMER = range(3)
 CUT = "..."
 HEAP_CALLS = [None, "malloc", "calloc", "aligned", "new", "realloc"]
 KINDS = ("alloc free map unmap slab_alloc slab_free page_alloc page_free sample counters rss fork "
-         "exec exit loss gap note region").split()
+         "exec exit loss gap note region scan").split()
 REGION_KINDS = "begin end anonymous break arena stacks file shared other".split()
 HEADER_NUMBERS = {
     "recording_id": 1, "wall_clock_start": 1_700_000_000 * SECOND, "monotonic_start": 0,

@@ -116,6 +116,11 @@ static void put_fields(const struct event *event, struct buffer *text)
 		put_number(text, event->region.size);
 		put_number(text, event->region.resident_kib);
 		put_number(text, event->region.proportional_kib);
+	} else if (event->kind == EVENT_SCAN) {
+		put_number(text, event->scan_record);
+		put_number(text, event->scan_variant);
+		for (size_t index = 0; index < ARRAY_LENGTH(event->scan.numbers); index++)
+			put_number(text, event->scan.numbers[index]);
 	} else if (event->kind == EVENT_EXIT) {
 		put_number(text, event->exit.known);
 		put_number(text, event->exit.status);

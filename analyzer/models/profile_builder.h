@@ -1,0 +1,54 @@
+/* What the files that make a profile share. Nothing else includes this. */
+#pragma once
+
+#include "analyzer/models/own_frames.h"
+#include "analyzer/models/site_group.h"
+
+struct builder {
+	struct analysis *analysis;
+	struct profile *profile;
+	struct site_groups groups;
+	struct own_frames own;
+	/* Only with a scan: */
+	struct map site_by_stack; /* by image and stack */
+	VECTOR(bool) is_share_suppressed;
+};
+
+static inline struct site_group *group_at(const struct builder *builder, uint32_t id)
+{
+	return site_group_at(&builder->groups, id);
+}
+
+/* NULL if the site is suppressed, or has no bearing on the profile. */
+static inline struct site_group *group_of_site(const struct builder *builder, uint32_t site)
+{
+	uint32_t group = builder->groups.of_site.items[site].group;
+	return group ? group_at(builder, group - 1) : NULL;
+}
+
+/* NULL unless the process was scanned and has such a site. The value is the site's id. */
+static inline const struct map_entry *find_site(const struct builder *builder, uint32_t image,
+						uint32_t stack)
+{
+	return map_find(&builder->site_by_stack, (uint64_t)image << 32 | stack);
+}
+
+/* profile.c: whether a pattern suppresses the site. */
+MUST_CHECK struct error *builder_match_site(struct builder *builder, const struct heap_site *site,
+					    bool *suppressed);
+
+/* profile_classes.c: requests the stacks that the scans refer to. */
+MUST_CHECK struct error *builder_request_scans(struct builder *builder);
+
+/* Gives each group its classes, once the runtime's blocks have been hidden. */
+MUST_CHECK struct error *builder_classify(struct builder *builder);
+
+/* Makes the profile's holders, and lists the lost memory in them that has no site. */
+MUST_CHECK struct error *builder_find_holders(struct builder *builder);
+
+/* joined_findings.c: makes the profile's findings from its separate ones. */
+MUST_CHECK struct error *builder_join_findings(struct builder *builder);
+
+/* profile_warnings.c: sets the coverage, and adds all that a reader should be told. */
+MUST_CHECK struct error *profile_add_warnings(const struct analysis *analysis,
+					      struct profile *profile);

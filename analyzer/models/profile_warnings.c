@@ -1,0 +1,104 @@
+/* What a reader must be told of a profile. */
+#include "analyzer/models/profile_builder.h"
+
+static struct error *warn_of_entries(struct profile *profile)
+{
+	uint64_t cut = 0;
+	uint64_t cut_value = 0;
+	uint64_t uncertain = 0;
+	VECTOR_FOR_EACH(entry, &profile->entries) {
+		bool is_cut = symbols_call(profile->symbols, entry->call)->cut;
+		cut += is_cut;
+		cut_value += is_cut ? entry->value : 0;
+		uncertain += entry->uncertain;
+	}
+	if (cut)
+		TRY(warnings_add(&profile->warnings, WARNING_REMARK,
+				 "%s stack%s cut (%s in all): the outermost frames are missing",
+				 format_count(cut).text, cut == 1 ? " is" : "s are",
+				 profile_format(profile, cut_value).text));
+	if (uncertain)
+		TRY(warnings_add(
+			&profile->warnings, WARNING_REMARK,
+			"%s site%s uncertain: events there may have gone unseen or come late",
+			format_count(uncertain).text, uncertain == 1 ? " is" : "s are"));
+	/* What has no small sample may still have had small blocks. */
+	if (profile->estimated)
+		TRY(warnings_add(
+			&profile->warnings, WARNING_REMARK,
+			"figures are estimates from one allocation per %s%s%s%s; small sites may "
+			"be missing",
+			format_size(profile->playback->header->sample_interval).text,
+			profile->variance > 0 ? ", and the total is within " : "",
+			profile->variance > 0
+				? profile_format(profile, profile_margin(profile, profile->variance,
+									 profile->count))
+					  .text
+				: "",
+			profile->variance > 0 ? " with 95% confidence" : ""));
+	bool is_mixed =
+		profile->runtime_bytes && profile->runtime_bytes < profile->suppressed_bytes;
+	if (profile->suppressed_blocks)
+		TRY(warnings_add(&profile->warnings, WARNING_REMARK,
+				 "%s in %s block%s suppressed%s%s",
+				 format_size(profile->suppressed_bytes).text,
+				 format_count(profile->suppressed_blocks).text,
+				 profile->suppressed_blocks == 1 ? " is" : "s is",
+				 is_mixed ? ", of which the runtime keeps " : "",
+				 is_mixed ? format_size(profile->runtime_bytes).text : ""));
+	return NULL;
+}
+
+static struct error *warn_of_silence(const struct analysis *analysis, struct profile *profile)
+{
+	if (cost_rows[profile->cost].is_memory)
+		return heap_warn_of_unseen(analysis->heap, &profile->warnings,
+					   &profile->misses_much);
+	if (profile->count)
+		return NULL;
+	const char *cause = "the target was idle, or ran too briefly";
+	if (coverage_lacks_events(profile->playback, analysis_source(analysis, profile->cost)))
+		cause = "they may all be in the part that is missing";
+	else if (coverage_lacks_children(profile->playback))
+		cause = SILENCE_OF_PARENTS;
+	return warnings_add(&profile->warnings, WARNING_LOUD, "there is no %s sample: %s",
+			    cost_rows[profile->cost].title, cause);
+}
+
+static struct error *warn_of_unscanned(const struct scans *scans, struct profile *profile)
+{
+	/* A process that runs on has always allocated a little since its last scan. */
+	enum { NOTABLE_PART = 10 };
+
+	uint64_t bytes = 0;
+	VECTOR_FOR_EACH(entry, &profile->entries) {
+		const struct scan *scan = scans_latest(scans, entry->image);
+		if (scan && !(scan->flags & SCAN_PARTIAL))
+			bytes += entry->classes.bytes[CLASS_UNSCANNED];
+	}
+	if (bytes <= profile->value / NOTABLE_PART)
+		return NULL;
+	return warnings_add(&profile->warnings, WARNING_REMARK,
+			    "%s was allocated after its process's last scan, and is unscanned",
+			    format_size(bytes).text);
+}
+
+struct error *profile_add_warnings(const struct analysis *analysis, struct profile *profile)
+{
+	TRY(warn_of_silence(analysis, profile));
+	TRY(coverage_assess(analysis->playback, analysis_source(analysis, profile->cost),
+			    cost_rows[profile->cost].cumulative, &profile->coverage,
+			    &profile->warnings));
+	profile->uncertain |=
+		profile->coverage.uncertain || scan_coverage_is_uncertain(&profile->scans);
+	if (profile->cost == COST_LEAKED && profile_has_scan(profile))
+		TRY(warn_of_unscanned(&analysis->heap->scans, profile));
+	struct block_sum unrecorded = sum_of_lost(profile->scans.unrecorded);
+	if (profile->cost == COST_LOST && unrecorded.blocks && !profile->estimated)
+		TRY(warnings_add(
+			&profile->warnings, WARNING_LOUD,
+			"%s that is lost has no recorded stack, and is left out: see 'reel "
+			"leaks'",
+			format_size(unrecorded.bytes).text));
+	return warn_of_entries(profile);
+}

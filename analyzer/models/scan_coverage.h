@@ -1,0 +1,45 @@
+/* How much of the selected processes' heaps the scans have seen, and how sure they are. */
+#pragma once
+
+#include "analyzer/models/heap.h"
+
+/* A zeroed one is that of a trace without scans. */
+struct scan_coverage {
+	scan_list scans; /* the latest of each process */
+	uint64_t unscanned; /* processes that needed a scan, and have neither one nor a refusal */
+	uint64_t refused; /* processes whose latest attempt was refused */
+	uint64_t flags; /* of any of the scans */
+	bool is_at_exit; /* all of them are */
+	/* Neither of these has what a process inherited: */
+	struct block_sum totals[CLASS_COUNT];
+	struct block_sum unrecorded[CLASS_COUNT]; /* as far as scan_counts_unrecorded says */
+	bool has_sure_unrecorded_loss; /* in a scan without SCAN_DOUBTS */
+};
+
+/*
+ * Takes a zeroed struct, and a heap that was played with HEAP_LEAKS. What is live at an exec is no
+ * leak, so a report on leaks leaves out the scans of such images.
+ */
+MUST_CHECK struct error *scan_coverage_assess(struct scan_coverage *coverage,
+					      const struct heap *heap, bool is_of_leaks,
+					      struct warnings *warnings);
+
+/* Says what limits these scans. */
+MUST_CHECK struct error *scans_warn_of_flags(const struct playback *playback,
+					     const scan_list *scans, struct warnings *warnings);
+
+/* Whether the scan's unrecorded blocks may be the process's own, and from within the window. */
+bool scan_counts_unrecorded(const struct playback *playback, const struct scan *scan);
+
+/* Why "nothing is lost" would not be proved, or NULL. */
+const char *scan_coverage_flaw(const struct scan_coverage *coverage);
+
+static inline bool scan_coverage_is_uncertain(const struct scan_coverage *coverage)
+{
+	return coverage->flags & SCAN_UNCERTAINTIES;
+}
+
+static inline void scan_coverage_deinit(struct scan_coverage *coverage)
+{
+	vector_deinit(&coverage->scans);
+}
