@@ -2,7 +2,6 @@
  * walk_glibc PID [--totals]: stops a process, walks glibc's heap in it, and prints the result as
  * JSON. With --totals it leaves out the blocks. The process is afterwards as it was before.
  */
-#include <dirent.h>
 #include <errno.h>
 #include <inttypes.h>
 #include <string.h>
@@ -16,8 +15,6 @@
 #include "recorder/system/path_text.h"
 
 typedef VECTOR(uint64_t) address_list;
-
-DEFINE_AUTO(DIR, closedir)
 
 /* The threads go on when this program ends. None may start or end meanwhile. */
 static struct error *stop_threads(uint32_t pid, address_list *thread_pointers)
