@@ -25,6 +25,12 @@ static void note_exit(int status, void *is_in_exit)
 		last_signals_give_way();
 }
 
+static void note_quick_exit(void *unused)
+{
+	(void)unused;
+	last_scan_await();
+}
+
 /* musl has no on_exit. */
 static __attribute__((destructor)) void note_exit_on_musl(void)
 {
@@ -55,6 +61,8 @@ static __attribute__((constructor)) void start(void)
 		__register_atfork(NULL, NULL, follow_fork, NULL);
 	else if (pthread_atfork)
 		watch_forks_on_musl();
+	if (__cxa_at_quick_exit && session.settings.scans)
+		__cxa_at_quick_exit(note_quick_exit, NULL);
 	if (on_exit)
 		on_exit(note_exit, &session);
 	last_signals_catch();

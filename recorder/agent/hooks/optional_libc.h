@@ -24,6 +24,7 @@
 #pragma weak _r_debug
 extern __attribute__((weak)) void *__libc_stack_end;
 extern __attribute__((weak)) char __libc_single_threaded;
+__attribute__((weak)) int __cxa_at_quick_exit(void (*handler)(void *), void *module);
 __attribute__((weak)) int __register_atfork(void (*prepare)(void), void (*parent)(void),
 					    void (*child)(void), void *module);
 

@@ -82,8 +82,9 @@ static void serve_in_place(struct thread *thread, struct entry_state *state,
 			   const struct injected_patch *patch)
 {
 	const uintptr_t *arguments = state->arguments;
-	if (patch->hook == HOOK_EXIT && session.active && session_is_own_process()) {
-		STORE(session.memory->exit_status, W_EXITCODE(arguments[0] & 0xff, 0) + 1);
+	bool exits_raw = patch->hook == HOOK_SYSCALL && arguments[0] == SYS_exit_group;
+	if ((patch->hook == HOOK_EXIT || exits_raw) && session.active && session_is_own_process()) {
+		STORE(session.memory->exit_status, W_EXITCODE(arguments[exits_raw] & 0xff, 0) + 1);
 		last_scan_await();
 	} else if (patch->hook == HOOK_PRCTL) {
 		follow_own_change(thread, state, &patch->site, SYS_prctl, arguments);

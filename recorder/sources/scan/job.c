@@ -19,6 +19,9 @@ static struct error *refuse_census(const struct job *job)
 	const char *allocator = job->subject.modules.other_allocator;
 	if (blocks->walk_failure && error_number(blocks->walk_failure) != ENOENT)
 		return error_create("%s", error_message(blocks->walk_failure));
+	if (job->subject.modules.hiding_runtime)
+		return error_create("it runs %s, whose own heap a census cannot walk",
+				    job->subject.modules.hiding_runtime);
 	return error_create("a census can walk only glibc's heap, and %s%s: record it from its "
 			    "start with --scan",
 			    allocator ? "its allocator is that of " : "it has none",

@@ -1,0 +1,169 @@
+"""A scan neither harms its target nor accuses it falsely, and is refused where it would."""
+import os
+import signal
+from pathlib import Path
+
+import pytest
+
+from support.go import build_go
+from support.harness import RECORD, record, reel, run
+from support.heap import HEAP_PATHS, each_of
+from support.losing import LOSING, classes_of, lost_after, scans_in, wait_for_scans
+from support.needs import need_program, needs_root
+from support.processes import finish, read_message, resume, started, wait_until
+from support.reports import leaks
+
+
+def status_of(pid, field):
+    return Path(f"/proc/{pid}/status").read_text().split(f"\n{field}:")[1].split()[0]
+
+
+def sleeps_so_far(pid):
+    """A ptrace stop wakes a sleeping thread, and so counts here."""
+    wait_until(lambda: status_of(pid, "State") == "S", "it sleeps")
+    return status_of(pid, "voluntary_ctxt_switches")
+
+
+def command_of(recorder):
+    return int(Path(f"/proc/{recorder.pid}/task/{recorder.pid}/children").read_text())
+
+
+@pytest.mark.parametrize("options", [[], ["--sample", "4K"], ["--via", "inject"]],
+                         ids=["exact", "sampled", "inject"])
+@pytest.mark.parametrize("allocator", ["", "libjemalloc.so.2"], ids=["glibc", "jemalloc"])
+def test_threads_in_the_allocator_lose_nothing(tmp_path, allocator, options):
+    trace = tmp_path / "trace.reel"
+    with started(RECORD, "-o", trace, "--scan=20ms", *options, "--", "env",
+                 f"LD_PRELOAD={allocator}", LOSING, "exit", "busy") as recorder:
+        wait_for_scans(trace, 10)
+        finish(recorder, 7)
+    scans = [scan for scan in scans_in(trace) if not scan["uncertain"]]
+    assert len(scans) > 1 and all(scan["lost_blocks"] <= 10 for scan in scans), scans_in(trace)
+
+
+@each_of(*HEAP_PATHS)
+def test_no_signal_is_lost_and_threads_come_and_go(tmp_path, via):
+    trace = tmp_path / "trace.reel"
+    with started(RECORD, "-o", trace, "--scan=10ms", "--via", via, "--", LOSING, "exit", "storm",
+                 "breeds") as recorder:
+        wait_for_scans(trace, 10)
+        finish(recorder, 7)
+    assert classes_of(trace) == lost_after(1) and leaks(trace)["lost_blocks"] == 10
+
+
+def test_a_stopped_process_stays_stopped(tmp_path):
+    with started(LOSING, "exit", "busy") as target:
+        assert target.stdout.readline() == "ready\n"
+        target.send_signal(signal.SIGSTOP)
+        os.waitid(os.P_PID, target.pid, os.WSTOPPED)
+        ticks = Path(f"/proc/{target.pid}/stat").read_text().split()[13]
+        record(tmp_path / "trace.reel", "--scan", "--via", "uprobe", "-d", "1ms", "-p", target.pid)
+        wait_until(lambda: status_of(target.pid, "State") == "T", "it is back in its stop")
+        assert Path(f"/proc/{target.pid}/stat").read_text().split()[13] == ticks
+        target.send_signal(signal.SIGCONT)
+        finish(target, 7)
+    assert len(scans_in(tmp_path / "trace.reel")) == 1
+
+
+@needs_root
+def test_job_control_works_under_the_guard(tmp_path):
+    trace = tmp_path / "trace.reel"
+    with started(RECORD, "-o", trace, "--scan", "--via", "uprobe", "--", LOSING,
+                 "exit") as recorder:
+        assert recorder.stdout.readline() == "ready\n"
+        pid = command_of(recorder)
+        os.kill(pid, signal.SIGSTOP)
+        wait_until(lambda: status_of(pid, "State") == "t", "it has stopped")
+        resume(recorder)
+        recorder.send_signal(signal.SIGUSR1)
+        wait_for_scans(trace, 1)
+        assert scans_in(trace)[0]["lost_blocks"] == 10
+        os.kill(pid, signal.SIGCONT)
+        finish(recorder, 7)
+    assert classes_of(trace) == lost_after(2)
+
+
+def test_the_target_runs_on_if_the_recorder_dies_in_the_pause(tmp_path):
+    with started(LOSING, "exit", "ballast", "storm") as target:
+        assert target.stdout.readline() == "ready\n"
+        with started(RECORD, "-o", tmp_path / "trace.reel", "--scan=1ms", "-p",
+                     target.pid) as recorder:
+            read_message(recorder, "recording")
+            wait_until(lambda: status_of(target.pid, "State") == "t", "it is paused", interval=0)
+            recorder.kill()
+        resume(target)
+        assert finish(target, 7)[0] == "ready\n"
+
+
+@each_of("preload", "inject")
+@pytest.mark.parametrize("fate", [signal.SIGKILL, signal.SIGSTOP], ids=["killed", "stopped"])
+def test_a_process_exits_without_its_recorder(tmp_path, via, fate):
+    with started(RECORD, "-o", tmp_path / "trace.reel", "--scan", "--via", via, "--", "sh", "-c",
+                 f"{LOSING} exit; echo $?") as recorder:
+        assert recorder.stdout.readline() == "ready\n"
+        recorder.send_signal(fate)
+        os.waitid(os.P_PID, recorder.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
+        recorder.stdin.close()
+        assert recorder.stdout.readline() == "7\n"
+
+
+def test_a_pause_beyond_the_limit_is_refused_before_the_stop(tmp_path):
+    trace = tmp_path / "trace.reel"
+    with started(LOSING, "exit", "ballast") as target:
+        assert target.stdout.readline() == "ready\n"
+        sleeps = sleeps_so_far(target.pid)
+        said = record(trace, "--census", "--max-pause", "10ms", "-p", target.pid, status=125).stderr
+        assert "copying its 256 MiB would stop it" in said and "--max-pause is 10.0 ms" in said
+        assert sleeps_so_far(target.pid) == sleeps
+        finish(target, 7)
+    assert "--max-pause" in reel("leaks", trace, "--fail-on", "lost", status=3).stderr
+
+    said = record(trace, "--scan", "--max-pause", "10ms", LOSING, "exit", "ballast", status=7).stderr
+    assert "is not scanned: copying its" in said
+    reel("leaks", trace, "--fail-on", "lost", status=3)
+
+
+@needs_root
+def test_a_copy_beyond_the_free_memory_is_refused_before_the_stop(tmp_path):
+    (tmp_path / "meminfo").write_text("MemTotal: 999999999 kB\nMemAvailable: 102400 kB\n")
+    with started(LOSING, "exit", "ballast") as target:
+        assert target.stdout.readline() == "ready\n"
+        sleeps = sleeps_so_far(target.pid)
+        script = f"mount --bind meminfo /proc/meminfo; exec {RECORD} --census -p {target.pid}"
+        said = run("unshare", "--mount", "sh", "-ec", script, cwd=tmp_path, status=125).stderr
+        assert "this machine has 100 MiB free" in said
+        assert sleeps_so_far(target.pid) == sleeps
+
+
+def test_a_process_under_a_debugger_is_refused(tmp_path):
+    trace = tmp_path / "trace.reel"
+    said = record(trace, "--scan", "--", need_program("strace"), "-o", "/dev/null", LOSING, "exit",
+                  status=7).stderr
+    assert "(losing) is not scanned: it is being traced by process" in said
+    reel("leaks", trace, "--fail-on", "lost", "--command", "losing", status=3)
+
+
+def test_lost_events_make_the_verdicts_uncertain(tmp_path):
+    trace = tmp_path / "trace.reel"
+    with started(RECORD, "-o", trace, "--scan", "--buffer-size", "4K", "--via", "uprobe", "--",
+                 LOSING, "exit", "busy") as recorder:
+        wait_until(lambda: "loss" in reel("replay", trace, "--kind", "loss", status=None).stdout,
+                   "events are lost")
+        finish(recorder, 7)
+    assert scans_in(trace)[-1]["uncertain"] and leaks(trace)["uncertain"]
+
+
+def test_a_runtime_that_hides_pointers_gets_a_warning(tmp_path):
+    trace = tmp_path / "trace.reel"
+    said = record(trace, "--scan", "--", need_program("java"), "-XX:-UsePerfData", "-Xmx32m",
+                  "-version").stderr
+    assert "runs the JVM, which hides pointers" in said
+    assert "JVM" in reel("leaks", trace, "--fail-on", "lost", status=3).stderr
+
+    program = build_go(tmp_path, 'package main\nimport "os"\n'
+                       'func main() { println("ready"); os.Stdin.Read(make([]byte, 1)) }\n')
+    with started(program) as target:
+        assert target.stderr.readline() == "ready\n"
+        said = record(trace, "--census", "-p", target.pid, status=125).stderr
+        assert "it runs Go, whose own heap" in said
+        finish(target)
