@@ -78,6 +78,12 @@ uint32_t checkpointer_stack(const struct checkpointer *checkpointer, const struc
 		->stack;
 }
 
+unsigned checkpointer_call(const struct checkpointer *checkpointer, const struct block *block)
+{
+	return ((const struct origin *)intern_table_row(&checkpointer->origins, live_tag(block)))
+		->heap_call;
+}
+
 struct visit {
 	const struct checkpointer *checkpointer;
 	const struct live_space *live;

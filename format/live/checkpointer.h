@@ -30,6 +30,9 @@ MUST_CHECK struct error *checkpointer_prune(struct checkpointer *checkpointer, b
 /* The stack that allocated one of its live blocks. */
 uint32_t checkpointer_stack(const struct checkpointer *checkpointer, const struct block *block);
 
+/* The enum heap_call that made one of its live blocks. */
+unsigned checkpointer_call(const struct checkpointer *checkpointer, const struct block *block);
+
 /* Replaces `blocks` with an allocating event for each live block, oldest first. */
 MUST_CHECK struct error *checkpointer_list(const struct checkpointer *checkpointer,
 					   event_vector *blocks);

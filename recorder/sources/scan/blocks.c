@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "common/units.h"
 #include "recorder/sources/scan/threads.h"
 
 void scanned_blocks_deinit(struct scanned_blocks *blocks)
@@ -56,6 +57,11 @@ static struct error *add_block(struct overlay *overlay, struct span span, uint32
 	return overlay->keeps_slack ? VECTOR_PUSH(&blocks->slack, MIN(slack, UINT16_MAX)) : NULL;
 }
 
+static uint32_t origin_of(const struct recorded_block *block)
+{
+	return (block->stack + 1) | (block->is_by_new ? ORIGIN_IS_BY_NEW : 0);
+}
+
 static bool starts_before(const struct overlay *overlay, const struct recorded_block *block,
 			  uint64_t address)
 {
@@ -81,8 +87,8 @@ static struct error *add_foreign_before(struct overlay *overlay, uint64_t addres
 			TRY(VECTOR_PUSH(&overlay->pools, block->span));
 		TRY(may_be_freed || holds_others
 			    ? VECTOR_PUSH(&overlay->blocks->unjudged, block->span.start)
-			    : add_block(overlay, block->span,
-					(block->stack + 1) | ORIGIN_IS_FOREIGN, 0));
+			    : add_block(overlay, block->span, origin_of(block) | ORIGIN_IS_FOREIGN,
+					0));
 	}
 	return NULL;
 }
@@ -110,7 +116,7 @@ static struct error *add_chunk(struct overlay *overlay, struct span chunk)
 		return add_block(overlay, chunk, 0, 0);
 	overlay->next++;
 	struct span span = block->is_doubtful ? chunk : block->span;
-	return add_block(overlay, span, block->stack + 1, chunk.end - span.end);
+	return add_block(overlay, span, origin_of(block), chunk.end - span.end);
 }
 
 static struct error *lay_over(struct overlay *overlay)
@@ -128,6 +134,31 @@ static struct error *lay_over(struct overlay *overlay)
 	return add_foreign_before(overlay, UINT64_MAX, false);
 }
 
+/*
+ * No less than jemalloc, tcmalloc or mimalloc gives. Small classes lie at most a quarter apart, and
+ * large ones four to an octave, but mimalloc rounds some sizes to its slices.
+ */
+static uint64_t largest_usable_size(uint64_t size)
+{
+	if (size <= 32 * KIB)
+		return size + size / 4 + 16;
+	uint64_t step = (UINT64_C(1) << (63 - __builtin_clzll(size))) / 4;
+	uint64_t slice = size > 512 * KIB ? 512 * KIB : size > 128 * KIB ? 64 * KIB : 0;
+	step = MAX(step, slice);
+	return roundup(size, step);
+}
+
+uint64_t scanned_blocks_slack(const struct scanned_blocks *blocks, size_t block)
+{
+	if (!blocks->slack.count)
+		return 0;
+	if (!(blocks->origins.items[block] & ORIGIN_IS_FOREIGN))
+		return blocks->slack.items[block];
+	const struct span *span = &blocks->spans.items[block];
+	uint64_t slack = span->start + largest_usable_size(span->end - span->start) - span->end;
+	return block + 1 < blocks->spans.count ? MIN(slack, span[1].start - span->end) : slack;
+}
+
 /* musl's loader gives its allocator the rest of the pages that hold a module's data. */
 static struct error *add_ends_of_pages(const struct subject *subject, span_list *memory)
 {
@@ -139,6 +170,16 @@ static struct error *add_ends_of_pages(const struct subject *subject, span_list 
 		*data = (struct span){ data->start / page * page, roundup(data->end, page) };
 	}
 	return NULL;
+}
+
+/* A finished thread's stack starts at a guard, and may have merged with the heap above it. */
+static struct span part_of_heap(const memory_map *map, const struct area *area, struct span block)
+{
+	const struct area *below = memory_map_find(map, area->start - 1);
+	bool may_have_stack = area->kind != AREA_BREAK && below && area_is_inaccessible(below);
+	return (struct span){ may_have_stack ? block.start / getpagesize() * getpagesize()
+					     : area->start,
+			      area->end };
 }
 
 /*
@@ -164,7 +205,8 @@ static struct error *guess_foreign_memory(const struct scanned_blocks *blocks,
 		area = memory_map_find(&subject->smaps, span.start);
 		any_is_unreserved |= area && area->is_unreserved;
 		bool is_whole = area && (area->kind == AREA_BREAK || !subject->modules.has_glibc);
-		TRY(VECTOR_PUSH(memory, is_whole ? (struct span){ area->start, area->end } : span));
+		TRY(VECTOR_PUSH(memory,
+				is_whole ? part_of_heap(&subject->smaps, area, span) : span));
 	}
 	if (!subject->modules.has_glibc)
 		TRY(add_ends_of_pages(subject, memory));
@@ -186,6 +228,8 @@ static struct error *list_programs_memory(const struct subject *subject, span_li
 		struct thread_memory own = thread_memory_find(subject, thread);
 		TRY(VECTOR_PUSH(memory, own.stack));
 		TRY(VECTOR_PUSH(memory, own.storage));
+		if (!subject->modules.has_glibc)
+			TRY(thread_add_later_storage(subject, thread, memory));
 	}
 	spans_unite(memory);
 	return NULL;

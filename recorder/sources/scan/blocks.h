@@ -7,13 +7,14 @@
 #include "recorder/sources/scan/glibc/heap.h"
 #include "recorder/sources/scan/subject.h"
 
-/* A block's *origin* is its stack plus one, or 0 if it was not recorded, and this flag. */
+/* A block's *origin* is its stack plus one, or 0 if it was not recorded, and these flags. */
 #define ORIGIN_IS_FOREIGN (UINT32_C(1) << 31)
+#define ORIGIN_IS_BY_NEW (UINT32_C(1) << 30)
 
 struct scanned_blocks {
 	span_list spans; /* by address, and without overlaps */
 	VECTOR(uint32_t) origins;
-	VECTOR(uint16_t) slack; /* usable bytes beyond a span; empty unless the program uses them */
+	VECTOR(uint16_t) slack; /* of glibc's chunks; empty unless the program may use it */
 	word_list unjudged; /* where the recorded blocks start that are not among these */
 	size_t foreign_count; /* of those that no walk has found */
 	span_list allocator_memory; /* the set of what is no root for being an allocator's */
@@ -34,6 +35,9 @@ MUST_CHECK struct error *scanned_blocks_walk(struct scanned_blocks *blocks,
 MUST_CHECK struct error *scanned_blocks_complete(struct scanned_blocks *blocks,
 						 struct subject *subject);
 
+/* How many bytes beyond a block's span the program may have put pointers in. */
+uint64_t scanned_blocks_slack(const struct scanned_blocks *blocks, size_t block);
+
 static inline bool origin_is_recorded(uint32_t origin)
 {
 	return origin != 0;
@@ -41,5 +45,5 @@ static inline bool origin_is_recorded(uint32_t origin)
 
 static inline uint32_t origin_stack(uint32_t origin)
 {
-	return origin ? (origin & ~ORIGIN_IS_FOREIGN) - 1 : 0;
+	return origin ? (origin & ~(ORIGIN_IS_FOREIGN | ORIGIN_IS_BY_NEW)) - 1 : 0;
 }

@@ -38,12 +38,18 @@ static bool is_in_agent(const struct frame_walk *walk)
 	return walk->module && walk->module->role == ROLE_AGENT;
 }
 
-static bool is_in_musl(const struct frame_walk *walk)
+static bool has_cfi(const struct frame_walk *walk)
 {
 	const struct scan_module *module = walk->module;
-	return !walk->modules->has_glibc && module && module->role == ROLE_ALLOCATOR &&
-	       !eh_frame_find(binary_frames(module->binary),
-			      walk->registers.unwound.ip - module->bias, &(struct fde){ 0 });
+	return module &&
+	       eh_frame_find(binary_frames(module->binary),
+			     walk->registers.unwound.ip - module->bias, &(struct fde){ 0 });
+}
+
+static bool is_in_musl(const struct frame_walk *walk)
+{
+	return !walk->modules->has_glibc && walk->module && walk->module->role == ROLE_ALLOCATOR &&
+	       !has_cfi(walk);
 }
 
 static const char *function_name(const struct frame_walk *walk)
@@ -149,6 +155,47 @@ static struct error *skip_to_exit(struct frame_walk *walk, struct subject_thread
 	return NULL;
 }
 
+/* Code that is in no file cannot be looked at, and gets the benefit of the doubt. */
+static bool has_made_call(const struct subject *subject, const struct frame_walk *walk)
+{
+	uint64_t end = walk->registers.unwound.ip + 1;
+	const struct area *area = memory_map_find(&subject->snapshot.map, end);
+	uint8_t code[LONGEST_CALL] = { 0 };
+	if (!area || !area->is_executable)
+		return false;
+	if (walk->module)
+		scan_module_read(walk->module, end - sizeof(code), code, sizeof(code));
+	return !walk->module || code_ends_with_call(code);
+}
+
+/* Only the C library and a program's entry point start a thread. */
+static bool is_start_of_thread(const struct frame_walk *walk)
+{
+	enum { LONGEST_ENTRY = 128 };
+
+	const struct scan_module *module = walk->module;
+	uint64_t address = walk->registers.unwound.ip - module->bias;
+	return binary_rule(module->binary, address).kind == UNWIND_OUTERMOST &&
+	       (module->role == ROLE_GLIBC || !walk->modules->has_glibc ||
+		address - elf_file_header(module->binary->elf)->e_entry < LONGEST_ENTRY);
+}
+
+/*
+ * A coroutine's first frame has a return address that no call has pushed. Code without CFI ends the
+ * search, since what the walk finds beyond it is a guess.
+ */
+static bool may_be_in_coroutine(const struct subject *subject, struct frame_walk walk)
+{
+	for (int depth = 0; depth < UNWIND_MAX_FRAMES; depth++) {
+		if (!has_cfi(&walk))
+			return depth && !has_made_call(subject, &walk);
+		struct frame_walk callee = walk;
+		if (!walk_on(&walk))
+			return !is_start_of_thread(&callee);
+	}
+	return false;
+}
+
 struct error *frames_describe(const struct subject *subject, const struct registers *registers,
 			      struct subject_thread *thread)
 {
@@ -168,6 +215,7 @@ struct error *frames_describe(const struct subject *subject, const struct regist
 		if (is_in_musl(&walk) && !is_exit(function_name(&walk)))
 			TRY(skip_to_exit(&walk, thread));
 	}
+	thread->may_be_in_coroutine = may_be_in_coroutine(subject, walk);
 	for (bool goes_on = true; goes_on && thread->frame_code.count < UNWIND_MAX_FRAMES;) {
 		uint64_t code = walk.registers.unwound.ip;
 		bool is_shown = !is_in_agent(&walk);

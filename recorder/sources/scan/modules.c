@@ -114,7 +114,6 @@ static struct error *learn_from(struct scan_modules *modules, struct scan_module
 	if (module->role == ROLE_ALLOCATOR && !modules->other_allocator)
 		modules->other_allocator = module->binary->path;
 	modules->hiding_runtime = modules->hiding_runtime ?: name_hiding_runtime(module->binary);
-	modules->uses_slack |= is_imported(elf, "malloc_usable_size");
 	return NULL;
 }
 
@@ -151,6 +150,44 @@ static struct error *find_malloc_data(struct scan_modules *modules)
 	return NULL;
 }
 
+static struct error *may_ask_for_sizes(struct elf_file *elf, bool is_program, bool *may_ask)
+{
+	static const char *const names[] = {
+		"malloc_usable_size",
+		"je_malloc_usable_size",
+		"nallocx",
+		"sallocx",
+		"tc_malloc_size",
+		"tc_nallocx",
+		"mi_usable_size",
+		"mi_good_size",
+	};
+
+	for (size_t index = 0; index < ARRAY_LENGTH(names) && !*may_ask; index++) {
+		/* A program that has its allocator built in calls it without an import. */
+		const struct elf_symbol *built_in = NULL;
+		if (is_program)
+			TRY(elf_file_function_named(elf, names[index], &built_in));
+		*may_ask = built_in || is_imported(elf, names[index]);
+	}
+	return NULL;
+}
+
+static struct error *find_use_of_slack(struct scan_modules *modules)
+{
+	bool is_static = true;
+	VECTOR_FOR_EACH(module, &modules->list)
+		is_static &= !elf_file_segment(module->binary->elf, PT_INTERP);
+	VECTOR_FOR_EACH(module, &modules->list) {
+		struct elf_file *elf = module->binary->elf;
+		bool is_program =
+			!elf_file_soname(elf)[0] && (is_static || elf_file_segment(elf, PT_INTERP));
+		if (module->role != ROLE_AGENT)
+			TRY(may_ask_for_sizes(elf, is_program, &modules->uses_slack));
+	}
+	return NULL;
+}
+
 struct error *scan_modules_read(struct scan_modules *modules, struct binaries *binaries,
 				uint32_t tid, const memory_map *map)
 {
@@ -161,6 +198,7 @@ struct error *scan_modules_read(struct scan_modules *modules, struct binaries *b
 		TRY(area->is_reels ? add_injected_agent(modules, binaries, area)
 				   : add_module(modules, binaries, tid, area));
 	}
+	TRY(find_use_of_slack(modules));
 	return find_malloc_data(modules);
 }
 

@@ -1,6 +1,6 @@
 #include "recorder/sources/scan/pointers.h"
 
-enum { WORD = sizeof(uint64_t) };
+enum { WORD = sizeof(uint64_t), WIDEST_ALIGNMENT = 64 };
 
 struct error *pointers_init(struct pointers *pointers, const struct scanned_blocks *blocks,
 			    struct types *types, const uint32_t *labels)
@@ -40,6 +40,26 @@ static bool is_base_class(struct pointers *pointers, uint64_t address, uint64_t 
 	return vtable.type && vtable.offset == offset;
 }
 
+/* The count of an array's elements is padded to their alignment. */
+static bool may_be_empty_array(struct pointers *pointers, uint32_t block, uint64_t widest)
+{
+	struct span span = pointers->blocks->spans.items[block];
+	uint64_t size = span.end - span.start;
+	return size >= WORD && size <= widest && !(size & (size - 1)) && span.end % WORD == 0 &&
+	       pointers->blocks->origins.items[block] & ORIGIN_IS_BY_NEW &&
+	       !snapshot_word(&pointers->reader, span.end - WORD);
+}
+
+/* Wider blocks that end with a zero are too common: any neighbour would hide their loss. */
+uint32_t pointers_judge_end(struct pointers *pointers, uint32_t block)
+{
+	const struct span *spans = pointers->blocks->spans.items;
+	return spans[block].end == spans[block + 1].start &&
+			       may_be_empty_array(pointers, block, WORD)
+		       ? block * 2 + 1
+		       : NO_EDGE;
+}
+
 uint32_t pointers_judge_interior(struct pointers *pointers, uint32_t block, uint64_t word)
 {
 	struct span span = pointers->blocks->spans.items[block];
@@ -50,7 +70,9 @@ uint32_t pointers_judge_interior(struct pointers *pointers, uint32_t block, uint
 	     (label_type(pointers->labels[block]) && word < span.end &&
 	      is_base_class(pointers, word, offset))))
 		return block * 2;
-	return word < span.end ? block * 2 + 1 : NO_EDGE;
+	return word < span.end || may_be_empty_array(pointers, block, WIDEST_ALIGNMENT)
+		       ? block * 2 + 1
+		       : NO_EDGE;
 }
 
 static struct error *link_words(struct pointers *pointers, struct graph *graph, uint32_t block,
@@ -59,9 +81,13 @@ static struct error *link_words(struct pointers *pointers, struct graph *graph, 
 	uint32_t previous = NO_EDGE;
 	for (size_t index = 0; index < words.count; index++) {
 		uint32_t edge = pointers_edge(pointers, words.items[index]);
-		if (edge == NO_EDGE || edge == previous || edge_target(edge) == block)
+		if (edge == NO_EDGE || edge == previous)
 			continue;
-		TRY(VECTOR_PUSH(&graph->edges, edge));
+		uint32_t second = pointers_second_edge(pointers, edge);
+		if (edge_target(edge) != block)
+			TRY(VECTOR_PUSH(&graph->edges, edge));
+		if (UNLIKELY(second != NO_EDGE) && edge_target(second) != block)
+			TRY(VECTOR_PUSH(&graph->edges, second));
 		previous = edge;
 	}
 	return NULL;
@@ -76,7 +102,7 @@ struct error *pointers_link_blocks(struct pointers *pointers, struct graph *grap
 	TRY(VECTOR_RESERVE(&graph->edges, graph->block_count + 1));
 	for (uint32_t block = 0; block < graph->block_count; block++) {
 		struct span rest = blocks->spans.items[block];
-		rest.end += blocks->slack.count ? blocks->slack.items[block] : 0;
+		rest.end += scanned_blocks_slack(blocks, block);
 		for (struct words words; snapshot_next(&reader, &rest, &words);)
 			TRY(link_words(pointers, graph, block, words));
 		if (graph->edges.count > UINT32_MAX)

@@ -36,5 +36,19 @@ static inline uint32_t pointers_edge(struct pointers *pointers, uint64_t word)
 		       : pointers_judge_interior(pointers, block, word);
 }
 
+/* The rare part of pointers_second_edge. */
+uint32_t pointers_judge_end(struct pointers *pointers, uint32_t block);
+
+/*
+ * Where blocks have no headers, the start of one is also the end of the one before, which is what
+ * new[] returns for an empty array. This gives the edge to that, or NO_EDGE.
+ */
+static inline uint32_t pointers_second_edge(struct pointers *pointers, uint32_t edge)
+{
+	if (!pointers->blocks->foreign_count || edge_is_interior(edge) || !edge_target(edge))
+		return NO_EDGE;
+	return pointers_judge_end(pointers, edge_target(edge) - 1);
+}
+
 /* Gives the graph the edges among the blocks. */
 MUST_CHECK struct error *pointers_link_blocks(struct pointers *pointers, struct graph *graph);

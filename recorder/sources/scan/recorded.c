@@ -1,5 +1,7 @@
 #include "recorder/sources/scan/recorded.h"
 
+#include "common/heap_call.h"
+
 /* So many frames tell a wrapper's callers apart, and still fold the nodes of one container. */
 enum { FRAMES_OF_CALL = 3 };
 
@@ -39,6 +41,7 @@ static struct error *list_block(void *context, const struct range *range)
 		checkpointer_stack(listing->live, block),
 		listing->lacks_calls ||
 			live_is_doubtful(&listing->live->spaces[SPACE_HEAP], listing->owner, block),
+		checkpointer_call(listing->live, block) == BY_NEW,
 	};
 	if (!listing->subject->calls.items[listed.stack])
 		TRY(note_call(listing, listed.stack));

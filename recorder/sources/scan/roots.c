@@ -62,10 +62,8 @@ static struct error *leave_out_what_is_no_root(struct root_search *search)
 	VECTOR_FOR_EACH(thread, &subject->threads) {
 		struct thread_memory memory = thread_memory_find(subject, thread);
 		TRY(VECTOR_PUSH(&search->threads, memory));
-		/* A thread that is on another stack may come back to any part of its own. */
-		if (span_holds(memory.stack, thread->stack_in_use))
-			TRY(VECTOR_PUSH(&search->taken,
-					(struct span){ memory.stack.start, thread->stack_in_use }));
+		if (memory.dead.start < memory.dead.end)
+			TRY(VECTOR_PUSH(&search->taken, memory.dead));
 	}
 	spans_unite(&search->taken);
 	return NULL;
@@ -101,6 +99,12 @@ static struct error *add_edge(struct graph *graph, struct root root, uint32_t ed
 	return VECTOR_PUSH(&graph->root_edges, (struct root_edge){ graph->roots.count - 1, edge });
 }
 
+static struct error *add_pointer(struct root_search *search, struct root root, uint32_t edge)
+{
+	TRY(add_edge(search->graph, root, edge));
+	return add_edge(search->graph, root, pointers_second_edge(search->pointers, edge));
+}
+
 static struct error *read_words(struct root_search *search, struct root root, struct span span)
 {
 	struct snapshot_reader reader = { .snapshot = &search->subject->snapshot };
@@ -110,8 +114,8 @@ static struct error *read_words(struct root_search *search, struct root root, st
 			uint32_t edge = pointers_edge(search->pointers, words.items[index]);
 			uint64_t address = words.address + index * sizeof(uint64_t);
 			if (edge != NO_EDGE)
-				TRY(add_edge(search->graph, narrow(search->subject, root, address),
-					     edge));
+				TRY(add_pointer(search, narrow(search->subject, root, address),
+						edge));
 		}
 	}
 	return NULL;
@@ -200,7 +204,7 @@ static struct error *read_registers(struct root_search *search, uint32_t number)
 	if (stack != NO_EDGE)
 		TRY(add_edge(search->graph, root, edge_target(stack) * 2));
 	VECTOR_FOR_EACH(word, &thread->registers) {
-		TRY(add_edge(search->graph, root, pointers_edge(search->pointers, *word)));
+		TRY(add_pointer(search, root, pointers_edge(search->pointers, *word)));
 		uint32_t chunk = pointers_edge(search->pointers, *word + CHUNK_HEADER);
 		if (!thread->is_leaving && !edge_is_interior(chunk))
 			TRY(add_edge(search->graph, root, chunk | 1));

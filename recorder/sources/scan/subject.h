@@ -14,6 +14,7 @@ struct subject_thread {
 	uint64_t pointer; /* to its descriptor, below which its thread-local storage lies */
 	uint64_t stack_in_use; /* whatever its stack holds below this address is dead */
 	bool is_leaving; /* it is the one that ends the process */
+	bool may_be_in_coroutine; /* its frames do not lead back to where it was started */
 	word_list registers;
 	/* From the innermost frame outwards: its code, and the address at which it ends. */
 	word_list frame_code;
@@ -24,6 +25,7 @@ struct recorded_block {
 	struct span span;
 	uint32_t stack;
 	bool is_doubtful; /* it may have been freed unseen */
+	bool is_by_new;
 };
 
 struct subject {

@@ -5,6 +5,7 @@
 
 struct thread_memory {
 	struct span stack; /* empty if it is not known */
+	struct span dead; /* the part of the stack that no frame uses */
 	struct span storage; /* the thread-local variables and the descriptor */
 };
 
@@ -12,9 +13,17 @@ struct thread_memory thread_memory_find(const struct subject *subject,
 					const struct subject_thread *thread);
 
 /*
- * glibc keeps the stacks of finished threads for reuse, with every stale pointer in them. This
- * searches a span for those. It adds what no longer holds anything to `dead`, and each one's
- * thread pointer to `pointers`.
+ * Appends the thread's storage for libraries that were loaded later, and perhaps more. musl takes
+ * that from its heap by a call that no recording sees.
+ */
+MUST_CHECK struct error *thread_add_later_storage(const struct subject *subject,
+						  const struct subject_thread *thread,
+						  span_list *spans);
+
+/*
+ * A finished thread's stack stays until the thread is joined, and glibc then keeps it for reuse,
+ * with every stale pointer in it. This searches a span for those. It adds what no longer holds
+ * anything to `dead`, and each one's thread pointer to `pointers`.
  */
 MUST_CHECK struct error *threads_find_finished(const struct subject *subject, struct span span,
 					       span_list *dead, word_list *pointers);

@@ -37,7 +37,12 @@ static bool read_name(const struct subject *subject, uint64_t vtable, char *name
 	uint64_t info = read_constant(subject, vtable - sizeof(uint64_t));
 	uint64_t address = read_constant(subject, info + sizeof(uint64_t));
 	const struct scan_module *module = scan_modules_find(&subject->modules, address);
-	size_t got = module ? scan_module_read(module, address, name, size) : 0;
+	const GElf_Phdr *segment =
+		module ? elf_file_segment_at(module->binary->elf, address - module->bias) : NULL;
+	/* What the file has for a writable segment is the first value of some variable. */
+	if (!segment || segment->p_flags & PF_W)
+		return false;
+	size_t got = scan_module_read(module, address, name, size);
 	return memchr(name, '\0', got) && name[0];
 }
 

@@ -48,6 +48,23 @@ enum unwind_result frame_registers_step(struct frame_registers *registers, struc
 	return result;
 }
 
+bool code_ends_with_call(const uint8_t code[LONGEST_CALL])
+{
+	enum {
+		DIRECT = 0xe8,
+		DIRECT_LENGTH = 5,
+		INDIRECT = 0xff,
+		MODRM_REG = 0x38,
+		REG_CALL = 0x10
+	};
+
+	for (size_t at = 0; at + 1 < LONGEST_CALL; at++) {
+		if (code[at] == INDIRECT && (code[at + 1] & MODRM_REG) == REG_CALL)
+			return true;
+	}
+	return code[LONGEST_CALL - DIRECT_LENGTH] == DIRECT;
+}
+
 void frame_registers_list(const struct frame_registers *registers, uint64_t kept[KEPT_REGISTERS])
 {
 	memcpy(kept, registers->further, sizeof(registers->further));
