@@ -31,7 +31,7 @@ def compile_target(folder, source, *flags, name=None):
 
 
 def compile_on_musl(folder, source, *flags):
-    program = folder / f"{source.split('.')[0]}-on-musl"
+    program = folder / f"{source_of(source).stem}-on-musl"
     run(need_program("musl-gcc"), "-O2", "-D_GNU_SOURCE", SAMPLE_HEADERS, source_of(source), "-o",
         program, *flags)
     return program
