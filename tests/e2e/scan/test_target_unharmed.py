@@ -37,7 +37,7 @@ def test_threads_in_the_allocator_lose_nothing(tmp_path, allocator, options):
                  f"LD_PRELOAD={allocator}", LOSING, "exit", "busy") as recorder:
         wait_for_scans(trace, 10)
         finish(recorder, 7)
-    scans = [scan for scan in scans_in(trace) if not scan["uncertain"]]
+    scans = [scan for scan in scans_in(trace) if "disturbed" not in scan["flags"]]
     assert len(scans) > 1 and all(scan["lost_blocks"] <= 10 for scan in scans), scans_in(trace)
 
 
@@ -150,7 +150,7 @@ def test_lost_events_make_the_verdicts_uncertain(tmp_path):
         wait_until(lambda: "loss" in reel("replay", trace, "--kind", "loss", status=None).stdout,
                    "events are lost")
         finish(recorder, 7)
-    assert scans_in(trace)[-1]["uncertain"] and leaks(trace)["uncertain"]
+    assert "after_loss" in scans_in(trace)[-1]["flags"] and leaks(trace)["uncertain"]
 
 
 def test_a_runtime_that_hides_pointers_gets_a_warning(tmp_path):
