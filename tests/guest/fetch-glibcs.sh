@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # fetch-glibcs.sh [RELEASE...] unpacks the glibc of other releases of Debian, by default 2.31 and
-# 2.41, as sysroots to build programs against. They are kept outside the checkout, in the folder that
-# this prints, and the walker's tests run on all that are there.
+# 2.41, as sysroots to build programs against. They are kept outside the checkout, in the folder
+# that this prints, and the walker's tests run on all that are there.
 set -euo pipefail
 # shellcheck source=tests/guest/debian-release.sh
 . "$(dirname "$0")/debian-release.sh"

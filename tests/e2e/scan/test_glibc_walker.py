@@ -145,6 +145,13 @@ def test_free_chunks_are_those_of_mallinfo(glibc):
     assert (found["free_chunks"] > truth.free[0][0]) == (glibc.minor >= 26)
 
 
+def test_the_main_arena_is_no_root(glibc):
+    size = 2112 if glibc.minor >= 43 else 2200 if glibc.minor >= 27 else 2192
+    truth, found = shape_and_walk(glibc.build(), "once")
+    [[block, _]] = truth.block
+    assert [end - start for start, end in found["memory"] if not start <= block < end] == [size]
+
+
 def test_malloc_was_never_called(glibc):
     _, found = shape_and_walk(glibc.build(), "")
     assert (found.get("error"), found["blocks"], found["memory"]) == (None, [], [])
@@ -178,13 +185,14 @@ def test_a_damaged_heap_is_refused(glibc, step, reason, minors):
     check_refused(shape_and_walk(glibc.build(), step)[1], reason)
 
 
-def test_threads_stopped_at_random_give_a_refusal_or_a_plausible_heap(glibc):
+@pytest.mark.parametrize("threads", [1, 3])
+def test_threads_stopped_at_random_give_a_refusal_or_a_plausible_heap(glibc, threads):
     """Besides its own 200, a thread has a block for its TLS, and one may be on its way."""
-    threads, lasting = 3, 1000
+    lasting = 1000
     least = lasting + threads * 199
     with started(glibc.build("busy_heap.c"), threads, lasting) as process:
         first, last = map(int, process.stdout.readline().split())
-        for _ in range(25):
+        for _ in range(20):
             found = walk(process.pid)
             if "error" in found:
                 check_refused(found, "glibc's heap is inconsistent")

@@ -83,15 +83,34 @@ bool glibc_measure_list(struct walk *walk, struct cached_list *list)
 	return measure_as(walk, list, LINKING_SAFE) || measure_as(walk, list, LINKING_PLAIN);
 }
 
-struct error *glibc_mark_list(struct walk *walk, const struct cached_list *list)
+static struct error *broken_list(void)
 {
-	for (uint64_t link = list->first; link; link = next_link(walk, list, link)) {
-		if (!is_member(walk, list, link))
-			return glibc_inconsistent("a list of cached chunks is broken");
-		uint64_t chunk = link - list->link_offset;
-		glibc_mark_chunk(walk, chunk);
-		glibc_count_free(walk, chunk, chunk_size(walk, chunk));
-		walk->linking = list->linking;
+	return glibc_inconsistent("a list of cached chunks is broken");
+}
+
+static struct error *mark_first(struct walk *walk, struct cached_list *list)
+{
+	if (!is_member(walk, list, list->first))
+		return broken_list();
+	uint64_t chunk = list->first - list->link_offset;
+	glibc_mark_chunk(walk, chunk);
+	glibc_count_free(walk, chunk, chunk_size(walk, chunk));
+	walk->linking = list->linking;
+	list->first = next_link(walk, list, list->first);
+	walk_prefetch(walk, list->first + WORD);
+	return NULL;
+}
+
+/* The lists take turns, so that their cache misses overlap. */
+struct error *glibc_mark_lists(struct walk *walk, struct cached_list *lists, size_t count)
+{
+	while (count) {
+		for (size_t index = count; index--;) {
+			if (lists[index].first)
+				TRY(mark_first(walk, &lists[index]));
+			else
+				lists[index] = lists[--count];
+		}
 	}
 	return NULL;
 }
@@ -102,19 +121,21 @@ struct error *glibc_mark_fastbins(struct walk *walk)
 		return NULL;
 	VECTOR_FOR_EACH(arena, &walk->arenas) {
 		uint64_t fastbins = arena->address + walk->top_offset - FASTBIN_COUNT * WORD;
+		struct cached_list lists[FASTBIN_COUNT];
 		for (uint64_t index = 0; index < FASTBIN_COUNT; index++) {
 			uint64_t size = SMALLEST_CHUNK + index * CHUNK_ALIGNMENT;
-			struct cached_list list = {
+			lists[index] = (struct cached_list){
 				.first = walk_word(walk, fastbins + index * WORD),
 				.sizes = { size, size + 1 },
 				.longest = walk->used_count,
 				.linking = walk->linking,
 			};
 			/* A fastbin can have millions of chunks, and marking checks them too. */
-			if (list.linking == LINKING_UNKNOWN && !glibc_measure_list(walk, &list))
-				return glibc_inconsistent("a list of cached chunks is broken");
-			TRY(glibc_mark_list(walk, &list));
+			if (walk->linking == LINKING_UNKNOWN &&
+			    !glibc_measure_list(walk, &lists[index]))
+				return broken_list();
 		}
+		TRY(glibc_mark_lists(walk, lists, FASTBIN_COUNT));
 	}
 	return NULL;
 }

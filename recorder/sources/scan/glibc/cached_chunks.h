@@ -25,5 +25,6 @@ void glibc_mark_chunk(struct walk *walk, uint64_t chunk);
 /* Whether the list leads to its end through unmarked chunks of the right sizes. */
 bool glibc_measure_list(struct walk *walk, struct cached_list *list);
 
-/* Marks the chunks of a list that was measured, and counts them as free. */
-MUST_CHECK struct error *glibc_mark_list(struct walk *walk, const struct cached_list *list);
+/* Empties lists whose linking is known, marking their chunks and counting them as free. */
+MUST_CHECK struct error *glibc_mark_lists(struct walk *walk, struct cached_list *lists,
+					  size_t count);

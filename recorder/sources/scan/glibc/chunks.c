@@ -2,7 +2,7 @@
 
 #include "recorder/sources/scan/glibc/thread_caches.h"
 
-enum { FENCEPOST = 16, PREFETCH_DISTANCE = 2048 };
+enum { FENCEPOST = 16, PREFETCH_DISTANCE = 2048, CACHE_LINE = 64 };
 
 static uint64_t hash_link(uint64_t from, uint64_t to)
 {
@@ -22,10 +22,8 @@ uint64_t glibc_link_balance(struct walk *walk, uint64_t chunk)
 static ALWAYS_INLINE uint64_t read_head(struct walk *walk, uint64_t chunk)
 {
 	uint64_t head = walk_word(walk, chunk + WORD);
-	uint64_t ahead =
-		(uintptr_t)walk->reader.copy + (chunk - walk->reader.run.start) + PREFETCH_DISTANCE;
-	__builtin_prefetch((const void *)ahead);
-	__builtin_prefetch((const void *)(ahead + 64));
+	walk_prefetch(walk, chunk + PREFETCH_DISTANCE);
+	walk_prefetch(walk, chunk + PREFETCH_DISTANCE + CACHE_LINE);
 	return head;
 }
 

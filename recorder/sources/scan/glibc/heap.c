@@ -82,8 +82,8 @@ static struct error *take_steps(struct walk *walk)
 	}
 	spans_unite(&walk->heap->memory);
 	TRY(glibc_index_segments(walk));
-	TRY(glibc_mark_fastbins(walk));
 	TRY(glibc_mark_thread_caches(walk));
+	TRY(glibc_mark_fastbins(walk));
 	return glibc_list_blocks(walk);
 }
 

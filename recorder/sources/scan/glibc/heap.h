@@ -30,7 +30,10 @@ void glibc_heap_deinit(struct glibc_heap *heap);
 /*
  * `heap` starts zeroed, and stays empty if the allocator was never used. The error number is EAGAIN
  * if the heap is inconsistent, as it is while a thread is in the middle of malloc, and ENOENT if no
- * arena is found. After an error `heap` has no blocks. It may run on any thread.
+ * arena is found. An arena that is locked counts as inconsistent, but a process with one thread
+ * takes no locks, so it should not be stopped within malloc.
+ *
+ * After an error `heap` has no blocks. It may run on any thread.
  */
 MUST_CHECK struct error *glibc_heap_walk(const struct snapshot *snapshot,
 					 const struct glibc_clues *clues, struct glibc_heap *heap);

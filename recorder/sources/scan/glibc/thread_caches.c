@@ -78,12 +78,10 @@ static bool read_cache(struct walk *walk, uint64_t block, struct cache *cache)
 	return true;
 }
 
-static struct error *mark_cache(struct walk *walk, const struct cache *cache)
+static struct error *mark_cache(struct walk *walk, struct cache *cache)
 {
 	glibc_mark_chunk(walk, cache->block - CHUNK_HEADER);
-	for (size_t index = 0; index < cache->layout->list_count; index++)
-		TRY(glibc_mark_list(walk, &cache->lists[index]));
-	return NULL;
+	return glibc_mark_lists(walk, cache->lists, cache->layout->list_count);
 }
 
 /*
@@ -97,8 +95,9 @@ static bool is_evidently_cache(struct walk *walk, const struct cache *cache)
 		if (!list->length || list->length == list->longest)
 			continue;
 		uint64_t key = walk_word(walk, list->first + WORD);
-		if (cache->layout->count_size == 1 || key == cache->block ||
-		    (key && list->linking == LINKING_SAFE))
+		if (list->linking == LINKING_SAFE
+			    ? key && cache->layout->count_size > 1
+			    : key == cache->block || cache->layout->count_size == 1)
 			return true;
 	}
 	return false;
@@ -156,6 +155,23 @@ static bool is_cache_variable(struct walk *walk, uint64_t variable, uint64_t blo
 	return empty > 1;
 }
 
+/* Without a cache, the variable is NULL, or from 2.43 on points to a constant. */
+static bool suits_all_threads(struct walk *walk, uint64_t distance)
+{
+	for (size_t index = 0; index < walk->clues->thread_count; index++) {
+		uint64_t thread_pointer = walk->clues->thread_pointers[index];
+		if (!is_thread_pointer(walk, thread_pointer))
+			continue;
+		uint64_t value = walk_word(walk, thread_pointer - distance);
+		if (glibc_unmarked_size(walk, value - CHUNK_HEADER))
+			continue;
+		const struct area *area = memory_map_find(&walk->reader.snapshot->map, value);
+		if (value ? !area || area->is_writable : !has_fastbins(walk))
+			return false;
+	}
+	return true;
+}
+
 /* A stack may have copies of the variable, but lies further from the thread pointer than TLS. */
 static void lower_distance(struct walk *walk, uint64_t thread_pointer, uint64_t *distance)
 {
@@ -169,7 +185,8 @@ static void lower_distance(struct walk *walk, uint64_t thread_pointer, uint64_t 
 		for (size_t index = 0; index < words.count; index++) {
 			uint64_t variable = words.address + index * WORD;
 			if (words.items[index] &&
-			    is_cache_variable(walk, variable, words.items[index]))
+			    is_cache_variable(walk, variable, words.items[index]) &&
+			    suits_all_threads(walk, thread_pointer - variable))
 				*distance = thread_pointer - variable;
 		}
 	}

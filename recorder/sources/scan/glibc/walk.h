@@ -92,6 +92,13 @@ static inline uint64_t walk_word(struct walk *walk, uint64_t address)
 	return snapshot_word(&walk->reader, address);
 }
 
+/* It only helps if the address is in the run that was last read, but any address is safe. */
+static ALWAYS_INLINE void walk_prefetch(const struct walk *walk, uint64_t address)
+{
+	__builtin_prefetch(
+		(const void *)((uintptr_t)walk->reader.copy + (address - walk->reader.run.start)));
+}
+
 static inline uint64_t chunk_size(struct walk *walk, uint64_t chunk)
 {
 	return walk_word(walk, chunk + WORD) & ~(uint64_t)CHUNK_FLAGS;
@@ -124,12 +131,12 @@ MUST_CHECK struct error *glibc_list_unclaimed(struct walk *walk, span_list *page
 
 void glibc_count_free(struct walk *walk, uint64_t chunk, uint64_t size);
 
-/* The steps, in their order. Those that follow glibc_index_segments need the segments sorted. */
+/* The steps, in their order. */
 MUST_CHECK struct error *glibc_find_arenas(struct walk *walk);
 MUST_CHECK struct error *glibc_find_parameters(struct walk *walk);
 MUST_CHECK struct error *glibc_find_segments(struct walk *walk);
 MUST_CHECK struct error *glibc_find_mapped_chunks(struct walk *walk);
 MUST_CHECK struct error *glibc_index_segments(struct walk *walk);
-MUST_CHECK struct error *glibc_mark_fastbins(struct walk *walk);
 MUST_CHECK struct error *glibc_mark_thread_caches(struct walk *walk);
+MUST_CHECK struct error *glibc_mark_fastbins(struct walk *walk);
 MUST_CHECK struct error *glibc_list_blocks(struct walk *walk);
