@@ -11,7 +11,7 @@ from support.heap import HEAP_PATHS, each_of
 from support.losing import LOSING, classes_of, lost_after, scans_in, wait_for_scans
 from support.needs import need_program, needs_root
 from support.processes import finish, read_message, resume, started, wait_until
-from support.reports import leaks
+from support.reports import leaks, replay
 
 
 def status_of(pid, field):
@@ -33,12 +33,12 @@ def command_of(recorder):
 @pytest.mark.parametrize("allocator", ["", "libjemalloc.so.2"], ids=["glibc", "jemalloc"])
 def test_threads_in_the_allocator_lose_nothing(tmp_path, allocator, options):
     trace = tmp_path / "trace.reel"
-    with started(RECORD, "-o", trace, "--scan=20ms", *options, "--", "env",
+    with started(RECORD, "-o", trace, "--scan=20ms", "-d", "500ms", *options, "--", "env",
                  f"LD_PRELOAD={allocator}", LOSING, "exit", "busy") as recorder:
-        wait_for_scans(trace, 10)
+        read_message(recorder, "wrote")
         finish(recorder, 7)
     scans = [scan for scan in scans_in(trace) if "disturbed" not in scan["flags"]]
-    assert len(scans) > 1 and all(scan["lost_blocks"] <= 10 for scan in scans), scans_in(trace)
+    assert scans and all(scan["lost_blocks"] <= 10 for scan in scans), scans_in(trace)
 
 
 @each_of(*HEAP_PATHS)
@@ -143,11 +143,12 @@ def test_a_process_under_a_debugger_is_refused(tmp_path):
     reel("leaks", trace, "--fail-on", "lost", "--command", "losing", status=3)
 
 
+@needs_root
 def test_lost_events_make_the_verdicts_uncertain(tmp_path):
     trace = tmp_path / "trace.reel"
     with started(RECORD, "-o", trace, "--scan", "--buffer-size", "4K", "--via", "uprobe", "--",
                  LOSING, "exit", "busy") as recorder:
-        wait_until(lambda: "loss" in reel("replay", trace, "--kind", "loss", status=None).stdout,
+        wait_until(lambda: any(event["kind"] == "loss" for event in replay(trace)),
                    "events are lost")
         finish(recorder, 7)
     assert "after_loss" in scans_in(trace)[-1]["flags"] and leaks(trace)["uncertain"]

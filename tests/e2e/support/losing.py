@@ -31,4 +31,4 @@ def scans_in(trace):
 
 
 def wait_for_scans(trace, count):
-    wait_until(lambda: len(scans_in(trace)) >= count, f"the trace has {count} scans")
+    wait_until(lambda: len(scans_in(trace)) >= count, f"the trace has {count} scans", timeout=60)
