@@ -50,5 +50,5 @@ bool return_probes_pass_seccomp(void);
 /* Whether a return probe leaves a process unharmed that has a shadow stack, or gets one later. */
 bool return_probes_pass_shadow_stacks(void);
 
-/* Whether any program on this machine may have one. /proc may be mounted so that it hides that. */
-bool may_have_shadow_stacks(bool if_unknown);
+/* Whether any program on this machine may have one. It is assumed if /proc hides that. */
+bool may_have_shadow_stacks(void);

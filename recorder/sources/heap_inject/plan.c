@@ -222,7 +222,7 @@ static struct error *add_all(struct planner *planner, const struct binary *binar
 	static int may_move_calls = -1;
 
 	if (may_move_calls < 0)
-		may_move_calls = !may_have_shadow_stacks(false);
+		may_move_calls = !may_have_shadow_stacks();
 	const char *soname = elf_file_soname(binary->elf);
 	bool is_loader = starts_with(soname, "ld-linux");
 	bool is_static = !soname[0] && !elf_file_segment(binary->elf, PT_INTERP) &&

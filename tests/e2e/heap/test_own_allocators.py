@@ -251,6 +251,19 @@ def test_command_that_cannot_be_patched_gets_uprobes(tmp_path, via):
     assert leaking(trace) == {"leak_malloc": (49, 1), "leak_unmovable": (48, 1)}
 
 
+@needs_root
+@pytest.mark.parametrize("cpuinfo, is_moved", [
+    ("flags : fpu\n", True), ("flags : fpu user_shstk\n", False), ("", False)],
+    ids=["absent", "present", "hidden"])
+def test_call_is_moved_only_if_shadow_stacks_are_known_to_be_absent(tmp_path, cpuinfo, is_moved):
+    trace, faked = tmp_path / "t.reel", tmp_path / "cpuinfo"
+    faked.write_text(cpuinfo)
+    said = run("unshare", "--mount", "sh", "-c", 'mount --bind "$0" /proc/cpuinfo && exec "$@"',
+               faked, RECORD, "--via", "inject", "-o", trace, built("calling_first")).stderr
+    assert ("the entry of je_malloc" not in said) == is_moved, said
+    assert leaking(trace) == {"leak_calling_first": (48, 1)}
+
+
 def test_code_is_not_patched_under_other_threads(tmp_path):
     library = compile_target(tmp_path, "libraries/early_thread.c", "-shared", "-fPIC",
                              "-Wl,-z,initfirst", name="early.so")

@@ -9,7 +9,7 @@
 #include "recorder/uprobes/attach.h"
 
 /* The kernel shows this flag if both it and the CPU let programs have a shadow stack. */
-bool may_have_shadow_stacks(bool if_unknown)
+bool may_have_shadow_stacks(void)
 {
 	FILE *file AUTO_FCLOSE = fopen("/proc/cpuinfo", "re");
 	char *line AUTO_FREE = NULL;
@@ -17,7 +17,7 @@ bool may_have_shadow_stacks(bool if_unknown)
 		if (strncmp(line, "flags", strlen("flags")) == 0)
 			return strstr(line, " user_shstk");
 	}
-	return if_unknown;
+	return true;
 }
 
 /*
@@ -26,5 +26,5 @@ bool may_have_shadow_stacks(bool if_unknown)
  */
 bool return_probes_pass_shadow_stacks(void)
 {
-	return !may_have_shadow_stacks(true) || kernel_has_function("shstk_update_last_frame");
+	return !may_have_shadow_stacks() || kernel_has_function("shstk_update_last_frame");
 }
