@@ -5,6 +5,7 @@
 
 #include "common/units.h"
 #include "recorder/system/clock.h"
+#include "recorder/system/timeout.h"
 #include "recorder/uprobes/closer.h"
 
 /* Probes that wait to be removed still slow the others, so new ones wait for them. */
@@ -179,10 +180,10 @@ static struct error *notice_exec(struct bindings *bindings, struct binding *bind
  */
 static bool ends_with_main_thread(const struct core *core, uint32_t pid)
 {
-	uint64_t deadline = clock_now() + 50 * MILLISECOND;
+	struct timeout timeout = timeout_begin(50 * MILLISECOND);
 	struct wire_process state = { .main_thread = MAIN_THREAD_RUNS };
 	while (core_find_process(core, pid, &state) && state.main_thread == MAIN_THREAD_RUNS &&
-	       procfs_is_exiting(pid) && clock_now() < deadline)
+	       procfs_is_exiting(pid) && !timeout_has_expired(&timeout))
 		usleep(100);
 	return state.main_thread == MAIN_THREAD_ENDED_WITH_ALL;
 }

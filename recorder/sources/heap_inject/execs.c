@@ -25,6 +25,12 @@
 /* A program without a loader sets its thread up within its first few system calls, or never. */
 enum { STOPS_WITH_LOADER = 1 << 20, STOPS_WITHOUT = 128 };
 
+static struct follow begin_follow(uint32_t tid, uint32_t pid, uint64_t limit)
+{
+	return (struct follow){ tid, pid, AWAITS_EXEC, .start_time = clock_now(),
+				.timeout = timeout_begin(limit) };
+}
+
 /*
  * The kernel grants an exec no privileges under a tracer that lacks CAP_SYS_PTRACE. `path` starts
  * zeroed, and gets the program's.
@@ -60,8 +66,7 @@ struct error *injector_follow_exec(struct injector *injector, const struct membe
 	/* After an exec that has failed, the thread may not have stopped to be let go yet. */
 	if (!tracer_keep(&injector->tracer, tid) && tracee_seize(tid) != 0)
 		return NULL;
-	return VECTOR_PUSH(&injector->follows,
-			   (struct follow){ tid, pid, AWAITS_EXEC, .start_time = clock_now() });
+	return VECTOR_PUSH(&injector->follows, begin_follow(tid, pid, LONGEST_FOLLOW));
 }
 
 static struct member *member_of(const struct injector *injector, const struct follow *follow)
@@ -86,7 +91,7 @@ struct error *injector_follow_command(struct injector *injector)
 	TRY(injector_report_exec(injector, launch->pid));
 	if (launch->state != LAUNCH_HELD && !launch_ended_as_loader_does(launch))
 		return NULL;
-	struct follow follow = { launch->pid, launch->pid, .start_time = clock_now() };
+	struct follow follow = begin_follow(launch->pid, launch->pid, LONGEST_FOLLOW);
 	enter_loader(injector, &follow);
 	if (launch->state != LAUNCH_HELD)
 		return NULL;
@@ -113,8 +118,8 @@ static struct error *arrive(struct injector *injector, struct follow *follow, bo
 	if (member && member->attach_due)
 		TRY(injector_attach(injector, member, follow->tid));
 	if (member && member->lacks_malloc) {
-		*follow = (struct follow){ follow->tid, follow->pid, AWAITS_EXEC, clock_now(),
-					   .is_in_wrapper = true };
+		*follow = begin_follow(follow->tid, follow->pid, LONGEST_WRAPPER);
+		follow->is_in_wrapper = true;
 		*is_over = ptrace(PTRACE_CONT, follow->tid, 0, 0) != 0;
 		return NULL;
 	}
@@ -129,8 +134,7 @@ static struct error *handle_stop(struct injector *injector, struct follow *follo
 	if (stop.kind == STOP_AFTER_EXEC) {
 		TRY(injector_report_exec(injector, follow->pid));
 		if (follow->is_in_wrapper)
-			*follow = (struct follow){ follow->tid, follow->pid,
-						   .start_time = clock_now() };
+			*follow = begin_follow(follow->tid, follow->pid, LONGEST_FOLLOW);
 		enter_loader(injector, follow);
 		*is_over = procfs_is_32_bit(follow->pid);
 	} else if (follow->phase == ARRIVES && stop_is_settled(stop)) {
@@ -173,9 +177,7 @@ static struct error *take_turns(struct injector *injector, bool *has_moved)
 		struct stop stop = tracee_look(&injector->tracer, follow->tid);
 		if (stop.kind == STOP_RENAMED)
 			stop = tracee_look(&injector->tracer, follow->tid = follow->pid);
-		bool is_over = stop_is_end(stop) ||
-			       clock_now() - follow->start_time >
-				       (follow->is_in_wrapper ? LONGEST_WRAPPER : LONGEST_FOLLOW);
+		bool is_over = stop_is_end(stop) || timeout_has_expired(&follow->timeout);
 		*has_moved |= stop.kind != STOP_NONE;
 		if (!is_over && stop.kind != STOP_NONE)
 			TRY(handle_stop(injector, follow, stop, &is_over));

@@ -5,6 +5,7 @@
 #include "recorder/sources/heap_inject/operation.h"
 #include "recorder/sources/source.h"
 #include "recorder/system/path_text.h"
+#include "recorder/system/timeout.h"
 
 /* One traced process image. */
 struct member {
@@ -40,6 +41,7 @@ struct follow {
 	uint32_t pid;
 	enum { AWAITS_EXEC, IN_LOADER, SETS_UP_THREAD, ARRIVES, AWAITS_PROBES } phase;
 	uint64_t start_time;
+	struct timeout timeout;
 	uint32_t stops_left;
 	bool is_in_wrapper; /* it runs freely, in a program that could not be patched */
 };

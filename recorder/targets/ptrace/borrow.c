@@ -6,6 +6,7 @@
 
 #include "common/units.h"
 #include "recorder/system/clock.h"
+#include "recorder/system/timeout.h"
 #include "recorder/targets/ptrace/memory.h"
 
 /* A thread makes no progress in a frozen cgroup, and may lack a CPU for long in a throttled one. */
@@ -92,7 +93,8 @@ static int wait_for_stop(struct borrowing *borrowing, bool in_system_call)
 {
 	uint32_t tid = borrowing->thread->tid;
 	uint64_t start = clock_now();
-	for (uint64_t deadline = start + LONGEST_STEP; clock_now() < deadline;) {
+	for (struct timeout timeout = timeout_begin(LONGEST_STEP);
+	     !timeout_has_expired(&timeout);) {
 		struct stop stop = tracee_look(borrowing->tracer, tid);
 		if (stop_is_end(stop))
 			return lose_thread(borrowing, ESRCH);
@@ -104,7 +106,7 @@ static int wait_for_stop(struct borrowing *borrowing, bool in_system_call)
 			tracee_settle(tid, stop);
 		borrowing->long_waits += clock_now() - start >= LONGEST_SPIN;
 		if (borrowing->long_waits > MAX_LONG_WAITS || clock_now() - start >= LONGEST_SPIN)
-			tracer_wait(deadline);
+			tracer_wait(UINT64_MAX);
 	}
 	return lose_thread(borrowing, ETIMEDOUT);
 }

@@ -9,6 +9,7 @@
 #include "common/map.h"
 #include "common/units.h"
 #include "recorder/system/clock.h"
+#include "recorder/system/timeout.h"
 #include "recorder/targets/ptrace/memory.h"
 
 /* A thread that waits for a disk, or for a child of vfork, cannot stop. The others then go on. */
@@ -107,7 +108,7 @@ static void look_at_thread(struct freeze *freeze, struct frozen_thread *thread)
 	}
 }
 
-static struct error *stop_threads(struct freeze *freeze, uint32_t pid, uint64_t deadline)
+static struct error *stop_threads(struct freeze *freeze, uint32_t pid, struct timeout *timeout)
 {
 	VECTOR_FOR_EACH(thread, &freeze->threads) {
 		if (thread->state == THREAD_SEIZED)
@@ -136,7 +137,7 @@ static struct error *stop_threads(struct freeze *freeze, uint32_t pid, uint64_t 
 		}
 		if (!late || !count)
 			return NULL;
-		if (clock_now() >= deadline)
+		if (timeout_has_expired(timeout))
 			return error_from_errno(EAGAIN, "its thread %u does not stop", late->tid);
 	}
 }
@@ -182,11 +183,11 @@ struct error *freeze_init(struct freeze *freeze, struct tracer *tracer, uint32_t
 	freeze->hurries = hurry(true);
 	tid_vector tids CLEANUP(vector_deinit) = { 0 };
 	TRY(list_new_threads(freeze, pid, &tids));
-	for (uint64_t deadline = clock_now() + LONGEST_WAIT; tids.count;) {
+	for (struct timeout timeout = timeout_begin(LONGEST_WAIT); tids.count;) {
 		TRY(seize_threads(freeze, pid, &tids));
-		TRY(stop_threads(freeze, pid, deadline));
+		TRY(stop_threads(freeze, pid, &timeout));
 		TRY(list_new_threads(freeze, pid, &tids));
-		if (tids.count && clock_now() >= deadline)
+		if (tids.count && timeout_has_expired(&timeout))
 			return error_from_errno(EAGAIN, "its threads do not all stop");
 	}
 	size_t kept = 0;

@@ -7,6 +7,7 @@
 
 #include "common/units.h"
 #include "recorder/system/clock.h"
+#include "recorder/system/timeout.h"
 
 /* Without PTRACE_O_TRACESYSGOOD, a stop in a system call turns into SIGTRAP if the recorder dies.
  */
@@ -111,9 +112,9 @@ void tracer_wait(uint64_t deadline)
 /* The kernel lets the rest go when the recorder exits. */
 void tracer_deinit(struct tracer *tracer)
 {
-	uint64_t deadline = clock_now() + SECOND;
-	for (tracer_update(tracer); tracer->stragglers.count && clock_now() < deadline;
+	struct timeout timeout = timeout_begin(SECOND);
+	for (tracer_update(tracer); tracer->stragglers.count && !timeout_has_expired(&timeout);
 	     tracer_update(tracer))
-		tracer_wait(deadline);
+		tracer_wait(UINT64_MAX);
 	vector_deinit(&tracer->stragglers);
 }

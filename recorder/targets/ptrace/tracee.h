@@ -44,7 +44,7 @@ void tracer_update(struct tracer *tracer);
 /* If the thread is a straggler, it stays seized and is the caller's again. */
 bool tracer_keep(struct tracer *tracer, uint32_t tid);
 
-/* Sleeps until some tracee may have changed, or until the deadline. */
+/* Sleeps until some tracee may have changed, or until the deadline, and for 10 ms at most. */
 void tracer_wait(uint64_t deadline);
 
 /* Returns 0 or an errno value. The thread runs on, and will stop after an exec. */

@@ -1,5 +1,6 @@
 """The same recorder on Debian's kernels: 6.1 has no multi-uprobe links, and 6.12 preempts fully."""
 import re
+from contextlib import contextmanager
 
 import pytest
 
@@ -79,17 +80,30 @@ def test_probes_on_branches_and_their_cost_on_a_guest_kernel(out):
     assert "the heap was no longer watched" in reel("info", out / "limited.reel").stdout
 
 
+@contextmanager
+def explained_leaks(trace):
+    """Gives the trace's leaks. A failure in the block names the trace, and tells what it holds."""
+    try:
+        yield leaks(trace)
+    except Exception as failure:
+        info = reel("info", trace, status=None)
+        raise AssertionError(f"in {trace.name}: {failure}\n{info.stdout}{info.stderr}") from failure
+
+
 def test_heap_on_a_guest_kernel(out):
     for name in ("ring", "perf", "preload", "inject"):
-        report = leaks(out / f"{name}.reel")
-        assert by_function(report) == one_block_each(CALLS) and not report["uncertain"]
-        assert up_to_main(site_of(report, "leak_valloc")) == ["leak_valloc", "main"]
-    assert by_function(leaks(out / "sandboxed.reel")) == {"leak_in_sandbox": (4000, 100)}
-    assert by_function(leaks(out / "handoff.reel"), "handoff") == \
-        {"leak_in_thread": (60 * 77, 60)}
-    assert reel_json("info", out / "handoff.reel")["stacks"]["cut"] == 0
-    assert site_of(leaks(out / "main-exits.reel"), "leak_in_child")["bytes"] == 2000
-    assert by_function(leaks(out / "thread-execs.reel")) == {"leak_after_exec": (3000, 1)}
+        with explained_leaks(out / f"{name}.reel") as report:
+            assert by_function(report) == one_block_each(CALLS) and not report["uncertain"]
+            assert up_to_main(site_of(report, "leak_valloc")) == ["leak_valloc", "main"]
+    with explained_leaks(out / "sandboxed.reel") as report:
+        assert by_function(report) == {"leak_in_sandbox": (4000, 100)}
+    with explained_leaks(out / "handoff.reel") as report:
+        assert by_function(report, "handoff") == {"leak_in_thread": (60 * 77, 60)}
+        assert reel_json("info", out / "handoff.reel")["stacks"]["cut"] == 0
+    with explained_leaks(out / "main-exits.reel") as report:
+        assert site_of(report, "leak_in_child")["bytes"] == 2000
+    with explained_leaks(out / "thread-execs.reel") as report:
+        assert by_function(report) == {"leak_after_exec": (3000, 1)}
 
 
 def test_attaching_to_a_restless_target_on_each_kernel(out):
