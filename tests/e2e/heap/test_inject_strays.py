@@ -7,7 +7,7 @@ from pathlib import Path
 from support.harness import RECORD, record, reel, reel_json
 from support.heap import record_heap, record_with_pauses
 from support.needs import needs_root
-from support.processes import attached, finish, read_message, resume, started, wait_until
+from support.processes import attached, finish, read_message, resume, started, stop, wait_until
 from support.reports import by_function, leaks, replay, site_of, up_to_main
 from support.targets import built, compile_target
 
@@ -45,7 +45,7 @@ def test_filter_that_is_set_after_the_recorder_has_died(tmp_path):
 def test_exec_that_a_stopped_recorder_misses_is_found_with_a_gap(tmp_path):
     trace = tmp_path / "t.reel"
     with straying(trace, "exec") as (target, recorder):
-        recorder.send_signal(signal.SIGSTOP)
+        stop(recorder.pid)
         resume(target)
         assert target.stdout.readline() == "ready\n"
         recorder.send_signal(signal.SIGCONT)

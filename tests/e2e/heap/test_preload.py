@@ -12,7 +12,7 @@ from support.harness import BUILD, RECORD, record, reel, reel_json, run
 from support.heap import (assert_flood_is_accounted_for, each_agent, record_heap, room_for,
                           wait_for_pause)
 from support.needs import needs_root
-from support.processes import finish, resume, started, wait_until
+from support.processes import finish, resume, started, stop, wait_until
 from support.reports import by_function, functions, leaks, replay, site_of
 from support.targets import built, compile_target
 
@@ -143,8 +143,7 @@ def test_stopped_recorder_counts_every_event_that_it_loses(tmp_path, via):
     with started(RECORD, "-o", trace, "--via", via, "--buffer-size", "64K", "--",
                  built("flood")) as recorder:
         assert recorder.stdout.readline() == "ready\n"
-        recorder.send_signal(signal.SIGSTOP)
-        os.waitid(os.P_PID, recorder.pid, os.WSTOPPED)  # The signal alone does not wait.
+        stop(recorder.pid)
         resume(recorder)
         assert recorder.stdout.readline() == "flooded\n"
         recorder.send_signal(signal.SIGCONT)

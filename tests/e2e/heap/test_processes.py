@@ -10,7 +10,7 @@ from support.harness import RECORD, reel, reel_json, run
 from support.heap import (each_outside_path, each_path, record_heap, record_with_pauses,
                           wait_for_pause)
 from support.needs import needs_root
-from support.processes import attached, finish, resume, started, wait_until
+from support.processes import attached, finish, resume, started, stop, wait_until
 from support.reports import by_function, functions, leaks, replay, site_of, up_to_main
 from support.targets import built, compile_target, each_level
 
@@ -63,7 +63,7 @@ def test_child_that_has_gone_before_its_events_are_read_is_named(tmp_path, via):
         wait_for_pause(trace, 4001)
         resume(recorder)
         child = wait_for_pause(trace, 4002)
-        recorder.send_signal(signal.SIGSTOP)
+        stop(recorder.pid)
         resume(recorder)
         wait_until(lambda: not Path(f"/proc/{child}").exists(), "the child has gone")
         recorder.send_signal(signal.SIGCONT)

@@ -8,7 +8,7 @@ from support.harness import RECORD, reel, reel_json, run
 from support.heap import (assert_flood_is_accounted_for, each_outside_path, each_path, record_heap,
                           wait_for_pause)
 from support.needs import needs_root
-from support.processes import attached, code_of, finish, resume, started, wait_until
+from support.processes import attached, code_of, finish, resume, started, stop, wait_until
 from support.reports import by_function, leaks, replay, site_of
 from support.targets import built, each_level
 
@@ -118,7 +118,7 @@ def test_stopped_recorder_counts_every_event_that_it_loses(tmp_path, buffer):
         assert target.stdout.readline() == "ready\n"
         with attached(trace, target.pid, "--via", "uprobe", "--buffer", buffer, "--buffer-size",
                       "256K") as recorder:
-            recorder.send_signal(signal.SIGSTOP)
+            stop(recorder.pid)
             resume(target)
             assert target.stdout.readline() == "flooded\n"
             recorder.send_signal(signal.SIGCONT)

@@ -11,7 +11,7 @@ from support.counters import by_name, calls, count
 from support.harness import RECORD, record, reel_json, run
 from support.heap import each_path, room_for
 from support.needs import needs_root
-from support.processes import attached, finish, resume, started, wait_until
+from support.processes import attached, finish, resume, started, stop, wait_until
 from support.reports import by_function, functions, leaks, replay
 from support.targets import built
 
@@ -151,7 +151,7 @@ def test_children_are_recorded_during_and_after_a_storm_of_forks(trace, tmp_path
         job.stdout.readline()
         recorder = int(Path(f"/proc/{job.pid}/task/{job.pid}/children").read_text())
         wait_until(trace.exists, "the trace has begun")
-        os.kill(recorder, signal.SIGSTOP)
+        stop(recorder)
         run_phases(job)
         os.kill(recorder, signal.SIGCONT)
         wait_until(sampled, "the child from the storm is sampled")

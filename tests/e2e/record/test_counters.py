@@ -11,7 +11,7 @@ from support.go import build_go
 from support.harness import RECORD, record, reel, reel_json
 from support.heap import each_path
 from support.needs import does_not_apply_if, needs_root
-from support.processes import attached, finish, resume, started, wait_until
+from support.processes import attached, finish, resume, started, stop, wait_until
 from support.reports import OWN_NAMES, leaks, replay, site_of, up_to_main
 from support.targets import built, compile_target
 
@@ -77,7 +77,7 @@ def test_what_overflows_the_buffer_is_counted_as_lost(trace):
     with started(built("counted"), "wait") as target:
         target.stdout.readline()
         with attached(trace, target.pid, "--buffer-size=4K", *count("recurse")) as recorder:
-            recorder.send_signal(signal.SIGSTOP)
+            stop(recorder.pid)
             resume(target)
             assert finish(target)[0] == "done\n"
             recorder.send_signal(signal.SIGCONT)

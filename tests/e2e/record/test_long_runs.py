@@ -13,7 +13,7 @@ from support.ageing import assert_all_leaks, leaks_in, run_phases
 from support.harness import BUILD, RECORD, record, reel, reel_json, run
 from support.heap import each_outside_path, each_path, record_heap, room_for
 from support.needs import needs_root
-from support.processes import attached, finish, read_message, resume, started, wait_until
+from support.processes import attached, finish, read_message, resume, started, stop, wait_until
 from support.reports import by_function, leaks_so_far, replay, site_of
 from support.targets import built
 
@@ -139,7 +139,7 @@ def test_a_loss_before_the_window_leaves_older_blocks_uncertain(tmp_path):
         assert target.stdout.readline() == "ready\n"
         with attached(trace, target.pid, "--via", "uprobe", "--keep", "1s", "--buffer-size",
                       "256K") as recorder:
-            recorder.send_signal(signal.SIGSTOP)
+            stop(recorder.pid)
             resume(target)
             assert target.stdout.readline() == "flooded\n"
             recorder.send_signal(signal.SIGCONT)

@@ -71,12 +71,21 @@ def resume(process):
     process.stdin.flush()
 
 
+def stop(pid):
+    """Sends SIGSTOP and waits for its effect. The process need not be a child."""
+    def has_stopped():
+        return "\nState:\tT" in Path(f"/proc/{pid}/status").read_text()
+
+    os.kill(pid, signal.SIGSTOP)
+    wait_until(has_stopped, "it has stopped", interval=0.001)
+
+
 def read_while_stopped(recorder):
     """Resumes the target with the recorder stopped, and returns the target's next line.
 
     A stopped recorder keeps the pipe open, so a target that died would never end a plain read.
     """
-    recorder.send_signal(signal.SIGSTOP)
+    stop(recorder.pid)
     resume(recorder)
     has_spoken = select.select([recorder.stdout], [], [], 300)[0]
     recorder.send_signal(signal.SIGCONT)
