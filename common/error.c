@@ -36,6 +36,11 @@ struct error *error_from_errno(int number, const char *format, ...)
 	return compose(number, FORMATTED(format), strerror(number));
 }
 
+struct error *error_of_kind(int number, const char *format, ...)
+{
+	return compose(number, FORMATTED(format), NULL);
+}
+
 struct error *error_wrap(struct error *cause, const char *format, ...)
 {
 	struct error *error = compose(cause->number, FORMATTED(format), cause->message);

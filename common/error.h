@@ -18,6 +18,9 @@ ERROR_RESULT struct error *error_create(const char *format, ...) PRINTF_LIKE(1, 
 /* The message is followed by ": " and the text for `number`. */
 ERROR_RESULT struct error *error_from_errno(int number, const char *format, ...) PRINTF_LIKE(2, 3);
 
+/* The number only tells callers what kind of error it is, and the message stays as it is. */
+ERROR_RESULT struct error *error_of_kind(int number, const char *format, ...) PRINTF_LIKE(2, 3);
+
 /* Puts context and ": " in front of `cause`, which it consumes. */
 ERROR_RESULT struct error *error_wrap(struct error *cause, const char *format, ...)
 	PRINTF_LIKE(2, 3);
@@ -37,6 +40,7 @@ static inline struct error *never_null(struct error *error)
 }
 #define error_create(...) never_null(error_create(__VA_ARGS__))
 #define error_from_errno(...) never_null(error_from_errno(__VA_ARGS__))
+#define error_of_kind(...) never_null(error_of_kind(__VA_ARGS__))
 #define error_wrap(...) never_null(error_wrap(__VA_ARGS__))
 #define error_no_memory() never_null(error_no_memory())
 #endif

@@ -92,7 +92,7 @@ struct error *memory_map_read(uint32_t tid, const char *name, memory_map *map)
 		return error_from_errno(errno, "its mappings cannot be read");
 	if (file)
 		TRY(memory_map_parse(file, map));
-	return map->count ? NULL : error_from_errno(ESRCH, "it has ended");
+	return map->count ? NULL : error_of_kind(ESRCH, "it has ended");
 }
 
 static int compare_with_area(const void *key, const void *item)

@@ -44,7 +44,7 @@ static inline bool hook_is_for_allocator(enum hook hook)
 }
 
 /* The calls that the gate of HOOK_SYSCALL lets through. */
-#define WATCHED_SYSTEM_CALLS SYS_seccomp, SYS_prctl, SYS_execve, SYS_execveat
+#define WATCHED_SYSTEM_CALLS SYS_seccomp, SYS_prctl, SYS_execve, SYS_execveat, SYS_exit_group
 
 enum { GATE_SIZE = 256, GATE_LINE_BITS = 10, GATE_LINE_HASH = 0x61c88647 };
 

@@ -23,18 +23,18 @@ static struct error *prepare(struct injector *injector, struct member *member,
 	uint32_t pid = member->process->pid;
 	uint32_t tid = procfs_running_thread(pid);
 	if (!tid)
-		return error_from_errno(ESRCH, "it has ended");
+		return error_of_kind(ESRCH, "it has ended");
 	if (member->memory < 0 && (member->memory = memory_open(tid)) < 0)
 		return errno == EMFILE
 			       ? error_create("the recorder has run out of descriptors")
-			       : error_from_errno(errno, "the system does not allow ptrace on it");
+			       : error_of_kind(errno, "the system does not allow ptrace on it");
 	operation->tracer = &injector->tracer;
 	operation->pid = pid;
 	operation->memory = member->memory;
 	operation->tried_filters = injector->tried_filters;
 	TRY(watcher_catch_up(injector->targets->watcher, clock_now()));
 	if (member->has_ended || memory_is_gone(member->memory))
-		return error_from_errno(ESRCH, "it has gone on to another program");
+		return error_of_kind(ESRCH, "it has gone on to another program");
 	injector->is_taking_inventory = true;
 	struct error *error = inventory_take(&operation->inventory, &injector->targets->processes,
 					     member->process, member->memory, &injector->plans);
@@ -90,7 +90,7 @@ static struct error *operate(struct operation *operation, struct family *family,
 	const struct freeze *freeze = &operation->freeze;
 	if (freeze->threads.count == 1 &&
 	    !registers_thread_pointer(&freeze->threads.items->registers))
-		return error_from_errno(EAGAIN, "it has no thread pointer");
+		return error_of_kind(EAGAIN, "it has no thread pointer");
 	if (operation->agent.base)
 		TRY(operation_retire_agent(operation));
 	VECTOR_FOR_EACH(module, &operation->inventory.modules)
@@ -109,9 +109,9 @@ static struct error *try_agent(struct injector *injector, struct member *member,
 {
 	uint32_t pid = member->process->pid;
 	if (!held && memory_is_borrowed(pid))
-		return error_from_errno(EAGAIN, "it shares its parent's memory");
+		return error_of_kind(EAGAIN, "it shares its parent's memory");
 	if (procfs_is_32_bit(pid))
-		return error_from_errno(ELIBBAD, "it is a 32-bit program");
+		return error_of_kind(ELIBBAD, "it is a 32-bit program");
 	struct operation operation CLEANUP(operation_deinit) = { .held = held };
 	TRY(prepare(injector, member, &operation));
 	TRY(operation_check_lease(&operation));
@@ -119,9 +119,9 @@ static struct error *try_agent(struct injector *injector, struct member *member,
 	TRY(check_modules(&operation.inventory, &has_allocator));
 	if (!has_allocator && !held && member->attempts < MAX_ATTEMPTS / 2 &&
 	    procfs_has_loader(pid))
-		return error_from_errno(EAGAIN, "it has yet to load its C library");
+		return error_of_kind(EAGAIN, "it has yet to load its C library");
 	if (!has_allocator)
-		return error_from_errno(ENOENT, CAUSE_WITHOUT_MALLOC);
+		return error_of_kind(ENOENT, CAUSE_WITHOUT_MALLOC);
 
 	struct family *family AUTO(family_release) = NULL;
 	TRY(VECTOR_RESERVE(&injector->families, injector->families.count + 1));
@@ -138,14 +138,6 @@ static struct error *try_agent(struct injector *injector, struct member *member,
 	/* A library may have come between the inventory and the stop. */
 	member->refresh_due = held ? 0 : clock_now();
 	return warn_of_unmovable(injector, &operation.inventory);
-}
-
-struct path_text cause_of(const struct error *refusal)
-{
-	struct path_text cause = path_printf("%s", error_message(refusal));
-	if (error_number(refusal))
-		*(strrchr(cause.text, ':') ?: cause.text) = '\0';
-	return cause;
 }
 
 static struct error *turn_to_uprobes(struct injector *injector, struct member *member,
@@ -167,12 +159,12 @@ static struct error *turn_away(struct injector *injector, struct member *member,
 			       const struct error *refusal)
 {
 	int number = error_number(refusal);
-	struct path_text cause = cause_of(refusal);
+	const char *cause = error_message(refusal);
 	char name[16];
 	procfs_read_name(member->process->pid, name, sizeof(name));
 	bool is_hopeless = number == EBUSY || number == ELIBBAD || number == ENOENT;
 	if (!is_hopeless && may_use_uprobes())
-		return turn_to_uprobes(injector, member, name, cause.text);
+		return turn_to_uprobes(injector, member, name, cause);
 
 	member->lacks_malloc = number == ENOENT;
 	const char *advice = number == EBUSY	 ? "end that recording first"
@@ -184,10 +176,10 @@ static struct error *turn_away(struct injector *injector, struct member *member,
 		member->unseen_since = 0;
 	else if (!injector->is_open && !injector->first_refusal)
 		injector->first_refusal = error_create("cannot attach to process %u: %s; %s",
-						       member->process->pid, cause.text, advice);
+						       member->process->pid, cause, advice);
 	if (!injector->is_open && number != ENOENT && injector->members.count == 1)
 		return NULL;
-	return receiver_warn_unseen_with(&injector->receiver, name, cause.text, advice);
+	return receiver_warn_unseen_with(&injector->receiver, name, cause, advice);
 }
 
 /* A child that has inherited a working agent greets when it runs, or at its first allocation. */
@@ -286,7 +278,7 @@ struct error *injector_refresh(struct injector *injector, struct member *member,
 		TRY(receiver_warn_unseen_calls(
 			&injector->receiver,
 			path_printf("the allocator's calls in %s", module->binary->path).text,
-			cause_of(error).text));
+			error_message(error)));
 	}
 	return NULL;
 }

@@ -13,7 +13,7 @@ struct error *operation_retire_agent(struct operation *operation)
 {
 	bool is_idle = operation_agent_is_idle(operation);
 	TRY(operation_unpatch(operation, is_idle));
-	return is_idle ? NULL : error_from_errno(EAGAIN, "a thread is still inside the agent");
+	return is_idle ? NULL : error_of_kind(EAGAIN, "a thread is still inside the agent");
 }
 
 struct patient {
@@ -101,7 +101,7 @@ static struct error *make_pass(struct injector *injector, patients *list, struct
 			say("warning: process %u keeps %s until an attach can remove that: %s",
 			    patient.pid,
 			    patient.is_unpatched ? "the agent's memory" : "its dormant patches",
-			    cause_of(failure).text);
+			    error_message(failure));
 	}
 	list->count = kept;
 	return NULL;

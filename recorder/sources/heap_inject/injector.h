@@ -136,9 +136,6 @@ MUST_CHECK struct error *injector_search(struct injector *injector);
 MUST_CHECK struct error *injector_attach(struct injector *injector, struct member *member,
 					 uint32_t held);
 
-/* A refusal's message, without the text of the errno value that only says what kind it is. */
-struct path_text cause_of(const struct error *refusal);
-
 /* Tells the agent of the modules that have come and gone, and patches the new ones. */
 MUST_CHECK struct error *injector_refresh(struct injector *injector, struct member *member,
 					  bool is_waiting);

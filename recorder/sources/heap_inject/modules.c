@@ -141,7 +141,7 @@ struct error *inventory_publish(const struct inventory *inventory, int memory,
 		       memory_write(memory, (uintptr_t)&known->tables[++version % 2], table,
 				    (char *)&table->modules[table->count] - (char *)table) &&
 		       memory_write(memory, (uintptr_t)&known->version, &version, sizeof(version));
-	return is_done ? NULL : error_from_errno(ESRCH, "its memory cannot be written");
+	return is_done ? NULL : error_of_kind(ESRCH, "its memory cannot be written");
 }
 
 /* A recorder that was killed has left its stub, and a stopped thread may still be in that. */

@@ -29,7 +29,7 @@ struct error *operation_check_lease(const struct operation *operation)
 				    operation->registry.lobby + offsetof(struct lobby, lease),
 				    &lease, sizeof(lease)) &&
 			!(lease & FUTEX_OWNER_DIED) && tgkill(getpid(), (pid_t)lease, 0) != 0;
-	return is_taken ? error_from_errno(EBUSY, "another recorder is attached to it") : NULL;
+	return is_taken ? error_of_kind(EBUSY, "another recorder is attached to it") : NULL;
 }
 
 struct error *operation_begin(struct operation *operation)
@@ -38,7 +38,7 @@ struct error *operation_begin(struct operation *operation)
 	operation->main_stack_top = procfs_stack_start(procfs_running_thread(operation->pid));
 	TRY(freeze_init(&operation->freeze, operation->tracer, operation->pid, operation->held));
 	if (memory_is_gone(operation->memory))
-		return error_from_errno(ESRCH, "it has gone on to another program");
+		return error_of_kind(ESRCH, "it has gone on to another program");
 	/* Another recorder may have come while the process still ran. */
 	operation_find_agent(operation);
 	return operation_check_lease(operation);
@@ -110,7 +110,7 @@ struct error *operation_save_registry(const struct operation *operation)
 struct error *operation_explain(int64_t result, const char *what)
 {
 	if (result == -ESRCH)
-		return error_from_errno(ESRCH, "it has ended");
+		return error_of_kind(ESRCH, "it has ended");
 	if (result == -ETIMEDOUT)
 		return error_create("it makes no progress, as in a frozen cgroup");
 	return error_create("it cannot %s (%s)", what, strerror((int)-result));

@@ -125,8 +125,7 @@ static struct error *add_thread(const struct stop_of_process *stop,
 	enum allocator_use use = find_allocator(stop, frozen);
 	if (use && stop->capture->may_give_way && frozen->stop == STOP_INTERRUPTED &&
 	    !is_leaving(stop->capture, frozen))
-		return error_from_errno(EAGAIN, "its thread %u stays in the allocator",
-					frozen->tid);
+		return error_of_kind(EAGAIN, "its thread %u stays in the allocator", frozen->tid);
 	subject->is_in_allocator |= use != ALLOCATOR_UNUSED;
 	subject->is_in_realloc |= use == ALLOCATOR_IN_REALLOC;
 
@@ -150,7 +149,7 @@ static struct error *copy_process(struct stop_of_process *stop, uint64_t stopped
 	TRY(freeze_nudge(&stop->freeze, is_ill_placed, stop,
 			 clock_now() + MIN(LONGEST_NUDGING, max_pause / 4)));
 	if (memory_is_gone(stop->memory))
-		return error_from_errno(ESRCH, "it has gone on to another program");
+		return error_of_kind(ESRCH, "it has gone on to another program");
 	VECTOR_FOR_EACH(thread, &stop->freeze.threads)
 		TRY(add_thread(stop, thread));
 	uint32_t tid = stop->freeze.threads.items[0].tid;

@@ -25,24 +25,30 @@ static struct error *add_new_thread(struct exit_guard *guard, uint32_t starter)
 		       : VECTOR_PUSH(&guard->tids, tid);
 }
 
-void exit_guard_deinit(struct exit_guard *guard)
+static bool is_seized(uint32_t tid)
+{
+	uint64_t tracer;
+	return procfs_status_number(tid, "TracerPid", &tracer) && tracer == (uint64_t)getpid();
+}
+
+struct error *exit_guard_review(struct exit_guard *guard)
 {
 	tid_vector tids CLEANUP(vector_deinit) = { 0 };
 	if (guard->tids.count)
 		error_destroy(procfs_list_threads(guard->pid, &tids));
 	VECTOR_FOR_EACH(tid, &tids) {
-		if (!has_thread(guard, *tid))
-			tracee_release(guard->tracer, *tid, guard->pid);
+		if (!has_thread(guard, *tid) && is_seized(*tid))
+			TRY(VECTOR_PUSH(&guard->tids, *tid));
 	}
+	return NULL;
+}
+
+void exit_guard_deinit(struct exit_guard *guard)
+{
+	error_destroy(exit_guard_review(guard));
 	VECTOR_FOR_EACH(tid, &guard->tids)
 		tracee_release(guard->tracer, *tid, guard->pid);
 	vector_deinit(&guard->tids);
-}
-
-static bool is_seized(uint32_t tid)
-{
-	uint64_t tracer;
-	return procfs_status_number(tid, "TracerPid", &tracer) && tracer == (uint64_t)getpid();
 }
 
 struct error *exit_guard_set_up(struct exit_guard *guard, bool is_held)
@@ -82,6 +88,7 @@ static bool is_stranger(const struct exit_guard *guard, uint32_t tid)
 
 struct error *exit_guard_update(struct exit_guard *guard, bool *ends)
 {
+	bool has_listed = false;
 	for (size_t index = 0; index < guard->tids.count; index++) {
 		uint32_t tid = guard->tids.items[index];
 		struct stop stop = tracee_look(guard->tracer, tid);
@@ -89,12 +96,17 @@ struct error *exit_guard_update(struct exit_guard *guard, bool *ends)
 			continue;
 		if (stop.kind == STOP_AFTER_CLONE)
 			TRY(add_new_thread(guard, tid));
+		bool is_end = stop.kind == STOP_BEFORE_EXIT && ends_process(guard, tid);
+		/* A thread that is killed as it starts another does not tell of that. */
+		if (is_end && !has_listed)
+			TRY(exit_guard_review(guard));
+		has_listed |= is_end;
 		if (stop_is_end(stop) || is_stranger(guard, tid)) {
 			if (!stop_is_end(stop))
 				tracee_release(guard->tracer, tid, tid);
 			VECTOR_SWAP_REMOVE(&guard->tids, index);
 			index--;
-		} else if (stop.kind == STOP_BEFORE_EXIT && ends && ends_process(guard, tid)) {
+		} else if (is_end && ends) {
 			*ends = true;
 		} else {
 			tracee_resume(

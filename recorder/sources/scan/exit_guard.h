@@ -24,6 +24,9 @@ void exit_guard_deinit(struct exit_guard *guard);
  */
 MUST_CHECK struct error *exit_guard_set_up(struct exit_guard *guard, bool is_held);
 
+/* Takes on the threads whose start it has missed, as it does while the process is frozen. */
+MUST_CHECK struct error *exit_guard_review(struct exit_guard *guard);
+
 /*
  * Resumes the threads that have stopped. If one has stopped because the process ends, it stays so
  * and *ends is set, unless `ends` is NULL.

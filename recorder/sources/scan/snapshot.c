@@ -87,8 +87,7 @@ struct error *snapshot_reserve(struct snapshot *snapshot, uint64_t bytes)
 
 static struct error *check_deadline(uint64_t deadline)
 {
-	return clock_now() < deadline ? NULL
-				      : error_from_errno(ETIMEDOUT, "the copy took too long");
+	return clock_now() < deadline ? NULL : error_of_kind(ETIMEDOUT, "the copy took too long");
 }
 
 static bool was_written(const struct area *area, uint64_t entry)

@@ -186,6 +186,7 @@ static struct error *capture(struct watch *watch, struct round_wishes *wishes)
 	bool is_at_exit = is_leaving(watch);
 	job_capture(watch->job, watch->process, watch->guard.tids.count, is_at_exit);
 	wishes->longest_sleep = MIN(wishes->longest_sleep, MILLISECOND);
+	TRY(exit_guard_review(&watch->guard));
 	if (is_at_exit)
 		return let_leave(watch, wishes);
 	return exit_guard_update(&watch->guard, &watch->guard_has_it);

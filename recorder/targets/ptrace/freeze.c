@@ -46,9 +46,9 @@ static struct error *explain_refusal(uint32_t tid, int failure)
 	uint64_t tracer = 0;
 	procfs_status_number(tid, "TracerPid", &tracer);
 	if (tracer == (uint64_t)getpid())
-		return error_from_errno(EAGAIN, "a thread is still on its way to a stop");
+		return error_of_kind(EAGAIN, "a thread is still on its way to a stop");
 	if (!tracer)
-		return error_from_errno(failure, "the system does not allow ptrace on it");
+		return error_of_kind(failure, "the system does not allow ptrace on it");
 	char name[16];
 	procfs_read_name(tracer, name, sizeof(name));
 	return error_create("it is being traced by process %u (%s)", (uint32_t)tracer, name);
@@ -144,7 +144,7 @@ static struct error *stop_threads(struct freeze *freeze, uint32_t pid, struct ti
 		if (!late || !count)
 			return NULL;
 		if (timeout_has_expired(timeout))
-			return error_from_errno(EAGAIN, "its thread %u does not stop", late->tid);
+			return error_of_kind(EAGAIN, "its thread %u does not stop", late->tid);
 	}
 }
 
@@ -184,7 +184,7 @@ static struct error *stop_all(struct freeze *freeze, uint32_t pid)
 		TRY(stop_threads(freeze, pid, &timeout));
 		TRY(list_new_threads(freeze, pid, &tids));
 		if (tids.count && timeout_has_expired(&timeout))
-			return error_from_errno(EAGAIN, "its threads do not all stop");
+			return error_of_kind(EAGAIN, "its threads do not all stop");
 	} while (tids.count);
 	size_t kept = 0;
 	VECTOR_FOR_EACH(thread, &freeze->threads) {
@@ -192,7 +192,7 @@ static struct error *stop_all(struct freeze *freeze, uint32_t pid)
 			freeze->threads.items[kept++] = *thread;
 	}
 	freeze->threads.count = kept;
-	return kept ? NULL : error_from_errno(ESRCH, "it has ended");
+	return kept ? NULL : error_of_kind(ESRCH, "it has ended");
 }
 
 struct error *freeze_init(struct freeze *freeze, struct tracer *tracer, uint32_t pid, uint32_t held)
@@ -204,7 +204,7 @@ struct error *freeze_init(struct freeze *freeze, struct tracer *tracer, uint32_t
 					.tid = held, .pid = pid, .state = THREAD_STOPPED }));
 		return registers_get(held, &freeze->threads.items[0].registers)
 			       ? NULL
-			       : error_from_errno(ESRCH, "it has ended");
+			       : error_of_kind(ESRCH, "it has ended");
 	}
 	tracer_update(tracer);
 	freeze->hurries = hurry(true);

@@ -89,7 +89,7 @@ def test_an_attached_process_is_scanned_with_what_it_lost_before(tmp_path, via, 
     assert [scan["at_exit"] for scan in scans_in(trace)] == [exits]
 
 
-@each_of(*HEAP_PATHS)
+@each_of("preload", "inject")
 def test_a_scan_on_request_tells_of_that_moment(tmp_path, via):
     trace = tmp_path / "trace.reel"
     with started(RECORD, "-o", trace, "--scan", "--via", via, "--", LOSING, "killed") as recorder:

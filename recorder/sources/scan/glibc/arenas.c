@@ -114,10 +114,10 @@ struct error *glibc_find_arenas(struct walk *walk)
 		}
 	}
 	if (search.found > 1)
-		return error_from_errno(ENOENT, "glibc's allocator has several main arenas");
+		return error_of_kind(ENOENT, "glibc's allocator has several main arenas");
 	if (search.found)
 		return read_ring(walk, search.main_arena);
 	return search.saw_untouched
 		       ? NULL
-		       : error_from_errno(ENOENT, "no arena of a known version of glibc is found");
+		       : error_of_kind(ENOENT, "no arena of a known version of glibc is found");
 }

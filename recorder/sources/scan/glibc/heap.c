@@ -19,7 +19,7 @@ uint64_t glibc_usable_size(uint64_t asked)
 
 struct error *glibc_inconsistent(const char *reason)
 {
-	return error_from_errno(EAGAIN, "glibc's heap is inconsistent: %s", reason);
+	return error_of_kind(EAGAIN, "glibc's heap is inconsistent: %s", reason);
 }
 
 uint64_t glibc_mapped_end(const struct walk *walk, uint64_t address)

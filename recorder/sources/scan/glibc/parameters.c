@@ -136,6 +136,6 @@ struct error *glibc_find_parameters(struct walk *walk)
 		}
 	}
 	if (best < LOWEST_SCORE || is_tied)
-		return error_from_errno(ENOENT, "the counters of glibc's allocator are not found");
+		return error_of_kind(ENOENT, "the counters of glibc's allocator are not found");
 	return NULL;
 }
