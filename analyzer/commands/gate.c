@@ -9,7 +9,7 @@ static const char *flaw_of_totals(const struct profile *profile, bool uses_scans
 		return "it is cut short or damaged";
 	/* A walk of the heap finds the blocks whether or not they were seen being allocated. */
 	if (!profile->saw_nothing || profile->space != SPACE_HEAP ||
-	    (uses_scans && profile->scans.flags & SCAN_WALKED))
+	    (uses_scans && profile->scans.flags & SCAN_WALKED && profile->scans.found_blocks))
 		return NULL;
 	return playback_is_census(profile->playback)
 		       ? scan_coverage_flaw(&profile->scans) ?: "a census records no allocations"

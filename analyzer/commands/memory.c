@@ -9,7 +9,6 @@
 #include "analyzer/views/text/caveats.h"
 #include "analyzer/views/text/finding_words.h"
 #include "analyzer/views/text/stack_output.h"
-#include "common/starts_with.h"
 #include "common/units.h"
 
 enum { SITES_SHOWN = 3, FRAMES_SHOWN = 3 };
@@ -212,19 +211,6 @@ static void write_text(const struct report *report)
 		write_section(report, &sections[index]);
 }
 
-/* The recorder suspects an unseen allocator, but the readings have left no room for one. */
-static void drop_warning_of_silence(struct warnings *warnings)
-{
-	size_t kept = 0;
-	VECTOR_FOR_EACH(warning, &warnings->list) {
-		if (starts_with(warning->text, NOTE_OF_SILENCE))
-			free(warning->text);
-		else
-			warnings->list.items[kept++] = *warning;
-	}
-	warnings->list.count = kept;
-}
-
 static struct error *run(struct invocation *invocation)
 {
 	struct playback *playback = invocation->analysis->playback;
@@ -242,8 +228,11 @@ static struct error *run(struct invocation *invocation)
 			    &invocation->options.wrappers));
 	TRY(coverage_assess(playback, SOURCE_HEAP, true, &report.coverage,
 			    &report.explanation.warnings));
+	/* The recorder suspects an unseen allocator, but the readings have left no room for one. */
 	if (report.explanation.is_complete)
-		drop_warning_of_silence(&report.explanation.warnings);
+		coverage_drop_warnings(&report.explanation.warnings, NOTE_OF_SILENCE);
+	if (report.explanation.is_past_known)
+		coverage_drop_warnings(&report.explanation.warnings, REMARK_ON_ATTACH);
 	memory_put_headline(model, &report.headline);
 	TRY(buffer_check(&report.headline));
 

@@ -208,5 +208,6 @@ struct error *holders_read(struct holders *holders, struct analysis *analysis)
 	TRY(take_census(holders, SCAN_TYPE, &holders->types));
 	TRY(take_census(holders, SCAN_SIZES, &holders->sizes));
 	TRY(warn_of_inherited(holders));
-	return coverage_assess(playback, SOURCE_HEAP, true, &holders->coverage, &holders->warnings);
+	TRY(coverage_assess(playback, SOURCE_HEAP, true, &holders->coverage, &holders->warnings));
+	return scan_coverage_amend(&holders->scans, &holders->coverage, &holders->warnings);
 }

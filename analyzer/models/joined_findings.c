@@ -1,6 +1,6 @@
 /*
  * Gives each finding its holder, and joins those that one change would fix: a finding whose blocks
- * hang from another's lost ones, and a growing one that another growing one holds.
+ * hang from another's lost ones, and those that rise together because one holds the others.
  */
 #include "analyzer/models/ballots.h"
 #include "analyzer/models/findings.h"
@@ -73,39 +73,53 @@ static struct error *vote_on_holders(struct joining *joining, bool on_roots)
 	return NULL;
 }
 
-static bool grows_in_one_holder(const struct joining *joining, uint32_t index)
+/* A table that doubles, or a sampled site, often lacks the evidence that its contents have. */
+static bool rises_in_one_holder(const struct joining *joining, uint32_t index)
 {
 	const struct finding *finding = &joining->separate->items[index];
-	return finding->holder && finding_is_growing(finding) && !finding_is_lost(finding) &&
+	return finding->holder && !finding_is_lost(finding) &&
+	       (finding_is_growing(finding) || verdict_is_suspect(&finding->verdict)) &&
 	       ballot_has_majority(ballots_result(&joining->roots, index));
 }
 
-/* Findings under one holder that does not itself grow, as a server's object is, stay apart. */
-static struct error *join_held(struct joining *joining)
+/* `rising` has the finding of each holder whose own blocks rise. */
+static uint32_t topmost_of(const struct joining *joining, const struct map *rising, uint32_t index)
 {
 	const struct holder_tree *tree = &joining->builder->profile->holders;
+	for (uint32_t id = joining->separate->items[index].holder; id;
+	     id = holder_at(tree, id)->parent) {
+		const struct map_entry *above = map_find(rising, id);
+		index = above ? above->value : index;
+	}
+	return index;
+}
+
+/* Findings under one holder that does not itself rise, as a server's object is, stay apart. */
+static struct error *join_held(struct joining *joining)
+{
+	finding_list *separate = joining->separate;
 	TRY(vote_on_holders(joining, true));
 	TRY(vote_on_holders(joining, false));
-	struct map growing CLEANUP(map_deinit) = { 0 }; /* by holder: the finding of its blocks */
-	for (uint32_t index = 0; index < joining->separate->count; index++) {
-		struct finding *finding = &joining->separate->items[index];
+	struct map rising CLEANUP(map_deinit) = { 0 };
+	for (uint32_t index = 0; index < separate->count; index++) {
+		struct finding *finding = &separate->items[index];
 		struct ballot ballot = ballots_result(&joining->holders, index);
 		bool is_below = ballot.example;
 		finding->holder = classes_held(&finding->classes) ? ballot.winner : 0;
-		if (grows_in_one_holder(joining, index) && !is_below &&
-		    !map_find(&growing, finding->holder))
-			TRY(map_set(&growing, finding->holder, index));
+		if (rises_in_one_holder(joining, index) && !is_below &&
+		    !map_find(&rising, finding->holder))
+			TRY(map_set(&rising, finding->holder, index));
 	}
-	for (uint32_t index = 0; index < joining->separate->count; index++) {
-		if (!grows_in_one_holder(joining, index))
+	/* The growing findings come first, so the others know whether there is growth to join. */
+	struct map with_growth CLEANUP(map_deinit) = { 0 };
+	for (uint32_t index = 0; index < separate->count; index++) {
+		if (!rises_in_one_holder(joining, index))
 			continue;
-		uint32_t topmost = index;
-		for (uint32_t id = joining->separate->items[index].holder; id;
-		     id = holder_at(tree, id)->parent) {
-			const struct map_entry *above = map_find(&growing, id);
-			topmost = above ? above->value : topmost;
-		}
-		join(joining, index, topmost);
+		uint32_t topmost = topmost_of(joining, &rising, index);
+		if (finding_is_growing(&separate->items[index]))
+			TRY(map_set(&with_growth, topmost, 0));
+		if (map_find(&with_growth, topmost))
+			join(joining, index, topmost);
 	}
 	return NULL;
 }

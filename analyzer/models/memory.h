@@ -57,6 +57,7 @@ struct memory_explanation {
 	VECTOR(struct memory_site) sites; /* by part, and then the largest first */
 	uint64_t ended_threads; /* at least so many recorded stacks belong to no running thread */
 	bool is_complete; /* next to nothing is left for an unseen allocator to hold */
+	bool is_past_known; /* scans have walked the heap of each process that has a past */
 	struct warnings warnings;
 };
 

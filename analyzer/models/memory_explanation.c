@@ -90,6 +90,8 @@ struct doubts {
 	uint64_t unclaimed; /* in the processes that were seen from their start */
 	bool has_past; /* some process began with memory that no other in the report explains */
 	bool has_workers;
+	uint64_t walked; /* of the processes with a past, like the next */
+	uint64_t unwalked;
 	uint64_t overhead_with_past;
 	uint64_t live_with_past;
 };
@@ -115,6 +117,7 @@ static void assess_process(const struct gathering *gathering, const struct memor
 		doubts->unclaimed = capped_sum(doubts->unclaimed, grounds->unclaimed);
 		return;
 	}
+	++*(process->is_walked ? &doubts->walked : &doubts->unwalked);
 	if (process->is_walked)
 		return;
 	const struct image *image = image_of(gathering, process);
@@ -259,6 +262,7 @@ struct error *memory_explain(const struct memory_model *model,
 	uint64_t notable = MAX(MIB, end->rss / NOTABLE_PART);
 	explanation->is_complete = gathering.summary.is_divided &&
 				   end->parts[PART_UNKNOWN] + doubts.unclaimed < notable;
+	explanation->is_past_known = doubts.walked && !doubts.unwalked;
 	TRY(warn_of_readings(&gathering.summary, &doubts, notable, &explanation->warnings));
 	TRY(warn_of_scans(&gathering, &explanation->warnings));
 	return warn_of_heap(&gathering, &doubts, notable, &explanation->warnings);

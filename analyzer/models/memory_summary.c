@@ -237,7 +237,9 @@ static bool put_headline(const struct memory_model *model, struct buffer *text)
 		return false;
 	enum memory_part leader = PART_UNKNOWN;
 	uint64_t change = MAX(end->rss, summary.start.rss) - MIN(end->rss, summary.start.rss);
-	if (change < noticeable_in(0)) {
+	if (playback_is_census(model->playback)) {
+		buffer_printf(text, "RSS is %s", format_size(end->rss).text);
+	} else if (change < noticeable_in(0)) {
 		buffer_printf(text, "RSS stayed at %s", format_size(end->rss).text);
 	} else {
 		buffer_printf(text, "RSS %s by %s", end->rss > summary.start.rss ? "rose" : "fell",

@@ -89,6 +89,7 @@ struct error *profile_add_warnings(const struct analysis *analysis, struct profi
 	TRY(coverage_assess(analysis->playback, analysis_source(analysis, profile->cost),
 			    cost_rows[profile->cost].cumulative, &profile->coverage,
 			    &profile->warnings));
+	TRY(scan_coverage_amend(&profile->scans, &profile->coverage, &profile->warnings));
 	profile->uncertain |=
 		profile->coverage.uncertain || scan_coverage_is_uncertain(&profile->scans);
 	if (profile->cost == COST_LEAKED && profile_has_scan(profile))

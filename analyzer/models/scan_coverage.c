@@ -3,7 +3,6 @@
 #include <inttypes.h>
 
 #include "analyzer/models/heap_leaks.h"
-#include "analyzer/playback/coverage.h"
 
 /* A trace can hold any number of refusals; `reel info` lists them all. */
 enum { MOST_REFUSALS_SAID = 3 };
@@ -100,7 +99,10 @@ static struct error *add_scan(struct scan_coverage *coverage, const struct playb
 			      const struct scan *scan)
 {
 	coverage->is_at_exit = scan->is_at_exit && (coverage->is_at_exit || !coverage->scans.count);
+	coverage->common_flags =
+		scan->flags & (coverage->scans.count ? coverage->common_flags : UINT64_MAX);
 	coverage->flags |= scan->flags;
+	coverage->found_blocks |= sum_of_all(scan->totals).blocks > 0;
 	bool counts = scan_counts_unrecorded(playback, scan);
 	for (int index = 0; index < CLASS_COUNT; index++) {
 		block_sum_add(&coverage->totals[index],
@@ -193,6 +195,20 @@ struct error *scan_coverage_assess(struct scan_coverage *coverage, const struct 
 				? " in the window"
 				: ", which may have been killed"));
 	return scans_warn_of_flags(playback, &coverage->scans, warnings);
+}
+
+struct error *scan_coverage_amend(const struct scan_coverage *scans, struct coverage *coverage,
+				  struct warnings *warnings)
+{
+	if (!(scans->common_flags & SCAN_WALKED) || scans->flags & SCAN_PARTIAL ||
+	    scans->unscanned || scans->refused || !scans->found_blocks)
+		return NULL;
+	/* The process was idle, and its allocator is glibc's after all. */
+	coverage->notes =
+		excess(coverage->notes, coverage_drop_warnings(warnings, NOTE_OF_SILENCE));
+	if (!coverage_drop_warnings(warnings, REMARK_ON_ATTACH))
+		return NULL;
+	return warnings_add(warnings, WARNING_REMARK, REMARK_ON_ATTACH "have no stacks");
 }
 
 const char *scan_coverage_flaw(const struct scan_coverage *coverage)

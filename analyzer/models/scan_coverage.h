@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analyzer/models/heap.h"
+#include "analyzer/playback/coverage.h"
 
 /* A zeroed one is that of a trace without scans. */
 struct scan_coverage {
@@ -9,6 +10,8 @@ struct scan_coverage {
 	uint64_t unscanned; /* processes that needed a scan, and have neither one nor a refusal */
 	uint64_t refused; /* processes whose latest attempt was refused */
 	uint64_t flags; /* of any of the scans */
+	uint64_t common_flags; /* of all of them */
+	bool found_blocks; /* inherited ones too, so the allocator is a known one */
 	bool is_at_exit; /* all of them are */
 	/* Neither of these has what a process inherited: */
 	struct block_sum totals[CLASS_COUNT];
@@ -23,6 +26,10 @@ struct scan_coverage {
 MUST_CHECK struct error *scan_coverage_assess(struct scan_coverage *coverage,
 					      const struct heap *heap, bool is_of_leaks,
 					      struct warnings *warnings);
+
+/* Takes back those of coverage_assess's warnings that a walk of every heap has made untrue. */
+MUST_CHECK struct error *scan_coverage_amend(const struct scan_coverage *scans,
+					     struct coverage *coverage, struct warnings *warnings);
 
 /* Says what limits these scans. */
 MUST_CHECK struct error *scans_warn_of_flags(const struct playback *playback,

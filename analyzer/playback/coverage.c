@@ -166,10 +166,22 @@ struct error *coverage_assess(const struct playback *playback, unsigned sources,
 
 	if (sources & playback->header->sources & (SOURCE_HEAP | SOURCE_KMEM) &&
 	    any_attached(playback) && !playback_is_census(playback))
-		TRY(warnings_add(
-			warnings, WARNING_REMARK,
-			"the recording began by attaching, so earlier blocks are unknown"));
+		TRY(warnings_add(warnings, WARNING_REMARK, REMARK_ON_ATTACH "are unknown"));
 	return warnings_merge(warnings, "", &playback->symbols.warnings);
+}
+
+uint64_t coverage_drop_warnings(struct warnings *warnings, const char *start)
+{
+	size_t kept = 0;
+	VECTOR_FOR_EACH(warning, &warnings->list) {
+		if (starts_with(warning->text, start))
+			free(warning->text);
+		else
+			warnings->list.items[kept++] = *warning;
+	}
+	uint64_t dropped = warnings->list.count - kept;
+	warnings->list.count = kept;
+	return dropped;
 }
 
 bool coverage_lacks_events(const struct playback *playback, enum source source)

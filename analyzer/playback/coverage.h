@@ -19,6 +19,11 @@ MUST_CHECK struct error *coverage_assess(const struct playback *playback, unsign
 					 bool cumulative, struct coverage *coverage,
 					 struct warnings *warnings);
 
+#define REMARK_ON_ATTACH "the recording began by attaching, so earlier blocks "
+
+/* Takes back the warnings that start like this, for a report that knows better, and counts them. */
+uint64_t coverage_drop_warnings(struct warnings *warnings, const char *start);
+
 /* Whether the trace is known to lack events of this source, so that their absence means nothing. */
 bool coverage_lacks_events(const struct playback *playback, enum source source);
 

@@ -1,11 +1,13 @@
 /* Lists findings so that they fit a screen, and sums up the rest. */
+#include <string.h>
+
 #include "analyzer/emit/text.h"
 #include "analyzer/views/text/finding_words.h"
 #include "analyzer/views/text/leak_report.h"
 #include "analyzer/views/text/scan_words.h"
 #include "analyzer/views/text/stack_output.h"
 
-enum { FINDINGS_SHOWN = 6, WIDEST_COLUMN = 56, INDENT = 5 };
+enum { FINDINGS_SHOWN = 6, WIDEST_COLUMN = 56, WIDEST_LINE = 93, INDENT = 5 };
 
 static bool is_stable(const struct finding *finding)
 {
@@ -101,9 +103,14 @@ static struct error *write_finding(const struct leak_report *report, uint32_t in
 	putc('\n', file);
 
 	text.size = 0;
-	if (finding->verdict.reason != REASON_TOO_SHORT)
-		buffer_printf(&text, "%s", verdict_reason(&finding->verdict).text);
 	finding_put_scan(profile, finding, &text);
+	if (finding->verdict.reason != REASON_TOO_SHORT) {
+		struct reason_text reason = verdict_reason(&finding->verdict);
+		bool shares_line = text.size && strlen(reason.text) + text.size <= WIDEST_LINE;
+		text_line(file, "%*s%s%s%s", INDENT, "", reason.text, shares_line ? "; " : "",
+			  shares_line ? (const char *)text.bytes : "");
+		text.size = shares_line ? 0 : text.size;
+	}
 	TRY(write_line(&text, file));
 	finding_put_parts(profile, finding, &text);
 	TRY(write_line(&text, file));

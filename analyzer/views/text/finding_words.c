@@ -34,9 +34,10 @@ struct unit_text format_change(int64_t change)
 static const char *state_word(const struct finding *finding)
 {
 	const struct verdict *verdict = &finding->verdict;
-	bool has_loss = classes_have_loss(&finding->classes);
-	if (finding_is_growing(finding) ? finding_is_lost(finding) : has_loss)
+	if (finding_is_lost(finding))
 		return "lost";
+	if (classes_have_loss(&finding->classes) && !finding_is_growing(finding))
+		return "partly lost";
 	if (verdict_trend(verdict) == TREND_UNKNOWN && finding_is_held(finding))
 		return "held";
 	if (verdict->reason != REASON_TOO_SHORT)
@@ -162,7 +163,9 @@ struct error *findings_headline(const struct profile *profile, struct buffer *te
 			finding_is_growing(finding) && !finding->verdict.freed_at_shutdown;
 		is_judged |= verdict_trend(&finding->verdict) == TREND_STABLE;
 	}
-	bool has_scan = profile_has_scan(profile);
+	/* A scan that found no block either says no more than the silence of the events does. */
+	bool has_scan =
+		profile_has_scan(profile) && (!profile->saw_nothing || profile->scans.found_blocks);
 	/* A job that has ended with all of its memory held has no leak to lead with. */
 	bool leads_with_scan = has_scan && !is_running && !profile->lost.blocks;
 	if (growing && leads_with_scan)

@@ -5,7 +5,7 @@
 #include "analyzer/views/text/holder_report.h"
 #include "analyzer/views/text/holder_words.h"
 
-enum { HOLDERS_SHOWN = 20, GROWN_SHOWN = 3, SHARERS_SHOWN = 2, CENSUS_ROWS_SHOWN = 5 };
+enum { HOLDERS_SHOWN = 20, GROWN_SHOWN = 3, SHARERS_WITH_TOP = 3, CENSUS_ROWS_SHOWN = 5 };
 
 /* Unless --top is given, text leaves out a holder with less of the bytes and of the growth. */
 #define LEAST_SHARE 0.01
@@ -82,7 +82,8 @@ static void begin_line(const struct holder_report *report, const char *size, con
 static struct error *write_sharers(const struct holder_report *report, const struct holder *holder)
 {
 	const struct holder_tree *tree = &report->holders->tree;
-	uint32_t end = MIN(holder->end_sharer, holder->first_sharer + SHARERS_SHOWN);
+	uint32_t end = MIN(holder->end_sharer,
+			   holder->first_sharer + (report->top ? SHARERS_WITH_TOP : 1));
 	for (uint32_t index = holder->first_sharer; index < end; index++) {
 		const struct sharer *sharer = &tree->sharers.items[index];
 		if (sharer->pointers < holder->own.blocks / LEAST_SHARED_PART)

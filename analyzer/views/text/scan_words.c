@@ -3,7 +3,8 @@
 #include "analyzer/views/text/finding_words.h"
 #include "analyzer/views/text/holder_words.h"
 
-enum { PARTS_NAMED = 3 };
+/* No further part is named once the list is this long. */
+enum { PARTS_WIDTH = 50 };
 
 void classes_put_loss(const struct classes *classes, uint64_t blocks, struct buffer *text)
 {
@@ -29,21 +30,20 @@ void finding_put_scan(const struct profile *profile, const struct finding *findi
 		      struct buffer *text)
 {
 	bool has_loss = classes_have_loss(&finding->classes);
-	if (has_loss && text->size)
-		buffer_printf(text, "; ");
 	classes_put_loss(&finding->classes, finding->blocks, text);
 	/* What seems to hold the rest of a lost finding is most often a stale pointer. */
 	if (!finding->holder || finding_is_lost(finding))
 		return;
-	buffer_printf(text, "%s%sheld by ", text->size ? "; " : "", has_loss ? "the rest is " : "");
+	buffer_printf(text, "%sheld by ", has_loss ? "; the rest is " : "");
 	holder_put_path(profile->symbols, &profile->holders, finding->holder, text);
 }
 
 void finding_put_parts(const struct profile *profile, const struct finding *finding,
 		       struct buffer *text)
 {
-	size_t end = MIN(finding->parts.count, 1 + PARTS_NAMED);
-	for (size_t index = 1; index < end; index++) {
+	size_t start = text->size;
+	size_t index = 1;
+	for (; index < finding->parts.count && text->size - start < PARTS_WIDTH; index++) {
 		const struct finding *part =
 			&profile->separate_findings.items[finding->parts.items[index]];
 		struct frame_words words = frame_words_of(profile->symbols, part->call);
@@ -51,8 +51,9 @@ void finding_put_parts(const struct profile *profile, const struct finding *find
 			      words.place.text, words.place.text[0] ? ", " : "",
 			      format_size(part->bytes).text);
 	}
-	if (end < finding->parts.count)
-		buffer_printf(text, " and %s more", format_count(finding->parts.count - end).text);
+	if (index < finding->parts.count)
+		buffer_printf(text, " and %s more",
+			      format_count(finding->parts.count - index).text);
 }
 
 void profile_put_loss(const struct profile *profile, bool starts_sentence, struct buffer *text)

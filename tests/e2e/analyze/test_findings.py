@@ -76,7 +76,7 @@ def test_one_leak_in_2000_workers_is_one_finding(path):
     assert finding["pids"] == list(range(1000, 3000)) and finding["sites"] == list(range(2000))
     assert report["growing_bytes_per_second"] == finding["bytes_per_second"] == \
         pytest.approx(40_000, rel=0.05)
-    assert re.sub(r"\.\d KiB/s", " KiB/s", reel("leaks", path).stdout).splitlines()[2:] == [
+    assert re.sub(r"\.\d KiB/s", " KiB/s", reel("leaks", path).stdout).splitlines()[2:5] == [
         "1. remember  cache.c:41   growing 39 KiB/s   391 KiB in 4,000 blocks, 2 stacks, "
         "2,000 processes",
         "     none was freed in 10.0 s", "     from handle (app+0x1000), retry (app+0x1000)"]
@@ -106,7 +106,7 @@ def test_the_report_leads_with_growth_and_fits_a_screen(path):
             [f"main;cache_{number}" for number in range(50)])
     lines = reel("leaks", path).stdout.splitlines()
     assert lines[0].startswith("Memory grows by 17.") and ", in 9 places (10.0 s, " in lines[0]
-    assert len(lines) <= 24 and lines[-1] == (
+    assert len(lines) <= 24 and lines[-2] == (
         "There is growth in 3 other places too. 47.7 MiB more is stable, the largest part in "
         "cache_0 (app+0x1000). --top 59 lists all.")
     assert "59. cache_49" in reel("leaks", path, "--top", 59).stdout

@@ -1,4 +1,7 @@
 """`reel holders`, on written scans."""
+import os
+import time
+
 import pytest
 
 from support.harness import reel, reel_json, run
@@ -104,7 +107,7 @@ def test_a_debug_file_names_a_stripped_variable(path, tmp_path, build_id):
     run("cc", "-x", "c", "-", "-g", "-o", binary, f"-Wl,--build-id={build_id and '0x'}"
         f"{build_id or 'none'}", input="char *server[20], *named; int main(void) { return 0; }")
     addresses = {line.split()[-1]: line.split()[0] for line in run("nm", binary).stdout.splitlines()}
-    trace = Trace()
+    trace = Trace(host=os.uname().nodename, wall_clock_start=time.time_ns() + 60 * SECOND)
     module = dict(module=str(binary), build_id=build_id)
     address = int(addresses["server"], 16) + 64
     scan(trace.process(100), MS, {

@@ -44,7 +44,8 @@ def test_reports_what_was_never_freed(leaks, tmp_path):
     assert reel("leaks", trace.write(tmp_path / "t.reel")).stdout == (
         "128 B in 2 blocks was never freed (10.0 ms, pid 100 server, no events lost)\n\n"
         "1. keep  app+0x1000   never freed   128 B in 2 blocks\n"
-        "     from main (app+0x1000)\n")
+        "     from main (app+0x1000)\n\n"
+        "To tell what is lost from what is held, and by whom, record with --scan.\n")
 
 
 def test_each_process_image_has_its_own_heap(leaks):
@@ -116,7 +117,7 @@ def test_text_counts_a_recursion_instead_of_listing_it(leaks, tmp_path):
     trace = Trace()
     trace.process(100).alloc(1, 0x10, 1, ["main", *["walk"] * 300, "leaf", "leaf"])
     assert len(leaks(trace)["sites"][0]["stack"]) == 303
-    lines = reel("leaks", tmp_path / "t.reel", "--stacks").stdout.splitlines()[3:]
+    lines = reel("leaks", tmp_path / "t.reel", "--stacks").stdout.splitlines()[3:-2]
     assert [line.split()[0] for line in lines] == ["leaf", "leaf", "walk", "...", "main"]
     assert lines[3].strip() == "... the same frame 299 more times"
 
@@ -323,7 +324,7 @@ def test_kernel_objects_by_stack_and_cache(leaks):
     assert by_function(leaks(trace, "--pid", "100")) == {"do_eventfd": 64, "bpf_map_alloc": 256}
     assert leaks(trace, "--older-than", "7ms", "--objects", end=10 * MS)["objects"] == [
         {"address": "0x102", "age_ns": 8 * MS, "size": 64, "function": "do_eventfd", "pid": 100,
-         "site": 0}]
+         "site": 0, "class": None}]
 
 
 def test_pages_can_be_freed_in_part(leaks):

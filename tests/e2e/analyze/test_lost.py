@@ -1,5 +1,6 @@
 """What `reel leaks` and `--of lost` make of scans."""
 import gzip
+import html
 import json
 
 import pytest
@@ -150,6 +151,32 @@ def test_growth_in_one_holder_is_one_finding(path):
     assert "3. parse  app+0x1000      lost " in text and "B/s" in text.split("3. parse")[1]
 
 
+def test_a_table_that_rose_too_seldom_for_a_trend_joins_what_grows_in_it(path):
+    trace = Trace()
+    app = trace.process(100)
+    tables, values = [], []
+    for number in range(100):
+        values.append(allocate(app, "main;make_value", size=500, time=number * 100 * MS))
+        if number in (50, 90):
+            tables.append(allocate(app, "main;insert", size=9000, time=number * 100 * MS))
+    scan(app, 10 * SECOND, {variable("map"): [Holder(tables, [Holder(values)])]})
+    report = leaks(trace.write(path))
+    assert site_of(report, "insert")["trend"] == "unknown"
+    assert [(each["function"], each["trend"]) for each in report["findings"]] == \
+        [("insert", "growing")]
+
+
+def test_a_finding_that_is_mostly_held_is_only_partly_lost(path):
+    trace = Trace()
+    app = trace.process(100)
+    head, names = allocate(app, "main;parse", size=8), allocate(app, "main;copy", 50, 10)
+    scan(app, MS, {variable("names"): [Holder(names[2:])],
+                   LOST_ROOT: [Holder(head, [Holder(names[:2])])]})
+    assert ("1. copy  app+0x1000    partly lost   500 B in 50 blocks\n     4% of its blocks are "
+            "lost (20 B), indirectly; the rest is held by names -> copy\n") in \
+        reel("leaks", trace.write(path)).stdout
+
+
 def test_what_hangs_from_a_suppressed_block_is_suppressed(path, tmp_path):
     (tmp_path / "s").write_text("leak:load_font\n")
     trace = Trace()
@@ -267,5 +294,5 @@ def test_lost_is_a_cost_of_every_report(path, tmp_path):
                                          text=False).stdout) for cost in ("lost", "leaked"))
     assert b"inuse_space" in lost and lost != leaked
     page = reel("report", path).stdout
-    assert "#/flames/lost" in page and "held by table -&gt; make_table" in page
+    assert "#/flames/lost" in page and "held by table -> make_table" in html.unescape(page)
     assert "77% of its blocks are lost" in page and "with copy_value" in page

@@ -80,6 +80,18 @@ def test_unrecorded_loss_fails_unless_it_is_inherited(path, flags, status):
         (status == 1)
 
 
+@pytest.mark.parametrize("blocks, status", [(9, 0), (0, 3)])
+def test_a_walk_answers_for_a_process_that_was_idle(path, blocks, status):
+    trace = Trace()
+    app = trace.process(100, origin="attached")
+    scan(app, MS, {variable("cache"): [Holder(unrecorded(blocks, 100))]})
+    trace.note(MS, "no allocation was seen: the target made none")
+    assert ("no allocation was seen" in gate(trace.write(path), status=status)) == (not blocks)
+    text = reel("leaks", path).stdout
+    assert text.startswith("Nothing is lost" if blocks else "No allocation was seen")
+    assert ("earlier blocks have no stacks" in text) == bool(blocks)
+
+
 def test_a_census_answers_all_but_growth(path):
     gate(census(path), status=0)
     reel("leaks", path, "--fail-over=900")

@@ -40,7 +40,7 @@ def test_info_lists_scans_and_refusals(path):
         "  100      at 1.0 s: 400 B in 4 blocks, paused for 1.0 ms (walked)\n"
         "  100      at 3.0 s: 400 B in 4 blocks, paused for 3.0 ms (walked)\n"
         "  101      at 5.0 s: refused: cannot read /secret/folder/mem\n"
-        "  101      at 6.0 s, its exit: 64 B in 1 block, paused for 0 s (disturbed)\n")
+        "  101      at 6.0 s, its exit: 64 B in 1 block, paused for 0 ns (disturbed)\n")
 
 
 @pytest.mark.parametrize("option, moments, lost", [
