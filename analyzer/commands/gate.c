@@ -136,12 +136,11 @@ static bool fails_on(const struct leak_report *report, finding_test *test, const
 	return first;
 }
 
-static bool fails_on_unrecorded(const struct leak_report *report,
-				struct profile *const profiles[SIDES])
+static bool fails_on_unrecorded(const struct leak_report *report)
 {
 	const struct scan_coverage *scans = &report->profile->scans;
 	if (!scans->has_sure_unrecorded_loss ||
-	    (report->baseline && baseline_excuses_unrecorded(profiles)))
+	    (report->baseline && report->baseline->excuses_unrecorded))
 		return false;
 	text_line(stderr, "reel: %s that has no site is lost%s, and --fail-on lost allows none",
 		  format_size(sum_of_lost(scans->unrecorded).bytes).text,
@@ -171,7 +170,7 @@ enum exit_status gate_judge_leaks(const struct options *options, const struct le
 	bool has_failed = is_over_limit(options, report, profiles);
 	has_failed |= on_growing && fails_on(report, is_new_growth, "grows", "growing");
 	has_failed |= on_lost && (fails_on(report, is_new_loss, "is lost", "lost") ||
-				  fails_on_unrecorded(report, profiles));
+				  fails_on_unrecorded(report));
 	if (has_failed)
 		return STATUS_OVER_LIMIT;
 	if (!options->fail_on && !on_size)

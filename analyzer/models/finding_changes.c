@@ -43,6 +43,29 @@ static uint32_t call_to_match(const struct symbols *symbols, const struct findin
 	return is_relay ? finding->callers[0] : finding->call;
 }
 
+static uint64_t hash_of_type(const struct profile *profile, const struct holder *holder)
+{
+	const char *name = symbols_string(profile->symbols, holder->title.type);
+	return hash_bytes(name, strlen(name));
+}
+
+static struct error *compare_unrecorded(struct finding_changes *changes,
+					struct profile *const profiles[SIDES])
+{
+	const struct holder_tree *before = &profiles[BEFORE]->holders;
+	struct map types CLEANUP(map_deinit) = { 0 };
+	for (uint32_t id = 1; id < before->holders.count; id++) {
+		if (holder_at(before, id)->is_lost)
+			TRY(map_set(&types, hash_of_type(profiles[BEFORE], holder_at(before, id)),
+				    0));
+	}
+	changes->excuses_unrecorded = sum_of_lost(profiles[BEFORE]->scans.unrecorded).blocks;
+	VECTOR_FOR_EACH(loss, &profiles[AFTER]->unrecorded_losses)
+		changes->excuses_unrecorded &=
+			!!map_find(&types, hash_of_type(profiles[AFTER], loss));
+	return NULL;
+}
+
 struct error *finding_changes_init(struct finding_changes *changes,
 				   struct profile *const profiles[SIDES])
 {
@@ -83,7 +106,7 @@ struct error *finding_changes_init(struct finding_changes *changes,
 			row->uncertain |= finding->uncertain;
 		}
 	}
-	return NULL;
+	return compare_unrecorded(changes, profiles);
 }
 
 void finding_changes_deinit(struct finding_changes *changes)
@@ -100,30 +123,6 @@ bool finding_change_excuses(const struct finding_change *change, const struct fi
 	return change->is_growing[BEFORE] &&
 	       change->rate[AFTER] <= MOST_FASTER * change->rate[BEFORE] &&
 	       (change->outlasts_shutdown[BEFORE] || finding->verdict.freed_at_shutdown);
-}
-
-static bool has_lost_type(const struct profile *profile, const char *name)
-{
-	const struct holder_tree *tree = &profile->holders;
-	for (uint32_t id = 1; id < tree->holders.count; id++) {
-		const struct holder *holder = holder_at(tree, id);
-		if (holder->is_lost &&
-		    strcmp(symbols_string(profile->symbols, holder->title.type), name) == 0)
-			return true;
-	}
-	return false;
-}
-
-bool baseline_excuses_unrecorded(struct profile *const profiles[SIDES])
-{
-	if (!sum_of_lost(profiles[BEFORE]->scans.unrecorded).blocks)
-		return false;
-	VECTOR_FOR_EACH(holder, &profiles[AFTER]->unrecorded_losses) {
-		if (!has_lost_type(profiles[BEFORE],
-				   symbols_string(profiles[AFTER]->symbols, holder->title.type)))
-			return false;
-	}
-	return true;
 }
 
 uint64_t profile_length(const struct profile *profile)

@@ -23,6 +23,8 @@ struct finding_changes {
 	struct string_table names;
 	VECTOR(struct finding_change) rows; /* by name */
 	id_list row_of_finding; /* for the separate findings after */
+	/* There was lost memory without a site before too, and of each type that it has after. */
+	bool excuses_unrecorded;
 };
 
 /* Takes a zeroed struct, and profiles of a cost of leaks. */
@@ -38,9 +40,6 @@ static inline const struct finding_change *finding_change_of(const struct findin
 
 /* Whether a finding after, of this function, is no worse in kind than what was before. */
 bool finding_change_excuses(const struct finding_change *change, const struct finding *finding);
-
-/* Whether there was lost memory without a site before too, and of all the types that it has now. */
-bool baseline_excuses_unrecorded(struct profile *const profiles[SIDES]);
 
 /* How long the profile's window is. Leaks also have the time that a checkpoint stands for. */
 uint64_t profile_length(const struct profile *profile);

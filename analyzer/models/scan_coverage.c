@@ -55,9 +55,9 @@ static struct error *warn_of_flag(const struct catalog *catalog, const scan_list
 	case SCAN_PARTIAL:
 		return warnings_add(
 			warnings, WARNING_LOUD,
-			"the scan of %s is partial: not all blocks of its allocator are known, so "
-			"it finds only those that nothing points to, and no holders. Record from "
-			"the start and without --sample to settle the rest",
+			"the scan of %s is partial: without glibc's allocator it knows only the "
+			"recorded blocks, and can tell only which of them nothing points to. For "
+			"all verdicts and for holders, record from the start and without --sample",
 			who.text);
 	case SCAN_AFTER_LOSS:
 		return warnings_add(warnings, WARNING_LOUD,

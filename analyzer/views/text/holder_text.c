@@ -297,7 +297,10 @@ static void put_headline(const struct holder_report *report, struct buffer *text
 	if (root)
 		buffer_printf(text, "%s of ", format_size(holder_at(tree, root)->total.bytes).text);
 	buffer_printf(text, "%s in %s", format_size(all.bytes).text,
-		      format_counted(all.blocks, "live block").text);
+		      format_counted(all.blocks, holders->scans.common_flags & SCAN_PARTIAL
+							 ? "recorded block"
+							 : "live block")
+			      .text);
 	if (lost.blocks && !holder_at(tree, root)->is_lost)
 		buffer_printf(text, "; %s is lost", format_size(lost.bytes).text);
 }

@@ -64,10 +64,13 @@ static struct error *find_callers(const struct profile *profile, struct map *cal
 	return NULL;
 }
 
-static bool is_wanted(const struct finding *finding, struct wanted_findings wanted)
+/* Without a scan, any finding may be the one that a later scan calls lost. */
+static bool is_wanted(const struct profile *profile, const struct finding *finding,
+		      struct wanted_findings wanted)
 {
 	return wanted.all || (wanted.growing && finding_is_growing(finding)) ||
-	       (wanted.lost && finding_may_be_lost(finding));
+	       (wanted.lost &&
+		(classes_have_loss(&finding->classes) || !profile_has_scan(profile)));
 }
 
 struct error *suppression_file_write(struct profile *profile, struct wanted_findings wanted,
@@ -78,7 +81,7 @@ struct error *suppression_file_write(struct profile *profile, struct wanted_find
 	TRY(find_callers(profile, &callees));
 	fputs("# A line hides every leak that has its function anywhere in the stack.\n", file);
 	VECTOR_FOR_EACH(finding, &profile->separate_findings) {
-		if (!is_wanted(finding, wanted))
+		if (!is_wanted(profile, finding, wanted))
 			continue;
 		if (finding->call <= CALL_CUT) {
 			TRY(warnings_add(&profile->warnings, WARNING_LOUD,

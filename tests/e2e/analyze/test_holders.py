@@ -6,9 +6,9 @@ import pytest
 
 from support.harness import reel, reel_json, run
 from support.mixed_trace import HOSTILE
-from support.written_scans import (HOLDER, LOST_ROOT, OWN, POSSIBLE, ROOT, SESSION, SHARER, SITE,
-                                   TOTAL, Holder, allocate, framed, put_rows, refuse, row, scan,
-                                   unrecorded, variable)
+from support.written_scans import (HOLDER, LOST_ROOT, OWN, PARTIAL, POSSIBLE, ROOT, SESSION, SHARER,
+                                   SITE, TOTAL, UNSCANNED, Holder, allocate, framed, put_rows,
+                                   refuse, row, scan, unrecorded, variable)
 from support.written_trace import MS, SECOND, Trace
 
 
@@ -176,6 +176,16 @@ def test_text_is_pruned_to_a_screen(path):
     assert "in 40 other roots; --top 102 shows all holders\n" in text
     assert "v1000\n" in reel("holders", path, "--top=102").stdout
     assert (len(roots(path)), len(roots(path, "--top=2"))) == (51, 2)
+
+
+def test_a_partial_scan_says_why_it_has_no_holders(path):
+    trace = Trace(sample_interval=4096)
+    app = trace.process(100)
+    scan(app, MS, {LOST_ROOT: [Holder(allocate(app, "main"))]}, PARTIAL,
+         more=[row(TOTAL, UNSCANNED, (960, 15))])
+    headline, warning = reel("holders", trace.write(path)).stdout.splitlines()[:2]
+    assert headline.startswith("1.0 KiB in 16 recorded blocks; 64 B is lost (")
+    assert "for holders, record from the start and without --sample" in warning
 
 
 def test_without_a_scan_it_says_how_to_get_one(path):

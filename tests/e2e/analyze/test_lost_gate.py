@@ -129,3 +129,10 @@ def test_written_suppressions_name_every_joined_finding(path, tmp_path):
     gate(path, "--suppressions", known, status=0)
     reel("leaks", job(path, ["parse", "copy"], held=[], scanned=False), "--fail-over=0",
          "--suppressions", known)
+
+
+@pytest.mark.parametrize("after, status", [
+    (dict(), 0), (dict(lost=["parse"]), 1), (dict(flags=PARTIAL), 3), (dict(scanned=False), 2)])
+def test_diff_gates_what_is_lost(path, tmp_path, after, status):
+    reel("diff", job(tmp_path / "b.reel"), job(path, **after), "--of=lost", "--fail-over=0",
+         status=status)

@@ -80,3 +80,15 @@ def test_a_walk_explains_the_memory_from_before_an_attach(tmp_path, census):
     assert after["rss_bytes"] == 132 * MIB
     assert not any(part["change"] for part in after["parts"].values())
     assert not any("grew" in warning for warning in after["warnings"])
+    assert reel("memory", tmp_path / "t.reel").stdout.startswith(
+        "RSS is 132 MiB" if census else "RSS stayed at 132 MiB")
+
+
+def test_memory_says_that_a_scan_was_refused(tmp_path):
+    trace = Trace(heap_method="census")
+    app = trace.process(100, origin="attached")
+    app.reading(1, ("break", 16 * MIB, 100 * MIB, 100 * MIB))
+    refuse(app, 2, "too large")
+    report = reel_json("memory", trace.write(tmp_path / "t.reel"))
+    assert report["parts"]["unknown"]["bytes"] == 100 * MIB
+    assert any(warning.endswith("was refused: too large") for warning in report["warnings"])

@@ -11,7 +11,7 @@
 #include "tests/unit/support/test_trace.h"
 #include "tests/unit/support/unit.h"
 
-enum { SEEDS = 6, EVENTS = 1500, MAX_WORDS = 12 };
+enum { SEEDS = 6, EVENTS = 1500, SCANNED_BLOCKS = 200, MAX_WORDS = 12 };
 
 /* Each command, with something that its text must say and a key that its JSON must have. */
 static const struct example {
@@ -21,8 +21,11 @@ static const struct example {
 } examples[] = {
 	{ "info", "\nProcesses", "processes" },
 	{ "verify", " is whole: ", "chunks" },
-	{ "leaks", " blocks", "findings" },
-	{ "leaks --objects", "still live", "objects" },
+	{ "leaks", " lost", "findings" },
+	{ "leaks --objects", " class ", "objects" },
+	{ "holders", " holder\n", "roots" },
+	{ "top --of lost", " is lost", "functions" },
+	{ "timeline --of lost", "Each column is", "points" },
 	{ "top --of growing", "grow", "functions" },
 	{ "leaks --space mmap", " mappings is still live", "sites" },
 	{ "leaks --space slab --objects", "still live", "caches" },
@@ -122,6 +125,51 @@ static void assert_holds(const char *line, const char *report, const char *part)
 	ck_assert_msg(strstr(report, part), "reel %s lacks '%s': %.300s", line, part, report);
 }
 
+/* Most numbers are small, so that runs meet blocks and holders have parents. */
+static struct event random_scan_record(struct random_events *random, uint32_t thread)
+{
+	struct event event = { .kind = EVENT_SCAN, .thread = thread, .time = random->time };
+	event.scan_record = SCAN_RUN + random_below(random, SCAN_RECORD_COUNT - SCAN_RUN + 1);
+	event.scan_variant = random_below(random, random_below(random, ROOT_KIND_COUNT + 1) + 1);
+	for (size_t index = 0; index < ARRAY_LENGTH(event.scan.numbers); index++)
+		event.scan.numbers[index] = random_below(random, 40) - !random_below(random, 4);
+	event.stack = random_below(random, catalog_count(&random->catalog, TABLE_STACKS));
+	event.label = random_below(random, 4);
+	return event;
+}
+
+/* Random events hardly ever make a whole scan, so a new process gets blocks and two of them. */
+static void add_scanned_process(struct random_events *random, struct trace_writer *writer,
+				struct subject *subject)
+{
+	enum { RECORDS = 2000 };
+
+	struct thread thread = { .tid = 1 };
+	struct image image = { random->time, .pid = 4242, .origin = IMAGE_ATTACHED };
+	struct event event = { .kind = EVENT_ALLOC, .time = random->time };
+	ASSERT_OK(catalog_add(&random->catalog, TABLE_IMAGES, &image, &thread.image));
+	ASSERT_OK(catalog_add(&random->catalog, TABLE_THREADS, &thread, &event.thread));
+	for (; event.block.address < SCANNED_BLOCKS; event.block.address++) {
+		event.stack = random_below(random, catalog_count(&random->catalog, TABLE_STACKS));
+		event.block.size = random_below(random, 100);
+		ASSERT_OK(trace_writer_add(writer, &event, 1));
+	}
+	subject->events_of_kind[EVENT_ALLOC] += SCANNED_BLOCKS;
+	for (int scan = 0; scan < 2; scan++) {
+		struct event end = { random->time, EVENT_SCAN, .thread = event.thread };
+		end.scan.begin.moment = random->time;
+		end.scan.begin.flags = random_below(random, SCAN_AFTER_LOSS);
+		ASSERT_OK(trace_writer_add(writer, &end, 1));
+		for (int index = 0; index < RECORDS; index++) {
+			struct event record = random_scan_record(random, event.thread);
+			ASSERT_OK(trace_writer_add(writer, &record, 1));
+		}
+		end.scan_record = SCAN_END;
+		end.scan.sum.blocks = RECORDS;
+		ASSERT_OK(trace_writer_add(writer, &end, 1));
+	}
+}
+
 static void subject_init(struct subject *subject, int seed)
 {
 	*subject = (struct subject){ 0 };
@@ -148,6 +196,7 @@ static void subject_init(struct subject *subject, int seed)
 		subject->events_of_kind[event.kind]++;
 		ASSERT_OK(trace_writer_add(writer, &event, 1));
 	}
+	add_scanned_process(&random, writer, subject);
 	ASSERT_OK(trace_writer_finish(writer, MAX(random.time, SECOND), "done"));
 	subject->descriptor = file_with(&bytes, subject->path, sizeof(subject->path));
 }
@@ -157,10 +206,11 @@ static void subject_deinit(struct subject *subject)
 	close(subject->descriptor);
 }
 
-/* A note is a warning, and no report counts it as an event. */
+/* No report counts a warning, or the records of a reading or a scan, as events. */
 static size_t shown_events(const struct subject *subject)
 {
-	return EVENTS - subject->events_of_kind[EVENT_NOTE] - subject->events_of_kind[EVENT_REGION];
+	return EVENTS + SCANNED_BLOCKS - subject->events_of_kind[EVENT_NOTE] -
+	       subject->events_of_kind[EVENT_REGION] - subject->events_of_kind[EVENT_SCAN];
 }
 
 START_TEST(any_valid_trace_gives_a_report)
