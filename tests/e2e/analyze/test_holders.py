@@ -106,7 +106,8 @@ def test_a_debug_file_names_a_stripped_variable(path, tmp_path, build_id):
     binary = tmp_path / "app"
     run("cc", "-x", "c", "-", "-g", "-o", binary, f"-Wl,--build-id={build_id and '0x'}"
         f"{build_id or 'none'}", input="char *server[20], *named; int main(void) { return 0; }")
-    addresses = {line.split()[-1]: line.split()[0] for line in run("nm", binary).stdout.splitlines()}
+    addresses = {line.split()[-1]: line.split()[0]
+                 for line in run("nm", binary).stdout.splitlines()}
     trace = Trace(host=os.uname().nodename, wall_clock_start=time.time_ns() + 60 * SECOND)
     module = dict(module=str(binary), build_id=build_id)
     address = int(addresses["server"], 16) + 64
@@ -145,8 +146,9 @@ def test_the_holder_that_grew_comes_first(path):
     app = trace.process(100, origin="attached")
     for second, count in ((1, 100), (2, 200), (3, 400)):
         sessions = Holder(unrecorded(count, 120), [Holder(unrecorded(count, 64))], type=SESSION)
-        scan(app, second * SECOND, {variable("cache"): [Holder(unrecorded(1000, 1000))],
-                                    variable("map"): [Holder(unrecorded(1, 8 * count), [sessions])]})
+        scan(app, second * SECOND, {
+            variable("cache"): [Holder(unrecorded(1000, 1000))],
+            variable("map"): [Holder(unrecorded(1, 8 * count), [sessions])]})
     lines = reel("holders", trace.write(path)).stdout.splitlines()
     assert lines[0].startswith("map grew by 56.2 KiB, to 75.0 KiB of 1.0 MiB in 1,801 live blocks")
     assert lines[3:5] == ["What grew from the scan at 1.0 s to that at 3.0 s:",
@@ -207,7 +209,8 @@ def test_a_malformed_tree_does_no_harm(path):
         rows += [row(HOLDER, 0, (most, most, number), label=f"T{number}"),
                  row(OWN, 0, (most, 1)), row(SHARER, 0, (0, most, number + 1000)),
                  row(SITE, number % 3, (most, most), block.stack), row(TOTAL, 1, (most, most))]
-    rows += [row(HOLDER, 0, (5, 5, parent), label="stray") for parent in (3001, 3003, 3002, 0, most)]
+    rows += [row(HOLDER, 0, (5, 5, parent), label="stray")
+             for parent in (3001, 3003, 3002, 0, most)]
     put_rows(app, 1, framed(rows, most))
     [holder], depth = reel_json("holders", trace.write(path))["roots"], 1
     while holder["children"]:

@@ -72,7 +72,8 @@ def test_a_walk_explains_the_memory_from_before_an_attach(tmp_path, census):
         app.reading(SECOND, *regions)
     before = reel_json("memory", trace.write(tmp_path / "t.reel"))
     scan(app, SECOND, {variable("cache"): [Holder(unrecorded(1 << 17, 640))]}, WALKED,
-         more=[row(SPACE, FREE_CHUNKS, (50 * MIB, 9, 39 * MIB)), row(SPACE, OWN_MAPPINGS, (8 * MIB,))])
+         more=[row(SPACE, FREE_CHUNKS, (50 * MIB, 9, 39 * MIB)),
+               row(SPACE, OWN_MAPPINGS, (8 * MIB,))])
     after = reel_json("memory", trace.write(tmp_path / "t.reel"))
     assert before["parts"]["unknown"]["bytes"] == 130 * MIB
     assert {name: part["bytes"] / MIB for name, part in after["parts"].items()} == dict(
