@@ -33,7 +33,7 @@ def cut(path, *options):
 def test_info_lists_scans_and_refusals(path):
     scans = reel_json("info", path)["scans"]
     assert scans[1] == dict(pid=100, time_ns=3 * SECOND, at_exit=False, pause_ns=3 * MS, bytes=400,
-                            blocks=4, flags=["walked"], refusal=None)
+                            blocks=4, lost_blocks=3, flags=["walked"], refusal=None)
     assert (scans[2]["refusal"], scans[2]["blocks"]) == ("cannot read /secret/folder/mem", None)
     assert reel("info", path).stdout.endswith(
         "\nScans\n"
