@@ -1,11 +1,14 @@
 """`reel holders`, on written scans."""
+import os
+import time
+
 import pytest
 
 from support.harness import reel, reel_json, run
 from support.mixed_trace import HOSTILE
-from support.written_scans import (HOLDER, LOST_ROOT, OWN, POSSIBLE, ROOT, SESSION, SHARER, SITE,
-                                   TOTAL, Holder, allocate, framed, put_rows, refuse, row, scan,
-                                   unrecorded, variable)
+from support.written_scans import (HOLDER, LOST_ROOT, OWN, PARTIAL, POSSIBLE, ROOT, SESSION, SHARER,
+                                   SITE, TOTAL, UNSCANNED, Holder, allocate, framed, put_rows,
+                                   refuse, row, scan, unrecorded, variable)
 from support.written_trace import MS, SECOND, Trace
 
 
@@ -103,8 +106,9 @@ def test_a_debug_file_names_a_stripped_variable(path, tmp_path, build_id):
     binary = tmp_path / "app"
     run("cc", "-x", "c", "-", "-g", "-o", binary, f"-Wl,--build-id={build_id and '0x'}"
         f"{build_id or 'none'}", input="char *server[20], *named; int main(void) { return 0; }")
-    addresses = {line.split()[-1]: line.split()[0] for line in run("nm", binary).stdout.splitlines()}
-    trace = Trace()
+    addresses = {line.split()[-1]: line.split()[0]
+                 for line in run("nm", binary).stdout.splitlines()}
+    trace = Trace(host=os.uname().nodename, wall_clock_start=time.time_ns() + 60 * SECOND)
     module = dict(module=str(binary), build_id=build_id)
     address = int(addresses["server"], 16) + 64
     scan(trace.process(100), MS, {
@@ -142,8 +146,9 @@ def test_the_holder_that_grew_comes_first(path):
     app = trace.process(100, origin="attached")
     for second, count in ((1, 100), (2, 200), (3, 400)):
         sessions = Holder(unrecorded(count, 120), [Holder(unrecorded(count, 64))], type=SESSION)
-        scan(app, second * SECOND, {variable("cache"): [Holder(unrecorded(1000, 1000))],
-                                    variable("map"): [Holder(unrecorded(1, 8 * count), [sessions])]})
+        scan(app, second * SECOND, {
+            variable("cache"): [Holder(unrecorded(1000, 1000))],
+            variable("map"): [Holder(unrecorded(1, 8 * count), [sessions])]})
     lines = reel("holders", trace.write(path)).stdout.splitlines()
     assert lines[0].startswith("map grew by 56.2 KiB, to 75.0 KiB of 1.0 MiB in 1,801 live blocks")
     assert lines[3:5] == ["What grew from the scan at 1.0 s to that at 3.0 s:",
@@ -175,6 +180,16 @@ def test_text_is_pruned_to_a_screen(path):
     assert (len(roots(path)), len(roots(path, "--top=2"))) == (51, 2)
 
 
+def test_a_partial_scan_says_why_it_has_no_holders(path):
+    trace = Trace(sample_interval=4096)
+    app = trace.process(100)
+    scan(app, MS, {LOST_ROOT: [Holder(allocate(app, "main"))]}, PARTIAL,
+         more=[row(TOTAL, UNSCANNED, (960, 15))])
+    headline, warning = reel("holders", trace.write(path)).stdout.splitlines()[:2]
+    assert headline.startswith("1.0 KiB in 16 recorded blocks; 64 B is lost (")
+    assert "for holders, record from the start and without --sample" in warning
+
+
 def test_without_a_scan_it_says_how_to_get_one(path):
     trace = Trace()
     app = trace.process(100)
@@ -194,7 +209,8 @@ def test_a_malformed_tree_does_no_harm(path):
         rows += [row(HOLDER, 0, (most, most, number), label=f"T{number}"),
                  row(OWN, 0, (most, 1)), row(SHARER, 0, (0, most, number + 1000)),
                  row(SITE, number % 3, (most, most), block.stack), row(TOTAL, 1, (most, most))]
-    rows += [row(HOLDER, 0, (5, 5, parent), label="stray") for parent in (3001, 3003, 3002, 0, most)]
+    rows += [row(HOLDER, 0, (5, 5, parent), label="stray")
+             for parent in (3001, 3003, 3002, 0, most)]
     put_rows(app, 1, framed(rows, most))
     [holder], depth = reel_json("holders", trace.write(path))["roots"], 1
     while holder["children"]:
