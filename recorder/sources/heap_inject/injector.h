@@ -5,6 +5,7 @@
 #include "recorder/sources/heap_inject/operation.h"
 #include "recorder/sources/source.h"
 #include "recorder/system/path_text.h"
+#include "recorder/system/timeout.h"
 
 /* One traced process image. */
 struct member {
@@ -40,6 +41,7 @@ struct follow {
 	uint32_t pid;
 	enum { AWAITS_EXEC, IN_LOADER, SETS_UP_THREAD, ARRIVES, AWAITS_PROBES } phase;
 	uint64_t start_time;
+	struct timeout timeout;
 	uint32_t stops_left;
 	bool is_in_wrapper; /* it runs freely, in a program that could not be patched */
 };
@@ -133,9 +135,6 @@ MUST_CHECK struct error *injector_search(struct injector *injector);
  */
 MUST_CHECK struct error *injector_attach(struct injector *injector, struct member *member,
 					 uint32_t held);
-
-/* A refusal's message, without the text of the errno value that only says what kind it is. */
-struct path_text cause_of(const struct error *refusal);
 
 /* Tells the agent of the modules that have come and gone, and patches the new ones. */
 MUST_CHECK struct error *injector_refresh(struct injector *injector, struct member *member,

@@ -9,6 +9,7 @@
 #include "common/map.h"
 #include "common/units.h"
 #include "recorder/system/clock.h"
+#include "recorder/system/timeout.h"
 #include "recorder/targets/ptrace/memory.h"
 
 /* A thread that waits for a disk, or for a child of vfork, cannot stop. The others then go on. */
@@ -45,9 +46,9 @@ static struct error *explain_refusal(uint32_t tid, int failure)
 	uint64_t tracer = 0;
 	procfs_status_number(tid, "TracerPid", &tracer);
 	if (tracer == (uint64_t)getpid())
-		return error_from_errno(EAGAIN, "a thread is still on its way to a stop");
+		return error_of_kind(EAGAIN, "a thread is still on its way to a stop");
 	if (!tracer)
-		return error_from_errno(failure, "the system does not allow ptrace on it");
+		return error_of_kind(failure, "the system does not allow ptrace on it");
 	char name[16];
 	procfs_read_name(tracer, name, sizeof(name));
 	return error_create("it is being traced by process %u (%s)", (uint32_t)tracer, name);
@@ -112,7 +113,7 @@ static void look_at_thread(struct freeze *freeze, struct frozen_thread *thread)
 	}
 }
 
-static struct error *stop_threads(struct freeze *freeze, uint32_t pid, uint64_t deadline)
+static struct error *stop_threads(struct freeze *freeze, uint32_t pid, struct timeout *timeout)
 {
 	VECTOR_FOR_EACH(thread, &freeze->threads) {
 		if (thread->state == THREAD_SEIZED)
@@ -142,8 +143,8 @@ static struct error *stop_threads(struct freeze *freeze, uint32_t pid, uint64_t 
 		}
 		if (!late || !count)
 			return NULL;
-		if (clock_now() >= deadline)
-			return error_from_errno(EAGAIN, "its thread %u does not stop", late->tid);
+		if (timeout_has_expired(timeout))
+			return error_of_kind(EAGAIN, "its thread %u does not stop", late->tid);
 	}
 }
 
@@ -177,13 +178,13 @@ static bool hurry(bool wanted)
 static struct error *stop_all(struct freeze *freeze, uint32_t pid)
 {
 	tid_vector tids CLEANUP(vector_deinit) = { 0 };
-	uint64_t deadline = clock_now() + LONGEST_WAIT;
+	struct timeout timeout = timeout_begin(LONGEST_WAIT);
 	do {
 		TRY(seize_threads(freeze, pid, &tids));
-		TRY(stop_threads(freeze, pid, deadline));
+		TRY(stop_threads(freeze, pid, &timeout));
 		TRY(list_new_threads(freeze, pid, &tids));
-		if (tids.count && clock_now() >= deadline)
-			return error_from_errno(EAGAIN, "its threads do not all stop");
+		if (tids.count && timeout_has_expired(&timeout))
+			return error_of_kind(EAGAIN, "its threads do not all stop");
 	} while (tids.count);
 	size_t kept = 0;
 	VECTOR_FOR_EACH(thread, &freeze->threads) {
@@ -191,7 +192,7 @@ static struct error *stop_all(struct freeze *freeze, uint32_t pid)
 			freeze->threads.items[kept++] = *thread;
 	}
 	freeze->threads.count = kept;
-	return kept ? NULL : error_from_errno(ESRCH, "it has ended");
+	return kept ? NULL : error_of_kind(ESRCH, "it has ended");
 }
 
 struct error *freeze_init(struct freeze *freeze, struct tracer *tracer, uint32_t pid, uint32_t held)
@@ -203,7 +204,7 @@ struct error *freeze_init(struct freeze *freeze, struct tracer *tracer, uint32_t
 					.tid = held, .pid = pid, .state = THREAD_STOPPED }));
 		return registers_get(held, &freeze->threads.items[0].registers)
 			       ? NULL
-			       : error_from_errno(ESRCH, "it has ended");
+			       : error_of_kind(ESRCH, "it has ended");
 	}
 	tracer_update(tracer);
 	freeze->hurries = hurry(true);

@@ -80,6 +80,18 @@ def test_unrecorded_loss_fails_unless_it_is_inherited(path, flags, status):
         (status == 1)
 
 
+@pytest.mark.parametrize("blocks, status", [(9, 0), (0, 3)])
+def test_a_walk_answers_for_a_process_that_was_idle(path, blocks, status):
+    trace = Trace()
+    app = trace.process(100, origin="attached")
+    scan(app, MS, {variable("cache"): [Holder(unrecorded(blocks, 100))]})
+    trace.note(MS, "no allocation was seen: the target made none")
+    assert ("no allocation was seen" in gate(trace.write(path), status=status)) == (not blocks)
+    text = reel("leaks", path).stdout
+    assert text.startswith("Nothing is lost" if blocks else "No allocation was seen")
+    assert ("earlier blocks have no stacks" in text) == bool(blocks)
+
+
 def test_a_census_answers_all_but_growth(path):
     gate(census(path), status=0)
     reel("leaks", path, "--fail-over=900")
@@ -117,3 +129,10 @@ def test_written_suppressions_name_every_joined_finding(path, tmp_path):
     gate(path, "--suppressions", known, status=0)
     reel("leaks", job(path, ["parse", "copy"], held=[], scanned=False), "--fail-over=0",
          "--suppressions", known)
+
+
+@pytest.mark.parametrize("after, status", [
+    (dict(), 0), (dict(lost=["parse"]), 1), (dict(flags=PARTIAL), 3), (dict(scanned=False), 2)])
+def test_diff_gates_what_is_lost(path, tmp_path, after, status):
+    reel("diff", job(tmp_path / "b.reel"), job(path, **after), "--of=lost", "--fail-over=0",
+         status=status)

@@ -33,14 +33,14 @@ def cut(path, *options):
 def test_info_lists_scans_and_refusals(path):
     scans = reel_json("info", path)["scans"]
     assert scans[1] == dict(pid=100, time_ns=3 * SECOND, at_exit=False, pause_ns=3 * MS, bytes=400,
-                            blocks=4, flags=["walked"], refusal=None)
+                            blocks=4, lost_blocks=3, flags=["walked"], refusal=None)
     assert (scans[2]["refusal"], scans[2]["blocks"]) == ("cannot read /secret/folder/mem", None)
     assert reel("info", path).stdout.endswith(
         "\nScans\n"
         "  100      at 1.0 s: 400 B in 4 blocks, paused for 1.0 ms (walked)\n"
         "  100      at 3.0 s: 400 B in 4 blocks, paused for 3.0 ms (walked)\n"
         "  101      at 5.0 s: refused: cannot read /secret/folder/mem\n"
-        "  101      at 6.0 s, its exit: 64 B in 1 block, paused for 0 s (disturbed)\n")
+        "  101      at 6.0 s, its exit: 64 B in 1 block, paused for 0 ns (disturbed)\n")
 
 
 @pytest.mark.parametrize("option, moments, lost", [
@@ -72,7 +72,8 @@ def test_a_walk_explains_the_memory_from_before_an_attach(tmp_path, census):
         app.reading(SECOND, *regions)
     before = reel_json("memory", trace.write(tmp_path / "t.reel"))
     scan(app, SECOND, {variable("cache"): [Holder(unrecorded(1 << 17, 640))]}, WALKED,
-         more=[row(SPACE, FREE_CHUNKS, (50 * MIB, 9, 39 * MIB)), row(SPACE, OWN_MAPPINGS, (8 * MIB,))])
+         more=[row(SPACE, FREE_CHUNKS, (50 * MIB, 9, 39 * MIB)),
+               row(SPACE, OWN_MAPPINGS, (8 * MIB,))])
     after = reel_json("memory", trace.write(tmp_path / "t.reel"))
     assert before["parts"]["unknown"]["bytes"] == 130 * MIB
     assert {name: part["bytes"] / MIB for name, part in after["parts"].items()} == dict(
@@ -80,3 +81,15 @@ def test_a_walk_explains_the_memory_from_before_an_attach(tmp_path, census):
     assert after["rss_bytes"] == 132 * MIB
     assert not any(part["change"] for part in after["parts"].values())
     assert not any("grew" in warning for warning in after["warnings"])
+    assert reel("memory", tmp_path / "t.reel").stdout.startswith(
+        "RSS is 132 MiB" if census else "RSS stayed at 132 MiB")
+
+
+def test_memory_says_that_a_scan_was_refused(tmp_path):
+    trace = Trace(heap_method="census")
+    app = trace.process(100, origin="attached")
+    app.reading(1, ("break", 16 * MIB, 100 * MIB, 100 * MIB))
+    refuse(app, 2, "too large")
+    report = reel_json("memory", trace.write(tmp_path / "t.reel"))
+    assert report["parts"]["unknown"]["bytes"] == 100 * MIB
+    assert any(warning.endswith("was refused: too large") for warning in report["warnings"])
