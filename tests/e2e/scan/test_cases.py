@@ -2,7 +2,7 @@
 import pytest
 
 from support.harness import reel
-from support.heap import each_agent, each_outside_path, each_path
+from support.heap import each_outside_path, each_path
 from support.reports import leaks
 from support.scans import (CLASSES, census, go_on, holders, paused, scan, scan_late, totals,
                            valgrind_verdicts, verdicts_of)
@@ -93,7 +93,7 @@ def test_at_exit_of_a_static_program(tmp_path, static_case, via):
     assert_verdicts(verdicts_of(scan(tmp_path, program, via=via)), case)
 
 
-@each_agent
+@each_path
 def test_dead_frames_under_exit_hold_nothing_at_any_address(tmp_path, via):
     for _ in range(30):
         assert_verdicts(verdicts_of(scan(tmp_path, built("scan_exit_stack"), via=via)),

@@ -5,7 +5,6 @@ that REEL_SYSROOTS names. `./dev test-libcs` sets that.
 """
 import errno
 import json
-import os
 import re
 from bisect import bisect_right
 from functools import lru_cache
@@ -14,37 +13,22 @@ from types import SimpleNamespace
 
 import pytest
 
+from support.glibcs import OTHER_GLIBCS, Sysroot
 from support.harness import BUILD, run
 from support.needs import DOES_NOT_APPLY
 from support.processes import started
 from support.targets import built, compile_on_musl, compile_target
 
-CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-DEBIAN = Path(os.environ.get("REEL_GLIBCS") or CACHE / "reel" / "glibcs")
-RELEASES = sorted({"bullseye", "trixie", *(path.parent.name for path in DEBIAN.glob("*/usr"))})
-SYSROOTS = {re.findall(r"\d\.\d+", path)[-1]: Path(path)
-            for path in os.environ.get("REEL_SYSROOTS", "").split(":") if path}
 JEMALLOC = Path("/usr/lib/x86_64-linux-gnu/libjemalloc.so.2")
 
 STATIC = ["-static", "-DWRAPPED",
           *(f"-Wl,--wrap={name}" for name in ("malloc", "calloc", "realloc", "memalign", "free"))]
 
 
-class Glibc:
+class Glibc(Sysroot):
     def __init__(self, name, folder):
-        self.folder, self.flags, self.dynamic_flags = folder, [], []
-        root = Path("/")
-        if name != "host":
-            root = SYSROOTS.get(name, DEBIAN / name)
-            if not root.is_dir():
-                pytest.skip(f"{root} is missing; tests/guest/fetch-glibcs.sh fetches it")
-            libraries = "lib64" if name in SYSROOTS else "lib/x86_64-linux-gnu"
-            self.flags = [f"--sysroot={root}", f"-B{root}/usr/{libraries}",
-                          f"-L{root}/usr/{libraries}"]
-            self.dynamic_flags = [f"-Wl,--dynamic-linker={root}/{libraries}/ld-linux-x86-64.so.2,"
-                                  f"--disable-new-dtags,-rpath,{root}/{libraries}"]
-        features = (root / "usr/include/features.h").read_text()
-        self.minor = int(re.search(r"define\s+__GLIBC_MINOR__\s+(\d+)", features)[1])
+        super().__init__(name)
+        self.folder = folder
         # The compiler's unwinder calls this function of 2.35, but never in these programs.
         self.static_flags = STATIC + ["-Wl,--defsym=_dl_find_object=abort"] * (self.minor < 35)
 
@@ -59,7 +43,7 @@ class Glibc:
                               name=Path(source).stem + "-static" * static)
 
 
-@pytest.fixture(scope="module", params=["host", *RELEASES, *SYSROOTS])
+@pytest.fixture(scope="module", params=["host", *OTHER_GLIBCS])
 def glibc(request, tmp_path_factory):
     return Glibc(request.param, tmp_path_factory.mktemp("glibc"))
 

@@ -1,6 +1,7 @@
 """What holds a block and what does not. Each function of these fixtures names its own verdict."""
 import pytest
 
+from support.glibcs import OTHER_GLIBCS, Sysroot
 from support.harness import reel
 from support.heap import each_agent, each_outside_path, each_path
 from support.reports import leaks
@@ -34,6 +35,17 @@ def test_in_a_static_program(tmp_path, source):
     program = compile_target(tmp_path, source, "-static")
     assert not misjudged(verdicts_of(scan(tmp_path, program, via="inject")),
                          named_functions(program))
+
+
+@pytest.mark.parametrize("release", OTHER_GLIBCS)
+@pytest.mark.parametrize("source", ["scan_roots.c", "scan_threads.c", "scan_odd_stacks.c"])
+def test_on_other_releases_of_glibc(tmp_path, source, release):
+    """Each has its own layout of a thread's descriptor."""
+    glibc = Sysroot(release)
+    program = compile_target(tmp_path, source, *glibc.flags, *glibc.dynamic_flags, "-ldl")
+    arguments = {"scan_roots.c": [PLUGIN], "scan_odd_stacks.c": ["coroutine", "local", "thread"]}
+    verdicts = verdicts_of(scan(tmp_path, program, *arguments.get(source, [])))
+    assert not misjudged(verdicts, named_functions(program, *[PLUGIN] * ("roots" in source)))
 
 
 @each_outside_path
@@ -106,6 +118,18 @@ def test_unreadable_pages_are_skipped_and_counted(tmp_path, via):
 def test_a_thread_may_hold_the_locks_of_the_loader(tmp_path, via):
     trace = scan(tmp_path, built("scan_troubles"), "in_loader", PLUGIN, via=via)
     assert not misjudged(verdicts_of(trace), ANYWAY)
+
+
+@each_path
+def test_the_registers_that_the_caller_of_exit_keeps_hold_blocks(tmp_path, via):
+    trace = scan(tmp_path, built("scan_troubles"), "registers", via=via)
+    assert not misjudged(verdicts_of(trace), {*ANYWAY, "reachable_from_caller_of_exit"})
+
+
+@each_path
+def test_the_main_thread_may_have_ended_first(tmp_path, via):
+    trace = scan(tmp_path, built("scan_troubles"), "without_main", via=via)
+    assert not misjudged(verdicts_of(trace), {*ANYWAY, "reachable_from_last_thread"})
 
 
 @each_agent

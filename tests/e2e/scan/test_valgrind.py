@@ -49,7 +49,7 @@ def bash(folder):
 
 def cc1(folder):
     """Its collector takes 32 KiB for each region of addresses, so a macro makes the heap large."""
-    (folder / "input.c").write_text(f'#define TEXT "{"x" * 4000000}"\n' + "".join(
+    (folder / "input.c").write_text(f'#define TEXT "{"x" * 12000000}"\n' + "".join(
         f"struct s{n} {{ int a; }}; extern int f{n}(struct s{n} *);\n#define M{n} {n}\n"
         for n in range(500)))
     return [run("cc", "-print-prog-name=cc1").stdout.strip(), "-quiet", "-nostdinc",
