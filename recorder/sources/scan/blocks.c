@@ -143,7 +143,7 @@ static uint64_t largest_usable_size(uint64_t size)
 	if (size <= 32 * KIB)
 		return size + size / 4 + 16;
 	uint64_t step = (UINT64_C(1) << (63 - __builtin_clzll(size))) / 4;
-	uint64_t slice = size > 512 * KIB ? 512 * KIB : size > 128 * KIB ? 64 * KIB : 0;
+	uint64_t slice = size > 512 * KIB ? 512 * KIB : size > 128 * KIB ? 64 * KIB : 8 * KIB;
 	step = MAX(step, slice);
 	return roundup(size, step);
 }

@@ -126,7 +126,7 @@ def test_the_registers_that_the_caller_of_exit_keeps_hold_blocks(tmp_path, via):
     assert not misjudged(verdicts_of(trace), {*ANYWAY, "reachable_from_caller_of_exit"})
 
 
-@each_path
+@each_agent
 def test_the_main_thread_may_have_ended_first(tmp_path, via):
     trace = scan(tmp_path, built("scan_troubles"), "without_main", via=via)
     assert not misjudged(verdicts_of(trace), {*ANYWAY, "reachable_from_last_thread"})

@@ -117,8 +117,8 @@ def totals(verdicts):
 
 def named_functions(*programs):
     """The functions whose names begin with the class of their blocks."""
-    return set(re.findall(rf" [tT] ((?:held|{'|'.join(CLASSES)})_\w+)$", run("nm", *programs).stdout,
-                          re.MULTILINE))
+    pattern = rf" [tT] ((?:held|{'|'.join(CLASSES)})_\w+)$"
+    return set(re.findall(pattern, run("nm", *programs).stdout, re.MULTILINE))
 
 
 def misjudged(verdicts, names):
