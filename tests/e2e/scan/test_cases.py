@@ -126,3 +126,5 @@ def test_census_has_the_same_verdicts(tmp_path, case):
 @each_pausing_case
 def test_blocks_that_sampling_has_passed_over_have_the_same_verdicts(tmp_path, case):
     assert_walked(scan(tmp_path, built(case), options=["--sample=1024GiB"]), case)
+    with paused(built(case)) as target:
+        assert_walked(scan_late(tmp_path, target, "--sample=1024GiB"), case)
