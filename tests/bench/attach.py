@@ -85,8 +85,8 @@ class Heartbeat:
 
 
 @contextmanager
-def heartbeat(threads: int) -> Iterator[Heartbeat]:
-    with subprocess.Popen([BUILD / "tests" / "bench" / "heartbeat", str(threads)],
+def heartbeat(threads: int, blocks: int = 0) -> Iterator[Heartbeat]:
+    with subprocess.Popen([BUILD / "tests" / "bench" / "heartbeat", str(threads), str(blocks)],
                           stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
         try:
             yield Heartbeat(process)

@@ -16,6 +16,7 @@ import crowds
 import estimate
 import footprint
 import overhead
+import scan
 import servers
 from measure import Measure, Trial
 from programs import WORKLOADS, ask
@@ -39,6 +40,8 @@ MEASURES = {
     "uprobes": Measure("time added, uprobes", ALL, 5, overhead.uprobes),
     "estimate": Measure("stated slowdown against true", estimate.SUBJECTS, 3,
                         estimate.stated_against_true),
+    "census": Measure("`--census`", ("10 M blocks",), 5, scan.census),
+    "scan": Measure("a launched run with `--scan`", ("python3",), 3, scan.against_valgrind),
     "cpu": Measure("`--cpu` at 99 Hz", ("a busy thread",), 3, overhead.cpu),
     "size": Measure("bytes an event", ALL, 1, footprint.heap_size),
     "cpu-size": Measure("size of a CPU trace at 997 Hz", ("python3",), 1, footprint.cpu_size),
@@ -47,7 +50,7 @@ MEASURES = {
     "scaling": Measure("`reel leaks` on ten times the events", ("churn",), 3, footprint.scaling),
     "symbols": Measure("`reel symbolize`", ("four programs",), 2, footprint.symbol_lookup),
 }
-PEER_PACKAGES = ("heaptrack", "bpftrace", "libjemalloc2", "linux-perf")
+PEER_PACKAGES = ("heaptrack", "bpftrace", "libjemalloc2", "linux-perf", "valgrind", "gdb")
 
 
 def parse_arguments() -> argparse.Namespace:

@@ -1,16 +1,25 @@
 /*
- * heartbeat THREADS: one thread reads the clock without rest, and the others allocate once in ten
- * seconds. For each line of input it prints the longest time that the first was held up since the
- * line before, in seconds.
+ * heartbeat THREADS BLOCKS: one thread reads the clock without rest, and the others allocate once
+ * in ten seconds. For each line of input it prints the longest time that the first was held up
+ * since the line before, in seconds. It first fills a hash table with that many blocks, and loses
+ * one in a thousand.
  */
 #include <pthread.h>
 #include <stdint.h>
+#include <string.h>
 #include <time.h>
 #include <unistd.h>
 
 #include "sample.h"
 
+struct entry {
+	struct entry *next;
+	char *value;
+	uint64_t key[4];
+};
+
 static uint64_t longest;
+static struct entry **volatile table;
 
 static uint64_t now(void)
 {
@@ -39,9 +48,27 @@ static void *idle(void *unused)
 	return unused;
 }
 
+/* Chains lead all over the heap, as they do in a service that has run for long. */
+FRAME static void fill_table(long blocks)
+{
+	long buckets = blocks / 4 + 1;
+	table = calloc(buckets, sizeof(*table));
+	for (long number = 1; number <= blocks / 2; number++) {
+		struct entry *entry = keep(calloc(1, sizeof(*entry)));
+		size_t size = 104 + random() % 64;
+		entry->value = memset(malloc(size), 'v', size);
+		if (number % 1000 == 1)
+			continue;
+		struct entry **bucket = &table[random() % buckets];
+		entry->next = *bucket;
+		*bucket = entry;
+	}
+}
+
 int main(int count, char **arguments)
 {
-	REQUIRE(count == 2);
+	REQUIRE(count == 3);
+	fill_table(strtol(arguments[2], NULL, 10));
 	pthread_t thread;
 	for (long left = strtol(arguments[1], NULL, 10) - 1; left > 0; left--)
 		REQUIRE(pthread_create(&thread, NULL, left == 1 ? beat : idle, NULL) == 0);

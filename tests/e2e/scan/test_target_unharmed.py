@@ -148,7 +148,7 @@ def test_lost_events_make_the_verdicts_uncertain(tmp_path):
     trace = tmp_path / "trace.reel"
     with started(RECORD, "-o", trace, "--scan", "--buffer-size", "4K", "--via", "uprobe", "--",
                  LOSING, "exit", "busy") as recorder:
-        wait_until(lambda: any(event["kind"] == "loss" for event in replay(trace)),
+        wait_until(lambda: any(event["event"] == "loss" for event in replay(trace)),
                    "events are lost")
         finish(recorder, 7)
     assert "after_loss" in scans_in(trace)[-1]["flags"] and leaks(trace)["uncertain"]
