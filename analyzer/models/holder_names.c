@@ -9,7 +9,7 @@
 
 #define TYPE_NAME_PREFIX "typeinfo name for "
 
-/* A debug file's name for the variable has the offset after a plus sign, and comes first. */
+/* A variable is one root, whichever of its words has the pointer. */
 static struct error *put_global(const struct catalog *catalog, const struct frame *frame,
 				struct buffer *text)
 {
@@ -21,14 +21,9 @@ static struct error *put_global(const struct catalog *catalog, const struct fram
 			      frame->address);
 		return NULL;
 	}
-	size_t length = strcspn(name, "+");
-	char *symbol AUTO_FREE = strndup(name, length);
-	TRY_MEMORY(symbol);
 	struct buffer readable CLEANUP(buffer_deinit) = { 0 };
-	TRY(demangle(symbol, true, &readable));
-	buffer_printf(text, "%s%s", (const char *)readable.bytes, name + length);
-	if (frame->name && frame->offset)
-		buffer_printf(text, "+%" PRIu64, frame->offset);
+	TRY(demangle(name, true, &readable));
+	buffer_printf(text, "%s", (const char *)readable.bytes);
 	return NULL;
 }
 

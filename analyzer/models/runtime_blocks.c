@@ -100,6 +100,8 @@ static const struct rule {
 	{ "std::__numpunct_cache<*", REACH_OWN, 1 },
 	{ "* std::num_put<*>::_M_insert_*", REACH_OWN, 1 },
 	{ "* std::num_get<*>::_M_extract_*", REACH_OWN, 1 },
+	/* tcmalloc loses the object that its own replaces. */
+	{ "MallocExtension::Register(*", REACH_OWN, 1 },
 	/* libgomp's team of threads. */
 	{ "gomp_new_team", REACH_ALL, 16 },
 	{ "gomp_team_start", REACH_ALL, 16 },

@@ -1,7 +1,5 @@
 #include "analyzer/symbols/module_job.h"
 
-#include <inttypes.h>
-
 #include "analyzer/symbols/dwarf/lookup.h"
 #include "analyzer/symbols/locate/relocatable.h"
 #include "analyzer/symbols/locate/worker.h"
@@ -177,9 +175,8 @@ static struct error *place_frames(struct task *task)
 	return NULL;
 }
 
-/* *name is NULL if no symbol covers the frame. *offset is set only within a variable. */
-static struct error *find_symbol(struct task *task, size_t index, const char **name,
-				 uint64_t *offset)
+/* *name is NULL if no symbol covers the frame. */
+static struct error *find_symbol(struct task *task, size_t index, const char **name)
 {
 	const struct module_files *files = &task->files;
 	uint64_t address = task->targets[index].address;
@@ -188,10 +185,8 @@ static struct error *find_symbol(struct task *task, size_t index, const char **n
 		TRY(elf_file_function_at(files->symbol_table->elf, address, &symbol));
 	if (!symbol && task->mini_symbols)
 		TRY(elf_file_function_at(task->mini_symbols, address, &symbol));
-	if (!symbol && files->symbol_table && files->module.kind == MODULE_FILE) {
+	if (!symbol && files->symbol_table && files->module.kind == MODULE_FILE)
 		TRY(find_variable(files->symbol_table->elf, address, &symbol));
-		*offset = symbol ? address - symbol->address : 0;
-	}
 	*name = symbol ? symbol->name : NULL;
 	return NULL;
 }
@@ -208,9 +203,8 @@ static struct error *put_frame(void *context, uint32_t index, const struct sourc
 	struct buffer *answer = task->answer;
 	const char *symbol = recorded_name(task, index);
 	size_t length = strlen(symbol);
-	uint64_t offset = 0;
 	if (frame_wants_name(task->job->catalog, task_frame(task, index))) {
-		TRY(find_symbol(task, index, &symbol, &offset));
+		TRY(find_symbol(task, index, &symbol));
 		symbol = symbol ?: places[count - 1].function ?: "";
 		length = strcspn(symbol, "@"); /* drop a symbol version, as the recorder does */
 	}
@@ -222,8 +216,6 @@ static struct error *put_frame(void *context, uint32_t index, const struct sourc
 	buffer_put_varint(answer, task->job->frames[index]);
 	buffer_put_varint(answer, count);
 	buffer_put(answer, symbol, length);
-	if (offset)
-		buffer_printf(answer, "+%" PRIu64, offset);
 	for (size_t level = count; level--;) {
 		put_text(answer, level == count - 1 ? "" : places[level].function);
 		put_text(answer, places[level].file);

@@ -16,6 +16,8 @@ static inline struct error *choose_tag(void *context, struct live_owner *owner,
 	struct origin origin = { event->thread, event->stack, event->label,
 				 event->flags & EVENT_LATE, event->heap_call };
 	*tag = LIVE_UNTRACKED;
+	if (UNLIKELY(checkpointer->open_reallocs.count))
+		map_remove(&checkpointer->open_reallocs, event->thread);
 	return owner->state == OWNER_RUNNING
 		       ? intern_table_add(&checkpointer->origins, &origin, tag)
 		       : NULL;
@@ -23,10 +25,14 @@ static inline struct error *choose_tag(void *context, struct live_owner *owner,
 
 static inline struct error *block_ended(void *context, struct live_owner *owner UNUSED,
 					const struct live_ending *ending UNUSED,
-					const struct event *event UNUSED)
+					const struct event *event)
 {
-	((struct checkpointer *)context)->changes++;
-	return NULL;
+	struct checkpointer *checkpointer = context;
+	checkpointer->changes++;
+	return UNLIKELY(event->heap_call && event->kind == EVENT_FREE &&
+			checkpointer->follows_reallocs)
+		       ? map_set(&checkpointer->open_reallocs, event->thread, 0)
+		       : NULL;
 }
 
 static void block_doubted(void *context, const struct block *block UNUSED)
@@ -52,6 +58,7 @@ void checkpointer_deinit(struct checkpointer *checkpointer)
 	for (enum space space = 0; space < SPACE_COUNT; space++)
 		live_deinit(&checkpointer->spaces[space]);
 	intern_table_deinit(&checkpointer->origins);
+	map_deinit(&checkpointer->open_reallocs);
 }
 
 struct error *checkpointer_apply(struct checkpointer *checkpointer, const struct event *events,
@@ -124,6 +131,10 @@ struct error *checkpointer_prune(struct checkpointer *checkpointer, bool *thread
 		threads[((const struct origin *)intern_table_row(origins, id))->thread] = true;
 
 	const struct catalog *catalog = checkpointer->spaces[SPACE_HEAP].catalog;
+	for (uint32_t id = 0; id < catalog_count(catalog, TABLE_THREADS); id++) {
+		if (!threads[id])
+			map_remove(&checkpointer->open_reallocs, id);
+	}
 	bool *images AUTO_FREE = NULL;
 	TRY_ALLOCATE(images, catalog_count(catalog, TABLE_IMAGES));
 	for (uint32_t id = 0; id < catalog_count(catalog, TABLE_THREADS); id++)

@@ -7,6 +7,9 @@ struct checkpointer {
 	uint64_t changes; /* rises whenever an event ends or casts doubt on a live block */
 	uint64_t sample_interval;
 	struct live_space spaces[SPACE_COUNT];
+	/* If this is set, the threads whose latest call is a realloc that has so far only freed. */
+	bool follows_reallocs;
+	struct map open_reallocs;
 	struct intern_table origins; /* by a block's tag: its thread, stack and label */
 };
 

@@ -91,6 +91,7 @@ struct error *output_create(const struct output_config *config, const struct tra
 	TRY_ALLOCATE(*output, 1);
 	**output = (struct output){ header, catalog, config, .file = OUTPUT_FILE_NONE };
 	checkpointer_init(&(*output)->live, catalog, header->sample_interval);
+	(*output)->live.follows_reallocs = config->follows_blocks && !header->sample_interval;
 	return output_has_series(config) ? set_up_series(*output)
 					 : output_file_init(&(*output)->file, config->path);
 }

@@ -53,7 +53,17 @@ static void doubt_foreign_blocks(struct scan_analysis *analysis)
 	}
 }
 
-static struct error *judge(struct scan_analysis *analysis, const uint32_t *labels)
+/* What a complete recording lacks is a chunk that the allocator is in the middle of moving. */
+static void doubt_unrecorded_blocks(struct scan_analysis *analysis)
+{
+	for (size_t block = 0; block < analysis->graph.block_count; block++) {
+		if (!origin_is_recorded(analysis->blocks.origins.items[block]))
+			analysis->forest.classes[block] = CLASS_UNSCANNED;
+	}
+}
+
+static struct error *judge(struct scan_analysis *analysis, const struct subject *subject,
+			   const uint32_t *labels)
 {
 	const struct scanned_blocks *blocks = &analysis->blocks;
 	struct forest *forest = &analysis->forest;
@@ -65,6 +75,8 @@ static struct error *judge(struct scan_analysis *analysis, const uint32_t *label
 			 knows_holders ? 0 : forest->held_count));
 	if (blocks->is_partial)
 		doubt_foreign_blocks(analysis);
+	if (subject->is_complete && subject->is_in_allocator)
+		doubt_unrecorded_blocks(analysis);
 	free(TAKE(forest->parents));
 	free(TAKE(forest->order));
 	free(TAKE(analysis->graph.first_edges));
@@ -97,7 +109,7 @@ struct error *scan_analysis_run(struct scan_analysis *analysis, struct subject *
 	TRY(link_all(analysis, subject, labels, &mapping_bytes));
 	snapshot_deinit(&subject->snapshot);
 
-	TRY(judge(analysis, labels));
+	TRY(judge(analysis, subject, labels));
 	TRY(add_space(analysis, SCAN_FREE_CHUNKS, blocks->glibc.free_bytes,
 		      blocks->glibc.free_chunks, blocks->glibc.resident_free_bytes));
 	TRY(add_space(analysis, SCAN_OWN_MAPPINGS, mapping_bytes, 0, 0));

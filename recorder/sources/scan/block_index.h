@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "recorder/sources/scan/spans.h"
+#include "recorder/sources/scan/snapshot/spans.h"
 
 #define NO_BLOCK UINT32_MAX
 

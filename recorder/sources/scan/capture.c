@@ -97,23 +97,30 @@ static bool is_leaving(const struct capture *capture, const struct frozen_thread
 	       capture->leaving_frame - registers_sp(&thread->registers) < AGENT_STACK;
 }
 
+/* A thread that waits for an allocator's lock has not begun to change anything. */
+static bool is_at_rest(const struct stop_of_process *stop, const struct frozen_thread *thread)
+{
+	const struct scan_module *module =
+		scan_modules_find(&stop->subject->modules, registers_ip(&thread->registers));
+	return registers_are_waiting(&thread->registers) && !(module && module->role == ROLE_AGENT);
+}
+
 static enum allocator_use find_allocator(const struct stop_of_process *stop,
 					 const struct frozen_thread *thread)
 {
-	const struct scan_modules *modules = &stop->subject->modules;
-	const struct scan_module *module =
-		scan_modules_find(modules, registers_ip(&thread->registers));
-	/* A thread that waits for an allocator's lock has not begun to change anything. */
-	if (registers_are_waiting(&thread->registers) && !(module && module->role == ROLE_AGENT))
-		return ALLOCATOR_UNUSED;
-	return frames_find_allocator(modules, stop->memory, &thread->registers,
-				     is_leaving(stop->capture, thread));
+	return is_at_rest(stop, thread) ? ALLOCATOR_UNUSED
+					: frames_find_allocator(&stop->subject->modules,
+								stop->memory, &thread->registers,
+								is_leaving(stop->capture, thread));
 }
 
+/* A walk finds the blocks that the agent has yet to record, but only in glibc's heap. */
 static bool is_ill_placed(void *context, const struct frozen_thread *thread)
 {
 	const struct stop_of_process *stop = context;
-	return !is_leaving(stop->capture, thread) && find_allocator(stop, thread);
+	enum allocator_use least =
+		stop->subject->modules.other_allocator ? ALLOCATOR_IN_AGENT : ALLOCATOR_IN_CALL;
+	return !is_leaving(stop->capture, thread) && find_allocator(stop, thread) >= least;
 }
 
 static struct error *add_thread(const struct stop_of_process *stop,
@@ -123,10 +130,10 @@ static struct error *add_thread(const struct stop_of_process *stop,
 
 	struct subject *subject = stop->subject;
 	enum allocator_use use = find_allocator(stop, frozen);
-	if (use && stop->capture->may_give_way && frozen->stop == STOP_INTERRUPTED &&
-	    !is_leaving(stop->capture, frozen))
+	if (use >= ALLOCATOR_IN_CALL && stop->capture->may_give_way &&
+	    frozen->stop == STOP_INTERRUPTED && !is_leaving(stop->capture, frozen))
 		return error_of_kind(EAGAIN, "its thread %u stays in the allocator", frozen->tid);
-	subject->is_in_allocator |= use != ALLOCATOR_UNUSED;
+	subject->is_in_allocator |= use >= ALLOCATOR_IN_CALL;
 	subject->is_in_realloc |= use == ALLOCATOR_IN_REALLOC;
 
 	uint64_t words[GENERAL + VECTORS];
@@ -134,7 +141,10 @@ static struct error *add_thread(const struct stop_of_process *stop,
 	size_t count = GENERAL + registers_get_vectors(frozen->tid, words + GENERAL, VECTORS);
 	TRY(VECTOR_EXTEND(&subject->threads, subject->threads.count + 1));
 	struct subject_thread *thread = &subject->threads.items[subject->threads.count - 1];
+	thread->tid = frozen->tid;
 	thread->is_leaving = is_leaving(stop->capture, frozen);
+	thread->may_be_in_call =
+		thread->is_leaving ? use != ALLOCATOR_UNUSED : !is_at_rest(stop, frozen);
 	for (size_t index = 0; index < count; index++) {
 		if (words[index])
 			TRY(VECTOR_PUSH(&thread->registers, words[index]));
@@ -146,8 +156,6 @@ static struct error *copy_process(struct stop_of_process *stop, uint64_t stopped
 {
 	struct subject *subject = stop->subject;
 	uint64_t max_pause = stop->capture->max_pause;
-	TRY(freeze_nudge(&stop->freeze, is_ill_placed, stop,
-			 clock_now() + MIN(LONGEST_NUDGING, max_pause / 4)));
 	if (memory_is_gone(stop->memory))
 		return error_of_kind(ESRCH, "it has gone on to another program");
 	VECTOR_FOR_EACH(thread, &stop->freeze.threads)
@@ -175,8 +183,12 @@ struct error *capture_take(struct capture *capture, struct subject *subject)
 	uint64_t stopped_at = clock_now();
 	TRY(capture->is_seized ? freeze_init_seized(&stop.freeze, capture->tracer, subject->pid)
 			       : freeze_init(&stop.freeze, capture->tracer, subject->pid, 0));
+	TRY(freeze_nudge(&stop.freeze, is_ill_placed, &stop,
+			 clock_now() + MIN(LONGEST_NUDGING, capture->max_pause / 4)));
+	uint64_t still_from = clock_now();
 	TRY(copy_process(&stop, stopped_at));
-	capture->moment = clock_now();
+	/* The agent's stamps become times only roughly, so the moment keeps clear of both ends. */
+	capture->moment = (still_from + clock_now()) / 2;
 	VECTOR(struct frozen_thread) threads CLEANUP(vector_deinit) = { 0 };
 	VECTOR_FOR_EACH(thread, &stop.freeze.threads)
 		TRY(VECTOR_PUSH(&threads, *thread));

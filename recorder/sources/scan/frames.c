@@ -5,7 +5,7 @@
 #include "recorder/targets/ptrace/memory.h"
 
 /* An allocator's calls nest less deeply than this. */
-enum { ALLOCATOR_DEPTH = 24 };
+enum { ALLOCATOR_DEPTH = 24, AGENT_DEPTH = 4 };
 
 struct frame_walk {
 	const struct scan_modules *modules;
@@ -73,8 +73,20 @@ static bool read_copied_word(void *reader, __u64 address, __u64 *value)
 	return true;
 }
 
-static enum allocator_use use_by_name(const struct frame_walk *walk)
+/* memalign and others end in a jump to one of malloc's helpers, which lie right before it. */
+static bool is_in_nameless_helper(const struct frame_walk *walk)
 {
+	enum { SIZE_OF_HELPERS = 24 << 10 };
+
+	return walk->module && walk->module->role == ROLE_GLIBC &&
+	       walk->module->malloc - walk->registers.unwound.ip < SIZE_OF_HELPERS &&
+	       !function_name(walk)[0];
+}
+
+static enum allocator_use use_in_frame(const struct frame_walk *walk)
+{
+	if (is_in_nameless_helper(walk))
+		return ALLOCATOR_IN_CALL;
 	const struct allocator_function *function =
 		allocator_function_find(function_name(walk)).function;
 	if (!function || allocator_function_is_for_mappings(function))
@@ -85,23 +97,24 @@ static enum allocator_use use_by_name(const struct frame_walk *walk)
 }
 
 /*
- * The agent records a realloc after the allocator has returned. Where the heap cannot be walked,
- * the new block is unknown until then, and any call that the agent serves may be such a one.
+ * The agent also starts threads and loads libraries, so its frames count only near the top, and
+ * not those in which a leaving thread waits.
  */
 enum allocator_use frames_find_allocator(const struct scan_modules *modules, int memory,
 					 const struct registers *registers, bool is_leaving)
 {
 	struct frame_walk walk = walk_begin(modules, registers, read_live_word, &memory);
 	enum allocator_use use = ALLOCATOR_UNUSED;
-	bool may_be_served = modules->other_allocator && !is_leaving;
+	while (is_leaving && is_in_agent(&walk)) {
+		if (!walk_on(&walk))
+			return use;
+	}
 	int depth = 0;
 	do {
-		if (is_in_agent(&walk) && may_be_served)
-			return ALLOCATOR_IN_REALLOC;
 		if (!is_in_agent(&walk))
-			use = MAX(use, use_by_name(&walk));
-		may_be_served = walk.module && walk.module->role == ROLE_ALLOCATOR &&
-				elf_file_soname(walk.module->binary->elf)[0] && !is_leaving;
+			use = MAX(use, use_in_frame(&walk));
+		else if (depth < AGENT_DEPTH)
+			use = MAX(use, ALLOCATOR_IN_AGENT);
 	} while (++depth < ALLOCATOR_DEPTH && walk_on(&walk));
 	return use;
 }

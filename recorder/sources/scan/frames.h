@@ -4,7 +4,12 @@
 #include "recorder/sources/scan/subject.h"
 #include "recorder/targets/ptrace/registers.h"
 
-enum allocator_use { ALLOCATOR_UNUSED, ALLOCATOR_IN_CALL, ALLOCATOR_IN_REALLOC };
+enum allocator_use {
+	ALLOCATOR_UNUSED,
+	ALLOCATOR_IN_AGENT, /* which may be recording a call */
+	ALLOCATOR_IN_CALL,
+	ALLOCATOR_IN_REALLOC,
+};
 
 /* Whether the thread is in a call of an allocator. `memory` is from memory_open. */
 enum allocator_use frames_find_allocator(const struct scan_modules *modules, int memory,

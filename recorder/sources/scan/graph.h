@@ -2,7 +2,7 @@
 #pragma once
 
 #include "format/scan_records.h"
-#include "recorder/sources/scan/spans.h"
+#include "recorder/sources/scan/snapshot/spans.h"
 
 /* An *edge* is twice the number of the block that it leads to, plus 1 if it is to its interior. */
 enum { MOST_BLOCKS = INT32_MAX };

@@ -28,13 +28,21 @@ static struct error *refuse_census(const struct job *job)
 			    allocator ? basename(allocator) : "");
 }
 
+/* The children of a block that is being moved would look lost. */
+static bool lacks_block(const struct job *job)
+{
+	const struct subject *subject = &job->subject;
+	return subject->is_complete && subject->is_in_realloc &&
+	       (!job->analysis.blocks.is_walked || subject->is_in_allocator);
+}
+
 static struct error *walk(struct job *job)
 {
 	struct scanned_blocks *blocks = &job->analysis.blocks;
 	TRY(scanned_blocks_walk(blocks, &job->subject));
-	return blocks->walk_failure && error_number(blocks->walk_failure) == EAGAIN &&
-			       may_try_again(job)
-		       ? TAKE(blocks->walk_failure)
+	bool is_inconsistent = blocks->walk_failure && error_number(blocks->walk_failure) == EAGAIN;
+	return may_try_again(job) && (is_inconsistent || lacks_block(job))
+		       ? error_of_kind(EAGAIN, "it was stopped at a bad moment")
 		       : NULL;
 }
 
@@ -46,9 +54,8 @@ static struct error *analyse(struct job *job)
 	if (job->context->config->is_census && !blocks->is_walked &&
 	    (blocks->is_partial || !subject->modules.malloc_data.count))
 		return refuse_census(job);
-	/* A complete recording knows every block that is not in the middle of a realloc. */
-	bool is_disturbed =
-		subject->is_complete ? subject->is_in_realloc : subject->is_in_allocator;
+	bool is_disturbed = subject->is_complete ? lacks_block(job)
+						 : blocks->is_walked && subject->is_in_allocator;
 	job->heading.flags |= (blocks->is_walked ? SCAN_WALKED : 0) |
 			      (blocks->is_partial ? SCAN_PARTIAL : 0) |
 			      (subject->unreadable_bytes ? SCAN_UNREADABLE : 0) |

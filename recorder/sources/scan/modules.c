@@ -99,6 +99,7 @@ static struct error *learn_from(struct scan_modules *modules, struct scan_module
 	const char *soname = elf_file_soname(elf);
 	const struct elf_symbol *own_malloc;
 	TRY(elf_file_function_named(elf, "malloc", &own_malloc));
+	module->malloc = own_malloc ? own_malloc->address + module->bias : 0;
 	TRY(elf_file_variables(elf, &module->variables, &module->variable_count));
 	if (strcmp(basename(module->binary->path), PRELOAD_LIBRARY) == 0) {
 		module->role = ROLE_AGENT;

@@ -1,7 +1,7 @@
 /* The ELF files that a scanned process has loaded, and what they mean for the scan. */
 #pragma once
 
-#include "recorder/sources/scan/spans.h"
+#include "recorder/sources/scan/snapshot/spans.h"
 #include "recorder/system/memory_map.h"
 #include "recorder/targets/binary.h"
 
@@ -9,6 +9,7 @@ struct scan_module {
 	struct span span; /* of all its segments */
 	uint64_t bias; /* what to add to the file's addresses */
 	struct binary *binary;
+	uint64_t malloc; /* the address of its function of that name, or 0 */
 	const struct elf_symbol *variables;
 	size_t variable_count;
 	enum { ROLE_NONE, ROLE_AGENT, ROLE_GLIBC, ROLE_ALLOCATOR /* another one */ } role;

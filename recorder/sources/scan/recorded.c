@@ -1,6 +1,7 @@
 #include "recorder/sources/scan/recorded.h"
 
 #include "common/heap_call.h"
+#include "recorder/agent/protocol.h"
 
 /* So many frames tell a wrapper's callers apart, and still fold the nodes of one container. */
 enum { FRAMES_OF_CALL = 3 };
@@ -77,6 +78,22 @@ static const struct live_owner *owner_in(const struct live_space *space, uint32_
 	return image < space->owners.count ? space->owners.items[image] : NULL;
 }
 
+/* A realloc to no bytes stays open until its thread's next call, so the thread has to be busy. */
+static bool has_open_realloc(const struct subject *subject, const struct checkpointer *live,
+			     uint32_t image)
+{
+	MAP_FOR_EACH(entry, &live->open_reallocs) {
+		const struct thread *caller =
+			catalog_thread(live->spaces[SPACE_HEAP].catalog, entry->key);
+		VECTOR_FOR_EACH(thread, &subject->threads) {
+			if (caller->image == image && thread->may_be_in_call &&
+			    (caller->tid == thread->tid || caller->tid >= FIRST_MADE_UP_TID))
+				return true;
+		}
+	}
+	return false;
+}
+
 struct error *recorded_list(struct subject *subject, const struct checkpointer *live,
 			    uint32_t image, bool lacks_calls, bool *has_loss)
 {
@@ -90,6 +107,7 @@ struct error *recorded_list(struct subject *subject, const struct checkpointer *
 		    (listing.owner && listing.owner->doubtful_before);
 	subject->is_complete = !*has_loss && !live->sample_interval &&
 			       catalog_image(heap->catalog, image)->origin == IMAGE_EXEC;
+	subject->is_in_realloc |= has_open_realloc(subject, live, image);
 	if (!listing.owner)
 		return NULL;
 	TRY(VECTOR_EXTEND(&subject->calls, catalog_count(heap->catalog, TABLE_STACKS)));

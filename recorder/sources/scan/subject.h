@@ -5,15 +5,17 @@
 #pragma once
 
 #include "recorder/sources/scan/modules.h"
-#include "recorder/sources/scan/snapshot.h"
+#include "recorder/sources/scan/snapshot/snapshot.h"
 
 typedef VECTOR(uint64_t) word_list;
 
 struct subject_thread {
+	uint32_t tid;
 	char name[16];
 	uint64_t pointer; /* to its descriptor, below which its thread-local storage lies */
 	uint64_t stack_in_use; /* whatever its stack holds below this address is dead */
 	bool is_leaving; /* it is the one that ends the process */
+	bool may_be_in_call; /* of an allocator, or of the agent that records it */
 	bool may_be_in_coroutine; /* its frames do not lead back to where it was started */
 	word_list registers;
 	/* From the innermost frame outwards: its code, and the address at which it ends. */
@@ -41,7 +43,7 @@ struct subject {
 	word_list kernel_words; /* which the kernel keeps for it, and will give back */
 	uint64_t unreadable_bytes;
 	bool is_in_allocator; /* some thread could not be moved out of a call */
-	bool is_in_realloc;
+	bool is_in_realloc; /* so the recording may have neither the old block nor the new */
 
 	VECTOR(struct recorded_block) recorded;
 	id_list calls; /* by a recorded block's stack: a number that its innermost frames share */

@@ -33,7 +33,7 @@ def test_the_report_has_the_tree_its_sharers_and_the_census(path):
     entries = Holder(allocate(app, "main;touch", 50, 32), held=POSSIBLE)
     sessions.sharers = [(entries, 50)]
     holder = Holder(nodes, [sessions], sharers=[(sessions, 100)])
-    scan(app, MS, {variable("lru", offset=64): [entries], variable("_ZL10g_sessions"): [holder],
+    scan(app, MS, {variable("lru"): [entries], variable("_ZL10g_sessions"): [holder],
                    LOST_ROOT: [Holder(allocate(app, "main;connect", 2, 72), type="_ZTS4Peer")]})
     assert reel("holders", trace.write(path)).stdout == """\
 g_sessions holds 105 KiB of 106 KiB in 252 live blocks; 144 B is lost \
@@ -43,8 +43,8 @@ g_sessions holds 105 KiB of 106 KiB in 252 live blocks; 144 B is lost \
    105 KiB  g_sessions
    105 KiB    register_session  x100
    100 KiB      make_shared<Session> from new_session  x100
-                  also held from lru+64 -> touch (50 pointers)
-   1.6 KiB  lru+64
+                  also held from lru -> touch (50 pointers)
+   1.6 KiB  lru
    1.6 KiB    touch  x50
      144 B  (lost)
      144 B    Peer from connect  x2
@@ -68,9 +68,9 @@ g_sessions holds 105 KiB of 106 KiB in 252 live blocks; 144 B is lost \
     assert [(kind["name"], kind["bytes"], kind["blocks"]) for kind in report["types"]] == \
         [("make_shared<Session>", 102_400, 100), ("Peer", 144, 2)]
     assert [(root["name"], root["blocks"], root["is_lost"]) for root in report["roots"]] == \
-        [("g_sessions", 200, False), ("lru+64", 50, False), ("(lost)", 2, True)]
+        [("g_sessions", 200, False), ("lru", 50, False), ("(lost)", 2, True)]
     assert report["roots"][0]["children"][0]["children"][0]["also_held_from"] == \
-        [{"path": ["lru+64", "touch"], "pointers": 50}]
+        [{"path": ["lru", "touch"], "pointers": 50}]
     assert (report["grew"], report["classes"]["possible"]) == (None, 1600)
 
 
@@ -119,10 +119,10 @@ def test_a_debug_file_names_a_stripped_variable(path, tmp_path, build_id):
     assert roots(path, "--symbols=recorded")[0][0] == f"app+{address:#x}"
     report = reel_json("holders", path)
     assert ([root["name"] for root in report["roots"]], report["warnings"]) == \
-        (["server+64", "named"], [])
+        (["server", "named"], [])
     assert "for 0 of 0 frames\n" in reel("symbolize", path, "-o", tmp_path / "baked.reel").stderr
     binary.unlink()
-    assert roots(tmp_path / "baked.reel")[0][0] == "server+64"
+    assert roots(tmp_path / "baked.reel")[0][0] == "server"
     reel("verify", tmp_path / "baked.reel")
 
 

@@ -34,6 +34,12 @@ def test_full_verdicts_from_the_start(tmp_path, allocator, command, via):
     assert not misjudged_on(tmp_path, allocator, built(command[0]), *command[1:], via=via)
 
 
+@each_allocator
+def test_what_an_allocator_loses_itself_fails_no_gate(tmp_path, allocator):
+    trace = scan(tmp_path, "env", f"LD_PRELOAD={allocator}", "sqlite3", ":memory:", "select 1")
+    reel("leaks", trace, "--fail-on", "lost")
+
+
 @pytest.fixture(scope="module")
 def user_of_slack(tmp_path_factory):
     return compile_target(tmp_path_factory.mktemp("slack"), "scan_odd_blocks.cpp", "-DUSES_SLACK")

@@ -1,7 +1,7 @@
 /* Finds every block of glibc's allocator in a snapshot, with no symbols. */
 #pragma once
 
-#include "recorder/sources/scan/snapshot.h"
+#include "recorder/sources/scan/snapshot/snapshot.h"
 
 struct glibc_clues {
 	/* The writable segments of libc, or of the program if that is static. */

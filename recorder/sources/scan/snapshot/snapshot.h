@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "recorder/sources/scan/spans.h"
+#include "recorder/sources/scan/snapshot/spans.h"
 #include "recorder/system/memory_map.h"
 
 struct snapshot {

@@ -1,4 +1,4 @@
-#include "recorder/sources/scan/spans.h"
+#include "recorder/sources/scan/snapshot/spans.h"
 
 int span_compare(const void *left, const void *right)
 {

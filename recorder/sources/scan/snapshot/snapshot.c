@@ -1,4 +1,4 @@
-#include "recorder/sources/scan/snapshot.h"
+#include "recorder/sources/scan/snapshot/snapshot.h"
 
 #include <errno.h>
 #include <fcntl.h>
