@@ -7,6 +7,7 @@ import pytest
 import guest
 from support.harness import RECORD, REEL, reel, reel_json
 from support.heap import CALLS, SEGMENTS, one_block_each
+from support.losing import classes_of, lost_after
 from support.reports import by_function, leaks, site_of, up_to_main
 from support.targets import built, compile_on_musl
 
@@ -36,6 +37,21 @@ for via in uprobe preload inject; do
     reel-record --via $via -o /out/renamed-$via.reel -- \
         env LD_PRELOAD=$RENAMED own_names renamed $RENAMED
 done
+
+for via in uprobe preload inject; do
+    reel-record --scan --via $via -o /out/scan-$via.reel -- losing thread || [ $? = 7 ]
+done </dev/null >/dev/null
+echo +memory >/sys/fs/cgroup/cgroup.subtree_control
+for cgroup in service cramped; do mkdir /sys/fs/cgroup/$cgroup; done
+echo 16M >/sys/fs/cgroup/cramped/memory.max
+sh -c 'echo 0 >/sys/fs/cgroup/service/cgroup.procs; exec losing exit load' </tmp/endless \
+    >/tmp/losing.txt &
+exec 3>/tmp/endless
+until grep -q ready /tmp/losing.txt; do sleep 1; done
+reel-record --census --max-pause 1min --cgroup /sys/fs/cgroup/service -o /out/census.reel
+sh -c "echo 0 >/sys/fs/cgroup/cramped/cgroup.procs; exec reel-record --census -p $!" \
+    2>/out/cramped.txt || [ $? = 125 ]
+exec 3>&-; wait $! || [ $? = 7 ]
 
 # Lets the sample go on once it has hit a probe that was set after the gap.
 resume_when_seen() {
@@ -68,7 +84,7 @@ def out(kernel, tmp_path_factory):
                 "/lib/x86_64-linux-gnu/libgcc_s.so.1",
                 *map(built, ["calls", "sandboxed", "handoff", "family", "system_v",
                              "return_address", "own_names", "librenamed_allocator.so",
-                             "branching_allocator", "steady", "restless"]),
+                             "branching_allocator", "steady", "restless", "losing"]),
                 compile_on_musl(folder, "calls.c"), "/lib/ld-musl-x86_64.so.1"]
     assert guest.run(kernel, SCRIPT, programs, folder).stdout == "alive\n"
     return folder
@@ -104,6 +120,13 @@ def test_heap_on_a_guest_kernel(out):
         assert site_of(report, "leak_in_child")["bytes"] == 2000
     with explained_leaks(out / "thread-execs.reel") as report:
         assert by_function(report) == {"leak_after_exec": (3000, 1)}
+
+
+def test_scans_on_each_kernel(out):
+    for via in ("uprobe", "preload", "inject"):
+        assert classes_of(out / f"scan-{via}.reel") == lost_after(1), via
+    assert leaks(out / "census.reel")["lost_blocks"] == 10
+    assert "and the recorder's cgroup has" in (out / "cramped.txt").read_text()
 
 
 def test_attaching_to_a_restless_target_on_each_kernel(out):
