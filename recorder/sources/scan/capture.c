@@ -1,6 +1,7 @@
 #include "recorder/sources/scan/capture.h"
 
 #include <errno.h>
+#include <pthread.h>
 
 #include "common/units.h"
 #include "recorder/sources/scan/frames.h"
@@ -41,9 +42,37 @@ static struct error *find_epoll_sets(struct subject *subject, uint32_t tid)
 	return NULL;
 }
 
+/* An exec may go unseen for a while, and the old program's blocks would all look lost in the new.
+ */
+static struct error *check_program(const struct subject *subject, const memory_map *map)
+{
+	const struct area *area = memory_map_find(map, subject->vdso);
+	return !subject->vdso || (area && area->start == subject->vdso &&
+				  strcmp(area->name, "[vdso]") == 0)
+		       ? NULL
+		       : error_of_kind(ESRCH, "it has gone on to another program");
+}
+
+/* The memory is touched under a lock, or two scans could each count on the same. */
+static struct error *reserve_memory(struct snapshot *snapshot, uint64_t bytes)
+{
+	static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+
+	/* The process may grow until it is stopped, and the analysis takes about half as much. */
+	uint64_t reserve = bytes + bytes / 64;
+	pthread_mutex_lock(&lock);
+	struct error *error =
+		check_free_memory(reserve + bytes / 2) ?: snapshot_reserve(snapshot, reserve);
+	pthread_mutex_unlock(&lock);
+	return error;
+}
+
 struct error *capture_prepare(struct subject *subject, uint32_t tid, uint64_t max_pause)
 {
 	TRY(memory_map_read(tid, "smaps", &subject->smaps));
+	TRY(check_program(subject, &subject->smaps));
+	if (memory_is_borrowed(subject->pid))
+		return error_of_kind(ESRCH, "it has no memory of its own");
 	struct snapshot_cost cost = snapshot_estimate(&subject->smaps);
 	uint64_t threads = 1;
 	procfs_status_number(tid, "Threads", &threads);
@@ -54,13 +83,9 @@ struct error *capture_prepare(struct subject *subject, uint32_t tid, uint64_t ma
 			format_size(cost.bytes).text, format_duration(pause).text,
 			format_duration(max_pause).text);
 
-	/* The process may grow until it is stopped, and the analysis takes about half as much. */
-	uint64_t reserve = cost.bytes + cost.bytes / 64;
-	uint64_t needed = reserve - MIN(reserve, subject->snapshot.capacity) + cost.bytes / 2;
-	TRY(check_free_memory(needed));
 	subject->is_fork = procfs_is_fork_without_exec(subject->pid);
 	TRY(find_epoll_sets(subject, tid));
-	return snapshot_reserve(&subject->snapshot, reserve);
+	return reserve_memory(&subject->snapshot, cost.bytes);
 }
 
 /* An event loop may leave its only pointer to a connection with the kernel. */
@@ -168,7 +193,7 @@ static struct error *copy_process(struct stop_of_process *stop, uint64_t stopped
 	if (error && error_number(error) == ETIMEDOUT)
 		return error_create("its copy was given up after %s, which is --max-pause",
 				    format_duration(max_pause).text);
-	return TAKE(error);
+	return TAKE(error) ?: check_program(subject, &subject->snapshot.map);
 }
 
 struct error *capture_take(struct capture *capture, struct subject *subject)

@@ -93,6 +93,12 @@ struct error *job_create(const struct job_context *context, const struct process
 	(*job)->context = context;
 	(*job)->tid = procfs_running_thread(process->pid);
 	(*job)->subject.pid = process->pid;
+	VECTOR_FOR_EACH(region, &process->space.regions) {
+		if (catalog_module(context->processes->catalog, region->module)->kind ==
+			    MODULE_VDSO &&
+		    region_is_current(region))
+			(*job)->subject.vdso = region->start;
+	}
 	start_work(*job, JOB_PREPARING);
 	return NULL;
 }

@@ -32,6 +32,7 @@ struct recorded_block {
 
 struct subject {
 	uint32_t pid;
+	uint64_t vdso; /* where the recorded program has it, or 0. An exec moves it */
 	bool is_complete; /* the recording has every allocation and free since the exec */
 	bool is_fork; /* it has the stacks of its parent's other threads, which may hold blocks */
 	memory_map smaps; /* from just before the stop */

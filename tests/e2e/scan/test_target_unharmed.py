@@ -12,6 +12,7 @@ from support.losing import LOSING, classes_of, lost_after, scans_in, wait_for_sc
 from support.needs import need_program, needs_root
 from support.processes import finish, read_message, resume, started, wait_until
 from support.reports import leaks, replay
+from support.targets import compile_target
 
 
 def status_of(pid, field):
@@ -49,6 +50,18 @@ def test_no_signal_is_lost_and_threads_come_and_go(tmp_path, via):
         wait_for_scans(trace, 10)
         finish(recorder, 7)
     assert classes_of(trace) == lost_after(1) and leaks(trace)["lost_blocks"] == 10
+
+
+def test_a_program_that_has_been_replaced_unseen_is_not_accused(tmp_path):
+    trace = tmp_path / "trace.reel"
+    static = compile_target(tmp_path, "losing.c", "-static")
+    with started(RECORD, "-o", trace, "--scan", "--", "bash", "-c",
+                 f"exec {static} exit") as recorder:
+        assert recorder.stdout.readline() == "ready\n"
+        recorder.send_signal(signal.SIGTERM)
+        read_message(recorder, "wrote")
+        finish(recorder, 7)
+    assert not scans_in(trace)
 
 
 def test_a_stopped_process_stays_stopped(tmp_path):
