@@ -1,5 +1,6 @@
 #include "recorder/sources/scan/roots.h"
 
+#include "common/units.h"
 #include "recorder/agent/protocol.h"
 #include "recorder/sources/scan/threads.h"
 
@@ -105,6 +106,14 @@ static struct error *add_pointer(struct root_search *search, struct root root, u
 	return add_edge(search->graph, root, pointers_second_edge(search->pointers, edge));
 }
 
+/* For each thread, jemalloc notes which whole GiB its latest blocks have lain in. */
+static bool is_key_of_jemalloc(const struct root_search *search, struct root root, uint64_t word,
+			       uint32_t edge)
+{
+	return root.kind == ROOT_THREAD_LOCAL && word % GIB == 0 && edge_is_interior(edge) &&
+	       search->pointers->blocks->origins.items[edge_target(edge)] & ORIGIN_IS_FOREIGN;
+}
+
 static struct error *read_words(struct root_search *search, struct root root, struct span span)
 {
 	struct snapshot_reader reader = { .snapshot = &search->subject->snapshot };
@@ -113,7 +122,8 @@ static struct error *read_words(struct root_search *search, struct root root, st
 		for (size_t index = 0; index < words.count; index++) {
 			uint32_t edge = pointers_edge(search->pointers, words.items[index]);
 			uint64_t address = words.address + index * sizeof(uint64_t);
-			if (edge != NO_EDGE)
+			if (edge != NO_EDGE &&
+			    !is_key_of_jemalloc(search, root, words.items[index], edge))
 				TRY(add_pointer(search, narrow(search->subject, root, address),
 						edge));
 		}
