@@ -7,12 +7,15 @@
 #include <sys/mman.h>
 #include <sys/uio.h>
 
+#include "common/starts_with.h"
 #include "common/units.h"
 #include "recorder/system/clock.h"
 #include "recorder/system/path_text.h"
 
 /* The deadline is looked at after each batch. */
 #define LARGEST_BATCH (16 * MIB)
+
+#define LARGEST_SHARED_FILE (64 * MIB)
 
 /* The bits of an entry of /proc/PID/pagemap. */
 #define PAGE_IS_PRESENT (UINT64_C(1) << 63)
@@ -32,13 +35,16 @@ void snapshot_deinit(struct snapshot *snapshot)
 	*snapshot = (struct snapshot){ 0 };
 }
 
-/* A shared file or device is left out: it outlasts the process, so it holds no addresses of it. */
+/* A large file that is mapped shared is a database, which outlasts the process and its addresses.
+ */
 static bool may_hold_pointers(const struct area *area)
 {
-	if (area->is_reels || (area->is_executable && !area->is_writable))
+	if (area->is_reels || area->kind != AREA_FILE)
+		return !area->is_reels;
+	if (!area->inode || (area->is_executable && !area->is_writable))
 		return false;
-	return area->is_shared ? area->kind == AREA_SHARED_MEMORY
-			       : area->kind != AREA_FILE || area->inode;
+	return !area->is_shared || (area->is_writable && !starts_with(area->name, "/dev/") &&
+				    area->end - area->start <= LARGEST_SHARED_FILE);
 }
 
 struct snapshot_cost snapshot_estimate(const memory_map *smaps)
