@@ -255,7 +255,7 @@ static void settle_sources(struct record_config *config)
 	config->sources = config->sources ?: SOURCE_HEAP;
 }
 
-static struct error *settle_target(struct target_config *target)
+static struct error *settle_target(struct target_config *target, bool is_census)
 {
 	bool all = target->kind == TARGET_ALL;
 	bool by_name = target->names.count || target->units.count;
@@ -281,8 +281,8 @@ static struct error *settle_target(struct target_config *target)
 	else if (target->cgroup)
 		target->kind = TARGET_CGROUP;
 	else if (!all)
-		return error_create(
-			"nothing to record: give -- COMMAND or -p PID; see reel-record --help");
+		return error_create("nothing to record: give %s; see reel-record --help",
+				    is_census ? "-p PID or --name NAME" : "-- COMMAND or -p PID");
 	return NULL;
 }
 
@@ -376,7 +376,7 @@ struct error *options_parse(struct options *options, char *const *arguments)
 	settle_sources(&options->config);
 	if (options->action != ACTION_RECORD)
 		return NULL;
-	TRY(settle_target(&options->config.target));
+	TRY(settle_target(&options->config.target, options->config.scan.is_census));
 	TRY(settle_scan(&options->config, names_sources));
 	return check_combination(&options->config);
 }

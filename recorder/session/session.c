@@ -14,10 +14,10 @@
 static struct error *on_process_change(void *context, const struct process_change *change)
 {
 	struct session *session = context;
+	TRY(targets_notice(&session->targets, change));
 	TRY(source_set_notice(&session->sources, change));
 	if (change->kind == PROCESS_RETIRED)
 		stack_cache_destroy(TAKE(change->process->stacks));
-	TRY(targets_notice(&session->targets, change));
 	return change->kind == PROCESS_MAPPED ? walk_notice_region(change->process, change->region)
 					      : NULL;
 }

@@ -166,7 +166,7 @@ struct error *targets_fork_command(struct targets *targets, const struct launch_
 	return targets_watch_process(targets, targets->launch.pid, true);
 }
 
-static void learn_exit_status(const struct targets *targets, struct process *process)
+void targets_learn_exit_status(const struct targets *targets, struct process *process)
 {
 	struct wire_process state;
 	const struct launch *launch = &targets->launch;
@@ -184,7 +184,7 @@ struct error *targets_notice(struct targets *targets, const struct process_chang
 	if (change->kind == PROCESS_STARTED)
 		return survivors_notice_start(&targets->survivors, change->process->pid);
 	if (change->kind == PROCESS_EXIT_DUE)
-		learn_exit_status(targets, change->process);
+		targets_learn_exit_status(targets, change->process);
 	if (change->kind == PROCESS_RETIRED && targets->core && change->process->exited)
 		core_forget_process(targets->core, change->process->pid);
 	return NULL;

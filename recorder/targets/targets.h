@@ -45,6 +45,9 @@ MUST_CHECK struct error *targets_attach(struct targets *targets);
 MUST_CHECK struct error *targets_fork_command(struct targets *targets,
 					      const struct launch_request *request);
 
+/* Fills in the status of a process that has exited, where the launcher or BPF knows it. */
+void targets_learn_exit_status(const struct targets *targets, struct process *process);
+
 /* The targets' own part in listening to `processes`: survivors, exit statuses and the BPF map. */
 MUST_CHECK struct error *targets_notice(struct targets *targets,
 					const struct process_change *change);

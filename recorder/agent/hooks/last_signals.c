@@ -11,6 +11,11 @@ enum { CAUGHT = 1 << SIGHUP | 1 << SIGINT | 1 << SIGPIPE | 1 << SIGTERM };
 static bool catches;
 static uint64_t received; /* the pid, and below it the signal that is to end that process; or 0 */
 
+static bool is_caught(int number)
+{
+	return number > 0 && number <= SIGTERM && CAUGHT >> number & 1;
+}
+
 static int set_action(int number, const struct sigaction *action, struct sigaction *old)
 {
 	return NEXT(SIGACTION, sigaction)(number, action, old);
@@ -47,8 +52,8 @@ void last_signals_give_way(void)
 static void replace_handler(int number, sighandler_t from, sighandler_t to)
 {
 	struct sigaction action = { 0 };
-	if (number < 0 || number > SIGTERM || !(CAUGHT >> number & 1) ||
-	    set_action(number, NULL, &action) != 0 || action.sa_handler != from)
+	if (!is_caught(number) || set_action(number, NULL, &action) != 0 ||
+	    action.sa_handler != from)
 		return;
 	action = (struct sigaction){ .sa_handler = to };
 	if (to != SIG_DFL) {
@@ -88,6 +93,18 @@ static sighandler_t set_handler(sighandler_t (*function)(int, sighandler_t), int
 	return old == scan_and_end ? SIG_DFL : old;
 }
 
+static bool is_fatal_to_caller(pid_t pid, int number)
+{
+	struct sigaction action = { 0 };
+	uint64_t blocked = 0;
+	if (!is_caught(number) ||
+	    (pid && pid != SYSTEM_CALL(getpid) && pid != -SYSTEM_CALL(getpgid, 0)))
+		return false;
+	SYSTEM_CALL(rt_sigprocmask, SIG_BLOCK, NULL, &blocked, sizeof(blocked));
+	return !(blocked >> (number - 1) & 1) && set_action(number, NULL, &action) == 0 &&
+	       action.sa_handler == scan_and_end;
+}
+
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): libc's are reserved
 
 EXPORT int sigaction(int number, const struct sigaction *action, struct sigaction *old)
@@ -98,6 +115,16 @@ EXPORT int sigaction(int number, const struct sigaction *action, struct sigactio
 		*old = (struct sigaction){ .sa_handler = SIG_DFL };
 	if (result == 0 && is_default)
 		catch_again(number);
+	return result;
+}
+
+/* Another thread may get the signal, and this one would run on while that waits for the scan. */
+EXPORT int kill(pid_t pid, int number)
+{
+	bool is_fatal = LOAD(catches) && is_fatal_to_caller(pid, number);
+	int result = NEXT(KILL, kill)(pid, number);
+	if (is_fatal && result == 0)
+		scan_and_end(number);
 	return result;
 }
 

@@ -34,6 +34,7 @@
 	X(PRCTL, prctl)                                                                            \
 	X(SYSCALL, syscall)                                                                        \
 	X(PTHREAD_SETNAME, pthread_setname_np)                                                     \
+	X(KILL, kill)                                                                              \
 	X(SIGACTION, sigaction)                                                                    \
 	X(SIGNAL, signal)                                                                          \
 	X(SYSV_SIGNAL, __sysv_signal)                                                              \

@@ -9,6 +9,7 @@
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/vfs.h>
+#include <sys/wait.h>
 
 #include "common/units.h"
 #include "recorder/sources/heap_agent/receiver.h"
@@ -278,6 +279,16 @@ bool ask_for_exit_status(uint32_t pid, int exit_notice, uint32_t *status)
 	return info.mask & INFO_EXIT;
 }
 
+/* As a script's child is that gets killed at once. It has then allocated nothing. */
+static bool was_ended_on_purpose(const struct agent_image *image)
+{
+	uint32_t status;
+	return ask_for_exit_status(image->pid, image->exit_notice, &status) &&
+	       WIFSIGNALED(status) &&
+	       (WTERMSIG(status) == SIGTERM || WTERMSIG(status) == SIGKILL ||
+		WTERMSIG(status) == SIGINT || WTERMSIG(status) == SIGHUP);
+}
+
 static struct error *report_exit(struct receiver *receiver, const struct agent_image *image,
 				 uint64_t time)
 {
@@ -286,7 +297,7 @@ static struct error *report_exit(struct receiver *receiver, const struct agent_i
 		return NULL;
 	/* What was live at an exec is no leak, even if nothing was heard of the new program. */
 	uint32_t leaving = LOAD(image->memory->leaving);
-	if (leaving == LEAVING_FOR_SEEN)
+	if (leaving == LEAVING_FOR_SEEN && !was_ended_on_purpose(image))
 		TRY(receiver_warn_unstarted(receiver, "a program"));
 	if (!receiver->feeds_processes || !process_is_running(image->process))
 		return NULL;

@@ -79,10 +79,10 @@ struct error *capture_prepare(struct subject *subject, uint32_t tid, uint64_t ma
 	uint64_t pause = expected_pause(cost, threads);
 	if (pause > max_pause)
 		return error_create(
-			"copying its %s would stop it for about %s, and --max-pause is %s",
-			format_size(cost.bytes).text, format_duration(pause).text,
-			format_duration(max_pause).text);
-
+			"copying its %s, out of %s of addresses, would stop it for about "
+			"%s: raise --max-pause, which is %s",
+			format_size(cost.bytes).text, format_size(cost.address_space).text,
+			format_duration(pause).text, format_duration(max_pause).text);
 	subject->is_fork = procfs_is_fork_without_exec(subject->pid);
 	TRY(find_epoll_sets(subject, tid));
 	return reserve_memory(&subject->snapshot, cost.bytes);
@@ -191,7 +191,7 @@ static struct error *copy_process(struct stop_of_process *stop, uint64_t stopped
 	struct error *error AUTO_ERROR =
 		snapshot_take(&subject->snapshot, tid, stopped_at + max_pause);
 	if (error && error_number(error) == ETIMEDOUT)
-		return error_create("its copy was given up after %s, which is --max-pause",
+		return error_create("its copy was given up after %s: raise --max-pause",
 				    format_duration(max_pause).text);
 	return TAKE(error) ?: check_program(subject, &subject->snapshot.map);
 }

@@ -1,11 +1,19 @@
 #include "recorder/sources/scan/exit_guard.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <sys/ptrace.h>
 #include <sys/wait.h>
 
+#include "common/units.h"
+#include "recorder/agent/program.h"
+#include "recorder/system/clock.h"
+#include "recorder/system/path_text.h"
 #include "recorder/targets/ptrace/registers.h"
+#include "recorder/uprobes/imports.h"
+
+#define RETRY_INTERVAL (100 * MILLISECOND)
 
 static bool has_thread(const struct exit_guard *guard, uint32_t tid)
 {
@@ -51,8 +59,32 @@ void exit_guard_deinit(struct exit_guard *guard)
 	vector_deinit(&guard->tids);
 }
 
+/*
+ * A thread can have one tracer only. LeakSanitizer traces its own process at the exit, and a
+ * debugger's child is traced before its exec.
+ */
+static bool needs_ptrace(uint32_t pid)
+{
+	struct path_text path = path_printf("/proc/%u/exe", pid);
+	struct elf_file *program AUTO(elf_file_destroy) = NULL;
+	char *preloaded AUTO_FREE = NULL;
+	struct error *error AUTO_ERROR =
+		elf_file_open(open(path.text, O_RDONLY | O_CLOEXEC), &program);
+	procfs_find_variable(pid, "LD_PRELOAD=", &preloaded);
+	return (!error && is_imported(program, "ptrace")) ||
+	       program_inspect(AT_FDCWD, path.text, true) == OBSTACLE_SANITIZER ||
+	       (preloaded &&
+		preload_list_inspect(strchr(preloaded, '=') + 1) == OBSTACLE_SANITIZER);
+}
+
 struct error *exit_guard_set_up(struct exit_guard *guard, bool is_held)
 {
+	if (clock_now() < guard->next_try)
+		return NULL;
+	bool is_hopeless = needs_ptrace(guard->pid);
+	guard->next_try = is_hopeless ? UINT64_MAX : clock_now() + RETRY_INTERVAL;
+	if (is_hopeless)
+		return NULL;
 	for (size_t before = SIZE_MAX; before != guard->tids.count;) {
 		before = guard->tids.count;
 		tid_vector tids CLEANUP(vector_deinit) = { 0 };
@@ -86,7 +118,7 @@ static bool is_stranger(const struct exit_guard *guard, uint32_t tid)
 	return tgkill((pid_t)guard->pid, (pid_t)tid, 0) != 0 && errno == ESRCH;
 }
 
-struct error *exit_guard_update(struct exit_guard *guard, bool *ends)
+struct error *exit_guard_update(struct exit_guard *guard, bool holds_end)
 {
 	bool has_listed = false;
 	for (size_t index = 0; index < guard->tids.count; index++) {
@@ -94,6 +126,10 @@ struct error *exit_guard_update(struct exit_guard *guard, bool *ends)
 		struct stop stop = tracee_look(guard->tracer, tid);
 		if (stop.kind == STOP_NONE)
 			continue;
+		if (stop.kind == STOP_AFTER_EXEC && needs_ptrace(guard->pid)) {
+			exit_guard_deinit(guard);
+			break;
+		}
 		if (stop.kind == STOP_AFTER_CLONE)
 			TRY(add_new_thread(guard, tid));
 		bool is_end = stop.kind == STOP_BEFORE_EXIT && ends_process(guard, tid);
@@ -106,8 +142,8 @@ struct error *exit_guard_update(struct exit_guard *guard, bool *ends)
 				tracee_release(guard->tracer, tid, tid);
 			VECTOR_SWAP_REMOVE(&guard->tids, index);
 			index--;
-		} else if (is_end && ends) {
-			*ends = true;
+		} else if (is_end && holds_end) {
+			guard->has_end = true;
 		} else {
 			tracee_resume(
 				tid, stop.kind == STOP_BY_JOB_CONTROL ? PTRACE_LISTEN : PTRACE_CONT,

@@ -171,7 +171,7 @@ void job_analyse(struct job *job, const struct process *process)
 	job->failure = recorded_list(&job->subject, pipeline->live, process->image,
 				     pipeline->lacks_heap_calls, &has_loss);
 	bool inherits = catalog_image(&pipeline->catalog, process->image)->origin == IMAGE_FORK &&
-			!pipeline->header.sample_interval && !has_loss;
+			!pipeline->header.sample_interval;
 	job->heading.flags = (has_loss ? SCAN_AFTER_LOSS : 0) | (inherits ? SCAN_INHERITED : 0);
 	if (job->failure)
 		job->state = JOB_DONE;

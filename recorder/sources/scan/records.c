@@ -211,8 +211,9 @@ struct error *records_write_scan(struct processes *processes, struct process *pr
 struct error *records_write_refusal(struct pipeline *pipeline, const struct process *process,
 				    enum scan_occasion occasion, const char *reason)
 {
-	struct event record = { clock_now(), EVENT_SCAN, .scan_record = SCAN_REFUSAL,
-				.scan_variant = occasion, .thread = process->main_thread };
+	struct event record = { MIN(clock_now(), process->end_time), EVENT_SCAN,
+				.scan_record = SCAN_REFUSAL, .scan_variant = occasion,
+				.thread = process->main_thread };
 	TRY(catalog_add_string(&pipeline->catalog, reason, &record.label));
 	return order_add(&pipeline->order, &record);
 }

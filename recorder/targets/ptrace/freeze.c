@@ -174,6 +174,33 @@ static bool hurry(bool wanted)
 				  &(struct sched_param){ .sched_priority = wanted }) == 0;
 }
 
+static volatile sig_atomic_t is_to_suspend;
+
+static void put_off_suspension(int signal UNUSED)
+{
+	is_to_suspend = true;
+}
+
+/* A Ctrl-Z in the pause would hold the process for as long as it does the recorder. */
+static void begin_pause(struct freeze *freeze)
+{
+	struct sigaction put_off = { .sa_handler = put_off_suspension, .sa_flags = SA_RESTART };
+	freeze->puts_off_suspension = sigaction(SIGTSTP, &put_off, &freeze->on_suspension) == 0;
+	freeze->hurries = hurry(true);
+}
+
+static void end_pause(const struct freeze *freeze)
+{
+	if (freeze->hurries)
+		hurry(false);
+	if (freeze->puts_off_suspension)
+		sigaction(SIGTSTP, &freeze->on_suspension, NULL);
+	if (freeze->puts_off_suspension && is_to_suspend) {
+		is_to_suspend = false;
+		raise(SIGTSTP);
+	}
+}
+
 /* Stops the threads that are seized and running, and those that are new. */
 static struct error *stop_all(struct freeze *freeze, uint32_t pid)
 {
@@ -207,13 +234,14 @@ struct error *freeze_init(struct freeze *freeze, struct tracer *tracer, uint32_t
 			       : error_of_kind(ESRCH, "it has ended");
 	}
 	tracer_update(tracer);
-	freeze->hurries = hurry(true);
+	begin_pause(freeze);
 	return stop_all(freeze, pid);
 }
 
 struct error *freeze_init_seized(struct freeze *freeze, struct tracer *tracer, uint32_t pid)
 {
-	*freeze = (struct freeze){ .tracer = tracer, .hurries = hurry(true), .were_seized = true };
+	*freeze = (struct freeze){ .tracer = tracer, .were_seized = true };
+	begin_pause(freeze);
 	return stop_all(freeze, pid);
 }
 
@@ -246,8 +274,7 @@ void freeze_deinit(struct freeze *freeze)
 		     ptrace(PTRACE_DETACH, thread->tid, 0, 0) != 0))
 			tracee_release(freeze->tracer, thread->tid, thread->pid);
 	}
-	if (freeze->hurries)
-		hurry(false);
+	end_pause(freeze);
 	vector_deinit(&freeze->threads);
 	*freeze = (struct freeze){ 0 };
 }

@@ -1,6 +1,8 @@
 /* Holds all threads of a process for a moment, much as SIGSTOP and SIGCONT would. */
 #pragma once
 
+#include <signal.h>
+
 #include "recorder/targets/ptrace/registers.h"
 #include "recorder/targets/ptrace/tracee.h"
 
@@ -15,6 +17,8 @@ struct frozen_thread {
 struct freeze {
 	struct tracer *tracer;
 	VECTOR(struct frozen_thread) threads; /* all have stopped, unless freeze_init has failed */
+	struct sigaction on_suspension; /* what SIGTSTP did before */
+	bool puts_off_suspension;
 	bool hurries;
 	bool were_seized; /* by the caller, who also resumes them */
 };

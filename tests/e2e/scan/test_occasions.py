@@ -38,6 +38,12 @@ def test_a_command_is_scanned_before_a_signal_ends_it(tmp_path, via, number):
     assert classes_of(trace) == lost_after(1)
 
 
+def test_a_thread_that_sends_its_process_such_a_signal_goes_no_further(tmp_path):
+    trace = tmp_path / "trace.reel"
+    record(trace, "--scan", "--", LOSING, "terminated", status=128 + signal.SIGTERM)
+    assert classes_of(trace) == lost_after(1)
+
+
 def test_a_signal_that_was_ignored_stays_so(tmp_path):
     script = f"trap '' TERM; exec {shutil.which('sh')} -c 'kill -TERM $$; echo alive'"
     assert record(tmp_path / "trace.reel", "--scan", "sh", "-c", script).stdout == "alive\n"
@@ -45,16 +51,17 @@ def test_a_signal_that_was_ignored_stays_so(tmp_path):
 
 def test_a_process_that_is_killed_has_no_verdicts(tmp_path):
     trace = tmp_path / "trace.reel"
-    record(trace, "--scan", "--", LOSING, "killed", status=128 + signal.SIGKILL)
+    said = record(trace, "--scan", "--", LOSING, "killed", status=128 + signal.SIGKILL).stderr
+    assert "(losing) is not scanned: SIGKILL ended it" in said
     assert leaks(trace)["classes"] is None
-    reel("leaks", trace, "--fail-on", "lost", status=3)
+    assert "SIGKILL ended it" in reel("leaks", trace, "--fail-on", "lost", status=3).stderr
 
 
 @each_of("preload", "inject")
 def test_each_process_of_a_command_is_scanned(tmp_path, via):
     trace = tmp_path / "trace.reel"
     script = f"for round in 1 2 3 4 5 6 7 8 9 10 11 12; do {LOSING} exit forks & done; wait"
-    record(trace, "--scan", "--via", via, "sh", "-c", script)
+    record(trace, "--scan", "--max-pause", "5min", "--via", via, "sh", "-c", script)
     assert classes_of(trace, "--command", "losing") == {
         "lose_blocks": {"lost": 24 * 7770}, "keep_blocks": {"reachable": 12 * 2775}}
 

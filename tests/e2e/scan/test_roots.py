@@ -62,8 +62,9 @@ def test_valgrind_agrees_on_the_roots_that_it_knows(tmp_path):
     program = built("scan_roots", "-O0")
     verdicts = valgrind_verdicts(tmp_path, program, PLUGIN, options=["--keep-debuginfo=yes"])
     assert set(misjudged(verdicts, named_functions(program, PLUGIN))) <= {
-        "reachable_from_epoll_set", "reachable_from_generated_code", "reachable_from_vector_register",
-        "reachable_from_read_only_mapping", "reachable_from_plugin_tls"}
+        "reachable_from_epoll_set", "reachable_from_generated_code",
+        "reachable_from_vector_register", "reachable_from_read_only_mapping",
+        "reachable_from_plugin_tls"}
     # A descriptor points into the middle of the table that leads to a plugin's storage.
     assert "lost" not in verdicts["reachable_from_plugin_tls"]
 

@@ -120,18 +120,51 @@ def test_a_process_exits_without_its_recorder(tmp_path, via, fate):
         assert recorder.stdout.readline() == "7\n"
 
 
+def test_suspending_the_recorder_in_the_pause_does_not_hold_the_target(tmp_path):
+    with started(LOSING, "exit", "ballast") as target:
+        assert target.stdout.readline() == "ready\n"
+        with started(RECORD, "-o", tmp_path / "trace.reel", "--scan=1ms", "-p", target.pid,
+                     process_group=0) as recorder:
+            read_message(recorder, "recording")
+            wait_until(lambda: status_of(target.pid, "State") == "t", "it is paused", interval=0)
+            recorder.send_signal(signal.SIGTSTP)
+            os.waitid(os.P_PID, recorder.pid, os.WSTOPPED)
+            assert status_of(target.pid, "TracerPid") == "0"
+
+
+def test_children_that_end_too_fast_are_let_go_and_the_recording_ends(tmp_path):
+    trace = tmp_path / "trace.reel"
+    with started(LOSING, "exit", "load", "spawns") as target:
+        assert target.stdout.readline() == "ready\n"
+        said = record(trace, "--scan=100ms", "-d", "1500ms", "-p", target.pid).stderr
+        finish(target, 7)
+    assert "faster than they can be scanned" in said
+    assert sum(scan["pid"] == target.pid and not scan["refusal"] for scan in scans_in(trace)) > 1
+
+
+@needs_root
+def test_programs_that_use_ptrace_themselves_are_not_guarded(tmp_path):
+    trace = tmp_path / "trace.reel"
+    (tmp_path / "clean.c").write_text("int main(void) { return 0; }")
+    run("cc", "-fsanitize=address", "clean.c", "-o", "clean", cwd=tmp_path)
+    record(trace, "--scan", "--", tmp_path / "clean")
+    script = f"{tmp_path}/clean && exec {need_program('strace')} -o /dev/null {LOSING} exit"
+    record(trace, "--scan", "--via", "uprobe", "sh", "-c", script, status=7)
+
+
 def test_a_pause_beyond_the_limit_is_refused_before_the_stop(tmp_path):
     trace = tmp_path / "trace.reel"
     with started(LOSING, "exit", "ballast") as target:
         assert target.stdout.readline() == "ready\n"
         sleeps = sleeps_so_far(target.pid)
         said = record(trace, "--census", "--max-pause", "10ms", "-p", target.pid, status=125).stderr
-        assert "copying its 256 MiB would stop it" in said and "--max-pause is 10.0 ms" in said
+        assert "copying its 256 MiB" in said and "raise --max-pause, which is 10.0 ms" in said
         assert sleeps_so_far(target.pid) == sleeps
         finish(target, 7)
     assert "--max-pause" in reel("leaks", trace, "--fail-on", "lost", status=3).stderr
 
-    said = record(trace, "--scan", "--max-pause", "10ms", LOSING, "exit", "ballast", status=7).stderr
+    said = record(trace, "--scan", "--max-pause", "10ms", LOSING, "exit", "ballast",
+                  status=7).stderr
     assert "is not scanned: copying its" in said
     reel("leaks", trace, "--fail-on", "lost", status=3)
 
