@@ -71,10 +71,8 @@ static struct path_text explain_end(const struct process *process)
 				   sigabbrev_np(signal) ?: "RT",
 				   can_be_caught ? ", or start it with --via preload" : "");
 	return path_printf(
-		"it ended without waiting for a scan%s; give --scan an interval",
-		process->exit_known
-			? ", as Go's programs do, and under uprobes debuggers and sanitizers"
-			: ", and may have been killed");
+		"it ended in a way that waits for no scan, or before the agent was in it; "
+		"give --scan an interval");
 }
 
 /* A fork that has allocated nothing, as a shell's before its exec, has nothing to be judged. */
@@ -89,7 +87,9 @@ static bool may_have_blocks(const struct pipeline *pipeline, const struct proces
 
 struct error *outcomes_add_omission(struct outcomes *outcomes, const struct process *process)
 {
-	if (!may_have_blocks(outcomes->processes->pipeline, process))
+	struct pipeline *pipeline = outcomes->processes->pipeline;
+	TRY(order_release(&pipeline->order, pipeline->order.released_time));
+	if (!may_have_blocks(pipeline, process))
 		return NULL;
 	return process_is_running(process)
 		       ? outcomes_add_refusal(outcomes, process, SCAN_WHILE_RUNNING,

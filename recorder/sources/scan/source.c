@@ -263,9 +263,11 @@ static struct error *report_job(struct scanner *scanner, struct watch *watch,
 		TRY(let_leave(watch, wishes));
 	/* An exec ends the other threads as an exit would, but its own never stops. */
 	int number = error_number(job->failure);
-	if (number == ESRCH || (number == EAGAIN && watch->guard.has_end))
+	bool has_gone = number == ESRCH || (number == EAGAIN && watch->guard.has_end);
+	/* One that runs another program by now needs no scan. */
+	watch->has_outcome |= !has_gone || procfs_running_thread(watch->process->pid);
+	if (has_gone)
 		return NULL;
-	watch->has_outcome = true;
 	return outcomes_add_refusal(&scanner->outcomes, watch->process, occasion,
 				    error_message(job->failure));
 }
