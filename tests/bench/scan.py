@@ -22,7 +22,8 @@ def census(trial: Trial) -> Iterator[Row]:
         copied = target.resident_bytes("Anonymous")
         for _ in range(trial.rounds):
             target.longest_pause()
-            run(["time", "-f", "%U %S %M", "-o", usage, RECORD, "--census", "-p", pid], trial.folder)
+            run(["time", "-f", "%U %S %M", "-o", usage, RECORD, "--census", "-p", pid],
+                trial.folder)
             user, system, peak_kib = map(float, usage.read_text().split())
             rounds.append((target.longest_pause(), user + system, peak_kib * 1024))
         dump = run(["gcore", "-o", "core", pid], trial.folder, environment={"DEBUGINFOD_URLS": ""})

@@ -72,7 +72,7 @@ static struct error *add_injected_agent(struct scan_modules *modules, struct bin
 	return VECTOR_PUSH(&modules->list, module);
 }
 
-static const char *name_hiding_runtime(const struct binary *binary)
+const char *name_hiding_runtime(const struct binary *binary)
 {
 	static const struct {
 		const char *file;

@@ -29,6 +29,9 @@ MUST_CHECK struct error *scan_modules_read(struct scan_modules *modules, struct 
 					   uint32_t tid, const memory_map *map);
 void scan_modules_deinit(struct scan_modules *modules);
 
+/* The runtime in the file that keeps pointers in forms which a scan cannot follow, or NULL. */
+const char *name_hiding_runtime(const struct binary *binary);
+
 /* NULL if the address is in none. */
 const struct scan_module *scan_modules_find(const struct scan_modules *modules, uint64_t address);
 

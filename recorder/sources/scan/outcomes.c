@@ -58,6 +58,14 @@ struct error *outcomes_add_refusal(struct outcomes *outcomes, const struct proce
 	return records_write_refusal(pipeline, process, occasion, reason);
 }
 
+static const char *find_hiding_runtime(const struct process *process)
+{
+	const char *runtime = NULL;
+	VECTOR_FOR_EACH(region, &process->space.regions)
+		runtime = runtime ?: region->binary ? name_hiding_runtime(region->binary) : NULL;
+	return runtime;
+}
+
 static struct path_text explain_end(const struct process *process)
 {
 	int signal = process->exit_known && WIFSIGNALED(process->exit_status)
@@ -70,6 +78,12 @@ static struct path_text explain_end(const struct process *process)
 				   "interval%s",
 				   sigabbrev_np(signal) ?: "RT",
 				   can_be_caught ? ", or start it with --via preload" : "");
+	const char *runtime = find_hiding_runtime(process);
+	if (runtime)
+		return path_printf(
+			"it runs %s, which ends without waiting for a scan, and would hide "
+			"pointers from one",
+			runtime);
 	return path_printf(
 		"it ended in a way that waits for no scan, or before the agent was in it; "
 		"give --scan an interval");

@@ -91,7 +91,7 @@ static struct watch *find_watch(const struct scanner *scanner, const struct proc
 static struct error *add_watch(struct scanner *scanner, struct process *process,
 			       struct watch *earlier)
 {
-	struct watch added = { process, .guard = { &scanner->tracer, process->pid } };
+	struct watch added = { process, .guard = { &scanner->tracer, .pid = process->pid } };
 	/* An exec keeps its tracer, and the new program may be at its end by now. */
 	if (earlier) {
 		earlier->process = NULL;

@@ -209,6 +209,9 @@ def test_a_runtime_that_hides_pointers_gets_a_warning(tmp_path):
 
     program = build_go(tmp_path, 'package main\nimport "os"\n'
                        'func main() { println("ready"); os.Stdin.Read(make([]byte, 1)) }\n')
+    assert "Go" in record(trace, "--scan", "--", program).stderr
+    assert "it runs Go" in record(trace, "--scan", "--", need_program("go"), "version").stderr
+    reel("leaks", trace, "--fail-on", "lost", status=3)
     with started(program) as target:
         assert target.stderr.readline() == "ready\n"
         said = record(trace, "--census", "-p", target.pid, status=125).stderr
