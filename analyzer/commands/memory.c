@@ -91,7 +91,8 @@ static void write_json_section(const struct report *report, struct json *json,
 		const struct memory_site *site = &sites[index];
 		json_begin_object(json, NULL);
 		json_unsigned(json, "bytes", site->bytes);
-		write_json_change(json, "change", site->part != PART_HEAP_OVERHEAD,
+		write_json_change(json, "change",
+				  report->summary.has_change && site->part != PART_HEAP_OVERHEAD,
 				  site_change(site));
 		json_unsigned(json, section->count_key, site->count);
 		json_unsigned(json, "size", site->size);
@@ -107,18 +108,19 @@ static void write_json(const struct report *report)
 	bool is_known = summary->end.processes;
 	struct json json = json_begin_document(report->output->file);
 	json_unsigned_if_known(&json, "rss_bytes", is_known, summary->end.rss);
-	write_json_change(&json, "rss_change", is_known, rss_change(summary));
+	write_json_change(&json, "rss_change", summary->has_change, rss_change(summary));
 	json_begin_object(&json, "parts");
 	for (int part = 0; part < PART_COUNT; part++) {
 		json_begin_object(&json, memory_parts[part].key);
 		json_unsigned_if_known(&json, "bytes", is_known, summary->end.parts[part]);
-		write_json_change(&json, "change", is_known, memory_change(summary, part));
+		write_json_change(&json, "change", summary->has_change,
+				  memory_change(summary, part));
 		json_end_object(&json);
 	}
 	json_end_object(&json);
 	json_unsigned(&json, "processes", summary->end.processes);
 	json_unsigned_if_known(&json, "measured_ns", is_known, summary->measured_at);
-	json_unsigned_if_known(&json, "change_from_ns", is_known, summary->change_from);
+	json_unsigned_if_known(&json, "change_from_ns", summary->has_change, summary->change_from);
 	json_unsigned_if_known(&json, "running_threads", summary->is_divided,
 			       summary->running_threads);
 	json_unsigned_if_known(&json, "ended_threads", summary->is_divided,
@@ -131,22 +133,30 @@ static void write_json(const struct report *report)
 	json_end_object(&json);
 }
 
+static struct unit_text change_column(const struct memory_summary *summary, const char *change)
+{
+	struct unit_text column = { 0 };
+	if (summary->has_change)
+		snprintf(column.text, sizeof(column.text), " %11.11s", change);
+	return column;
+}
+
 static void write_parts(const struct report *report)
 {
 	const struct memory_summary *summary = &report->summary;
 	FILE *file = report->output->file;
-	fprintf(file, "\n%10s %11s\n", "resident", "change");
+	fprintf(file, "\n%10s%s\n", "resident", change_column(summary, "change").text);
 	for (int part = 0; part < PART_COUNT; part++) {
-		if (summary->end.parts[part] || summary->start.parts[part])
-			fprintf(file, "%10s %11s  %s\n", format_size(summary->end.parts[part]).text,
-				format_change(memory_change(summary, part)).text,
-				memory_parts[part].name);
+		struct unit_text change = format_change(memory_change(summary, part));
+		if (summary->end.parts[part] || (summary->has_change && summary->start.parts[part]))
+			fprintf(file, "%10s%s  %s\n", format_size(summary->end.parts[part]).text,
+				change_column(summary, change.text).text, memory_parts[part].name);
 	}
-	output_print(report->output, STYLE_BOLD, "%10s %11s  RSS",
-		     format_size(summary->end.rss).text, format_change(rss_change(summary)).text);
+	output_print(report->output, STYLE_BOLD, "%10s%s  RSS", format_size(summary->end.rss).text,
+		     change_column(summary, format_change(rss_change(summary)).text).text);
 	fprintf(file, " at %s%s", format_duration(summary->measured_at).text,
 		summary->end.processes > 1 ? " or later" : "");
-	if (summary->change_from)
+	if (summary->has_change && summary->change_from)
 		fprintf(file, ", against %s", format_duration(summary->change_from).text);
 	if (summary->end.processes > 1)
 		fprintf(file, ", of %s processes with shared pages counted once",

@@ -227,7 +227,7 @@ static struct error *warn_of_scans(const struct gathering *gathering, struct war
 		if (!(*process)->is_walked)
 			continue;
 		TRY(warnings_add(warnings, WARNING_REMARK,
-				 "the heap from before the recording is divided as its last scan "
+				 "the heap from before the recording is divided as the scans "
 				 "found it"));
 		if (scans_latest(scans, (*process)->image)->flags &
 		    (SCAN_UNREADABLE | SCAN_DISTURBED))

@@ -135,6 +135,7 @@ struct memory_summary memory_summarize(const struct memory_model *model)
 		summary.measured_at = MIN(summary.measured_at, process->usage.time);
 		summary.running_threads += process->reading.grounds.threads;
 	}
+	summary.has_change = end.processes && !playback_is_census(model->playback);
 	summary.start = total_of(&start);
 	summary.end = total_of(&end);
 	return summary;
@@ -237,7 +238,7 @@ static bool put_headline(const struct memory_model *model, struct buffer *text)
 		return false;
 	enum memory_part leader = PART_UNKNOWN;
 	uint64_t change = MAX(end->rss, summary.start.rss) - MIN(end->rss, summary.start.rss);
-	if (playback_is_census(model->playback)) {
+	if (!summary.has_change) {
 		buffer_printf(text, "RSS is %s", format_size(end->rss).text);
 	} else if (change < noticeable_in(0)) {
 		buffer_printf(text, "RSS stayed at %s", format_size(end->rss).text);

@@ -85,6 +85,36 @@ def test_a_walk_explains_the_memory_from_before_an_attach(tmp_path, census):
         "RSS is 132 MiB" if census else "RSS stayed at 132 MiB")
 
 
+def test_a_census_has_no_change(tmp_path):
+    trace = Trace(heap_method="census")
+    for pid in (100, 101):
+        app = trace.process(pid, origin="attached")
+        app.reading(pid * MS, ("break", 16 * MIB, 8 * MIB, MIB))
+        app.reading(pid * MS + 1, ("break", 16 * MIB, 8 * MIB, 4 * MIB))
+        scan(app, pid * MS + 2, {variable("cache"): [Holder(unrecorded(3, MIB))]})
+    path = trace.write(tmp_path / "t.reel")
+    report = reel_json("memory", path)
+    assert (report["rss_bytes"], report["rss_change"], report["change_from_ns"]) == \
+        (8 * MIB, None, None)
+    assert {part["change"] for part in report["parts"].values()} == {None}
+    text = reel("memory", path).stdout
+    assert "  resident\n   6.0 MiB  live heap\n" in text and "against" not in text
+
+
+def test_scans_at_both_ends_tell_turnover_from_growth(tmp_path):
+    trace = Trace()
+    app = trace.process(100, origin="attached")
+    app.reading(1, ("break", 16 * MIB, 100 * MIB, 60 * MIB))
+    scan(app, MS, {variable("lru"): [Holder(unrecorded(60_000, 1024))]})
+    for index in range(50):
+        app.alloc(SECOND, (16 + index) * MIB, MIB, "main")
+    app.reading(2 * SECOND, ("break", 16 * MIB, 100 * MIB, 70 * MIB))
+    scan(app, 2 * SECOND, {variable("lru"): [Holder(unrecorded(60_000 - 40 * 1024, 1024))]})
+    parts = reel_json("memory", trace.write(tmp_path / "t.reel"))["parts"]
+    assert parts["heap_live"]["change"] == 10 * MIB
+    assert abs(parts["unknown"]["change"]) < MIB
+
+
 def test_memory_says_that_a_scan_was_refused(tmp_path):
     trace = Trace(heap_method="census")
     app = trace.process(100, origin="attached")
