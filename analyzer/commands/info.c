@@ -22,6 +22,7 @@ struct report {
 	const struct trace_header *header;
 	struct census census;
 	struct scans scans;
+	struct scan_lines scan_lines;
 	struct coverage coverage;
 	struct warnings warnings;
 	id_list images;
@@ -34,6 +35,7 @@ static void report_deinit(struct report *report)
 {
 	census_deinit(&report->census);
 	scans_deinit(&report->scans);
+	scan_lines_deinit(&report->scan_lines);
 	warnings_deinit(&report->warnings);
 	vector_deinit(&report->images);
 	vector_deinit(&report->gaps);
@@ -52,6 +54,7 @@ static struct error *gather(struct report *report)
 		if (incident->kind == EVENT_GAP && !incident->before_window)
 			TRY(VECTOR_PUSH(&report->gaps, incident));
 	}
+	TRY(scan_lines_init(&report->scan_lines, &report->scans));
 	TRY(module_list_gather(playback, &report->modules));
 	return coverage_assess(playback, SOURCE_ALL, false, &report->coverage, &report->warnings);
 }
@@ -251,8 +254,8 @@ static void write_lists(const struct report *report)
 	}
 	shown = begin_list(report, "Modules", report->modules.count);
 	module_list_write_text(report->catalog, &report->modules, shown, file);
-	shown = begin_list(report, "Scans", report->scans.list.count);
-	scan_list_write_text(&report->scans, shown, file);
+	shown = begin_list(report, "Scans", report->scan_lines.list.count);
+	scan_lines_write(&report->scan_lines, report->catalog, shown, file);
 	shown = begin_list(report, "Gaps", report->gaps.count);
 	for (size_t index = 0; index < shown; index++) {
 		const struct incident *gap = report->gaps.items[index];

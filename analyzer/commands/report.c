@@ -7,6 +7,7 @@ enum { CHART_POINTS = 400, SLOWEST_CALLS = 5 };
 static void report_deinit(struct report *report)
 {
 	buffer_deinit(&report->memory_sentence);
+	holders_deinit(&report->holders);
 	timeline_destroy(report->timeline);
 	counter_summary_deinit(&report->counters);
 	counter_model_destroy(report->counter_model);
@@ -53,6 +54,27 @@ static struct error *gather_warnings(struct report *report)
 	return warnings_merge(&report->warnings, "", &report->counters.warnings);
 }
 
+/* The page speaks with one voice, so what the scans have made untrue goes from all of its parts. */
+static struct error *amend_warnings(struct report *report, const struct scan_coverage *scans)
+{
+	for (enum cost cost = 0; cost < COST_COUNT; cost++) {
+		struct profile *profile = report->profiles[cost];
+		if (profile)
+			TRY(scan_coverage_amend(scans, &profile->coverage, &profile->warnings));
+	}
+	TRY(scan_coverage_amend(scans, &report->timeline->coverage, &report->timeline->warnings));
+	return scan_coverage_amend(scans, &report->coverage, &report->warnings);
+}
+
+static struct error *add_scans(struct report *report, struct analysis *analysis)
+{
+	const struct profile *leaks = report->profiles[COST_LEAKED];
+	if (!leaks || !profile_has_scan(leaks))
+		return NULL;
+	TRY(holders_build(&report->holders, analysis));
+	return amend_warnings(report, &leaks->scans);
+}
+
 static struct error *run(struct invocation *invocation)
 {
 	const struct options *options = &invocation->options;
@@ -72,6 +94,7 @@ static struct error *run(struct invocation *invocation)
 	if (report.counter_model)
 		TRY(counter_summary_init(&report.counters, report.counter_model));
 	TRY(gather_warnings(&report));
+	TRY(add_scans(&report, invocation->analysis));
 
 	TRY(output_open(&invocation->output));
 	TRY(report_write(&report, invocation->output.file));

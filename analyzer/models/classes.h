@@ -5,6 +5,8 @@
 
 struct classes {
 	uint64_t bytes[CLASS_COUNT];
+	uint64_t departed; /* of the held bytes, those of processes that have left the others behind
+			    */
 	double lost_blocks; /* with the indirect ones, and weighed for sampling */
 	bool has_sure_loss; /* in a scan without SCAN_DOUBTS */
 	bool has_uncertain_loss; /* in a scan with SCAN_UNCERTAINTIES */
@@ -14,6 +16,7 @@ static inline void classes_add(struct classes *sum, const struct classes *added)
 {
 	for (int index = 0; index < CLASS_COUNT; index++)
 		sum->bytes[index] += added->bytes[index];
+	sum->departed += added->departed;
 	sum->lost_blocks += added->lost_blocks;
 	sum->has_sure_loss |= added->has_sure_loss;
 	sum->has_uncertain_loss |= added->has_uncertain_loss;

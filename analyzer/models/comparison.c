@@ -5,8 +5,14 @@
 static struct error *read_profiles(struct analysis *const analyses[SIDES], enum cost cost,
 				   struct comparison *comparison)
 {
-	for (int side = BEFORE; side < SIDES; side++)
+	for (int side = BEFORE; side < SIDES; side++) {
+		if (playback_is_census(analyses[side]->playback))
+			return error_create("%s is a census, which has no stacks to compare: see "
+					    "'reel holders' for each trace, or record with "
+					    "--scan=INTERVAL to see what grows",
+					    analyses[side]->playback->name);
 		TRY(analysis_want(analyses[side], cost));
+	}
 	if (cost_rows[cost].is_memory && analyses[BEFORE]->space != analyses[AFTER]->space)
 		return error_create("only one of the traces has heap events: choose with --space");
 

@@ -9,6 +9,22 @@
 
 #define TYPE_NAME_PREFIX "typeinfo name for "
 
+/* A tag such as "[abi:cxx11]" is the compiler's, and is not in the source. */
+static struct error *demangle_without_tags(const char *symbol, struct buffer *name)
+{
+	TRY(demangle(symbol, true, name));
+	char *kept = (char *)name->bytes;
+	for (const char *at = kept; *at; at++) {
+		const char *end = starts_with(at, "[abi:") ? strchr(at, ']') : NULL;
+		if (end)
+			at = end;
+		else
+			*kept++ = *at;
+	}
+	*kept = 0;
+	return NULL;
+}
+
 /* A variable is one root, whichever of its words has the pointer. */
 static struct error *put_global(const struct catalog *catalog, const struct frame *frame,
 				struct buffer *text)
@@ -22,7 +38,7 @@ static struct error *put_global(const struct catalog *catalog, const struct fram
 		return NULL;
 	}
 	struct buffer readable CLEANUP(buffer_deinit) = { 0 };
-	TRY(demangle(name, true, &readable));
+	TRY(demangle_without_tags(name, &readable));
 	buffer_printf(text, "%s", (const char *)readable.bytes);
 	return NULL;
 }
@@ -115,7 +131,7 @@ struct error *name_type(struct catalog *catalog, struct map *known, uint32_t sym
 	if (entry || !symbol)
 		return NULL;
 	struct buffer text CLEANUP(buffer_deinit) = { 0 };
-	TRY(demangle(catalog_string(catalog, symbol), true, &text));
+	TRY(demangle_without_tags(catalog_string(catalog, symbol), &text));
 	const char *type = (const char *)text.bytes;
 	type += starts_with(type, TYPE_NAME_PREFIX) ? strlen(TYPE_NAME_PREFIX) : 0;
 	TRY(add_readable_type(catalog, type, name));

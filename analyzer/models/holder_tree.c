@@ -10,6 +10,9 @@
 /* This bit of a title's size says that the rest is only a power of two. */
 #define ROUNDED_SIZE (UINT64_C(1) << 63)
 
+/* Blocks of one size stay apart if they have one in so many of the bytes of the unnamed leaves. */
+enum { LEAST_PART_APART = 10 };
+
 /* A holder as a scan has it. Node 0 takes the records that belong to none. */
 struct node {
 	const struct scan *scan;
@@ -19,6 +22,7 @@ struct node {
 	uint32_t parent;
 	uint32_t type;
 	uint32_t folded;
+	uint32_t branch;
 	uint64_t size;
 	struct block_sum own;
 	struct block_sum recorded; /* of its own */
@@ -30,6 +34,7 @@ struct folding {
 	struct holder_tree *tree;
 	const struct playback *playback;
 	const struct own_frames *own;
+	const struct map *only_lost;
 	VECTOR(struct node) nodes;
 	struct map types;
 	struct ballots origin_of_node;
@@ -182,6 +187,9 @@ static struct error *fold_node(struct folding *folding, uint32_t id)
 	struct holder added = { part.title, folding->nodes.items[node->parent].folded,
 				.call = part.call };
 	if (node->row->record == SCAN_ROOT) {
+		if (node->row->variant != ROOT_LOST && folding->only_lost &&
+		    map_find(folding->only_lost, node->scan->image))
+			return NULL;
 		const struct catalog *catalog = folding->playback->catalog;
 		added = (struct holder){
 			.title.program = catalog_image(catalog, node->scan->image)->executable,
@@ -196,6 +204,13 @@ static struct error *fold_node(struct folding *folding, uint32_t id)
 	struct holder *holder = holder_at(folding->tree, node->folded);
 	holder_add_own(holder, &part);
 	block_sum_add(&holder->total, part.total);
+
+	struct branch key = { added.title, node->scan->image,
+			      folding->nodes.items[node->parent].branch, part.least_size,
+			      .holder = node->folded };
+	TRY(intern_table_add(&folding->tree->branches, &key, &node->branch));
+	struct branch *branch = intern_table_row(&folding->tree->branches, node->branch);
+	branch->bytes = MIN(branch->bytes + part.total.bytes, SCAN_SUM_LIMIT);
 	return NULL;
 }
 
@@ -203,19 +218,45 @@ static struct error *fold_node(struct folding *folding, uint32_t id)
  * Children come before their parents here, so each total is complete when it is passed up. Until
  * the tree is linked, `first_child` only marks a holder that has children.
  */
-static struct error *sum_and_merge_leaves(struct folding *folding)
+static void sum_up(struct holder_tree *tree)
+{
+	for (uint32_t id = tree->holders.count - 1; id; id--) {
+		struct holder *parent = holder_at(tree, holder_at(tree, id)->parent);
+		block_sum_add(&parent->total, holder_at(tree, id)->total);
+		parent->first_child = id;
+	}
+}
+
+static bool is_unnamed_leaf(const struct holder *holder)
+{
+	return holder_is_unnamed(holder) && !holder->first_child;
+}
+
+/* Without stacks, the size of its blocks is all that tells one leak from another. */
+static bool stands_out(const struct holder *leaf, struct block_sum leaves)
+{
+	return !leaf->has_mixed_sizes && leaf->own.blocks > 1 &&
+	       leaf->total.bytes >= leaves.bytes / LEAST_PART_APART;
+}
+
+static struct error *merge_leaves(struct folding *folding)
 {
 	struct holder_tree *tree = folding->tree;
 	id_list leaf_of CLEANUP(vector_deinit) = { 0 };
+	VECTOR(struct block_sum) leaves_of CLEANUP(vector_deinit) = { 0 };
 	TRY(VECTOR_EXTEND(&leaf_of, tree->holders.count));
+	TRY(VECTOR_EXTEND(&leaves_of, tree->holders.count));
 	TRY(VECTOR_EXTEND(&folding->merged_into, tree->holders.count));
+	for (uint32_t id = 1; id < tree->holders.count; id++) {
+		const struct holder *holder = holder_at(tree, id);
+		if (is_unnamed_leaf(holder))
+			block_sum_add(&leaves_of.items[holder->parent], holder->total);
+	}
 	for (uint32_t id = tree->holders.count - 1; id; id--) {
 		struct holder *holder = holder_at(tree, id);
-		struct holder *parent = holder_at(tree, holder->parent);
-		block_sum_add(&parent->total, holder->total);
-		parent->first_child = id;
 		uint32_t *leaf = &leaf_of.items[holder->parent];
-		bool merges = holder_is_unnamed(holder) && !holder->first_child;
+		bool merges = is_unnamed_leaf(holder) &&
+			      !stands_out(holder, leaves_of.items[holder->parent]);
 		*leaf = merges && !*leaf ? id : *leaf;
 		folding->merged_into.items[id] = merges ? *leaf : id;
 		if (!merges || *leaf == id)
@@ -223,6 +264,10 @@ static struct error *sum_and_merge_leaves(struct folding *folding)
 		holder_add_own(holder_at(tree, *leaf), holder);
 		block_sum_add(&holder_at(tree, *leaf)->total, holder->total);
 		holder->total = holder->own = holder->unrecorded = (struct block_sum){ 0 };
+	}
+	for (uint32_t id = 1; id < tree->branches.count; id++) {
+		struct branch *branch = intern_table_row(&tree->branches, id);
+		branch->holder = folding->merged_into.items[branch->holder];
 	}
 	return NULL;
 }
@@ -325,19 +370,24 @@ static struct error *place_sites_and_sharers(struct folding *folding)
 }
 
 struct error *holder_tree_init(struct holder_tree *tree, const struct playback *playback,
-			       const scan_list *scans, const struct own_frames *own)
+			       const scan_list *scans, const struct map *only_lost,
+			       const struct own_frames *own)
 {
 	*tree = (struct holder_tree){ 0 };
 	INTERN_TABLE_INIT(&tree->holders, struct holder, root);
 	TRY(intern_table_add(&tree->holders, &(struct holder){ .parent = UINT32_MAX },
 			     &(uint32_t){ 0 }));
-	struct folding folding CLEANUP(folding_deinit) = { tree, playback, .own = own };
+	INTERN_TABLE_INIT(&tree->branches, struct branch, holder);
+	TRY(intern_table_add(&tree->branches, &(struct branch){ 0 }, &(uint32_t){ 0 }));
+	struct folding folding CLEANUP(folding_deinit) = { tree, playback, own,
+							   .only_lost = only_lost };
 	TRY(VECTOR_EXTEND(&folding.nodes, 1));
 	VECTOR_FOR_EACH(scan, scans)
 		TRY(read_scan(&folding, *scan));
 	for (uint32_t id = 1; id < folding.nodes.count; id++)
 		TRY(fold_node(&folding, id));
-	TRY(sum_and_merge_leaves(&folding));
+	sum_up(tree);
+	TRY(merge_leaves(&folding));
 	TRY(link_children(tree));
 	return place_sites_and_sharers(&folding);
 }
@@ -345,6 +395,7 @@ struct error *holder_tree_init(struct holder_tree *tree, const struct playback *
 void holder_tree_deinit(struct holder_tree *tree)
 {
 	intern_table_deinit(&tree->holders);
+	intern_table_deinit(&tree->branches);
 	vector_deinit(&tree->sharers);
 	vector_deinit(&tree->placements);
 }

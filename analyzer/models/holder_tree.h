@@ -3,7 +3,8 @@
  *
  * A holder's *title* is the C++ type of its own blocks and the function that allocated them, or
  * for want of both, their size. Siblings with one title merge, a title that is on the path already
- * folds into that ancestor, and sibling leaves that differ only in size merge.
+ * folds into that ancestor, and sibling leaves that differ only in size merge, unless one size
+ * stands out among them.
  */
 #pragma once
 
@@ -60,9 +61,21 @@ struct placement {
 	struct block_sum sum;
 };
 
+/* A holder of one process, before any folding. Branch 0 stands above the roots. */
+struct branch {
+	struct holder_title title;
+	uint32_t image;
+	uint32_t parent; /* a branch with a lower id */
+	uint64_t size; /* of its own blocks, or their mean */
+	/* Not part of the branch's identity: */
+	uint32_t holder;
+	uint64_t bytes; /* without those of its children */
+};
+
 /* A zeroed one can be released, but has not even holder 0. */
 struct holder_tree {
 	struct intern_table holders;
+	struct intern_table branches;
 	VECTOR(struct sharer) sharers; /* by `held`, and then those with the most pointers first */
 	VECTOR(struct placement) placements;
 };
@@ -70,8 +83,10 @@ struct holder_tree {
 /* Call this, and resolve the symbols, before the own frames are set up. */
 MUST_CHECK struct error *holder_tree_request(struct symbols *symbols, const struct scan *scan);
 
+/* Of the images in `only_lost`, which may be NULL, the tree has only the lost root. */
 MUST_CHECK struct error *holder_tree_init(struct holder_tree *tree, const struct playback *playback,
-					  const scan_list *scans, const struct own_frames *own);
+					  const scan_list *scans, const struct map *only_lost,
+					  const struct own_frames *own);
 void holder_tree_deinit(struct holder_tree *tree);
 
 static inline struct holder *holder_at(const struct holder_tree *tree, uint32_t id)

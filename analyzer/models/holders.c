@@ -1,7 +1,6 @@
 #include "analyzer/models/holders.h"
 
 #include "analyzer/models/holder_names.h"
-#include "common/hash.h"
 
 void holders_deinit(struct holders *holders)
 {
@@ -30,8 +29,10 @@ static struct error *take_census(struct holders *holders, enum scan_record recor
 	struct intern_table table CLEANUP(intern_table_deinit);
 	INTERN_TABLE_INIT(&table, struct census_row, by_class);
 	VECTOR_FOR_EACH(scan, &holders->scans.scans) {
+		bool only_lost = map_find(&holders->scans.departed, (*scan)->image);
 		VECTOR_FOR_EACH(row, &(*scan)->rows) {
-			if (row->record != record || (*scan)->flags & SCAN_INHERITED)
+			if (row->record != record || (*scan)->flags & SCAN_INHERITED ||
+			    (only_lost && !class_is_lost(row->variant)))
 				continue;
 			uint32_t id;
 			TRY(name_type(holders->playback->catalog, &types, row->label, &id));
@@ -44,69 +45,6 @@ static struct error *take_census(struct holders *holders, enum scan_record recor
 	for (uint32_t id = 0; id < table.count; id++)
 		TRY(VECTOR_PUSH(rows, *(struct census_row *)intern_table_row(&table, id)));
 	VECTOR_SORT(rows, by_bytes);
-	return NULL;
-}
-
-struct matching {
-	const struct holder_tree *now;
-	const struct holder_tree *before;
-	id_list earlier; /* by holder of now: the one that it was, or 0 */
-	VECTOR(bool) is_taken; /* by holder of before */
-};
-
-static void matching_deinit(struct matching *matching)
-{
-	vector_deinit(&matching->earlier);
-	vector_deinit(&matching->is_taken);
-}
-
-static uint64_t key_of(const struct holder *holder, bool is_exact)
-{
-	return is_exact ? hash_bytes(&holder->title, sizeof(holder->title)) : holder->title.type;
-}
-
-/*
- * A table's size changes as it grows, and old blocks get a likely origin once new ones are beside
- * them. So after the equal titles, what is left of each type is paired, the largest first.
- */
-static struct error *match_children(struct matching *matching, uint32_t id, bool is_exact)
-{
-	struct map waiting CLEANUP(map_deinit) = { 0 };
-	HOLDER_FOR_EACH_CHILD(child, matching->before, matching->earlier.items[id]) {
-		uint64_t key = key_of(holder_at(matching->before, child), is_exact);
-		if (!matching->is_taken.items[child] && !map_find(&waiting, key))
-			TRY(map_set(&waiting, key, child));
-	}
-	HOLDER_FOR_EACH_CHILD(child, matching->now, id) {
-		const struct holder *holder = holder_at(matching->now, child);
-		const struct map_entry *found = map_find(&waiting, key_of(holder, is_exact));
-		if (!found || matching->earlier.items[child] ||
-		    matching->is_taken.items[found->value] ||
-		    (!is_exact && holder->title.function &&
-		     holder_at(matching->before, found->value)->title.function))
-			continue;
-		matching->earlier.items[child] = found->value;
-		matching->is_taken.items[found->value] = true;
-	}
-	return NULL;
-}
-
-static struct error *measure_changes(struct holders *holders, const struct holder_tree *before)
-{
-	const struct holder_tree *now = &holders->tree;
-	struct matching matching CLEANUP(matching_deinit) = { now, .before = before };
-	TRY(VECTOR_EXTEND(&matching.earlier, now->holders.count));
-	TRY(VECTOR_EXTEND(&matching.is_taken, before->holders.count));
-	for (uint32_t id = 0; id < now->holders.count; id++) {
-		uint32_t earlier = matching.earlier.items[id];
-		uint64_t bytes = earlier || !id ? holder_at(before, earlier)->total.bytes : 0;
-		TRY(VECTOR_PUSH(&holders->changes,
-				(int64_t)(holder_at(now, id)->total.bytes - bytes)));
-		if (earlier || !id)
-			TRY(match_children(&matching, id, true));
-		if (earlier)
-			TRY(match_children(&matching, id, false));
-	}
 	return NULL;
 }
 
@@ -136,8 +74,9 @@ static struct error *find_growth(struct holders *holders, const scan_list *first
 				 const struct own_frames *own)
 {
 	struct holder_tree before CLEANUP(holder_tree_deinit) = { 0 };
-	TRY(holder_tree_init(&before, holders->playback, first_scans, own));
-	TRY(measure_changes(holders, &before));
+	TRY(holder_tree_init(&before, holders->playback, first_scans, &holders->scans.departed,
+			     own));
+	TRY(holder_changes_measure(&holders->changes, &holders->tree, &before));
 	HOLDER_FOR_EACH_CHILD(root, &holders->tree, 0) {
 		if (holders->changes.items[root] > 0)
 			TRY(VECTOR_PUSH(&holders->grown, follow_growth(holders, root)));
@@ -166,10 +105,11 @@ static struct error *warn_of_inherited(struct holders *holders)
 {
 	struct block_sum inherited = { 0 };
 	VECTOR_FOR_EACH(scan, &holders->scans.scans) {
-		if ((*scan)->flags & SCAN_INHERITED)
+		if ((*scan)->flags & SCAN_INHERITED &&
+		    !map_find(&holders->scans.departed, (*scan)->image))
 			block_sum_add(&inherited, sum_of_all((*scan)->unrecorded));
 	}
-	if (!(holders->scans.flags & SCAN_INHERITED))
+	if (!inherited.blocks)
 		return NULL;
 	return warnings_add(&holders->warnings, WARNING_REMARK,
 			    "%s that forked processes inherited is left out, and so are those "
@@ -179,12 +119,17 @@ static struct error *warn_of_inherited(struct holders *holders)
 
 struct error *holders_read(struct holders *holders, struct analysis *analysis)
 {
-	const struct playback *playback = holders->playback = analysis->playback;
 	analysis->space = SPACE_HEAP;
 	if (!analysis_offers(analysis, COST_LOST))
-		return scans_error_of_none(&(struct scans){ .playback = playback });
+		return scans_error_of_none(&(struct scans){ .playback = analysis->playback });
 	TRY(analysis_want(analysis, COST_LOST));
 	TRY(playback_run(analysis->playback));
+	return holders_build(holders, analysis);
+}
+
+struct error *holders_build(struct holders *holders, struct analysis *analysis)
+{
+	const struct playback *playback = holders->playback = analysis->playback;
 	const struct heap *heap = analysis->heap;
 	TRY(scan_coverage_assess(&holders->scans, heap, false, &holders->warnings));
 	if (!holders->scans.scans.count)
@@ -202,11 +147,14 @@ struct error *holders_read(struct holders *holders, struct analysis *analysis)
 	TRY(resolve_stacks(analysis));
 	struct own_frames own CLEANUP(own_frames_deinit) = { 0 };
 	TRY(own_frames_init(&own, heap, &analysis->query.wrappers));
-	TRY(holder_tree_init(&holders->tree, playback, &holders->scans.scans, &own));
+	TRY(holder_tree_init(&holders->tree, playback, &holders->scans.scans,
+			     &holders->scans.departed, &own));
 	if (holders->first_moment != UINT64_MAX)
 		TRY(find_growth(holders, &first_scans, &own));
 	TRY(take_census(holders, SCAN_TYPE, &holders->types));
 	TRY(take_census(holders, SCAN_SIZES, &holders->sizes));
+	TRY(scan_coverage_warn_of_departed(&holders->scans, playback, holders->scans.departed_bytes,
+					   &holders->warnings));
 	TRY(warn_of_inherited(holders));
 	TRY(coverage_assess(playback, SOURCE_HEAP, true, &holders->coverage, &holders->warnings));
 	return scan_coverage_amend(&holders->scans, &holders->coverage, &holders->warnings);

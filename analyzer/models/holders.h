@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analyzer/models/analysis.h"
-#include "analyzer/models/holder_tree.h"
+#include "analyzer/models/holder_changes.h"
 #include "analyzer/models/scan_coverage.h"
 #include "analyzer/playback/coverage.h"
 
@@ -23,7 +23,7 @@ struct holders {
 	census_rows sizes;
 
 	/* These are empty unless some process has several scans in the window. */
-	VECTOR(int64_t) changes; /* by holder: in its bytes, since each process's first scan */
+	holder_changes changes; /* since each process's first scan */
 	id_list grown; /* for each root that grew, the deepest holder with most of that */
 	uint64_t first_moment;
 
@@ -35,4 +35,7 @@ struct holders {
 
 /* Plays the trace, and fails if it has no scan. */
 MUST_CHECK struct error *holders_read(struct holders *holders, struct analysis *analysis);
+
+/* The same for a trace that has been played for its leaks. */
+MUST_CHECK struct error *holders_build(struct holders *holders, struct analysis *analysis);
 void holders_deinit(struct holders *holders);

@@ -103,6 +103,23 @@ static inline struct block_sum profile_leaked(const struct profile *profile)
 		       : (struct block_sum){ profile->value, profile->count };
 }
 
+/*
+ * What the scans found to be held, without the departed processes. Like the loss, it has the
+ * unrecorded blocks, unless the samples stand for them.
+ */
+static inline uint64_t profile_held(const struct profile *profile)
+{
+	return classes_held(&profile->classes) - profile->classes.departed +
+	       (profile->estimated ? 0 : sum_of_held(profile->scans.unrecorded).bytes);
+}
+
+/* What the departed processes would add to that. */
+static inline uint64_t profile_departed(const struct profile *profile)
+{
+	return profile->classes.departed +
+	       (profile->estimated ? 0 : profile->scans.departed_unrecorded);
+}
+
 /* The margin of a value with this variance, which stands for `count` blocks. */
 uint64_t profile_margin(const struct profile *profile, double variance, uint64_t count);
 

@@ -49,6 +49,9 @@ static void add_share(struct profile *profile, struct site_group *group,
 	bool is_lost = class_is_lost(share->block_class);
 	if (profile->cost != COST_LOST || is_lost)
 		classes->bytes[share->block_class] += share->amount.bytes;
+	if (!is_lost && profile->cost != COST_LOST &&
+	    map_find(&profile->scans.departed, scan->image))
+		classes->departed += share->amount.bytes;
 	if (!is_lost)
 		return;
 	classes->lost_blocks += share->amount.blocks;
@@ -130,7 +133,8 @@ struct error *builder_find_holders(struct builder *builder)
 {
 	struct profile *profile = builder->profile;
 	struct holder_tree *tree = &profile->holders;
-	TRY(holder_tree_init(tree, profile->playback, &profile->scans.scans, &builder->own));
+	/* A finding keeps the blocks of departed processes, so it needs their paths too. */
+	TRY(holder_tree_init(tree, profile->playback, &profile->scans.scans, NULL, &builder->own));
 	struct intern_table kinds CLEANUP(intern_table_deinit);
 	INTERN_TABLE_INIT(&kinds, struct holder, parent);
 	for (uint32_t id = 1; id < tree->holders.count; id++) {

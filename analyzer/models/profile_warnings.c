@@ -92,8 +92,11 @@ struct error *profile_add_warnings(const struct analysis *analysis, struct profi
 	TRY(scan_coverage_amend(&profile->scans, &profile->coverage, &profile->warnings));
 	profile->uncertain |=
 		profile->coverage.uncertain || scan_coverage_is_uncertain(&profile->scans);
-	if (profile->cost == COST_LEAKED && profile_has_scan(profile))
+	if (profile->cost == COST_LEAKED && profile_has_scan(profile)) {
 		TRY(warn_of_unscanned(&analysis->heap->scans, profile));
+		TRY(scan_coverage_warn_of_departed(&profile->scans, profile->playback,
+						   profile_departed(profile), &profile->warnings));
+	}
 	struct block_sum unrecorded = sum_of_lost(profile->scans.unrecorded);
 	if (profile->cost == COST_LOST && unrecorded.blocks && !profile->estimated)
 		TRY(warnings_add(

@@ -3,9 +3,10 @@
 #include <inttypes.h>
 
 #include "analyzer/models/heap_leaks.h"
+#include "analyzer/models/scan_refusals.h"
 
-/* A trace can hold any number of refusals; `reel info` lists them all. */
-enum { MOST_REFUSALS_SAID = 3 };
+/* A trace can hold any number of reasons for refusals; `reel info` lists them all. */
+enum { MOST_REASONS_SAID = 2 };
 
 bool scan_counts_unrecorded(const struct playback *playback, const struct scan *scan)
 {
@@ -95,41 +96,126 @@ struct error *scans_warn_of_flags(const struct playback *playback, const scan_li
 	return NULL;
 }
 
-static struct error *add_scan(struct scan_coverage *coverage, const struct playback *playback,
-			      const struct scan *scan)
+static struct block_sum own_total(const struct scan *scan, enum block_class block_class)
+{
+	return scan->flags & SCAN_INHERITED
+		       ? block_sum_less(scan->totals[block_class], scan->unrecorded[block_class])
+		       : scan->totals[block_class];
+}
+
+static struct error *add_scan(struct scan_coverage *coverage, const struct scan *scan)
 {
 	coverage->is_at_exit = scan->is_at_exit && (coverage->is_at_exit || !coverage->scans.count);
 	coverage->common_flags =
 		scan->flags & (coverage->scans.count ? coverage->common_flags : UINT64_MAX);
 	coverage->flags |= scan->flags;
 	coverage->found_blocks |= sum_of_all(scan->totals).blocks > 0;
-	bool counts = scan_counts_unrecorded(playback, scan);
-	for (int index = 0; index < CLASS_COUNT; index++) {
-		block_sum_add(&coverage->totals[index],
-			      scan->flags & SCAN_INHERITED
-				      ? block_sum_less(scan->totals[index], scan->unrecorded[index])
-				      : scan->totals[index]);
-		if (counts)
-			block_sum_add(&coverage->unrecorded[index], scan->unrecorded[index]);
-	}
-	coverage->has_sure_unrecorded_loss |=
-		counts && !(scan->flags & SCAN_DOUBTS) && sum_of_lost(scan->unrecorded).blocks;
 	return VECTOR_PUSH(&coverage->scans, scan);
 }
 
-static struct error *add_refusal(struct scan_coverage *coverage, const struct heap *heap,
-				 const struct scan *refusal, struct warnings *warnings)
+static struct error *find_departed(struct scan_coverage *coverage, const struct heap *heap)
 {
-	const struct catalog *catalog = heap->playback->catalog;
-	if (++coverage->refused > MOST_REFUSALS_SAID)
-		return warnings_add(warnings, WARNING_LOUD,
-				    "other scans were refused too: 'reel info' lists them");
-	return warnings_add(
-		warnings, WARNING_LOUD, "the scan of %s at %s was refused%s: %s",
-		name_processes(catalog, refusal->image, 1).text,
-		format_duration(refusal->moment).text,
-		scans_latest(&heap->scans, refusal->image) ? ", so an earlier one is used" : "",
-		catalog_string(catalog, refusal->label));
+	VECTOR_FOR_EACH(scan, &coverage->scans) {
+		if ((*scan)->is_at_exit || !heap_owner(heap, (*scan)->image)->outlives_window)
+			TRY(map_set(&coverage->departed, (*scan)->image, 0));
+	}
+	if (coverage->departed.count == coverage->scans.count)
+		map_deinit(&coverage->departed);
+	return NULL;
+}
+
+static void add_up(struct scan_coverage *coverage, const struct playback *playback)
+{
+	uint64_t most = 0;
+	VECTOR_FOR_EACH(slot, &coverage->scans) {
+		const struct scan *scan = *slot;
+		bool counts = scan_counts_unrecorded(playback, scan);
+		bool has_departed = map_find(&coverage->departed, scan->image);
+		struct block_sum gone = { 0 };
+		for (int index = 0; index < CLASS_COUNT; index++) {
+			bool is_gone = has_departed && !class_is_lost(index);
+			block_sum_add(is_gone ? &gone : &coverage->totals[index],
+				      own_total(scan, index));
+			if (counts && !is_gone)
+				block_sum_add(&coverage->unrecorded[index],
+					      scan->unrecorded[index]);
+		}
+		coverage->has_sure_unrecorded_loss |= counts && !(scan->flags & SCAN_DOUBTS) &&
+						      sum_of_lost(scan->unrecorded).blocks;
+		coverage->departed_bytes =
+			MIN(coverage->departed_bytes + gone.bytes, SCAN_SUM_LIMIT);
+		if (has_departed && counts)
+			coverage->departed_unrecorded = MIN(
+				coverage->departed_unrecorded + sum_of_held(scan->unrecorded).bytes,
+				SCAN_SUM_LIMIT);
+		if (has_departed && gone.bytes >= most) {
+			most = gone.bytes;
+			coverage->largest_departed = scan->image;
+		}
+	}
+}
+
+struct error *scan_coverage_warn_of_departed(const struct scan_coverage *coverage,
+					     const struct playback *playback, uint64_t bytes,
+					     struct warnings *warnings)
+{
+	if (!bytes)
+		return NULL;
+	bool is_one = coverage->departed.count == 1;
+	return warnings_add(warnings, WARNING_REMARK,
+			    "%s that %s exited process%s held does not count as held; 'reel "
+			    "holders --pid %" PRIu32 "' shows %s",
+			    format_size(bytes).text, format_count(coverage->departed.count).text,
+			    is_one ? "" : "es",
+			    catalog_image(playback->catalog, coverage->largest_departed)->pid,
+			    is_one ? "it" : "the largest");
+}
+
+static struct error *warn_of_refusals(const struct catalog *catalog,
+				      const struct intern_table *groups, struct warnings *warnings)
+{
+	uint64_t others = 0;
+	for (uint32_t id = 0; id < groups->count; id++) {
+		const struct refusal_group *group = intern_table_row(groups, id);
+		struct process_words who =
+			name_processes(catalog, group->first->image, group->count);
+		const char *reason = catalog_string(catalog, group->reason);
+		if (id >= MOST_REASONS_SAID)
+			others += group->count;
+		else if (group->count == 1)
+			TRY(warnings_add(
+				warnings, WARNING_LOUD, "the scan of %s at %s was refused%s: %s",
+				who.text, format_duration(group->first->moment).text,
+				group->with_scan ? ", so an earlier one is used" : "", reason));
+		else
+			TRY(warnings_add(warnings, WARNING_LOUD,
+					 "the scans of %s were refused%s: %s", who.text,
+					 group->with_scan
+						 ? ", so earlier ones are used where there are any"
+						 : "",
+					 reason));
+	}
+	if (!others)
+		return NULL;
+	return warnings_add(warnings, WARNING_LOUD, "%s %s refused too: 'reel info' says why",
+			    format_counted(others, "other scan").text,
+			    others == 1 ? "was" : "were");
+}
+
+/* Some processes that needed a scan. */
+struct unscanned {
+	uint32_t first;
+	uint64_t count;
+};
+
+static struct error *warn_of_unscanned(const struct catalog *catalog, struct unscanned unscanned,
+				       const char *remark, struct warnings *warnings)
+{
+	if (!unscanned.count)
+		return NULL;
+	return warnings_add(warnings, WARNING_LOUD,
+			    "there is no scan of %s%s, so what is lost or held there is unknown",
+			    name_processes(catalog, unscanned.first, unscanned.count).text, remark);
 }
 
 /* Whether it may have had blocks in the window that were live at its end. */
@@ -168,7 +254,11 @@ struct error *scan_coverage_assess(struct scan_coverage *coverage, const struct 
 	const struct playback *playback = heap->playback;
 	if (!heap->scans.saw_any)
 		return NULL;
-	uint32_t first_unscanned = 0;
+	bool is_whole = !playback->selection.from && playback->selection.to == UINT64_MAX;
+	struct unscanned ended = { 0 };
+	struct unscanned others = { 0 };
+	struct intern_table refusals CLEANUP(intern_table_deinit);
+	refusal_groups_init(&refusals);
 	for (uint32_t id = 1; id < catalog_count(playback->catalog, TABLE_IMAGES); id++) {
 		const struct heap_owner *owner =
 			id < heap->live.owners.count ? heap_owner(heap, id) : NULL;
@@ -178,22 +268,27 @@ struct error *scan_coverage_assess(struct scan_coverage *coverage, const struct 
 		const struct scan *scan = scans_latest(&heap->scans, id);
 		const struct scan *refusal = scans_refusal(&heap->scans, id);
 		if (scan)
-			TRY(add_scan(coverage, playback, scan));
+			TRY(add_scan(coverage, scan));
 		if (refusal)
-			TRY(add_refusal(coverage, heap, refusal, warnings));
-		if (!scan && !refusal && !is_replaced && needs_scan(heap, id, owner) &&
-		    !coverage->unscanned++)
-			first_unscanned = id;
+			TRY(refusal_groups_add(&refusals, &heap->scans, refusal));
+		coverage->refused += refusal != NULL;
+		if (scan || refusal || is_replaced || !needs_scan(heap, id, owner))
+			continue;
+		bool has_ended =
+			owner ? !owner->outlives_window
+			      : map_find(&playback->exited,
+					 catalog_image(playback->catalog, id)->pid) != NULL;
+		struct unscanned *unscanned = is_whole && has_ended ? &ended : &others;
+		if (!unscanned->count++)
+			unscanned->first = id;
 	}
-	if (coverage->unscanned)
-		TRY(warnings_add(
-			warnings, WARNING_LOUD,
-			"there is no scan of %s%s, so what is lost or held there is unknown",
-			name_processes(playback->catalog, first_unscanned, coverage->unscanned)
-				.text,
-			playback->selection.from || playback->selection.to != UINT64_MAX
-				? " in the window"
-				: ", which may have been killed"));
+	coverage->unscanned = ended.count + others.count;
+	TRY(find_departed(coverage, heap));
+	add_up(coverage, playback);
+	TRY(warn_of_refusals(playback->catalog, &refusals, warnings));
+	TRY(warn_of_unscanned(playback->catalog, ended, ", which may have been killed", warnings));
+	TRY(warn_of_unscanned(playback->catalog, others, is_whole ? "" : " in the window",
+			      warnings));
 	return scans_warn_of_flags(playback, &coverage->scans, warnings);
 }
 

@@ -13,7 +13,15 @@ struct scan_coverage {
 	uint64_t common_flags; /* of all of them */
 	bool found_blocks; /* inherited ones too, so the allocator is a known one */
 	bool is_at_exit; /* all of them are */
-	/* Neither of these has what a process inherited: */
+	/*
+	 * If some scanned processes run on at the window's end, these are the images of the others.
+	 * What they lost counts, but what they held is no longer anyone's memory.
+	 */
+	struct map departed;
+	uint64_t departed_bytes; /* that they had not lost */
+	uint64_t departed_unrecorded; /* among those */
+	uint32_t largest_departed; /* an image */
+	/* Neither of these has those bytes, or what a process inherited: */
 	struct block_sum totals[CLASS_COUNT];
 	struct block_sum unrecorded[CLASS_COUNT]; /* as far as scan_counts_unrecorded says */
 	bool has_sure_unrecorded_loss; /* in a scan without SCAN_DOUBTS */
@@ -30,6 +38,11 @@ MUST_CHECK struct error *scan_coverage_assess(struct scan_coverage *coverage,
 /* Takes back those of coverage_assess's warnings that a walk of every heap has made untrue. */
 MUST_CHECK struct error *scan_coverage_amend(const struct scan_coverage *scans,
 					     struct coverage *coverage, struct warnings *warnings);
+
+/* Says that a report leaves out so many bytes of the departed processes, unless that is 0. */
+MUST_CHECK struct error *scan_coverage_warn_of_departed(const struct scan_coverage *coverage,
+							const struct playback *playback,
+							uint64_t bytes, struct warnings *warnings);
 
 /* Says what limits these scans. */
 MUST_CHECK struct error *scans_warn_of_flags(const struct playback *playback,
@@ -49,4 +62,5 @@ static inline bool scan_coverage_is_uncertain(const struct scan_coverage *covera
 static inline void scan_coverage_deinit(struct scan_coverage *coverage)
 {
 	vector_deinit(&coverage->scans);
+	map_deinit(&coverage->departed);
 }

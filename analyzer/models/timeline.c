@@ -33,18 +33,20 @@ static struct error *define_memory(struct timeline *timeline, struct analysis *a
 					      [SPACE_MMAP] = "live mappings",
 					      [SPACE_SLAB] = "live slab",
 					      [SPACE_PAGE] = "live pages" };
-	if (wants_level(timeline))
+	/* A census has no allocations, and series of zeros would deny its heap. */
+	bool has_events = !playback_is_census(timeline->playback);
+	if (has_events && wants_level(timeline))
 		define_series(timeline, SERIES_LIVE, "live_bytes", titles[analysis->space],
 			      SERIES_BYTES);
 	if (timeline->query.cost == COST_LOST)
 		define_series(timeline, SERIES_LOST, "lost_bytes", "lost", SERIES_BYTES);
-	if (wants(timeline, COST_ALLOCATED))
+	if (has_events && wants(timeline, COST_ALLOCATED))
 		define_series(timeline, SERIES_ALLOCATED, "allocated_bytes_per_second", "allocated",
 			      SERIES_BYTES_PER_SECOND);
-	if (wants(timeline, COST_ALLOCATIONS))
+	if (has_events && wants(timeline, COST_ALLOCATIONS))
 		define_series(timeline, SERIES_ALLOCATIONS, "allocations_per_second", "allocations",
 			      SERIES_PER_SECOND);
-	if (wants(timeline, COST_TEMPORARY))
+	if (has_events && wants(timeline, COST_TEMPORARY))
 		define_series(timeline, SERIES_TEMPORARY, "temporary_per_second",
 			      "temporary allocations", SERIES_PER_SECOND);
 	TRY(analysis_want(analysis, wants(timeline, COST_TEMPORARY) ? COST_TEMPORARY : COST_PEAK));

@@ -59,7 +59,7 @@ static void write_figure(const struct profile *profile, FILE *file)
 		MARKUP(file, "{}{}in {}", profile->unit == UNIT_COUNT ? profile->unit_name : "",
 		       profile->unit == UNIT_COUNT ? " " : "",
 		       format_counted(profile->count, "sample").text);
-	else if (profile->cost == COST_LEAKED || profile->cost == COST_LOST)
+	else if (profile->cost == COST_LEAKED)
 		fprintf(file, "at %s", format_counted(profile->entries.count, "site").text);
 	else if (profile->cost == COST_GROWING)
 		fprintf(file, "by %s", format_rate(profile->growth).text);
@@ -71,6 +71,40 @@ static void write_figure(const struct profile *profile, FILE *file)
 							       (double)span))
 				.text);
 	fputs(profile->uncertain ? ", uncertain</span></a>\n" : "</span></a>\n", file);
+}
+
+/* These repeat the headline, which also counts the blocks that no flame graph has. */
+static void write_scan_figures(const struct report *report, const struct profile *leaks, FILE *file)
+{
+	const char *doubt = leaks->uncertain ? ", uncertain" : "";
+	MARKUP(file,
+	       "<a class=\"card\" href=\"{}\"><span>Lost</span><b>{}{}</b><span>in "
+	       "{}{}</span></a>\n",
+	       report->profiles[COST_LOST] ? "#/flames/lost" : "#leaks",
+	       leaks->is_loss_estimated ? "~" : "", format_size(leaks->lost.bytes).text,
+	       format_counted(leaks->lost.blocks, "block").text, doubt);
+	if (profile_held(leaks))
+		MARKUP(file,
+		       "<a class=\"card\" href=\"#holders\"><span>Held</span><b>{}{}</b><span>in "
+		       "{} blocks{}</span></a>\n",
+		       leaks->estimated ? "~" : "", format_size(profile_held(leaks)).text,
+		       leaks->estimated ? "recorded" : "live", doubt);
+}
+
+static void write_figures(const struct report *report, FILE *file)
+{
+	const struct profile *leaks = report->profiles[COST_LEAKED];
+	bool has_scan = leaks && profile_has_scan(leaks);
+	fputs("<div class=\"figures\">\n", file);
+	if (has_scan)
+		write_scan_figures(report, leaks, file);
+	for (int cost = 0; cost < COST_COUNT && !playback_is_census(report->playback); cost++) {
+		bool is_said = has_scan && (cost == COST_LOST ||
+					    (cost == COST_LEAKED && classes_held(&leaks->classes)));
+		if (report->profiles[cost] && !is_said)
+			write_figure(report->profiles[cost], file);
+	}
+	fputs("</div>\n", file);
 }
 
 static struct error *write_summary(const struct report *report, FILE *file)
@@ -85,12 +119,7 @@ static struct error *write_summary(const struct report *report, FILE *file)
 	if (report->memory_sentence.size)
 		MARKUP(file, "<p>{}</p>\n", (const char *)report->memory_sentence.bytes);
 	report_write_warnings(&report->warnings, file);
-	fputs("<div class=\"figures\">\n", file);
-	for (int cost = 0; cost < COST_COUNT; cost++) {
-		if (report->profiles[cost])
-			write_figure(report->profiles[cost], file);
-	}
-	fputs("</div>\n", file);
+	write_figures(report, file);
 	report_write_charts(report->timeline, 1, file);
 	if (leaks && leaks->findings.count) {
 		fputs("<h3>Where to look first</h3>\n", file);
@@ -108,6 +137,7 @@ static const struct section {
 	{ "summary", "Summary", 0, write_summary },
 	{ "timeline", "Timeline", 0, report_write_timeline },
 	{ "leaks", "Leaks", SOURCE_HEAP | SOURCE_KMEM, report_write_leaks },
+	{ "holders", "Holders", SOURCE_HEAP, report_write_holders },
 	{ "flames", "Flame graphs", SOURCE_HEAP | SOURCE_KMEM | SOURCE_CPU, report_write_flames },
 	{ "counters", "Counters", SOURCE_COUNTERS, report_write_counters },
 	{ "recording", "Recording", 0, report_write_recording },
@@ -115,6 +145,10 @@ static const struct section {
 
 static bool has_section(const struct report *report, const struct section *section)
 {
+	if (section->write == report_write_holders)
+		return report->holders.playback;
+	if (section->write == report_write_flames && playback_is_census(report->playback))
+		return false;
 	return !section->sources || section->sources & report->playback->header->sources;
 }
 

@@ -6,6 +6,7 @@
 
 #include "analyzer/models/census.h"
 #include "analyzer/models/counter_summary.h"
+#include "analyzer/models/holders.h"
 #include "analyzer/models/profile.h"
 #include "analyzer/models/timeline.h"
 #include "analyzer/views/text/caveats.h"
@@ -17,6 +18,7 @@ struct report {
 	const struct playback *playback;
 	struct profile *profiles[COST_COUNT]; /* NULL for what was not recorded */
 	struct buffer memory_sentence; /* or empty */
+	struct holders holders; /* zeroed without a scan */
 	struct timeline *timeline;
 	struct counter_model *counter_model; /* likewise */
 	struct counter_summary counters;
@@ -40,6 +42,7 @@ MUST_CHECK struct error *report_write_findings(const struct profile *leaks, size
 typedef struct error *section_writer(const struct report *report, FILE *file);
 section_writer report_write_timeline;
 section_writer report_write_leaks;
+section_writer report_write_holders;
 section_writer report_write_flames;
 section_writer report_write_counters;
 section_writer report_write_recording;

@@ -21,6 +21,12 @@ static bool is_harmless(const struct finding *finding)
 	       !verdict_is_suspect(&finding->verdict);
 }
 
+/* Most of it went with the processes that held it. */
+static bool has_departed(const struct finding *finding)
+{
+	return is_harmless(finding) && finding->classes.departed > finding->bytes / 2;
+}
+
 /*
  * Beside real growth or a loss, what is stable or held gets one sentence. A program that frees all
  * at its end has growth of that kind in many places, which must leave room for what it never freed.
@@ -40,6 +46,7 @@ static struct error *choose_rows(const struct leak_report *report, id_list *rows
 		const struct finding *finding = &findings->items[index];
 		bool is_of_shutdown = finding->verdict.freed_at_shutdown;
 		bool is_summed_up =
+			has_departed(finding) ||
 			(has_growth && is_stable(finding) && finding->is_running &&
 			 !classes_have_loss(&finding->classes)) ||
 			((has_growth || report->profile->lost.blocks) && is_harmless(finding));
@@ -125,6 +132,7 @@ struct rest {
 	uint64_t count;
 	uint64_t bytes;
 	const struct finding *largest;
+	uint64_t largest_bytes;
 };
 
 static void put_largest(const struct profile *profile, const struct rest *rest, const char *state,
@@ -133,9 +141,9 @@ static void put_largest(const struct profile *profile, const struct rest *rest, 
 	if (!rest->count)
 		return;
 	struct frame_words words = frame_words_of(profile->symbols, rest->largest->call);
-	const char *share = rest->count == 1			     ? "in"
-			    : 2 * rest->largest->bytes > rest->bytes ? "most of it in"
-								     : "the largest part in";
+	const char *share = rest->count == 1			    ? "in"
+			    : 2 * rest->largest_bytes > rest->bytes ? "most of it in"
+								    : "the largest part in";
 	buffer_printf(text, "%s more %s, %s %s", format_size(rest->bytes).text, state, share,
 		      words.name.text);
 	buffer_printf(text, words.place.text[0] ? " (%s). " : "%s. ", words.place.text);
@@ -157,10 +165,17 @@ static void put_rest(const struct profile *profile, const id_list *rows, struct 
 			rest = &rests[REST_LOST];
 		else if (is_harmless(finding))
 			rest = &rests[REST_HELD];
+		uint64_t bytes =
+			(has_departed(finding) ? classes_held(&finding->classes) : finding->bytes) -
+			finding->classes.departed;
+		if (!bytes && has_departed(finding))
+			continue;
 		rest->count++;
-		rest->bytes += finding->bytes;
-		if (!rest->largest || finding->bytes > rest->largest->bytes)
+		rest->bytes += bytes;
+		if (!rest->largest || bytes > rest->largest_bytes) {
 			rest->largest = finding;
+			rest->largest_bytes = bytes;
+		}
 	}
 	if (rests[TREND_GROWING].count)
 		buffer_printf(text, "There is growth in %s too. ",

@@ -11,7 +11,9 @@ static void write_sum(struct json *json, struct block_sum sum)
 
 static void write_change(const struct holders *holders, struct json *json, uint32_t id)
 {
-	if (holders->changes.count)
+	/* The tree of a partial scan has only what is lost, so its sum is not that of the heap. */
+	if (holders->changes.count && holders->changes.items[id] != CHANGE_UNKNOWN &&
+	    (id || !(holders->scans.flags & SCAN_PARTIAL)))
 		json_signed(json, "change", holders->changes.items[id]);
 	else
 		json_null(json, "change");
@@ -71,7 +73,8 @@ static struct error *write_children(const struct holder_report *report, struct j
 static struct error *write_grown(const struct holder_report *report, struct json *json)
 {
 	const struct holders *holders = report->holders;
-	if (!holders->changes.count) {
+	if (!holders->changes.count ||
+	    (!holders->grown.count && holders->scans.flags & SCAN_PARTIAL)) {
 		json_null(json, "grew");
 		return NULL;
 	}
@@ -115,6 +118,7 @@ struct error *holder_report_write_json(struct holder_report *report)
 	write_sum(&json, sum_of_all(holders->scans.totals));
 	write_change(holders, &json, 0);
 	class_sums_write_json(&json, "classes", holders->scans.totals);
+	json_unsigned(&json, "exited_bytes", holders->scans.departed_bytes);
 	json_unsigned(&json, "processes", holders->scans.scans.count);
 	json_unsigned(&json, "scanned_ns", holders->latest_moment);
 	json_unsigned_if_known(&json, "change_from_ns", holders->changes.count,

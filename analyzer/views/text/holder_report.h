@@ -9,6 +9,7 @@ struct holder_report {
 	const struct symbols *symbols;
 	const struct output *output;
 	uint64_t top; /* the length of each list; 0 leaves that to the list */
+	bool omits_warnings; /* from the text, since the caller shows them */
 	VECTOR(bool) is_shown; /* by holder */
 };
 

@@ -119,9 +119,9 @@ static struct error *write_holder(const struct holder_report *report, uint32_t i
 	struct buffer name CLEANUP(buffer_deinit) = { 0 };
 	holder_put_name(report->symbols, holder, &name);
 	TRY(buffer_check(&name));
+	int64_t change = holders->changes.count ? holders->changes.items[id] : CHANGE_UNKNOWN;
 	begin_line(report, format_size(holder->total.bytes).text,
-		   holders->changes.count ? format_change(holders->changes.items[id]).text : "",
-		   holder->depth);
+		   change == CHANGE_UNKNOWN ? "" : format_change(change).text, holder->depth);
 	output_print(report->output,
 		     holder->depth > 1 ? STYLE_PLAIN
 		     : holder->is_lost ? STYLE_RED
@@ -183,10 +183,14 @@ static struct error *write_grown(const struct holder_report *report)
 	FILE *file = report->output->file;
 	if (!holders->changes.count)
 		return NULL;
-	fprintf(file, "\n%s from the scan at %s to that at %s%s\n",
-		holders->grown.count ? "What grew" : "No holder grew",
+	bool is_partial = holders->scans.flags & SCAN_PARTIAL;
+	const char *verdict = is_partial ? "No growth was found" : "No holder grew";
+	fprintf(file, "\n%s from the scan at %s to that at %s%s%c\n",
+		holders->grown.count ? "What grew" : verdict,
 		format_duration(holders->first_moment).text,
-		format_duration(holders->latest_moment).text, holders->grown.count ? ":" : ".");
+		format_duration(holders->latest_moment).text,
+		is_partial ? ", but a partial scan sees only the growth of what is lost" : "",
+		holders->grown.count ? ':' : '.');
 	for (size_t index = 0; index < MIN(holders->grown.count, GROWN_SHOWN); index++) {
 		uint32_t id = holders->grown.items[index];
 		int64_t change = holders->changes.items[holder_at(&holders->tree, id)->root];
@@ -313,7 +317,9 @@ struct error *holder_report_write_text(struct holder_report *report)
 	put_headline(report, &headline);
 	TRY(buffer_check(&headline));
 	output_print(report->output, STYLE_BOLD, "%s", (const char *)headline.bytes);
-	headline_finish(&holders->coverage, &holders->warnings, report->output);
+	headline_finish(&holders->coverage,
+			report->omits_warnings ? &(struct warnings){ 0 } : &holders->warnings,
+			report->output);
 	TRY(write_grown(report));
 	TRY(write_tree(report));
 	write_classes(report);

@@ -211,6 +211,7 @@ struct error *leak_report_write_json(const struct leak_report *report)
 		classes_write_json(&json, "classes", has_scan ? profile->classes.bytes : NULL);
 	json_unsigned_if_known(&json, "lost_bytes", has_scan, profile->lost.bytes);
 	json_unsigned_if_known(&json, "lost_blocks", has_scan, profile->lost.blocks);
+	json_unsigned_if_known(&json, "exited_bytes", has_scan, profile_departed(profile));
 	write_json_unrecorded(report, &json);
 	profile_write_json_keys(profile, &json);
 	json_begin_array(&json, "findings");

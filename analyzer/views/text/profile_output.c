@@ -5,8 +5,13 @@
 static void put_memory_headline(const struct profile *profile, struct buffer *text)
 {
 	uint64_t to = profile->playback->selection.to;
+	if (profile->scans.refused && !profile_has_scan(profile) && !profile->count) {
+		buffer_printf(text, "The scan was refused, so what is lost or held is unknown");
+		return;
+	}
 	if (playback_is_census(profile->playback)) {
-		buffer_printf(text, "A census has no allocations or stacks: see 'reel holders'");
+		buffer_printf(text, "A census has no allocations or stacks%s",
+			      profile_has_scan(profile) ? ": see 'reel holders'" : "");
 		return;
 	}
 	if (profile->saw_nothing) {

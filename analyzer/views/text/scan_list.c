@@ -31,11 +31,47 @@ static void write_figures(const struct scan *scan, FILE *file)
 	fputs(flags ? ")\n" : "\n", file);
 }
 
-void scan_list_write_text(const struct scans *scans, size_t count, FILE *file)
+struct error *scan_lines_init(struct scan_lines *lines, const struct scans *scans)
 {
-	const struct catalog *catalog = scans->playback->catalog;
+	refusal_groups_init(&lines->refusals);
+	VECTOR_FOR_EACH(scan, &scans->list) {
+		if (scan->is_refusal)
+			TRY(refusal_groups_add(&lines->refusals, scans, scan));
+	}
+	struct map summed CLEANUP(map_deinit) = { 0 };
+	for (uint32_t id = 0; id < lines->refusals.count; id++) {
+		const struct refusal_group *group = intern_table_row(&lines->refusals, id);
+		if (group->count == 1)
+			continue;
+		TRY(map_set(&summed, group->reason, 0));
+		TRY(VECTOR_PUSH(&lines->list, (struct scan_line){ group->first, group }));
+	}
+	VECTOR_FOR_EACH(scan, &scans->list) {
+		if (!scan->is_refusal || !map_find(&summed, scan->label))
+			TRY(VECTOR_PUSH(&lines->list, (struct scan_line){ .scan = scan }));
+	}
+	return NULL;
+}
+
+void scan_lines_deinit(struct scan_lines *lines)
+{
+	intern_table_deinit(&lines->refusals);
+	vector_deinit(&lines->list);
+}
+
+void scan_lines_write(const struct scan_lines *lines, const struct catalog *catalog, size_t count,
+		      FILE *file)
+{
 	for (size_t index = 0; index < count; index++) {
-		const struct scan *scan = &scans->list.items[index];
+		const struct scan *scan = lines->list.items[index].scan;
+		const struct refusal_group *sum = lines->list.items[index].sum;
+		if (sum) {
+			text_line(file, "  %s scans were refused from %s to %s: %s",
+				  format_count(sum->count).text, format_duration(scan->moment).text,
+				  format_duration(sum->latest_moment).text,
+				  catalog_string(catalog, scan->label));
+			continue;
+		}
 		fprintf(file, "  %-8" PRIu32 " at %s%s: ", catalog_image(catalog, scan->image)->pid,
 			format_duration(scan->moment).text, scan->is_at_exit ? ", its exit" : "");
 		if (scan->is_refusal)

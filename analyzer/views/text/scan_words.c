@@ -36,6 +36,9 @@ void finding_put_scan(const struct profile *profile, const struct finding *findi
 		return;
 	buffer_printf(text, "%sheld by ", has_loss ? "; the rest is " : "");
 	holder_put_path(profile->symbols, &profile->holders, finding->holder, text);
+	if (finding->classes.departed)
+		buffer_printf(text, " (%s in exited processes)",
+			      format_size(finding->classes.departed).text);
 }
 
 void finding_put_parts(const struct profile *profile, const struct finding *finding,
@@ -79,9 +82,7 @@ void profile_put_scan_headline(const struct profile *profile, struct buffer *tex
 	if (places && (profile->estimated || !sum_of_lost(profile->scans.unrecorded).blocks))
 		buffer_printf(text, ", in %s", format_counted(places, "place").text);
 
-	bool is_census = playback_is_census(profile->playback);
-	uint64_t held = is_census ? sum_of_held(profile->scans.totals).bytes
-				  : classes_held(&profile->classes);
+	uint64_t held = profile_held(profile);
 	if (held)
 		buffer_printf(text, "; %s%s %s", profile->estimated ? "about " : "",
 			      format_size(held).text,

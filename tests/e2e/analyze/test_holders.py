@@ -90,6 +90,24 @@ def test_holders_fold_by_title(path):
     assert roots(path, "--wrapper=insert")[0][2][0] == "load"
 
 
+def test_leaves_of_one_size_stay_apart_if_they_are_large(path):
+    trace = Trace(heap_method="census")
+    leaves = [Holder(unrecorded(*shape)) for shape in ((600, 1000), (100, 5000), (9, 24), (9, 40))]
+    scan(trace.process(100, origin="attached"), MS, {LOST_ROOT: leaves})
+    assert roots(trace.write(path))[0][2:] == (
+        ("blocks of 1000 B", 600_000), ("blocks of 4.9 KiB", 500_000),
+        ("blocks of 24 B to 40 B", 576))
+    assert [loss["size"] for loss in reel_json("leaks", path)["unrecorded"]["lost"]] == \
+        [1000, 5000, None]
+
+
+def test_names_have_no_abi_tags(path):
+    trace = Trace()
+    scan(trace.process(100), MS,
+         {variable("_Z5g_lruB5cxx11"): [Holder(unrecorded(1, 8), type="_ZTS4NodeB2v2")]})
+    assert roots(trace.write(path)) == [("g_lru", 8, ("Node", 8))]
+
+
 def test_each_kind_of_root_has_a_name(path):
     trace = Trace()
     kinds = {variable(""): "app+0x8220", (2, (), "io"): "thread-local data of thread io",
