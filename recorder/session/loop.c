@@ -48,7 +48,7 @@ static void ask_for_file(struct loop *loop)
 	const struct record_config *config = loop->session->config;
 	loop->files_asked_for += output_has_series(&config->output);
 	if (!loop->files_asked_for && !config->scan.is_wanted)
-		say("warning: SIGUSR1 does nothing without --keep, --rotate or --scan");
+		say("warning: SIGUSR1 does nothing without --keep or --rotate, or else --scan");
 	else if (!loop->is_ending)
 		loop->save_asked_at = clock_now();
 }
