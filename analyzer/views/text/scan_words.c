@@ -62,8 +62,10 @@ void finding_put_parts(const struct profile *profile, const struct finding *find
 void profile_put_loss(const struct profile *profile, bool starts_sentence, struct buffer *text)
 {
 	if (!profile->lost.blocks) {
+		bool has_doubt = scan_coverage_flaw(&profile->scans) ||
+				 profile->coverage.uncertain || profile->coverage.notes;
 		buffer_printf(text, "%s %s lost", starts_sentence ? "Nothing" : "nothing",
-			      scan_coverage_flaw(&profile->scans) ? "was found to be" : "is");
+			      has_doubt ? "was found to be" : "is");
 		return;
 	}
 	const char *about = starts_sentence ? "About " : "about ";

@@ -119,6 +119,20 @@ def test_a_program_that_loses_nothing_is_not_said_to_leak(path):
     assert "leaked" not in text and "never freed" not in text and "--scan" not in text
 
 
+@pytest.mark.parametrize("flaw", ["gap", "note", "unscanned", "unreadable"])
+def test_the_headline_promises_no_more_than_the_gate(path, flaw):
+    trace = Trace()
+    app = trace.process(100)
+    blocks = allocate(app, "main;intern")
+    {"gap": lambda: trace.gap(MS // 2, MS // 2 + 1, "why"),
+     "note": lambda: trace.note(MS // 2, "the heap of sh is unseen"),
+     "unscanned": lambda: allocate(trace.process(101), "main")}.get(flaw, lambda: None)()
+    scan(app, MS, {variable("names"): [Holder(blocks)]},
+         flags=WALKED | (UNREADABLE if flaw == "unreadable" else 0))
+    result = reel("leaks", trace.write(path), "--fail-on=lost", status=3)
+    assert result.stdout.startswith("Nothing was found to be lost")
+
+
 def test_without_a_scan_the_report_points_to_one(path):
     trace = Trace()
     allocate(trace.process(100), "main")
