@@ -174,21 +174,21 @@ bool source_set_is_ready_to_save(struct source_set *set, uint64_t asked_at, bool
 	return is_ready;
 }
 
-static bool is_to_stop(const struct active_source *source, bool only_heap)
-{
-	return !source->stopped && (!only_heap || source->type->cost);
-}
-
+/* A source hears of changes until its stop is over, since its last look may find new processes. */
 static struct error *stop_sources(struct source_set *set, uint64_t time, bool only_heap)
 {
 	VECTOR_FOR_EACH(source, &set->active) {
-		if (is_to_stop(source, only_heap) && source->type->stop)
-			TRY(source->type->stop(source->state, time));
-	}
-	VECTOR_FOR_EACH(source, &set->active) {
-		if (!is_to_stop(source, only_heap))
+		if (source->stopped || (only_heap && !source->type->cost))
 			continue;
+		if (source->type->stop)
+			TRY(source->type->stop(source->state, time));
 		source->stopped = true;
+	}
+	set->stopped = !only_heap;
+	VECTOR_FOR_EACH(source, &set->active) {
+		if (!source->stopped || source->settled)
+			continue;
+		source->settled = true;
 		if (source->type->settle)
 			TRY(source->type->settle(source->state));
 	}
@@ -197,7 +197,6 @@ static struct error *stop_sources(struct source_set *set, uint64_t time, bool on
 
 struct error *source_set_stop(struct source_set *set, uint64_t time)
 {
-	set->stopped = true;
 	if (set->heap_stopped_at)
 		TRY(pipeline_add_gap(set->targets->pipeline, SOURCE_HEAP, EVERY_PROCESS,
 				     set->heap_stopped_at, time,

@@ -11,6 +11,7 @@ struct active_source {
 	bool uses_uprobes; /* so a command is held until its probes are set */
 	void *state;
 	bool stopped;
+	bool settled;
 };
 
 /* The records of one wire_source. */

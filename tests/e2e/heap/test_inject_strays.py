@@ -4,7 +4,7 @@ import signal
 from contextlib import contextmanager
 from pathlib import Path
 
-from support.harness import RECORD, record, reel, reel_json
+from support.harness import RECORD, record, reel, reel_json, run
 from support.heap import record_heap, record_with_pauses
 from support.needs import needs_root
 from support.processes import attached, finish, read_message, resume, started, stop, wait_until
@@ -86,6 +86,17 @@ def test_target_that_keeps_starting_programs_is_told_the_cost(tmp_path):
             assert "execs a second" in read_message(recorder, "keeps starting programs")
             recorder.terminate()
             finish(recorder)
+
+
+def test_child_that_is_first_heard_of_as_the_recording_ends_loses_nothing(tmp_path):
+    trace = tmp_path / "t.reel"
+    with started("bash", "-c", "echo ready; while :; do (name=$RANDOM); done") as target:
+        target.stdout.readline()
+        # strace slows the recorder, so that children come between its last two looks.
+        for _ in range(5):
+            said = run("strace", "-o", tmp_path / "calls", RECORD, "-o", trace, "-d", "20ms", "-p",
+                       target.pid).stderr
+            assert reel_json("info", trace)["lost"] == 0, said
 
 
 def test_target_with_hardly_any_address_space_does_not_get_the_agent(tmp_path):
