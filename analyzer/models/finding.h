@@ -43,6 +43,12 @@ static inline bool finding_is_growing(const struct finding *finding)
 	return verdict_trend(&finding->verdict) == TREND_GROWING;
 }
 
+/* Reports mark such a finding in colour. */
+static inline bool finding_is_alarming(const struct finding *finding)
+{
+	return finding_is_growing(finding) || classes_have_loss(&finding->classes);
+}
+
 /* Whether more of it is lost than held. */
 static inline bool finding_is_lost(const struct finding *finding)
 {

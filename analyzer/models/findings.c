@@ -256,7 +256,7 @@ static struct error *sum_up(struct sorter *sorter, struct candidate candidate,
 		finding->blocks += entry->count;
 		finding->variance += entry->variance;
 		finding->oldest_age = MAX(finding->oldest_age, entry->oldest_age);
-		finding->uncertain |= entry->uncertain || entry->classes.has_uncertain_loss;
+		finding->uncertain |= entry_is_uncertain(entry);
 		classes_add(&finding->classes, &entry->classes);
 		finding->is_running |= heap_is_running(heap, group->owner);
 		TRY(VECTOR_PUSH(&calls, group->call));

@@ -54,11 +54,6 @@ static const struct branch *branch_at(const struct side *side, uint32_t id)
 	return (const struct branch *)side->tree->branches.rows + id;
 }
 
-static void add_bytes(uint64_t *sum, uint64_t bytes)
-{
-	*sum = MIN(*sum + bytes, SCAN_SUM_LIMIT);
-}
-
 static struct error *link_branches(struct side *side)
 {
 	TRY(VECTOR_EXTEND(&side->states, side->tree->branches.count));
@@ -222,13 +217,13 @@ static struct error *place_earlier_bytes(struct matching *matching)
 				parent->stray_key ?: stray_key_of(branch, parent->holder);
 			struct map_entry *stray;
 			TRY(map_insert(&matching->strays, state->stray_key, &stray));
-			add_bytes(&stray->value, branch->bytes);
+			scan_sum_add(&stray->value, branch->bytes);
 		}
-		add_bytes(&matching->earlier.items[state->holder], branch->bytes);
+		scan_sum_add(&matching->earlier.items[state->holder], branch->bytes);
 	}
 	for (uint32_t id = now->tree->holders.count - 1; id; id--)
-		add_bytes(&matching->earlier.items[holder_at(now->tree, id)->parent],
-			  matching->earlier.items[id]);
+		scan_sum_add(&matching->earlier.items[holder_at(now->tree, id)->parent],
+			     matching->earlier.items[id]);
 	return NULL;
 }
 
@@ -255,7 +250,7 @@ static void spread_doubts(struct matching *matching)
 		state->holder = above;
 		for (uint32_t holder = branch->holder; holder != above;) {
 			uint32_t *lower = holder > above ? &holder : &above;
-			add_bytes(&matching->doubts.items[*lower], stray->value);
+			scan_sum_add(&matching->doubts.items[*lower], stray->value);
 			*lower = holder_at(now->tree, *lower)->parent;
 		}
 	}

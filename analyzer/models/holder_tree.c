@@ -210,7 +210,7 @@ static struct error *fold_node(struct folding *folding, uint32_t id)
 			      .holder = node->folded };
 	TRY(intern_table_add(&folding->tree->branches, &key, &node->branch));
 	struct branch *branch = intern_table_row(&folding->tree->branches, node->branch);
-	branch->bytes = MIN(branch->bytes + part.total.bytes, SCAN_SUM_LIMIT);
+	scan_sum_add(&branch->bytes, part.total.bytes);
 	return NULL;
 }
 
@@ -327,7 +327,7 @@ static struct error *add_sharer(const struct folding *folding, uint32_t id,
 	uint32_t index;
 	TRY(intern_table_add(sharers, &key, &index));
 	struct sharer *sharer = intern_table_row(sharers, index);
-	sharer->pointers = MIN(sharer->pointers + row->sum.blocks, SCAN_SUM_LIMIT);
+	scan_sum_add(&sharer->pointers, row->sum.blocks);
 	return NULL;
 }
 

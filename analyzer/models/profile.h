@@ -27,6 +27,11 @@ struct profile_entry {
 	struct classes classes;
 };
 
+static inline bool entry_is_uncertain(const struct profile_entry *entry)
+{
+	return entry->uncertain || entry->classes.has_uncertain_loss;
+}
+
 struct profile_object {
 	uint64_t address;
 	uint64_t size;

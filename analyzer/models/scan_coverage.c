@@ -39,15 +39,13 @@ static struct error *warn_of_flag(const struct catalog *catalog, const scan_list
 {
 	const struct scan *first = NULL;
 	uint64_t count = 0;
-	struct block_sum unreadable = { 0 };
+	uint64_t unreadable = 0;
 	VECTOR_FOR_EACH(scan, scans) {
 		if (!((*scan)->flags & flag))
 			continue;
 		first = first ?: *scan;
 		count++;
-		block_sum_add(
-			&unreadable,
-			(struct block_sum){ .bytes = (*scan)->spaces[SCAN_UNREADABLE_PAGES] });
+		scan_sum_add(&unreadable, (*scan)->spaces[SCAN_UNREADABLE_PAGES]);
 	}
 	if (!first)
 		return NULL;
@@ -69,8 +67,7 @@ static struct error *warn_of_flag(const struct catalog *catalog, const scan_list
 		return warnings_add(warnings, WARNING_LOUD,
 				    "the scan of %s is uncertain: %s of the memory could not be "
 				    "read, and blocks that are held from there look lost",
-				    who.text,
-				    unreadable.bytes ? format_size(unreadable.bytes).text : "some");
+				    who.text, unreadable ? format_size(unreadable).text : "some");
 	case SCAN_DISTURBED:
 		return warnings_add(warnings, WARNING_LOUD,
 				    "the scan of %s is uncertain: a thread was in the middle of a "
@@ -142,12 +139,10 @@ static void add_up(struct scan_coverage *coverage, const struct playback *playba
 		}
 		coverage->has_sure_unrecorded_loss |= counts && !(scan->flags & SCAN_DOUBTS) &&
 						      sum_of_lost(scan->unrecorded).blocks;
-		coverage->departed_bytes =
-			MIN(coverage->departed_bytes + gone.bytes, SCAN_SUM_LIMIT);
+		scan_sum_add(&coverage->departed_bytes, gone.bytes);
 		if (has_departed && counts)
-			coverage->departed_unrecorded = MIN(
-				coverage->departed_unrecorded + sum_of_held(scan->unrecorded).bytes,
-				SCAN_SUM_LIMIT);
+			scan_sum_add(&coverage->departed_unrecorded,
+				     sum_of_held(scan->unrecorded).bytes);
 		if (has_departed && gone.bytes >= most) {
 			most = gone.bytes;
 			coverage->largest_departed = scan->image;

@@ -101,10 +101,15 @@ MUST_CHECK struct error *scans_error_of_none(const struct scans *scans);
 
 const char *block_class_name(enum block_class block_class);
 
+static inline void scan_sum_add(uint64_t *sum, uint64_t added)
+{
+	*sum = MIN(*sum + MIN(added, SCAN_SUM_LIMIT), SCAN_SUM_LIMIT);
+}
+
 static inline void block_sum_add(struct block_sum *sum, struct block_sum added)
 {
-	sum->bytes = MIN(sum->bytes + MIN(added.bytes, SCAN_SUM_LIMIT), SCAN_SUM_LIMIT);
-	sum->blocks = MIN(sum->blocks + MIN(added.blocks, SCAN_SUM_LIMIT), SCAN_SUM_LIMIT);
+	scan_sum_add(&sum->bytes, added.bytes);
+	scan_sum_add(&sum->blocks, added.blocks);
 }
 
 /* What is left of the whole without the part, or nothing. */

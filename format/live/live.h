@@ -224,3 +224,9 @@ live_apply_run(struct live_space *live, const struct live_observer *observer,
 	*next = event;
 	return NULL;
 }
+
+/* NULL if the space has had no event of that owner. */
+static inline const struct live_owner *live_owner_of(const struct live_space *space, uint32_t id)
+{
+	return id < space->owners.count ? space->owners.items[id] : NULL;
+}

@@ -54,9 +54,10 @@ static void write_site(const struct profile *leaks, const struct profile_entry *
 
 static void write_tags(const struct finding *finding, FILE *file)
 {
-	bool is_bad = finding_is_growing(finding) || classes_have_loss(&finding->classes);
-	if (is_bad || finding_is_held(finding) || verdict_trend(&finding->verdict) != TREND_UNKNOWN)
-		fprintf(file, " <span class=\"tag%s\">%s</span>", is_bad ? " growing" : "",
+	if (finding_is_alarming(finding) || finding_is_held(finding) ||
+	    verdict_trend(&finding->verdict) != TREND_UNKNOWN)
+		fprintf(file, " <span class=\"tag%s\">%s</span>",
+			finding_is_alarming(finding) ? " growing" : "",
 			finding_state(finding).text);
 	if (finding->uncertain)
 		fputs(" <span class=\"tag uncertain\">uncertain</span>", file);

@@ -92,9 +92,8 @@ static struct error *write_finding(const struct leak_report *report, uint32_t in
 	if (words.place.text[0])
 		text_print(file, "  %s", words.place.text);
 	fprintf(file, "%*s   ", (int)(columns.frame - MIN(columns.frame, width_of(&words))), "");
-	bool is_bad = finding_is_growing(finding) || classes_have_loss(&finding->classes);
-	output_print(output, is_bad ? STYLE_RED : STYLE_PLAIN, "%-*s", (int)columns.state,
-		     finding_state(finding).text);
+	output_print(output, finding_is_alarming(finding) ? STYLE_RED : STYLE_PLAIN, "%-*s",
+		     (int)columns.state, finding_state(finding).text);
 
 	struct buffer text CLEANUP(buffer_deinit) = { 0 };
 	finding_put_size(profile, finding, &text);

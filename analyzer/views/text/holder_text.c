@@ -13,6 +13,12 @@ enum { HOLDERS_SHOWN = 20, GROWN_SHOWN = 3, SHARERS_WITH_TOP = 3, CENSUS_ROWS_SH
 /* Stale pointers come from everywhere, so a sharer must point to one in so many of the blocks. */
 enum { LEAST_SHARED_PART = 10 };
 
+/* Takes an index in the list of what grew, whose first root grew most. */
+static int64_t growth_of_root(const struct holders *holders, size_t index)
+{
+	return holders->changes.items[holder_at(&holders->tree, holders->grown.items[index])->root];
+}
+
 /* Growth is measured against the root that grew most. */
 static double share_of(const struct holders *holders, uint32_t id)
 {
@@ -21,8 +27,7 @@ static double share_of(const struct holders *holders, uint32_t id)
 		       (double)MAX(holder_at(tree, 0)->total.bytes, 1);
 	if (!holders->grown.count)
 		return share;
-	int64_t most = holders->changes.items[holder_at(tree, holders->grown.items[0])->root];
-	return fmax(share, (double)holders->changes.items[id] / (double)most);
+	return fmax(share, (double)holders->changes.items[id] / (double)growth_of_root(holders, 0));
 }
 
 static int by_share(const void *left_id, const void *right_id, void *holders)
@@ -193,11 +198,8 @@ static struct error *write_grown(const struct holder_report *report)
 		holders->grown.count ? ':' : '.');
 	for (size_t index = 0; index < MIN(holders->grown.count, GROWN_SHOWN); index++) {
 		uint32_t id = holders->grown.items[index];
-		int64_t change = holders->changes.items[holder_at(&holders->tree, id)->root];
-		int64_t most =
-			holders->changes
-				.items[holder_at(&holders->tree, holders->grown.items[0])->root];
-		if ((double)change < LEAST_SHARE * (double)most)
+		int64_t change = growth_of_root(holders, index);
+		if ((double)change < LEAST_SHARE * (double)growth_of_root(holders, 0))
 			break;
 		struct buffer path CLEANUP(buffer_deinit) = { 0 };
 		holder_put_path(report->symbols, &holders->tree, id, &path);
@@ -241,40 +243,27 @@ static void write_classes(const struct holder_report *report)
 	}
 }
 
-static void write_types(const struct holder_report *report)
+static void write_census(const struct holder_report *report, bool of_types)
 {
-	const census_rows *types = &report->holders->types;
+	const census_rows *rows = of_types ? &report->holders->types : &report->holders->sizes;
 	FILE *file = report->output->file;
-	size_t shown = MIN(types->count, report->top ?: CENSUS_ROWS_SHOWN);
+	size_t shown = MIN(rows->count, report->top ?: CENSUS_ROWS_SHOWN);
 	if (shown)
-		fprintf(file, "\n%10s %11s  C++ type\n", "size", "blocks");
+		fprintf(file, "\n%10s %11s  %s\n", "size", "blocks",
+			of_types ? "C++ type" : "block size");
 	for (size_t index = 0; index < shown; index++) {
-		const struct census_row *row = &types->items[index];
+		const struct census_row *row = &rows->items[index];
+		char sizes[2 * sizeof(struct unit_text) + 16];
+		if (!of_types)
+			snprintf(sizes, sizeof(sizes), "over %s, up to %s",
+				 format_size(row->key / 2).text, format_size(row->key).text);
 		write_census_line(file, sum_of_all(row->by_class),
-				  ABBREVIATED(symbols_string(report->symbols, row->key)),
+				  of_types ? ABBREVIATED(symbols_string(report->symbols, row->key))
+					   : sizes,
 				  sum_of_lost(row->by_class));
 	}
-	if (shown < types->count)
-		fprintf(file, "%24s... and %s more\n", "", format_count(types->count - shown).text);
-}
-
-static void write_sizes(const struct holder_report *report)
-{
-	const census_rows *sizes = &report->holders->sizes;
-	FILE *file = report->output->file;
-	size_t shown = MIN(sizes->count, report->top ?: CENSUS_ROWS_SHOWN);
-	if (shown)
-		fprintf(file, "\n%10s %11s  block size\n", "size", "blocks");
-	for (size_t index = 0; index < shown; index++) {
-		const struct census_row *row = &sizes->items[index];
-		char words[2 * sizeof(struct unit_text) + 16];
-		snprintf(words, sizeof(words), "over %s, up to %s", format_size(row->key / 2).text,
-			 format_size(row->key).text);
-		write_census_line(file, sum_of_all(row->by_class), words,
-				  sum_of_lost(row->by_class));
-	}
-	if (shown < sizes->count)
-		fprintf(file, "%24s... and %s more\n", "", format_count(sizes->count - shown).text);
+	if (shown < rows->count)
+		fprintf(file, "%24s... and %s more\n", "", format_count(rows->count - shown).text);
 }
 
 static void put_headline(const struct holder_report *report, struct buffer *text)
@@ -323,7 +312,7 @@ struct error *holder_report_write_text(struct holder_report *report)
 	TRY(write_grown(report));
 	TRY(write_tree(report));
 	write_classes(report);
-	write_types(report);
-	write_sizes(report);
+	write_census(report, true);
+	write_census(report, false);
 	return NULL;
 }

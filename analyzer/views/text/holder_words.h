@@ -4,7 +4,7 @@
 #include "analyzer/emit/json.h"
 #include "analyzer/models/holder_tree.h"
 
-/* "make_shared<Session> from new_session", "server+64" or "blocks of 40 B". */
+/* "make_shared<Session> from new_session", "server" or "blocks of 40 B". */
 void holder_put_name(const struct symbols *symbols, const struct holder *holder,
 		     struct buffer *text);
 

@@ -115,7 +115,7 @@ static void write_json_site(const struct leak_report *report, struct json *json,
 	json_unsigned(json, "oldest_age_ns", entry->oldest_age);
 	write_verdict(json, &entry->verdict);
 	write_classes(report->profile, json, &entry->classes);
-	json_bool(json, "uncertain", entry->uncertain || entry->classes.has_uncertain_loss);
+	json_bool(json, "uncertain", entry_is_uncertain(entry));
 	if (report->profile->space == SPACE_SLAB)
 		json_string_or_null(
 			json, "cache",

@@ -105,7 +105,7 @@ static void write_site(const struct leak_report *report, size_t index, bool name
 		text_print(file, ", pid %" PRIu32 " %s",
 			   catalog_image(report->profile->playback->catalog, entry->image)->pid,
 			   image_short_name(report->profile->playback->catalog, entry->image));
-	if (entry->uncertain || entry->classes.has_uncertain_loss) {
+	if (entry_is_uncertain(entry)) {
 		fputs(", ", file);
 		output_print(output, STYLE_YELLOW, "uncertain");
 	}
@@ -215,12 +215,15 @@ struct error *leak_report_write_text(const struct leak_report *report)
 		    : findings_headline(profile, &headline));
 	profile_write_heading_with(profile, (const char *)headline.bytes, report->output);
 	write_caches(report);
-	if (report->lists_sites)
+	if (report->lists_sites) {
 		write_sites(report);
-	TRY(report->lists_sites ? leak_report_write_unrecorded(report)
-				: leak_report_write_findings(report));
-	if (!report->lists_sites && leak_report_advice(report))
-		fprintf(report->output->file, "%s\n", leak_report_advice(report));
+		TRY(leak_report_write_unrecorded(report));
+	} else {
+		TRY(leak_report_write_findings(report));
+		const char *advice = leak_report_advice(report);
+		if (advice)
+			fprintf(report->output->file, "%s\n", advice);
+	}
 	if (report->memory_sentence) {
 		fputs(report->lists_sites ? "\n" : "", report->output->file);
 		text_line(report->output->file, "%s", report->memory_sentence);

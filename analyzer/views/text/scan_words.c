@@ -6,7 +6,7 @@
 /* No further part is named once the list is this long. */
 enum { PARTS_WIDTH = 50 };
 
-void classes_put_loss(const struct classes *classes, uint64_t blocks, struct buffer *text)
+static void classes_put_loss(const struct classes *classes, uint64_t blocks, struct buffer *text)
 {
 	if (!classes_have_loss(classes))
 		return;

@@ -3,10 +3,7 @@
 
 #include "analyzer/models/profile.h"
 
-/* "62% of its blocks are lost", or nothing if none is. */
-void classes_put_loss(const struct classes *classes, uint64_t blocks, struct buffer *text);
-
-/* That, and "held by request_log -> remember_request"; or nothing if no scan has seen it. */
+/* "62% of its blocks are lost; the rest is held by log -> remember", or nothing without a scan. */
 void finding_put_scan(const struct profile *profile, const struct finding *finding,
 		      struct buffer *text);
 

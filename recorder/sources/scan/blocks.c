@@ -77,10 +77,8 @@ static struct error *add_foreign_before(struct overlay *overlay, uint64_t addres
 	const span_list *glibc = &overlay->blocks->glibc.memory;
 	for (; starts_before(overlay, overlay->next, address); overlay->next++) {
 		const struct recorded_block *block = overlay->next;
-		size_t heap = spans_search(glibc, block->span.start);
 		bool may_be_freed =
-			block->is_doubtful || (!is_in_pool && heap < glibc->count &&
-					       span_holds(glibc->items[heap], block->span.start));
+			block->is_doubtful || (!is_in_pool && spans_find(glibc, block->span.start));
 		bool holds_others =
 			!may_be_freed && starts_before(overlay, block + 1, block->span.end);
 		if (holds_others)

@@ -38,7 +38,7 @@ static void spread(struct search *search, size_t first)
 				&graph->edges.items[graph->first_edges[order[at + SOON]]]);
 		}
 		FOR_EACH_EDGE(edge, graph, order[at])
-		take(search, *edge, order[at]);
+			take(search, *edge, order[at]);
 	}
 }
 
@@ -87,8 +87,7 @@ static void choose_leaders(const struct search *search)
 		stack[0] = leader;
 		for (size_t depth = 1; depth;) {
 			uint32_t block = stack[--depth];
-			FOR_EACH_EDGE(edge, graph, block)
-			{
+			FOR_EACH_EDGE(edge, graph, block) {
 				uint32_t target = edge_target(*edge);
 				if (classes[target] == CLASS_UNSCANNED)
 					stack[depth++] = target;

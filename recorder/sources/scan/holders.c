@@ -195,7 +195,8 @@ static struct error *find_sharers(const struct folding *folding)
 		if (folding->forest->classes[block] <= CLASS_INDIRECT)
 			continue;
 		FOR_EACH_EDGE(edge, graph, block)
-		TRY(count_pointer(folding, &counts, folding->forest->parents[block], *edge));
+			TRY(count_pointer(folding, &counts, folding->forest->parents[block],
+					  *edge));
 	}
 	const struct holder *list = holders->list.items;
 	MAP_FOR_EACH(count, &counts) {

@@ -92,9 +92,8 @@ static struct path_text explain_end(const struct process *process)
 /* A fork that has allocated nothing, as a shell's before its exec, has nothing to be judged. */
 static bool may_have_blocks(const struct pipeline *pipeline, const struct process *process)
 {
-	const struct live_space *heap = &pipeline->live->spaces[SPACE_HEAP];
 	const struct live_owner *owner =
-		process->image < heap->owners.count ? heap->owners.items[process->image] : NULL;
+		live_owner_of(&pipeline->live->spaces[SPACE_HEAP], process->image);
 	return (owner && owner->blocks.count) || pipeline->header.sample_interval ||
 	       catalog_image(&pipeline->catalog, process->image)->origin == IMAGE_ATTACHED;
 }

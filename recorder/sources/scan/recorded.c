@@ -73,11 +73,6 @@ static struct error *list_mapping(void *context, const struct range *range)
 			   (struct span){ block->address, block->address + block->size });
 }
 
-static const struct live_owner *owner_in(const struct live_space *space, uint32_t image)
-{
-	return image < space->owners.count ? space->owners.items[image] : NULL;
-}
-
 /* A realloc to no bytes stays open until its thread's next call, so the thread has to be busy. */
 static bool has_open_realloc(const struct subject *subject, const struct checkpointer *live,
 			     uint32_t image)
@@ -99,7 +94,7 @@ struct error *recorded_list(struct subject *subject, const struct checkpointer *
 {
 	const struct live_space *heap = &live->spaces[SPACE_HEAP];
 	struct listing listing CLEANUP(listing_deinit) = { subject, live, heap->catalog,
-							   owner_in(heap, image),
+							   live_owner_of(heap, image),
 							   .lacks_calls = lacks_calls };
 	intern_table_init(&listing.calls, FRAMES_OF_CALL * sizeof(uint32_t),
 			  FRAMES_OF_CALL * sizeof(uint32_t));
@@ -113,6 +108,6 @@ struct error *recorded_list(struct subject *subject, const struct checkpointer *
 	TRY(VECTOR_EXTEND(&subject->calls, catalog_count(heap->catalog, TABLE_STACKS)));
 	TRY(VECTOR_RESERVE(&subject->recorded, listing.owner->blocks.count));
 	TRY(live_visit(listing.owner, list_block, &listing));
-	const struct live_owner *mapper = owner_in(&live->spaces[SPACE_MMAP], image);
+	const struct live_owner *mapper = live_owner_of(&live->spaces[SPACE_MMAP], image);
 	return mapper ? live_visit(mapper, list_mapping, &listing) : NULL;
 }

@@ -49,8 +49,7 @@ static struct error *join_headers(const struct joining *joining)
 			parent & PARENT_IS_ROOT ? parent & ~PARENT_IS_ROOT : roots[parent];
 	}
 	for (uint32_t block = 0; block < joining->graph->block_count; block++) {
-		FOR_EACH_EDGE(edge, joining->graph, block)
-		{
+		FOR_EACH_EDGE(edge, joining->graph, block) {
 			uint32_t target = edge_target(*edge);
 			if (roots[target] != roots[block] &&
 			    joining->labels[target] == joining->labels[block] &&

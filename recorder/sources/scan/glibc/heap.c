@@ -24,10 +24,8 @@ struct error *glibc_inconsistent(const char *reason)
 
 uint64_t glibc_mapped_end(const struct walk *walk, uint64_t address)
 {
-	size_t index = spans_search(&walk->mapped, address);
-	return index < walk->mapped.count && span_holds(walk->mapped.items[index], address)
-		       ? walk->mapped.items[index].end
-		       : address;
+	const struct span *mapped = spans_find(&walk->mapped, address);
+	return mapped ? mapped->end : address;
 }
 
 struct error *glibc_list_unclaimed(struct walk *walk, span_list *pages)

@@ -31,6 +31,14 @@ size_t spans_search(const span_list *spans, uint64_t address)
 	return low;
 }
 
+const struct span *spans_find(const span_list *spans, uint64_t address)
+{
+	size_t index = spans_search(spans, address);
+	return index < spans->count && span_holds(spans->items[index], address)
+		       ? &spans->items[index]
+		       : NULL;
+}
+
 struct error *spans_add_outside(span_list *parts, struct span span, const span_list *outside)
 {
 	for (size_t index = spans_search(outside, span.start);

@@ -27,6 +27,9 @@ void spans_unite(span_list *spans);
 /* In a list that is sorted and has no overlaps: the index of the first span that ends later. */
 size_t spans_search(const span_list *spans, uint64_t address);
 
+/* The span of such a list that holds the address, or NULL. */
+const struct span *spans_find(const span_list *spans, uint64_t address);
+
 /* Appends the parts of `span` that lie outside such a list. */
 MUST_CHECK struct error *spans_add_outside(span_list *parts, struct span span,
 					   const span_list *outside);
