@@ -32,6 +32,7 @@ enum module_kind {
 	MODULE_KERNEL = 4, /* addresses count from the symbol _stext */
 	MODULE_KERNEL_MODULE = 5, /* addresses count from where the module is loaded */
 	MODULE_BPF = 6, /* addresses count from the program's start */
+	MODULE_PYTHON = 7, /* a source file of Python; addresses are its lines */
 	MODULE_KIND_COUNT,
 };
 
@@ -75,6 +76,7 @@ struct frame {
 	uint64_t offset; /* from the function's start; 0 if that is unknown */
 	uint32_t module;
 	uint32_t name; /* string: the function's symbol, a name in brackets, or 0 */
+	uint32_t guessed; /* 1 if its callee in a file had no unwind data: frames may be missing */
 	/* Not part of the frame's identity: */
 	uint32_t location; /* innermost, or 0 */
 };

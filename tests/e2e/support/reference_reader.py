@@ -19,14 +19,15 @@ WORD = 2**64
 FIELDS = {
     MODULES: (None, STRINGS, STRINGS, STRINGS, STRINGS, None),
     LOCATIONS: (STRINGS, STRINGS, None, LOCATIONS),
-    FRAMES: (MODULES, None, None, STRINGS, LOCATIONS),
+    FRAMES: (MODULES, None, None, STRINGS, LOCATIONS, None),
     STACKS: (STACKS, FRAMES),
     IMAGES: (None, None, None, None, STRINGS, STRINGS),
     THREADS: (IMAGES, None, STRINGS),
     MAPPINGS: (IMAGES, MODULES, None, None, None, None, None),
 }
-# Rows past the end of these columns have 0: a module's suppressions, and their flaw.
-ADDED_COLUMNS = (16 * MODULES + 5, 16 * MODULES + 6)
+# Rows past the end of these columns have 0: a module's suppressions and their flaw, and a
+# frame's mark of a guess.
+ADDED_COLUMNS = (16 * MODULES + 5, 16 * MODULES + 6, 16 * FRAMES + 6)
 
 
 class Column:
@@ -103,7 +104,7 @@ def describe_row(table, fields):
     if table == LOCATIONS:
         return words(" at", *fields)
     if table == FRAMES:
-        return words(" frame", *fields)
+        return words(" guessed" if fields[5] else " frame", *fields[:5])
     return words(*(reversed(fields) if table == STACKS else fields))
 
 

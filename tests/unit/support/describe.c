@@ -39,7 +39,7 @@ static void put_module(const struct catalog *catalog, uint32_t id, struct buffer
 
 static void put_frame(const struct catalog *catalog, const struct frame *frame, struct buffer *text)
 {
-	put_word(text, " frame");
+	put_word(text, frame->guessed ? " guessed" : " frame");
 	put_module(catalog, frame->module, text);
 	put_number(text, frame->address);
 	put_number(text, frame->offset);

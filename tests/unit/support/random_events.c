@@ -57,7 +57,7 @@ static uint32_t new_row(struct random_events *random, enum catalog_table table)
 #define ADD(type, ...) add_row(random, table, &(struct type){ __VA_ARGS__ })
 	switch (table) {
 	case TABLE_MODULES:
-		return ADD(module, random_below(random, MODULE_BPF + 1), any_string(random),
+		return ADD(module, random_below(random, MODULE_KIND_COUNT), any_string(random),
 			   any_string(random), .suppressions = any_string(random),
 			   .suppressions_flaw = random_below(random, SUPPRESSIONS_REDACTED + 1),
 			   .debug_source = any_string(random));
@@ -67,7 +67,7 @@ static uint32_t new_row(struct random_events *random, enum catalog_table table)
 	case TABLE_FRAMES:
 		return ADD(frame, any_number(random), any_number(random),
 			   any_row(random, TABLE_MODULES), any_string(random),
-			   any_row(random, TABLE_LOCATIONS));
+			   random_below(random, 2), any_row(random, TABLE_LOCATIONS));
 	case TABLE_STACKS: {
 		uint32_t frame = any_row(random, TABLE_FRAMES);
 		return frame ? ADD(stack, .parent = any_row(random, TABLE_STACKS), .frame = frame)
