@@ -154,7 +154,7 @@ static __always_inline bool send_with_stack_bytes(void *context, struct scratch 
 	bpf_loop(WIRE_MAX_STACK_BYTES / PAGE_SIZE + 1, copy_stack_page, &scratch, 0);
 	struct return_repair repair = { scratch, innermost_return_probe() };
 	bpf_loop(MAX_RETURN_PROBES, repair_return_address, &repair, 0);
-	/* An allocation's stack soon recurs, unlike a sample's, so its rules are urgent. */
+	/* The stack of an allocation or a wait soon recurs, unlike a sample's, so it is urgent. */
 	bool sent = send_scratch(context, scratch, scratch->record.header.source != WIRE_CPU);
 	if (sent)
 		__sync_fetch_and_add(&shared->stack_bytes_sent, scratch->record.header.stack_bytes);

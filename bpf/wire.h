@@ -9,7 +9,7 @@
 #include "common/unwind/step.h"
 
 /* The source that a record comes from. Its struct source_type names the same value as `wire`. */
-enum wire_source { WIRE_HEAP, WIRE_KMEM, WIRE_CPU, WIRE_COUNTERS, WIRE_SOURCE_COUNT };
+enum wire_source { WIRE_HEAP, WIRE_KMEM, WIRE_CPU, WIRE_COUNTERS, WIRE_OFF_CPU, WIRE_SOURCE_COUNT };
 
 enum { WIRE_NAME_SIZE = 16, WIRE_MAX_STACK_BYTES = 32 << 10, WIRE_MAX_PROCESSES = 16384 };
 
