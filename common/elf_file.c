@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "common/go_table.h"
 #include "common/vector.h"
 
 enum { BUILD_ID_MAX_SIZE = 64 };
@@ -21,15 +22,19 @@ struct elf_file {
 	char build_id[2 * BUILD_ID_MAX_SIZE + 1];
 	struct symbol_list functions;
 	struct symbol_list variables;
+	bool has_go_note;
+	bool is_go_table_read;
+	struct go_table *go_table;
 };
 
-static void find_build_id(struct elf_file *file, Elf_Data *notes)
+static void read_notes(struct elf_file *file, Elf_Data *notes)
 {
 	GElf_Nhdr note;
 	size_t name;
 	size_t value;
 	for (size_t at = 0; notes && (at = gelf_getnote(notes, at, &note, &name, &value));) {
 		const uint8_t *bytes = notes->d_buf;
+		file->has_go_note |= note.n_namesz == 4 && memcmp(bytes + name, "Go\0", 4) == 0;
 		if (note.n_type != NT_GNU_BUILD_ID || note.n_namesz != sizeof(ELF_NOTE_GNU) ||
 		    memcmp(bytes + name, ELF_NOTE_GNU, sizeof(ELF_NOTE_GNU)) != 0 ||
 		    note.n_descsz > BUILD_ID_MAX_SIZE)
@@ -40,19 +45,18 @@ static void find_build_id(struct elf_file *file, Elf_Data *notes)
 }
 
 /* A debug file's segments may point at nothing, and a stripped file may have no sections. */
-static void read_build_id(struct elf_file *file)
+static void read_all_notes(struct elf_file *file)
 {
 	GElf_Shdr header;
 	for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
 		if (gelf_getshdr(section, &header) && header.sh_type == SHT_NOTE)
-			find_build_id(file, elf_getdata(section, NULL));
+			read_notes(file, elf_getdata(section, NULL));
 	}
 	VECTOR_FOR_EACH(segment, &file->segments) {
 		if (segment->p_type == PT_NOTE && !file->build_id[0])
-			find_build_id(file,
-				      elf_getdata_rawchunk(
-					      file->elf, segment->p_offset, segment->p_filesz,
-					      segment->p_align == 8 ? ELF_T_NHDR8 : ELF_T_NHDR));
+			read_notes(file, elf_getdata_rawchunk(
+						 file->elf, segment->p_offset, segment->p_filesz,
+						 segment->p_align == 8 ? ELF_T_NHDR8 : ELF_T_NHDR));
 	}
 }
 
@@ -66,7 +70,7 @@ static struct error *read_headers(struct elf_file *file)
 	GElf_Phdr segment;
 	for (int index = 0; gelf_getphdr(file->elf, index, &segment); index++)
 		TRY(VECTOR_PUSH(&file->segments, segment));
-	read_build_id(file);
+	read_all_notes(file);
 	return NULL;
 }
 
@@ -101,6 +105,7 @@ void elf_file_destroy(struct elf_file *file)
 {
 	if (!file)
 		return;
+	go_table_destroy(file->go_table);
 	vector_deinit(&file->functions.symbols);
 	vector_deinit(&file->variables.symbols);
 	vector_deinit(&file->segments);
@@ -123,6 +128,13 @@ const GElf_Ehdr *elf_file_header(const struct elf_file *file)
 const char *elf_file_build_id(const struct elf_file *file)
 {
 	return file->build_id;
+}
+
+bool elf_file_is_go(const struct elf_file *file)
+{
+	GElf_Shdr header;
+	return file->has_go_note || elf_file_section(file, ".go.buildinfo", &header) ||
+	       elf_file_section(file, ".gopclntab", &header);
 }
 
 const char *elf_file_soname(const struct elf_file *file)
@@ -299,6 +311,15 @@ const struct elf_symbol *elf_symbol_at(const struct elf_symbol *symbols, size_t 
 	return NULL;
 }
 
+struct error *elf_file_go_table(struct elf_file *file, struct go_table **table)
+{
+	if (!file->is_go_table_read)
+		TRY(go_table_open(file, &file->go_table));
+	file->is_go_table_read = true;
+	*table = file->go_table;
+	return NULL;
+}
+
 struct error *elf_file_function_at(struct elf_file *file, uint64_t address,
 				   const struct elf_symbol **symbol)
 {
@@ -306,5 +327,10 @@ struct error *elf_file_function_at(struct elf_file *file, uint64_t address,
 	size_t count;
 	TRY(elf_file_functions(file, &symbols, &count));
 	*symbol = elf_symbol_at(symbols, count, address);
+	struct go_table *table = NULL;
+	if (!*symbol)
+		TRY(elf_file_go_table(file, &table));
+	if (table)
+		*symbol = go_table_function_at(table, address);
 	return NULL;
 }

@@ -14,6 +14,7 @@
 #include "common/error.h"
 
 struct elf_file;
+struct go_table;
 
 struct elf_symbol {
 	const char *name;
@@ -41,6 +42,9 @@ const GElf_Ehdr *elf_file_header(const struct elf_file *file);
 
 /* Lower-case hexadecimal, or "" if there is none. */
 const char *elf_file_build_id(const struct elf_file *file);
+
+/* Whether it has Go's runtime, however it was linked or stripped. */
+bool elf_file_is_go(const struct elf_file *file);
 
 /* DT_SONAME, or "". */
 const char *elf_file_soname(const struct elf_file *file);
@@ -82,6 +86,12 @@ const struct elf_symbol *elf_symbol_at(const struct elf_symbol *symbols, size_t 
 MUST_CHECK struct error *elf_file_function_named(struct elf_file *file, const char *name,
 						 const struct elf_symbol **symbol);
 
-/* The function whose extent holds the address, under its plainest name, or NULL. */
+/* The table of go_table.h, which the file owns; or NULL. */
+MUST_CHECK struct error *elf_file_go_table(struct elf_file *file, struct go_table **table);
+
+/*
+ * The function whose extent holds the address, under its plainest name, or NULL. Where no symbol
+ * covers it, Go's table is asked.
+ */
 MUST_CHECK struct error *elf_file_function_at(struct elf_file *file, uint64_t address,
 					      const struct elf_symbol **symbol);

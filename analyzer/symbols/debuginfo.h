@@ -31,6 +31,7 @@ enum symbol_source {
 	SYMBOLS_RECORDED, /* nothing but the names that the recorder found */
 	SYMBOLS_TABLE,
 	SYMBOLS_MINI_DEBUG_INFO,
+	SYMBOLS_GO_TABLE,
 	SYMBOLS_DWARF,
 	SYMBOLS_BAKED, /* lines are in the trace */
 };
