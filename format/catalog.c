@@ -35,6 +35,7 @@ struct error *catalog_init(struct catalog *catalog)
 void catalog_deinit(struct catalog *catalog)
 {
 	string_table_deinit(&catalog->strings);
+	vector_deinit(&catalog->renamed_frames);
 	for (int table = TABLE_MODULES; table < TABLE_COUNT; table++)
 		intern_table_deinit(&catalog->tables[table]);
 }
@@ -80,6 +81,17 @@ struct error *catalog_add(struct catalog *catalog, enum catalog_table table, con
 	if (table == TABLE_LOCATIONS)
 		return add_location(catalog, *(const struct location *)row, id);
 	return intern_table_add(&catalog->tables[table], row, id);
+}
+
+struct error *catalog_rename_frame(struct catalog *catalog, uint32_t id, uint32_t name,
+				   bool is_unconfirmed)
+{
+	struct frame *frame = catalog_frame(catalog, id);
+	if (frame->later_name == name && !frame->is_unconfirmed == !is_unconfirmed)
+		return NULL;
+	frame->later_name = name;
+	frame->is_unconfirmed = is_unconfirmed;
+	return VECTOR_PUSH(&catalog->renamed_frames, id);
 }
 
 /* The writer takes mappings in the order of their ids, so the table is rebuilt without holes. */

@@ -59,6 +59,7 @@ struct module {
 	uint32_t suppressions_flaw;
 	/* Not part of the module's identity: */
 	uint32_t debug_source; /* string: where the locations of its frames came from */
+	uint32_t is_go; /* 1 if it has Go's runtime */
 };
 
 /* A place in the source code, which `reel symbolize` attaches to a frame. */
@@ -77,8 +78,12 @@ struct frame {
 	uint32_t module;
 	uint32_t name; /* string: the function's symbol, a name in brackets, or 0 */
 	uint32_t guessed; /* 1 if its callee in a file had no unwind data: frames may be missing */
+	uint32_t
+		sighting; /* tells apart the JIT code that had this address, if it may be renamed */
 	/* Not part of the frame's identity: */
 	uint32_t location; /* innermost, or 0 */
+	uint32_t later_name; /* string: it takes the place of `name` */
+	uint32_t is_unconfirmed; /* 1 if that may be the name of other code at this address */
 };
 
 /* A node of the prefix tree: `frame` was called from the stack `parent`. */
@@ -147,6 +152,7 @@ enum catalog_table {
 struct catalog {
 	struct string_table strings;
 	struct intern_table tables[TABLE_COUNT]; /* TABLE_STRINGS is unused */
+	id_list renamed_frames; /* an entry for each change of a later name, in their order */
 };
 
 MUST_CHECK struct error *catalog_init(struct catalog *catalog);
@@ -164,6 +170,10 @@ MUST_CHECK struct error *catalog_add_stack(struct catalog *catalog, uint32_t par
 /* Adds a row to any table but the strings. If an equal one is there, that stays as it is. */
 MUST_CHECK struct error *catalog_add(struct catalog *catalog, enum catalog_table table,
 				     const void *row, uint32_t *id);
+
+/* Sets a frame's later name, which must not be 0. Writers then define the frame again. */
+MUST_CHECK struct error *catalog_rename_frame(struct catalog *catalog, uint32_t id, uint32_t name,
+					      bool is_unconfirmed);
 
 /*
  * Bounds the catalog of a long recording. It drops the threads for which `keep` is false, the
@@ -190,6 +200,11 @@ DEFINE_CATALOG_GETTER(stack, TABLE_STACKS)
 DEFINE_CATALOG_GETTER(image, TABLE_IMAGES)
 DEFINE_CATALOG_GETTER(thread, TABLE_THREADS)
 DEFINE_CATALOG_GETTER(mapping, TABLE_MAPPINGS)
+
+static inline uint32_t frame_latest_name(const struct frame *frame)
+{
+	return frame->later_name ?: frame->name;
+}
 
 /* The recorder gives some code that has no symbol a name in brackets, such as [plt]. */
 static inline bool frame_has_symbol(const struct catalog *catalog, const struct frame *frame)

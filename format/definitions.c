@@ -4,7 +4,7 @@
 
 #include "format/columns.h"
 
-enum { MAX_FIELDS = 7, NOT_A_REFERENCE = TABLE_COUNT, SPILL_SIZE = 8 << 20 };
+enum { MAX_FIELDS = 9, NOT_A_REFERENCE = TABLE_COUNT, SPILL_SIZE = 8 << 20 };
 
 static_assert(1 + MAX_FIELDS <= COLUMNS_PER_TABLE, "a table's count and fields fit its columns");
 
@@ -30,14 +30,15 @@ struct field {
 static const struct field schema[TABLE_COUNT][MAX_FIELDS + 1] = {
 	[TABLE_MODULES] = { NUMBER(module, kind), STRING(module, path), STRING(module, build_id),
 			    STRING(module, debug_source), ADDED_STRING(module, suppressions),
-			    ADDED_NUMBER(module, suppressions_flaw) },
+			    ADDED_NUMBER(module, suppressions_flaw), ADDED_NUMBER(module, is_go) },
 	[TABLE_LOCATIONS] = { STRING(location, function), STRING(location, file),
 			      NUMBER(location, line),
 			      REFERENCE(location, inlined_into, TABLE_LOCATIONS) },
 	[TABLE_FRAMES] = { REFERENCE(frame, module, TABLE_MODULES), NUMBER(frame, address),
 			   NUMBER(frame, offset), STRING(frame, name),
 			   REFERENCE(frame, location, TABLE_LOCATIONS),
-			   ADDED_NUMBER(frame, guessed) },
+			   ADDED_NUMBER(frame, guessed), ADDED_NUMBER(frame, sighting),
+			   ADDED_STRING(frame, later_name), ADDED_NUMBER(frame, is_unconfirmed) },
 	[TABLE_STACKS] = { REFERENCE(stack, parent, TABLE_STACKS),
 			   REFERENCE(stack, frame, TABLE_FRAMES) },
 	[TABLE_IMAGES] = { NUMBER(image, pid), NUMBER(image, start_time), NUMBER(image, origin),
@@ -76,6 +77,7 @@ void definition_encoder_deinit(struct definition_encoder *encoder)
 	for (int table = 0; table < TABLE_COUNT; table++)
 		vector_deinit(&encoder->local_ids[table]);
 	vector_deinit(&encoder->titles);
+	map_deinit(&encoder->later_names);
 	for (int column = 0; column < DEFINITION_COLUMN_COUNT; column++)
 		buffer_deinit(&encoder->columns[column]);
 }
@@ -124,6 +126,12 @@ static struct error *encode_row(struct definition_encoder *encoder, enum catalog
 	return NULL;
 }
 
+static uint64_t later_name_of(const struct definition_encoder *encoder, uint32_t id)
+{
+	const struct frame *frame = catalog_frame(encoder->catalog, id);
+	return (uint64_t)frame->later_name << 1 | (frame->is_unconfirmed != 0);
+}
+
 struct error *definition_encoder_define(struct definition_encoder *encoder,
 					enum catalog_table table, uint32_t id, uint32_t *local_id)
 {
@@ -140,6 +148,8 @@ struct error *definition_encoder_define(struct definition_encoder *encoder,
 		TRY(VECTOR_EXTEND(&encoder->titles, (size_t)id + 1));
 		encoder->titles.items[id] = catalog_image(encoder->catalog, id)->title;
 	}
+	if (table == TABLE_FRAMES && catalog_frame(encoder->catalog, id)->sighting)
+		TRY(map_set(&encoder->later_names, id, later_name_of(encoder, id)));
 	return encoder->pending_size >= SPILL_SIZE ? encoder->spill(encoder->spill_context) : NULL;
 }
 
@@ -155,6 +165,18 @@ struct error *definition_encoder_add_titles(struct definition_encoder *encoder)
 		if (is_defined(encoder, TABLE_IMAGES, id) &&
 		    encoder->titles.items[id] != catalog_image(encoder->catalog, id)->title)
 			TRY(definition_encoder_define(encoder, TABLE_IMAGES, id, &local_id));
+	}
+	return NULL;
+}
+
+struct error *definition_encoder_add_later_names(struct definition_encoder *encoder)
+{
+	const id_list *renamed = &encoder->catalog->renamed_frames;
+	while (encoder->renamings_seen < renamed->count) {
+		uint32_t id = renamed->items[encoder->renamings_seen++];
+		const struct map_entry *written = map_find(&encoder->later_names, id);
+		if (written && written->value != later_name_of(encoder, id))
+			TRY(definition_encoder_define(encoder, TABLE_FRAMES, id, &id));
 	}
 	return NULL;
 }
@@ -254,6 +276,9 @@ static struct error *decode_row(struct definition_decoder *decoder, enum catalog
 	TRY(catalog_add(decoder->catalog, table, &row, id));
 	if (table == TABLE_IMAGES && *id && row.image.title)
 		catalog_image(decoder->catalog, *id)->title = row.image.title;
+	if (table == TABLE_FRAMES && row.frame.sighting && row.frame.later_name)
+		TRY(catalog_rename_frame(decoder->catalog, *id, row.frame.later_name,
+					 row.frame.is_unconfirmed));
 	return NULL;
 }
 

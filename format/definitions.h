@@ -9,6 +9,7 @@
 
 #include "common/buffer.h"
 #include "common/cursor.h"
+#include "common/map.h"
 #include "format/catalog.h"
 
 enum {
@@ -33,6 +34,9 @@ struct definition_encoder {
 	uint32_t mappings_seen;
 	uint32_t images_seen;
 	id_list titles; /* by an image's catalog id: the title in its latest definition */
+	/* By the id of each sighting that any segment has defined: the later name that it had. */
+	struct map later_names;
+	size_t renamings_seen;
 	size_t pending_size; /* an upper bound, in bytes */
 	struct buffer columns[DEFINITION_COLUMN_COUNT];
 };
@@ -59,6 +63,9 @@ static inline struct error *definition_encoder_use(struct definition_encoder *en
 
 /* Defines again each image whose title has changed since the segment defined it. */
 MUST_CHECK struct error *definition_encoder_add_titles(struct definition_encoder *encoder);
+
+/* Defines again each frame that was renamed after this or an earlier segment defined it. */
+MUST_CHECK struct error *definition_encoder_add_later_names(struct definition_encoder *encoder);
 
 /* Defines the mappings of the images that are defined, and those that have no image. */
 MUST_CHECK struct error *definition_encoder_add_mappings(struct definition_encoder *encoder);

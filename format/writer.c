@@ -90,6 +90,7 @@ static struct error *put_pending_definitions(void *context)
 static struct error *put_definitions(struct trace_writer *writer)
 {
 	TRY(definition_encoder_add_titles(&writer->definitions));
+	TRY(definition_encoder_add_later_names(&writer->definitions));
 	TRY(definition_encoder_add_mappings(&writer->definitions));
 	return put_pending_definitions(writer);
 }

@@ -32,6 +32,9 @@ static struct error *move_cursor(struct sorter *sorter, struct finding_member *m
 	struct place line = { .function = UINT32_MAX };
 	if (call > CALL_CUT)
 		line = *symbols_place(symbols, symbols_call(symbols, call)->place);
+	/* A JIT compiles a function several times, to other addresses. */
+	if (call > CALL_CUT && is_named_jit_code(symbols, symbols_function(symbols, line.function)))
+		line.address = 0;
 	line.inlined = member->group->label; /* A slab's caches stay apart. */
 	member->cursor = call;
 	return intern_table_add(&sorter->lines, &line, &member->key);

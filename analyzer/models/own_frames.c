@@ -4,6 +4,7 @@
 
 #include "analyzer/models/patterns.h"
 #include "analyzer/symbols/library_names.h"
+#include "analyzer/symbols/runtime_names.h"
 #include "common/starts_with.h"
 
 enum kind {
@@ -47,6 +48,9 @@ static enum kind judge_place(const struct own_frames *own, uint32_t place_id)
 	if (!function->symbol[0])
 		return relays_have(&own->relays, own->symbols, place_id) ? KIND_STANDARD
 									 : KIND_HELPER;
+	if (is_go_runtime(function->name) || (is_named_jit_code(own->symbols, function) &&
+					      jit_code_of(function->name) == JIT_OF_RUNTIME))
+		return KIND_STANDARD;
 	if (is_libc_entry(function->name))
 		return KIND_LIBC_ENTRY;
 	if (is_libc_caller(function->name))
@@ -85,11 +89,22 @@ static bool is_within_library(const struct own_frames *own, uint32_t call)
 	return false;
 }
 
+/* In a stripped program, cgo's wrapper of a C function is known only by its caller. */
+static bool is_nameless_glue(const struct own_frames *own, uint32_t call)
+{
+	const struct call *node = symbols_call(own->symbols, call);
+	return node->depth > 1 && call_is_bare(own->symbols, node) &&
+	       starts_with(
+		       call_function(own->symbols, symbols_call(own->symbols, node->parent))->name,
+		       "runtime.asmcgocall");
+}
+
 static uint32_t find_own(const struct own_frames *own, uint32_t call)
 {
 	for (; call > CALL_CUT; call = symbols_call(own->symbols, call)->parent) {
 		enum kind kind = kind_of(own, symbols_call(own->symbols, call));
-		if ((kind == KIND_OWN || kind == KIND_HELPER) && !is_within_library(own, call))
+		if ((kind == KIND_OWN || kind == KIND_HELPER) && !is_within_library(own, call) &&
+		    !is_nameless_glue(own, call))
 			break;
 	}
 	/* The program's entry point is the C library's code too. */
@@ -126,9 +141,35 @@ static bool is_named_relay(const struct own_frames *own, uint32_t whole_call, ui
 	return true;
 }
 
+/*
+ * What the JVM or node allocates for a function of the program is that function's. A frame that
+ * could be any function ends the search, as the one beyond it would be blamed in its place.
+ */
+static uint32_t find_script_served(const struct own_frames *own, uint32_t call)
+{
+	const struct symbols *symbols = own->symbols;
+	const struct function *callee = NULL;
+	for (; call > CALL_CUT; call = symbols_call(symbols, call)->parent) {
+		const struct call *node = symbols_call(symbols, call);
+		const struct function *function = call_function(symbols, node);
+		enum kind kind = kind_of(own, node);
+		bool is_own = kind == KIND_OWN || kind == KIND_HELPER;
+		if (is_interpreter(function->name) && !(callee && is_java_native(callee->name)))
+			break;
+		callee = function;
+		if (is_named_jit_code(symbols, function)) {
+			if (is_own && jit_code_of(function->name) == JIT_OF_PROGRAM)
+				return call;
+		} else if (is_own && !is_virtual_machine(function->module_name)) {
+			break;
+		}
+	}
+	return CALL_EMPTY;
+}
+
 struct own_title own_frames_title(const struct own_frames *own, uint32_t whole_call)
 {
-	uint32_t call = find_own(own, whole_call);
+	uint32_t call = find_script_served(own, whole_call) ?: find_own(own, whole_call);
 	struct own_title title = { .call = call ?: whole_call, .is_own = call };
 	while (call && is_named_relay(own, whole_call, call)) {
 		uint32_t caller = own_frames_caller(own, call);

@@ -26,6 +26,12 @@ struct own_title {
 
 struct own_title own_frames_title(const struct own_frames *own, uint32_t whole_call);
 
+static inline bool is_named_jit_code(const struct symbols *symbols, const struct function *function)
+{
+	return function->symbol[0] &&
+	       catalog_module(symbols->catalog, function->module)->kind == MODULE_ANONYMOUS;
+}
+
 /* The title's call alone. */
 uint32_t own_frames_first(const struct own_frames *own, uint32_t call);
 

@@ -5,7 +5,10 @@ struct short_name {
 	char text[256];
 };
 
-/* Returns a short name as it is, and a long one in `storage` with <...> for template arguments. */
+/*
+ * Returns a short name as it is, and a long one in `storage` with <...> for template arguments. If
+ * it does not fit even then, it ends in three dots.
+ */
 const char *abbreviate(const char *name, struct short_name *storage);
 
 /* The result is valid to the end of the enclosing block. */

@@ -3,6 +3,7 @@
 #include <assert.h>
 #include <sys/utsname.h>
 
+#include "analyzer/symbols/jit_names.h"
 #include "analyzer/symbols/locate/advice.h"
 #include "analyzer/symbols/locate/folder_index.h"
 #include "analyzer/symbols/locate/worker.h"
@@ -244,6 +245,7 @@ struct error *debuginfo_resolve(struct debuginfo *debuginfo, const uint32_t *fra
 {
 	if (!count)
 		return NULL;
+	TRY(jit_names_remark(debuginfo->catalog, frames, count, debuginfo->options.warnings));
 	if (debuginfo->asked_before)
 		return debuginfo_resolve_all(debuginfo);
 	debuginfo->asked_before = true;
@@ -267,7 +269,7 @@ struct error *debuginfo_describe(struct debuginfo *debuginfo, uint32_t id, bool 
 		TRY(run_job(debuginfo,
 			    (struct module_job){ .module = id, .use_servers = use_servers }));
 	*symbols = state->symbols;
-	if (symbols->source == SYMBOLS_DWARF || debuginfo->options.detail == DETAIL_RECORDED)
+	if (symbols->source >= SYMBOLS_GO_TABLE || debuginfo->options.detail == DETAIL_RECORDED)
 		return NULL;
 	struct module_identity identity = { module->kind, catalog_string(catalog, module->path),
 					    catalog_string(catalog, module->build_id) };

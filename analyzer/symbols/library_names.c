@@ -16,15 +16,6 @@ static bool is_listed(const char *list, const char *word, size_t length)
 	return false;
 }
 
-static bool starts_with_any(const char *text, const char *const *starts)
-{
-	for (; *starts; starts++) {
-		if (starts_with(text, *starts))
-			return true;
-	}
-	return false;
-}
-
 struct name_path name_path_of(const char *name)
 {
 	const char *start = name;

@@ -1,0 +1,25 @@
+/* Tells the frames of Go's, Java's and JavaScript's runtimes from those of their programs. */
+#pragma once
+
+#include <stdbool.h>
+
+/* A function of Go's runtime, or one that cgo has generated, on either side. */
+bool is_go_runtime(const char *name);
+
+/* node, or one of the JDK's own libraries. */
+bool is_virtual_machine(const char *file_name);
+
+/* A frame that stands for whichever function HotSpot or V8 is interpreting. */
+bool is_interpreter(const char *name);
+
+/* The C function of one of the JDK's native methods. Its caller is that method. */
+bool is_java_native(const char *name);
+
+enum jit_code {
+	JIT_OTHER,
+	JIT_OF_RUNTIME, /* the standard library of Java or node, or one of V8's builtins */
+	JIT_OF_PROGRAM, /* any other Java method or JavaScript function */
+};
+
+/* Takes a name from a perf map. */
+enum jit_code jit_code_of(const char *name);
