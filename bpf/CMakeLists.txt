@@ -17,7 +17,7 @@ list(JOIN flags "\n" lines)
 file(WRITE ${CMAKE_CURRENT_BINARY_DIR}/compile_flags.txt "${lines}\n")
 
 file(MAKE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/skeletons)
-file(GLOB_RECURSE headers CONFIGURE_DEPENDS *.h ../common/unwind/*.h)
+file(GLOB_RECURSE headers CONFIGURE_DEPENDS *.h ../common/python/*.h ../common/unwind/*.h)
 file(GLOB programs CONFIGURE_DEPENDS *.bpf.c)
 foreach(source ${programs})
   get_filename_component(name ${source} NAME_WE)

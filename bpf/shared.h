@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include "bpf/python_wire.h"
 #include "bpf/registers.h"
 #include "bpf/wire.h"
 
@@ -34,6 +35,19 @@ struct recent_rule {
 	struct unwind_rule rule;
 };
 
+struct python_scratch {
+	struct python_layout layout;
+	__u64 state; /* a PyThreadState */
+	__u64 next_state;
+	__u64 next_interpreter;
+	struct python_walk walk;
+	__u64 table_size;
+	struct python_line_search search;
+	struct python_place_record record;
+	__u64 words[PYTHON_MAX_FRAMES];
+	__u8 view[PYTHON_VIEW_SIZE + sizeof(__u64)];
+};
+
 /* Where a record with a stack is put together. */
 struct scratch {
 	__u64 busy;
@@ -43,9 +57,10 @@ struct scratch {
 	__u64 window_start;
 	__u64 window_size;
 	__u8 window[STACK_WINDOW_SIZE];
+	struct python_scratch python;
 	struct wire_stack_record record;
 	/* A page more than is ever used, since the verifier adds up the bounds of a copy. */
-	__u8 tail[UNWIND_MAX_FRAMES * 8 + WIRE_MAX_STACK_BYTES + PAGE_SIZE];
+	__u8 tail[(UNWIND_MAX_FRAMES + PYTHON_MAX_FRAMES) * 8 + WIRE_MAX_STACK_BYTES + PAGE_SIZE];
 };
 
 _Static_assert(__builtin_offsetof(struct scratch, tail) ==

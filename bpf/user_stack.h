@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include "bpf/python_stack.h"
 #include "bpf/rules_map.h"
 #include "bpf/scratch.h"
 #include "bpf/send.h"
@@ -136,9 +137,15 @@ static __always_inline bool send_scratch(void *context, struct scratch *scratch,
 {
 	const struct wire_stack *stack = &scratch->record.stack;
 	__u64 tail = (__u64)stack->frame_count * 8 + scratch->record.header.stack_bytes;
+	__u64 words = stack->python_count * 8;
 	barrier_var(tail);
-	return tail <= FRAMES_SIZE + WIRE_MAX_STACK_BYTES &&
-	       send_record(context, &scratch->record, sizeof(scratch->record) + tail, urgent);
+	barrier_var(words);
+	if (tail > FRAMES_SIZE + WIRE_MAX_STACK_BYTES || words > sizeof(scratch->python.words))
+		return false;
+	if (words)
+		bpf_probe_read_kernel(&scratch->tail[tail], words, scratch->python.words);
+	return send_record(context, &scratch->record, sizeof(scratch->record) + tail + words,
+			   urgent);
 }
 
 /* Stack bytes may fill only part of the buffer, so that no event is dropped for their sake. */
@@ -178,6 +185,7 @@ static __noinline bool send_with_user_stack(void *context, struct wire_stack_rec
 	scratch->rule_tag = rule_tag(record->header.pid, scratch->record.stack.epoch);
 	scratch->window_size = 0;
 	scratch->trampoline = uprobe_page();
+	take_python_stack(context, scratch);
 	struct scratch *holder = scratch;
 	bpf_loop(UNWIND_MAX_FRAMES, walk_frame, &holder, 0);
 

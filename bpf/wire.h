@@ -40,12 +40,16 @@ struct wire_header {
 
 enum { WIRE_BODY_SIZE = 40 };
 
-/* A record with a user stack: a header, the source's body, this, the frames, the stack's bytes. */
+/*
+ * A record with a user stack: a header, the source's body, this, the frames, the stack's bytes, and
+ * the words of its Python frames.
+ */
 struct wire_stack {
 	__u32 epoch;
 	__u16 frame_count;
 	__u8 result; /* enum unwind_result: UNWIND_MORE if the recorder is to finish the walk */
-	__u8 padding;
+	__u8 python_cut;
+	__u64 python_count;
 	struct unwind_registers registers; /* of the first frame that is not listed */
 };
 
@@ -89,5 +93,6 @@ struct wire_totals {
 	__u64 rule_withdrawals; /* advances after rules have left the map, to void their copies */
 	__u64 any_unlisted; /* a process has found no room in the map of traced ones */
 	__u64 any_entered; /* a process has entered the traced cgroup since the last look */
+	__u64 any_python; /* the map of processes that run Python has had an entry */
 	__u64 rules_flushed_at; /* when the recorder last emptied the map of rules, or 0 */
 };

@@ -4,7 +4,7 @@ add_layer(recorder_system system reel_common Threads::Threads)
 add_layer(recorder_pipeline pipeline reel_recorder_system reel_live)
 add_layer(recorder_kernel kernel reel_recorder_system reel_format reel_bpf)
 add_layer(recorder_targets targets reel_recorder_kernel reel_recorder_pipeline reel_agent
-  PkgConfig::CAPSTONE)
+  reel_python PkgConfig::CAPSTONE)
 add_layer(recorder_stacks stacks reel_recorder_targets)
 add_layer(recorder_uprobes uprobes reel_recorder_targets)
 add_layer(recorder_sources sources reel_recorder_stacks reel_recorder_uprobes)

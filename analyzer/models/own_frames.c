@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "analyzer/models/patterns.h"
+#include "analyzer/models/python_frames.h"
 #include "analyzer/symbols/library_names.h"
 #include "analyzer/symbols/runtime_names.h"
 #include "common/starts_with.h"
@@ -24,6 +25,9 @@ struct error *own_frames_init(struct own_frames *own, const struct heap *heap,
 {
 	*own = (struct own_frames){ &heap->playback->symbols, .wrappers = wrappers };
 	TRY(relays_init(&own->relays, heap));
+	for (uint32_t id = 0; id < own->symbols->functions.count; id++)
+		own->has_python |=
+			function_is_python(own->symbols, symbols_function(own->symbols, id));
 	return VECTOR_EXTEND(&own->kinds, own->symbols->places.count);
 }
 
@@ -43,6 +47,8 @@ static enum kind judge_place(const struct own_frames *own, uint32_t place_id)
 		    pattern_matches(*pattern, function->module_path))
 			return KIND_WRAPPER;
 	}
+	if (function_is_python(own->symbols, function))
+		return KIND_OWN;
 	if (is_runtime_module(function->module_name) || is_standard_file(file))
 		return KIND_STANDARD;
 	if (!function->symbol[0])
@@ -99,7 +105,12 @@ static bool is_nameless_glue(const struct own_frames *own, uint32_t call)
 		       "runtime.asmcgocall");
 }
 
-static uint32_t find_own(const struct own_frames *own, uint32_t call)
+static bool is_wrapper(const void *own, const struct call *node)
+{
+	return kind_of(own, node) == KIND_WRAPPER;
+}
+
+static uint32_t find_native(const struct own_frames *own, uint32_t call)
 {
 	for (; call > CALL_CUT; call = symbols_call(own->symbols, call)->parent) {
 		enum kind kind = kind_of(own, symbols_call(own->symbols, call));
@@ -113,6 +124,27 @@ static uint32_t find_own(const struct own_frames *own, uint32_t call)
 				   strcmp(call_function(own->symbols, node)->symbol, "_start") != 0)
 		       ? call
 		       : CALL_EMPTY;
+}
+
+static bool is_python(const struct own_frames *own, uint32_t call)
+{
+	return function_is_python(own->symbols,
+				  call_function(own->symbols, symbols_call(own->symbols, call)));
+}
+
+static uint32_t find_own(const struct own_frames *own, uint32_t call)
+{
+	uint32_t python = own->has_python ? python_own_frame(own->symbols, call, is_wrapper, own)
+					  : CALL_EMPTY;
+	if (!python)
+		return find_native(own, call);
+	for (; !is_python(own, call); call = symbols_call(own->symbols, call)->parent) {
+		const struct call *node = symbols_call(own->symbols, call);
+		if (python_may_be_own_extension(call_function(own->symbols, node)) &&
+		    find_native(own, call) == call)
+			return call;
+	}
+	return python;
 }
 
 /*
@@ -187,6 +219,9 @@ uint32_t own_frames_first(const struct own_frames *own, uint32_t call)
 
 uint32_t own_frames_caller(const struct own_frames *own, uint32_t call)
 {
-	return call > CALL_CUT ? find_own(own, symbols_call(own->symbols, call)->parent)
-			       : CALL_EMPTY;
+	if (call <= CALL_CUT)
+		return CALL_EMPTY;
+	uint32_t caller = find_own(own, symbols_call(own->symbols, call)->parent);
+	/* What calls the outermost Python frame is the interpreter. */
+	return caller && is_python(own, call) && !is_python(own, caller) ? CALL_EMPTY : caller;
 }

@@ -8,6 +8,7 @@ struct own_frames {
 	const text_list *wrappers; /* the user's patterns */
 
 	/* The rest is private. */
+	bool has_python;
 	struct relays relays;
 	VECTOR(uint8_t) kinds; /* by place */
 };

@@ -116,6 +116,12 @@ static inline const struct function *call_function(const struct symbols *symbols
 	return symbols_function(symbols, symbols_place(symbols, call->place)->function);
 }
 
+static inline bool function_is_python(const struct symbols *symbols,
+				      const struct function *function)
+{
+	return catalog_module(symbols->catalog, function->module)->kind == MODULE_PYTHON;
+}
+
 /* Whether its address is all that is known of it, so that its name would only repeat that. */
 static inline bool call_is_bare(const struct symbols *symbols, const struct call *call)
 {

@@ -19,7 +19,7 @@ target_link_options(reel_agent_settings INTERFACE -nostdlib -Wl,--gc-sections)
 # The engine needs no library at all. Its string functions must not be compiled into calls of
 # themselves.
 file(GLOB engine CONFIGURE_DEPENDS calls/*.c engine/*.c ring/producer.c seccomp_filter.c
-  ${PROJECT_SOURCE_DIR}/common/unwind/*.c
+  ${PROJECT_SOURCE_DIR}/common/python/*.c ${PROJECT_SOURCE_DIR}/common/unwind/*.c
   ${PROJECT_SOURCE_DIR}/common/unwind/arch/${REEL_ARCH}/*.c)
 add_library(reel_engine OBJECT ${engine})
 target_link_libraries(reel_engine PUBLIC reel_agent_settings)

@@ -22,7 +22,7 @@
 #define PRELOAD_LIBRARY "libreel-heap.so"
 #define PRELOAD_VARIABLE "REEL_HEAP"
 
-enum { PRELOAD_VERSION = 5 };
+enum { PRELOAD_VERSION = 6 };
 
 /* Under a seccomp filter a thread cannot ask for its id, and takes one above the kernel's. */
 enum { FIRST_MADE_UP_TID = 1 << 22 };
@@ -42,6 +42,7 @@ struct preload_settings {
 	uint64_t counts_allocator; /* a uprobe may come to stand on an allocator function */
 	uint64_t origin; /* what stamps count from */
 	uint64_t scans; /* the recorder scans each process as it ends */
+	uint64_t python_objects;
 };
 
 enum { PRELOAD_SETTING_COUNT = sizeof(struct preload_settings) / sizeof(uint64_t) };
@@ -95,7 +96,7 @@ enum obstacle {
 	OBSTACLE_SECCOMP,
 	OBSTACLE_NO_CLOCK,
 	OBSTACLE_ENVIRONMENT,
-	/* These keep only some calls from being seen, for want of a patch: */
+	/* These keep only some calls from being seen, for want of a patch or a hook: */
 	OBSTACLE_PATCH_UNMOVABLE,
 	OBSTACLE_PATCH_INLINED,
 	OBSTACLE_PATCH_CHANGED,
@@ -108,6 +109,7 @@ enum obstacle {
 	OBSTACLE_PATCH_FILTERED,
 	OBSTACLE_PATCH_MDWE,
 	OBSTACLE_PATCH_REFUSED,
+	OBSTACLE_PYTHON_HOOKED,
 	OBSTACLE_COUNT,
 	OBSTACLE_BEING_WRITTEN =
 		0xff, /* marks a struct preload_unseen that a thread is filling in */
@@ -220,6 +222,8 @@ enum record_kind {
 	RECORD_THREAD, /* the name of the thread that writes from here on; the detail is its tid */
 	RECORD_ARGUMENTS, /* each ended by a NUL */
 	RECORD_CODE, /* a line of /proc/self/maps, or nothing if the recorder is to look itself */
+	RECORD_PYTHON_PLACE, /* the start of a struct python_place */
+	RECORD_PYTHON_STACK, /* words, innermost first; the detail is a python_stack_detail */
 };
 
 enum { RECORD_KIND_MASK = 15, RECORD_FLAGS_SHIFT = 4, RECORD_STAMP_SHIFT = 6 };
@@ -242,7 +246,7 @@ static inline size_t record_event_words(enum record_kind kind)
 }
 
 static_assert((EVENT_LATE | EVENT_UNCERTAIN) < 1 << (RECORD_STAMP_SHIFT - RECORD_FLAGS_SHIFT) &&
-		      (int)RECORD_CODE <= RECORD_KIND_MASK,
+		      (int)RECORD_PYTHON_STACK <= RECORD_KIND_MASK,
 	      "the flags and the kind must fit below the stamp");
 static_assert(MANY_STACK_SLOTS - 1 <= RECORD_LOW_MASK && (int)PRELOAD_MAX_TEXT <= RECORD_LOW_MASK &&
 		      UNWIND_MAX_FRAMES * 8 <= RECORD_LOW_MASK,
@@ -256,6 +260,16 @@ union stack_detail {
 	struct {
 		uint16_t slot;
 		uint16_t shared; /* outer frames that it has in common with the ring's last stack */
+		uint8_t cut;
+	};
+};
+
+/* `slot` gets the stack of `native_slot`, with the Python frames put in. */
+union python_stack_detail {
+	uint64_t bits;
+	struct {
+		uint16_t slot;
+		uint16_t native_slot;
 		uint8_t cut;
 	};
 };

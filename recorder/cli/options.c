@@ -152,6 +152,8 @@ static const struct option_row rows[] = {
 	{ .help = "What to record" },
 	{ "heap", "the user-space heap and mappings (the default)",
 	  INTO(add_source, config.sources), .constant = SOURCE_HEAP },
+	{ "python-objects", "also each object of Python's own allocator",
+	  INTO(set_flag, config.python_objects) },
 	{ "scan", "tell lost blocks from held ones at each exit and the end", "[=INTERVAL]",
 	  INTO(read_scan, config.scan), .least = "1ms" },
 	{ "census", "one scan of running processes, and no recording",
@@ -361,6 +363,19 @@ static struct error *check_combination(const struct record_config *config)
 	return NULL;
 }
 
+static struct error *check_python_objects(const struct record_config *config)
+{
+	if (!(config->sources & SOURCE_HEAP))
+		return error_create(
+			"--python-objects adds to the heap: add --heap, or leave it out");
+	if (config->via == VIA_UPROBE || config->scan.is_wanted)
+		return error_create(
+			"--python-objects does not work with %s: leave it out, and start "
+			"Python with PYTHONMALLOC=malloc",
+			config->scan.is_wanted ? "a scan" : "uprobes");
+	return NULL;
+}
+
 struct error *options_parse(struct options *options, char *const *arguments)
 {
 	*options = (struct options){ .action = ACTION_RECORD,
@@ -378,6 +393,8 @@ struct error *options_parse(struct options *options, char *const *arguments)
 		return NULL;
 	TRY(settle_target(&options->config.target, options->config.scan.is_census));
 	TRY(settle_scan(&options->config, names_sources));
+	if (options->config.python_objects)
+		TRY(check_python_objects(&options->config));
 	return check_combination(&options->config);
 }
 

@@ -31,6 +31,7 @@ struct core {
 	int perf_buffers;
 	int processes;
 	int rules;
+	int pythons;
 };
 
 MUST_CHECK struct error *core_create(const struct core_request *request, struct core **core);

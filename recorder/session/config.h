@@ -12,6 +12,7 @@ struct record_config {
 	unsigned sources; /* enum source */
 	enum heap_method via; /* as asked for; choose_heap_method has the last word */
 	uint64_t sample_interval; /* 0 keeps every allocation */
+	bool python_objects;
 	double max_overhead; /* in percent; 0 for no limit */
 	struct cpu_config cpu;
 	struct counters_config counters;

@@ -16,6 +16,7 @@ static struct error *on_process_change(void *context, const struct process_chang
 	struct session *session = context;
 	TRY(targets_notice(&session->targets, change));
 	TRY(source_set_notice(&session->sources, change));
+	TRY(python_notice(session->targets.pipeline, session->targets.core, change));
 	if (change->kind == PROCESS_RETIRED)
 		stack_cache_destroy(TAKE(change->process->stacks));
 	return change->kind == PROCESS_MAPPED ? walk_notice_region(change->process, change->region)

@@ -1,10 +1,12 @@
 #include "recorder/session/source_set.h"
 
+#include "bpf/python_wire.h"
 #include "common/allocator_functions.h"
 #include "common/starts_with.h"
 #include "common/units.h"
 #include "recorder/sources/heap_inject/plan.h"
 #include "recorder/sources/heap_uprobe/config.h"
+#include "recorder/stacks/python_places.h"
 #include "recorder/system/clock.h"
 #include "recorder/targets/scope.h"
 
@@ -48,6 +50,7 @@ struct error *source_set_init(struct source_set *set, const struct record_config
 	set->agent.open_files = sysconf(_SC_OPEN_MAX);
 	set->agent.counts_allocator = counts_allocator(&config->counters.functions);
 	enum heap_method via = config->via;
+	set->agent.python_objects = config->python_objects;
 	set->agent.scans = config->scan.is_wanted;
 	bool heap = config->sources & SOURCE_HEAP && !config->scan.is_census;
 	if (heap)
@@ -102,6 +105,11 @@ static struct error *create_source(struct source_set *set, struct active_source 
 {
 	if (source->type->take_record)
 		set->routes[source->type->wire].source = source;
+	if (source->type == &uprobe_heap_source && set->agent.python_objects)
+		TRY(pipeline_warn(
+			context.pipeline, SOURCE_HEAP, EVERY_PROCESS,
+			"uprobes do not see the objects in Python's arenas; start it with "
+			"PYTHONMALLOC=malloc"));
 	context.config = source->config;
 	TRY_MEMORY(source->state = calloc(1, source->type->state_size));
 	return source->type->create(source->state, &context);
@@ -222,6 +230,11 @@ struct error *source_set_take_record(void *context, const struct wire_header *he
 	struct source_record record = { header, size, .process = NULL };
 	if (!header->by_other)
 		TRY(scope_find_process(targets, header->pid, header->time, &record.process));
+	if (header->kind == PYTHON_PLACE_RECORD)
+		return record.process
+			       ? python_place_take(targets->processes.catalog, record.process,
+						   header + 1, size - sizeof(*header))
+			       : NULL;
 	if (!record.process && !header->by_other) {
 		/* Until its exec the command is a copy of the recorder, so this is no loss. */
 		route->orphans += header->pid != (uint32_t)targets->launch.pid;

@@ -25,5 +25,6 @@ void stack_cache_destroy(struct stack_cache *cache)
 	forget_names(cache);
 	jit_map_deinit(&cache->jit);
 	kernel_rules_deinit(&cache->rules);
+	python_process_deinit(&cache->python);
 	free(cache);
 }

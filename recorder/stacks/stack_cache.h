@@ -3,6 +3,7 @@
 
 #include "recorder/stacks/jit_map.h"
 #include "recorder/stacks/kernel_rules.h"
+#include "recorder/stacks/python_stacks.h"
 #include "recorder/targets/processes.h"
 
 struct stack_cache {
@@ -12,6 +13,7 @@ struct stack_cache {
 	uint64_t valid_from;
 	struct jit_map jit;
 	struct kernel_rules rules;
+	struct python_process python;
 };
 
 /* Gives the process a cache if it has none, and drops what its latest mappings have outdated. */

@@ -1,5 +1,6 @@
 #include "recorder/stacks/walk.h"
 
+#include "common/python/frames.h"
 #include "recorder/stacks/naming.h"
 #include "recorder/stacks/stack_cache.h"
 
@@ -81,7 +82,9 @@ struct error *walk_finish(const struct core *core, struct processes *processes,
 	const struct wire_stack_record *whole = (const void *)record;
 	const struct wire_stack *begun = &whole->stack;
 	if (size < sizeof(*whole) || begun->frame_count > UNWIND_MAX_FRAMES ||
-	    size - sizeof(*whole) < begun->frame_count * sizeof(uint64_t) + record->stack_bytes)
+	    begun->python_count > PYTHON_MAX_FRAMES ||
+	    size - sizeof(*whole) < (begun->frame_count + begun->python_count) * sizeof(uint64_t) +
+					    record->stack_bytes)
 		return error_create("a BPF program sent a malformed stack");
 	const uint64_t *frames = (const void *)(whole + 1);
 
@@ -103,7 +106,14 @@ struct error *walk_finish(const struct core *core, struct processes *processes,
 				   (const uint8_t *)(frames + begun->frame_count) };
 	TRY(walk_on(&walk, begun->registers, &copy));
 	struct address_list list = { walk.addresses, walk.count, walk.result != UNWIND_WHOLE };
-	return name_user_stack(processes, process, record->time, list, stack);
+	TRY(name_user_stack(processes, process, record->time, list, stack));
+
+	python_tell_programs(core, process);
+	uint64_t words[PYTHON_MAX_FRAMES];
+	memcpy(words, copy.bytes + copy.size, begun->python_count * sizeof(*words));
+	return python_add_frames(
+		processes->catalog, process,
+		(struct python_words){ words, begun->python_count, begun->python_cut }, stack);
 }
 
 struct error *walk_notice_region(const struct process *process, const struct region *region)

@@ -15,6 +15,7 @@ static void binary_destroy(struct binary *binary)
 {
 	elf_file_destroy(binary->elf);
 	vector_deinit(&binary->built_index);
+	free(binary->python);
 	free(binary);
 }
 DEFINE_AUTO(struct binary, binary_destroy)

@@ -27,6 +27,8 @@ struct binary {
 	uint64_t last_segment_address;
 	VECTOR(struct eh_frame_index_row) built_index; /* where the file has no .eh_frame_hdr */
 	bool searched_for_allocator;
+	bool searched_for_python;
+	struct python_binary *python; /* or NULL */
 	bool searched_for_hidden;
 	uint64_t hidden_functions[HIDDEN_FUNCTION_COUNT]; /* their addresses, or 0 */
 };

@@ -40,7 +40,9 @@ struct error *module_list_gather(const struct playback *playback, module_list *l
 	}
 
 	for (uint32_t id = 1; id < count; id++) {
-		if (uses[id].mapped && !uses[id].selected)
+		/* A source file of Python has no symbols to find. */
+		if ((uses[id].mapped && !uses[id].selected) ||
+		    catalog_module(catalog, id)->kind == MODULE_PYTHON)
 			continue;
 		/* No debuginfod server is asked about a module without frames. */
 		struct module_row row = { .module = id, .frames = uses[id].frames };

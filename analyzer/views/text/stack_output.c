@@ -73,6 +73,8 @@ void stack_write_json(struct json *json, const struct symbols *symbols, uint32_t
 		json_string_or_null(json, "module", function->module_path);
 		json_string_or_null(json, "file", symbols_string(symbols, place->file));
 		json_unsigned_or_null(json, "line", place->line);
+		if (function_is_python(symbols, function))
+			json_string(json, "language", "python");
 		json_bool(json, "inlined", place->inlined);
 		json_address(json, "address",
 			     catalog_frame(symbols->catalog, place->frame)->address);

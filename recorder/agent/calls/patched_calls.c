@@ -84,7 +84,7 @@ static void allocate(struct caller *caller, struct entry_state *state, const str
 
 static void release_block(struct caller *caller, struct entry_state *state, const struct call *call)
 {
-	uintptr_t block = state->arguments[0];
+	uintptr_t block = state->arguments[state->site->function->takes_heap];
 	if (call->recorded && stop_following(block))
 		record_free(&caller->thread, block);
 	patched_call_invoke(state, state->site);
@@ -112,10 +112,11 @@ static void change_mapping(struct caller *caller, struct entry_state *state,
 		record_new(thread, call->frame, RECORD_MAP, result, arguments[remaps ? 2 : 1]);
 }
 
-bool patched_call_make(struct caller *caller, struct entry_state *state, struct screening screening)
+bool patched_call_serve(struct caller *caller, struct entry_state *state,
+			const struct frame_record *frame, struct screening screening)
 {
 	const struct site *site = state->site;
-	struct call call = begin_call(caller, &state->frame, (const void *)site->entry);
+	struct call call = begin_call(caller, frame, (const void *)site->entry);
 	call.recorded &= !screening.is_nested;
 	if (site->function->signature == SIGNATURE_FREE)
 		release_block(caller, state, &call);

@@ -11,8 +11,15 @@ struct screening {
 };
 
 /* Returns false if the allocator has made the call itself, or the session has stopped. */
-bool patched_call_make(struct caller *caller, struct entry_state *state,
-		       struct screening screening);
+bool patched_call_serve(struct caller *caller, struct entry_state *state,
+			const struct frame_record *frame, struct screening screening);
+
+/* The same for a call that has come through the thunk, whose frame is in the state. */
+static inline bool patched_call_make(struct caller *caller, struct entry_state *state,
+				     struct screening screening)
+{
+	return patched_call_serve(caller, state, &state->frame, screening);
+}
 
 /* The bytes that an allocating call asks for. */
 size_t patched_call_size(const struct entry_state *state);

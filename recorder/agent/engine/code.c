@@ -134,6 +134,7 @@ struct unwind_rule code_derive_rule(struct writer *writer, uint64_t address, uin
 	}
 	if (!report_module(writer, &workspace->module, address))
 		return (struct unwind_rule){ .kind = UNWIND_UNKNOWN };
+	python_notice_module(&workspace->module, version);
 
 	struct unwind_rule rule = rule_in_module(workspace, address);
 	uint64_t bits;

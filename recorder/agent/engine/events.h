@@ -37,7 +37,7 @@ static ALWAYS_INLINE void record_with_stack(struct thread *thread, const struct 
 		return;
 	}
 	struct writer *writer = writer_open(thread);
-	int slot = writer ? walk_stack(writer, frame) : -1;
+	int slot = writer ? writer_take_stack(writer, frame) : -1;
 	if (slot >= 0) {
 		bool unfollowed = kind != RECORD_MAP && session.settings.sample_interval &&
 				  !sampling_follow(address);

@@ -63,6 +63,7 @@ struct host {
 	/* The frames in this code are the agent's, and no stack shows them. */
 	uintptr_t code_start;
 	size_t code_size;
+	struct python_hooks *python_hooks; /* may be NULL unless --python-objects is given */
 };
 
 struct session {

@@ -51,7 +51,7 @@ static ALWAYS_INLINE bool short_path_record_new(struct thread *thread,
 	struct writer *writer = short_path_open(thread);
 	if (UNLIKELY(!writer))
 		return false;
-	int slot = walk_stack(writer, frame);
+	int slot = writer_take_stack(writer, frame);
 	if (LIKELY(slot >= 0))
 		writer_put_event(writer, short_path_stamp(thread), kind, 0, block, size, slot, 0);
 	else

@@ -227,12 +227,9 @@ static bool send_stack(struct writer *writer, uint32_t depth, uint32_t slot)
 		ring_put(&writer->ring, is_own ? ADDRESS_IN_AGENT : ip);
 	}
 	walk->sent = depth;
+	if (interpreter_count)
+		python_notice_stack(writer, slot, depth);
 	return true;
-}
-
-static ALWAYS_INLINE uint32_t slot_of(const struct walk *walk, uint64_t hash)
-{
-	return (hash >> 32) & walk->slot_mask;
 }
 
 static __attribute__((noinline)) int walk_frames(struct writer *writer,
@@ -253,7 +250,7 @@ static __attribute__((noinline)) int walk_frames(struct writer *writer,
 	struct outcome outcome =
 		unwind(writer, registers, window, on_own_stack ? walk->reusable : 0);
 	uint64_t hash = extend_path(walk, outcome, on_own_stack, thread->stack_high);
-	uint32_t slot = slot_of(walk, hash);
+	uint32_t slot = walk_slot_of(walk, hash);
 	uint32_t depth = outcome.kept + outcome.fresh;
 	if (walk->slots[slot] == hash && walk->reusable == depth && writer->is_busy) {
 		walk->has_shortcuts = true;
@@ -273,8 +270,8 @@ int walk_stack(struct writer *writer, const struct frame_record *frame)
 	struct unwind_registers registers = registers_of_caller(frame);
 	const struct shortcut *known =
 		walk->has_shortcuts ? shortcuts_find(&walk->shortcuts, &registers) : NULL;
-	if (known && walk->slots[slot_of(walk, known->hash)] == known->hash)
-		return (int)slot_of(walk, known->hash);
+	if (known && walk->slots[walk_slot_of(walk, known->hash)] == known->hash)
+		return (int)walk_slot_of(walk, known->hash);
 	return walk_frames(writer, frame);
 }
 

@@ -46,6 +46,11 @@ struct walk {
 	uint64_t slots[MANY_STACK_SLOTS]; /* hashes */
 };
 
+static inline uint32_t walk_slot_of(const struct walk *walk, uint64_t hash)
+{
+	return (hash >> 32) & walk->slot_mask;
+}
+
 /* Empties the slots, and uses `count` of them from now on. */
 void walk_use_slots(struct walk *walk, uint32_t count);
 

@@ -1,6 +1,7 @@
 /* Writes a thread's records into a ring, and waits for the recorder when that is full. */
 #pragma once
 
+#include "recorder/agent/engine/python.h"
 #include "recorder/agent/engine/session.h"
 #include "recorder/agent/engine/walk.h"
 #include "recorder/agent/ring/producer.h"
@@ -14,6 +15,7 @@ struct writer {
 	bool is_busy; /* and so is worth the memory for many stack slots and for shortcuts */
 	char name[16];
 	struct walk walk;
+	struct python_workspace python;
 	char text[2 * PRELOAD_MAX_TEXT]; /* the target's stack may be too small for this */
 };
 
@@ -52,6 +54,13 @@ static inline struct writer *writer_open(struct thread *thread)
 	    !(writer = writer_prepare(thread)))
 		writer_close(thread);
 	return writer;
+}
+
+/* Returns the slot for the whole stack of that frame's caller, or -1 if the ring has no room. */
+static inline int writer_take_stack(struct writer *writer, const struct frame_record *frame)
+{
+	int slot = walk_stack(writer, frame);
+	return UNLIKELY(interpreter_count) ? python_extend_stack(writer, slot) : slot;
 }
 
 /* A thread's stamps never repeat, which keeps its events in order when it changes rings. */

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <unistd.h>
 
+#include "recorder/agent/calls/python_calls.h"
 #include "recorder/agent/engine/connection.h"
 #include "recorder/agent/engine/writer.h"
 #include "recorder/agent/hooks/environment.h"
@@ -31,6 +32,21 @@ bool host_shares_module(uint64_t code, const void *function)
 {
 	const struct link_map *module = module_at((const void *)code);
 	return module && module == module_at(function);
+}
+
+struct python_hooks *host_python_hooks(void)
+{
+	static struct python_hooks hooks;
+	return &hooks;
+}
+
+struct caller *host_enter(void)
+{
+	return &self;
+}
+
+void host_leave(UNUSED struct caller *caller)
+{
 }
 
 bool host_sees_exits(void)
@@ -82,7 +98,8 @@ static bool start_engine(void)
 			     .program_code = getauxval(AT_BASE) ? 0 : getauxval(AT_ENTRY),
 			     .main_stack_top = (uintptr_t)stack,
 			     .code_start = (uintptr_t)__ehdr_start,
-			     .code_size = (uintptr_t)__etext - (uintptr_t)__ehdr_start };
+			     .code_size = (uintptr_t)__etext - (uintptr_t)__ehdr_start,
+			     .python_hooks = python_calls_prepare() };
 	char *const *environment = host.arguments;
 	while (*environment++)
 		continue;

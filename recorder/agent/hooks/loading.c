@@ -9,10 +9,10 @@
 #include <dlfcn.h>
 
 #include "common/starts_with.h"
+#include "recorder/agent/engine/symbols.h"
 #include "recorder/agent/hooks/next.h"
 #include "recorder/agent/hooks/patch_warnings.h"
 #include "recorder/agent/hooks/patching.h"
-#include "recorder/agent/hooks/symbols.h"
 
 enum { MAX_NAMESPACES = 16 }; /* glibc's DL_NNS */
 

@@ -1,9 +1,9 @@
 #include "recorder/agent/hooks/modules.h"
 
 #include "recorder/agent/engine/code.h"
+#include "recorder/agent/engine/symbols.h"
 #include "recorder/agent/engine/walk.h"
 #include "recorder/agent/hooks/frame_index.h"
-#include "recorder/agent/hooks/symbols.h"
 
 enum { MAX_FIRST_MODULES = 128 };
 

@@ -2,7 +2,7 @@
 
 #include <errno.h>
 
-#include "recorder/agent/hooks/symbols.h"
+#include "recorder/agent/engine/symbols.h"
 
 #define LIBC_ROW(name, symbol) [NEXT_##name] = { #symbol, .family = FAMILY_OTHER },
 #define ALLOCATOR_ROW(name, symbol, signature, family)                                             \

@@ -3,6 +3,7 @@
 #include <signal.h>
 #include <sys/mman.h>
 
+#include "recorder/agent/calls/python_calls.h"
 #include "recorder/agent/engine/patience.h"
 #include "recorder/agent/injected/gates.h"
 #include "recorder/agent/injected/modules.h"
@@ -44,7 +45,8 @@ static void start_engine(struct thread *thread)
 			     .find_module = modules_find,
 			     .main_stack_top = orders.main_stack_top,
 			     .code_start = (uintptr_t)&__ehdr_start,
-			     .code_size = (uintptr_t)__etext - (uintptr_t)&__ehdr_start };
+			     .code_size = (uintptr_t)__etext - (uintptr_t)&__ehdr_start,
+			     .python_hooks = python_calls_prepare() };
 	SYSTEM_CALL(madvise, known_threads, sizeof(known_threads), MADV_WIPEONFORK);
 	SYSTEM_CALL(madvise, gate_lines, sizeof(gate_lines), MADV_WIPEONFORK);
 	thunk_on_exception = threads_abandon_call;

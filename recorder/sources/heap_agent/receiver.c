@@ -41,6 +41,7 @@ struct error *receiver_init(struct receiver *receiver, const struct source_conte
 		.procfs_device = procfs.st_dev,
 		.sample_interval = pipeline->header.sample_interval,
 		.scans = config->scans,
+		.python_objects = config->python_objects,
 		.block_count = MAX_RINGS + receiver->buffer_blocks * BUFFERS_IN_BUDGET,
 	};
 	agent_clock_init(&receiver->clock, &receiver->settings);

@@ -202,8 +202,9 @@ MUST_CHECK struct error *receiver_take_bytes(struct receiver *receiver, struct s
 /* Raises the stream's count of stack slots. The new ones hold the empty stack. */
 MUST_CHECK struct error *stream_provide_slots(struct stream *stream, uint32_t count);
 
-/* Whether the record names a thread, or gives a program's arguments or code. */
+/* Whether the record names a thread or a place in Python, or gives arguments or code. */
 static inline bool record_is_text(enum record_kind kind)
 {
-	return kind == RECORD_THREAD || kind == RECORD_ARGUMENTS || kind == RECORD_CODE;
+	return kind == RECORD_THREAD || kind == RECORD_ARGUMENTS || kind == RECORD_CODE ||
+	       kind == RECORD_PYTHON_PLACE;
 }

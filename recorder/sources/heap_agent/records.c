@@ -1,6 +1,8 @@
 /* The agent's records that are not events: stacks, threads, arguments and code. */
 #include "recorder/sources/heap_agent/receiver.h"
 #include "recorder/stacks/naming.h"
+#include "recorder/stacks/python_places.h"
+#include "recorder/stacks/python_stacks.h"
 
 struct error *stream_provide_slots(struct stream *stream, uint32_t count)
 {
@@ -40,6 +42,28 @@ static struct error *take_stack(struct receiver *receiver, struct stream *stream
 	return NULL;
 }
 
+static struct error *take_python_stack(struct receiver *receiver, struct stream *stream,
+				       union python_stack_detail detail, size_t count, bool *sound)
+{
+	*sound = detail.slot < MANY_STACK_SLOTS && detail.native_slot < stream->slot_count &&
+		 count <= PYTHON_MAX_FRAMES;
+	if (!*sound)
+		return NULL;
+	if (detail.slot >= stream->slot_count)
+		TRY(stream_provide_slots(stream, MANY_STACK_SLOTS));
+	receiver->meter.work.stacks++;
+	uint64_t words[PYTHON_MAX_FRAMES];
+	for (size_t index = 0; index < count; index++)
+		words[index] = ring_peek(&stream->ring, 2 + index);
+	struct stack_slot native = stream->slots[detail.native_slot];
+	uint32_t stack = native.stack;
+	if (stream->image->process)
+		TRY(python_add_frames(receiver->processes->catalog, stream->image->process,
+				      (struct python_words){ words, count, detail.cut }, &stack));
+	stream->slots[detail.slot] = (struct stack_slot){ stack, native.is_in_new };
+	return NULL;
+}
+
 static struct error *take_code(struct processes *processes, struct process *process, char *line,
 			       uint64_t time)
 {
@@ -71,6 +95,8 @@ static struct error *take_text(struct receiver *receiver, struct stream *stream,
 								  stream->image->greeting.pid,
 								  detail),
 					     text, &stream->thread);
+	if (kind == RECORD_PYTHON_PLACE)
+		return python_place_take(processes->catalog, process, text, size);
 	if (kind == RECORD_ARGUMENTS)
 		return size && !process->command_known
 			       ? processes_set_command(processes, process, text, size)
@@ -89,10 +115,14 @@ struct error *receiver_take_bytes(struct receiver *receiver, struct stream *stre
 	size_t count = howmany(size, sizeof(uint64_t));
 	*length = 0;
 	bool sound = 2 + count <= ring_readable(&stream->ring) &&
-		     (kind == RECORD_STACK || (record_is_text(kind) && size <= PRELOAD_MAX_TEXT));
+		     (kind == RECORD_STACK || kind == RECORD_PYTHON_STACK ||
+		      (record_is_text(kind) && size <= PRELOAD_MAX_TEXT));
 	if (sound && kind == RECORD_STACK)
 		TRY(take_stack(receiver, stream, (union stack_detail){ detail }, count, time,
 			       &sound));
+	else if (sound && kind == RECORD_PYTHON_STACK)
+		TRY(take_python_stack(receiver, stream, (union python_stack_detail){ detail },
+				      count, &sound));
 	else if (sound && stream->image->process)
 		TRY(take_text(receiver, stream, kind, detail, size, time));
 	*length = sound ? 2 + count : 0;

@@ -162,6 +162,8 @@ static const char *advice_for_obstacle(enum obstacle obstacle)
 	case OBSTACLE_PATCH_THREADS:
 	case OBSTACLE_PATCH_OLD_LOADER:
 		return "--via inject may see them";
+	case OBSTACLE_PYTHON_HOOKED:
+		return "turn that off, or start it with PYTHONMALLOC=malloc";
 	case OBSTACLE_PATCH_INLINED:
 		return "build it without link-time optimisation";
 	default:

@@ -1,4 +1,4 @@
-#include "recorder/agent/hooks/symbols.h"
+#include "recorder/agent/engine/symbols.h"
 
 #include <stdbool.h>
 #include <string.h>

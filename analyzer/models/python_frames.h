@@ -1,0 +1,17 @@
+/* Chooses the frame of a stack with Python in it that a person would fix. */
+#pragma once
+
+#include "analyzer/symbols/symbols.h"
+
+/* Whether a frame is to be passed over for another reason, such as the user's patterns. */
+typedef bool frame_filter(const void *context, const struct call *node);
+
+/*
+ * The innermost Python frame of the program's own, or else the best that there is. It is CALL_EMPTY
+ * if the call has no Python frame.
+ */
+uint32_t python_own_frame(const struct symbols *symbols, uint32_t call, frame_filter *is_wrapper,
+			  const void *context);
+
+/* Whether native code that Python has called may be an extension that the user is writing. */
+bool python_may_be_own_extension(const struct function *function);

@@ -1,0 +1,187 @@
+#include "recorder/agent/engine/python.h"
+
+#include "common/units.h"
+#include "recorder/agent/engine/python_objects.h"
+#include "recorder/agent/engine/writer.h"
+
+/* A process has more than one only if it loads and unloads them. */
+enum { MAX_INTERPRETERS = 16 };
+
+/* No interpreter is smaller, so most modules need no search. */
+#define SMALLEST_INTERPRETER (512 * KIB)
+
+static struct interpreter interpreters[MAX_INTERPRETERS];
+uint32_t interpreter_count;
+
+static const void *find_symbol(void *symbols, const char *name, UNUSED __u64 size)
+{
+	return symbol_find(symbols, name, NULL);
+}
+
+static bool describe_interpreter(const struct code_module *module, struct interpreter *found)
+{
+	memset(found, 0, sizeof(*found));
+	for (size_t index = 0; index < module->segment_count; index++) {
+		if (module->segments[index].p_type == PT_DYNAMIC)
+			found->symbols.l_ld =
+				(void *)(module->bias + module->segments[index].p_vaddr);
+	}
+	found->symbols.l_addr = module->bias;
+	found->start = module->start;
+	found->end = module->end;
+	found->own_thread_state =
+		symbol_find(&found->symbols, "PyGILState_GetThisThreadState", NULL);
+	uint32_t version;
+	const char *runtime;
+	if (!found->own_thread_state ||
+	    !(runtime = symbol_find(&found->symbols, "_PyRuntime", NULL)) ||
+	    !python_identify(find_symbol, &found->symbols, &version, &found->layout))
+		return false;
+	found->finalizing = (const void *)(runtime + found->layout.runtime_finalizing);
+	return true;
+}
+
+void python_notice_module(const struct code_module *module, uint64_t version)
+{
+	if (module->end - module->start < SMALLEST_INTERPRETER)
+		return;
+	uint32_t count = LOAD(interpreter_count);
+	for (uint32_t index = 0; index < count; index++) {
+		if (LOAD(interpreters[index].version) == version &&
+		    interpreters[index].start == module->start)
+			return;
+	}
+	struct interpreter found;
+	if (!describe_interpreter(module, &found))
+		return;
+	for (uint32_t index = 0; index < MAX_INTERPRETERS; index++) {
+		struct interpreter *known = &interpreters[index];
+		bool is_new = REPLACE(interpreter_count, index, index + 1);
+		if (is_new)
+			*known = found;
+		if (is_new ||
+		    (LOAD(known->version) &&
+		     memcmp(&known->start, &found.start, sizeof(found) - sizeof(version)) == 0)) {
+			STORE(known->version, version);
+			return;
+		}
+	}
+}
+
+void python_notice_stack(struct writer *writer, uint32_t slot, uint32_t depth)
+{
+	const struct walk *walk = &writer->walk;
+	writer->python.interpreters[slot] = 0;
+	for (uint32_t number = LOAD(interpreter_count); number; number--) {
+		const struct interpreter *python = &interpreters[number - 1];
+		for (uint32_t index = LOAD(python->version) == walk->version ? depth : 0;
+		     index--;) {
+			if (walk->path[index].ip - python->start < python->end - python->start) {
+				writer->python.interpreters[slot] = number;
+				return;
+			}
+		}
+	}
+}
+
+static ALWAYS_INLINE const void *view(UNUSED void *memory, __u64 address, UNUSED __u8 size)
+{
+	return (const void *)address;
+}
+
+static bool copy(UNUSED void *memory, void *to, __u64 address, __u32 size)
+{
+	return memcpy(to, (const void *)address, size);
+}
+
+/* The thread that finalizes Python frees the others' states, though not their frames. */
+static bool is_abandoned(const struct interpreter *python, const void *state)
+{
+	__atomic_thread_fence(__ATOMIC_ACQUIRE);
+	const void *finalizer = LOAD(*python->finalizing);
+	return finalizer && finalizer != state;
+}
+
+static uint64_t first_frame(const struct interpreter *python)
+{
+	const uint8_t *state = python->own_thread_state();
+	if (!state || is_abandoned(python, state))
+		return 0;
+	if (UNLIKELY(session.settings.python_objects))
+		python_objects_watch(&python->symbols);
+	uint64_t held = PYTHON_FIELD(uint64_t, state, python->layout.thread_frame);
+	uint64_t owner = PYTHON_FIELD(uint64_t, state, python->layout.thread_id);
+	return owner == (uintptr_t)__builtin_thread_pointer() && !is_abandoned(python, state)
+		       ? python_first_frame(&python->layout, held, view, NULL)
+		       : 0;
+}
+
+static bool send_place(struct writer *writer, const struct python_layout *layout,
+		       const struct python_walk *walk)
+{
+	struct python_workspace *workspace = &writer->python;
+	uint64_t mark = (walk->word | PYTHON_ENDS_RUN) ^ writer->walk.seed;
+	uint64_t *described = &workspace->described[(mark >> 32) % PYTHON_DESCRIBED_SLOTS];
+	if (walk->word == PYTHON_ENDS_RUN || *described == mark)
+		return true;
+
+	struct python_line_search search = python_begin_line_search(walk);
+	const uint8_t *at = (const uint8_t *)walk->lines + PYTHON_BYTES_DATA;
+	const uint8_t *end = at + PYTHON_FIELD(uint64_t, walk->lines, PYTHON_OBJECT_LENGTH);
+	while (at < end && python_line_search_take(&search, layout->minor, *at))
+		at++;
+	workspace->place.line = search.has_no_line ? 0 : search.line;
+	size_t size = python_describe(layout, walk, &workspace->place, copy, NULL);
+	if (!writer_put_bytes(writer, RECORD_PYTHON_PLACE, 0, (const char *)&workspace->place,
+			      size))
+		return false;
+	*described = mark;
+	return true;
+}
+
+static NEVER_INLINE bool send_frames(struct writer *writer, const struct interpreter *python,
+				     union python_stack_detail detail)
+{
+	struct python_walk walk = { .next_frame = first_frame(python) };
+	size_t count = 0;
+	for (int steps = 0; walk.next_frame && steps < PYTHON_MAX_FRAMES; steps++) {
+		if (!python_step(&python->layout, &walk, view, NULL))
+			break;
+		if (walk.word && !send_place(writer, &python->layout, &walk))
+			return false;
+		if (walk.word)
+			writer->python.words[count++] = walk.word;
+		/* The wait for room may have been long. */
+		if (is_abandoned(python, python->own_thread_state()))
+			break;
+	}
+	detail.cut = walk.next_frame != 0;
+	return writer_put_bytes(writer, RECORD_PYTHON_STACK, detail.bits,
+				(const char *)writer->python.words, count * sizeof(uint64_t));
+}
+
+int python_extend_stack(struct writer *writer, int slot)
+{
+	uint32_t number = slot < 0 ? 0 : writer->python.interpreters[slot];
+	if (!number)
+		return slot;
+	const struct interpreter *python = &interpreters[number - 1];
+	struct python_walk walk = { .next_frame = first_frame(python) };
+	if (!walk.next_frame)
+		return slot;
+
+	uint64_t *slots = writer->walk.slots;
+	uint64_t hash = slots[slot];
+	for (int steps = 0; walk.next_frame && steps < PYTHON_MAX_FRAMES; steps++) {
+		if (!python_step(&python->layout, &walk, view, NULL))
+			break;
+		hash = python_mix(hash, walk.word);
+	}
+	union python_stack_detail detail = { .bits = 0 };
+	detail.slot = walk_slot_of(&writer->walk, hash);
+	detail.native_slot = slot;
+	if (slots[detail.slot] != hash && !send_frames(writer, python, detail))
+		return -1;
+	slots[detail.slot] = hash;
+	return detail.slot;
+}

@@ -1,0 +1,75 @@
+#include "recorder/stacks/python_places.h"
+
+#include <errno.h>
+#include <iconv.h>
+
+#include "recorder/stacks/stack_cache.h"
+
+#define UNKNOWN_NAME "[unknown Python function]"
+#define UNKNOWN_FILE "[unknown Python file]"
+
+static struct error *add_text(struct catalog *catalog, const uint8_t *bytes,
+			      struct python_text text, const char *if_empty, uint32_t *id)
+{
+	enum {
+		SURROGATES = 0xd800,
+		SURROGATE_COUNT = 0x800,
+		LAST = 0x10ffff,
+		REPLACEMENT = 0xfffd
+	};
+
+	uint32_t characters[PYTHON_MAX_FILE];
+	size_t count = text.width && text.width <= sizeof(*characters) ? text.size / text.width : 0;
+	for (size_t index = 0; index < count; index++) {
+		uint32_t character = 0;
+		memcpy(&character, bytes + index * text.width, text.width);
+		/* Python spells the bytes of a path that is not UTF-8 as surrogates. */
+		bool is_text =
+			character && character <= LAST && character - SURROGATES >= SURROGATE_COUNT;
+		characters[index] = is_text ? character : REPLACEMENT;
+	}
+
+	char utf8[sizeof(characters) + 1] = { 0 };
+	iconv_t converter = iconv_open("UTF-8", "UCS-4LE");
+	if (converter == (iconv_t)-1)
+		return error_from_errno(errno, "cannot convert Python's names");
+	iconv(converter, &(char *){ (char *)characters }, &(size_t){ count * sizeof(*characters) },
+	      &(char *){ utf8 }, &(size_t){ sizeof(characters) });
+	iconv_close(converter);
+	return catalog_add_string(catalog, *utf8 ? utf8 : if_empty, id);
+}
+
+static struct error *add_frame(struct catalog *catalog, const struct python_place *place,
+			       uint32_t *id)
+{
+	struct module module = { .kind = MODULE_PYTHON };
+	struct frame frame = { .address = place->line };
+	TRY(add_text(catalog, place->texts, place->name, UNKNOWN_NAME, &frame.name));
+	TRY(add_text(catalog, place->texts + place->name.size, place->file, UNKNOWN_FILE,
+		     &module.path));
+	TRY(catalog_add(catalog, TABLE_MODULES, &module, &frame.module));
+	struct location location = { .file = module.path, .line = place->line };
+	TRY(catalog_add(catalog, TABLE_LOCATIONS, &location, &frame.location));
+	return catalog_add(catalog, TABLE_FRAMES, &frame, id);
+}
+
+struct error *python_place_take(struct catalog *catalog, struct process *process, const void *bytes,
+				size_t size)
+{
+	struct python_place place = { 0 };
+	memcpy(&place, bytes, MIN(size, sizeof(place)));
+	if (place.name.size > PYTHON_MAX_NAME || place.file.size > PYTHON_MAX_FILE)
+		return NULL;
+	struct stack_cache *cache;
+	TRY(stack_cache_get(process, &cache));
+	if (map_find(&cache->python.frames, place.word) || !place.name.size)
+		return NULL;
+	uint32_t frame;
+	TRY(add_frame(catalog, &place, &frame));
+	return map_set(&cache->python.frames, place.word, frame);
+}
+
+struct error *python_place_unknown(struct catalog *catalog, uint32_t *frame)
+{
+	return add_frame(catalog, &(struct python_place){ 0 }, frame);
+}

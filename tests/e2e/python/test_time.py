@@ -1,0 +1,29 @@
+"""Python's frames in CPU samples."""
+import pytest
+
+from support.harness import reel
+from support.needs import needs_root
+from support.pythons import each_python, record_script, script
+
+pytestmark = needs_root
+
+
+def folded(trace, *options):
+    lines = reel("folded", trace, *options).stdout.splitlines()
+    return [(line.rsplit(" ", 1)[0], int(line.rsplit(" ", 1)[1])) for line in lines]
+
+
+def share(stacks, *parts):
+    return sum(weight for stack, weight in stacks if all(part in stack for part in parts)) / \
+        sum(weight for _, weight in stacks)
+
+
+@each_python
+@pytest.mark.parametrize("is_attached", [False, True], ids=["launched", "attached"])
+def test_cpu_time_is_under_its_python_functions(tmp_path, python, is_attached):
+    trace = tmp_path / "trace.reel"
+    record_script(trace, is_attached, ["--cpu=997"], python, script("busy"))
+    stacks = folded(trace)
+    assert 0.4 < share(stacks, ";<module>;", "<lambda>;in_bytecode") < 0.55
+    assert 0.4 < share(stacks, "_bootstrap_inner;", "run;in_library;") < 0.55
+    assert share(stacks, "[stack cut]") < 0.01 and share(stacks, "[unknown Python") == 0
