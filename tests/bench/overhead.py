@@ -69,9 +69,8 @@ def uprobes(trial: Trial) -> Iterator[Row]:
     yield added_time(trial, workload, "uprobe", "bpftrace", peer, 0.6)
 
 
-def sampled(trial: Trial, via: str, most: float) -> Iterator[Row]:
+def sampled_cost(trial: Trial, workload: Workload, via: str, most: float) -> Row:
     """A second untraced run shows the method's own error."""
-    workload = WORKLOADS[trial.subject](trial.folder, trial.scale)
     trace = trial.folder / "trace.reel"
     recorder: Command = [programs.RECORD, "--via", via, "--sample", "512K", "-o", trace, "--"]
     rounds, lost = [], 0
@@ -82,9 +81,13 @@ def sampled(trial: Trial, via: str, most: float) -> Iterator[Row]:
         rounds.append((traced / untraced, again / untraced, profiled / plain))
         lost += programs.count_events(trace)[1]
     ours, control, theirs = (median(each[column] for each in rounds) for column in range(3))
-    yield Row(f"at most {most}x untraced",
-              f"**{ours:.3f}x** (untraced again: {control:.3f}x; "
-              f"jemalloc's profiler: {theirs:.2f}x)", ours <= most, lost)
+    return Row(f"at most {most}x untraced",
+               f"**{ours:.3f}x** (untraced again: {control:.3f}x; "
+               f"jemalloc's profiler: {theirs:.2f}x)", ours <= most, lost)
+
+
+def sampled(trial: Trial, via: str, most: float) -> Iterator[Row]:
+    yield sampled_cost(trial, WORKLOADS[trial.subject](trial.folder, trial.scale), via, most)
 
 
 def preloaded_and_sampled(trial: Trial) -> Iterator[Row]:

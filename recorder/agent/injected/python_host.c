@@ -5,14 +5,12 @@
 /* The linker defines this. The registry's page comes after the variables, and is never zeroed. */
 extern HIDDEN char _end[];
 
-static_assert(sizeof(struct registry) + sizeof(struct python_hooks) +
-			      sizeof(*orders.more_threads) <=
-		      MACHINE_PAGE_SIZE,
-	      "the hooks lie between the registry and the last word of its page");
+static_assert(PLACE_OF_PYTHON_HOOKS + sizeof(struct python_hooks) <= PLACE_OF_MORE_THREADS,
+	      "they fit");
 
 struct python_hooks *host_python_hooks(void)
 {
-	return (void *)(roundup((uintptr_t)_end, MACHINE_PAGE_SIZE) + sizeof(struct registry));
+	return (void *)(roundup((uintptr_t)_end, MACHINE_PAGE_SIZE) + PLACE_OF_PYTHON_HOOKS);
 }
 
 struct caller *host_enter(void)

@@ -14,7 +14,7 @@ __asm__(".pushsection .rodata\n"
 	"agent_file_end:\n"
 	".popsection\n");
 
-static_assert(sizeof(struct registry) <= MACHINE_PAGE_SIZE, "the registry has one page");
+static_assert(sizeof(struct registry) < PLACE_OF_PYTHON_HOOKS, "the registry shares its page");
 
 static const Elf64_Ehdr *header(void)
 {

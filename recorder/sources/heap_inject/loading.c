@@ -16,10 +16,9 @@ static uint64_t scratch(const struct operation *operation)
 	return operation->agent.registry + sizeof(struct registry);
 }
 
-/* The last word of that page is the agent's own. */
 static uint64_t place_of_more_threads(const struct operation *operation)
 {
-	return operation->agent.registry + MACHINE_PAGE_SIZE - sizeof(uint64_t);
+	return operation->agent.registry + PLACE_OF_MORE_THREADS;
 }
 
 static uint64_t read_more_threads(const struct operation *operation)

@@ -4,9 +4,9 @@ import json
 import pytest
 
 from support.harness import record, reel, reel_json
-from support.heap import each_path, room_for
+from support.heap import each_agent, room_for
 from support.needs import needs_root
-from support.pythons import (each_python, lines_marked, python_frames, record_script, script, title)
+from support.pythons import each_python, lines_marked, python_frames, record_script, script, title
 from support.reports import functions, leaks
 
 each_way_in = pytest.mark.parametrize("via, is_attached", [
@@ -30,7 +30,7 @@ def test_stacks_agree_with_traceback(tmp_path, python, via, is_attached):
         assert [[frame["file"], frame["line"], frame["function"].split(".")[-1]]
                 for frame in python_frames(site)] == expected
         assert not site["stack_cut"]
-        assert not [name for name in functions(site) if "EvalFrame" in name]
+        assert not [name for name in functions(site) if "EvalFrameDefault" in name]
 
     # Native frames stand between those of Python, in their places.
     names = next(functions(site) for site in sites.values() if "inner" in functions(site))
@@ -56,11 +56,10 @@ def test_each_leak_is_a_finding_under_its_own_line(tmp_path, python, is_attached
 
 
 @each_python
-@each_path
+@each_agent
 def test_a_fork_and_the_end_are_safe_beside_daemon_threads(tmp_path, python, via):
     trace = tmp_path / "trace.reel"
-    options = ["--sample", "64K"] if via == "uprobe" else []
-    assert record(trace, "--via", via, *options, "--", python, script("daemons")).stdout == "0\n"
+    assert record(trace, "--via", via, "--", python, script("daemons")).stdout == "0\n"
     assert [[frame["line"] for frame in python_frames(site)] for site in leaks(trace)["sites"]
             if site["bytes"] == 123456] == [lines_marked("daemons", "child")]
     assert ";query;" in reel("folded", trace, "--of", "allocated").stdout

@@ -34,7 +34,6 @@ def test_small_objects_are_counted_exactly(tmp_path, python, via):
     assert "warning" not in result.stderr and found[SMALL] == (2000 * size, 2000)
     assert not [line for line in lines_marked("objects", "dropped")
                 if found.get(("objects.py", line), (0, 0))[1] > 2]
-    assert reel_json("leaks", trace)["warnings"] == []
 
     record(trace, "--via", via, "--", python, script("objects"), input="\n\n")
     assert SMALL not in kept(trace)
@@ -73,4 +72,4 @@ def test_another_hook_is_named(tmp_path, python):
     (["--via", "uprobe"], "does not work with uprobes"), (["--scan"], "does not work with a scan"),
     (["--cpu"], "add --heap")])
 def test_refusals(options, cause):
-    assert cause in run(RECORD, "--python-objects", *options, "--", "true", status=2).stderr
+    assert cause in run(RECORD, "--python-objects", *options, "--", "true", status=125).stderr

@@ -1,0 +1,46 @@
+"""What Python's frames cost, against memray. Both record the Python that memray is installed in."""
+import os
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+import overhead
+from measure import Row, Trial
+from programs import INPUTS, Workload, under_reel
+from running import Failure
+
+SUBJECTS = ("Python's own allocator", "every object")
+
+
+def service(trial: Trial) -> Workload:
+    python = os.environ.get("REEL_MEMRAY_PYTHON")
+    if not python:
+        raise Failure("memray comes from conda-forge, and micromamba is not installed")
+    return Workload("python3", trial.folder, Path(python).resolve(),
+                    [str(INPUTS / "python_service.py"), str(round(12 * trial.scale) or 1)],
+                    {"PYTHONHASHSEED": "0"})
+
+
+def sampled(trial: Trial) -> Iterator[Row]:
+    workload = service(trial)
+    if trial.subject == "every object":
+        workload = replace(workload, environment={**workload.environment, "PYTHONMALLOC": "malloc"})
+    yield overhead.sampled_cost(trial, workload, "preload", 1.05)
+
+
+def exact(trial: Trial) -> Iterator[Row]:
+    """The workload times itself, which leaves out the import of memray."""
+    workload = service(trial)
+    has_objects = trial.subject == "every object"
+    memray = replace(workload, arguments=[
+        "-m", "memray", "run", "--native", *["--trace-python-allocators"] * has_objects, "-q", "-f",
+        "-o", "memray.bin", *workload.arguments])
+    rounds, lost = [], 0
+    for _ in range(trial.rounds):
+        recording = under_reel(workload, *["--python-objects"] * has_objects)
+        rounds.append([float(run.output) for run in (workload.run(), recording.run, memray.run())])
+        lost += recording.lost
+    untraced, ours, theirs = map(min, zip(*rounds))
+    yield Row("faster than `memray run --native`",
+              f"**{ours / untraced:.2f}x** (untraced {untraced:.2f} s, "
+              f"memray {theirs / untraced:.2f}x)", ours < theirs, lost)
