@@ -32,7 +32,12 @@ struct python_run {
 static __always_inline const void *view_user(void *memory, __u64 address, __u8 size)
 {
 	struct python_scratch *python = memory;
-	return bpf_probe_read_user(python->view, size, (const void *)address) ? 0 : python->view;
+	const void *view =
+		bpf_probe_read_user(python->view, size, (const void *)address) ? 0 : python->view;
+	/* The verifier of Linux 6.1 must see a test of the pointer, and not of the call's result.
+	 */
+	barrier_var(view);
+	return view;
 }
 
 static __always_inline bool copy_user(void *memory, void *to, __u64 address, __u32 size)

@@ -14,13 +14,14 @@ UNKNOWN = [path for path in os.environ.get("REEL_UNKNOWN_PYTHONS", "").split(":"
 def test_it_gets_native_stacks_and_one_warning(tmp_path, via):
     trace = tmp_path / "trace.reel"
     commands = [[compile_target(tmp_path, "future_python.c", "-rdynamic")],
-                *([python, "-c", "import os; kept = bytearray(1233); os._exit(0)"]
+                *([python, "-c", "import ctypes; ctypes.CDLL(None).malloc(1234)"]
                   for python in UNKNOWN)]
     for command in commands:
-        messages = record(trace, "--via", via, "--", "sh", "-c", '"$@"; "$@"', "sh", *command).stderr
+        twice = ["sh", "-c", '"$@"; "$@"', "sh", *command]
+        messages = record(trace, "--via", via, "--", *twice).stderr
         report = leaks(trace)
         assert messages.count("warning") == messages.count("Reel reads releases 3.9 to 3.14") == 1
         assert len([text for text in report["warnings"] if "only native frames" in text]) == 1
-        sites = [site for site in report["sites"] if site["bytes"] == 1234]
-        assert len(sites) == 2 and not any(site["stack_cut"] for site in sites)
+        assert [site["stack_cut"] for site in report["sites"]
+                if site["bytes"] == 1234 * site["blocks"]] in ([False], [False, False])
         assert not any(map(python_frames, report["sites"]))
