@@ -202,6 +202,7 @@ static struct error *copy_frame(struct redaction *redaction, uint32_t *id)
 	}
 	translate(redaction, TABLE_MODULES, &frame.module);
 	TRY(redact_function(redaction, &frame.name));
+	TRY(redact_function(redaction, &frame.later_name));
 	translate(redaction, TABLE_LOCATIONS, &frame.location);
 	return catalog_add(&redaction->catalog, TABLE_FRAMES, &frame, id);
 }
@@ -246,6 +247,20 @@ static struct error *copy_mapping(struct redaction *redaction, uint32_t *id)
 	return catalog_add(&redaction->catalog, TABLE_MAPPINGS, &mapping, id);
 }
 
+static struct error *copy_later_names(struct redaction *redaction)
+{
+	const id_list *renamed = &redaction->source->renamed_frames;
+	while (redaction->renamings_seen < renamed->count) {
+		uint32_t id = renamed->items[redaction->renamings_seen++];
+		struct frame frame = *catalog_frame(redaction->source, id);
+		translate(redaction, TABLE_FRAMES, &id);
+		TRY(redact_function(redaction, &frame.later_name));
+		TRY(catalog_rename_frame(&redaction->catalog, id, frame.later_name,
+					 frame.is_unconfirmed));
+	}
+	return NULL;
+}
+
 struct error *redaction_catch_up(struct redaction *redaction)
 {
 	static struct error *(*const copy[TABLE_COUNT])(struct redaction *, uint32_t *) = {
@@ -263,7 +278,7 @@ struct error *redaction_catch_up(struct redaction *redaction)
 			TRY(VECTOR_PUSH(&redaction->ids[table], id));
 		}
 	}
-	return NULL;
+	return copy_later_names(redaction);
 }
 
 struct error *redact_event(struct redaction *redaction, struct event *event)

@@ -14,6 +14,7 @@ struct redaction {
 	/* The rest is private. */
 	const struct catalog *source;
 	VECTOR(uint32_t) ids[TABLE_COUNT]; /* by the source's id */
+	size_t renamings_seen;
 	struct map function_labels; /* from the source's string to this catalog's */
 	struct map labels_taken;
 	struct map kernel_addresses;

@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "analyzer/symbols/abbreviate.h"
-#include "common/demangle.h"
 #include "common/string_printf.h"
 
 #define TYPE_NAME_PREFIX "typeinfo name for "
@@ -12,7 +11,7 @@
 /* A tag such as "[abi:cxx11]" is the compiler's, and is not in the source. */
 static struct error *demangle_without_tags(const char *symbol, struct buffer *name)
 {
-	TRY(demangle(symbol, true, name));
+	TRY(demangle_safely(symbol, name));
 	char *kept = (char *)name->bytes;
 	for (const char *at = kept; *at; at++) {
 		const char *end = starts_with(at, "[abi:") ? strchr(at, ']') : NULL;

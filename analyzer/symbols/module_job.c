@@ -3,6 +3,7 @@
 #include "analyzer/symbols/dwarf/lookup.h"
 #include "analyzer/symbols/locate/relocatable.h"
 #include "analyzer/symbols/locate/worker.h"
+#include "common/go_table.h"
 
 /* Each frame counts as this many bytes of input when the worker's limits are set. */
 enum { FRAME_WEIGHT = 64 };
@@ -10,6 +11,7 @@ enum { FRAME_WEIGHT = 64 };
 struct target {
 	uint64_t address; /* in the files that were found; 0 if it has none there */
 	bool answered;
+	bool has_line;
 };
 
 struct task {
@@ -18,6 +20,7 @@ struct task {
 	struct servers servers;
 	struct module_files files;
 	struct elf_file *mini_symbols;
+	struct go_table *go_table; /* belongs to files.go */
 	struct target *targets; /* one for each of the job's frames */
 	bool troubled;
 };
@@ -66,10 +69,13 @@ static void put_error(struct task *task, struct error *error)
 static void put_findings(struct task *task)
 {
 	const struct module_files *files = &task->files;
-	const struct debug_file *best = files->dwarf ?: files->mini_symbols ?: files->symbol_table;
+	const struct debug_file *go = task->go_table ? files->go : NULL;
+	const struct debug_file *best =
+		files->dwarf ?: go ?: files->mini_symbols ?: files->symbol_table;
 	if (best) {
 		buffer_put_byte(task->answer, ANSWER_SOURCE);
 		buffer_put_varint(task->answer, files->dwarf	      ? SYMBOLS_DWARF
+						: go		      ? SYMBOLS_GO_TABLE
 						: files->mini_symbols ? SYMBOLS_MINI_DEBUG_INFO
 								      : SYMBOLS_TABLE);
 		put_text(task->answer, best->path);
@@ -137,6 +143,13 @@ static struct error *find_files(struct task *task)
 		TRY(check_unidentified(task));
 	if (task->files.dwarf && job->detail == DETAIL_LINES)
 		put_error(task, search_dwz_file(job->search, servers, &task->files));
+	if (task->files.go)
+		TRY(elf_file_go_table(task->files.go->elf, &task->go_table));
+	if (task->files.go && !task->go_table && !task->files.dwarf)
+		put_error(task,
+			  error_create("the Go table of %s is damaged, or not in a form of Go "
+				       "1.16 to 1.26",
+				       task->files.go->path));
 	put_findings(task);
 	return worker_send(task->answer);
 }
@@ -183,6 +196,8 @@ static struct error *find_symbol(struct task *task, size_t index, const char **n
 	const struct elf_symbol *symbol = NULL;
 	if (files->symbol_table && files->module.kind != MODULE_KERNEL_MODULE)
 		TRY(elf_file_function_at(files->symbol_table->elf, address, &symbol));
+	if (!symbol && task->go_table)
+		symbol = go_table_function_at(task->go_table, address);
 	if (!symbol && task->mini_symbols)
 		TRY(elf_file_function_at(task->mini_symbols, address, &symbol));
 	if (!symbol && files->symbol_table && files->module.kind == MODULE_FILE)
@@ -209,6 +224,7 @@ static struct error *put_frame(void *context, uint32_t index, const struct sourc
 		length = strcspn(symbol, "@"); /* drop a symbol version, as the recorder does */
 	}
 	task->targets[index].answered = true;
+	task->targets[index].has_line = places[0].file;
 	if (!length && !places[0].file && count == 1)
 		return NULL;
 
@@ -241,13 +257,34 @@ static struct error *find_lines(struct task *task)
 			    &listener);
 }
 
+/* It also serves beside DWARF, which may cover only the C code of a program. */
+static struct error *find_go_lines(struct task *task)
+{
+	struct go_place found[INLINE_MAX_DEPTH];
+	struct source_place places[INLINE_MAX_DEPTH];
+	for (size_t index = 0; index < task->job->frame_count; index++) {
+		const struct target *target = &task->targets[index];
+		size_t count = target->has_line ? 0
+						: go_table_places(task->go_table, target->address,
+								  found, ARRAY_LENGTH(found));
+		for (size_t level = 0; level < count; level++)
+			places[level] =
+				(struct source_place){ found[level].function, found[level].file,
+						       found[level].line };
+		if (count)
+			TRY(put_frame(task, index, places, count));
+	}
+	return NULL;
+}
+
 struct error *module_job_run(void *job, struct buffer *answer)
 {
 	struct task task CLEANUP(task_deinit) = { .job = job, .answer = answer };
 	task.servers.failed = task.job->failed_servers;
 	TRY(find_files(&task));
 	const struct module_files *files = &task.files;
-	if (!task.job->frame_count || !(files->dwarf || files->symbol_table || files->mini_symbols))
+	if (!task.job->frame_count ||
+	    !(files->dwarf || files->symbol_table || files->mini_symbols || task.go_table))
 		return NULL;
 
 	worker_confine(task.job->frame_count * FRAME_WEIGHT);
@@ -263,6 +300,8 @@ struct error *module_job_run(void *job, struct buffer *answer)
 	}
 	if (files->dwarf && task.job->detail == DETAIL_LINES)
 		put_error(&task, find_lines(&task));
+	if (task.go_table && task.job->detail == DETAIL_LINES)
+		TRY(find_go_lines(&task));
 	for (size_t index = 0; index < task.job->frame_count; index++) {
 		if (!task.targets[index].answered && !task_frame(&task, index)->name)
 			TRY(put_frame(&task, index, &(struct source_place){ 0 }, 1));

@@ -4,8 +4,6 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "common/demangle.h"
-
 struct error *symbols_init(struct symbols *symbols, struct catalog *catalog,
 			   const struct trace_header *header, struct debuginfo_options lookup)
 {
@@ -40,7 +38,7 @@ void symbols_deinit(struct symbols *symbols)
 	vector_deinit(&symbols->frame_places);
 	vector_deinit(&symbols->pending_stacks);
 	vector_deinit(&symbols->pending_frames);
-	vector_deinit(&symbols->demangled);
+	demangler_deinit(&symbols->demangler);
 	buffer_deinit(&symbols->scratch);
 }
 
@@ -84,14 +82,7 @@ static struct error *readable_name(struct symbols *symbols, const struct frame *
 		TRY(buffer_check(text));
 		return catalog_add_string(catalog, (const char *)text->bytes, name);
 	}
-	TRY(VECTOR_EXTEND(&symbols->demangled, (size_t)symbol + 1));
-	if (!symbols->demangled.items[symbol]) {
-		TRY(demangle(catalog_string(catalog, symbol), true, text));
-		TRY(catalog_add_string(catalog, (const char *)text->bytes,
-				       &symbols->demangled.items[symbol]));
-	}
-	*name = symbols->demangled.items[symbol];
-	return NULL;
+	return demangler_name(&symbols->demangler, catalog, symbol, name);
 }
 
 static struct error *add_place(struct symbols *symbols, uint32_t frame_id,
@@ -100,7 +91,9 @@ static struct error *add_place(struct symbols *symbols, uint32_t frame_id,
 	const struct catalog *catalog = symbols->catalog;
 	const struct frame *frame = catalog_frame(catalog, frame_id);
 	const struct module *module = catalog_module(catalog, frame->module);
-	uint32_t symbol = location->function ?: location->inlined_into ? 0 : frame->name;
+	uint32_t symbol = location->function
+				  ?: location->inlined_into ? 0
+							    : frame_latest_name(frame);
 	struct function function = {
 		.module = frame->module,
 		.symbol = catalog_string(catalog, symbol),

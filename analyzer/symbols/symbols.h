@@ -8,6 +8,7 @@
 #pragma once
 
 #include "analyzer/symbols/debuginfo.h"
+#include "analyzer/symbols/demangler.h"
 #include "common/buffer.h"
 #include "common/warnings.h"
 #include "format/catalog.h"
@@ -70,7 +71,7 @@ struct symbols {
 	VECTOR(uint32_t) frame_places; /* runs that `frames` points into, outermost first */
 	VECTOR(uint32_t) pending_stacks;
 	VECTOR(uint32_t) pending_frames;
-	VECTOR(uint32_t) demangled; /* by string */
+	struct demangler demangler;
 	struct buffer scratch;
 };
 

@@ -19,6 +19,7 @@ extern const struct source_type counters_source;
 extern const struct source_type rss_source;
 extern const struct source_type regions_source;
 extern const struct source_type titles_source;
+extern const struct source_type runtimes_source;
 extern const struct source_type scan_source;
 
 static bool counts_allocator(const count_requests *requests)
@@ -74,6 +75,7 @@ struct error *source_set_init(struct source_set *set, const struct record_config
 		{ config->target.kind != TARGET_ALL, { .type = &rss_source } },
 		{ config->sources & SOURCE_HEAP, { .type = &regions_source } },
 		{ true, { .type = &titles_source } },
+		{ true, { .type = &runtimes_source } },
 		{ config->scan.is_wanted, { &scan_source, .config = &set->scan } },
 	};
 	/* Routes point into the vector, so it has room for the fallback from the start. */

@@ -2,63 +2,102 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
+#include <linux/openat2.h>
 #include <string.h>
-#include <sys/stat.h>
+#include <sys/syscall.h>
 
+#include "common/hash.h"
 #include "common/units.h"
 #include "recorder/system/clock.h"
 #include "recorder/system/path_text.h"
 #include "recorder/system/procfs.h"
 
-/* An unknown address has the file read at once, and any other this often, in case it was reused. */
-#define READ_INTERVAL (2 * MILLISECOND)
-#define OPEN_INTERVAL (100 * MILLISECOND)
+enum { FORMER_KEPT = 256, END_SIZE = 256, LONGEST_LINE = 4096 };
+
+static void functions_deinit(jit_functions *functions)
+{
+	VECTOR_FOR_EACH(function, functions)
+		free(function->name);
+	vector_deinit(functions);
+}
 
 void jit_map_deinit(struct jit_map *map)
 {
+	if (map->is_located)
+		close(map->folder);
 	if (map->file)
 		fclose(map->file);
-	VECTOR_FOR_EACH(function, &map->functions)
-		free(function->name);
-	vector_deinit(&map->functions);
+	functions_deinit(&map->functions);
+	VECTOR_FOR_EACH(former, &map->former)
+		free(former->function.name);
+	vector_deinit(&map->former);
 }
 
-/*
- * The JIT names the file by its pid as it sees it, in its own /tmp. Anyone can write there, so
- * only a plain file counts, which the process's user or root owns and which is not left over.
- */
-static FILE *open_map(uint32_t tid)
+/* If a container's /tmp is a link, it must not lead to the maps of the recorder's own. */
+static int open_folder(uint32_t tid)
 {
-	uint64_t own_pid;
-	uint64_t uid;
-	if (!procfs_status_number(tid, "NStgid", &own_pid) ||
-	    !procfs_status_number(tid, "Uid", &uid))
-		return NULL;
-	struct path_text path = path_printf("/proc/%u/root/tmp/perf-%" PRIu64 ".map", tid, own_pid);
-	struct stat file;
-	int descriptor AUTO_CLOSE = open_plain_file(path.text, O_NOFOLLOW, &file);
-	if (descriptor < 0 || (file.st_uid != 0 && file.st_uid != uid) ||
-	    (uint64_t)file.st_mtime + 1 < procfs_start_wall_time(tid) / SECOND)
-		return NULL;
-	FILE *opened = fdopen(descriptor, "r");
-	if (opened)
-		take_descriptor(&descriptor);
-	return opened;
+	int flags = O_PATH | O_DIRECTORY | O_CLOEXEC;
+	int root AUTO_CLOSE = open(path_printf("/proc/%u/root", tid).text, flags);
+	if (root < 0)
+		return -1;
+	int folder = openat(root, "tmp", flags | O_NOFOLLOW);
+	struct open_how how = { .flags = flags, .resolve = RESOLVE_IN_ROOT };
+	return folder >= 0 ? folder : (int)syscall(SYS_openat2, root, "tmp", &how, sizeof(how));
+}
+
+/* The JIT names the file by its pid as it sees it. */
+void jit_map_locate(struct jit_map *map, uint32_t tid)
+{
+	if (map->is_located || !procfs_status_number(tid, "NStgid", &map->own_pid) ||
+	    !procfs_status_number(tid, "Uid", &map->uid))
+		return;
+	map->folder = open_folder(tid);
+	map->is_located = map->folder >= 0;
 }
 
 /* The index of the first function that ends above the address. */
-static size_t first_ending_above(const struct jit_map *map, uint64_t address)
+static size_t first_ending_above(const jit_functions *functions, uint64_t address)
 {
 	size_t low = 0;
-	for (size_t high = map->functions.count; low < high;) {
+	for (size_t high = functions->count; low < high;) {
 		size_t middle = low + (high - low) / 2;
-		const struct jit_function *function = &map->functions.items[middle];
-		if (function->start + function->size <= address)
+		if (functions->items[middle].start + functions->items[middle].size <= address)
 			low = middle + 1;
 		else
 			high = middle;
 	}
 	return low;
+}
+
+struct jit_function *jit_map_find(const struct jit_map *map, uint64_t address)
+{
+	size_t index = first_ending_above(&map->functions, address);
+	return index < map->functions.count && map->functions.items[index].start <= address
+		       ? &map->functions.items[index]
+		       : NULL;
+}
+
+const struct former_function *jit_map_find_former(const struct jit_map *map, uint64_t address,
+						  uint64_t time)
+{
+	size_t kept = time < map->last_replacement ? MIN(map->former_count, FORMER_KEPT) : 0;
+	for (size_t index = map->former_count - kept; index < map->former_count; index++) {
+		const struct former_function *former = &map->former.items[index % FORMER_KEPT];
+		if (address - former->function.start < former->function.size &&
+		    time < former->replaced_by)
+			return former;
+	}
+	return NULL;
+}
+
+/* Events are named a little after they happen, so some may still be the replaced function's. */
+static void keep_as_former(struct jit_map *map, struct jit_function *function)
+{
+	struct former_function *former = &map->former.items[map->former_count++ % FORMER_KEPT];
+	free(former->function.name);
+	*former = (struct former_function){ *function, map->looked_at, map->written_at };
+	function->name = NULL;
+	map->last_replacement = map->written_at;
 }
 
 /* "START SIZE NAME", in hexadecimal. A later line replaces the functions that it overlaps. */
@@ -74,11 +113,14 @@ static struct error *add_line(struct jit_map *map, const char *line)
 	TRY_MEMORY(added.name);
 
 	struct jit_function *functions = map->functions.items;
-	size_t first = first_ending_above(map, added.start);
+	size_t first = first_ending_above(&map->functions, added.start);
 	size_t after = first;
 	for (; after < map->functions.count && functions[after].start < added.start + added.size;
-	     after++)
+	     after++) {
+		if (strcmp(functions[after].name, added.name) != 0)
+			keep_as_former(map, &functions[after]);
 		free(functions[after].name);
+	}
 	memmove(&functions[first + 1], &functions[after],
 		(map->functions.count - after) * sizeof(*functions));
 	map->functions.count += first + 1 - after;
@@ -86,41 +128,122 @@ static struct error *add_line(struct jit_map *map, const char *line)
 	return NULL;
 }
 
+/* A line without its end is still being written. One that is too long is cut. */
 static struct error *read_new_lines(struct jit_map *map)
 {
-	char line[4096];
-	clearerr(map->file);
-	for (long start = ftell(map->file); fgets(line, sizeof(line), map->file);
-	     start = ftell(map->file)) {
-		if (feof(map->file)) {
-			fseek(map->file, start, SEEK_SET); /* it is still being written */
+	char line[LONGEST_LINE];
+	size_t length = 0;
+	fflush(map->file);
+	if (fseeko(map->file, map->read_size, SEEK_SET) != 0)
+		return NULL;
+	for (off_t size = map->read_size + 1; size <= map->status.st_size; size++) {
+		int byte = getc_unlocked(map->file);
+		if (byte == EOF || !byte)
 			break;
-		}
+		if (length < sizeof(line) - 1)
+			line[length++] = (char)byte;
+		if (byte != '\n')
+			continue;
+		line[length] = 0;
+		length = 0;
+		map->read_size = size;
 		TRY(add_line(map, line));
 	}
 	return NULL;
 }
 
-static const struct jit_function *look_up(const struct jit_map *map, uint64_t address)
+static uint64_t hash_ends(const struct jit_map *map)
 {
-	size_t index = first_ending_above(map, address);
-	return index < map->functions.count && map->functions.items[index].start <= address
-		       ? &map->functions.items[index]
-		       : NULL;
+	char ends[2][END_SIZE] = { 0 };
+	off_t size = MIN(map->read_size, END_SIZE);
+	if (pread(fileno(map->file), ends[0], size, 0) != size ||
+	    pread(fileno(map->file), ends[1], size, map->read_size - size) != size)
+		return 0;
+	return hash_bytes(ends, sizeof(ends));
 }
 
-struct error *jit_map_find(struct jit_map *map, uint32_t tid, uint64_t address,
-			   const struct jit_function **function)
+static struct error *read_anew(struct jit_map *map)
 {
+	jit_functions old CLEANUP(functions_deinit) = map->functions;
+	map->functions = (jit_functions){ 0 };
+	map->is_snapshot |= old.count > 0;
+	map->read_size = 0;
+	TRY(read_new_lines(map));
+	VECTOR_FOR_EACH(function, &old) {
+		const struct jit_function *successor = jit_map_find(map, function->start);
+		if (!function->is_gone &&
+		    (!successor || strcmp(successor->name, function->name) != 0))
+			keep_as_former(map, function);
+	}
+	return NULL;
+}
+
+/*
+ * Anyone can write in /tmp, so only a plain file counts that the process's user or root owns. One
+ * that has been removed is still read, as the JIT may have it open.
+ */
+static bool open_if_new(struct jit_map *map)
+{
+	struct path_text name = path_printf("perf-%" PRIu64 ".map", map->own_pid);
+	struct stat status;
+	if (fstatat(map->folder, name.text, &status, AT_SYMLINK_NOFOLLOW) != 0 ||
+	    (map->file && status.st_ino == map->status.st_ino))
+		return false;
+	int descriptor AUTO_CLOSE =
+		open_plain_file(path_printf("/proc/self/fd/%d/%s", map->folder, name.text).text,
+				O_NOFOLLOW, &status);
+	if (descriptor < 0 || (status.st_uid != 0 && status.st_uid != map->uid))
+		return false;
+	FILE *file = fdopen(descriptor, "r");
+	if (!file)
+		return false;
+	take_descriptor(&descriptor);
+	if (map->file)
+		fclose(map->file);
+	map->file = file;
+	return true;
+}
+
+/* A file's time is cut to a tick of the kernel, and on some file systems to a second. */
+static bool is_of_process(const struct jit_map *map, const struct stat *status, uint64_t *time)
+{
+	struct timespec tick;
+	clock_getres(CLOCK_REALTIME_COARSE, &tick);
+	uint64_t margin = status->st_mtim.tv_nsec ? 2 * (uint64_t)tick.tv_nsec : SECOND;
+	uint64_t written = (uint64_t)status->st_mtim.tv_sec * SECOND + status->st_mtim.tv_nsec;
+	uint64_t wall_clock = clock_read(CLOCK_REALTIME);
 	uint64_t now = clock_now();
-	if (!map->file && now >= map->next_attempt) {
-		map->file = open_map(tid);
-		map->next_attempt = now + OPEN_INTERVAL;
+	*time = now - MIN(now, wall_clock - MIN(written, wall_clock));
+	return *time + margin >= map->not_before && *time <= map->not_after;
+}
+
+struct error *jit_map_update(struct jit_map *map, bool *has_changed)
+{
+	*has_changed = false;
+	uint64_t now = clock_now();
+	bool is_new = map->is_located && open_if_new(map);
+	struct stat status;
+	if (!map->file || fstat(fileno(map->file), &status) != 0)
+		return NULL;
+	if (!is_new && status.st_size == map->status.st_size &&
+	    memcmp(&status.st_mtim, &map->status.st_mtim, sizeof(status.st_mtim)) == 0) {
+		map->looked_at = now;
+		return NULL;
 	}
-	if (map->file && (now >= map->next_read || !look_up(map, address))) {
-		TRY(read_new_lines(map));
-		map->next_read = now + READ_INTERVAL;
+	bool has_grown = !is_new && !map->is_snapshot && status.st_size > map->status.st_size &&
+			 hash_ends(map) == map->ends_hash;
+	map->status = status;
+	uint64_t written_at;
+	if (is_of_process(map, &status, &written_at)) {
+		TRY(VECTOR_EXTEND(&map->former, FORMER_KEPT));
+		map->written_at = written_at;
+		*has_changed = true;
+		TRY(has_grown ? read_new_lines(map) : read_anew(map));
+	} else {
+		/* The process may yet append to what an earlier one has left. */
+		map->read_size = status.st_size;
 	}
-	*function = look_up(map, address);
+	map->ends_hash = hash_ends(map);
+	map->looked_at = now;
 	return NULL;
 }

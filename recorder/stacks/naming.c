@@ -38,18 +38,6 @@ static struct error *name_in_binary(struct catalog *catalog, struct binary *bina
 		       : NULL;
 }
 
-static struct error *name_in_jit(struct catalog *catalog, const struct process *process,
-				 struct frame *frame)
-{
-	const struct jit_function *function;
-	TRY(jit_map_find(&process->stacks->jit, process_any_thread(process), frame->address,
-			 &function));
-	if (!function)
-		return NULL;
-	frame->offset = frame->address - function->start;
-	return catalog_add_string(catalog, function->name, &frame->name);
-}
-
 /* Sets *id to 0 if no code was there. A JIT's frames are not `lasting`: it reuses its memory. */
 static struct error *name_frame(struct processes *processes, struct process *process, uint64_t time,
 				uint64_t address, uint32_t *id, bool *lasting)
@@ -68,7 +56,7 @@ static struct error *name_frame(struct processes *processes, struct process *pro
 		TRY(name_in_binary(catalog, region->binary, &frame));
 	} else if (catalog_module(catalog, region->module)->kind == MODULE_ANONYMOUS) {
 		*lasting = false;
-		TRY(name_in_jit(catalog, process, &frame));
+		return jit_frames_add(catalog, process, time, frame, id);
 	}
 	return catalog_add(catalog, TABLE_FRAMES, &frame, id);
 }

@@ -23,7 +23,7 @@ void stack_cache_destroy(struct stack_cache *cache)
 	if (!cache)
 		return;
 	forget_names(cache);
-	jit_map_deinit(&cache->jit);
+	jit_frames_destroy(cache->jit);
 	kernel_rules_deinit(&cache->rules);
 	python_process_deinit(&cache->python);
 	free(cache);

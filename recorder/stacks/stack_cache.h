@@ -1,7 +1,7 @@
 /* What has been worked out about one process image's addresses. */
 #pragma once
 
-#include "recorder/stacks/jit_map.h"
+#include "recorder/stacks/jit_frames.h"
 #include "recorder/stacks/kernel_rules.h"
 #include "recorder/stacks/python_stacks.h"
 #include "recorder/targets/processes.h"
@@ -11,7 +11,7 @@ struct stack_cache {
 	struct map frames; /* address to frame id */
 	struct map stacks; /* hash of addresses to stack id */
 	uint64_t valid_from;
-	struct jit_map jit;
+	struct jit_frames *jit; /* or NULL */
 	struct kernel_rules rules;
 	struct python_process python;
 };

@@ -68,14 +68,14 @@ static struct error *add_row(struct script *script, const char *word)
 		size_t narrow;
 	} layouts[] = {
 		{ "module", TABLE_MODULES, 0, 6 },   { "location", TABLE_LOCATIONS, 0, 4 },
-		{ "frame", TABLE_FRAMES, 2, 3 },     { "stack", TABLE_STACKS, 0, 2 },
+		{ "frame", TABLE_FRAMES, 2, 7 },     { "stack", TABLE_STACKS, 0, 2 },
 		{ "image", TABLE_IMAGES, 1, 6 },     { "thread", TABLE_THREADS, 0, 3 },
 		{ "mapping", TABLE_MAPPINGS, 5, 2 },
 	};
 	for (size_t index = 0; index < ARRAY_LENGTH(layouts); index++) {
 		if (strcmp(word, layouts[index].word) != 0)
 			continue;
-		struct mapping largest_row = { 0 };
+		union catalog_row largest_row = { .frame = { 0 } };
 		uint32_t id;
 		fill(script, &largest_row, layouts[index].wide, layouts[index].narrow);
 		TRY(catalog_add(&script->catalog, layouts[index].table, &largest_row, &id));

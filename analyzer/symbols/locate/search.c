@@ -139,6 +139,8 @@ static void assign_roles(struct module_files *files, struct debug_file *file)
 		files->symbol_table = file;
 	if (debug_file_has(file, ".gnu_debugdata"))
 		files->mini_symbols = file;
+	if (!files->go && elf_file_is_go(file->elf) && debug_file_has(file, ".noptrdata"))
+		files->go = file;
 }
 
 /* Tries the choices in order until one has DWARF, and empties the list. */

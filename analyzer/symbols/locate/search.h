@@ -35,6 +35,7 @@ struct module_files {
 	struct debug_file *dwz;
 	struct debug_file *symbol_table;
 	struct debug_file *mini_symbols;
+	struct debug_file *go; /* a program of Go with its data, which a debug file lacks */
 	struct error *problem; /* why a file that exists could not be used */
 	VECTOR(struct debug_file *) opened;
 };

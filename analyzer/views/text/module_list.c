@@ -10,6 +10,7 @@ static const struct {
 	[SYMBOLS_RECORDED] = { "recorded", "only the names in the trace" },
 	[SYMBOLS_TABLE] = { "symbol_table", "names from the symbol table of " },
 	[SYMBOLS_MINI_DEBUG_INFO] = { "mini_debug_info", "names from the MiniDebugInfo of " },
+	[SYMBOLS_GO_TABLE] = { "go_table", "lines from the Go table of " },
 	[SYMBOLS_DWARF] = { "dwarf", "lines from " },
 	[SYMBOLS_BAKED] = { "baked", "lines in the trace, taken from " },
 };

@@ -85,7 +85,7 @@ class Trace:
                                 location)
         module = self.module(frame.module, frame.kind, frame.build_id)
         return self.row("frame", frame.address, frame.offset, module, self.string(frame.name),
-                        location)
+                        0, 0, location, 0, 0)
 
     def stack(self, frames):
         stack = 0

@@ -67,7 +67,7 @@ static uint32_t new_row(struct random_events *random, enum catalog_table table)
 	case TABLE_FRAMES:
 		return ADD(frame, any_number(random), any_number(random),
 			   any_row(random, TABLE_MODULES), any_string(random),
-			   random_below(random, 2), any_row(random, TABLE_LOCATIONS));
+			   random_below(random, 2), .location = any_row(random, TABLE_LOCATIONS));
 	case TABLE_STACKS: {
 		uint32_t frame = any_row(random, TABLE_FRAMES);
 		return frame ? ADD(stack, .parent = any_row(random, TABLE_STACKS), .frame = frame)

@@ -1,0 +1,244 @@
+"""Names from perf maps: late ones, those of replaced code, and those of the JVM and node."""
+import os
+import re
+import signal
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+
+from support.harness import RECORD, reel, reel_json, run
+from support.heap import each_path
+from support.needs import need_program, needs_root
+from support.processes import finish, resume, started, wait_until
+from support.reports import functions, leaks
+from support.targets import built
+from support.written_trace import CPU, Frame, Trace
+
+DOUBT = "may have the name of other code"
+NAMELESS = "[anonymous]+0x200000000125"
+
+
+@contextmanager
+def recording(trace, *arguments, **options):
+    """The target prints its pid first. Its map is removed afterwards."""
+    with started(RECORD, "-o", trace, *arguments, **options) as recorder:
+        recorder.target = int(recorder.stdout.readline())
+        try:
+            yield recorder
+        finally:
+            Path(f"/tmp/perf-{recorder.target}.map").unlink(missing_ok=True)
+
+
+def wait_for_block(size, trace):
+    wait_until(lambda: f'"size": {size},' in
+               reel("replay", trace, "--json", "--event", "alloc", status=None).stdout,
+               "the block is in the trace")
+
+
+def run_toy(trace, script, *options):
+    """Each `wait` lasts until the block that was leaked last is written to the trace."""
+    words = script.split()
+    with recording(trace, *options, "--", built("toy_jit"), *words) as recorder:
+        for number, size in enumerate(re.findall(r"=(\d+) wait", script)):
+            assert not number or recorder.stdout.readline()
+            wait_for_block(size, trace)
+            resume(recorder)
+        finish(recorder)
+
+
+def names(*files):
+    """By the bytes that were leaked there."""
+    return {site["bytes"]: functions(site)[0] for site in reel_json("leaks", *files)["sites"]
+            if site["stack"][0]["module"] == "[anonymous]"}
+
+
+@each_path
+def test_a_map_at_the_exit_names_only_the_code_that_is_still_there(tmp_path, via):
+    trace = tmp_path / "trace.reel"
+    run_toy(trace, "code=1 leak=1001 wait code=2 mark=7 wait leak=1002 wait write=second",
+            "--via", via)
+    assert names(trace) == {1001: NAMELESS, 1002: "second"}
+
+
+def test_late_names_reach_copies_and_windows(tmp_path):
+    trace, copy = tmp_path / "trace.reel", tmp_path / "copy.reel"
+    with recording(trace, "--", built("toy_jit"), "code=1", "leak=1001", "wait",
+                   "write=JS:*f /home/me/f.js:1:1") as recorder:
+        wait_for_block(1001, trace)
+        assert names(trace) == {1001: NAMELESS}
+        assert "can give them in /tmp/perf-PID.map" in reel("leaks", trace).stdout
+        finish(recorder)
+    assert names(trace) == {1001: "JS:f /home/me/f.js:1:1"}
+    assert "perf" not in reel("leaks", trace).stdout
+    for command, name in [(["symbolize"], "JS:f /home/me/f.js:1:1"),
+                          (["cut"], "JS:f /home/me/f.js:1:1"),
+                          (["cut", "--redact"], "JS:f f.js:1:1")]:
+        reel(*command, trace, "-o", copy)
+        assert names(copy) == {1001: name}
+
+
+def test_a_rewritten_map_leaves_earlier_frames_their_names(tmp_path):
+    trace = tmp_path / "trace.reel"
+    run_toy(trace, "code=1 write=first leak=1001 wait code=2 write=second leak=1002 wait "
+            "code=3 write=third leak=1003 wait")
+    assert names(trace) == {1001: "first", 1002: "second", 1003: "third"}
+
+
+def test_a_map_that_is_out_of_date_gets_a_remark(tmp_path):
+    trace = tmp_path / "trace.reel"
+    with recording(trace, "--", built("toy_jit"), "code=1", "write=first", "leak=1001", "wait",
+                   "write=first", "wait", "leak=1002", "wait") as recorder:
+        wait_for_block(1001, trace)
+        resume(recorder)
+        recorder.stdout.readline()
+        assert DOUBT not in reel("leaks", trace).stdout
+        time.sleep(1.1)
+        resume(recorder)
+        wait_for_block(1002, trace)
+        finish(recorder)
+    assert DOUBT in reel("leaks", trace).stdout
+
+
+def test_processes_with_code_at_one_address_keep_their_own_names(tmp_path):
+    trace = tmp_path / "trace.reel"
+    toy = f"{built('toy_jit')} code=1"
+    with recording(trace, "--", "sh", "-c", f"{toy} leak=1001 wait write=one; "
+                   f"{toy} leak=1002 wait; true") as recorder:
+        for size in (1001, 1002):
+            wait_for_block(size, trace)
+            resume(recorder)
+        finish(recorder)
+    assert names(trace) == {1001: "one", 1002: NAMELESS}
+
+
+@needs_root
+@pytest.mark.parametrize("script, name", [("write=own", "own"), ("", NAMELESS)])
+def test_a_containers_own_map_is_read_after_its_end(tmp_path, script, name):
+    trace = tmp_path / "trace.reel"
+    toy = os.open(built("toy_jit"), os.O_RDONLY)
+    inside = ("mount -t tmpfs none /tmp; echo 200000000100 80 stale >/tmp/perf-1.map; sleep 0.05; "
+              f"exec /proc/self/fd/{toy} code=1 leak=1001 wait {script}")
+    with started(RECORD, "-o", trace, "--via", "uprobe", "--", "unshare", "--mount", "--pid",
+                 "--fork", "sh", "-c", inside, pass_fds=[toy]) as recorder:
+        os.close(toy)
+        wait_for_block(1001, trace)
+        finish(recorder)
+    assert names(trace) == {1001: name}
+
+
+@pytest.mark.parametrize("option", ["--rotate=1MiB", "--keep=1MiB"])
+def test_late_names_reach_earlier_files(tmp_path, option):
+    trace = tmp_path / "trace.reel"
+
+    def numbered():
+        return sorted(tmp_path.glob("trace.*.reel"))
+
+    with recording(trace, option, "--", built("toy_jit"), "code=1", "leak=1001", "wait",
+                   "write=late") as recorder:
+        recorder.send_signal(signal.SIGUSR1)
+        wait_until(lambda: numbered() and not reel("verify", numbered()[0], status=None).returncode,
+                   "the first file is whole")
+        finish(recorder)
+    assert names(numbered()[0]) == {1001: NAMELESS}
+    assert names(*(numbered() if "rotate" in option else [trace])) == {1001: "late"}
+
+
+def test_tiers_are_one_function(tmp_path):
+    trace = Trace(sources=CPU)
+    thread = trace.process(100)
+    for index, mark in enumerate(["JS:~", "JS:^", "JS:+", "JS:*", "JS:*'", "LazyCompile:*"]):
+        thread.sample(index, [Frame(f"{mark}f a.js:1:1", "[anonymous]", 0x1000 + index, kind=0)])
+    lines = reel("folded", trace.write(tmp_path / "trace.reel")).stdout.splitlines()
+    assert len(lines) == 1 and "JS:f a.js:1:1 " in lines[0]
+
+
+NODE = """
+function fillCache(cache) { cache.push(new ArrayBuffer(54321)); }
+function fill() { for (let i = 0; i < 100; i++) fillCache(cache); }
+globalThis.cache = []; console.log(process.pid);
+%NeverOptimizeFunction(fill); %PrepareFunctionForOptimization(fillCache); fill();
+%OptimizeFunctionOnNextCall(fillCache); fill(); new ArrayBuffer(12345);
+process.stdin.resume().on('end', () => process.kill(process.pid, 'SIGKILL'));
+"""
+
+
+def record_node(tmp_path, *flags):
+    trace = tmp_path / "trace.reel"
+    with recording(trace, "--", need_program("node"), "--allow-natives-syntax",
+                   "--interpreted-frames-native-stack", *flags, "-e", NODE,
+                   cwd=tmp_path) as recorder:
+        wait_for_block(12345, trace)
+        finish(recorder, 137)
+    return trace
+
+
+def test_a_finding_has_all_tiers_of_a_javascript_function(tmp_path):
+    report = leaks(record_node(tmp_path, "--perf-basic-prof"))
+    finding, = [finding for finding in report["findings"] if "fillCache" in finding["function"]]
+    assert finding["function"].startswith("JS:fillCache ") and finding["bytes"] >= 200 * 54321
+    assert len({frame["address"] for index in finding["sites"]
+                for frame in report["sites"][index]["stack"]
+                if frame["function"] == finding["function"]}) > 1
+
+
+def test_node_without_a_map_gets_its_flags(tmp_path):
+    assert "run node with --perf-basic-prof" in reel("leaks", record_node(tmp_path)).stdout
+
+
+JAVA = """
+public class Leak {
+    static sun.misc.Unsafe unsafe;
+    static void forget(long size) { unsafe.allocateMemory(size); }
+    static void forgetLater(long size) { unsafe.allocateMemory(size); }
+    static void pause() throws Exception {
+        System.out.println(ProcessHandle.current().pid());
+        System.in.read();
+    }
+    public static void main(String[] words) throws Exception {
+        var field = sun.misc.Unsafe.class.getDeclaredField("theUnsafe");
+        field.setAccessible(true);
+        unsafe = (sun.misc.Unsafe) field.get(null);
+        for (int n = 0; n < 1000; n++) forget(0);
+        forget(1000000);
+        pause();
+        for (int n = 0; n < 100000; n++) forget(0);
+        for (int n = 0; n < 1000; n++) forgetLater(0);
+        forget(1000000);
+        forgetLater(3000000);
+        pause();
+    }
+}
+"""
+
+
+@pytest.fixture(scope="module")
+def java(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("java")
+    (folder / "Leak.java").write_text(JAVA)
+    run(need_program("javac"), "-J-XX:TieredStopAtLevel=1", "Leak.java", cwd=folder)
+    return [need_program("java"), "-Xmx32m", "-XX:+UseSerialGC", "-XX:-UsePerfData", "-Xbatch",
+            "-XX:+PreserveFramePointer", "-XX:CompileCommand=quiet",
+            "-XX:CompileCommand=dontinline,Leak::*", "-XX:+UnlockDiagnosticVMOptions",
+            "-XX:+StartAttachListener", "-cp", folder]
+
+
+@pytest.mark.parametrize("way", ["exit", "jcmd", "none"])
+def test_java_methods_are_named_from_snapshots(tmp_path, java, way):
+    trace = tmp_path / "trace.reel"
+    flags = ["-XX:+DumpPerfMapAtExit"] if way == "exit" else []
+    with recording(trace, "--", *java, *flags, "Leak") as recorder:
+        for size in (1000000, 3000000):
+            wait_for_block(size, trace)
+            if way == "jcmd":
+                run(need_program("jcmd"), recorder.target, "Compiler.perfmap")
+            resume(recorder)
+        finish(recorder)
+    findings = {finding["function"]: finding["bytes"] for finding in leaks(trace)["findings"]}
+    if way == "none":
+        assert "-XX:+DumpPerfMapAtExit or `jcmd PID" in reel("leaks", trace).stdout
+        assert not any("Leak" in name for name in findings if name)
+    else:
+        assert findings["void Leak.forget(long)"] // 10000 == 200
+        assert findings["void Leak.forgetLater(long)"] // 10000 == 300
