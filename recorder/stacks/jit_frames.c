@@ -1,24 +1,24 @@
 #include "recorder/stacks/jit_frames.h"
 
-#include <errno.h>
-#include <sys/uio.h>
-
 #include "common/units.h"
+#include "recorder/stacks/hotspot_code.h"
 #include "recorder/stacks/jit_map.h"
 #include "recorder/stacks/stack_cache.h"
 #include "recorder/system/clock.h"
 
 /* A new address has the map read at once, and any other this often, in case it was reused. */
 #define READ_INTERVAL (2 * MILLISECOND)
-#define CHECK_INTERVAL (100 * MILLISECOND)
-/* Code is taken to stay in place for this long, since a collector has to find it unused first. */
-#define TRUSTED_SPAN SECOND
+/*
+ * Code is taken to stay in place for so long before and after it was seen, since a collector has to
+ * find it unused first. That does not hold for a while after the JIT has been seen to replace some.
+ */
+#define TRUSTED_SPAN (500 * MILLISECOND)
+#define DISTRUST_AFTER_REPLACEMENT (10 * SECOND)
+#define REST (100 * MILLISECOND)
 
 enum {
-	CODE_SIZE = 64,
-	SMALLEST_PAGE = 4096,
 	MOST_SIGHTINGS = 1 << 16,
-	CHECKS_IN_UPDATE = 1024,
+	CHECKS_IN_UPDATE = 16 * WITNESSES_AT_ONCE,
 	/* This is the number of all sightings that are not watched, and so stay unconfirmed. */
 	UNWATCHED = 1,
 };
@@ -29,8 +29,7 @@ struct sighting {
 	uint64_t last_seen;
 	uint64_t same_until; /* the code has not changed from `first_seen` to then */
 	uint32_t frame;
-	bool has_code;
-	uint8_t code[CODE_SIZE];
+	struct code_witness witness;
 };
 
 struct jit_frames {
@@ -38,10 +37,12 @@ struct jit_frames {
 	uint64_t next_read;
 	bool has_frames;
 	bool is_jvm;
+	struct hotspot_code hotspot;
 	bool may_not_read_code;
 	VECTOR(struct sighting) sightings;
 	struct map indexes; /* in `sightings`, by key_of */
 	size_t next_to_check;
+	uint64_t distrusted_until;
 };
 
 void jit_frames_destroy(struct jit_frames *jit)
@@ -75,13 +76,13 @@ struct error *jit_frames_prepare(struct process *process)
 	return NULL;
 }
 
-static bool runs_jvm(const struct process *process)
+static const struct region *find_jvm(const struct process *process)
 {
 	VECTOR_FOR_EACH(region, &process->space.regions) {
 		if (region_is_of_jvm(region))
-			return true;
+			return region;
 	}
-	return false;
+	return NULL;
 }
 
 static uint64_t key_of(const struct frame *frame)
@@ -89,35 +90,23 @@ static uint64_t key_of(const struct frame *frame)
 	return 2 * frame->address + frame->guessed;
 }
 
-/*
- * Returns false if other code is there now. A runtime patches the targets of calls and the like, so
- * that takes a change in most of the bytes.
- */
-static bool check_code(struct jit_frames *jit, const struct process *process,
-		       struct sighting *sighting)
+/* Sets the verdicts of a run of sightings. */
+static void check_code(struct jit_frames *jit, const struct process *process,
+		       struct sighting *sightings, size_t count)
 {
-	if (jit->may_not_read_code || !process_is_running(process))
-		return true;
-	uint64_t page = sighting->address - sighting->address % SMALLEST_PAGE;
-	uint64_t start =
-		MIN(MAX(sighting->address - CODE_SIZE / 2, page), page + SMALLEST_PAGE - CODE_SIZE);
-	uint8_t code[CODE_SIZE];
-	struct iovec local = { code, CODE_SIZE };
-	struct iovec remote = { (void *)(uintptr_t)start, CODE_SIZE };
-	uint64_t now = clock_now();
-	if (process_vm_readv((pid_t)process_any_thread(process), &local, 1, &remote, 1, 0) < 0) {
-		jit->may_not_read_code = errno != EFAULT && errno != ESRCH;
-		return errno != EFAULT || !sighting->has_code;
+	struct code_witness *witnesses[WITNESSES_AT_ONCE];
+	for (size_t index = 0; index < count; index++) {
+		witnesses[index] = &sightings[index].witness;
+		witnesses[index]->verdict = CODE_UNSEEN;
 	}
-	size_t changed = 0;
-	for (size_t index = 0; sighting->has_code && index < CODE_SIZE; index++)
-		changed += code[index] != sighting->code[index];
-	if (changed > CODE_SIZE / 2)
-		return false;
-	memcpy(sighting->code, code, CODE_SIZE);
-	sighting->has_code = true;
-	sighting->same_until = now;
-	return true;
+	uint64_t now = clock_now();
+	if (!jit->may_not_read_code && process_is_running(process))
+		jit->may_not_read_code =
+			!code_witnesses_check(process_any_thread(process), witnesses, count);
+	for (size_t index = 0; index < count; index++) {
+		if (witnesses[index]->verdict == CODE_SAME)
+			sightings[index].same_until = now;
+	}
 }
 
 /* The last sighting takes its place. */
@@ -141,6 +130,7 @@ static struct error *note_replacement(struct catalog *catalog, struct jit_frames
 {
 	struct sighting sighting = jit->sightings.items[index];
 	end_sighting(catalog, jit, index);
+	jit->distrusted_until = clock_now() + DISTRUST_AFTER_REPLACEMENT;
 	struct jit_function *function = jit_map_find(&jit->map, sighting.address);
 	if (function && jit->map.is_snapshot && jit->map.written_at <= sighting.same_until)
 		function->is_gone = true;
@@ -148,10 +138,12 @@ static struct error *note_replacement(struct catalog *catalog, struct jit_frames
 							: NULL;
 }
 
-static bool is_near_in_time(const struct jit_map *map, const struct sighting *sighting)
+static bool is_near_in_time(const struct jit_frames *jit, const struct sighting *sighting)
 {
-	return map->written_at + TRUSTED_SPAN >= sighting->first_seen &&
-	       map->written_at <= sighting->same_until + TRUSTED_SPAN;
+	uint64_t written_at = jit->map.written_at;
+	uint64_t span = written_at < jit->distrusted_until ? 0 : TRUSTED_SPAN;
+	return (!jit->map.is_snapshot || written_at + span >= sighting->first_seen) &&
+	       written_at <= sighting->same_until + span;
 }
 
 static struct error *name_again(struct catalog *catalog, struct process *process, size_t index)
@@ -161,7 +153,8 @@ static struct error *name_again(struct catalog *catalog, struct process *process
 	const struct jit_function *function = jit_map_find(&jit->map, sighting->address);
 	if (!function)
 		return NULL;
-	if (!check_code(jit, process, sighting))
+	check_code(jit, process, sighting, 1);
+	if (sighting->witness.verdict == CODE_REPLACED)
 		return note_replacement(catalog, jit, index);
 
 	uint32_t name;
@@ -169,7 +162,7 @@ static struct error *name_again(struct catalog *catalog, struct process *process
 	uint32_t id = sighting->frame;
 	const struct frame *frame = catalog_frame(catalog, id);
 	bool is_sure = frame->later_name && !frame->is_unconfirmed;
-	bool is_near = is_near_in_time(&jit->map, sighting);
+	bool is_near = is_near_in_time(jit, sighting);
 	if (is_sure && name != frame->later_name) {
 		/* The code that took its place looks the same. */
 		end_sighting(catalog, jit, index);
@@ -184,7 +177,7 @@ static struct error *read_map(struct catalog *catalog, struct process *process)
 {
 	struct jit_frames *jit = process->stacks->jit;
 	/* The agent tells of an exit before the last handlers run, which may write the map. */
-	jit->map.not_after = process->end_time + (process->exited ? TRUSTED_SPAN : 0);
+	jit->map.not_after = process->end_time + (process->exited ? SECOND : 0);
 	bool has_changed;
 	TRY(jit_map_update(&jit->map, &has_changed));
 	jit->next_read = clock_now() + READ_INTERVAL;
@@ -199,13 +192,17 @@ struct error *jit_frames_update(struct catalog *catalog, struct process *process
 	if (!jit || !jit->has_frames)
 		return NULL;
 	TRY(read_map(catalog, process));
-	uint64_t now = clock_now();
-	for (size_t left = MIN(jit->sightings.count, CHECKS_IN_UPDATE); left--;) {
-		size_t index = jit->next_to_check++ % jit->sightings.count;
-		struct sighting *sighting = &jit->sightings.items[index];
-		if (now >= sighting->same_until + CHECK_INTERVAL &&
-		    !check_code(jit, process, sighting))
-			TRY(note_replacement(catalog, jit, index));
+	/* They are checked from the last, since that one moves when another ends. */
+	if (!jit->next_to_check || jit->next_to_check > jit->sightings.count)
+		jit->next_to_check = jit->sightings.count;
+	for (size_t done = 0; jit->next_to_check && done < CHECKS_IN_UPDATE;) {
+		size_t count = MIN(jit->next_to_check, WITNESSES_AT_ONCE);
+		check_code(jit, process, &jit->sightings.items[jit->next_to_check - count], count);
+		for (done += count; count--;) {
+			size_t index = --jit->next_to_check;
+			if (jit->sightings.items[index].witness.verdict == CODE_REPLACED)
+				TRY(note_replacement(catalog, jit, index));
+		}
 	}
 	return NULL;
 }
@@ -235,13 +232,33 @@ static struct error *add_sighting(struct catalog *catalog, struct process *proce
 	if (jit->sightings.count == MOST_SIGHTINGS)
 		return add_named(catalog, frame, function, true, id);
 	struct sighting sighting = { frame.address, time, time, .same_until = time };
-	check_code(jit, process, &sighting);
+	if (jit->may_not_read_code || !process_is_running(process) ||
+	    !hotspot_code_witness(&jit->hotspot, process_any_thread(process), frame.address,
+				  &sighting.witness))
+		sighting.witness = code_witness_around(frame.address);
+	check_code(jit, process, &sighting, 1);
 	/* No two frames get this number, since the catalog only grows. */
 	frame.sighting = UNWATCHED + catalog_count(catalog, TABLE_FRAMES);
-	TRY(add_named(catalog, frame, function, !is_near_in_time(&jit->map, &sighting), id));
+	TRY(add_named(catalog, frame, function, !is_near_in_time(jit, &sighting), id));
 	sighting.frame = *id;
 	TRY(VECTOR_PUSH(&jit->sightings, sighting));
 	return map_set(&jit->indexes, key_of(&frame), jit->sightings.count - 1);
+}
+
+/* *id is 0 if the code has been replaced, as it may be when it runs again after a rest. */
+static struct error *see_again(struct catalog *catalog, struct process *process, size_t index,
+			       uint64_t time, uint32_t *id)
+{
+	struct jit_frames *jit = process->stacks->jit;
+	struct sighting *sighting = &jit->sightings.items[index];
+	*id = 0;
+	if (time > sighting->last_seen + REST && time > sighting->same_until)
+		check_code(jit, process, sighting, 1);
+	if (sighting->witness.verdict == CODE_REPLACED)
+		return note_replacement(catalog, jit, index);
+	sighting->last_seen = MAX(sighting->last_seen, time);
+	*id = sighting->frame;
+	return NULL;
 }
 
 static struct error *begin(const struct catalog *catalog, struct process *process)
@@ -249,7 +266,10 @@ static struct error *begin(const struct catalog *catalog, struct process *proces
 	TRY(jit_frames_prepare(process));
 	struct jit_frames *jit = process->stacks->jit;
 	jit->has_frames = true;
-	jit->is_jvm = jit->map.is_snapshot = runs_jvm(process);
+	const struct region *libjvm = find_jvm(process);
+	jit->is_jvm = jit->map.is_snapshot = libjvm != NULL;
+	if (libjvm && process_is_running(process))
+		TRY(hotspot_code_init(&jit->hotspot, process_any_thread(process), libjvm));
 	jit->map.not_before = started_at(catalog, process);
 	return NULL;
 }
@@ -278,10 +298,9 @@ struct error *jit_frames_add(struct catalog *catalog, struct process *process, u
 	}
 	const struct map_entry *known = map_find(&jit->indexes, key_of(&frame));
 	if (known) {
-		struct sighting *sighting = &jit->sightings.items[known->value];
-		sighting->last_seen = MAX(sighting->last_seen, time);
-		*id = sighting->frame;
-		return NULL;
+		TRY(see_again(catalog, process, known->value, time, id));
+		if (*id)
+			return NULL;
 	}
 	if (function && !jit->map.is_snapshot)
 		return add_named(catalog, frame, function, false, id);

@@ -3,8 +3,8 @@
  * written.
  *
  * A JIT reuses its memory, so a name from a snapshot holds only for a frame whose code was the same
- * then. Each frame that no log names is therefore a *sighting*: the bytes around its address are
- * read now and then, and once they have changed, the address gets a new frame.
+ * then. Each frame that no log names is therefore a *sighting*: its code is looked at now and
+ * then, and once that has been replaced, the address gets a new frame.
  */
 #pragma once
 

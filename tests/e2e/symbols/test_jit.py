@@ -1,4 +1,7 @@
-"""Names from perf maps: late ones, those of replaced code, and those of the JVM and node."""
+"""Names from perf maps: late ones, those of replaced code, and those of the JVM and node.
+
+REEL_JAVA names a `java` to run in place of the system's.
+"""
 import os
 import re
 import signal
@@ -94,7 +97,7 @@ def test_a_map_that_is_out_of_date_gets_a_remark(tmp_path):
         resume(recorder)
         recorder.stdout.readline()
         assert DOUBT not in reel("leaks", trace).stdout
-        time.sleep(1.1)
+        time.sleep(0.6)
         resume(recorder)
         wait_for_block(1002, trace)
         finish(recorder)
@@ -213,12 +216,52 @@ public class Leak {
 """
 
 
+# Two methods compile to nearly the same bytes, and the second takes the places of the first.
+LOOKALIKES = """
+import java.nio.file.*;
+import java.util.function.LongConsumer;
+public class Lookalikes {
+    public static sun.misc.Unsafe unsafe;
+    public static class First implements LongConsumer {
+        public void accept(long size) { unsafe.allocateMemory(size); }
+    }
+    public static class Second implements LongConsumer {
+        public void accept(long size) { unsafe.allocateMemory(size); }
+    }
+    static LongConsumer[] load(String name, long size) throws Exception {
+        byte[] code = Files.readAllBytes(Path.of(System.getProperty("java.class.path"),
+                                                 name + ".class"));
+        var copies = new LongConsumer[100];
+        for (int n = 0; n < copies.length; n++) {
+            copies[n] = (LongConsumer) new ClassLoader() {
+                Class<?> define() { return defineClass(name, code, 0, code.length); }
+            }.define().getConstructor().newInstance();
+            for (int call = 0; call < 400; call++) copies[n].accept(0);
+            copies[n].accept(size);
+        }
+        unsafe.allocateMemory(size + 8);
+        Leak.pause();
+        return copies;
+    }
+    public static void main(String[] words) throws Exception {
+        var field = sun.misc.Unsafe.class.getDeclaredField("theUnsafe");
+        field.setAccessible(true);
+        unsafe = (sun.misc.Unsafe) field.get(null);
+        load("Lookalikes$First", 10000);
+        for (int n = 0; n < 10; n++) { System.gc(); Thread.sleep(20); }
+        load("Lookalikes$Second", 20000);
+    }
+}
+"""
+
+
 @pytest.fixture(scope="module")
 def java(tmp_path_factory):
     folder = tmp_path_factory.mktemp("java")
     (folder / "Leak.java").write_text(JAVA)
-    run(need_program("javac"), "-J-XX:TieredStopAtLevel=1", "Leak.java", cwd=folder)
-    return [need_program("java"), "-Xmx32m", "-XX:+UseSerialGC", "-XX:-UsePerfData", "-Xbatch",
+    (folder / "Lookalikes.java").write_text(LOOKALIKES)
+    run(need_program("javac"), "-J-XX:TieredStopAtLevel=1", *folder.glob("*.java"))
+    return [need_program(os.environ.get("REEL_JAVA", "java")), "-Xmx32m", "-XX:+UseSerialGC", "-XX:-UsePerfData", "-Xbatch",
             "-XX:+PreserveFramePointer", "-XX:CompileCommand=quiet",
             "-XX:CompileCommand=dontinline,Leak::*", "-XX:+UnlockDiagnosticVMOptions",
             "-XX:+StartAttachListener", "-cp", folder]
@@ -242,3 +285,24 @@ def test_java_methods_are_named_from_snapshots(tmp_path, java, way):
     else:
         assert findings["void Leak.forget(long)"] // 10000 == 200
         assert findings["void Leak.forgetLater(long)"] // 10000 == 300
+
+
+def test_a_java_method_does_not_get_the_name_of_its_successor(tmp_path, java):
+    trace = tmp_path / "trace.reel"
+    with recording(trace, "--", *java, "-XX:+DumpPerfMapAtExit", "-XX:TieredStopAtLevel=1",
+                   "-XX:SweeperThreshold=0", "Lookalikes") as recorder:
+        for size in (10008, 20008):
+            wait_for_block(size, trace)
+            resume(recorder)
+        finish(recorder)
+        lines = Path(f"/tmp/perf-{recorder.target}.map").read_text().splitlines()
+    second = [[int(number, 16) for number in line.split()[:2]]
+              for line in lines if "Second.accept" in line]
+    report = leaks(trace, "--objects")
+    stacks = {size: [report["sites"][block["site"]] for block in report["objects"]
+                     if block["size"] // 100 * 100 == size and block["size"] != size + 8]
+              for size in (10000, 20000)}
+    assert any(0 <= int(frame["address"], 16) - start < size
+               for site in stacks[10000] for frame in site["stack"] for start, size in second)
+    assert [sum("Second.accept" in str(functions(site)) for site in stacks[size])
+            for size in (10000, 20000)] == [0, 100]
