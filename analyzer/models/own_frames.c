@@ -173,6 +173,13 @@ static bool is_named_relay(const struct own_frames *own, uint32_t whole_call, ui
 	return true;
 }
 
+/* Whether the interpreter's frame above this one is that of a native method of the JDK. */
+static bool is_native_method(const struct symbols *symbols, const struct function *callee)
+{
+	return callee && callee->symbol[0] && !is_named_jit_code(symbols, callee) &&
+	       !serves_interpreter(callee->name) && !strstr(callee->module_name, "node");
+}
+
 /*
  * What the JVM or node allocates for a function of the program is that function's. A frame that
  * could be any function ends the search, as the one beyond it would be blamed in its place.
@@ -186,7 +193,7 @@ static uint32_t find_script_served(const struct own_frames *own, uint32_t call)
 		const struct function *function = call_function(symbols, node);
 		enum kind kind = kind_of(own, node);
 		bool is_own = kind == KIND_OWN || kind == KIND_HELPER;
-		if (is_interpreter(function->name) && !(callee && is_java_native(callee->name)))
+		if (is_interpreter(function->name) && !is_native_method(symbols, callee))
 			break;
 		callee = function;
 		if (is_named_jit_code(symbols, function)) {

@@ -33,10 +33,9 @@ bool is_interpreter(const char *name)
 	return strcmp(name, "Interpreter") == 0 || strstr(name, "InterpreterEntryTrampoline");
 }
 
-bool is_java_native(const char *name)
+bool serves_interpreter(const char *name)
 {
-	static const char *const starts[] = { "Unsafe_", "JVM_", "Java_", NULL };
-	return starts_with_any(name, starts);
+	return starts_with(name, "InterpreterRuntime::") || starts_with(name, "SharedRuntime::");
 }
 
 enum jit_code jit_code_of(const char *name)

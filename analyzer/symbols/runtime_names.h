@@ -12,8 +12,8 @@ bool is_virtual_machine(const char *file_name);
 /* A frame that stands for whichever function HotSpot or V8 is interpreting. */
 bool is_interpreter(const char *name);
 
-/* The C function of one of the JDK's native methods. Its caller is that method. */
-bool is_java_native(const char *name);
+/* An entry into the JVM for the interpreter's own needs. Other calls are of native methods. */
+bool serves_interpreter(const char *name);
 
 enum jit_code {
 	JIT_OTHER,

@@ -25,6 +25,8 @@ CASES = {
     "native method": ([jit("void Leak.forget()"), jit("long sun.misc.Unsafe.allocateMemory(long)"),
                        *NATIVE], "void Leak.forget()"),
     "interpreted": ([jit("void Leak.main()"), jit("Interpreter"), *NATIVE], "NativeBlock"),
+    "class loading": ([jit("void Leak.main()"), jit("Interpreter"),
+                       jvm("InterpreterRuntime::_new")], "InterpreterRuntime::_new"),
     "JNI": ([jit("void Leak.forget()"), Frame("Java_Leak_lose", "/libleak.so")], "Java_Leak_lose"),
     "node": ([jit("JS:~read a.js:1:1"), jit("JS:*alloc node:buffer:9:1"), jit("Builtin:CEntry"),
               Frame("NewBackingStore", "/usr/bin/node")], "JS:read a.js:1:1"),

@@ -231,7 +231,7 @@ public class Lookalikes {
     static LongConsumer[] load(String name, long size) throws Exception {
         byte[] code = Files.readAllBytes(Path.of(System.getProperty("java.class.path"),
                                                  name + ".class"));
-        var copies = new LongConsumer[100];
+        var copies = new LongConsumer[size > 0 ? 100 : 1];
         for (int n = 0; n < copies.length; n++) {
             copies[n] = (LongConsumer) new ClassLoader() {
                 Class<?> define() { return defineClass(name, code, 0, code.length); }
@@ -240,7 +240,7 @@ public class Lookalikes {
             copies[n].accept(size);
         }
         unsafe.allocateMemory(size + 8);
-        Leak.pause();
+        if (size > 0) Leak.pause();
         return copies;
     }
     public static void main(String[] words) throws Exception {
@@ -248,7 +248,8 @@ public class Lookalikes {
         field.setAccessible(true);
         unsafe = (sun.misc.Unsafe) field.get(null);
         load("Lookalikes$First", 10000);
-        for (int n = 0; n < 10; n++) { System.gc(); Thread.sleep(20); }
+        // JDK 17 frees code over several sweeps, each of which takes a cause.
+        for (int n = 0; n < 10; n++) { load("Lookalikes$First", 0); System.gc(); Thread.sleep(20); }
         load("Lookalikes$Second", 20000);
     }
 }
@@ -290,7 +291,8 @@ def test_java_methods_are_named_from_snapshots(tmp_path, java, way):
 def test_a_java_method_does_not_get_the_name_of_its_successor(tmp_path, java):
     trace = tmp_path / "trace.reel"
     with recording(trace, "--", *java, "-XX:+DumpPerfMapAtExit", "-XX:TieredStopAtLevel=1",
-                   "-XX:SweeperThreshold=0", "Lookalikes") as recorder:
+                   "-XX:SweeperThreshold=0.001", "-XX:ReservedCodeCacheSize=8m",
+                   "Lookalikes") as recorder:
         for size in (10008, 20008):
             wait_for_block(size, trace)
             resume(recorder)
