@@ -1,6 +1,7 @@
 """Names and lines of stripped Go programs, against the symbols and DWARF of unstripped builds.
 
-REEL_GOS lists the `go` commands to build with, between colons, in place of the system's.
+REEL_GOS lists the `go` commands to build with, between colons, in place of the system's. Each then
+links in all ways.
 """
 import os
 import re
@@ -14,6 +15,7 @@ from support.needs import needs_root
 from support.symbols import (addresses_in, copy, frames_at, functions_of, list_frames, llvm_places,
                              symbolize, write_frames)
 
+IS_THOROUGH = "REEL_GOS" in os.environ
 each_go = pytest.mark.parametrize("go", os.environ.get("REEL_GOS", "go").strip(":").split(":"))
 
 SPINNER = """package main
@@ -91,7 +93,7 @@ def assert_as_in_dwarf(stripped, reference, version):
 
 
 @each_go
-@pytest.mark.parametrize("link", LINKS)
+@pytest.mark.parametrize("link", LINKS if IS_THOROUGH else ["lld-pie"])
 def test_lines_and_inlined_calls_are_those_of_dwarf(tmp_path, go, link):
     source, mode, flags = LINKS[link]
     reference = build_go(tmp_path, source, f"-buildmode={mode}", f"{WITH_ID} {flags}", go=go)
@@ -101,7 +103,7 @@ def test_lines_and_inlined_calls_are_those_of_dwarf(tmp_path, go, link):
 
 
 @each_go
-@pytest.mark.parametrize("link", ["internal", "external"])
+@pytest.mark.parametrize("link", ["internal", "external"] if IS_THOROUGH else ["internal"])
 def test_functions_and_lines_are_those_of_addr2line(tmp_path, go, link):
     source, _, flags = LINKS[link]
     reference = build_go(tmp_path, source, f"{WITH_ID} {flags}", go=go)

@@ -1,6 +1,6 @@
 """Names from perf maps: late ones, those of replaced code, and those of the JVM and node.
 
-REEL_JAVA names a `java` to run in place of the system's.
+REEL_JAVA names a `java` to run in place of the system's, and adds the slower cases.
 """
 import os
 import re
@@ -12,13 +12,14 @@ from pathlib import Path
 import pytest
 
 from support.harness import RECORD, reel, reel_json, run
-from support.heap import each_path
+from support.heap import HEAP_PATHS, each_of
 from support.needs import need_program, needs_root
 from support.processes import finish, resume, started, wait_until
 from support.reports import functions, leaks
 from support.targets import built
 from support.written_trace import CPU, Frame, Trace
 
+IS_THOROUGH = "REEL_JAVA" in os.environ
 DOUBT = "may have the name of other code"
 NAMELESS = "[anonymous]+0x200000000125"
 
@@ -57,7 +58,7 @@ def names(*files):
             if site["stack"][0]["module"] == "[anonymous]"}
 
 
-@each_path
+@each_of(*HEAP_PATHS if IS_THOROUGH else ["inject"])
 def test_a_map_at_the_exit_names_only_the_code_that_is_still_there(tmp_path, via):
     trace = tmp_path / "trace.reel"
     run_toy(trace, "code=1 leak=1001 wait code=2 mark=7 wait leak=1002 wait write=second",
@@ -262,13 +263,14 @@ def java(tmp_path_factory):
     (folder / "Leak.java").write_text(JAVA)
     (folder / "Lookalikes.java").write_text(LOOKALIKES)
     run(need_program("javac"), "-J-XX:TieredStopAtLevel=1", *folder.glob("*.java"))
-    return [need_program(os.environ.get("REEL_JAVA", "java")), "-Xmx32m", "-XX:+UseSerialGC", "-XX:-UsePerfData", "-Xbatch",
+    return [need_program(os.environ.get("REEL_JAVA", "java")),
+            "-Xmx32m", "-XX:+UseSerialGC", "-XX:-UsePerfData", "-Xbatch",
             "-XX:+PreserveFramePointer", "-XX:CompileCommand=quiet",
             "-XX:CompileCommand=dontinline,Leak::*", "-XX:+UnlockDiagnosticVMOptions",
             "-XX:+StartAttachListener", "-cp", folder]
 
 
-@pytest.mark.parametrize("way", ["exit", "jcmd", "none"])
+@pytest.mark.parametrize("way", ["jcmd", "exit", "none"] if IS_THOROUGH else ["jcmd"])
 def test_java_methods_are_named_from_snapshots(tmp_path, java, way):
     trace = tmp_path / "trace.reel"
     flags = ["-XX:+DumpPerfMapAtExit"] if way == "exit" else []
