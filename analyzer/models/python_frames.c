@@ -90,6 +90,6 @@ bool python_may_be_own_extension(const struct function *function)
 {
 	const char *path = function->module_path;
 	return function->symbol[0] && strstr(function->module_name, ".so") &&
-	       !starts_with(function->module_name, "libpython") && !package_length(path) &&
+	       !module_is_interpreter(function->module_name) && !package_length(path) &&
 	       !strstr(path, "/lib/") && !strstr(path, "/lib64/") && !strstr(path, "/lib-dynload/");
 }

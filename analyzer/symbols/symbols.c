@@ -42,14 +42,29 @@ void symbols_deinit(struct symbols *symbols)
 	buffer_deinit(&symbols->scratch);
 }
 
+const char *source_short_name(const char *path)
+{
+	const char *name = basename(path);
+	if (name == path || (strcmp(name, "__init__.py") != 0 && strcmp(name, "__main__.py") != 0))
+		return name;
+	const char *slash = memrchr(path, '/', name - 1 - path);
+	return slash ? slash + 1 : path;
+}
+
 const char *module_short_name(const struct catalog *catalog, const struct module *module)
 {
-	const char *name = basename(catalog_string(catalog, module->path));
+	const char *name = source_short_name(catalog_string(catalog, module->path));
 	if (*name)
 		return name;
 	if (module_in_kernel(module))
 		return "[kernel]";
 	return module->kind == MODULE_VDSO ? "[vdso]" : "[unknown]";
+}
+
+bool module_is_interpreter(const char *name)
+{
+	return starts_with(name, "python") || starts_with(name, "libpython") ||
+	       starts_with(name, "platform-python");
 }
 
 struct error *symbols_request(struct symbols *symbols, uint32_t stack)
@@ -140,8 +155,16 @@ static struct error *expand_stack(struct symbols *symbols, uint32_t id)
 	const struct frame_state *frame = &symbols->frames.items[stack->frame];
 	uint32_t innermost = symbols_call_of(symbols, stack->parent);
 	for (uint32_t index = 0; index < frame->count; index++) {
+		const struct call *caller = symbols_call(symbols, innermost);
 		struct call call = { innermost, symbols->frame_places.items[frame->first + index],
-				     symbols_call(symbols, innermost)->depth + 1, stack->cut };
+				     caller->depth + 1, .cut = stack->cut };
+		const struct function *function = call_function(symbols, &call);
+		call.is_in_python =
+			function_is_python(symbols, function) ||
+			(caller->is_in_python && module_is_interpreter(function->module_name));
+		/* What a stripped interpreter does for a line of Python counts for that line. */
+		if (call.is_in_python && call_is_bare(symbols, &call))
+			continue;
 		TRY(intern_table_add(&symbols->calls, &call, &innermost));
 	}
 	symbols->stacks.items[id].call = innermost;

@@ -48,6 +48,7 @@ struct call {
 	/* Derived from the parent: */
 	uint32_t depth; /* 0 for CALL_EMPTY and CALL_CUT */
 	bool cut;
+	bool is_in_python; /* it is a Python frame, or the interpreter's on behalf of one */
 };
 
 struct symbols {
@@ -135,5 +136,11 @@ static inline bool call_is_bare(const struct symbols *symbols, const struct call
 	for (const struct call *(node) = symbols_call(symbols, call_id); (node)->depth;            \
 	     (node) = symbols_call(symbols, (node)->parent))
 
+/* A file's name without its folder, unless every package of Python has a file of that name. */
+const char *source_short_name(const char *path);
+
 /* Returns the module's file name without its folder, or a name in brackets such as [kernel]. */
 const char *module_short_name(const struct catalog *catalog, const struct module *module);
+
+/* Whether a module of that short name is taken for CPython. */
+bool module_is_interpreter(const char *name);

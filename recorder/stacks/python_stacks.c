@@ -160,7 +160,7 @@ static struct error *merge_frames(struct merge *merge, uint32_t native, bool *cu
 		uint32_t frame_id = catalog_stack(merge->catalog, id)->frame;
 		/* Taking a run may add frames, and so move this one. */
 		struct frame frame = *catalog_frame(merge->catalog, frame_id);
-		size_t before = merge->count;
+		size_t before = merge->taken;
 		if (is_loop(merge, &frame)) {
 			/* A sample may find the loop before it has linked its frame in, or after.
 			 */
@@ -171,7 +171,7 @@ static struct error *merge_frames(struct merge *merge, uint32_t native, bool *cu
 			if (merge->list.cut && merge->taken == merge->list.count)
 				break;
 		}
-		if (merge->count == before && !(merge->has_python && is_plumbing(merge, &frame)))
+		if (merge->taken == before && !(merge->has_python && is_plumbing(merge, &frame)))
 			merge->frames[merge->count++] = frame_id;
 	}
 	while (*cut && merge->taken < merge->list.count)

@@ -24,4 +24,5 @@ def test_python_frames_on_a_guest_kernel(tmp_path, kernel, buffer):
               [RECORD, python, library / "encodings", library / "os.py"], tmp_path)
     for cost in ["cpu", "allocated"]:
         stacks = reel("folded", tmp_path / "trace.reel", "--of", cost).stdout
-        assert ";<module>;outer;inner" in stacks and "[unknown Python" not in stacks
+        assert ";<module> (<string>);outer (<string>);inner (<string>)" in stacks
+        assert "[unknown Python" not in stacks

@@ -62,4 +62,4 @@ def test_a_fork_and_the_end_are_safe_beside_daemon_threads(tmp_path, python, via
     assert record(trace, "--via", via, "--", python, script("daemons")).stdout == "0\n"
     assert [[frame["line"] for frame in python_frames(site)] for site in leaks(trace)["sites"]
             if site["bytes"] == 123456] == [lines_marked("daemons", "child")]
-    assert ";query;" in reel("folded", trace, "--of", "allocated").stdout
+    assert ";query (daemons.py);" in reel("folded", trace, "--of", "allocated").stdout
