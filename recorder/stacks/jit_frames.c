@@ -40,7 +40,7 @@ struct jit_frames {
 	struct hotspot_code hotspot;
 	bool may_not_read_code;
 	VECTOR(struct sighting) sightings;
-	struct map indexes; /* in `sightings`, by key_of */
+	struct map indexes; /* in `sightings`, by address */
 	size_t next_to_check;
 	uint64_t distrusted_until;
 };
@@ -85,11 +85,6 @@ static const struct region *find_jvm(const struct process *process)
 	return NULL;
 }
 
-static uint64_t key_of(const struct frame *frame)
-{
-	return 2 * frame->address + frame->guessed;
-}
-
 /* Sets the verdicts of a run of sightings. */
 static void check_code(struct jit_frames *jit, const struct process *process,
 		       struct sighting *sightings, size_t count)
@@ -110,26 +105,36 @@ static void check_code(struct jit_frames *jit, const struct process *process,
 }
 
 /* The last sighting takes its place. */
-static void end_sighting(const struct catalog *catalog, struct jit_frames *jit, size_t index)
+static void end_sighting(struct jit_frames *jit, size_t index)
 {
 	const struct sighting *last = &jit->sightings.items[jit->sightings.count - 1];
-	map_find(&jit->indexes, key_of(catalog_frame(catalog, last->frame)))->value = index;
-	map_remove(&jit->indexes,
-		   key_of(catalog_frame(catalog, jit->sightings.items[index].frame)));
+	map_find(&jit->indexes, last->address)->value = index;
+	map_remove(&jit->indexes, jit->sightings.items[index].address);
 	VECTOR_SWAP_REMOVE(&jit->sightings, index);
+}
+
+/* A stack may hold a copy of the frame that is marked as guessed, so that is renamed too. */
+static struct error *rename_frame(struct catalog *catalog, uint32_t id, uint32_t name,
+				  bool is_unconfirmed)
+{
+	TRY(catalog_rename_frame(catalog, id, name, is_unconfirmed));
+	struct frame copy = *catalog_frame(catalog, id);
+	copy.guessed = 1;
+	TRY(catalog_add(catalog, TABLE_FRAMES, &copy, &id));
+	return catalog_rename_frame(catalog, id, name, is_unconfirmed);
 }
 
 static struct error *doubt_name(struct catalog *catalog, uint32_t id)
 {
 	uint32_t name = catalog_frame(catalog, id)->later_name;
-	return name ? catalog_rename_frame(catalog, id, name, true) : NULL;
+	return name ? rename_frame(catalog, id, name, true) : NULL;
 }
 
 /* The frame keeps what name it has, which the latest events may have got by mistake. */
 static struct error *note_replacement(struct catalog *catalog, struct jit_frames *jit, size_t index)
 {
 	struct sighting sighting = jit->sightings.items[index];
-	end_sighting(catalog, jit, index);
+	end_sighting(jit, index);
 	jit->distrusted_until = clock_now() + DISTRUST_AFTER_REPLACEMENT;
 	struct jit_function *function = jit_map_find(&jit->map, sighting.address);
 	if (function && jit->map.is_snapshot && jit->map.written_at <= sighting.same_until)
@@ -165,12 +170,12 @@ static struct error *name_again(struct catalog *catalog, struct process *process
 	bool is_near = is_near_in_time(jit, sighting);
 	if (is_sure && name != frame->later_name) {
 		/* The code that took its place looks the same. */
-		end_sighting(catalog, jit, index);
+		end_sighting(jit, index);
 		return doubt_name(catalog, id);
 	}
 	if (!jit->map.is_snapshot)
-		end_sighting(catalog, jit, index);
-	return catalog_rename_frame(catalog, id, name, !is_sure && !is_near);
+		end_sighting(jit, index);
+	return rename_frame(catalog, id, name, !is_sure && !is_near);
 }
 
 static struct error *read_map(struct catalog *catalog, struct process *process)
@@ -242,7 +247,7 @@ static struct error *add_sighting(struct catalog *catalog, struct process *proce
 	TRY(add_named(catalog, frame, function, !is_near_in_time(jit, &sighting), id));
 	sighting.frame = *id;
 	TRY(VECTOR_PUSH(&jit->sightings, sighting));
-	return map_set(&jit->indexes, key_of(&frame), jit->sightings.count - 1);
+	return map_set(&jit->indexes, frame.address, jit->sightings.count - 1);
 }
 
 /* *id is 0 if the code has been replaced, as it may be when it runs again after a rest. */
@@ -281,7 +286,7 @@ struct error *jit_frames_add(struct catalog *catalog, struct process *process, u
 		TRY(begin(catalog, process));
 	struct jit_frames *jit = process->stacks->jit;
 	if (clock_now() >= jit->next_read ||
-	    !(map_find(&jit->indexes, key_of(&frame)) || jit_map_find(&jit->map, frame.address)))
+	    !(map_find(&jit->indexes, frame.address) || jit_map_find(&jit->map, frame.address)))
 		TRY(read_map(catalog, process));
 
 	/* HotSpot has replaced its code long before a snapshot says so. */
@@ -296,7 +301,7 @@ struct error *jit_frames_add(struct catalog *catalog, struct process *process, u
 		return add_named(catalog, frame, is_successor ? function : &former->function,
 				 is_unsure, id);
 	}
-	const struct map_entry *known = map_find(&jit->indexes, key_of(&frame));
+	const struct map_entry *known = map_find(&jit->indexes, frame.address);
 	if (known) {
 		TRY(see_again(catalog, process, known->value, time, id));
 		if (*id)

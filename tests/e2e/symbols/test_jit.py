@@ -61,9 +61,10 @@ def names(*files):
 @each_of(*HEAP_PATHS if IS_THOROUGH else ["inject"])
 def test_a_map_at_the_exit_names_only_the_code_that_is_still_there(tmp_path, via):
     trace = tmp_path / "trace.reel"
-    run_toy(trace, "code=1 leak=1001 wait code=2 mark=7 wait leak=1002 wait write=second",
-            "--via", via)
+    run_toy(trace, "code=1 leak=1001 wait code=2 mark=7 wait bare=1003 leak=1002 wait "
+            "write=second", "--via", via)
     assert names(trace) == {1001: NAMELESS, 1002: "second"}
+    assert "second;without_unwind_data 1003" in reel("folded", trace).stdout
 
 
 def test_late_names_reach_copies_and_windows(tmp_path):
