@@ -1,6 +1,8 @@
 /* Sends the kernel and user stacks of each overflow of a perf event. */
 #include "bpf/cpu_wire.h"
 #include "bpf/kernel_stack.h"
+#include "bpf/thread_times.h"
+#include "bpf/user_registers.h"
 #include "bpf/user_stack.h"
 
 /* Part of the kernel's ABI. */
@@ -9,22 +11,27 @@ struct bpf_perf_event_data {
 	__u64 sample_period;
 };
 
+const volatile bool period_is_time;
+
 /*
- * False for a kernel thread, a process that is exiting, and one whose exec has dropped the old
- * program and not yet laid out the new.
+ * A timer's samples miss the first microseconds after another timer's interrupt, and so most of a
+ * thread that wakes from one and soon sleeps again. Where a thread's time on a CPU is known, a
+ * sample stands for more or less, as far as needed to keep the thread's sum near that time.
  */
-static __noinline bool find_user_registers(struct task_struct *task,
-					   struct unwind_registers *registers)
+static __always_inline __u64 settle_period(struct task_struct *task, __s64 period, __u64 now)
 {
-	if (task->flags & (PF_KTHREAD | PF_EXITING) || !task->mm->start_code)
-		return false;
-	struct pt_regs saved;
-	bpf_probe_read_kernel(&saved, sizeof(saved), (const void *)bpf_task_pt_regs(task));
-	interrupted_registers(&saved, registers);
-	leave_uprobe_detour(registers, true);
-	if (registers->ip == INSTRUCTION_POINTER(&saved) && is_after_system_call(&saved))
-		registers->ip--;
-	return INSTRUCTION_POINTER(&saved);
+	struct off_cpu_thread *thread = period_is_time ? find_thread(task) : 0;
+	if (!thread)
+		return period;
+	/* Chance alone seldom takes a short thread this far, so its samples stay unbiased. */
+	__s64 tolerance = 2 * period;
+	__s64 owed = thread->unsampled_time + (__s64)(now - thread->arrived_at);
+	if (period < owed - tolerance)
+		period = owed - tolerance;
+	else if (period > owed + tolerance)
+		period = owed + tolerance > 0 ? owed + tolerance : 0;
+	thread->unsampled_time -= period;
+	return period;
 }
 
 SEC("perf_event")
@@ -37,7 +44,9 @@ int cpu_sample(struct bpf_perf_event_data *context)
 	struct wire_stack_record record = { 0 };
 	struct cpu_body *body = (struct cpu_body *)record.body;
 	fill_header(&record.header, WIRE_CPU, CPU_RECORD_USER_STACK);
-	body->period = context->sample_period;
+	body->period = settle_period(task, (__s64)context->sample_period, record.header.time);
+	if (!body->period && context->sample_period)
+		return 0;
 	body->cpu = bpf_get_smp_processor_id();
 	if (is_in_user_mode(&context->regs)) {
 		body->kernel_stack = KERNEL_STACK_NONE;

@@ -132,8 +132,20 @@ struct shmid_kernel {
 
 enum { PF_EXITING = 4, PF_KTHREAD = 0x200000 };
 
+enum {
+	TASK_RUNNING = 0,
+	TASK_UNINTERRUPTIBLE = 2,
+	TASK_STOPPED = 4,
+	TASK_TRACED = 8,
+	TASK_NOLOAD = 0x400, /* with TASK_UNINTERRUPTIBLE: a kernel thread that has no work */
+	TASK_NEW = 0x800,
+};
+
 struct task_struct {
+	unsigned int __state; /* NOLINT(bugprone-reserved-identifier): the kernel's name */
 	unsigned int flags;
+	char comm[16];
+	int on_cpu;
 	struct uprobe_task *utask;
 	struct css_set *cgroups;
 	int pid;
@@ -146,4 +158,8 @@ struct task_struct {
 	struct mm_struct *mm;
 	struct signal_struct *signal;
 	struct nsproxy *nsproxy;
+} RELOCATED;
+
+struct bpf_iter__task {
+	struct task_struct *task; /* NULL after the last */
 } RELOCATED;

@@ -1,6 +1,7 @@
 /* Keeps the map of traced processes in step with fork, exec and exit. It sends no records. */
 #include "bpf/rules_map.h"
 #include "bpf/tasks.h"
+#include "bpf/thread_times.h"
 
 enum { MAX_CGROUP_LEVELS = 64 };
 

@@ -40,6 +40,10 @@ enum event_kind {
 	EVENT_REGION, /* `region` and `region_kind`: a record of a reading of a process's memory */
 	EVENT_SCAN, /* a record of a scan of its heap; see scan_records.h */
 
+	/* Both use `wait`, `wait_state`, `wait_marks` and `stack`. */
+	EVENT_WAIT, /* the thread was off the CPU */
+	EVENT_WAITING, /* a long wait has begun; its length and weight are 0 */
+
 	EVENT_KIND_COUNT,
 	EVENT_KIND_LIMIT = 32, /* the format's numbers for kinds of later versions end here */
 };
@@ -61,6 +65,7 @@ enum source {
 	SOURCE_KMEM = 2, /* the slab and page spaces */
 	SOURCE_CPU = 4,
 	SOURCE_COUNTERS = 8,
+	SOURCE_OFF_CPU = 16,
 	SOURCE_ALL = 0xffff,
 };
 
@@ -109,6 +114,24 @@ enum region_kind {
 	REGION_KIND_COUNT,
 };
 
+/* Why a thread is off the CPU. The format fixes these numbers, and those of the marks. */
+enum wait_state {
+	WAIT_SLEEPING, /* also stands for any state of a later version */
+	WAIT_UNINTERRUPTIBLE, /* usually for a disk, or a lock in the kernel */
+	WAIT_STOPPED, /* by a signal or a tracer */
+	WAIT_RUNNABLE, /* it is in a run queue */
+	WAIT_STATE_COUNT,
+};
+
+enum wait_mark {
+	WAIT_BEGAN_EARLIER = 1, /* its true start lies before `from` */
+	WAIT_GOES_ON = 2, /* it had not ended by the end of its length */
+	WAIT_ALL_MARKS = 3,
+};
+
+/* The innermost frame of a runnable thread's stack has this name. */
+#define RUN_QUEUE_NAME "[run queue]"
+
 struct event {
 	uint64_t time; /* nanoseconds since the recording began */
 	uint8_t kind;
@@ -120,6 +143,10 @@ struct event {
 		struct {
 			uint8_t scan_record;
 			uint8_t scan_variant;
+		};
+		struct {
+			uint8_t wait_state;
+			uint8_t wait_marks;
 		};
 	};
 	uint32_t thread;
@@ -139,6 +166,12 @@ struct event {
 			uint64_t period;
 			uint32_t cpu;
 		} sample;
+		struct {
+			/* It ends at the event's time, or before. */
+			uint64_t from;
+			uint64_t length;
+			uint64_t weight; /* the time that it stands for if it is a sample, else 0 */
+		} wait;
 		struct {
 			/* In the header's order; valid where `present` has a bit. */
 			const struct counter_reading *readings;
@@ -194,6 +227,7 @@ enum event_trait {
 	HAS_STACK = 8,
 	IS_LIFECYCLE = 16, /* a process image begins or ends */
 	IS_INCIDENT = 32, /* it is about the recording, and uses `sources` and `span` */
+	IS_WAIT = 64, /* it uses `wait` */
 	ALLOCATION = IS_MEMORY | ALLOCATES | HAS_SIZE | HAS_STACK,
 };
 
@@ -223,6 +257,8 @@ static const struct event_kind_row {
 	[EVENT_NOTE] = { NULL, SOURCE_ALL, IS_INCIDENT, SPACE_COUNT },
 	[EVENT_REGION] = { NULL, SOURCE_HEAP, 0, SPACE_COUNT },
 	[EVENT_SCAN] = { NULL, SOURCE_HEAP, 0, SPACE_COUNT },
+	[EVENT_WAIT] = { "wait", SOURCE_OFF_CPU, IS_WAIT | HAS_STACK, SPACE_COUNT },
+	[EVENT_WAITING] = { NULL, SOURCE_OFF_CPU, IS_WAIT | HAS_STACK, SPACE_COUNT },
 };
 
 static const struct space_row {
@@ -261,6 +297,17 @@ static inline bool event_allocates(const struct event *event)
 static inline bool event_is_loss(const struct event *event)
 {
 	return event->kind == EVENT_LOSS || event->kind == EVENT_GAP;
+}
+
+static inline uint64_t wait_end(const struct event *event)
+{
+	return event->wait.from + event->wait.length;
+}
+
+/* The off-CPU time that it accounts for. */
+static inline uint64_t wait_time(const struct event *event)
+{
+	return event->wait.weight ?: event->wait.length;
 }
 
 static inline enum space event_space(const struct event *event)

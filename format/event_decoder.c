@@ -273,6 +273,20 @@ static void get_scan(struct event_decoder *decoder, struct event *event)
 	}
 }
 
+static void get_wait(struct event_decoder *decoder, struct event *event)
+{
+	uint64_t state = get(decoder, COLUMN_WAITS);
+	event->wait_state = state < WAIT_STATE_COUNT ? state : WAIT_SLEEPING;
+	event->wait_marks = get(decoder, COLUMN_WAITS) & WAIT_ALL_MARKS;
+	event->stack = translate(decoder, TABLE_STACKS, get(decoder, COLUMN_WAITS));
+	event->wait.weight = get(decoder, COLUMN_WAITS);
+	uint64_t now = decoder->model.time;
+	uint64_t end = now - get_at_most(decoder, COLUMN_WAIT_TIMES, now);
+	uint64_t length = get_at_most(decoder, COLUMN_WAIT_TIMES, end);
+	event->wait.from = (end - length) * decoder->resolution;
+	event->wait.length = length * decoder->resolution;
+}
+
 static void get_other(struct event_decoder *decoder, struct event *event)
 {
 	switch (event->kind) {
@@ -292,6 +306,10 @@ static void get_other(struct event_decoder *decoder, struct event *event)
 		break;
 	case EVENT_SCAN:
 		get_scan(decoder, event);
+		break;
+	case EVENT_WAIT:
+	case EVENT_WAITING:
+		get_wait(decoder, event);
 		break;
 	case EVENT_EXIT: {
 		uint64_t code = get_at_most(decoder, COLUMN_DETAILS, UINT32_MAX + 1ULL);

@@ -250,6 +250,22 @@ static struct error *put_scan(struct event_encoder *encoder, const struct event 
 	return NULL;
 }
 
+/* Both ends are rounded down as times are, which keeps the sum of many lengths unbiased. */
+static struct error *put_wait(struct event_encoder *encoder, const struct event *event)
+{
+	uint32_t stack;
+	TRY(definition_encoder_use(encoder->definitions, TABLE_STACKS, event->stack, &stack));
+	uint64_t end = MIN(wait_end(event) / encoder->resolution, encoder->model.time);
+	uint64_t from = MIN(event->wait.from / encoder->resolution, end);
+	put(encoder, COLUMN_WAITS, event->wait_state);
+	put(encoder, COLUMN_WAITS, event->wait_marks);
+	put(encoder, COLUMN_WAITS, stack);
+	put(encoder, COLUMN_WAITS, event->wait.weight);
+	put(encoder, COLUMN_WAIT_TIMES, encoder->model.time - end);
+	put(encoder, COLUMN_WAIT_TIMES, end - from);
+	return NULL;
+}
+
 static struct error *put_counters(struct event_encoder *encoder, const struct event *event)
 {
 	if (event->counters.phase >= COUNTER_PHASE_COUNT)
@@ -290,6 +306,9 @@ static struct error *put_other(struct event_encoder *encoder, const struct event
 		return NULL;
 	case EVENT_SCAN:
 		return put_scan(encoder, event);
+	case EVENT_WAIT:
+	case EVENT_WAITING:
+		return put_wait(encoder, event);
 	case EVENT_EXIT:
 		put(encoder, COLUMN_DETAILS, event->exit.known ? event->exit.status + 1ULL : 0);
 		return NULL;

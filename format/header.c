@@ -38,6 +38,8 @@ static const struct {
 	TEXT(counters),
 	TEXT(unavailable_counters),
 	TEXT(counted_functions),
+	NUMBER(cpu_period),
+	NUMBER(shortest_exact_wait),
 };
 
 void trace_header_encode(const struct trace_header *header, const struct catalog *catalog,

@@ -39,6 +39,8 @@ struct trace_header {
 	/* list: counters that were asked for but could not be opened */
 	uint32_t unavailable_counters;
 	uint32_t counted_functions; /* list: the labels of snapshots, called or not */
+	uint64_t cpu_period; /* if that was fixed; the frequency is then 0 */
+	uint64_t shortest_exact_wait; /* shorter waits were sampled */
 };
 
 /* These convert between a header and the payload of a segment's first chunk. */

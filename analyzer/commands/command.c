@@ -23,6 +23,7 @@ static struct error *open_traces(const struct command *command, struct invocatio
 		.shows_runtime_blocks = option_given(options, OPTION_NO_BUILTIN_SUPPRESSIONS),
 		.suppression_files = options->suppressions,
 		.wrappers = options->wrappers,
+		.samples = { options->tids, options->focus, options->ignore },
 	};
 	TRY(analysis_create(&input, &query, &invocation->analysis));
 	input.paths++;
@@ -55,7 +56,12 @@ enum cost chosen_cost(const struct options *options, const struct analysis *anal
 	bool about_memory = options->given &
 			    (TAKES(SPACE) | TAKES(SUPPRESSIONS) | TAKES(NO_BUILTIN_SUPPRESSIONS) |
 			     TAKES(WRAPPER) | TAKES(FAIL_OVER));
-	return analysis_offers(analysis, COST_CPU) && !about_memory ? COST_CPU : COST_LEAKED;
+	bool about_samples = options->given & TAKES_FILTER;
+	if (about_memory && !about_samples)
+		return COST_LEAKED;
+	if (!analysis_offers(analysis, COST_CPU) && analysis_offers(analysis, COST_OFF_CPU))
+		return COST_OFF_CPU;
+	return analysis_offers(analysis, COST_CPU) || about_samples ? COST_CPU : COST_LEAKED;
 }
 
 struct timeline_query timeline_query_of(const struct options *options)

@@ -34,7 +34,7 @@ struct command {
 /* Opens the traces that the options name, and runs the command on them. */
 MUST_CHECK struct error *command_run(const struct command *command, struct invocation *invocation);
 
-/* That of --of; else cpu if it was recorded and no option is about memory; else leaked. */
+/* That of --of; else cpu or off-cpu if recorded, unless an option is about memory; else leaked. */
 enum cost chosen_cost(const struct options *options, const struct analysis *analysis);
 
 struct timeline_query timeline_query_of(const struct options *options);

@@ -39,8 +39,8 @@ const struct command diff_command = {
 		    "  reel diff before.reel after.reel --of allocated --top 50\n"
 		    "  reel diff before.reel after.reel --fail-over 1MiB\n"
 		    "  reel diff before.reel after.reel --flame -o diff.svg\n",
-	.options = TAKES_PROFILE | TAKES(OF) | TAKES(TOP) | TAKES(JSON) | TAKES(FLAME) |
-		   TAKES(FAIL_OVER),
+	.options = TAKES_PROFILE | TAKES_FILTER | TAKES(OF) | TAKES(TOP) | TAKES(JSON) |
+		   TAKES(FLAME) | TAKES(FAIL_OVER),
 	.compares = true,
 	.run = run,
 };

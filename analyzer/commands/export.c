@@ -7,8 +7,8 @@ static const struct export_format {
 	uint64_t options; /* beyond the window and the symbols */
 	const char *example; /* of an output's name, if the format is not for a terminal */
 } formats[] = {
-	{ "pprof", export_pprof, TAKES_PROFILE | TAKES(OF), "profile.pb.gz" },
-	{ "speedscope", export_speedscope, TAKES_PROFILE | TAKES(OF), NULL },
+	{ "pprof", export_pprof, TAKES_PROFILE | TAKES_FILTER | TAKES(OF), "profile.pb.gz" },
+	{ "speedscope", export_speedscope, TAKES_PROFILE | TAKES_FILTER | TAKES(OF), NULL },
 	{ "perfetto", export_perfetto, TAKES(SPACE) | TAKES(STEP), NULL },
 	{ "csv", export_csv, TAKES(SPACE) | TAKES(TABLE), NULL },
 };
@@ -49,6 +49,7 @@ const struct command export_command = {
 		    "  reel export trace.reel --format speedscope -o trace.speedscope.json\n"
 		    "  reel export trace.reel --format perfetto -o trace.json\n"
 		    "  reel export trace.reel --format csv --table stacks -o stacks.csv\n",
-	.options = TAKES_PROFILE | TAKES(OF) | TAKES(FORMAT) | TAKES(TABLE) | TAKES(STEP),
+	.options = TAKES_PROFILE | TAKES_FILTER | TAKES(OF) | TAKES(FORMAT) | TAKES(TABLE) |
+		   TAKES(STEP),
 	.run = run,
 };

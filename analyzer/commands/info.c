@@ -80,6 +80,9 @@ static void write_json_recording(const struct report *report, struct json *json)
 	json_unsigned_or_null(json, "sample_interval", header->sample_interval);
 	json_string_or_null(json, "cpu_event", text_of(report, header->cpu_event));
 	json_unsigned_or_null(json, "cpu_frequency", header->cpu_frequency);
+	json_unsigned_or_null(json, "cpu_period", header->cpu_period);
+	json_unsigned_if_known(json, "shortest_exact_wait_ns", header->sources & SOURCE_OFF_CPU,
+			       header->shortest_exact_wait);
 	json_unsigned(json, "time_resolution_ns", header->time_resolution);
 	json_bool(json, "redacted", header->redacted);
 }
@@ -172,7 +175,14 @@ static void write_sources(const struct report *report)
 		separator = ", ";
 		if (source == SOURCE_HEAP && header->heap_method)
 			text_print(file, " via %s", text_of(report, header->heap_method));
-		if (source == SOURCE_CPU)
+		if (source == SOURCE_OFF_CPU && header->shortest_exact_wait)
+			fprintf(file, " (waits under %s are sampled)",
+				format_duration(header->shortest_exact_wait).text);
+		if (source == SOURCE_CPU && header->cpu_period)
+			text_print(file, " (%s, a sample every %s)",
+				   text_of(report, header->cpu_event),
+				   format_count(header->cpu_period).text);
+		else if (source == SOURCE_CPU)
 			text_print(file, " (%s at %" PRIu64 " Hz)",
 				   text_of(report, header->cpu_event), header->cpu_frequency);
 	}

@@ -29,7 +29,9 @@ static const struct option_row rows[OPTION_COUNT] = {
 			    .choice = export_format_name },
 	[OPTION_TABLE] = { "table", "which table of csv; by default events",
 			   VALUE("TABLE", read_choice, table), .choice = csv_table_name },
-	[OPTION_OF] = { "of", "what to measure; by default cpu if it was recorded, else leaked",
+	[OPTION_OF] = { "of",
+			"what to measure; by default the first of cpu, off-cpu, leaked in the "
+			"trace",
 			VALUE("COST", read_choice, of), .choice = cost_name },
 	[OPTION_SPACE] = { "space", "which memory; by default the first of heap, slab in the trace",
 			   VALUE("SPACE", read_choice, space), .choice = space_name },
@@ -59,6 +61,12 @@ static const struct option_row rows[OPTION_COUNT] = {
 	[OPTION_EVENT] = { "event", "only these kinds of event",
 			   VALUE("KIND,...", read_choices, events), .choice = listed_kind_name },
 	[OPTION_TID] = { "tid", "only these threads", VALUE("TID,...", read_ids, tids) },
+	[OPTION_FOCUS] = { "focus",
+			   "only samples and waits in such a function or thread; repeatable",
+			   VALUE("PATTERN", read_another_text, focus) },
+	[OPTION_IGNORE] = { "ignore",
+			    "none in such a function or thread, as an idle pool; repeatable",
+			    VALUE("PATTERN", read_another_text, ignore) },
 	[OPTION_ADDRESS] = { "address", "only the blocks that ever held this address",
 			     VALUE("HEX", read_address, address) },
 	[OPTION_STACKS] = { .name = "stacks", .help = "show whole stacks" },
@@ -101,6 +109,8 @@ void options_deinit(struct options *options)
 {
 	vector_deinit(&options->debug_folders);
 	vector_deinit(&options->files);
+	vector_deinit(&options->focus);
+	vector_deinit(&options->ignore);
 	vector_deinit(&options->pids);
 	vector_deinit(&options->suppressions);
 	vector_deinit(&options->tids);
@@ -123,9 +133,11 @@ static struct error *check_combination(const struct options *options)
 	if (option_given(options, OPTION_STEP) && !options->step)
 		return error_create("--step must be above 0: write it like 100ms");
 
-	uint64_t unused = cost_rows[options->of].is_memory ? 0 : TAKES(SPACE);
+	uint64_t unused = cost_rows[options->of].is_memory ? TAKES_FILTER : TAKES(SPACE);
 	if (!cost_is_of_leaks(options->of))
-		unused |= TAKES(WRAPPER) | TAKES(SUPPRESSIONS) | TAKES(NO_BUILTIN_SUPPRESSIONS);
+		unused |= TAKES(SUPPRESSIONS) | TAKES(NO_BUILTIN_SUPPRESSIONS);
+	if (!cost_is_of_leaks(options->of) && !cost_has_waits(options->of))
+		unused |= TAKES(WRAPPER);
 	if (!cost_rows[options->of].is_memory || cost_rows[options->of].unit != UNIT_BYTES)
 		unused |= TAKES(FAIL_OVER);
 	if (option_given(options, OPTION_OF) && options->given & unused)

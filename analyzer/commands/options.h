@@ -27,6 +27,8 @@ enum option_id {
 	OPTION_WRITE_SUPPRESSIONS,
 	OPTION_EVENT,
 	OPTION_TID,
+	OPTION_FOCUS,
+	OPTION_IGNORE,
 	OPTION_ADDRESS,
 	OPTION_STACKS,
 	OPTION_SPEED,
@@ -57,6 +59,7 @@ enum option_id {
 #define TAKES_PROFILE                                                                              \
 	(TAKES_WINDOW | TAKES_SYMBOLS | TAKES(SPACE) | TAKES(SUPPRESSIONS) |                       \
 	 TAKES(NO_BUILTIN_SUPPRESSIONS) | TAKES(WRAPPER))
+#define TAKES_FILTER (TAKES(TID) | TAKES(FOCUS) | TAKES(IGNORE))
 
 enum grouping { GROUP_BY_FINDING, GROUP_BY_SITE };
 enum failure { FAIL_ON_LOST, FAIL_ON_GROWING };
@@ -87,6 +90,8 @@ struct options {
 	const char *written_suppressions;
 	unsigned events; /* a bit for each listed_kind */
 	id_list tids;
+	text_list focus;
+	text_list ignore;
 	uint64_t address;
 	double speed;
 	uint64_t step;

@@ -41,7 +41,7 @@ static struct error *gather_warnings(struct report *report)
 {
 	TRY(coverage_assess(report->playback, SOURCE_ALL, false, &report->coverage,
 			    &report->warnings));
-	enum cost lead = report->profiles[COST_LEAKED] ? COST_LEAKED : COST_CPU;
+	enum cost lead = report_lead(report);
 	for (enum cost cost = 0; cost < COST_COUNT; cost++) {
 		if (!report->profiles[cost])
 			continue;
@@ -107,7 +107,7 @@ const struct command report_command = {
 	.summary = "one HTML page with the timeline, leaks, flame graphs and counters",
 	.examples = "  reel report trace.reel -o report.html\n"
 		    "  reel report trace.reel --from 10min --to 12min --pid 4121 -o spike.html\n",
-	.options = TAKES_PROFILE | TAKES(TOP),
+	.options = TAKES_PROFILE | TAKES_FILTER | TAKES(TOP),
 	.example = "report.html",
 	.run = run,
 };

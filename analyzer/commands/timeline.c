@@ -94,7 +94,7 @@ static struct error *run(struct invocation *invocation)
 
 const struct command timeline_command = {
 	.name = "timeline",
-	.summary = "live bytes, RSS, allocation rate, CPU and counters over time",
+	.summary = "live bytes, RSS, allocation rate, CPU, waits and counters over time",
 	.examples = "  reel timeline trace.reel\n"
 		    "  reel timeline trace.reel --of allocated --from 1min\n"
 		    "  reel timeline trace.reel --csv --step 1s -o timeline.csv\n",

@@ -3,11 +3,12 @@
 #include "analyzer/models/function_costs.h"
 #include "analyzer/symbols/abbreviate.h"
 #include "analyzer/views/text/profile_output.h"
+#include "analyzer/views/text/wait_output.h"
 
-enum { FUNCTIONS_SHOWN = 20, NAME_COLUMN_MAX_WIDTH = 48 };
+enum { FUNCTIONS_SHOWN = 20, THREADS_SHOWN = 10, NAME_COLUMN_MAX_WIDTH = 48 };
 
 static void write_json(const struct profile *profile, const function_costs *costs, size_t shown,
-		       FILE *file)
+		       size_t threads_shown, FILE *file)
 {
 	struct json json = json_begin_document(file);
 	json_unsigned(&json, "total", profile->value);
@@ -27,10 +28,17 @@ static void write_json(const struct profile *profile, const function_costs *cost
 		json_unsigned(&json, "total_count", cost->total_count);
 		profile_write_json_margin(profile, &json, "self_error", cost->self_variance,
 					  cost->self_count);
+		if (!cost_rows[profile->cost].is_memory)
+			json_unsigned(&json, "self_margin",
+				      profile_margin(profile, cost->self_variance, 0));
 		json_bool(&json, "uncertain", cost->uncertain);
+		if (cost_has_waits(profile->cost))
+			function_waits_write_json(cost, &json);
 		json_end_object(&json);
 	}
 	json_end_array(&json);
+	if (cost_has_waits(profile->cost))
+		thread_times_write_json(profile, threads_shown, &json);
 	json_end_object(&json);
 }
 
@@ -60,6 +68,7 @@ static void write_table(const struct profile *profile, const function_costs *cos
 		output_print(output, STYLE_FAINT, "   %s%s",
 			     cost->function ? cost->function->module_name : "",
 			     cost->uncertain ? " (uncertain)" : "");
+		function_waits_write_text(cost, output);
 		putc('\n', file);
 	}
 	if (shown < costs->count)
@@ -78,11 +87,13 @@ static struct error *run(struct invocation *invocation)
 
 	TRY(output_open(&invocation->output));
 	size_t shown = options_row_limit(options, costs.count, FUNCTIONS_SHOWN);
+	size_t threads_shown = options_row_limit(options, profile->threads.count, THREADS_SHOWN);
 	if (option_given(options, OPTION_JSON)) {
-		write_json(profile, &costs, shown, invocation->output.file);
+		write_json(profile, &costs, shown, threads_shown, invocation->output.file);
 	} else {
 		TRY(profile_write_heading(profile, &invocation->output));
 		write_table(profile, &costs, shown, &invocation->output);
+		thread_times_write_text(profile, threads_shown, &invocation->output);
 	}
 	return output_finish(&invocation->output);
 }
@@ -92,8 +103,9 @@ const struct command top_command = {
 	.summary = "the functions that cost most, by themselves and with their callees",
 	.examples = "  reel top trace.reel\n"
 		    "  reel top trace.reel --of peak\n"
+		    "  reel top trace.reel --of off-cpu --ignore wait_for_work\n"
 		    "  reel top trace.reel --of temporary --top 50\n",
-	.options = TAKES_PROFILE | TAKES(OF) | TAKES(TOP) | TAKES(JSON),
+	.options = TAKES_PROFILE | TAKES_FILTER | TAKES(OF) | TAKES(TOP) | TAKES(JSON),
 	.shows_no_lines = true,
 	.run = run,
 };

@@ -36,15 +36,16 @@ void analysis_destroy(struct analysis *analysis)
 	free(analysis);
 }
 
-enum source analysis_source(const struct analysis *analysis, enum cost cost)
+unsigned analysis_source(const struct analysis *analysis, enum cost cost)
 {
-	return cost_rows[cost].is_memory ? space_source(analysis->space)
-					 : event_kinds[cost_rows[cost].samples].source;
+	return cost_rows[cost].is_memory ? space_source(analysis->space) : cost_rows[cost].sources;
 }
 
 bool analysis_offers(const struct analysis *analysis, enum cost cost)
 {
-	return analysis->playback->header->sources & analysis_source(analysis, cost);
+	const struct playback *playback = analysis->playback;
+	return !(analysis_source(analysis, cost) & ~playback->header->sources) &&
+	       (cost != COST_WALL || cpu_period_is_time(playback));
 }
 
 struct error *analysis_want(struct analysis *analysis, enum cost cost)
@@ -52,11 +53,16 @@ struct error *analysis_want(struct analysis *analysis, enum cost cost)
 	const struct cost_row *row = &cost_rows[cost];
 	struct playback *playback = analysis->playback;
 	TRY(playback_require(playback, analysis_source(analysis, cost)));
+	if (!analysis_offers(analysis, cost))
+		return error_create("the CPU samples of %s count %s, which is no time: record with "
+				    "--cpu-event cpu-clock",
+				    playback->name,
+				    catalog_string(playback->catalog, playback->header->cpu_event));
 	if (!row->is_memory)
 		return analysis->stacks[cost].playback
 			       ? NULL
 			       : weighted_stacks_init(&analysis->stacks[cost], playback,
-						      row->samples);
+						      row->sources, &analysis->query.samples.tids);
 
 	if (row->heap_features & HEAP_LEAKS && !analysis->runtime_blocks.playback)
 		TRY(runtime_blocks_init(&analysis->runtime_blocks, playback));

@@ -14,6 +14,13 @@
 #include "analyzer/models/suppressions.h"
 #include "analyzer/models/weighted_stacks.h"
 
+/* Which CPU samples and waits are asked about. A pattern matches a function or a thread's name. */
+struct sample_filter {
+	id_list tids; /* empty for all, as is the next */
+	text_list focus;
+	text_list ignore;
+};
+
 /* Which memory is asked about, and what counts as a leak. */
 struct memory_query {
 	enum space space; /* SPACE_COUNT for the first of heap and slab that the trace has */
@@ -22,6 +29,7 @@ struct memory_query {
 	bool shows_runtime_blocks;
 	text_list suppression_files;
 	text_list wrappers; /* patterns for more frames that findings pass over */
+	struct sample_filter samples; /* for the other costs */
 };
 
 struct analysis {
@@ -43,7 +51,7 @@ void analysis_destroy(struct analysis *analysis);
 DEFINE_AUTO(struct analysis, analysis_destroy)
 
 /* What has to be recorded for this cost, and whether it was. */
-enum source analysis_source(const struct analysis *analysis, enum cost cost);
+unsigned analysis_source(const struct analysis *analysis, enum cost cost);
 bool analysis_offers(const struct analysis *analysis, enum cost cost);
 
 /* Fails, naming the option to record with, unless the trace offers the cost. */

@@ -52,10 +52,7 @@ static struct change change_of_node(const struct comparison *comparison, uint32_
 	for (int side = BEFORE; side < SIDES; side++) {
 		const struct path_cost *cost = &comparison->costs[side].items[node];
 		change.values[side] = cost->value;
-		change.variances[side] =
-			cost_rows[comparison->profiles[side]->cost].is_memory || !cost->count
-				? cost->variance
-				: (double)cost->value * (double)cost->value / (double)cost->count;
+		change.variances[side] = cost->variance;
 		change.uncertain |= cost->uncertain;
 	}
 	const struct path_cost *before = &comparison->costs[BEFORE].items[node];

@@ -6,7 +6,10 @@
 	.is_memory = true, .amount = offsetof(struct heap_site, member), .unit = (its_unit)
 
 const struct cost_row cost_rows[COST_COUNT] = {
-	[COST_CPU] = { "cpu", "CPU", "samples", "cpu", .samples = EVENT_CPU_SAMPLE },
+	[COST_CPU] = { "cpu", "CPU", "samples", "cpu", .sources = SOURCE_CPU },
+	[COST_OFF_CPU] = { "off-cpu", "Off-CPU", "samples", "off_cpu", .sources = SOURCE_OFF_CPU },
+	[COST_WALL] = { "wall", "Wall time", "samples", "wall",
+			.sources = SOURCE_CPU | SOURCE_OFF_CPU },
 	[COST_LEAKED] = { "leaked", "Leaked", "inuse_objects", "inuse_space",
 			  OF_MEMORY(leaked, UNIT_BYTES), .heap_features = HEAP_LEAKS },
 	[COST_PEAK] = { "peak", "Peak", "inuse_objects", "inuse_space", OF_MEMORY(peak, UNIT_BYTES),

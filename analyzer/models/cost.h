@@ -6,6 +6,8 @@
 /* In the order in which reports show them. COST_COUNT also stands for "none in particular". */
 enum cost {
 	COST_CPU,
+	COST_OFF_CPU,
+	COST_WALL,
 	COST_LEAKED,
 	COST_PEAK,
 	COST_ALLOCATED,
@@ -24,7 +26,7 @@ extern const struct cost_row {
 	const char *title;
 	const char *pprof_count; /* pprof's sample types; the second is NULL for a mere count */
 	const char *pprof_value;
-	enum event_kind samples; /* unless the cost is of memory */
+	unsigned sources; /* whose events it adds up, unless the cost is of memory */
 	bool is_memory;
 	/* Of memory: */
 	bool cumulative; /* it depends on what happened before the window */
@@ -37,6 +39,11 @@ extern const struct cost_row {
 static inline bool cost_is_of_leaks(enum cost cost)
 {
 	return cost == COST_LEAKED || cost == COST_GROWING || cost == COST_LOST;
+}
+
+static inline bool cost_has_waits(enum cost cost)
+{
+	return cost_rows[cost].sources & SOURCE_OFF_CPU;
 }
 
 /* NULL past the last. */

@@ -12,16 +12,23 @@ static int compare_costs(const void *left_cost, const void *right_cost)
 		       ?: COMPARE(left->function, right->function);
 }
 
-static void charge(struct function_cost *cost, const struct profile_entry *entry, bool innermost)
+static void charge(struct function_cost *cost, const struct profile_entry *entry)
 {
 	cost->total += entry->value;
 	cost->total_count += entry->count;
 	cost->uncertain |= entry->uncertain;
-	if (!innermost)
-		return;
+}
+
+/* The entries come largest first. */
+static void charge_self(struct function_cost *cost, const struct profile_entry *entry,
+			const struct function *callee)
+{
+	if (!cost->waits.count)
+		cost->waits_in = callee;
 	cost->self += entry->value;
 	cost->self_count += entry->count;
 	cost->self_variance += entry->variance;
+	wait_figures_add(&cost->waits, &entry->waits);
 }
 
 struct error *function_costs_gather(const struct profile *profile, function_costs *costs)
@@ -33,16 +40,22 @@ struct error *function_costs_gather(const struct profile *profile, function_cost
 	TRY(VECTOR_EXTEND(costs, count + 1));
 
 	VECTOR_FOR_EACH(entry, &profile->entries) {
-		const struct call *innermost = symbols_call(symbols, entry->call);
-		if (!innermost->depth)
-			charge(&costs->items[count], entry, true);
+		const struct call *self = symbols_call(symbols, entry->waiter ?: entry->call);
+		if (!self->depth) {
+			charge(&costs->items[count], entry);
+			charge_self(&costs->items[count], entry, NULL);
+		}
+		const struct function *callee = NULL;
 		CALL_FOR_EACH(node, symbols, entry->call) {
 			uint32_t function = symbols_place(symbols, node->place)->function;
+			if (node == self)
+				charge_self(&costs->items[function], entry, callee);
+			callee = symbols_function(symbols, function);
 			if (last_charged[function] == entry)
 				continue;
 			last_charged[function] = entry;
 			costs->items[function].function = symbols_function(symbols, function);
-			charge(&costs->items[function], entry, node == innermost);
+			charge(&costs->items[function], entry);
 		}
 	}
 

@@ -5,12 +5,14 @@
 
 struct function_cost {
 	const struct function *function; /* NULL for stacks without a frame */
-	uint64_t self; /* as the innermost frame */
+	uint64_t self; /* as the innermost frame, or as the waiter of blocked time */
 	uint64_t total; /* as any frame, once a stack */
 	uint64_t self_count;
 	uint64_t total_count;
 	double self_variance;
 	bool uncertain;
+	struct wait_figures waits; /* those in `self` */
+	const struct function *waits_in; /* what it called in the largest of them, or NULL */
 };
 
 typedef VECTOR(struct function_cost) function_costs;

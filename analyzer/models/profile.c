@@ -15,8 +15,8 @@ static void builder_deinit(struct builder *builder)
 	vector_deinit(&builder->is_share_suppressed);
 }
 
-static struct error *find_group(struct builder *builder, struct site_group key, uint32_t image,
-				uint32_t *id)
+struct error *builder_find_group(struct builder *builder, struct site_group key, uint32_t image,
+				 uint32_t *id)
 {
 	TRY(intern_table_add(&builder->groups.rows, &key, id));
 	struct site_group *group = group_at(builder, *id);
@@ -24,28 +24,6 @@ static struct error *find_group(struct builder *builder, struct site_group key, 
 	group->entry.call = key.call;
 	group->entry.label = key.label;
 	group->started = true;
-	return NULL;
-}
-
-static struct error *gather_samples(struct builder *builder)
-{
-	struct symbols *symbols = &builder->analysis->playback->symbols;
-	const struct intern_table *sites = &builder->analysis->stacks[builder->profile->cost].rows;
-	const struct weighted_stack *rows = sites->rows;
-	for (size_t index = 0; index < sites->count; index++)
-		TRY(symbols_request(symbols, rows[index].stack));
-	TRY(symbols_resolve(symbols));
-
-	for (size_t index = 0; index < sites->count; index++) {
-		const struct weighted_stack *site = &rows[index];
-		struct site_group key = { .owner = site->image,
-					  .call = symbols_call_of(symbols, site->stack),
-					  .label = site->thread_name };
-		uint32_t id;
-		TRY(find_group(builder, key, site->image, &id));
-		group_at(builder, id)->entry.value += site->weight;
-		group_at(builder, id)->count += (double)site->samples;
-	}
 	return NULL;
 }
 
@@ -112,7 +90,7 @@ static struct error *add_site(struct builder *builder, uint32_t site_id)
 				  .call = allocator_caller(profile->symbols, call, profile->space),
 				  .label = site->label };
 	uint32_t id;
-	TRY(find_group(builder, key, site->image, &id));
+	TRY(builder_find_group(builder, key, site->image, &id));
 	struct site_group *group = group_at(builder, id);
 	builder->groups.of_site.items[site_id] = (struct group_link){ id + 1, group->first_site };
 	group->first_site = site_id + 1;
@@ -312,7 +290,7 @@ static void describe(const struct analysis *analysis, enum cost cost, struct pro
 	};
 	if (!cost_rows[cost].is_memory) {
 		const char *event = catalog_string(playback->catalog, playback->header->cpu_event);
-		bool timed = cpu_period_is_time(playback);
+		bool timed = cost_has_waits(cost) || cpu_period_is_time(playback);
 		profile->unit = timed ? UNIT_NANOSECONDS : UNIT_COUNT;
 		profile->unit_name = timed ? "nanoseconds" : *event ? event : "events";
 		return;
@@ -344,7 +322,7 @@ struct error *profile_of(struct analysis *analysis, enum cost cost, struct profi
 							   .profile = created,
 							   .groups.heap = analysis->heap };
 	INTERN_TABLE_INIT(&builder.groups.rows, struct site_group, first_site);
-	TRY(cost_rows[cost].is_memory ? gather_heap(&builder) : gather_samples(&builder));
+	TRY(cost_rows[cost].is_memory ? gather_heap(&builder) : builder_gather_samples(&builder));
 	TRY(rank_groups(&builder));
 	if (cost == COST_LEAKED)
 		TRY(list_objects(&builder));
@@ -358,6 +336,7 @@ void profile_destroy(struct profile *profile)
 		return;
 	vector_deinit(&profile->entries);
 	vector_deinit(&profile->objects);
+	vector_deinit(&profile->threads);
 	findings_deinit(&profile->findings);
 	findings_deinit(&profile->separate_findings);
 	scan_coverage_deinit(&profile->scans);
@@ -376,6 +355,9 @@ struct error *profile_read(struct analysis *analysis, enum cost cost, struct pro
 
 uint64_t profile_margin(const struct profile *profile, double variance, uint64_t count)
 {
+	if (!cost_rows[profile->cost].is_memory)
+		return margin_of_error(variance,
+				       profile->variance / (double)MAX(profile->sampled_value, 1));
 	return margin_of_error(variance,
 			       profile->unit == UNIT_BYTES
 				       ? (double)profile->playback->header->sample_interval

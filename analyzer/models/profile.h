@@ -20,6 +20,9 @@ struct profile_entry {
 	uint64_t value; /* in the profile's unit */
 	uint64_t count; /* of samples or blocks */
 	double variance; /* of the value, if that is an estimate */
+	/* Only for waits: */
+	struct wait_figures waits;
+	uint32_t waiter; /* of blocked time: the call of the program's own innermost frame */
 	/* Only for leaks: */
 	uint64_t oldest_age;
 	struct verdict verdict;
@@ -38,6 +41,14 @@ struct profile_object {
 	uint64_t age;
 	uint32_t entry;
 	enum block_class block_class;
+};
+
+struct thread_time {
+	uint32_t pid;
+	uint32_t tid;
+	uint32_t name; /* string */
+	bool never_ran; /* in the window */
+	uint64_t times[ACTIVITY_COUNT];
 };
 
 struct profile {
@@ -63,6 +74,12 @@ struct profile {
 	double growth; /* bytes a second, of the findings */
 	uint64_t freed_at_shutdown; /* of their growth */
 	struct classes classes;
+
+	/* Only for samples and waits: */
+	uint64_t times[ACTIVITY_COUNT];
+	uint64_t sampled_value; /* the part of the value that is an estimate */
+	uint64_t filtered_value; /* what --focus and --ignore have left out */
+	VECTOR(struct thread_time) threads; /* if there are waits; the busiest come first */
 
 	/* Only for leaks of the heap: */
 	struct scan_coverage scans;
@@ -125,7 +142,7 @@ static inline uint64_t profile_departed(const struct profile *profile)
 	       (profile->estimated ? 0 : profile->scans.departed_unrecorded);
 }
 
-/* The margin of a value with this variance, which stands for `count` blocks. */
+/* The margin of a value with this variance, which stands for `count` blocks if any. */
 uint64_t profile_margin(const struct profile *profile, double variance, uint64_t count);
 
 /* A value in the profile's unit: "3.8 MiB", "11.9 s", "1,002". */

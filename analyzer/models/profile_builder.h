@@ -33,9 +33,16 @@ static inline const struct map_entry *find_site(const struct builder *builder, u
 	return map_find(&builder->site_by_stack, (uint64_t)image << 32 | stack);
 }
 
-/* profile.c: whether a pattern suppresses the site. */
+/* profile.c: finds or adds the group with the key's identity. */
+MUST_CHECK struct error *builder_find_group(struct builder *builder, struct site_group key,
+					    uint32_t image, uint32_t *id);
+
+/* Whether a pattern suppresses the site. */
 MUST_CHECK struct error *builder_match_site(struct builder *builder, const struct heap_site *site,
 					    bool *suppressed);
+
+/* profile_samples.c: makes the groups of a cost that is not of memory. */
+MUST_CHECK struct error *builder_gather_samples(struct builder *builder);
 
 /* profile_classes.c: requests the stacks that the scans refer to. */
 MUST_CHECK struct error *builder_request_scans(struct builder *builder);

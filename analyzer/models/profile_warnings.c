@@ -56,13 +56,82 @@ static struct error *warn_of_silence(const struct analysis *analysis, struct pro
 					   &profile->misses_much);
 	if (profile->count)
 		return NULL;
-	const char *cause = "the target was idle, or ran too briefly";
-	if (coverage_lacks_events(profile->playback, analysis_source(analysis, profile->cost)))
+	const char *cause = profile->cost == COST_OFF_CPU
+				    ? "no thread left the CPU"
+				    : "the target was idle, or ran too briefly";
+	if (profile->filtered_value || analysis->query.samples.tids.count)
+		cause = "none passes --tid, --focus and --ignore";
+	else if (coverage_lacks_events(profile->playback, analysis_source(analysis, profile->cost)))
 		cause = "they may all be in the part that is missing";
 	else if (coverage_lacks_children(profile->playback))
 		cause = SILENCE_OF_PARENTS;
-	return warnings_add(&profile->warnings, WARNING_LOUD, "there is no %s sample: %s",
-			    cost_rows[profile->cost].title, cause);
+	return warnings_add(&profile->warnings, WARNING_LOUD, "there is no %s: %s",
+			    profile->cost == COST_CPU ? "CPU sample" : "wait", cause);
+}
+
+/* One busy thread would fill the window. */
+static struct error *suggest_off_cpu(const struct analysis *analysis, struct profile *profile)
+{
+	enum { BUSY_PART = 2 };
+
+	const struct playback *playback = profile->playback;
+	uint64_t length = playback_end(playback) - playback_start(playback);
+	uint64_t busy = profile->value + profile->filtered_value;
+	if (profile->unit != UNIT_NANOSECONDS || busy >= length / BUSY_PART ||
+	    profile->coverage.uncertain || analysis->query.samples.tids.count)
+		return NULL;
+	return warnings_add(&profile->warnings, WARNING_REMARK,
+			    "the target was on a CPU for %.0f%% of the time: %s where it waits",
+			    100 * (double)busy / (double)length,
+			    analysis_offers(analysis, COST_OFF_CPU)
+				    ? "--of off-cpu shows"
+				    : "record with --off-cpu to see");
+}
+
+/* Nothing tells a pool's idle thread from a deadlocked one, so the reader has to decide. */
+static struct error *warn_of_idle_threads(struct profile *profile)
+{
+	const struct profile_entry *largest = NULL;
+	uint64_t time = 0;
+	VECTOR_FOR_EACH(entry, &profile->entries) {
+		time += entry->waits.unbroken;
+		if (entry->waiter > CALL_CUT &&
+		    entry->waits.unbroken > (largest ? largest->waits.unbroken : 0))
+			largest = entry;
+	}
+	size_t threads = 0;
+	VECTOR_FOR_EACH(thread, &profile->threads)
+		threads += thread->never_ran;
+	if (!largest || threads == profile->threads.count)
+		return NULL;
+	const struct call *waiter = symbols_call(profile->symbols, largest->waiter);
+	return warnings_add(&profile->warnings, WARNING_REMARK,
+			    "%s never ran (%s in all): leave out what is only idle, as with "
+			    "--ignore '%s'",
+			    format_counted(threads, "thread").text, format_duration(time).text,
+			    call_function(profile->symbols, waiter)->name);
+}
+
+static struct error *warn_of_samples(const struct analysis *analysis, struct profile *profile)
+{
+	static const char *const sampled[COST_COUNT] = { [COST_CPU] = "figures are",
+							 [COST_OFF_CPU] = "short waits are",
+							 [COST_WALL] =
+								 "CPU time and short waits are" };
+	if (profile->variance > 0)
+		TRY(warnings_add(
+			&profile->warnings, WARNING_REMARK,
+			"%s estimated from samples, and the total is within %s with 95%% "
+			"confidence",
+			sampled[profile->cost],
+			profile_format(profile, profile_margin(profile, profile->variance, 0))
+				.text));
+	if (profile->filtered_value)
+		TRY(warnings_add(&profile->warnings, WARNING_REMARK,
+				 "%s more is left out by --focus or --ignore",
+				 profile_format(profile, profile->filtered_value).text));
+	return profile->cost == COST_CPU ? suggest_off_cpu(analysis, profile)
+					 : warn_of_idle_threads(profile);
 }
 
 static struct error *warn_of_unscanned(const struct scans *scans, struct profile *profile)
@@ -104,5 +173,7 @@ struct error *profile_add_warnings(const struct analysis *analysis, struct profi
 			"%s that is lost has no recorded stack, and is left out: see 'reel "
 			"leaks'",
 			format_size(unrecorded.bytes).text));
+	if (!cost_rows[profile->cost].is_memory)
+		TRY(warn_of_samples(analysis, profile));
 	return warn_of_entries(profile);
 }

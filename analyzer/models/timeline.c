@@ -80,7 +80,7 @@ static struct error *define_all_series(struct timeline *timeline, struct analysi
 {
 	const struct playback *playback = timeline->playback;
 	enum space space = analysis->space;
-	unsigned wanted = space_source(space) | SOURCE_CPU | SOURCE_COUNTERS;
+	unsigned wanted = space_source(space) | SOURCE_CPU | SOURCE_OFF_CPU | SOURCE_COUNTERS;
 	if (timeline->query.cost != COST_COUNT) {
 		wanted = analysis_source(analysis, timeline->query.cost);
 		TRY(playback_require(playback, wanted));
@@ -99,6 +99,12 @@ static struct error *define_all_series(struct timeline *timeline, struct analysi
 		define_series(timeline, SERIES_CPU, "cpu_events_per_second",
 			      catalog_string(playback->catalog, playback->header->cpu_event),
 			      SERIES_PER_SECOND);
+	if (timeline->sources & SOURCE_OFF_CPU) {
+		define_series(timeline, SERIES_BLOCKED, "blocked_threads", "blocked",
+			      SERIES_THREADS);
+		define_series(timeline, SERIES_RUN_QUEUE, "run_queue_threads", "run queue",
+			      SERIES_THREADS);
+	}
 	/* The timer's counters are the whole target's, and cannot be split by process. */
 	if (timeline->sources & SOURCE_COUNTERS && !selection_is_of_some(&playback->selection))
 		TRY(define_counters(timeline));
@@ -220,11 +226,13 @@ static void spread(struct timeline *timeline, struct series *series, uint64_t si
 		   double added)
 {
 	if (since == until && until >= timeline->start)
-		combine(series, timeline->points - 1, added);
-	for (size_t point = point_at(timeline, since); point < timeline->points; point++) {
+		combine(series, MIN(point_at(timeline, until), timeline->points - 1), added);
+	for (size_t point = point_at(timeline, since);
+	     point < timeline->points && timeline_time(timeline, point) < until; point++) {
 		uint64_t from = MAX(timeline_time(timeline, point), since);
 		uint64_t to =
 			point + 1 < timeline->points ? timeline_time(timeline, point + 1) : until;
+		to = MIN(to, until);
 		if (to > from)
 			combine(series, point,
 				added * (double)(to - from) / (double)(until - since));
@@ -259,6 +267,10 @@ static struct error *follow_event(struct timeline *timeline, const struct event 
 			cpu->unit == SERIES_CPUS ? MIN(event->sample.period, event->time) : 0;
 		spread(timeline, cpu, event->time - span, event->time,
 		       (double)event->sample.period);
+	} else if (event->kind == EVENT_WAIT && included) {
+		int id = event->wait_state == WAIT_RUNNABLE ? SERIES_RUN_QUEUE : SERIES_BLOCKED;
+		spread(timeline, &timeline->series[id], MAX(event->wait.from, timeline->start),
+		       MAX(wait_end(event), timeline->start), (double)wait_time(event));
 	} else if (event->kind == EVENT_COUNTERS && event->counters.phase == COUNTERS_TIMER) {
 		follow_timer(timeline, event, included);
 	} else if (event_is_loss(event) && included && event->sources & timeline->sources) {
@@ -354,7 +366,7 @@ static void finish_series(const struct timeline *timeline, struct series *series
 			point + 1 < timeline->points ? timeline_time(timeline, point + 1) : end;
 		to = MIN(to, series->measured_to ?: to);
 		if (series->unit != SERIES_BYTES)
-			*value = *value * (series->unit == SERIES_CPUS ? 1 : SECOND) /
+			*value = *value * (unit_is_share_of_time(series->unit) ? 1 : SECOND) /
 				 (double)(to > from ? to - from : timeline->step);
 		if (!isnan(*value) && !(*value <= series->highest)) {
 			series->highest = *value;
@@ -428,8 +440,9 @@ struct unit_text series_format(const struct series *series, double value)
 	struct unit_text result = series->unit == SERIES_PER_SECOND
 					  ? format_counter(false, value)
 					  : format_size(round_unsigned(value));
-	if (series->unit == SERIES_CPUS)
-		snprintf(result.text, sizeof(result.text), "%.2f CPUs", value);
+	if (unit_is_share_of_time(series->unit))
+		snprintf(result.text, sizeof(result.text), "%.2f %s", value,
+			 series->unit == SERIES_CPUS ? "CPUs" : "threads");
 	else if (series->unit != SERIES_BYTES)
 		strncat(result.text, "/s", sizeof(result.text) - strlen(result.text) - 1);
 	return result;

@@ -1,5 +1,5 @@
 /*
- * The timeline model: whatever the trace has of live bytes, RSS, allocation rates, CPU and
+ * The timeline model: whatever the trace has of live bytes, RSS, allocation rates, CPU, waits and
  * counters, at even steps of the window. Create it, play the trace, and finish it.
  */
 #pragma once
@@ -14,7 +14,14 @@ enum series_unit {
 	SERIES_BYTES_PER_SECOND, /* the others are means over the step */
 	SERIES_PER_SECOND,
 	SERIES_CPUS,
+	SERIES_THREADS,
 };
+
+/* Whether a point is a time divided by the step's length. */
+static inline bool unit_is_share_of_time(enum series_unit unit)
+{
+	return unit == SERIES_CPUS || unit == SERIES_THREADS;
+}
 
 struct series {
 	const char *key; /* for JSON and CSV: "live_bytes" */
@@ -38,6 +45,8 @@ enum series_id {
 	SERIES_ALLOCATIONS,
 	SERIES_TEMPORARY,
 	SERIES_CPU,
+	SERIES_BLOCKED,
+	SERIES_RUN_QUEUE,
 	SERIES_FIRST_COUNTER,
 	SERIES_COUNT = SERIES_FIRST_COUNTER + COUNTERS_MAX,
 };
@@ -90,5 +99,5 @@ static inline uint64_t timeline_time(const struct timeline *timeline, size_t poi
 	return timeline->start + point * timeline->step;
 }
 
-/* "3.8 MiB", "1.2 MiB/s", "1,200/s", "0.75 CPUs". */
+/* "3.8 MiB", "1.2 MiB/s", "1,200/s", "0.75 CPUs", "3.50 threads". */
 struct unit_text series_format(const struct series *series, double value);

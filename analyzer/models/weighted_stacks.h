@@ -1,27 +1,48 @@
-/* Samples of one kind, added up by process, command name and stack. Each weighs its period. */
+/* CPU samples, waits or both, added up by process, command name and stack. */
 #pragma once
 
 #include "analyzer/playback/playback.h"
+
+enum activity { ON_CPU, BLOCKED, IN_RUN_QUEUE, ACTIVITY_COUNT };
+
+struct wait_figures {
+	double count; /* a sample stands for many */
+	uint64_t longest;
+	uint64_t unbroken; /* the time of the waits that fill the window */
+};
+
+static inline void wait_figures_add(struct wait_figures *sum, const struct wait_figures *added)
+{
+	sum->count += added->count;
+	sum->longest = MAX(sum->longest, added->longest);
+	sum->unbroken += added->unbroken;
+}
 
 struct weighted_stack {
 	uint32_t image;
 	uint32_t thread_name; /* string */
 	uint32_t stack;
-	uint32_t unused;
+	uint32_t activity;
+	uint64_t tid; /* 0 unless there are waits, since threads can come by the thousand */
 	/* Not part of the row's identity: */
 	uint64_t weight;
-	uint64_t samples;
+	uint64_t events;
+	uint64_t sampled_weight; /* the part that is an estimate */
+	double variance;
+	struct wait_figures waits;
 };
 
 struct weighted_stacks {
 	const struct playback *playback; /* NULL until it is set up */
-	enum event_kind kind;
+	unsigned sources;
+	const id_list *tids; /* empty for all */
 	struct intern_table rows;
 };
 
 /* Joins the playback as a consumer, so it must not move afterwards. */
 MUST_CHECK struct error *weighted_stacks_init(struct weighted_stacks *stacks,
-					      struct playback *playback, enum event_kind kind);
+					      struct playback *playback, unsigned sources,
+					      const id_list *tids);
 void weighted_stacks_deinit(struct weighted_stacks *stacks);
 
 /* Whether the periods of CPU samples are nanoseconds, rather than counts of the sampled event. */

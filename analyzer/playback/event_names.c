@@ -3,9 +3,9 @@
 #include <assert.h>
 #include <string.h>
 
-const char *const source_names[] = { "heap", "kmem", "cpu", "counters", NULL };
+const char *const source_names[] = { "heap", "kmem", "cpu", "counters", "off-cpu", NULL };
 static_assert(SOURCE_HEAP == 1 << 0 && SOURCE_KMEM == 1 << 1 && SOURCE_CPU == 1 << 2 &&
-		      SOURCE_COUNTERS == 1 << 3,
+		      SOURCE_COUNTERS == 1 << 3 && SOURCE_OFF_CPU == 1 << 4,
 	      "source_names is in the order of the bits");
 
 uint32_t kinds_named(const char *name)
@@ -36,6 +36,17 @@ const char *listed_kind_name(unsigned index)
 const char *space_name(unsigned space)
 {
 	return space < SPACE_COUNT ? spaces[space].name : NULL;
+}
+
+const char *wait_state_name(enum wait_state state)
+{
+	static const char *const names[WAIT_STATE_COUNT] = {
+		[WAIT_SLEEPING] = "sleeping",
+		[WAIT_UNINTERRUPTIBLE] = "uninterruptible",
+		[WAIT_STOPPED] = "stopped",
+		[WAIT_RUNNABLE] = "runnable",
+	};
+	return names[state];
 }
 
 const char *heap_call_name(enum heap_call call)

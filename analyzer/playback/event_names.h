@@ -22,3 +22,5 @@ static inline const char *event_name(const struct event *event)
 
 /* It is empty if the call is unknown. */
 const char *heap_call_name(enum heap_call call);
+
+const char *wait_state_name(enum wait_state state);

@@ -87,22 +87,25 @@ void playback_destroy(struct playback *playback)
 	intern_table_deinit(&playback->incidents);
 	vector_deinit(&playback->consumers);
 	map_deinit(&playback->exited);
+	wait_window_deinit(&playback->waits);
 	trace_reader_destroy(playback->reader);
 	close_if_open(&playback->descriptor);
 	free(playback);
 }
 
-struct error *playback_require(const struct playback *playback, enum source source)
+struct error *playback_require(const struct playback *playback, unsigned sources)
 {
 	static const char *const lacks[] = {
 		[SOURCE_HEAP] = "heap events: record with --heap",
 		[SOURCE_KMEM] = "kernel allocations: record with --kmem",
 		[SOURCE_CPU] = "CPU samples: record with --cpu",
 		[SOURCE_COUNTERS] = "counters: record with --count or --counters",
+		[SOURCE_OFF_CPU] = "off-CPU time: record with --off-cpu",
 	};
-	if (playback->header->sources & source)
+	unsigned missing = sources & ~playback->header->sources;
+	if (!missing)
 		return NULL;
-	return error_create("%s has no %s", playback->name, lacks[source]);
+	return error_create("%s has no %s", playback->name, lacks[missing & -missing]);
 }
 
 struct error *playback_add_consumer(struct playback *playback, batch_consumer *consume,
@@ -164,10 +167,14 @@ uint64_t playback_end(const struct playback *playback)
 	return MIN(playback->selection.to, playback->status->end_time);
 }
 
+static uint64_t window_start(const struct playback *playback)
+{
+	return MAX(playback->selection.from, playback->status->start_time);
+}
+
 uint64_t playback_start(const struct playback *playback)
 {
-	uint64_t start = MAX(playback->selection.from, playback->status->start_time);
-	return MIN(start, playback_end(playback));
+	return MIN(window_start(playback), playback_end(playback));
 }
 
 static struct error *note_incident(struct playback *playback, const struct event *event)
@@ -236,6 +243,8 @@ static struct error *deliver_in_slices(struct playback *playback, struct event_b
 static bool reaches_back(struct playback *playback, const struct event *event)
 {
 	uint64_t to = playback->selection.to;
+	if (event->kind == EVENT_WAIT)
+		return wait_end(event) <= to;
 	if (event->kind != EVENT_SCAN)
 		return event_has(event, IS_INCIDENT) &&
 		       (!event_is_loss(event) || event->span.from <= to);
@@ -266,6 +275,14 @@ static struct error *deliver_window(struct playback *playback, const struct even
 					      .damage = batch->damage && event.span.from < to }));
 	}
 	return NULL;
+}
+
+static struct error *deliver_open_waits(struct playback *playback)
+{
+	struct event_batch batch;
+	TRY(wait_window_finish(&playback->waits, window_start(playback), playback->selection.to,
+			       playback->status->end_time, &batch));
+	return deliver_window(playback, &batch);
 }
 
 static bool has_process(const struct catalog *catalog, uint32_t pid)
@@ -326,8 +343,12 @@ struct error *playback_run(struct playback *playback)
 		TRY(read_ahead_next(ahead, &batch));
 		if (batch.end) {
 			TRY(check_selection(playback));
+			TRY(deliver_open_waits(playback));
 			return deliver(playback, &batch);
 		}
+		if (playback->header->sources & SOURCE_OFF_CPU)
+			TRY(wait_window_clip(&playback->waits, window_start(playback),
+					     playback->selection.to, &batch));
 		TRY(deliver_window(playback, &batch));
 		progress_update(&progress, playback->status->end_time);
 	}

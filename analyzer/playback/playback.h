@@ -3,11 +3,13 @@
  *
  * Consumers get every event up to the window's end, since what is live depends on all that came
  * before; they apply the rest of the selection themselves. Of the later events they get only the
- * notes, and the losses, gaps and scans that reach back into the window, timed at its end.
+ * notes, and the losses, gaps, scans and waits that reach back into the window, timed at its end.
+ * They get only the part of a wait that lies within the window.
  */
 #pragma once
 
 #include "analyzer/playback/counter_names.h"
+#include "analyzer/playback/wait_window.h"
 #include "analyzer/symbols/symbols.h"
 #include "common/lists.h"
 #include "common/map.h"
@@ -80,6 +82,7 @@ struct playback {
 	int descriptor;
 	struct trace_reader *reader;
 	bool is_scan_later; /* the latest one's moment lies after the window */
+	struct wait_window waits;
 	struct map exited; /* the pids whose latest lifecycle event is an exit */
 	VECTOR(struct consumer {
 		batch_consumer *consume;
@@ -97,8 +100,8 @@ DEFINE_AUTO(struct playback, playback_destroy)
 MUST_CHECK struct error *playback_read_again(const struct playback *playback,
 					     struct trace_reader **reader);
 
-/* Fails, naming the option that records it, unless the trace has this source. */
-MUST_CHECK struct error *playback_require(const struct playback *playback, enum source source);
+/* Fails, naming the option that records one, unless the trace has all these sources. */
+MUST_CHECK struct error *playback_require(const struct playback *playback, unsigned sources);
 
 /* Consumers get each batch in the order in which they were added. */
 MUST_CHECK struct error *playback_add_consumer(struct playback *playback, batch_consumer *consume,

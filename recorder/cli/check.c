@@ -179,6 +179,7 @@ void check_machine(void)
 	check_injection();
 	struct error *no_uprobes AUTO_ERROR = check_source("--heap --via uprobe", SOURCE_HEAP);
 	error_destroy(check_source("--cpu", SOURCE_CPU));
+	error_destroy(check_source("--off-cpu", SOURCE_OFF_CPU));
 	error_destroy(check_source("--kmem", SOURCE_KMEM));
 	struct error *no_counters AUTO_ERROR = check_source("--counters", SOURCE_COUNTERS);
 	check_user_counting(no_uprobes);

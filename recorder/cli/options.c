@@ -37,6 +37,20 @@ static struct error *read_frequency(const struct option_row *row UNUSED, const c
 	return text ? parse_count(text, 1, 100000, &config->cpu.frequency) : NULL;
 }
 
+static struct error *read_off_cpu(const struct option_row *row, const char *text, void *member)
+{
+	struct record_config *config = member;
+	config->sources |= SOURCE_OFF_CPU;
+	config->off_cpu.shortest_exact = OFF_CPU_DEFAULT_SHORTEST_EXACT;
+	return text ? read_duration(row, text, &config->off_cpu.shortest_exact) : NULL;
+}
+
+static struct error *read_period(const struct option_row *row UNUSED, const char *text,
+				 void *member)
+{
+	return parse_count(text, 1, INT64_MAX, member);
+}
+
 static struct error *read_scan(const struct option_row *row, const char *text, void *member)
 {
 	struct scan_config *scan = member;
@@ -164,6 +178,10 @@ static const struct option_row rows[] = {
 	  INTO(read_frequency, config) },
 	{ "cpu-event", "what to sample on; default cycles, else cpu-clock", "NAME",
 	  INTO(read_text, config.cpu.event) },
+	{ "cpu-period", "a sample every N of those events, in place of a rate", "N",
+	  INTO(read_period, config.cpu.period) },
+	{ "off-cpu", "where threads wait; shorter waits are sampled; default 1ms", "[=DURATION]",
+	  INTO(read_off_cpu, config), .most = "1s" },
 	{ "count", "calls of kernel:FUNC, bpf:ID_OR_NAME or user:[FILE:]FUNC", "WHAT",
 	  INTO(read_counted, config.counters.functions) },
 	{ "counters", "perf's counters, for each call and on a timer", "LIST",
@@ -238,6 +256,8 @@ void options_print_help(void)
 	       "  reel-record -- ./server --port 8080    record a command from its start\n"
 	       "  reel-record -p 4121 -d 30s -o app.reel  record a running process for 30 s\n"
 	       "  reel-record --name nginx -d 30s        record a server with all its workers\n"
+	       "  reel-record --off-cpu --cpu -p 4121    find where a slow service spends its "
+	       "time\n"
 	       "  reel-record --census -p 4121           find what holds its memory, and what is "
 	       "lost\n"
 	       "  reel leaks app.reel                    see what was never freed\n");
@@ -248,10 +268,13 @@ static void settle_sources(struct record_config *config)
 {
 	if (config->scan.is_wanted || config->scan.is_census)
 		config->sources |= SOURCE_HEAP;
-	if (config->cpu.event)
+	if (config->cpu.event || config->cpu.period)
 		config->sources |= SOURCE_CPU;
-	if (config->sources & SOURCE_CPU && !config->cpu.frequency)
+	if (config->sources & SOURCE_CPU && !config->cpu.frequency && !config->cpu.period)
 		config->cpu.frequency = CPU_DEFAULT_FREQUENCY;
+	/* Only time can be added to that of the waits. */
+	if (config->sources & SOURCE_OFF_CPU && !config->cpu.event && !config->cpu.period)
+		config->cpu.event = "cpu-clock";
 	if (config->counters.functions.count || config->counters.lists.count)
 		config->sources |= SOURCE_COUNTERS;
 	config->sources = config->sources ?: SOURCE_HEAP;
@@ -288,14 +311,21 @@ static struct error *settle_target(struct target_config *target, bool is_census)
 	return NULL;
 }
 
+/* An optional value that lacks its = sign would be taken for the command. */
+static bool command_is_duration(const struct target_config *target)
+{
+	uint64_t duration;
+	struct error *no_duration AUTO_ERROR =
+		parse_duration(target->command ? target->command[0] : "", &duration);
+	return target->command && !no_duration;
+}
+
 static struct error *settle_scan(struct record_config *config, bool names_sources)
 {
 	struct scan_config *scan = &config->scan;
 	const struct output_config *output = &config->output;
 	char *const *command = config->target.command;
-	uint64_t duration;
-	struct error *no_duration AUTO_ERROR = parse_duration(command ? command[0] : "", &duration);
-	if (scan->is_wanted && !scan->interval && command && !no_duration)
+	if (scan->is_wanted && !scan->interval && command_is_duration(&config->target))
 		return error_create("%s is no command; an interval is written --scan=%s",
 				    command[0], command[0]);
 	if (scan->max_pause && !scan->is_wanted && !scan->is_census)
@@ -330,6 +360,15 @@ static struct error *check_combination(const struct record_config *config)
 	    !target->command[0][strspn(target->command[0], "0123456789")] && target->command[0][0])
 		return error_create("%s is no command; a rate is written --cpu=%s",
 				    target->command[0], target->command[0]);
+	if (config->sources & SOURCE_OFF_CPU && command_is_duration(target))
+		return error_create("%s is no command; a length is written --off-cpu=%s",
+				    target->command[0], target->command[0]);
+	if (config->cpu.period && config->cpu.frequency)
+		return error_create("--cpu=HZ and --cpu-period each say how often to sample: "
+				    "choose one");
+	if (config->cpu.period && !config->cpu.event)
+		return error_create("--cpu-period counts the events that --cpu-event names: add "
+				    "that, or set a rate with --cpu=HZ");
 	if (target->kind == TARGET_ALL &&
 	    count_requests_have(&config->counters.functions, COUNT_USER))
 		return error_create("-a cannot count user functions, whose probes are set in each "

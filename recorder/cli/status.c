@@ -50,6 +50,8 @@ void print_summary(const struct session *session)
 		    format_counted(pipeline->gaps, "gap").text);
 	unsigned sources = session->config->sources;
 	const char *report = sources & SOURCE_CPU ? "top" : "counters";
+	if (sources & SOURCE_OFF_CPU)
+		report = "top --of off-cpu";
 	if (sources & (SOURCE_HEAP | SOURCE_KMEM))
 		report = session->config->scan.is_census ? "holders" : "leaks";
 	say("%s; wrote %s; next: reel %s %s",

@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
+#include "bpf/off_cpu_wire.h"
 #include "common/units.h"
 #include "skeletons/lifecycle.h"
 
@@ -94,6 +95,8 @@ struct error *core_create(const struct core_request *request, struct core **core
 	bpf_map__set_max_entries(lifecycle->maps.reel_ring,
 				 created->settings.ring_size ?: (uint32_t)getpagesize());
 	bpf_map__set_max_entries(lifecycle->maps.reel_scratch, created->settings.scratch_slots);
+	bpf_map__set_max_entries(lifecycle->maps.reel_threads,
+				 request->follows_waits ? OFF_CPU_MAX_THREADS : 1);
 	TRY(load(created, lifecycle->skeleton, ABILITY_RING_BUFFER,
 		 "the BPF programs that follow processes"));
 
@@ -102,6 +105,7 @@ struct error *core_create(const struct core_request *request, struct core **core
 	created->processes = bpf_map__fd(lifecycle->maps.reel_processes);
 	created->rules = bpf_map__fd(lifecycle->maps.reel_rules);
 	created->pythons = bpf_map__fd(lifecycle->maps.reel_pythons);
+	created->threads = bpf_map__fd(lifecycle->maps.reel_threads);
 	void *totals = mmap(NULL, sizeof(struct wire_totals), PROT_READ | PROT_WRITE, MAP_SHARED,
 			    bpf_map__fd(lifecycle->maps.reel_totals), 0);
 	if (totals == MAP_FAILED)

@@ -16,6 +16,7 @@ struct core_request {
 	bool all_processes;
 	uint64_t cgroup; /* its id, or 0 */
 	bool probes_kernel_functions;
+	bool follows_waits;
 	bool load_only; /* programs go through the verifier, and are not attached */
 };
 
@@ -32,6 +33,7 @@ struct core {
 	int processes;
 	int rules;
 	int pythons;
+	int threads;
 };
 
 MUST_CHECK struct error *core_create(const struct core_request *request, struct core **core);

@@ -98,6 +98,8 @@ static void release_one(struct order *order, struct event event)
 	event.time = order_trace_time(order, event.time);
 	if (event.kind == EVENT_LOSS || event.kind == EVENT_GAP)
 		event.span.from = order_trace_time(order, event.span.from);
+	if (event_has(&event, IS_WAIT))
+		event.wait.from = order_trace_time(order, event.wait.from);
 	order->batch[order->batch_count++] = event;
 	order->batch_has_readings |= event.kind == EVENT_COUNTERS;
 }

@@ -1,6 +1,7 @@
 #include "recorder/pipeline/output.h"
 
 #include "common/units.h"
+#include "format/open_waits.h"
 #include "recorder/pipeline/flight.h"
 #include "recorder/system/clock.h"
 #include "recorder/system/messages.h"
@@ -34,7 +35,7 @@ struct output {
 	struct extent extent;
 	bool must_write; /* no limit applies to this piece */
 	uint64_t unflushed_events;
-	uint64_t unflushed_records; /* those of readings and scans, which no report counts */
+	uint64_t unflushed_records; /* those of kinds without a name, which no report counts */
 	uint64_t chunk_events; /* how many to take before a flush */
 	uint64_t event_size; /* in the latest chunk */
 	bool full;
@@ -44,6 +45,7 @@ struct output {
 	/* With --rotate or --keep: */
 	struct series series; /* its path is NULL otherwise */
 	struct flight *flight;
+	struct open_waits open_waits;
 	uint64_t files;
 	uint64_t file_size; /* or 0 */
 	uint64_t file_duration; /* or 0 */
@@ -107,6 +109,7 @@ void output_destroy(struct output *output)
 	if (output->series.path)
 		series_deinit(&output->series);
 	checkpointer_deinit(&output->live);
+	open_waits_deinit(&output->open_waits);
 	vector_deinit(&output->requests);
 	free(output);
 }
@@ -230,6 +233,17 @@ static struct error *put_checkpoint(struct output *output)
 	return NULL;
 }
 
+/* A thread may wait through all of a file, and have no other event there. */
+static struct error *repeat_open_waits(struct output *output)
+{
+	struct open_waits *waits = &output->open_waits;
+	if (!waits->list.count)
+		return NULL;
+	/* The writer raises their times to the file's start. */
+	TRY(trace_writer_add(output->writer, waits->list.items, waits->list.count));
+	return trace_writer_flush(output->writer, 0);
+}
+
 static struct error *start_next_file(struct output *output)
 {
 	TRY(flush(output, 0));
@@ -238,6 +252,7 @@ static struct error *start_next_file(struct output *output)
 	TRY(create_next_file(output));
 	TRY(trace_write_signature(sink_of(output)));
 	TRY(put_checkpoint(output));
+	TRY(repeat_open_waits(output));
 	return publish_file(output);
 }
 
@@ -254,11 +269,14 @@ const struct checkpointer *output_live_blocks(const struct output *output)
 	return output->series.path || output->config->follows_blocks ? &output->live : NULL;
 }
 
-static void count_record(struct output *output, const struct event *record)
+static struct error *note_rare_event(struct output *output, const struct event *event)
 {
-	output->unflushed_records++;
-	if (record->kind == EVENT_SCAN && record->scan_record <= SCAN_END)
-		output->is_in_scan = record->scan_record == SCAN_BEGIN;
+	output->unflushed_records += !event_kinds[event->kind].name;
+	if (event->kind == EVENT_SCAN && event->scan_record <= SCAN_END)
+		output->is_in_scan = event->scan_record == SCAN_BEGIN;
+	return event_has(event, IS_WAIT) && output->series.path
+		       ? open_waits_apply(&output->open_waits, event)
+		       : NULL;
 }
 
 static struct error *take(struct output *output, const struct event *events, size_t count)
@@ -272,9 +290,8 @@ static struct error *take(struct output *output, const struct event *events, siz
 			TRY(checkpointer_apply(&output->live, events, taken));
 		output->unflushed_events += taken;
 		for (size_t index = 0; index < taken; index++) {
-			if (UNLIKELY(events[index].kind == EVENT_REGION ||
-				     events[index].kind == EVENT_SCAN))
-				count_record(output, &events[index]);
+			if (UNLIKELY(events[index].kind > EVENT_NOTE))
+				TRY(note_rare_event(output, &events[index]));
 		}
 		if (output->unflushed_events == output->chunk_events)
 			TRY(flush(output, 0));
@@ -327,6 +344,8 @@ struct error *output_release_threads(struct output *output, bool *threads)
 	if (!output->full)
 		TRY(explain(output, flush(output, 0)
 					    ?: trace_writer_release_rows(output->writer, threads)));
+	VECTOR_FOR_EACH(wait, &output->open_waits.list)
+		threads[wait->thread] = true;
 	return output_live_blocks(output) ? checkpointer_prune(&output->live, threads) : NULL;
 }
 

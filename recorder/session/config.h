@@ -5,6 +5,7 @@
 #include "recorder/sources/counters/config.h"
 #include "recorder/sources/cpu/config.h"
 #include "recorder/sources/heap_agent/method.h"
+#include "recorder/sources/off_cpu/config.h"
 #include "recorder/sources/scan/config.h"
 #include "recorder/targets/config.h"
 
@@ -15,6 +16,7 @@ struct record_config {
 	bool python_objects;
 	double max_overhead; /* in percent; 0 for no limit */
 	struct cpu_config cpu;
+	struct off_cpu_config off_cpu;
 	struct counters_config counters;
 	struct scan_config scan;
 	struct target_config target;

@@ -91,6 +91,7 @@ static struct error *set_up_bpf(struct session *session, bool load_only)
 		.buffer_size = config->buffer_size,
 		.all_processes = config->target.kind == TARGET_ALL,
 		.probes_kernel_functions = count_requests_have(counted, COUNT_KERNEL),
+		.follows_waits = config->sources & SOURCE_OFF_CPU,
 		.load_only = load_only,
 	};
 	if (config->target.kind == TARGET_CGROUP)
@@ -148,7 +149,7 @@ struct error *session_prepare(struct session *session)
 	pipeline->live = output_live_blocks(session->output);
 	TRY(create_sources(session, false));
 	/* Once the probes are set, the buffers could overflow while the symbols are read. */
-	return config->sources & (SOURCE_CPU | SOURCE_KMEM)
+	return config->sources & (SOURCE_CPU | SOURCE_OFF_CPU | SOURCE_KMEM)
 		       ? kernel_names_update(&session->kernel_names, clock_now())
 		       : NULL;
 }

@@ -15,6 +15,7 @@ extern const struct source_type injected_heap_source;
 extern const struct source_type uprobe_heap_source;
 extern const struct source_type kmem_source;
 extern const struct source_type cpu_source;
+extern const struct source_type off_cpu_source;
 extern const struct source_type counters_source;
 extern const struct source_type rss_source;
 extern const struct source_type regions_source;
@@ -69,6 +70,8 @@ struct error *source_set_init(struct source_set *set, const struct record_config
 		{ heap && via == VIA_INJECT, { &injected_heap_source, .config = &set->agent } },
 		{ heap && via == VIA_UPROBE, { &uprobe_heap_source, .uses_uprobes = true } },
 		{ config->sources & SOURCE_CPU, { &cpu_source, .config = &config->cpu } },
+		{ config->sources & SOURCE_OFF_CPU,
+		  { &off_cpu_source, .config = &config->off_cpu } },
 		{ config->sources & SOURCE_COUNTERS,
 		  { &counters_source, &config->counters, .uses_uprobes = counts_user } },
 		{ config->sources & SOURCE_KMEM, { .type = &kmem_source } },

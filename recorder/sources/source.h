@@ -94,6 +94,8 @@ struct source_type {
 	/*
 	 * For a source that keeps its events sorted itself: gives those up to a time to
 	 * order_add_in_turn. They pass the order at once, so only one source in a recording can.
+	 * Another may use the hook to call order_add, as the records that were there are read by
+	 * now.
 	 */
 	struct error *(*release)(void *state, uint64_t until);
 

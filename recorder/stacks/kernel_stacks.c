@@ -16,7 +16,8 @@ struct error *kernel_stacks_init(struct kernel_stacks *stacks, struct pipeline *
 		.map = map,
 		.max_frames = MIN(perf_event_limit("max_stack"), KERNEL_STACK_MAX_FRAMES),
 	};
-	if (!stacks->max_frames || bpf_map__set_value_size(map, stacks->max_frames * 8) != 0)
+	if (!stacks->max_frames ||
+	    (map && bpf_map__set_value_size(map, stacks->max_frames * 8) != 0))
 		return error_create("cannot take kernel stacks: raise kernel.perf_event_max_stack");
 	if (kernel_symbols_have_addresses())
 		return NULL;
@@ -77,6 +78,16 @@ static struct error *name_stack(struct kernel_stacks *stacks, const __u64 *addre
 	return add_frames(stacks->catalog, frames, count, stack);
 }
 
+struct error *kernel_stacks_name(struct kernel_stacks *stacks, const __u64 *addresses, size_t count,
+				 uint64_t time, uint32_t *top)
+{
+	__u64 ended[KERNEL_STACK_MAX_FRAMES + 1];
+	count = MIN(count, KERNEL_STACK_MAX_FRAMES);
+	memcpy(ended, addresses, count * sizeof(*addresses));
+	ended[count] = 0;
+	return name_stack(stacks, ended, time, top, &(bool){ true });
+}
+
 struct error *kernel_stacks_take_record(struct kernel_stacks *stacks,
 					const struct wire_header *record, size_t size)
 {
@@ -116,9 +127,13 @@ struct error *kernel_stacks_add(struct kernel_stacks *stacks, uint32_t number, u
 		map_remove(&stacks->known, id);
 	stacks->named_at = read_at;
 
-	struct catalog *catalog = stacks->catalog;
 	uint32_t top;
 	TRY(find_stack(stacks, number, time, &top));
+	return kernel_stack_put_on(stacks->catalog, top, stack);
+}
+
+struct error *kernel_stack_put_on(struct catalog *catalog, uint32_t top, uint32_t *stack)
+{
 	if (*stack == STACK_EMPTY || top == STACK_CUT || catalog_stack(catalog, top)->cut) {
 		*stack = top;
 		return NULL;

@@ -17,7 +17,10 @@ struct kernel_stacks {
 	uint64_t named_at; /* the symbols' `read_at` when `known` was last emptied */
 };
 
-/* To be called before the map is loaded. It warns if the kernel's functions cannot be named. */
+/*
+ * To be called before the map is loaded; a source whose records hold their stacks has none. It
+ * warns if the kernel's functions cannot be named.
+ */
 MUST_CHECK struct error *kernel_stacks_init(struct kernel_stacks *stacks, struct pipeline *pipeline,
 					    enum source source, struct kernel_names *names,
 					    struct bpf_map *map);
@@ -30,6 +33,14 @@ MUST_CHECK struct error *kernel_stacks_take_record(struct kernel_stacks *stacks,
 /* Puts the kernel stack with this number on top of *stack. A cut kernel stack replaces *stack. */
 MUST_CHECK struct error *kernel_stacks_add(struct kernel_stacks *stacks, uint32_t number,
 					   uint64_t time, uint32_t *stack);
+
+/* Names a stack that came as addresses, from the innermost. */
+MUST_CHECK struct error *kernel_stacks_name(struct kernel_stacks *stacks, const __u64 *addresses,
+					    size_t count, uint64_t time, uint32_t *top);
+
+/* Puts a kernel stack of the catalog on top of *stack, or in its place if it is cut. */
+MUST_CHECK struct error *kernel_stack_put_on(struct catalog *catalog, uint32_t top,
+					     uint32_t *stack);
 
 /* Whether the stack was taken while the kernel served an interrupt. */
 bool kernel_stack_is_in_interrupt(const struct catalog *catalog, uint32_t stack);

@@ -38,7 +38,7 @@ static struct error *open_on_threads(struct targets *targets, struct event_opene
 	return NULL;
 }
 
-static struct error *open_on_cpus(struct event_opener opener)
+struct error *cpu_events_open(struct event_opener opener)
 {
 	cpu_vector cpus CLEANUP(vector_deinit) = { 0 };
 	TRY(list_online_cpus(&cpus));
@@ -53,7 +53,7 @@ struct error *target_events_open(struct targets *targets, struct event_opener op
 		return opener.open(opener.context,
 				   (struct event_place){ targets->launch.pid, -1, true });
 	if (target_is_machine_wide(targets->config))
-		return open_on_cpus(opener);
+		return cpu_events_open(opener);
 	/*
 	 * Nothing tells whether a thread that started meanwhile has inherited an event, and a
 	 * second event would count it twice. So if any thread has started, all events are opened

@@ -25,3 +25,6 @@ struct event_opener {
 };
 
 MUST_CHECK struct error *target_events_open(struct targets *targets, struct event_opener opener);
+
+/* Opens one on every CPU whatever the targets are, for a program that picks their events. */
+MUST_CHECK struct error *cpu_events_open(struct event_opener opener);

@@ -19,6 +19,7 @@ import overhead
 import python_frames
 import scan
 import servers
+import waits
 from measure import Measure, Trial
 from programs import WORKLOADS, ask
 
@@ -47,6 +48,7 @@ MEASURES = {
     "census": Measure("`--census`", ("10 M blocks",), 5, scan.census),
     "scan": Measure("a launched run with `--scan`", ("python3",), 3, scan.against_valgrind),
     "cpu": Measure("`--cpu` at 99 Hz", ("a busy thread",), 3, overhead.cpu),
+    "off-cpu": Measure("throughput with `--off-cpu`", ("redis",), 41, waits.throughput),
     "size": Measure("bytes an event", ALL, 1, footprint.heap_size),
     "cpu-size": Measure("size of a CPU trace at 997 Hz", ("python3",), 1, footprint.cpu_size),
     "leaks": Measure("`reel leaks`", ("python3",), 9, footprint.leaks),

@@ -119,6 +119,12 @@ static void read_event(struct script *script, struct event *event, struct counte
 		event->scan_variant = number(script);
 		fill(script, &event->scan, 3, 0);
 		break;
+	case EVENT_WAIT:
+	case EVENT_WAITING:
+		event->wait_state = number(script);
+		event->wait_marks = number(script);
+		fill(script, &event->wait, 3, 0);
+		break;
 	case EVENT_EXIT:
 		event->exit.status = number(script);
 		event->exit.known = number(script);
@@ -143,6 +149,8 @@ static struct error *run_line(struct script *script, char *line)
 		return add_string(script);
 	if (strcmp(word, "header") == 0) {
 		fill(script, &script->header, 10, 10);
+		script->header.cpu_period = number(script);
+		script->header.shortest_exact_wait = number(script);
 		return trace_writer_create(&script->header, &script->catalog,
 					   (struct trace_sink){ write_out, stdout },
 					   &script->writer);

@@ -60,6 +60,8 @@ static void write_event_heading(struct table *table)
 		}
 	}
 	fputs(",heap_call,replaces,anonymous_bytes,writable_bytes", table->csv.file);
+	if (table->playback->header->sources & SOURCE_OFF_CPU)
+		fputs(",state,from_ns,length_ns,off_cpu_ns", table->csv.file);
 	csv_end_row(&table->csv);
 }
 
@@ -78,12 +80,22 @@ static void put_counters(struct table *table, const struct event *event)
 	}
 }
 
+static void put_wait(struct csv *csv, const struct event *event)
+{
+	bool wait = event->kind == EVENT_WAIT;
+	csv_text(csv, wait ? wait_state_name(event->wait_state) : "");
+	put_number(csv, wait, event->wait.from);
+	put_number(csv, wait, event->wait.length);
+	put_number(csv, wait, wait_time(event));
+}
+
 static uint32_t label_of(const struct catalog *catalog, const struct event *event)
 {
 	const struct thread *thread = catalog_thread(catalog, event->thread);
 	if (event->kind == EVENT_FORK || event->kind == EVENT_EXEC)
 		return catalog_image(catalog, thread->image)->command;
-	return event->kind == EVENT_CPU_SAMPLE ? thread->name : event->label;
+	return event->kind == EVENT_CPU_SAMPLE || event->kind == EVENT_WAIT ? thread->name
+									    : event->label;
 }
 
 static void write_event(struct table *table, const struct event *event, bool checkpoint)
@@ -119,6 +131,8 @@ static void write_event(struct table *table, const struct event *event, bool che
 	put_address(csv, memory && event->block.replaces, event->block.replaces);
 	put_number(csv, rss && event->rss.anonymous, event->rss.anonymous);
 	put_number(csv, rss && event->rss.writable, event->rss.writable);
+	if (table->playback->header->sources & SOURCE_OFF_CPU)
+		put_wait(csv, event);
 	csv_end_row(csv);
 }
 

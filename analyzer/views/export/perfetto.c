@@ -9,11 +9,19 @@
 #include "analyzer/views/text/event_output.h"
 
 /*
- * The slices of a track must nest, and a thread's counted calls need not nest with its samples. So
- * calls get a track of their own, with a tid beyond all that Linux gives out. The whole target's
- * tracks get such a pid.
+ * The slices of a track must nest, and a thread's counted calls and waits need not nest with its
+ * samples. So each get a track of their own, with a tid beyond all that Linux gives out. The whole
+ * target's tracks get such a pid.
  */
-enum { CALLS_TID_OFFSET = 1 << 23, TARGET_PID = 1 << 24, COUNTER_POINTS = 400 };
+enum {
+	CALLS_TID_OFFSET = 1 << 23,
+	WAITS_TID_OFFSET = 3 << 22,
+	TARGET_PID = 1 << 24,
+	COUNTER_POINTS = 400,
+};
+
+/* How wide a sample is drawn if neither its period nor a rate gives it a length. */
+#define WIDTH_WITHOUT_RATE (10 * MICROSECOND)
 
 struct slice {
 	uint32_t call;
@@ -87,12 +95,14 @@ static struct error *find_track(struct perfetto *perfetto, uint32_t thread_id, u
 static void close_slices(struct perfetto *perfetto, struct track *track, size_t kept)
 {
 	const struct symbols *symbols = &perfetto->playback->symbols;
+	const char *category = track->tid >= WAITS_TID_OFFSET ? "off-cpu" : "cpu";
 	for (size_t index = kept; index < track->open.count; index++) {
 		const struct slice *slice = &track->open.items[index];
 		const struct call *call = symbols_call(symbols, slice->call);
 		const struct function *function = call->depth ? call_function(symbols, call) : NULL;
 		const char *mark = call->cut ? CUT_STACK_NAME : EMPTY_STACK_NAME;
-		begin_slice(&perfetto->json, track, function && function->kernel ? "kernel" : "cpu",
+		begin_slice(&perfetto->json, track,
+			    function && function->kernel ? "kernel" : category,
 			    function ? function->name : mark, slice->start, track->end);
 		json_end_object(&perfetto->json);
 	}
@@ -107,23 +117,12 @@ static bool same_function(const struct symbols *symbols, uint32_t left, uint32_t
 	       call_function(symbols, symbols_call(symbols, right));
 }
 
-static struct error *add_sample(struct perfetto *perfetto, const struct event *event)
+/* The slices that are open go on as far as the stack shares them. */
+static struct error *add_stack(struct perfetto *perfetto, struct track *track, uint32_t stack,
+			       uint64_t start, uint64_t end)
 {
-	const struct playback *playback = perfetto->playback;
-	const struct symbols *symbols = &playback->symbols;
-	struct track *track;
-	TRY(find_track(perfetto, event->thread, 0, &track));
-	uint64_t period = cpu_period_is_time(playback)
-				  ? event->sample.period
-				  : SECOND / MAX(playback->header->cpu_frequency, 1);
-	uint64_t start = MAX(event->time - MIN(period, event->time), track->end);
-	/* Less than half a period between two samples' spans is jitter, rather than a pause. */
-	if (start - track->end > period / 2)
-		close_slices(perfetto, track, 0);
-	else if (track->open.count)
-		start = track->end;
-
-	uint32_t call = symbols_call_of(symbols, event->stack);
+	const struct symbols *symbols = &perfetto->playback->symbols;
+	uint32_t call = symbols_call_of(symbols, stack);
 	for (; call > CALL_CUT; call = symbols_call(symbols, call)->parent)
 		TRY(VECTOR_PUSH(&perfetto->path, call));
 	if (call == CALL_CUT || !perfetto->path.count)
@@ -139,8 +138,37 @@ static struct error *add_sample(struct perfetto *perfetto, const struct event *e
 		call = perfetto->path.items[--perfetto->path.count];
 		TRY(VECTOR_PUSH(&track->open, (struct slice){ call, start }));
 	}
-	track->end = event->time;
+	track->end = end;
 	return NULL;
+}
+
+static struct error *add_sample(struct perfetto *perfetto, const struct event *event)
+{
+	const struct playback *playback = perfetto->playback;
+	struct track *track;
+	TRY(find_track(perfetto, event->thread, 0, &track));
+	uint64_t frequency = playback->header->cpu_frequency;
+	uint64_t period = frequency ? SECOND / frequency : WIDTH_WITHOUT_RATE;
+	if (cpu_period_is_time(playback))
+		period = event->sample.period;
+	uint64_t start = MAX(event->time - MIN(period, event->time), track->end);
+	/* Less than half a period between two samples' spans is jitter, rather than a pause. */
+	if (start - track->end > period / 2)
+		close_slices(perfetto, track, 0);
+	else if (track->open.count)
+		start = track->end;
+	return add_stack(perfetto, track, event->stack, start, event->time);
+}
+
+/* A sampled wait is drawn at its own length. */
+static struct error *add_wait(struct perfetto *perfetto, const struct event *event)
+{
+	struct track *track;
+	TRY(find_track(perfetto, event->thread, WAITS_TID_OFFSET, &track));
+	uint64_t start = MAX(event->wait.from, track->end);
+	if (start > track->end)
+		close_slices(perfetto, track, 0);
+	return add_stack(perfetto, track, event->stack, start, MAX(wait_end(event), start));
 }
 
 static struct error *write_call(void *context, const char *name, const struct counted_call *call,
@@ -182,7 +210,8 @@ static struct error *consume(void *context, const struct event_batch *batch)
 	struct playback *playback = perfetto->playback;
 	for (size_t index = 0; index < batch->count; index++) {
 		const struct event *event = &batch->events[index];
-		if (event->kind == EVENT_CPU_SAMPLE && playback_includes(playback, event))
+		if ((event->kind == EVENT_CPU_SAMPLE || event->kind == EVENT_WAIT) &&
+		    playback_includes(playback, event))
 			TRY(symbols_request(&playback->symbols, event->stack));
 	}
 	TRY(symbols_resolve(&playback->symbols));
@@ -190,6 +219,8 @@ static struct error *consume(void *context, const struct event_batch *batch)
 		const struct event *event = &batch->events[index];
 		if (event->kind == EVENT_CPU_SAMPLE && playback_includes(playback, event))
 			TRY(add_sample(perfetto, event));
+		else if (event->kind == EVENT_WAIT && playback_includes(playback, event))
+			TRY(add_wait(perfetto, event));
 		else if ((event_has(event, IS_LIFECYCLE) || event_is_loss(event)) &&
 			 playback_includes(playback, event))
 			write_instant(perfetto, event);
@@ -221,10 +252,12 @@ static void finish_tracks(struct perfetto *perfetto)
 	for (uint32_t id = 0; id < perfetto->tracks.count; id++) {
 		struct track *track = intern_table_row(&perfetto->tracks, id);
 		char name[128];
+		bool waits = track->tid >= WAITS_TID_OFFSET;
 		if (track->tid >= CALLS_TID_OFFSET)
-			snprintf(name, sizeof(name), "counted calls of %.64s %u",
+			snprintf(name, sizeof(name), "%s of %.64s %u",
+				 waits ? "waits" : "counted calls",
 				 catalog_string(catalog, track->name),
-				 track->tid - CALLS_TID_OFFSET);
+				 track->tid - (waits ? WAITS_TID_OFFSET : CALLS_TID_OFFSET));
 		write_name(&perfetto->json, "thread_name", track->pid, track->tid,
 			   track->tid >= CALLS_TID_OFFSET ? name
 							  : catalog_string(catalog, track->name));

@@ -55,7 +55,9 @@ static void write_figure(const struct profile *profile, FILE *file)
 	       cost_name(profile->cost), cost_rows[profile->cost].title,
 	       profile->estimated ? "~" : "", profile_format(profile, profile->value).text);
 	uint64_t span = playback_end(profile->playback) - playback_start(profile->playback);
-	if (!cost_rows[profile->cost].is_memory)
+	if (cost_has_waits(profile->cost))
+		fprintf(file, "in %s", format_counted(profile->threads.count, "thread").text);
+	else if (!cost_rows[profile->cost].is_memory)
 		MARKUP(file, "{}{}in {}", profile->unit == UNIT_COUNT ? profile->unit_name : "",
 		       profile->unit == UNIT_COUNT ? " " : "",
 		       format_counted(profile->count, "sample").text);
@@ -107,13 +109,22 @@ static void write_figures(const struct report *report, FILE *file)
 	fputs("</div>\n", file);
 }
 
+enum cost report_lead(const struct report *report)
+{
+	if (report->profiles[COST_LEAKED])
+		return COST_LEAKED;
+	if (report->profiles[COST_WALL])
+		return COST_WALL;
+	return report->profiles[COST_OFF_CPU] ? COST_OFF_CPU : COST_CPU;
+}
+
 static struct error *write_summary(const struct report *report, FILE *file)
 {
 	const struct profile *leaks = report->profiles[COST_LEAKED];
 	if (leaks)
 		TRY(report_write_verdict(leaks, file));
-	else if (report->profiles[COST_CPU])
-		TRY(report_write_heading(report->profiles[COST_CPU], file));
+	else if (report->profiles[report_lead(report)])
+		TRY(report_write_heading(report->profiles[report_lead(report)], file));
 	else
 		fprintf(file, "<h2>%s</h2>\n", format_counted(report->census.total, "event").text);
 	if (report->memory_sentence.size)
@@ -138,7 +149,8 @@ static const struct section {
 	{ "timeline", "Timeline", 0, report_write_timeline },
 	{ "leaks", "Leaks", SOURCE_HEAP | SOURCE_KMEM, report_write_leaks },
 	{ "holders", "Holders", SOURCE_HEAP, report_write_holders },
-	{ "flames", "Flame graphs", SOURCE_HEAP | SOURCE_KMEM | SOURCE_CPU, report_write_flames },
+	{ "flames", "Flame graphs", SOURCE_HEAP | SOURCE_KMEM | SOURCE_CPU | SOURCE_OFF_CPU,
+	  report_write_flames },
 	{ "counters", "Counters", SOURCE_COUNTERS, report_write_counters },
 	{ "recording", "Recording", 0, report_write_recording },
 };

@@ -27,6 +27,9 @@ struct report {
 	struct warnings warnings;
 };
 
+/* The cost that the summary starts with. A trace of counters alone has no profile of it. */
+enum cost report_lead(const struct report *report);
+
 MUST_CHECK struct error *report_write(const struct report *report, FILE *file);
 
 /* The parts of the page. */

@@ -21,7 +21,7 @@ static double top_of_scale(enum series_unit unit, double highest)
 {
 	static const double steps[] = { 1, 1.2, 1.6, 2, 3, 4, 5, 6, 8, 10 };
 	bool binary = unit == SERIES_BYTES || unit == SERIES_BYTES_PER_SECOND;
-	highest = fmax(highest, unit == SERIES_CPUS ? 0.02 : 2);
+	highest = fmax(highest, unit_is_share_of_time(unit) ? 0.02 : 2);
 	double base = binary ? pow(KIB, floor(log2(highest) / 10)) : 1;
 	base *= pow(10, floor(log10(highest / base)));
 	size_t step = 0;

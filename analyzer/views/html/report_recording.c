@@ -72,6 +72,7 @@ struct error *report_write_recording(const struct report *report, FILE *file)
 		{ SOURCE_HEAP, "The heap was not recorded: <code>--heap</code> adds it." },
 		{ SOURCE_KMEM, "Kernel memory was not recorded: <code>--kmem</code> adds it." },
 		{ SOURCE_CPU, "CPU samples were not recorded: <code>--cpu</code> adds them." },
+		{ SOURCE_OFF_CPU, "Waits were not recorded: <code>--off-cpu</code> adds them." },
 		{ SOURCE_COUNTERS, "Counters were not recorded: <code>--count</code> and "
 				   "<code>--counters</code> add them." },
 	};

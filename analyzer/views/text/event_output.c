@@ -21,6 +21,14 @@ static void write_text_details(const struct catalog *catalog, const struct count
 		fprintf(file, "cpu %" PRIu32 ", period %" PRIu64, event->sample.cpu,
 			event->sample.period);
 		break;
+	case EVENT_WAIT:
+		fprintf(file, "%s for %s%s%s", wait_state_name(event->wait_state),
+			format_duration(event->wait.length).text,
+			event->wait_marks & WAIT_BEGAN_EARLIER ? ", began earlier" : "",
+			event->wait_marks & WAIT_GOES_ON ? ", goes on" : "");
+		if (event->wait.weight)
+			fprintf(file, ", stands for %s", format_duration(event->wait.weight).text);
+		break;
 	case EVENT_COUNTERS:
 		text_print(file, "%s%s%s", counter_phase_names[event->counters.phase],
 			   *label ? " " : "", label);
@@ -136,6 +144,15 @@ static void write_json_details(const struct catalog *catalog, const struct count
 		json_string_or_null(json, "command", catalog_string(catalog, thread->name));
 		json_unsigned(json, "cpu", event->sample.cpu);
 		json_unsigned(json, "period", event->sample.period);
+		break;
+	case EVENT_WAIT:
+		json_string_or_null(json, "command", catalog_string(catalog, thread->name));
+		json_string(json, "state", wait_state_name(event->wait_state));
+		json_unsigned(json, "from_ns", event->wait.from);
+		json_unsigned(json, "length_ns", event->wait.length);
+		json_unsigned(json, "off_cpu_ns", wait_time(event));
+		json_bool(json, "began_earlier", event->wait_marks & WAIT_BEGAN_EARLIER);
+		json_bool(json, "goes_on", event->wait_marks & WAIT_GOES_ON);
 		break;
 	case EVENT_COUNTERS:
 		json_string_or_null(json, "function", label);

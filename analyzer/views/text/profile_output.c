@@ -61,9 +61,24 @@ static void put_memory_headline(const struct profile *profile, struct buffer *te
 		buffer_printf(text, profile->count ? " was never freed" : " was leaked");
 }
 
+static void put_wait_headline(const struct profile *profile, struct buffer *text)
+{
+	bool is_wall = profile->cost == COST_WALL;
+	buffer_printf(text, "%s %s in %s: ", format_duration(profile->value).text,
+		      is_wall ? "of wall time" : "off the CPU",
+		      format_counted(profile->threads.count, "thread").text);
+	if (is_wall)
+		buffer_printf(text, "%s on a CPU, ", format_duration(profile->times[ON_CPU]).text);
+	buffer_printf(text, "%s blocked, %s in the run queue",
+		      format_duration(profile->times[BLOCKED]).text,
+		      format_duration(profile->times[IN_RUN_QUEUE]).text);
+}
+
 struct error *profile_headline(const struct profile *profile, struct buffer *text)
 {
-	if (!cost_rows[profile->cost].is_memory)
+	if (cost_has_waits(profile->cost))
+		put_wait_headline(profile, text);
+	else if (!cost_rows[profile->cost].is_memory)
 		buffer_printf(text, "%s %s in %s", profile_format(profile, profile->value).text,
 			      profile->unit == UNIT_NANOSECONDS ? "of CPU time"
 								: profile->unit_name,
@@ -111,6 +126,8 @@ void profile_write_json_keys(const struct profile *profile, struct json *json)
 	}
 	json_bool(json, "estimated", profile->estimated);
 	profile_write_json_margin(profile, json, "error", profile->variance, profile->count);
+	if (!cost_rows[profile->cost].is_memory)
+		json_unsigned(json, "margin", profile_margin(profile, profile->variance, 0));
 	json_bool(json, "uncertain", profile->uncertain);
 	coverage_write_json(&profile->coverage, json);
 	warnings_write_json(&profile->warnings, json);

@@ -2,6 +2,7 @@
 #include <errno.h>
 
 #include "bpf/cpu_wire.h"
+#include "common/units.h"
 #include "recorder/sources/cpu/sampler.h"
 #include "recorder/sources/source.h"
 #include "recorder/stacks/kernel_stacks.h"
@@ -16,6 +17,8 @@ struct cpu {
 	struct sampler sampler;
 	struct kernel_stacks kernel_stacks;
 	bool any_sample;
+	uint64_t sampled; /* the sum of the samples' periods */
+	uint64_t counted; /* by the threads' own events; 0 if they have none */
 };
 
 static struct error *create(void *state, const struct source_context *context)
@@ -25,7 +28,9 @@ static struct error *create(void *state, const struct source_context *context)
 	struct pipeline *pipeline = cpu->pipeline = context->pipeline;
 	cpu->targets = context->targets;
 	TRY(sampler_init(&cpu->sampler, config));
+	cpu->sampler.is_on_cpus |= target_is_machine_wide(cpu->targets->config);
 	pipeline->header.cpu_frequency = config->frequency;
+	pipeline->header.cpu_period = config->period;
 	TRY(catalog_add_string(&pipeline->catalog, cpu->sampler.name, &pipeline->header.cpu_event));
 
 	struct cpu_bpf *programs = cpu->programs = cpu_bpf__open();
@@ -34,6 +39,8 @@ static struct error *create(void *state, const struct source_context *context)
 	TRY(kernel_stacks_init(&cpu->kernel_stacks, pipeline, SOURCE_CPU, context->kernel_names,
 			       programs->maps.kernel_stacks));
 	cpu->kernel_stacks.starts_exactly = true;
+	programs->rodata->period_is_time =
+		pipeline->header.sources & SOURCE_OFF_CPU && sampler_counts_time(&cpu->sampler);
 	TRY(core_load(context->core, programs->skeleton, &programs->rodata->settings,
 		      ABILITY_CURRENT_TASK_BTF | ABILITY_TASK_PT_REGS | ABILITY_LOOP,
 		      "the BPF programs that sample stacks"));
@@ -56,13 +63,14 @@ static struct error *start(void *state)
 				       SOURCE_CPU,
 				       "threads kept starting while the recorder attached, and "
 				       "some of those may have no samples; --cgroup misses none" };
-	return target_events_open(cpu->targets, opener);
+	return cpu->sampler.is_on_cpus ? cpu_events_open(opener)
+				       : target_events_open(cpu->targets, opener);
 }
 
 static struct error *notice(void *state, const struct process_change *change)
 {
 	struct cpu *cpu = state;
-	if (!change->watch_broken || target_is_machine_wide(cpu->targets->config))
+	if (!change->watch_broken || cpu->sampler.is_on_cpus)
 		return NULL;
 	struct event_place main_thread = { (int)change->process->pid, -1, false };
 	struct error *error AUTO_ERROR = sampler_open(&cpu->sampler, main_thread);
@@ -96,20 +104,43 @@ static struct error *take_record(void *state, const struct source_record *record
 	    !kernel_stack_is_in_interrupt(&cpu->pipeline->catalog, event.stack))
 		return NULL;
 	cpu->any_sample = true;
+	cpu->sampled += event.sample.period;
 	return order_add(&cpu->pipeline->order, &event);
 }
 
 static struct error *stop(void *state, uint64_t time UNUSED)
 {
-	descriptors_close(&((struct cpu *)state)->sampler.events);
+	struct cpu *cpu = state;
+	if (!cpu->sampler.is_on_cpus)
+		cpu->counted = sampler_count(&cpu->sampler);
+	descriptors_close(&cpu->sampler.events);
 	return NULL;
+}
+
+/* The kernel's count of the same events shows how far the samples are off. */
+static struct error *check_total(const struct cpu *cpu)
+{
+	enum { TOLERATED_PART = 20 };
+
+	uint64_t difference = MAX(cpu->sampled, cpu->counted) - MIN(cpu->sampled, cpu->counted);
+	if (!cpu->counted || difference <= cpu->counted / TOLERATED_PART)
+		return NULL;
+	return pipeline_warn(cpu->pipeline, SOURCE_CPU, EVERY_PROCESS,
+			     "the samples stand for %s %s, but the kernel counted %s: %s",
+			     format_count(cpu->sampled).text, cpu->sampler.name,
+			     format_count(cpu->counted).text,
+			     cpu->pipeline->header.cpu_period
+				     ? "each thread's last period has no sample, so give a shorter "
+				       "--cpu-period"
+				     : "a rate suits neither bursts nor short threads, so give a "
+				       "fixed --cpu-period");
 }
 
 static struct error *finish(void *state)
 {
 	const struct cpu *cpu = state;
-	if (cpu->any_sample)
-		return NULL;
+	if (cpu->any_sample || cpu->counted)
+		return check_total(cpu);
 	const char *cause =
 		"the target hardly ran; record for longer, or raise the rate with --cpu=HZ";
 	return pipeline_warn(cpu->pipeline, SOURCE_CPU, EVERY_PROCESS, "no sample was taken: %s",

@@ -39,7 +39,7 @@ def test_info(everything):
     info = reel_json("info", everything)
     assert (info["format_version"], info["complete"], info["duration_ns"]) == (1, True, 20 * MS)
     assert info["events"] == {"alloc": 3, "free": 2, "map": 1, "unmap": 1, "kernel_alloc": 1,
-                              "kernel_free": 1, "cpu_sample": 1, "counter_snapshot": 1}
+                              "kernel_free": 1, "cpu_sample": 1, "counter_snapshot": 1, "wait": 0}
     assert (info["lost"], info["stacks"]) == (7, {"whole": 6, "cut": 0})
     assert info["gaps"] == [{"from_ns": 16 * MS, "to_ns": 17 * MS, "reason": "too quick"}]
     assert [(row["pid"], row["command"], row["signal"]) for row in info["processes"]] == \

@@ -87,7 +87,8 @@ def test_top_counts_a_recursive_function_once(cpu):
     assert len(reel_json("top", cpu, "--top", "2")["functions"]) == 2
     lines = reel("top", cpu).stdout.splitlines()
     assert lines[0].startswith("66.0 ms of CPU time in 5 samples")
-    assert lines[3].split() == "40.0 ms 60.6% 40.0 ms 60.6% visit app".split()
+    assert lines[1].startswith("note: figures are estimated from samples")
+    assert lines[4].split() == "40.0 ms 60.6% 40.0 ms 60.6% visit app".split()
 
 
 def test_other_cpu_events_are_counts(tmp_path):

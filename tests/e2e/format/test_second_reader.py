@@ -33,7 +33,7 @@ def kinds(lines):
 @pytest.mark.parametrize("seed, events, first", [(1, 6000, 0), (2, 300, 0), (3, 2000, 2)])
 def test_both_readers_agree(tmp_path, seed, events, first):
     lines = describe_with_both(generate(tmp_path / "a.reel", seed, events, first))
-    assert kinds(lines) == set(range(19))
+    assert kinds(lines) == set(range(21))
     assert all(any(word in line for line in lines) for word in (" by 4 0", " by 5 ", " parts "))
     assert any(line.startswith("mapping") for line in lines)
     assert any(line.startswith("live") for line in lines) == (first > 0)
@@ -43,8 +43,8 @@ def test_a_reader_of_the_first_columns_alone_gets_all_else_unchanged(tmp_path):
     data = generate(tmp_path / "a.reel", 4, 3000, first=1).read_bytes()
     lines = reference_reader.describe(data)
     without = [re.sub(r" (by|parts) \w+ \w+", "", line) for line in lines
-               if not kinds([line]) & {17, 18}]
-    assert {17, 18} <= kinds(lines)
+               if not kinds([line]) & {17, 18, 19, 20}]
+    assert {17, 18, 19, 20} <= kinds(lines)
     assert reference_reader.describe(data, reference_reader.REPLACED) == without != lines
 
 

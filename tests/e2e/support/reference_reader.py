@@ -11,7 +11,7 @@ import zstandard
 SIGNATURE = bytes.fromhex("89 52 45 45 4c 0d 0a 1a 0a 00 01 00")
 SEGMENT, DEFINITIONS, CHECKPOINT, EVENTS, END = range(1, 6)
 (OPERATION, TIME, THREAD, STACK, SIZE, REUSE, NEW_ADDRESS, FREED, OLD_ADDRESS, LABEL, PERIOD, CPU,
- READINGS, DETAILS, REPLACED, MARKS, RSS_PARTS, REGIONS, SCANS) = range(19)
+ READINGS, DETAILS, REPLACED, MARKS, RSS_PARTS, REGIONS, SCANS, WAITS, WAIT_TIMES) = range(21)
 STRINGS, MODULES, LOCATIONS, FRAMES, STACKS, IMAGES, THREADS, MAPPINGS = range(8)
 WORD = 2**64
 
@@ -200,6 +200,13 @@ class EventDecoder:
             self.run_end = first + second
         return (record, variant, first, second, third), stack, label
 
+    def wait(self):
+        state, marks, stack, weight = (self.get(WAITS) for _ in range(4))
+        end = self.ticks - self.get(WAIT_TIMES)
+        length = self.get(WAIT_TIMES)
+        return (state if state < 4 else 0, marks & 3, (end - length) * self.tick,
+                length * self.tick, weight), stack
+
     def stack(self):
         code = self.get(STACK)
         if code % 2 == 0:
@@ -283,6 +290,9 @@ class EventDecoder:
             if kind == 18:
                 self.unmarked -= 1
                 fields, stack, label = self.scan()
+            elif kind in (19, 20):
+                self.unmarked -= 1
+                fields, stack = self.wait()
             else:
                 fields = self.fields(kind, stack)
             yield words("live event" if self.checkpoint else "event",
@@ -292,20 +302,23 @@ class EventDecoder:
         assert not any(column.left() for column in self.columns.values())
 
 
-def describe(data, last_column=SCANS):
+def describe(data, last_column=WAIT_TIMES):
     """It passes over the columns of events after `last_column`, as an older reader would.
 
-    Kinds 17 and 18 came with the columns of the same numbers.
+    Kinds 17 to 20 came with the columns of the same numbers.
     """
     lines, mappings, segments = [], {}, 0
     for kind, flags, start, end, columns in chunks(data):
         if kind == SEGMENT:
             segments += 1
             tables = empty_tables()
-            numbers = [columns[n].varint() if columns[n].left() else 0 for n in range(10)]
+            numbers = [columns[n].varint() if columns[n].left() else 0
+                       for n in (*range(10), 20, 21)]
             tick = numbers[3]
             if segments == 1:
-                lines.append(words("header", *numbers, *(columns[n].data for n in range(10, 20))))
+                lines.append(words("header", *numbers[:10],
+                                   *(columns[n].data for n in range(10, 20)),
+                                   *addition(" sampling", *numbers[10:])))
                 lines += ["restart"] if flags & 2 else []
         elif kind == DEFINITIONS:
             read_definitions(columns, tables)

@@ -14,13 +14,14 @@ from urllib.parse import quote
 from support.harness import BUILD, run
 
 US, MS, SECOND = 10**3, 10**6, 10**9
-HEAP, KMEM, CPU, COUNTERS = 1, 2, 4, 8
+HEAP, KMEM, CPU, COUNTERS, OFF_CPU = 1, 2, 4, 8, 16
 LATE, UNCERTAIN = 1, 2
 ENTRY, EXIT, TIMER = range(3)
 CUT = "..."
 HEAP_CALLS = [None, "malloc", "calloc", "aligned", "new", "realloc"]
 KINDS = ("alloc free map unmap slab_alloc slab_free page_alloc page_free sample counters rss fork "
-         "exec exit loss gap note region scan").split()
+         "exec exit loss gap note region scan wait waiting").split()
+WAIT_STATES = "sleeping uninterruptible stopped runnable".split()
 REGION_KINDS = "begin end anonymous break arena stacks file shared other".split()
 HEADER_NUMBERS = {
     "recording_id": 1, "wall_clock_start": 1_700_000_000 * SECOND, "monotonic_start": 0,
@@ -30,6 +31,7 @@ HEADER_TEXTS = {
     "recorder": "write_trace", "host": "example", "kernel": "6.1.0", "architecture": "x86_64",
     "command": "", "heap_method": "", "cpu_event": "cpu-clock", "counters": "",
     "unavailable_counters": "", "counted_functions": ""}
+LATER_HEADER_NUMBERS = ("cpu_period", "shortest_exact_wait")
 
 
 @dataclass(frozen=True)
@@ -57,8 +59,9 @@ class Trace:
         strings = [self.string("\n".join(text) if isinstance(text, list) else text)
                    for text in texts]
         numbers = [header.pop(key, default) for key, default in HEADER_NUMBERS.items()]
+        later = [header.pop(key, 0) for key in LATER_HEADER_NUMBERS]
         assert not header, f"not in a header: {header}"
-        self.line("header", *numbers, *strings)
+        self.line("header", *numbers, *strings, *later)
 
     def line(self, *words):
         self.lines.append(" ".join(map(str, words)))
@@ -158,6 +161,15 @@ class Thread:
 
     def sample(self, time, stack, period=10 * MS, cpu=0):
         self.event("sample", time, period, cpu, stack=stack)
+
+    def wait(self, start, end, stack, state="sleeping", weight=0, written=0):
+        """The event has the time of its end, unless it is `written` later."""
+        self.event("wait", written or end, WAIT_STATES.index(state), 0, start, end - start, weight,
+                   stack=stack)
+
+    def waiting(self, start, stack, state="sleeping", written=0):
+        self.event("waiting", written or start, WAIT_STATES.index(state), 0, start, 0, 0,
+                   stack=stack)
 
     def counters(self, time, phase, readings, function="", call=0):
         """A reading is a value, (value, enabled, running), or None where it is absent."""

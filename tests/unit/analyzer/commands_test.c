@@ -7,6 +7,7 @@
 #include "analyzer/cli/command_line.h"
 #include "common/starts_with.h"
 #include "common/units.h"
+#include "format/open_waits.h"
 #include "tests/unit/support/json_syntax.h"
 #include "tests/unit/support/test_trace.h"
 #include "tests/unit/support/unit.h"
@@ -32,11 +33,13 @@ static const struct example {
 	{ "leaks --space page --from 1us", " gaps, uncertain)", "sites" },
 	{ "memory", "RSS", "parts" },
 	{ "top --of cpu", " samples", "functions" },
+	{ "top --of off-cpu", " in the run queue", "threads" },
+	{ "folded --of off-cpu --from 1us --ignore a", ";", "stacks" },
 	{ "top --of peak", "peak", "functions" },
 	{ "top --of temporary", " were freed before ", "functions" },
 	{ "folded --of cpu", ";", "stacks" },
 	{ "folded --of allocated --space slab", ";", "stacks" },
-	{ "counters", " calls of ", "functions" },
+	{ "counters", " functions (", "functions" },
 	{ "replay --stacks", " cpu_sample ", "stack" },
 	{ "timeline", "Each column is", "points" },
 	{ "timeline --of temporary --to 1s", "Each column is", "points" },
@@ -50,6 +53,7 @@ struct subject {
 	int descriptor;
 	char path[32];
 	size_t events_of_kind[EVENT_KIND_COUNT];
+	size_t open_waits; /* at the end */
 	uint64_t address; /* of its first block on the heap */
 };
 
@@ -184,8 +188,11 @@ static void subject_init(struct subject *subject, int seed)
 				     &header->counters));
 	struct trace_writer *writer AUTO(trace_writer_destroy) = NULL;
 	ASSERT_OK(trace_writer_create(header, &random.catalog, sink_into(&bytes), &writer));
+	struct open_waits waits CLEANUP(open_waits_deinit) = { 0 };
 	for (int index = 0; index < EVENTS; index++) {
 		struct event event = random_event(&random);
+		if (event_has(&event, IS_WAIT))
+			ASSERT_OK(open_waits_apply(&waits, &event));
 		if (event.kind == EVENT_COUNTERS) {
 			/* So that entries and exits meet. */
 			event.counters.call %= 2;
@@ -196,6 +203,7 @@ static void subject_init(struct subject *subject, int seed)
 		subject->events_of_kind[event.kind]++;
 		ASSERT_OK(trace_writer_add(writer, &event, 1));
 	}
+	subject->open_waits = waits.list.count;
 	add_scanned_process(&random, writer, subject);
 	ASSERT_OK(trace_writer_finish(writer, MAX(random.time, SECOND), "done"));
 	subject->descriptor = file_with(&bytes, subject->path, sizeof(subject->path));
@@ -206,11 +214,12 @@ static void subject_deinit(struct subject *subject)
 	close(subject->descriptor);
 }
 
-/* No report counts a warning, or the records of a reading or a scan, as events. */
+/* No report counts a warning, the records of a reading or a scan, or an ended wait twice. */
 static size_t shown_events(const struct subject *subject)
 {
 	return EVENTS + SCANNED_BLOCKS - subject->events_of_kind[EVENT_NOTE] -
-	       subject->events_of_kind[EVENT_REGION] - subject->events_of_kind[EVENT_SCAN];
+	       subject->events_of_kind[EVENT_REGION] - subject->events_of_kind[EVENT_SCAN] -
+	       subject->events_of_kind[EVENT_WAITING] + subject->open_waits;
 }
 
 START_TEST(any_valid_trace_gives_a_report)

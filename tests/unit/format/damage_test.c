@@ -10,7 +10,7 @@ static struct trace_status status;
 
 static void make_trace(bool checkpoints)
 {
-	test_trace_init(&trace, (struct test_trace_plan){ .seed = 11,
+	test_trace_init(&trace, (struct test_trace_plan){ .seed = 13,
 							  .resolution = 1000,
 							  .segments = 3,
 							  .flushes = 2,

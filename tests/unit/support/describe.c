@@ -121,6 +121,12 @@ static void put_fields(const struct event *event, struct buffer *text)
 		put_number(text, event->scan_variant);
 		for (size_t index = 0; index < ARRAY_LENGTH(event->scan.numbers); index++)
 			put_number(text, event->scan.numbers[index]);
+	} else if (event_has(event, IS_WAIT)) {
+		put_number(text, event->wait_state);
+		put_number(text, event->wait_marks);
+		put_number(text, event->wait.from);
+		put_number(text, event->wait.length);
+		put_number(text, event->wait.weight);
 	} else if (event->kind == EVENT_EXIT) {
 		put_number(text, event->exit.known);
 		put_number(text, event->exit.status);
@@ -182,6 +188,7 @@ void describe_header(const struct catalog *catalog, const struct trace_header *h
 		put_number(text, numbers[index]);
 	for (size_t index = 0; index < ARRAY_LENGTH(strings); index++)
 		put_string(catalog, strings[index], text);
+	put_addition(text, " sampling", header->cpu_period, header->shortest_exact_wait);
 	put_word(text, "\n");
 }
 

@@ -112,6 +112,7 @@ void random_events_init(struct random_events *random, uint64_t seed, uint64_t re
 		new_string(random),	     new_string(random),
 		new_string(random),	     new_string(random),
 		new_string(random),	     new_string(random),
+		any_number(random),	     any_number(random),
 	};
 }
 
@@ -207,6 +208,14 @@ static struct event event_of_kind(struct random_events *random, enum event_kind 
 			event.scan.numbers[index] = any_number(random);
 		event.stack = any_row(random, TABLE_STACKS);
 		event.label = any_string(random);
+	} else if (event_has(&event, IS_WAIT)) {
+		uint64_t ends[] = { earlier_time(random), earlier_time(random) };
+		event.wait_state = random_below(random, WAIT_STATE_COUNT);
+		event.wait_marks = random_below(random, WAIT_ALL_MARKS + 1);
+		event.wait.from = MIN(ends[0], ends[1]);
+		event.wait.length = MAX(ends[0], ends[1]) - event.wait.from;
+		event.wait.weight = random_below(random, 2) ? any_number(random) : 0;
+		event.stack = any_row(random, TABLE_STACKS);
 	} else if (kind == EVENT_EXEC && catalog_thread(&random->catalog, event.thread)->image) {
 		new_row(random, TABLE_MAPPINGS);
 	} else if (kind == EVENT_EXIT) {

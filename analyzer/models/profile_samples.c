@@ -1,0 +1,112 @@
+/* The entries of a profile of CPU samples, waits or both, and its sums by thread. */
+#include "analyzer/models/patterns.h"
+#include "analyzer/models/profile_builder.h"
+
+static bool any_matches(const text_list *patterns, const struct symbols *symbols, uint32_t call,
+			uint32_t thread_name)
+{
+	VECTOR_FOR_EACH(pattern, patterns) {
+		if (pattern_matches(*pattern, symbols_string(symbols, thread_name)))
+			return true;
+		CALL_FOR_EACH(node, symbols, call) {
+			if (pattern_matches(*pattern, call_function(symbols, node)->name))
+				return true;
+		}
+	}
+	return false;
+}
+
+static bool passes(const struct sample_filter *filter, const struct symbols *symbols, uint32_t call,
+		   uint32_t thread_name)
+{
+	return (!filter->focus.count || any_matches(&filter->focus, symbols, call, thread_name)) &&
+	       !any_matches(&filter->ignore, symbols, call, thread_name);
+}
+
+/* All waits end in the same few functions of the kernel and libc, which would say nothing. */
+static uint32_t find_waiter(const struct own_frames *own, uint32_t call)
+{
+	uint32_t user = call;
+	while (user > CALL_CUT &&
+	       call_function(own->symbols, symbols_call(own->symbols, user))->kernel)
+		user = symbols_call(own->symbols, user)->parent;
+	return user > CALL_CUT ? own_frames_first(own, user) : call;
+}
+
+static struct error *add_to_thread(struct profile *profile, struct map *places,
+				   const struct weighted_stack *row)
+{
+	uint32_t pid = catalog_image(profile->playback->catalog, row->image)->pid;
+	struct map_entry *place;
+	TRY(map_insert(places, (uint64_t)pid << 32 | row->tid, &place));
+	if (!place->value) {
+		TRY(VECTOR_PUSH(&profile->threads, (struct thread_time){ pid, .tid = row->tid }));
+		place->value = profile->threads.count;
+	}
+	/* Rows come in the order of their first events, so this ends as the latest name. */
+	struct thread_time *thread = &profile->threads.items[place->value - 1];
+	thread->name = row->thread_name;
+	thread->times[row->activity] += row->weight;
+	thread->never_ran |= row->waits.unbroken > 0;
+	return NULL;
+}
+
+/* Those that run or try to are the ones to look at, so idle threads come last. */
+static int compare_threads(const void *left_thread, const void *right_thread)
+{
+	const struct thread_time *left = left_thread;
+	const struct thread_time *right = right_thread;
+	return COMPARE(right->times[ON_CPU] + right->times[IN_RUN_QUEUE],
+		       left->times[ON_CPU] + left->times[IN_RUN_QUEUE])
+		       ?: COMPARE(left->pid, right->pid) ?: COMPARE(left->tid, right->tid);
+}
+
+static struct error *add_row(struct builder *builder, const struct weighted_stack *row,
+			     uint32_t call)
+{
+	struct site_group key = { .owner = row->image, .call = call, .label = row->thread_name };
+	uint32_t id;
+	TRY(builder_find_group(builder, key, row->image, &id));
+	struct site_group *group = group_at(builder, id);
+	group->count += (double)row->events;
+	group->entry.value += row->weight;
+	group->entry.variance += row->variance;
+	wait_figures_add(&group->entry.waits, &row->waits);
+	if (row->activity == BLOCKED)
+		group->entry.waiter = find_waiter(&builder->own, call);
+	builder->profile->times[row->activity] += row->weight;
+	builder->profile->sampled_value += row->sampled_weight;
+	return NULL;
+}
+
+struct error *builder_gather_samples(struct builder *builder)
+{
+	struct analysis *analysis = builder->analysis;
+	struct profile *profile = builder->profile;
+	struct symbols *symbols = &analysis->playback->symbols;
+	const struct intern_table *table = &analysis->stacks[profile->cost].rows;
+	const struct weighted_stack *rows = table->rows;
+	for (size_t index = 0; index < table->count; index++)
+		TRY(symbols_request(symbols, rows[index].stack));
+	TRY(symbols_resolve(symbols));
+
+	/* Only names tell a wrapper of waits, so the own frames get a heap without blocks. */
+	struct heap *no_blocks AUTO(heap_destroy) = NULL;
+	if (cost_has_waits(profile->cost)) {
+		TRY(heap_create(analysis->playback, SPACE_HEAP, &no_blocks));
+		TRY(own_frames_init(&builder->own, no_blocks, &analysis->query.wrappers));
+	}
+	struct map threads CLEANUP(map_deinit) = { 0 };
+	for (const struct weighted_stack *row = rows; row && row < rows + table->count; row++) {
+		uint32_t call = symbols_call_of(symbols, row->stack);
+		if (!passes(&analysis->query.samples, symbols, call, row->thread_name)) {
+			profile->filtered_value += row->weight;
+			continue;
+		}
+		TRY(add_row(builder, row, call));
+		if (cost_has_waits(profile->cost))
+			TRY(add_to_thread(profile, &threads, row));
+	}
+	VECTOR_SORT(&profile->threads, compare_threads);
+	return NULL;
+}

@@ -1,0 +1,90 @@
+#include "analyzer/views/text/wait_output.h"
+
+#include <inttypes.h>
+
+#include "analyzer/emit/text.h"
+#include "analyzer/symbols/abbreviate.h"
+
+void function_waits_write_text(const struct function_cost *cost, const struct output *output)
+{
+	if (!cost->waits.count)
+		return;
+	if (cost->waits_in)
+		output_print(output, STYLE_FAINT, ", in %s", ABBREVIATED(cost->waits_in->name));
+	uint64_t count = round_unsigned(cost->waits.count);
+	if (cost->waits.unbroken == cost->self)
+		output_print(output, STYLE_FAINT, ": %s never ran",
+			     format_counted(count, "thread").text);
+	else
+		output_print(output, STYLE_FAINT, ": %s%s of %s%s",
+			     cost->self_variance > 0 ? "about " : "",
+			     format_counted(count, "wait").text, count > 1 ? "up to " : "",
+			     format_duration(cost->waits.longest).text);
+}
+
+void function_waits_write_json(const struct function_cost *cost, struct json *json)
+{
+	json_string_or_null(json, "waits_in", cost->waits_in ? cost->waits_in->name : NULL);
+	json_unsigned(json, "waits", round_unsigned(cost->waits.count));
+	json_unsigned(json, "longest_wait_ns", cost->waits.longest);
+	json_unsigned(json, "unbroken_ns", cost->waits.unbroken);
+}
+
+static enum activity first_activity(const struct profile *profile)
+{
+	return profile->cost == COST_WALL ? ON_CPU : BLOCKED;
+}
+
+void thread_times_write_text(const struct profile *profile, size_t shown,
+			     const struct output *output)
+{
+	static const char *const titles[ACTIVITY_COUNT] = { "on a CPU", "blocked", "run queue" };
+
+	FILE *file = output->file;
+	if (!shown)
+		return;
+	putc('\n', file);
+	for (enum activity activity = first_activity(profile); activity < ACTIVITY_COUNT;
+	     activity++)
+		fprintf(file, "%14s", titles[activity]);
+	fprintf(file, "%10s  thread\n", "tid");
+	for (size_t index = 0; index < shown; index++) {
+		const struct thread_time *thread = &profile->threads.items[index];
+		for (enum activity activity = first_activity(profile); activity < ACTIVITY_COUNT;
+		     activity++)
+			fprintf(file, "%14s", format_duration(thread->times[activity]).text);
+		text_print(file, "%10" PRIu32 "  %s", thread->tid,
+			   symbols_string(profile->symbols, thread->name));
+		if (thread->never_ran)
+			output_print(output, STYLE_FAINT, "   never ran");
+		putc('\n', file);
+	}
+	if (shown < profile->threads.count)
+		fprintf(file, "\n... and %s more: see them with --top %zu\n",
+			format_count(profile->threads.count - shown).text, profile->threads.count);
+}
+
+static void write_json_times(const struct profile *profile, const uint64_t times[ACTIVITY_COUNT],
+			     struct json *json)
+{
+	json_unsigned_if_known(json, "cpu_ns", profile->cost == COST_WALL, times[ON_CPU]);
+	json_unsigned(json, "blocked_ns", times[BLOCKED]);
+	json_unsigned(json, "run_queue_ns", times[IN_RUN_QUEUE]);
+}
+
+void thread_times_write_json(const struct profile *profile, size_t shown, struct json *json)
+{
+	write_json_times(profile, profile->times, json);
+	json_begin_array(json, "threads");
+	for (size_t index = 0; index < shown; index++) {
+		const struct thread_time *thread = &profile->threads.items[index];
+		json_begin_object(json, NULL);
+		json_unsigned(json, "pid", thread->pid);
+		json_unsigned(json, "tid", thread->tid);
+		json_string_or_null(json, "name", symbols_string(profile->symbols, thread->name));
+		write_json_times(profile, thread->times, json);
+		json_bool(json, "never_ran", thread->never_ran);
+		json_end_object(json);
+	}
+	json_end_array(json);
+}

@@ -1,0 +1,49 @@
+#include "recorder/sources/off_cpu/blocked_stack.h"
+
+#include <bpf/bpf.h>
+#include <errno.h>
+#include <sys/uio.h>
+
+#include "common/units.h"
+#include "recorder/stacks/walk.h"
+
+enum { MAX_STACK_BYTES = 256 * KIB };
+
+/* A threading library puts a thread's control block just above its stack. */
+static size_t stack_size(const struct wait_record *record)
+{
+	return MIN(record->thread_pointer - record->registers.sp, MAX_STACK_BYTES);
+}
+
+static bool still_waits(int threads, const struct wait_record *record)
+{
+	struct off_cpu_thread thread;
+	return bpf_map_lookup_elem(threads, &record->task, &thread) == 0 && thread.wait.since &&
+	       thread.wait.departed_at == record->wait.departed_at;
+}
+
+struct error *walk_blocked_thread(struct targets *targets, struct process *process,
+				  const struct wait_record *record, uint32_t *stack)
+{
+	/* The copy is made into a record such as a program sends when it knows no rule. */
+	struct wire_stack_record *begun AUTO_FREE = malloc(sizeof(*begun) + stack_size(record));
+	TRY_MEMORY(begun);
+	*begun = (struct wire_stack_record){ .header = record->header,
+					     .stack = { .epoch = record->epoch,
+							.result = UNWIND_MORE,
+							.registers = record->registers } };
+
+	/* The read stops early where the stack's mapping ends. */
+	struct iovec local = { begun + 1, stack_size(record) };
+	struct iovec remote = { (void *)record->registers.sp, local.iov_len };
+	ssize_t size = process_vm_readv((pid_t)record->header.tid, &local, 1, &remote, 1, 0);
+	if (size < 0 && errno == EPERM)
+		TRY(pipeline_warn(
+			targets->pipeline, SOURCE_OFF_CPU, process->main_thread,
+			"the stacks of threads that were waiting already are cut: reading "
+			"them takes root or CAP_SYS_PTRACE"));
+	if (size > 0 && still_waits(targets->core->threads, record))
+		begun->header.stack_bytes = size;
+	return walk_finish(targets->core, &targets->processes, process, &begun->header,
+			   sizeof(*begun) + begun->header.stack_bytes, stack);
+}
