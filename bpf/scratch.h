@@ -38,3 +38,9 @@ static __always_inline void release_scratch(struct scratch *scratch)
 {
 	__sync_lock_test_and_set(&scratch->busy, 0);
 }
+
+/* How many bytes follow the record so far. */
+static __always_inline __u64 scratch_tail_size(const struct scratch *scratch)
+{
+	return (__u64)scratch->record.stack.frame_count * 8 + scratch->record.header.stack_bytes;
+}

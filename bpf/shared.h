@@ -27,6 +27,7 @@ const volatile struct wire_settings settings;
 	PROGRAM("uprobe", name##_link, struct pt_regs *context, handler(context))
 
 enum { STACK_WINDOW_SIZE = 1024, RECENT_RULE_BITS = 10 };
+enum { MAX_TAIL_SIZE = UNWIND_MAX_FRAMES * 8 + WIRE_MAX_COPY_SIZE };
 
 /* A scratch slot's copy of a rule from `reel_rules`. */
 struct recent_rule {
@@ -58,9 +59,14 @@ struct scratch {
 	__u64 window_size;
 	__u8 window[STACK_WINDOW_SIZE];
 	struct python_scratch python;
+	struct wire_stack_copy copy;
+	/* The loops of stack_copy.h keep these here, where the verifier does not follow them. */
+	struct wire_piece piece;
+	__u64 go_machine;
+	__u64 interrupted_sp;
 	struct wire_stack_record record;
 	/* A page more than is ever used, since the verifier adds up the bounds of a copy. */
-	__u8 tail[(UNWIND_MAX_FRAMES + PYTHON_MAX_FRAMES) * 8 + WIRE_MAX_STACK_BYTES + PAGE_SIZE];
+	__u8 tail[MAX_TAIL_SIZE + PYTHON_MAX_FRAMES * 8 + PAGE_SIZE];
 };
 
 _Static_assert(__builtin_offsetof(struct scratch, tail) ==

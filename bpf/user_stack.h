@@ -2,38 +2,15 @@
  * Walks the current thread's user stack with the rules that the recorder has supplied so far.
  *
  * At the first address without a rule, the rest of the stack's bytes go along with the record. The
- * recorder finishes that walk and supplies the rules that it needed.
+ * recorder finishes that walk and supplies the rules that it needed. It also takes over where a
+ * step has to be exact.
  */
 #pragma once
 
 #include "bpf/python_stack.h"
 #include "bpf/rules_map.h"
-#include "bpf/scratch.h"
 #include "bpf/send.h"
-#include "bpf/uprobe_detours.h"
-
-enum { FRAMES_SIZE = UNWIND_MAX_FRAMES * 8 };
-
-/* One read costs as much as copying a kilobyte, so the stack is read in windows. */
-static __always_inline bool read_stack_word(void *stack, __u64 address, __u64 *value)
-{
-	struct scratch *scratch = stack;
-	__u64 offset = address - scratch->window_start;
-	if (offset >= scratch->window_size) {
-		/* The next page may be absent, which would fail the whole read. */
-		__u64 size = PAGE_SIZE - address % PAGE_SIZE;
-		if (size > STACK_WINDOW_SIZE)
-			size = STACK_WINDOW_SIZE;
-		scratch->window_size = 0;
-		if (bpf_probe_read_user(scratch->window, size, (const void *)address))
-			return false;
-		scratch->window_start = address;
-		scratch->window_size = size;
-		offset = 0;
-	}
-	*value = *(__u64 *)&scratch->window[offset & (STACK_WINDOW_SIZE - 8)];
-	return address % 8 == 0;
-}
+#include "bpf/stack_copy.h"
 
 /* The tag changes whenever copies of the process's rules may be stale: both terms only grow. */
 static __always_inline __u64 rule_tag(__u32 pid, __u32 epoch)
@@ -59,18 +36,36 @@ static __always_inline const struct unwind_rule *find_rule(struct scratch *scrat
 	return &recent->rule;
 }
 
+/* It is apart and reads by the word, since all functions on a path share 512 bytes of stack. */
+static __noinline enum unwind_result take_rare_step(struct scratch *scratch,
+						    const struct unwind_rule *found)
+{
+	struct unwind_rule rule = *found;
+	if (rule.kind < UNWIND_SIGNAL)
+		return UNWIND_CUT;
+	return unwind_step_in_thread(rule, &scratch->record.stack.registers, &scratch->copy.thread,
+				     read_user_word, 0);
+}
+
 static long walk_frame(__u32 index, struct scratch **holder)
 {
 	struct scratch *scratch = *holder;
 	struct wire_stack *stack = &scratch->record.stack;
-	const struct unwind_rule *rule = find_rule(scratch, stack->registers.ip);
-	if (!rule)
+	const struct unwind_rule *found = find_rule(scratch, stack->registers.ip);
+	if (!found)
+		return 1;
+	struct unwind_rule rule = *found;
+	if (unwind_needs_exact_step(rule, &stack->registers))
 		return 1;
 
 	__u64 *frames = (__u64 *)scratch->tail;
-	frames[index % UNWIND_MAX_FRAMES] = stack->registers.ip;
+	frames[index % UNWIND_MAX_FRAMES] = unwind_listed_address(stack->registers.ip, rule);
 	stack->frame_count = index + 1;
-	stack->result = unwind_step(*rule, &stack->registers, read_stack_word, scratch);
+	if (rule.kind == UNWIND_GO_SYSTEM)
+		find_goroutine(scratch);
+	stack->result = rule.kind < UNWIND_SIGNAL
+				? unwind_step(rule, &stack->registers, read_stack_word, scratch)
+				: take_rare_step(scratch, found);
 	/* A return probe has put its trampoline in place of the true return address. */
 	if (stack->registers.ip + 1 == scratch->trampoline)
 		stack->registers.ip =
@@ -78,69 +73,14 @@ static long walk_frame(__u32 index, struct scratch **holder)
 	return stack->result != UNWIND_MORE;
 }
 
-/* How much of the stack lies above `sp`, as far as that can be told. */
-static __always_inline __u64 stack_bytes_above(__u64 sp)
-{
-	struct task_struct *task = bpf_get_current_task_btf();
-	__u64 size = WIRE_MAX_STACK_BYTES;
-	__u64 to_arguments = task->mm->start_stack - sp;
-	__u64 to_thread_block = thread_pointer(task) - sp;
-	if (to_arguments < size)
-		size = to_arguments;
-	return to_thread_block < size ? to_thread_block : size;
-}
-
-/* A page that was never touched reads as zeros here, and the pages above it are still needed. */
-static long copy_stack_page(__u32 index, struct scratch **holder)
-{
-	struct scratch *scratch = *holder;
-	struct wire_stack *stack = &scratch->record.stack;
-	__u64 sp = stack->registers.sp;
-	__u64 done = index ? (__u64)index * PAGE_SIZE - sp % PAGE_SIZE : 0;
-	if (done >= scratch->record.header.stack_bytes)
-		return 1;
-
-	__u64 size = PAGE_SIZE - (sp + done) % PAGE_SIZE;
-	__u64 place = (__u64)stack->frame_count * 8 + done;
-	barrier_var(size);
-	barrier_var(place);
-	if (size > PAGE_SIZE || place > FRAMES_SIZE + WIRE_MAX_STACK_BYTES)
-		return 1;
-	bpf_probe_read_user(&scratch->tail[place], size, (const void *)(sp + done));
-	return 0;
-}
-
-struct return_repair {
-	struct scratch *scratch;
-	struct return_instance *next;
-};
-
-/* Puts a return address that a probe has swapped back into the copy of the stack. */
-static long repair_return_address(__u32 index, struct return_repair *repair)
-{
-	(void)index;
-	struct scratch *scratch = repair->scratch;
-	struct return_instance *probe = repair->next;
-	if (!probe)
-		return 1;
-	repair->next = BPF_CORE_READ(probe, next);
-	__u64 offset = BPF_CORE_READ(probe, stack) - scratch->record.stack.registers.sp;
-	__u64 place = (__u64)scratch->record.stack.frame_count * 8 + offset;
-	barrier_var(place);
-	if (offset < WIRE_MAX_STACK_BYTES && place <= FRAMES_SIZE + WIRE_MAX_STACK_BYTES &&
-	    *(__u64 *)&scratch->tail[place] == scratch->trampoline)
-		BPF_CORE_READ_INTO((__u64 *)&scratch->tail[place], probe, orig_ret_vaddr);
-	return 0;
-}
-
 static __always_inline bool send_scratch(void *context, struct scratch *scratch, bool urgent)
 {
 	const struct wire_stack *stack = &scratch->record.stack;
-	__u64 tail = (__u64)stack->frame_count * 8 + scratch->record.header.stack_bytes;
+	__u64 tail = scratch_tail_size(scratch);
 	__u64 words = stack->python_count * 8;
 	barrier_var(tail);
 	barrier_var(words);
-	if (tail > FRAMES_SIZE + WIRE_MAX_STACK_BYTES || words > sizeof(scratch->python.words))
+	if (tail > MAX_TAIL_SIZE || words > sizeof(scratch->python.words))
 		return false;
 	if (words)
 		bpf_probe_read_kernel(&scratch->tail[tail], words, scratch->python.words);
@@ -151,16 +91,12 @@ static __always_inline bool send_scratch(void *context, struct scratch *scratch,
 /* Stack bytes may fill only part of the buffer, so that no event is dropped for their sake. */
 static __always_inline bool send_with_stack_bytes(void *context, struct scratch *scratch)
 {
-	struct wire_stack *stack = &scratch->record.stack;
 	struct wire_totals *shared = totals();
 	if (!shared || (__s64)(shared->stack_bytes_sent - shared->stack_bytes_received) >
 			       (__s64)settings.stack_bytes_budget)
 		return false;
 
-	scratch->record.header.stack_bytes = stack_bytes_above(stack->registers.sp);
-	bpf_loop(WIRE_MAX_STACK_BYTES / PAGE_SIZE + 1, copy_stack_page, &scratch, 0);
-	struct return_repair repair = { scratch, innermost_return_probe() };
-	bpf_loop(MAX_RETURN_PROBES, repair_return_address, &repair, 0);
+	copy_stacks(scratch);
 	/* The stack of an allocation or a wait soon recurs, unlike a sample's, so it is urgent. */
 	bool sent = send_scratch(context, scratch, scratch->record.header.source != WIRE_CPU);
 	if (sent)
@@ -186,6 +122,7 @@ static __noinline bool send_with_user_stack(void *context, struct wire_stack_rec
 	scratch->window_size = 0;
 	scratch->trampoline = uprobe_page();
 	take_python_stack(context, scratch);
+	read_user_registers(&scratch->copy.thread);
 	struct scratch *holder = scratch;
 	bpf_loop(UNWIND_MAX_FRAMES, walk_frame, &holder, 0);
 

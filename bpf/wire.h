@@ -35,14 +35,15 @@ struct wire_header {
 	__u8 source;
 	__u8 kind; /* the source's own */
 	__u16 by_other; /* the task is not traced, so the event gets no thread */
-	__u32 stack_bytes; /* how many follow the frames of a user stack, from registers.sp up */
+	__u32 stack_bytes; /* how many follow the frames of a user stack */
 };
 
 enum { WIRE_BODY_SIZE = 40 };
 
 /*
- * A record with a user stack: a header, the source's body, this, the frames, the stack's bytes, and
- * the words of its Python frames.
+ * A record with a user stack: a header, the source's body, this, the frames as
+ * unwind_listed_address gives them, a wire_stack_copy if the recorder is to finish the walk and
+ * there was room, and the words of its Python frames.
  */
 struct wire_stack {
 	__u32 epoch;
@@ -57,6 +58,19 @@ struct wire_stack_record {
 	struct wire_header header;
 	__u64 body[WIRE_BODY_SIZE / 8];
 	struct wire_stack stack;
+};
+
+/* No stack's piece reaches more than WIRE_MAX_STACK_BYTES above its stack pointer. */
+enum { WIRE_PIECES = 4, WIRE_MAX_COPY_SIZE = WIRE_MAX_STACK_BYTES + (8 << 10) };
+
+/* The bytes of the pieces follow it, in their order. Its size with those is the header's to give.
+ */
+struct wire_stack_copy {
+	struct unwind_thread thread;
+	struct wire_piece {
+		__u64 address;
+		__u64 size;
+	} pieces[WIRE_PIECES];
 };
 
 /*

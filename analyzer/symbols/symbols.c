@@ -149,26 +149,45 @@ static struct error *expand_frame(struct symbols *symbols, uint32_t frame)
 	return NULL;
 }
 
+/* The stack's frame is the callee, whose module lacks the unwind data. */
+static struct error *warn_of_guess(struct symbols *symbols, const struct stack *stack)
+{
+	const struct catalog *catalog = symbols->catalog;
+	if (stack->parent <= STACK_CUT ||
+	    !catalog_frame(catalog, catalog_stack(catalog, stack->parent)->frame)->guessed)
+		return NULL;
+	uint32_t module = catalog_frame(catalog, stack->frame)->module;
+	return warnings_add(&symbols->warnings, WARNING_REMARK,
+			    "some code in %s has no unwind data, so its callers are guessed, and "
+			    "may be wrong or missing",
+			    module_short_name(catalog, catalog_module(catalog, module)));
+}
+
 static struct error *expand_stack(struct symbols *symbols, uint32_t id)
 {
 	const struct stack *stack = catalog_stack(symbols->catalog, id);
 	const struct frame_state *frame = &symbols->frames.items[stack->frame];
 	uint32_t innermost = symbols_call_of(symbols, stack->parent);
+	bool is_guessed = catalog_frame(symbols->catalog, stack->frame)->guessed;
 	for (uint32_t index = 0; index < frame->count; index++) {
 		const struct call *caller = symbols_call(symbols, innermost);
-		struct call call = { innermost, symbols->frame_places.items[frame->first + index],
-				     caller->depth + 1, .cut = stack->cut };
+		struct call call = { .parent = innermost,
+				     .place = symbols->frame_places.items[frame->first + index],
+				     .guessed = is_guessed && index == frame->count - 1,
+				     .depth = caller->depth + 1,
+				     .cut = stack->cut };
+		call.has_guess = call.guessed || caller->has_guess;
 		const struct function *function = call_function(symbols, &call);
 		call.is_in_python =
 			function_is_python(symbols, function) ||
 			(caller->is_in_python && module_is_interpreter(function->module_name));
 		/* What a stripped interpreter does for a line of Python counts for that line. */
-		if (call.is_in_python && call_is_bare(symbols, &call))
+		if (call.is_in_python && !call.guessed && call_is_bare(symbols, &call))
 			continue;
 		TRY(intern_table_add(&symbols->calls, &call, &innermost));
 	}
 	symbols->stacks.items[id].call = innermost;
-	return NULL;
+	return warn_of_guess(symbols, stack);
 }
 
 struct error *symbols_resolve(struct symbols *symbols)

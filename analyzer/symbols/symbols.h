@@ -45,15 +45,17 @@ struct place {
 struct call {
 	uint32_t parent;
 	uint32_t place;
+	uint32_t guessed; /* 1 if it was found by a guess: it may be wrong, or a callee missing */
 	/* Derived from the parent: */
 	uint32_t depth; /* 0 for CALL_EMPTY and CALL_CUT */
 	bool cut;
 	bool is_in_python; /* it is a Python frame, or the interpreter's on behalf of one */
+	bool has_guess; /* it is guessed, or a caller is */
 };
 
 struct symbols {
 	struct catalog *catalog;
-	struct warnings warnings; /* about names and lines */
+	struct warnings warnings; /* about names, lines and guessed frames */
 	struct debuginfo *debuginfo;
 	struct intern_table functions;
 	struct intern_table places;

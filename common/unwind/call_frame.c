@@ -78,7 +78,7 @@ static bool run_register_instruction(struct interpreter *interpreter, uint8_t op
 				     struct cursor *code)
 {
 	uint64_t number = cursor_varint(code);
-	struct saved_register saved = { .how = SAVED_OTHERWISE };
+	struct saved_register saved = { 0 };
 	switch (operation) {
 	case DW_CFA_offset_extended:
 		save_at(interpreter, number, cursor_varint(code));
@@ -100,12 +100,20 @@ static bool run_register_instruction(struct interpreter *interpreter, uint8_t op
 		saved.expression = read_block(code);
 		break;
 	case DW_CFA_val_expression:
-		read_block(code);
+		saved.how = SAVED_IS_EXPRESSION;
+		saved.expression = read_block(code);
 		break;
 	case DW_CFA_register:
+		saved.how = SAVED_IN_REGISTER;
+		saved.number = cursor_varint(code);
+		break;
 	case DW_CFA_val_offset:
+		saved.how = SAVED_IS_OFFSET;
+		saved.offset = scale(interpreter, cursor_varint(code));
+		break;
 	case DW_CFA_val_offset_sf:
-		cursor_varint(code);
+		saved.how = SAVED_IS_OFFSET;
+		saved.offset = scale(interpreter, cursor_signed_varint(code));
 		break;
 	default:
 		return false;

@@ -4,7 +4,7 @@
 #include "common/unwind/eh_frame.h"
 
 /* How many registers call_frame_at follows. `saved` has them in the order of `registers`. */
-enum { CALL_FRAME_REGISTERS = 3 };
+enum { CALL_FRAME_REGISTERS = 8 };
 
 struct saved_register {
 	enum {
@@ -12,10 +12,15 @@ struct saved_register {
 		SAVED_UNDEFINED,
 		SAVED_AT_OFFSET, /* from the CFA */
 		SAVED_AT_EXPRESSION,
-		SAVED_OTHERWISE,
+		SAVED_IN_REGISTER,
+		SAVED_IS_OFFSET, /* its value is the CFA plus the offset */
+		SAVED_IS_EXPRESSION,
 	} how;
-	int64_t offset;
-	struct cursor expression;
+	union {
+		int64_t offset;
+		uint64_t number; /* of that register */
+		struct cursor expression;
+	};
 };
 
 /* The row of the CFI table for one address. */

@@ -85,12 +85,24 @@ struct augmentation {
 	uint8_t pointer_encoding;
 };
 
-static bool read_cie(struct cursor entry, struct fde *fde, struct augmentation *augmentation)
+/* The word that follows an entry's length if it is a CIE. */
+static uint64_t id_of_cie(const struct eh_frame *frames)
 {
+	return frames->is_debug_frame ? UINT32_MAX : 0;
+}
+
+static bool read_cie(const struct eh_frame *frames, uint64_t offset, struct fde *fde,
+		     struct augmentation *augmentation)
+{
+	struct cursor entry = entry_at(frames, offset);
 	uint64_t id = cursor_unsigned(&entry, 4);
 	uint8_t version = cursor_byte(&entry);
 	const char *letters = cursor_string(&entry);
-	if (id != 0 || (version != 1 && version != 3) || (letters[0] && letters[0] != 'z'))
+	if (id != id_of_cie(frames) || (version != 1 && version != 3 && version != 4) ||
+	    (letters[0] && letters[0] != 'z' && letters[0] != 'S'))
+		return false;
+	/* These two bytes are the sizes of an address and of a segment's selector. */
+	if (version == 4 && cursor_unsigned(&entry, 2) != sizeof(uint64_t))
 		return false;
 	fde->code_alignment = cursor_varint(&entry);
 	fde->data_alignment = cursor_signed_varint(&entry);
@@ -121,15 +133,21 @@ static bool read_fde(const struct eh_frame *frames, struct cursor entry, struct 
 	if (entry.failed)
 		return false;
 	uint64_t offset = entry.at - frames->entries.at;
-	uint64_t distance = cursor_unsigned(&entry, 4);
+	/* In .eh_frame this is the distance back to the CIE, and in .debug_frame its offset. */
+	uint64_t cie = cursor_unsigned(&entry, 4);
 	struct augmentation augmentation;
-	/* This word is 0 in a CIE. In an FDE, it is the distance back to its CIE. */
-	if (!distance || !read_cie(entry_at(frames, offset - distance), fde, &augmentation))
+	if (cie == id_of_cie(frames) ||
+	    !read_cie(frames, frames->is_debug_frame ? cie : offset - cie, fde, &augmentation))
 		return false;
 
 	fde->start = read_pointer(&entry, augmentation.pointer_encoding,
 				  frames->entries_address + offset + 4);
 	fde->size = read_number(&entry, augmentation.pointer_encoding);
+	if (frames->is_debug_frame) {
+		/* A linker leaves 0 for a function that it has dropped. */
+		fde->size = fde->start ? fde->size : 0;
+		fde->start += frames->entries_address;
+	}
 	if (augmentation.has_data)
 		cursor_slice(&entry, cursor_varint(&entry));
 	fde->instructions = entry;
@@ -143,9 +161,15 @@ static struct eh_frame_index_row index_row(const struct eh_frame *frames, size_t
 	return row;
 }
 
-bool eh_frame_find(const struct eh_frame *frames, uint64_t address, struct fde *fde)
+static size_t row_count(const struct eh_frame *frames)
 {
-	size_t high = cursor_left(&frames->index) / sizeof(struct eh_frame_index_row);
+	return cursor_left(&frames->index) / sizeof(struct eh_frame_index_row);
+}
+
+/* How many functions start at the address or before it. */
+static size_t rows_up_to(const struct eh_frame *frames, uint64_t address)
+{
+	size_t high = row_count(frames);
 	for (size_t low = 0; low < high;) {
 		size_t middle = low + (high - low) / 2;
 		if (frames->index_base + index_row(frames, middle).function <= address)
@@ -153,6 +177,20 @@ bool eh_frame_find(const struct eh_frame *frames, uint64_t address, struct fde *
 		else
 			high = middle;
 	}
+	return high;
+}
+
+uint64_t eh_frame_gap_at(const struct eh_frame *frames, uint64_t address)
+{
+	size_t next = rows_up_to(frames, address);
+	if (!next || next == row_count(frames))
+		return 0;
+	return (int64_t)index_row(frames, next).function - index_row(frames, next - 1).function;
+}
+
+bool eh_frame_find(const struct eh_frame *frames, uint64_t address, struct fde *fde)
+{
+	size_t high = rows_up_to(frames, address);
 	if (!high)
 		return false;
 
@@ -164,15 +202,47 @@ bool eh_frame_find(const struct eh_frame *frames, uint64_t address, struct fde *
 	       address - fde->start < fde->size;
 }
 
-bool eh_frame_next(const struct eh_frame *frames, uint64_t *next, uint64_t *offset, struct fde *fde)
+/* Returns their number, and stores as many as there is room for. */
+static size_t list_rows(const struct eh_frame *frames, struct eh_frame_index_row *rows, size_t room)
 {
-	for (;;) {
-		*offset = *next;
-		struct cursor entry = entry_at(frames, *offset);
+	size_t count = 0;
+	for (uint64_t offset = 0;;) {
+		struct cursor entry = entry_at(frames, offset);
+		struct fde fde;
 		if (entry.failed)
-			return false;
-		*next = entry.end - frames->entries.at;
-		if (read_fde(frames, entry, fde))
-			return true;
+			return count;
+		if (read_fde(frames, entry, &fde) && fde.size && count++ < room)
+			rows[count - 1] = (struct eh_frame_index_row){
+				(int32_t)(fde.start - frames->entries_address), (int32_t)offset
+			};
+		offset = entry.end - frames->entries.at;
 	}
+}
+
+size_t eh_frame_count_rows(const struct eh_frame *frames)
+{
+	return list_rows(frames, NULL, 0);
+}
+
+/* Shell's sort, since qsort may allocate. */
+static void sort_rows(struct eh_frame_index_row *rows, size_t count)
+{
+	for (size_t gap = count / 2; gap; gap = gap == 2 ? 1 : gap * 5 / 11) {
+		for (size_t index = gap; index < count; index++) {
+			struct eh_frame_index_row row = rows[index];
+			size_t place = index;
+			for (; place >= gap && rows[place - gap].function > row.function;
+			     place -= gap)
+				rows[place] = rows[place - gap];
+			rows[place] = row;
+		}
+	}
+}
+
+void eh_frame_build_index(struct eh_frame *frames, struct eh_frame_index_row *rows, size_t count)
+{
+	list_rows(frames, rows, count);
+	sort_rows(rows, count);
+	frames->index = cursor_over(rows, count * sizeof(*rows));
+	frames->index_base = frames->entries_address;
 }

@@ -1,6 +1,6 @@
 /*
- * Finds functions in a module's .eh_frame. Nothing here allocates or trusts its input, so it serves
- * for files in the recorder and for loaded modules inside a target alike.
+ * Finds functions in a module's .eh_frame or .debug_frame. Nothing here allocates or trusts its
+ * input, so it serves for files in the recorder and for loaded modules inside a target alike.
  */
 #pragma once
 
@@ -18,6 +18,8 @@ struct eh_frame {
 	uint64_t index_base; /* what the rows count from */
 	struct cursor entries; /* .eh_frame; it may go on past the section's end */
 	uint64_t entries_address;
+	/* .debug_frame is not loaded. Its two addresses above are both what to add to its own. */
+	bool is_debug_frame;
 	/*
 	 * Optional: gives the segment that holds an address, and where it starts. BOLT leaves the
 	 * FDEs of the functions that it has not moved in the old .eh_frame, and indexes both.
@@ -44,9 +46,11 @@ bool eh_frame_read_header(struct eh_frame *frames, struct cursor header, uint64_
 /* Finds the FDE that covers the address. */
 bool eh_frame_find(const struct eh_frame *frames, uint64_t address, struct fde *fde);
 
-/*
- * Walks the entries without the index: finds the first FDE at or after the offset *next,
- * sets *offset to it and moves *next past it.
- */
-bool eh_frame_next(const struct eh_frame *frames, uint64_t *next, uint64_t *offset,
-		   struct fde *fde);
+/* The distance between the indexed functions that start before and after the address, or 0. */
+uint64_t eh_frame_gap_at(const struct eh_frame *frames, uint64_t address);
+
+/* How many rows eh_frame_build_index needs for these entries. */
+size_t eh_frame_count_rows(const struct eh_frame *frames);
+
+/* Fills the rows in, and makes them the index. They count from `entries_address`. */
+void eh_frame_build_index(struct eh_frame *frames, struct eh_frame_index_row *rows, size_t count);

@@ -1,10 +1,10 @@
 /*
  * The unwinder's rules, registers and step for the architecture that is being built for.
  *
- * An architecture supplies arch/NAME/step.h and arch/NAME/rules.c. Code outside arch/ may use:
- * - ip, sp and fp of struct unwind_registers, and UNWIND_PERF_REGISTERS;
+ * An architecture supplies the files of arch/x86_64. Code outside arch/ may use:
+ * - ip, sp and fp of struct unwind_registers, struct unwind_thread, and UNWIND_PERF_REGISTERS;
  * - kind, base and fp_slot of struct unwind_rule, with UNWIND_BASE_FP and UNWIND_SLOT_UNCHANGED;
- * - UNWIND_RETURN_SLOT, unwind_rule_is_simple, unwind_step, and all that rules.h declares.
+ * - UNWIND_RETURN_SLOT, unwind_rule_is_simple, the steps, and all that this folder declares.
  *
  * The agent's walk assumes that each return address lies at UNWIND_RETURN_SLOT. A machine with a
  * link register needs that slot in the rule, for which the rule's one word has no room as it is.
@@ -23,3 +23,11 @@ _Static_assert(UNWIND_MORE == 0, "a zeroed struct wire_stack stands for a walk t
 
 /* Deeper stacks are marked as cut. */
 enum { UNWIND_MAX_FRAMES = 1024 };
+
+/* In a list of frames, this bit marks an address from which the walk went on by a guess. */
+#define UNWIND_GUESSED_FROM (1ULL << 63)
+
+UNWIND_INLINE __u64 unwind_listed_address(__u64 address, struct unwind_rule rule)
+{
+	return rule.kind == UNWIND_GUESS ? address | UNWIND_GUESSED_FROM : address;
+}

@@ -1,6 +1,6 @@
 # The recorder shares the protocol, the ring, the patcher and the program inspector with the agent.
 file(GLOB patches CONFIGURE_DEPENDS patches/*.c patches/arch/${REEL_ARCH}/*.c)
-add_library(reel_agent STATIC own_status.c program.c ring/consumer.c ring/producer.c
+add_library(reel_agent STATIC module_tables.c own_status.c program.c ring/consumer.c ring/producer.c
   seccomp_filter.c injection/system_calls.c ${patches})
 target_link_libraries(reel_agent PUBLIC reel_format reel_unwind)
 
@@ -19,6 +19,7 @@ target_link_options(reel_agent_settings INTERFACE -nostdlib -Wl,--gc-sections)
 # The engine needs no library at all. Its string functions must not be compiled into calls of
 # themselves.
 file(GLOB engine CONFIGURE_DEPENDS calls/*.c engine/*.c ring/producer.c seccomp_filter.c
+  patches/arch/${REEL_ARCH}/guess.c patches/arch/${REEL_ARCH}/instruction.c
   ${PROJECT_SOURCE_DIR}/common/python/*.c ${PROJECT_SOURCE_DIR}/common/unwind/*.c
   ${PROJECT_SOURCE_DIR}/common/unwind/arch/${REEL_ARCH}/*.c)
 add_library(reel_engine OBJECT ${engine})
@@ -30,10 +31,10 @@ add_library(reel_every_libc SHARED link/every_libc.c)
 set_target_properties(reel_every_libc PROPERTIES NO_SONAME ON)
 target_link_options(reel_every_libc PRIVATE -nostdlib -Wl,-soname,libc.so.6)
 
-file(GLOB sources CONFIGURE_DEPENDS *.c hooks/*.c)
+file(GLOB sources CONFIGURE_DEPENDS *.c hooks/*.c ${patches})
 list(REMOVE_ITEM sources ${engine})
 set(versions ${CMAKE_CURRENT_SOURCE_DIR}/arch/${REEL_ARCH}/versions.map)
-add_library(reel-heap MODULE ${sources} ${patches} ${PROJECT_SOURCE_DIR}/common/allocator_functions.c)
+add_library(reel-heap MODULE ${sources} ${PROJECT_SOURCE_DIR}/common/allocator_functions.c)
 # A debugger would take the hooks' three parameters for malloc's, and could no longer call it.
 set_source_files_properties(hooks/allocators.c PROPERTIES COMPILE_OPTIONS -g0)
 add_dependencies(reel-record reel-heap)

@@ -12,6 +12,10 @@
 static struct error *name_in_binary(struct catalog *catalog, struct binary *binary,
 				    struct frame *frame)
 {
+	/* A signal handler returns to a trampoline's first byte, so the address may lie before it.
+	 */
+	if (binary_rule(binary, frame->address).kind == UNWIND_SIGNAL)
+		return catalog_add_string(catalog, "[signal]", &frame->name);
 	const struct elf_symbol *symbol;
 	TRY(elf_file_function_at(binary->elf, frame->address, &symbol));
 	if (symbol) {
@@ -30,11 +34,8 @@ static struct error *name_in_binary(struct catalog *catalog, struct binary *bina
 		if (name)
 			return catalog_add_string(catalog, name, &frame->name);
 	}
-	if (binary_in_plt(binary, frame->address))
-		return catalog_add_string(catalog, "[plt]", &frame->name);
-	/* A signal handler returns to libc's trampoline, which no symbol covers. */
-	return binary_rule(binary, frame->address).kind == UNWIND_SIGNAL
-		       ? catalog_add_string(catalog, "[signal]", &frame->name)
+	return binary_in_plt(binary, frame->address)
+		       ? catalog_add_string(catalog, "[plt]", &frame->name)
 		       : NULL;
 }
 
@@ -65,6 +66,7 @@ static struct error *find_frame(struct processes *processes, struct process *pro
 				uint64_t address, uint32_t *id, bool *lasting)
 {
 	struct stack_cache *cache = process->stacks;
+	address &= ~UNWIND_GUESSED_FROM;
 	bool cached = time >= cache->valid_from;
 	const struct map_entry *known = cached ? map_find(&cache->frames, address) : NULL;
 	if (known) {
@@ -76,6 +78,20 @@ static struct error *find_frame(struct processes *processes, struct process *pro
 	return cached && *lasting ? map_set(&cache->frames, address, *id) : NULL;
 }
 
+/* Adds the frame for an address to the stack of its callers. */
+static struct error *add_callee(struct catalog *catalog, uint32_t callers, uint64_t address,
+				uint32_t frame, uint32_t *stack)
+{
+	if (address & UNWIND_GUESSED_FROM && callers > STACK_CUT) {
+		struct stack caller = *catalog_stack(catalog, callers);
+		struct frame marked = *catalog_frame(catalog, caller.frame);
+		marked.guessed = 1;
+		TRY(catalog_add(catalog, TABLE_FRAMES, &marked, &caller.frame));
+		TRY(catalog_add_stack(catalog, caller.parent, caller.frame, &callers));
+	}
+	return catalog_add_stack(catalog, callers, frame, stack);
+}
+
 struct error *extend_user_stack(struct processes *processes, struct process *process, uint64_t time,
 				uint32_t callers, uint64_t address, uint32_t *stack)
 {
@@ -85,7 +101,7 @@ struct error *extend_user_stack(struct processes *processes, struct process *pro
 	bool lasting;
 	TRY(find_frame(processes, process, time, address, &frame, &lasting));
 	*stack = STACK_CUT;
-	return frame ? catalog_add_stack(processes->catalog, callers, frame, stack) : NULL;
+	return frame ? add_callee(processes->catalog, callers, address, frame, stack) : NULL;
 }
 
 struct error *name_user_stack(struct processes *processes, struct process *process, uint64_t time,
@@ -115,7 +131,8 @@ struct error *name_user_stack(struct processes *processes, struct process *proce
 
 	*stack = list.cut || count < list.count ? STACK_CUT : STACK_EMPTY;
 	while (count--)
-		TRY(catalog_add_stack(processes->catalog, *stack, frames[count], stack));
+		TRY(add_callee(processes->catalog, *stack, list.addresses[count], frames[count],
+			       stack));
 	return all_lasting ? map_set(&cache->stacks, hash, *stack) : NULL;
 }
 

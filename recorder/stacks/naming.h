@@ -3,7 +3,10 @@
 
 #include "recorder/targets/processes.h"
 
-/* Innermost first. Each is within its instruction: for a caller, the return address less one. */
+/*
+ * Innermost first. Each is within its instruction: for a caller, the return address less one. Here
+ * and below, an address with UNWIND_GUESSED_FROM has its caller's frame marked as guessed.
+ */
 struct address_list {
 	const uint64_t *addresses;
 	size_t count;

@@ -1,12 +1,12 @@
 #include "recorder/stacks/walk.h"
 
 #include "common/python/frames.h"
+#include "common/unwind/exact_step.h"
 #include "recorder/stacks/naming.h"
 #include "recorder/stacks/stack_cache.h"
 
 struct stack_copy {
-	uint64_t address;
-	uint64_t size;
+	struct wire_stack_copy header;
 	const uint8_t *bytes;
 };
 
@@ -22,11 +22,45 @@ struct walk {
 static bool read_copied_word(void *stack, __u64 address, __u64 *value)
 {
 	const struct stack_copy *copy = stack;
-	uint64_t offset = address - copy->address;
-	if (offset >= copy->size || copy->size - offset < sizeof(*value))
-		return false;
-	memcpy(value, copy->bytes + offset, sizeof(*value));
+	const uint8_t *bytes = copy->bytes;
+	for (size_t index = 0; index < WIRE_PIECES; index++) {
+		const struct wire_piece *piece = &copy->header.pieces[index];
+		uint64_t offset = address - piece->address;
+		if (offset < piece->size && piece->size - offset >= sizeof(*value)) {
+			memcpy(value, bytes + offset, sizeof(*value));
+			return true;
+		}
+		bytes += piece->size;
+	}
+	return false;
+}
+
+/* False if the pieces are not all there. */
+static bool take_copy(struct stack_copy *copy, const uint8_t *bytes, size_t size)
+{
+	*copy = (struct stack_copy){ 0 };
+	if (size < sizeof(copy->header))
+		return !size;
+	memcpy(&copy->header, bytes, sizeof(copy->header));
+	copy->bytes = bytes + sizeof(copy->header);
+	size -= sizeof(copy->header);
+	for (size_t index = 0; index < WIRE_PIECES; index++) {
+		if (copy->header.pieces[index].size > size)
+			return false;
+		size -= copy->header.pieces[index].size;
+	}
 	return true;
+}
+
+static bool find_fde(void *context, uint64_t address, struct fde *fde, uint64_t *shift)
+{
+	const struct walk *walk = context;
+	const struct region *region =
+		address_space_find(&walk->process->space, address, walk->time);
+	if (!region || !region->binary)
+		return false;
+	*shift = region->shift;
+	return unwind_module_find_fde(binary_unwind_module(region->binary), address + *shift, fde);
 }
 
 static struct error *find_rule(struct walk *walk, uint64_t address, struct unwind_rule *rule)
@@ -40,7 +74,7 @@ static struct error *find_rule(struct walk *walk, uint64_t address, struct unwin
 	if (!region)
 		*rule = (struct unwind_rule){ .kind = UNWIND_UNKNOWN };
 	else if (region->binary)
-		*rule = binary_rule(region->binary, address + region->shift);
+		*rule = binary_best_rule(region->binary, address + region->shift);
 	else
 		*rule = rule_by_frame_pointer();
 
@@ -55,11 +89,20 @@ static struct error *find_rule(struct walk *walk, uint64_t address, struct unwin
 static struct error *walk_on(struct walk *walk, struct unwind_registers registers,
 			     struct stack_copy *copy)
 {
+	struct unwind_thread *thread = &copy->header.thread;
+	struct exact_walk exact;
+	exact_walk_begin(&exact, find_fde, walk, read_copied_word, copy);
 	while (walk->result == UNWIND_MORE && walk->count < UNWIND_MAX_FRAMES) {
 		struct unwind_rule rule;
 		TRY(find_rule(walk, registers.ip, &rule));
-		walk->addresses[walk->count++] = registers.ip;
-		walk->result = unwind_step(rule, &registers, read_copied_word, copy);
+		walk->addresses[walk->count++] = unwind_listed_address(registers.ip, rule);
+		if (!copy->bytes && rule.kind != UNWIND_OUTERMOST)
+			walk->result = UNWIND_CUT;
+		else if (unwind_needs_exact_step(rule, &registers))
+			walk->result = exact_step(&exact, &registers, thread);
+		else
+			walk->result = unwind_step_in_thread(rule, &registers, thread,
+							     read_copied_word, copy);
 	}
 	return NULL;
 }
@@ -68,7 +111,8 @@ static struct error *walk_on(struct walk *walk, struct unwind_registers register
 static void cut_after_stale_rule(struct walk *walk)
 {
 	for (size_t index = 0; index < walk->count; index++) {
-		if (kernel_rules_were_stale(walk->rules, walk->addresses[index], walk->time)) {
+		uint64_t address = walk->addresses[index] & ~UNWIND_GUESSED_FROM;
+		if (kernel_rules_were_stale(walk->rules, address, walk->time)) {
 			walk->count = index + 1;
 			walk->result = UNWIND_CUT;
 		}
@@ -102,15 +146,17 @@ struct error *walk_finish(const struct core *core, struct processes *processes,
 	if (walk.rules && walk.rules->stale.count)
 		cut_after_stale_rule(&walk);
 
-	struct stack_copy copy = { begun->registers.sp, record->stack_bytes,
-				   (const uint8_t *)(frames + begun->frame_count) };
+	const uint8_t *copied = (const uint8_t *)(frames + begun->frame_count);
+	struct stack_copy copy;
+	if (!take_copy(&copy, copied, record->stack_bytes))
+		return error_create("a BPF program sent a malformed copy of a stack");
 	TRY(walk_on(&walk, begun->registers, &copy));
 	struct address_list list = { walk.addresses, walk.count, walk.result != UNWIND_WHOLE };
 	TRY(name_user_stack(processes, process, record->time, list, stack));
 
 	python_tell_programs(core, process);
 	uint64_t words[PYTHON_MAX_FRAMES];
-	memcpy(words, copy.bytes + copy.size, begun->python_count * sizeof(*words));
+	memcpy(words, copied + record->stack_bytes, begun->python_count * sizeof(*words));
 	return python_add_frames(
 		processes->catalog, process,
 		(struct python_words){ words, begun->python_count, begun->python_cut }, stack);

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <sys/auxv.h>
 
+#include "recorder/agent/patches/guess.h"
 #include "recorder/targets/default_suppressions.h"
 
 /*
@@ -14,7 +15,8 @@ enum { MAX_UNUSED = 32 };
 static void binary_destroy(struct binary *binary)
 {
 	elf_file_destroy(binary->elf);
-	vector_deinit(&binary->built_index);
+	free(binary->built_index);
+	free(binary->debug_index);
 	free(binary->python);
 	free(binary);
 }
@@ -126,27 +128,14 @@ void binary_release(struct binary *binary)
 		binary->users--;
 }
 
-static int compare_rows(const void *left, const void *right)
+/* Static programs are often linked without .eh_frame_hdr, and .debug_frame never has an index. */
+static struct eh_frame_index_row *build_index(struct eh_frame *frames)
 {
-	return COMPARE(((const struct eh_frame_index_row *)left)->function,
-		       ((const struct eh_frame_index_row *)right)->function);
-}
-
-/* Static programs are often linked without .eh_frame_hdr, so its table of FDEs is built here. */
-static struct error *build_index(struct binary *binary)
-{
-	struct eh_frame *frames = &binary->frames;
-	frames->index_base = frames->entries_address;
-	struct fde description;
-	for (uint64_t next = 0, offset; eh_frame_next(frames, &next, &offset, &description);) {
-		struct eh_frame_index_row row = { description.start - frames->index_base, offset };
-		if (description.size)
-			TRY(VECTOR_PUSH(&binary->built_index, row));
-	}
-	VECTOR_SORT(&binary->built_index, compare_rows);
-	frames->index = cursor_over(binary->built_index.items,
-				    binary->built_index.count * sizeof(struct eh_frame_index_row));
-	return NULL;
+	size_t count = eh_frame_count_rows(frames);
+	struct eh_frame_index_row *rows = count ? calloc(count, sizeof(*rows)) : NULL;
+	if (rows)
+		eh_frame_build_index(frames, rows, count);
+	return rows;
 }
 
 /* The last one is kept, because libelf allocates for each piece that it is asked for. */
@@ -163,12 +152,8 @@ static struct cursor find_segment(void *context, uint64_t address, uint64_t *sta
 	return binary->last_segment;
 }
 
-/* CFI that cannot be read counts as absent, and the frame pointer is tried instead. */
-const struct eh_frame *binary_frames(struct binary *binary)
+static void read_eh_frame(struct binary *binary, struct eh_frame *frames)
 {
-	struct eh_frame *frames = &binary->frames;
-	if (binary->frames_read)
-		return frames;
 	binary->frames_read = true;
 	frames->find_segment = find_segment;
 	frames->module = binary;
@@ -185,12 +170,113 @@ const struct eh_frame *binary_frames(struct binary *binary)
 		frames->entries_address = section.sh_addr;
 		size = section.sh_size;
 	} else if (!indexed) {
-		return frames;
+		return;
 	}
 	frames->entries = elf_file_read(binary->elf, frames->entries_address, size);
 	if (!indexed)
-		error_destroy(build_index(binary));
-	return frames;
+		binary->built_index = build_index(frames);
+}
+
+static void read_debug_frame(struct binary *binary, struct eh_frame *frames)
+{
+	/* A header may claim any size, which libelf would allocate. */
+	enum { LARGEST_INFLATED = 256 << 20 };
+
+	GElf_Shdr header;
+	GElf_Chdr compression;
+	Elf_Scn *section = elf_file_section(binary->elf, ".debug_frame", &header);
+	if (section && header.sh_flags & SHF_COMPRESSED &&
+	    (!gelf_getchdr(section, &compression) || compression.ch_size > LARGEST_INFLATED ||
+	     elf_compress(section, 0, 0) < 0))
+		return;
+	const Elf_Data *data = section ? elf_getdata(section, NULL) : NULL;
+	if (!data || !data->d_buf)
+		return;
+	frames->is_debug_frame = true;
+	frames->entries = cursor_over(data->d_buf, data->d_size);
+	binary->debug_index = build_index(frames);
+}
+
+static struct cursor read_loaded(void *context, uint64_t address, uint64_t size)
+{
+	return elf_file_read(((const struct binary *)context)->elf, address, size);
+}
+
+static bool read_go_code(struct binary *binary, struct go_code *code)
+{
+	static const char *const names[] = { GO_DATA_SECTIONS };
+
+	GElf_Shdr section;
+	for (size_t index = 0; index < ARRAY_LENGTH(names); index++) {
+		if (elf_file_section(binary->elf, names[index], &section) &&
+		    go_code_find(code, read_loaded(binary, section.sh_addr, section.sh_size),
+				 read_loaded, binary))
+			return true;
+	}
+	return false;
+}
+
+/* libelf would keep each piece, and all of a program's code is large. The vDSO's is not. */
+static size_t read_code(void *context, uint64_t address, uint8_t *bytes, size_t size)
+{
+	struct binary *binary = context;
+	const GElf_Phdr *segment = elf_file_segment_at(binary->elf, address);
+	if (!segment || !(segment->p_flags & PF_X))
+		return 0;
+	uint64_t offset = address - segment->p_vaddr;
+	size = MIN(size, segment->p_filesz - offset);
+	if (binary->descriptor >= 0)
+		return MAX(
+			pread(binary->descriptor, bytes, size, (off_t)(segment->p_offset + offset)),
+			0);
+	uint64_t start;
+	struct cursor code = find_segment(binary, address, &start);
+	cursor_slice(&code, address - start);
+	code = cursor_slice(&code, size);
+	if (!code.failed)
+		memcpy(bytes, code.at, size);
+	return cursor_left(&code);
+}
+
+static void read_file_tables(struct binary *binary, struct unwind_tables *tables)
+{
+	binary->file_tables_read = true;
+	if (!read_go_code(binary, &tables->go))
+		read_debug_frame(binary, &tables->debug_frames);
+	const struct elf_symbol *symbol = NULL;
+	error_destroy(elf_file_function_named(binary->elf, V8_SYMBOL, &symbol));
+	tables->has_v8 = symbol;
+}
+
+/* A table that cannot be read counts as absent, and its frames are guessed instead. */
+const struct eh_frame *binary_frames(struct binary *binary)
+{
+	if (!binary->frames_read)
+		read_eh_frame(binary, &binary->unwind.tables.frames);
+	return &binary->unwind.tables.frames;
+}
+
+struct unwind_tables binary_file_tables(struct binary *binary)
+{
+	if (!binary->file_tables_read)
+		read_file_tables(binary, &binary->unwind.tables);
+	struct unwind_tables tables = binary->unwind.tables;
+	bool has_index = elf_file_segment(binary->elf, PT_GNU_EH_FRAME);
+	tables.frames = has_index ? (struct eh_frame){ 0 } : *binary_frames(binary);
+	return tables;
+}
+
+struct unwind_module *binary_unwind_module(struct binary *binary)
+{
+	struct unwind_module *module = &binary->unwind;
+	if (!module->context) {
+		module->entry = elf_file_header(binary->elf)->e_entry;
+		module->read_code = read_code;
+		module->context = binary;
+		binary_frames(binary);
+		binary_file_tables(binary);
+	}
+	return module;
 }
 
 bool binary_in_plt(const struct binary *binary, uint64_t address)
@@ -208,27 +294,32 @@ bool binary_in_plt(const struct binary *binary, uint64_t address)
 
 struct unwind_rule binary_rule(struct binary *binary, uint64_t address)
 {
-	struct fde description;
-	if (!eh_frame_find(binary_frames(binary), address, &description)) {
-		GElf_Shdr section;
-		if (binary_in_plt(binary, address))
-			return rule_at_entry();
-		/* Go keeps frame pointers, and ends their chain with 0. */
-		if (elf_file_section(binary->elf, ".gopclntab", &section)) {
-			struct unwind_rule rule = rule_by_frame_pointer();
-			rule.kind = UNWIND_FRAME_POINTER;
-			return rule;
-		}
-	}
-	return rule_from_eh_frame(&binary->frames, elf_file_header(binary->elf)->e_entry, address,
-				  &(struct rule_workspace){ 0 });
+	struct unwind_module *module = binary_unwind_module(binary);
+	struct rule_workspace workspace;
+	if (!eh_frame_find(&module->tables.frames, address, &workspace.fde) &&
+	    binary_in_plt(binary, address))
+		return rule_at_entry();
+	struct unwind_rule rule = rule_in_module(module, address, &workspace);
+	/* Go before 1.18 has another table, but keeps frame pointers and ends their chain with 0.
+	 */
+	if (rule.kind == UNWIND_GUESS && !cursor_left(&module->tables.go.table) &&
+	    elf_file_section(binary->elf, ".gopclntab", &(GElf_Shdr){ 0 }))
+		rule.kind = UNWIND_FRAME_POINTER;
+	return rule;
+}
+
+struct unwind_rule binary_best_rule(struct binary *binary, uint64_t address)
+{
+	struct unwind_rule rule = binary_rule(binary, address);
+	struct guess_workspace workspace;
+	return rule.kind == UNWIND_GUESS ? guess_rule(&binary->unwind, address, &workspace) : rule;
 }
 
 bool binary_function_extent(struct binary *binary, uint64_t address, uint64_t *start,
 			    uint64_t *size)
 {
 	struct fde description;
-	if (eh_frame_find(binary_frames(binary), address, &description)) {
+	if (unwind_module_find_fde(binary_unwind_module(binary), address, &description)) {
 		*start = description.start;
 		*size = description.size;
 		return true;

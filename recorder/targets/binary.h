@@ -22,10 +22,12 @@ struct binary {
 	struct stat identity;
 	struct elf_file *elf;
 	bool frames_read;
-	struct eh_frame frames;
+	bool file_tables_read;
+	struct unwind_module unwind;
 	struct cursor last_segment; /* that had an FDE outside .eh_frame */
 	uint64_t last_segment_address;
-	VECTOR(struct eh_frame_index_row) built_index; /* where the file has no .eh_frame_hdr */
+	struct eh_frame_index_row *built_index; /* NULL if the file has .eh_frame_hdr */
+	struct eh_frame_index_row *debug_index;
 	bool searched_for_allocator;
 	bool searched_for_python;
 	struct python_binary *python; /* or NULL */
@@ -51,11 +53,20 @@ MUST_CHECK struct error *binaries_acquire_vdso(struct binaries *binaries, struct
 
 void binary_release(struct binary *binary);
 
-/* The index is `built_index` if the file has none. */
+/* Its unwind tables, which are read when first needed. Addresses here and below are its own. */
+struct unwind_module *binary_unwind_module(struct binary *binary);
+
+/* Those of them that its program headers do not lead to. */
+struct unwind_tables binary_file_tables(struct binary *binary);
+
+/* Its .eh_frame. The index is `built_index` if the file has none. */
 const struct eh_frame *binary_frames(struct binary *binary);
 
-/* The unwind rule at an address. Addresses here and below are the ELF file's own. */
+/* The unwind rule at an address. A guess goes by the frame pointer. */
 struct unwind_rule binary_rule(struct binary *binary, uint64_t address);
+
+/* The same, but a guess goes by the function's instructions. */
+struct unwind_rule binary_best_rule(struct binary *binary, uint64_t address);
 
 /* The extent of the function that holds the address, by its FDE or else its symbol. */
 bool binary_function_extent(struct binary *binary, uint64_t address, uint64_t *start,

@@ -4,6 +4,7 @@
 
 #include "recorder/system/clock.h"
 #include "recorder/targets/arguments.h"
+#include "recorder/targets/moved_code.h"
 #include "recorder/targets/regions.h"
 #include "recorder/targets/stripped_allocator.h"
 #include "recorder/targets/title.h"
@@ -162,6 +163,10 @@ struct error *processes_add_code(struct processes *processes, struct process *pr
 	/* The kernel's trampoline page for uprobes stays unknown, so stacks are cut there. */
 	if (strcmp(code->path, "[uprobes]") == 0)
 		return NULL;
+	const char *program = catalog_string(
+		processes->catalog, catalog_image(processes->catalog, process->image)->executable);
+	if (moved_code_is_known(&process->space, program, process_any_thread(process), code, time))
+		return NULL;
 	struct region region;
 	struct error *problem AUTO_ERROR = NULL;
 	TRY(region_describe(&processes->binaries, process_any_thread(process), code, time, &region,
@@ -227,7 +232,7 @@ struct error *processes_rescan(struct processes *processes, struct process *proc
 	if (!process->command_known)
 		TRY(learn_command(processes, process));
 	struct rescan rescan = { processes, process, time };
-	return procfs_visit_code(process_any_thread(process), add_rescanned_code, &rescan);
+	return moved_code_visit(process_any_thread(process), add_rescanned_code, &rescan);
 }
 
 static uint32_t read_parent_pid(uint32_t pid)

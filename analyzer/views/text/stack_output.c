@@ -24,6 +24,11 @@ static void write_place(const struct output *output, const struct symbols *symbo
 			     place->address, mark);
 }
 
+static bool is_same_frame(const struct call *one, const struct call *other)
+{
+	return one->place == other->place && one->guessed == other->guessed;
+}
+
 void stack_write_text(const struct output *output, const struct symbols *symbols, uint32_t call,
 		      int indent)
 {
@@ -43,11 +48,11 @@ void stack_write_text(const struct output *output, const struct symbols *symbols
 			fputs("   ", output->file);
 		}
 		write_place(output, symbols, symbols_place(symbols, node->place));
-		putc('\n', output->file);
+		fputs(node->guessed ? " (guessed)\n" : "\n", output->file);
 
 		uint32_t repeats = 0;
 		const struct call *outermost = node;
-		for (; symbols_call(symbols, outermost->parent)->place == node->place; repeats++)
+		for (; is_same_frame(symbols_call(symbols, outermost->parent), node); repeats++)
 			outermost = symbols_call(symbols, outermost->parent);
 		if (repeats >= LEAST_REPEATS_FOLDED) {
 			fprintf(output->file, "%*s... the same frame %" PRIu32 " more times\n",
@@ -64,6 +69,7 @@ void stack_write_text(const struct output *output, const struct symbols *symbols
 void stack_write_json(struct json *json, const struct symbols *symbols, uint32_t call)
 {
 	json_bool(json, "stack_cut", symbols_call(symbols, call)->cut);
+	json_bool(json, "stack_guessed", symbols_call(symbols, call)->has_guess);
 	json_begin_array(json, "stack");
 	CALL_FOR_EACH(node, symbols, call) {
 		const struct place *place = symbols_place(symbols, node->place);
@@ -76,6 +82,8 @@ void stack_write_json(struct json *json, const struct symbols *symbols, uint32_t
 		if (function_is_python(symbols, function))
 			json_string(json, "language", "python");
 		json_bool(json, "inlined", place->inlined);
+		if (node->guessed)
+			json_bool(json, "guessed", true);
 		json_address(json, "address",
 			     catalog_frame(symbols->catalog, place->frame)->address);
 		json_end_object(json);

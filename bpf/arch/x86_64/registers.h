@@ -106,6 +106,30 @@ static __always_inline void interrupted_registers(const struct pt_regs *context,
 	registers->bx = context->bx;
 }
 
+/* The registers with which the current thread has left user space. */
+static __always_inline void read_user_registers(struct unwind_thread *thread)
+{
+	const struct pt_regs *saved = (void *)bpf_task_pt_regs(bpf_get_current_task_btf());
+	__u64 *registers = thread->registers;
+	registers[UNWIND_BASE_R8] = saved->r8;
+	registers[UNWIND_BASE_R9] = saved->r9;
+	registers[UNWIND_BASE_R10] = saved->r10;
+	registers[UNWIND_BASE_R11] = saved->r11;
+	registers[UNWIND_BASE_R12] = saved->r12;
+	registers[UNWIND_BASE_R13] = saved->r13;
+	registers[UNWIND_BASE_R14] = saved->r14;
+	registers[UNWIND_BASE_R15] = saved->r15;
+	registers[UNWIND_BASE_DI] = saved->di;
+	registers[UNWIND_BASE_SI] = saved->si;
+	registers[UNWIND_BASE_FP] = saved->bp;
+	registers[UNWIND_BASE_BX] = saved->bx;
+	registers[UNWIND_BASE_DX] = saved->dx;
+	registers[UNWIND_BASE_AX] = saved->ax;
+	registers[UNWIND_BASE_CX] = saved->cx;
+	registers[UNWIND_BASE_SP] = saved->sp;
+	registers[UNWIND_BASE_IP] = saved->ip;
+}
+
 /* Whether the thread entered the kernel by `syscall`, which leaves its return address in cx. */
 static __always_inline bool is_after_system_call(const struct pt_regs *saved)
 {

@@ -95,22 +95,54 @@ static struct cursor loaded_bytes(struct code_module *module, uint64_t address)
 	return bytes;
 }
 
-static struct unwind_rule rule_in_module(struct code_workspace *workspace, uint64_t address)
+static size_t read_code(void *context, uint64_t address, uint8_t *bytes, size_t size)
 {
+	/* A guess may stray into data, or into a page that the program has protected. */
+	uint64_t page = address & -MACHINE_PAGE_SIZE;
+	struct cursor code = loaded_bytes(context, address);
+	size = MIN(size, cursor_left(&code));
+	if (!size || !page_is_readable(page))
+		return 0;
+	uint64_t in_page = page + MACHINE_PAGE_SIZE - address;
+	if (size > in_page && !page_is_readable(page + MACHINE_PAGE_SIZE))
+		size = in_page;
+	memcpy(bytes, code.at, size);
+	return size;
+}
+
+/* Sets up `unwind` for the workspace's `module`. */
+static struct unwind_module *prepare_module(struct code_workspace *workspace)
+{
+	static const struct unwind_tables no_tables;
+
 	struct code_module *module = &workspace->module;
-	if (module->frames)
-		return rule_from_eh_frame(module->frames, module->entry, address, &workspace->rule);
-	uint64_t header = 0;
+	struct unwind_module *unwind = &workspace->unwind;
+	unwind->tables = *(module->tables ?: &no_tables);
+	unwind->entry = module->entry;
+	unwind->read_code = read_code;
+	unwind->context = module;
+	unwind->window_size = 0;
+
+	struct eh_frame *frames = &unwind->tables.frames;
+	if (cursor_left(&frames->index))
+		return unwind;
+	frames->find_segment = find_segment;
+	frames->module = module;
 	for (size_t index = 0; index < module->segment_count; index++) {
-		if (module->segments[index].p_type == PT_GNU_EH_FRAME)
-			header = module->bias + module->segments[index].p_vaddr;
+		uint64_t header = module->bias + module->segments[index].p_vaddr;
+		if (module->segments[index].p_type == PT_GNU_EH_FRAME &&
+		    eh_frame_read_header(frames, loaded_bytes(module, header), header))
+			frames->entries = loaded_bytes(module, frames->entries_address);
 	}
-	struct eh_frame *frames = &workspace->frames;
-	*frames = (struct eh_frame){ .find_segment = find_segment, .module = module };
-	if (!header || !eh_frame_read_header(frames, loaded_bytes(module, header), header))
-		return rule_by_frame_pointer();
-	frames->entries = loaded_bytes(module, frames->entries_address);
-	return rule_from_eh_frame(frames, module->entry, address, &workspace->rule);
+	return unwind;
+}
+
+bool code_find_fde(void *context, uint64_t address, struct fde *fde, uint64_t *shift)
+{
+	struct code_workspace *workspace = context;
+	*shift = 0;
+	return session.host.find_module(address, &workspace->module) &&
+	       unwind_module_find_fde(prepare_module(workspace), address, fde);
 }
 
 struct unwind_rule code_derive_rule(struct writer *writer, uint64_t address, uint64_t version)
@@ -136,7 +168,10 @@ struct unwind_rule code_derive_rule(struct writer *writer, uint64_t address, uin
 		return (struct unwind_rule){ .kind = UNWIND_UNKNOWN };
 	python_notice_module(&workspace->module, version);
 
-	struct unwind_rule rule = rule_in_module(workspace, address);
+	struct unwind_module *module = prepare_module(workspace);
+	struct unwind_rule rule = rule_in_module(module, address, &workspace->rule);
+	if (rule.kind == UNWIND_GUESS)
+		rule = guess_rule(module, address, &workspace->guess);
 	uint64_t bits;
 	memcpy(&bits, &rule, sizeof(bits));
 	STORE(slot->rule, bits);

@@ -5,12 +5,16 @@
 
 #include "common/unwind/rules.h"
 #include "recorder/agent/engine/session.h"
+#include "recorder/agent/patches/guess.h"
 
 /* Each writer has one, to spare the target's stack. */
 struct code_workspace {
 	struct code_module module;
-	struct eh_frame frames;
-	struct rule_workspace rule;
+	struct unwind_module unwind;
+	union {
+		struct rule_workspace rule;
+		struct guess_workspace guess;
+	};
 	struct stat file;
 };
 
@@ -55,6 +59,9 @@ static inline struct unwind_rule code_rule(struct writer *writer, uint64_t addre
 	memcpy(&rule, &bits, sizeof(rule));
 	return rule;
 }
+
+/* An exact_find_fde, which takes a struct code_workspace. */
+bool code_find_fde(void *context, uint64_t address, struct fde *fde, uint64_t *shift);
 
 /* For a new session, and for a child: the recorder may not have read its parent's later reports. */
 void code_forget_loaded_later(void);

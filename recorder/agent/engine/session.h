@@ -15,7 +15,7 @@
 
 #define HIDDEN __attribute__((visibility("hidden")))
 
-/* A loaded ELF file. Without `segments`, its frames are followed by their frame pointers. */
+/* A loaded ELF file. Without `segments`, its frames are guessed by their frame pointers. */
 struct code_module {
 	uintptr_t key; /* no other module has it until code_notice_unloading is told of it */
 	uint64_t start;
@@ -24,7 +24,7 @@ struct code_module {
 	uint64_t entry;
 	const Elf64_Phdr *segments;
 	size_t segment_count;
-	const struct eh_frame *frames; /* in place of .eh_frame_hdr, or NULL */
+	const struct unwind_tables *tables; /* what its segments do not lead to, or NULL */
 };
 
 /* What a courier has to remember between its two steps. */

@@ -106,6 +106,39 @@ static ALWAYS_INLINE bool read_word(void *stack, __u64 address, __u64 *value)
 	return true;
 }
 
+static bool read_any_word(void *stack, __u64 address, __u64 *value)
+{
+	return read_word(stack, address, value);
+}
+
+/* Its arguments are copies, so that the walk's own can stay in the processor's registers. */
+static NEVER_INLINE enum unwind_result take_rare_step(struct walk *walk, struct unwind_rule rule,
+						      struct unwind_registers *registers,
+						      struct window *window)
+{
+	if (rule.kind == UNWIND_FRAME_POINTER)
+		rule = rule_by_frame_pointer();
+	if (rule.kind < UNWIND_SIGNAL && !unwind_needs_exact_step(rule, registers))
+		return unwind_step(rule, registers, read_word, window);
+	return rare_step(&walk->rare, &walk->workspace, rule, registers, read_any_word, window);
+}
+
+static ALWAYS_INLINE enum unwind_result take_step(struct walk *walk, struct unwind_rule rule,
+						  struct unwind_registers *registers,
+						  struct window *window)
+{
+	if (LIKELY(unwind_rule_is_simple(rule)))
+		return unwind_simple_step(rule, registers, read_word, window);
+	if (rule.kind == UNWIND_OUTERMOST)
+		return UNWIND_WHOLE;
+	struct unwind_registers moved = *registers;
+	struct window moved_window = *window;
+	enum unwind_result result = take_rare_step(walk, rule, &moved, &moved_window);
+	*registers = moved;
+	*window = moved_window;
+	return result;
+}
+
 /* Going outwards from `index`, the first frame whose caller has changed; 0 if there is none. */
 static ALWAYS_INLINE uint32_t find_change(const struct walked_frame *path, uint32_t index)
 {
@@ -132,6 +165,7 @@ static ALWAYS_INLINE struct outcome unwind(struct writer *writer, struct unwind_
 	struct walk *walk = &writer->walk;
 	const struct walked_frame *path = walk->path;
 	struct outcome outcome = { 0 };
+	walk->rare.has_begun = false;
 	for (;;) {
 		while (candidates && path[candidates - 1].sp < registers.sp)
 			candidates--;
@@ -148,11 +182,9 @@ static ALWAYS_INLINE struct outcome unwind(struct writer *writer, struct unwind_
 		struct unwind_rule rule = code_rule(writer, registers.ip, walk->version);
 		walk->fresh[outcome.fresh++] =
 			(struct new_frame){ registers.ip, registers.sp, registers.fp, rule };
-		if (UNLIKELY(rule.kind == UNWIND_FRAME_POINTER)) {
+		if (UNLIKELY(rule.kind == UNWIND_FRAME_POINTER))
 			outcome.has_anonymous_code = true;
-			rule = rule_by_frame_pointer();
-		}
-		enum unwind_result result = unwind_step(rule, &registers, read_word, &window);
+		enum unwind_result result = take_step(walk, rule, &registers, &window);
 		if (result != UNWIND_MORE || outcome.fresh == UNWIND_MAX_FRAMES) {
 			outcome.cut = result != UNWIND_WHOLE;
 			return outcome;
@@ -181,7 +213,7 @@ static ALWAYS_INLINE bool set_guard(struct walked_frame *frame, struct unwind_ru
 
 /* Puts the fresh frames into the path, and returns the hash of all. */
 static ALWAYS_INLINE uint64_t extend_path(struct walk *walk, struct outcome outcome,
-					  bool on_own_stack, uint64_t stack_high)
+					  bool on_own_stack, const struct thread *thread)
 {
 	uint32_t depth = outcome.kept;
 	uint32_t sent = outcome.cut == walk->cut && !outcome.has_anonymous_code ? walk->sent : 0;
@@ -196,8 +228,10 @@ static ALWAYS_INLINE uint64_t extend_path(struct walk *walk, struct outcome outc
 		frame->fp = fresh->fp;
 		frame->hash = hash = extend_hash(hash, fresh->ip);
 		frame->needs_fp = false;
+		frame->kind = fresh->rule.kind;
 		bool plain = depth ? set_guard(frame, fresh->rule)
-				   : !outcome.cut && fresh->sp <= stack_high;
+				   : !outcome.cut && fresh->sp - thread->stack_low <=
+							     thread->stack_high - thread->stack_low;
 		reusable += plain && reusable == depth;
 	}
 	walk->cut = outcome.cut;
@@ -224,7 +258,9 @@ static bool send_stack(struct writer *writer, uint32_t depth, uint32_t slot)
 	for (uint32_t index = shared; index < depth; index++) {
 		uint64_t ip = walk->path[index].ip;
 		bool is_own = ip - session.host.code_start < session.host.code_size;
-		ring_put(&writer->ring, is_own ? ADDRESS_IN_AGENT : ip);
+		struct unwind_rule rule = { .kind = walk->path[index].kind };
+		ring_put(&writer->ring,
+			 is_own ? ADDRESS_IN_AGENT : unwind_listed_address(ip, rule));
 	}
 	walk->sent = depth;
 	if (interpreter_count)
@@ -249,7 +285,7 @@ static __attribute__((noinline)) int walk_frames(struct writer *writer,
 
 	struct outcome outcome =
 		unwind(writer, registers, window, on_own_stack ? walk->reusable : 0);
-	uint64_t hash = extend_path(walk, outcome, on_own_stack, thread->stack_high);
+	uint64_t hash = extend_path(walk, outcome, on_own_stack, thread);
 	uint32_t slot = walk_slot_of(walk, hash);
 	uint32_t depth = outcome.kept + outcome.fresh;
 	if (walk->slots[slot] == hash && walk->reusable == depth && writer->is_busy) {
@@ -289,8 +325,7 @@ bool walk_is_within_call(struct writer *writer, const struct frame_record *frame
 		struct unwind_rule rule = code_rule(writer, registers.ip, writer->walk.version);
 		if (rule.kind == UNWIND_SIGNAL || rule.kind == UNWIND_FRAME_POINTER)
 			return false;
-		struct unwind_rule guess = rule_by_frame_pointer();
-		if (memcmp(&rule, &guess, sizeof(rule)) == 0 ||
+		if (rule.kind == UNWIND_GUESS ||
 		    unwind_step(rule, &registers, read_word, &window) != UNWIND_MORE)
 			return true;
 	}

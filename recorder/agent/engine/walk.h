@@ -8,6 +8,7 @@
 #pragma once
 
 #include "recorder/agent/engine/code.h"
+#include "recorder/agent/engine/rare_steps.h"
 #include "recorder/agent/engine/shortcuts.h"
 
 struct walked_frame {
@@ -22,6 +23,7 @@ struct walked_frame {
 	const uint64_t *guard;
 	uint64_t guard_value;
 	bool needs_fp; /* this frame's CFA, or an outer one's, is computed from `fp` */
+	uint8_t kind; /* of its rule */
 };
 
 struct new_frame {
@@ -40,6 +42,7 @@ struct walk {
 	bool cut;
 	bool has_shortcuts;
 	struct code_workspace workspace;
+	struct rare_steps rare;
 	struct shortcuts shortcuts;
 	struct walked_frame path[UNWIND_MAX_FRAMES]; /* outermost first */
 	struct new_frame fresh[UNWIND_MAX_FRAMES]; /* innermost first */

@@ -123,7 +123,6 @@ void host_start(void)
 	host_library = agent_module->l_name;
 	next_look_up();
 	if (start_engine()) {
-		modules_index_program();
 		/* Other allocators make nested calls, which only the slow path recognises. */
 		if (next_is_glibc())
 			session.fast_path_interval = session.settings.sample_interval;

@@ -3,7 +3,7 @@
 #include "recorder/agent/engine/code.h"
 #include "recorder/agent/engine/symbols.h"
 #include "recorder/agent/engine/walk.h"
-#include "recorder/agent/hooks/frame_index.h"
+#include "recorder/agent/hooks/file_tables.h"
 
 enum { MAX_FIRST_MODULES = 128 };
 
@@ -125,11 +125,6 @@ const struct link_map *modules_init(void)
 	return agent;
 }
 
-void modules_index_program(void)
-{
-	first_modules[0].frames = frame_index_build(&first_modules[0]);
-}
-
 /* While a thread reads, every free takes the slow path, where the loader's are recognised. */
 static void count_readers(int change)
 {
@@ -174,7 +169,7 @@ const struct link_map *module_at(const void *address)
 	return search_list((uintptr_t)address, &module) ? (const void *)module.key : NULL;
 }
 
-bool modules_find(uint64_t address, struct code_module *module)
+static bool find_module(uint64_t address, struct code_module *module)
 {
 	if (!find_object)
 		return search_list(address, module);
@@ -188,6 +183,14 @@ bool modules_find(uint64_t address, struct code_module *module)
 		*module = (struct code_module){ .key = (uintptr_t)found.map,
 						.start = (uintptr_t)found.start,
 						.end = (uintptr_t)found.end };
+	return true;
+}
+
+bool modules_find(uint64_t address, struct code_module *module)
+{
+	if (!find_module(address, module))
+		return false;
+	module->tables = file_tables_find(module);
 	return true;
 }
 

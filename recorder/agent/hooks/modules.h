@@ -10,9 +10,6 @@
 /* It comes before all else here. Returns the agent's own link map. */
 const struct link_map *modules_init(void);
 
-/* Makes up for a missing .eh_frame_hdr, once the session has started. */
-void modules_index_program(void);
-
 /* Tells one loaded module from another. NULL for an address of code in none. */
 const struct link_map *module_at(const void *address);
 

@@ -2,6 +2,7 @@
 
 #include "common/starts_with.h"
 #include "recorder/agent/calls/patched_calls.h"
+#include "recorder/agent/hooks/file_tables.h"
 #include "recorder/agent/hooks/next.h"
 #include "recorder/agent/hooks/patch_warnings.h"
 #include "recorder/agent/own_status.h"
@@ -230,6 +231,7 @@ void patching_patch_module(const struct link_map *map, enum module_role role, bo
 	if (is_provider) {
 		/* The hooks cover libc, and its other names are for those who wrap it. */
 	} else if (loaded_module_open(&module, map, role)) {
+		file_tables_add(&module, map);
 		run_survey(&module, map, role == ROLE_LIBRARY);
 		warn_of_verdict(&survey, VERDICT_UNMOVABLE, path, OBSTACLE_PATCH_UNMOVABLE);
 		if (survey_count(&survey, VERDICT_PATCH))
@@ -250,6 +252,7 @@ void patching_patch_module(const struct link_map *map, enum module_role role, bo
 
 void patching_forget_unloaded(bool (*is_loaded)(const struct link_map *map))
 {
+	file_tables_forget_unloaded(is_loaded);
 	for (size_t index = 0; index < MAX_PATCHED_MODULES; index++) {
 		if (patched[index].map && !is_loaded(patched[index].map)) {
 			patched[index].map = NULL;

@@ -49,6 +49,16 @@ static bool is_still_loaded(const struct known_module *module)
 	       segments_checksum((const void *)module->segments, size) == module->checksum;
 }
 
+static const struct unwind_tables *find_tables(const struct known_module *module)
+{
+	for (const struct module_tables *laid = (const void *)module->tables; laid && laid->size;
+	     laid = (const void *)((const char *)laid + laid->size)) {
+		if (laid->bias == module->bias && laid->checksum == module->checksum)
+			return &laid->tables;
+	}
+	return NULL;
+}
+
 bool modules_find(uint64_t address, struct code_module *module)
 {
 	struct known_module known = { .code = { session.host.code_start, session.host.code_size },
@@ -64,6 +74,6 @@ bool modules_find(uint64_t address, struct code_module *module)
 					.entry = known.entry,
 					.segments = (const void *)known.segments,
 					.segment_count = known.segment_count,
-					.frames = (const void *)known.frames };
+					.tables = find_tables(&known) };
 	return true;
 }

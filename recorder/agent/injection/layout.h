@@ -9,9 +9,9 @@
 
 #include <time.h>
 
-#include "common/unwind/eh_frame.h"
 #include "recorder/agent/injection/lobby.h"
 #include "recorder/agent/injection/patch.h"
+#include "recorder/agent/module_tables.h"
 
 #define AGENT_FILE "reel-agent"
 
@@ -36,7 +36,7 @@ struct address_range {
 struct registry {
 	uint64_t build; /* tells this agent from that of another version of Reel */
 	uint64_t lobby; /* this and the next are mapped for one recording, or 0 */
-	struct address_range frame_index;
+	struct address_range unwind_tables;
 	/* Areas are filled from their start, and a patch never changes once it is counted. */
 	struct patch_area_use {
 		uint64_t start;
@@ -58,16 +58,8 @@ struct known_module {
 	uint64_t segments;
 	uint64_t segment_count;
 	uint64_t checksum; /* of the segments' headers, by which the agent sees that it has gone */
-	uint64_t frames; /* a struct eh_frame that the recorder has built, or 0 */
+	uint64_t tables; /* a run of struct module_tables that ends with a size of 0; or 0 */
 };
-
-static inline uint64_t segments_checksum(const void *segments, size_t size)
-{
-	uint64_t sum = 0;
-	for (const uint8_t *byte = segments; size--; byte++)
-		sum = (sum + *byte + 1) * 0x9e3779b97f4a7c15;
-	return sum;
-}
 
 /* The recorder fills the table that is not in use, and then counts the version up. */
 struct known_modules {

@@ -247,7 +247,7 @@ struct error *injector_refresh(struct injector *injector, struct member *member,
 	if (error || !member->family || operation.agent.base != member->family->agent)
 		return NULL;
 	error = inventory_publish(&operation.inventory, member->memory, &operation.agent.layout,
-				  operation.registry.frame_index.start);
+				  operation.registry.unwind_tables.start);
 	TRY(warn_of_unmovable(injector, &operation.inventory));
 	keep_unpatched(&operation, member);
 	if (error || !operation.inventory.modules.count)

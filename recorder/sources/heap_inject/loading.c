@@ -124,28 +124,35 @@ static struct error *map_lobby(struct operation *operation, struct family *famil
 	return operation_save_registry(operation);
 }
 
-/* For a program that was linked without .eh_frame_hdr, the agent gets the recorder's index. */
-static struct error *map_frame_index(struct operation *operation,
-				     const struct mapped_module *program)
+/* The agent reads no files, so it gets the tables that only those lead to from the recorder. */
+static struct error *map_unwind_tables(struct operation *operation)
 {
-	const struct eh_frame *own = binary_frames(program->binary);
-	size_t rows = program->binary->built_index.count * sizeof(struct eh_frame_index_row);
-	if (!rows)
+	size_t size = 0;
+	VECTOR_FOR_EACH(module, &operation->inventory.modules) {
+		struct unwind_tables tables = binary_file_tables(module->binary);
+		size += module_tables_size(&tables);
+	}
+	if (!size)
 		return NULL;
-	size_t size = sizeof(*own) + rows;
+	size += sizeof(struct module_tables);
+	char *bytes AUTO_FREE = calloc(1, size);
+	TRY_MEMORY(bytes);
 	int64_t start = REMOTE_CALL(&operation->borrowing, mmap, 0, size, PROT_READ | PROT_WRITE,
 				    PRIVATE_PAGES, -1);
 	if (start < 0)
 		return operation_explain(start, "map an index of its unwind data");
-	uint64_t entries = program->bias + own->entries_address;
-	struct eh_frame theirs = { .index = cursor_over((const void *)(start + sizeof(*own)), rows),
-				   .index_base = entries,
-				   .entries = cursor_over((const void *)entries,
-							  cursor_left(&own->entries)),
-				   .entries_address = entries };
-	operation->registry.frame_index = (struct address_range){ start, size };
-	if (!memory_write(operation->memory, start, &theirs, sizeof(theirs)) ||
-	    !memory_write(operation->memory, start + sizeof(theirs), own->index.at, rows))
+	operation->registry.unwind_tables = (struct address_range){ start, size };
+
+	size_t offset = 0;
+	VECTOR_FOR_EACH(module, &operation->inventory.modules) {
+		struct unwind_tables tables = binary_file_tables(module->binary);
+		struct module_tables *laid = (void *)(bytes + offset);
+		if (module_tables_size(&tables))
+			module_tables_lay_out(laid, start + offset, &tables, module->bias,
+					      module->plan->checksum);
+		offset += laid->size;
+	}
+	if (!memory_write(operation->memory, start, bytes, size))
 		return error_create("its memory cannot be written");
 	return operation_save_registry(operation);
 }
@@ -170,9 +177,8 @@ static struct error *give_orders(struct operation *operation, const struct famil
 				(const char *)(module->bias + plan->single_threaded);
 		else if (plan->single_threaded) /* a namespace of dlmopen's has a libc of its own */
 			orders.single_threaded = (const char *)(operation->agent.base + EI_PAD);
-		if (module->is_program)
-			TRY(map_frame_index(operation, module));
 	}
+	TRY(map_unwind_tables(operation));
 	orders.seating = family->seating;
 	orders.more_threads = (void **)place_of_more_threads(operation);
 	orders.main_stack_top = operation->main_stack_top;
@@ -181,7 +187,7 @@ static struct error *give_orders(struct operation *operation, const struct famil
 	int memory = operation->memory;
 	TRY(agent_file_initialize(&operation->agent, memory));
 	TRY(inventory_publish(&operation->inventory, memory, layout,
-			      operation->registry.frame_index.start));
+			      operation->registry.unwind_tables.start));
 	/* Without sampling every free matters, and a count of 255 never changes. */
 	uint8_t filter[FILTER_SIZE];
 	memset(filter, UINT8_MAX, sizeof(filter));
@@ -281,7 +287,7 @@ struct error *operation_empty_agent(struct operation *operation)
 	memory_read(memory, (uintptr_t)accounts->mappings, ranges, count * sizeof(*ranges));
 	ranges[count++] = (struct address_range){ registry->lobby,
 						  registry->lobby ? sizeof(struct lobby) : 0 };
-	ranges[count++] = registry->frame_index;
+	ranges[count++] = registry->unwind_tables;
 
 	/* Each mapping is forgotten before it goes, since the program may get its addresses. */
 	unlock(operation, agent->variables.start, agent->variables.size);
@@ -296,7 +302,7 @@ struct error *operation_empty_agent(struct operation *operation)
 			    MORE_THREADS * agent->layout.thread_size, MADV_DONTNEED);
 	}
 	registry->lobby = 0;
-	registry->frame_index = (struct address_range){ 0 };
+	registry->unwind_tables = (struct address_range){ 0 };
 	TRY(operation_save_registry(operation));
 	unmap_all(operation, ranges, count);
 	return NULL;

@@ -4,6 +4,7 @@
 
 #include "common/starts_with.h"
 #include "recorder/system/clock.h"
+#include "recorder/targets/moved_code.h"
 #include "recorder/targets/ptrace/memory.h"
 
 void inventory_deinit(struct inventory *inventory)
@@ -35,6 +36,8 @@ static struct error *find_plan(struct map *plans, struct binary *binary, struct 
 	*plan = entry->pointer;
 	if (!*plan)
 		TRY(patch_plan_create(binary, plan));
+	/* They are read now, so that the target is not stopped for it. */
+	binary_file_tables(binary);
 	entry->pointer = *plan;
 	return NULL;
 }
@@ -107,17 +110,11 @@ struct error *inventory_take(struct inventory *inventory, struct processes *proc
 			     struct process *process, int memory, struct map *plans)
 {
 	struct stocktaking taking = { inventory, processes, process, memory, plans, clock_now() };
-	uint32_t tid = procfs_running_thread(process->pid);
-	TRY(procfs_visit_code(tid, take_region, &taking));
-	uint64_t code = procfs_code_start(tid);
-	VECTOR_FOR_EACH(module, &inventory->modules)
-		module->is_program = code + MACHINE_PAGE_SIZE - module->code.start <
-				     module->code.size + MACHINE_PAGE_SIZE;
-	return NULL;
+	return moved_code_visit(procfs_running_thread(process->pid), take_region, &taking);
 }
 
 struct error *inventory_publish(const struct inventory *inventory, int memory,
-				const struct agent_layout *layout, uint64_t program_frames)
+				const struct agent_layout *layout, uint64_t tables)
 {
 	struct module_table *table AUTO_FREE = malloc(sizeof(*table));
 	TRY_MEMORY(table);
@@ -132,7 +129,7 @@ struct error *inventory_publish(const struct inventory *inventory, int memory,
 			.segments = module->bias + module->plan->segments,
 			.segment_count = module->plan->segment_count,
 			.checksum = module->plan->checksum,
-			.frames = module->is_program ? program_frames : 0,
+			.tables = tables,
 		};
 	}
 	const struct known_modules *known = layout->modules;

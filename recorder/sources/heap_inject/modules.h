@@ -9,7 +9,6 @@ struct mapped_module {
 	uint64_t bias;
 	struct binary *binary;
 	const struct patch_plan *plan;
-	bool is_program;
 };
 
 struct inventory {
@@ -32,10 +31,9 @@ MUST_CHECK struct error *inventory_take(struct inventory *inventory, struct proc
 /* The same for the agents alone. */
 MUST_CHECK struct error *inventory_find_agents(struct inventory *inventory, uint32_t tid);
 
-/* Tells the agent of the modules. `program_frames` is what registry.frame_index starts with. */
+/* Tells the agent of the modules. `tables` is where registry.unwind_tables starts. */
 MUST_CHECK struct error *inventory_publish(const struct inventory *inventory, int memory,
-					   const struct agent_layout *layout,
-					   uint64_t program_frames);
+					   const struct agent_layout *layout, uint64_t tables);
 
 /* The address of bytes that nothing uses and that can hold a stub for system calls, or 0. */
 uint64_t inventory_find_padding(const struct inventory *inventory, int memory, size_t size);

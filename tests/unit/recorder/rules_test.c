@@ -51,7 +51,9 @@ static bool slot_agrees(int slot, const char *cell)
 
 static bool row_agrees(struct unwind_rule rule, char **titles, char **cells, int count)
 {
-	static const char *const bases[] = { "rsp", "rbp", "rbx" };
+	static const char *const bases[] = {
+		[UNWIND_BASE_SP] = "rsp", [UNWIND_BASE_FP] = "rbp", [UNWIND_BASE_BX] = "rbx"
+	};
 
 	char frame[32];
 	snprintf(frame, sizeof(frame), "%s%+d", bases[rule.base], rule.offset);

@@ -1,34 +1,31 @@
 #include "common/unwind/rules.h"
 
-#include "common/unwind/call_frame.h"
-
-/* DWARF's numbers for registers, and for the operations of its expressions. */
-enum { DWARF_BX = 3, DWARF_BP = 6, DWARF_SP = 7, DWARF_IP = 16 };
-enum {
-	DW_OP_deref = 0x06,
-	DW_OP_and = 0x1a,
-	DW_OP_plus = 0x22,
-	DW_OP_plus_uconst = 0x23,
-	DW_OP_shl = 0x24,
-	DW_OP_ge = 0x2a,
-	DW_OP_lit0 = 0x30,
-	DW_OP_breg0 = 0x70,
-};
-
-enum { FOLLOWED_RETURN, FOLLOWED_BP, FOLLOWED_BX };
+#include "common/unwind/arch/x86_64/dwarf.h"
+#include "common/unwind/expression.h"
 
 static const struct unwind_rule unknown = { .kind = UNWIND_UNKNOWN };
 static const struct unwind_rule outermost = { .kind = UNWIND_OUTERMOST };
+static const struct unwind_rule signal_frame = { .kind = UNWIND_SIGNAL };
+static const struct unwind_rule exact = { .kind = UNWIND_EXACT };
 
 struct unwind_rule rule_by_frame_pointer(void)
 {
-	return (struct unwind_rule){ 16, UNWIND_OFFSET, UNWIND_BASE_FP, -2, UNWIND_SLOT_LOST };
+	return (struct unwind_rule){ 16, UNWIND_OFFSET, UNWIND_BASE_FP, .fp_slot = -2,
+				     .bx_slot = UNWIND_SLOT_LOST };
+}
+
+struct unwind_rule rule_by_guess(void)
+{
+	struct unwind_rule rule = rule_by_frame_pointer();
+	rule.kind = UNWIND_GUESS;
+	return rule;
 }
 
 struct unwind_rule rule_at_entry(void)
 {
-	return (struct unwind_rule){ 8, UNWIND_OFFSET, UNWIND_BASE_SP, UNWIND_SLOT_UNCHANGED,
-				     UNWIND_SLOT_UNCHANGED };
+	return (struct unwind_rule){ 8, UNWIND_OFFSET, UNWIND_BASE_SP,
+				     .fp_slot = UNWIND_SLOT_UNCHANGED,
+				     .bx_slot = UNWIND_SLOT_UNCHANGED };
 }
 
 bool rule_is_frameless(struct unwind_rule rule)
@@ -36,18 +33,26 @@ bool rule_is_frameless(struct unwind_rule rule)
 	return rule.kind == UNWIND_OFFSET && rule.base == UNWIND_BASE_SP && rule.offset == 8;
 }
 
+/* Whether a step follows the register from frame to frame. */
+static bool is_followed(enum unwind_base base)
+{
+	return base == UNWIND_BASE_SP || base == UNWIND_BASE_FP || base == UNWIND_BASE_BX;
+}
+
+/* Whether callees do not save the register, so that it can only be as it was at the sample. */
+static bool is_scratch(enum unwind_base base)
+{
+	return base < UNWIND_BASE_IP && !is_followed(base) &&
+	       (base < UNWIND_BASE_R12 || base > UNWIND_BASE_R15);
+}
+
 static bool set_base(struct unwind_rule *rule, uint64_t number, int64_t offset)
 {
-	if (number == DWARF_SP)
-		rule->base = UNWIND_BASE_SP;
-	else if (number == DWARF_BP)
-		rule->base = UNWIND_BASE_FP;
-	else if (number == DWARF_BX)
-		rule->base = UNWIND_BASE_BX;
-	else
-		return false;
+	enum unwind_base base = base_of_dwarf(number);
+	rule->kind = is_followed(base) ? UNWIND_OFFSET : UNWIND_REGISTER;
+	rule->base = base;
 	rule->offset = (int32_t)offset;
-	return rule->offset == offset;
+	return rule->offset == offset && (is_followed(base) || is_scratch(base));
 }
 
 static bool is_exactly(struct cursor cursor, const uint8_t *bytes, size_t size)
@@ -76,87 +81,132 @@ static bool set_from_plt_expression(struct unwind_rule *rule, struct cursor rest
 	return false;
 }
 
-/* Only the few expressions that compilers, linkers and common assembly code write are known. */
+/* OpenSSL's big numbers keep the old stack pointer above an array whose length is in a register. */
+static bool set_from_indexed_expression(struct unwind_rule *rule, struct cursor rest)
+{
+	static const uint8_t scaled[] = { 0,	       DW_OP_lit0 + 8,	  DW_OP_mul, DW_OP_plus,
+					  DW_OP_deref, DW_OP_plus_uconst, 8 };
+
+	enum unwind_base index = base_of_dwarf(cursor_byte(&rest) - (uint64_t)DW_OP_breg0);
+	if (!is_scratch(index) || !is_exactly(rest, scaled, sizeof(scaled)))
+		return false;
+	rule->kind = UNWIND_INDEXED;
+	rule->extra = index;
+	return true;
+}
+
+/* Only the expressions that compilers, linkers and common assembly code write fit in a rule. */
 static bool set_from_expression(struct unwind_rule *rule, struct cursor expression,
 				uint64_t address)
 {
 	static const uint8_t realigned[] = { DW_OP_deref };
-	static const uint8_t indirect[] = { DW_OP_deref, DW_OP_plus_uconst, 8 };
 
 	uint64_t number = cursor_byte(&expression) - (uint64_t)DW_OP_breg0;
-	if (!set_base(rule, number, cursor_signed_varint(&expression)))
+	if (!set_base(rule, number, cursor_signed_varint(&expression)) || !is_followed(rule->base))
 		return false;
-	if (is_exactly(expression, realigned, sizeof(realigned)))
+	if (is_exactly(expression, realigned, sizeof(realigned))) {
 		rule->kind = UNWIND_REALIGNED;
-	else if (is_exactly(expression, indirect, sizeof(indirect)))
-		rule->kind = UNWIND_INDIRECT;
-	else
-		return set_from_plt_expression(rule, expression, address);
-	return true;
+		return true;
+	}
+	for (uint8_t words = 0; words < 16; words++) {
+		const uint8_t indirect[] = { DW_OP_deref, DW_OP_plus_uconst, words * 8 };
+		if (is_exactly(expression, indirect, sizeof(indirect))) {
+			rule->kind = UNWIND_INDIRECT;
+			rule->extra = words;
+			return true;
+		}
+	}
+	return set_from_plt_expression(rule, expression, address) ||
+	       set_from_indexed_expression(rule, expression);
 }
 
-static int8_t slot_of(struct saved_register saved, enum unwind_kind kind)
+static int8_t slot_of(const struct saved_register *saved, enum unwind_kind kind)
 {
-	if (saved.how == SAVED_UNCHANGED)
+	if (saved->how == SAVED_UNCHANGED)
 		return UNWIND_SLOT_UNCHANGED;
-	if (kind == UNWIND_REALIGNED) {
-		if (saved.how != SAVED_AT_EXPRESSION ||
-		    cursor_byte(&saved.expression) != DW_OP_breg0 + DWARF_BP)
+	int64_t offset;
+	if (kind == UNWIND_REALIGNED && saved->how == SAVED_AT_EXPRESSION) {
+		struct cursor expression = saved->expression;
+		if (cursor_byte(&expression) != DW_OP_breg0 + DWARF_BP)
 			return UNWIND_SLOT_LOST;
-		saved.offset = cursor_signed_varint(&saved.expression);
-		if (cursor_left(&saved.expression))
+		offset = cursor_signed_varint(&expression);
+		if (cursor_left(&expression))
 			return UNWIND_SLOT_LOST;
-	} else if (saved.how != SAVED_AT_OFFSET) {
+	} else if (kind != UNWIND_REALIGNED && saved->how == SAVED_AT_OFFSET) {
+		offset = saved->offset;
+	} else {
 		return UNWIND_SLOT_LOST;
 	}
-	int64_t slot = saved.offset / 8;
-	return saved.offset % 8 || slot < INT8_MIN || slot >= UNWIND_SLOT_LOST ? UNWIND_SLOT_LOST
-									       : slot;
+	int64_t slot = offset / 8;
+	return offset % 8 || slot < INT8_MIN || slot >= UNWIND_SLOT_LOST ? UNWIND_SLOT_LOST : slot;
 }
 
-static struct unwind_rule rule_without_fde(const struct eh_frame *frames, uint64_t entry,
-					   uint64_t address, struct fde *next)
+static struct unwind_rule rule_from_fde(uint64_t address, struct rule_workspace *workspace)
 {
-	/* The dynamic loader's start-up code, which runs the constructors, has no FDE. */
-	enum { START_UP_CODE_SIZE = 128 };
-	if (entry && address - entry < START_UP_CODE_SIZE)
-		return outermost;
-
-	/* No call returns to a function's first byte: makecontext planted that address. */
-	if (eh_frame_find(frames, address + 1, next) && !next->signal_frame)
-		return outermost;
-	return rule_by_frame_pointer();
-}
-
-struct unwind_rule rule_from_eh_frame(const struct eh_frame *frames, uint64_t entry,
-				      uint64_t address, struct rule_workspace *workspace)
-{
-	struct fde *fde = &workspace->fde;
-	if (!eh_frame_find(frames, address, fde))
-		return rule_without_fde(frames, entry, address, fde);
-	if (fde->signal_frame)
-		return (struct unwind_rule){ .kind = UNWIND_SIGNAL };
-
-	const uint64_t followed[CALL_FRAME_REGISTERS] = {
-		[FOLLOWED_RETURN] = fde->return_register,
-		[FOLLOWED_BP] = DWARF_BP,
-		[FOLLOWED_BX] = DWARF_BX,
-	};
+	const struct fde *fde = &workspace->fde;
 	struct call_frame *frame = &workspace->frame;
-	if (!call_frame_at(fde, address, followed, frame, &workspace->history))
+	if (fde->signal_frame)
+		return signal_frame;
+	if (fde->return_register != DWARF_IP ||
+	    !call_frame_at(fde, address, followed_registers, frame, &workspace->history))
 		return unknown;
-	const struct saved_register *return_address = &frame->saved[FOLLOWED_RETURN];
-	if (return_address->how == SAVED_UNDEFINED)
+	const struct saved_register *saved = frame->saved;
+	if (saved[FOLLOWED_RETURN].how == SAVED_UNDEFINED)
 		return outermost;
-	if (return_address->how != SAVED_AT_OFFSET || return_address->offset != -8)
-		return unknown;
+	if (saved[FOLLOWED_RETURN].how != SAVED_AT_OFFSET || saved[FOLLOWED_RETURN].offset != -8 ||
+	    saved[FOLLOWED_SP].how == SAVED_IN_REGISTER ||
+	    saved[FOLLOWED_SP].how == SAVED_AT_OFFSET)
+		return exact;
 
-	struct unwind_rule rule = { .kind = UNWIND_OFFSET };
+	struct unwind_rule rule = { 0 };
 	if (cursor_left(&frame->expression)
 		    ? !set_from_expression(&rule, frame->expression, address)
 		    : !set_base(&rule, frame->base_register, frame->offset))
-		return unknown;
-	rule.fp_slot = slot_of(frame->saved[FOLLOWED_BP], rule.kind);
-	rule.bx_slot = slot_of(frame->saved[FOLLOWED_BX], rule.kind);
-	return rule;
+		return exact;
+	rule.fp_slot = slot_of(&saved[FOLLOWED_BP], rule.kind);
+	rule.bx_slot = slot_of(&saved[FOLLOWED_BX], rule.kind);
+	bool loses_fp =
+		rule.fp_slot == UNWIND_SLOT_LOST && saved[FOLLOWED_BP].how != SAVED_UNDEFINED;
+	return loses_fp ? exact : rule;
+}
+
+/* A handler returns to `mov $SYS_rt_sigreturn, %rax; syscall`, so the byte before counts too. */
+static bool is_in_signal_return(struct unwind_module *module, uint64_t address)
+{
+	static const int8_t offsets[] = { -1, 0, 7, 8 };
+
+	for (size_t index = 0; index < sizeof(offsets); index++) {
+		if (CODE_IS(module, address - offsets[index], "\x48\xc7\xc0\x0f\0\0\0\x0f\x05"))
+			return true;
+	}
+	return false;
+}
+
+struct unwind_rule rule_in_module(struct unwind_module *module, uint64_t address,
+				  struct rule_workspace *workspace)
+{
+	/* V8's own code takes more than a megabyte, and a function with CFI far less. */
+	enum { START_UP_CODE_SIZE = 128, LEAST_V8_CODE_SIZE = 256 << 10 };
+
+	const struct unwind_tables *tables = &module->tables;
+	if (eh_frame_find(&tables->frames, address, &workspace->fde))
+		return rule_from_fde(address, workspace);
+	if (is_in_signal_return(module, address))
+		return signal_frame;
+	/* Go's own .debug_frame does not tell of its changes of stack. */
+	if (go_code_frame_at(&tables->go, address, &workspace->go))
+		return rule_in_go(module, address, &workspace->go);
+	if (eh_frame_find(&tables->debug_frames, address, &workspace->fde))
+		return rule_from_fde(address, workspace);
+
+	/* The dynamic loader's start-up code, which runs the constructors, has no FDE. */
+	if (module->entry && address - module->entry < START_UP_CODE_SIZE)
+		return outermost;
+	if (tables->has_v8 && eh_frame_gap_at(&tables->frames, address) >= LEAST_V8_CODE_SIZE)
+		return rule_by_frame_pointer();
+	/* No call returns to a function's first byte: makecontext planted that address. */
+	if (eh_frame_find(&tables->frames, address + 1, &workspace->fde) &&
+	    !workspace->fde.signal_frame && !CODE_IS(module, address, "\xc3"))
+		return outermost;
+	return rule_by_guess();
 }

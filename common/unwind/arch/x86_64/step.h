@@ -1,8 +1,8 @@
 /*
  * The unwinder's step for x86-64: from one frame's registers to its caller's.
  *
- * BPF programs, the recorder and the agent all walk with this function, each with its own
- * way to find rules and read the stack. It therefore needs nothing but the kernel's integer types.
+ * BPF programs, the recorder and the agent all walk with these functions, each with its own
+ * way to find rules and read the stack. They therefore need nothing but the kernel's integer types.
  */
 #pragma once
 
@@ -12,25 +12,59 @@
 enum unwind_kind {
 	UNWIND_UNKNOWN, /* the stack is cut here */
 	UNWIND_OUTERMOST,
-	UNWIND_OFFSET, /* CFA = base + offset */
-	UNWIND_INDIRECT, /* CFA = *(base + offset) + 8, as hand-written code realigns */
+	UNWIND_OFFSET, /* CFA = base + offset, where the base is sp, fp or bx */
+	UNWIND_GUESS, /* the same, for code in a file that has no unwind data for it */
+	UNWIND_FRAME_POINTER, /* like UNWIND_OFFSET, but the stack is whole where fp is 0 */
+	UNWIND_INDIRECT, /* CFA = *(base + offset) + 8 * extra, as hand-written code realigns */
 	UNWIND_REALIGNED, /* CFA = *(base + offset), as gcc does; slots count from fp */
 	UNWIND_SIGNAL, /* the stack pointer is at a ucontext */
-	UNWIND_FRAME_POINTER, /* like UNWIND_OFFSET, but the stack is whole where fp is 0 */
+
+	/* From here on, a step takes unwind_step_in_thread. */
+	UNWIND_REGISTER, /* CFA = base + offset, for a register that callees need not save */
+	UNWIND_INDEXED, /* CFA = *(base + offset + 8 * the register `extra`) + 8 */
+	UNWIND_INTERRUPT, /* like UNWIND_OFFSET, but the caller was interrupted and made no call */
+	UNWIND_OTHER_STACK, /* CFA = base + offset, for any base, and it may be on any stack */
+	UNWIND_GO_CALL, /* a goroutine calls C: see unwind_go_call */
+	UNWIND_GO_SYSTEM, /* Go's runtime works for a goroutine: see unwind_go_system */
+	UNWIND_EXACT, /* the row does not fit in a rule, so the step takes exact_step.h */
 };
 
-enum unwind_base { UNWIND_BASE_SP, UNWIND_BASE_FP, UNWIND_BASE_BX };
+/* The registers, in the order of a ucontext. */
+enum unwind_base {
+	UNWIND_BASE_R8,
+	UNWIND_BASE_R9,
+	UNWIND_BASE_R10,
+	UNWIND_BASE_R11,
+	UNWIND_BASE_R12,
+	UNWIND_BASE_R13,
+	UNWIND_BASE_R14,
+	UNWIND_BASE_R15,
+	UNWIND_BASE_DI,
+	UNWIND_BASE_SI,
+	UNWIND_BASE_FP,
+	UNWIND_BASE_BX,
+	UNWIND_BASE_DX,
+	UNWIND_BASE_AX,
+	UNWIND_BASE_CX,
+	UNWIND_BASE_SP,
+	UNWIND_BASE_IP,
+	UNWIND_REGISTER_COUNT
+};
 
 enum { UNWIND_SLOT_LOST = 126, UNWIND_SLOT_UNCHANGED = 127 };
 
 /* The CFA is the caller's stack pointer. The return address lies this many words from it. */
 enum { UNWIND_RETURN_SLOT = -1 };
 
+/* A function may keep data in so many bytes below the stack pointer. */
+enum { UNWIND_RED_ZONE = 128 };
+
 /* One row of the CFI table, as far as a step needs it. */
 struct unwind_rule {
 	__s32 offset;
 	__u8 kind;
-	__u8 base;
+	__u8 base : 4;
+	__u8 extra : 4;
 	/* Where the caller's registers are saved, in words from the CFA. */
 	__s8 fp_slot;
 	__s8 bx_slot;
@@ -43,8 +77,15 @@ struct unwind_registers {
 	__u64 bx; /* the CFA of the dynamic loader's lazy-binding stub is based on rbx */
 };
 
-/* The mask of those four registers, as perf numbers them. */
-enum { UNWIND_PERF_REGISTERS = 1 << 8 | 1 << 7 | 1 << 6 | 1 << 1 };
+/* What only a few rules need. Whatever is unknown is 0. */
+struct unwind_thread {
+	/* As they were where the thread was interrupted, or at the last signal frame passed. */
+	__u64 registers[UNWIND_REGISTER_COUNT];
+	__u64 goroutine; /* the one that the thread works for; only UNWIND_GO_SYSTEM needs it */
+};
+
+/* The mask of all those registers, as perf numbers them. */
+enum { UNWIND_PERF_REGISTERS = 0xff << 16 | 0x1ff };
 
 enum unwind_result { UNWIND_MORE, UNWIND_WHOLE, UNWIND_CUT };
 
@@ -52,22 +93,44 @@ typedef bool unwind_read_word(void *stack, __u64 address, __u64 *value);
 
 #define UNWIND_INLINE static inline __attribute__((always_inline))
 
+/* Offsets in Go's `g`, which are the same from Go 1.18 to 1.26. A walk reads no further. */
+enum {
+	GOROUTINE_STACK_START = 0,
+	GOROUTINE_STACK_END = 8,
+	GOROUTINE_MACHINE = 48,
+	GOROUTINE_SAVED_SP = 56,
+	GOROUTINE_SAVED_IP = 64,
+	GOROUTINE_SELF = 72,
+	GOROUTINE_KNOWN_SIZE = 80,
+};
+
 /* Whether the step finds the CFA from sp or fp alone, reading no memory for it. */
 UNWIND_INLINE bool unwind_rule_is_simple(struct unwind_rule rule)
 {
-	return rule.kind == UNWIND_OFFSET && rule.base != UNWIND_BASE_BX;
+	return (rule.kind == UNWIND_OFFSET || rule.kind == UNWIND_GUESS) &&
+	       rule.base != UNWIND_BASE_BX;
 }
+
+/* Walks do not always know bx, and then give it as 0. */
+UNWIND_INLINE bool unwind_needs_exact_step(struct unwind_rule rule,
+					   const struct unwind_registers *registers)
+{
+	return rule.kind == UNWIND_EXACT ||
+	       (rule.kind == UNWIND_OFFSET && rule.base == UNWIND_BASE_BX && !registers->bx);
+}
+
+/* Offsets in a ucontext. */
+enum { UCONTEXT_STACK_START = 16, UCONTEXT_STACK_SIZE = 32, UCONTEXT_REGISTERS = 40 };
+enum { UCONTEXT_SP = UCONTEXT_REGISTERS + UNWIND_BASE_SP * 8 };
 
 UNWIND_INLINE enum unwind_result unwind_signal_frame(struct unwind_registers *registers,
 						     unwind_read_word *read, void *stack)
 {
-	enum { UCONTEXT_BP = 120, UCONTEXT_BX = 128, UCONTEXT_SP = 160, UCONTEXT_IP = 168 };
-
-	__u64 context = registers->sp;
-	return read(stack, context + UCONTEXT_BP, &registers->fp) &&
-			       read(stack, context + UCONTEXT_BX, &registers->bx) &&
-			       read(stack, context + UCONTEXT_SP, &registers->sp) &&
-			       read(stack, context + UCONTEXT_IP, &registers->ip)
+	__u64 saved = registers->sp + UCONTEXT_REGISTERS;
+	return read(stack, saved + UNWIND_BASE_FP * 8ULL, &registers->fp) &&
+			       read(stack, saved + UNWIND_BASE_BX * 8ULL, &registers->bx) &&
+			       read(stack, saved + UNWIND_BASE_SP * 8ULL, &registers->sp) &&
+			       read(stack, saved + UNWIND_BASE_IP * 8ULL, &registers->ip)
 		       ? UNWIND_MORE
 		       : UNWIND_CUT;
 }
@@ -83,38 +146,155 @@ UNWIND_INLINE void unwind_restore(__u64 *value, int slot, __u64 origin, __u64 sp
 		*value = 0;
 }
 
-UNWIND_INLINE enum unwind_result unwind_step(struct unwind_rule rule,
-					     struct unwind_registers *registers,
-					     unwind_read_word *read, void *stack)
+/* Moves to the caller whose stack pointer is `cfa`. The frame lies between that and `floor`. */
+UNWIND_INLINE enum unwind_result unwind_leave(struct unwind_rule rule, __u64 cfa, __u64 floor,
+					      struct unwind_registers *registers,
+					      unwind_read_word *read, void *stack)
 {
-	if (rule.kind == UNWIND_UNKNOWN)
+	if (cfa <= floor)
 		return UNWIND_CUT;
-	if (rule.kind == UNWIND_OUTERMOST || (rule.kind == UNWIND_FRAME_POINTER && !registers->fp))
-		return UNWIND_WHOLE;
-	if (rule.kind == UNWIND_SIGNAL)
-		return unwind_signal_frame(registers, read, stack);
-
-	__u64 sp = registers->sp;
-	__u64 cfa = sp;
-	if (rule.base != UNWIND_BASE_SP)
-		cfa = rule.base == UNWIND_BASE_FP ? registers->fp : registers->bx;
-	cfa += rule.offset;
-	if (rule.kind == UNWIND_INDIRECT || rule.kind == UNWIND_REALIGNED) {
-		if (cfa < sp || !read(stack, cfa, &cfa))
-			return UNWIND_CUT;
-		cfa += rule.kind == UNWIND_INDIRECT ? 8 : 0;
-	}
-	if (cfa <= sp)
-		return UNWIND_CUT;
-
 	/* Words are read in their usual order on the stack, so a reader's window only moves up. */
 	__u64 origin = rule.kind == UNWIND_REALIGNED ? registers->fp : cfa;
-	unwind_restore(&registers->bx, rule.bx_slot, origin, sp, read, stack);
-	unwind_restore(&registers->fp, rule.fp_slot, origin, sp, read, stack);
+	unwind_restore(&registers->bx, rule.bx_slot, origin, floor, read, stack);
+	unwind_restore(&registers->fp, rule.fp_slot, origin, floor, read, stack);
 	__u64 return_address;
 	if (!read(stack, cfa + UNWIND_RETURN_SLOT * 8LL, &return_address) || !return_address)
 		return UNWIND_CUT;
 	registers->ip = return_address - 1;
 	registers->sp = cfa;
 	return UNWIND_MORE;
+}
+
+UNWIND_INLINE __u64 unwind_base_plus_offset(struct unwind_rule rule,
+					    const struct unwind_registers *registers)
+{
+	__u64 base = registers->sp;
+	if (rule.base != UNWIND_BASE_SP)
+		base = rule.base == UNWIND_BASE_FP ? registers->fp : registers->bx;
+	return base + rule.offset;
+}
+
+/* The step for a rule that is simple. */
+UNWIND_INLINE enum unwind_result unwind_simple_step(struct unwind_rule rule,
+						    struct unwind_registers *registers,
+						    unwind_read_word *read, void *stack)
+{
+	__u64 base = rule.base == UNWIND_BASE_SP ? registers->sp : registers->fp;
+	return unwind_leave(rule, base + rule.offset, registers->sp, registers, read, stack);
+}
+
+/* Cuts the stack at a rule that needs more than these registers. */
+UNWIND_INLINE enum unwind_result unwind_step(struct unwind_rule rule,
+					     struct unwind_registers *registers,
+					     unwind_read_word *read, void *stack)
+{
+	if (rule.kind == UNWIND_UNKNOWN || rule.kind > UNWIND_SIGNAL)
+		return UNWIND_CUT;
+	if (rule.kind == UNWIND_OUTERMOST || (rule.kind == UNWIND_FRAME_POINTER && !registers->fp))
+		return UNWIND_WHOLE;
+	if (rule.kind == UNWIND_SIGNAL)
+		return unwind_signal_frame(registers, read, stack);
+
+	__u64 cfa = unwind_base_plus_offset(rule, registers);
+	if (rule.kind == UNWIND_INDIRECT || rule.kind == UNWIND_REALIGNED) {
+		if (cfa < registers->sp - UNWIND_RED_ZONE || !read(stack, cfa, &cfa))
+			return UNWIND_CUT;
+		cfa += rule.extra * 8ULL;
+	}
+	return unwind_leave(rule, cfa, registers->sp, registers, read, stack);
+}
+
+/*
+ * asmcgocall keeps the goroutine at sp + 8 * extra, and in the word below that how far its own
+ * stack pointer was from the end of the goroutine's stack, which a callback may move. Without a
+ * goroutine, that word is the stack pointer itself. Returns that stack pointer, or 0.
+ */
+UNWIND_INLINE __u64 unwind_go_call(struct unwind_rule rule, __u64 sp, unwind_read_word *read,
+				   void *stack)
+{
+	__u64 place = sp + rule.extra * 8ULL;
+	__u64 word;
+	__u64 goroutine;
+	if (!read(stack, place - 8, &word) || !read(stack, place, &goroutine))
+		return 0;
+	if (!goroutine)
+		return word;
+	__u64 end;
+	return read(stack, goroutine + GOROUTINE_STACK_END, &end) ? end - word : 0;
+}
+
+/*
+ * A function without a frame has gone over to the thread's own stack. The goroutine's stack pointer
+ * was saved `offset` bytes below that function's CFA. At 0, the return address was saved with it.
+ */
+UNWIND_INLINE enum unwind_result unwind_go_system(struct unwind_rule rule, __u64 goroutine,
+						  struct unwind_registers *registers,
+						  unwind_read_word *read, void *stack)
+{
+	/* The runtime has put the goroutine aside, and has gone on to look for another. */
+	if (!goroutine)
+		return rule.offset ? UNWIND_CUT : UNWIND_WHOLE;
+	__u64 start;
+	__u64 end;
+	__u64 cfa;
+	if (!read(stack, goroutine + GOROUTINE_STACK_START, &start) ||
+	    !read(stack, goroutine + GOROUTINE_STACK_END, &end) ||
+	    !read(stack, goroutine + GOROUTINE_SAVED_SP, &cfa))
+		return UNWIND_CUT;
+	bool has_switched = registers->sp - start >= end - start;
+	cfa = has_switched ? cfa + rule.offset : registers->sp + 8;
+	__u64 place = has_switched && !rule.offset ? goroutine + GOROUTINE_SAVED_IP : cfa - 8;
+	__u64 return_address;
+	if (cfa - start > end - start || !read(stack, place, &return_address))
+		return UNWIND_CUT;
+	registers->ip = return_address - 1;
+	registers->sp = cfa;
+	return UNWIND_MORE;
+}
+
+/* The step for every rule that needs no exact one. */
+UNWIND_INLINE enum unwind_result unwind_step_in_thread(struct unwind_rule rule,
+						       struct unwind_registers *registers,
+						       struct unwind_thread *thread,
+						       unwind_read_word *read, void *stack)
+{
+	if (rule.kind == UNWIND_SIGNAL) {
+		__u64 saved = registers->sp + UCONTEXT_REGISTERS;
+		for (__u64 index = 0; index < UNWIND_REGISTER_COUNT; index++)
+			read(stack, saved + index * 8, &thread->registers[index]);
+	}
+	if (rule.kind <= UNWIND_SIGNAL)
+		return unwind_step(rule, registers, read, stack);
+
+	__u64 cfa = unwind_base_plus_offset(rule, registers);
+	__u64 floor = registers->sp;
+	switch (rule.kind) {
+	case UNWIND_REGISTER:
+		/* Such code calls only functions that leave the register alone. */
+		cfa = thread->registers[rule.base] + rule.offset;
+		break;
+	case UNWIND_INDEXED:
+		cfa += thread->registers[rule.extra] * 8;
+		if (cfa < floor || !read(stack, cfa, &cfa))
+			return UNWIND_CUT;
+		cfa += 8;
+		break;
+	case UNWIND_INTERRUPT:
+		break;
+	case UNWIND_OTHER_STACK:
+		floor = rule.base == UNWIND_BASE_FP ? registers->fp : thread->registers[rule.base];
+		cfa = floor + rule.offset;
+		break;
+	case UNWIND_GO_CALL:
+		floor = unwind_go_call(rule, floor, read, stack);
+		cfa = floor + rule.offset;
+		break;
+	case UNWIND_GO_SYSTEM:
+		return unwind_go_system(rule, thread->goroutine, registers, read, stack);
+	default:
+		return UNWIND_CUT;
+	}
+	enum unwind_result result = unwind_leave(rule, cfa, floor, registers, read, stack);
+	registers->ip += rule.kind == UNWIND_INTERRUPT;
+	return result;
 }

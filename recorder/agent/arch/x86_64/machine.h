@@ -89,6 +89,24 @@ call_with_stack(void *argument UNUSED, void (*function)(void *) UNUSED, char *to
 		"ret");
 }
 
+/* Stores the registers that outlast a call, as they are here. */
+static ALWAYS_INLINE void capture_registers(struct unwind_thread *thread)
+{
+	__asm__ volatile("mov %%r12, 8 * %c1(%0)\n"
+			 "mov %%r13, 8 * %c1 + 8(%0)\n"
+			 "mov %%r14, 8 * %c1 + 16(%0)\n"
+			 "mov %%r15, 8 * %c1 + 24(%0)\n"
+			 "mov %%rbp, 8 * %c2(%0)\n"
+			 "mov %%rbx, 8 * %c3(%0)\n"
+			 "mov %%rsp, 8 * %c4(%0)\n"
+			 "lea 0(%%rip), %%rax\n"
+			 "mov %%rax, 8 * %c5(%0)"
+			 :
+			 : "D"(thread->registers), "i"(UNWIND_BASE_R12), "i"(UNWIND_BASE_FP),
+			   "i"(UNWIND_BASE_BX), "i"(UNWIND_BASE_SP), "i"(UNWIND_BASE_IP)
+			 : "rax", "memory");
+}
+
 /* What __builtin_frame_address(0) points at. */
 struct frame_record {
 	uint64_t caller_fp;

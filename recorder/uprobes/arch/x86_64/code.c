@@ -107,7 +107,7 @@ static bool may_be_frameless(struct binary *binary, uint64_t address)
 {
 	struct fde description;
 	return rule_is_frameless(binary_rule(binary, address)) ||
-	       !eh_frame_find(&binary->frames, address, &description);
+	       !eh_frame_find(binary_frames(binary), address, &description);
 }
 
 /* A switch jumps to a table's address plus an offset from it, or through a table of its labels. */

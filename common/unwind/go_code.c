@@ -1,0 +1,111 @@
+#include "common/unwind/go_code.h"
+
+/* Go's runtime/symtab.go and runtime2.go define all of these. */
+#define MAGIC_OF_GO_1_18 0xfffffff0
+#define MAGIC_OF_GO_1_20 0xfffffff1
+enum { HEADER_COUNT = 1, HEADER_NAMES = 4, HEADER_VALUES = 7, HEADER_FUNCTIONS, HEADER_WORDS };
+enum {
+	MODULE_HEADER,
+	MODULE_NAMES,
+	MODULE_FUNCTIONS = 13,
+	MODULE_FUNCTIONS_SIZE,
+	MODULE_TEXT = 22
+};
+enum { FUNCTION_NAME = 4, FUNCTION_SIZES = 16, FUNCTION_FLAGS_1_18 = 37, FUNCTION_FLAGS = 41 };
+enum { FLAG_TOP_FRAME = 1, FLAG_SP_WRITE = 2 };
+
+/* The names follow the header, after some padding. */
+enum { LARGEST_HEADER = 128 };
+
+static struct cursor from(struct cursor bytes, uint64_t offset)
+{
+	cursor_slice(&bytes, offset);
+	return bytes;
+}
+
+static uint64_t number_at(struct cursor bytes, uint64_t offset, size_t size)
+{
+	bytes = from(bytes, offset);
+	return cursor_unsigned(&bytes, size);
+}
+
+static uint64_t word_at(struct cursor bytes, uint64_t index)
+{
+	return number_at(bytes, index * 8, 8);
+}
+
+bool go_code_find(struct go_code *code, struct cursor data, go_read_bytes *read, void *module)
+{
+	for (; cursor_left(&data) / 8 > MODULE_TEXT; cursor_slice(&data, 8)) {
+		uint64_t address = word_at(data, MODULE_HEADER);
+		uint64_t names = word_at(data, MODULE_NAMES) - address;
+		uint64_t functions = word_at(data, MODULE_FUNCTIONS) - address;
+		if (!address || names / 8 < HEADER_WORDS || names > LARGEST_HEADER ||
+		    functions > UINT32_MAX)
+			continue;
+		struct cursor header = read(module, address, names);
+		uint64_t magic = number_at(header, 0, 4);
+		if ((magic != MAGIC_OF_GO_1_18 && magic != MAGIC_OF_GO_1_20) ||
+		    word_at(header, HEADER_NAMES) != names ||
+		    word_at(header, HEADER_FUNCTIONS) != functions)
+			continue;
+		uint64_t size = functions + word_at(data, MODULE_FUNCTIONS_SIZE);
+		*code = (struct go_code){ read(module, address, size), address,
+					  word_at(data, MODULE_TEXT) };
+		return true;
+	}
+	return false;
+}
+
+/* A run of pairs: how the size changes, and for how many bytes of code it then holds. */
+static bool read_sizes(struct cursor sizes, uint64_t offset, struct go_frame *frame)
+{
+	bool is_found = false;
+	uint32_t size = -1;
+	for (uint64_t start = 0, change; (change = cursor_varint(&sizes)) || !start;) {
+		size += -(change & 1) ^ change >> 1;
+		uint64_t length = cursor_varint(&sizes);
+		if (sizes.failed)
+			return false;
+		frame->has_any |= size != 0;
+		if (offset - start < length) {
+			frame->size = size;
+			is_found = size < INT32_MAX / 2;
+		}
+		start += length;
+	}
+	return is_found;
+}
+
+bool go_code_frame_at(const struct go_code *code, uint64_t address, struct go_frame *frame)
+{
+	/* Each row has a function's start, and where its description is. One more has the end. */
+	struct cursor table = code->table;
+	struct cursor rows = from(table, word_at(table, HEADER_FUNCTIONS));
+	uint64_t count = word_at(table, HEADER_COUNT);
+	uint64_t offset = address - code->text;
+	if (!count || count >= cursor_left(&rows) / 8 || offset < number_at(rows, 0, 4) ||
+	    offset >= number_at(rows, count * 8, 4))
+		return false;
+	uint64_t low = 0;
+	for (uint64_t high = count; high - low > 1;) {
+		uint64_t middle = (low + high) / 2;
+		if (offset < number_at(rows, middle * 8, 4))
+			high = middle;
+		else
+			low = middle;
+	}
+
+	struct cursor function = from(rows, number_at(rows, low * 8 + 4, 4));
+	struct cursor name =
+		from(table, word_at(table, HEADER_NAMES) + number_at(function, FUNCTION_NAME, 4));
+	bool is_old = number_at(table, 0, 4) == MAGIC_OF_GO_1_18;
+	uint64_t flags = number_at(function, is_old ? FUNCTION_FLAGS_1_18 : FUNCTION_FLAGS, 1);
+	*frame = (struct go_frame){ .name = cursor_string(&name),
+				    .start = code->text + number_at(rows, low * 8, 4),
+				    .is_outermost = flags & FLAG_TOP_FRAME,
+				    .sets_sp = flags & FLAG_SP_WRITE };
+	uint64_t sizes = number_at(function, FUNCTION_SIZES, 4);
+	return sizes && read_sizes(from(table, word_at(table, HEADER_VALUES) + sizes),
+				   address - frame->start, frame);
+}

@@ -1,0 +1,32 @@
+/* The frames of Go's functions, by the table that its runtime keeps, from Go 1.18 on. */
+#pragma once
+
+#include "common/cursor.h"
+
+/* A zeroed one has no functions. */
+struct go_code {
+	struct cursor table; /* from its header on */
+	uint64_t table_address;
+	uint64_t text; /* what the table's functions count from */
+};
+
+/* Gives up to `size` bytes of the module. They must last as long as the go_code. */
+typedef struct cursor go_read_bytes(void *module, uint64_t address, uint64_t size);
+
+/* The sections that may hold the runtime's `moduledata`, which leads to the table. */
+#define GO_DATA_SECTIONS ".go.module", ".noptrdata"
+
+/* Looks through the contents of such a section. */
+bool go_code_find(struct go_code *code, struct cursor data, go_read_bytes *read, void *module);
+
+struct go_frame {
+	const char *name;
+	uint64_t start;
+	uint32_t size; /* between the stack pointer and the return address, at the address */
+	bool has_any; /* the size is above 0 somewhere in the function */
+	bool is_outermost;
+	bool sets_sp; /* in a way that the size does not follow */
+};
+
+/* False if the address is in none of the table's functions. */
+bool go_code_frame_at(const struct go_code *code, uint64_t address, struct go_frame *frame);
