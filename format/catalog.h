@@ -51,6 +51,9 @@ enum suppressions_flaw {
 	SUPPRESSIONS_REDACTED = 3,
 };
 
+/* The language whose runtime a module holds. These numbers are part of the format. */
+enum module_runtime { RUNTIME_NONE = 0, RUNTIME_GO = 1, RUNTIME_PYTHON = 2 };
+
 struct module {
 	uint32_t kind;
 	uint32_t path; /* string */
@@ -59,7 +62,7 @@ struct module {
 	uint32_t suppressions_flaw;
 	/* Not part of the module's identity: */
 	uint32_t debug_source; /* string: where the locations of its frames came from */
-	uint32_t is_go; /* 1 if it has Go's runtime */
+	uint32_t runtime; /* enum module_runtime */
 };
 
 /* A place in the source code, which `reel symbolize` attaches to a frame. */

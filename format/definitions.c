@@ -30,7 +30,8 @@ struct field {
 static const struct field schema[TABLE_COUNT][MAX_FIELDS + 1] = {
 	[TABLE_MODULES] = { NUMBER(module, kind), STRING(module, path), STRING(module, build_id),
 			    STRING(module, debug_source), ADDED_STRING(module, suppressions),
-			    ADDED_NUMBER(module, suppressions_flaw), ADDED_NUMBER(module, is_go) },
+			    ADDED_NUMBER(module, suppressions_flaw),
+			    ADDED_NUMBER(module, runtime) },
 	[TABLE_LOCATIONS] = { STRING(location, function), STRING(location, file),
 			      NUMBER(location, line),
 			      REFERENCE(location, inlined_into, TABLE_LOCATIONS) },

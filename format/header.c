@@ -40,6 +40,7 @@ static const struct {
 	TEXT(counted_functions),
 	NUMBER(cpu_period),
 	NUMBER(shortest_exact_wait),
+	NUMBER(has_python_objects),
 };
 
 void trace_header_encode(const struct trace_header *header, const struct catalog *catalog,

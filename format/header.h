@@ -41,6 +41,7 @@ struct trace_header {
 	uint32_t counted_functions; /* list: the labels of snapshots, called or not */
 	uint64_t cpu_period; /* if that was fixed; the frequency is then 0 */
 	uint64_t shortest_exact_wait; /* shorter waits were sampled */
+	uint64_t has_python_objects; /* 1 if the heap has the blocks of Python's own allocator */
 };
 
 /* These convert between a header and the payload of a segment's first chunk. */

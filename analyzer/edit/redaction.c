@@ -1,6 +1,7 @@
 #include "analyzer/edit/redaction.h"
 
 #include "analyzer/playback/counter_names.h"
+#include "analyzer/symbols/python_paths.h"
 #include "common/starts_with.h"
 #include "common/string_printf.h"
 #include "common/units.h"
@@ -25,6 +26,10 @@ static struct error *keep_text(struct redaction *redaction, uint32_t *id)
 
 static struct error *keep_file_name(struct redaction *redaction, uint32_t *id)
 {
+	/* Findings tell Python's libraries from the program by these folders. */
+	const char *installed = python_installed_part(text_of(redaction, *id));
+	if (installed)
+		return catalog_add_string(&redaction->catalog, installed, id);
 	/* Code that was built on Windows has backslashes in its source paths. */
 	const char *name = basename(text_of(redaction, *id));
 	const char *backslash = strrchr(name, '\\');

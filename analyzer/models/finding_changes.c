@@ -23,7 +23,7 @@ static const char *name_of(const struct symbols *symbols, uint32_t call, bool kn
 {
 	CALL_FOR_EACH(node, symbols, call) {
 		if (knows_inlining || !symbols_place(symbols, node->place)->inlined)
-			return call_function(symbols, node)->name;
+			return call_function(symbols, node)->distinct_name;
 	}
 	return EMPTY_STACK_NAME;
 }

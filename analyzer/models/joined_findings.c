@@ -77,6 +77,10 @@ static struct error *vote_on_holders(struct joining *joining, bool on_roots)
 static bool rises_in_one_holder(const struct joining *joining, uint32_t index)
 {
 	const struct finding *finding = &joining->separate->items[index];
+	/* Python's collector links unrelated objects to each other. */
+	const struct symbols *symbols = joining->builder->profile->symbols;
+	if (symbols_call(symbols, finding->call)->is_in_python)
+		return false;
 	return finding->holder && !finding_is_lost(finding) &&
 	       (finding_is_growing(finding) || verdict_is_suspect(&finding->verdict)) &&
 	       ballot_has_majority(ballots_result(&joining->roots, index));

@@ -2,8 +2,6 @@
 
 #include <string.h>
 
-#include "common/string_printf.h"
-
 struct error *name_tree_init(struct name_tree *tree)
 {
 	*tree = (struct name_tree){ 0 };
@@ -40,18 +38,6 @@ static struct error *descend(struct name_tree *tree, const char *name, enum name
 	size_t length = tree->across_builds ? length_without_suffix(name) : STRING_MAX_LENGTH;
 	TRY(string_table_add(&tree->names, name, length, &child.name));
 	return intern_table_add(&tree->nodes, &child, node);
-}
-
-/* Python has a <module>, a run or a wrapper in many files. */
-static struct error *descend_to_function(struct name_tree *tree, const struct symbols *symbols,
-					 const struct function *function, uint32_t *node)
-{
-	if (!function_is_python(symbols, function))
-		return descend(tree, function->name,
-			       function->kernel ? NAME_KERNEL_FUNCTION : NAME_FUNCTION, node);
-	char *name AUTO_FREE = string_printf("%s (%s)", function->name, function->module_name);
-	TRY_MEMORY(name);
-	return descend(tree, name, NAME_FUNCTION, node);
 }
 
 struct mapper {
@@ -97,7 +83,8 @@ static struct error *find_node(struct mapper *mapper, const struct profile_entry
 			call_function(symbols, symbols_call(symbols, call));
 		if (!mapper->tree->across_builds ||
 		    !symbols_place(symbols, symbols_call(symbols, call)->place)->inlined)
-			TRY(descend_to_function(mapper->tree, symbols, function, node));
+			TRY(descend(mapper->tree, function->distinct_name,
+				    function->kernel ? NAME_KERNEL_FUNCTION : NAME_FUNCTION, node));
 		TRY(map_set(&mapper->nodes, top | call, *node));
 	}
 	return NULL;

@@ -140,7 +140,7 @@ static uint32_t find_own(const struct own_frames *own, uint32_t call)
 		return find_native(own, call);
 	for (; !is_python(own, call); call = symbols_call(own->symbols, call)->parent) {
 		const struct call *node = symbols_call(own->symbols, call);
-		if (python_may_be_own_extension(call_function(own->symbols, node)) &&
+		if (python_may_be_own_extension(own->symbols, call_function(own->symbols, node)) &&
 		    find_native(own, call) == call)
 			return call;
 	}
@@ -210,6 +210,9 @@ struct own_title own_frames_title(const struct own_frames *own, uint32_t whole_c
 {
 	uint32_t call = find_script_served(own, whole_call) ?: find_own(own, whole_call);
 	struct own_title title = { .call = call ?: whole_call, .is_own = call };
+	/* The program's frame may be a middleware, which has only passed a request on. */
+	if (call && is_python(own, call))
+		title.relay = python_library_frame(own->symbols, whole_call, call);
 	while (call && is_named_relay(own, whole_call, call)) {
 		uint32_t caller = own_frames_caller(own, call);
 		if (caller)

@@ -20,8 +20,9 @@ void own_frames_deinit(struct own_frames *own);
 
 struct own_title {
 	uint32_t call; /* the innermost own frame, or else the whole call */
-	uint32_t
-		relay; /* the last frame that only its behaviour made a wrapper, if it has a name */
+	/* The last named frame that only its behaviour made a wrapper, or one of a Python package.
+	 */
+	uint32_t relay;
 	bool is_own;
 };
 

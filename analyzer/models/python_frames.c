@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "analyzer/symbols/python_paths.h"
+
 /* A higher one makes a better title. */
 enum origin {
 	ORIGIN_NONE,
@@ -12,33 +14,23 @@ enum origin {
 	ORIGIN_OWN,
 };
 
-#define PACKAGES "-packages/"
-
-/* The length of the path up to the end of the name of its installed package, or 0. */
-static size_t package_length(const char *path)
+/* What such a function calls is not what its own caller has asked for, which has only started it.
+ */
+static bool is_dispatcher(const struct function *function)
 {
-	const char *folder = strstr(path, "site" PACKAGES) ?: strstr(path, "dist" PACKAGES);
-	const char *name = folder ? strchr(folder, '/') + 1 : path;
-	return folder ? name - path + strcspn(name, "/.") : 0;
-}
+	static const char *const dispatchers[][2] = {
+		{ "asyncio/base_events.py", "run_forever" },
+		{ "socketserver.py", "serve_forever" },
+		{ "multiprocessing/process.py", "_bootstrap" },
+		{ "multiprocessing/spawn.py", "spawn_main" },
+		{ "multiprocessing/forkserver.py", "main" },
+	};
 
-/* The path within the standard library, or NULL. */
-static const char *standard_part(const char *path)
-{
-	const char *folder = strstr(path, "/lib/python3") ?: strstr(path, "/lib64/python3");
-	const char *rest = folder ? strchr(strstr(folder, "python3"), '/') : NULL;
-	return rest && !package_length(path) ? rest + 1 : NULL;
-}
-
-/* What these call is not what their own caller has asked for: that has only started a server. */
-static bool is_dispatcher(const char *path)
-{
-	static const char *const files[] = { "asyncio/events.py", "socketserver.py", "threading.py",
-					     "multiprocessing/process.py" };
-
-	const char *part = standard_part(path);
-	for (size_t index = 0; part && index < ARRAY_LENGTH(files); index++) {
-		if (strcmp(part, files[index]) == 0)
+	const char *file = python_standard_part(function->module_path);
+	const char *dot = strrchr(function->name, '.');
+	for (size_t index = 0; file && index < ARRAY_LENGTH(dispatchers); index++) {
+		if (strcmp(file, dispatchers[index][0]) == 0 &&
+		    strcmp(dot ? dot + 1 : function->name, dispatchers[index][1]) == 0)
 			return true;
 	}
 	return false;
@@ -46,16 +38,19 @@ static bool is_dispatcher(const char *path)
 
 static enum origin origin_of(const char *path, const char *extension)
 {
-	size_t length = package_length(path);
+	size_t length = python_package_length(path);
 	if (length)
-		return length == package_length(extension) && memcmp(path, extension, length) == 0
+		return length == python_package_length(extension) &&
+				       memcmp(path, extension, length) == 0
 			       ? ORIGIN_BINDING
 			       : ORIGIN_PACKAGE;
-	if (standard_part(path) || starts_with(path, "<frozen ") || *path == '[')
+	if (python_standard_part(path) || starts_with(path, "<frozen ") || *path == '[')
 		return ORIGIN_STANDARD;
-	/* A package's installer writes such a script, as in venv/bin/gunicorn. */
+	/* A package's installer writes such a script, as in venv/bin/gunicorn. Redaction leaves its
+	 * name. */
 	const char *name = basename(path);
-	bool is_launcher = name - path >= 4 && starts_with(name - 4, "bin/") && !strchr(name, '.');
+	bool is_launcher = !strchr(name, '.') &&
+			   (name == path || (name - path >= 4 && starts_with(name - 4, "bin/")));
 	return *path == '<' || is_launcher ? ORIGIN_GENERATED : ORIGIN_OWN;
 }
 
@@ -71,10 +66,10 @@ uint32_t python_own_frame(const struct symbols *symbols, uint32_t call, frame_fi
 		const struct function *function = call_function(symbols, node);
 		const char *path = function->module_path;
 		if (!function_is_python(symbols, function)) {
-			extension = !best && package_length(path) ? path : extension;
+			extension = !best && python_package_length(path) ? path : extension;
 			continue;
 		}
-		if (best_origin >= ORIGIN_BINDING && is_dispatcher(path))
+		if (best && is_dispatcher(function))
 			break;
 		enum origin origin =
 			is_wrapper(context, node) ? ORIGIN_STANDARD : origin_of(path, extension);
@@ -86,10 +81,22 @@ uint32_t python_own_frame(const struct symbols *symbols, uint32_t call, frame_fi
 	return best;
 }
 
-bool python_may_be_own_extension(const struct function *function)
+uint32_t python_library_frame(const struct symbols *symbols, uint32_t call, uint32_t own)
+{
+	for (; call > CALL_CUT && call != own; call = symbols_call(symbols, call)->parent) {
+		const struct function *function =
+			call_function(symbols, symbols_call(symbols, call));
+		if (function_is_python(symbols, function) &&
+		    python_package_length(function->module_path))
+			return call;
+	}
+	return CALL_EMPTY;
+}
+
+bool python_may_be_own_extension(const struct symbols *symbols, const struct function *function)
 {
 	const char *path = function->module_path;
-	return function->symbol[0] && strstr(function->module_name, ".so") &&
-	       !module_is_interpreter(function->module_name) && !package_length(path) &&
+	return function->symbol[0] && strstr(function->module_name, ".so") && strchr(path, '/') &&
+	       !function_is_interpreter(symbols, function) && !python_package_length(path) &&
 	       !strstr(path, "/lib/") && !strstr(path, "/lib64/") && !strstr(path, "/lib-dynload/");
 }

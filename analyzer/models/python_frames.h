@@ -13,5 +13,8 @@ typedef bool frame_filter(const void *context, const struct call *node);
 uint32_t python_own_frame(const struct symbols *symbols, uint32_t call, frame_filter *is_wrapper,
 			  const void *context);
 
+/* The innermost frame of an installed package that `own` has called, or CALL_EMPTY. */
+uint32_t python_library_frame(const struct symbols *symbols, uint32_t call, uint32_t own);
+
 /* Whether native code that Python has called may be an extension that the user is writing. */
-bool python_may_be_own_extension(const struct function *function);
+bool python_may_be_own_extension(const struct symbols *symbols, const struct function *function);

@@ -25,28 +25,28 @@ void jit_name_drop_tier(struct buffer *name)
 	}
 }
 
-enum runtime { RUNTIME_OTHER, RUNTIME_JVM, RUNTIME_NODE, RUNTIME_DOTNET, RUNTIME_COUNT };
+enum jit { JIT_OTHER, JIT_JVM, JIT_NODE, JIT_DOTNET, JIT_COUNT };
 
-static const char *const advice[RUNTIME_COUNT] = {
-	[RUNTIME_OTHER] = "frames in [anonymous] code have no names: a JIT can give them in "
-			  "/tmp/perf-PID.map",
-	[RUNTIME_JVM] = "some Java frames have no names: run java with -XX:+PreserveFramePointer, "
-			"and with -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit or `jcmd "
-			"PID Compiler.perfmap` before the recording ends",
-	[RUNTIME_NODE] = "some JavaScript frames have no names: run node with --perf-basic-prof "
-			 "--interpreted-frames-native-stack",
-	[RUNTIME_DOTNET] = "some .NET frames have no names: run it with DOTNET_PerfMapEnabled=1",
+static const char *const advice[JIT_COUNT] = {
+	[JIT_OTHER] = "frames in [anonymous] code have no names: a JIT can give them in "
+		      "/tmp/perf-PID.map",
+	[JIT_JVM] = "some Java frames have no names: run java with -XX:+PreserveFramePointer, "
+		    "and with -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit or `jcmd "
+		    "PID Compiler.perfmap` before the recording ends",
+	[JIT_NODE] = "some JavaScript frames have no names: run node with --perf-basic-prof "
+		     "--interpreted-frames-native-stack",
+	[JIT_DOTNET] = "some .NET frames have no names: run it with DOTNET_PerfMapEnabled=1",
 };
 
-static enum runtime runtime_of_file(const char *path)
+static enum jit runtime_of_file(const char *path)
 {
 	const char *name = basename(path);
 	if (starts_with(name, "libjvm.so"))
-		return RUNTIME_JVM;
+		return JIT_JVM;
 	if (starts_with(name, "libnode.so") || strcmp(name, "node") == 0 ||
 	    strcmp(name, "nodejs") == 0)
-		return RUNTIME_NODE;
-	return starts_with(name, "libcoreclr.so") ? RUNTIME_DOTNET : RUNTIME_OTHER;
+		return JIT_NODE;
+	return starts_with(name, "libcoreclr.so") ? JIT_DOTNET : JIT_OTHER;
 }
 
 typedef VECTOR(uint64_t) address_list;

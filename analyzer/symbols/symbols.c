@@ -4,6 +4,8 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "analyzer/symbols/python_paths.h"
+#include "common/string_printf.h"
 struct error *symbols_init(struct symbols *symbols, struct catalog *catalog,
 			   const struct trace_header *header, struct debuginfo_options lookup)
 {
@@ -42,29 +44,15 @@ void symbols_deinit(struct symbols *symbols)
 	buffer_deinit(&symbols->scratch);
 }
 
-const char *source_short_name(const char *path)
-{
-	const char *name = basename(path);
-	if (name == path || (strcmp(name, "__init__.py") != 0 && strcmp(name, "__main__.py") != 0))
-		return name;
-	const char *slash = memrchr(path, '/', name - 1 - path);
-	return slash ? slash + 1 : path;
-}
-
 const char *module_short_name(const struct catalog *catalog, const struct module *module)
 {
-	const char *name = source_short_name(catalog_string(catalog, module->path));
+	const char *path = catalog_string(catalog, module->path);
+	const char *name = module->kind == MODULE_PYTHON ? python_short_path(path) : basename(path);
 	if (*name)
 		return name;
 	if (module_in_kernel(module))
 		return "[kernel]";
 	return module->kind == MODULE_VDSO ? "[vdso]" : "[unknown]";
-}
-
-bool module_is_interpreter(const char *name)
-{
-	return starts_with(name, "python") || starts_with(name, "libpython") ||
-	       starts_with(name, "platform-python");
 }
 
 struct error *symbols_request(struct symbols *symbols, uint32_t stack)
@@ -100,6 +88,16 @@ static struct error *readable_name(struct symbols *symbols, const struct frame *
 	return demangler_name(&symbols->demangler, catalog, symbol, name);
 }
 
+static struct error *name_with_file(struct symbols *symbols, struct function *function)
+{
+	char *name AUTO_FREE = string_printf("%s (%s)", function->name, function->module_name);
+	TRY_MEMORY(name);
+	uint32_t id;
+	TRY(catalog_add_string(symbols->catalog, name, &id));
+	function->distinct_name = symbols_string(symbols, id);
+	return NULL;
+}
+
 static struct error *add_place(struct symbols *symbols, uint32_t frame_id,
 			       const struct location *location)
 {
@@ -117,7 +115,9 @@ static struct error *add_place(struct symbols *symbols, uint32_t frame_id,
 		.kernel = module_in_kernel(module),
 	};
 	TRY(readable_name(symbols, frame, symbol, &function.name_id));
-	function.name = catalog_string(catalog, function.name_id);
+	function.distinct_name = function.name = catalog_string(catalog, function.name_id);
+	if (module->kind == MODULE_PYTHON)
+		TRY(name_with_file(symbols, &function));
 
 	struct place place = {
 		.address = location->line ? 0 : frame->address,
@@ -180,7 +180,7 @@ static struct error *expand_stack(struct symbols *symbols, uint32_t id)
 		const struct function *function = call_function(symbols, &call);
 		call.is_in_python =
 			function_is_python(symbols, function) ||
-			(caller->is_in_python && module_is_interpreter(function->module_name));
+			(caller->is_in_python && function_is_interpreter(symbols, function));
 		/* What a stripped interpreter does for a line of Python counts for that line. */
 		if (call.is_in_python && !call.guessed && call_is_bare(symbols, &call))
 			continue;

@@ -7,6 +7,8 @@
  */
 #pragma once
 
+#include <string.h>
+
 #include "analyzer/symbols/debuginfo.h"
 #include "analyzer/symbols/demangler.h"
 #include "common/buffer.h"
@@ -25,6 +27,7 @@ struct function {
 	uint32_t module;
 	/* Not part of the function's identity: */
 	const char *name; /* demangled, or module+0xSTART */
+	const char *distinct_name; /* with its file in Python, where many are `get` or `<module>` */
 	const char *symbol; /* as the compiler wrote it, or "" */
 	const char *module_path; /* or "" */
 	const char *module_name; /* short, and never empty */
@@ -126,6 +129,21 @@ static inline bool function_is_python(const struct symbols *symbols,
 	return catalog_module(symbols->catalog, function->module)->kind == MODULE_PYTHON;
 }
 
+static inline bool function_is_interpreter(const struct symbols *symbols,
+					   const struct function *function)
+{
+	return catalog_module(symbols->catalog, function->module)->runtime == RUNTIME_PYTHON;
+}
+
+/* The file of a place that has a line, as briefly as reports show it. */
+static inline const char *place_file_name(const struct symbols *symbols, const struct place *place)
+{
+	const struct function *function = symbols_function(symbols, place->function);
+	return function_is_python(symbols, function)
+		       ? function->module_name
+		       : basename(symbols_string(symbols, place->file));
+}
+
 /* Whether its address is all that is known of it, so that its name would only repeat that. */
 static inline bool call_is_bare(const struct symbols *symbols, const struct call *call)
 {
@@ -138,11 +156,5 @@ static inline bool call_is_bare(const struct symbols *symbols, const struct call
 	for (const struct call *(node) = symbols_call(symbols, call_id); (node)->depth;            \
 	     (node) = symbols_call(symbols, (node)->parent))
 
-/* A file's name without its folder, unless every package of Python has a file of that name. */
-const char *source_short_name(const char *path);
-
 /* Returns the module's file name without its folder, or a name in brackets such as [kernel]. */
 const char *module_short_name(const struct catalog *catalog, const struct module *module);
-
-/* Whether a module of that short name is taken for CPython. */
-bool module_is_interpreter(const char *name);

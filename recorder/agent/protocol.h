@@ -193,6 +193,8 @@ struct preload_memory {
 	/* The agent writes these: */
 	alignas(64) uint64_t lost[LOSS_CAUSE_COUNT];
 	uint64_t waited_stamps; /* by all threads, for room in their rings */
+	uint64_t python_frames; /* that they have walked */
+	uint64_t python_hooked_at; /* the stamp at which --python-objects was first tried, or 0 */
 	uint32_t limit; /* enum limit, for the latest loss that had to do with one */
 	uint32_t exit_status; /* as wait(2) encodes it, plus one */
 	uint32_t leaving;

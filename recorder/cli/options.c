@@ -266,7 +266,7 @@ void options_print_help(void)
 /* Some options imply their source, and the heap is recorded if nothing else is. */
 static void settle_sources(struct record_config *config)
 {
-	if (config->scan.is_wanted || config->scan.is_census)
+	if (config->scan.is_wanted || config->scan.is_census || config->python_objects)
 		config->sources |= SOURCE_HEAP;
 	if (config->cpu.event || config->cpu.period)
 		config->sources |= SOURCE_CPU;
@@ -385,6 +385,11 @@ static struct error *check_combination(const struct record_config *config)
 	    (config->output.rotate_size || config->output.max_size))
 		return error_create("--keep drops what is old, and %s keeps all: choose one",
 				    config->output.rotate_size ? "--rotate" : "--max-size");
+	if (config->python_objects && (config->via == VIA_UPROBE || config->scan.is_wanted))
+		return error_create(
+			"--python-objects does not work with %s: leave it out, and start "
+			"Python with PYTHONMALLOC=malloc",
+			config->scan.is_wanted ? "a scan" : "uprobes");
 	if (config->via && !(config->sources & SOURCE_HEAP))
 		return error_create("--via says how the heap is seen: add --heap, or leave it out");
 	if (config->max_overhead && !(config->sources & SOURCE_HEAP))
@@ -399,19 +404,6 @@ static struct error *check_combination(const struct record_config *config)
 		return error_create(
 			"--follow waits for a command's descendants, and there is no command: "
 			"leave it out, since other targets' new children are recorded anyway");
-	return NULL;
-}
-
-static struct error *check_python_objects(const struct record_config *config)
-{
-	if (!(config->sources & SOURCE_HEAP))
-		return error_create(
-			"--python-objects adds to the heap: add --heap, or leave it out");
-	if (config->via == VIA_UPROBE || config->scan.is_wanted)
-		return error_create(
-			"--python-objects does not work with %s: leave it out, and start "
-			"Python with PYTHONMALLOC=malloc",
-			config->scan.is_wanted ? "a scan" : "uprobes");
 	return NULL;
 }
 
@@ -432,8 +424,6 @@ struct error *options_parse(struct options *options, char *const *arguments)
 		return NULL;
 	TRY(settle_target(&options->config.target, options->config.scan.is_census));
 	TRY(settle_scan(&options->config, names_sources));
-	if (options->config.python_objects)
-		TRY(check_python_objects(&options->config));
 	return check_combination(&options->config);
 }
 

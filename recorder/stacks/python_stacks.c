@@ -51,11 +51,10 @@ static struct error *notice_region(struct pipeline *pipeline, struct process *pr
 {
 	if (!region->binary)
 		return NULL;
-	bool is_news = !region->binary->searched_for_python;
 	const struct python_binary *python;
 	TRY(binary_python(region->binary, &python));
 	if (!python || !python->is_known)
-		return python && is_news ? warn_of_unknown(pipeline, region->binary) : NULL;
+		return python ? warn_of_unknown(pipeline, region->binary) : NULL;
 	struct stack_cache *cache;
 	TRY(stack_cache_get(process, &cache));
 	cache->python.binary = *python;

@@ -9,6 +9,7 @@
 struct python_process {
 	struct python_binary binary; /* zeroed if there is none */
 	uint64_t runtime; /* the address of _PyRuntime in the process */
+	bool has_hooks; /* the agent has tried to set those of --python-objects */
 	bool is_told; /* the BPF programs know of it */
 	struct map frames; /* a word to its frame's id */
 	struct map stacks; /* a hash of a native stack and words to the id of both together */

@@ -18,7 +18,7 @@ static void write_stack(const struct symbols *symbols, uint32_t call, FILE *file
 			place->line ? symbols_string(symbols, place->file) : function->module_path;
 		MARKUP(file, "<li title=\"{}\">{} <span title=\"{}\">{}", function->name,
 		       call_is_bare(symbols, node) ? "" : ABBREVIATED(function->name), path,
-		       place->line ? source_short_name(path) : function->module_name);
+		       place->line ? place_file_name(symbols, place) : function->module_name);
 		if (place->line)
 			fprintf(file, ":%" PRIu32, place->line);
 		else

@@ -95,7 +95,7 @@ struct frame_words frame_words_of(const struct symbols *symbols, uint32_t call)
 		call_is_bare(symbols, symbols_call(symbols, call)) ? &words.name : &words.place;
 	if (place->line)
 		snprintf(where->text, sizeof(where->text), "%.200s:%" PRIu32,
-			 source_short_name(symbols_string(symbols, place->file)), place->line);
+			 place_file_name(symbols, place), place->line);
 	else
 		snprintf(where->text, sizeof(where->text), "%.200s+0x%" PRIx64,
 			 function->module_name, place->address);

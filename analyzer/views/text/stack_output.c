@@ -15,7 +15,7 @@ static void write_place(const struct output *output, const struct symbols *symbo
 			const struct place *place)
 {
 	const struct function *function = symbols_function(symbols, place->function);
-	const char *file = source_short_name(symbols_string(symbols, place->file));
+	const char *file = place_file_name(symbols, place);
 	const char *mark = place->inlined ? " (inlined)" : "";
 	if (place->line)
 		output_print(output, STYLE_FAINT, "%s:%" PRIu32 "%s", file, place->line, mark);

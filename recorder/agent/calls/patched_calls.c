@@ -84,7 +84,7 @@ static void allocate(struct caller *caller, struct entry_state *state, const str
 
 static void release_block(struct caller *caller, struct entry_state *state, const struct call *call)
 {
-	uintptr_t block = state->arguments[state->site->function->takes_heap];
+	uintptr_t block = state->arguments[0];
 	if (call->recorded && stop_following(block))
 		record_free(&caller->thread, block);
 	patched_call_invoke(state, state->site);

@@ -2,60 +2,79 @@
 
 #include "common/allocator_functions.h"
 #include "recorder/agent/calls/patched_calls.h"
+#include "recorder/agent/engine/events.h"
+
+/* NULL if the call is not to be recorded. Once none is, Python gets its allocator back. */
+static ALWAYS_INLINE struct caller *enter(void)
+{
+	if (LIKELY(session.active && session.settings.python_objects))
+		return host_enter();
+	python_objects_leave(host_python_hooks());
+	return NULL;
+}
 
 /*
  * Python's allocator passes large blocks on to malloc, and maps its arenas. Both count as its own
- * nested calls, so the call is opened even if sampling will not keep it.
+ * nested calls, so a call is opened even if sampling will not keep it.
  */
-static ALWAYS_INLINE uintptr_t serve(const struct frame_record *frame, const void *original,
-				     const struct allocator_function *function, uintptr_t first,
-				     uintptr_t second)
+static void *allocate(void *context, size_t size)
 {
-	struct site site = { .entry = (uintptr_t)original,
-			     .original = (uintptr_t)original,
-			     .function = function };
-	struct entry_state state = { .arguments = { 0, first, second }, .site = &site };
-	struct caller *caller = host_enter();
-	bool is_wanted = session.active && session.settings.python_objects;
-	if (LIKELY(caller && is_wanted)) {
-		patched_call_serve(caller, &state, frame, (struct screening){ 0 });
-	} else {
-		if (!is_wanted)
-			python_objects_leave(host_python_hooks());
-		patched_call_invoke(&state, &site);
-	}
-	if (caller)
-		host_leave(caller);
-	return state.result;
+	__auto_type original = host_python_hooks()->original.allocate;
+	struct caller *caller = enter();
+	if (!caller)
+		return original(context, size);
+	struct call call = begin_call(caller, FRAME, original);
+	void *block = original(context, size);
+	end_call(caller, &call);
+	sampling_draw(&caller->thread, 0);
+	if (sampling_keeps(&caller->thread, size) && call.recorded && block)
+		record_new(&caller->thread, FRAME, RECORD_MALLOC, (uintptr_t)block, size);
+	host_leave(caller);
+	return block;
 }
 
-/* The context is always NULL, and takes the place of a heap. */
-#define SERVE(member, how, first, second)                                                          \
-	({                                                                                         \
-		static const struct allocator_function function = { .signature = (how),            \
-								    .takes_heap = true };          \
-		(void *)serve(FRAME, host_python_hooks()->original.member, &function,              \
-			      (uintptr_t)(first), second);                                         \
-	})
-
-static void *allocate(UNUSED void *context, size_t size)
+static void release(void *context, void *block)
 {
-	return SERVE(allocate, SIGNATURE_MALLOC, size, 0);
+	__auto_type original = host_python_hooks()->original.release;
+	struct caller *caller = enter();
+	if (!caller) {
+		original(context, block);
+		return;
+	}
+	struct call call = begin_call(caller, FRAME, original);
+	if (call.recorded && stop_following((uintptr_t)block))
+		record_free(&caller->thread, (uintptr_t)block);
+	original(context, block);
+	end_call(caller, &call);
+	host_leave(caller);
+}
+
+/* The rarer calls go the way of a patched function, whose heap is the context: always NULL. */
+static ALWAYS_INLINE void *serve(const void *original, enum allocator_signature signature,
+				 uintptr_t first, uintptr_t second)
+{
+	struct allocator_function function = { .signature = signature, .takes_heap = true };
+	struct site site = { .entry = (uintptr_t)original,
+			     .original = (uintptr_t)original,
+			     .function = &function };
+	struct entry_state state = { .arguments = { 0, first, second }, .site = &site };
+	struct caller *caller = enter();
+	if (!caller)
+		return (void *)patched_call_invoke(&state, &site);
+	patched_call_serve(caller, &state, FRAME, (struct screening){ 0 });
+	host_leave(caller);
+	return (void *)state.result;
 }
 
 static void *allocate_zeroed(UNUSED void *context, size_t count, size_t size)
 {
-	return SERVE(allocate_zeroed, SIGNATURE_CALLOC, count, size);
+	return serve(host_python_hooks()->original.allocate_zeroed, SIGNATURE_CALLOC, count, size);
 }
 
 static void *resize(UNUSED void *context, void *block, size_t size)
 {
-	return SERVE(resize, SIGNATURE_REALLOC, block, size);
-}
-
-static void release(UNUSED void *context, void *block)
-{
-	(void)SERVE(release, SIGNATURE_FREE, block, 0);
+	return serve(host_python_hooks()->original.resize, SIGNATURE_REALLOC, (uintptr_t)block,
+		     size);
 }
 
 struct python_hooks *python_calls_prepare(void)

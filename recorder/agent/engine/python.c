@@ -84,11 +84,6 @@ void python_notice_stack(struct writer *writer, uint32_t slot, uint32_t depth)
 	}
 }
 
-static ALWAYS_INLINE const void *view(UNUSED void *memory, __u64 address, UNUSED __u8 size)
-{
-	return (const void *)address;
-}
-
 static bool copy(UNUSED void *memory, void *to, __u64 address, __u32 size)
 {
 	return memcpy(to, (const void *)address, size);
@@ -102,17 +97,12 @@ static bool is_abandoned(const struct interpreter *python, const void *state)
 	return finalizer && finalizer != state;
 }
 
-static uint64_t first_frame(const struct interpreter *python)
+static uint64_t first_frame(const struct interpreter *python, const uint8_t *state)
 {
-	const uint8_t *state = python->own_thread_state();
-	if (!state || is_abandoned(python, state))
-		return 0;
-	if (UNLIKELY(session.settings.python_objects))
-		python_objects_watch(&python->symbols);
 	uint64_t held = PYTHON_FIELD(uint64_t, state, python->layout.thread_frame);
 	uint64_t owner = PYTHON_FIELD(uint64_t, state, python->layout.thread_id);
 	return owner == (uintptr_t)__builtin_thread_pointer() && !is_abandoned(python, state)
-		       ? python_first_frame(&python->layout, held, view, NULL)
+		       ? python_first_frame(&python->layout, held, python_view_directly, NULL)
 		       : 0;
 }
 
@@ -140,12 +130,12 @@ static bool send_place(struct writer *writer, const struct python_layout *layout
 }
 
 static NEVER_INLINE bool send_frames(struct writer *writer, const struct interpreter *python,
-				     union python_stack_detail detail)
+				     uint64_t frame, union python_stack_detail detail)
 {
-	struct python_walk walk = { .next_frame = first_frame(python) };
+	struct python_walk walk = { .next_frame = frame };
 	size_t count = 0;
 	for (int steps = 0; walk.next_frame && steps < PYTHON_MAX_FRAMES; steps++) {
-		if (!python_step(&python->layout, &walk, view, NULL))
+		if (!python_step(&python->layout, &walk, python_view_directly, NULL))
 			break;
 		if (walk.word && !send_place(writer, &python->layout, &walk))
 			return false;
@@ -160,27 +150,47 @@ static NEVER_INLINE bool send_frames(struct writer *writer, const struct interpr
 				(const char *)writer->python.words, count * sizeof(uint64_t));
 }
 
+/* The recorder prices the walks by this count. It is shared, and so is added to in batches. */
+static void count_frames(struct python_workspace *workspace)
+{
+	enum { BATCH = 1 << 14 };
+
+	workspace->uncounted_frames += workspace->path.depth;
+	if (UNLIKELY(workspace->uncounted_frames >= BATCH)) {
+		ADD(session.memory->python_frames, workspace->uncounted_frames);
+		workspace->uncounted_frames = 0;
+	}
+}
+
 int python_extend_stack(struct writer *writer, int slot)
 {
-	uint32_t number = slot < 0 ? 0 : writer->python.interpreters[slot];
-	if (!number)
+	struct python_workspace *workspace = &writer->python;
+	if (slot < 0 || !workspace->interpreters[slot])
 		return slot;
-	const struct interpreter *python = &interpreters[number - 1];
-	struct python_walk walk = { .next_frame = first_frame(python) };
-	if (!walk.next_frame)
+	const struct interpreter *python = &interpreters[workspace->interpreters[slot] - 1];
+	const uint8_t *state = python->own_thread_state();
+	if (!state || is_abandoned(python, state))
+		return slot;
+	uint64_t frame = first_frame(python, state);
+	/* An interpreter that is started again, and has no frame yet, may have dropped the hooks.
+	 */
+	if (UNLIKELY(session.settings.python_objects) &&
+	    (!frame || session.settings.sample_interval || !LOAD(session.memory->python_hooked_at)))
+		python_objects_watch(python);
+	/* Between two sampled events, other code may have come to lie at the same addresses. */
+	if (!frame || session.settings.sample_interval)
+		workspace->path.depth = 0;
+	if (!frame)
 		return slot;
 
 	uint64_t *slots = writer->walk.slots;
-	uint64_t hash = slots[slot];
-	for (int steps = 0; walk.next_frame && steps < PYTHON_MAX_FRAMES; steps++) {
-		if (!python_step(&python->layout, &walk, view, NULL))
-			break;
-		hash = python_mix(hash, walk.word);
-	}
+	uint64_t hash = python_mix(slots[slot],
+				   python_path_follow(&workspace->path, &python->layout, frame));
+	count_frames(workspace);
 	union python_stack_detail detail = { .bits = 0 };
 	detail.slot = walk_slot_of(&writer->walk, hash);
 	detail.native_slot = slot;
-	if (slots[detail.slot] != hash && !send_frames(writer, python, detail))
+	if (slots[detail.slot] != hash && !send_frames(writer, python, frame, detail))
 		return -1;
 	slots[detail.slot] = hash;
 	return detail.slot;

@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "common/python/frames.h"
+#include "recorder/agent/engine/python_path.h"
 #include "recorder/agent/engine/symbols.h"
 #include "recorder/agent/engine/walk.h"
 
@@ -28,6 +28,8 @@ struct python_workspace {
 	/* By stack slot: the number of the interpreter that the stack has frames of, or 0. */
 	uint8_t interpreters[MANY_STACK_SLOTS];
 	uint64_t described[PYTHON_DESCRIBED_SLOTS]; /* words, mixed with the walk's seed */
+	uint32_t uncounted_frames; /* that it has walked, and not told the recorder of */
+	struct python_path path;
 	uint64_t words[PYTHON_MAX_FRAMES];
 	struct python_place place;
 };

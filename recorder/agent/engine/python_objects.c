@@ -1,6 +1,6 @@
 #include "recorder/agent/engine/python_objects.h"
 
-#include "recorder/agent/engine/session.h"
+#include "recorder/agent/engine/python.h"
 
 enum { HOOKS_ABSENT, HOOKS_CHANGING, HOOKS_SET };
 
@@ -25,28 +25,40 @@ static void set_both_domains(const struct python_hooks *hooks, const struct pyth
 	hooks->set(DOMAIN_OBJECTS, to);
 }
 
-void python_objects_watch(const struct link_map *interpreter)
+/* Returns whether the hooks are set. */
+static bool set_hooks(struct python_hooks *hooks, const struct interpreter *python, bool were_set)
+{
+	hooks->get = symbol_find(&python->symbols, "PyMem_GetAllocator", NULL);
+	hooks->set = symbol_find(&python->symbols, "PyMem_SetAllocator", NULL);
+	struct python_allocator found;
+	hooks->get(DOMAIN_OBJECTS, &found);
+	/* A hook that is over the agent's passes calls on. One below would take it away with
+	 * itself. */
+	if (found.context ||
+	    (uintptr_t)found.allocate - python->start >= python->end - python->start)
+		return were_set;
+	if (!both_domains_have(hooks, &found))
+		return false;
+	hooks->original = found;
+	set_both_domains(hooks, &hooks->stand_in);
+	return true;
+}
+
+void python_objects_watch(const struct interpreter *python)
 {
 	static bool was_refused;
 
 	struct python_hooks *hooks = session.host.python_hooks;
-	if (LIKELY(LOAD(hooks->state) || LOAD(was_refused)) ||
-	    !REPLACE(hooks->state, HOOKS_ABSENT, HOOKS_CHANGING))
+	uint32_t before = LOAD(hooks->state);
+	if (before == HOOKS_CHANGING || LOAD(was_refused) ||
+	    !REPLACE(hooks->state, before, HOOKS_CHANGING))
 		return;
-	hooks->get = symbol_find(interpreter, "PyMem_GetAllocator", NULL);
-	hooks->set = symbol_find(interpreter, "PyMem_SetAllocator", NULL);
-	struct python_allocator found;
-	hooks->get(DOMAIN_OBJECTS, &found);
-	/* tracemalloc would take the agent's hooks away with its own. */
-	if (found.context || !both_domains_have(hooks, &found)) {
-		STORE(was_refused, true);
+	bool are_set = set_hooks(hooks, python, before == HOOKS_SET);
+	STORE(was_refused, !are_set);
+	STORE(hooks->state, are_set ? HOOKS_SET : HOOKS_ABSENT);
+	if (!are_set)
 		session_report_unseen(OBSTACLE_PYTHON_HOOKED, "the objects in Python's arenas");
-		STORE(hooks->state, HOOKS_ABSENT);
-		return;
-	}
-	hooks->original = found;
-	set_both_domains(hooks, &hooks->stand_in);
-	STORE(hooks->state, HOOKS_SET);
+	REPLACE(session.memory->python_hooked_at, 0, session_stamp());
 }
 
 void python_objects_leave(struct python_hooks *hooks)

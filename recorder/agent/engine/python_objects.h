@@ -5,7 +5,10 @@
  */
 #pragma once
 
-#include "recorder/agent/engine/symbols.h"
+#include <stddef.h>
+#include <stdint.h>
+
+struct interpreter;
 
 /* CPython's PyMemAllocatorEx. */
 struct python_allocator {
@@ -25,8 +28,8 @@ struct python_hooks {
 	void (*set)(int domain, const struct python_allocator *allocator);
 };
 
-/* Sets the hooks unless that was done or tried. Python must have a thread state by now. */
-void python_objects_watch(const struct link_map *interpreter);
+/* Sets the hooks unless they are there, or were refused. Python must have a thread state by now. */
+void python_objects_watch(const struct interpreter *python);
 
 /* Gives Python its allocator back, unless another hook has been put over the agent's. */
 void python_objects_leave(struct python_hooks *hooks);

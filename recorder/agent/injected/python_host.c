@@ -15,7 +15,7 @@ struct python_hooks *host_python_hooks(void)
 
 struct caller *host_enter(void)
 {
-	struct known_thread *thread = LOAD(orders.lobby) && session.active ? threads_enter() : NULL;
+	struct known_thread *thread = LOAD(orders.lobby) ? threads_enter() : NULL;
 	if (!thread)
 		return NULL;
 	if (UNLIKELY(!host_has_recorder()))

@@ -12,8 +12,12 @@ const struct agent_prices preload_prices = {
  */
 enum { LEAST_FOR_CALL = 8 };
 
-/* The agent's count may go back if the target has overwritten it. */
-static void collect_waits(struct receiver *receiver)
+/* Nanoseconds for a Python frame of an event's stack, and more for a call through Python's hooks.
+ */
+enum { PYTHON_FRAME = 1, SAMPLED_PYTHON_FRAME = 20, PYTHON_HOOK = 5 };
+
+/* The agent's counts may go back if the target has overwritten them. */
+static void collect_counts(struct receiver *receiver)
 {
 	VECTOR_FOR_EACH(entry, &receiver->images) {
 		struct agent_image *image = *entry;
@@ -23,6 +27,9 @@ static void collect_waits(struct receiver *receiver)
 		uint64_t waited = LOAD(memory->waited_stamps);
 		receiver->meter.work.waited_stamps += waited - MIN(waited, image->waited_stamps);
 		image->waited_stamps = waited;
+		uint64_t frames = LOAD(memory->python_frames);
+		receiver->meter.work.python_frames += frames - MIN(frames, image->python_frames);
+		image->python_frames = frames;
 	}
 }
 
@@ -38,7 +45,7 @@ static uint64_t time_lost_in_waits(const struct receiver *receiver, uint64_t sta
 void receiver_read_cost(struct receiver *receiver, const struct agent_prices *prices,
 			uint64_t target_time, struct source_cost *cost)
 {
-	collect_waits(receiver);
+	collect_counts(receiver);
 	struct agent_meter *meter = &receiver->meter;
 	const struct agent_work *work = &meter->work;
 	bool is_sampled = receiver->pipeline->header.sample_interval;
@@ -49,7 +56,11 @@ void receiver_read_cost(struct receiver *receiver, const struct agent_prices *pr
 
 	double priced = (double)events * (is_sampled ? prices->sampled_event : prices->event) +
 			(double)passed_calls * prices->passed_call +
-			(double)(work->stacks - meter->priced.stacks) * prices->new_stack;
+			(double)(work->stacks - meter->priced.stacks) * prices->new_stack +
+			(double)(work->python_frames - meter->priced.python_frames) *
+				(is_sampled ? SAMPLED_PYTHON_FRAME : PYTHON_FRAME);
+	if (receiver->settings.python_objects)
+		priced += (double)(events + passed_calls) * PYTHON_HOOK;
 	/* The calls that were passed over are too uncertain to set a bound. */
 	uint64_t most = time - MIN(time, events * LEAST_FOR_CALL);
 	meter->processor_time += (uint64_t)MIN(priced, (double)most);

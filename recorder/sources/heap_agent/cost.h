@@ -22,6 +22,7 @@ struct agent_work {
 	uint64_t events;
 	uint64_t stacks;
 	uint64_t passed_calls; /* an estimate */
+	uint64_t python_frames;
 	uint64_t waited_stamps; /* by threads whose rings were full */
 };
 

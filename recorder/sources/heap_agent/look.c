@@ -140,6 +140,7 @@ static struct error *look_at_image(struct receiver *receiver, struct agent_image
 	adapt_interval(receiver, image, backlog);
 	attend_to_leaving(receiver, image);
 	TRY(hear_of_children(receiver, image));
+	TRY(receiver_warn_of_late_hooks(receiver, image));
 	TRY(receiver_report_unseen(receiver, image, image->memory));
 	return receiver_report_loss(receiver, image);
 }

@@ -25,6 +25,8 @@ struct error *receiver_init(struct receiver *receiver, const struct source_conte
 				       .exit_notices = -1 };
 	TRY(catalog_add_string(&pipeline->catalog, method, &pipeline->header.heap_method));
 
+	pipeline->header.has_python_objects = config->python_objects;
+
 	uint64_t random[2];
 	if (getrandom(random, sizeof(random), 0) != sizeof(random))
 		return error_from_errno(errno, "cannot get random bytes");
@@ -83,5 +85,5 @@ struct error *receiver_stop(struct receiver *receiver)
 		if ((*image)->memory)
 			agent_image_dismiss(*image);
 	}
-	return NULL;
+	return receiver_warn_of_absent_hooks(receiver);
 }

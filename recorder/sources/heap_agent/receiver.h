@@ -45,7 +45,9 @@ struct agent_image {
 	uint32_t spare_blocks;
 	struct process *process;
 	uint64_t last_stamp;
-	uint64_t waited_stamps; /* the part of the agent's count that the meter has */
+	/* These two are the parts of the agent's counts that the meter has. */
+	uint64_t waited_stamps;
+	uint64_t python_frames;
 	/* `lost` and `unseen_count` are the parts of the agent's counts that are reported. */
 	uint64_t lost[LOSS_CAUSE_COUNT];
 	uint32_t unseen_count;
@@ -173,6 +175,12 @@ MUST_CHECK struct error *receiver_report_unseen(struct receiver *receiver,
 						struct agent_image *image,
 						struct preload_memory *memory);
 MUST_CHECK struct error *receiver_report_loss(struct receiver *receiver, struct agent_image *image);
+
+/* In python_hooks.c, both for --python-objects in processes that were attached to: */
+
+MUST_CHECK struct error *receiver_warn_of_late_hooks(struct receiver *receiver,
+						     const struct agent_image *image);
+MUST_CHECK struct error *receiver_warn_of_absent_hooks(struct receiver *receiver);
 
 /* In look.c: */
 

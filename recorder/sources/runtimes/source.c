@@ -1,12 +1,14 @@
 /*
  * What the trace needs to know of languages' runtimes. It makes no events.
  *
- * It marks Go's programs, whose heap is unseen. And it looks for the perf maps of JITs when no
- * event has that done: on a timer, at an exit, and before a file is saved.
+ * It marks Go's programs and Python's interpreters, whose heaps are unseen. And it looks for the
+ * perf maps of JITs when no event has that done: on a timer, at an exit, and before a file is
+ * saved.
  */
 #include "recorder/sources/source.h"
 #include "recorder/stacks/jit_frames.h"
 #include "recorder/system/pace.h"
+#include "recorder/targets/python.h"
 #include "recorder/targets/regions.h"
 
 #define SHORTEST_INTERVAL (25 * MILLISECOND)
@@ -27,10 +29,10 @@ static void destroy(void *state UNUSED)
 }
 
 /* The mapping says which processes run it, even where no frame ever lies in it. */
-static struct error *mark_go(struct processes *processes, const struct process *process,
-			     struct region region)
+static struct error *mark(struct processes *processes, const struct process *process,
+			  struct region region, enum module_runtime runtime)
 {
-	catalog_module(processes->catalog, region.module)->is_go = 1;
+	catalog_module(processes->catalog, region.module)->runtime = runtime;
 	return region_record(processes->pipeline, process->image, &region);
 }
 
@@ -44,8 +46,11 @@ static struct error *notice(void *state, const struct process_change *change)
 	/* A JVM's first frame may come as it exits, and its /tmp could not be found then. */
 	if (region_is_of_jvm(change->region))
 		return jit_frames_prepare(change->process);
-	return elf_file_is_go(change->region->binary->elf)
-		       ? mark_go(processes, change->process, *change->region)
+	const struct python_binary *python;
+	TRY(binary_python(change->region->binary, &python));
+	return python || elf_file_is_go(change->region->binary->elf)
+		       ? mark(processes, change->process, *change->region,
+			      python ? RUNTIME_PYTHON : RUNTIME_GO)
 		       : NULL;
 }
 

@@ -52,7 +52,7 @@ def test_each_leak_is_a_finding_under_its_own_line(tmp_path, python, is_attached
         (function, "service.py", *lines_marked("service", mark)) for function, mark in
         [("keep_array", "numpy"), ("log", "sqlite"), ("remember", "dict")]]
     assert [finding["bytes"] // 600 // 1000 for finding in growing[:3]] == [8, 4, 2]
-    assert "from serve (service.py:" in reel("leaks", trace).stdout
+    assert "from serve (python/service.py:" in reel("leaks", trace).stdout
 
 
 @each_python
@@ -62,4 +62,4 @@ def test_a_fork_and_the_end_are_safe_beside_daemon_threads(tmp_path, python, via
     assert record(trace, "--via", via, "--", python, script("daemons")).stdout == "0\n"
     assert [[frame["line"] for frame in python_frames(site)] for site in leaks(trace)["sites"]
             if site["bytes"] == 123456] == [lines_marked("daemons", "child")]
-    assert ";query (daemons.py);" in reel("folded", trace, "--of", "allocated").stdout
+    assert ";query (python/daemons.py);" in reel("folded", trace, "--of", "allocated").stdout

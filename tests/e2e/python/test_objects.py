@@ -1,13 +1,15 @@
 """--python-objects: the blocks inside Python's own arenas."""
 import os
 import signal
+import time
 
 import pytest
 
-from support.harness import RECORD, record, reel_json, run
+from support.harness import RECORD, record, reel, reel_json, run
 from support.heap import each_agent
-from support.processes import attached, finish, resume, started
+from support.processes import attached, finish, read_message, resume, started, wait_for_idle_rounds
 from support.pythons import each_python, lines_marked, script, title
+from support.targets import built
 
 SMALL = ("objects.py", *lines_marked("objects", "small"))
 
@@ -61,6 +63,59 @@ def test_python_gets_its_allocator_back(tmp_path, python):
 
 
 @each_python
+@each_agent
+def test_an_embedded_python_is_followed_through_restarts(tmp_path, python, via):
+    asking = "import sys; print('libpython3.%d.so.1.0' % sys.version_info[1], sys.prefix)"
+    library, home = run(python, "-c", asking).stdout.split()
+    trace = tmp_path / "trace.reel"
+    record(trace, "--via", via, "--python-objects", "--", built("embedding"), library,
+           "def make():\n  return [bytes(77) for _ in [0] * 1000]\nmake()",
+           env={**os.environ, "PYTHONHOME": home, "LD_LIBRARY_PATH": f"{home}/lib"})
+    stacks = reel("folded", trace, "--of", "allocations").stdout.splitlines()
+    assert sum(int(line.split()[-1]) for line in stacks if "make (" in line) // 1000 == 3
+
+
+QUIET = """import sys
+print(flush=True)
+for line in sys.stdin.buffer.raw:
+    kept = bytearray(int(line))"""
+
+
+@each_python
+def test_objects_that_went_unseen_are_said(tmp_path, python):
+    trace = tmp_path / "trace.reel"
+    with started(python, "-c", QUIET) as target:
+        target.stdout.readline()
+        wait_for_idle_rounds(target.pid, 0)
+        assert "small objects are unseen" in record(trace, "--python-objects", "-d", "50ms", "-p",
+                                                    target.pid).stderr
+        record(trace, "-d", "50ms", "-p", target.pid)
+        assert "record with --python-objects" in reel("leaks", trace).stderr
+        with attached(trace, target.pid, "--python-objects") as recorder:
+            time.sleep(0.3)
+            print(100000, file=target.stdin, flush=True)
+            read_message(recorder, "unseen for a time after the attach")
+
+
+DEEP = """def deep(depth):
+    if depth:
+        return deep(depth - 1)
+    while True:
+        bytes(77), bytes(777)
+deep(900)"""
+
+
+@each_python
+def test_deep_stacks_count_towards_the_limit_of_overhead(tmp_path, python):
+    """At the price of a shallow stack, these events would come to far less than the limit."""
+    with started(python, "-c", "print(flush=True)\n" + DEEP) as target:
+        target.stdout.readline()
+        assert "--max-overhead was exceeded" in record(
+            tmp_path / "trace.reel", "--python-objects", "--max-overhead", 30, "-d", "30s", "-p",
+            target.pid, status=None).stderr
+
+
+@each_python
 def test_another_hook_is_named(tmp_path, python):
     result = record(tmp_path / "trace.reel", "--python-objects", "--", python, script("objects"),
                     input="\n", env={**os.environ, "PYTHONMALLOC": "debug"})
@@ -69,7 +124,6 @@ def test_another_hook_is_named(tmp_path, python):
 
 
 @pytest.mark.parametrize("options, cause", [
-    (["--via", "uprobe"], "does not work with uprobes"), (["--scan"], "does not work with a scan"),
-    (["--cpu"], "add --heap")])
+    (["--via", "uprobe"], "does not work with uprobes"), (["--scan"], "does not work with a scan")])
 def test_refusals(options, cause):
     assert cause in run(RECORD, "--python-objects", *options, "--", "true", status=125).stderr

@@ -24,8 +24,8 @@ def test_cpu_time_is_under_its_python_functions(tmp_path, python, is_attached):
     trace = tmp_path / "trace.reel"
     record_script(trace, is_attached, ["--cpu=997"], python, script("busy"))
     stacks = folded(trace)
-    assert 0.4 < share(stacks, ";<module> (busy.py);", "<lambda> (busy.py);in_bytecode") < 0.55
-    assert 0.4 < share(stacks, "run (threading.py);in_library (busy.py);") < 0.55
+    assert 0.4 < share(stacks, ";<module> (", "<lambda> (python/busy.py);in_bytecode") < 0.55
+    assert 0.4 < share(stacks, "run (threading.py);in_library (python/busy.py);") < 0.55
     assert share(stacks, "[stack cut]") < 0.01 and share(stacks, "[unknown Python") == 0
     # What an interpreter without symbols does is the Python function's own time.
-    assert share(stacks, "in_bytecode (busy.py);python3") == 0
+    assert share(stacks, "in_bytecode (python/busy.py);python3") == 0

@@ -313,12 +313,13 @@ def describe(data, last_column=WAIT_TIMES):
             segments += 1
             tables = empty_tables()
             numbers = [columns[n].varint() if columns[n].left() else 0
-                       for n in (*range(10), 20, 21)]
+                       for n in (*range(10), 20, 21, 22)]
             tick = numbers[3]
             if segments == 1:
                 lines.append(words("header", *numbers[:10],
                                    *(columns[n].data for n in range(10, 20)),
-                                   *addition(" sampling", *numbers[10:])))
+                                   *addition(" sampling", *numbers[10:12]),
+                                   *addition(" python", numbers[12], 0)))
                 lines += ["restart"] if flags & 2 else []
         elif kind == DEFINITIONS:
             read_definitions(columns, tables)

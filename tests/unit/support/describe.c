@@ -189,6 +189,7 @@ void describe_header(const struct catalog *catalog, const struct trace_header *h
 	for (size_t index = 0; index < ARRAY_LENGTH(strings); index++)
 		put_string(catalog, strings[index], text);
 	put_addition(text, " sampling", header->cpu_period, header->shortest_exact_wait);
+	put_addition(text, " python", header->has_python_objects, 0);
 	put_word(text, "\n");
 }
 
