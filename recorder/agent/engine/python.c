@@ -151,11 +151,12 @@ static NEVER_INLINE bool send_frames(struct writer *writer, const struct interpr
 }
 
 /* The recorder prices the walks by this count. It is shared, and so is added to in batches. */
-static void count_frames(struct python_workspace *workspace)
+static void count_frames(struct python_workspace *workspace, const struct python_layout *layout)
 {
 	enum { BATCH = 1 << 14 };
 
-	workspace->uncounted_frames += workspace->path.depth;
+	/* Before 3.11, each comes with about three native ones. */
+	workspace->uncounted_frames += workspace->path.depth * (layout->minor < 11 ? 4 : 1);
 	if (UNLIKELY(workspace->uncounted_frames >= BATCH)) {
 		ADD(session.memory->python_frames, workspace->uncounted_frames);
 		workspace->uncounted_frames = 0;
@@ -186,7 +187,7 @@ int python_extend_stack(struct writer *writer, int slot)
 	uint64_t *slots = writer->walk.slots;
 	uint64_t hash = python_mix(slots[slot],
 				   python_path_follow(&workspace->path, &python->layout, frame));
-	count_frames(workspace);
+	count_frames(workspace, &python->layout);
 	union python_stack_detail detail = { .bits = 0 };
 	detail.slot = walk_slot_of(&writer->walk, hash);
 	detail.native_slot = slot;

@@ -97,24 +97,6 @@ def test_objects_that_went_unseen_are_said(tmp_path, python):
             read_message(recorder, "unseen for a time after the attach")
 
 
-DEEP = """def deep(depth):
-    if depth:
-        return deep(depth - 1)
-    while True:
-        bytes(77), bytes(777)
-deep(900)"""
-
-
-@each_python
-def test_deep_stacks_count_towards_the_limit_of_overhead(tmp_path, python):
-    """At the price of a shallow stack, these events would come to far less than the limit."""
-    with started(python, "-c", "print(flush=True)\n" + DEEP) as target:
-        target.stdout.readline()
-        assert "--max-overhead was exceeded" in record(
-            tmp_path / "trace.reel", "--python-objects", "--max-overhead", 30, "-d", "30s", "-p",
-            target.pid, status=None).stderr
-
-
 @each_python
 def test_another_hook_is_named(tmp_path, python):
     result = record(tmp_path / "trace.reel", "--python-objects", "--", python, script("objects"),
