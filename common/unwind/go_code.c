@@ -4,13 +4,7 @@
 #define MAGIC_OF_GO_1_18 0xfffffff0
 #define MAGIC_OF_GO_1_20 0xfffffff1
 enum { HEADER_COUNT = 1, HEADER_NAMES = 4, HEADER_VALUES = 7, HEADER_FUNCTIONS, HEADER_WORDS };
-enum {
-	MODULE_HEADER,
-	MODULE_NAMES,
-	MODULE_FUNCTIONS = 13,
-	MODULE_FUNCTIONS_SIZE,
-	MODULE_TEXT = 22
-};
+enum { MODULE_HEADER, MODULE_NAMES, MODULE_FUNCTIONS = 13, MODULE_TEXT = 22 };
 enum { FUNCTION_NAME = 4, FUNCTION_SIZES = 16, FUNCTION_FLAGS_1_18 = 37, FUNCTION_FLAGS = 41 };
 enum { FLAG_TOP_FRAME = 1, FLAG_SP_WRITE = 2 };
 
@@ -34,24 +28,51 @@ static uint64_t word_at(struct cursor bytes, uint64_t index)
 	return number_at(bytes, index * 8, 8);
 }
 
-bool go_code_find(struct go_code *code, struct cursor data, go_read_bytes *read, void *module)
+/* Linkers put the relative relocations first, in the order of their addresses. */
+static uint64_t relocated(struct cursor relocations, uint64_t address)
 {
-	for (; cursor_left(&data) / 8 > MODULE_TEXT; cursor_slice(&data, 8)) {
-		uint64_t address = word_at(data, MODULE_HEADER);
-		uint64_t names = word_at(data, MODULE_NAMES) - address;
-		uint64_t functions = word_at(data, MODULE_FUNCTIONS) - address;
-		if (!address || names / 8 < HEADER_WORDS || names > LARGEST_HEADER ||
-		    functions > UINT32_MAX)
+	enum { RELA_OFFSET, RELA_INFO, RELA_ADDEND, RELA_WORDS };
+
+	uint64_t relative = word_at(relocations, RELA_INFO);
+	for (uint64_t low = 0, high = cursor_left(&relocations) / 8 / RELA_WORDS; low < high;) {
+		uint64_t middle = (low + high) / 2;
+		struct cursor entry = from(relocations, middle * RELA_WORDS * 8);
+		if (word_at(entry, RELA_INFO) != relative || word_at(entry, RELA_OFFSET) > address)
+			high = middle;
+		else if (word_at(entry, RELA_OFFSET) < address)
+			low = middle + 1;
+		else
+			return word_at(entry, RELA_ADDEND);
+	}
+	return 0;
+}
+
+static uint64_t pointer_at(const struct go_search *search, uint64_t index)
+{
+	return word_at(search->data, index)
+		       ?: relocated(search->relocations, search->data_address + index * 8);
+}
+
+bool go_code_find(struct go_code *code, const struct go_search *search)
+{
+	for (uint64_t at = 0; at + MODULE_TEXT < cursor_left(&search->data) / 8; at++) {
+		/* A slice has its length, and then its capacity. */
+		uint64_t length = word_at(search->data, at + MODULE_FUNCTIONS + 1);
+		if (!length || length != word_at(search->data, at + MODULE_FUNCTIONS + 2))
 			continue;
-		struct cursor header = read(module, address, names);
+		uint64_t address = pointer_at(search, at + MODULE_HEADER);
+		uint64_t names = pointer_at(search, at + MODULE_NAMES) - address;
+		uint64_t functions = pointer_at(search, at + MODULE_FUNCTIONS) - address;
+		if (!address || names / 8 < HEADER_WORDS || names > LARGEST_HEADER)
+			continue;
+		struct cursor header = search->read(search->module, address, names);
 		uint64_t magic = number_at(header, 0, 4);
 		if ((magic != MAGIC_OF_GO_1_18 && magic != MAGIC_OF_GO_1_20) ||
 		    word_at(header, HEADER_NAMES) != names ||
 		    word_at(header, HEADER_FUNCTIONS) != functions)
 			continue;
-		uint64_t size = functions + word_at(data, MODULE_FUNCTIONS_SIZE);
-		*code = (struct go_code){ read(module, address, size), address,
-					  word_at(data, MODULE_TEXT) };
+		*code = (struct go_code){ search->read(search->module, address, functions + length),
+					  address, pointer_at(search, at + MODULE_TEXT) };
 		return true;
 	}
 	return false;

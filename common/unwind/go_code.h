@@ -16,8 +16,16 @@ typedef struct cursor go_read_bytes(void *module, uint64_t address, uint64_t siz
 /* The sections that may hold the runtime's `moduledata`, which leads to the table. */
 #define GO_DATA_SECTIONS ".go.module", ".noptrdata"
 
-/* Looks through the contents of such a section. */
-bool go_code_find(struct go_code *code, struct cursor data, go_read_bytes *read, void *module);
+/* What a search needs of a module's file. */
+struct go_search {
+	struct cursor data; /* such a section */
+	uint64_t data_address;
+	struct cursor relocations; /* .rela.dyn: lld leaves a pointer's value only there */
+	go_read_bytes *read;
+	void *module;
+};
+
+bool go_code_find(struct go_code *code, const struct go_search *search);
 
 struct go_frame {
 	const char *name;

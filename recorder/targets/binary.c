@@ -208,9 +208,14 @@ static bool read_go_code(struct binary *binary, struct go_code *code)
 
 	GElf_Shdr section;
 	for (size_t index = 0; index < ARRAY_LENGTH(names); index++) {
-		if (elf_file_section(binary->elf, names[index], &section) &&
-		    go_code_find(code, read_loaded(binary, section.sh_addr, section.sh_size),
-				 read_loaded, binary))
+		if (!elf_file_section(binary->elf, names[index], &section))
+			continue;
+		struct go_search search = { read_loaded(binary, section.sh_addr, section.sh_size),
+					    section.sh_addr, .read = read_loaded,
+					    .module = binary };
+		if (elf_file_section(binary->elf, ".rela.dyn", &section))
+			search.relocations = read_loaded(binary, section.sh_addr, section.sh_size);
+		if (go_code_find(code, &search))
 			return true;
 	}
 	return false;

@@ -73,9 +73,14 @@ static void find_tables(const struct module_file *file, struct unwind_tables *fo
 			file_bytes(file, section->sh_offset, section->sh_size);
 	}
 	for (size_t index = 0; index < ARRAY_LENGTH(go_sections); index++) {
-		if ((section = find_section(file, go_sections[index])) &&
-		    go_code_find(&found->go, file_bytes(file, section->sh_offset, section->sh_size),
-				 loaded_bytes, (void *)file))
+		if (!(section = find_section(file, go_sections[index])))
+			continue;
+		struct go_search search = { file_bytes(file, section->sh_offset, section->sh_size),
+					    section->sh_addr, .read = loaded_bytes,
+					    .module = (void *)file };
+		if ((section = find_section(file, ".rela.dyn")))
+			search.relocations = file_bytes(file, section->sh_offset, section->sh_size);
+		if (go_code_find(&found->go, &search))
 			break;
 	}
 }

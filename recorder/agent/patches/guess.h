@@ -19,7 +19,7 @@ struct guessed_path {
 	struct guessed_value fp;
 	struct guessed_value fp_slot; /* where the frame pointer was last loaded from */
 	struct guessed_value bx_slot;
-	struct guessed_value sp_at_call; /* at the last one */
+	struct guessed_value sp_at_call; /* the highest at any call */
 	bool follows_call;
 };
 

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "common/map.h"
+#include "recorder/agent/patches/guess.h"
 #include "recorder/uprobes/code.h"
 #include "tests/unit/support/unit.h"
 
@@ -101,6 +102,38 @@ START_TEST(rules_agree_with_readelf)
 }
 END_TEST
 
+/* The guess does not look at the CFI, so that can judge it at each of a library's calls. */
+START_TEST(guesses_agree_with_the_cfi)
+{
+	struct binary *binary = open_library(libraries[_i]);
+	FILE *listing = run_tool("objdump -d --no-show-raw-insn", libraries[_i]);
+	size_t compared = 0;
+	size_t right = 0;
+	size_t given_up = 0;
+	bool follows_call = false;
+	for (char line[4096], *rest; fgets(line, sizeof(line), listing);) {
+		uint64_t address = strtoull(line, &rest, 16) - 1;
+		if (line[0] != ' ' || rest[0] != ':')
+			continue;
+		struct unwind_rule rule =
+			follows_call ? binary_rule(binary, address) : (struct unwind_rule){ 0 };
+		follows_call = strstr(rest, "\tcall");
+		if (rule.kind != UNWIND_OFFSET || rule.base != UNWIND_BASE_SP)
+			continue;
+		struct unwind_rule guess = guess_rule(binary_unwind_module(binary), address,
+						      &(struct guess_workspace){ 0 });
+		compared++;
+		given_up += guess.base != UNWIND_BASE_SP;
+		right += guess.base == UNWIND_BASE_SP && guess.offset == rule.offset;
+	}
+	ck_assert_int_eq(pclose(listing), 0);
+	ck_assert_uint_gt(compared, 5000);
+	/* It finds no way out after a call that never returns, and then tries the frame pointer. */
+	ck_assert_uint_gt(right, compared * 2 / 3);
+	ck_assert_uint_lt(compared - right - given_up, compared / 100);
+}
+END_TEST
+
 /* A probe anywhere but on the first byte of an instruction would corrupt the target. */
 START_TEST(exits_are_instructions_that_objdump_shows)
 {
@@ -137,6 +170,7 @@ END_TEST
 void add_tests(TCase *tests)
 {
 	tcase_add_loop_test(tests, rules_agree_with_readelf, 0, ARRAY_LENGTH(libraries));
+	tcase_add_loop_test(tests, guesses_agree_with_the_cfi, 0, ARRAY_LENGTH(libraries));
 	tcase_add_loop_test(tests, exits_are_instructions_that_objdump_shows, 0,
 			    ARRAY_LENGTH(libraries));
 }

@@ -203,7 +203,9 @@ static enum progress advance(struct unwind_module *module, struct guess_workspac
 		return instruction.distance_at ? PATH_RETURNS : PATH_FAILS;
 	case FLOW_CALL:
 	case FLOW_INDIRECT_CALL:
-		path->sp_at_call = path->sp;
+		if (path->sp.origin != path->sp_at_call.origin ||
+		    path->sp.offset > path->sp_at_call.offset)
+			path->sp_at_call = path->sp;
 		path->follows_call = true;
 		return PATH_GOES_ON;
 	case FLOW_LANDING:

@@ -1,0 +1,122 @@
+"""Stacks of Go programs: across cgo and callbacks, and on the runtime's own stacks.
+
+REEL_GOS lists the `go` commands to build with, between colons, in place of the system's. Each then
+builds in more ways.
+"""
+import os
+
+import pytest
+
+from support.go import build_go
+from support.harness import record, reel
+from support.heap import each_path, record_heap
+from support.kernel import CUT, samples, under
+from support.needs import needs_root
+from support.reports import functions, leaks
+from support.targets import source_of
+
+GOS = os.environ.get("REEL_GOS", "go").strip(":").split(":")
+BUILDS = {
+    "stripped": ["-ldflags=-s -w"],
+    "plain": [],
+    "pie": ["-buildmode=pie", "-ldflags=-s -w"],
+    "lld-pie": ["-buildmode=pie", "-ldflags=-s -w -extldflags=-fuse-ld=lld"],
+}
+ROOTS = {"runtime.goexit", "runtime.mstart", "runtime.mcall", "runtime.morestack",
+         "runtime.rt0_go", "gogo", "_start", "_dl_start", "start_thread"}
+
+WITHOUT_CGO = """package main
+
+import ("runtime"; "time")
+
+var sink []byte
+
+//go:noinline
+func spin(rounds int) (sum int) {
+    for round := 0; round < rounds; round++ { sum ^= round }
+    return
+}
+
+func main() {
+    for start := time.Now(); time.Since(start) < 400*time.Millisecond; runtime.Gosched() {
+        spin(100000)
+        sink = make([]byte, 100000)
+    }
+}
+"""
+
+
+@pytest.fixture(scope="module", ids=" ".join, params=[
+    (go, build) for go in GOS for build in (BUILDS if "REEL_GOS" in os.environ else ["stripped"])])
+def program(request, tmp_path_factory):
+    go, build = request.param
+    return build_go(tmp_path_factory.mktemp("go"), source_of("go_stacks.go").read_text(),
+                    *BUILDS[build], go=go)
+
+
+def plain(names):
+    """A symbol table adds this to the names of functions in assembly."""
+    return [name.removesuffix(".abi0") for name in names]
+
+
+def is_in_order(wanted, names):
+    rest = iter(names)
+    return all(name in rest for name in wanted)
+
+
+@each_path
+def test_leaks_in_c_have_the_frames_of_gos_own_traceback(tmp_path, via, program):
+    trace, result = record_heap(tmp_path, via, program, "leak")
+    sites = {site["bytes"]: site for site in leaks(trace)["sites"]}
+    tracebacks = {int(line.split()[0]): line.split()[1:] for line in result.stdout.splitlines()}
+    assert set(tracebacks) == {1001, 1002, 1003}
+    for size, traceback in tracebacks.items():
+        assert not sites[size]["stack_cut"] and not sites[size]["stack_guessed"]
+        names = plain(functions(sites[size]))
+        assert names[1:4] == ["runtime.asmcgocall", "runtime.cgocall", "main._Cfunc_leak_in_c"]
+        if size != 1002:
+            assert names[4:] == traceback
+            continue
+        # Go leaves out the frames of C, and has a stand-in for them.
+        back, out = names.index("runtime.cgocallback"), traceback.index("runtime.systemstack_switch")
+        assert list(dict.fromkeys(names[4:back + 1])) == traceback[:out]
+        assert names[back + 1:back + 3] == ["crosscall2", "in_go"]
+        assert names[-len(traceback[out:]):] == ["runtime.asmcgocall", *traceback[out + 1:]]
+    # The runtime allocates too, as it starts threads from its own stack.
+    assert CUT not in reel("folded", trace, "--of", "allocated").stdout
+
+
+def whole_samples(trace):
+    """Checks that 99% are whole, and that those start where a thread or a goroutine does."""
+    stacks = samples(trace)
+    assert under(stacks, CUT).total() <= stacks.total() / 100
+    in_go = [(plain(stack[1:]), count) for stack, count in stacks.items()
+             if CUT not in stack and any(name.startswith(("main.", "runtime.")) for name in stack)]
+    assert [stack for stack, _ in in_go if stack[0] not in ROOTS and "runtime.clone" not in stack
+            and not stack[0].startswith("libc.so")] == []
+    return lambda *wanted: sum(count for stack, count in in_go if is_in_order(wanted, stack))
+
+
+@needs_root
+def test_samples_with_cgo(tmp_path, program):
+    trace = tmp_path / "trace.reel"
+    record(trace, "--cpu=1999", "--", program, "spin", 200)
+    count = whole_samples(trace)
+    start = ("runtime.goexit", "runtime.main", "main.main", "main.repeat")
+    assert count(*start, "main.callC", "runtime.cgocall", "runtime.asmcgocall") >= 10
+    assert count(*start, "main.beCalledBack", "runtime.asmcgocall", "crosscall2", "main.in_go",
+                 "runtime.asmcgocall") >= 10
+    assert count(*start, "main.readClock", "time.now") >= 10
+    assert count("runtime.goexit", "main.grow", "runtime.morestack", "runtime.newstack") >= 1
+    assert count("runtime.goexit", "runtime.systemstack") >= 1
+    assert count("main.in_go") == count(*start, "main.beCalledBack", "main.in_go")
+
+
+@needs_root
+@pytest.mark.parametrize("go", GOS)
+def test_samples_without_cgo(tmp_path, go):
+    trace = tmp_path / "trace.reel"
+    record(trace, "--cpu=1999", "--", build_go(tmp_path, WITHOUT_CGO, "-ldflags=-s -w", go=go))
+    count = whole_samples(trace)
+    # That function has no frame, so a walk by frame pointers would miss its caller.
+    assert count("runtime.main", "main.main", "main.spin") == count("main.spin") >= 10

@@ -1,0 +1,148 @@
+"""Frames whose unwind data is unusual, elsewhere or absent, for the heap and for CPU samples."""
+import re
+
+import pytest
+
+from support.harness import RECORD, record, reel, run
+from support.heap import each_agent, each_path, record_heap, wait_for_pause
+from support.kernel import CUT, samples, under
+from support.needs import need_program, needs_root
+from support.processes import attached, finish, started
+from support.reports import OWN_NAMES, functions, leaks, site_of, up_to_main
+from support.targets import built, compile_on_musl, compile_target
+
+WITH_CFI = ["cfa_in_r13", "cfa_in_rbx", "cfa_by_expression"]
+WITHOUT_CFI = ["without_cfi", "aligned_without_cfi"]
+WARNING = "has no unwind data, so its callers are guessed"
+LEAK = ["remember_request", "handle", "main"]
+ONLY_DEBUG_FRAME = ["-g", "-fno-asynchronous-unwind-tables", "-fomit-frame-pointer"]
+
+
+def guessed(site):
+    names = [frame["function"] for frame in site["stack"] if frame.get("guessed")]
+    assert site["stack_guessed"] == bool(names)
+    return names
+
+
+@pytest.fixture(scope="module")
+def debugged():
+    """The stacks of the leaks up to main, as gdb has them, but for those that it cannot follow."""
+    output = run(need_program("gdb"), "-batch", "-nx", "-iex", "set debuginfod enabled off",
+                 "-ex", "handle SIGUSR1 nostop", "-ex", "break work", "-ex", "run",
+                 *["-ex", "backtrace", "-ex", "continue"] * 4, "--args", built("hard_frames"),
+                 "leak").stdout
+    return [re.findall(r"^#\d+ +(?:\w+ in )?(\w+|<signal)", "#0" + stack, re.MULTILINE)
+            for stack in output.split("\n#0")[1:]]
+
+
+@each_path
+def test_leaks_under_hard_frames(tmp_path, via, debugged):
+    """Each stack occurs once, so under uprobes the recorder has no rule for it beforehand."""
+    trace, _ = record_heap(tmp_path, via, built("hard_frames"), "leak")
+    found = {tuple(up_to_main(site)): guessed(site) for site in leaks(trace)["sites"]}
+    [in_handler] = [stack for stack in found if "on_signal" in stack]
+    assert not found.pop(in_handler)
+    assert in_handler[:3] == ("work", "on_signal", "[signal]")
+    assert in_handler[-2:] == ("raise_on_alternate_stack", "main")
+    assert found == {
+        (work, frame, "call_through", "main"): ["call_through"] if frame in WITHOUT_CFI else []
+        for work in ("work", "light_work") for frame in WITH_CFI + WITHOUT_CFI}
+    assert debugged[0][:3] == ["work", "on_signal", "<signal"]
+    assert len(debugged) == 4 and all(tuple(stack) in found for stack in debugged[1:])
+
+
+def test_reports_show_a_guess(tmp_path):
+    trace, _ = record_heap(tmp_path, "preload", built("hard_frames"), "leak")
+    text = reel("leaks", trace, "--group-by=site", "--top=20", OWN_NAMES).stdout
+    marked = [line.split()[0] for line in text.splitlines() if line.endswith(" (guessed)")]
+    assert marked == ["call_through"] * 4
+    assert f"some code in hard_frames {WARNING}" in text
+    assert WARNING in reel("folded", trace).stderr
+    assert any(WARNING in warning for warning in leaks(trace)["warnings"])
+
+
+@needs_root
+def test_samples_in_and_under_hard_frames(tmp_path):
+    trace = tmp_path / "trace.reel"
+    record(trace, "--cpu=997", "--", built("hard_frames"), "spin")
+    stacks = samples(trace)
+    ends = [("main", "call_through", frame, "work", "repeat", "spin")
+            for frame in WITH_CFI + WITHOUT_CFI]
+    ends += [("main", "repeat", "cfa_in_rax", "count_down"),
+             ("main", "repeat", "cfa_by_index", "count_down"),
+             ("main", "repeat", "return_address_in_register"),
+             ("main", "repeat", "leaf_without_cfi"),
+             ("[signal]", "on_signal", "work", "repeat", "spin")]
+    for end in ends:
+        assert sum(count for stack, count in stacks.items() if stack[-len(end):] == end) >= 15, end
+    for leaf in ("spin", "count_down", "return_address_in_register", "leaf_without_cfi"):
+        assert all(stack[1] == "_start" and "main" in stack for stack in under(stacks, leaf))
+
+
+def record_attached(trace, program, *options):
+    with started(program) as target:
+        target.stdout.readline()
+        with attached(trace, target.pid, *options) as recorder:
+            finish(target)
+            finish(recorder)
+
+
+def with_main_in_library(folder, source, *flags):
+    run("cc", "-o", folder / "program", compile_target(folder, source, "-shared", "-fPIC", *flags))
+    return folder / "program"
+
+
+@each_path
+@pytest.mark.parametrize("flags", [ONLY_DEBUG_FRAME, ["-Wl,--no-eh-frame-hdr"]], ids=" ".join)
+def test_tables_that_only_a_librarys_file_leads_to(tmp_path, via, flags):
+    trace, _ = record_heap(tmp_path, via, with_main_in_library(tmp_path, "leak.c", *flags))
+    site = site_of(leaks(trace), LEAK[0])
+    assert up_to_main(site) == LEAK and not guessed(site)
+
+
+@each_path
+@pytest.mark.parametrize("flags", [["-no-pie"], ["-gdwarf-4", "-Wa,--gdwarf-cie-version=4"]],
+                         ids=" ".join)
+def test_debug_frame_of_a_program(tmp_path, via, flags):
+    trace, _ = record_heap(tmp_path, via,
+                           compile_target(tmp_path, "leak.c", *ONLY_DEBUG_FRAME, *flags))
+    site = site_of(leaks(trace), LEAK[0])
+    assert up_to_main(site) == LEAK and not guessed(site)
+
+
+@each_path
+def test_program_without_any_unwind_data(tmp_path, via):
+    program = compile_target(tmp_path, "leak.c", "-fno-asynchronous-unwind-tables")
+    site = site_of(leaks(record_heap(tmp_path, via, program)[0]), LEAK[0])
+    assert up_to_main(site) == LEAK and guessed(site) == functions(site)[1:4]
+
+
+@each_agent
+def test_signal_handler_on_musl(tmp_path, via):
+    """Its trampoline has no unwind data."""
+    program = compile_on_musl(tmp_path, "hard_frames.c")
+    trace, _ = record_heap(tmp_path, via, program, "leak")
+    [names] = [functions(site) for site in leaks(trace)["sites"] if "on_signal" in functions(site)]
+    assert names[:3] == ["work", "on_signal", "[signal]"]
+    assert names[names.index("main") - 1] == "raise_on_alternate_stack"
+
+
+@needs_root
+@pytest.mark.parametrize("attaches", [False, True], ids=["launched", "attached"])
+@pytest.mark.parametrize("module", ["program", "library"])
+def test_code_that_was_moved_to_anonymous_pages(tmp_path, module, attaches):
+    moving = (built("moved_code") if module == "program"
+              else with_main_in_library(tmp_path, "moved_code.c"))
+    trace = tmp_path / "trace.reel"
+    options = ["--heap", "--cpu=997"]
+    if attaches:
+        record_attached(trace, moving, *options)
+    else:
+        with started(RECORD, "-o", trace, *options, "--", moving) as recorder:
+            recorder.stdout.readline()
+            wait_for_pause(trace, 4001)
+            finish(recorder)
+    site = site_of(leaks(trace), "leak")
+    assert up_to_main(site) == ["leak", "main"] and not guessed(site)
+    spinning = under(samples(trace), "main", "spin")
+    assert spinning.total() >= 30 and not under(spinning, CUT)
