@@ -4,7 +4,7 @@ import re
 import pytest
 
 from support.harness import RECORD, record, reel, run
-from support.heap import each_agent, each_path, record_heap, wait_for_pause
+from support.heap import each_agent, each_path, record_heap, record_with_pauses, wait_for_pause
 from support.kernel import CUT, samples, under
 from support.needs import need_program, needs_root
 from support.processes import attached, finish, started
@@ -98,6 +98,17 @@ def test_tables_that_only_a_librarys_file_leads_to(tmp_path, via, flags):
     trace, _ = record_heap(tmp_path, via, with_main_in_library(tmp_path, "leak.c", *flags))
     site = site_of(leaks(trace), LEAK[0])
     assert up_to_main(site) == LEAK and not guessed(site)
+
+
+def test_tables_of_libraries_that_come_and_go(tmp_path):
+    libraries = [compile_target(tmp_path, f"libraries/{name}_plugin.c", "-shared", "-fPIC",
+                                *ONLY_DEBUG_FRAME, name=f"lib{name}.so")
+                 for name in ("first", "other")]
+    trace, _ = record_with_pauses(tmp_path, "preload", [4001, 4002], built("plugins"), *libraries)
+    sites = [site for site in leaks(trace)["sites"] if functions(site)[0].startswith("leak_in")]
+    assert {functions(site)[0] for site in sites} == {"leak_in_first", "leak_in_other"}
+    for site in sites:
+        assert up_to_main(site)[1:] == ["run_plugin", "use_plugin", "main"] and not guessed(site)
 
 
 @each_path
