@@ -31,9 +31,7 @@ UNWIND_INLINE __u64 go_machine_of(__u64 current, unwind_read_word *read, void *m
 {
 	__u64 machine = go_member(current, GOROUTINE_MACHINE, read, memory);
 	__u64 g0 = go_member(machine, 0, read, memory);
-	if (go_member(g0, GOROUTINE_MACHINE, read, memory) != machine)
-		return 0;
-	return go_member(g0, GOROUTINE_SELF, read, memory) == g0 && g0 ? machine : 0;
+	return go_member(g0, GOROUTINE_MACHINE, read, memory) == machine ? machine : 0;
 }
 
 /*

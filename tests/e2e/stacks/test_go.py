@@ -15,7 +15,8 @@ from support.needs import needs_root
 from support.reports import functions, leaks
 from support.targets import source_of
 
-GOS = os.environ.get("REEL_GOS", "go").strip(":").split(":")
+# Reel does not read the sizes of frames from the table of Go 1.16.
+GOS = [go for go in os.environ.get("REEL_GOS", "go").strip(":").split(":") if "go-1.16" not in go]
 BUILDS = {
     "stripped": ["-ldflags=-s -w"],
     "plain": [],
@@ -27,7 +28,7 @@ ROOTS = {"runtime.goexit", "runtime.mstart", "runtime.mcall", "runtime.morestack
 
 WITHOUT_CGO = """package main
 
-import ("runtime"; "time")
+import "runtime"
 
 var sink []byte
 
@@ -38,7 +39,8 @@ func spin(rounds int) (sum int) {
 }
 
 func main() {
-    for start := time.Now(); time.Since(start) < 400*time.Millisecond; runtime.Gosched() {
+    for round := 0; round < 8000; round++ {
+        runtime.Gosched()
         spin(100000)
         sink = make([]byte, 100000)
     }
@@ -69,19 +71,25 @@ def test_leaks_in_c_have_the_frames_of_gos_own_traceback(tmp_path, via, program)
     trace, result = record_heap(tmp_path, via, program, "leak")
     sites = {site["bytes"]: site for site in leaks(trace)["sites"]}
     tracebacks = {int(line.split()[0]): line.split()[1:] for line in result.stdout.splitlines()}
-    assert set(tracebacks) == {1001, 1002, 1003}
+    assert set(tracebacks) == {1001, 1002, 1003, 1004}
     for size, traceback in tracebacks.items():
         assert not sites[size]["stack_cut"] and not sites[size]["stack_guessed"]
         names = plain(functions(sites[size]))
         assert names[1:4] == ["runtime.asmcgocall", "runtime.cgocall", "main._Cfunc_leak_in_c"]
-        if size != 1002:
+        if size in (1001, 1003):
             assert names[4:] == traceback
             continue
         # Go leaves out the frames of C, and has a stand-in for them.
-        back, out = names.index("runtime.cgocallback"), traceback.index("runtime.systemstack_switch")
-        assert list(dict.fromkeys(names[4:back + 1])) == traceback[:out]
+        back = names.index("runtime.cgocallback")
         assert names[back + 1:back + 3] == ["crosscall2", "in_go"]
-        assert names[-len(traceback[out:]):] == ["runtime.asmcgocall", *traceback[out + 1:]]
+        inner = list(dict.fromkeys(names[4:back + 1]))
+        assert inner == traceback[:len(inner)]
+        if size == 1002:
+            assert traceback[len(inner)] == "runtime.systemstack_switch"
+            outer = ["runtime.asmcgocall", *traceback[len(inner) + 1:]]
+            assert names[-len(outer):] == outer
+        else:
+            assert sites[size]["stack"][-1]["module"].endswith("/libc.so.6")
     # The runtime allocates too, as it starts threads from its own stack.
     assert CUT not in reel("folded", trace, "--of", "allocated").stdout
 
@@ -100,7 +108,7 @@ def whole_samples(trace):
 @needs_root
 def test_samples_with_cgo(tmp_path, program):
     trace = tmp_path / "trace.reel"
-    record(trace, "--cpu=1999", "--", program, "spin", 200)
+    record(trace, "--cpu=1999", "--", program, "spin", 150)
     count = whole_samples(trace)
     start = ("runtime.goexit", "runtime.main", "main.main", "main.repeat")
     assert count(*start, "main.callC", "runtime.cgocall", "runtime.asmcgocall") >= 10

@@ -182,6 +182,22 @@ static bool is_in_signal_return(struct unwind_module *module, uint64_t address)
 	return false;
 }
 
+/*
+ * glibc's CFI for clone3 leaves out the system call and the return, since the child shares those.
+ * The top of its new stack holds no return address, so its walk is cut there.
+ */
+static bool is_after_clone(struct unwind_module *module, uint64_t address)
+{
+	enum { CALL_AT = 5, RETURN_AT = 14 };
+
+	for (uint64_t offset = CALL_AT; offset <= RETURN_AT; offset++) {
+		/* mov $SYS_clone3, %eax; syscall; test %rax, %rax */
+		if (CODE_IS(module, address - offset, "\xb8\xb3\x01\0\0\x0f\x05\x48\x85\xc0"))
+			return CODE_IS(module, address - offset + RETURN_AT, "\xc3");
+	}
+	return false;
+}
+
 struct unwind_rule rule_in_module(struct unwind_module *module, uint64_t address,
 				  struct rule_workspace *workspace)
 {
@@ -204,7 +220,12 @@ struct unwind_rule rule_in_module(struct unwind_module *module, uint64_t address
 		return outermost;
 	if (tables->has_v8 && eh_frame_gap_at(&tables->frames, address) >= LEAST_V8_CODE_SIZE)
 		return rule_by_frame_pointer();
-	/* No call returns to a function's first byte: makecontext planted that address. */
+	if (is_after_clone(module, address))
+		return rule_at_entry();
+	/*
+	 * No call returns to a function's first byte: makecontext planted that address. But a
+	 * sample may be at the `ret` that ends the function before.
+	 */
 	if (eh_frame_find(&tables->frames, address + 1, &workspace->fde) &&
 	    !workspace->fde.signal_frame && !CODE_IS(module, address, "\xc3"))
 		return outermost;
