@@ -26,6 +26,9 @@ static __always_inline __u64 settle_period(struct task_struct *task, __s64 perio
 	/* Chance alone seldom takes a short thread this far, so its samples stay unbiased. */
 	__s64 tolerance = 2 * period;
 	__s64 owed = thread->unsampled_time + (__s64)(now - thread->arrived_at);
+	/* Its arrival went unseen, and is only made good as it leaves. */
+	if (thread->wait.since)
+		owed = period;
 	if (period < owed - tolerance)
 		period = owed - tolerance;
 	else if (period > owed + tolerance)

@@ -141,11 +141,16 @@ enum {
 	TASK_NEW = 0x800,
 };
 
+struct sched_entity {
+	__u64 sum_exec_runtime;
+} RELOCATED;
+
 struct task_struct {
 	unsigned int __state; /* NOLINT(bugprone-reserved-identifier): the kernel's name */
 	unsigned int flags;
 	char comm[16];
 	int on_cpu;
+	struct sched_entity se;
 	struct uprobe_task *utask;
 	struct css_set *cgroups;
 	int pid;

@@ -33,6 +33,7 @@ static __noinline struct off_cpu_thread *add_thread(struct task_struct *task, __
 	struct off_cpu_thread thread = {
 		.wait = { since, since, state, DEPARTURE_STACK_MISSING, .began_earlier = true },
 		.arrived_at = bpf_ktime_get_ns(),
+		.runtime = task->se.sum_exec_runtime,
 		.samplers = { { .next = random_below(control.shortest_exact) },
 			      { .next = random_below(control.shortest_exact) } },
 	};
@@ -96,7 +97,7 @@ static __noinline bool send_wait(void *context, struct task_struct *task,
 				 struct wait_record *record)
 {
 	__u64 size = 0;
-	if (record->wait.state != OFF_CPU_RUNNABLE)
+	if (record->wait.state != OFF_CPU_RUNNABLE && !record->wait.ended_unseen)
 		size = bpf_get_task_stack(task, record->kernel_stack, sizeof(record->kernel_stack),
 					  0);
 	barrier_var(size);
@@ -158,9 +159,20 @@ static __always_inline void begin_wait(struct off_cpu_thread *thread, enum off_c
 				       __u64 now)
 {
 	thread->wait.state = state;
-	thread->wait.began_earlier = false;
+	thread->wait.began_earlier = thread->wait.ended_unseen = false;
 	barrier();
 	thread->wait.since = now;
+}
+
+/* A kernel may skip the program at a switch. The thread's CPU time then tells when it arrived. */
+static __always_inline void end_unseen_wait(void *context, struct task_struct *task,
+					    struct off_cpu_thread *thread)
+{
+	__u64 now = bpf_ktime_get_ns();
+	__u64 ran = task->se.sum_exec_runtime - thread->runtime;
+	thread->arrived_at = ran < now - thread->wait.since ? now - ran : thread->wait.since;
+	thread->wait.ended_unseen = true;
+	end_wait(context, task, thread, thread->arrived_at);
 }
 
 static __always_inline void depart(void *context, struct task_struct *task, bool is_preempted)
@@ -170,10 +182,13 @@ static __always_inline void depart(void *context, struct task_struct *task, bool
 		count_loss(WIRE_OFF_CPU, 1);
 		return;
 	}
+	if (thread->wait.since)
+		end_unseen_wait(context, task, thread);
+	thread->runtime = task->se.sum_exec_runtime;
+
 	struct wire_stack_record record = { .body = { (__u64)task } };
 	fill_header(&record.header, WIRE_OFF_CPU, OFF_CPU_DEPARTURE);
 	thread->unsampled_time += (__s64)(record.header.time - thread->arrived_at);
-	thread->wait.since = 0;
 	thread->wait.departed_at = record.header.time;
 	if (!find_user_registers(task, &record.stack.registers))
 		thread->wait.stack = DEPARTURE_STACK_NONE;
@@ -262,11 +277,11 @@ int sweep(struct bpf_iter__task *context)
 	if (!task)
 		return 0;
 	const struct wire_process *process = followed_process(task);
-	if (!process)
+	if (!process || is_on_cpu(task))
 		return 0;
 	/* A task that is being forked has no wait yet. */
 	struct off_cpu_thread *thread = find_thread(task);
-	if (!thread && !is_on_cpu(task) && !(task->__state & TASK_NEW))
+	if (!thread && !(task->__state & TASK_NEW))
 		thread = add_waiting_thread(task, process, state_of(task));
 	if (!thread)
 		return 0;

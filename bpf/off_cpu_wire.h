@@ -25,7 +25,8 @@ struct wire_wait {
 	__u8 state; /* enum off_cpu_state */
 	__u8 stack; /* enum departure_stack */
 	__u8 began_earlier;
-	__u8 padding[5];
+	__u8 ended_unseen; /* so its kernel stack is gone */
+	__u8 padding[4];
 };
 
 /* The value of the map of threads, whose key is the address of the task. */
@@ -33,6 +34,7 @@ struct off_cpu_thread {
 	struct wire_wait wait;
 	__u64 announced; /* the `since` of the latest wait that a sweep has reported */
 	__u64 arrived_at; /* on a CPU, the last time */
+	__u64 runtime; /* the kernel's sum of its CPU time, at its last departure */
 	__s64 unsampled_time; /* its time on a CPU up to its last departure, less its samples' */
 	/* For short waits, blocked and runnable: */
 	struct wait_sampler {

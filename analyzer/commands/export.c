@@ -29,8 +29,10 @@ static struct error *run(struct invocation *invocation)
 	if (!option_given(options, OPTION_FORMAT))
 		return error_create("choose with --format: pprof, speedscope, perfetto or csv");
 	const struct export_format *format = &formats[options->format];
-	uint64_t unused = options->given & ~(format->options | TAKES_WINDOW | TAKES_SYMBOLS |
-					     TAKES(FORMAT) | TAKEN_BY_ALL);
+	/* Even a format without costs can be narrowed to the events behind these two. */
+	uint64_t taken = format->options | (cost_has_waits(options->of) ? TAKES(OF) : 0);
+	uint64_t unused = options->given &
+			  ~(taken | TAKES_WINDOW | TAKES_SYMBOLS | TAKES(FORMAT) | TAKEN_BY_ALL);
 	if (unused)
 		return error_create("--format %s has no use for --%s: leave it out", format->name,
 				    option_name(__builtin_ctzll(unused)));

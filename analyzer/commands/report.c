@@ -15,14 +15,14 @@ static void report_deinit(struct report *report)
 	warnings_deinit(&report->warnings);
 }
 
-static struct error *play(struct report *report, struct analysis *analysis,
-			  struct timeline_query query)
+static struct error *play(struct report *report, struct analysis *analysis)
 {
 	struct playback *playback = analysis->playback;
 	report->playback = playback;
 	report->census.playback = playback;
 	TRY(playback_add_consumer(playback, census_consume, &report->census));
-	TRY(timeline_create(analysis, query, &report->timeline));
+	TRY(timeline_create(analysis, (struct timeline_query){ .cost = COST_COUNT },
+			    &report->timeline));
 	for (int cost = 0; cost < COST_COUNT; cost++) {
 		if (analysis_offers(analysis, cost))
 			TRY(analysis_want(analysis, cost));
@@ -41,12 +41,11 @@ static struct error *gather_warnings(struct report *report)
 {
 	TRY(coverage_assess(report->playback, SOURCE_ALL, false, &report->coverage,
 			    &report->warnings));
-	enum cost lead = report_lead(report);
 	for (enum cost cost = 0; cost < COST_COUNT; cost++) {
 		if (!report->profiles[cost])
 			continue;
 		VECTOR_FOR_EACH(warning, &report->profiles[cost]->warnings.list) {
-			if (cost == lead || warning->level == WARNING_LOUD)
+			if (cost == report->lead || warning->level == WARNING_LOUD)
 				TRY(warnings_add(&report->warnings, warning->level, "%s",
 						 warning->text));
 		}
@@ -75,13 +74,30 @@ static struct error *add_scans(struct report *report, struct analysis *analysis)
 	return amend_warnings(report, &leaks->scans);
 }
 
+static struct error *choose_lead(const struct options *options, struct analysis *analysis,
+				 enum cost *lead)
+{
+	static const enum cost preferred[] = { COST_LEAKED, COST_WALL, COST_OFF_CPU };
+
+	*lead = option_given(options, OPTION_OF) ? options->of : COST_CPU;
+	if (option_given(options, OPTION_OF) && cost_rows[*lead].is_memory && *lead != COST_LEAKED)
+		return error_create("a report starts with cpu, off-cpu, wall or leaked, and has a "
+				    "flame graph of every cost: leave out --of");
+	if (option_given(options, OPTION_OF))
+		return analysis_want(analysis, *lead);
+	for (size_t index = ARRAY_LENGTH(preferred); index--;)
+		*lead = analysis_offers(analysis, preferred[index]) ? preferred[index] : *lead;
+	return NULL;
+}
+
 static struct error *run(struct invocation *invocation)
 {
 	const struct options *options = &invocation->options;
 
 	struct report report CLEANUP(report_deinit) = { 0 };
 	report.rows = option_given(options, OPTION_TOP) ? options->top : 0;
-	TRY(play(&report, invocation->analysis, timeline_query_of(options)));
+	TRY(choose_lead(options, invocation->analysis, &report.lead));
+	TRY(play(&report, invocation->analysis));
 	for (int cost = 0; cost < COST_COUNT; cost++) {
 		const struct profile *leaks = report.profiles[COST_LEAKED];
 		bool is_empty =
@@ -107,7 +123,7 @@ const struct command report_command = {
 	.summary = "one HTML page with the timeline, leaks, flame graphs and counters",
 	.examples = "  reel report trace.reel -o report.html\n"
 		    "  reel report trace.reel --from 10min --to 12min --pid 4121 -o spike.html\n",
-	.options = TAKES_PROFILE | TAKES_FILTER | TAKES(TOP),
+	.options = TAKES_PROFILE | TAKES_FILTER | TAKES(OF) | TAKES(TOP),
 	.example = "report.html",
 	.run = run,
 };

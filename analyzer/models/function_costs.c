@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "analyzer/symbols/library_names.h"
+
 static int compare_costs(const void *left_cost, const void *right_cost)
 {
 	const struct function_cost *left = left_cost;
@@ -19,12 +21,27 @@ static void charge(struct function_cost *cost, const struct profile_entry *entry
 	cost->uncertain |= entry->uncertain;
 }
 
-/* The entries come largest first. */
-static void charge_self(struct function_cost *cost, const struct profile_entry *entry,
-			const struct function *callee)
+/* The C library's name for the wait says more than an interpreter's frames on the way to it. */
+static const struct function *waited_in(const struct symbols *symbols,
+					const struct profile_entry *entry)
 {
-	if (!cost->waits.count)
-		cost->waits_in = callee;
+	const struct function *callee = NULL;
+	const struct function *in_library = NULL;
+	for (uint32_t call = entry->call; entry->waiter && call != entry->waiter;
+	     call = symbols_call(symbols, call)->parent) {
+		callee = call_function(symbols, symbols_call(symbols, call));
+		in_library = is_runtime_module(callee->module_name) ? callee : in_library;
+	}
+	return in_library ?: callee;
+}
+
+/* The entries come largest first. */
+static void charge_self(struct function_cost *cost, const struct symbols *symbols,
+			const struct profile_entry *entry)
+{
+	const struct function *callee = waited_in(symbols, entry);
+	cost->waits_in = cost->waits_in ?: callee;
+	cost->waits_elsewhere |= callee && callee != cost->waits_in;
 	cost->self += entry->value;
 	cost->self_count += entry->count;
 	cost->self_variance += entry->variance;
@@ -43,14 +60,12 @@ struct error *function_costs_gather(const struct profile *profile, function_cost
 		const struct call *self = symbols_call(symbols, entry->waiter ?: entry->call);
 		if (!self->depth) {
 			charge(&costs->items[count], entry);
-			charge_self(&costs->items[count], entry, NULL);
+			charge_self(&costs->items[count], symbols, entry);
 		}
-		const struct function *callee = NULL;
 		CALL_FOR_EACH(node, symbols, entry->call) {
 			uint32_t function = symbols_place(symbols, node->place)->function;
 			if (node == self)
-				charge_self(&costs->items[function], entry, callee);
-			callee = symbols_function(symbols, function);
+				charge_self(&costs->items[function], symbols, entry);
 			if (last_charged[function] == entry)
 				continue;
 			last_charged[function] = entry;

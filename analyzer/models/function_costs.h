@@ -12,7 +12,8 @@ struct function_cost {
 	double self_variance;
 	bool uncertain;
 	struct wait_figures waits; /* those in `self` */
-	const struct function *waits_in; /* what it called in the largest of them, or NULL */
+	const struct function *waits_in; /* what its largest stack waited in, or NULL */
+	bool waits_elsewhere; /* other stacks waited in something else */
 };
 
 typedef VECTOR(struct function_cost) function_costs;

@@ -77,7 +77,9 @@ static struct error *suggest_off_cpu(const struct analysis *analysis, struct pro
 	const struct playback *playback = profile->playback;
 	uint64_t length = playback_end(playback) - playback_start(playback);
 	uint64_t busy = profile->value + profile->filtered_value;
-	if (profile->unit != UNIT_NANOSECONDS || busy >= length / BUSY_PART ||
+	/* Selected processes that have ended may have lived for only a moment of the window. */
+	bool fills_window = profile->is_running || !selection_is_of_some(&playback->selection);
+	if (profile->unit != UNIT_NANOSECONDS || busy >= length / BUSY_PART || !fills_window ||
 	    profile->coverage.uncertain || analysis->query.samples.tids.count)
 		return NULL;
 	return warnings_add(&profile->warnings, WARNING_REMARK,

@@ -150,7 +150,7 @@ static struct error *consume(void *context, const struct event_batch *batch)
 	enum space space = table->job->analysis->query.space;
 	for (size_t index = 0; index < batch->count; index++) {
 		const struct event *event = &batch->events[index];
-		if (!event_name(event) || !playback_includes(table->playback, event) ||
+		if (!event_name(event) || !export_has_event(table->job, event) ||
 		    (space != SPACE_COUNT && event_space(event) != space))
 			continue;
 		if (table->job->table == CSV_EVENTS)
@@ -208,6 +208,8 @@ struct error *export_csv(const struct export_job *job)
 	struct table table CLEANUP(table_deinit) = { .job = job, .playback = playback };
 	if (job->analysis->query.space != SPACE_COUNT)
 		TRY(playback_require(playback, space_source(job->analysis->space)));
+	if (job->only_that_cost)
+		TRY(playback_require(playback, cost_rows[job->cost].sources));
 	TRY(playback_add_consumer(playback, consume, &table));
 
 	TRY(output_open(job->output));

@@ -16,6 +16,14 @@ struct export_job {
 	struct output *output; /* not open yet */
 };
 
+/* For the formats that list events. */
+static inline bool export_has_event(const struct export_job *job, const struct event *event)
+{
+	return playback_includes(job->analysis->playback, event) &&
+	       (!job->only_that_cost ||
+		event_kinds[event->kind].source & cost_rows[job->cost].sources);
+}
+
 typedef struct error *exporter(const struct export_job *job);
 exporter export_pprof;
 exporter export_speedscope;

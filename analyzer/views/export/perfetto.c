@@ -39,6 +39,7 @@ struct track {
 };
 
 struct perfetto {
+	const struct export_job *job;
 	struct playback *playback;
 	struct timeline *timeline;
 	struct counter_model *counters;
@@ -211,18 +212,18 @@ static struct error *consume(void *context, const struct event_batch *batch)
 	for (size_t index = 0; index < batch->count; index++) {
 		const struct event *event = &batch->events[index];
 		if ((event->kind == EVENT_CPU_SAMPLE || event->kind == EVENT_WAIT) &&
-		    playback_includes(playback, event))
+		    export_has_event(perfetto->job, event))
 			TRY(symbols_request(&playback->symbols, event->stack));
 	}
 	TRY(symbols_resolve(&playback->symbols));
 	for (size_t index = 0; index < batch->count; index++) {
 		const struct event *event = &batch->events[index];
-		if (event->kind == EVENT_CPU_SAMPLE && playback_includes(playback, event))
+		if (event->kind == EVENT_CPU_SAMPLE && export_has_event(perfetto->job, event))
 			TRY(add_sample(perfetto, event));
-		else if (event->kind == EVENT_WAIT && playback_includes(playback, event))
+		else if (event->kind == EVENT_WAIT && export_has_event(perfetto->job, event))
 			TRY(add_wait(perfetto, event));
 		else if ((event_has(event, IS_LIFECYCLE) || event_is_loss(event)) &&
-			 playback_includes(playback, event))
+			 export_has_event(perfetto->job, event))
 			write_instant(perfetto, event);
 	}
 	playback->stopped = ferror(perfetto->json.file);
@@ -300,12 +301,14 @@ static struct error *finish(struct perfetto *perfetto)
 
 struct error *export_perfetto(const struct export_job *job)
 {
-	struct perfetto perfetto CLEANUP(perfetto_deinit) = { 0 };
+	struct perfetto perfetto CLEANUP(perfetto_deinit) = { .job = job };
 	INTERN_TABLE_INIT(&perfetto.tracks, struct track, name);
 	struct playback *playback = perfetto.playback = job->analysis->playback;
 	TRY(timeline_create(job->analysis, job->timeline, &perfetto.timeline));
-	TRY(counter_model_create(playback, 0, &perfetto.counters));
-	perfetto.counters->listener = (struct call_listener){ write_call, &perfetto };
+	if (!job->only_that_cost) {
+		TRY(counter_model_create(playback, 0, &perfetto.counters));
+		perfetto.counters->listener = (struct call_listener){ write_call, &perfetto };
+	}
 	TRY(playback_add_consumer(playback, consume, &perfetto));
 
 	TRY(output_open(job->output));

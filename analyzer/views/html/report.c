@@ -109,22 +109,13 @@ static void write_figures(const struct report *report, FILE *file)
 	fputs("</div>\n", file);
 }
 
-enum cost report_lead(const struct report *report)
-{
-	if (report->profiles[COST_LEAKED])
-		return COST_LEAKED;
-	if (report->profiles[COST_WALL])
-		return COST_WALL;
-	return report->profiles[COST_OFF_CPU] ? COST_OFF_CPU : COST_CPU;
-}
-
 static struct error *write_summary(const struct report *report, FILE *file)
 {
 	const struct profile *leaks = report->profiles[COST_LEAKED];
-	if (leaks)
+	if (report->lead == COST_LEAKED)
 		TRY(report_write_verdict(leaks, file));
-	else if (report->profiles[report_lead(report)])
-		TRY(report_write_heading(report->profiles[report_lead(report)], file));
+	else if (report->profiles[report->lead])
+		TRY(report_write_heading(report->profiles[report->lead], file));
 	else
 		fprintf(file, "<h2>%s</h2>\n", format_counted(report->census.total, "event").text);
 	if (report->memory_sentence.size)

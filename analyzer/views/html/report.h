@@ -14,6 +14,7 @@
 /* All that one pass over a trace found. */
 struct report {
 	uint64_t rows; /* how many each list shows; 0 leaves that to the list */
+	enum cost lead; /* of the summary; a trace of counters alone has no profile of it */
 
 	const struct playback *playback;
 	struct profile *profiles[COST_COUNT]; /* NULL for what was not recorded */
@@ -26,9 +27,6 @@ struct report {
 	struct coverage coverage; /* of all sources, like the next */
 	struct warnings warnings;
 };
-
-/* The cost that the summary starts with. A trace of counters alone has no profile of it. */
-enum cost report_lead(const struct report *report);
 
 MUST_CHECK struct error *report_write(const struct report *report, FILE *file);
 

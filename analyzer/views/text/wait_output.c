@@ -10,7 +10,9 @@ void function_waits_write_text(const struct function_cost *cost, const struct ou
 	if (!cost->waits.count)
 		return;
 	if (cost->waits_in)
-		output_print(output, STYLE_FAINT, ", in %s", ABBREVIATED(cost->waits_in->name));
+		output_print(output, STYLE_FAINT, ", %sin %s",
+			     cost->waits_elsewhere ? "mostly " : "",
+			     ABBREVIATED(cost->waits_in->name));
 	uint64_t count = round_unsigned(cost->waits.count);
 	if (cost->waits.unbroken == cost->self)
 		output_print(output, STYLE_FAINT, ": %s never ran",

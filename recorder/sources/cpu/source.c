@@ -141,8 +141,11 @@ static struct error *finish(void *state)
 	const struct cpu *cpu = state;
 	if (cpu->any_sample || cpu->counted)
 		return check_total(cpu);
-	const char *cause =
-		"the target hardly ran; record for longer, or raise the rate with --cpu=HZ";
+	/* The waits then account for the target's time. */
+	if (cpu->pipeline->header.sources & SOURCE_OFF_CPU)
+		return NULL;
+	const char *cause = "the target hardly ran; record for longer, raise the rate with "
+			    "--cpu=HZ, or see where it waits with --off-cpu";
 	return pipeline_warn(cpu->pipeline, SOURCE_CPU, EVERY_PROCESS, "no sample was taken: %s",
 			     cpu->targets->processes.lacks_children ? SILENCE_OF_PARENTS : cause);
 }

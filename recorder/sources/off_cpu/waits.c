@@ -29,7 +29,9 @@ struct error *waits_init(struct waits *waits, struct pipeline *pipeline)
 	TRY(catalog_add_string(catalog, "[scheduler]", &module.path));
 	TRY(catalog_add(catalog, TABLE_MODULES, &module, &frame.module));
 	TRY(catalog_add_string(catalog, RUN_QUEUE_NAME, &frame.name));
-	return catalog_add(catalog, TABLE_FRAMES, &frame, &waits->run_queue);
+	TRY(catalog_add(catalog, TABLE_FRAMES, &frame, &waits->run_queue));
+	TRY(catalog_add_string(catalog, "[kernel stack unknown]", &frame.name));
+	return catalog_add(catalog, TABLE_FRAMES, &frame, &waits->unknown_kernel_stack);
 }
 
 void waits_deinit(struct waits *waits)
@@ -86,6 +88,9 @@ static struct error *describe_wait(struct waits *waits, const struct waiting_thr
 	struct catalog *catalog = &waits->pipeline->catalog;
 	if (wait->state == OFF_CPU_RUNNABLE)
 		return catalog_add_stack(catalog, event->stack, waits->run_queue, &event->stack);
+	if (report->kernel_stack == STACK_CUT)
+		return catalog_add_stack(catalog, event->stack, waits->unknown_kernel_stack,
+					 &event->stack);
 	return kernel_stack_put_on(catalog, report->kernel_stack, &event->stack);
 }
 

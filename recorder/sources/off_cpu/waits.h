@@ -29,7 +29,8 @@ struct waits {
 	uint64_t stopped_at; /* UINT64_MAX until then; waits are cut off there */
 
 	/* The rest is private. */
-	uint32_t run_queue; /* a frame */
+	uint32_t run_queue; /* a frame, as is the next */
+	uint32_t unknown_kernel_stack;
 	VECTOR(struct wait_report) reports;
 	uint64_t arrivals;
 	struct map threads; /* by task */

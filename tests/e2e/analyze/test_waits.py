@@ -130,7 +130,22 @@ def test_every_view_of_stacks_takes_the_costs(service, tmp_path, cost, total):
     assert cost.replace("-", "_").encode() in gzip.decompress((tmp_path / "a.pb.gz").read_bytes())
     change = reel_json("diff", service, service, "--of", cost)
     assert (change["before"], change["change"]) == (total, 0)
-    assert f'data-choice="{cost}"' in reel("report", service).stdout
+    page = reel("report", service, "--of", cost).stdout
+    assert f'data-choice="{cost}"' in page
+    assert f'<section id="summary">\n<h2>{total / SECOND:.1f} s ' in page
+    table = reel("export", service, "--format", "csv", "--of", cost).stdout
+    assert ",wait," in table and (",cpu_sample," in table) == (cost == "wall")
+    chart = reel("export", service, "--format", "perfetto", "--of", cost).stdout
+    assert '"get_job"' in chart and ('"parse"' in chart) == (cost == "wall")
+
+
+def test_a_wait_is_named_by_the_c_librarys_function(tmp_path):
+    trace = Trace(sources=OFF_CPU)
+    thread = trace.process(100)
+    thread.wait(0, 2 * SECOND, in_libc("main;handle;Lock::take", "sem_wait"))
+    thread.wait(2 * SECOND, 3 * SECOND, in_libc("main;handle", "read"))
+    text = reel("top", trace.write(tmp_path / "a.reel"), "--of", "off-cpu", "--wrapper", "Lock::")
+    assert "mostly in sem_wait: 2 waits of up to 2.0 s" in text.stdout
 
 
 def test_the_exports_of_events_have_the_waits(service):

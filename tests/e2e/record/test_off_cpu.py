@@ -61,8 +61,14 @@ def test_short_waits_are_sampled_without_bias(trace):
 
 
 def test_with_a_length_of_0_every_wait_is_kept(trace):
-    record(trace, "--off-cpu=0", "--", WAITS, "idle", 0, input="")
+    result = record(trace, "--off-cpu=0", "--", WAITS, "mixed", 1000)
     assert top(trace)["margin"] == 0
+    sleeps = [event for event in replay(trace, "--event", "wait") if event["state"] != "runnable"]
+    # A few more come before the scene, and as the process ends.
+    assert len(sleeps) == pytest.approx(int(result.stdout.split()[2]), abs=20)
+
+
+def test_each_child_process_has_its_waits(trace):
     record(trace, "--off-cpu=0", "--", "sh", "-c", "for i in 1 2 3 4 5; do sleep 0.2; done")
     sleeps = [event for event in replay(trace, "--event", "wait", "--command", "sleep")
               if event["state"] == "sleeping" and event["length_ns"] > 10**8]
@@ -107,6 +113,28 @@ def test_a_flight_recorders_dump_has_the_waits_from_before_its_window(trace):
         assert check_idle_scene(dump, pool=3)["from_ns"] > 0
         recorder.terminate()
         finish(recorder)
+
+
+def test_loss_is_counted_and_leaves_the_other_waits_whole(trace):
+    """While the recorder is stopped, the ticker's waits overflow the buffer."""
+    def ticks():
+        tasks = Path(f"/proc/{target.pid}/task").iterdir()
+        return max(int((task / "schedstat").read_text().split()[2]) for task in tasks)
+
+    with idle_scene(40) as target, \
+            attached(trace, target.pid, "--off-cpu", "--buffer-size", "4K") as recorder:
+        wait_until(lambda: reel("top", trace, "--focus", "wait_for_work", status=None).stdout
+                   .count("40 threads"), "the pool is known")
+        stop(recorder.pid)
+        enough = ticks() + 30
+        wait_until(lambda: ticks() > enough, "the buffer is full")
+        recorder.send_signal(signal.SIGCONT)
+        recorder.terminate()
+        finish(recorder)
+    report = check_idle_scene(trace, pool=40)
+    assert report["lost"] > 0 and report["uncertain"]
+    [ticker] = [thread for thread in report["threads"] if thread["name"] == "ticker"]
+    assert ticker["blocked_ns"] + ticker["run_queue_ns"] < report["to_ns"]
 
 
 def test_a_stopped_process_is_told_from_a_sleeping_one(trace):
