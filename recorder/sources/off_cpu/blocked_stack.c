@@ -26,15 +26,18 @@ struct error *walk_blocked_thread(struct targets *targets, struct process *proce
 				  const struct wait_record *record, uint32_t *stack)
 {
 	/* The copy is made into a record such as a program sends when it knows no rule. */
-	struct wire_stack_record *begun AUTO_FREE = malloc(sizeof(*begun) + stack_size(record));
+	struct wire_stack_record *begun AUTO_FREE =
+		malloc(sizeof(*begun) + sizeof(struct wire_stack_copy) + stack_size(record));
 	TRY_MEMORY(begun);
 	*begun = (struct wire_stack_record){ .header = record->header,
 					     .stack = { .epoch = record->epoch,
 							.result = UNWIND_MORE,
 							.registers = record->registers } };
 
+	struct wire_stack_copy *copy = (struct wire_stack_copy *)(begun + 1);
+
 	/* The read stops early where the stack's mapping ends. */
-	struct iovec local = { begun + 1, stack_size(record) };
+	struct iovec local = { copy + 1, stack_size(record) };
 	struct iovec remote = { (void *)record->registers.sp, local.iov_len };
 	ssize_t size = process_vm_readv((pid_t)record->header.tid, &local, 1, &remote, 1, 0);
 	if (size < 0 && errno == EPERM)
@@ -42,8 +45,10 @@ struct error *walk_blocked_thread(struct targets *targets, struct process *proce
 			targets->pipeline, SOURCE_OFF_CPU, process->main_thread,
 			"the stacks of threads that were waiting already are cut: reading "
 			"them takes root or CAP_SYS_PTRACE"));
-	if (size > 0 && still_waits(targets->core->threads, record))
-		begun->header.stack_bytes = size;
+	if (size > 0 && still_waits(targets->core->threads, record)) {
+		*copy = (struct wire_stack_copy){ .pieces = { { record->registers.sp, size } } };
+		begun->header.stack_bytes = sizeof(*copy) + size;
+	}
 	return walk_finish(targets->core, &targets->processes, process, &begun->header,
 			   sizeof(*begun) + begun->header.stack_bytes, stack);
 }
