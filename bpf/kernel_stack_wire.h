@@ -13,7 +13,7 @@ enum {
 };
 
 /* In every source, a struct kernel_stack_record has this kind. */
-enum { KERNEL_STACK_RECORD = 255 };
+enum { KERNEL_STACK_RECORD = 254 };
 
 struct kernel_stack_record {
 	struct wire_header header;

@@ -1,6 +1,9 @@
 #include "recorder/session/source_set.h"
 
 #include "bpf/python_wire.h"
+#include <assert.h>
+
+#include "bpf/kernel_stack_wire.h"
 #include "common/allocator_functions.h"
 #include "common/starts_with.h"
 #include "common/units.h"
@@ -223,6 +226,8 @@ struct error *source_set_stop_heap(struct source_set *set, uint64_t time)
 	set->targets->pipeline->lacks_heap_calls = true;
 	return stop_sources(set, time, true);
 }
+
+static_assert((int)PYTHON_PLACE_RECORD != KERNEL_STACK_RECORD, "both kinds come in any source");
 
 struct error *source_set_take_record(void *context, const struct wire_header *header, size_t size)
 {
