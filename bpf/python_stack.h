@@ -4,12 +4,7 @@
 #include "bpf/rules_map.h"
 #include "bpf/send.h"
 
-enum {
-	MAX_THREAD_STATES = 4096,
-	THREAD_STATE_HINTS = 1024,
-	DESCRIBED_PLACES = 1 << 15,
-	MAX_LINE_TABLE = 1 << 20,
-};
+enum { THREAD_STATE_HINTS = 1024, DESCRIBED_PLACES = 1 << 15 };
 
 /* Both tables are caches, which programs share without a lock. */
 struct {
@@ -46,35 +41,13 @@ static __always_inline bool copy_user(void *memory, void *to, __u64 address, __u
 	return !bpf_probe_read_user(to, size, (const void *)address);
 }
 
-/* Begins the walk if `state` is this thread's and is running code, and else moves it on. */
-static __noinline bool try_thread_state(struct python_scratch *python)
-{
-	const struct python_layout *layout = &python->layout;
-	const void *state = view_user(python, python->state, layout->thread_id + sizeof(__u64));
-	python->next_state = state ? PYTHON_FIELD(__u64, state, PYTHON_THREAD_NEXT) : 0;
-	if (!state || PYTHON_FIELD(__u64, state, layout->thread_id) !=
-			      thread_pointer(bpf_get_current_task_btf()))
-		return false;
-	python->walk.next_frame = python_first_frame(
-		layout, PYTHON_FIELD(__u64, state, layout->thread_frame), view_user, python);
-	return python->walk.next_frame;
-}
-
 static long search_thread_states(__u32 index, struct python_run *run)
 {
 	(void)index;
 	struct python_scratch *python = &run->scratch->python;
-	python->state = python->next_state;
-	if (python->state)
-		return try_thread_state(python);
-	__u64 interpreter = python->next_interpreter;
-	if (!interpreter)
-		return 1;
-	python->next_state = python_read_word(view_user, python,
-					      interpreter + python->layout.interpreter_threads);
-	python->next_interpreter =
-		python_read_word(view_user, python, interpreter + python->layout.interpreter_next);
-	return 0;
+	return !python_search_threads(&python->layout, &python->threads,
+				      thread_pointer(bpf_get_current_task_btf()), view_user,
+				      python);
 }
 
 static long search_line_table(__u32 index, struct python_run *run)
@@ -100,10 +73,10 @@ static __noinline bool send_python_place(struct python_run *run)
 	python->search = python_begin_line_search(&python->walk);
 	python->table_size =
 		python_read_word(view_user, python, python->walk.lines + PYTHON_OBJECT_LENGTH);
-	if (python->table_size > MAX_LINE_TABLE)
+	if (python->table_size > PYTHON_MAX_LINE_TABLE)
 		python->search.has_no_line = true;
 	else
-		bpf_loop(MAX_LINE_TABLE, search_line_table, run, 0);
+		bpf_loop(PYTHON_MAX_LINE_TABLE, search_line_table, run, 0);
 
 	struct python_place_record *record = &python->record;
 	record->header = run->scratch->record.header;
@@ -163,16 +136,18 @@ static __noinline void take_python_stack(void *context, struct scratch *scratch)
 
 	struct python_scratch *python = &scratch->python;
 	python->layout = found->layout;
-	python->walk.next_frame = python->walk.file = 0;
 	__u64 *hint = &run.caches->thread_states[scratch->record.header.tid % THREAD_STATE_HINTS];
-	python->state = *hint;
-	if (!try_thread_state(python)) {
-		python->next_state = 0;
-		python->next_interpreter = python_read_word(
+	python->threads = (struct python_thread_search){ .next_state = *hint };
+	bpf_loop(1, search_thread_states, &run, 0);
+	if (!python->threads.frame) {
+		python->threads.next_state = 0;
+		python->threads.next_interpreter = python_read_word(
 			view_user, python, found->runtime + python->layout.runtime_interpreters);
-		bpf_loop(MAX_THREAD_STATES, search_thread_states, &run, 0);
-		*hint = python->state;
+		bpf_loop(PYTHON_MAX_THREAD_STATES, search_thread_states, &run, 0);
+		*hint = python->threads.state;
 	}
+	python->walk.next_frame = python->threads.frame;
+	python->walk.file = 0;
 	bpf_loop(PYTHON_MAX_FRAMES, walk_python_frame, &run, 0);
 	scratch->record.stack.python_cut = python->walk.next_frame != 0;
 }

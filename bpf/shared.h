@@ -38,9 +38,7 @@ struct recent_rule {
 
 struct python_scratch {
 	struct python_layout layout;
-	__u64 state; /* a PyThreadState */
-	__u64 next_state;
-	__u64 next_interpreter;
+	struct python_thread_search threads;
 	struct python_walk walk;
 	__u64 table_size;
 	struct python_line_search search;

@@ -12,6 +12,9 @@
 
 enum { PYTHON_MAX_FRAMES = 1024, PYTHON_MAX_NAME = 256, PYTHON_MAX_FILE = 1024 };
 
+/* These bound the work on memory that is damaged, or changes meanwhile. */
+enum { PYTHON_MAX_THREAD_STATES = 4096, PYTHON_MAX_LINE_TABLE = 1 << 20 };
+
 /* A word that has only this bit ends a run, and stands for no frame. */
 enum { PYTHON_ENDS_RUN = 1 };
 
@@ -65,6 +68,36 @@ PYTHON_INLINE __u64 python_first_frame(const struct python_layout *layout, __u64
 	return held && (layout->minor == 11 || layout->minor == 12)
 		       ? python_read_word(view, memory, held + layout->cframe_frame)
 		       : held;
+}
+
+/* A search of the interpreters' lists for a thread's state. */
+struct python_thread_search {
+	__u64 next_interpreter;
+	__u64 next_state;
+	__u64 state; /* the latest that was looked at */
+	__u64 frame; /* its innermost one, once it is the thread's and is running code */
+};
+
+/* Takes one step, and returns whether to go on. Python knows a thread by its thread pointer. */
+PYTHON_INLINE bool python_search_threads(const struct python_layout *layout,
+					 struct python_thread_search *search, __u64 thread_pointer,
+					 python_view *view, void *memory)
+{
+	search->state = search->next_state;
+	if (!search->state) {
+		__u64 interpreter = search->next_interpreter;
+		search->next_state =
+			python_read_word(view, memory, interpreter + layout->interpreter_threads);
+		search->next_interpreter =
+			python_read_word(view, memory, interpreter + layout->interpreter_next);
+		return interpreter;
+	}
+	const void *state = view(memory, search->state, layout->thread_id + sizeof(__u64));
+	search->next_state = state ? PYTHON_FIELD(__u64, state, PYTHON_THREAD_NEXT) : 0;
+	if (state && PYTHON_FIELD(__u64, state, layout->thread_id) == thread_pointer)
+		search->frame = python_first_frame(
+			layout, PYTHON_FIELD(__u64, state, layout->thread_frame), view, memory);
+	return !search->frame;
 }
 
 PYTHON_INLINE __u64 python_mix(__u64 hash, __u64 value)

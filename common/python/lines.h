@@ -69,3 +69,13 @@ PYTHON_INLINE bool python_line_search_take(struct python_line_search *search, __
 	return minor < 11 ? python_take_pair(search, minor, byte)
 			  : python_take_location(search, byte);
 }
+
+/* The same for a whole table. It returns the line, or 0 if the instruction has none. */
+PYTHON_INLINE __u32 python_find_line(struct python_line_search search, __u8 minor,
+				     const __u8 *table, __u64 size)
+{
+	for (__u64 index = 0;
+	     index < size && python_line_search_take(&search, minor, table[index]);)
+		index++;
+	return search.has_no_line ? 0 : search.line;
+}

@@ -115,12 +115,10 @@ static bool send_place(struct writer *writer, const struct python_layout *layout
 	if (walk->word == PYTHON_ENDS_RUN || *described == mark)
 		return true;
 
-	struct python_line_search search = python_begin_line_search(walk);
-	const uint8_t *at = (const uint8_t *)walk->lines + PYTHON_BYTES_DATA;
-	const uint8_t *end = at + PYTHON_FIELD(uint64_t, walk->lines, PYTHON_OBJECT_LENGTH);
-	while (at < end && python_line_search_take(&search, layout->minor, *at))
-		at++;
-	workspace->place.line = search.has_no_line ? 0 : search.line;
+	workspace->place.line =
+		python_find_line(python_begin_line_search(walk), layout->minor,
+				 (const uint8_t *)walk->lines + PYTHON_BYTES_DATA,
+				 PYTHON_FIELD(__u64, walk->lines, PYTHON_OBJECT_LENGTH));
 	size_t size = python_describe(layout, walk, &workspace->place, copy, NULL);
 	if (!writer_put_bytes(writer, RECORD_PYTHON_PLACE, 0, (const char *)&workspace->place,
 			      size))

@@ -4,7 +4,9 @@
 #include <errno.h>
 #include <sys/uio.h>
 
+#include "common/python/frames.h"
 #include "common/units.h"
+#include "recorder/stacks/python_outside.h"
 #include "recorder/stacks/walk.h"
 
 enum { MAX_STACK_BYTES = 256 * KIB };
@@ -45,10 +47,18 @@ struct error *walk_blocked_thread(struct targets *targets, struct process *proce
 			targets->pipeline, SOURCE_OFF_CPU, process->main_thread,
 			"the stacks of threads that were waiting already are cut: reading "
 			"them takes root or CAP_SYS_PTRACE"));
+	struct catalog *catalog = targets->processes.catalog;
+	uint64_t words[PYTHON_MAX_FRAMES];
+	struct python_words python;
+	TRY(python_read_thread(catalog, process, record->header.tid, record->thread_pointer, words,
+			       &python));
 	if (size > 0 && still_waits(targets->core->threads, record)) {
 		*copy = (struct wire_stack_copy){ .pieces = { { record->registers.sp, size } } };
 		begun->header.stack_bytes = sizeof(*copy) + size;
+	} else {
+		python.count = 0;
 	}
-	return walk_finish(targets->core, &targets->processes, process, &begun->header,
-			   sizeof(*begun) + begun->header.stack_bytes, stack);
+	TRY(walk_finish(targets->core, &targets->processes, process, &begun->header,
+			sizeof(*begun) + begun->header.stack_bytes, stack));
+	return python_add_frames(catalog, process, python, stack);
 }
