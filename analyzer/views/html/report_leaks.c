@@ -24,8 +24,11 @@ static void write_stack(const struct symbols *symbols, uint32_t call, FILE *file
 		else
 			fprintf(file, "+0x%" PRIx64, place->address);
 		fputs(place->inlined ? " (inlined)" : "", file);
+		fputs(node->guessed ? " (guessed)" : "", file);
 		uint32_t times = 1;
-		for (; symbols_call(symbols, node->parent)->place == node->place; times++)
+		for (; symbols_call(symbols, node->parent)->place == node->place &&
+		       symbols_call(symbols, node->parent)->guessed == node->guessed;
+		     times++)
 			node = symbols_call(symbols, node->parent);
 		if (times > 1)
 			fprintf(file, ", %" PRIu32 " times", times);

@@ -9,5 +9,5 @@
 void stack_write_text(const struct output *output, const struct symbols *symbols, uint32_t call,
 		      int indent);
 
-/* The keys "stack" and "stack_cut". */
+/* The keys "stack", "stack_cut" and "stack_guessed". */
 void stack_write_json(struct json *json, const struct symbols *symbols, uint32_t call);
