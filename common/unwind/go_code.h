@@ -1,28 +1,13 @@
 /* The frames of Go's functions, by the table that its runtime keeps, from Go 1.18 on. */
 #pragma once
 
-#include "common/cursor.h"
+#include "common/go_module.h"
 
 /* A zeroed one has no functions. */
 struct go_code {
 	struct cursor table; /* from its header on */
 	uint64_t table_address;
 	uint64_t text; /* what the table's functions count from */
-};
-
-/* Gives up to `size` bytes of the module. They must last as long as the go_code. */
-typedef struct cursor go_read_bytes(void *module, uint64_t address, uint64_t size);
-
-/* The sections that may hold the runtime's `moduledata`, which leads to the table. */
-#define GO_DATA_SECTIONS ".go.module", ".noptrdata"
-
-/* What a search needs of a module's file. */
-struct go_search {
-	struct cursor data; /* such a section */
-	uint64_t data_address;
-	struct cursor relocations; /* .rela.dyn: lld leaves a pointer's value only there */
-	go_read_bytes *read;
-	void *module;
 };
 
 bool go_code_find(struct go_code *code, const struct go_search *search);

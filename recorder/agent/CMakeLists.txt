@@ -20,7 +20,8 @@ target_link_options(reel_agent_settings INTERFACE -nostdlib -Wl,--gc-sections)
 # themselves.
 file(GLOB engine CONFIGURE_DEPENDS calls/*.c engine/*.c ring/producer.c seccomp_filter.c
   patches/arch/${REEL_ARCH}/guess.c patches/arch/${REEL_ARCH}/instruction.c
-  ${PROJECT_SOURCE_DIR}/common/python/*.c ${PROJECT_SOURCE_DIR}/common/unwind/*.c
+  ${PROJECT_SOURCE_DIR}/common/go_module.c ${PROJECT_SOURCE_DIR}/common/python/*.c
+  ${PROJECT_SOURCE_DIR}/common/unwind/*.c
   ${PROJECT_SOURCE_DIR}/common/unwind/arch/${REEL_ARCH}/*.c)
 add_library(reel_engine OBJECT ${engine})
 target_link_libraries(reel_engine PUBLIC reel_agent_settings)

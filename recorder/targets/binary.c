@@ -211,8 +211,7 @@ static bool read_go_code(struct binary *binary, struct go_code *code)
 		if (!elf_file_section(binary->elf, names[index], &section))
 			continue;
 		struct go_search search = { read_loaded(binary, section.sh_addr, section.sh_size),
-					    section.sh_addr, .read = read_loaded,
-					    .module = binary };
+					    section.sh_addr, .read = read_loaded, .file = binary };
 		if (elf_file_section(binary->elf, ".rela.dyn", &section))
 			search.relocations = read_loaded(binary, section.sh_addr, section.sh_size);
 		if (go_code_find(code, &search))

@@ -77,7 +77,7 @@ static void find_tables(const struct module_file *file, struct unwind_tables *fo
 			continue;
 		struct go_search search = { file_bytes(file, section->sh_offset, section->sh_size),
 					    section->sh_addr, .read = loaded_bytes,
-					    .module = (void *)file };
+					    .file = (void *)file };
 		if ((section = find_section(file, ".rela.dyn")))
 			search.relocations = file_bytes(file, section->sh_offset, section->sh_size);
 		if (go_code_find(&found->go, &search))
