@@ -4,14 +4,27 @@
 #include <stdbool.h>
 #include <string.h>
 
+/* Where a folder of that name starts, which a version may follow if `has_version`. */
+static const char *find_folder(const char *path, const char *name, bool has_version)
+{
+	for (const char *at = path; (at = strstr(at, name)); at++) {
+		const char *end = at + strlen(name);
+		if ((at == path || at[-1] == '/') &&
+		    end[has_version ? strspn(end, ".0123456789t") : 0] == '/')
+			return at;
+	}
+	return NULL;
+}
+
 static const char *find_packages(const char *path)
 {
-	return strstr(path, "site-packages/") ?: strstr(path, "dist-packages/");
+	return find_folder(path, "site-packages", false)
+		       ?: find_folder(path, "dist-packages", false);
 }
 
 static const char *find_library(const char *path)
 {
-	return strstr(path, "/lib/python3") ?: strstr(path, "/lib64/python3");
+	return find_folder(path, "lib/python3", true) ?: find_folder(path, "lib64/python3", true);
 }
 
 size_t python_package_length(const char *path)

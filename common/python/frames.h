@@ -18,6 +18,15 @@ enum { PYTHON_MAX_THREAD_STATES = 4096, PYTHON_MAX_LINE_TABLE = 1 << 20 };
 /* A word that has only this bit ends a run, and stands for no frame. */
 enum { PYTHON_ENDS_RUN = 1 };
 
+/* What follows the header of a string. Only a compact one has its characters right after that. */
+struct python_string_head {
+	__u64 length;
+	__u64 hash;
+	__u64 state;
+};
+
+enum { PYTHON_WIDTH_SHIFT = 2, PYTHON_IS_COMPACT = 0x20, PYTHON_IS_ASCII = 0x40 };
+
 struct python_text {
 	__u16 size; /* in bytes */
 	__u16 width; /* of a character: 1 for Latin-1, 2 or 4 */
@@ -113,7 +122,11 @@ PYTHON_INLINE __u64 python_mix(__u64 hash, __u64 value)
 PYTHON_INLINE __u64 python_digest_string(const struct python_layout *layout, __u64 string,
 					 python_view *view, void *memory)
 {
-	__u64 length = python_read_word(view, memory, string + PYTHON_OBJECT_LENGTH);
+	const struct python_string_head *head =
+		view(memory, string + PYTHON_OBJECT_LENGTH, sizeof(*head));
+	if (!head || !(head->state & PYTHON_IS_COMPACT))
+		return 0;
+	__u64 length = head->length;
 	__u64 end = string + layout->ascii_characters + length % PYTHON_MAX_FILE;
 	return python_read_word(view, memory, end - sizeof(__u64)) + length;
 }
@@ -181,18 +194,15 @@ PYTHON_INLINE struct python_text python_copy_string(const struct python_layout *
 						    __u64 string, __u8 *to, __u32 most,
 						    python_copy *copy, void *memory)
 {
-	enum { WIDTH_SHIFT = 2, IS_COMPACT = 0x20, IS_ASCII = 0x40 };
-
-	struct {
-		__u64 length, hash, state;
-	} head;
+	struct python_string_head head;
 	if (!copy(memory, &head, string + PYTHON_OBJECT_LENGTH, sizeof(head)) ||
-	    !(head.state & IS_COMPACT))
+	    !(head.state & PYTHON_IS_COMPACT))
 		return (struct python_text){ 0 };
-	__u16 width = head.state >> WIDTH_SHIFT & 7;
+	__u16 width = head.state >> PYTHON_WIDTH_SHIFT & 7;
 	__u64 whole = head.length * width;
 	__u64 end = string + whole +
-		    (head.state & IS_ASCII ? layout->ascii_characters : layout->other_characters);
+		    (head.state & PYTHON_IS_ASCII ? layout->ascii_characters
+						  : layout->other_characters);
 	__u64 size = whole;
 	/* The verifier must see the bound on the very register that is passed on. */
 	__asm__ volatile("" : "+r"(size));

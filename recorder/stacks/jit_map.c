@@ -230,7 +230,8 @@ struct error *jit_map_update(struct jit_map *map, bool *has_changed)
 		map->looked_at = now;
 		return NULL;
 	}
-	bool has_grown = !is_new && !map->is_snapshot && status.st_size > map->status.st_size &&
+	/* An append changes the time a moment before the size. */
+	bool has_grown = !is_new && !map->is_snapshot && status.st_size >= map->status.st_size &&
 			 hash_ends(map) == map->ends_hash;
 	map->status = status;
 	uint64_t written_at;

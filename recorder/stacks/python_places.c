@@ -5,6 +5,10 @@
 
 #include "recorder/stacks/stack_cache.h"
 
+/* A process can make code without end. Most of that has no file, and must not crowd out the rest.
+ */
+enum { MOST_GENERATED_PLACES = 1 << 14, MOST_PLACES = 1 << 17 };
+
 #define UNKNOWN_NAME "[unknown Python function]"
 #define UNKNOWN_FILE "[unknown Python file]"
 
@@ -64,6 +68,12 @@ struct error *python_place_take(struct catalog *catalog, struct process *process
 	TRY(stack_cache_get(process, &cache));
 	if (map_find(&cache->python.frames, place.word) || !place.name.size)
 		return NULL;
+	bool is_generated = place.texts[place.name.size] == '<' &&
+			    !starts_with((const char *)place.texts + place.name.size, "<frozen ");
+	if (cache->python.frames.count >= MOST_PLACES ||
+	    (is_generated && cache->python.generated_count >= MOST_GENERATED_PLACES))
+		return NULL;
+	cache->python.generated_count += is_generated;
 	uint32_t frame;
 	TRY(add_frame(catalog, &place, &frame));
 	return map_set(&cache->python.frames, place.word, frame);

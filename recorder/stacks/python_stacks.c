@@ -81,11 +81,12 @@ struct error *python_notice(struct pipeline *pipeline, const struct core *core,
 
 struct merge {
 	struct catalog *catalog;
-	const struct python_process *python;
+	struct python_process *python;
 	struct python_words list;
 	size_t taken; /* of the words */
 	bool has_python; /* among the frames so far */
 	bool lacks_place;
+	bool owes_guess; /* a frame with that mark was left out */
 	size_t count;
 	uint32_t frames[UNWIND_MAX_FRAMES + PYTHON_MAX_FRAMES]; /* innermost first */
 };
@@ -114,6 +115,19 @@ static bool is_plumbing(const struct merge *merge, const struct frame *frame)
 	       strstr(name, "cfunction_") || strstr(name, "type_call");
 }
 
+static struct error *put_frame(struct merge *merge, uint32_t id)
+{
+	struct frame frame = *catalog_frame(merge->catalog, id);
+	/* A copy of a JIT's frame would miss its later name. */
+	if (merge->owes_guess && !frame.sighting) {
+		frame.guessed = true;
+		TRY(catalog_add(merge->catalog, TABLE_FRAMES, &frame, &id));
+		merge->owes_guess = false;
+	}
+	merge->frames[merge->count++] = id;
+	return NULL;
+}
+
 static struct error *take_run(struct merge *merge)
 {
 	for (bool has_ended = false; !has_ended && merge->taken < merge->list.count;) {
@@ -123,10 +137,9 @@ static struct error *take_run(struct merge *merge)
 			break;
 		const struct map_entry *known =
 			map_find(&merge->python->frames, word | PYTHON_ENDS_RUN);
-		uint32_t *frame = &merge->frames[merge->count++];
-		*frame = known ? known->value : 0;
-		if (!known)
-			TRY(python_place_unknown(merge->catalog, frame));
+		if (!known && !merge->python->unknown_frame)
+			TRY(python_place_unknown(merge->catalog, &merge->python->unknown_frame));
+		TRY(put_frame(merge, known ? known->value : merge->python->unknown_frame));
 		merge->lacks_place |= !known;
 		merge->has_python = true;
 	}
@@ -160,6 +173,7 @@ static struct error *merge_frames(struct merge *merge, uint32_t native, bool *cu
 		/* Taking a run may add frames, and so move this one. */
 		struct frame frame = *catalog_frame(merge->catalog, frame_id);
 		size_t before = merge->taken;
+		merge->owes_guess |= frame.guessed;
 		if (is_loop(merge, &frame)) {
 			/* A sample may find the loop before it has linked its frame in, or after.
 			 */
@@ -171,7 +185,7 @@ static struct error *merge_frames(struct merge *merge, uint32_t native, bool *cu
 				break;
 		}
 		if (merge->taken == before && !(merge->has_python && is_plumbing(merge, &frame)))
-			merge->frames[merge->count++] = frame_id;
+			TRY(put_frame(merge, frame_id));
 	}
 	while (*cut && merge->taken < merge->list.count)
 		TRY(take_run(merge));

@@ -11,6 +11,8 @@ struct python_process {
 	uint64_t runtime; /* the address of _PyRuntime in the process */
 	bool has_hooks; /* the agent has tried to set those of --python-objects */
 	bool is_told; /* the BPF programs know of it */
+	uint32_t unknown_frame; /* for the words that `frames` lacks, or 0 */
+	uint32_t generated_count; /* of the frames in files with names such as <string> */
 	struct map frames; /* a word to its frame's id */
 	struct map stacks; /* a hash of a native stack and words to the id of both together */
 };

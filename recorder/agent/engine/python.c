@@ -59,18 +59,21 @@ void python_notice_module(const struct code_module *module, uint64_t version)
 		bool is_new = REPLACE(interpreter_count, index, index + 1);
 		if (is_new)
 			*known = found;
-		if (is_new ||
-		    (LOAD(known->version) &&
-		     memcmp(&known->start, &found.start, sizeof(found) - sizeof(version)) == 0)) {
-			STORE(known->version, version);
-			return;
-		}
+		uint64_t before = LOAD(known->version);
+		size_t size = sizeof(found) - offsetof(struct interpreter, start);
+		if (!is_new && (!before || memcmp(&known->start, &found.start, size) != 0))
+			continue;
+		/* A thread that is behind must not take back what another has seen since. */
+		if (is_new || version == code_version())
+			REPLACE(known->version, before, version);
+		return;
 	}
 }
 
 void python_notice_stack(struct writer *writer, uint32_t slot, uint32_t depth)
 {
 	const struct walk *walk = &writer->walk;
+	writer->python.has_sent_native = true;
 	writer->python.interpreters[slot] = 0;
 	for (uint32_t number = LOAD(interpreter_count); number; number--) {
 		const struct interpreter *python = &interpreters[number - 1];
@@ -164,9 +167,11 @@ static void count_frames(struct python_workspace *workspace, const struct python
 int python_extend_stack(struct writer *writer, int slot)
 {
 	struct python_workspace *workspace = &writer->python;
+	bool is_new = workspace->has_sent_native;
+	workspace->has_sent_native = false;
 	if (slot < 0 || !workspace->interpreters[slot])
 		return slot;
-	const struct interpreter *python = &interpreters[workspace->interpreters[slot] - 1];
+	struct interpreter *python = &interpreters[workspace->interpreters[slot] - 1];
 	const uint8_t *state = python->own_thread_state();
 	if (!state || is_abandoned(python, state))
 		return slot;
@@ -189,7 +194,7 @@ int python_extend_stack(struct writer *writer, int slot)
 	union python_stack_detail detail = { .bits = 0 };
 	detail.slot = walk_slot_of(&writer->walk, hash);
 	detail.native_slot = slot;
-	if (slots[detail.slot] != hash && !send_frames(writer, python, frame, detail))
+	if ((is_new || slots[detail.slot] != hash) && !send_frames(writer, python, frame, detail))
 		return -1;
 	slots[detail.slot] = hash;
 	return detail.slot;

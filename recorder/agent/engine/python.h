@@ -10,9 +10,10 @@
 #include "recorder/agent/engine/symbols.h"
 #include "recorder/agent/engine/walk.h"
 
-/* A module with CPython in it. Once `version` is set, only that changes. */
+/* A module with CPython in it. Once `version` is set, nothing from `start` on changes. */
 struct interpreter {
 	uint64_t version; /* the last code_version under which it was seen to be loaded */
+	bool refuses_hooks; /* of --python-objects */
 	uint64_t start;
 	uint64_t end;
 	struct link_map symbols; /* only what symbol_find reads */
@@ -28,6 +29,7 @@ struct python_workspace {
 	/* By stack slot: the number of the interpreter that the stack has frames of, or 0. */
 	uint8_t interpreters[MANY_STACK_SLOTS];
 	uint64_t described[PYTHON_DESCRIBED_SLOTS]; /* words, mixed with the walk's seed */
+	bool has_sent_native; /* for this event: a JIT's frames in it may have new names */
 	uint32_t uncounted_frames; /* that it has walked, and not told the recorder of */
 	struct python_path path;
 	uint64_t words[PYTHON_MAX_FRAMES];

@@ -25,18 +25,27 @@ static void set_both_domains(const struct python_hooks *hooks, const struct pyth
 	hooks->set(DOMAIN_OBJECTS, to);
 }
 
-/* Returns whether the hooks are set. */
+static bool is_in(const struct interpreter *python, const void *code)
+{
+	return (uintptr_t)code - python->start < python->end - python->start;
+}
+
+/* Returns whether the interpreter has the hooks afterwards. They serve only one at a time. */
 static bool set_hooks(struct python_hooks *hooks, const struct interpreter *python, bool were_set)
 {
+	struct code_module other;
+	bool has_had_them = were_set && is_in(python, hooks->original.allocate);
+	if (were_set && !has_had_them &&
+	    session.host.find_module((uintptr_t)hooks->original.allocate, &other))
+		return false;
 	hooks->get = symbol_find(&python->symbols, "PyMem_GetAllocator", NULL);
 	hooks->set = symbol_find(&python->symbols, "PyMem_SetAllocator", NULL);
 	struct python_allocator found;
 	hooks->get(DOMAIN_OBJECTS, &found);
-	/* A hook that is over the agent's passes calls on. One below would take it away with
-	 * itself. */
-	if (found.context ||
-	    (uintptr_t)found.allocate - python->start >= python->end - python->start)
-		return were_set;
+	/* A hook over the agent's passes calls on. One below would take the agent's away with it.
+	 */
+	if (found.context || !is_in(python, found.allocate))
+		return has_had_them;
 	if (!both_domains_have(hooks, &found))
 		return false;
 	hooks->original = found;
@@ -44,18 +53,16 @@ static bool set_hooks(struct python_hooks *hooks, const struct interpreter *pyth
 	return true;
 }
 
-void python_objects_watch(const struct interpreter *python)
+void python_objects_watch(struct interpreter *python)
 {
-	static bool was_refused;
-
 	struct python_hooks *hooks = session.host.python_hooks;
 	uint32_t before = LOAD(hooks->state);
-	if (before == HOOKS_CHANGING || LOAD(was_refused) ||
+	if (before == HOOKS_CHANGING || LOAD(python->refuses_hooks) ||
 	    !REPLACE(hooks->state, before, HOOKS_CHANGING))
 		return;
 	bool are_set = set_hooks(hooks, python, before == HOOKS_SET);
-	STORE(was_refused, !are_set);
-	STORE(hooks->state, are_set ? HOOKS_SET : HOOKS_ABSENT);
+	STORE(python->refuses_hooks, !are_set);
+	STORE(hooks->state, are_set ? HOOKS_SET : before);
 	if (!are_set)
 		session_report_unseen(OBSTACLE_PYTHON_HOOKED, "the objects in Python's arenas");
 	REPLACE(session.memory->python_hooked_at, 0, session_stamp());

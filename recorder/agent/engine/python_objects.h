@@ -29,7 +29,7 @@ struct python_hooks {
 };
 
 /* Sets the hooks unless they are there, or were refused. Python must have a thread state by now. */
-void python_objects_watch(const struct interpreter *python);
+void python_objects_watch(struct interpreter *python);
 
 /* Gives Python its allocator back, unless another hook has been put over the agent's. */
 void python_objects_leave(struct python_hooks *hooks);

@@ -1,7 +1,9 @@
 """--python-objects: the blocks inside Python's own arenas."""
 import os
+import shutil
 import signal
 import time
+from pathlib import Path
 
 import pytest
 
@@ -62,15 +64,31 @@ def test_python_gets_its_allocator_back(tmp_path, python):
         finish(target)
 
 
+def find_library(python):
+    """Returns its path, and an environment in which it finds its modules."""
+    asking = "import sys; print('libpython3.%d.so.1.0' % sys.version_info[1], sys.prefix)"
+    name, home = run(python, "-c", asking).stdout.split()
+    library, = [*Path(home).glob(f"lib/{name}"), *Path(home).glob(f"lib/*-linux-gnu/{name}")]
+    return library, {**os.environ, "PYTHONHOME": home}
+
+
+@each_python
+def test_a_second_python_is_left_alone(tmp_path, python):
+    library, environment = find_library(python)
+    result = record(tmp_path / "trace.reel", "--python-objects", "--", built("two_pythons"),
+                    library, shutil.copy(library, tmp_path),
+                    "kept = [str(n) for n in range(50000)]", env=environment)
+    assert result.stderr.count("or it is a second Python") == 1
+
+
 @each_python
 @each_agent
 def test_an_embedded_python_is_followed_through_restarts(tmp_path, python, via):
-    asking = "import sys; print('libpython3.%d.so.1.0' % sys.version_info[1], sys.prefix)"
-    library, home = run(python, "-c", asking).stdout.split()
+    library, environment = find_library(python)
     trace = tmp_path / "trace.reel"
     record(trace, "--via", via, "--python-objects", "--", built("embedding"), library,
            "def make():\n  return [bytes(77) for _ in [0] * 1000]\nmake()",
-           env={**os.environ, "PYTHONHOME": home, "LD_LIBRARY_PATH": f"{home}/lib"})
+           env=environment)
     stacks = reel("folded", trace, "--of", "allocations").stdout.splitlines()
     assert sum(int(line.split()[-1]) for line in stacks if "make (" in line) // 1000 == 3
 

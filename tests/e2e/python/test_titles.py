@@ -49,6 +49,13 @@ def test_the_title_is_the_programs_own_also_after_redaction(tmp_path, case):
     assert "ann" not in text and "srv" not in text
 
 
+def test_redaction_keeps_no_folder_that_only_resembles_pythons(tmp_path):
+    paths = ["/opt/lib/python3-tools/secret/a", "/srv/my-site-packages/secret/b"]
+    trace = written(tmp_path / "trace.reel", [Frame("main", path) for path in paths])
+    reel("cut", trace, "--redact", "-o", tmp_path / "redacted.reel")
+    assert "secret" not in reel("info", tmp_path / "redacted.reel").stdout
+
+
 def test_an_extension_of_ones_own_is_the_title_unless_it_is_a_wrapper(tmp_path):
     trace = written(tmp_path / "trace.reel", [MAIN, VIEW, Frame("fast_sum", "/srv/shop/fast.so")])
     assert [leaks(trace, *options)["findings"][0]["function"] for options in

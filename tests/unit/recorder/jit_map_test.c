@@ -43,6 +43,12 @@ START_TEST(later_lines_replace_earlier_ones_as_the_file_grows)
 	ck_assert_str_eq(name_at(&map, 0x1180), "");
 	ck_assert_str_eq(name_at(&map, 0x2000), "");
 
+	/* This is what a look in the middle of an append finds. */
+	struct timeval earlier = { time(NULL), 0 };
+	ck_assert_int_eq(utimes(path, (struct timeval[]){ earlier, earlier }), 0);
+	ck_assert_str_eq(name_at(&map, 0x1100), "second");
+	ck_assert(!map.is_snapshot);
+
 	append("ished\n10f0 20 over both\n");
 	unlink(path);
 	ck_assert_str_eq(name_at(&map, 0x2000), "unfinished");
