@@ -10,7 +10,7 @@ static struct error *open_traces(const struct command *command, struct invocatio
 		.read_twice = command->reads_twice,
 		/* Each of two traces that are compared has its own of the pids. */
 		.selection = { options->from, options->to, options->pids, command->compares,
-			       options->command },
+			       options->command, options->tids },
 		.lookup = { .detail = options->symbols,
 			    .folders = options->debug_folders.items,
 			    .folder_count = options->debug_folders.count,
@@ -53,9 +53,10 @@ enum cost chosen_cost(const struct options *options, const struct analysis *anal
 {
 	if (option_given(options, OPTION_OF))
 		return options->of;
-	bool about_memory = options->given &
-			    (TAKES(SPACE) | TAKES(SUPPRESSIONS) | TAKES(NO_BUILTIN_SUPPRESSIONS) |
-			     TAKES(WRAPPER) | TAKES(FAIL_OVER));
+	bool about_memory = options->given & (TAKES(SPACE) | TAKES(SUPPRESSIONS) |
+					      TAKES(NO_BUILTIN_SUPPRESSIONS) | TAKES(FAIL_OVER));
+	about_memory |=
+		option_given(options, OPTION_WRAPPER) && analysis_offers(analysis, COST_LEAKED);
 	bool about_samples = options->given & TAKES_FILTER;
 	if (about_memory && !about_samples)
 		return COST_LEAKED;

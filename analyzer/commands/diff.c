@@ -2,6 +2,29 @@
 #include "analyzer/views/html/flame_svg.h"
 #include "analyzer/views/text/diff_report.h"
 
+static struct error *choose_common_cost(const struct options *options,
+					struct analysis *const analyses[SIDES], enum cost *cost)
+{
+	static const enum cost defaults[] = { COST_LEAKED, COST_CPU, COST_OFF_CPU };
+
+	*cost = chosen_cost(options, analyses[BEFORE]);
+	if (*cost == chosen_cost(options, analyses[AFTER]))
+		return NULL;
+	for (size_t index = 0; index < ARRAY_LENGTH(defaults); index++) {
+		enum cost common = defaults[index];
+		if (analysis_offers(analyses[BEFORE], common) &&
+		    analysis_offers(analyses[AFTER], common) &&
+		    !(cost_rows[common].is_memory && options->given & TAKES_FILTER)) {
+			*cost = common;
+			return NULL;
+		}
+	}
+	return error_create(
+		"%s and %s have no cost in common: record both with the same of --heap, "
+		"--cpu and --off-cpu",
+		analyses[BEFORE]->playback->name, analyses[AFTER]->playback->name);
+}
+
 static struct error *run(struct invocation *invocation)
 {
 	const struct options *options = &invocation->options;
@@ -13,9 +36,8 @@ static struct error *run(struct invocation *invocation)
 	struct analysis *analyses[SIDES] = {
 		[BEFORE] = invocation->analysis, [AFTER] = invocation->second
 	};
-	enum cost cost = chosen_cost(options, analyses[BEFORE]);
-	if (cost != chosen_cost(options, analyses[AFTER]))
-		cost = COST_LEAKED;
+	enum cost cost;
+	TRY(choose_common_cost(options, analyses, &cost));
 	struct comparison *comparison AUTO(comparison_destroy) = NULL;
 	TRY(comparison_create(analyses, cost, &comparison));
 

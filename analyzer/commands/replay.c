@@ -156,22 +156,6 @@ static struct error *choose_kinds(struct replay *replay)
 	return playback_require(playback, 1U << __builtin_ctz(sources));
 }
 
-static struct error *require_threads(const struct playback *playback, const id_list *tids)
-{
-	const struct catalog *catalog = playback->catalog;
-	uint32_t count = catalog_count(catalog, TABLE_THREADS);
-	VECTOR_FOR_EACH(tid, tids) {
-		uint32_t thread = 1;
-		while (thread < count && catalog_thread(catalog, thread)->tid != *tid)
-			thread++;
-		if (thread == count)
-			return error_create("%s has no thread %" PRIu32
-					    ": without --tid, each event shows its thread",
-					    playback->name, *tid);
-	}
-	return NULL;
-}
-
 static struct error *run(struct invocation *invocation)
 {
 	const struct options *options = &invocation->options;
@@ -192,7 +176,6 @@ static struct error *run(struct invocation *invocation)
 	TRY(playback_run(playback));
 	if (playback->stopped)
 		return output_finish(replay.output);
-	TRY(require_threads(playback, &options->tids));
 	TRY(output_finish(replay.output));
 	if (!replay.matched)
 		text_line(stderr, "reel: no event in %s matches", playback->name);

@@ -48,8 +48,8 @@ static void write_value(const struct profile *profile, uint64_t value, FILE *fil
 	fprintf(file, "%14s %5.1f%%", profile_format(profile, value).text, 100 * share);
 }
 
-static void write_table(const struct profile *profile, const function_costs *costs, size_t shown,
-			const struct output *output)
+static struct error *write_table(const struct profile *profile, const function_costs *costs,
+				 size_t shown, const struct output *output)
 {
 	FILE *file = output->file;
 	size_t width = 0;
@@ -70,10 +70,12 @@ static void write_table(const struct profile *profile, const function_costs *cos
 			     cost->uncertain ? " (uncertain)" : "");
 		function_waits_write_text(cost, output);
 		putc('\n', file);
+		TRY(waiter_callers_write_text(profile, cost, file));
 	}
 	if (shown < costs->count)
 		fprintf(file, "\n... and %s more: see them with --top %zu\n",
 			format_count(costs->count - shown).text, costs->count);
+	return NULL;
 }
 
 static struct error *run(struct invocation *invocation)
@@ -84,6 +86,10 @@ static struct error *run(struct invocation *invocation)
 			 &profile));
 	function_costs costs CLEANUP(vector_deinit) = { 0 };
 	TRY(function_costs_gather(profile, &costs));
+	/* Few functions wait, and the frames that all stacks share would fill the other rows. */
+	while (cost_has_waits(profile->cost) && !option_given(options, OPTION_JSON) &&
+	       costs.count && !costs.items[costs.count - 1].self)
+		costs.count--;
 
 	TRY(output_open(&invocation->output));
 	size_t shown = options_row_limit(options, costs.count, FUNCTIONS_SHOWN);
@@ -92,7 +98,7 @@ static struct error *run(struct invocation *invocation)
 		write_json(profile, &costs, shown, threads_shown, invocation->output.file);
 	} else {
 		TRY(profile_write_heading(profile, &invocation->output));
-		write_table(profile, &costs, shown, &invocation->output);
+		TRY(write_table(profile, &costs, shown, &invocation->output));
 		thread_times_write_text(profile, threads_shown, &invocation->output);
 	}
 	return output_finish(&invocation->output);

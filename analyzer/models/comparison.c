@@ -128,6 +128,8 @@ static struct error *list_functions(struct comparison *comparison)
 	TRY(VECTOR_EXTEND(&comparison->functions, names));
 
 	VECTOR_FOR_EACH(stack, &comparison->stacks) {
+		uint32_t self = comparison->costs[AFTER].items[stack->node].waiter
+					?: comparison->costs[BEFORE].items[stack->node].waiter ?: stack->node;
 		for (uint32_t node = stack->node; node; node = name_tree_node(tree, node)->parent) {
 			uint32_t name = name_tree_node(tree, node)->name;
 			if (last_charged[name] == stack->node)
@@ -136,7 +138,7 @@ static struct error *list_functions(struct comparison *comparison)
 			struct function_change *change = &comparison->functions.items[name];
 			change->name = name_tree_name(tree, node);
 			change_add(&change->total, &stack->change);
-			if (node == stack->node)
+			if (name == name_tree_node(tree, self)->name)
 				change_add(&change->self, &stack->change);
 		}
 	}

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "analyzer/symbols/library_names.h"
+#include "analyzer/models/waiters.h"
 
 static int compare_costs(const void *left_cost, const void *right_cost)
 {
@@ -21,27 +21,32 @@ static void charge(struct function_cost *cost, const struct profile_entry *entry
 	cost->uncertain |= entry->uncertain;
 }
 
-/* The C library's name for the wait says more than an interpreter's frames on the way to it. */
-static const struct function *waited_in(const struct symbols *symbols,
-					const struct profile_entry *entry)
+static int compare_times(const void *left_time, const void *right_time)
 {
-	const struct function *callee = NULL;
-	const struct function *in_library = NULL;
-	for (uint32_t call = entry->call; entry->waiter && call != entry->waiter;
-	     call = symbols_call(symbols, call)->parent) {
-		callee = call_function(symbols, symbols_call(symbols, call));
-		in_library = is_runtime_module(callee->module_name) ? callee : in_library;
-	}
-	return in_library ?: callee;
+	const struct named_time *left = left_time;
+	const struct named_time *right = right_time;
+	return COMPARE(right->time, left->time) ?: strcmp(left->name, right->name);
 }
 
-/* The entries come largest first. */
+/* The entries come largest first, so a name that finds no room has only small stacks. */
+static void charge_wait(struct function_cost *cost, const char *name, uint64_t time)
+{
+	for (size_t index = 0; name && time && index < WAIT_NAMES_KEPT; index++) {
+		struct named_time *part = &cost->waits_in[index];
+		if (part->name && strcmp(part->name, name) != 0)
+			continue;
+		*part = (struct named_time){ name, part->time + time };
+		qsort(cost->waits_in, index + 1, sizeof(*part), compare_times);
+		return;
+	}
+}
+
 static void charge_self(struct function_cost *cost, const struct symbols *symbols,
 			const struct profile_entry *entry)
 {
-	const struct function *callee = waited_in(symbols, entry);
-	cost->waits_in = cost->waits_in ?: callee;
-	cost->waits_elsewhere |= callee && callee != cost->waits_in;
+	if (entry->waiter)
+		charge_wait(cost, name_wait(symbols, entry->call, entry->waiter),
+			    entry->value - entry->waits.stopped);
 	cost->self += entry->value;
 	cost->self_count += entry->count;
 	cost->self_variance += entry->variance;
@@ -81,4 +86,67 @@ struct error *function_costs_gather(const struct profile *profile, function_cost
 	}
 	VECTOR_SORT(costs, compare_costs);
 	return NULL;
+}
+
+/* The next frame outwards that has a name, or else one of depth 0. */
+static const struct call *named_caller(const struct symbols *symbols, const struct call *node)
+{
+	do
+		node = symbols_call(symbols, node->parent);
+	while (node->depth && !call_function(symbols, node)->symbol[0]);
+	return node;
+}
+
+/* A stack of a waiter, and the frame that has been reached on the way out. */
+typedef VECTOR(struct climb {
+	const struct call *node;
+	uint64_t time;
+}) climb_list;
+
+static struct error *add_up_climbs(const struct symbols *symbols, const climb_list *climbs,
+				   named_times *sums)
+{
+	struct map places CLEANUP(map_deinit) = { 0 };
+	sums->count = 0;
+	VECTOR_FOR_EACH(climb, climbs) {
+		if (!climb->node->depth)
+			continue;
+		const struct function *function = call_function(symbols, climb->node);
+		struct map_entry *place;
+		TRY(map_insert(&places, function->name_id, &place));
+		if (!place->value) {
+			TRY(VECTOR_PUSH(sums, (struct named_time){ function->name, 0 }));
+			place->value = sums->count;
+		}
+		sums->items[place->value - 1].time += climb->time;
+	}
+	VECTOR_SORT(sums, compare_times);
+	return NULL;
+}
+
+struct error *waiter_callers_gather(const struct profile *profile, const struct function_cost *cost,
+				    named_times *callers)
+{
+	enum { MINOR_PART = 10 };
+
+	const struct symbols *symbols = profile->symbols;
+	climb_list climbs CLEANUP(vector_deinit) = { 0 };
+	VECTOR_FOR_EACH(entry, &profile->entries) {
+		const struct call *node = symbols_call(symbols, entry->waiter);
+		if (node->depth && call_function(symbols, node) == cost->function)
+			TRY(VECTOR_PUSH(&climbs, (struct climb){ node, entry->value }));
+	}
+	const char *passed = function_cost_name(cost);
+	for (;;) {
+		VECTOR_FOR_EACH(climb, &climbs) {
+			if (climb->node->depth &&
+			    strcmp(call_function(symbols, climb->node)->name, passed) == 0)
+				climb->node = named_caller(symbols, climb->node);
+		}
+		TRY(add_up_climbs(symbols, &climbs, callers));
+		if (!callers->count ||
+		    callers->items[0].time < cost->self - cost->self / MINOR_PART)
+			return NULL;
+		passed = callers->items[0].name;
+	}
 }

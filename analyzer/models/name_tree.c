@@ -54,7 +54,7 @@ static void mapper_deinit(struct mapper *mapper)
 }
 
 static struct error *find_node(struct mapper *mapper, const struct profile_entry *entry,
-			       uint32_t *node)
+			       uint32_t call, uint32_t *node)
 {
 	const struct symbols *symbols = mapper->profile->symbols;
 	*node = 0;
@@ -62,12 +62,11 @@ static struct error *find_node(struct mapper *mapper, const struct profile_entry
 		TRY(descend(mapper->tree,
 			    entry->label ? symbols_string(symbols, entry->label) : "[unknown]",
 			    NAME_COMMAND, node));
-	if (entry->call == CALL_EMPTY)
+	if (call == CALL_EMPTY)
 		return descend(mapper->tree, EMPTY_STACK_NAME, NAME_MARK, node);
 
 	/* Only the frames below the deepest call that has a node yet are new. */
 	uint64_t top = (uint64_t)*node << 32;
-	uint32_t call = entry->call;
 	const struct map_entry *known = NULL;
 	for (; call > CALL_CUT && !(known = map_find(&mapper->nodes, top | call));
 	     call = symbols_call(symbols, call)->parent)
@@ -96,9 +95,11 @@ struct error *name_tree_add(struct name_tree *tree, const struct profile *profil
 	struct mapper mapper CLEANUP(mapper_deinit) = { .tree = tree, .profile = profile };
 	VECTOR_FOR_EACH(entry, &profile->entries) {
 		uint32_t node;
-		TRY(find_node(&mapper, entry, &node));
+		TRY(find_node(&mapper, entry, entry->call, &node));
 		TRY(VECTOR_EXTEND(costs, tree->nodes.count));
 		struct path_cost *cost = &costs->items[node];
+		if (entry->waiter)
+			TRY(find_node(&mapper, entry, entry->waiter, &cost->waiter));
 		cost->value += entry->value;
 		cost->count += entry->count;
 		cost->growing += entry->is_in_growth ? entry->value : 0;

@@ -37,6 +37,7 @@ struct path_cost {
 	uint64_t count;
 	uint64_t growing; /* the part of the value that is in growing findings */
 	double variance;
+	uint32_t waiter; /* of blocked time: the node above this one whose own cost it is */
 	bool uncertain;
 };
 

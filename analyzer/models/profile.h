@@ -47,7 +47,9 @@ struct thread_time {
 	uint32_t pid;
 	uint32_t tid;
 	uint32_t name; /* string */
+	uint32_t title; /* string: its process's, if it is the main thread */
 	bool never_ran; /* in the window */
+	bool has_exact_time; /* else only the chance of sampling has shown it */
 	uint64_t times[ACTIVITY_COUNT];
 };
 

@@ -44,6 +44,10 @@ MUST_CHECK struct error *builder_match_site(struct builder *builder, const struc
 /* profile_samples.c: makes the groups of a cost that is not of memory. */
 MUST_CHECK struct error *builder_gather_samples(struct builder *builder);
 
+/* Whether a pattern of --focus or --ignore applies to a sample or a wait. */
+bool sample_matches(const char *pattern, const struct symbols *symbols, uint32_t call,
+		    uint32_t thread_name);
+
 /* profile_classes.c: requests the stacks that the scans refer to. */
 MUST_CHECK struct error *builder_request_scans(struct builder *builder);
 

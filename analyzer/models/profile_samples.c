@@ -1,17 +1,24 @@
 /* The entries of a profile of CPU samples, waits or both, and its sums by thread. */
 #include "analyzer/models/patterns.h"
 #include "analyzer/models/profile_builder.h"
+#include "analyzer/models/waiters.h"
+
+bool sample_matches(const char *pattern, const struct symbols *symbols, uint32_t call,
+		    uint32_t thread_name)
+{
+	CALL_FOR_EACH(node, symbols, call) {
+		if (pattern_matches(pattern, call_function(symbols, node)->name))
+			return true;
+	}
+	return pattern_matches(pattern, symbols_string(symbols, thread_name));
+}
 
 static bool any_matches(const text_list *patterns, const struct symbols *symbols, uint32_t call,
 			uint32_t thread_name)
 {
 	VECTOR_FOR_EACH(pattern, patterns) {
-		if (pattern_matches(*pattern, symbols_string(symbols, thread_name)))
+		if (sample_matches(*pattern, symbols, call, thread_name))
 			return true;
-		CALL_FOR_EACH(node, symbols, call) {
-			if (pattern_matches(*pattern, call_function(symbols, node)->name))
-				return true;
-		}
 	}
 	return false;
 }
@@ -23,20 +30,11 @@ static bool passes(const struct sample_filter *filter, const struct symbols *sym
 	       !any_matches(&filter->ignore, symbols, call, thread_name);
 }
 
-/* All waits end in the same few functions of the kernel and libc, which would say nothing. */
-static uint32_t find_waiter(const struct own_frames *own, uint32_t call)
-{
-	uint32_t user = call;
-	while (user > CALL_CUT &&
-	       call_function(own->symbols, symbols_call(own->symbols, user))->kernel)
-		user = symbols_call(own->symbols, user)->parent;
-	return user > CALL_CUT ? own_frames_first(own, user) : call;
-}
-
 static struct error *add_to_thread(struct profile *profile, struct map *places,
 				   const struct weighted_stack *row)
 {
-	uint32_t pid = catalog_image(profile->playback->catalog, row->image)->pid;
+	const struct image *image = catalog_image(profile->playback->catalog, row->image);
+	uint32_t pid = image->pid;
 	struct map_entry *place;
 	TRY(map_insert(places, (uint64_t)pid << 32 | row->tid, &place));
 	if (!place->value) {
@@ -46,6 +44,8 @@ static struct error *add_to_thread(struct profile *profile, struct map *places,
 	/* Rows come in the order of their first events, so this ends as the latest name. */
 	struct thread_time *thread = &profile->threads.items[place->value - 1];
 	thread->name = row->thread_name;
+	thread->title = row->tid == pid ? image->title : 0;
+	thread->has_exact_time |= row->weight > row->sampled_weight;
 	thread->times[row->activity] += row->weight;
 	thread->never_ran |= row->waits.unbroken > 0;
 	return NULL;

@@ -1,5 +1,7 @@
 #include "analyzer/models/weighted_stacks.h"
 
+#include "common/units.h"
+
 /* Something of size `own` was kept with the odds own / weight. */
 static void add_sample(struct weighted_stack *row, uint64_t weight, uint64_t own)
 {
@@ -14,10 +16,13 @@ static void add_wait(struct weighted_stack *row, const struct event *event, uint
 	if (event->wait.weight) {
 		add_sample(row, event->wait.weight, event->wait.length);
 		wait.count = (double)event->wait.weight / (double)MAX(wait.longest, resolution);
+		wait.is_uncounted = resolution > MICROSECOND && wait.longest <= resolution;
 	} else {
 		row->weight += event->wait.length;
 		wait.unbroken = event->wait_marks == WAIT_ALL_MARKS ? event->wait.length : 0;
 	}
+	if (event->wait_state == WAIT_STOPPED)
+		wait.stopped = event->wait.weight ?: event->wait.length;
 	wait_figures_add(&row->waits, &wait);
 }
 
@@ -25,6 +30,12 @@ static struct error *add_event(struct weighted_stacks *stacks, const struct even
 {
 	const struct thread *thread = catalog_thread(stacks->playback->catalog, event->thread);
 	if (stacks->tids->count && !id_list_has(stacks->tids, thread->tid))
+		return NULL;
+	if (event->kind == EVENT_WAIT && event->wait_state == WAIT_RUNNABLE &&
+	    event->wait.length + stacks->playback->header->time_resolution <=
+		    BRIEF_QUEUE_NANOSECONDS)
+		stacks->brief_queue_time += event->wait.weight ?: event->wait.length;
+	if (!(event_kinds[event->kind].source & stacks->sources))
 		return NULL;
 	struct weighted_stack key = { thread->image, thread->name, event->stack,
 				      .tid = stacks->sources & SOURCE_OFF_CPU ? thread->tid : 0 };
@@ -47,7 +58,6 @@ static struct error *consume(void *context, const struct event_batch *batch)
 	for (size_t index = 0; index < batch->count; index++) {
 		const struct event *event = &batch->events[index];
 		if ((event->kind == EVENT_CPU_SAMPLE || event->kind == EVENT_WAIT) &&
-		    event_kinds[event->kind].source & stacks->sources &&
 		    playback_includes(stacks->playback, event))
 			TRY(add_event(stacks, event));
 	}

@@ -9,6 +9,8 @@ struct wait_figures {
 	double count; /* a sample stands for many */
 	uint64_t longest;
 	uint64_t unbroken; /* the time of the waits that fill the window */
+	uint64_t stopped; /* the time for which a signal or a debugger held the thread */
+	bool is_uncounted; /* the trace's times are too coarse to tell what a sample stands for */
 };
 
 static inline void wait_figures_add(struct wait_figures *sum, const struct wait_figures *added)
@@ -16,6 +18,8 @@ static inline void wait_figures_add(struct wait_figures *sum, const struct wait_
 	sum->count += added->count;
 	sum->longest = MAX(sum->longest, added->longest);
 	sum->unbroken += added->unbroken;
+	sum->stopped += added->stopped;
+	sum->is_uncounted |= added->is_uncounted;
 }
 
 struct weighted_stack {
@@ -32,11 +36,15 @@ struct weighted_stack {
 	struct wait_figures waits;
 };
 
+/* A CPU takes less than this from a wake-up to the switch that it causes, even if it was idle. */
+enum { BRIEF_QUEUE_NANOSECONDS = 100000 };
+
 struct weighted_stacks {
 	const struct playback *playback; /* NULL until it is set up */
 	unsigned sources;
 	const id_list *tids; /* empty for all */
 	struct intern_table rows;
+	uint64_t brief_queue_time; /* in the run queue, whatever the sources */
 };
 
 /* Joins the playback as a consumer, so it must not move afterwards. */

@@ -308,6 +308,27 @@ static struct error *check_command(const struct playback *playback)
 		       : NULL;
 }
 
+static struct error *check_threads(const struct playback *playback)
+{
+	const struct selection *selection = &playback->selection;
+	uint32_t count = catalog_count(playback->catalog, TABLE_THREADS);
+	uint32_t absent = 0;
+	size_t present = 0;
+	VECTOR_FOR_EACH(tid, &selection->tids) {
+		uint32_t thread = 1;
+		while (thread < count && catalog_thread(playback->catalog, thread)->tid != *tid)
+			thread++;
+		if (thread < count)
+			present++;
+		else
+			absent = *tid;
+	}
+	if (present == selection->tids.count || (present && selection->some_pids_suffice))
+		return NULL;
+	return error_create("%s has no thread %" PRIu32 ": 'reel replay' shows each event's thread",
+			    playback->name, absent);
+}
+
 /* An empty report on what the trace does not cover would pass for a clean one. */
 static struct error *check_selection(const struct playback *playback)
 {
@@ -327,7 +348,7 @@ static struct error *check_selection(const struct playback *playback)
 			absent = *pid;
 	}
 	if (present == selection->pids.count || (present && selection->some_pids_suffice))
-		return check_command(playback);
+		return check_command(playback) ?: check_threads(playback);
 	return error_create("%s has no process %" PRIu32 ": 'reel info' lists them", playback->name,
 			    absent);
 }

@@ -20,8 +20,9 @@ struct selection {
 	uint64_t from;
 	uint64_t to; /* UINT64_MAX for the trace's end */
 	id_list pids; /* empty for all */
-	bool some_pids_suffice; /* else a pid that the trace lacks is an error */
+	bool some_pids_suffice; /* else a pid or tid that the trace lacks is an error */
 	const char *command; /* the name of the processes' program, or NULL for any */
+	id_list tids; /* the trace must have them; consumers leave out the other threads */
 };
 
 static inline bool selection_is_of_some(const struct selection *selection)

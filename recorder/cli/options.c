@@ -42,6 +42,10 @@ static struct error *read_off_cpu(const struct option_row *row, const char *text
 	struct record_config *config = member;
 	config->sources |= SOURCE_OFF_CPU;
 	config->off_cpu.shortest_exact = OFF_CPU_DEFAULT_SHORTEST_EXACT;
+	/* A bare number would mean seconds, which is seldom what is meant here. */
+	if (text && !text[strspn(text, "0123456789.")] && text[strspn(text, "0.")])
+		return error_create("%s needs a unit: write it like %sms or %sus", text, text,
+				    text);
 	return text ? read_duration(row, text, &config->off_cpu.shortest_exact) : NULL;
 }
 

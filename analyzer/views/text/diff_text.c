@@ -163,7 +163,8 @@ static void write_functions(const struct page *page)
 	for (size_t index = 0;
 	     index < MIN(page->comparison->functions.count, page->top ?: ROWS_SHOWN); index++) {
 		const struct function_change *function = &page->comparison->functions.items[index];
-		if (!has_changed(&function->self) && !has_changed(&function->total))
+		if (!has_changed(&function->self) &&
+		    (cost_has_waits(page->profile->cost) || !has_changed(&function->total)))
 			break;
 		if (!index)
 			fprintf(file, "\n%*s %*s %*s %*s  function\n", COLUMN, "self change",

@@ -64,8 +64,12 @@ static void put_memory_headline(const struct profile *profile, struct buffer *te
 static void put_wait_headline(const struct profile *profile, struct buffer *text)
 {
 	bool is_wall = profile->cost == COST_WALL;
-	buffer_printf(text, "%s %s in %s: ", format_duration(profile->value).text,
-		      is_wall ? "of wall time" : "off the CPU",
+	/* Where samples alone show some threads, others may have had none. */
+	bool may_miss_threads = false;
+	VECTOR_FOR_EACH(thread, &profile->threads)
+		may_miss_threads |= !thread->has_exact_time;
+	buffer_printf(text, "%s %s in %s%s: ", format_duration(profile->value).text,
+		      is_wall ? "of wall time" : "off the CPU", may_miss_threads ? "at least " : "",
 		      format_counted(profile->threads.count, "thread").text);
 	if (is_wall)
 		buffer_printf(text, "%s on a CPU, ", format_duration(profile->times[ON_CPU]).text);

@@ -9,6 +9,10 @@
 void function_waits_write_text(const struct function_cost *cost, const struct output *output);
 void function_waits_write_json(const struct function_cost *cost, struct json *json);
 
+/* Below a row that dominates the report, and may hide waits of several kinds: its callers. */
+MUST_CHECK struct error *waiter_callers_write_text(const struct profile *profile,
+						   const struct function_cost *cost, FILE *file);
+
 /* How the first `shown` threads spent their time. */
 void thread_times_write_text(const struct profile *profile, size_t shown,
 			     const struct output *output);

@@ -145,7 +145,7 @@ def test_cut_stacks_are_marked_everywhere(leaks, tmp_path):
     assert [site["stack_cut"] for site in leaks(trace)["sites"]] == [True, False]
     path = tmp_path / "t.reel"
     assert "[stack cut]" in reel("leaks", path, "--group-by=site").stdout
-    assert "1 stack is cut (2 B in all)" in reel("top", path).stdout
+    assert "66.7% of the total (2 B) is in stacks that are cut" in reel("top", path).stdout
     assert reel("folded", path).stdout == "[stack cut];deep 2\ndeep 1\n"
     assert "(cut)" in reel("replay", path).stdout
     assert reel_json("info", path)["stacks"] == {"whole": 1, "cut": 1}

@@ -145,7 +145,7 @@ def test_a_wait_is_named_by_the_c_librarys_function(tmp_path):
     thread.wait(0, 2 * SECOND, in_libc("main;handle;Lock::take", "sem_wait"))
     thread.wait(2 * SECOND, 3 * SECOND, in_libc("main;handle", "read"))
     text = reel("top", trace.write(tmp_path / "a.reel"), "--of", "off-cpu", "--wrapper", "Lock::")
-    assert "mostly in sem_wait: 2 waits of up to 2.0 s" in text.stdout
+    assert "in sem_wait (67%), in read (33%): 2 waits of up to 2.0 s" in text.stdout
 
 
 def test_the_exports_of_events_have_the_waits(service):

@@ -80,7 +80,8 @@ def test_threads_that_were_blocked_already_count_with_their_stacks(trace):
         record(trace, "--off-cpu", "-d", "1s", "-p", target.pid)
     report = check_idle_scene(trace, pool=200)
     assert report["by_name"]["lock_both"]["self"] >= 2 * 10**9
-    assert any("--ignore 'wait_for_work'" in warning for warning in report["warnings"])
+    assert any("--ignore 'wait_for_work' leaves out 200 " in warning
+               for warning in report["warnings"])
     assert top(trace, "--ignore", "wait_for_work")["functions"][0]["function"] == "lock_both"
     written = reel_json("info", trace)["events"]["wait"]
     assert written == len(replay(trace, "--event", "wait")) < 600
@@ -164,6 +165,8 @@ def test_it_combines_with_the_heap(trace):
 
 @pytest.mark.parametrize("arguments, message", [
     (["--off-cpu", "5ms"], "a length is written --off-cpu=5ms"),
+    (["--off-cpu=5"], "5 needs a unit"),
+    (["--off-cpu=0.5"], "0.5 needs a unit"),
     (["--off-cpu=2s"], "--off-cpu"),
     (["--off-cpu=soon"], "soon"),
 ])
