@@ -71,7 +71,8 @@ def test_pprof_has_the_usual_types_lines_and_labels(pprof, server):
         in heap
     assert re.search(r"0x1234 M=\d remember /src/cache.h:41 .*\n +handle /src/server.c:88", heap)
     assert "/nowhere/libcache.so c0ffee [FN][FL][LN][IN]" in heap
-    assert "Comment: 1 stack is cut" in heap and "[stack cut]" in heap and "pid:[100" in heap
+    assert "Comment: under 0.1% of the total (3 B) is in stacks that are cut" in heap
+    assert "[stack cut]" in heap and "pid:[100" in heap
     cpu = pprof(server, "", "-raw")
     assert "samples/count cpu/nanoseconds" in cpu and "Period: 10000000" in cpu
     assert "thread:[worker]" in cpu and "Time: 2023-11-14" in cpu

@@ -7,13 +7,17 @@ from support.harness import reel, reel_json
 from support.waits import top
 from support.written_trace import CPU, HEAP, MS, OFF_CPU, SECOND, US, Frame, Trace, kernel
 
+IN_KERNEL = [*kernel("entry_SYSCALL_64"), *kernel("__x64_sys_futex")]
 QUEUED = ["main", *kernel("[run queue]")]
 
 
 def blocked(callers, function=None):
     in_libc = [Frame(function, "/lib/libc.so.6")] if function else []
-    return [*callers.split(";"), *in_libc, *kernel("entry_SYSCALL_64"),
-            *kernel("__x64_sys_futex")]
+    return [*callers.split(";"), *in_libc, *IN_KERNEL]
+
+
+def in_python(*callees):
+    return [Frame("handle", "/srv/app.py", kind=7), *callees, *IN_KERNEL]
 
 
 def written(tmp_path, *stacks, name="a.reel", **header):
@@ -62,6 +66,9 @@ def test_advice_on_idle_threads_spares_the_others(tmp_path, workers, stack, advi
     (blocked("main;f;lib_stub;ObjectMonitor::enter(JavaThread*)", "pthread_cond_wait"),
      "f", "a Java monitor"),
     (blocked("main;f;JVM_Sleep", "pthread_cond_timedwait"), "f", "Thread.sleep"),
+    (in_python(Frame("pthread_cond_timedwait", "/lib/libc.so.6")), "handle", "the GIL"),
+    (in_python(Frame("Queue.get", "/usr/lib/python3.11/queue.py", kind=7),
+               Frame("sem_wait", "/lib/libc.so.6")), "handle", "Queue.get"),
 ])
 def test_a_wait_has_the_names_that_people_know(tmp_path, stack, waiter, name):
     runtimes = [f"--wrapper={start}" for start in ("^lib_", "^Py", "^take_gil", "^Object", "^JVM")]
