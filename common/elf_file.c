@@ -22,6 +22,7 @@ struct elf_file {
 	char build_id[2 * BUILD_ID_MAX_SIZE + 1];
 	struct symbol_list functions;
 	struct symbol_list variables;
+	struct symbol_list labels; /* functions, and symbols without a type */
 	bool has_go_note;
 	bool is_go_table_read;
 	struct go_table *go_table;
@@ -108,6 +109,7 @@ void elf_file_destroy(struct elf_file *file)
 	go_table_destroy(file->go_table);
 	vector_deinit(&file->functions.symbols);
 	vector_deinit(&file->variables.symbols);
+	vector_deinit(&file->labels.symbols);
 	vector_deinit(&file->segments);
 	elf_end(file->elf);
 	free(file->image);
@@ -227,7 +229,11 @@ static struct error *read_symbol_table(const struct elf_file *file, Elf_Data *da
 			.local = GELF_ST_BIND(symbol.st_info) == STB_LOCAL,
 			.indirect = type == STT_GNU_IFUNC,
 		};
-		if (defined.name && defined.name[0])
+		if (!defined.name || !defined.name[0])
+			continue;
+		/* nasm lists its constants too, and a label within a function as FUNCTION.LABEL. */
+		if (type != STT_NOTYPE ||
+		    (symbol.st_shndx != SHN_ABS && !strchr(defined.name, '.')))
 			TRY(VECTOR_PUSH(&list->symbols, defined));
 	}
 	return NULL;
@@ -290,12 +296,8 @@ struct error *elf_file_function_named(struct elf_file *file, const char *name,
 	return NULL;
 }
 
-const struct elf_symbol *elf_symbol_at(const struct elf_symbol *symbols, size_t count,
-				       uint64_t address)
+static size_t count_up_to(const struct elf_symbol *symbols, size_t count, uint64_t address)
 {
-	/* This is enough to step back over the aliases and labels that can sit inside a symbol. */
-	enum { LOOK_BACK = 16 };
-
 	size_t high = count;
 	for (size_t low = 0; low < high;) {
 		size_t middle = low + (high - low) / 2;
@@ -304,6 +306,16 @@ const struct elf_symbol *elf_symbol_at(const struct elf_symbol *symbols, size_t 
 		else
 			high = middle;
 	}
+	return high;
+}
+
+const struct elf_symbol *elf_symbol_at(const struct elf_symbol *symbols, size_t count,
+				       uint64_t address)
+{
+	/* This is enough to step back over the aliases and labels that can sit inside a symbol. */
+	enum { LOOK_BACK = 16 };
+
+	size_t high = count_up_to(symbols, count, address);
 	for (size_t back = 1; back <= MIN(high, LOOK_BACK); back++) {
 		if (address - symbols[high - back].address < symbols[high - back].size)
 			return &symbols[high - back];
@@ -332,5 +344,32 @@ struct error *elf_file_function_at(struct elf_file *file, uint64_t address,
 		TRY(elf_file_go_table(file, &table));
 	if (table)
 		*symbol = go_table_function_at(table, address);
+	return NULL;
+}
+
+static bool share_code_section(const struct elf_file *file, uint64_t one, uint64_t other)
+{
+	GElf_Shdr header;
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
+		if (gelf_getshdr(section, &header) && header.sh_flags & SHF_EXECINSTR &&
+		    one - header.sh_addr < header.sh_size)
+			return other - header.sh_addr < header.sh_size;
+	}
+	return false;
+}
+
+struct error *elf_file_unsized_function_before(struct elf_file *file, uint64_t address,
+					       const struct elf_symbol **symbol)
+{
+	const struct elf_symbol *symbols;
+	size_t count;
+	TRY(list_symbols(file, 1 << STT_FUNC | 1 << STT_GNU_IFUNC | 1 << STT_NOTYPE, &file->labels,
+			 &symbols, &count));
+	size_t before = count_up_to(symbols, count, address);
+	const struct elf_symbol *last = before ? &symbols[before - 1] : NULL;
+	/* An alias with a size, or a function around the label, says where the code ends. */
+	bool reaches = last && !elf_symbol_at(symbols, count, last->address) &&
+		       share_code_section(file, address, last->address);
+	*symbol = reaches ? last : NULL;
 	return NULL;
 }

@@ -95,3 +95,10 @@ MUST_CHECK struct error *elf_file_go_table(struct elf_file *file, struct go_tabl
  */
 MUST_CHECK struct error *elf_file_function_at(struct elf_file *file, uint64_t address,
 					      const struct elf_symbol **symbol);
+
+/*
+ * The last symbol up to the address, if it has no size and is in the same section of code; or NULL.
+ * Assemblers leave sizes out. A function that was stripped may lie in between.
+ */
+MUST_CHECK struct error *elf_file_unsized_function_before(struct elf_file *file, uint64_t address,
+							  const struct elf_symbol **symbol);

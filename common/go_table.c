@@ -182,6 +182,15 @@ const struct elf_symbol *go_table_function_at(const struct go_table *table, uint
 	return elf_symbol_at(table->functions.items, table->functions.count, address);
 }
 
+bool go_table_has_function(const struct go_table *table, const char *name)
+{
+	VECTOR_FOR_EACH(function, &table->functions) {
+		if (strcmp(function->name, name) == 0)
+			return true;
+	}
+	return false;
+}
+
 static bool read_function(struct go_table *table, size_t index, struct function *function)
 {
 	const struct layout *layout = table->layout;

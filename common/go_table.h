@@ -22,6 +22,8 @@ DEFINE_AUTO(struct go_table, go_table_destroy)
 /* Names are as in tracebacks, without the ".abi0" that a symbol table adds to assembly's. */
 const struct elf_symbol *go_table_function_at(const struct go_table *table, uint64_t address);
 
+bool go_table_has_function(const struct go_table *table, const char *name);
+
 struct go_place {
 	const char *function;
 	const char *file;

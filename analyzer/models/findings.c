@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "analyzer/models/trend.h"
+#include "analyzer/symbols/runtime_names.h"
 
 enum {
 	DEEPEST_SPLIT = 6,
@@ -99,6 +100,49 @@ static void tell_processes_apart(const struct sorter *sorter, struct candidate w
 	}
 }
 
+static uint32_t function_at(const struct symbols *symbols, uint32_t call)
+{
+	return symbols_place(symbols, symbols_call(symbols, call)->place)->function;
+}
+
+/* Whether the frame may stand for a function that has another frame once it is compiled anew. */
+static bool is_passing_form(const struct symbols *symbols, uint32_t call)
+{
+	const struct function *function = symbols_function(symbols, function_at(symbols, call));
+	return is_interpreter(function->name) ||
+	       (function_is_jit_code(symbols, function) && !function->symbol[0]);
+}
+
+/*
+ * Whether the members' cursors may differ only by what a JIT has done meanwhile. That includes
+ * inlining, after which a caller's own caller stands in its place.
+ */
+static struct error *may_be_recompiled(const struct own_frames *own, struct candidate whole,
+				       bool *may)
+{
+	const struct symbols *symbols = own->symbols;
+	struct map compiled CLEANUP(map_deinit) = { 0 };
+	*may = false;
+	for (size_t index = 0; index < whole.count; index++) {
+		uint32_t call = whole.members[index].cursor;
+		if (call <= CALL_CUT)
+			continue;
+		*may |= is_passing_form(symbols, call);
+		uint32_t function = function_at(symbols, call);
+		if (is_named_jit_code(symbols, symbols_function(symbols, function)))
+			TRY(map_set(&compiled, function, 0));
+	}
+	for (size_t index = 0; compiled.count && index < whole.count && !*may; index++) {
+		uint32_t cursor = whole.members[index].cursor;
+		uint32_t call = cursor;
+		for (int depth = 0; depth < DEEPEST_SPLIT && (call = own_frames_caller(own, call));
+		     depth++)
+			*may |= function_at(symbols, call) != function_at(symbols, cursor) &&
+				map_find(&compiled, function_at(symbols, call));
+	}
+	return NULL;
+}
+
 /* Gives each member its trend. They share their frames up to their cursors. */
 static struct error *tell_callers_apart(struct sorter *sorter, struct candidate whole,
 					enum trend trend, int depth)
@@ -110,6 +154,12 @@ static struct error *tell_callers_apart(struct sorter *sorter, struct candidate 
 	for (struct finding_member *member = whole.members; member < whole.members + whole.count;
 	     member++)
 		TRY(move_cursor(sorter, member, own_frames_caller(sorter->own, member->cursor)));
+	bool is_alike;
+	TRY(may_be_recompiled(sorter->own, whole, &is_alike));
+	if (is_alike) {
+		tell_processes_apart(sorter, whole, trend);
+		return NULL;
+	}
 	sort_by_key(whole);
 	for (struct candidate rest = whole; rest.count;) {
 		struct candidate part = take_run(&rest);

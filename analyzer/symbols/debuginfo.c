@@ -225,6 +225,9 @@ static struct error *resolve_queued(struct debuginfo *debuginfo)
 		state->pending.count = 0;
 		if (!job.frame_count)
 			continue;
+		/* A symbolized trace has all the detail that the module's files had to give. */
+		if (!state->searched && catalog_module(debuginfo->catalog, module)->debug_source)
+			state->warned = true;
 		TRY(run_job(debuginfo, job));
 		TRY(warn_of_problem(debuginfo, module));
 	}

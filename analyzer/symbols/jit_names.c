@@ -56,57 +56,103 @@ static int compare_addresses(const void *left, const void *right)
 	return COMPARE(*(const uint64_t *)left, *(const uint64_t *)right);
 }
 
-static int compare_with_mapping(const void *key, const void *item)
+enum naming { NAMING_SURE, NAMING_UNCONFIRMED, NAMING_NONE, NAMING_COUNT };
+
+/* The addresses of JIT frames. */
+struct jit_addresses {
+	address_list by_naming[NAMING_COUNT];
+};
+
+static void jit_addresses_deinit(struct jit_addresses *addresses)
 {
-	const struct mapping *mapping = key;
-	uint64_t address = *(const uint64_t *)item;
-	return address - mapping->start < mapping->size ? 0 : COMPARE(mapping->start, address);
+	for (int naming = 0; naming < NAMING_COUNT; naming++)
+		vector_deinit(&addresses->by_naming[naming]);
 }
 
-/* A frame does not say whose it is, but the mappings do. */
-static struct error *advise(const struct catalog *catalog, address_list *nameless,
-			    struct warnings *warnings)
+static size_t count_below(const address_list *sorted, uint64_t address)
 {
-	VECTOR_SORT(nameless, compare_addresses);
-	uint8_t *runtimes AUTO_FREE = NULL;
-	TRY_ALLOCATE(runtimes, catalog_count(catalog, TABLE_IMAGES));
-	uint32_t count = catalog_count(catalog, TABLE_MAPPINGS);
-	for (uint32_t id = 1; id < count; id++) {
-		const struct mapping *mapping = catalog_mapping(catalog, id);
-		uint32_t path = catalog_module(catalog, mapping->module)->path;
-		if (!runtimes[mapping->image])
-			runtimes[mapping->image] = runtime_of_file(catalog_string(catalog, path));
+	size_t high = sorted->count;
+	for (size_t low = 0; low < high;) {
+		size_t middle = low + (high - low) / 2;
+		if (sorted->items[middle] < address)
+			low = middle + 1;
+		else
+			high = middle;
 	}
-	for (uint32_t id = 1; id < count; id++) {
+	return high;
+}
+
+struct image_code {
+	enum jit runtime;
+	size_t frames[NAMING_COUNT];
+};
+
+/* A frame does not say whose it is, but the mappings do. */
+static void count_by_image(const struct catalog *catalog, const struct jit_addresses *addresses,
+			   struct image_code *images)
+{
+	for (uint32_t id = 1; id < catalog_count(catalog, TABLE_MAPPINGS); id++) {
 		const struct mapping *mapping = catalog_mapping(catalog, id);
 		const struct module *module = catalog_module(catalog, mapping->module);
-		if (module->kind == MODULE_ANONYMOUS &&
-		    bsearch(mapping, nameless->items, nameless->count, sizeof(uint64_t),
-			    compare_with_mapping))
-			TRY(warnings_add(warnings, WARNING_REMARK, "%s",
-					 advice[runtimes[mapping->image]]));
+		struct image_code *image = &images[mapping->image];
+		if (!image->runtime)
+			image->runtime = runtime_of_file(catalog_string(catalog, module->path));
+		for (int naming = 0; module->kind == MODULE_ANONYMOUS && naming < NAMING_COUNT;
+		     naming++) {
+			const address_list *list = &addresses->by_naming[naming];
+			image->frames[naming] += count_below(list, mapping->start + mapping->size) -
+						 count_below(list, mapping->start);
+		}
 	}
-	return NULL;
+}
+
+static struct error *advise(const struct catalog *catalog, const struct jit_addresses *addresses,
+			    struct warnings *warnings)
+{
+	/* With so many named frames for each nameless one, the flags are evidently in use. */
+	enum { MOSTLY_NAMED = 9 };
+
+	uint32_t count = catalog_count(catalog, TABLE_IMAGES);
+	struct image_code *images AUTO_FREE = NULL;
+	TRY_ALLOCATE(images, count);
+	count_by_image(catalog, addresses, images);
+	bool doubts_jvm = false;
+	for (const struct image_code *image = images; image < images + count; image++) {
+		const size_t *frames = image->frames;
+		doubts_jvm |= image->runtime == JIT_JVM && frames[NAMING_UNCONFIRMED];
+		if (frames[NAMING_NONE] * MOSTLY_NAMED >
+		    frames[NAMING_SURE] + frames[NAMING_UNCONFIRMED])
+			TRY(warnings_add(warnings, WARNING_REMARK, "%s", advice[image->runtime]));
+	}
+	if (!addresses->by_naming[NAMING_UNCONFIRMED].count)
+		return NULL;
+	return warnings_add(
+		warnings, WARNING_REMARK,
+		"some JIT frames may have the name of other code that had their address, "
+		"since the perf map was written at another time%s",
+		doubts_jvm ? "; run `jcmd PID Compiler.perfmap` just before the recording ends"
+			   : "");
 }
 
 struct error *jit_names_remark(const struct catalog *catalog, const uint32_t *frames, size_t count,
 			       struct warnings *warnings)
 {
-	address_list nameless CLEANUP(vector_deinit) = { 0 };
-	bool has_unconfirmed = false;
+	struct jit_addresses addresses CLEANUP(jit_addresses_deinit) = { 0 };
 	for (size_t index = 0; index < count; index++) {
 		const struct frame *frame = catalog_frame(catalog, frames[index]);
 		const struct module *module = catalog_module(catalog, frame->module);
-		has_unconfirmed |= frame->is_unconfirmed;
-		if (module->kind == MODULE_ANONYMOUS && !frame_latest_name(frame) &&
-		    strcmp(catalog_string(catalog, module->path), "[anonymous]") == 0)
-			TRY(VECTOR_PUSH(&nameless, frame->address));
+		enum naming naming = frame->is_unconfirmed	? NAMING_UNCONFIRMED
+				     : frame_latest_name(frame) ? NAMING_SURE
+								: NAMING_NONE;
+		if (frame->is_unconfirmed ||
+		    (module->kind == MODULE_ANONYMOUS &&
+		     strcmp(catalog_string(catalog, module->path), "[anonymous]") == 0))
+			TRY(VECTOR_PUSH(&addresses.by_naming[naming], frame->address));
 	}
-	if (has_unconfirmed)
-		TRY(warnings_add(
-			warnings, WARNING_REMARK,
-			"some JIT frames may have the name of other code that had their address, "
-			"since the perf map was written at another time; for a JVM, run `jcmd PID "
-			"Compiler.perfmap` just before the recording ends"));
-	return nameless.count ? advise(catalog, &nameless, warnings) : NULL;
+	if (!addresses.by_naming[NAMING_NONE].count &&
+	    !addresses.by_naming[NAMING_UNCONFIRMED].count)
+		return NULL;
+	for (int naming = 0; naming < NAMING_COUNT; naming++)
+		VECTOR_SORT(&addresses.by_naming[naming], compare_addresses);
+	return advise(catalog, &addresses, warnings);
 }

@@ -120,6 +120,8 @@ static struct error *check_unidentified(struct task *task)
 		TRY(elf_file_function_at(binary->elf, frame->address, &symbol));
 		if (!symbol)
 			TRY(find_variable(binary->elf, frame->address, &symbol));
+		if (!symbol)
+			TRY(elf_file_unsized_function_before(binary->elf, frame->address, &symbol));
 		if (!symbol || symbol->address != frame->address - frame->offset) {
 			put_error(task, error_create("%s is another build (its functions differ)",
 						     binary->path));
@@ -202,6 +204,15 @@ static struct error *find_symbol(struct task *task, size_t index, const char **n
 		TRY(elf_file_function_at(task->mini_symbols, address, &symbol));
 	if (!symbol && files->symbol_table && files->module.kind == MODULE_FILE)
 		TRY(find_variable(files->symbol_table->elf, address, &symbol));
+	/* The recorder has judged the binary's own symbols, of which some may have been stripped.
+	 */
+	if (!symbol && files->symbol_table && files->symbol_table != files->binary &&
+	    files->module.kind == MODULE_FILE) {
+		TRY(elf_file_unsized_function_before(files->symbol_table->elf, address, &symbol));
+		uint64_t offset = task_frame(task, index)->offset;
+		if (symbol && offset && symbol->address < address - offset)
+			symbol = NULL;
+	}
 	*name = symbol ? symbol->name : NULL;
 	return NULL;
 }

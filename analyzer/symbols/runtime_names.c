@@ -33,6 +33,24 @@ bool is_interpreter(const char *name)
 	return strcmp(name, "Interpreter") == 0 || strstr(name, "InterpreterEntryTrampoline");
 }
 
+bool is_interpreted_script(const char *symbol)
+{
+	static const char *const starts[] = { "JS:~", "InterpretedFunction:", NULL };
+	return starts_with_any(symbol, starts);
+}
+
+bool is_jdk_native(const char *name)
+{
+	static const char *const starts[] = { "Java_java_",
+					      "Java_javax_",
+					      "Java_jdk_",
+					      "Java_sun_",
+					      "Java_com_sun_management_",
+					      "Java_com_sun_java_",
+					      NULL };
+	return starts_with_any(name, starts) && !strstr(name, "NativeLibrar");
+}
+
 bool serves_interpreter(const char *name)
 {
 	return starts_with(name, "InterpreterRuntime::") || starts_with(name, "SharedRuntime::");

@@ -12,6 +12,12 @@ bool is_virtual_machine(const char *file_name);
 /* A frame that stands for whichever function HotSpot or V8 is interpreting. */
 bool is_interpreter(const char *name);
 
+/* The name, before its tier is dropped, of an interpreted function's own frame in V8. */
+bool is_interpreted_script(const char *symbol);
+
+/* The C function of one of the JDK's native methods, unless that runs a library of the program. */
+bool is_jdk_native(const char *name);
+
 /* An entry into the JVM for the interpreter's own needs. Other calls are of native methods. */
 bool serves_interpreter(const char *name);
 

@@ -188,6 +188,14 @@ uint64_t eh_frame_gap_at(const struct eh_frame *frames, uint64_t address)
 	return (int64_t)index_row(frames, next).function - index_row(frames, next - 1).function;
 }
 
+bool eh_frame_divides(const struct eh_frame *frames, uint64_t earlier, uint64_t later)
+{
+	struct fde fde;
+	if (eh_frame_find(frames, earlier, &fde))
+		return later - fde.start >= fde.size;
+	return rows_up_to(frames, earlier) != rows_up_to(frames, later);
+}
+
 bool eh_frame_find(const struct eh_frame *frames, uint64_t address, struct fde *fde)
 {
 	size_t high = rows_up_to(frames, address);

@@ -49,6 +49,9 @@ bool eh_frame_find(const struct eh_frame *frames, uint64_t address, struct fde *
 /* The distance between the indexed functions that start before and after the address, or 0. */
 uint64_t eh_frame_gap_at(const struct eh_frame *frames, uint64_t address);
 
+/* Whether a function ends or starts between the two addresses. */
+bool eh_frame_divides(const struct eh_frame *frames, uint64_t earlier, uint64_t later);
+
 /* How many rows eh_frame_build_index needs for these entries. */
 size_t eh_frame_count_rows(const struct eh_frame *frames);
 

@@ -8,6 +8,19 @@
 #include "recorder/targets/hidden_functions.h"
 #include "recorder/targets/regions.h"
 
+/* A symbol without a size reaches to the next, unless a stripped function may lie in between. */
+static struct error *find_unsized(struct binary *binary, uint64_t address,
+				  const struct elf_symbol **symbol)
+{
+	TRY(elf_file_unsized_function_before(binary->elf, address, symbol));
+	const struct eh_frame *frames = binary_frames(binary);
+	bool knows_end = elf_file_section(binary->elf, ".symtab", &(GElf_Shdr){ 0 }) ||
+			 eh_frame_find(frames, address, &(struct fde){ 0 });
+	if (*symbol && (!knows_end || eh_frame_divides(frames, (*symbol)->address, address)))
+		*symbol = NULL;
+	return NULL;
+}
+
 /* A symbol counts only if its extent holds the address; a stripped function has just a start. */
 static struct error *name_in_binary(struct catalog *catalog, struct binary *binary,
 				    struct frame *frame)
@@ -18,6 +31,8 @@ static struct error *name_in_binary(struct catalog *catalog, struct binary *bina
 		return catalog_add_string(catalog, "[signal]", &frame->name);
 	const struct elf_symbol *symbol;
 	TRY(elf_file_function_at(binary->elf, frame->address, &symbol));
+	if (!symbol && !binary_in_plt(binary, frame->address))
+		TRY(find_unsized(binary, frame->address, &symbol));
 	if (symbol) {
 		frame->offset = frame->address - symbol->address;
 		/* A symbol table may spell a version after the name. */
@@ -56,6 +71,10 @@ static struct error *name_frame(struct processes *processes, struct process *pro
 	if (region->binary) {
 		TRY(name_in_binary(catalog, region->binary, &frame));
 	} else if (catalog_module(catalog, region->module)->kind == MODULE_ANONYMOUS) {
+		const struct seen_patch *patch;
+		TRY(patch_frames_find(processes, process, region, address, &patch));
+		if (patch)
+			return patch_frames_add(catalog, address, id);
 		*lasting = false;
 		return jit_frames_add(catalog, process, time, frame, id);
 	}

@@ -24,6 +24,7 @@ void stack_cache_destroy(struct stack_cache *cache)
 		return;
 	forget_names(cache);
 	jit_frames_destroy(cache->jit);
+	patch_frames_deinit(&cache->patches);
 	kernel_rules_deinit(&cache->rules);
 	python_process_deinit(&cache->python);
 	free(cache);

@@ -3,6 +3,7 @@
 
 #include "recorder/stacks/jit_frames.h"
 #include "recorder/stacks/kernel_rules.h"
+#include "recorder/stacks/patch_frames.h"
 #include "recorder/stacks/python_stacks.h"
 #include "recorder/targets/processes.h"
 
@@ -12,6 +13,7 @@ struct stack_cache {
 	struct map stacks; /* hash of addresses to stack id */
 	uint64_t valid_from;
 	struct jit_frames *jit; /* or NULL */
+	struct patch_frames patches;
 	struct kernel_rules rules;
 	struct python_process python;
 };

@@ -11,6 +11,7 @@ struct stack_copy {
 };
 
 struct walk {
+	const struct processes *processes;
 	struct process *process;
 	struct kernel_rules *rules; /* NULL if the record's epoch is over */
 	uint64_t time;
@@ -71,10 +72,15 @@ static struct error *find_rule(struct walk *walk, uint64_t address, struct unwin
 		return NULL;
 
 	const struct region *region = address_space_find(space, address, walk->time);
+	const struct seen_patch *patch = NULL;
+	if (region && !region->binary)
+		TRY(patch_frames_find(walk->processes, walk->process, region, address, &patch));
 	if (!region)
 		*rule = (struct unwind_rule){ .kind = UNWIND_UNKNOWN };
 	else if (region->binary)
 		*rule = binary_best_rule(region->binary, address + region->shift);
+	else if (patch)
+		*rule = patch_frames_rule(patch, space, address, walk->time);
 	else
 		*rule = rule_by_frame_pointer();
 
@@ -135,6 +141,7 @@ struct error *walk_finish(const struct core *core, struct processes *processes,
 	struct stack_cache *cache;
 	TRY(stack_cache_get(process, &cache));
 	struct walk walk;
+	walk.processes = processes;
 	walk.process = process;
 	walk.rules = kernel_rules_enter_epoch(&cache->rules, core, process->pid, begun->epoch)
 			     ? &cache->rules
@@ -164,6 +171,8 @@ struct error *walk_finish(const struct core *core, struct processes *processes,
 
 struct error *walk_notice_region(const struct process *process, const struct region *region)
 {
+	if (process->stacks)
+		patch_frames_forget(&process->stacks->patches, region);
 	/* A JIT's memory is reported again and again, but replaces nothing and keeps its rule. */
 	if (!process->stacks || (!region->binary && process->space.replaced_at != region->from))
 		return NULL;

@@ -8,6 +8,8 @@
  */
 #pragma once
 
+#include <stdalign.h>
+
 #include "common/allocator_functions.h"
 #include "recorder/agent/patches/relocator.h"
 #include "recorder/agent/patches/thunk.h"

@@ -34,6 +34,9 @@ struct guess_workspace {
 	size_t target_count;
 };
 
-/* The kind is UNWIND_GUESS. Where no return is found, the rule goes by the frame pointer. */
+/*
+ * The kind is UNWIND_GUESS. Where no return is found, the rule goes by the frame pointer, or is
+ * UNWIND_OUTERMOST in musl's start of a program or thread.
+ */
 struct unwind_rule guess_rule(struct unwind_module *module, uint64_t address,
 			      struct guess_workspace *workspace);

@@ -11,6 +11,7 @@
 #ifdef __x86_64__
 enum {
 	JUMP_SIZE = 5,
+	LANDING_MARK_SIZE = 4,
 	NEAR_JUMP = 0xe9,
 	BREAKPOINT = 0xcc,
 	MOVED_CODE_SIZE = 64, /* the most that relocator_move writes */
@@ -52,6 +53,15 @@ struct moved_code {
  */
 bool relocator_move(struct code_bytes code, struct displaced displaced, uint64_t destination,
 		    struct moved_code *moved);
+
+struct moved_origin {
+	uint64_t address; /* in the function, where the registers would be the same */
+	int pushed; /* but for so many more bytes on the stack */
+};
+
+/* For a thread at `address`, in code that was moved between those two addresses. */
+struct moved_origin relocator_origin(const struct moved_code *moved, uint64_t from, uint64_t to,
+				     uint64_t address);
 
 /* False if `to` is out of reach. */
 bool relocator_make_jump(uint64_t from, uint64_t to, uint8_t jump[JUMP_SIZE]);

@@ -38,6 +38,12 @@ __attribute__((visibility("hidden"))) void entry_thunk(void);
 /* Writes code that enters the thunk for the site. It can run at any address. */
 void thunk_make_stub(uint8_t stub[STUB_SIZE], const struct site *site);
 
+/* Whether these bytes, of any process, are such a stub for the site at that address. */
+bool thunk_is_stub(const uint8_t stub[STUB_SIZE], uintptr_t site);
+
+/* How many bytes a stub has pushed at this distance from its first push. Outside it, none. */
+int thunk_stub_depth(uint64_t offset);
+
 /* Called as an exception passes through the thunk, whose handler then never returns. */
 extern void (*thunk_on_exception)(void);
 

@@ -1,6 +1,7 @@
 #include "recorder/sources/counters/user_plan.h"
 
 #include "bpf/counters_wire.h"
+#include "common/go_table.h"
 #include "recorder/sources/counters/user_names.h"
 #include "recorder/uprobes/code.h"
 
@@ -42,20 +43,16 @@ static struct error *add_function(struct binary *binary, uint64_t address, uint1
 				 .function = number, .enters = true, .restarts = code.restarts });
 }
 
-static bool is_go(const struct binary *binary)
-{
-	GElf_Shdr section;
-	return elf_file_section(binary->elf, ".go.buildinfo", &section) ||
-	       elf_file_section(binary->elf, ".gopclntab", &section);
-}
-
 struct error *user_plan_add(struct binary *binary, const char *name, uint16_t number,
 			    probe_vector *probes, struct counted_code *outcome)
 {
 	symbol_vector symbols CLEANUP(vector_deinit) = { 0 };
 	TRY(user_names_find(binary->elf, name, &symbols));
-	*outcome = (struct counted_code){ .found = symbols.count };
-	if (outcome->found && is_go(binary))
+	struct go_table *go;
+	TRY(elf_file_go_table(binary->elf, &go));
+	*outcome = (struct counted_code){ .found = symbols.count ||
+						   (go && go_table_has_function(go, name)) };
+	if (outcome->found && elf_file_is_go(binary->elf))
 		outcome->refusal = "Go moves a call between stacks and threads, so a thread's "
 				   "counters say nothing of it; sample it with --cpu";
 

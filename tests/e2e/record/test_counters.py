@@ -192,8 +192,9 @@ def test_the_whole_machine_has_no_user_functions(trace):
     assert "-a cannot count user" in record(trace, "-a", *count("main"), status=125).stderr
 
 
-def test_a_go_function_is_refused(trace, tmp_path):
-    program = build_go(tmp_path, 'package main\nfunc main() { println("ran") }\n')
+@pytest.mark.parametrize("flags", [[], ["-ldflags=-s"]], ids=["whole", "stripped"])
+def test_a_go_function_is_refused(trace, tmp_path, flags):
+    program = build_go(tmp_path, 'package main\nfunc main() { println("ran") }\n', *flags)
     done = record(trace, *count("main.main"), "--", program, status=125)
     assert "Go moves a call between stacks" in done.stderr and "ran\n" not in done.stderr
 

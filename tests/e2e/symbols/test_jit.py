@@ -103,7 +103,8 @@ def test_a_map_that_is_out_of_date_gets_a_remark(tmp_path):
         resume(recorder)
         wait_for_block(1002, trace)
         finish(recorder)
-    assert DOUBT in reel("leaks", trace).stdout
+    report = reel("leaks", trace).stdout
+    assert DOUBT in report and "jcmd" not in report
 
 
 def test_processes_with_code_at_one_address_keep_their_own_names(tmp_path):

@@ -51,6 +51,14 @@ def test_the_new_trace_stands_alone(tmp_path, trace):
     assert reports(again) == expected
 
 
+def test_another_build_is_no_loss_to_it(tmp_path, trace):
+    baked = tmp_path / "baked.reel"
+    reel("symbolize", trace, "-o", baked)
+    build(tmp_path / "build", "-O0")
+    assert "is another build" in reel("leaks", trace).stdout
+    assert "another build" not in reel("leaks", baked).stdout
+
+
 def test_diff_is_not_misled_by_lines_on_one_side(tmp_path, trace):
     baked = tmp_path / "baked.reel"
     reel("symbolize", trace, "-o", baked)

@@ -42,11 +42,20 @@ static struct meaning meaning_of(csh capstone, const uint8_t *bytes, uint64_t ad
 	return meaning;
 }
 
+static void assert_origin(const struct moved_code *moved, uint64_t from, uint64_t to, size_t at,
+			  struct moved_origin expected)
+{
+	struct moved_origin origin = relocator_origin(moved, from, to, to + at);
+	ck_assert_uint_eq(origin.address, expected.address);
+	ck_assert_int_eq(origin.pushed, expected.pushed);
+}
+
 static void assert_same_meaning(csh capstone, struct code_bytes code, struct displaced displaced,
 				uint64_t destination)
 {
 	struct moved_code moved;
 	ck_assert(relocator_move(code, displaced, destination, &moved));
+	uint64_t place = code.address + displaced.offset;
 	size_t at = 0;
 	size_t end = displaced.offset + displaced.size;
 	struct meaning old = { 0 };
@@ -54,8 +63,12 @@ static void assert_same_meaning(csh capstone, struct code_bytes code, struct dis
 		old = meaning_of(capstone, code.bytes + from, code.address + from);
 		struct meaning new = meaning_of(capstone, moved.bytes + at, destination + at);
 		ck_assert_uint_eq(moved.offsets[from - displaced.offset], at);
+		assert_origin(&moved, place, destination, at,
+			      (struct moved_origin){ code.address + from, 0 });
 		at += new.size;
 		if (old.id == X86_INS_CALL) {
+			assert_origin(&moved, place, destination, at,
+				      (struct moved_origin){ code.address + from, 8 });
 			uint64_t pushed;
 			ck_assert(new.id == X86_INS_PUSH &&new.operand_address + 8 ==
 				  destination + moved.size);
@@ -73,6 +86,8 @@ static void assert_same_meaning(csh capstone, struct code_bytes code, struct dis
 		snprintf(back, sizeof(back), "jmp 0x%lx", code.address + end);
 		struct meaning last = meaning_of(capstone, moved.bytes + at, destination + at);
 		ck_assert_str_eq(last.text, back);
+		assert_origin(&moved, place, destination, at,
+			      (struct moved_origin){ code.address + end, 0 });
 		at += last.size;
 	}
 	ck_assert_uint_eq(at, moved.size);

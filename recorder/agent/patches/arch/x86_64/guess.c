@@ -227,6 +227,31 @@ static enum progress advance(struct unwind_module *module, struct guess_workspac
 	}
 }
 
+/*
+ * Whether a call returns here in musl's code that starts a program or a thread. That calls main or
+ * the thread's function through a pointer, and passes the result to a function that never returns.
+ */
+static bool is_in_musl_start(struct unwind_module *module, uint64_t address)
+{
+	/* Its static programs and its library share _start: xor %rbp, %rbp; mov %rsp, %rdi; lea */
+	if (!module->entry ||
+	    !CODE_IS(module, module->entry, "\x48\x31\xed\x48\x89\xe7\x48\x8d\x35"))
+		return false;
+	/* A child of clone has no caller: xor %ebp, %ebp; pop %rdi; call *%r9 */
+	if (CODE_IS(module, address - 6, "\x31\xed\x5f\x41\xff\xd1"))
+		return true;
+	bool is_indirect = false;
+	for (uint64_t length = 2; length <= 4; length++) {
+		struct instruction call;
+		is_indirect |= decode(module, address - length, &call) && call.length == length &&
+			       call.flow == FLOW_INDIRECT_CALL;
+	}
+	/* The result is an int, a pointer or a widened int: mov to %rdi; call */
+	return is_indirect && (CODE_IS(module, address, "\x89\xc7\xe8") ||
+			       CODE_IS(module, address, "\x48\x89\xc7\xe8") ||
+			       CODE_IS(module, address, "\x48\x63\xf8\xe8"));
+}
+
 struct unwind_rule guess_rule(struct unwind_module *module, uint64_t address,
 			      struct guess_workspace *workspace)
 {
@@ -246,10 +271,13 @@ struct unwind_rule guess_rule(struct unwind_module *module, uint64_t address,
 		enum progress progress = advance(module, workspace);
 		if (progress == PATH_GOES_ON)
 			continue;
-		if ((progress == PATH_RETURNS && conclude(path, &rule)) ||
-		    !workspace->waiting_count)
+		if (progress == PATH_RETURNS && conclude(path, &rule))
+			return rule;
+		if (!workspace->waiting_count)
 			break;
 		*path = workspace->waiting[--workspace->waiting_count];
 	}
-	return rule;
+	return is_in_musl_start(module, address + 1)
+		       ? (struct unwind_rule){ .kind = UNWIND_OUTERMOST }
+		       : rule;
 }

@@ -162,3 +162,21 @@ bool relocator_move(struct code_bytes code, struct displaced displaced, uint64_t
 	}
 	return ends_flow(&instruction) || append_jump(moved, destination, code.address + end);
 }
+
+struct moved_origin relocator_origin(const struct moved_code *moved, uint64_t from, uint64_t to,
+				     uint64_t address)
+{
+	uint64_t offset = address - to;
+	size_t index = JUMP_SIZE - 1;
+	while (index && (!moved->offsets[index] || moved->offsets[index] > offset))
+		index--;
+	/* Only the jump back and the jump of a moved call stand for no instruction of their own. */
+	struct code_bytes code = { moved->bytes, sizeof(moved->bytes), to };
+	struct instruction jump;
+	if (offset == moved->offsets[index] || offset >= code.size ||
+	    !instruction_decode(code, offset, &jump))
+		return (struct moved_origin){ from + index, 0 };
+	return offset + jump.length == moved->size
+		       ? (struct moved_origin){ jump.target, 0 }
+		       : (struct moved_origin){ from + index, sizeof(uint64_t) };
+}

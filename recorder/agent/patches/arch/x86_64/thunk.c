@@ -89,6 +89,21 @@ void thunk_make_stub(uint8_t stub[STUB_SIZE], const struct site *site)
 	memcpy(stub, &made, sizeof(made));
 }
 
+bool thunk_is_stub(const uint8_t stub[STUB_SIZE], uintptr_t site)
+{
+	uint8_t expected[STUB_SIZE];
+	thunk_make_stub(expected, (const struct site *)site);
+	/* The thunk's address differs from process to process. */
+	return memcmp(stub, expected, STUB_SIZE - sizeof(uintptr_t)) == 0;
+}
+
+int thunk_stub_depth(uint64_t offset)
+{
+	enum { SECOND_PUSH_AT = 1, JUMP_AT = 7 };
+
+	return offset == SECOND_PUSH_AT ? 8 : offset == JUMP_AT ? 16 : 0;
+}
+
 bool thunk_has_shadow_stack(void)
 {
 	/* Without a shadow stack, and on processors that have none, this does nothing. */
