@@ -93,7 +93,7 @@ def test_a_rewritten_map_leaves_earlier_frames_their_names(tmp_path):
 
 def test_a_map_that_is_out_of_date_gets_a_remark(tmp_path):
     trace = tmp_path / "trace.reel"
-    with recording(trace, "--", built("toy_jit"), "code=1", "write=first", "leak=1001", "wait",
+    with recording(trace, "--", built("toy_jit"), "code=1", "write=early", "leak=1001", "wait",
                    "write=first", "wait", "leak=1002", "wait") as recorder:
         wait_for_block(1001, trace)
         resume(recorder)
