@@ -77,7 +77,8 @@ def test_stacks_on_musl_are_whole(tmp_path, flags):
 @pytest.mark.parametrize("strip, names", [
     ("--strip-debug", FUNCTIONS),
     ("--discard-all", {"typed", "untyped", "described"}),
-    ("--strip-all", {"described"})])
+    ("--strip-all", {"described"}),
+    ("debug file", FUNCTIONS)])
 def test_functions_without_a_size(tmp_path, strip, names):
     library, program, trace = (tmp_path / name for name in ("libbare.so", "program", "trace.reel"))
     run("cc", "-shared", "-Wl,-Bsymbolic", "-x", "assembler", "-", "-o", library, input=ASSEMBLY)
@@ -87,7 +88,11 @@ def test_functions_without_a_size(tmp_path, strip, names):
               map(str.split, run("nm", "--defined-only", library).stdout.splitlines())
               if name in FUNCTIONS}
     assert len(starts) == len(FUNCTIONS)
-    run("strip", strip, library)
+    if strip == "debug file":
+        run("objcopy", "--only-keep-debug", library, tmp_path / "bare.debug")
+        run("objcopy", "--strip-all", f"--add-gnu-debuglink={tmp_path}/bare.debug", library)
+    else:
+        run("strip", strip, library)
     record(trace, "--cpu=997", "--", program)
     leaves = [event["stack"][0] for event in replay(trace, "--event=cpu_sample", "--stacks")
               if event["stack"] and event["stack"][0]["module"] == str(library)]
