@@ -44,7 +44,7 @@ if(REEL_RECORDER)
   add_executable(reel-record-static EXCLUDE_FROM_ALL $<TARGET_OBJECTS:reel_record_main>)
   # The layers are named as files, since as targets they would bring the shared libraries along.
   foreach(layer recorder_cli recorder_session recorder_sources recorder_stacks recorder_uprobes
-      recorder_targets recorder_kernel recorder_pipeline recorder_system agent live format unwind
+      recorder_targets recorder_kernel recorder_pipeline recorder_system agent live format python unwind
       common)
     target_link_libraries(reel-record-static PRIVATE $<TARGET_FILE:reel_${layer}>)
     add_dependencies(reel-record-static reel_${layer})

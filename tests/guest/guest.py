@@ -27,8 +27,8 @@ QEMU = "qemu-system-x86_64"
 
 # Each kernel, and what it is booted with.
 BOOT_OPTIONS = {"5.10": "", "6.1": "", "6.12": "preempt=full"}
-# Those on which every source works.
-KERNELS = ["6.1", "6.12"]
+# Those on which every source works. The second is left to `./dev test-all`.
+KERNELS = ["6.1", "6.12"] if os.environ.get("REEL_THOROUGH") else ["6.1"]
 
 AnyPath = Union[str, Path]
 

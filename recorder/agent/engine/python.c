@@ -2,6 +2,7 @@
 
 #include "common/units.h"
 #include "recorder/agent/engine/python_objects.h"
+#include "recorder/agent/engine/room.h"
 #include "recorder/agent/engine/writer.h"
 
 /* A process has more than one only if it loads and unloads them. */
@@ -70,21 +71,31 @@ void python_notice_module(const struct code_module *module, uint64_t version)
 	}
 }
 
-void python_notice_stack(struct writer *writer, uint32_t slot, uint32_t depth)
+/* The number of the interpreter that the path has a frame of, or 0. */
+static uint8_t find_on_path(const struct walk *walk, uint32_t depth)
 {
-	const struct walk *walk = &writer->walk;
-	writer->python.has_sent_native = true;
-	writer->python.interpreters[slot] = 0;
 	for (uint32_t number = LOAD(interpreter_count); number; number--) {
 		const struct interpreter *python = &interpreters[number - 1];
 		for (uint32_t index = LOAD(python->version) == walk->version ? depth : 0;
 		     index--;) {
-			if (walk->path[index].ip - python->start < python->end - python->start) {
-				writer->python.interpreters[slot] = number;
-				return;
-			}
+			if (interpreter_has(python, walk->path[index].ip))
+				return number;
 		}
 	}
+	return 0;
+}
+
+void python_notice_stack(struct writer *writer, uint32_t slot, uint32_t depth)
+{
+	uint8_t number = find_on_path(&writer->walk, depth);
+	/* It counts against the agent's room if there is some, but a stack needs it either way. */
+	if (number && !writer->python)
+		writer->python = room_map(sizeof(*writer->python))
+					 ?: map_private_memory(sizeof(*writer->python));
+	if (!writer->python)
+		return;
+	writer->python->has_sent_native = true;
+	writer->python->interpreters[slot] = number;
 }
 
 static bool copy(UNUSED void *memory, void *to, __u64 address, __u32 size)
@@ -112,7 +123,7 @@ static uint64_t first_frame(const struct interpreter *python, const uint8_t *sta
 static bool send_place(struct writer *writer, const struct python_layout *layout,
 		       const struct python_walk *walk)
 {
-	struct python_workspace *workspace = &writer->python;
+	struct python_workspace *workspace = writer->python;
 	uint64_t mark = (walk->word | PYTHON_ENDS_RUN) ^ writer->walk.seed;
 	uint64_t *described = &workspace->described[(mark >> 32) % PYTHON_DESCRIBED_SLOTS];
 	if (walk->word == PYTHON_ENDS_RUN || *described == mark)
@@ -141,14 +152,14 @@ static NEVER_INLINE bool send_frames(struct writer *writer, const struct interpr
 		if (walk.word && !send_place(writer, &python->layout, &walk))
 			return false;
 		if (walk.word)
-			writer->python.words[count++] = walk.word;
+			writer->python->words[count++] = walk.word;
 		/* The wait for room may have been long. */
 		if (is_abandoned(python, python->own_thread_state()))
 			break;
 	}
 	detail.cut = walk.next_frame != 0;
 	return writer_put_bytes(writer, RECORD_PYTHON_STACK, detail.bits,
-				(const char *)writer->python.words, count * sizeof(uint64_t));
+				(const char *)writer->python->words, count * sizeof(uint64_t));
 }
 
 /* The recorder prices the walks by this count. It is shared, and so is added to in batches. */
@@ -166,7 +177,7 @@ static void count_frames(struct python_workspace *workspace, const struct python
 
 int python_extend_stack(struct writer *writer, int slot)
 {
-	struct python_workspace *workspace = &writer->python;
+	struct python_workspace *workspace = writer->python;
 	bool is_new = workspace->has_sent_native;
 	workspace->has_sent_native = false;
 	if (slot < 0 || !workspace->interpreters[slot])

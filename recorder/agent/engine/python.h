@@ -22,9 +22,13 @@ struct interpreter {
 	struct python_layout layout;
 };
 
+static inline bool interpreter_has(const struct interpreter *python, uintptr_t code)
+{
+	return code - python->start < python->end - python->start;
+}
+
 enum { PYTHON_DESCRIBED_SLOTS = 4096 };
 
-/* Each writer has one. */
 struct python_workspace {
 	/* By stack slot: the number of the interpreter that the stack has frames of, or 0. */
 	uint8_t interpreters[MANY_STACK_SLOTS];

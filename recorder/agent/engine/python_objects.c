@@ -25,16 +25,12 @@ static void set_both_domains(const struct python_hooks *hooks, const struct pyth
 	hooks->set(DOMAIN_OBJECTS, to);
 }
 
-static bool is_in(const struct interpreter *python, const void *code)
-{
-	return (uintptr_t)code - python->start < python->end - python->start;
-}
-
 /* Returns whether the interpreter has the hooks afterwards. They serve only one at a time. */
 static bool set_hooks(struct python_hooks *hooks, const struct interpreter *python, bool were_set)
 {
 	struct code_module other;
-	bool has_had_them = were_set && is_in(python, hooks->original.allocate);
+	bool has_had_them =
+		were_set && interpreter_has(python, (uintptr_t)hooks->original.allocate);
 	if (were_set && !has_had_them &&
 	    session.host.find_module((uintptr_t)hooks->original.allocate, &other))
 		return false;
@@ -44,7 +40,7 @@ static bool set_hooks(struct python_hooks *hooks, const struct interpreter *pyth
 	hooks->get(DOMAIN_OBJECTS, &found);
 	/* A hook over the agent's passes calls on. One below would take the agent's away with it.
 	 */
-	if (found.context || !is_in(python, found.allocate))
+	if (found.context || !interpreter_has(python, (uintptr_t)found.allocate))
 		return has_had_them;
 	if (!both_domains_have(hooks, &found))
 		return false;

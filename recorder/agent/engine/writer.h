@@ -15,7 +15,7 @@ struct writer {
 	bool is_busy; /* and so is worth the memory for many stack slots and for shortcuts */
 	char name[16];
 	struct walk walk;
-	struct python_workspace python;
+	struct python_workspace *python; /* NULL until one of its stacks has Python in it */
 	char text[2 * PRELOAD_MAX_TEXT]; /* the target's stack may be too small for this */
 };
 
@@ -60,7 +60,7 @@ static inline struct writer *writer_open(struct thread *thread)
 static inline int writer_take_stack(struct writer *writer, const struct frame_record *frame)
 {
 	int slot = walk_stack(writer, frame);
-	return UNLIKELY(interpreter_count) ? python_extend_stack(writer, slot) : slot;
+	return UNLIKELY(writer->python) ? python_extend_stack(writer, slot) : slot;
 }
 
 /* A thread's stamps never repeat, which keeps its events in order when it changes rings. */

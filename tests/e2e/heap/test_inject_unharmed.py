@@ -8,6 +8,7 @@ import pytest
 
 from support.harness import record, reel_json
 from support.heap import ALLOCATORS
+from support.needs import IS_THOROUGH
 from support.processes import attached, code_of, finish, resume, started, wait_until
 from support.reports import by_function, leaks, leaks_so_far
 from support.targets import built, compile_on_musl, compile_target
@@ -121,7 +122,7 @@ def test_whatever_a_killed_recorder_leaves_the_next_one_records_and_restores(tmp
     assert step > 100
 
 
-@pytest.mark.parametrize("allocator", ["glibc", "static", "linked", *ALLOCATORS])
+@pytest.mark.parametrize("allocator", ["glibc", "static", *["linked", *ALLOCATORS] * IS_THOROUGH])
 def test_200_cycles_on_a_restless_target(tmp_path, allocator):
     """Every fifth recorder is killed, each at another step."""
     trace = tmp_path / "trace.reel"

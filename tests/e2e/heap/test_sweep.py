@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 from support.harness import RECORD, reel, reel_json, run
-from support.needs import needs_root
+from support.needs import IS_THOROUGH, needs_root
 from support.real_programs import OWN_FIGURE, PROGRAMS, SYSTEM_PATH, write_inputs
 from support.reports import OWN_NAMES
 
@@ -114,7 +114,7 @@ def peak_of(trace, pid):
 
 
 @pytest.mark.parametrize("as_root, via", [
-    pytest.param(True, "preload", marks=needs_root, id="root"),
+    *[pytest.param(True, "preload", marks=needs_root, id="root")] * IS_THOROUGH,
     pytest.param(False, "preload", id="user"), pytest.param(False, "inject", id="inject")])
 def test_same_behaviour_and_true_peak(runner, as_root, via):
     program = runner.program

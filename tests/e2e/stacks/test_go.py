@@ -1,7 +1,6 @@
 """Stacks of Go programs: across cgo and callbacks, and on the runtime's own stacks.
 
-REEL_GOS lists the `go` commands to build with, between colons, in place of the system's. Each then
-builds in more ways.
+REEL_GOS lists the `go` commands to build with, between colons, in place of the system's.
 """
 import os
 
@@ -11,7 +10,7 @@ from support.go import build_go
 from support.harness import record, reel
 from support.heap import each_path, record_heap
 from support.kernel import CUT, samples, under
-from support.needs import needs_root
+from support.needs import IS_THOROUGH, needs_root
 from support.reports import functions, leaks
 from support.targets import source_of
 
@@ -49,7 +48,7 @@ func main() {
 
 
 @pytest.fixture(scope="module", ids=" ".join, params=[
-    (go, build) for go in GOS for build in (BUILDS if "REEL_GOS" in os.environ else ["stripped"])])
+    (go, build) for go in GOS for build in (BUILDS if IS_THOROUGH else ["stripped"])])
 def program(request, tmp_path_factory):
     go, build = request.param
     return build_go(tmp_path_factory.mktemp("go"), source_of("go_stacks.go").read_text(),

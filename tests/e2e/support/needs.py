@@ -6,6 +6,9 @@ import pytest
 
 DOES_NOT_APPLY = "does not apply"
 
+# `./dev test-all` sets this, for the slower cases of a matrix.
+IS_THOROUGH = bool(os.environ.get("REEL_THOROUGH"))
+
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="this takes root")
 
 # Runs a command that limits bind as they do an ordinary user's.

@@ -1,7 +1,6 @@
 """Names and lines of stripped Go programs, against the symbols and DWARF of unstripped builds.
 
-REEL_GOS lists the `go` commands to build with, between colons, in place of the system's. Each then
-links in all ways.
+REEL_GOS lists the `go` commands to build with, between colons, in place of the system's.
 """
 import os
 import re
@@ -11,11 +10,10 @@ import pytest
 
 from support.go import build_go, go_environment
 from support.harness import record, reel, reel_json, run
-from support.needs import needs_root
+from support.needs import IS_THOROUGH, needs_root
 from support.symbols import (addresses_in, copy, frames_at, functions_of, list_frames, llvm_places,
                              symbolize, write_frames)
 
-IS_THOROUGH = "REEL_GOS" in os.environ
 each_go = pytest.mark.parametrize("go", os.environ.get("REEL_GOS", "go").strip(":").split(":"))
 
 SPINNER = """package main

@@ -1,6 +1,6 @@
 """Names from perf maps: late ones, those of replaced code, and those of the JVM and node.
 
-REEL_JAVA names a `java` to run in place of the system's, and adds the slower cases.
+REEL_JAVA names a `java` to run in place of the system's.
 """
 import os
 import re
@@ -13,13 +13,12 @@ import pytest
 
 from support.harness import RECORD, reel, reel_json, run
 from support.heap import HEAP_PATHS, each_of
-from support.needs import need_program, needs_root
+from support.needs import IS_THOROUGH, need_program, needs_root
 from support.processes import finish, resume, started, wait_until
 from support.reports import functions, leaks
 from support.targets import built
 from support.written_trace import CPU, Frame, Trace
 
-IS_THOROUGH = "REEL_JAVA" in os.environ
 DOUBT = "may have the name of other code"
 NAMELESS = "[anonymous]+0x200000000125"
 
