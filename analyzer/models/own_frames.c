@@ -28,10 +28,7 @@ struct error *own_frames_init(struct own_frames *own, const struct heap *heap,
 	for (uint32_t id = 0; id < own->symbols->functions.count; id++)
 		own->has_python |=
 			function_is_python(own->symbols, symbols_function(own->symbols, id));
-	const struct catalog *catalog = own->symbols->catalog;
-	for (uint32_t id = 0; id < catalog_count(catalog, TABLE_FRAMES); id++)
-		own->names_interpreted_scripts |= is_interpreted_script(
-			catalog_string(catalog, frame_latest_name(catalog_frame(catalog, id))));
+	script_frames_init(&own->scripts, own->symbols);
 	return VECTOR_EXTEND(&own->kinds, own->symbols->places.count);
 }
 
@@ -177,60 +174,16 @@ static bool is_named_relay(const struct own_frames *own, uint32_t whole_call, ui
 	return true;
 }
 
-/* Whether the interpreter's frame above this one is that of a native method of the JDK. */
-static bool is_native_method(const struct symbols *symbols, const struct function *callee)
+static bool seems_own(const void *own, const struct call *node)
 {
-	return callee && callee->symbol[0] && !is_named_jit_code(symbols, callee) &&
-	       !serves_interpreter(callee->name) && !strstr(callee->module_name, "node");
-}
-
-/* Whether the frame could be that of any function of the program. */
-static bool hides_script(const struct own_frames *own, const struct function *function,
-			 const struct function *callee)
-{
-	if (!is_interpreter(function->name))
-		return false;
-	/* V8 then shares this frame only among node's own functions, which come precompiled. */
-	if (own->names_interpreted_scripts && strstr(function->name, "Trampoline"))
-		return false;
-	return !is_native_method(own->symbols, callee);
-}
-
-/*
- * What the JVM or node allocates for a function of the program is that function's. A frame that
- * could be any function ends the search, as the one beyond it would be blamed in its place.
- */
-static uint32_t find_script_served(const struct own_frames *own, uint32_t call)
-{
-	const struct symbols *symbols = own->symbols;
-	const struct function *callee = NULL;
-	bool is_in_other_code =
-		false; /* the program's, unless the JDK turns out to have called it */
-	for (; call > CALL_CUT; call = symbols_call(symbols, call)->parent) {
-		const struct call *node = symbols_call(symbols, call);
-		const struct function *function = call_function(symbols, node);
-		enum kind kind = kind_of(own, node);
-		bool is_own = kind == KIND_OWN || kind == KIND_HELPER;
-		if (hides_script(own, function, callee))
-			break;
-		callee = function;
-		if (function_is_jit_code(symbols, function)) {
-			if (is_in_other_code || (is_own && !function->symbol[0]))
-				break;
-			if (is_own && jit_code_of(function->name) == JIT_OF_PROGRAM)
-				return call;
-		} else if (is_jdk_native(function->name)) {
-			is_in_other_code = false;
-		} else if (is_own && !is_virtual_machine(function->module_name)) {
-			is_in_other_code = true;
-		}
-	}
-	return CALL_EMPTY;
+	enum kind kind = kind_of(own, node);
+	return kind == KIND_OWN || kind == KIND_HELPER;
 }
 
 struct own_title own_frames_title(const struct own_frames *own, uint32_t whole_call)
 {
-	uint32_t call = find_script_served(own, whole_call) ?: find_own(own, whole_call);
+	uint32_t call = script_served(&own->scripts, whole_call, seems_own, own)
+				?: find_own(own, whole_call);
 	struct own_title title = { .call = call ?: whole_call, .is_own = call };
 	/* The program's frame may be a middleware, which has only passed a request on. */
 	if (call && is_python(own, call))

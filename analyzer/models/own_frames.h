@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analyzer/models/relays.h"
+#include "analyzer/models/script_frames.h"
 
 struct own_frames {
 	const struct symbols *symbols;
@@ -9,7 +10,7 @@ struct own_frames {
 
 	/* The rest is private. */
 	bool has_python;
-	bool names_interpreted_scripts; /* node ran with --interpreted-frames-native-stack */
+	struct script_frames scripts;
 	struct relays relays;
 	VECTOR(uint8_t) kinds; /* by place */
 };
@@ -28,17 +29,6 @@ struct own_title {
 };
 
 struct own_title own_frames_title(const struct own_frames *own, uint32_t whole_call);
-
-static inline bool function_is_jit_code(const struct symbols *symbols,
-					const struct function *function)
-{
-	return catalog_module(symbols->catalog, function->module)->kind == MODULE_ANONYMOUS;
-}
-
-static inline bool is_named_jit_code(const struct symbols *symbols, const struct function *function)
-{
-	return function->symbol[0] && function_is_jit_code(symbols, function);
-}
 
 /* The title's call alone. */
 uint32_t own_frames_first(const struct own_frames *own, uint32_t call);

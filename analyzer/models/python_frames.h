@@ -3,9 +3,6 @@
 
 #include "analyzer/symbols/symbols.h"
 
-/* Whether a frame is to be passed over for another reason, such as the user's patterns. */
-typedef bool frame_filter(const void *context, const struct call *node);
-
 /*
  * The innermost Python frame of the program's own, or else the best that there is. It is CALL_EMPTY
  * if the call has no Python frame.

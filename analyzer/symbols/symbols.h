@@ -151,6 +151,9 @@ static inline bool call_is_bare(const struct symbols *symbols, const struct call
 	       !symbols_place(symbols, call->place)->line;
 }
 
+/* Says something of a frame that only its user knows, such as that a pattern matches it. */
+typedef bool frame_filter(const void *context, const struct call *node);
+
 /* Declares `node`, which points at each frame of the call in turn, from the innermost. */
 #define CALL_FOR_EACH(node, symbols, call_id)                                                      \
 	for (const struct call *(node) = symbols_call(symbols, call_id); (node)->depth;            \
