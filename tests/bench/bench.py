@@ -37,7 +37,7 @@ MEASURES = {
     "sample": Measure("CPU time, preload with `--sample 512K`", ALL, 5,
                       overhead.preloaded_and_sampled),
     "python-sample": Measure("CPU time with Python's frames, `--sample 512K`",
-                             python_frames.SUBJECTS, 5, python_frames.sampled),
+                             python_frames.SAMPLED_SUBJECTS, 5, python_frames.sampled),
     "python": Measure("time with Python's frames", python_frames.SUBJECTS, 3, python_frames.exact),
     "workers": Measure("memory for each worker", ("300 workers",), 1, crowds.workers),
     "threads": Measure("the target's CPU time for 10 M events", ("500 threads",), 5,

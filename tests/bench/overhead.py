@@ -69,10 +69,11 @@ def uprobes(trial: Trial) -> Iterator[Row]:
     yield added_time(trial, workload, "uprobe", "bpftrace", peer, 0.6)
 
 
-def sampled_cost(trial: Trial, workload: Workload, via: str, most: float) -> Row:
+def sampled_cost(trial: Trial, workload: Workload, via: str, most: float, *options: str) -> Row:
     """A second untraced run shows the method's own error."""
     trace = trial.folder / "trace.reel"
-    recorder: Command = [programs.RECORD, "--via", via, "--sample", "512K", "-o", trace, "--"]
+    recorder: Command = [programs.RECORD, "--via", via, "--sample", "512K", *options, "-o", trace,
+                         "--"]
     rounds, lost = [], 0
     for _ in range(trial.rounds):
         untraced, traced, again = programs.side_by_side(workload, [], recorder, [])

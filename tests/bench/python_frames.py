@@ -9,7 +9,9 @@ from measure import Row, Trial
 from programs import INPUTS, Workload, under_reel
 from running import Failure
 
-SUBJECTS = ("Python's own allocator", "every object")
+OBJECTS = "--python-objects"
+SUBJECTS = ("Python's own allocator", OBJECTS)
+SAMPLED_SUBJECTS = (*SUBJECTS, "PYTHONMALLOC=malloc")
 
 
 def service(trial: Trial) -> Workload:
@@ -23,21 +25,22 @@ def service(trial: Trial) -> Workload:
 
 def sampled(trial: Trial) -> Iterator[Row]:
     workload = service(trial)
-    if trial.subject == "every object":
+    if trial.subject == "PYTHONMALLOC=malloc":
         workload = replace(workload, environment={**workload.environment, "PYTHONMALLOC": "malloc"})
-    yield overhead.sampled_cost(trial, workload, "preload", 1.05)
+    options = [trial.subject] if trial.subject == OBJECTS else []
+    yield overhead.sampled_cost(trial, workload, "preload", 1.05, *options)
 
 
 def exact(trial: Trial) -> Iterator[Row]:
     """The workload times itself, which leaves out the import of memray."""
     workload = service(trial)
-    has_objects = trial.subject == "every object"
+    has_objects = trial.subject == OBJECTS
     memray = replace(workload, arguments=[
         "-m", "memray", "run", "--native", *["--trace-python-allocators"] * has_objects, "-q", "-f",
         "-o", "memray.bin", *workload.arguments])
     rounds, lost = [], 0
     for _ in range(trial.rounds):
-        recording = under_reel(workload, *["--python-objects"] * has_objects)
+        recording = under_reel(workload, *[OBJECTS] * has_objects)
         rounds.append([float(run.output) for run in (workload.run(), recording.run, memray.run())])
         lost += recording.lost
     untraced, ours, theirs = map(min, zip(*rounds))
