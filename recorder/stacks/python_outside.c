@@ -43,7 +43,7 @@ static uint32_t find_line(const struct python_layout *layout, const struct pytho
 {
 	struct python_line_search search = python_begin_line_search(walk);
 	uint64_t size = python_read_word(view, memory, walk->lines + PYTHON_OBJECT_LENGTH);
-	uint8_t *table AUTO_FREE = size <= PYTHON_MAX_LINE_TABLE ? malloc(size) : NULL;
+	uint8_t *table AUTO_FREE = size && size <= PYTHON_MAX_LINE_TABLE ? malloc(size) : NULL;
 	return table && copy(memory, table, walk->lines + PYTHON_BYTES_DATA, size)
 		       ? python_find_line(search, layout->minor, table, size)
 		       : 0;
