@@ -61,7 +61,8 @@ void python_notice_module(const struct code_module *module, uint64_t version)
 		if (is_new)
 			*known = found;
 		uint64_t before = LOAD(known->version);
-		size_t size = sizeof(found) - offsetof(struct interpreter, start);
+		size_t size = offsetof(struct interpreter, refuses_hooks) -
+			      offsetof(struct interpreter, start);
 		if (!is_new && (!before || memcmp(&known->start, &found.start, size) != 0))
 			continue;
 		/* A thread that is behind must not take back what another has seen since. */

@@ -10,16 +10,16 @@
 #include "recorder/agent/engine/symbols.h"
 #include "recorder/agent/engine/walk.h"
 
-/* A module with CPython in it. Once `version` is set, nothing from `start` on changes. */
+/* A module with CPython in it. Once `version` is set, only the first and the last member change. */
 struct interpreter {
 	uint64_t version; /* the last code_version under which it was seen to be loaded */
-	bool refuses_hooks; /* of --python-objects */
 	uint64_t start;
 	uint64_t end;
 	struct link_map symbols; /* only what symbol_find reads */
 	const uint8_t *(*own_thread_state)(void);
 	const void *const *finalizing;
 	struct python_layout layout;
+	bool refuses_hooks; /* of --python-objects */
 };
 
 static inline bool interpreter_has(const struct interpreter *python, uintptr_t code)

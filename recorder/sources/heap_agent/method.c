@@ -43,8 +43,8 @@ const char *obstacle_text(enum obstacle obstacle)
 		[OBSTACLE_PATCH_FILTERED] = "a seccomp filter may forbid patching code",
 		[OBSTACLE_PATCH_MDWE] = "memory-deny-write-execute forbids patching code",
 		[OBSTACLE_PATCH_REFUSED] = "the system refuses to make code writable for a patch",
-		[OBSTACLE_PYTHON_HOOKED] = "tracemalloc or PYTHONMALLOC has changed their "
-					   "allocator, or it is a second Python",
+		[OBSTACLE_PYTHON_HOOKED] =
+			"tracemalloc, PYTHONMALLOC or a second Python is in the way",
 	};
 	return (obstacle < OBSTACLE_COUNT ? texts[obstacle] : NULL) ?: "the cause is unknown";
 }

@@ -78,7 +78,7 @@ def test_a_second_python_is_left_alone(tmp_path, python):
     result = record(tmp_path / "trace.reel", "--python-objects", "--", built("two_pythons"),
                     library, shutil.copy(library, tmp_path),
                     "kept = [str(n) for n in range(50000)]", env=environment)
-    assert result.stderr.count("or it is a second Python") == 1
+    assert result.stderr.count("a second Python is in the way") == 1
 
 
 @each_python
@@ -120,7 +120,7 @@ def test_another_hook_is_named(tmp_path, python):
     result = record(tmp_path / "trace.reel", "--python-objects", "--", python, script("objects"),
                     input="\n", env={**os.environ, "PYTHONMALLOC": "debug"})
     assert result.stdout.split()[1] == "1000"
-    assert result.stderr.count("the objects in Python's arenas are unseen: tracemalloc or") == 1
+    assert result.stderr.count("the objects in Python's arenas are unseen: tracemalloc,") == 1
 
 
 @pytest.mark.parametrize("options, cause", [
