@@ -43,7 +43,7 @@ def exact(trial: Trial) -> Iterator[Row]:
         recording = under_reel(workload, *[OBJECTS] * has_objects)
         rounds.append([float(run.output) for run in (workload.run(), recording.run, memray.run())])
         lost += recording.lost
-    untraced, ours, theirs = map(min, zip(*rounds))
+    untraced, ours, theirs = (min(each[column] for each in rounds) for column in range(3))
     yield Row("faster than `memray run --native`",
               f"**{ours / untraced:.2f}x** (untraced {untraced:.2f} s, "
               f"memray {theirs / untraced:.2f}x)", ours < theirs, lost)
