@@ -89,10 +89,8 @@ static uint8_t find_on_path(const struct walk *walk, uint32_t depth)
 void python_notice_stack(struct writer *writer, uint32_t slot, uint32_t depth)
 {
 	uint8_t number = find_on_path(&writer->walk, depth);
-	/* It counts against the agent's room if there is some, but a stack needs it either way. */
 	if (number && !writer->python)
-		writer->python = room_map(sizeof(*writer->python))
-					 ?: map_private_memory(sizeof(*writer->python));
+		writer->python = room_take(sizeof(*writer->python));
 	if (!writer->python)
 		return;
 	writer->python->has_sent_native = true;

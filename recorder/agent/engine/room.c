@@ -143,3 +143,11 @@ void *room_map(size_t size)
 		room_release(size);
 	return memory;
 }
+
+void *room_take(size_t size)
+{
+	void *memory = map_private_memory(size);
+	if (memory)
+		ADD(claimed, size);
+	return memory;
+}

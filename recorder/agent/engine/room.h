@@ -2,7 +2,7 @@
  * Whether the agent may grow. All that it maps counts against the program's limits on address
  * space, data and locked memory, so it takes only a small share of what the program leaves free.
  *
- * What the agent cannot work without comes from map_private_memory, and must be small. Whatever
+ * What the agent cannot work without comes from room_take, and must be small. Whatever
  * only makes it faster comes from here, and its user must do without when there is no room.
  */
 #pragma once
@@ -26,6 +26,9 @@ void room_unlock(void *memory, size_t size);
 
 /* Returns zeroed private pages if there is room to spare, or else NULL. */
 void *room_map(size_t size);
+
+/* Maps pages whatever the room, and leaves that much less for the rest. NULL if that fails. */
+void *room_take(size_t size);
 
 /* Reads the limits anew. Under a seccomp filter it cannot, and the last reading stands. */
 void room_measure(void);

@@ -54,8 +54,7 @@ static struct writer *open_writer(uint32_t ring)
 	struct writer *writer = writers[ring];
 	if (!writer) {
 		bool is_essential = ring <= RING_OF_LAST_RESORT || ring == RING_OF_DEPUTIES;
-		writer = is_essential ? map_private_memory(sizeof(*writer))
-				      : room_map(sizeof(*writer));
+		writer = is_essential ? room_take(sizeof(*writer)) : room_map(sizeof(*writer));
 		writers[ring] = writer;
 	}
 	if (!writer || writer->key == session.key)

@@ -34,12 +34,17 @@ def command_of(recorder):
 @pytest.mark.parametrize("allocator", ["", "libjemalloc.so.2"], ids=["glibc", "jemalloc"])
 def test_threads_in_the_allocator_lose_nothing(tmp_path, allocator, options):
     trace = tmp_path / "trace.reel"
-    with started(RECORD, "-o", trace, "--scan=20ms", "-d", "500ms", *options, "--", "env",
-                 f"LD_PRELOAD={allocator}", LOSING, "exit", "busy") as recorder:
-        read_message(recorder, "wrote")
-        finish(recorder, 7)
-    scans = [scan for scan in scans_in(trace) if "disturbed" not in scan["flags"]]
-    assert scans and all(scan["lost_blocks"] <= 10 for scan in scans), scans_in(trace)
+
+    def record_clear_scans():
+        with started(RECORD, "-o", trace, "--scan=20ms", "-d", "500ms", *options, "--", "env",
+                     f"LD_PRELOAD={allocator}", LOSING, "exit", "busy") as recorder:
+            read_message(recorder, "wrote")
+            finish(recorder, 7)
+        return [scan for scan in scans_in(trace) if "disturbed" not in scan["flags"]]
+
+    # A flood on jemalloc leaves room for two or three scans, and disturbs about one in three.
+    scans = wait_until(record_clear_scans, "a scan gives verdicts", timeout=20)
+    assert all(scan["lost_blocks"] <= 10 for scan in scans), scans
 
 
 @each_of(*HEAP_PATHS)
@@ -64,15 +69,21 @@ def test_a_program_that_has_been_replaced_unseen_is_not_accused(tmp_path):
     assert not scans_in(trace)
 
 
+def places_of_threads(pid):
+    """The stack and instruction pointers of each, once all are stopped."""
+    tids = sorted(os.listdir(f"/proc/{pid}/task"))
+    wait_until(lambda: all(status_of(tid, "State") == "T" for tid in tids), "it is in its stop")
+    return [Path(f"/proc/{tid}/syscall").read_text().split()[-2:] for tid in tids]
+
+
 def test_a_stopped_process_stays_stopped(tmp_path):
     with started(LOSING, "exit", "busy") as target:
         assert target.stdout.readline() == "ready\n"
         target.send_signal(signal.SIGSTOP)
         os.waitid(os.P_PID, target.pid, os.WSTOPPED)
-        ticks = Path(f"/proc/{target.pid}/stat").read_text().split()[13]
+        places = places_of_threads(target.pid)
         record(tmp_path / "trace.reel", "--scan", "--via", "uprobe", "-d", "1ms", "-p", target.pid)
-        wait_until(lambda: status_of(target.pid, "State") == "T", "it is back in its stop")
-        assert Path(f"/proc/{target.pid}/stat").read_text().split()[13] == ticks
+        assert places_of_threads(target.pid) == places
         target.send_signal(signal.SIGCONT)
         finish(target, 7)
     assert len(scans_in(tmp_path / "trace.reel")) == 1

@@ -1,4 +1,6 @@
 """At least 99% of the CPU samples of real programs have whole stacks."""
+from collections import Counter
+
 import pytest
 
 from support.harness import record, reel
@@ -36,9 +38,12 @@ COMMANDS = {
 def test_stacks_are_whole(tmp_path, name):
     trace = tmp_path / "trace.reel"
     program, *arguments = COMMANDS[name]
-    record(trace, "--cpu=1999", "--", need_program(program), *arguments)
-    stacks = samples(trace)
-    assert stacks.total() >= 500
+    stacks = Counter()
+    # openssl runs for a second by the clock, however little of a CPU it gets.
+    while stacks.total() < 500:
+        record(trace, "--cpu=1999", "--", need_program(program), *arguments)
+        assert (more := samples(trace))
+        stacks += more
     assert under(stacks, CUT).total() <= stacks.total() / 100
     # V8's own code has no unwind data, but keeps frame pointers, so that is no guess.
     if name == "node":
