@@ -7,6 +7,9 @@
 /* The frames of further modules are guessed. */
 enum { MAX_MODULES = 256 };
 
+/* Stacks are wrong without the tables, so small ones, such as Go's, do not wait for spare room. */
+enum { SMALL_TABLES = 16 << 10 };
+
 static struct entry {
 	uint64_t bias; /* so that a reader passes over other modules' tables, which may go */
 	const struct link_map *map;
@@ -106,7 +109,9 @@ void file_tables_add(const struct loaded_module *module, const struct link_map *
 	struct entry *entry = entries;
 	while (entry < entries + entries_used && entry->laid)
 		entry++;
-	struct module_tables *laid = size && entry < entries + MAX_MODULES ? room_map(size) : NULL;
+	if (!size || entry == entries + MAX_MODULES)
+		return;
+	struct module_tables *laid = size <= SMALL_TABLES ? room_take(size) : room_map(size);
 	if (!laid)
 		return;
 	module_tables_lay_out(
