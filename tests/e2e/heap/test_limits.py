@@ -87,7 +87,7 @@ def test_stopped_recorder_advises_what_would_have_held_the_backlog(tmp_path, lim
             event["command"] for event in replay(trace, "--event", "exec")], "it is known")
         assert read_while_stopped(recorder) == "flooded\n"
         messages = finish(recorder)[1]
-    assert [loss.split("; ")[1] for loss in losses(messages)] == [advice] * bool(advice)
+    assert [loss.split("; ")[1] for loss in losses(messages)] == [advice] * bool(advice), messages
     assert all(loss.startswith("the recorder was stopped") for loss in losses(messages))
 
 
