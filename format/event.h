@@ -293,6 +293,12 @@ static inline bool event_allocates(const struct event *event)
 	return event_has(event, ALLOCATES);
 }
 
+/* Whether it accounts for some of its thread's time. */
+static inline bool event_is_sample_or_wait(const struct event *event)
+{
+	return event->kind == EVENT_CPU_SAMPLE || event->kind == EVENT_WAIT;
+}
+
 /* Whether it says that events went unseen, be their number known or not. */
 static inline bool event_is_loss(const struct event *event)
 {

@@ -20,16 +20,22 @@ enum kind {
 
 enum { DEEPEST_HELPER = 4, DEEPEST_IN_LIBC = 64 };
 
-struct error *own_frames_init(struct own_frames *own, const struct heap *heap,
-			      const text_list *wrappers)
+struct error *own_frames_init_by_names(struct own_frames *own, const struct symbols *symbols,
+				       const text_list *wrappers)
 {
-	*own = (struct own_frames){ &heap->playback->symbols, .wrappers = wrappers };
-	TRY(relays_init(&own->relays, heap));
+	*own = (struct own_frames){ symbols, .wrappers = wrappers };
 	for (uint32_t id = 0; id < own->symbols->functions.count; id++)
 		own->has_python |=
 			function_is_python(own->symbols, symbols_function(own->symbols, id));
 	script_frames_init(&own->scripts, own->symbols);
 	return VECTOR_EXTEND(&own->kinds, own->symbols->places.count);
+}
+
+struct error *own_frames_init(struct own_frames *own, const struct heap *heap,
+			      const text_list *wrappers)
+{
+	TRY(own_frames_init_by_names(own, &heap->playback->symbols, wrappers));
+	return relays_init(&own->relays, heap);
 }
 
 void own_frames_deinit(struct own_frames *own)

@@ -18,6 +18,10 @@ struct own_frames {
 /* It serves the stacks that have been resolved by then. */
 MUST_CHECK struct error *own_frames_init(struct own_frames *own, const struct heap *heap,
 					 const text_list *wrappers);
+/* For stacks without blocks, whose sizes would tell further wrappers. */
+MUST_CHECK struct error *own_frames_init_by_names(struct own_frames *own,
+						  const struct symbols *symbols,
+						  const text_list *wrappers);
 void own_frames_deinit(struct own_frames *own);
 
 struct own_title {

@@ -63,3 +63,7 @@ MUST_CHECK struct error *builder_join_findings(struct builder *builder);
 /* profile_warnings.c: sets the coverage, and adds all that a reader should be told. */
 MUST_CHECK struct error *profile_add_warnings(const struct analysis *analysis,
 					      struct profile *profile);
+
+/* sample_warnings.c: the part of those that concerns only CPU samples and waits. */
+MUST_CHECK struct error *profile_warn_of_samples(const struct analysis *analysis,
+						 struct profile *profile);

@@ -90,12 +90,8 @@ struct error *builder_gather_samples(struct builder *builder)
 		TRY(symbols_request(symbols, rows[index].stack));
 	TRY(symbols_resolve(symbols));
 
-	/* Only names tell a wrapper of waits, so the own frames get a heap without blocks. */
-	struct heap *no_blocks AUTO(heap_destroy) = NULL;
-	if (cost_has_waits(profile->cost)) {
-		TRY(heap_create(analysis->playback, SPACE_HEAP, &no_blocks));
-		TRY(own_frames_init(&builder->own, no_blocks, &analysis->query.wrappers));
-	}
+	if (cost_has_waits(profile->cost))
+		TRY(own_frames_init_by_names(&builder->own, symbols, &analysis->query.wrappers));
 	struct map threads CLEANUP(map_deinit) = { 0 };
 	for (const struct weighted_stack *row = rows; row && row < rows + table->count; row++) {
 		uint32_t call = symbols_call_of(symbols, row->stack);

@@ -22,7 +22,7 @@ static void add_wait(struct weighted_stack *row, const struct event *event, uint
 		wait.unbroken = event->wait_marks == WAIT_ALL_MARKS ? event->wait.length : 0;
 	}
 	if (event->wait_state == WAIT_STOPPED)
-		wait.stopped = event->wait.weight ?: event->wait.length;
+		wait.stopped = wait_time(event);
 	wait_figures_add(&row->waits, &wait);
 }
 
@@ -34,7 +34,7 @@ static struct error *add_event(struct weighted_stacks *stacks, const struct even
 	if (event->kind == EVENT_WAIT && event->wait_state == WAIT_RUNNABLE &&
 	    event->wait.length + stacks->playback->header->time_resolution <=
 		    BRIEF_QUEUE_NANOSECONDS)
-		stacks->brief_queue_time += event->wait.weight ?: event->wait.length;
+		stacks->brief_queue_time += wait_time(event);
 	if (!(event_kinds[event->kind].source & stacks->sources))
 		return NULL;
 	struct weighted_stack key = { thread->image, thread->name, event->stack,
@@ -57,8 +57,7 @@ static struct error *consume(void *context, const struct event_batch *batch)
 	struct weighted_stacks *stacks = context;
 	for (size_t index = 0; index < batch->count; index++) {
 		const struct event *event = &batch->events[index];
-		if ((event->kind == EVENT_CPU_SAMPLE || event->kind == EVENT_WAIT) &&
-		    playback_includes(stacks->playback, event))
+		if (event_is_sample_or_wait(event) && playback_includes(stacks->playback, event))
 			TRY(add_event(stacks, event));
 	}
 	return NULL;

@@ -157,12 +157,8 @@ struct error *name_user_stack(struct processes *processes, struct process *proce
 
 bool stack_is_in_new(const struct catalog *catalog, uint32_t stack)
 {
-	static const char *const prefixes[] = { OPERATOR_NEW_PREFIXES };
+	static const char *const prefixes[] = { OPERATOR_NEW_PREFIXES, NULL };
 
 	const struct frame *frame = catalog_frame(catalog, catalog_stack(catalog, stack)->frame);
-	for (size_t index = 0; index < ARRAY_LENGTH(prefixes); index++) {
-		if (starts_with(catalog_string(catalog, frame->name), prefixes[index]))
-			return true;
-	}
-	return false;
+	return starts_with_any(catalog_string(catalog, frame->name), prefixes);
 }

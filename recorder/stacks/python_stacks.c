@@ -102,17 +102,15 @@ static bool is_plumbing(const struct merge *merge, const struct frame *frame)
 {
 	static const char *const prefixes[] = { "Py",	"_Py",	   "pymain_",	  "pyrun_",
 						"run_", "gen_",	   "slot_",	  "function_",
-						"do_",	"method_", "context_run", "_TAIL_CALL_" };
+						"do_",	"method_", "context_run", "_TAIL_CALL_",
+						NULL };
 
 	if (frame->module != merge->python->binary.module)
 		return false;
 	const char *name = catalog_string(merge->catalog, frame->name);
-	for (size_t index = 0; index < ARRAY_LENGTH(prefixes); index++) {
-		if (starts_with(name, prefixes[index]))
-			return true;
-	}
-	return !*name || strstr(name, "vectorcall") || strstr(name, "call_function") ||
-	       strstr(name, "cfunction_") || strstr(name, "type_call");
+	return !*name || starts_with_any(name, prefixes) || strstr(name, "vectorcall") ||
+	       strstr(name, "call_function") || strstr(name, "cfunction_") ||
+	       strstr(name, "type_call");
 }
 
 static struct error *put_frame(struct merge *merge, uint32_t id)

@@ -94,8 +94,7 @@ static uint32_t label_of(const struct catalog *catalog, const struct event *even
 	const struct thread *thread = catalog_thread(catalog, event->thread);
 	if (event->kind == EVENT_FORK || event->kind == EVENT_EXEC)
 		return catalog_image(catalog, thread->image)->command;
-	return event->kind == EVENT_CPU_SAMPLE || event->kind == EVENT_WAIT ? thread->name
-									    : event->label;
+	return event_is_sample_or_wait(event) ? thread->name : event->label;
 }
 
 static void write_event(struct table *table, const struct event *event, bool checkpoint)

@@ -211,8 +211,7 @@ static struct error *consume(void *context, const struct event_batch *batch)
 	struct playback *playback = perfetto->playback;
 	for (size_t index = 0; index < batch->count; index++) {
 		const struct event *event = &batch->events[index];
-		if ((event->kind == EVENT_CPU_SAMPLE || event->kind == EVENT_WAIT) &&
-		    export_has_event(perfetto->job, event))
+		if (event_is_sample_or_wait(event) && export_has_event(perfetto->job, event))
 			TRY(symbols_request(&playback->symbols, event->stack));
 	}
 	TRY(symbols_resolve(&playback->symbols));
