@@ -1,14 +1,34 @@
-"""In CI a test may not be skipped for want of something, as its absence would pass for success."""
+"""The browser's fixture, and the rule on skips."""
 import os
 
 import pytest
 
 pytest.register_assert_rewrite("support")
 
+from support.browser import GECKODRIVER, Chromium, Firefox  # noqa: E402
 from support.needs import DOES_NOT_APPLY  # noqa: E402
 
 
+@pytest.fixture(scope="session")
+def running_browser():
+    browser = Firefox() if GECKODRIVER else Chromium()
+    yield browser
+    browser.driver.quit()
+
+
+@pytest.fixture
+def browser(running_browser):
+    yield running_browser
+    assert running_browser.errors() == []
+
+
+def pytest_itemcollected(item):
+    if "browser" in item.fixturenames:
+        item.add_marker("browser")
+
+
 def fail_skip_in_ci(report):
+    """In CI a test may not be skipped for want of something, as that would pass for success."""
     if not report.skipped or os.environ.get("CI", "").lower() not in ("true", "1"):
         return
     if not hasattr(report, "wasxfail") and DOES_NOT_APPLY not in report.longrepr[-1]:

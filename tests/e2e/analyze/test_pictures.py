@@ -7,26 +7,12 @@ from xml.etree import ElementTree
 import pytest
 
 from support import mixed_trace
-from support.browser import Browser
 from support.harness import REEL, reel, reel_json
 from support.mixed_trace import MARKUP
 from support.written_trace import COUNTERS, CPU, HEAP, MS, Trace
 
 SVG = "{http://www.w3.org/2000/svg}"
 ESCAPE = "\ue00c"
-
-
-@pytest.fixture(scope="module")
-def chromium():
-    browser = Browser()
-    yield browser
-    browser.driver.quit()
-
-
-@pytest.fixture
-def browser(chromium):
-    yield chromium
-    assert chromium.errors() == []
 
 
 @pytest.fixture(scope="module")
