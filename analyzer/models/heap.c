@@ -117,7 +117,8 @@ static NEVER_INLINE struct error *note_latest(struct heap *heap, struct heap_own
 	return map_set(&owner->latest_by_address, event->block.address, tid);
 }
 
-static NEVER_INLINE void note_freed(struct heap *heap, struct heap_owner *owner, struct block block)
+static NEVER_INLINE void note_freed(struct heap *heap, struct heap_owner *owner, struct block block,
+				    uint64_t time)
 {
 	if (!map_find(&owner->latest_by_address, block.address))
 		return;
@@ -127,6 +128,8 @@ static NEVER_INLINE void note_freed(struct heap *heap, struct heap_owner *owner,
 	struct amount amount = amount_of(block.size, block.size, heap->sample_interval);
 	amount_add(&heap_site(heap, live_tag(&block))->temporary, amount);
 	amount_add(&heap->temporary, amount);
+	if (heap->ledger)
+		heap_ledger_note(heap->ledger, LEDGER_TEMPORARY, &block, amount, time);
 }
 
 static NEVER_INLINE struct error *show_to_watcher(struct heap *heap, struct heap_owner *owner,
@@ -161,6 +164,11 @@ static inline struct error *block_began(void *context, struct live_owner *owner,
 	struct amount amount = amount_of(block->size, block->size, heap->sample_interval);
 	add_live(heap, owner, site, amount, event->time);
 	footprint_add(&((struct heap_owner *)owner)->footprint, footprint_of_blocks(amount));
+	if (UNLIKELY(heap->ledger))
+		heap_ledger_note(
+			heap->ledger, heap->from_checkpoint ? LEDGER_RESTORED : LEDGER_ALLOCATED,
+			block, amount,
+			heap->from_checkpoint ? heap->playback->status->end_time : event->time);
 	if (UNLIKELY(site->image != heap->image))
 		site->image = 0;
 	heap->recent_high = MAX(heap->recent_high, heap->live_bytes);
@@ -204,6 +212,15 @@ static inline struct error *note_death(struct heap *heap, struct heap_owner *own
 					  amount, event->time);
 }
 
+static inline void keep_part(struct heap *heap, struct live_owner *owner, const struct range *was,
+			     uint64_t size, uint64_t time)
+{
+	struct amount amount = amount_of(size, was->whole_size, heap->sample_interval);
+	add_live(heap, owner, heap_site(heap, live_tag(&was->block)), amount, time);
+	if (heap->ledger)
+		heap_ledger_note(heap->ledger, LEDGER_RESTORED, &was->block, amount, time);
+}
+
 static inline struct error *block_ended(void *context, struct live_owner *owner,
 					const struct live_ending *ending, const struct event *event)
 {
@@ -214,15 +231,15 @@ static inline struct error *block_ended(void *context, struct live_owner *owner,
 	struct amount amount = amount_of(block->size, whole, heap->sample_interval);
 	remove_live(heap, owner, site, amount, event->time);
 	((struct heap_owner *)owner)->footprint.bytes -= footprint_of_blocks(amount);
+	if (UNLIKELY(heap->ledger))
+		heap_ledger_note(heap->ledger, LEDGER_FREED, block, amount, event->time);
 	if (ending->head)
-		add_live(heap, owner, site, amount_of(ending->head, whole, heap->sample_interval),
-			 event->time);
+		keep_part(heap, owner, &ending->was, ending->head, event->time);
 	if (ending->tail)
-		add_live(heap, owner, site, amount_of(ending->tail, whole, heap->sample_interval),
-			 event->time);
+		keep_part(heap, owner, &ending->was, ending->tail, event->time);
 	if (heap->features & HEAP_TEMPORARY && !event_allocates(event) &&
 	    block->size - ending->head - ending->tail == whole)
-		note_freed(heap, (struct heap_owner *)owner, *block);
+		note_freed(heap, (struct heap_owner *)owner, *block, event->time);
 	if (!(heap->features & HEAP_LEAKS))
 		return NULL;
 	if (UNLIKELY(ending->head || ending->tail))
@@ -267,6 +284,8 @@ static struct error *owner_emptied(void *context, struct live_owner *live, uint6
 		TRY(heap_count_leaks(heap, owner, time));
 	else if (live->state == OWNER_RUNNING && heap->features & HEAP_LEAKS)
 		TRY(heap_bridge_restart(heap, owner, time));
+	if (heap->ledger && !owner->outlives_window)
+		TRY(heap_close_in_ledger(heap, owner, time, leaked));
 	OWNER_FOR_EACH_SITE(site, heap, owner) {
 		catch_up(heap, site);
 		heap->live_bytes -= site->live.bytes;

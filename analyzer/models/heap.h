@@ -6,6 +6,7 @@
 
 #include "analyzer/models/amount.h"
 #include "analyzer/models/heap_ages.h"
+#include "analyzer/models/heap_ledger.h"
 #include "analyzer/models/history.h"
 #include "analyzer/models/loss_log.h"
 #include "analyzer/models/rss_check.h"
@@ -95,6 +96,7 @@ struct heap {
 	unsigned features; /* more may be added until the trace is played */
 	const struct heap_watcher *watcher; /* optional */
 	void *watcher_context;
+	struct heap_ledger *ledger; /* optional */
 	uint64_t older_than; /* younger blocks are no leaks */
 	uint64_t sample_interval; /* 0 if this space is exact */
 	uint64_t live_bytes;

@@ -22,3 +22,7 @@ MUST_CHECK struct error *heap_count_leaks(struct heap *heap, struct heap_owner *
 /* Keeps the owner's live blocks in the levels up to the checkpoint that lists them anew. */
 MUST_CHECK struct error *heap_bridge_restart(struct heap *heap, struct heap_owner *owner,
 					     uint64_t time);
+
+/* Tells the ledger that all of the owner's blocks go. Leaked ones stay among the leaks. */
+MUST_CHECK struct error *heap_close_in_ledger(struct heap *heap, struct heap_owner *owner,
+					      uint64_t time, bool leaked);

@@ -186,6 +186,15 @@ static bool seems_own(const void *own, const struct call *node)
 	return kind == KIND_OWN || kind == KIND_HELPER;
 }
 
+bool own_frames_is_library(const struct own_frames *own, const struct call *node)
+{
+	const struct function *function = call_function(own->symbols, node);
+	if (function_is_python(own->symbols, function))
+		return python_is_library(function) || is_wrapper(own, node);
+	return !seems_own(own, node) ||
+	       (own->has_python && function_is_interpreter(own->symbols, function));
+}
+
 struct own_title own_frames_title(const struct own_frames *own, uint32_t whole_call)
 {
 	uint32_t call = script_served(&own->scripts, whole_call, seems_own, own)

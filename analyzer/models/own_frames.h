@@ -37,5 +37,8 @@ struct own_title own_frames_title(const struct own_frames *own, uint32_t whole_c
 /* The title's call alone. */
 uint32_t own_frames_first(const struct own_frames *own, uint32_t call);
 
+/* Whether the frame is of a runtime, a standard library, a Python package or a wrapper. */
+bool own_frames_is_library(const struct own_frames *own, const struct call *node);
+
 /* The next own frame above that one, or CALL_EMPTY. */
 uint32_t own_frames_caller(const struct own_frames *own, uint32_t call);

@@ -100,3 +100,9 @@ bool python_may_be_own_extension(const struct symbols *symbols, const struct fun
 	       !function_is_interpreter(symbols, function) && !python_package_length(path) &&
 	       !strstr(path, "/lib/") && !strstr(path, "/lib64/") && !strstr(path, "/lib-dynload/");
 }
+
+bool python_is_library(const struct function *function)
+{
+	enum origin origin = origin_of(function->module_path, "");
+	return origin == ORIGIN_STANDARD || origin == ORIGIN_PACKAGE;
+}

@@ -15,3 +15,6 @@ uint32_t python_library_frame(const struct symbols *symbols, uint32_t call, uint
 
 /* Whether native code that Python has called may be an extension that the user is writing. */
 bool python_may_be_own_extension(const struct symbols *symbols, const struct function *function);
+
+/* Whether a function of Python is of the standard library or of an installed package. */
+bool python_is_library(const struct function *function);

@@ -37,10 +37,8 @@ static struct error *add_event(struct weighted_stacks *stacks, const struct even
 		stacks->brief_queue_time += wait_time(event);
 	if (!(event_kinds[event->kind].source & stacks->sources))
 		return NULL;
-	struct weighted_stack key = { thread->image, thread->name, event->stack,
+	struct weighted_stack key = { thread->image, thread->name, event->stack, activity_of(event),
 				      .tid = stacks->sources & SOURCE_OFF_CPU ? thread->tid : 0 };
-	if (event->kind == EVENT_WAIT)
-		key.activity = event->wait_state == WAIT_RUNNABLE ? IN_RUN_QUEUE : BLOCKED;
 	uint32_t id;
 	TRY(intern_table_add(&stacks->rows, &key, &id));
 	struct weighted_stack *row = intern_table_row(&stacks->rows, id);

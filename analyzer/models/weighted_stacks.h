@@ -5,6 +5,14 @@
 
 enum activity { ON_CPU, BLOCKED, IN_RUN_QUEUE, ACTIVITY_COUNT };
 
+/* Of a CPU sample or a wait. */
+static inline enum activity activity_of(const struct event *event)
+{
+	if (event->kind != EVENT_WAIT)
+		return ON_CPU;
+	return event->wait_state == WAIT_RUNNABLE ? IN_RUN_QUEUE : BLOCKED;
+}
+
 struct wait_figures {
 	double count; /* a sample stands for many */
 	uint64_t longest;
