@@ -16,6 +16,7 @@ static struct error *on_process_change(void *context, const struct process_chang
 	struct session *session = context;
 	TRY(targets_notice(&session->targets, change));
 	TRY(source_set_notice(&session->sources, change));
+	/* Sources hear nothing once they have stopped, but their last stacks are finished later. */
 	TRY(python_notice(session->targets.pipeline, session->targets.core, change));
 	if (change->kind == PROCESS_RETIRED)
 		stack_cache_destroy(TAKE(change->process->stacks));

@@ -1,9 +1,9 @@
 #include "recorder/session/source_set.h"
 
-#include "bpf/python_wire.h"
 #include <assert.h>
 
 #include "bpf/kernel_stack_wire.h"
+#include "bpf/python_wire.h"
 #include "common/allocator_functions.h"
 #include "common/starts_with.h"
 #include "common/units.h"

@@ -1,8 +1,7 @@
 #include "recorder/stacks/hotspot_code.h"
 
-#include <sys/uio.h>
-
 #include "recorder/system/path_text.h"
+#include "recorder/system/remote_read.h"
 
 enum {
 	MOST_ROWS = 8192,
@@ -54,10 +53,7 @@ struct reader {
 
 static void read_bytes(struct reader *reader, uint64_t address, void *bytes, size_t size)
 {
-	struct iovec local = { bytes, size };
-	struct iovec remote = { (void *)(uintptr_t)address, size };
-	reader->failed = reader->failed ||
-			 process_vm_readv((pid_t)reader->tid, &local, 1, &remote, 1, 0) <= 0;
+	reader->failed = reader->failed || remote_read(reader->tid, address, bytes, size) <= 0;
 }
 
 static uint64_t read_number(struct reader *reader, uint64_t address, size_t size)

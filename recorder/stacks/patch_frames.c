@@ -1,10 +1,9 @@
 #include "recorder/stacks/patch_frames.h"
 
-#include <sys/uio.h>
-
 #include "recorder/agent/injection/patch.h"
 #include "recorder/agent/patches/patcher.h"
 #include "recorder/stacks/stack_cache.h"
+#include "recorder/system/remote_read.h"
 
 enum { LARGEST_PATCH = sizeof(struct injected_patch) };
 static_assert(sizeof(struct patch) <= LARGEST_PATCH, "a window has room for either kind");
@@ -33,11 +32,9 @@ void patch_frames_forget(struct patch_frames *frames, const struct region *regio
 
 static bool read_window(const struct process *process, struct window *window)
 {
-	struct iovec local = { window->bytes, window->size };
-	struct iovec remote = { (void *)(uintptr_t)window->start, window->size };
 	return process && process_is_running(process) &&
-	       process_vm_readv((pid_t)process_any_thread(process), &local, 1, &remote, 1, 0) ==
-		       (ssize_t)window->size;
+	       remote_read(process_any_thread(process), window->start, window->bytes,
+			   window->size) == (ssize_t)window->size;
 }
 
 static bool take(const struct window *window, uint64_t start, void *patch, size_t size)

@@ -1,21 +1,17 @@
 #include "recorder/stacks/python_outside.h"
 
-#include <sys/uio.h>
-
 #include "recorder/stacks/python_places.h"
 #include "recorder/stacks/stack_cache.h"
+#include "recorder/system/remote_read.h"
 
 struct remote_memory {
-	pid_t tid;
+	uint32_t tid;
 	uint64_t view[PYTHON_VIEW_SIZE / sizeof(uint64_t)];
 };
 
 static bool copy(void *memory, void *to, __u64 address, __u32 size)
 {
-	struct iovec local = { to, size };
-	struct iovec remote = { (void *)address, size };
-	return process_vm_readv(((struct remote_memory *)memory)->tid, &local, 1, &remote, 1, 0) ==
-	       size;
+	return remote_read(((struct remote_memory *)memory)->tid, address, to, size) == size;
 }
 
 static const void *view(void *memory, __u64 address, __u8 size)
@@ -58,7 +54,7 @@ struct error *python_read_thread(struct catalog *catalog, struct process *proces
 		return NULL;
 	const struct python_process *python = &process->stacks->python;
 	const struct python_layout *layout = &python->binary.layout;
-	struct remote_memory memory = { .tid = (pid_t)tid };
+	struct remote_memory memory = { .tid = tid };
 	struct python_walk walk = { .next_frame =
 					    find_first_frame(python, &memory, thread_pointer) };
 	for (int steps = 0; walk.next_frame && steps < PYTHON_MAX_FRAMES; steps++) {

@@ -4,12 +4,12 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <sys/syscall.h>
-#include <sys/uio.h>
 
 #include "recorder/agent/patches/relocator.h"
 #include "recorder/kernel/features.h"
 #include "recorder/kernel/perf_event.h"
 #include "recorder/system/path_text.h"
+#include "recorder/system/remote_read.h"
 
 /* From Linux 6.6, which Debian 12's headers and libbpf predate. */
 enum { ATTACH_UPROBE_MULTI = 48, UPROBE_MULTI_RETURN = 1 };
@@ -149,10 +149,8 @@ static bool is_patched(const struct probe_request *request, uint64_t address)
 
 	uint8_t loaded[SIZE];
 	struct cursor file = elf_file_read(request->binary->elf, address - BEFORE, SIZE);
-	struct iovec local = { loaded, SIZE };
-	struct iovec remote = { (void *)(address - BEFORE - request->shift), SIZE };
 	if (cursor_left(&file) < SIZE ||
-	    process_vm_readv((pid_t)request->tid, &local, 1, &remote, 1, 0) != SIZE)
+	    remote_read(request->tid, address - BEFORE - request->shift, loaded, SIZE) != SIZE)
 		return false;
 	bool has_jump = false;
 	size_t same = 0;

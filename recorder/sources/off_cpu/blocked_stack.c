@@ -2,12 +2,12 @@
 
 #include <bpf/bpf.h>
 #include <errno.h>
-#include <sys/uio.h>
 
 #include "common/python/frames.h"
 #include "common/units.h"
 #include "recorder/stacks/python_outside.h"
 #include "recorder/stacks/walk.h"
+#include "recorder/system/remote_read.h"
 
 enum { MAX_STACK_BYTES = 256 * KIB };
 
@@ -38,10 +38,8 @@ struct error *walk_blocked_thread(struct targets *targets, struct process *proce
 
 	struct wire_stack_copy *copy = (struct wire_stack_copy *)(begun + 1);
 
-	/* The read stops early where the stack's mapping ends. */
-	struct iovec local = { copy + 1, stack_size(record) };
-	struct iovec remote = { (void *)record->registers.sp, local.iov_len };
-	ssize_t size = process_vm_readv((pid_t)record->header.tid, &local, 1, &remote, 1, 0);
+	ssize_t size =
+		remote_read(record->header.tid, record->registers.sp, copy + 1, stack_size(record));
 	if (size < 0 && errno == EPERM)
 		TRY(pipeline_warn(
 			targets->pipeline, SOURCE_OFF_CPU, process->main_thread,
