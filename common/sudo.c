@@ -1,5 +1,7 @@
 #include "common/sudo.h"
 
+#include <errno.h>
+
 #include "common/units.h"
 
 static bool read_id(const char *variable, uint64_t *id)
@@ -17,6 +19,18 @@ bool find_sudo_caller(uid_t *uid, gid_t *gid)
 	*uid = user;
 	*gid = group;
 	return true;
+}
+
+void give_to_sudo_caller(int descriptor)
+{
+	/*
+	 * Some file systems have no owners. The file is of use all the same, so a failure is
+	 * ignored.
+	 */
+	uid_t uid;
+	gid_t gid;
+	if (find_sudo_caller(&uid, &gid) && fchown(descriptor, uid, gid) != 0)
+		errno = 0;
 }
 
 bool user_is_trusted(uid_t user)

@@ -1,7 +1,20 @@
 /* Turns the options into what the playback and the models take. */
 #include "analyzer/commands/command.h"
 
-static struct error *open_traces(const struct command *command, struct invocation *invocation)
+#include "analyzer/edit/redacted_copy.h"
+#include "analyzer/views/text/caveats.h"
+
+static struct error *redact_input(struct playback_input *input, struct temporary_trace *copy)
+{
+	struct warnings warnings CLEANUP(warnings_deinit) = { 0 };
+	TRY(redacted_copy_init(copy, input, &warnings));
+	/* These name debug files, so they stay out of the report. */
+	warnings_announce(&warnings, WARNING_LOUD);
+	return NULL;
+}
+
+static struct error *open_traces(const struct command *command, struct invocation *invocation,
+				 struct temporary_trace *redacted)
 {
 	const struct options *options = &invocation->options;
 	struct playback_input input = {
@@ -25,6 +38,8 @@ static struct error *open_traces(const struct command *command, struct invocatio
 		.wrappers = options->wrappers,
 		.samples = { options->tids, options->focus, options->ignore },
 	};
+	if (option_given(options, OPTION_REDACT) && !command->redacts_itself)
+		TRY(redact_input(&input, redacted));
 	TRY(analysis_create(&input, &query, &invocation->analysis));
 	input.paths++;
 	if (options->baseline) {
@@ -40,9 +55,15 @@ static struct error *open_traces(const struct command *command, struct invocatio
 struct error *command_run(const struct command *command, struct invocation *invocation)
 {
 	invocation->output.name = invocation->options.output;
+	VECTOR_FOR_EACH(file, &invocation->options.files)
+		output_inherit_privacy(&invocation->output, *file);
+	if (invocation->options.baseline)
+		output_inherit_privacy(&invocation->output, invocation->options.baseline);
 	if (command->example)
 		TRY(output_refuse_terminal(&invocation->output, command->example));
-	struct error *error = open_traces(command, invocation) ?: command->run(invocation);
+	struct temporary_trace redacted CLEANUP(temporary_trace_deinit) = { 0 };
+	struct error *error =
+		open_traces(command, invocation, &redacted) ?: command->run(invocation);
 	output_deinit(&invocation->output);
 	analysis_destroy(invocation->analysis);
 	analysis_destroy(invocation->second);

@@ -27,6 +27,7 @@ struct command {
 	bool shows_no_lines; /* so by default it reads no DWARF */
 	bool compares; /* it takes two traces rather than one */
 	bool reads_twice;
+	bool redacts_itself; /* else --redact makes it read a redacted copy */
 	const char *example; /* of a name for -o, if the output is not for a terminal */
 	struct error *(*run)(struct invocation *invocation);
 };

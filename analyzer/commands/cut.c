@@ -38,5 +38,6 @@ const struct command cut_command = {
 	.examples = "  reel cut trace.reel --from 10min --to 11min -o spike.reel\n"
 		    "  reel cut trace.reel --pid 4121 --redact -o for-the-bug-report.reel\n",
 	.options = TAKES_WINDOW | TAKES(REDACT),
+	.redacts_itself = true,
 	.run = run,
 };

@@ -122,8 +122,9 @@ const struct command report_command = {
 	.name = "report",
 	.summary = "one HTML page with the timeline, leaks, flame graphs and counters",
 	.examples = "  reel report trace.reel -o report.html\n"
+		    "  reel report trace.reel --redact -o for-the-bug-report.html\n"
 		    "  reel report trace.reel --from 10min --to 12min --pid 4121 -o spike.html\n",
-	.options = TAKES_PROFILE | TAKES_FILTER | TAKES(OF) | TAKES(TOP),
+	.options = TAKES_PROFILE | TAKES_FILTER | TAKES(OF) | TAKES(TOP) | TAKES(REDACT),
 	.example = "report.html",
 	.run = run,
 };

@@ -44,13 +44,24 @@ struct error *output_check(const char *path)
 	return NULL;
 }
 
+static bool is_plain_file(const char *input, struct stat *status)
+{
+	int failed = strcmp(input, "-") ? stat(input, status) : fstat(STDIN_FILENO, status);
+	return !failed && S_ISREG(status->st_mode);
+}
+
 bool output_would_overwrite(const char *path, const char *input)
 {
 	struct stat written;
 	struct stat read;
-	int failed = strcmp(input, "-") ? stat(input, &read) : fstat(STDIN_FILENO, &read);
-	return !failed && S_ISREG(read.st_mode) && goes_to_file(path) &&
-	       stat(path, &written) == 0 && same_file(&read, &written);
+	return is_plain_file(input, &read) && goes_to_file(path) && stat(path, &written) == 0 &&
+	       same_file(&read, &written);
+}
+
+void output_inherit_privacy(struct output *output, const char *input)
+{
+	struct stat status;
+	output->is_private |= !is_plain_file(input, &status) || !(status.st_mode & S_IROTH);
 }
 
 struct error *output_refuse_terminal(const struct output *output, const char *example)
@@ -69,10 +80,10 @@ static bool wants_colour(FILE *file)
 
 /* Returns a descriptor, or -1 with errno set. */
 static int open_descriptor(struct output *output, const struct resolved_path *resolved,
-			   bool private)
+			   bool is_trace)
 {
 	/* A new report is written in place, so that one which streams can be followed. */
-	if (resolved->entry >= 0 ? !resolved_path_is_stream(resolved) : private) {
+	if (resolved->entry >= 0 ? !resolved_path_is_stream(resolved) : is_trace) {
 		errno = output_file_init_temporary(&output->replacement, resolved->folder,
 						   resolved->name, resolved->name);
 		if (!errno)
@@ -86,27 +97,40 @@ static int open_descriptor(struct output *output, const struct resolved_path *re
 	}
 	int flags = O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC |
 		    (resolved->is_magic_link ? 0 : O_NOFOLLOW);
-	return openat(resolved->folder, resolved->name, flags, private ? 0600 : 0666);
+	return openat(resolved->folder, resolved->name, flags, output->is_private ? 0600 : 0666);
 }
 
-static struct error *open_file(struct output *output, bool private)
+static void set_access(const struct output *output, const struct resolved_path *resolved)
+{
+	int descriptor = fileno(output->file);
+	bool existed = resolved->entry >= 0;
+	if (output->is_private && (!existed || output->replacement.name))
+		give_to_sudo_caller(descriptor);
+	else if (output->replacement.name)
+		fchmod(descriptor, resolved->status.st_mode & 0777);
+	else if (output->is_private && S_ISREG(resolved->status.st_mode) &&
+		 fchmod(descriptor, 0600) != 0)
+		text_line(stderr, "reel: cannot make %s private, as the trace is: %s", output->name,
+			  strerror(errno));
+}
+
+static struct error *open_file(struct output *output, bool is_trace)
 {
 	struct resolved_path resolved CLEANUP(resolved_path_deinit);
 	TRY(resolve(&resolved, output->name));
-	int descriptor AUTO_CLOSE = open_descriptor(output, &resolved, private);
+	int descriptor AUTO_CLOSE = open_descriptor(output, &resolved, is_trace);
 	if (descriptor < 0 || !(output->file = fdopen(descriptor, "w")))
 		return error_from_errno(errno, "cannot write %s", output->name);
-	if (resolved.entry >= 0 && S_ISREG(resolved.status.st_mode) &&
-	    (private || output->replacement.name))
-		fchmod(descriptor, private ? 0600 : resolved.status.st_mode & 0777);
 	take_descriptor(&descriptor);
+	set_access(output, &resolved);
 	return NULL;
 }
 
-static struct error *open_output(struct output *output, bool private)
+static struct error *open_output(struct output *output, bool is_trace)
 {
+	output->is_private |= is_trace;
 	if (goes_to_file(output->name))
-		TRY(open_file(output, private));
+		TRY(open_file(output, is_trace));
 	else
 		*output = (struct output){ .file = stdout, .name = "standard output" };
 	__fsetlocking(output->file, FSETLOCKING_BYCALLER);
@@ -127,13 +151,18 @@ static struct error *write_piece(void *context, const void *bytes, size_t size)
 	return NULL;
 }
 
+struct trace_sink output_sink(struct output *output)
+{
+	return (struct trace_sink){ write_piece, output };
+}
+
 struct error *output_open_trace(struct output *output, const char *command, struct trace_sink *sink)
 {
 	if (!output->name)
 		return error_create("name the new trace: reel %s IN -o OUT", command);
 	if (!goes_to_file(output->name) && isatty(STDOUT_FILENO))
 		return error_create("a trace is not for a terminal: give -o a file's name");
-	*sink = (struct trace_sink){ write_piece, output };
+	*sink = output_sink(output);
 	return open_output(output, true);
 }
 

@@ -16,6 +16,7 @@ struct output {
 	FILE *file;
 	const char *name; /* set it to the path, and zero the rest */
 	struct output_file replacement; /* without a name when the output is written in place */
+	bool is_private; /* the file gets mode 0600, and under sudo belongs to the caller */
 	bool colour;
 };
 
@@ -24,6 +25,9 @@ MUST_CHECK struct error *output_check(const char *path);
 
 /* Whether the output is the same file as `input`, where "-" is standard input. */
 bool output_would_overwrite(const char *path, const char *input);
+
+/* Makes the output private unless `input` is a file that everyone may read. */
+void output_inherit_privacy(struct output *output, const char *input);
 
 /* Refuses to print what only another program can show. `example` is a name to suggest for -o. */
 MUST_CHECK struct error *output_refuse_terminal(const struct output *output, const char *example);
@@ -34,6 +38,9 @@ MUST_CHECK struct error *output_open(struct output *output);
 /* The same for a trace, which only its owner may read, and which appears only once complete. */
 MUST_CHECK struct error *output_open_trace(struct output *output, const char *command,
 					   struct trace_sink *sink);
+
+/* Lets a trace's writer write to `file`. */
+struct trace_sink output_sink(struct output *output);
 
 /* Removes an unfinished file. */
 void output_deinit(struct output *output);

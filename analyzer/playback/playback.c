@@ -38,7 +38,7 @@ static struct error *open_input(struct playback *playback, bool repeatable)
 
 	const char *path = playback->paths[0];
 	bool piped = strcmp(path, "-") == 0;
-	playback->name = piped ? "standard input" : path;
+	playback->name = playback->name ?: piped ? "standard input" : path;
 	playback->descriptor =
 		piped ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0) : open(path, O_RDONLY | O_CLOEXEC);
 	if (playback->descriptor < 0)
@@ -56,6 +56,7 @@ struct error *playback_create(const struct playback_input *input, struct playbac
 	struct playback *created AUTO(playback_destroy) = NULL;
 	TRY_ALLOCATE(created, 1);
 	*created = (struct playback){ .selection = input->selection,
+				      .name = input->name,
 				      .paths = input->paths,
 				      .path_count = input->path_count };
 	INTERN_TABLE_INIT(&created->incidents, struct incident, lost);

@@ -34,6 +34,7 @@ static inline bool selection_is_of_some(const struct selection *selection)
 struct playback_input {
 	const char *const *paths; /* the files of one recording; "-" is standard input */
 	size_t path_count;
+	const char *name; /* for messages on a single file; by default its path */
 	bool read_twice; /* a pipe is then first copied to a temporary file */
 	struct selection selection;
 	struct debuginfo_options lookup;

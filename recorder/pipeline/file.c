@@ -44,18 +44,6 @@ static struct error *open_stream(struct output_file *file, const struct resolved
 	return file->descriptor < 0 ? error_from_errno(errno, "%s", path) : NULL;
 }
 
-void give_to_sudo_caller(int descriptor)
-{
-	/*
-	 * Some file systems have no owners. The trace is of use all the same, so a failure is
-	 * ignored.
-	 */
-	uid_t uid;
-	gid_t gid;
-	if (find_sudo_caller(&uid, &gid) && fchown(descriptor, uid, gid) != 0)
-		errno = 0;
-}
-
 /* Reserves a block too, so that a full disk is found now. Messages name the file as `path`. */
 static struct error *create_temporary(struct output_file *file, int folder, const char *name,
 				      const char *path)

@@ -29,6 +29,3 @@ MUST_CHECK struct error *check_replaceable(int folder, const char *name);
 
 /* Renames whatever has this name to NAME.old. */
 MUST_CHECK struct error *keep_as_old(int folder, const char *name);
-
-/* Under sudo, makes the caller the owner, who could not read a private file otherwise. */
-void give_to_sudo_caller(int descriptor);

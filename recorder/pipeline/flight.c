@@ -6,6 +6,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "common/sudo.h"
 #include "common/units.h"
 #include "format/chunk.h"
 #include "recorder/system/messages.h"
