@@ -114,9 +114,10 @@ static struct error *coarsen(struct heap_ledger *ledger, struct grid grid)
 			TRY(close_slot(ledger));
 		ledger->slot = slot_merged(slot, factor);
 		struct heap_slot part = ledger->slots[slot];
-		struct buffer cells CLEANUP(buffer_deinit) = part.cells;
 		ledger->slots[slot] = (struct heap_slot){ 0 };
-		TRY(absorb(ledger, &part, factor));
+		struct error *error = absorb(ledger, &part, factor);
+		buffer_deinit(&part.cells);
+		TRY(error);
 	}
 	return NULL;
 }
