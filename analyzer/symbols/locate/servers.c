@@ -5,12 +5,17 @@
 #include <errno.h>
 #include <limits.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 
 #include "common/clock.h"
+#include "common/starts_with.h"
+#include "common/string_printf.h"
 
 /* libdebuginfod by itself waits minutes for a host that drops packets, and then tries again. */
 #define DEFAULT_PATIENCE (4 * SECOND)
+
+enum { HTTP_NOT_FOUND = 404 };
 
 #ifndef DEBUGINFOD_SONAME
 #define DEBUGINFOD_SONAME "libdebuginfod.so.1"
@@ -24,6 +29,7 @@ struct transfer {
 	uint64_t patience; /* how long to wait for the first byte; 0 for no limit */
 	bool answered;
 	bool given_up;
+	long http_error; /* the status of an answer that is neither the file nor "not found" */
 };
 
 /* Works out where libdebuginfod caches a file, by the rules of debuginfod-client-config(7). */
@@ -72,34 +78,64 @@ static int watch_transfer(debuginfod_client *client, long done, long total)
 	return 0;
 }
 
+/*
+ * libdebuginfod gives ENOENT for every HTTP error. Only its log has the status, in libcurl's words.
+ * The log is passed on if the user has asked for it.
+ */
+static long read_http_error(FILE *log)
+{
+	static const char words[] = "The requested URL returned error: ";
+	long status = 0;
+	char *line AUTO_FREE = NULL;
+	size_t capacity = 0;
+	rewind(log);
+	while (getline(&line, &capacity, log) > 0) {
+		if (getenv(DEBUGINFOD_VERBOSE_ENV_VAR))
+			fputs(line, stderr);
+		const char *found = strstr(line, words);
+		if (found)
+			status = strtol(found + strlen(words), NULL, 10);
+	}
+	return status == HTTP_NOT_FOUND ? 0 : status;
+}
+
 /* Returns 0, or an error number. */
-static int ask_server(struct transfer *transfer, const char *url, const char *build_id, char **path)
+static int ask_server(struct transfer *transfer, const struct buffer *policy, const char *url,
+		      const char *build_id, char **path)
 {
 	void *library = transfer->library;
-	if (setenv(DEBUGINFOD_URLS_ENV_VAR, url, true) != 0)
-		return errno;
+	char *words AUTO_FREE = string_printf("%s%s", (const char *)policy->bytes ?: "", url);
+	FILE *log AUTO_FCLOSE = fdopen(memfd_create("debuginfod", MFD_CLOEXEC), "r");
+	if (!words || !log || policy->failed || setenv(DEBUGINFOD_URLS_ENV_VAR, words, true) != 0)
+		return ENOMEM;
 	debuginfod_client *client = LIBRARY_CALL(library, debuginfod_begin)();
 	if (!client)
 		return ENOMEM;
 	LIBRARY_CALL(library, debuginfod_set_user_data)(client, transfer);
 	LIBRARY_CALL(library, debuginfod_set_progressfn)(client, watch_transfer);
+	LIBRARY_CALL(library, debuginfod_set_verbose_fd)(client, fileno(log));
 	transfer->start = clock_read(CLOCK_MONOTONIC);
 	int descriptor AUTO_CLOSE = LIBRARY_CALL(library, debuginfod_find_debuginfo)(
 		client, (const unsigned char *)build_id, 0, path);
 	LIBRARY_CALL(library, debuginfod_end)(client);
+	transfer->http_error = read_http_error(log);
 	if (descriptor >= 0)
 		return 0;
 	return transfer->given_up ? ETIME : -descriptor;
 }
 
-static void give_up_on(struct servers *servers, unsigned index, const char *url, int number)
+static void warn_of_server(struct buffer *warnings, const char *url,
+			   const struct transfer *transfer, int number)
 {
-	servers->failed |= UINT64_C(1) << index;
-	buffer_printf(&servers->warnings, "the debuginfod server %s was left out: %s", url,
-		      number == ETIME ? "it did not answer in time; set DEBUGINFOD_TIMEOUT to "
-					"the seconds to wait"
-				      : strerror(number));
-	buffer_put_byte(&servers->warnings, 0);
+	buffer_printf(warnings, "the debuginfod server %s was left out: ", url);
+	if (number == ENOENT)
+		buffer_printf(warnings, "it answered with HTTP status %ld", transfer->http_error);
+	else if (number == ETIME)
+		buffer_printf(warnings, "it did not answer in time; set DEBUGINFOD_TIMEOUT to the "
+					"seconds to wait");
+	else
+		buffer_printf(warnings, "%s", strerror(number));
+	buffer_put_byte(warnings, 0);
 }
 
 static uint64_t patience(void)
@@ -121,9 +157,15 @@ static char *ask_servers(struct servers *servers, char *urls, const char *build_
 	 */
 	bool missed_before = size_of(cached) == 0;
 	bool complete = true;
+	struct buffer policy CLEANUP(buffer_deinit) = { 0 };
 	char *rest = NULL;
 	const char *url = strtok_r(urls, " ", &rest);
 	for (unsigned index = 0; url && index < 64; index++, url = strtok_r(NULL, " ", &rest)) {
+		/* Such a word says how signatures are checked for the servers after it. */
+		if (starts_with(url, "ima:")) {
+			buffer_printf(&policy, "%s ", url);
+			continue;
+		}
 		if (servers->failed >> index & 1) {
 			complete = false;
 			continue;
@@ -141,11 +183,12 @@ static char *ask_servers(struct servers *servers, char *urls, const char *build_
 		if (index && !missed_before && size_of(cached) == 0)
 			unlink(cached);
 		char *path = NULL;
-		int number = ask_server(&transfer, url, build_id, &path);
+		int number = ask_server(&transfer, &policy, url, build_id, &path);
 		if (!number)
 			return path;
-		if (number != ENOENT) {
-			give_up_on(servers, index, url, number);
+		if (number != ENOENT || transfer.http_error) {
+			servers->failed |= UINT64_C(1) << index;
+			warn_of_server(&servers->warnings, url, &transfer, number);
 			complete = false;
 		}
 	}

@@ -4,6 +4,7 @@ That server cannot listen on loopback alone, so it and every client run in a pri
 namespace that has no way out.
 """
 import os
+import re
 import subprocess
 import sys
 import time
@@ -21,10 +22,16 @@ SERVER = "http://127.0.0.1:8002"
 REFUSING = "http://127.0.0.1:8003"
 SILENT = "http://127.0.0.1:8004"
 BLACK_HOLE = "http://127.0.0.1:8005"
-# Holds the namespace. One port accepts and never answers; the other has a full queue, so that the
-# kernel drops what comes to it.
+FAILING = "http://127.0.0.1:8006"
+# Holds the namespace. One port accepts and never answers. One has a full queue, so that the kernel
+# drops what comes to it. The third answers with the status that the path starts with.
 HOLDER = """
-import socket, sys
+import http.server, socket, sys, threading
+class Failing(http.server.BaseHTTPRequestHandler):
+    def do_GET(self):
+        self.send_error(int(self.path.split("/")[1]))
+failing = http.server.HTTPServer(("127.0.0.1", 8006), Failing)
+threading.Thread(target=failing.serve_forever, daemon=True).start()
 silent = socket.create_server(("127.0.0.1", 8004))
 full = socket.create_server(("127.0.0.1", 8005), backlog=0)
 filler = socket.create_connection(("127.0.0.1", 8005))
@@ -111,9 +118,36 @@ def test_an_unreachable_server_costs_one_warning(world, tmp_path, url, settings)
 
 
 def test_one_server_that_fails_does_not_hide_another(world, tmp_path):
-    frames, (warning,) = fetch(world, tmp_path, f"{REFUSING} {SERVER}/empty {SERVER}")
+    frames, (warning,) = fetch(world, tmp_path, f"{REFUSING} {FAILING}/404 {SERVER}")
     assert REFUSING in warning
     assert_complete(world, frames)
+
+
+@pytest.mark.parametrize("status", [403, 429, 500, 503])
+def test_a_servers_error_is_neither_silent_nor_cached(world, tmp_path, status):
+    frames, (warning,) = fetch(world, tmp_path, f"{FAILING}/{status} {FAILING}/404")
+    assert f"{FAILING}/{status} was left out: it answered with HTTP status {status}" in warning
+    assert not has_lines(frames)
+    assert_complete(world, fetch(world, tmp_path, SERVER)[0])
+
+
+def test_a_miss_is_silent_and_cached(world, tmp_path):
+    for url in (f"{FAILING}/404", REFUSING):
+        assert fetch(world, tmp_path, url)[1] == []
+
+
+def test_fedoras_words_are_no_servers(world, tmp_path):
+    frames, (warning,) = fetch(world, tmp_path, f"ima:ignore {FAILING}/503 {SERVER} ima:enforcing ")
+    assert "HTTP status 503" in warning
+    assert_complete(world, frames)
+
+
+def test_each_server_is_asked_under_the_words_before_it(world, tmp_path):
+    urls = f"{FAILING}/404/a ima:enforcing {FAILING}/404/b {FAILING}/404/c ima:ignore"
+    log = run(*world.inside, REEL, "top", world.trace,
+              env={**environment(urls, tmp_path), "DEBUGINFOD_VERBOSE": "1"}).stderr
+    assert set(re.findall('server urls "(.*)"', log)) == {
+        f"{FAILING}/404/a", f"ima:enforcing {FAILING}/404/b", f"ima:enforcing {FAILING}/404/c"}
 
 
 def test_the_library_is_loaded_only_when_a_server_is_asked(world, tmp_path):
