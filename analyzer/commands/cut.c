@@ -11,7 +11,7 @@ static void announce(const struct cut *cut, const char *name)
 		  format_duration(playback_start(playback)).text,
 		  format_duration(playback_end(playback)).text,
 		  format_counted(cut->blocks, "earlier live block").text);
-	if (cut->damaged || cut_stops_early(playback))
+	if (cut->damaged || playback_stops_early(playback))
 		text_line(stderr, "reel: %s is %s, and so is the new trace", playback->name,
 			  cut->damaged ? "damaged" : "cut short");
 	else if (playback->status->damaged_places)

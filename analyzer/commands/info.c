@@ -26,7 +26,7 @@ struct report {
 	struct coverage coverage;
 	struct warnings warnings;
 	id_list images;
-	VECTOR(const struct incident *) gaps;
+	gap_list gaps;
 	module_list modules;
 	struct output *output;
 };
@@ -49,13 +49,9 @@ static struct error *gather(struct report *report)
 		if (census_lists(&report->census, image))
 			TRY(VECTOR_PUSH(&report->images, image));
 	}
-	for (uint32_t id = 0; id < playback->incidents.count; id++) {
-		const struct incident *incident = intern_table_row(&playback->incidents, id);
-		if (incident->kind == EVENT_GAP && !incident->before_window)
-			TRY(VECTOR_PUSH(&report->gaps, incident));
-	}
+	TRY(coverage_list_gaps(playback, SOURCE_ALL, false, &report->gaps));
 	TRY(scan_lines_init(&report->scan_lines, &report->scans));
-	TRY(module_list_gather(playback, &report->modules));
+	TRY(module_list_gather(playback, true, &report->modules));
 	return coverage_assess(playback, SOURCE_ALL, false, &report->coverage, &report->warnings);
 }
 

@@ -106,16 +106,11 @@ static struct error *copy_event(struct cut *cut, struct event event, bool of_che
 	return trace_writer_add(cut->writer, &event, 1);
 }
 
-bool cut_stops_early(const struct playback *playback)
-{
-	return !playback->status->ended && playback->selection.to > playback->status->end_time;
-}
-
 static struct error *finish(struct cut *cut)
 {
 	const struct playback *playback = cut->playback;
 	TRY(put_due_checkpoint(cut));
-	if (cut_stops_early(playback))
+	if (playback_stops_early(playback))
 		return trace_writer_flush(cut->writer, playback_end(playback));
 	if (playback->selection.to < playback->status->end_time || !playback->status->ended)
 		return trace_writer_finish(cut->writer, playback_end(playback), "reel cut --to");

@@ -27,6 +27,3 @@ struct cut {
 MUST_CHECK struct error *cut_init(struct cut *cut, struct playback *playback, bool redacts,
 				  struct trace_sink sink);
 void cut_deinit(struct cut *cut);
-
-/* The new trace is cut short if the old one stops before the window does. */
-bool cut_stops_early(const struct playback *playback);

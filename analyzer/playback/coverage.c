@@ -50,6 +50,14 @@ struct reasons {
 };
 
 /* Gaps come in the order of their starts. What lies before `from` is outside the report. */
+static void add_gap(struct reason *reason, const struct incident *incident, uint64_t from)
+{
+	/* Each process has gaps of its own, and theirs overlap. */
+	from = MAX(from, MAX(incident->gap_from, reason->latest_end));
+	reason->duration += incident->gap_to - MIN(from, incident->gap_to);
+	reason->latest_end = MAX(reason->latest_end, incident->gap_to);
+}
+
 static void count_reason(struct reasons *reasons, const struct incident *incident, uint64_t count,
 			 uint64_t from)
 {
@@ -64,10 +72,7 @@ static void count_reason(struct reasons *reasons, const struct incident *inciden
 	struct reason *reason = &reasons->said[index];
 	reason->label = incident->label;
 	reason->count += count;
-	/* Each process has gaps of its own, and theirs overlap. */
-	from = MAX(from, MAX(incident->gap_from, reason->latest_end));
-	reason->duration += incident->gap_to - MIN(from, incident->gap_to);
-	reason->latest_end = MAX(reason->latest_end, incident->gap_to);
+	add_gap(reason, incident, from);
 }
 
 static struct error *warn_of_loss(uint64_t count, const char *reason, struct warnings *warnings)
@@ -120,11 +125,36 @@ static bool any_attached(const struct playback *playback)
 	return false;
 }
 
+static bool bears_on(const struct incident *incident, unsigned sources, bool cumulative)
+{
+	return incident->sources & sources && (!incident->before_window || cumulative);
+}
+
 static int compare_gaps(const void *left_gap, const void *right_gap)
 {
 	const struct incident *left = *(const struct incident *const *)left_gap;
 	const struct incident *right = *(const struct incident *const *)right_gap;
 	return COMPARE(left->gap_from, right->gap_from) ?: COMPARE(left, right);
+}
+
+struct error *coverage_list_gaps(const struct playback *playback, unsigned sources, bool cumulative,
+				 gap_list *gaps)
+{
+	for (uint32_t id = 0; id < playback->incidents.count; id++) {
+		const struct incident *incident = intern_table_row(&playback->incidents, id);
+		if (incident->kind == EVENT_GAP && bears_on(incident, sources, cumulative))
+			TRY(VECTOR_PUSH(gaps, incident));
+	}
+	VECTOR_SORT(gaps, compare_gaps);
+	return NULL;
+}
+
+uint64_t gap_list_duration(const gap_list *gaps, uint64_t from)
+{
+	struct reason all = { 0 };
+	VECTOR_FOR_EACH(gap, gaps)
+		add_gap(&all, *gap, from);
+	return all.duration;
 }
 
 struct error *coverage_assess(const struct playback *playback, unsigned sources, bool cumulative,
@@ -134,17 +164,14 @@ struct error *coverage_assess(const struct playback *playback, unsigned sources,
 	TRY(warn_of_file(playback, warnings));
 
 	struct reasons losses = { 0 };
-	VECTOR(const struct incident *) gaps CLEANUP(vector_deinit) = { 0 };
 	uint64_t notes = 0;
 	for (uint32_t id = 0; id < playback->incidents.count; id++) {
 		const struct incident *incident = intern_table_row(&playback->incidents, id);
-		if (!(incident->sources & sources) || (incident->before_window && !cumulative))
+		if (!bears_on(incident, sources, cumulative))
 			continue;
 		if (incident->kind == EVENT_LOSS) {
 			coverage->lost += incident->lost;
 			count_reason(&losses, incident, incident->lost, 0);
-		} else if (incident->kind == EVENT_GAP) {
-			TRY(VECTOR_PUSH(&gaps, incident));
 		} else if (incident->kind == EVENT_NOTE && ++notes <= MAX_NOTES_SAID) {
 			TRY(warnings_add(warnings, WARNING_LOUD, "%s",
 					 catalog_string(playback->catalog, incident->label)));
@@ -156,7 +183,8 @@ struct error *coverage_assess(const struct playback *playback, unsigned sources,
 				 format_count(notes - MAX_NOTES_SAID).text));
 	TRY(warn_of_losses(playback, &losses, warnings));
 	struct reasons unseen = { 0 };
-	VECTOR_SORT(&gaps, compare_gaps);
+	gap_list gaps CLEANUP(vector_deinit) = { 0 };
+	TRY(coverage_list_gaps(playback, sources, cumulative, &gaps));
 	VECTOR_FOR_EACH(gap, &gaps)
 		count_reason(&unseen, *gap, 1, cumulative ? 0 : playback->selection.from);
 	TRY(warn_of_gaps(playback, &unseen, warnings));

@@ -19,6 +19,15 @@ MUST_CHECK struct error *coverage_assess(const struct playback *playback, unsign
 					 bool cumulative, struct coverage *coverage,
 					 struct warnings *warnings);
 
+typedef VECTOR(const struct incident *) gap_list;
+
+/* Lists the gaps that bear on such a report, in the order of their starts. */
+MUST_CHECK struct error *coverage_list_gaps(const struct playback *playback, unsigned sources,
+					    bool cumulative, gap_list *gaps);
+
+/* For how long, since `from`, at least one of them was open. */
+uint64_t gap_list_duration(const gap_list *gaps, uint64_t from);
+
 #define REMARK_ON_ATTACH "the recording began by attaching, so earlier blocks "
 
 /* Takes back the warnings that start like this, for a report that knows better, and counts them. */

@@ -133,3 +133,9 @@ bool playback_has_survivors(const struct playback *playback);
 /* The window, kept within what was read so far. */
 uint64_t playback_start(const struct playback *playback);
 uint64_t playback_end(const struct playback *playback);
+
+/* Whether the trace is cut short before the window's end. */
+static inline bool playback_stops_early(const struct playback *playback)
+{
+	return !playback->status->ended && playback->selection.to > playback->status->end_time;
+}

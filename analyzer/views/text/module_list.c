@@ -22,18 +22,24 @@ static int compare_rows(const void *left_row, const void *right_row)
 	return COMPARE(right->frames, left->frames) ?: COMPARE(left->module, right->module);
 }
 
-struct error *module_list_gather(const struct playback *playback, module_list *list)
+struct error *module_list_gather(const struct playback *playback, bool lists_unused,
+				 module_list *list)
 {
 	const struct catalog *catalog = playback->catalog;
 	uint32_t count = catalog_count(catalog, TABLE_MODULES);
 	struct use {
 		uint64_t frames;
+		uint64_t nameless;
 		bool mapped;
 		bool selected;
 	} *uses AUTO_FREE = NULL;
 	TRY_ALLOCATE(uses, count);
-	for (uint32_t id = 1; id < catalog_count(catalog, TABLE_FRAMES); id++)
-		uses[catalog_frame(catalog, id)->module].frames++;
+	for (uint32_t id = 1; id < catalog_count(catalog, TABLE_FRAMES); id++) {
+		const struct frame *frame = catalog_frame(catalog, id);
+		uses[frame->module].frames++;
+		uses[frame->module].nameless +=
+			!frame->name && !frame->later_name && !frame->location;
+	}
 	for (uint32_t id = 1; id < catalog_count(catalog, TABLE_MAPPINGS); id++) {
 		const struct mapping *mapping = catalog_mapping(catalog, id);
 		uses[mapping->module].mapped = true;
@@ -42,17 +48,24 @@ struct error *module_list_gather(const struct playback *playback, module_list *l
 
 	for (uint32_t id = 1; id < count; id++) {
 		/* A source file of Python has no symbols to find. */
-		if ((uses[id].mapped && !uses[id].selected) ||
+		if ((uses[id].mapped && !uses[id].selected) || !(uses[id].frames || lists_unused) ||
 		    catalog_module(catalog, id)->kind == MODULE_PYTHON)
 			continue;
 		/* No debuginfod server is asked about a module without frames. */
-		struct module_row row = { .module = id, .frames = uses[id].frames };
+		struct module_row row = { .module = id,
+					  .frames = uses[id].frames,
+					  .nameless = uses[id].nameless };
 		TRY(debuginfo_describe(playback->symbols.debuginfo, id, row.frames > 0,
 				       &row.symbols));
 		TRY(VECTOR_PUSH(list, row));
 	}
 	VECTOR_SORT(list, compare_rows);
 	return NULL;
+}
+
+const char *module_row_source(const struct module_row *row)
+{
+	return sources[row->symbols.source].phrase;
 }
 
 void module_list_write_text(const struct catalog *catalog, const module_list *list, size_t count,
@@ -69,7 +82,7 @@ void module_list_write_text(const struct catalog *catalog, const module_list *li
 			  catalog_string(catalog, module->build_id));
 		if (!row->frames)
 			continue;
-		text_line(file, "      %s%s", sources[row->symbols.source].phrase,
+		text_line(file, "      %s%s", module_row_source(row),
 			  catalog_string(catalog, row->symbols.path));
 		if (row->symbols.problem)
 			text_line(file, "      %s", catalog_string(catalog, row->symbols.problem));

@@ -7,13 +7,19 @@
 struct module_row {
 	uint32_t module;
 	uint64_t frames; /* distinct addresses */
+	uint64_t nameless; /* those that neither the recorder nor a lookup so far has named */
 	struct module_symbols symbols;
 };
 
 /* Those with the most frames first. */
 typedef VECTOR(struct module_row) module_list;
 
-MUST_CHECK struct error *module_list_gather(const struct playback *playback, module_list *list);
+/* An unused module is one without frames. */
+MUST_CHECK struct error *module_list_gather(const struct playback *playback, bool lists_unused,
+					    module_list *list);
+
+/* Words such as "lines from ", which the path of the symbols' file completes. */
+const char *module_row_source(const struct module_row *row);
 
 /* The first `count` rows. */
 void module_list_write_text(const struct catalog *catalog, const module_list *list, size_t count,
