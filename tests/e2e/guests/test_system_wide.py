@@ -55,6 +55,8 @@ def test_kernel_objects_and_frees_without_a_tracepoint(out, by):
     slab, events = check_kernel_objects(out / f"{by}.reel", (out / f"{by}.txt").read_text())
     assert not any(event.get("uncertain") for event in events)
     assert not sites_under(slab, "ip_options_get")
+    # These were freed in interrupts, which only a stock kernel is sure to run the programs in.
+    assert not sites_under(slab, "sock_alloc_inode")
     assert sum(event.get("cache") == "maple_node" for event in events) > 400
     assert sum(row["blocks"] for row in slab["caches"] if row["cache"] == "maple_node") < 30
 

@@ -81,12 +81,15 @@ def test_recorder_under_the_same_limit_on_address_space(tmp_path, via):
 def test_stopped_recorder_advises_what_would_have_held_the_backlog(tmp_path, limit, options,
                                                                    advice):
     trace = tmp_path / "trace.reel"
-    with started(RECORD, "-o", trace, *options, "--", *under(limit), built("flood")) as recorder:
+    with started(RECORD, "-o", trace, "--via", "preload", *options, "--", *under(limit),
+                 built("flood")) as recorder:
         assert recorder.stdout.readline() == "ready\n"
         wait_until(lambda: str(built("flood")) in [
             event["command"] for event in replay(trace, "--event", "exec")], "it is known")
         assert read_while_stopped(recorder) == "flooded\n"
         messages = finish(recorder)[1]
+    info = reel_json("info", trace, "--command", "flood")
+    assert info["events"]["alloc"] + info["events"]["free"] + info["lost"] == 80002, messages
     assert [loss.split("; ")[1] for loss in losses(messages)] == [advice] * bool(advice), messages
     assert all(loss.startswith("the recorder was stopped") for loss in losses(messages))
 

@@ -29,22 +29,38 @@ def command_of(recorder):
     return int(Path(f"/proc/{recorder.pid}/task/{recorder.pid}/children").read_text())
 
 
-@pytest.mark.parametrize("options", [[], ["--sample", "4K"], ["--via", "inject"]],
-                         ids=["exact", "sampled", "inject"])
-@pytest.mark.parametrize("allocator", ["", "libjemalloc.so.2"], ids=["glibc", "jemalloc"])
+each_recording = pytest.mark.parametrize("options", [[], ["--sample", "4K"], ["--via", "inject"]],
+                                         ids=["exact", "sampled", "inject"])
+each_allocator = pytest.mark.parametrize("allocator", ["", "libjemalloc.so.2"],
+                                         ids=["glibc", "jemalloc"])
+
+
+def clear_scans(trace):
+    return [scan for scan in scans_in(trace) if "disturbed" not in scan["flags"]]
+
+
+@each_recording
+@each_allocator
 def test_threads_in_the_allocator_lose_nothing(tmp_path, allocator, options):
     trace = tmp_path / "trace.reel"
+    with started(RECORD, "-o", trace, "--scan=20ms", *options, "--", "env",
+                 f"LD_PRELOAD={allocator}", LOSING, "exit", "bulky", "busy") as recorder:
+        wait_until(lambda: len(clear_scans(trace)) >= 5, "five scans give verdicts")
+        finish(recorder, 7)
+    assert all(scan["lost_blocks"] <= 10 for scan in clear_scans(trace)), scans_in(trace)
 
-    def record_clear_scans():
-        with started(RECORD, "-o", trace, "--scan=20ms", "-d", "500ms", *options, "--", "env",
-                     f"LD_PRELOAD={allocator}", LOSING, "exit", "busy") as recorder:
-            read_message(recorder, "wrote")
-            finish(recorder, 7)
-        return [scan for scan in scans_in(trace) if "disturbed" not in scan["flags"]]
 
-    # A flood on jemalloc leaves room for two or three scans, and disturbs about one in three.
-    scans = wait_until(record_clear_scans, "a scan gives verdicts", timeout=20)
-    assert all(scan["lost_blocks"] <= 10 for scan in scans), scans
+@each_recording
+@each_allocator
+def test_scan_of_a_flood_is_right_or_marked(tmp_path, allocator, options):
+    """A thread that waits in realloc for room in its ring cannot be moved out of it."""
+    trace = tmp_path / "trace.reel"
+    with started(RECORD, "-o", trace, "--scan=20ms", "-d", "500ms", *options, "--", "env",
+                 f"LD_PRELOAD={allocator}", LOSING, "exit", "busy") as recorder:
+        read_message(recorder, "wrote")
+        finish(recorder, 7)
+    assert scans_in(trace) if allocator else clear_scans(trace)
+    assert all(scan["lost_blocks"] <= 10 for scan in clear_scans(trace)), scans_in(trace)
 
 
 @each_of(*HEAP_PATHS)

@@ -71,10 +71,7 @@ def check_kernel_objects(trace, output):
     events = replay(trace, "--event", "kernel_alloc")
     assert not any(event.get("stack_cut") for event in events)
     assert [event["cache"] for event in events if event["size"] == 12345] == ["kmalloc-large"] * 50
-
-    # These were freed in interrupts, after a grace period.
     assert sum(event.get("cache") == "sock_inode_cache" for event in events) >= 100
-    assert all(site["uncertain"] for site in sites_under(slab, "sock_alloc_inode"))
 
     pages = leaks(trace, "--space", "page", "--objects")
     held = {int(row["address"], 16) for row in pages["objects"]}
