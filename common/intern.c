@@ -74,12 +74,27 @@ void intern_table_deinit(struct intern_table *table)
 	free(table->rows);
 	free(table->index.slots);
 	vector_deinit(&table->spare);
+	vector_deinit(&table->first_under);
+	vector_deinit(&table->next_sibling);
 	intern_table_init(table, table->row_size, table->key_size);
+}
+
+static struct error *append_row(struct intern_table *table, const void *row, uint32_t *id)
+{
+	static_assert(offsetof(struct intern_table, capacity) == offsetof(id_list, capacity) &&
+			      offsetof(struct intern_table, count) == offsetof(id_list, count),
+		      "vector_grow takes the table for a vector");
+	if (table->count == table->capacity)
+		TRY(table->count < INT32_MAX ? vector_grow(table, table->row_size, table->count + 1)
+					     : error_no_memory());
+	*id = table->spare.count ? table->spare.items[--table->spare.count] : table->count++;
+	memcpy(intern_table_row(table, *id), row, table->row_size);
+	return NULL;
 }
 
 struct error *intern_table_add(struct intern_table *table, const void *row, uint32_t *id)
 {
-	TRY(index_make_room(&table->index, table->count));
+	TRY(index_make_room(&table->index, table->hashed));
 	uint32_t hash = hash_key(row, table->key_size);
 	size_t position = hash;
 	struct intern_slot *slot;
@@ -88,21 +103,38 @@ struct error *intern_table_add(struct intern_table *table, const void *row, uint
 		if (memcmp(intern_table_row(table, *id), row, table->key_size) == 0)
 			return NULL;
 	}
-
-	static_assert(offsetof(struct intern_table, capacity) == offsetof(id_list, capacity) &&
-			      offsetof(struct intern_table, count) == offsetof(id_list, count),
-		      "vector_grow takes the table for a vector");
-	if (table->count == table->capacity)
-		TRY(vector_grow(table, table->row_size, table->count + 1));
-	*id = table->spare.count ? table->spare.items[--table->spare.count] : table->count++;
-	memcpy(intern_table_row(table, *id), row, table->row_size);
+	TRY(append_row(table, row, id));
 	*slot = (struct intern_slot){ hash, *id + 1 };
+	table->hashed++;
 	return NULL;
+}
+
+struct error *intern_table_add_under(struct intern_table *table, uint32_t parent, const void *row,
+				     uint32_t *id)
+{
+	enum { MOST_LISTED = 4 };
+
+	TRY(VECTOR_EXTEND(&table->first_under, (size_t)parent + 1));
+	TRY(VECTOR_EXTEND(&table->next_sibling, table->count + 1));
+	uint32_t *link = &table->first_under.items[parent];
+	for (int listed = 0; listed < MOST_LISTED; listed++) {
+		if (!*link) {
+			TRY(append_row(table, row, id));
+			*link = *id + 1;
+			return NULL;
+		}
+		*id = *link - 1;
+		if (memcmp(intern_table_row(table, *id), row, table->key_size) == 0)
+			return NULL;
+		link = &table->next_sibling.items[*id];
+	}
+	return intern_table_add(table, row, id);
 }
 
 struct error *intern_table_retain(struct intern_table *table, const bool *keep)
 {
 	TRY(index_retain(&table->index, keep, &table->spare));
+	table->hashed = intern_table_used(table);
 	VECTOR_FOR_EACH(id, &table->spare)
 		memset(intern_table_row(table, *id), 0, table->row_size);
 	return NULL;

@@ -28,7 +28,11 @@ struct intern_table {
 	size_t row_size;
 	size_t key_size;
 	struct intern_index index;
+	size_t hashed; /* the rows in the index */
 	id_list spare; /* dropped ids, which are given out again before any new one */
+	/* Only for intern_table_add_under. Each item is a row's id plus one. */
+	id_list first_under; /* by parent */
+	id_list next_sibling; /* by row */
 };
 
 void intern_table_init(struct intern_table *table, size_t row_size, size_t key_size);
@@ -40,6 +44,14 @@ void intern_table_deinit(struct intern_table *table);
 /* Finds the row with this key, or appends a copy of `row`. */
 MUST_CHECK struct error *intern_table_add(struct intern_table *table, const void *row,
 					  uint32_t *id);
+
+/*
+ * The same for rows whose key includes `parent`, an id that few of them share as a rule, as in a
+ * tree. A parent lists its first rows itself, which is smaller than hashing them, and keeps
+ * neighbours close in memory. A key must always be added in the same way, and none can be dropped.
+ */
+MUST_CHECK struct error *intern_table_add_under(struct intern_table *table, uint32_t parent,
+						const void *row, uint32_t *id);
 
 /* Drops and zeroes each row for which keep[id] is false. `keep` has an item for every id. */
 MUST_CHECK struct error *intern_table_retain(struct intern_table *table, const bool *keep);

@@ -60,7 +60,7 @@ struct error *catalog_add_stack(struct catalog *catalog, uint32_t parent, uint32
 	if (caller->depth >= STACK_MAX_DEPTH)
 		return error_create("a stack is deeper than the limit of %d", STACK_MAX_DEPTH);
 	struct stack stack = { parent, frame, caller->depth + 1, caller->cut };
-	return intern_table_add(&catalog->tables[TABLE_STACKS], &stack, id);
+	return intern_table_add_under(&catalog->tables[TABLE_STACKS], parent, &stack, id);
 }
 
 static struct error *add_location(struct catalog *catalog, struct location location, uint32_t *id)

@@ -24,6 +24,25 @@ START_TEST(equal_keys_get_one_row_and_the_first_stays)
 }
 END_TEST
 
+START_TEST(rows_under_parents_of_any_size_get_one_id_each)
+{
+	enum { PARENTS = 40 };
+	struct intern_table table CLEANUP(intern_table_deinit);
+	intern_table_init(&table, 2 * sizeof(uint32_t), 2 * sizeof(uint32_t));
+	for (int round = 0; round < 2; round++) {
+		uint32_t expected = 0;
+		for (uint32_t child = 0; child < PARENTS; child++) {
+			for (uint32_t parent = child, id; parent < PARENTS; parent++) {
+				ASSERT_OK(intern_table_add_under(
+					&table, parent, (uint32_t[]){ parent, child }, &id));
+				ck_assert_uint_eq(id, expected++);
+			}
+		}
+		ck_assert_uint_eq(table.count, expected);
+	}
+}
+END_TEST
+
 START_TEST(equal_strings_get_one_id)
 {
 	struct string_table table CLEANUP(string_table_deinit) = { 0 };
@@ -103,6 +122,7 @@ void add_tests(TCase *tests)
 	tcase_add_test(tests, dropped_rows_make_room_and_kept_ones_stay_findable);
 	tcase_add_test(tests, only_strings_that_nobody_added_for_good_are_dropped);
 	tcase_add_test(tests, equal_keys_get_one_row_and_the_first_stays);
+	tcase_add_test(tests, rows_under_parents_of_any_size_get_one_id_each);
 	tcase_add_test(tests, equal_strings_get_one_id);
 	tcase_add_test(tests, a_string_ends_at_its_length_or_its_terminator);
 }
