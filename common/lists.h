@@ -4,6 +4,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "common/sort.h"
 #include "common/vector.h"
 
 typedef VECTOR(uint32_t) id_list;
@@ -18,8 +19,7 @@ static inline bool id_list_has(const id_list *list, uint32_t id)
 	return false;
 }
 
-/* For VECTOR_SORT. */
-static inline int compare_ids(const void *left, const void *right)
+static inline MUST_CHECK struct error *id_list_sort(id_list *list)
 {
-	return COMPARE(*(const uint32_t *)left, *(const uint32_t *)right);
+	return sort_by_number(list->items, list->count, sizeof(uint32_t), 0, sizeof(uint32_t));
 }

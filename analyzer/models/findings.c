@@ -15,6 +15,7 @@ struct sorter {
 	struct site_groups *groups;
 	const struct own_frames *own;
 	struct intern_table lines; /* places, whether inlined or not */
+	id_list line_of_place; /* plus one; for members without a label */
 	VECTOR(struct finding_member) members;
 	candidate_list candidates;
 };
@@ -22,12 +23,23 @@ struct sorter {
 static void sorter_deinit(struct sorter *sorter)
 {
 	intern_table_deinit(&sorter->lines);
+	vector_deinit(&sorter->line_of_place);
 	vector_deinit(&sorter->members);
 	vector_deinit(&sorter->candidates);
 }
 
-static struct error *move_cursor(struct sorter *sorter, struct finding_member *member,
-				 uint32_t call)
+static struct site_group *group_of(const struct sorter *sorter, const struct finding_member *member)
+{
+	return &sorter->groups->list.items[member->group];
+}
+
+static struct profile_entry *entry_of(const struct sorter *sorter,
+				      const struct finding_member *member)
+{
+	return &sorter->groups->profile->entries.items[member->group];
+}
+
+static struct error *find_line(struct sorter *sorter, uint32_t call, uint32_t label, uint32_t *id)
 {
 	const struct symbols *symbols = sorter->own->symbols;
 	struct place line = { .function = UINT32_MAX };
@@ -36,22 +48,37 @@ static struct error *move_cursor(struct sorter *sorter, struct finding_member *m
 	/* A JIT compiles a function several times, to other addresses. */
 	if (call > CALL_CUT && is_named_jit_code(symbols, symbols_function(symbols, line.function)))
 		line.address = 0;
-	line.inlined = member->group->label; /* A slab's caches stay apart. */
+	line.inlined = label; /* A slab's caches stay apart. */
+	return intern_table_add(&sorter->lines, &line, id);
+}
+
+static struct error *move_cursor(struct sorter *sorter, struct finding_member *member,
+				 uint32_t call)
+{
 	member->cursor = call;
-	return intern_table_add(&sorter->lines, &line, &member->key);
+	if (call <= CALL_CUT || member->label)
+		return find_line(sorter, call, member->label, &member->key);
+	uint32_t *known =
+		&sorter->line_of_place.items[symbols_call(sorter->own->symbols, call)->place];
+	if (!*known) {
+		TRY(find_line(sorter, call, 0, known));
+		++*known;
+	}
+	member->key = *known - 1;
+	return NULL;
 }
 
-static int by_key(const void *left_member, const void *right_member)
+static struct error *sort_by_key(struct candidate all)
 {
-	const struct finding_member *left = left_member;
-	const struct finding_member *right = right_member;
-	return COMPARE(left->key, right->key) ?: COMPARE(left->group, right->group);
+	TRY(SORT_BY_MEMBER(all.members, all.count, group));
+	return SORT_BY_MEMBER(all.members, all.count, key);
 }
 
-static void sort_by_key(struct candidate all)
+static struct error *sort_by_owner(const struct sorter *sorter, struct candidate all)
 {
-	if (all.count > 1)
-		qsort(all.members, all.count, sizeof(*all.members), by_key);
+	for (size_t index = 0; index < all.count; index++)
+		all.members[index].key = group_of(sorter, &all.members[index])->owner;
+	return sort_by_key(all);
 }
 
 /* Takes the members with the first key off a sorted candidate. */
@@ -67,13 +94,16 @@ static struct candidate take_run(struct candidate *rest)
 
 static void judge(const struct sorter *sorter, struct candidate *candidate)
 {
+	const struct site_groups *groups = sorter->groups;
 	if (candidate->count == 1) {
-		candidate->verdict = candidate->members->group->entry.verdict;
+		candidate->verdict =
+			*entry_verdict(groups->profile, entry_of(sorter, candidate->members));
 		return;
 	}
 	struct evidence evidence = { 0 };
 	for (size_t index = 0; index < candidate->count; index++)
-		site_group_add_evidence(sorter->groups, candidate->members[index].group, &evidence);
+		site_group_add_evidence(groups, &groups->list.items[candidate->members[index].twin],
+					&evidence);
 	candidate->verdict = trend_judge(&evidence);
 }
 
@@ -85,19 +115,19 @@ static enum trend trend_of_part(const struct verdict *verdict, enum trend of_who
 }
 
 /* One process may leak among many, but an idle one is no reason for a split. */
-static void tell_processes_apart(const struct sorter *sorter, struct candidate whole,
-				 enum trend trend)
+static struct error *tell_processes_apart(const struct sorter *sorter, struct candidate whole,
+					  enum trend trend)
 {
-	for (size_t index = 0; index < whole.count; index++)
-		whole.members[index].key = whole.members[index].group->owner;
-	sort_by_key(whole);
+	TRY(sort_by_owner(sorter, whole));
 	for (struct candidate rest = whole; rest.count;) {
 		struct candidate part = take_run(&rest);
 		if (part.count < whole.count && trend != TREND_GROWING)
 			judge(sorter, &part);
+		enum trend of_part = trend_of_part(&part.verdict, trend);
 		for (size_t index = 0; index < part.count; index++)
-			part.members[index].trend = trend_of_part(&part.verdict, trend);
+			part.members[index].trend = of_part;
 	}
+	return NULL;
 }
 
 static uint32_t function_at(const struct symbols *symbols, uint32_t call)
@@ -115,7 +145,7 @@ static bool is_passing_form(const struct symbols *symbols, uint32_t call)
 
 /*
  * Whether the members' cursors may differ only by what a JIT has done meanwhile. That includes
- * inlining, after which a caller's own caller stands in its place.
+ * inlining, after which a caller's own caller stands in its place. They must be sorted.
  */
 static struct error *may_be_recompiled(const struct own_frames *own, struct candidate whole,
 				       bool *may)
@@ -123,8 +153,8 @@ static struct error *may_be_recompiled(const struct own_frames *own, struct cand
 	const struct symbols *symbols = own->symbols;
 	struct map compiled CLEANUP(map_deinit) = { 0 };
 	*may = false;
-	for (size_t index = 0; index < whole.count; index++) {
-		uint32_t call = whole.members[index].cursor;
+	for (struct candidate rest = whole; rest.count;) {
+		uint32_t call = take_run(&rest).members->cursor;
 		if (call <= CALL_CUT)
 			continue;
 		*may |= is_passing_form(symbols, call);
@@ -147,20 +177,16 @@ static struct error *may_be_recompiled(const struct own_frames *own, struct cand
 static struct error *tell_callers_apart(struct sorter *sorter, struct candidate whole,
 					enum trend trend, int depth)
 {
-	if (whole.count == 1 || depth == DEEPEST_SPLIT) {
-		tell_processes_apart(sorter, whole, trend);
-		return NULL;
-	}
+	if (whole.count == 1 || depth == DEEPEST_SPLIT)
+		return tell_processes_apart(sorter, whole, trend);
 	for (struct finding_member *member = whole.members; member < whole.members + whole.count;
 	     member++)
 		TRY(move_cursor(sorter, member, own_frames_caller(sorter->own, member->cursor)));
+	TRY(sort_by_key(whole));
 	bool is_alike;
 	TRY(may_be_recompiled(sorter->own, whole, &is_alike));
-	if (is_alike) {
-		tell_processes_apart(sorter, whole, trend);
-		return NULL;
-	}
-	sort_by_key(whole);
+	if (is_alike)
+		return tell_processes_apart(sorter, whole, trend);
 	for (struct candidate rest = whole; rest.count;) {
 		struct candidate part = take_run(&rest);
 		if (part.count < whole.count)
@@ -178,7 +204,7 @@ static struct error *add_candidates(struct sorter *sorter, struct candidate whol
 		TRY(tell_callers_apart(sorter, whole, verdict_trend(&whole.verdict), 0));
 	for (size_t index = 0; index < whole.count; index++)
 		whole.members[index].key = whole.members[index].trend != TREND_GROWING;
-	sort_by_key(whole);
+	TRY(sort_by_key(whole));
 	struct candidate others = whole;
 	struct candidate growing = take_run(&others);
 	if (others.count) {
@@ -198,23 +224,25 @@ static struct error *add_candidates(struct sorter *sorter, struct candidate whol
 
 static struct error *find_candidates(struct sorter *sorter)
 {
-	for (uint32_t id = 0; id < sorter->groups->rows.count; id++) {
-		struct finding_member member = { .group = site_group_at(sorter->groups, id) };
-		if (member.group->is_hidden)
+	const struct site_groups *groups = sorter->groups;
+	TRY(VECTOR_EXTEND(&sorter->line_of_place, sorter->own->symbols->places.count));
+	for (uint32_t id = 0; id < groups->list.count; id++) {
+		const struct profile_entry *entry = &groups->profile->entries.items[id];
+		if (groups->list.items[id].is_hidden)
 			continue;
-		member.own_call = own_frames_first(sorter->own, member.group->call);
+		struct finding_member member = { id, groups->list.items[id].twin, entry->label,
+						 .own_call = own_frames_first(sorter->own,
+									      entry->call) };
 		TRY(move_cursor(sorter, &member, member.own_call));
 		TRY(VECTOR_PUSH(&sorter->members, member));
 	}
 	struct candidate rest = { sorter->members.items, .count = sorter->members.count };
-	sort_by_key(rest);
+	TRY(sort_by_key(rest));
 	while (rest.count)
 		TRY(add_candidates(sorter, take_run(&rest)));
-	VECTOR_FOR_EACH(member, &sorter->members)
-		member->key = member->group->owner;
 	VECTOR_FOR_EACH(candidate, &sorter->candidates)
-		sort_by_key(*candidate);
-	return rss_budget_apply(sorter->groups->heap, &sorter->candidates);
+		TRY(sort_by_owner(sorter, *candidate));
+	return rss_budget_apply(groups, &sorter->candidates);
 }
 
 static bool counts_in(const struct finding *finding, const struct site_group *group)
@@ -222,9 +250,11 @@ static bool counts_in(const struct finding *finding, const struct site_group *gr
 	return group->count > 0 || (finding->verdict.freed_at_shutdown && group->freed_lately);
 }
 
-static uint64_t weight_in(const struct finding *finding, const struct site_group *group)
+static uint64_t weight_in(const struct sorter *sorter, const struct finding *finding,
+			  const struct site_group *group)
 {
-	return group->entry.value + (finding->verdict.freed_at_shutdown ? group->freed_lately : 0);
+	return site_group_entry(sorter->groups, group)->value +
+	       (finding->verdict.freed_at_shutdown ? group->freed_lately : 0);
 }
 
 /* The caller that tells most has a name, and for a named frame in a library, is outside of it. */
@@ -253,14 +283,15 @@ static struct error *rank_callers(struct sorter *sorter, struct candidate rest,
 	for (size_t index = 0; index < rest.count; index++)
 		TRY(move_cursor(sorter, &rest.members[index],
 				telling_caller(sorter->own, rest.members[index].own_call)));
-	sort_by_key(rest);
+	TRY(sort_by_key(rest));
 	uint64_t weights[CALLERS_KEPT] = { 0 };
 	while (rest.count) {
 		struct candidate run = take_run(&rest);
 		uint64_t weight = 0;
-		for (size_t index = 0; index < run.count; index++)
-			weight += counts_in(finding, run.members[index].group) +
-				  weight_in(finding, run.members[index].group);
+		for (size_t index = 0; index < run.count; index++) {
+			const struct site_group *group = group_of(sorter, &run.members[index]);
+			weight += counts_in(finding, group) + weight_in(sorter, finding, group);
+		}
 		if (!weight || !run.members->cursor)
 			continue;
 		finding->caller_count++;
@@ -276,15 +307,16 @@ static struct error *rank_callers(struct sorter *sorter, struct candidate rest,
 	return NULL;
 }
 
-void ids_keep_distinct(id_list *ids)
+struct error *ids_keep_distinct(id_list *ids)
 {
-	VECTOR_SORT(ids, compare_ids);
+	TRY(id_list_sort(ids));
 	size_t kept = 0;
 	VECTOR_FOR_EACH(id, ids) {
 		if (!kept || *id != ids->items[kept - 1])
 			ids->items[kept++] = *id;
 	}
 	ids->count = kept;
+	return NULL;
 }
 
 static struct error *sum_up(struct sorter *sorter, struct candidate candidate,
@@ -294,31 +326,32 @@ static struct error *sum_up(struct sorter *sorter, struct candidate candidate,
 	id_list calls CLEANUP(vector_deinit) = { 0 };
 	uint64_t largest = 0;
 	for (size_t index = 0; index < candidate.count; index++) {
-		const struct site_group *group = candidate.members[index].group;
-		const struct profile_entry *entry = &group->entry;
+		const struct site_group *group = group_of(sorter, &candidate.members[index]);
+		const struct profile_entry *entry = site_group_entry(sorter->groups, group);
 		if (!counts_in(finding, group))
 			continue;
-		if (!calls.count || weight_in(finding, group) > largest) {
-			largest = weight_in(finding, group);
+		if (!calls.count || weight_in(sorter, finding, group) > largest) {
+			largest = weight_in(sorter, finding, group);
 			finding->call = candidate.members[index].own_call;
-			finding->whole_call = group->call;
+			finding->whole_call = entry->call;
 			finding->image = entry->image;
 		}
-		finding->label = group->label;
+		finding->label = entry->label;
 		finding->bytes += entry->value;
 		finding->blocks += entry->count;
 		finding->variance += entry->variance;
 		finding->oldest_age = MAX(finding->oldest_age, entry->oldest_age);
 		finding->uncertain |= entry_is_uncertain(entry);
-		classes_add(&finding->classes, &entry->classes);
+		struct classes classes = entry_classes(sorter->groups->profile, entry);
+		classes_add(&finding->classes, &classes);
 		finding->is_running |= heap_is_running(heap, group->owner);
-		TRY(VECTOR_PUSH(&calls, group->call));
+		TRY(VECTOR_PUSH(&calls, entry->call));
 		if (entry->image)
 			TRY(VECTOR_PUSH(&finding->pids,
 					catalog_image(heap->playback->catalog, entry->image)->pid));
 	}
-	ids_keep_distinct(&calls);
-	ids_keep_distinct(&finding->pids);
+	TRY(ids_keep_distinct(&calls));
+	TRY(ids_keep_distinct(&finding->pids));
 	finding->stack_count = calls.count;
 	struct own_title title = own_frames_title(sorter->own, finding->whole_call);
 	finding->relay = title.relay;
@@ -344,19 +377,17 @@ static int compare_candidates(const void *left_index, const void *right_index, v
 	return findings_compare(left, right) ?: COMPARE(left, right);
 }
 
-static void tell_members(struct candidate candidate, uint32_t finding)
+static void tell_members(const struct sorter *sorter, struct candidate candidate, uint32_t finding)
 {
 	enum reason reason = candidate.verdict.reason;
 	bool is_doubted = reason == REASON_REPLACES || reason == REASON_RSS_FLAT ||
 			  reason == REASON_RSS_SHARED;
 	for (size_t index = 0; index < candidate.count; index++) {
-		struct site_group *group = candidate.members[index].group;
-		struct verdict *verdict = &group->entry.verdict;
-		group->finding = finding;
-		if (verdict_trend(verdict) == TREND_GROWING &&
-		    verdict_trend(&candidate.verdict) != TREND_GROWING)
-			*verdict = (struct verdict){ .reason = is_doubted ? reason
-									  : REASON_OUTWEIGHED };
+		struct profile_entry *entry = entry_of(sorter, &candidate.members[index]);
+		group_of(sorter, &candidate.members[index])->finding = finding;
+		if (verdict_trend(&candidate.verdict) != TREND_GROWING &&
+		    entry_is_growing(sorter->groups->profile, entry))
+			entry->verdict = is_doubted ? reason : REASON_OUTWEIGHED;
 	}
 }
 
@@ -382,7 +413,7 @@ struct error *findings_build(struct site_groups *groups, const struct own_frames
 	VECTOR_FOR_EACH(index, &order) {
 		TRY(VECTOR_PUSH(findings, unranked.items[*index]));
 		unranked.items[*index] = (struct finding){ 0 };
-		tell_members(sorter.candidates.items[*index], findings->count);
+		tell_members(&sorter, sorter.candidates.items[*index], findings->count);
 	}
 	return NULL;
 }

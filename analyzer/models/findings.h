@@ -6,7 +6,10 @@
 
 /* A site on its way into a finding. */
 struct finding_member {
-	struct site_group *group;
+	uint32_t group;
+	/* These two are copied from the group and its entry, which lie far apart in memory. */
+	uint32_t twin;
+	uint32_t label;
 	uint32_t own_call;
 	uint32_t cursor; /* a frame further out, by which the members are being told apart */
 	uint32_t key; /* that frame's line or address, as an id */
@@ -34,13 +37,14 @@ void findings_deinit(finding_list *findings);
 int findings_compare(const struct finding *left, const struct finding *right);
 
 /* Sorts them, and drops those that repeat. */
-void ids_keep_distinct(id_list *ids);
+MUST_CHECK struct error *ids_keep_distinct(id_list *ids);
 
 /* In rss_budget.c: */
 
 /*
  * Sampling does not see the frees of blocks from before an attach or a fork, so a full cache that
  * turns over looks like a leak. This takes growth back where RSS does not bear it out. Each
- * candidate's members must be in the order of their owners.
+ * candidate's members must have their owners as keys, and be in that order.
  */
-MUST_CHECK struct error *rss_budget_apply(const struct heap *heap, candidate_list *candidates);
+MUST_CHECK struct error *rss_budget_apply(const struct site_groups *groups,
+					  candidate_list *candidates);

@@ -41,16 +41,17 @@ static void charge_wait(struct function_cost *cost, const char *name, uint64_t t
 	}
 }
 
-static void charge_self(struct function_cost *cost, const struct symbols *symbols,
+static void charge_self(struct function_cost *cost, const struct profile *profile,
 			const struct profile_entry *entry)
 {
+	const struct wait_figures *waits = entry_waits(profile, entry);
 	if (entry->waiter)
-		charge_wait(cost, name_wait(symbols, entry->call, entry->waiter),
-			    entry->value - entry->waits.stopped);
+		charge_wait(cost, name_wait(profile->symbols, entry->call, entry->waiter),
+			    entry->value - waits->stopped);
 	cost->self += entry->value;
 	cost->self_count += entry->count;
 	cost->self_variance += entry->variance;
-	wait_figures_add(&cost->waits, &entry->waits);
+	wait_figures_add(&cost->waits, waits);
 }
 
 struct error *function_costs_gather(const struct profile *profile, function_costs *costs)
@@ -65,12 +66,12 @@ struct error *function_costs_gather(const struct profile *profile, function_cost
 		const struct call *self = symbols_call(symbols, entry->waiter ?: entry->call);
 		if (!self->depth) {
 			charge(&costs->items[count], entry);
-			charge_self(&costs->items[count], symbols, entry);
+			charge_self(&costs->items[count], profile, entry);
 		}
 		CALL_FOR_EACH(node, symbols, entry->call) {
 			uint32_t function = symbols_place(symbols, node->place)->function;
 			if (node == self)
-				charge_self(&costs->items[function], symbols, entry);
+				charge_self(&costs->items[function], profile, entry);
 			if (last_charged[function] == entry)
 				continue;
 			last_charged[function] = entry;

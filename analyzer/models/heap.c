@@ -35,7 +35,7 @@ static NEVER_INLINE struct error *add_site(struct heap *heap, struct heap_owner 
 		.next_of_owner = owner->first_site,
 	};
 	size_t known = heap->sites.count;
-	TRY(intern_table_add(&heap->sites, &site, id));
+	TRY(intern_table_add_under(&heap->sites, site.stack, &site, id));
 	if (heap->sites.count > known)
 		owner->first_site = *id + 1;
 	TRY(VECTOR_EXTEND(&heap->site_of_stack, (size_t)event->stack + 1));

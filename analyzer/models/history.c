@@ -289,6 +289,18 @@ struct error *history_add_survivor(struct histories *histories, struct site_hist
 	return NULL;
 }
 
+bool history_in_brief(const struct histories *histories, const struct site_history *site,
+		      struct brief_history *brief)
+{
+	if (site->dead || !site->first_cohort)
+		return false;
+	const struct cohort *cohort = &histories->cohorts.items[site->first_cohort - 1];
+	*brief = (struct brief_history){ site->frees,	       cohort->bytes, cohort->variance,
+					 cohort->tick,	       cohort->count, cohort->replacing,
+					 cohort->in_old_memory };
+	return !cohort->next;
+}
+
 /* Returns how many blocks it has added. */
 static double add_dead(const struct dead_blocks *dead, const struct life *life, uint32_t ticks,
 		       double *changes, struct evidence *evidence)

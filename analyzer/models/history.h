@@ -133,6 +133,21 @@ MUST_CHECK struct error *history_add_dropped(struct histories *histories, struct
 					     struct life *life, const struct block *block,
 					     struct amount amount, uint64_t time);
 
+/* All of a history that has no dead blocks, and its survivors from one tick. It has no padding. */
+struct brief_history {
+	uint64_t frees;
+	uint64_t bytes;
+	double variance;
+	uint32_t tick;
+	uint32_t count;
+	uint32_t replacing;
+	uint32_t in_old_memory;
+};
+
+/* Returns false if the site's history has more than that. */
+bool history_in_brief(const struct histories *histories, const struct site_history *site,
+		      struct brief_history *brief);
+
 /* Adds nothing if the life is too short to judge. */
 void history_add_evidence(const struct histories *histories, const struct site_history *site,
 			  const struct life *life, struct evidence *evidence);

@@ -231,8 +231,8 @@ struct error *builder_join_findings(struct builder *builder)
 				     index));
 	}
 	VECTOR_FOR_EACH(finding, &profile->findings) {
-		ids_keep_distinct(&finding->pids);
-		ids_keep_distinct(&finding->sites);
+		TRY(ids_keep_distinct(&finding->pids));
+		TRY(ids_keep_distinct(&finding->sites));
 	}
 	VECTOR_SORT(&profile->findings, by_rank);
 	return NULL;

@@ -2,9 +2,11 @@
 
 #include <math.h>
 
+#include "common/macros.h"
+
 static double median(double first, double second, double third)
 {
-	return fmax(fmin(first, second), fmin(fmax(first, second), third));
+	return MAX(MIN(first, second), MIN(MAX(first, second), third));
 }
 
 static void count_falls(struct level *level, int start)
@@ -12,14 +14,14 @@ static void count_falls(struct level *level, int start)
 	const double *bytes = level->bytes.values;
 	double high = 0;
 	for (int part = start; part < level->bytes.length; part++) {
-		high = fmax(high, bytes[part]);
-		level->deepest_fall = fmax(level->deepest_fall, high - bytes[part]);
+		high = MAX(high, bytes[part]);
+		level->deepest_fall = MAX(level->deepest_fall, high - bytes[part]);
 	}
 	high = 0;
 	for (int part = start; part < level->bytes.length && level->deepest_fall > 0; part++) {
 		bool has_fallen = high - bytes[part] >= level->deepest_fall / 2;
 		level->falls += has_fallen;
-		high = has_fallen ? bytes[part] : fmax(high, bytes[part]);
+		high = has_fallen ? bytes[part] : MAX(high, bytes[part]);
 	}
 }
 
@@ -32,7 +34,7 @@ struct level level_from(const struct series *bytes)
 						  bytes->values[part + 1]);
 	double lowest = INFINITY;
 	for (int part = length; part--;)
-		level.floor.values[part] = lowest = fmin(lowest, level.bytes.values[part]);
+		level.floor.values[part] = lowest = MIN(lowest, level.bytes.values[part]);
 	for (int part = 1; part < length; part++)
 		level.added.values[part] = level.floor.values[part] - level.floor.values[part - 1];
 

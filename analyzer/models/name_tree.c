@@ -37,7 +37,7 @@ static struct error *descend(struct name_tree *tree, const char *name, enum name
 	struct name_node child = { .parent = *node, .kind = kind };
 	size_t length = tree->across_builds ? length_without_suffix(name) : STRING_MAX_LENGTH;
 	TRY(string_table_add(&tree->names, name, length, &child.name));
-	return intern_table_add(&tree->nodes, &child, node);
+	return intern_table_add_under(&tree->nodes, child.parent, &child, node);
 }
 
 struct mapper {

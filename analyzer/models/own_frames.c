@@ -24,9 +24,13 @@ struct error *own_frames_init_by_names(struct own_frames *own, const struct symb
 				       const text_list *wrappers)
 {
 	*own = (struct own_frames){ symbols, .wrappers = wrappers };
-	for (uint32_t id = 0; id < own->symbols->functions.count; id++)
-		own->has_python |=
-			function_is_python(own->symbols, symbols_function(own->symbols, id));
+	for (uint32_t id = 0; id < symbols->functions.count; id++) {
+		const struct function *function = symbols_function(symbols, id);
+		own->has_python |= function_is_python(symbols, function);
+		own->has_static_libc |= function->symbol[0] &&
+					!is_runtime_module(function->module_name) &&
+					is_libc_entry(function->name);
+	}
 	script_frames_init(&own->scripts, own->symbols);
 	return VECTOR_EXTEND(&own->kinds, own->symbols->places.count);
 }
@@ -98,6 +102,8 @@ static bool is_within_library(const struct own_frames *own, uint32_t call)
 			return true;
 		depth++;
 		may_be_helper &= kind != KIND_OWN && depth <= DEEPEST_HELPER;
+		if (!may_be_helper && !own->has_static_libc)
+			break;
 	}
 	return false;
 }

@@ -10,6 +10,7 @@ struct own_frames {
 
 	/* The rest is private. */
 	bool has_python;
+	bool has_static_libc; /* some module of another name has one of its functions */
 	struct script_frames scripts;
 	struct relays relays;
 	VECTOR(uint8_t) kinds; /* by place */

@@ -8,23 +8,27 @@
 
 static void builder_deinit(struct builder *builder)
 {
-	intern_table_deinit(&builder->groups.rows);
+	intern_table_deinit(&builder->keys);
+	vector_deinit(&builder->groups.list);
 	vector_deinit(&builder->groups.of_site);
 	own_frames_deinit(&builder->own);
 	map_deinit(&builder->site_by_stack);
 	vector_deinit(&builder->is_share_suppressed);
 }
 
-struct error *builder_find_group(struct builder *builder, struct site_group key, uint32_t image,
+struct error *builder_find_group(struct builder *builder, struct group_key key, uint32_t image,
 				 uint32_t *id)
 {
-	TRY(intern_table_add(&builder->groups.rows, &key, id));
-	struct site_group *group = group_at(builder, *id);
-	group->entry.image = !group->started || group->entry.image == image ? image : 0;
-	group->entry.call = key.call;
-	group->entry.label = key.label;
-	group->started = true;
-	return NULL;
+	struct profile *profile = builder->profile;
+	TRY(intern_table_add_under(&builder->keys, key.call, &key, id));
+	if (*id < profile->entries.count) {
+		if (profile->entries.items[*id].image != image)
+			profile->entries.items[*id].image = 0;
+		return NULL;
+	}
+	TRY(VECTOR_PUSH(&builder->groups.list, (struct site_group){ .owner = key.owner }));
+	return VECTOR_PUSH(&profile->entries,
+			   (struct profile_entry){ image, key.call, key.label, .details = *id });
 }
 
 static const struct amount *amount_for(const struct heap_site *site, enum cost cost)
@@ -86,15 +90,15 @@ static struct error *add_site(struct builder *builder, uint32_t site_id)
 		return NULL;
 	}
 
-	struct site_group key = { .owner = site->owner,
-				  .call = allocator_caller(profile->symbols, call, profile->space),
-				  .label = site->label };
+	struct group_key key = { .owner = site->owner,
+				 .call = allocator_caller(profile->symbols, call, profile->space),
+				 .label = site->label };
 	uint32_t id;
 	TRY(builder_find_group(builder, key, site->image, &id));
 	struct site_group *group = group_at(builder, id);
 	builder->groups.of_site.items[site_id] = (struct group_link){ id + 1, group->first_site };
 	group->first_site = site_id + 1;
-	struct profile_entry *entry = &group->entry;
+	struct profile_entry *entry = group_entry(builder, group);
 	group->count += amount->blocks;
 	entry->value += amount->bytes;
 	entry->variance +=
@@ -128,27 +132,17 @@ static struct error *gather_heap(struct builder *builder)
 		       : NULL;
 }
 
-static bool is_growing(const struct site_group *group)
-{
-	return verdict_trend(&group->entry.verdict) == TREND_GROWING;
-}
-
-static void judge_group(struct builder *builder, struct site_group *group)
+static void hide_if_of_runtime(struct builder *builder, struct site_group *group)
 {
 	struct profile *profile = builder->profile;
-	struct profile_entry *entry = &group->entry;
-	struct evidence evidence = { 0 };
-	site_group_add_evidence(&builder->groups, group, &evidence);
-	entry->verdict = trend_judge(&evidence);
-	group->freed_lately = trend_freed_lately(&evidence);
+	const struct profile_entry *entry = group_entry(builder, group);
 	/* One sample of the runtime's buffer stands for many blocks that it does not have. */
 	uint64_t interval = builder->analysis->heap->sample_interval;
 	uint64_t samples =
 		entry->variance > 0 ? MIN(entry->count, entry->value / interval) : entry->count;
 	struct runtime_suspect suspect = { entry->image, entry->call, entry->value, samples,
-					   is_growing(group) };
-	if (builder->analysis->query.shows_runtime_blocks || profile->space != SPACE_HEAP ||
-	    !is_runtime_block(&builder->analysis->runtime_blocks, suspect))
+					   entry_is_growing(profile, entry) };
+	if (!is_runtime_block(&builder->analysis->runtime_blocks, suspect))
 		return;
 	group->is_hidden = true;
 	profile->suppressed_bytes += entry->value;
@@ -156,87 +150,55 @@ static void judge_group(struct builder *builder, struct site_group *group)
 	profile->suppressed_blocks += entry->count;
 }
 
-static void note_growth(const struct profile *profile, struct site_group *group)
+static void note_growth(struct builder *builder, struct site_group *group)
 {
+	const struct profile *profile = builder->profile;
+	struct profile_entry *entry = group_entry(builder, group);
 	const struct finding *finding =
 		group->finding ? &profile->separate_findings.items[group->finding - 1] : NULL;
-	group->entry.is_in_growth = finding && finding_is_growing(finding);
+	entry->is_in_growth = finding && finding_is_growing(finding);
 	if (profile->cost != COST_GROWING)
 		return;
-	group->is_hidden = !group->entry.is_in_growth;
+	group->is_hidden = !entry->is_in_growth;
 	/* What a shutdown has freed counts as it was before. */
 	if (finding && finding->verdict.freed_at_shutdown)
-		group->entry.value += group->freed_lately;
+		entry->value += group->freed_lately;
+}
+
+static void round_counts(struct builder *builder)
+{
+	const struct profile *profile = builder->profile;
+	VECTOR_FOR_EACH(group, &builder->groups.list) {
+		struct profile_entry *entry = group_entry(builder, group);
+		entry->count = round_unsigned(group->count);
+		if (cost_rows[profile->cost].is_memory && profile->unit == UNIT_COUNT)
+			entry->value = entry->count;
+	}
 }
 
 static struct error *find_findings(struct builder *builder)
 {
+	struct analysis *analysis = builder->analysis;
 	struct profile *profile = builder->profile;
-	for (uint32_t id = 0; id < builder->groups.rows.count; id++)
-		judge_group(builder, group_at(builder, id));
+	for (enum reason reason = 0; reason < REASON_COUNT; reason++)
+		TRY(VECTOR_PUSH(&profile->verdicts, (struct verdict){ .reason = reason }));
+	TRY(site_groups_judge(&builder->groups));
+	if (!analysis->query.shows_runtime_blocks && profile->space == SPACE_HEAP) {
+		TRY(runtime_blocks_update(&analysis->runtime_blocks));
+		VECTOR_FOR_EACH(group, &builder->groups.list)
+			hide_if_of_runtime(builder, group);
+	}
 	TRY(builder_classify(builder));
-	for (uint32_t id = 0; id < builder->groups.rows.count; id++)
-		group_at(builder, id)->entry.count = round_unsigned(group_at(builder, id)->count);
-	TRY(own_frames_init(&builder->own, builder->analysis->heap,
-			    &builder->analysis->query.wrappers));
+	round_counts(builder);
+	TRY(own_frames_init(&builder->own, analysis->heap, &analysis->query.wrappers));
 	TRY(findings_build(&builder->groups, &builder->own, &profile->separate_findings));
 	VECTOR_FOR_EACH(finding, &profile->separate_findings) {
 		profile->growth += finding->verdict.rate;
 		profile->freed_at_shutdown += finding->verdict.freed_at_shutdown;
 	}
-	for (uint32_t id = 0; id < builder->groups.rows.count; id++)
-		note_growth(profile, group_at(builder, id));
+	VECTOR_FOR_EACH(group, &builder->groups.list)
+		note_growth(builder, group);
 	return NULL;
-}
-
-static int compare_groups(const void *left_group, const void *right_group)
-{
-	const struct site_group *left = *(const struct site_group *const *)left_group;
-	const struct site_group *right = *(const struct site_group *const *)right_group;
-	return COMPARE(is_growing(right), is_growing(left))
-		       ?: COMPARE(classes_lost(&right->entry.classes), classes_lost(&left->entry.classes))
-		       ?: COMPARE(right->entry.value, left->entry.value)
-		       ?: COMPARE(right->entry.count, left->entry.count)
-		       ?: COMPARE(left, right);
-}
-
-static struct error *rank_groups(struct builder *builder)
-{
-	struct profile *profile = builder->profile;
-	VECTOR(struct site_group *) shown CLEANUP(vector_deinit) = { 0 };
-	for (uint32_t id = 0; id < builder->groups.rows.count; id++) {
-		struct site_group *group = group_at(builder, id);
-		group->entry.count = round_unsigned(group->count);
-		if (cost_rows[profile->cost].is_memory && profile->unit == UNIT_COUNT)
-			group->entry.value = group->entry.count;
-	}
-	if (cost_is_of_leaks(profile->cost))
-		TRY(find_findings(builder));
-	for (uint32_t id = 0; id < builder->groups.rows.count; id++) {
-		struct site_group *group = group_at(builder, id);
-		if (!group->is_hidden && (group->count > 0 || group->entry.value))
-			TRY(VECTOR_PUSH(&shown, group));
-	}
-	VECTOR_SORT(&shown, compare_groups);
-
-	TRY(VECTOR_RESERVE(&profile->entries, shown.count));
-	VECTOR_FOR_EACH(group, &shown) {
-		const struct profile_entry *entry = &(*group)->entry;
-		TRY(VECTOR_PUSH(&profile->entries, *entry));
-		(*group)->rank = profile->entries.count;
-		if ((*group)->finding)
-			TRY(VECTOR_PUSH(
-				&profile->separate_findings.items[(*group)->finding - 1].sites,
-				(*group)->rank - 1));
-		profile->value += entry->value;
-		profile->count += entry->count;
-		profile->variance += entry->variance;
-		profile->uncertain |= entry->uncertain;
-		classes_add(&profile->classes, &entry->classes);
-	}
-	if (profile_has_scan(profile))
-		TRY(builder_find_holders(builder));
-	return builder_join_findings(builder);
 }
 
 static int compare_objects(const void *left_object, const void *right_object)
@@ -318,12 +280,19 @@ struct error *profile_of(struct analysis *analysis, enum cost cost, struct profi
 	if (cost == COST_LOST && !profile_has_scan(created))
 		return scans_error_of_none(&analysis->heap->scans);
 
-	struct builder builder CLEANUP(builder_deinit) = { .analysis = analysis,
-							   .profile = created,
-							   .groups.heap = analysis->heap };
-	INTERN_TABLE_INIT(&builder.groups.rows, struct site_group, first_site);
+	struct builder builder CLEANUP(builder_deinit) = {
+		analysis, created, .groups = { analysis->heap, .profile = created }
+	};
+	intern_table_init(&builder.keys, sizeof(struct group_key), sizeof(struct group_key));
 	TRY(cost_rows[cost].is_memory ? gather_heap(&builder) : builder_gather_samples(&builder));
-	TRY(rank_groups(&builder));
+	intern_table_deinit(&builder.keys);
+	round_counts(&builder);
+	if (cost_is_of_leaks(cost))
+		TRY(find_findings(&builder));
+	TRY(builder_rank_entries(&builder));
+	if (profile_has_scan(created))
+		TRY(builder_find_holders(&builder));
+	TRY(builder_join_findings(&builder));
 	if (cost == COST_LEAKED)
 		TRY(list_objects(&builder));
 
@@ -335,6 +304,9 @@ void profile_destroy(struct profile *profile)
 	if (!profile)
 		return;
 	vector_deinit(&profile->entries);
+	vector_deinit(&profile->verdicts);
+	vector_deinit(&profile->waits);
+	vector_deinit(&profile->entry_classes);
 	vector_deinit(&profile->objects);
 	vector_deinit(&profile->threads);
 	findings_deinit(&profile->findings);

@@ -16,23 +16,26 @@ struct profile_entry {
 	uint32_t image; /* 0 for a kernel site that several processes share */
 	uint32_t call; /* in the profile's symbols */
 	uint32_t label; /* string: the command name for samples, the cache for slab, else 0 */
-	bool uncertain;
+	uint32_t
+		details; /* its index before the ranking, which `waits` and `entry_classes` go by */
 	uint64_t value; /* in the profile's unit */
 	uint64_t count; /* of samples or blocks */
 	double variance; /* of the value, if that is an estimate */
+	bool uncertain;
 	/* Only for waits: */
-	struct wait_figures waits;
 	uint32_t waiter; /* of blocked time: the call of the program's own innermost frame */
 	/* Only for leaks: */
 	uint64_t oldest_age;
-	struct verdict verdict;
+	uint32_t verdict; /* an index in the profile's */
 	bool is_in_growth; /* its finding is growing */
-	struct classes classes;
+	bool has_uncertain_loss; /* as its classes have */
 };
+
+typedef VECTOR(struct profile_entry) entry_list;
 
 static inline bool entry_is_uncertain(const struct profile_entry *entry)
 {
-	return entry->uncertain || entry->classes.has_uncertain_loss;
+	return entry->uncertain || entry->has_uncertain_loss;
 }
 
 struct profile_object {
@@ -63,7 +66,7 @@ struct profile {
 	const char *unit_name; /* "bytes", "nanoseconds", "allocations", or the sampled event */
 
 	/* Largest first; among leaks, the growing ones lead, and then those with lost blocks. */
-	VECTOR(struct profile_entry) entries;
+	entry_list entries;
 	VECTOR(struct profile_object) objects; /* if the query lists them; oldest first */
 	finding_list findings; /* of leaks; the first to fix comes first */
 	/* The same before any were joined, so that traces with and without scans compare. */
@@ -103,7 +106,43 @@ struct profile {
 	bool uncertain;
 	struct coverage coverage;
 	struct warnings warnings;
+
+	/* There can be millions of entries, so what they share or may all lack is kept here. */
+	VECTOR(struct verdict) verdicts; /* each reason's number is the index of a bare one */
+	VECTOR(struct wait_figures) waits;
+	VECTOR(struct classes) entry_classes; /* without the unscanned bytes */
 };
+
+/* Only for leaks. */
+static inline const struct verdict *entry_verdict(const struct profile *profile,
+						  const struct profile_entry *entry)
+{
+	return &profile->verdicts.items[entry->verdict];
+}
+
+static inline bool entry_is_growing(const struct profile *profile,
+				    const struct profile_entry *entry)
+{
+	return verdict_trend(entry_verdict(profile, entry)) == TREND_GROWING;
+}
+
+static inline const struct wait_figures *entry_waits(const struct profile *profile,
+						     const struct profile_entry *entry)
+{
+	static const struct wait_figures none;
+	return profile->waits.count ? &profile->waits.items[entry->details] : &none;
+}
+
+static inline struct classes entry_classes(const struct profile *profile,
+					   const struct profile_entry *entry)
+{
+	struct classes classes = { 0 };
+	if (profile->entry_classes.count)
+		classes = profile->entry_classes.items[entry->details];
+	classes.bytes[CLASS_UNSCANNED] =
+		entry->value - classes_lost(&classes) - classes_held(&classes);
+	return classes;
+}
 
 /* The cost must have been wanted, and the trace played. The analysis owns the profile. */
 MUST_CHECK struct error *profile_of(struct analysis *analysis, enum cost cost,

@@ -7,6 +7,7 @@
 struct builder {
 	struct analysis *analysis;
 	struct profile *profile;
+	struct intern_table keys; /* of the groups, while these are gathered */
 	struct site_groups groups;
 	struct own_frames own;
 	/* Only with a scan: */
@@ -16,7 +17,7 @@ struct builder {
 
 static inline struct site_group *group_at(const struct builder *builder, uint32_t id)
 {
-	return site_group_at(&builder->groups, id);
+	return &builder->groups.list.items[id];
 }
 
 /* NULL if the site is suppressed, or has no bearing on the profile. */
@@ -33,8 +34,20 @@ static inline const struct map_entry *find_site(const struct builder *builder, u
 	return map_find(&builder->site_by_stack, (uint64_t)image << 32 | stack);
 }
 
-/* profile.c: finds or adds the group with the key's identity. */
-MUST_CHECK struct error *builder_find_group(struct builder *builder, struct site_group key,
+static inline struct profile_entry *group_entry(const struct builder *builder,
+						const struct site_group *group)
+{
+	return site_group_entry(&builder->groups, group);
+}
+
+struct group_key {
+	uint32_t owner;
+	uint32_t call;
+	uint32_t label;
+};
+
+/* profile.c: finds or adds a group and its entry. */
+MUST_CHECK struct error *builder_find_group(struct builder *builder, struct group_key key,
 					    uint32_t image, uint32_t *id);
 
 /* Whether a pattern suppresses the site. */
@@ -56,6 +69,9 @@ MUST_CHECK struct error *builder_classify(struct builder *builder);
 
 /* Makes the profile's holders, and lists the lost memory in them that has no site. */
 MUST_CHECK struct error *builder_find_holders(struct builder *builder);
+
+/* profile_ranks.c: keeps the entries that are shown, in their order, and adds them up. */
+MUST_CHECK struct error *builder_rank_entries(struct builder *builder);
 
 /* joined_findings.c: makes the profile's findings from its separate ones. */
 MUST_CHECK struct error *builder_join_findings(struct builder *builder);

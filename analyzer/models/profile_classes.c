@@ -41,11 +41,12 @@ static void count_suppressed(struct profile *profile, struct amount amount)
 	profile->suppressed_blocks += round_unsigned(amount.blocks);
 }
 
-static void add_share(struct profile *profile, struct site_group *group,
+static void add_share(struct builder *builder, struct site_group *group,
 		      const struct heap_share *share, const struct scan *scan)
 {
-	struct profile_entry *entry = &group->entry;
-	struct classes *classes = &entry->classes;
+	struct profile *profile = builder->profile;
+	struct profile_entry *entry = group_entry(builder, group);
+	struct classes *classes = &profile->entry_classes.items[entry->details];
 	bool is_lost = class_is_lost(share->block_class);
 	if (profile->cost != COST_LOST || is_lost)
 		classes->bytes[share->block_class] += share->amount.bytes;
@@ -57,6 +58,7 @@ static void add_share(struct profile *profile, struct site_group *group,
 	classes->lost_blocks += share->amount.blocks;
 	classes->has_sure_loss |= !(scan->flags & SCAN_DOUBTS);
 	classes->has_uncertain_loss |= (scan->flags & SCAN_UNCERTAINTIES) != 0;
+	entry->has_uncertain_loss = classes->has_uncertain_loss;
 	if (profile->cost == COST_LOST) {
 		entry->value += share->amount.bytes;
 		entry->variance += share->amount.bytes_variance;
@@ -71,10 +73,12 @@ static void add_share(struct profile *profile, struct site_group *group,
 	profile->is_loss_estimated |= !is_walked && profile->estimated;
 }
 
-static void remove_share(struct site_group *group, const struct heap_share *share)
+static void remove_share(struct builder *builder, struct site_group *group,
+			 const struct heap_share *share)
 {
-	group->entry.value -= share->amount.bytes;
-	group->entry.variance = fmax(group->entry.variance - share->amount.bytes_variance, 0);
+	struct profile_entry *entry = group_entry(builder, group);
+	entry->value -= share->amount.bytes;
+	entry->variance = fmax(entry->variance - share->amount.bytes_variance, 0);
 	group->count -= share->amount.blocks;
 	/* A block counts for at least one, so anything less is an error of rounding. */
 	group->is_hidden = group->count < 0.5;
@@ -86,15 +90,17 @@ struct error *builder_classify(struct builder *builder)
 	const struct heap *heap = builder->analysis->heap;
 	bool is_of_lost = profile->cost == COST_LOST;
 	TRY(VECTOR_EXTEND(&builder->is_share_suppressed, heap->shares.count));
+	if (heap->shares.count)
+		TRY(VECTOR_EXTEND(&profile->entry_classes, profile->entries.count));
 	for (uint32_t id = 0; id < heap->shares.count; id++)
 		TRY(match_leader(builder, heap_share(heap, id),
 				 &builder->is_share_suppressed.items[id]));
 	if (is_of_lost) {
 		profile->suppressed_bytes = profile->suppressed_blocks = profile->runtime_bytes = 0;
-		for (uint32_t id = 0; id < builder->groups.rows.count; id++) {
-			struct site_group *group = group_at(builder, id);
-			group->entry.value = group->freed_lately = 0;
-			group->entry.variance = group->count = 0;
+		VECTOR_FOR_EACH(group, &builder->groups.list) {
+			struct profile_entry *entry = group_entry(builder, group);
+			entry->value = group->freed_lately = 0;
+			entry->variance = group->count = 0;
 		}
 	}
 
@@ -103,19 +109,13 @@ struct error *builder_classify(struct builder *builder)
 		struct site_group *group = group_of_site(builder, share->site);
 		bool is_shown = group && !group->is_hidden;
 		if (is_shown && !builder->is_share_suppressed.items[id]) {
-			add_share(profile, group, share, scans_latest(&heap->scans, group->owner));
+			add_share(builder, group, share, scans_latest(&heap->scans, group->owner));
 		} else if (is_of_lost && class_is_lost(share->block_class)) {
 			count_suppressed(profile, share->amount);
 		} else if (is_shown) {
 			count_suppressed(profile, share->amount);
-			remove_share(group, share);
+			remove_share(builder, group, share);
 		}
-	}
-	for (uint32_t id = 0; id < builder->groups.rows.count; id++) {
-		struct profile_entry *entry = &group_at(builder, id)->entry;
-		entry->classes.bytes[CLASS_UNSCANNED] = entry->value -
-							classes_lost(&entry->classes) -
-							classes_held(&entry->classes);
 	}
 	block_sum_add(&profile->lost, sum_of_lost(profile->scans.unrecorded));
 	return NULL;

@@ -64,18 +64,22 @@ static int compare_threads(const void *left_thread, const void *right_thread)
 static struct error *add_row(struct builder *builder, const struct weighted_stack *row,
 			     uint32_t call)
 {
-	struct site_group key = { .owner = row->image, .call = call, .label = row->thread_name };
+	struct group_key key = { .owner = row->image, .call = call, .label = row->thread_name };
 	uint32_t id;
 	TRY(builder_find_group(builder, key, row->image, &id));
-	struct site_group *group = group_at(builder, id);
-	group->count += (double)row->events;
-	group->entry.value += row->weight;
-	group->entry.variance += row->variance;
-	wait_figures_add(&group->entry.waits, &row->waits);
+	struct profile *profile = builder->profile;
+	struct profile_entry *entry = &profile->entries.items[id];
+	group_at(builder, id)->count += (double)row->events;
+	entry->value += row->weight;
+	entry->variance += row->variance;
+	if (cost_has_waits(profile->cost)) {
+		TRY(VECTOR_EXTEND(&profile->waits, (size_t)id + 1));
+		wait_figures_add(&profile->waits.items[id], &row->waits);
+	}
 	if (row->activity == BLOCKED)
-		group->entry.waiter = find_waiter(&builder->own, call);
-	builder->profile->times[row->activity] += row->weight;
-	builder->profile->sampled_value += row->sampled_weight;
+		entry->waiter = find_waiter(&builder->own, call);
+	profile->times[row->activity] += row->weight;
+	profile->sampled_value += row->sampled_weight;
 	return NULL;
 }
 

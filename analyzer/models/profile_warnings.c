@@ -83,7 +83,7 @@ static struct error *warn_of_unscanned(const struct scans *scans, struct profile
 	VECTOR_FOR_EACH(entry, &profile->entries) {
 		const struct scan *scan = scans_latest(scans, entry->image);
 		if (scan && !(scan->flags & SCAN_PARTIAL))
-			bytes += entry->classes.bytes[CLASS_UNSCANNED];
+			bytes += entry_classes(profile, entry).bytes[CLASS_UNSCANNED];
 	}
 	if (bytes <= profile->value / NOTABLE_PART)
 		return NULL;

@@ -15,26 +15,27 @@ struct claim {
 	struct claimed of_all; /* in those processes */
 };
 
-static double site_rise(const struct finding_member *member)
+static double site_rise(const struct site_groups *groups, const struct finding_member *member)
 {
-	return member->group->entry.verdict.rise;
+	return entry_verdict(groups->profile, &groups->profile->entries.items[member->group])->rise;
 }
 
-static struct claim measure(const struct heap *heap, const struct candidate *candidate,
+static struct claim measure(const struct site_groups *groups, const struct candidate *candidate,
 			    const struct claimed *claimed)
 {
+	const struct heap *heap = groups->heap;
 	struct claim claim = { 0 };
 	bool any_has_past = false;
 	for (size_t index = 0; index < candidate->count; index++) {
 		const struct finding_member *member = &candidate->members[index];
-		uint32_t owner = member->group->owner;
+		uint32_t owner = member->key;
 		bool has_past = catalog_image(heap->playback->catalog, owner)->origin != IMAGE_EXEC;
 		any_has_past |= has_past;
-		claim.rise += site_rise(member);
+		claim.rise += site_rise(groups, member);
 		/* A process that was seen from its start bears its own rise out. */
-		claim.rss += has_past ? 0 : site_rise(member);
-		claim.of_all.all += has_past ? 0 : site_rise(member);
-		if (!has_past || (index && member[-1].group->owner == owner))
+		claim.rss += has_past ? 0 : site_rise(groups, member);
+		claim.of_all.all += has_past ? 0 : site_rise(groups, member);
+		if (!has_past || (index && member[-1].key == owner))
 			continue;
 		claim.rss += heap_owner(heap, owner)->life.rss_rise;
 		claim.of_all.all += claimed[owner].all;
@@ -69,43 +70,44 @@ static bool is_needless(const struct heap *heap, const struct candidate *candida
 	       TOLERANCE * (claim.of_all.all - claim.rise) >= claim.rss;
 }
 
-static void stake_claim(const struct candidate *candidate, struct claimed *claimed, double sign)
+static void stake_claim(const struct site_groups *groups, const struct candidate *candidate,
+			struct claimed *claimed, double sign)
 {
 	for (size_t index = 0; index < candidate->count; index++) {
 		const struct finding_member *member = &candidate->members[index];
-		double rise = sign * site_rise(member);
-		claimed[member->group->owner].all += rise;
-		claimed[member->group->owner].on_new_pages +=
-			candidate->verdict.is_in_old_memory ? 0 : rise;
+		double rise = sign * site_rise(groups, member);
+		claimed[member->key].all += rise;
+		claimed[member->key].on_new_pages += candidate->verdict.is_in_old_memory ? 0 : rise;
 	}
 }
 
-struct error *rss_budget_apply(const struct heap *heap, candidate_list *candidates)
+struct error *rss_budget_apply(const struct site_groups *groups, candidate_list *candidates)
 {
+	const struct heap *heap = groups->heap;
 	if (!heap->sample_interval || heap->live.space != SPACE_HEAP)
 		return NULL;
 	struct claimed *claimed AUTO_FREE = NULL;
 	TRY_ALLOCATE(claimed, heap->live.owners.count);
 	VECTOR_FOR_EACH(candidate, candidates) {
-		struct claim claim = measure(heap, candidate, claimed);
+		struct claim claim = measure(groups, candidate, claimed);
 		if (needs_check(&candidate->verdict) && !isnan(claim.rss) &&
 		    exceeds(heap, claim.rise, claim.rss))
 			candidate->verdict = (struct verdict){ .reason = REASON_RSS_FLAT };
 		if (verdict_trend(&candidate->verdict) == TREND_GROWING)
-			stake_claim(candidate, claimed, 1);
+			stake_claim(groups, candidate, claimed, 1);
 	}
 	/* Of the rest, those stay without which RSS is not explained. One on old pages gives way
 	 * first. */
 	for (int is_old = 1; is_old >= 0; is_old--) {
 		VECTOR_FOR_EACH(candidate, candidates) {
 			struct verdict *verdict = &candidate->verdict;
-			struct claim claim = measure(heap, candidate, claimed);
+			struct claim claim = measure(groups, candidate, claimed);
 			if (verdict->is_in_old_memory != is_old ||
 			    verdict_trend(verdict) != TREND_GROWING || !needs_check(verdict) ||
 			    isnan(claim.rss) || !is_needless(heap, candidate, claim))
 				continue;
 			if (is_old && claim.of_all.on_new_pages > 0)
-				stake_claim(candidate, claimed, -1);
+				stake_claim(groups, candidate, claimed, -1);
 			*verdict =
 				(struct verdict){ .reason = REASON_RSS_SHARED, .rise = claim.rise };
 		}

@@ -133,7 +133,15 @@ struct error *runtime_blocks_init(struct runtime_blocks *runtime, struct playbac
 void runtime_blocks_deinit(struct runtime_blocks *runtime)
 {
 	thread_stacks_deinit(&runtime->threads);
-	vector_deinit(&runtime->rules);
+	vector_deinit(&runtime->places);
+	vector_deinit(&runtime->has_runtime_frame);
+}
+
+/* The first letter settles most cases without the cost of fnmatch. */
+static bool fits(const struct rule *rule, const char *name)
+{
+	return (*rule->name == *name || *rule->name == '*' || *rule->name == '\\') &&
+	       fnmatch(rule->name, name, 0) == 0;
 }
 
 static size_t find_rule(const struct symbols *symbols, const struct place *place)
@@ -144,22 +152,16 @@ static size_t find_rule(const struct symbols *symbols, const struct place *place
 	uint32_t recorded =
 		place->inlined ? 0 : catalog_frame(symbols->catalog, place->frame)->name;
 	size_t index = 0;
-	while (index < NO_RULE && fnmatch(rules[index].name, name, 0) != 0 &&
-	       fnmatch(rules[index].name, symbols_string(symbols, recorded), 0) != 0)
+	while (index < NO_RULE && !fits(&rules[index], name) &&
+	       !fits(&rules[index], symbols_string(symbols, recorded)))
 		index++;
 	return index;
 }
 
-static const struct rule *rule_at(struct runtime_blocks *runtime, uint32_t place)
+static const struct rule *rule_at(const struct runtime_blocks *runtime, uint32_t place)
 {
-	const struct symbols *symbols = &runtime->playback->symbols;
-	/* The vector only saves time, so the answer does not depend on memory for it. */
-	struct error *no_room AUTO_ERROR = VECTOR_EXTEND(&runtime->rules, symbols->places.count);
-	uint8_t uncached = 0;
-	uint8_t *known = no_room ? &uncached : &runtime->rules.items[place];
-	if (!*known)
-		*known = find_rule(symbols, symbols_place(symbols, place)) + 1;
-	return *known - 1 == NO_RULE ? NULL : &rules[*known - 1];
+	size_t index = runtime->places.items[place].rule;
+	return index == NO_RULE ? NULL : &rules[index];
 }
 
 /* musl's loader is also its C library, and so allocates for the program too. */
@@ -168,6 +170,28 @@ static bool is_in_loader(const struct function *function)
 	return starts_with(function->module_name, "ld-") &&
 	       !starts_with(function->module_name, "ld-musl") &&
 	       strstr(function->module_name, ".so");
+}
+
+struct error *runtime_blocks_update(struct runtime_blocks *runtime)
+{
+	const struct symbols *symbols = &runtime->playback->symbols;
+	for (uint32_t id = runtime->places.count; id < symbols->places.count; id++) {
+		const struct place *place = symbols_place(symbols, id);
+		TRY(VECTOR_PUSH(&runtime->places,
+				(struct runtime_place){ find_rule(symbols, place),
+							is_in_loader(symbols_function(
+								symbols, place->function)) }));
+	}
+	uint32_t first = MAX(runtime->has_runtime_frame.count, CALL_CUT + 1);
+	TRY(VECTOR_EXTEND(&runtime->has_runtime_frame, symbols->calls.count));
+	bool *has_frame = runtime->has_runtime_frame.items;
+	for (uint32_t id = first; id < symbols->calls.count; id++) {
+		const struct call *node = symbols_call(symbols, id);
+		struct runtime_place place = runtime->places.items[node->place];
+		has_frame[id] =
+			has_frame[node->parent] || place.rule != NO_RULE || place.is_in_loader;
+	}
+	return NULL;
 }
 
 /* A stripped library has no name for the constructor that the loader runs. */
@@ -229,10 +253,10 @@ static bool reaches(enum reach reach, bool is_own, bool has_callee, uint64_t byt
 	}
 }
 
-bool is_runtime_block(struct runtime_blocks *runtime, struct runtime_suspect suspect)
+bool is_runtime_block(const struct runtime_blocks *runtime, struct runtime_suspect suspect)
 {
 	const struct symbols *symbols = &runtime->playback->symbols;
-	if (suspect.call <= CALL_CUT)
+	if (!runtime->has_runtime_frame.items[suspect.call])
 		return false;
 	const struct function *innermost =
 		call_function(symbols, symbols_call(symbols, suspect.call));

@@ -11,7 +11,11 @@ struct runtime_blocks {
 
 	/* The rest is private. */
 	struct thread_stacks threads;
-	VECTOR(uint8_t) rules; /* by place: an index in the table of rules, plus one */
+	VECTOR(struct runtime_place {
+		uint8_t rule; /* an index in the table of rules */
+		bool is_in_loader;
+	}) places;
+	VECTOR(bool) has_runtime_frame; /* by call: some frame has a rule or is in the loader */
 };
 
 /* `runtime` must not move afterwards. */
@@ -28,5 +32,8 @@ struct runtime_suspect {
 	bool is_growing;
 };
 
-/* Whether they are what the runtime keeps for itself. The trace must have been played. */
-bool is_runtime_block(struct runtime_blocks *runtime, struct runtime_suspect suspect);
+/* Looks at the calls that have been resolved since it last did. The trace must have been played. */
+MUST_CHECK struct error *runtime_blocks_update(struct runtime_blocks *runtime);
+
+/* Whether they are what the runtime keeps for itself. Their call must have been looked at. */
+bool is_runtime_block(const struct runtime_blocks *runtime, struct runtime_suspect suspect);

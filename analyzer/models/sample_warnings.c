@@ -31,9 +31,9 @@ static uint64_t count_only_idle(const struct profile *profile, const char *patte
 	VECTOR_FOR_EACH(entry, &profile->entries) {
 		if (!sample_matches(pattern, profile->symbols, entry->call, entry->label))
 			continue;
-		if (entry->waits.unbroken != entry->value)
+		if (entry_waits(profile, entry)->unbroken != entry->value)
 			return 0;
-		threads += entry->waits.count;
+		threads += entry_waits(profile, entry)->count;
 	}
 	return round_unsigned(threads);
 }
@@ -46,7 +46,8 @@ static void advise_on_idle_threads(const struct profile *profile, size_t idle, s
 	const struct profile_entry *largest = NULL;
 	VECTOR_FOR_EACH(entry, &profile->entries) {
 		if (entry->waiter > CALL_CUT &&
-		    entry->waits.unbroken > (largest ? largest->waits.unbroken : 0))
+		    entry_waits(profile, entry)->unbroken >
+			    (largest ? entry_waits(profile, largest)->unbroken : 0))
 			largest = entry;
 	}
 	const struct symbols *symbols = profile->symbols;
@@ -74,7 +75,7 @@ static struct error *warn_of_idle_threads(struct profile *profile)
 {
 	uint64_t time = 0;
 	VECTOR_FOR_EACH(entry, &profile->entries)
-		time += entry->waits.unbroken;
+		time += entry_waits(profile, entry)->unbroken;
 	size_t idle = 0;
 	VECTOR_FOR_EACH(thread, &profile->threads)
 		idle += thread->never_ran;
@@ -108,7 +109,7 @@ static struct error *warn_of_wake_ups(const struct analysis *analysis, struct pr
 static struct error *warn_of_coarse_times(struct profile *profile)
 {
 	VECTOR_FOR_EACH(entry, &profile->entries) {
-		if (entry->waits.is_uncounted)
+		if (entry_waits(profile, entry)->is_uncounted)
 			return warnings_add(
 				&profile->warnings, WARNING_REMARK,
 				"times are stored to %s, so shorter waits cannot be counted: "

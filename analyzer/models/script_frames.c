@@ -8,7 +8,11 @@ void script_frames_init(struct script_frames *scripts, const struct symbols *sym
 {
 	*scripts = (struct script_frames){ .symbols = symbols };
 	const struct catalog *catalog = symbols->catalog;
-	for (uint32_t id = 0; id < catalog_count(catalog, TABLE_FRAMES); id++)
+	for (uint32_t id = 0; id < symbols->functions.count; id++)
+		scripts->has_jit_code |=
+			function_is_jit_code(symbols, symbols_function(symbols, id));
+	for (uint32_t id = 0; scripts->has_jit_code && id < catalog_count(catalog, TABLE_FRAMES);
+	     id++)
 		scripts->names_interpreted |= is_interpreted_script(
 			catalog_string(catalog, frame_latest_name(catalog_frame(catalog, id))));
 }
@@ -35,6 +39,8 @@ static bool hides_script(const struct script_frames *scripts, const struct funct
 uint32_t script_served(const struct script_frames *scripts, uint32_t call, frame_filter *seems_own,
 		       const void *context)
 {
+	if (!scripts->has_jit_code)
+		return CALL_EMPTY;
 	const struct symbols *symbols = scripts->symbols;
 	const struct function *callee = NULL;
 	/* That code is the program's, unless the JDK turns out to have called it. */

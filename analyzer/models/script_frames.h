@@ -5,6 +5,7 @@
 
 struct script_frames {
 	const struct symbols *symbols;
+	bool has_jit_code;
 	bool names_interpreted; /* node has given its interpreted functions frames of their own */
 };
 

@@ -12,7 +12,7 @@ struct error *symbols_init(struct symbols *symbols, struct catalog *catalog,
 	*symbols = (struct symbols){ .catalog = catalog };
 	INTERN_TABLE_INIT(&symbols->functions, struct function, name);
 	INTERN_TABLE_INIT(&symbols->places, struct place, frame);
-	INTERN_TABLE_INIT(&symbols->calls, struct call, depth);
+	INTERN_TABLE_INIT(&symbols->calls, struct call, cut);
 
 	lookup.warnings = &symbols->warnings;
 	TRY(debuginfo_create(catalog, header, &lookup, &symbols->debuginfo));
@@ -184,7 +184,7 @@ static struct error *expand_stack(struct symbols *symbols, uint32_t id)
 		/* What a stripped interpreter does for a line of Python counts for that line. */
 		if (call.is_in_python && !call.guessed && call_is_bare(symbols, &call))
 			continue;
-		TRY(intern_table_add(&symbols->calls, &call, &innermost));
+		TRY(intern_table_add_under(&symbols->calls, call.parent, &call, &innermost));
 	}
 	symbols->stacks.items[id].call = innermost;
 	return warn_of_guess(symbols, stack);
@@ -199,9 +199,9 @@ struct error *symbols_resolve(struct symbols *symbols)
 	symbols->pending_frames.count = 0;
 
 	/* A stack's parent has a lower id, and so comes first. */
-	VECTOR_SORT(&symbols->pending_stacks, compare_ids);
+	TRY(id_list_sort(&symbols->pending_stacks));
 	VECTOR_FOR_EACH(stack, &symbols->pending_stacks)
 		TRY(expand_stack(symbols, *stack));
-	symbols->pending_stacks.count = 0;
+	vector_deinit(&symbols->pending_stacks);
 	return NULL;
 }

@@ -48,12 +48,12 @@ struct place {
 struct call {
 	uint32_t parent;
 	uint32_t place;
-	uint32_t guessed; /* 1 if it was found by a guess: it may be wrong, or a callee missing */
+	bool guessed; /* it may be wrong, or a callee missing */
 	/* Derived from the parent: */
-	uint32_t depth; /* 0 for CALL_EMPTY and CALL_CUT */
 	bool cut;
 	bool is_in_python; /* it is a Python frame, or the interpreter's on behalf of one */
 	bool has_guess; /* it is guessed, or a caller is */
+	uint32_t depth; /* 0 for CALL_EMPTY and CALL_CUT */
 };
 
 struct symbols {
@@ -75,7 +75,7 @@ struct symbols {
 		bool requested;
 	}) frames;
 	VECTOR(uint32_t) frame_places; /* runs that `frames` points into, outermost first */
-	VECTOR(uint32_t) pending_stacks;
+	id_list pending_stacks;
 	VECTOR(uint32_t) pending_frames;
 	struct demangler demangler;
 	struct buffer scratch;

@@ -113,8 +113,9 @@ static void write_json_site(const struct leak_report *report, struct json *json,
 	json_unsigned(json, "blocks", entry->count);
 	profile_write_json_margin(report->profile, json, "error", entry->variance, entry->count);
 	json_unsigned(json, "oldest_age_ns", entry->oldest_age);
-	write_verdict(json, &entry->verdict);
-	write_classes(report->profile, json, &entry->classes);
+	write_verdict(json, entry_verdict(report->profile, entry));
+	struct classes classes = entry_classes(report->profile, entry);
+	write_classes(report->profile, json, &classes);
 	json_bool(json, "uncertain", entry_is_uncertain(entry));
 	if (report->profile->space == SPACE_SLAB)
 		json_string_or_null(

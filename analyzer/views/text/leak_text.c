@@ -64,14 +64,16 @@ static void write_caches(const struct leak_report *report)
 			format_count(report->caches.count - shown).text);
 }
 
-static void write_classes(const struct output *output, const struct profile_entry *entry)
+static void write_classes(const struct output *output, const struct profile *profile,
+			  const struct profile_entry *entry)
 {
-	uint64_t lost = classes_lost(&entry->classes);
-	if (classes_have_loss(&entry->classes)) {
+	struct classes classes = entry_classes(profile, entry);
+	uint64_t lost = classes_lost(&classes);
+	if (classes_have_loss(&classes)) {
 		fputs(", ", output->file);
 		output_print(output, STYLE_RED, "%s lost",
 			     lost < entry->value ? format_size(lost).text : "all");
-	} else if (classes_held(&entry->classes) > entry->value / 2) {
+	} else if (classes_held(&classes) > entry->value / 2) {
 		fputs(", held", output->file);
 	}
 }
@@ -92,14 +94,14 @@ static void write_site(const struct leak_report *report, size_t index, bool name
 	if (entry->label)
 		text_print(file, " of %s",
 			   catalog_string(report->profile->playback->catalog, entry->label));
-	if (verdict_trend(&entry->verdict) == TREND_GROWING) {
+	const struct verdict *verdict = entry_verdict(profile, entry);
+	if (verdict_trend(verdict) == TREND_GROWING) {
 		fputs(", ", file);
-		output_print(output, STYLE_RED, "growing %s",
-			     format_rate(entry->verdict.rate).text);
-	} else if (verdict_trend(&entry->verdict) == TREND_STABLE) {
+		output_print(output, STYLE_RED, "growing %s", format_rate(verdict->rate).text);
+	} else if (verdict_trend(verdict) == TREND_STABLE) {
 		fputs(", stable", file);
 	}
-	write_classes(output, entry);
+	write_classes(output, profile, entry);
 	fprintf(file, ", oldest %s", format_duration(entry->oldest_age).text);
 	if (names_process && entry->image)
 		text_print(file, ", pid %" PRIu32 " %s",
