@@ -4,11 +4,14 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include "common/string_printf.h"
+
 struct trace_file {
 	char *name;
 	size_t position; /* among the paths as they were given */
 	int descriptor; /* -1 unless this module opened it */
 	bool open;
+	bool is_part; /* it was found in a flight recorder's folder */
 	struct chunk_reader chunks;
 	bool has_chunks;
 	struct chunk_header first;
@@ -64,13 +67,14 @@ struct error *file_set_attach(struct file_set *set, int descriptor, const char *
 
 /*
  * Reads the first chunk header, by which files are sorted. A regular file is then closed until its
- * turn, because a week of rotation leaves more files than a process may hold open.
+ * turn, because a week of rotation leaves more files than a process may hold open. The few parts of
+ * a flight recorder stay open, because it may delete them.
  */
 static struct error *preview(struct trace_file *file)
 {
 	TRY(chunk_reader_preview(&file->chunks, &file->first, &file->has_chunks));
 	struct stat status;
-	if (file->descriptor >= 0 && fstat(file->descriptor, &status) == 0 &&
+	if (!file->is_part && file->descriptor >= 0 && fstat(file->descriptor, &status) == 0 &&
 	    S_ISREG(status.st_mode))
 		close_file(file);
 	return NULL;
@@ -86,13 +90,78 @@ static int compare_files(const void *left_pointer, const void *right_pointer)
 		       ?: COMPARE(left->position, right->position);
 }
 
+static int is_named_as_part(const struct dirent *entry)
+{
+	size_t digits = strspn(entry->d_name, "0123456789");
+	return digits && strcmp(entry->d_name + digits, ".reel") == 0;
+}
+
+static struct error *add_part(struct file_set *set, const char *folder, const char *name)
+{
+	char *path AUTO_FREE = string_printf("%s/%s", folder, name);
+	TRY_MEMORY(path);
+	int descriptor AUTO_CLOSE = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+	if (descriptor < 0)
+		return errno == ENOENT ? NULL : error_from_errno(errno, "cannot open %s", path);
+	struct trace_file *file;
+	TRY(add_file(set, path, &file));
+	file->is_part = true;
+	file->descriptor = take_descriptor(&descriptor);
+	return start_reading(file, file->descriptor) ?: preview(file);
+}
+
+/* The recorder deletes the oldest part first, so opening the newest first leaves no hole. */
+static struct error *add_parts(struct file_set *set, const char *folder)
+{
+	struct dirent **entries AUTO_FREE = NULL;
+	int count = scandir(folder, &entries, is_named_as_part, versionsort);
+	if (count < 0)
+		return error_from_errno(errno, "cannot read %s", folder);
+	size_t before = set->files.count;
+	struct error *error = NULL;
+	while (count--) {
+		error = error ?: add_part(set, folder, entries[count]->d_name);
+		free(entries[count]);
+	}
+	if (error || set->files.count > before)
+		return error;
+	return error_create("%s is a folder, and holds no parts of a flight recorder: name the "
+			    "trace's files",
+			    folder);
+}
+
+static struct error *check_one_recording(const struct file_set *set)
+{
+	const struct trace_file *reference = NULL;
+	VECTOR_FOR_EACH(file, &set->files) {
+		if (!(*file)->has_chunks)
+			continue;
+		reference = reference ?: *file;
+		if ((*file)->first.recording != reference->first.recording)
+			return error_create(
+				"%s and %s are from different recordings: read them one "
+				"at a time",
+				reference->name, (*file)->name);
+	}
+	return NULL;
+}
+
+bool path_is_folder(const char *path)
+{
+	struct stat status;
+	return strcmp(path, "-") != 0 && stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+}
+
 struct error *file_set_open(struct file_set *set, const char *const *paths, size_t count)
 {
 	if (!count)
 		return error_create("no trace was given: name a file, or - for standard input");
-	const struct trace_file *reference = NULL;
 	bool input_taken = false;
 	for (size_t index = 0; index < count; index++) {
+		if (path_is_folder(paths[index])) {
+			TRY(add_parts(set, paths[index]));
+			continue;
+		}
 		bool input = strcmp(paths[index], "-") == 0;
 		if (input && input_taken)
 			return error_create("standard input can be read only once: give - once");
@@ -102,15 +171,8 @@ struct error *file_set_open(struct file_set *set, const char *const *paths, size
 		TRY(input ? start_reading(file, STDIN_FILENO) : open_file(file));
 		if (count > 1)
 			TRY(preview(file));
-		if (!file->has_chunks)
-			continue;
-		reference = reference ?: file;
-		if (file->first.recording != reference->first.recording)
-			return error_create(
-				"%s and %s are from different recordings: read them one "
-				"at a time",
-				reference->name, file->name);
 	}
+	TRY(check_one_recording(set));
 	VECTOR_SORT(&set->files, compare_files);
 	return NULL;
 }
@@ -127,6 +189,11 @@ struct error *file_set_next(struct file_set *set, struct chunk *chunk)
 		set->earlier_bytes += file->chunks.input.offset;
 		close_file(file);
 	}
+}
+
+bool file_set_ends_in_part(const struct file_set *set)
+{
+	return set->files.items[set->files.count - 1]->is_part;
 }
 
 struct chunk_reader *file_set_reader(const struct file_set *set)

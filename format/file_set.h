@@ -18,12 +18,20 @@ void file_set_deinit(struct file_set *set);
 /* Makes a set of one stream. The descriptor stays the caller's. */
 MUST_CHECK struct error *file_set_attach(struct file_set *set, int descriptor, const char *name);
 
-/* Fails unless all paths are traces of one recording. "-" is standard input. */
+bool path_is_folder(const char *path);
+
+/*
+ * Fails unless all paths are traces of one recording. "-" is standard input, and a folder stands
+ * for the parts that a flight recorder has in it.
+ */
 MUST_CHECK struct error *file_set_open(struct file_set *set, const char *const *paths,
 				       size_t count);
 
 /* CHUNK_ABSENT comes only after the last file. */
 MUST_CHECK struct error *file_set_next(struct file_set *set, struct chunk *chunk);
+
+/* Whether the last file is from a flight recorder's folder, where it has no end record yet. */
+bool file_set_ends_in_part(const struct file_set *set);
 
 /* Returns the reader of the file that the latest chunk came from. */
 struct chunk_reader *file_set_reader(const struct file_set *set);

@@ -275,6 +275,12 @@ static struct error *place_chunk(struct trace_reader *reader)
 static struct error *finish_reading(struct trace_reader *reader)
 {
 	struct trace_status *status = &reader->status;
+	/* The folder is as whole as the dump that the recorder would make of it now. */
+	if (file_set_ends_in_part(&reader->files)) {
+		status->ended = true;
+		TRY(catalog_add_string(&reader->catalog, "the flight recorder's parts end here",
+				       &status->end_reason));
+	}
 	const char *reason = catalog_string(&reader->catalog, status->end_reason);
 	status->continues = status->ended && strcmp(reason, END_REASON_CONTINUES) == 0;
 	if (status->continues && reader->spans_files)

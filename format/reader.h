@@ -53,7 +53,8 @@ MUST_CHECK struct error *trace_reader_create(int descriptor, const char *name,
 
 /*
  * Does the same for the files of one recording, in any order; they may overlap. "-" is standard
- * input. Either call takes files that are wrapped in gzip or zstd, or joined with cat.
+ * input, and a folder is a flight recorder's. Either call takes files that are wrapped in gzip or
+ * zstd, or joined with cat.
  */
 MUST_CHECK struct error *trace_reader_open(const char *const *paths, size_t count,
 					   struct trace_reader **reader);

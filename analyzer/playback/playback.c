@@ -10,6 +10,7 @@
 #include "analyzer/playback/read_ahead.h"
 #include "analyzer/playback/spool.h"
 #include "common/units.h"
+#include "format/file_set.h"
 
 static struct error *check_repeatable(const char *const *paths, size_t count)
 {
@@ -28,15 +29,15 @@ static struct error *check_repeatable(const char *const *paths, size_t count)
 
 static struct error *open_input(struct playback *playback, bool repeatable)
 {
-	if (playback->path_count > 1) {
-		playback->name = "the recording";
+	const char *path = playback->paths[0];
+	if (playback->path_count > 1 || path_is_folder(path)) {
+		playback->name = playback->path_count > 1 ? "the recording" : path;
 		playback->descriptor = -1;
 		if (repeatable)
 			TRY(check_repeatable(playback->paths, playback->path_count));
 		return trace_reader_open(playback->paths, playback->path_count, &playback->reader);
 	}
 
-	const char *path = playback->paths[0];
 	bool piped = strcmp(path, "-") == 0;
 	playback->name = playback->name ?: piped ? "standard input" : path;
 	playback->descriptor =
@@ -72,7 +73,6 @@ struct error *playback_create(const struct playback_input *input, struct playbac
 
 struct error *playback_read_again(const struct playback *playback, struct trace_reader **reader)
 {
-
 	if (playback->descriptor < 0)
 		return trace_reader_open(playback->paths, playback->path_count, reader);
 	if (lseek(playback->descriptor, 0, SEEK_SET) != 0)

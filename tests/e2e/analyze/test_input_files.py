@@ -202,3 +202,23 @@ def test_one_changed_byte_is_one_damaged_place(tmp_path):
     first[len(first) // 2] ^= 1
     report = reel_json("verify", save(tmp_path, first, "1"), save(tmp_path, second, "2"), status=3)
     assert report["damaged_places"] == 1
+
+
+def test_a_flight_recorders_folder_reads_up_to_its_last_whole_chunk(tmp_path):
+    older, newest = generate(1, 2, count=50), generate(3, 3, count=50)
+    save(tmp_path, older, "999999.reel")
+    save(tmp_path, b"not yet published", ".1000001.reel.tmp")
+    end_record = newest.rindex(b"\xf3R\xc5k\x05")
+    last_chunk = newest.rindex(b"\xf3R\xc5k", 0, end_record)
+    for size, whole in [(end_record, end_record), (end_record - 1, last_chunk),
+                        (last_chunk + 7, last_chunk)]:
+        save(tmp_path, newest[:size], "1000000.reel")
+        assert events(tmp_path) == events("-", input=older + newest[:whole])
+        info = reel_json("info", tmp_path)
+        assert info["complete"] and "ends early" not in str(info["warnings"])
+    assert not reel_json("info", *tmp_path.glob("[0-9]*"))["complete"]
+
+
+def test_a_folder_without_parts_is_refused(tmp_path, trace):
+    save(tmp_path, trace, "app.0001.reel")
+    assert "is a folder, and holds no parts of a flight recorder" in refusal(tmp_path)

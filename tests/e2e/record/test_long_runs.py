@@ -118,7 +118,8 @@ def test_parts_outlive_a_killed_recorder_and_its_successor(tmp_path, via):
     assert names(tmp_path) == ["trace.reel", "trace.reel.parts"]
     assert_all_leaks(1, trace)
     assert_all_leaks(10, *parts.glob("0*"))
-    assert info(*parts.glob("0*"))["from_ns"] > 0
+    assert_all_leaks(10, parts)
+    assert info(parts)["from_ns"] > 0 and info(parts)["complete"]
 
 
 @each_path

@@ -207,7 +207,7 @@ START_TEST(bad_paths_are_named)
 {
 	ASSERT_FAILS(read_paths((const char *[]){ "/no/such" }, 1),
 		     "cannot open /no/such: No such");
-	ASSERT_FAILS(read_paths((const char *[]){ "/" }, 1), "cannot read /: Is a directory");
+	ASSERT_FAILS(read_paths((const char *[]){ "/" }, 1), "/ is a folder, and holds no parts");
 	ASSERT_FAILS(read_paths(NULL, 0), "no trace was given");
 }
 END_TEST
