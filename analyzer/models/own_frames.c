@@ -203,7 +203,7 @@ bool own_frames_is_library(const struct own_frames *own, const struct call *node
 
 struct own_title own_frames_title(const struct own_frames *own, uint32_t whole_call)
 {
-	uint32_t call = script_served(&own->scripts, whole_call, seems_own, own)
+	uint32_t call = script_served(&own->scripts, whole_call, seems_own, own).named
 				?: find_own(own, whole_call);
 	struct own_title title = { .call = call ?: whole_call, .is_own = call };
 	/* The program's frame may be a middleware, which has only passed a request on. */
@@ -221,6 +221,11 @@ struct own_title own_frames_title(const struct own_frames *own, uint32_t whole_c
 uint32_t own_frames_first(const struct own_frames *own, uint32_t call)
 {
 	return own_frames_title(own, call).call;
+}
+
+uint32_t own_frames_interpreted(const struct own_frames *own, uint32_t call)
+{
+	return script_served(&own->scripts, call, seems_own, own).hidden;
 }
 
 uint32_t own_frames_caller(const struct own_frames *own, uint32_t call)

@@ -41,5 +41,8 @@ uint32_t own_frames_first(const struct own_frames *own, uint32_t call);
 /* Whether the frame is of a runtime, a standard library, a Python package or a wrapper. */
 bool own_frames_is_library(const struct own_frames *own, const struct call *node);
 
+/* The frame of a JVM's or node's interpreter that stands for the innermost own one, if any. */
+uint32_t own_frames_interpreted(const struct own_frames *own, uint32_t call);
+
 /* The next own frame above that one, or CALL_EMPTY. */
 uint32_t own_frames_caller(const struct own_frames *own, uint32_t call);

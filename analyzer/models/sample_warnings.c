@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "analyzer/models/profile_builder.h"
+#include "analyzer/symbols/library_names.h"
 
 /* One busy thread would fill the window. */
 static struct error *suggest_off_cpu(const struct analysis *analysis, struct profile *profile)
@@ -120,6 +121,25 @@ static struct error *warn_of_coarse_times(struct profile *profile)
 	return NULL;
 }
 
+static struct error *warn_of_agent(struct profile *profile)
+{
+	enum { NOTABLE_PART = 20 };
+
+	const struct symbols *symbols = profile->symbols;
+	uint64_t value = 0;
+	VECTOR_FOR_EACH(entry, &profile->entries) {
+		const struct call *node = symbols_call(symbols, entry->call);
+		if (node->depth && is_agent_module(call_function(symbols, node)->module_name))
+			value += entry->value;
+	}
+	if (value <= profile->value / NOTABLE_PART)
+		return NULL;
+	return warnings_add(&profile->warnings, WARNING_REMARK,
+			    "%.0f%% of the total is Reel's own work of recording the heap: for the "
+			    "program's true profile, record with --sample or without the heap",
+			    100 * (double)value / (double)profile->value);
+}
+
 struct error *profile_warn_of_samples(const struct analysis *analysis, struct profile *profile)
 {
 	static const char *const sampled[COST_COUNT] = { [COST_CPU] = "figures are",
@@ -138,6 +158,7 @@ struct error *profile_warn_of_samples(const struct analysis *analysis, struct pr
 		TRY(warnings_add(&profile->warnings, WARNING_REMARK,
 				 "%s more is left out by --focus or --ignore",
 				 profile_format(profile, profile->filtered_value).text));
+	TRY(warn_of_agent(profile));
 	TRY(warn_of_wake_ups(analysis, profile));
 	TRY(warn_of_coarse_times(profile));
 	if (profile->cost == COST_CPU && analysis->query.wrappers.count)

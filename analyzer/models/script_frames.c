@@ -36,11 +36,11 @@ static bool hides_script(const struct script_frames *scripts, const struct funct
 	return !is_native_method(scripts->symbols, callee);
 }
 
-uint32_t script_served(const struct script_frames *scripts, uint32_t call, frame_filter *seems_own,
-		       const void *context)
+struct served script_served(const struct script_frames *scripts, uint32_t call,
+			    frame_filter *seems_own, const void *context)
 {
 	if (!scripts->has_jit_code)
-		return CALL_EMPTY;
+		return (struct served){ 0 };
 	const struct symbols *symbols = scripts->symbols;
 	const struct function *callee = NULL;
 	/* That code is the program's, unless the JDK turns out to have called it. */
@@ -50,18 +50,18 @@ uint32_t script_served(const struct script_frames *scripts, uint32_t call, frame
 		const struct function *function = call_function(symbols, node);
 		bool is_own = seems_own(context, node);
 		if (hides_script(scripts, function, callee))
-			break;
+			return (struct served){ .hidden = is_in_other_code ? CALL_EMPTY : call };
 		callee = function;
 		if (function_is_jit_code(symbols, function)) {
 			if (is_in_other_code || (is_own && !function->symbol[0]))
 				break;
 			if (is_own && jit_code_of(function->name) == JIT_OF_PROGRAM)
-				return call;
+				return (struct served){ .named = call };
 		} else if (is_jdk_native(function->name)) {
 			is_in_other_code = false;
 		} else if (is_own && !is_virtual_machine(function->module_name)) {
 			is_in_other_code = true;
 		}
 	}
-	return CALL_EMPTY;
+	return (struct served){ 0 };
 }

@@ -11,12 +11,18 @@ struct script_frames {
 
 void script_frames_init(struct script_frames *scripts, const struct symbols *symbols);
 
+/* At most one of these calls is set. */
+struct served {
+	uint32_t named;
+	uint32_t hidden; /* the interpreter's frame, which could be that of any function */
+};
+
 /*
  * What the JVM or node allocates for a function of the program is that function's. A frame that
  * could be any function ends the search, as the one beyond it would be blamed in its place.
  */
-uint32_t script_served(const struct script_frames *scripts, uint32_t call, frame_filter *seems_own,
-		       const void *context);
+struct served script_served(const struct script_frames *scripts, uint32_t call,
+			    frame_filter *seems_own, const void *context);
 
 static inline bool function_is_jit_code(const struct symbols *symbols,
 					const struct function *function)

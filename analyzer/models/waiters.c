@@ -13,6 +13,7 @@ static const char gil[] = "the GIL";
 
 static const struct known_wait runtime_waits[] = {
 	{ "take_gil", gil },
+	{ "drop_gil", gil },
 	{ "PyEval_RestoreThread", gil },
 	{ "PyEval_AcquireThread", gil },
 	{ "PyThread_acquire_lock", "a Python lock" },
@@ -87,7 +88,8 @@ uint32_t find_waiter(const struct own_frames *own, uint32_t call)
 		user = symbols_call(symbols, user)->parent;
 	if (user <= CALL_CUT)
 		return call;
-	uint32_t waiter = own_frames_first(own, user);
+	/* Its callers say more of a wait than the virtual machine's one function for all locks. */
+	uint32_t waiter = own_frames_interpreted(own, user) ?: own_frames_first(own, user);
 	for (uint32_t outer = waiter; outer > CALL_CUT; outer = own_frames_caller(own, outer)) {
 		const struct function *function = function_at(symbols, outer);
 		waiter = outer;
@@ -98,11 +100,10 @@ uint32_t find_waiter(const struct own_frames *own, uint32_t call)
 	return pass_go_primitives(symbols, waiter);
 }
 
-/* A stripped interpreter has no name for take_gil, but that is its only timed condition. */
+/* A stripped interpreter has no name for take_gil, but its only conditions are the GIL's. */
 static bool takes_gil(const struct symbols *symbols, const struct call *node)
 {
-	if (node->depth < 2 ||
-	    !strstr(call_function(symbols, node)->name, "pthread_cond_timedwait"))
+	if (node->depth < 2 || !strstr(call_function(symbols, node)->name, "pthread_cond_"))
 		return false;
 	const struct function *caller = function_at(symbols, node->parent);
 	return function_is_python(symbols, caller) || function_is_interpreter(symbols, caller);

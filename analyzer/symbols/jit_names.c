@@ -120,8 +120,10 @@ static struct error *advise(const struct catalog *catalog, const struct jit_addr
 	for (const struct image_code *image = images; image < images + count; image++) {
 		const size_t *frames = image->frames;
 		doubts_jvm |= image->runtime == JIT_JVM && frames[NAMING_UNCONFIRMED];
-		if (frames[NAMING_NONE] * MOSTLY_NAMED >
-		    frames[NAMING_SURE] + frames[NAMING_UNCONFIRMED])
+		size_t named = frames[NAMING_SURE] + frames[NAMING_UNCONFIRMED];
+		/* node maps all or nothing, so what lacks a name there is a forked child's. */
+		if (frames[NAMING_NONE] * MOSTLY_NAMED > named &&
+		    !(image->runtime == JIT_NODE && named))
 			TRY(warnings_add(warnings, WARNING_REMARK, "%s", advice[image->runtime]));
 	}
 	if (!addresses->by_naming[NAMING_UNCONFIRMED].count)

@@ -90,6 +90,13 @@ bool is_standard_file(const char *path)
 	return false;
 }
 
+bool is_agent_module(const char *file_name)
+{
+	static const char *const starts[] = { "libreel-heap.so", "memfd:reel-agent", "[reel]",
+					      NULL };
+	return starts_with_any(file_name, starts);
+}
+
 bool is_runtime_module(const char *file_name)
 {
 	static const char *const starts[] = {
@@ -97,7 +104,7 @@ bool is_runtime_module(const char *file_name)
 		"libdl-2.", "libstdc++.",  "libc++",	  "libgcc_s.",	 "libstd-",    "libresolv",
 		"libnss_",  "libjemalloc", "libtcmalloc", "libmimalloc", NULL,
 	};
-	return starts_with_any(file_name, starts);
+	return starts_with_any(file_name, starts) || is_agent_module(file_name);
 }
 
 /* glibc has each function under several names, such as __GI__IO_new_fopen and __vasprintf_chk. */

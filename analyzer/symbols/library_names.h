@@ -13,6 +13,9 @@ bool is_standard_file(const char *path);
 /* The C and C++ runtimes, and the common allocators. */
 bool is_runtime_module(const char *file_name);
 
+/* The code that Reel itself runs in a target. It counts as a runtime. */
+bool is_agent_module(const char *file_name);
+
 /* A function of the C library that allocates for its caller, and never calls back. */
 bool is_libc_entry(const char *name);
 

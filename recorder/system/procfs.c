@@ -238,17 +238,34 @@ bool procfs_is_32_bit(uint32_t tid)
 }
 
 /* Fields count from 1, as in proc(5). The second is a name that may hold any character. */
-static bool read_stat_field(uint32_t tid, int wanted, uint64_t *value)
+enum { STAT_SIZE = 1024 };
+
+/* Returns where the field begins in `line`, or NULL. */
+static const char *find_stat_field(uint32_t tid, int wanted, char line[STAT_SIZE])
 {
 	FILE *file AUTO_FCLOSE = open_entry(tid, "stat");
-	char line[1024];
-	size_t size = file ? fread(line, 1, sizeof(line) - 1, file) : 0;
-	line[size] = '\0';
+	line[file ? fread(line, 1, STAT_SIZE - 1, file) : 0] = '\0';
 	const char *at = strrchr(line, ')');
 	for (int field = 2; at && field < wanted; field++)
 		at = strchr(at + 1, ' ');
-	*value = at ? strtoull(at, NULL, 10) : 0;
-	return at;
+	return at ? at + 1 : NULL;
+}
+
+static bool read_stat_field(uint32_t tid, int wanted, uint64_t *value)
+{
+	char line[STAT_SIZE];
+	const char *field = find_stat_field(tid, wanted, line);
+	*value = field ? strtoull(field, NULL, 10) : 0;
+	return field;
+}
+
+bool procfs_is_runnable(uint32_t tid)
+{
+	enum { STATE_FIELD = 3 };
+
+	char line[STAT_SIZE];
+	const char *state = find_stat_field(tid, STATE_FIELD, line);
+	return state && *state == 'R';
 }
 
 enum { FLAGS_FIELD = 9, PF_EXITING = 4, PF_KTHREAD = 0x200000 };

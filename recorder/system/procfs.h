@@ -78,6 +78,8 @@ bool procfs_is_32_bit(uint32_t tid);
 /* Whether the thread has begun to exit, or is gone. */
 bool procfs_is_exiting(uint32_t tid);
 
+bool procfs_is_runnable(uint32_t tid);
+
 bool procfs_is_kernel_thread(uint32_t tid);
 
 /* The status of a process that has failed or was killed, and has not been waited for. */

@@ -129,6 +129,10 @@ static struct error *try_agent(struct injector *injector, struct member *member,
 			  &family));
 	struct orders orders = make_orders(injector, member->process);
 	struct error *error = operate(&operation, family, &orders, injector->is_open);
+	VECTOR_FOR_EACH(thread, &operation.freeze.threads) {
+		if (!error && !injector->is_open && registers_are_waiting(&thread->registers))
+			error_destroy(VECTOR_PUSH(&injector->woken, thread->tid));
+	}
 	operation_end(&operation);
 	TRY(error);
 	member_join_family(member, family);

@@ -66,6 +66,7 @@ struct injector {
 	VECTOR(struct family *) families; /* each is one of its users */
 	VECTOR(struct seat) seats;
 	VECTOR(struct follow) follows;
+	tid_vector woken; /* the first targets' threads that the attach has taken out of a wait */
 	uint64_t followed_execs;
 	uint64_t following_time; /* for which their threads were held */
 

@@ -64,6 +64,7 @@ static void destroy(void *state)
 	vector_deinit(&injector->families);
 	vector_deinit(&injector->seats);
 	vector_deinit(&injector->follows);
+	vector_deinit(&injector->woken);
 	map_deinit(&injector->by_process);
 	map_deinit(&injector->said);
 }
@@ -125,12 +126,24 @@ static struct error *attach_to_first_targets(struct injector *injector)
 				  &pipeline->header.heap_method);
 }
 
+/* A deadlocked thread would otherwise seem to have run while its waits were recorded. */
+static void let_woken_threads_settle(const struct injector *injector)
+{
+	uint64_t deadline = clock_now() + 200 * MILLISECOND;
+	VECTOR_FOR_EACH(tid, &injector->woken) {
+		while (clock_now() < deadline && procfs_is_runnable(*tid))
+			usleep(200);
+	}
+}
+
 static struct error *start(void *state)
 {
 	struct injector *injector = state;
 	injector->searched_at = clock_now();
 	if (injector->targets->config->kind != TARGET_COMMAND)
 		TRY(attach_to_first_targets(injector));
+	if (injector->targets->pipeline->header.sources & SOURCE_OFF_CPU)
+		let_woken_threads_settle(injector);
 	injector->is_open = true;
 	VECTOR_FOR_EACH(family, &injector->families)
 		STORE((*family)->lobby->is_open, true);

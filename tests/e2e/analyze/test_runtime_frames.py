@@ -1,4 +1,6 @@
 """Which frame titles a finding in a program of Go, Java or JavaScript."""
+import re
+
 import pytest
 
 from support.harness import reel
@@ -84,15 +86,17 @@ def test_other_methods_as_callers_do_split_it(tmp_path):
     assert [finding["trend"] for finding in found] == ["growing", "stable"]
 
 
-@pytest.mark.parametrize("named, is_advised", [(0, True), (3, True), (30, False)])
-def test_flags_are_advised_unless_nearly_all_has_names(tmp_path, named, is_advised):
+@pytest.mark.parametrize("runtime, named, advised", [
+    ("/usr/bin/node", 0, ["node"]), ("/usr/bin/node", 3, []),
+    ("/jdk/libjvm.so", 3, ["java"]), ("/jdk/libjvm.so", 30, [])])
+def test_flags_are_advised_unless_they_are_evidently_in_use(tmp_path, runtime, named, advised):
     trace = Trace(sources=CPU)
     process = trace.process(100)
-    process.has_module("/usr/bin/node")
+    process.has_module(runtime)
     process.has_module("[anonymous]", kind=0)
     start = trace.module("[anonymous]", kind=0) << 20
     for index in range(named + 1):
         process.sample(index, [Frame(f"JS:f{index}" if index else "", "[anonymous]", start + index,
                                      kind=0)])
     report = reel("top", trace.write(tmp_path / "trace.reel")).stdout
-    assert ("--perf-basic-prof" in report) == is_advised
+    assert re.findall(r"no names: run (\w+) with", report) == advised

@@ -20,6 +20,10 @@ def in_python(*callees):
     return [Frame("handle", "/srv/app.py", kind=7), *callees, *IN_KERNEL]
 
 
+def in_java(*methods):
+    return [Frame(method, "[anonymous]", kind=0) for method in methods]
+
+
 def written(tmp_path, *stacks, name="a.reel", **header):
     """One thread waits in each stack in turn, for a second."""
     trace = Trace(**{"sources": OFF_CPU, **header})
@@ -67,6 +71,11 @@ def test_advice_on_idle_threads_spares_the_others(tmp_path, workers, stack, advi
      "f", "a Java monitor"),
     (blocked("main;f;JVM_Sleep", "pthread_cond_timedwait"), "f", "Thread.sleep"),
     (in_python(Frame("pthread_cond_timedwait", "/lib/libc.so.6")), "handle", "the GIL"),
+    (in_python(Frame("pthread_cond_wait", "/lib/libc.so.6")), "handle", "the GIL"),
+    (["main", Frame("syscall", "/lib/libreel-heap.so"), Frame("pass_on", "/lib/libreel-heap.so"),
+      *IN_KERNEL], "main", "syscall"),
+    ([*in_java("void App.run()", "Interpreter", "void jdk.internal.misc.Unsafe.park(long)"),
+      Frame("Unsafe_Park", "/jdk/libjvm.so"), *IN_KERNEL], "Interpreter", "LockSupport.park"),
     (in_python(Frame("Queue.get", "/usr/lib/python3.11/queue.py", kind=7),
                Frame("sem_wait", "/lib/libc.so.6")), "handle", "Queue.get"),
 ])
@@ -149,3 +158,15 @@ def test_diff_takes_a_cost_that_both_traces_have(tmp_path):
                         for sources in (OFF_CPU, CPU | OFF_CPU, CPU))
     assert reel_json("diff", waits, both)["of"] == "off-cpu"
     assert "have no cost in common" in reel("diff", waits, cpu, status=2).stderr
+
+
+@pytest.mark.parametrize("module", ["/lib/reel/libreel-heap.so", "/memfd:reel-agent"])
+@pytest.mark.parametrize("samples, notes", [(1, 0), (20, 1)])
+def test_the_agents_share_of_a_profile_is_named(tmp_path, module, samples, notes):
+    trace = Trace(sources=CPU | HEAP)
+    process = trace.process(100)
+    for index in range(100):
+        inner = [] if index < samples else [Frame("malloc", "/lib/libc.so.6")]
+        process.sample(index * 10 * MS, ["main", Frame("allocate", module), *inner])
+    text = reel("top", trace.write(tmp_path / "a.reel"), "--of", "cpu").stdout
+    assert re.findall(r"(\d+)% of the total is Reel's own", text) == [str(samples)] * notes

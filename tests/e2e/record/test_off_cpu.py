@@ -87,6 +87,12 @@ def test_threads_that_were_blocked_already_count_with_their_stacks(trace):
     assert written == len(replay(trace, "--event", "wait")) < 600
 
 
+def test_threads_that_only_the_agents_arrival_woke_never_ran(trace):
+    with idle_scene(200) as target:
+        record(trace, "--heap", "--via", "inject", "--off-cpu", "-d", "300ms", "-p", target.pid)
+    check_idle_scene(trace, pool=200)
+
+
 def test_every_rotated_file_has_its_share(trace):
     with idle_scene(3) as target, \
             attached(trace, target.pid, "--off-cpu", "--rotate", "1M") as recorder:
