@@ -117,7 +117,7 @@ struct error *die_scanner_init(struct die_scanner *scanner, const struct dwarf_u
 		cursor_over(unit->file->sections[SECTION_INFO].at + unit->offset, unit->size);
 	Dwarf_Off root = 0;
 	Dwarf_Error failure = NULL;
-	TRY(dwarf_outcome(dwarf_dieoffset(unit->cu_die, &root, &failure), &failure));
+	TRY(dwarf_outcome(unit->handle, dwarf_dieoffset(unit->cu_die, &root, &failure), &failure));
 	cursor_slice(&scanner->rest, root);
 
 	struct cursor table = unit->file->sections[SECTION_ABBREVIATIONS];

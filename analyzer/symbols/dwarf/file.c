@@ -117,7 +117,7 @@ static struct error *read_cu_die(struct dwarf_unit *unit)
 				       &signature, &type_offset, &next, &type, &failure);
 	if (status == DW_DLV_OK)
 		status = dwarf_siblingof_b(debug, NULL, true, &unit->cu_die, &failure);
-	TRY(dwarf_outcome(status, &failure));
+	TRY(dwarf_outcome(unit->handle, status, &failure));
 	if (status != DW_DLV_OK || address_size != sizeof(uint64_t))
 		return error_create("a unit's header is malformed");
 
@@ -182,7 +182,8 @@ static struct error *read_raw_number(const struct dwarf_unit *unit, Dwarf_Die di
 {
 	Dwarf_Off offset = 0;
 	Dwarf_Error failure = NULL;
-	TRY(dwarf_outcome(dwarf_attr_offset(die, source, &offset, &failure), &failure));
+	TRY(dwarf_outcome(unit->handle, dwarf_attr_offset(die, source, &offset, &failure),
+			  &failure));
 	struct cursor bytes = unit->file->sections[SECTION_INFO];
 	cursor_slice(&bytes, unit->offset + offset);
 	*number = cursor_unsigned(&bytes, size);
@@ -194,7 +195,8 @@ static struct error *read_value(const struct dwarf_unit *unit, Dwarf_Die die,
 {
 	Dwarf_Error failure = NULL;
 	Dwarf_Unsigned number = 0;
-	TRY(dwarf_outcome(dwarf_whatform(source, &attribute->form, &failure), &failure));
+	TRY(dwarf_outcome(unit->handle, dwarf_whatform(source, &attribute->form, &failure),
+			  &failure));
 	switch (attribute->form) {
 	case DW_FORM_string:
 	case DW_FORM_strp:
@@ -202,27 +204,32 @@ static struct error *read_value(const struct dwarf_unit *unit, Dwarf_Die die,
 	case DW_FORM_strx:
 	case DW_FORM_strx1 ... DW_FORM_strx4:
 	case DW_FORM_GNU_str_index:
-		return dwarf_outcome(dwarf_formstring(source, (char **)&attribute->text, &failure),
+		return dwarf_outcome(unit->handle,
+				     dwarf_formstring(source, (char **)&attribute->text, &failure),
 				     &failure);
 	case DW_FORM_strp_sup:
 	case DW_FORM_GNU_strp_alt:
-		TRY(dwarf_outcome(dwarf_global_formref(source, &number, &failure), &failure));
+		TRY(dwarf_outcome(unit->handle, dwarf_global_formref(source, &number, &failure),
+				  &failure));
 		attribute->number = number;
 		return read_dwz_string(unit, attribute);
 	case DW_FORM_addrx:
 	case DW_FORM_addrx1 ... DW_FORM_addrx4:
 	case DW_FORM_GNU_addr_index:
 		attribute->is_address = true;
-		TRY(dwarf_outcome(dwarf_get_debug_addr_index(source, &number, &failure), &failure));
+		TRY(dwarf_outcome(unit->handle,
+				  dwarf_get_debug_addr_index(source, &number, &failure), &failure));
 		return dwarf_unit_address(unit, number, &attribute->number);
 	case DW_FORM_addr:
 		attribute->is_address = true;
-		TRY(dwarf_outcome(dwarf_formaddr(source, &number, &failure), &failure));
+		TRY(dwarf_outcome(unit->handle, dwarf_formaddr(source, &number, &failure),
+				  &failure));
 		break;
 	case DW_FORM_ref_addr ... DW_FORM_ref_udata:
 	case DW_FORM_GNU_ref_alt:
 	case DW_FORM_sec_offset:
-		TRY(dwarf_outcome(dwarf_global_formref(source, &number, &failure), &failure));
+		TRY(dwarf_outcome(unit->handle, dwarf_global_formref(source, &number, &failure),
+				  &failure));
 		break;
 	case DW_FORM_ref_sup4:
 		return read_raw_number(unit, die, source, 4, &attribute->number);
@@ -230,11 +237,13 @@ static struct error *read_value(const struct dwarf_unit *unit, Dwarf_Die die,
 		return read_raw_number(unit, die, source, 8, &attribute->number);
 	case DW_FORM_sdata:
 	case DW_FORM_implicit_const:
-		TRY(dwarf_outcome(dwarf_formsdata(source, (Dwarf_Signed *)&number, &failure),
+		TRY(dwarf_outcome(unit->handle,
+				  dwarf_formsdata(source, (Dwarf_Signed *)&number, &failure),
 				  &failure));
 		break;
 	default:
-		TRY(dwarf_outcome(dwarf_formudata(source, &number, &failure), &failure));
+		TRY(dwarf_outcome(unit->handle, dwarf_formudata(source, &number, &failure),
+				  &failure));
 	}
 	attribute->number = number;
 	return NULL;
@@ -248,7 +257,7 @@ struct error *dwarf_unit_attribute(const struct dwarf_unit *unit, Dwarf_Die die,
 	Dwarf_Error failure = NULL;
 	int status = dwarf_attr(die, name, &source, &failure);
 	if (status != DW_DLV_OK)
-		return dwarf_outcome(status, &failure);
+		return dwarf_outcome(unit->handle, status, &failure);
 	struct error *error = read_value(unit, die, source, attribute);
 	dwarf_dealloc_attribute(source);
 	return error;
@@ -259,7 +268,7 @@ struct error *dwarf_unit_die(const struct dwarf_unit *unit, uint64_t offset, Dwa
 	Dwarf_Error failure = NULL;
 	int status = dwarf_offdie_b(dwarf_handle_debug(unit->handle), offset, true, die, &failure);
 	return status == DW_DLV_NO_ENTRY ? error_create("a reference leads to nothing")
-					 : dwarf_outcome(status, &failure);
+					 : dwarf_outcome(unit->handle, status, &failure);
 }
 
 struct error *dwarf_unit_follow(struct dwarf_unit **unit, const struct attribute *reference,

@@ -131,7 +131,8 @@ struct error *dwarf_handle_create(const struct named_section *sections, size_t c
 	int status =
 		dwarf_object_init_b(&created->access, NULL, NULL, group, &created->debug, &failure);
 	if (status != DW_DLV_OK)
-		return dwarf_outcome(status, &failure) ?: error_create("sections are missing");
+		return dwarf_outcome(created, status, &failure)
+			       ?: error_create("sections are missing");
 	*handle = TAKE(created);
 	return NULL;
 }

@@ -28,10 +28,15 @@ void dwarf_handle_destroy(struct dwarf_handle *handle);
 Dwarf_Debug dwarf_handle_debug(const struct dwarf_handle *handle);
 
 /*
- * Turns DW_DLV_ERROR into an error. `failure` is a pointer so that the call that sets it can be the
- * first argument.
+ * Turns DW_DLV_ERROR into an error, and frees libdwarf's own. `failure` is a pointer so that the
+ * call that sets it can be the argument before it.
  */
-static inline struct error *dwarf_outcome(int status, const Dwarf_Error *failure)
+static inline struct error *dwarf_outcome(const struct dwarf_handle *handle, int status,
+					  const Dwarf_Error *failure)
 {
-	return status == DW_DLV_ERROR ? error_create("%.120s", dwarf_errmsg(*failure)) : NULL;
+	if (status != DW_DLV_ERROR)
+		return NULL;
+	struct error *error = error_create("%.120s", dwarf_errmsg(*failure));
+	dwarf_dealloc_error(dwarf_handle_debug(handle), *failure);
+	return error;
 }

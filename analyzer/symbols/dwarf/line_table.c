@@ -19,6 +19,7 @@ static void expose_header(const struct dwarf_file *file, uint64_t offset,
 
 struct error *line_table_init(struct line_table *table, const struct dwarf_unit *unit)
 {
+	table->handle = unit->handle;
 	struct attribute offset;
 	TRY(dwarf_unit_attribute(unit, unit->cu_die, DW_AT_stmt_list, &offset));
 	if (!offset.form)
@@ -37,7 +38,8 @@ struct error *line_table_init(struct line_table *table, const struct dwarf_unit 
 	Dwarf_Error failure = NULL;
 	int status = dwarf_srclines_b(unit->cu_die, &version, &parts, &context, &failure);
 	if (status != DW_DLV_OK)
-		return dwarf_outcome(status, &failure) ?: error_create("a line table is missing");
+		return dwarf_outcome(table->handle, status, &failure)
+			       ?: error_create("a line table is missing");
 	table->context = context;
 	return NULL;
 }
@@ -75,7 +77,8 @@ static struct error *compose_path(const struct line_table *table, uint64_t index
 	const char *name = NULL;
 	Dwarf_Unsigned folder_index = 0;
 	Dwarf_Error failure = NULL;
-	TRY(dwarf_outcome(dwarf_srclines_files_data_b(table->context, index, &name, &folder_index,
+	TRY(dwarf_outcome(table->handle,
+			  dwarf_srclines_files_data_b(table->context, index, &name, &folder_index,
 						      NULL, NULL, NULL, &failure),
 			  &failure));
 
@@ -84,10 +87,12 @@ static struct error *compose_path(const struct line_table *table, uint64_t index
 	const char *folder = NULL;
 	if (table->program.version >= 5)
 		TRY(dwarf_outcome(
+			table->handle,
 			dwarf_srclines_include_dir_data(table->context, 0, &base, &failure),
 			&failure));
 	if (folder_index)
-		TRY(dwarf_outcome(dwarf_srclines_include_dir_data(table->context, folder_index,
+		TRY(dwarf_outcome(table->handle,
+				  dwarf_srclines_include_dir_data(table->context, folder_index,
 								  &folder, &failure),
 				  &failure));
 	append_path(path, base ?: "");

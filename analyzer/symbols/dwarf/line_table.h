@@ -6,6 +6,7 @@
 
 struct line_table {
 	struct line_program program;
+	const struct dwarf_handle *handle;
 	Dwarf_Line_Context context; /* libdwarf's, used only for the names of files */
 	const char *comp_dir; /* DW_AT_comp_dir, or NULL */
 	struct map paths; /* by file index; filled on demand */
