@@ -83,11 +83,12 @@ static struct error *check_is_trace(struct input *input)
 			    input->name);
 }
 
-struct error *chunk_reader_init(struct chunk_reader *reader, int descriptor, const char *name)
+struct error *chunk_reader_init(struct chunk_reader *reader, int descriptor,
+				const struct byte_source *source, const char *name)
 {
 	*reader = (struct chunk_reader){ .decompressor = ZSTD_createDCtx() };
 	TRY_MEMORY(reader->decompressor);
-	TRY(input_init(&reader->input, descriptor, name));
+	TRY(input_init(&reader->input, descriptor, source, name));
 	return check_is_trace(&reader->input);
 }
 

@@ -31,7 +31,7 @@ struct chunk {
 
 /* If the file is no trace, this fails and says what it is. Call deinit after a failure too. */
 MUST_CHECK struct error *chunk_reader_init(struct chunk_reader *reader, int descriptor,
-					   const char *name);
+					   const struct byte_source *source, const char *name);
 void chunk_reader_deinit(struct chunk_reader *reader);
 
 /* Looks a little way ahead for an intact chunk header, and consumes nothing. */

@@ -47,7 +47,7 @@ static struct error *add_file(struct file_set *set, const char *name, struct tra
 static struct error *start_reading(struct trace_file *file, int descriptor)
 {
 	file->open = true;
-	return chunk_reader_init(&file->chunks, descriptor, file->name);
+	return chunk_reader_init(&file->chunks, descriptor, NULL, file->name);
 }
 
 static struct error *open_file(struct trace_file *file)
@@ -58,11 +58,13 @@ static struct error *open_file(struct trace_file *file)
 	return start_reading(file, file->descriptor);
 }
 
-struct error *file_set_attach(struct file_set *set, int descriptor, const char *name)
+struct error *file_set_attach(struct file_set *set, int descriptor,
+			      const struct byte_source *source, const char *name)
 {
 	struct trace_file *file;
 	TRY(add_file(set, name, &file));
-	return start_reading(file, descriptor);
+	file->open = true;
+	return chunk_reader_init(&file->chunks, descriptor, source, file->name);
 }
 
 /*

@@ -16,7 +16,8 @@ struct file_set {
 void file_set_deinit(struct file_set *set);
 
 /* Makes a set of one stream. The descriptor stays the caller's. */
-MUST_CHECK struct error *file_set_attach(struct file_set *set, int descriptor, const char *name);
+MUST_CHECK struct error *file_set_attach(struct file_set *set, int descriptor,
+					 const struct byte_source *source, const char *name);
 
 bool path_is_folder(const char *path);
 

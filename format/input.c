@@ -15,9 +15,10 @@ enum {
 	UNWRAPPED_BYTES_PER_CHARGE = 64,
 };
 
-struct error *input_init(struct input *input, int descriptor, const char *name)
+struct error *input_init(struct input *input, int descriptor, const struct byte_source *source,
+			 const char *name)
 {
-	*input = (struct input){ .descriptor = descriptor, .name = name };
+	*input = (struct input){ .descriptor = descriptor, .source = source, .name = name };
 	for (int wrappers = 0; wrappers < WRAPPERS_MAX; wrappers++) {
 		struct cursor start;
 		struct unwrapper *unwrapper AUTO(unwrapper_destroy) = NULL;
@@ -72,6 +73,16 @@ static struct error *read_descriptor(struct input *input)
 	return NULL;
 }
 
+static struct error *read_source(struct input *input)
+{
+	size_t size = READ_SIZE;
+	TRY(input->source->read(input->source->context, input->ahead.bytes + input->ahead.size,
+				&size));
+	input->ahead.size += size;
+	input->ended = size == 0;
+	return NULL;
+}
+
 static struct error *read_wrapped(struct input *input)
 {
 	struct input *wrapped = input->wrapped;
@@ -102,7 +113,9 @@ static struct error *read_more(struct input *input)
 		input->consumed = 0;
 	}
 	TRY_MEMORY(buffer_reserve(ahead, READ_SIZE));
-	return input->wrapped ? read_wrapped(input) : read_descriptor(input);
+	if (input->wrapped)
+		return read_wrapped(input);
+	return input->source ? read_source(input) : read_descriptor(input);
 }
 
 struct error *input_peek(struct input *input, size_t size, struct cursor *bytes)

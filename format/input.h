@@ -4,10 +4,12 @@
  */
 #pragma once
 
+#include "format/byte_source.h"
 #include "format/unwrapper.h"
 
 struct input {
 	int descriptor;
+	const struct byte_source *source; /* if not NULL, it is read instead */
 	const char *name;
 	/* For a compressed stream, the bytes come from `wrapped` through `unwrapper`. */
 	struct input *wrapped;
@@ -21,7 +23,8 @@ struct input {
 };
 
 /* The descriptor and the name stay the caller's. Call deinit after a failure too. */
-MUST_CHECK struct error *input_init(struct input *input, int descriptor, const char *name);
+MUST_CHECK struct error *input_init(struct input *input, int descriptor,
+				    const struct byte_source *source, const char *name);
 void input_deinit(struct input *input);
 
 /* Gives the next `size` bytes, or fewer at the end. They are valid until the next peek. */

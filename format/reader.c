@@ -9,6 +9,7 @@
 
 struct trace_reader {
 	struct file_set files;
+	const struct byte_source *source; /* or NULL */
 	struct chunk chunk; /* the latest */
 	struct catalog catalog;
 	struct definition_decoder definitions;
@@ -281,6 +282,10 @@ static struct error *finish_reading(struct trace_reader *reader)
 		TRY(catalog_add_string(&reader->catalog, "the flight recorder's parts end here",
 				       &status->end_reason));
 	}
+	if (reader->source && reader->source->goes_on) {
+		status->ended = true;
+		status->end_reason = 0;
+	}
 	const char *reason = catalog_string(&reader->catalog, status->end_reason);
 	status->continues = status->ended && strcmp(reason, END_REASON_CONTINUES) == 0;
 	if (status->continues && reader->spans_files)
@@ -340,7 +345,18 @@ struct error *trace_reader_create(int descriptor, const char *name, struct trace
 {
 	struct trace_reader *created AUTO(trace_reader_destroy) = NULL;
 	TRY_ALLOCATE(created, 1);
-	TRY(file_set_attach(&created->files, descriptor, name));
+	TRY(file_set_attach(&created->files, descriptor, NULL, name));
+	TRY(read_first_header(created));
+	*reader = TAKE(created);
+	return NULL;
+}
+
+struct error *trace_reader_follow(const struct byte_source *source, struct trace_reader **reader)
+{
+	struct trace_reader *created AUTO(trace_reader_destroy) = NULL;
+	TRY_ALLOCATE(created, 1);
+	created->source = source;
+	TRY(file_set_attach(&created->files, -1, source, source->name));
 	TRY(read_first_header(created));
 	*reader = TAKE(created);
 	return NULL;

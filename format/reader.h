@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include "format/byte_source.h"
 #include "format/header.h"
 
 struct trace_reader;
@@ -58,6 +59,10 @@ MUST_CHECK struct error *trace_reader_create(int descriptor, const char *name,
  */
 MUST_CHECK struct error *trace_reader_open(const char *const *paths, size_t count,
 					   struct trace_reader **reader);
+
+/* And for a stream that a function supplies. The source must outlive the reader. */
+MUST_CHECK struct error *trace_reader_follow(const struct byte_source *source,
+					     struct trace_reader **reader);
 void trace_reader_destroy(struct trace_reader *reader);
 DEFINE_AUTO(struct trace_reader, trace_reader_destroy)
 

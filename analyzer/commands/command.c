@@ -1,7 +1,7 @@
 /* Turns the options into what the playback and the models take. */
 #include "analyzer/commands/command.h"
 
-#include "analyzer/edit/redacted_copy.h"
+#include "analyzer/commands/watch.h"
 #include "analyzer/views/text/caveats.h"
 
 static struct error *redact_input(struct playback_input *input, struct temporary_trace *copy)
@@ -13,13 +13,13 @@ static struct error *redact_input(struct playback_input *input, struct temporary
 	return NULL;
 }
 
-static struct error *open_traces(const struct command *command, struct invocation *invocation,
-				 struct temporary_trace *redacted)
+struct error *command_open_traces(const struct command *command, struct invocation *invocation)
 {
 	const struct options *options = &invocation->options;
 	struct playback_input input = {
 		.paths = options->files.items,
 		.path_count = command->compares ? 1 : options->files.count,
+		.source = invocation->source,
 		.read_twice = command->reads_twice,
 		/* Each of two traces that are compared has its own of the pids. */
 		.selection = { options->from, options->to, options->pids, command->compares,
@@ -39,7 +39,7 @@ static struct error *open_traces(const struct command *command, struct invocatio
 		.samples = { options->tids, options->focus, options->ignore },
 	};
 	if (option_given(options, OPTION_REDACT) && !command->redacts_itself)
-		TRY(redact_input(&input, redacted));
+		TRY(redact_input(&input, &invocation->redacted));
 	TRY(analysis_create(&input, &query, &invocation->analysis));
 	input.paths++;
 	if (options->baseline) {
@@ -61,12 +61,13 @@ struct error *command_run(const struct command *command, struct invocation *invo
 		output_inherit_privacy(&invocation->output, invocation->options.baseline);
 	if (command->example)
 		TRY(output_refuse_terminal(&invocation->output, command->example));
-	struct temporary_trace redacted CLEANUP(temporary_trace_deinit) = { 0 };
-	struct error *error =
-		open_traces(command, invocation, &redacted) ?: command->run(invocation);
+	if (option_given(&invocation->options, OPTION_WATCH))
+		return watch_run(command, invocation);
+	struct error *error = command_open_traces(command, invocation) ?: command->run(invocation);
 	output_deinit(&invocation->output);
 	analysis_destroy(invocation->analysis);
 	analysis_destroy(invocation->second);
+	temporary_trace_deinit(&invocation->redacted);
 	return error;
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analyzer/commands/options.h"
+#include "analyzer/edit/redacted_copy.h"
 #include "analyzer/emit/json.h"
 #include "analyzer/emit/output.h"
 #include "analyzer/models/profile.h"
@@ -12,6 +13,9 @@ enum exit_status { STATUS_OK, STATUS_OVER_LIMIT, STATUS_BAD_INPUT, STATUS_NO_ANS
 /* What a command works with. Its caller releases all of it. */
 struct invocation {
 	struct options options;
+	/* With --watch or --redact, one of these is read in place of the files. */
+	const struct byte_source *source;
+	struct temporary_trace redacted;
 	struct analysis
 		*analysis; /* the header is read; of two traces that are compared, the first */
 	struct analysis *second; /* or the baseline */
@@ -34,6 +38,10 @@ struct command {
 
 /* Opens the traces that the options name, and runs the command on them. */
 MUST_CHECK struct error *command_run(const struct command *command, struct invocation *invocation);
+
+/* The first half of that. */
+MUST_CHECK struct error *command_open_traces(const struct command *command,
+					     struct invocation *invocation);
 
 /* That of --of; else cpu or off-cpu if recorded, unless an option is about memory; else leaked. */
 enum cost chosen_cost(const struct options *options, const struct analysis *analysis);

@@ -76,6 +76,7 @@ static struct error *run(struct invocation *invocation)
 		/* An object refers to its site by number. */
 		.lists_sites = options->group_by == GROUP_BY_SITE || lists_objects,
 		.lists_objects = lists_objects,
+		.has_json_line = option_given(options, OPTION_WATCH),
 		.shows_stacks = option_given(options, OPTION_STACKS),
 	};
 	TRY(leak_report_gather_caches(&report));
@@ -91,12 +92,13 @@ const struct command leaks_command = {
 	.name = "leaks",
 	.summary = "where memory grows, is lost or was never freed, the line to fix first",
 	.examples = "  reel leaks trace.reel\n"
+		    "  reel leaks trace.reel --watch\n"
 		    "  reel leaks trace.reel --from 10s --to 1min --stacks\n"
 		    "  reel leaks trace.reel --space slab --older-than 30s --objects\n"
 		    "  reel leaks trace.reel --fail-on lost,growing --baseline release.reel\n"
 		    "  reel leaks trace.reel --suppressions lsan.supp --fail-over 0\n",
 	.options = TAKES_PROFILE | TAKES(TOP) | TAKES(JSON) | TAKES(OLDER_THAN) | TAKES(OBJECTS) |
 		   TAKES(GROUP_BY) | TAKES(STACKS) | TAKES(FAIL_OVER) | TAKES(FAIL_ON) |
-		   TAKES(BASELINE) | TAKES(WRITE_SUPPRESSIONS),
+		   TAKES(BASELINE) | TAKES(WRITE_SUPPRESSIONS) | TAKES(WATCH),
 	.run = run,
 };

@@ -24,6 +24,11 @@ static const char *failure_name(unsigned index)
 	return index == FAIL_ON_LOST ? "lost" : index == FAIL_ON_GROWING ? "growing" : NULL;
 }
 
+static struct error *read_interval(const struct option_row *row, const char *text, void *member)
+{
+	return read_duration(row, text ?: "2s", member);
+}
+
 static const struct option_row rows[OPTION_COUNT] = {
 	[OPTION_FORMAT] = { "format", "what to write", VALUE("FORMAT", read_choice, format),
 			    .choice = export_format_name },
@@ -43,6 +48,9 @@ static const struct option_row rows[OPTION_COUNT] = {
 			     "more frames for findings and waits to pass over; repeatable",
 			     VALUE("PATTERN", read_another_text, wrappers) },
 	[OPTION_OBJECTS] = { .name = "objects", .help = "list each block" },
+	[OPTION_WATCH] = { "watch", "follow a recording that goes on; by default every 2s",
+			   VALUE("[=INTERVAL]", read_interval, watch), .least = "100ms",
+			   .most = "24h" },
 	[OPTION_SUPPRESSIONS] = { "suppressions",
 				  "leaks to leave out, as LeakSanitizer's leak: lines",
 				  VALUE("FILE", read_another_text, suppressions) },
@@ -124,8 +132,31 @@ static struct option_table table_of(const char *program, uint64_t taken)
 				      .refused = ~(taken | TAKEN_BY_ALL), .any_dashes = true };
 }
 
+static struct error *check_watch(const struct options *options)
+{
+	static const struct {
+		uint64_t options;
+		const char *reason;
+	} conflicts[] = {
+		{ TAKES(TO), "a window that has an end does not change" },
+		{ TAKES(FAIL_ON) | TAKES(FAIL_OVER) | TAKES(BASELINE) | TAKES(WRITE_SUPPRESSIONS),
+		  "the gate judges a finished trace" },
+		{ TAKES(OUTPUT), "it writes to the terminal, or to what > names" },
+	};
+	for (size_t index = 0; index < ARRAY_LENGTH(conflicts); index++) {
+		uint64_t given = options->given & conflicts[index].options;
+		if (given)
+			return error_create("--watch cannot go with --%s, since %s",
+					    rows[__builtin_ctzll(given)].name,
+					    conflicts[index].reason);
+	}
+	return NULL;
+}
+
 static struct error *check_combination(const struct options *options)
 {
+	if (option_given(options, OPTION_WATCH))
+		TRY(check_watch(options));
 	if (options->from > options->to)
 		return error_create("--from %s is after --to %s: swap them",
 				    format_duration(options->from).text,

@@ -19,6 +19,7 @@ enum option_id {
 	OPTION_GROUP_BY,
 	OPTION_WRAPPER,
 	OPTION_OBJECTS,
+	OPTION_WATCH,
 	OPTION_SUPPRESSIONS,
 	OPTION_NO_BUILTIN_SUPPRESSIONS,
 	OPTION_FAIL_OVER,
@@ -81,6 +82,7 @@ struct options {
 	unsigned of; /* enum cost */
 	unsigned space; /* enum space */
 	uint64_t older_than;
+	uint64_t watch; /* the least time between two reports */
 	text_list suppressions;
 	unsigned group_by; /* enum grouping */
 	text_list wrappers;

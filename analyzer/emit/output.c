@@ -140,7 +140,7 @@ static struct error *open_output(struct output *output, bool is_trace)
 
 struct error *output_open(struct output *output)
 {
-	return open_output(output, false);
+	return output->file ? NULL : open_output(output, false);
 }
 
 static struct error *write_piece(void *context, const void *bytes, size_t size)

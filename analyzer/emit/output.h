@@ -32,7 +32,10 @@ void output_inherit_privacy(struct output *output, const char *input);
 /* Refuses to print what only another program can show. `example` is a name to suggest for -o. */
 MUST_CHECK struct error *output_refuse_terminal(const struct output *output, const char *example);
 
-/* An existing file is replaced only by output_finish, so a failure leaves it as it was. */
+/*
+ * An existing file is replaced only by output_finish, so a failure leaves it as it was. An output
+ * that has its `file` already stays as it is.
+ */
 MUST_CHECK struct error *output_open(struct output *output);
 
 /* The same for a trace, which only its owner may read, and which appears only once complete. */

@@ -52,6 +52,13 @@ static struct error *open_input(struct playback *playback, bool repeatable)
 	return trace_reader_create(playback->descriptor, playback->name, &playback->reader);
 }
 
+static struct error *open_source(struct playback *playback, const struct byte_source *source)
+{
+	playback->name = source->name;
+	playback->descriptor = -1;
+	return trace_reader_follow(source, &playback->reader);
+}
+
 struct error *playback_create(const struct playback_input *input, struct playback **playback)
 {
 	struct playback *created AUTO(playback_destroy) = NULL;
@@ -61,7 +68,8 @@ struct error *playback_create(const struct playback_input *input, struct playbac
 				      .paths = input->paths,
 				      .path_count = input->path_count };
 	INTERN_TABLE_INIT(&created->incidents, struct incident, lost);
-	TRY(open_input(created, input->read_twice));
+	TRY(input->source ? open_source(created, input->source)
+			  : open_input(created, input->read_twice));
 	created->catalog = trace_reader_catalog(created->reader);
 	created->header = trace_reader_header(created->reader);
 	created->status = trace_reader_status(created->reader);

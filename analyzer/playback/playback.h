@@ -35,6 +35,7 @@ struct playback_input {
 	const char *const *paths; /* the files of one recording; "-" is standard input */
 	size_t path_count;
 	const char *name; /* for messages on a single file; by default its path */
+	const struct byte_source *source; /* if not NULL, it is read in place of the paths */
 	bool read_twice; /* a pipe is then first copied to a temporary file */
 	struct selection selection;
 	struct debuginfo_options lookup;

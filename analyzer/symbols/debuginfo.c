@@ -249,7 +249,7 @@ struct error *debuginfo_resolve(struct debuginfo *debuginfo, const uint32_t *fra
 	if (!count)
 		return NULL;
 	TRY(jit_names_remark(debuginfo->catalog, frames, count, debuginfo->options.warnings));
-	if (debuginfo->asked_before)
+	if (debuginfo->asked_before || debuginfo->frames_done)
 		return debuginfo_resolve_all(debuginfo);
 	debuginfo->asked_before = true;
 	for (size_t index = 0; index < count; index++)

@@ -201,7 +201,8 @@ static void write_json_unrecorded(const struct leak_report *report, struct json 
 struct error *leak_report_write_json(const struct leak_report *report)
 {
 	const struct profile *profile = report->profile;
-	struct json json = json_begin_document(report->output->file);
+	struct json json = (report->has_json_line ? json_begin_line
+						  : json_begin_document)(report->output->file);
 	json_unsigned(&json, "bytes", profile_leaked(profile).bytes);
 	json_unsigned(&json, "blocks", profile_leaked(profile).blocks);
 	json_double(&json, "growing_bytes_per_second", profile->growth);

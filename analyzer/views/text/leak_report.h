@@ -22,6 +22,7 @@ struct leak_report {
 	uint64_t top; /* the length of each list; 0 leaves that to the list */
 	bool lists_sites; /* in place of findings, in text */
 	bool lists_objects;
+	bool has_json_line; /* JSON takes one line, since more reports follow */
 	bool shows_stacks; /* of findings */
 	struct intern_table caches; /* sorted once it is filled, and then only a list */
 };

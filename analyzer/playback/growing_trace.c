@@ -1,0 +1,224 @@
+#include "analyzer/playback/growing_trace.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <glob.h>
+#include <poll.h>
+#include <sys/stat.h>
+
+#include "common/starts_with.h"
+#include "common/string_printf.h"
+
+#define EXTENSION ".reel"
+#define PARTS ".parts"
+
+enum { POLL_MILLISECONDS = 100, POLLS_FOR_A_NEW_TRACE = 30 };
+
+/* Lists the paths that start with `start`, taken literally, and go on as `pattern` says. */
+static struct error *list_paths(const char *start, const char *pattern, glob_t *found)
+{
+	struct buffer whole CLEANUP(buffer_deinit) = { 0 };
+	for (const char *at = start; *at; at++)
+		buffer_printf(&whole, "%s%c", strchr("*?[\\", *at) ? "\\" : "", *at);
+	buffer_printf(&whole, "%s", pattern);
+	TRY(buffer_check(&whole));
+	TRY_MEMORY(glob((const char *)whole.bytes, 0, NULL, found) != GLOB_NOSPACE);
+	return NULL;
+}
+
+static size_t stem_length(const char *path)
+{
+	const char *dot = strrchr(path, '.');
+	return dot && strcmp(dot, EXTENSION) == 0 ? (size_t)(dot - path) : strlen(path);
+}
+
+/* Where the number starts in app.0007.reel or app.reel.parts/000007.reel. */
+static size_t number_position(const char *path)
+{
+	size_t position = stem_length(path);
+	while (position && isdigit((unsigned char)path[position - 1]))
+		position--;
+	return position;
+}
+
+static struct error *open_path(struct growing_trace *trace, const char *path)
+{
+	int descriptor = strcmp(path, "-") ? open(path, O_RDONLY | O_CLOEXEC)
+					   : fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0);
+	if (descriptor < 0)
+		return error_from_errno(errno, "cannot read %s", path);
+	close_if_open(&trace->descriptor);
+	trace->descriptor = descriptor;
+	if (isatty(descriptor))
+		return error_create("%s is a terminal: name a trace file, or pipe one in",
+				    trace->name);
+	struct stat status;
+	trace->is_stream = fstat(descriptor, &status) != 0 || !S_ISREG(status.st_mode);
+
+	free(trace->series);
+	TRY_MEMORY(trace->series = strndup(path, number_position(path)));
+	trace->number = strtoull(path + number_position(path), NULL, 10);
+	return NULL;
+}
+
+/* Old files may be deleted at any time, so it takes the first later one that is still there. */
+static struct error *open_next_numbered(struct growing_trace *trace, bool *is_found)
+{
+	glob_t files CLEANUP(globfree) = { 0 };
+	TRY(list_paths(trace->series, "[0-9]*" EXTENSION, &files));
+	const char *next = NULL;
+	uint64_t least = UINT64_MAX;
+	for (size_t index = 0; index < files.gl_pathc; index++) {
+		char *rest;
+		uint64_t number =
+			strtoull(files.gl_pathv[index] + strlen(trace->series), &rest, 10);
+		if (number > trace->number && number < least && strcmp(rest, EXTENSION) == 0) {
+			least = number;
+			next = files.gl_pathv[index];
+		}
+	}
+	*is_found = false;
+	struct error *error AUTO_ERROR = next ? open_path(trace, next) : NULL;
+	if (error && error_number(error) != ENOENT)
+		return TAKE(error);
+	*is_found = next && !error;
+	return NULL;
+}
+
+static struct error *open_series(struct growing_trace *trace, const char *start, size_t length,
+				 const char *separator, bool *is_found)
+{
+	free(trace->series);
+	TRY_MEMORY(trace->series = string_printf("%.*s%s", (int)length, start, separator));
+	return open_next_numbered(trace, is_found);
+}
+
+/* Returns 0 if there is no such file. */
+static double change_time(const char *path)
+{
+	struct stat status;
+	return stat(path, &status)
+		       ? 0
+		       : (double)status.st_mtim.tv_sec + (double)status.st_mtim.tv_nsec / 1e9;
+}
+
+static struct error *open_by_name(struct growing_trace *trace, const char *path, bool *is_found)
+{
+	struct stat status;
+	bool exists = stat(path, &status) == 0;
+	if (exists && S_ISDIR(status.st_mode))
+		return open_series(trace, path, strlen(path), "/", is_found);
+
+	/* A flight recorder leaves an earlier trace of its name in place until it ends. */
+	glob_t parts CLEANUP(globfree) = { 0 };
+	TRY(list_paths(path, PARTS "*/[0-9]*" EXTENSION, &parts));
+	const char *latest = path;
+	for (size_t index = 0; index < parts.gl_pathc; index++) {
+		if (change_time(parts.gl_pathv[index]) > change_time(latest))
+			latest = parts.gl_pathv[index];
+	}
+	if (latest != path)
+		return open_series(trace, latest, number_position(latest), "", is_found);
+	*is_found = exists;
+	return exists ? open_path(trace, path)
+		      : open_series(trace, path, stem_length(path), ".", is_found);
+}
+
+static int compare_paths(const void *left, const void *right)
+{
+	return strverscmp(*(const char *const *)left, *(const char *const *)right);
+}
+
+struct error *growing_trace_init(struct growing_trace *trace, const text_list *paths)
+{
+	const char *path = paths->items[0];
+	bool is_piped = strcmp(path, "-") == 0;
+	*trace = (struct growing_trace){ .name = paths->count > 1 ? "the recording"
+						 : is_piped	  ? "standard input"
+								  : path,
+					 .paths_opened = 1,
+					 .descriptor = -1 };
+	VECTOR_FOR_EACH(given, paths)
+		TRY(VECTOR_PUSH(&trace->paths, *given));
+	VECTOR_SORT(&trace->paths, compare_paths);
+	if (paths->count > 1 || is_piped)
+		return open_path(trace, trace->paths.items[0]);
+
+	/* The recorder is often started in the background just before. */
+	for (int polls = 0; polls < POLLS_FOR_A_NEW_TRACE; polls++) {
+		bool is_found;
+		TRY(open_by_name(trace, path, &is_found));
+		if (is_found)
+			return NULL;
+		growing_trace_wait(trace);
+	}
+	if (access(path, R_OK) != 0)
+		return error_from_errno(errno, "cannot read %s", path);
+	return error_create("%s is a folder without a flight recorder's parts", path);
+}
+
+void growing_trace_deinit(struct growing_trace *trace)
+{
+	close_if_open(&trace->descriptor);
+	vector_deinit(&trace->paths);
+	free(trace->series);
+	free(trace->successor);
+}
+
+/* A flight recorder removes its folder once it has joined the parts. */
+static struct error *look_for_successor(struct growing_trace *trace)
+{
+	size_t length = strlen(trace->series);
+	if (!length || trace->series[length - 1] != '/' || access(trace->series, F_OK) == 0)
+		return NULL;
+	const char *dot = strrchr(trace->series, '.');
+	if (!dot || !starts_with(dot, PARTS))
+		return NULL;
+	TRY_MEMORY(trace->successor = strndup(trace->series, dot - trace->series));
+	return NULL;
+}
+
+static struct error *leave_file(struct growing_trace *trace, const struct playback *playback,
+				bool *has_next)
+{
+	*has_next = trace->paths_opened < trace->paths.count;
+	if (*has_next)
+		return open_path(trace, trace->paths.items[trace->paths_opened++]);
+	bool has_end_record = playback && playback->status->ended;
+	bool continues = has_end_record &&
+			 strcmp(catalog_string(playback->catalog, playback->status->end_reason),
+				END_REASON_CONTINUES) == 0;
+	/* The reader can say what a short file is only once it has seen its end. */
+	bool is_no_trace = !playback && ++trace->polls_for_header > POLLS_FOR_A_NEW_TRACE;
+	trace->has_ended = trace->is_stream || is_no_trace || (has_end_record && !continues);
+	if (trace->has_ended)
+		return NULL;
+	if (continues)
+		TRY(open_next_numbered(trace, has_next));
+	return *has_next ? NULL : look_for_successor(trace);
+}
+
+struct error *growing_trace_read(struct growing_trace *trace, const struct playback *playback,
+				 void *bytes, size_t *size)
+{
+	size_t room = *size;
+	*size = 0;
+	for (bool has_next = true; has_next;) {
+		if (poll(&(struct pollfd){ trace->descriptor, POLLIN, 0 }, 1, 0) <= 0)
+			return NULL;
+		ssize_t count = read(trace->descriptor, bytes, room);
+		if (count < 0)
+			return error_from_errno(errno, "cannot read %s", trace->name);
+		*size = count;
+		if (count)
+			return NULL;
+		TRY(leave_file(trace, playback, &has_next));
+	}
+	return NULL;
+}
+
+void growing_trace_wait(const struct growing_trace *trace)
+{
+	poll(&(struct pollfd){ trace->descriptor, POLLIN, 0 }, trace->is_stream, POLL_MILLISECONDS);
+}
