@@ -32,7 +32,7 @@ extern const struct cost_row {
 	bool cumulative; /* it depends on what happened before the window */
 	enum unit unit;
 	unsigned heap_features;
-	size_t amount; /* the offset of its amount in a heap_site */
+	unsigned sum; /* enum site_sum */
 } cost_rows[COST_COUNT];
 
 /* Whether it is a part of what was never freed, to which suppressions and findings apply. */

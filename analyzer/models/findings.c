@@ -16,6 +16,7 @@ struct sorter {
 	const struct own_frames *own;
 	struct intern_table lines; /* places, whether inlined or not */
 	id_list line_of_place; /* plus one; for members without a label */
+	id_list times_of_twin; /* by group; all 0 but while a candidate is judged */
 	VECTOR(struct finding_member) members;
 	candidate_list candidates;
 };
@@ -24,6 +25,7 @@ static void sorter_deinit(struct sorter *sorter)
 {
 	intern_table_deinit(&sorter->lines);
 	vector_deinit(&sorter->line_of_place);
+	vector_deinit(&sorter->times_of_twin);
 	vector_deinit(&sorter->members);
 	vector_deinit(&sorter->candidates);
 }
@@ -101,9 +103,16 @@ static void judge(const struct sorter *sorter, struct candidate *candidate)
 		return;
 	}
 	struct evidence evidence = { 0 };
+	uint32_t *times = sorter->times_of_twin.items;
 	for (size_t index = 0; index < candidate->count; index++)
-		site_group_add_evidence(groups, &groups->list.items[candidate->members[index].twin],
-					&evidence);
+		times[candidate->members[index].twin]++;
+	for (size_t index = 0; index < candidate->count; index++) {
+		uint32_t twin = candidate->members[index].twin;
+		if (times[twin])
+			site_group_add_evidence(groups, &groups->list.items[twin], times[twin],
+						&evidence);
+		times[twin] = 0;
+	}
 	candidate->verdict = trend_judge(&evidence);
 }
 
@@ -226,6 +235,7 @@ static struct error *find_candidates(struct sorter *sorter)
 {
 	const struct site_groups *groups = sorter->groups;
 	TRY(VECTOR_EXTEND(&sorter->line_of_place, sorter->own->symbols->places.count));
+	TRY(VECTOR_EXTEND(&sorter->times_of_twin, groups->list.count));
 	for (uint32_t id = 0; id < groups->list.count; id++) {
 		const struct profile_entry *entry = &groups->profile->entries.items[id];
 		if (groups->list.items[id].is_hidden)

@@ -11,15 +11,22 @@ static NEVER_INLINE void apply_losses(const struct heap *heap, struct heap_site 
 	site->losses_seen = heap->loss_count;
 }
 
-/* Peaks and losses do not visit the sites. Each site takes note of them before it next changes. */
+/* Losses do not visit the sites. Each site takes note of them before it next changes. */
 static inline void catch_up(const struct heap *heap, struct heap_site *site)
 {
-	if (site->peaks_seen != heap->peaks) {
-		site->peaks_seen = heap->peaks;
-		site->peak = site->live;
-	}
 	if (UNLIKELY(site->losses_seen != heap->loss_count))
 		apply_losses(heap, site);
+}
+
+/* Nor do peaks visit the levels, so this is the way to one that is to change. */
+static inline struct site_level *current_level(const struct heap *heap, uint32_t site)
+{
+	struct site_level *level = &heap->levels.items[site];
+	if (level->peaks_seen != heap->peaks) {
+		level->peaks_seen = heap->peaks;
+		level->peak = level->live;
+	}
+	return level;
 }
 
 static NEVER_INLINE struct error *add_site(struct heap *heap, struct heap_owner *owner,
@@ -38,6 +45,10 @@ static NEVER_INLINE struct error *add_site(struct heap *heap, struct heap_owner 
 	TRY(intern_table_add_under(&heap->sites, site.stack, &site, id));
 	if (heap->sites.count > known)
 		owner->first_site = *id + 1;
+	if (heap->features & HEAP_PEAK)
+		TRY(VECTOR_EXTEND(&heap->levels, heap->sites.count));
+	if (heap->features & HEAP_TEMPORARY)
+		TRY(VECTOR_EXTEND(&heap->temporaries, heap->sites.count));
 	TRY(VECTOR_EXTEND(&heap->site_of_stack, (size_t)event->stack + 1));
 	heap->site_of_stack.items[event->stack] = *id + 1;
 	return NULL;
@@ -60,24 +71,31 @@ static inline struct error *choose_tag(void *context, struct live_owner *owner,
 	return add_site(heap, (struct heap_owner *)owner, event, id);
 }
 
-static inline void add_live(struct heap *heap, struct live_owner *owner, struct heap_site *site,
+static inline void add_live(struct heap *heap, struct live_owner *owner, uint32_t id,
 			    struct amount amount, uint64_t time)
 {
+	struct heap_site *site = heap_site(heap, id);
 	catch_up(heap, site);
-	amount_add(&site->live, amount);
 	site->live_count++;
+	if (heap->features & HEAP_PEAK)
+		amount_add(&current_level(heap, id)->live, amount);
 	site->last_change = time;
 	heap->live_bytes += amount.bytes;
 	((struct heap_owner *)owner)->live_bytes += amount.bytes;
 }
 
-static inline void remove_live(struct heap *heap, struct live_owner *owner, struct heap_site *site,
+static inline void remove_live(struct heap *heap, struct live_owner *owner, uint32_t id,
 			       struct amount amount, uint64_t time)
 {
+	struct heap_site *site = heap_site(heap, id);
 	catch_up(heap, site);
-	amount_subtract(&site->live, amount);
-	if (!--site->live_count)
-		site->live = (struct amount){ 0 }; /* without the rounding errors */
+	site->live_count--;
+	if (heap->features & HEAP_PEAK) {
+		struct amount *live = &current_level(heap, id)->live;
+		amount_subtract(live, amount);
+		if (!site->live_count)
+			*live = (struct amount){ 0 }; /* without the rounding errors */
+	}
 	site->last_change = time;
 	heap->live_bytes -= amount.bytes;
 	((struct heap_owner *)owner)->live_bytes -= amount.bytes;
@@ -126,7 +144,7 @@ static NEVER_INLINE void note_freed(struct heap *heap, struct heap_owner *owner,
 	if (block.time < heap->playback->selection.from)
 		return;
 	struct amount amount = amount_of(block.size, block.size, heap->sample_interval);
-	amount_add(&heap_site(heap, live_tag(&block))->temporary, amount);
+	amount_add(&heap->temporaries.items[live_tag(&block)], amount);
 	amount_add(&heap->temporary, amount);
 	if (heap->ledger)
 		heap_ledger_note(heap->ledger, LEDGER_TEMPORARY, &block, amount, time);
@@ -162,7 +180,7 @@ static inline struct error *block_began(void *context, struct live_owner *owner,
 	struct heap *heap = context;
 	struct heap_site *site = heap_site(heap, live_tag(block));
 	struct amount amount = amount_of(block->size, block->size, heap->sample_interval);
-	add_live(heap, owner, site, amount, event->time);
+	add_live(heap, owner, live_tag(block), amount, event->time);
 	footprint_add(&((struct heap_owner *)owner)->footprint, footprint_of_blocks(amount));
 	if (UNLIKELY(heap->ledger))
 		heap_ledger_note(
@@ -209,14 +227,14 @@ static inline struct error *note_death(struct heap *heap, struct heap_owner *own
 	return life_is_same_tick(&owner->life, block->time, event->time)
 		       ? NULL
 		       : history_add_dead(&heap->histories, &site->history, &owner->life, block,
-					  amount, event->time);
+					  amount.bytes, amount.bytes_variance, event->time);
 }
 
 static inline void keep_part(struct heap *heap, struct live_owner *owner, const struct range *was,
 			     uint64_t size, uint64_t time)
 {
 	struct amount amount = amount_of(size, was->whole_size, heap->sample_interval);
-	add_live(heap, owner, heap_site(heap, live_tag(&was->block)), amount, time);
+	add_live(heap, owner, live_tag(&was->block), amount, time);
 	if (heap->ledger)
 		heap_ledger_note(heap->ledger, LEDGER_RESTORED, &was->block, amount, time);
 }
@@ -226,10 +244,9 @@ static inline struct error *block_ended(void *context, struct live_owner *owner,
 {
 	struct heap *heap = context;
 	const struct block *block = &ending->was.block;
-	struct heap_site *site = heap_site(heap, live_tag(block));
 	uint64_t whole = ending->was.whole_size;
 	struct amount amount = amount_of(block->size, whole, heap->sample_interval);
-	remove_live(heap, owner, site, amount, event->time);
+	remove_live(heap, owner, live_tag(block), amount, event->time);
 	((struct heap_owner *)owner)->footprint.bytes -= footprint_of_blocks(amount);
 	if (UNLIKELY(heap->ledger))
 		heap_ledger_note(heap->ledger, LEDGER_FREED, block, amount, event->time);
@@ -288,13 +305,14 @@ static struct error *owner_emptied(void *context, struct live_owner *live, uint6
 		TRY(heap_close_in_ledger(heap, owner, time, leaked));
 	OWNER_FOR_EACH_SITE(site, heap, owner) {
 		catch_up(heap, site);
-		heap->live_bytes -= site->live.bytes;
 		site->last_change = site->live_count ? time : site->last_change;
-		site->live = (struct amount){ 0 };
 		site->live_count = 0;
+		if (heap->features & HEAP_PEAK)
+			current_level(heap, site - heap_site(heap, 0))->live = (struct amount){ 0 };
 		/* A free that came after the exit may have been meant for any of its leaks. */
 		site->uncertain |= live->freed_after_end && site->leaked.blocks > 0;
 	}
+	heap->live_bytes -= owner->live_bytes;
 	owner->live_bytes = owner->footprint.bytes = 0;
 	map_deinit(&owner->latest_by_tid);
 	map_deinit(&owner->latest_by_address);
@@ -355,6 +373,8 @@ void heap_destroy(struct heap *heap)
 	scans_deinit(&heap->scans);
 	intern_table_deinit(&heap->shares);
 	vector_deinit(&heap->latest_calls);
+	vector_deinit(&heap->temporaries);
+	vector_deinit(&heap->levels);
 	vector_deinit(&heap->objects);
 	vector_deinit(&heap->losses.losses);
 	vector_deinit(&heap->site_of_stack);

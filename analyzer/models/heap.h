@@ -14,7 +14,10 @@
 #include "format/live/live.h"
 
 /* What costs time or memory, and so is left out unless asked for. */
-enum heap_feature { HEAP_TEMPORARY = 1, HEAP_LEAKS = 2, HEAP_OBJECTS = 4 };
+enum heap_feature { HEAP_TEMPORARY = 1, HEAP_LEAKS = 2, HEAP_OBJECTS = 4, HEAP_PEAK = 8 };
+
+/* The sums that a site has. The last two come with their features. */
+enum site_sum { SUM_ALLOCATED, SUM_LEAKED, SUM_PEAK, SUM_TEMPORARY };
 
 struct heap_site {
 	uint32_t owner;
@@ -22,12 +25,9 @@ struct heap_site {
 	uint32_t label; /* a slab's cache */
 	/* Not part of the site's identity: */
 	uint32_t image; /* 0 if several allocated here, as happens in the kernel */
-	struct amount live;
-	struct amount peak; /* live when the whole space was at its highest */
-	struct amount allocated;
-	struct amount temporary;
 	struct amount leaked;
 	uint64_t oldest_age; /* of the leaked blocks */
+	struct amount allocated;
 	bool uncertain;
 	bool uncertain_before_window;
 	uint8_t heap_call; /* of its first block */
@@ -35,8 +35,7 @@ struct heap_site {
 	/* The rest is private. */
 	uint32_t losses_seen;
 	uint32_t next_of_owner; /* plus one */
-	uint64_t live_count;
-	uint64_t peaks_seen;
+	uint32_t live_count;
 	uint64_t last_change;
 	struct site_history history;
 };
@@ -118,6 +117,12 @@ struct heap {
 	uint32_t until_watched;
 	bool in_window;
 	VECTOR(struct latest_calls) latest_calls; /* by thread */
+	VECTOR(struct amount) temporaries; /* by site, like the next */
+	VECTOR(struct site_level {
+		struct amount live;
+		struct amount peak; /* live when the whole space was at its highest */
+		uint64_t peaks_seen;
+	}) levels;
 	uint64_t peaks;
 	uint32_t loss_count;
 	struct loss_log losses; /* those that concern every owner */
@@ -147,6 +152,16 @@ MUST_CHECK struct error *heap_warn_of_unseen(const struct heap *heap, struct war
 static inline struct heap_site *heap_site(const struct heap *heap, uint32_t id)
 {
 	return (struct heap_site *)heap->sites.rows + id;
+}
+
+static inline const struct amount *heap_site_sum(const struct heap *heap, uint32_t id,
+						 enum site_sum sum)
+{
+	if (sum == SUM_PEAK)
+		return &heap->levels.items[id].peak;
+	if (sum == SUM_TEMPORARY)
+		return &heap->temporaries.items[id];
+	return sum == SUM_LEAKED ? &heap_site(heap, id)->leaked : &heap_site(heap, id)->allocated;
 }
 
 static inline const struct heap_share *heap_share(const struct heap *heap, uint32_t id)

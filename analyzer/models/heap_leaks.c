@@ -102,16 +102,19 @@ static struct error *drop_from_ledger(void *context, const struct range *range)
 	return NULL;
 }
 
+static struct error *abandon_in_ledger(void *context, const struct range *range)
+{
+	const struct settlement *settlement = context;
+	const struct heap *heap = settlement->heap;
+	heap_ledger_abandon(heap->ledger, live_tag(&range->block),
+			    amount_of(range->block.size, range->whole_size, heap->sample_interval),
+			    settlement->time);
+	return NULL;
+}
+
 struct error *heap_close_in_ledger(struct heap *heap, struct heap_owner *owner, uint64_t time,
 				   bool leaked)
 {
-	if (!leaked)
-		return live_visit(&owner->live, drop_from_ledger,
-				  &(struct settlement){ heap, owner, time, NULL });
-	OWNER_FOR_EACH_SITE(site, heap, owner) {
-		if (site->live_count)
-			heap_ledger_abandon(heap->ledger, site - heap_site(heap, 0), site->live,
-					    time);
-	}
-	return NULL;
+	return live_visit(&owner->live, leaked ? abandon_in_ledger : drop_from_ledger,
+			  &(struct settlement){ heap, owner, time, NULL });
 }

@@ -15,6 +15,7 @@ static_assert(SHORTEST_JUDGED_LIFE >> FIRST_SHIFT >= PARTS, "each part has a tic
 void histories_deinit(struct histories *histories)
 {
 	vector_deinit(&histories->dead);
+	stays_deinit(&histories->stays);
 	vector_deinit(&histories->cohorts);
 	vector_deinit(&histories->unseen);
 }
@@ -191,50 +192,33 @@ static bool replaces_unknown_block(const struct life *life, const struct block *
 	return unknown_frees_replaced_by(&life->unknown_frees, block, longest_wait(life));
 }
 
-static NEVER_INLINE void lengthen_ticks(struct dead_blocks *dead, uint32_t shift)
-{
-	for (uint32_t tick = 1; tick < TICKS; tick++) {
-		uint64_t into = (uint64_t)tick >> (shift - dead->shift);
-		dead->changes[into] += dead->changes[tick];
-		dead->lifetimes[into] += dead->lifetimes[tick];
-		dead->changes[tick] = dead->lifetimes[tick] = 0;
-	}
-	dead->shift = shift;
-}
-
-static inline struct error *find_dead(struct histories *histories, struct site_history *site,
-				      const struct life *life, struct dead_blocks **dead)
+/* Afterwards, the site has its dead_blocks. */
+static inline struct error *add_stay(struct histories *histories, struct site_history *site,
+				     const struct life *life, uint64_t from, uint64_t to,
+				     uint32_t lifetime, uint64_t bytes)
 {
 	if (UNLIKELY(!site->dead)) {
-		TRY(VECTOR_EXTEND(&histories->dead, histories->dead.count + 1));
+		TRY(VECTOR_PUSH(&histories->dead, (struct dead_blocks){ 0 }));
 		site->dead = histories->dead.count;
 	}
-	*dead = &histories->dead.items[site->dead - 1];
-	if (UNLIKELY((*dead)->shift != life->shift))
-		lengthen_ticks(*dead, life->shift);
-	return NULL;
-}
-
-static inline void add_level(struct dead_blocks *dead, uint32_t from, uint32_t to, uint64_t bytes)
-{
-	dead->changes[from] += bytes;
-	dead->changes[to] -= bytes;
+	return stays_add(&histories->stays, &histories->dead.items[site->dead - 1].stays,
+			 (struct stay){ bytes, .shift = life->shift,
+					.from = tick_of(life, MAX(from, life->restarted_at)),
+					.to = tick_of(life, to), .lifetime = lifetime });
 }
 
 struct error *history_add_dead(struct histories *histories, struct site_history *site,
-			       struct life *life, const struct block *block, struct amount amount,
-			       uint64_t time)
+			       struct life *life, const struct block *block, uint64_t bytes,
+			       float variance, uint64_t time)
 {
 	life_advance(life, time);
 	if (time < life->start || life_is_same_tick(life, block->time, time))
 		return NULL;
-	struct dead_blocks *dead;
-	TRY(find_dead(histories, site, life, &dead));
-	add_level(dead, tick_of(life, MAX(block->time, life->restarted_at)), tick_of(life, time),
-		  amount.bytes);
-	dead->lifetimes[MIN((time - MIN(time, block->time)) >> life->shift, TICKS - 1)]++;
-	dead->bytes += amount.bytes;
-	dead->variance += amount.bytes_variance;
+	uint32_t lifetime = MIN((time - MIN(time, block->time)) >> life->shift, TICKS - 1);
+	TRY(add_stay(histories, site, life, block->time, time, lifetime, bytes));
+	struct dead_blocks *dead = &histories->dead.items[site->dead - 1];
+	dead->bytes += bytes;
+	dead->variance += variance;
 	dead->count++;
 	dead->replacing += replaces_unknown_block(life, block);
 	return NULL;
@@ -245,11 +229,7 @@ struct error *history_add_dropped(struct histories *histories, struct site_histo
 				  struct amount amount, uint64_t time)
 {
 	life_advance(life, time);
-	struct dead_blocks *dead;
-	TRY(find_dead(histories, site, life, &dead));
-	add_level(dead, tick_of(life, MAX(block->time, life->restarted_at)), tick_of(life, time),
-		  amount.bytes);
-	return NULL;
+	return add_stay(histories, site, life, block->time, time, NO_LIFETIME, amount.bytes);
 }
 
 static struct error *find_cohort(struct histories *histories, struct site_history *site,
@@ -271,11 +251,9 @@ struct error *history_add_survivor(struct histories *histories, struct site_hist
 				   struct amount amount)
 {
 	uint32_t tick = tick_of(life, block->time);
-	if (block->time < life->restarted_at) {
-		struct dead_blocks *dead;
-		TRY(find_dead(histories, site, life, &dead));
-		add_level(dead, tick_of(life, life->restarted_at), tick, amount.bytes);
-	}
+	if (block->time < life->restarted_at)
+		TRY(add_stay(histories, site, life, life->restarted_at, block->time, NO_LIFETIME,
+			     amount.bytes));
 	if (block->time < life->start && block->time >= life->past_start)
 		tick = TICKS + (block->time - life->past_start) /
 				       ((life->start - life->past_start) / PAST_PARTS + 1);
@@ -302,17 +280,13 @@ bool history_in_brief(const struct histories *histories, const struct site_histo
 }
 
 /* Returns how many blocks it has added. */
-static double add_dead(const struct dead_blocks *dead, const struct life *life, uint32_t ticks,
-		       double *changes, struct evidence *evidence)
+static double add_dead(const struct histories *histories, const struct site_history *site,
+		       const struct life *life, uint32_t ticks, double *changes,
+		       struct evidence *evidence)
 {
-	uint32_t coarser = life->shift - dead->shift;
-	for (uint64_t tick = 0; tick < TICKS; tick++) {
-		uint32_t now = MIN(tick >> coarser, ticks - 1);
-		changes[now * PARTS / ticks] += (double)(int64_t)dead->changes[tick];
-		/* A lifetime is rounded up, so that no survivor seems to have outlived it. */
-		evidence->deaths[now ? ((now + 1) * PARTS - 1) / ticks : 0] +=
-			dead->lifetimes[tick];
-	}
+	const struct dead_blocks *dead = &histories->dead.items[site->dead - 1];
+	stays_add_to_parts(&histories->stays, dead->stays, life->shift, ticks, changes,
+			   evidence->deaths);
 	evidence->dead_bytes += (double)dead->bytes;
 	evidence->variance += dead->variance;
 	evidence->of_dead.blocks += (double)dead->count;
@@ -362,10 +336,8 @@ void history_add_evidence(const struct histories *histories, const struct site_h
 	widen(&evidence->of_all, life);
 	uint32_t ticks = tick_of(life, life->end) + 1;
 	double changes[PARTS] = { 0 };
-	double weight = site->dead ? add_dead(&histories->dead.items[site->dead - 1], life, ticks,
-					      changes, evidence)
-				   : 0;
-	evidence->deaths[0] += fmax((double)site->frees - weight, 0);
+	double weight = site->dead ? add_dead(histories, site, life, ticks, changes, evidence) : 0;
+	evidence->deaths[0] += MAX((double)site->frees - weight, 0);
 	for (uint32_t link = site->first_cohort; link;) {
 		const struct cohort *cohort = &histories->cohorts.items[link - 1];
 		add_cohort(cohort, life, ticks, changes, evidence);
@@ -390,4 +362,18 @@ void history_add_evidence(const struct histories *histories, const struct site_h
 	add_unseen(life->gap_ticks, ticks, weight, evidence->in_gap);
 	add_unseen(life->loss_ticks, ticks, weight, evidence->in_loss);
 	evidence->lost_events = MAX(evidence->lost_events, life->lost_events);
+}
+
+void history_add_brief_evidence(const struct brief_history *brief, uint32_t sites,
+				const struct life *life, struct evidence *evidence)
+{
+	struct cohort all = { .tick = brief->tick,
+			      .count = sites * brief->count,
+			      .replacing = sites * brief->replacing,
+			      .in_old_memory = sites * brief->in_old_memory,
+			      .bytes = sites * brief->bytes,
+			      .variance = sites * brief->variance };
+	history_add_evidence(&(struct histories){ .cohorts.items = &all },
+			     &(struct site_history){ sites * brief->frees, .first_cohort = 1 },
+			     life, evidence);
 }

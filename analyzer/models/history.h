@@ -7,11 +7,9 @@
 #pragma once
 
 #include "analyzer/models/amount.h"
-#include "analyzer/models/evidence.h"
+#include "analyzer/models/stays.h"
 #include "analyzer/models/unknown_frees.h"
 #include "format/event.h"
-
-enum { TICKS = 2 * PARTS };
 
 /* Times in which events went unseen. A zeroed list is empty. */
 typedef VECTOR(struct unseen_span {
@@ -68,14 +66,13 @@ struct site_history {
 /* A zeroed one is empty. */
 struct histories {
 	VECTOR(struct dead_blocks {
-		uint64_t changes[TICKS]; /* to the live bytes, modulo 2^64 */
-		uint32_t lifetimes[TICKS]; /* counts, by whole ticks */
-		uint32_t shift;
+		struct site_stays stays;
 		float variance;
 		uint64_t bytes;
 		uint64_t count;
 		uint64_t replacing;
 	}) dead;
+	struct stays stays;
 	/* A site's survivors from one tick, or from TICKS on, from one part of the past. */
 	VECTOR(struct cohort {
 		uint32_t next; /* plus one */
@@ -121,10 +118,11 @@ static inline bool life_is_same_tick(const struct life *life, uint64_t born, uin
 	return born >= life->tick_start && died < life->tick_end;
 }
 
-/* These three take a block that stands for `amount`. */
+/* The block stands for so many bytes, with that variance. */
 MUST_CHECK struct error *history_add_dead(struct histories *histories, struct site_history *site,
 					  struct life *life, const struct block *block,
-					  struct amount amount, uint64_t time);
+					  uint64_t bytes, float variance, uint64_t time);
+/* These two take a block that stands for `amount`. */
 MUST_CHECK struct error *history_add_survivor(struct histories *histories,
 					      struct site_history *site, struct life *life,
 					      const struct block *block, struct amount amount);
@@ -151,3 +149,7 @@ bool history_in_brief(const struct histories *histories, const struct site_histo
 /* Adds nothing if the life is too short to judge. */
 void history_add_evidence(const struct histories *histories, const struct site_history *site,
 			  const struct life *life, struct evidence *evidence);
+
+/* The same for so many sites that each have this history. */
+void history_add_brief_evidence(const struct brief_history *brief, uint32_t sites,
+				const struct life *life, struct evidence *evidence);

@@ -302,9 +302,9 @@ struct error *memory_model_create(struct analysis *analysis, struct memory_model
 						     restart };
 
 	/* This cost takes the heap model and none of its features. */
-	bool has_heap = analysis->space == SPACE_HEAP && analysis_offers(analysis, COST_PEAK);
+	bool has_heap = analysis->space == SPACE_HEAP && analysis_offers(analysis, COST_ALLOCATED);
 	if (has_heap)
-		TRY(analysis_want(analysis, COST_PEAK));
+		TRY(analysis_want(analysis, COST_ALLOCATED));
 	TRY_ALLOCATE(*model, 1);
 	(*model)->playback = analysis->playback;
 	if (has_heap) {

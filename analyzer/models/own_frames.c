@@ -32,7 +32,8 @@ struct error *own_frames_init_by_names(struct own_frames *own, const struct symb
 					is_libc_entry(function->name);
 	}
 	script_frames_init(&own->scripts, own->symbols);
-	return VECTOR_EXTEND(&own->kinds, own->symbols->places.count);
+	TRY(VECTOR_EXTEND(&own->callers, symbols->calls.count));
+	return VECTOR_EXTEND(&own->places, own->symbols->places.count);
 }
 
 struct error *own_frames_init(struct own_frames *own, const struct heap *heap,
@@ -45,7 +46,8 @@ struct error *own_frames_init(struct own_frames *own, const struct heap *heap,
 void own_frames_deinit(struct own_frames *own)
 {
 	relays_deinit(&own->relays);
-	vector_deinit(&own->kinds);
+	vector_deinit(&own->places);
+	vector_deinit(&own->callers);
 }
 
 static enum kind judge_place(const struct own_frames *own, uint32_t place_id)
@@ -79,12 +81,22 @@ static enum kind judge_place(const struct own_frames *own, uint32_t place_id)
 	return place->inlined ? KIND_HELPER : KIND_OWN;
 }
 
+static const struct judged_place *place_of(const struct own_frames *own, const struct call *node)
+{
+	struct judged_place *place = &own->places.items[node->place];
+	if (UNLIKELY(place->kind == KIND_OPEN)) {
+		place->kind = judge_place(own, node->place);
+		place->is_relay = relays_have(&own->relays, own->symbols, node->place);
+		place->is_constructor =
+			place->is_relay &&
+			is_constructor_name(call_function(own->symbols, node)->name);
+	}
+	return place;
+}
+
 static enum kind kind_of(const struct own_frames *own, const struct call *node)
 {
-	uint8_t *kind = &own->kinds.items[node->place];
-	if (*kind == KIND_OPEN)
-		*kind = judge_place(own, node->place);
-	return *kind;
+	return place_of(own, node)->kind;
 }
 
 /* Whether a frame that looks like the program's only serves a wrapper or libc further out. */
@@ -163,21 +175,21 @@ static uint32_t find_own(const struct own_frames *own, uint32_t call)
 /*
  * Whether the size of the block came through an own frame with a name. That takes more than for a
  * nameless one: above strdup or a container, sizes differ by caller for the block's owner too.
+ * The frames below `from` are known to have passed it on.
  */
-static bool is_named_relay(const struct own_frames *own, uint32_t whole_call, uint32_t call)
+static bool is_named_relay(const struct own_frames *own, uint32_t from, uint32_t call)
 {
 	const struct call *relay = symbols_call(own->symbols, call);
-	if (!relays_have(&own->relays, own->symbols, relay->place) ||
-	    is_constructor_name(call_function(own->symbols, relay)->name))
+	if (!place_of(own, relay)->is_relay || place_of(own, relay)->is_constructor)
 		return false;
-	CALL_FOR_EACH(node, own->symbols, whole_call) {
+	CALL_FOR_EACH(node, own->symbols, from) {
 		if (node == relay)
 			break;
 		const char *name = call_function(own->symbols, node)->name;
 		enum kind kind = kind_of(own, node);
 		bool takes_size =
 			kind == KIND_OWN || kind == KIND_HELPER
-				? relays_have(&own->relays, own->symbols, node->place)
+				? place_of(own, node)->is_relay
 				: starts_with(name, "operator new") ||
 					  (kind == KIND_WRAPPER && strcasestr(name, "alloc"));
 		if (!takes_size)
@@ -209,10 +221,11 @@ struct own_title own_frames_title(const struct own_frames *own, uint32_t whole_c
 	/* The program's frame may be a middleware, which has only passed a request on. */
 	if (call && is_python(own, call))
 		title.relay = python_library_frame(own->symbols, whole_call, call);
-	while (call && is_named_relay(own, whole_call, call)) {
+	for (uint32_t from = whole_call; call && is_named_relay(own, from, call);) {
 		uint32_t caller = own_frames_caller(own, call);
 		if (caller)
 			title = (struct own_title){ caller, .relay = call, .is_own = true };
+		from = call;
 		call = caller;
 	}
 	return title;
@@ -228,11 +241,19 @@ uint32_t own_frames_interpreted(const struct own_frames *own, uint32_t call)
 	return script_served(&own->scripts, call, seems_own, own).hidden;
 }
 
-uint32_t own_frames_caller(const struct own_frames *own, uint32_t call)
+static uint32_t find_caller(const struct own_frames *own, uint32_t call)
 {
 	if (call <= CALL_CUT)
 		return CALL_EMPTY;
 	uint32_t caller = find_own(own, symbols_call(own->symbols, call)->parent);
 	/* What calls the outermost Python frame is the interpreter. */
 	return caller && is_python(own, call) && !is_python(own, caller) ? CALL_EMPTY : caller;
+}
+
+uint32_t own_frames_caller(const struct own_frames *own, uint32_t call)
+{
+	uint32_t *known = &own->callers.items[call];
+	if (!*known)
+		*known = find_caller(own, call) + 1;
+	return *known - 1;
 }

@@ -13,7 +13,13 @@ struct own_frames {
 	bool has_static_libc; /* some module of another name has one of its functions */
 	struct script_frames scripts;
 	struct relays relays;
-	VECTOR(uint8_t) kinds; /* by place */
+	/* These two keep what has been worked out. */
+	VECTOR(struct judged_place {
+		uint8_t kind;
+		bool is_relay;
+		bool is_constructor; /* only of a relay */
+	}) places;
+	id_list callers; /* by call, plus one */
 };
 
 /* It serves the stacks that have been resolved by then. */

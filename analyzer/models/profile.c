@@ -31,15 +31,11 @@ struct error *builder_find_group(struct builder *builder, struct group_key key, 
 			   (struct profile_entry){ image, key.call, key.label, .details = *id });
 }
 
-static const struct amount *amount_for(const struct heap_site *site, enum cost cost)
-{
-	return (const struct amount *)((const char *)site + cost_rows[cost].amount);
-}
-
 /* A site whose blocks were all freed still bears on its finding's trend. */
-static bool bears_on(const struct heap *heap, const struct heap_site *site, enum cost cost)
+static bool bears_on(const struct heap *heap, uint32_t id, enum cost cost)
 {
-	if (amount_for(site, cost)->blocks > 0)
+	const struct heap_site *site = heap_site(heap, id);
+	if (heap_site_sum(heap, id, cost_rows[cost].sum)->blocks > 0)
 		return true;
 	return cost_is_of_leaks(cost) && (site->history.dead || site->history.first_cohort) &&
 	       life_can_be_judged(&heap_owner(heap, site->owner)->life);
@@ -63,7 +59,7 @@ static struct error *find_used_patterns(struct builder *builder)
 	suppressions_forget_uses(&builder->analysis->suppressions);
 	for (uint32_t id = 0; id < heap->sites.count; id++) {
 		const struct heap_site *site = heap_site(heap, id);
-		if (!bears_on(heap, site, COST_LEAKED))
+		if (!bears_on(heap, id, COST_LEAKED))
 			continue;
 		struct evidence evidence = { 0 };
 		history_add_evidence(&heap->histories, &site->history,
@@ -79,7 +75,7 @@ static struct error *add_site(struct builder *builder, uint32_t site_id)
 	struct profile *profile = builder->profile;
 	const struct heap *heap = builder->analysis->heap;
 	const struct heap_site *site = heap_site(heap, site_id);
-	const struct amount *amount = amount_for(site, profile->cost);
+	const struct amount *amount = heap_site_sum(heap, site_id, cost_rows[profile->cost].sum);
 	uint32_t call = symbols_call_of(profile->symbols, site->stack);
 	bool suppressed = false;
 	if (cost_is_of_leaks(profile->cost))
@@ -115,7 +111,7 @@ static struct error *gather_heap(struct builder *builder)
 	const struct heap *heap = builder->analysis->heap;
 	enum cost cost = builder->profile->cost;
 	for (uint32_t id = 0; id < heap->sites.count; id++) {
-		if (bears_on(heap, heap_site(heap, id), cost))
+		if (bears_on(heap, id, cost))
 			TRY(symbols_request(symbols, heap_site(heap, id)->stack));
 	}
 	if (cost_is_of_leaks(cost))
@@ -124,7 +120,7 @@ static struct error *gather_heap(struct builder *builder)
 
 	TRY(VECTOR_EXTEND(&builder->groups.of_site, heap->sites.count));
 	for (uint32_t id = 0; id < heap->sites.count; id++) {
-		if (bears_on(heap, heap_site(heap, id), cost))
+		if (bears_on(heap, id, cost))
 			TRY(add_site(builder, id));
 	}
 	return cost == COST_LEAKED && builder->analysis->suppressions.list.count

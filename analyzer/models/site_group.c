@@ -2,14 +2,29 @@
 
 #include "analyzer/models/trend.h"
 
+static bool has_brief_history(const struct site_groups *groups, const struct site_group *group,
+			      struct brief_history *brief)
+{
+	uint32_t site = group->first_site - 1;
+	return !groups->of_site.items[site].next_site &&
+	       history_in_brief(&groups->heap->histories, &heap_site(groups->heap, site)->history,
+				brief);
+}
+
 void site_group_add_evidence(const struct site_groups *groups, const struct site_group *group,
-			     struct evidence *evidence)
+			     uint32_t times, struct evidence *evidence)
 {
 	const struct heap *heap = groups->heap;
+	const struct life *life = &heap_owner(heap, group->owner)->life;
+	struct brief_history brief;
+	if (times > 1 && has_brief_history(groups, group, &brief)) {
+		history_add_brief_evidence(&brief, times, life, evidence);
+		return;
+	}
 	for (uint32_t link = group->first_site; link;
 	     link = groups->of_site.items[link - 1].next_site)
-		history_add_evidence(&heap->histories, &heap_site(heap, link - 1)->history,
-				     &heap_owner(heap, group->owner)->life, evidence);
+		history_add_evidence(&heap->histories, &heap_site(heap, link - 1)->history, life,
+				     evidence);
 }
 
 struct known_history {
@@ -24,11 +39,9 @@ static struct error *find_twin(const struct site_groups *groups, struct intern_t
 			       uint32_t id)
 {
 	struct site_group *group = &groups->list.items[id];
-	const struct heap_site *site = heap_site(groups->heap, group->first_site - 1);
 	struct known_history row = { .owner = group->owner, .group = id };
 	group->twin = id;
-	if (groups->of_site.items[group->first_site - 1].next_site ||
-	    !history_in_brief(&groups->heap->histories, &site->history, &row.history))
+	if (!has_brief_history(groups, group, &row.history))
 		return NULL;
 	TRY(intern_table_add(known, &row, &id));
 	group->twin = ((const struct known_history *)intern_table_row(known, id))->group;
@@ -50,7 +63,7 @@ struct error *site_groups_judge(struct site_groups *groups)
 			continue;
 		}
 		struct evidence evidence = { 0 };
-		site_group_add_evidence(groups, group, &evidence);
+		site_group_add_evidence(groups, group, 1, &evidence);
 		profile->entries.items[id].verdict = profile->verdicts.count;
 		TRY(VECTOR_PUSH(&profile->verdicts, trend_judge(&evidence)));
 		group->freed_lately = trend_freed_lately(&evidence);

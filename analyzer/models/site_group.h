@@ -32,8 +32,9 @@ static inline struct profile_entry *site_group_entry(const struct site_groups *g
 	return &groups->profile->entries.items[group - groups->list.items];
 }
 
+/* `times` counts the group and those of its twins whose evidence is to be added with it. */
 void site_group_add_evidence(const struct site_groups *groups, const struct site_group *group,
-			     struct evidence *evidence);
+			     uint32_t times, struct evidence *evidence);
 
 /* Gives each group its twin and `freed_lately`, and its entry a verdict. */
 MUST_CHECK struct error *site_groups_judge(struct site_groups *groups);

@@ -49,7 +49,8 @@ static struct error *define_memory(struct timeline *timeline, struct analysis *a
 	if (has_events && wants(timeline, COST_TEMPORARY))
 		define_series(timeline, SERIES_TEMPORARY, "temporary_per_second",
 			      "temporary allocations", SERIES_PER_SECOND);
-	TRY(analysis_want(analysis, wants(timeline, COST_TEMPORARY) ? COST_TEMPORARY : COST_PEAK));
+	TRY(analysis_want(analysis,
+			  wants(timeline, COST_TEMPORARY) ? COST_TEMPORARY : COST_ALLOCATED));
 	timeline->heap = analysis->heap;
 	timeline->estimated = timeline->heap->sample_interval;
 	return NULL;

@@ -70,7 +70,8 @@ static uint32_t find_unseen(const struct evidence *evidence)
 static int count_busy_parts(const struct evidence *evidence)
 {
 	int part = 0;
-	while (part < PARTS && 4 * sum_of(evidence->went_idle, 0, part + 1) <= 3 * evidence->weight)
+	double idle = 0;
+	while (part < PARTS && 4 * (idle += evidence->went_idle[part]) <= 3 * evidence->weight)
 		part++;
 	return part;
 }

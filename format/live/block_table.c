@@ -1,5 +1,7 @@
 #include "format/live/block_table.h"
 
+#include <string.h>
+
 #include "common/hash.h"
 
 enum { BUCKETS_PER_NODE = 2, FIRST_BUCKETS = 16 };
@@ -34,9 +36,13 @@ struct error *block_table_grow(struct block_table *table)
 	uint32_t least = table->bucket_count ? 4U << (30 - __builtin_clz(table->bucket_count))
 					     : FIRST_BUCKETS;
 	uint32_t bucket_count = prime_from(least + hash_seed % (least / 16));
+	/* A node that lay in two cache lines would be only half prefetched. */
 	struct block_node *nodes =
-		reallocarray(table->nodes, bucket_count / BUCKETS_PER_NODE, sizeof(*nodes));
+		aligned_alloc(sizeof(*nodes), bucket_count / BUCKETS_PER_NODE * sizeof(*nodes));
 	TRY_MEMORY(nodes);
+	if (table->nodes)
+		memcpy(nodes, table->nodes, table->nodes_used * sizeof(*nodes));
+	free(table->nodes);
 	table->nodes = nodes;
 	uint32_t *free_nodes;
 	TRY_ALLOCATE(free_nodes, bucket_count / BUCKETS_PER_NODE);

@@ -246,8 +246,8 @@ static void compare_sites(struct world *world, const struct heap *heap)
 			&world->sites[site->owner][site->stack - world->stacks[0]];
 		ck_assert_uint_eq(site->allocated.bytes, naive->allocated);
 		ck_assert_uint_eq(site->allocated.blocks, naive->allocations);
-		ck_assert_uint_eq(site->temporary.blocks, naive->temporary);
-		ck_assert_uint_eq(site->peak.bytes, naive->peak);
+		ck_assert_uint_eq(heap_site_sum(heap, id, SUM_TEMPORARY)->blocks, naive->temporary);
+		ck_assert_uint_eq(heap_site_sum(heap, id, SUM_PEAK)->bytes, naive->peak);
 		ck_assert_uint_eq(site->leaked.bytes, naive->leaked);
 		ck_assert_uint_eq(site->leaked.blocks, naive->leaked_blocks);
 		ck_assert_uint_eq(site->oldest_age, naive->oldest_age);
@@ -279,7 +279,7 @@ START_TEST(agrees_with_the_naive_model)
 					     .status = &world->status };
 		struct heap *heap AUTO(heap_destroy) = NULL;
 		ASSERT_OK(heap_create(&playback, world->space, &heap));
-		heap->features = HEAP_TEMPORARY | HEAP_LEAKS;
+		heap->features = HEAP_TEMPORARY | HEAP_LEAKS | HEAP_PEAK;
 		heap->older_than = world->older_than;
 		ASSERT_OK(heap_consume(
 			heap, &(struct event_batch){ .events = world->events, .count = EVENTS }));
