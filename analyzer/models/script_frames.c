@@ -8,10 +8,12 @@ void script_frames_init(struct script_frames *scripts, const struct symbols *sym
 {
 	*scripts = (struct script_frames){ .symbols = symbols };
 	const struct catalog *catalog = symbols->catalog;
-	for (uint32_t id = 0; id < symbols->functions.count; id++)
-		scripts->has_jit_code |=
-			function_is_jit_code(symbols, symbols_function(symbols, id));
-	for (uint32_t id = 0; scripts->has_jit_code && id < catalog_count(catalog, TABLE_FRAMES);
+	for (uint32_t id = 0; id < symbols->functions.count; id++) {
+		const struct function *function = symbols_function(symbols, id);
+		scripts->has_scripts |=
+			function_is_jit_code(symbols, function) || is_interpreter(function->name);
+	}
+	for (uint32_t id = 0; scripts->has_scripts && id < catalog_count(catalog, TABLE_FRAMES);
 	     id++)
 		scripts->names_interpreted |= is_interpreted_script(
 			catalog_string(catalog, frame_latest_name(catalog_frame(catalog, id))));
@@ -39,7 +41,7 @@ static bool hides_script(const struct script_frames *scripts, const struct funct
 struct served script_served(const struct script_frames *scripts, uint32_t call,
 			    frame_filter *seems_own, const void *context)
 {
-	if (!scripts->has_jit_code)
+	if (!scripts->has_scripts)
 		return (struct served){ 0 };
 	const struct symbols *symbols = scripts->symbols;
 	const struct function *callee = NULL;

@@ -5,7 +5,7 @@
 
 struct script_frames {
 	const struct symbols *symbols;
-	bool has_jit_code;
+	bool has_scripts; /* some frame is of JIT code or of an interpreter */
 	bool names_interpreted; /* node has given its interpreted functions frames of their own */
 };
 
