@@ -8,29 +8,11 @@
 #include "analyzer/models/own_frames.h"
 #include "analyzer/views/text/caveats.h"
 #include "analyzer/views/text/finding_words.h"
+#include "analyzer/views/text/memory_words.h"
 #include "analyzer/views/text/stack_output.h"
 #include "common/units.h"
 
-enum { SITES_SHOWN = 3, FRAMES_SHOWN = 3 };
-
-/* Unless --top is given, text leaves out a site with a smaller part of the RSS than one in so many.
- */
-enum { LEAST_PART_SHOWN = 100 };
-
-/* The parts whose memory has sites. */
-static const struct section {
-	enum memory_part part;
-	const char *key;
-	const char *title;
-	const char *noun;
-	const char *count_key;
-} sections[] = {
-	{ PART_HEAP_OVERHEAD, "pins", "Live blocks that pin free pages", "block", "blocks" },
-	{ PART_STACKS, "thread_stacks", "Threads' stacks", "stack", "stacks" },
-	{ PART_ANONYMOUS, "mappings", "Mappings", "mapping", "mappings" },
-	{ PART_FILE, "file_mappings", "Mapped files", "mapping", "mappings" },
-	{ PART_SHARED, "shared_mappings", "Shared memory", "mapping", "mappings" },
-};
+enum { SITES_SHOWN = 3 };
 
 struct report {
 	const struct options *options;
@@ -50,27 +32,9 @@ static void report_deinit(struct report *report)
 	own_frames_deinit(&report->own);
 }
 
-/* Returns the first of the part's sites. */
-static const struct memory_site *sites_of(const struct report *report, enum memory_part part,
-					  size_t *count)
-{
-	const struct memory_site *first = NULL;
-	*count = 0;
-	VECTOR_FOR_EACH(site, &report->explanation.sites) {
-		if (site->part == part && !(*count)++)
-			first = site;
-	}
-	return first;
-}
-
 static int64_t site_change(const struct memory_site *site)
 {
 	return (int64_t)(site->bytes - site->start_bytes);
-}
-
-static int64_t rss_change(const struct memory_summary *summary)
-{
-	return (int64_t)(summary->end.rss - summary->start.rss);
 }
 
 static void write_json_change(struct json *json, const char *key, bool is_known, int64_t change)
@@ -82,10 +46,11 @@ static void write_json_change(struct json *json, const char *key, bool is_known,
 }
 
 static void write_json_section(const struct report *report, struct json *json,
-			       const struct section *section)
+			       const struct memory_section *section)
 {
 	size_t count;
-	const struct memory_site *sites = sites_of(report, section->part, &count);
+	const struct memory_site *sites =
+		memory_sites_of(&report->explanation, section->part, &count);
 	json_begin_array(json, section->key);
 	for (size_t index = 0; index < MIN(count, report->options->top); index++) {
 		const struct memory_site *site = &sites[index];
@@ -108,7 +73,7 @@ static void write_json(const struct report *report)
 	bool is_known = summary->end.processes;
 	struct json json = json_begin_document(report->output->file);
 	json_unsigned_if_known(&json, "rss_bytes", is_known, summary->end.rss);
-	write_json_change(&json, "rss_change", summary->has_change, rss_change(summary));
+	write_json_change(&json, "rss_change", summary->has_change, memory_rss_change(summary));
 	json_begin_object(&json, "parts");
 	for (int part = 0; part < PART_COUNT; part++) {
 		json_begin_object(&json, memory_parts[part].key);
@@ -128,8 +93,8 @@ static void write_json(const struct report *report)
 	coverage_write_json(&report->coverage, &json);
 	json_bool(&json, "uncertain", report->coverage.uncertain);
 	warnings_write_json(&report->explanation.warnings, &json);
-	for (size_t index = 0; index < ARRAY_LENGTH(sections); index++)
-		write_json_section(report, &json, &sections[index]);
+	for (size_t index = 0; index < MEMORY_SECTIONS; index++)
+		write_json_section(report, &json, &memory_sections[index]);
 	json_end_object(&json);
 }
 
@@ -148,48 +113,28 @@ static void write_parts(const struct report *report)
 	fprintf(file, "\n%10s%s\n", "resident", change_column(summary, "change").text);
 	for (int part = 0; part < PART_COUNT; part++) {
 		struct unit_text change = format_change(memory_change(summary, part));
-		if (summary->end.parts[part] || (summary->has_change && summary->start.parts[part]))
+		if (memory_has_part(summary, part))
 			fprintf(file, "%10s%s  %s\n", format_size(summary->end.parts[part]).text,
 				change_column(summary, change.text).text, memory_parts[part].name);
 	}
 	output_print(report->output, STYLE_BOLD, "%10s%s  RSS", format_size(summary->end.rss).text,
-		     change_column(summary, format_change(rss_change(summary)).text).text);
-	fprintf(file, " at %s%s", format_duration(summary->measured_at).text,
-		summary->end.processes > 1 ? " or later" : "");
-	if (summary->has_change && summary->change_from)
-		fprintf(file, ", against %s", format_duration(summary->change_from).text);
-	if (summary->end.processes > 1)
-		fprintf(file, ", of %s processes with shared pages counted once",
-			format_count(summary->end.processes).text);
+		     change_column(summary, format_change(memory_rss_change(summary)).text).text);
+	memory_write_basis(summary, file);
 	putc('\n', file);
 }
 
-/* Says on one line where in the program a site is. */
-static void write_origin(const struct report *report, uint32_t call)
-{
-	FILE *file = report->output->file;
-	call = own_frames_first(&report->own, call);
-	for (int shown = 0; !shown || (call && shown < FRAMES_SHOWN); shown++) {
-		struct frame_words words = frame_words_of(report->symbols, call);
-		text_print(file, "%s%s", shown ? " < " : "", words.name.text);
-		if (words.place.text[0])
-			text_print(file, " (%s)", words.place.text);
-		call = own_frames_caller(&report->own, call);
-	}
-	putc('\n', file);
-}
-
-static void write_section(const struct report *report, const struct section *section)
+static struct error *write_section(const struct report *report,
+				   const struct memory_section *section)
 {
 	FILE *file = report->output->file;
 	size_t count;
-	const struct memory_site *sites = sites_of(report, section->part, &count);
-	while (count && !option_given(report->options, OPTION_TOP) &&
-	       sites[count - 1].bytes < report->summary.end.rss / LEAST_PART_SHOWN)
-		count--;
+	const struct memory_site *sites =
+		memory_sites_of(&report->explanation, section->part, &count);
+	if (!option_given(report->options, OPTION_TOP))
+		count = memory_count_notable(&report->summary, sites, count);
 	size_t shown = options_row_limit(report->options, count, SITES_SHOWN);
 	if (!shown)
-		return;
+		return NULL;
 	fprintf(file, "\n%s", section->title);
 	if (section->part == PART_STACKS && report->explanation.ended_threads)
 		fprintf(file, " (%s ended, and may never have been joined)",
@@ -201,24 +146,29 @@ static void write_section(const struct report *report, const struct section *sec
 			pins ? "" : format_change(site_change(site)).text, pins ? "by" : "in",
 			format_counted(site->count, section->noun).text,
 			format_size(site->size).text, "");
-		write_origin(report, site->call);
+		struct buffer origin CLEANUP(buffer_deinit) = { 0 };
+		memory_put_origin(&report->own, site->call, &origin);
+		TRY(buffer_check(&origin));
+		text_line(file, "%s", (const char *)origin.bytes);
 	}
 	if (shown < count)
 		fprintf(file, "%24s... and %s: see them with --top %zu\n", "",
 			format_counted(count - shown, "more site").text, count);
+	return NULL;
 }
 
-static void write_text(const struct report *report)
+static struct error *write_text(const struct report *report)
 {
 	const struct buffer *headline = &report->headline;
 	output_print(report->output, STYLE_BOLD, "%s",
 		     headline->size ? (const char *)headline->bytes : "The RSS is unknown");
 	headline_finish(&report->coverage, &report->explanation.warnings, report->output);
 	if (!report->summary.end.processes)
-		return;
+		return NULL;
 	write_parts(report);
-	for (size_t index = 0; index < ARRAY_LENGTH(sections); index++)
-		write_section(report, &sections[index]);
+	for (size_t index = 0; index < MEMORY_SECTIONS; index++)
+		TRY(write_section(report, &memory_sections[index]));
+	return NULL;
 }
 
 static struct error *run(struct invocation *invocation)
@@ -250,7 +200,7 @@ static struct error *run(struct invocation *invocation)
 	if (option_given(report.options, OPTION_JSON))
 		write_json(&report);
 	else
-		write_text(&report);
+		TRY(write_text(&report));
 	return output_finish(&invocation->output);
 }
 

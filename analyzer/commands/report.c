@@ -1,12 +1,12 @@
 #include "analyzer/views/html/report.h"
 #include "analyzer/commands/command.h"
-#include "analyzer/models/memory.h"
 
 enum { CHART_POINTS = 400, SLOWEST_CALLS = 5 };
 
 static void report_deinit(struct report *report)
 {
-	buffer_deinit(&report->memory_sentence);
+	buffer_deinit(&report->memory_headline);
+	memory_explanation_deinit(&report->explanation);
 	holders_deinit(&report->holders);
 	timeline_destroy(report->timeline);
 	counter_summary_deinit(&report->counters);
@@ -15,7 +15,8 @@ static void report_deinit(struct report *report)
 	warnings_deinit(&report->warnings);
 }
 
-static struct error *play(struct report *report, struct analysis *analysis)
+static struct error *play(struct report *report, struct analysis *analysis,
+			  struct memory_model **memory)
 {
 	struct playback *playback = analysis->playback;
 	report->playback = playback;
@@ -29,11 +30,45 @@ static struct error *play(struct report *report, struct analysis *analysis)
 	}
 	if (playback->header->sources & SOURCE_COUNTERS)
 		TRY(counter_model_create(playback, SLOWEST_CALLS, &report->counter_model));
-	struct memory_model *memory AUTO(memory_model_destroy) = NULL;
-	TRY(memory_model_create(analysis, &memory));
-	TRY(playback_run(playback));
-	memory_put_sentence(memory, &report->memory_sentence);
-	return buffer_check(&report->memory_sentence);
+	TRY(ledgers_init(report->ledgers, analysis));
+	TRY(memory_model_create(analysis, memory));
+	memory_model_want_pins(*memory);
+	return playback_run(playback);
+}
+
+static struct error *make_profiles(struct report *report, struct analysis *analysis)
+{
+	for (int cost = 0; cost < COST_COUNT; cost++) {
+		const struct profile *leaks = report->profiles[COST_LEAKED];
+		bool is_needless =
+			(cost == COST_GROWING && !(leaks && leaks->freed_at_shutdown)) ||
+			(cost == COST_LOST && !(leaks && classes_have_loss(&leaks->classes)));
+		if (analysis_offers(analysis, cost) && !is_needless && !cost_is_sum_of_ledger(cost))
+			TRY(profile_of(analysis, cost, &report->profiles[cost]));
+	}
+	return NULL;
+}
+
+/* Unless a shutdown has freed some of it, what grows is a part of the leaks, and judged already. */
+static void borrow_growth(struct report *report, struct profile *growth)
+{
+	const struct profile *leaks = report->profiles[COST_LEAKED];
+	if (!leaks || leaks->growth <= 0 || report->profiles[COST_GROWING])
+		return;
+	*growth = *leaks;
+	growth->cost = COST_GROWING;
+	growth->value = 0;
+	VECTOR_FOR_EACH(entry, &leaks->entries)
+		growth->value += entry->is_in_growth ? entry->value : 0;
+	report->profiles[COST_GROWING] = growth;
+}
+
+static struct error *explain_memory(struct report *report, const struct memory_model *memory)
+{
+	memory_put_headline(memory, &report->memory_headline);
+	TRY(buffer_check(&report->memory_headline));
+	report->memory = memory_summarize(memory);
+	return report->memory_headline.size ? memory_explain(memory, &report->explanation) : NULL;
 }
 
 /* The summary has every loud warning, and the remarks on the cost that it leads with. */
@@ -94,23 +129,23 @@ static struct error *run(struct invocation *invocation)
 {
 	const struct options *options = &invocation->options;
 
-	struct report report CLEANUP(report_deinit) = { 0 };
+	struct analysis *analysis = invocation->analysis;
+	struct ledgers ledgers CLEANUP(ledgers_deinit) = { 0 };
+	struct memory_model *memory AUTO(memory_model_destroy) = NULL;
+	struct report report CLEANUP(report_deinit) = { .ledgers = &ledgers };
 	report.rows = option_given(options, OPTION_TOP) ? options->top : 0;
-	TRY(choose_lead(options, invocation->analysis, &report.lead));
-	TRY(play(&report, invocation->analysis));
-	for (int cost = 0; cost < COST_COUNT; cost++) {
-		const struct profile *leaks = report.profiles[COST_LEAKED];
-		bool is_empty =
-			(cost == COST_GROWING && !(leaks && leaks->growth > 0)) ||
-			(cost == COST_LOST && !(leaks && classes_have_loss(&leaks->classes)));
-		if (analysis_offers(invocation->analysis, cost) && !is_empty)
-			TRY(profile_of(invocation->analysis, cost, &report.profiles[cost]));
-	}
+	TRY(choose_lead(options, analysis, &report.lead));
+	TRY(play(&report, analysis, &memory));
+	TRY(make_profiles(&report, analysis));
+	TRY(explain_memory(&report, memory));
 	TRY(timeline_finish(report.timeline, CHART_POINTS, true));
 	if (report.counter_model)
 		TRY(counter_summary_init(&report.counters, report.counter_model));
 	TRY(gather_warnings(&report));
-	TRY(add_scans(&report, invocation->analysis));
+	TRY(add_scans(&report, analysis));
+	TRY(ledgers_finish(&ledgers));
+	struct profile growth;
+	borrow_growth(&report, &growth);
 
 	TRY(output_open(&invocation->output));
 	TRY(report_write(&report, invocation->output.file));

@@ -209,7 +209,7 @@ bool own_frames_is_library(const struct own_frames *own, const struct call *node
 	const struct function *function = call_function(own->symbols, node);
 	if (function_is_python(own->symbols, function))
 		return python_is_library(function) || is_wrapper(own, node);
-	return !seems_own(own, node) ||
+	return !seems_own(own, node) || strcmp(function->symbol, "_start") == 0 ||
 	       (own->has_python && function_is_interpreter(own->symbols, function));
 }
 

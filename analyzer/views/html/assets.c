@@ -1,15 +1,43 @@
 #include "analyzer/views/html/assets.h"
 
-#define EMBED(name, file)                                                                          \
+#define FILE_OF(name) ".incbin \"" WEB_FOLDER "/" name "\"\n"
+
+/* The files are joined in their order. */
+#define EMBED(name, files)                                                                         \
 	__asm__(".pushsection .rodata\n"                                                           \
-		".global " #name "\n" #name ":\n"                                                  \
-		".incbin \"" WEB_FOLDER "/" file "\"\n"                                            \
-		".byte 0\n"                                                                        \
+		".global " #name "\n" #name ":\n" files ".byte 0\n"                                \
 		".popsection")
 
-EMBED(flame_css, "flame.css");
-EMBED(flame_tree_js, "flame_tree.js");
-EMBED(flame_view_js, "flame_view.js");
-EMBED(flame_file_js, "flame_file.js");
-EMBED(report_css, "report.css");
-EMBED(report_js, "report.js");
+/* clang-format off */
+EMBED(flame_css, FILE_OF("flame.css"));
+EMBED(flame_js,
+      FILE_OF("elements.js")
+      FILE_OF("words.js")
+      FILE_OF("stacks.js")
+      FILE_OF("flame_tree.js")
+      FILE_OF("flame_search.js")
+      FILE_OF("flame_drawing.js")
+      FILE_OF("flame_view.js"));
+EMBED(flame_file_js, FILE_OF("flame_file.js"));
+
+EMBED(report_css,
+      FILE_OF("report.css")
+      FILE_OF("charts.css")
+      FILE_OF("lists.css"));
+EMBED(report_js,
+      FILE_OF("address.js")
+      FILE_OF("page_data.js")
+      FILE_OF("grid.js")
+      FILE_OF("calls.js")
+      FILE_OF("heap_ledger.js")
+      FILE_OF("time_ledger.js")
+      FILE_OF("scope.js")
+      FILE_OF("charts.js")
+      FILE_OF("range_chooser.js")
+      FILE_OF("scope_bar.js")
+      FILE_OF("finding_details.js")
+      FILE_OF("finding_list.js")
+      FILE_OF("function_table.js")
+      FILE_OF("tabs.js")
+      FILE_OF("report.js"));
+/* clang-format on */

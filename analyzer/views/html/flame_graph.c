@@ -70,27 +70,46 @@ struct error *flame_add_up(const struct flame_graph *graph, const struct flame_m
 	return NULL;
 }
 
-char flame_colour(const struct name_tree *tree, uint32_t node, const struct flame_total *change)
+char flame_name_colour(const char *name, enum name_kind kind)
 {
-	if (change) {
-		/* Under 2% is grey; the shades then end at 10%, 30%, 70% and all of the frame. */
-		static const double steps[CHANGE_SHADES] = { 0.02, 0.1, 0.3, 0.7 };
-		double share = (double)change_size(change->before, change->value) /
-			       (double)MAX(change->width, 1);
-		int shade = 0;
-		while (shade < CHANGE_SHADES && share >= steps[shade])
-			shade++;
-		return (change->value > change->before ? "zabcd" : "zefgh")[shade];
-	}
-	uint32_t kind = name_tree_node(tree, node)->kind;
-	if (!node || kind == NAME_COMMAND || kind == NAME_MARK)
+	if (kind == NAME_COMMAND || kind == NAME_MARK)
 		return 'z';
 	/* The colour is a hash of the name, so a function looks the same in every graph. */
 	uint32_t hash = 0;
-	for (const char *at = name_tree_name(tree, node); *at; at++)
-		hash = hash * 31 + (uint8_t)*at;
+	for (; *name; name++)
+		hash = hash * 31 + (uint8_t)*name;
 	return kind == NAME_KERNEL_FUNCTION ? 'k' + hash % KERNEL_SHADES
 					    : 'a' + hash % FUNCTION_SHADES;
+}
+
+char flame_node_colour(const struct name_tree *tree, uint32_t node)
+{
+	return flame_name_colour(name_tree_name(tree, node),
+				 node ? name_tree_node(tree, node)->kind : NAME_MARK);
+}
+
+uint64_t flame_largest_change(const struct flame_graph *graph, const struct flame_total *totals)
+{
+	uint64_t largest = 1;
+	for (size_t node = 0; node < graph->frames.count; node++)
+		largest = MAX(largest, change_size(totals[node].before, totals[node].value));
+	return largest;
+}
+
+char flame_change_colour(const struct flame_total *total, uint64_t largest_change)
+{
+	/* These are also in web/flame_tree.js. */
+	static const double steps[CHANGE_SHADES] = { 0.02, 0.1, 0.3, 0.7 };
+	double share = (double)change_size(total->before, total->value) / (double)largest_change;
+	int shade = 0;
+	while (shade < CHANGE_SHADES && share >= steps[shade])
+		shade++;
+	return (total->value > total->before ? "zabcd" : "zefgh")[shade];
+}
+
+const char *flame_unit(enum unit unit)
+{
+	return unit == UNIT_BYTES ? "bytes" : unit == UNIT_NANOSECONDS ? "nanoseconds" : "count";
 }
 
 const char *flame_palette(const struct flame_measure *measure)
@@ -119,12 +138,8 @@ static void write_costs(const struct flame_graph *graph, const path_costs *costs
 static void write_measure(const struct flame_graph *graph, const struct flame_measure *measure,
 			  struct json *json)
 {
-	static const char *const units[] = {
-		[UNIT_BYTES] = "bytes", [UNIT_NANOSECONDS] = "nanoseconds", [UNIT_COUNT] = "count"
-	};
-	json_begin_object(json, NULL);
 	json_string(json, "palette", flame_palette(measure));
-	json_string(json, "unit", units[measure->profile->unit]);
+	json_string(json, "unit", flame_unit(measure->profile->unit));
 	json_bool(json, "estimated", measure->profile->estimated);
 	write_costs(graph, measure->costs, json, "values");
 	if (measure->before)
@@ -137,21 +152,16 @@ static void write_measure(const struct flame_graph *graph, const struct flame_me
 			json_unsigned(json, NULL, place);
 	}
 	json_end_array(json);
-	json_end_object(json);
 }
 
-struct error *flame_write_data(const struct flame_graph *graph,
-			       const struct flame_measure *measures, size_t count, FILE *file)
+struct error *flame_write_data(const struct flame_graph *graph, const struct flame_measure *measure,
+			       FILE *file)
 {
 	const struct name_tree *tree = graph->tree;
-	struct flame_total *changes AUTO_FREE = NULL;
 	char *colours AUTO_FREE = NULL;
 	TRY_ALLOCATE(colours, graph->frames.count + 1);
-	if (count && measures->before)
-		TRY(flame_add_up(graph, measures, &changes));
 	VECTOR_FOR_EACH(frame, &graph->frames)
-		colours[frame - graph->frames.items] =
-			flame_colour(tree, frame->node, changes ? changes + frame->node : NULL);
+		colours[frame - graph->frames.items] = flame_node_colour(tree, frame->node);
 
 	struct json json = json_begin_line(file);
 	json_begin_array(&json, "names");
@@ -165,10 +175,7 @@ struct error *flame_write_data(const struct flame_graph *graph,
 	}
 	json_end_array(&json);
 	json_string(&json, "colours", colours);
-	json_begin_array(&json, "measures");
-	for (size_t index = 0; index < count; index++)
-		write_measure(graph, &measures[index], &json);
-	json_end_array(&json);
+	write_measure(graph, measure, &json);
 	json_end_object(&json);
 	return NULL;
 }

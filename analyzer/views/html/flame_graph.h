@@ -1,4 +1,4 @@
-/* A name tree in the order in which flame graphs draw it, and as data for web/flame_tree.js. */
+/* A name tree in the order in which flame graphs draw it, and as data for web/flame_file.js. */
 #pragma once
 
 #include "analyzer/models/name_tree.h"
@@ -39,13 +39,20 @@ MUST_CHECK struct error *flame_add_up(const struct flame_graph *graph,
 				      const struct flame_measure *measure,
 				      struct flame_total **totals);
 
-/* The letter of a class in web/flame.css, by the node's name or else by its change. */
-char flame_colour(const struct name_tree *tree, uint32_t node, const struct flame_total *change);
+/* These give the letter of a class in web/flame.css. */
+char flame_name_colour(const char *name, enum name_kind kind);
+char flame_node_colour(const struct name_tree *tree, uint32_t node);
+
+/* The shade shows how the change compares with the graph's largest, however wide the frame is. */
+char flame_change_colour(const struct flame_total *total, uint64_t largest_change);
+uint64_t flame_largest_change(const struct flame_graph *graph, const struct flame_total *totals);
+
+/* As web/words.js names it. */
+const char *flame_unit(enum unit unit);
 
 /* The class in web/flame.css that gives the letters their colours. */
 const char *flame_palette(const struct flame_measure *measure);
 
-/* One line of JSON. A differential measure must be the only one. */
+/* One line of JSON. */
 MUST_CHECK struct error *flame_write_data(const struct flame_graph *graph,
-					  const struct flame_measure *measures, size_t count,
-					  FILE *file);
+					  const struct flame_measure *measure, FILE *file);

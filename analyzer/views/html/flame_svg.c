@@ -7,7 +7,7 @@
 #include "analyzer/views/html/flame_graph.h"
 #include "analyzer/views/text/profile_output.h"
 
-/* In pixels, as in web/flame_view.js and web/flame_file.js. */
+/* In pixels, as in web/flame_drawing.js and web/flame_file.js. */
 enum { WIDTH = 1200, MARGIN = 16, ROW = 20, LINE = 18, FIRST_LINE = 30, CHARACTER = 7 };
 enum { GRAPH_WIDTH = WIDTH - 2 * MARGIN, LINE_CHARACTERS = 170, LEAST_LABEL = 3 };
 
@@ -15,6 +15,7 @@ struct picture {
 	struct flame_graph graph;
 	struct flame_measure measure;
 	struct flame_total *totals;
+	uint64_t largest_change;
 	struct buffer title;
 	struct buffer subtitle;
 	const struct warnings *warnings;
@@ -57,8 +58,13 @@ static void write_frame(const struct picture *picture, const struct flame_frame 
 	double width = pixels(picture, total->width);
 	fprintf(file,
 		"</title><rect class=\"%c\" x=\"%.1f\" y=\"%u\" width=\"%.1f\" height=\"%d\"/>",
-		flame_colour(picture->graph.tree, frame->node, compares ? total : NULL), left,
-		frame->depth * ROW, width > 2 ? width - 1 : width, ROW - 1);
+		compares ? flame_change_colour(total, picture->largest_change)
+			 : flame_node_colour(picture->graph.tree, frame->node),
+		left, frame->depth * ROW, width > 2 ? width - 1 : width, ROW - 1);
+	if (compares && total->before != total->value)
+		fprintf(file, "<path class=\"lengths\" d=\"M%.1f %uh%.1fM%.1f %uh%.1f\"/>", left,
+			frame->depth * ROW + 1, pixels(picture, total->before), left,
+			(frame->depth + 1) * ROW - 2, pixels(picture, total->value));
 	if (width >= (LEAST_LABEL + 1) * CHARACTER) {
 		fprintf(file, "<text x=\"%.1f\" y=\"%u\">", left + 4, frame->depth * ROW + 14);
 		markup_put_shortened(file, name, (size_t)(width / CHARACTER) - 1);
@@ -106,14 +112,13 @@ static struct error *write_scripts(const struct picture *picture, FILE *file)
 {
 	struct capture data CLEANUP(capture_deinit) = { 0 };
 	TRY(capture_begin(&data));
-	TRY(flame_write_data(&picture->graph, &picture->measure, 1, data.file));
+	TRY(flame_write_data(&picture->graph, &picture->measure, data.file));
 	TRY(capture_end(&data));
 	data.text[data.size - 1] = 0; /* the end of its line */
 	fputs("<script id=\"flame-data\" type=\"application/json\">", file);
 	put_in_pieces(data.text, file);
 	fputs("</script>\n", file);
-	fprintf(file, "<script><![CDATA[\n%s%s%s]]></script>\n", flame_tree_js, flame_view_js,
-		flame_file_js);
+	fprintf(file, "<script><![CDATA[\n%s%s]]></script>\n", flame_js, flame_file_js);
 	return NULL;
 }
 
@@ -124,6 +129,7 @@ static struct error *write_picture(struct picture *picture, const struct name_tr
 	TRY(buffer_check(&picture->subtitle));
 	TRY(flame_graph_init(&picture->graph, tree));
 	TRY(flame_add_up(&picture->graph, &picture->measure, &picture->totals));
+	picture->largest_change = flame_largest_change(&picture->graph, picture->totals);
 	size_t rows = 0;
 	VECTOR_FOR_EACH(frame, &picture->graph.frames)
 		rows = is_drawn(picture, frame) ? MAX(rows, frame->depth + 1) : rows;
@@ -182,14 +188,15 @@ struct error *flame_svg_write_comparison(const struct comparison *comparison, FI
 		.measure = { after, &comparison->costs[AFTER], &comparison->costs[BEFORE] },
 		.warnings = &comparison->warnings,
 	};
-	buffer_printf(&picture.title, "%s: from %s to %s%s", cost_name(after->cost),
+	buffer_printf(&picture.title, "%s: from %s in %s to %s in %s%s", cost_name(after->cost),
 		      profile_format(before, before->value).text,
+		      format_duration(profile_length(before)).text,
 		      profile_format(after, after->value).text,
+		      format_duration(profile_length(after)).text,
 		      before->uncertain || after->uncertain ? ", uncertain" : "");
-	buffer_printf(
-		&picture.subtitle,
-		"From %s to %s. Red grew and blue shrank; each stack is as wide as the larger "
-		"of its two costs.",
-		before->playback->name, after->playback->name);
+	buffer_printf(&picture.subtitle,
+		      "Red grew and blue shrank, the deeper the more. A frame's upper line is its "
+		      "length before, and the lower one after. From %s to %s.",
+		      before->playback->name, after->playback->name);
 	return write_picture(&picture, &comparison->tree, file);
 }

@@ -1,13 +1,14 @@
 /*
- * The HTML report. All but its flame graphs is written out here, so that it reads without scripts;
- * web/report.js adds the rest.
+ * The HTML report. What is written out here reads without scripts. The scripts in web/ add the
+ * flame graphs, and make the figures follow a range, from the data that report_columns.c packs.
  */
 #pragma once
 
 #include "analyzer/models/census.h"
 #include "analyzer/models/counter_summary.h"
 #include "analyzer/models/holders.h"
-#include "analyzer/models/profile.h"
+#include "analyzer/models/ledgers.h"
+#include "analyzer/models/memory.h"
 #include "analyzer/models/timeline.h"
 #include "analyzer/views/text/caveats.h"
 
@@ -17,8 +18,12 @@ struct report {
 	enum cost lead; /* of the summary; a trace of counters alone has no profile of it */
 
 	const struct playback *playback;
-	struct profile *profiles[COST_COUNT]; /* NULL for what was not recorded */
-	struct buffer memory_sentence; /* or empty */
+	/* NULL for what was not recorded, and for the costs that are mere sums of the ledger. */
+	struct profile *profiles[COST_COUNT];
+	struct ledgers *ledgers;
+	struct buffer memory_headline; /* or empty */
+	struct memory_summary memory;
+	struct memory_explanation explanation;
 	struct holders holders; /* zeroed without a scan */
 	struct timeline *timeline;
 	struct counter_model *counter_model; /* likewise */
@@ -28,6 +33,17 @@ struct report {
 	struct warnings warnings;
 };
 
+static inline bool cost_is_sum_of_ledger(enum cost cost)
+{
+	return cost_rows[cost].is_memory && !cost_is_of_leaks(cost);
+}
+
+static inline bool report_has_cost(const struct report *report, enum cost cost)
+{
+	return report->profiles[cost_is_sum_of_ledger(cost) ? COST_LEAKED : cost] &&
+	       !playback_is_census(report->playback);
+}
+
 MUST_CHECK struct error *report_write(const struct report *report, FILE *file);
 
 /* The parts of the page. */
@@ -35,15 +51,23 @@ void report_write_warnings(const struct warnings *warnings, FILE *file);
 MUST_CHECK struct error *report_write_heading(const struct profile *profile, FILE *file);
 MUST_CHECK struct error *report_write_verdict(const struct profile *leaks, FILE *file);
 void report_write_share(uint64_t part, uint64_t whole, FILE *file);
-void report_write_charts(const struct timeline *timeline, size_t limit, FILE *file);
+/* A summary has one chart for each kind of cost. */
+void report_write_charts(const struct report *report, bool is_summary, FILE *file);
 MUST_CHECK struct error *report_write_findings(const struct profile *leaks, size_t count,
 					       FILE *file);
+MUST_CHECK struct error *report_write_functions(const struct profile *profile, size_t count,
+						FILE *file);
+void report_write_counter_figures(const struct counter_summary *summary, FILE *file);
 
-/* The contents of its sections. */
+/* The contents of its sections, and its data. */
 typedef struct error *section_writer(const struct report *report, FILE *file);
+section_writer report_write_summary;
 section_writer report_write_timeline;
 section_writer report_write_leaks;
 section_writer report_write_holders;
+section_writer report_write_memory;
 section_writer report_write_flames;
 section_writer report_write_counters;
 section_writer report_write_recording;
+section_writer report_write_facts;
+section_writer report_write_data;

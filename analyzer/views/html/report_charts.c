@@ -50,11 +50,19 @@ static void write_path(const struct timeline *timeline, const struct series *ser
 	fputs("\"/>", file);
 }
 
+/* Only the rare readings of `reel memory` can tell which pages processes share. */
+static const char *title_of(const struct timeline *timeline, const struct series *series)
+{
+	bool is_sum =
+		series == &timeline->series[SERIES_RSS] && !playback_sole_image(timeline->playback);
+	return is_sum ? "sum of RSS (shared pages count in each process)" : series->title;
+}
+
 static void write_legend(const struct timeline *timeline, const struct series *series, size_t index,
 			 FILE *file)
 {
 	fprintf(file, "<div class=\"series-%zu\">", index);
-	MARKUP(file, "<b>{}</b> <span class=\"faint\" data-values=\"", series->title);
+	MARKUP(file, "<b>{}</b> <span class=\"faint\" data-values=\"", title_of(timeline, series));
 	for (size_t point = 0; point < timeline->points; point++) {
 		double value = series->values.items[point];
 		fprintf(file, "%s%s", point ? "|" : "",
@@ -128,21 +136,27 @@ static void write_chart(const struct timeline *timeline, const struct series *se
 	fputs("</figure>\n", file);
 }
 
-void report_write_charts(const struct timeline *timeline, size_t limit, FILE *file)
+static bool is_in_summary(const struct report *report, enum series_id id)
 {
+	return id == SERIES_LIVE || id == SERIES_CPU || id == SERIES_BLOCKED ||
+	       (id >= SERIES_FIRST_COUNTER && !report->profiles[report->lead]);
+}
+
+void report_write_charts(const struct report *report, bool is_summary, FILE *file)
+{
+	const struct timeline *timeline = report->timeline;
 	fprintf(file, "<div class=\"charts\" data-step-share=\"%g\" data-times=\"",
 		(double)timeline->step / (double)span_of(timeline));
 	for (size_t point = 0; point < timeline->points; point++)
 		fprintf(file, "%s%.*f s", point ? "|" : "", timeline->step < MILLISECOND ? 6 : 3,
 			(double)timeline_time(timeline, point) / SECOND);
 	fputs("\">\n", file);
-	for (size_t id = 0, written = 0; id < SERIES_COUNT && written < limit; id++) {
-		if (!timeline->series[id].shown)
+	for (size_t id = 0; id < SERIES_COUNT; id++) {
+		if (!timeline->series[id].shown || (is_summary && !is_in_summary(report, id)))
 			continue;
 		bool with_rss = id == SERIES_LIVE && timeline->series[SERIES_RSS].shown;
 		write_chart(timeline, &timeline->series[id], 1 + with_rss, file);
 		id += with_rss;
-		written++;
 	}
 	fputs("</div>\n", file);
 }
@@ -159,6 +173,6 @@ struct error *report_write_timeline(const struct report *report, FILE *file)
 	else
 		fputs("<h2>Nothing was measured over time</h2>\n", file);
 	report_write_warnings(&timeline->warnings, file);
-	report_write_charts(timeline, SERIES_COUNT, file);
+	report_write_charts(report, false, file);
 	return NULL;
 }

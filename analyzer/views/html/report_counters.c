@@ -62,6 +62,33 @@ static void write_slowest(const struct counter_model *model,
 	fputs("</tr></table></div>\n", file);
 }
 
+static void write_tile(const char *title, const char *value, const char *remark, FILE *file)
+{
+	MARKUP(file,
+	       "<a class=\"card\" href=\"#counters\"><span>{}</span><b>{}</b><span>{}</span></a>\n",
+	       title, value, remark);
+}
+
+void report_write_counter_figures(const struct counter_summary *summary, FILE *file)
+{
+	VECTOR_FOR_EACH(subject, &summary->functions) {
+		write_tile("Calls", format_count(subject->function->calls).text,
+			   subject->function->name, file);
+		VECTOR_FOR_EACH(figures, &subject->counters) {
+			char remark[2 * sizeof(struct unit_text)];
+			snprintf(remark, sizeof(remark), "%s a call",
+				 format_counter(figures->is_time, figures->mean).text);
+			write_tile(figures->name,
+				   format_counter(figures->is_time, (double)figures->total).text,
+				   remark, file);
+		}
+	}
+	VECTOR_FOR_EACH(figures, &summary->target.counters)
+		write_tile(figures->name,
+			   format_counter(figures->is_time, (double)figures->total).text,
+			   "in the whole target", file);
+}
+
 struct error *report_write_counters(const struct report *report, FILE *file)
 {
 	const struct counter_summary *summary = &report->counters;

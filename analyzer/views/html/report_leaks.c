@@ -1,58 +1,20 @@
-#include <inttypes.h>
-#include <string.h>
-
+/* The findings as they read without scripts, each with its largest stack. */
 #include "analyzer/emit/markup.h"
 #include "analyzer/views/html/report.h"
 #include "analyzer/views/text/finding_words.h"
 #include "analyzer/views/text/scan_words.h"
 
-enum { FINDINGS_SHOWN = 200, FINDINGS_OPENED = 1, STACKS_SHOWN = 5 };
+enum { FINDINGS_SHOWN = 50, FRAMES_SHOWN = 20, LOSSES_SHOWN = 5 };
 
 static void write_stack(const struct symbols *symbols, uint32_t call, FILE *file)
 {
 	fputs("<ol>\n", file);
-	CALL_FOR_EACH(node, symbols, call) {
-		const struct place *place = symbols_place(symbols, node->place);
-		const struct function *function = call_function(symbols, node);
-		const char *path =
-			place->line ? symbols_string(symbols, place->file) : function->module_path;
-		MARKUP(file, "<li title=\"{}\">{} <span title=\"{}\">{}", function->name,
-		       call_is_bare(symbols, node) ? "" : ABBREVIATED(function->name), path,
-		       place->line ? place_file_name(symbols, place) : function->module_name);
-		if (place->line)
-			fprintf(file, ":%" PRIu32, place->line);
-		else
-			fprintf(file, "+0x%" PRIx64, place->address);
-		fputs(place->inlined ? " (inlined)" : "", file);
-		fputs(node->guessed ? " (guessed)" : "", file);
-		uint32_t times = 1;
-		for (; symbols_call(symbols, node->parent)->place == node->place &&
-		       symbols_call(symbols, node->parent)->guessed == node->guessed;
-		     times++)
-			node = symbols_call(symbols, node->parent);
-		if (times > 1)
-			fprintf(file, ", %" PRIu32 " times", times);
-		fputs("</span></li>\n", file);
+	for (int shown = 0; call > CALL_CUT && shown < FRAMES_SHOWN; shown++) {
+		struct frame_words words = frame_words_of(symbols, call);
+		MARKUP(file, "<li>{} <span>{}</span></li>\n", words.name.text, words.place.text);
+		call = symbols_call(symbols, call)->parent;
 	}
-	if (symbols_call(symbols, call)->cut)
-		fputs("<li>" CUT_STACK_NAME "</li>", file);
-	else if (call == CALL_EMPTY)
-		fputs("<li>" EMPTY_STACK_NAME "</li>", file);
-	fputs("</ol>", file);
-}
-
-static void write_site(const struct profile *leaks, const struct profile_entry *entry, FILE *file)
-{
-	const struct catalog *catalog = leaks->playback->catalog;
-	fprintf(file, "<p>%s in %s, oldest %s", format_size(entry->value).text,
-		format_counted(entry->count, spaces[leaks->space].noun).text,
-		format_duration(entry->oldest_age).text);
-	if (entry->image && !playback_sole_image(leaks->playback)) {
-		fprintf(file, ", pid %" PRIu32 " ", catalog_image(catalog, entry->image)->pid);
-		markup_put(file, image_short_name(catalog, entry->image));
-	}
-	fputs("</p>\n", file);
-	write_stack(leaks->symbols, entry->call, file);
+	fputs(call ? "<li>&hellip;</li></ol>" : "</ol>", file);
 }
 
 static void write_tags(const struct finding *finding, FILE *file)
@@ -84,7 +46,7 @@ static struct error *write_unrecorded(const struct profile *leaks, FILE *file)
 {
 	struct buffer text CLEANUP(buffer_deinit) = { 0 };
 	profile_put_unrecorded(leaks, &text);
-	for (size_t index = 0; index < MIN(leaks->unrecorded_losses.count, STACKS_SHOWN); index++) {
+	for (size_t index = 0; index < MIN(leaks->unrecorded_losses.count, LOSSES_SHOWN); index++) {
 		const struct holder *loss = &leaks->unrecorded_losses.items[index];
 		buffer_printf(&text, "%s %s in ", index ? ";" : ":",
 			      format_size(loss->unrecorded.bytes).text);
@@ -96,8 +58,7 @@ static struct error *write_unrecorded(const struct profile *leaks, FILE *file)
 	return NULL;
 }
 
-static struct error *write_finding(const struct profile *leaks, size_t index, bool is_open,
-				   FILE *file)
+static struct error *write_finding(const struct profile *leaks, size_t index, FILE *file)
 {
 	const struct finding *finding = &leaks->findings.items[index];
 	struct buffer callers CLEANUP(buffer_deinit) = { 0 };
@@ -109,7 +70,7 @@ static struct error *write_finding(const struct profile *leaks, size_t index, bo
 	uint64_t bytes = finding->bytes + finding->verdict.freed_at_shutdown;
 	fprintf(file,
 		"<details class=\"site card\"%s><summary><span class=\"faint\">%zu</span><b>%s</b>",
-		is_open ? " open" : "", index + 1, format_size(bytes).text);
+		index ? "" : " open", index + 1, format_size(bytes).text);
 	report_write_share(bytes, leaks->value + leaks->freed_at_shutdown, file);
 	struct frame_words words = frame_words_of(leaks->symbols, finding->call);
 	MARKUP(file, "<code><b>{}</b> {} {}</code><span class=\"facts\">", words.name.text,
@@ -118,13 +79,7 @@ static struct error *write_finding(const struct profile *leaks, size_t index, bo
 	MARKUP(file, "</span></summary><p class=\"reason\">{}: {}</p>\n",
 	       size.size ? (const char *)size.bytes : "", verdict_reason(&finding->verdict).text);
 	TRY(write_scan(leaks, finding, file));
-	for (size_t site = 0; site < MIN(finding->sites.count, STACKS_SHOWN); site++)
-		write_site(leaks, &leaks->entries.items[finding->sites.items[site]], file);
-	if (!finding->sites.count)
-		write_stack(leaks->symbols, finding->whole_call, file);
-	else if (finding->sites.count > STACKS_SHOWN)
-		fprintf(file, "<p>And %s.</p>",
-			format_counted(finding->sites.count - STACKS_SHOWN, "more site").text);
+	write_stack(leaks->symbols, finding->call, file);
 	fputs("</details>\n", file);
 	return NULL;
 }
@@ -132,7 +87,7 @@ static struct error *write_finding(const struct profile *leaks, size_t index, bo
 struct error *report_write_findings(const struct profile *leaks, size_t count, FILE *file)
 {
 	for (size_t index = 0; index < MIN(count, leaks->findings.count); index++)
-		TRY(write_finding(leaks, index, index < FINDINGS_OPENED, file));
+		TRY(write_finding(leaks, index, file));
 	return NULL;
 }
 
@@ -140,27 +95,19 @@ struct error *report_write_leaks(const struct report *report, FILE *file)
 {
 	const struct profile *leaks = report->profiles[COST_LEAKED];
 	size_t shown = MIN(leaks->findings.count, report->rows ?: FINDINGS_SHOWN);
-	fputs("<div class=\"bar\">", file);
+	fputs("<div class=\"replaced\">", file);
 	TRY(report_write_verdict(leaks, file));
-	if (shown)
-		fputs("<output class=\"faint\"></output><input id=\"site-filter\" type=\"search\" "
-		      "class=\"needs-script\" placeholder=\"Filter by any frame\" "
-		      "aria-label=\"Filter the findings\">",
-		      file);
-	fputs("</div>\n", file);
 	report_write_warnings(&leaks->warnings, file);
 	TRY(report_write_findings(leaks, shown, file));
-	TRY(write_unrecorded(leaks, file));
-
 	uint64_t rest = 0;
 	for (size_t index = shown; index < leaks->findings.count; index++)
 		rest += leaks->findings.items[index].bytes;
 	size_t hidden = leaks->findings.count - shown;
 	if (hidden)
-		fprintf(file,
-			"<p class=\"faint\">And %s in %s: the <a "
-			"href=\"#/flames/leaked\">flame graph</a> has them all, and "
-			"<code>--top</code> lists more.</p>\n",
+		fprintf(file, "<p>And %s in %s, which <code>--top</code> lists.</p>\n",
 			format_size(rest).text, format_counted(hidden, "more place").text);
+	fputs("</div>\n<div class=\"of-whole\">", file);
+	TRY(write_unrecorded(leaks, file));
+	fputs("</div>\n", file);
 	return NULL;
 }

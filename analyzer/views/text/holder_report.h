@@ -9,7 +9,6 @@ struct holder_report {
 	const struct symbols *symbols;
 	const struct output *output;
 	uint64_t top; /* the length of each list; 0 leaves that to the list */
-	bool omits_warnings; /* from the text, since the caller shows them */
 	VECTOR(bool) is_shown; /* by holder */
 };
 
@@ -19,6 +18,16 @@ struct holder_report {
 MUST_CHECK struct error *holder_report_prune(struct holder_report *report, size_t count,
 					     bool hides_small);
 MUST_CHECK struct error *holder_report_write_text(struct holder_report *report);
+void holder_report_put_headline(const struct holder_report *report, struct buffer *text);
+
+/* Whether the roots are of several programs. */
+bool holder_report_names_programs(const struct holder_report *report);
+
+/* Stale pointers come from everywhere, so a sharer must point to a tenth of the blocks. */
+static inline bool sharer_matters(const struct sharer *sharer, const struct holder *held)
+{
+	return sharer->pointers >= held->own.blocks / 10;
+}
 
 static inline void holder_report_deinit(struct holder_report *report)
 {

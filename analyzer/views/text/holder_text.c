@@ -10,9 +10,6 @@ enum { HOLDERS_SHOWN = 20, GROWN_SHOWN = 3, SHARERS_WITH_TOP = 3, CENSUS_ROWS_SH
 /* Unless --top is given, text leaves out a holder with less of the bytes and of the growth. */
 #define LEAST_SHARE 0.01
 
-/* Stale pointers come from everywhere, so a sharer must point to one in so many of the blocks. */
-enum { LEAST_SHARED_PART = 10 };
-
 /* Takes an index in the list of what grew, whose first root grew most. */
 static int64_t growth_of_root(const struct holders *holders, size_t index)
 {
@@ -91,7 +88,7 @@ static struct error *write_sharers(const struct holder_report *report, const str
 			   holder->first_sharer + (report->top ? SHARERS_WITH_TOP : 1));
 	for (uint32_t index = holder->first_sharer; index < end; index++) {
 		const struct sharer *sharer = &tree->sharers.items[index];
-		if (sharer->pointers < holder->own.blocks / LEAST_SHARED_PART)
+		if (!sharer_matters(sharer, holder))
 			break;
 		struct buffer path CLEANUP(buffer_deinit) = { 0 };
 		holder_put_path(report->symbols, tree, sharer->holder, &path);
@@ -105,8 +102,9 @@ static struct error *write_sharers(const struct holder_report *report, const str
 	return NULL;
 }
 
-static bool has_several_programs(const struct holder_tree *tree)
+bool holder_report_names_programs(const struct holder_report *report)
 {
+	const struct holder_tree *tree = &report->holders->tree;
 	HOLDER_FOR_EACH_CHILD(root, tree, 0) {
 		if (holder_at(tree, root)->title.program !=
 		    holder_at(tree, holder_at(tree, 0)->first_child)->title.program)
@@ -158,7 +156,7 @@ static struct error *write_tree(const struct holder_report *report)
 	putc('\n', file);
 	begin_line(report, "size", "change", 1);
 	fputs("holder\n", file);
-	bool names_program = has_several_programs(tree);
+	bool names_program = holder_report_names_programs(report);
 	struct block_sum rest = { 0 };
 	HOLDER_FOR_EACH_CHILD(root, tree, 0) {
 		if (report->is_shown.items[root])
@@ -266,7 +264,7 @@ static void write_census(const struct holder_report *report, bool of_types)
 		fprintf(file, "%24s... and %s more\n", "", format_count(rows->count - shown).text);
 }
 
-static void put_headline(const struct holder_report *report, struct buffer *text)
+void holder_report_put_headline(const struct holder_report *report, struct buffer *text)
 {
 	const struct holders *holders = report->holders;
 	const struct holder_tree *tree = &holders->tree;
@@ -303,12 +301,10 @@ struct error *holder_report_write_text(struct holder_report *report)
 	const struct holders *holders = report->holders;
 	TRY(holder_report_prune(report, report->top ?: HOLDERS_SHOWN, !report->top));
 	struct buffer headline CLEANUP(buffer_deinit) = { 0 };
-	put_headline(report, &headline);
+	holder_report_put_headline(report, &headline);
 	TRY(buffer_check(&headline));
 	output_print(report->output, STYLE_BOLD, "%s", (const char *)headline.bytes);
-	headline_finish(&holders->coverage,
-			report->omits_warnings ? &(struct warnings){ 0 } : &holders->warnings,
-			report->output);
+	headline_finish(&holders->coverage, &holders->warnings, report->output);
 	TRY(write_grown(report));
 	TRY(write_tree(report));
 	write_classes(report);

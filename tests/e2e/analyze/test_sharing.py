@@ -7,6 +7,7 @@ import pytest
 from support import mixed_trace
 from support.harness import REEL, reel, run
 from support.needs import WITHOUT_CAPABILITIES, needs_root
+from support.pages import unpacked
 from support.symbols import addresses_in, build, frames_at
 from support.written_trace import MS, Frame, Trace
 
@@ -50,8 +51,9 @@ def test_the_page_has_lines_and_no_secret(tmp_path):
     assert "SECRET" in reel("report", trace).stdout
     (tmp_path / "temporary").mkdir()
     result = reel("report", trace, "--redact", env={"TMPDIR": str(tmp_path / "temporary")})
-    assert "SECRET" not in result.stdout and "/tests/fixtures" not in result.stdout
-    assert "inlined.c" in result.stdout
+    page = unpacked(result.stdout)
+    assert "SECRET" not in page and "/tests/fixtures" not in page
+    assert "inlined.c" in page
     assert "the redacted trace ends early" in result.stdout
     assert "frames in other lack detail" in result.stderr
     assert not list((tmp_path / "temporary").iterdir())

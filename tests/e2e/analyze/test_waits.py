@@ -132,7 +132,7 @@ def test_every_view_of_stacks_takes_the_costs(service, tmp_path, cost, total):
     assert (change["before"], change["change"]) == (total, 0)
     page = reel("report", service, "--of", cost).stdout
     assert f'data-choice="{cost}"' in page
-    assert f'<section id="summary">\n<h2>{total / SECOND:.1f} s ' in page
+    assert f'<div class="of-whole"><h2>{total / SECOND:.1f} s ' in page
     table = reel("export", service, "--format", "csv", "--of", cost).stdout
     assert ",wait," in table and (",cpu_sample," in table) == (cost == "wall")
     chart = reel("export", service, "--format", "perfetto", "--of", cost).stdout

@@ -40,6 +40,13 @@ class Browser:
         self.prepare(scripts, theme)
         self.resize(width)
         self.driver.get(path.as_uri() + fragment)
+        if scripts:
+            self.wait_until_live()
+
+    def wait_until_live(self):
+        """A report unpacks its data after it has loaded."""
+        self.wait_for(lambda: self.evaluate(
+            "!document.querySelector(':root:not(.live) #page-data')"))
 
     def evaluate(self, expression, *arguments):
         return self.driver.execute_script(f"return {expression}", *arguments)

@@ -1,6 +1,7 @@
 """Written traces with something of everything, for the pictures and the exports."""
-from support.written_trace import (COUNTERS, CPU, CUT, ENTRY, EXIT, HEAP, KMEM, MS, SECOND, TIMER,
-                                   Frame, Trace, kernel)
+from support.written_scans import LOST_ROOT, SESSION, Blocks, Holder, scan, variable
+from support.written_trace import (COUNTERS, CPU, CUT, ENTRY, EXIT, HEAP, KMEM, MS, OFF_CPU, SECOND,
+                                   TIMER, Frame, Trace, kernel)
 
 MARKUP = '</script><img src=x onerror="window.broken=1"><script>window.broken=1</script>]]>&lt;{}'
 HOSTILE = b"=" + MARKUP.encode() + b"<!--\x1b[2J\xe2\x80\xae\xff\xef\xbf\xbf,'\n\\"
@@ -29,6 +30,40 @@ def server(path, **header):
             app.counters(time + MS, EXIT, [time + MS, 10], "user:parse")
             app.counters(time + MS, TIMER, [time + MS, step * 10])
     app.exit(SECOND + MS)
+    return trace.write(path)
+
+
+ALLOCATE = Frame("std::allocator<char>::allocate(unsigned long)", address=0x2000)
+PUSH = Frame("std::vector<char>::push_back(char)", address=0x2100)
+OPEN_SESSION = Frame("open_session", address=0x3000, module="/nowhere/libauth.so",
+                     lines=(("open_session", "/src/auth/session.cpp", 12),))
+
+
+def shop(path):
+    """Ten seconds of two processes. At 6 s, a thread of the first takes memory and a CPU."""
+    trace = Trace(sources=HEAP | CPU | OFF_CPU)
+    shop, mailer = trace.process(100, "shop"), trace.process(200, "mailer")
+    exporter = shop.thread(101, "exporter")
+    sessions = Blocks(1 << 32, 100, 2048, ["main", "handle", OPEN_SESSION, PUSH, ALLOCATE])
+    audits = Blocks(2 << 32, 100, 512, ["main", "handle", "audit", PUSH, ALLOCATE])
+    mailer.alloc(0, 0x10, 30 * 1024, "main;load_templates")
+    for step in range(100):
+        time = (step * 100 + 50) * MS
+        for blocks in (sessions, audits):
+            shop.alloc(time, blocks.address + step * blocks.size, blocks.size, blocks.stack)
+        shop.sample(time, ["main", "handle", "free" if step % 4 else "free_list"])
+        mailer.sample(time, "main;send;free", MS)
+        for process in (shop, mailer):
+            process.rss(time, 4 << 20)
+        if step == 60:
+            exporter.wait(0, time, "start;sleep_until_due")
+            exporter.alloc(time, 0x20, 8 << 20, "start;export_orders")
+            exporter.free(time + 1, 0x20)
+            exporter.sample(time + 1, "start;export_orders;compress", 90 * MS)
+        if step == 61:
+            shop.wait(time - 90 * MS, time, "main;handle;lock_orders")
+    scan(shop, 10 * SECOND, {variable("sessions"): [Holder(sessions, type=SESSION)],
+                             LOST_ROOT: [Holder(audits)]})
     return trace.write(path)
 
 

@@ -1,6 +1,38 @@
 // Replaces the fixed drawing of an SVG file with a live one that fills the window.
 "use strict";
-/* global FlameFrames, FlameTree, FlameView, addSvg */
+/* global addSvg, numberSymbols, parseSafely, FlameView, Stacks */
+
+// In the data of flame_graph.c, each frame comes right before all that it calls.
+function readStacks(data) {
+  const count = data.colours.length;
+  const tree = { parents: new Int32Array(count), symbolIds: new Int32Array(count), symbols: [] };
+  const ids = new Map();
+  const latest = [0];
+  for (let node = 1; node < count; node++) {
+    const depth = data.frames[2 * node];
+    const name = data.frames[2 * node + 1];
+    const colour = data.colours[node];
+    if (!ids.has(colour + name)) {
+      ids.set(colour + name, tree.symbols.push({ name: data.names[name], colour }) - 1);
+    }
+    tree.symbolIds[node] = ids.get(colour + name);
+    tree.parents[node] = latest[depth - 1];
+    latest[depth] = node;
+  }
+  numberSymbols(tree.symbols);
+  const spread = (pairs) => {
+    const values = new Float64Array(count);
+    for (let index = 0, node = 0; index < pairs.length; index += 2) {
+      node += pairs[index];
+      values[node] = pairs[index + 1];
+    }
+    return values;
+  };
+  const own = { value: spread(data.values), doubt: new Float64Array(count) };
+  if (data.before) own.before = spread(data.before);
+  data.uncertain.forEach((node) => { own.doubt[node] = 1; });
+  return new Stacks(tree, own, data);
+}
 
 {
   const MARGIN = 16;
@@ -14,10 +46,11 @@
   root.style.overflowY = "scroll";
   group.setAttribute("transform", `translate(${MARGIN} ${top + TOOLBAR})`);
   const toolbar = addSvg(root, "foreignObject", { y: top, width: "100%", height: TOOLBAR });
-  const view = new FlameView(group, toolbar, {
+  const stacks = readStacks(parseSafely(document.getElementById("flame-data").textContent));
+  const flames = new FlameView(group, group, toolbar, {
     width: () => root.getBoundingClientRect().width - 2 * MARGIN,
     resize: (height) => root.setAttribute("height", top + TOOLBAR + height + MARGIN),
+    change: (patch) => flames.show(stacks, { ...flames.view, ...patch }),
   });
-  const frames = new FlameFrames(document.getElementById("flame-data").textContent);
-  view.show(new FlameTree(frames, frames.measures[0]));
+  flames.show(stacks, {});
 }

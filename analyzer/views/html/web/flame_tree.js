@@ -1,152 +1,164 @@
-// The frames that flame_graph.c writes, measured by one cost. Frame 0 is the root, and each frame
-// comes right before all that it calls.
+// The frames of a flame graph: Stacks merged by name, from the outermost or from the innermost.
+// A frame gets its callees only when they are asked for, so the work follows what is on the screen.
 "use strict";
-/* exported FlameFrames, FlameTree */
+/* exported TopDownTree, BottomUpTree */
 
-const SCALES = {
-  bytes: [[1, "B"], [2 ** 10, "KiB"], [2 ** 20, "MiB"], [2 ** 30, "GiB"], [2 ** 40, "TiB"],
-    [2 ** 50, "PiB"]],
-  nanoseconds: [[1, "ns"], [1e3, "us"], [1e6, "ms"], [1e9, "s"]],
-};
+// As in flame_graph.c: the parts of the largest change from which each shade is used.
+const CHANGE_STEPS = [0.02, 0.1, 0.3, 0.7];
 
-// Control codes and bidirectional overrides would rearrange the text around a name.
-// eslint-disable-next-line no-control-regex
-const UNSAFE_CHARACTERS = /[\u0000-\u001f\u007f-\u009f\u2028-\u202e\u2066-\u2069]/g;
-
-function spellBytes(character) {
-  const bytes = Array.from(new TextEncoder().encode(character));
-  return bytes.map((byte) => "\\x" + byte.toString(16).padStart(2, "0")).join("");
-}
-
-// What all costs share.
-class FlameFrames {
-  constructor(json) {
-    const data = JSON.parse(json);
-    this.measures = data.measures;
-    this.colours = data.colours;
-    this.names = data.names.map((name) => name.replace(UNSAFE_CHARACTERS, spellBytes));
-    this.count = data.colours.length;
-    this.depths = new Uint32Array(this.count);
-    this.nameIds = new Uint32Array(this.count);
-    this.parents = new Uint32Array(this.count);
-    const latest = [0];
-    for (let frame = 1; frame < this.count; frame++) {
-      const depth = data.frames[2 * frame];
-      this.depths[frame] = depth;
-      this.nameIds[frame] = data.frames[2 * frame + 1];
-      this.parents[frame] = latest[depth - 1];
-      latest[depth] = frame;
-    }
-    // How far it is from each frame to the next one that it does not call.
-    this.spans = this.addUp(new Float64Array(this.count).fill(1));
-  }
-
-  name(frame) {
-    return frame ? this.names[this.nameIds[frame]] : "all";
-  }
-
-  addUp(values) {
-    const totals = values.slice();
-    for (let frame = this.count - 1; frame > 0; frame--) {
-      totals[this.parents[frame]] += totals[frame];
-    }
-    return totals;
-  }
-
-  spread(pairs) {
-    const values = new Float64Array(this.count);
-    for (let index = 0, frame = 0; index < pairs.length; index += 2) {
-      frame += pairs[index];
-      values[frame] = pairs[index + 1];
-    }
-    return values;
-  }
-}
-
+// A subclass supplies split(frame) and leadsToMatch(frame, search).
 class FlameTree {
-  constructor(frames, measure) {
-    this.frames = frames;
-    this.measure = measure;
-    this.own = frames.spread(measure.values);
-    this.totals = frames.addUp(this.own);
-    this.widths = this.totals;
-    if (measure.before) {
-      const before = frames.spread(measure.before);
-      this.before = frames.addUp(before);
-      this.widths = frames.addUp(before.map((value, frame) => Math.max(value, this.own[frame])));
+  constructor(stacks) {
+    this.stacks = stacks;
+    const sums = stacks.sum(stacks.totals, [0]);
+    this.root = this.makeFrame(null, [{ name: "all", colour: "z" }], sums);
+    const { value, before } = stacks.totals;
+    this.largestChange = before &&
+      before.reduce((most, earlier, node) => Math.max(most, Math.abs(value[node] - earlier)), 1);
+  }
+
+  makeFrame(parent, symbols, sums) {
+    const width = sums.width === undefined ? sums.value : sums.width;
+    return { parent, depth: parent ? parent.depth + 1 : 0, symbols, sums, width };
+  }
+
+  childrenOf(frame) {
+    const byName = ({ symbols: [left] }, { symbols: [right] }) =>
+      (left.name > right.name) - (left.name < right.name);
+    return frame.children || (frame.children = this.split(frame).sort(byName));
+  }
+
+  colourOf({ symbols, sums: { value, before } }) {
+    if (before === undefined) return symbols[0].colour;
+    const share = Math.abs(value - before) / this.largestChange;
+    const shade = CHANGE_STEPS.filter((step) => share >= step).length;
+    return (value > before ? "zabcd" : "zefgh")[shade];
+  }
+
+  describe({ sums, own }) {
+    const itsOwn = own && sums.before === undefined ? `, ${this.stacks.format(own)} its own` : "";
+    return this.stacks.describe(sums) + itsOwn + (sums.doubt ? ", uncertain" : "");
+  }
+
+  // A path is the numbers of the symbols, so it holds for any range.
+  pathOf(frame) {
+    const numbers = [];
+    for (; frame.parent; frame = frame.parent) numbers.push(frame.symbols[0].number);
+    return numbers.reverse().join(".");
+  }
+
+  // Follows the path as far as this graph has it.
+  frameAt(path) {
+    let frame = this.root;
+    for (const number of path ? path.split(".").map(Number) : []) {
+      const child = this.childrenOf(frame).find(({ symbols }) => symbols[0].number === number);
+      if (!child) break;
+      frame = child;
     }
-    const flags = new Float64Array(frames.count);
-    measure.uncertain.forEach((frame) => { flags[frame] = 1; });
-    this.uncertain = frames.addUp(flags);
-  }
-
-  format(value) {
-    const scales = SCALES[this.measure.unit];
-    if (!scales) return value.toLocaleString("en-US");
-    const [size, name] = scales.filter((scale) => scale[0] <= Math.max(value, 1)).pop();
-    const scaled = value / size;
-    return `${scaled.toFixed(size === 1 || scaled >= 99.95 ? 0 : 1)} ${name}`;
-  }
-
-  // `sum` picks the frames out of a column of totals.
-  describeSum(sum) {
-    const value = sum(this.totals);
-    const text = (this.measure.estimated ? "about " : "") + this.format(value);
-    if (!this.before) return `${text} (${(100 * value / (this.totals[0] || 1)).toFixed(1)}%)`;
-    const before = sum(this.before);
-    const change = (value < before ? "-" : "+") + this.format(Math.abs(value - before));
-    return `from ${this.format(before)} to ${text} (${value === before ? "no change" : change})`;
-  }
-
-  describe(frame) {
-    const own = this.own[frame] && !this.before ? `, ${this.format(this.own[frame])} its own` : "";
-    const doubt = this.uncertain[frame] ? ", uncertain" : "";
-    return this.describeSum((totals) => totals[frame]) + own + doubt;
+    return frame;
   }
 
   // Calls visit(frame, left, width) for the focus, its callers, and what has room below it.
   layOut(focus, pixels, visit) {
-    const { depths, parents, spans } = this.frames;
-    if (!this.widths[focus]) return;
-    for (let frame = focus; frame;) {
-      frame = parents[frame];
-      visit(frame, 0, pixels);
-    }
-    const scale = pixels / this.widths[focus];
-    const lefts = [];
-    lefts[depths[focus]] = 0;
-    for (let frame = focus; frame < focus + spans[focus];) {
-      const left = lefts[depths[frame]];
-      const width = this.widths[frame] * scale;
-      lefts[depths[frame]] += width;
-      lefts[depths[frame] + 1] = left;
-      // Of many narrow frames, the one on each pixel's edge stands for the rest.
-      const shown = width >= 0.5 || Math.floor(left + width) > Math.floor(left);
-      if (shown) visit(frame, left, width >= 0.5 ? width : 1);
-      frame += shown ? 1 : spans[frame];
+    if (!focus.width) return;
+    for (let frame = focus.parent; frame; frame = frame.parent) visit(frame, 0, pixels);
+    const scale = pixels / focus.width;
+    for (const pending = [[focus, 0]]; pending.length;) {
+      const [frame, left] = pending.pop();
+      visit(frame, left, frame.width * scale >= 0.5 ? frame.width * scale : 1);
+      const shown = [];
+      let start = left;
+      for (const child of this.childrenOf(frame)) {
+        const end = start + child.width * scale;
+        // Of many narrow frames, the one on each pixel's edge stands for the rest.
+        if (end - start >= 0.5 || Math.floor(end) > Math.floor(start)) shown.push([child, start]);
+        start = end;
+      }
+      while (shown.length) pending.push(shown.pop());
     }
   }
+}
 
-  // A query is text in any case, or a /regular expression/. A stack counts once in the summary.
-  search(query) {
-    const { names, nameIds, spans, count } = this.frames;
-    const lowerCase = query.toLowerCase();
-    let test = (name) => name.toLowerCase().includes(lowerCase);
-    if (/^\/.+\/$/.test(query)) {
-      try {
-        const pattern = new RegExp(query.slice(1, -1));
-        test = (name) => pattern.test(name);
-      } catch (error) {
-        return { matches: () => false, summary: "Not a regular expression" };
+// A frame has the nodes whose paths have the same names.
+class TopDownTree extends FlameTree {
+  constructor(stacks) {
+    super(stacks);
+    this.root.nodes = [0];
+  }
+
+  split(frame) {
+    const { stacks } = this;
+    const { firstChild, nextSibling, symbolIds, symbols } = stacks;
+    const groups = new Map();
+    for (const parent of frame.nodes) {
+      for (let node = firstChild[parent]; node; node = nextSibling[node]) {
+        const { number } = symbols[symbolIds[node]];
+        if (!groups.has(number)) groups.set(number, []);
+        groups.get(number).push(node);
       }
     }
-    const matching = names.map(test);
-    const matches = (frame) => frame > 0 && matching[nameIds[frame]];
-    const outermost = [];
-    for (let frame = 1; frame < count; frame += matches(frame) ? spans[frame] : 1) {
-      if (matches(frame) && this.widths[frame]) outermost.push(frame);
+    return Array.from(groups.values(), (nodes) => {
+      const found = new Set(nodes.map((node) => symbols[symbolIds[node]]));
+      const own = stacks.sum(stacks.own, nodes).value;
+      return { ...this.makeFrame(frame, [...found], stacks.sum(stacks.totals, nodes)), nodes, own };
+    });
+  }
+
+  leadsToMatch(frame, search) {
+    return frame.nodes.some((node) => search.isAtOrBelow[node]);
+  }
+}
+
+// A frame has a run of the stacks' innermost nodes, and for each the caller that comes next.
+// Splitting it sorts both runs in place.
+class BottomUpTree extends FlameTree {
+  constructor(stacks) {
+    super(stacks);
+    const leaves = new Int32Array(stacks.count);
+    let count = 0;
+    for (let node = 1; node < stacks.count; node++) {
+      if (stacks.ownWidths[node]) leaves[count++] = node;
     }
-    const sum = (totals) => outermost.reduce((total, frame) => total + totals[frame], 0);
-    return { matches, summary: outermost.length ? `Matched ${this.describeSum(sum)}` : "No match" };
+    Object.assign(this.root, { leaves: leaves.slice(0, count), callers: leaves.slice(0, count) });
+    // By symbol, and 0 between splits.
+    this.sizes = new Int32Array(stacks.symbols.length + 1);
+  }
+
+  split(frame) {
+    const { stacks, sizes } = this;
+    const { parents, symbolIds, symbols } = stacks;
+    const leaves = frame.leaves.slice();
+    const callers = frame.callers.slice();
+    const ended = symbols.length;
+    const ids = [];
+    for (let index = 0; index < callers.length; index++) {
+      const id = callers[index] ? symbolIds[callers[index]] : ended;
+      if (!sizes[id]++) ids.push(id);
+    }
+    const numberOf = (id) => (id === ended ? ended : symbols[id].number);
+    const runs = new Map();
+    let end = 0;
+    for (const id of ids.sort((left, right) => numberOf(left) - numberOf(right))) {
+      if (!runs.has(numberOf(id))) runs.set(numberOf(id), { start: end, found: [] });
+      const run = runs.get(numberOf(id));
+      run.found.push(symbols[id]);
+      run.end = sizes[id] = end += sizes[id];
+    }
+    for (let index = callers.length; index--;) {
+      const place = --sizes[callers[index] ? symbolIds[callers[index]] : ended];
+      frame.leaves[place] = leaves[index];
+      frame.callers[place] = parents[callers[index]];
+    }
+    ids.forEach((id) => { sizes[id] = 0; });
+    runs.delete(ended);
+    return Array.from(runs.values(), (run) => {
+      const part = frame.leaves.subarray(run.start, run.end);
+      return { ...this.makeFrame(frame, run.found, stacks.sum(stacks.own, part)), leaves: part,
+        callers: frame.callers.subarray(run.start, run.end) };
+    });
+  }
+
+  leadsToMatch(frame, search) {
+    return frame.leaves.some((leaf) => search.reach[leaf] >= frame.depth);
   }
 }

@@ -1,137 +1,143 @@
-// Draws a FlameTree into an SVG group, with zoom and search. All frames of a colour are one path,
-// so the document stays small however many there are. Names only ever become text nodes.
+// A flame graph with its controls: zoom, search, steps from match to match, and turning it over.
 "use strict";
+/* global addHtml, addButton, matcherOf, BottomUpTree, TopDownTree, FlameDrawing, FlameSearch */
 /* exported FlameView */
 
-const ROW = 20;
-const CHARACTER = 7;
-const TIP = { line: 16, padding: 8, lines: 4, characters: 90 };
-
-function addElement(namespace, parent, tag, attributes, text) {
-  const element = document.createElementNS(namespace, tag);
-  Object.entries(attributes).forEach(([name, value]) => element.setAttribute(name, value));
-  if (text) element.textContent = text;
-  return parent.appendChild(element);
-}
-
-const addSvg = addElement.bind(null, "http://www.w3.org/2000/svg");
-const addHtml = addElement.bind(null, "http://www.w3.org/1999/xhtml");
-
-function shorten(text, characters) {
-  return text.length <= characters ? text : text.slice(0, characters - 1) + "\u2026";
-}
-
 class FlameView {
-  // `page` has width(), which gives the pixels to fill, and resize(height).
-  constructor(group, toolbar, page) {
-    this.group = group;
-    this.page = page;
+  // `host` has width(), which gives the pixels to fill, resize(height), and change(patch, gesture).
+  // It owns the view's `zoom`, `search`, `function` and `inverted`, and passes them back to show().
+  constructor(canvas, group, toolbar, host) {
+    this.host = host;
+    this.drawing = new FlameDrawing(group, host.resize);
     this.addControls(addHtml(toolbar, "div", { class: "flame-controls" }));
-    group.addEventListener("click", (event) => this.zoom(this.frameAt(event)));
-    group.addEventListener("mousemove", (event) => this.showTip(event));
-    group.addEventListener("mouseleave", () => this.tip.replaceChildren());
-    window.addEventListener("resize", () => this.draw());
+    canvas.setAttribute("tabindex", 0);
+    canvas.setAttribute("role", "application");
+    canvas.setAttribute("aria-label", "Flame graph: arrow keys move, and Enter zooms");
+    canvas.addEventListener("keydown", (event) => event.target === canvas && this.move(event));
+    group.addEventListener("click", (event) => {
+      this.zoom(this.drawing.frameAt(this.drawing.pointOf(event)));
+    });
+    group.addEventListener("mousemove", (event) => {
+      const point = this.drawing.pointOf(event);
+      const frame = this.drawing.frameAt(point);
+      if (frame) this.drawing.showTip(frame, point);
+      else this.drawing.hideTip();
+    });
+    group.addEventListener("mouseleave", () => this.drawing.hideTip());
+    window.addEventListener("resize", () => host.width() !== this.drawing.pixels && this.draw());
     document.addEventListener("keydown", (event) => this.handleKey(event));
   }
 
   addControls(bar) {
-    this.status = addHtml(bar, "output", {});
-    this.reset = addHtml(bar, "button", { type: "button" }, "Reset zoom");
-    this.input = addHtml(bar, "input", {
+    const { host } = this;
+    this.reset = addButton(bar, "Reset zoom", () => this.zoom(this.tree.root));
+    this.turn = addButton(bar, "Upside down", () => {
+      host.change({ inverted: this.view.inverted ? "" : "1", zoom: "" });
+    }, { title: "Start from the innermost frames, with their callers below" });
+    this.status = addHtml(bar, "output");
+    this.position = addHtml(bar, "span", { class: "position", "aria-live": "polite" });
+    const search = addHtml(bar, "span", { class: "search" });
+    this.input = addHtml(search, "input", {
       type: "search", placeholder: "Search: text or /regex/", "aria-label": "Search functions",
     });
-    this.reset.addEventListener("click", () => this.zoom(0));
-    this.input.addEventListener("input", () => this.search(this.input.value));
+    this.steps = [
+      addButton(search, "\u2191", () => this.step(-1), { "aria-label": "Previous match" }),
+      addButton(search, "\u2193", () => this.step(1), { "aria-label": "Next match" }),
+    ];
+    this.input.addEventListener("input", () => {
+      host.change({ search: this.input.value, function: "" }, "search");
+    });
+    this.input.addEventListener("keydown", (event) => {
+      if (event.key === "Enter") this.step(event.shiftKey ? -1 : 1);
+    });
   }
 
   handleKey(event) {
-    if (!this.page.width()) return;
+    const isElsewhere = event.target !== this.input && event.target.matches("input, select");
+    if (!this.tree || !this.host.width() || isElsewhere || event.defaultPrevented) return;
     if (event.key === "Escape") {
-      this.focus = 0;
-      this.search("");
+      this.host.change({ zoom: "", search: "", function: "" });
     } else if (event.key === "/" && event.target !== this.input) {
       event.preventDefault();
       this.input.focus();
     }
   }
 
-  show(tree) {
-    this.tree = tree;
-    this.focus = 0;
-    this.group.setAttribute("class", `flame ${tree.measure.palette}`);
-    this.search(this.input.value);
-  }
-
-  search(query) {
-    this.input.value = query;
-    this.found = query ? this.tree.search(query) : null;
-    this.status.textContent = query ? this.found.summary : "";
+  show(stacks, view) {
+    const earlier = this.view || {};
+    const isNew = !this.tree || stacks !== this.tree.stacks || view.inverted !== earlier.inverted;
+    this.view = view;
+    if (isNew) this.tree = new (view.inverted ? BottomUpTree : TopDownTree)(stacks);
+    if (isNew || view.search !== earlier.search || view.function !== earlier.function) this.find();
+    this.focus = this.tree.frameAt(view.zoom);
+    this.reset.disabled = !this.focus.parent;
+    this.turn.setAttribute("aria-pressed", Boolean(view.inverted));
     this.draw();
   }
 
-  zoom(frame) {
-    if (frame === undefined) return;
-    this.focus = frame;
-    this.draw();
+  // A chosen function matches only itself, whatever other names contain its own.
+  find() {
+    const { search = "", function: id } = this.view;
+    const chosen = id && this.tree.stacks.symbols[Number(id)];
+    const matches = matcherOf(search);
+    const test = chosen ? (symbol) => symbol === chosen : (symbol) => matches(symbol.name);
+    const text = chosen ? chosen.name : search;
+    if (this.input.value !== text) this.input.value = text;
+    this.search = chosen || (search && matches) ? new FlameSearch(this.tree, test) : null;
+    this.status.textContent = this.search ? this.search.summary
+      : matches ? "" : "Not a regular expression";
+    this.steps.forEach((button) => { button.disabled = !this.search || this.search.isEmpty; });
+    this.position.textContent = "";
+    this.match = this.selected = null;
   }
 
   draw() {
-    this.width = this.page.width();
-    if (this.width <= 0) return;
-    const { frames } = this.tree;
-    const paths = new Map();
-    this.rows = [];
-    this.group.replaceChildren();
-    const shapes = addSvg(this.group, "g", {});
-    this.tree.layOut(this.focus, this.width, (frame, left, width) => {
-      const depth = frames.depths[frame];
-      const matches = this.found && this.found.matches(frame);
-      const faded = this.found || depth < frames.depths[this.focus];
-      const kind = matches ? "match" : frames.colours[frame] + (faded ? " faded" : "");
-      const drawn = (width > 2 ? width - 1 : width).toFixed(1);
-      const outline = `M${left.toFixed(1)} ${depth * ROW}h${drawn}v${ROW - 1}h-${drawn}z`;
-      paths.set(kind, (paths.get(kind) || "") + outline);
-      (this.rows[depth] = this.rows[depth] || []).push({ frame, left, width });
-      if (width < 4 * CHARACTER) return;
-      const label = shorten(frames.name(frame), Math.floor(width / CHARACTER) - 1);
-      addSvg(this.group, "text", { x: left + 4, y: depth * ROW + 14 }, label);
-    });
-    paths.forEach((outlines, kind) => addSvg(shapes, "path", { class: kind, d: outlines }));
-    this.tip = addSvg(this.group, "g", { class: "tip" });
-    this.reset.disabled = !this.focus;
-    this.height = Math.max(this.rows.length, TIP.lines + 2) * ROW;
-    this.page.resize(this.height);
+    const pixels = this.host.width();
+    if (pixels > 0) this.drawing.draw(this.tree, this.focus, this.search, pixels);
   }
 
-  pointOf(event) {
-    const point = new DOMPoint(event.clientX, event.clientY);
-    return point.matrixTransform(this.group.getScreenCTM().inverse());
+  zoom(frame, gesture) {
+    if (frame) this.host.change({ zoom: this.tree.pathOf(frame) }, gesture);
   }
 
-  frameAt(event) {
-    const { x, y } = this.pointOf(event);
-    const row = this.rows[Math.floor(y / ROW)] || [];
-    const box = row.find(({ left, width }) => x >= left && x < left + Math.max(width, 1));
-    return box && box.frame;
+  select(frame) {
+    this.selected = frame;
+    this.drawing.select(frame);
   }
 
-  showTip(event) {
-    this.tip.replaceChildren();
-    const frame = this.frameAt(event);
-    if (frame === undefined) return;
-    const name = shorten(this.tree.frames.name(frame), TIP.lines * TIP.characters);
-    const lines = name.match(new RegExp(`.{1,${TIP.characters}}`, "gu")) || [];
-    const box = addSvg(this.tip, "rect", { rx: 5 });
-    [...lines, this.tree.describe(frame)].forEach((line, index) => {
-      addSvg(this.tip, "text", { x: TIP.padding, y: (index + 1) * TIP.line + 2 }, line);
-    });
-    const width = this.tip.getBBox().width + 2 * TIP.padding;
-    const height = (lines.length + 1) * TIP.line + 12;
-    box.setAttribute("width", width);
-    box.setAttribute("height", height);
-    const { x, y } = this.pointOf(event);
-    const left = Math.max(0, Math.min(x + 12, this.width - width));
-    const top = Math.max(0, y + ROW + height <= this.height ? y + ROW : y - height - 6);
-    this.tip.setAttribute("transform", `translate(${left} ${top})`);
+  // It zooms only as far as it takes to read the match's name.
+  step(direction) {
+    const frames = this.search ? this.search.list() : [];
+    if (!frames.length) return;
+    const index = this.match === null ? Math.min(direction, 0) : this.match + direction;
+    this.match = (index + frames.length) % frames.length;
+    this.position.textContent =
+      `${this.match + 1} of ${frames.length}${this.search.hasMore ? "+" : ""}`;
+    const frame = frames[this.match];
+    if (!this.drawing.hasLabel(frame) || frame.depth < this.focus.depth) {
+      let around = frame;
+      while (around.parent && around.parent.width <= 8 * frame.width) around = around.parent;
+      this.zoom(around, "step");
+    }
+    this.select(frame);
+  }
+
+  move(event) {
+    const { drawing } = this;
+    const frame = this.selected && drawing.boxOf(this.selected) ? this.selected : this.focus;
+    const row = (drawing.rows[frame.depth] || []).map((box) => box.frame);
+    const widest = (most, child) => (most && most.width >= child.width ? most : child);
+    const moves = {
+      ArrowUp: frame.parent,
+      ArrowDown: this.tree.childrenOf(frame).filter((child) => drawing.boxOf(child))
+        .reduce(widest, null),
+      ArrowLeft: row[row.indexOf(frame) - 1],
+      ArrowRight: row[row.indexOf(frame) + 1],
+      Enter: frame,
+    };
+    if (!(event.key in moves) || event.altKey || !row.length) return;
+    event.preventDefault();
+    if (event.key === "Enter") this.zoom(frame);
+    this.select(moves[event.key] || frame);
   }
 }

@@ -1,99 +1,96 @@
-// Adds tabs, readouts and flame graphs to a report. Without it, the page shows all its sections.
+// Makes a report live: it shows the view that the address names. Until the data is unpacked, and
+// without scripts, the page is all of its sections as `reel report` wrote them.
 "use strict";
-/* global FlameFrames, FlameTree, FlameView */
+/* global all, addHtml, Address, Calls, FOLLOWING_TABS, Grid, HeapLedger, PageData, RangeChooser,
+   Scope, ScopeBar, TimeLedger */
 
-const all = (selector, parent = document) => Array.from(parent.querySelectorAll(selector));
-
-// Set up when first shown, since a large trace's frames take a moment to read.
-let flames = null;
-
-function createFlames() {
-  const canvas = document.getElementById("flame-canvas");
-  const frames = new FlameFrames(document.getElementById("flame-data").textContent);
-  const view = new FlameView(canvas.firstElementChild, document.getElementById("flame-toolbar"), {
-    width: () => canvas.getBoundingClientRect().width,
-    resize: (height) => canvas.setAttribute("height", height),
-  });
-  all("#flames button.name").forEach((button) => button.addEventListener("click", () => {
-    view.search(button.textContent);
-    document.getElementById("flames").scrollIntoView();
-  }));
-  return { frames, view, shown: -1 };
-}
-
-function showFlame(cost) {
-  const choices = all("#costs a");
-  const index = Math.max(0, choices.findIndex((choice) => choice.dataset.choice === cost));
-  choices.forEach((choice, other) => choice.setAttribute("aria-current", other === index));
-  all("[data-cost]").forEach((part) => {
-    part.hidden = part.dataset.cost !== choices[index].dataset.choice;
-  });
-  flames = flames || createFlames();
-  if (flames.shown === index) {
-    flames.view.draw();
-    return;
+class Page {
+  constructor(data) {
+    const facts = this.facts = data.facts;
+    const grid = this.grid = new Grid(facts);
+    const main = document.querySelector("main");
+    this.calls = new Calls(data);
+    this.heap = facts.findings && new HeapLedger(data, grid);
+    this.time = new TimeLedger(data, grid);
+    this.address = new Address((view) => this.show(view));
+    this.chooser = new RangeChooser(grid, facts.costs.length && ((range, gesture) => {
+      this.address.change({ range: grid.formatRange(range) }, gesture);
+    }));
+    all(".plot").forEach((plot) => this.chooser.attach(plot));
+    this.bar = new ScopeBar(this, main);
+    this.unfollowed = addHtml(main, "p", { class: "caveat", id: "unfollowed" });
+    main.prepend(this.unfollowed);
+    this.sections = all("main > section");
+    this.tabs = new Map();
+    this.tabLinks = all("nav a");
   }
-  flames.shown = index;
-  flames.view.show(new FlameTree(flames.frames, flames.frames.measures[index]));
+
+  // Libraries' frames are folded by default for memory, but their time is often the answer.
+  isFolded(cost) {
+    const { library } = this.address.view;
+    return library ? library === "folded" : cost.isMemory;
+  }
+
+  graphOf(measure) {
+    const isFolded = this.isFolded(measure.cost);
+    return { measure, isFolded, stacks: this.calls.stacksOf(measure, isFolded) };
+  }
+
+  commandFor(cost) {
+    const lines = this.calls.hasInlined ? ["--symbols", "lines"] : [];
+    const isOfFindings = cost.name === "leaked" && this.address.view.tab !== "flames";
+    const words = isOfFindings ? ["leaks"] : ["top", "--of", cost.name, ...lines];
+    return this.scope.commandOf(words, cost);
+  }
+
+  // A tab is set up when it is first shown. A census has no costs, and so nothing to follow.
+  tabOf(section) {
+    const Kind = this.facts.costs.length && FOLLOWING_TABS[section.id];
+    if (Kind && !this.tabs.has(section)) this.tabs.set(section, new Kind(this, section));
+    return this.tabs.get(section);
+  }
+
+  show(view) {
+    const shown = this.sections.find(({ id }) => id === view.tab) || this.sections[0];
+    this.sections.forEach((section, index) => {
+      section.hidden = section !== shown;
+      this.tabLinks[index].setAttribute("aria-current", section === shown);
+    });
+    if (!this.scope || this.scope.key !== Scope.keyOf(view)) this.scope = new Scope(this, view);
+    const { scope } = this;
+    const tab = this.tabOf(shown);
+    this.chooser.show(scope.range);
+    this.bar.element.hidden = !tab;
+    this.unfollowed.textContent = !tab && scope.isNarrowed
+      ? `This tab is of the whole report, not only of ${scope.describe()}.` : "";
+    shown.classList.toggle("narrowed", Boolean(tab) && scope.isNarrowed);
+    if (!tab) return;
+    this.bar.show(scope, tab.costOf(view), tab.hasChart);
+    tab.show(view, scope);
+  }
 }
 
-// The address ends in #/TAB or #/flames/COST, so a link can point at either.
-function showTab() {
-  const [, name, cost] = location.hash.split("/");
-  const sections = all("main > section");
-  const shown = sections.find((section) => section.id === name) || sections[0];
-  sections.forEach((section) => { section.hidden = section !== shown; });
-  all("nav a").forEach((tab) => tab.setAttribute("aria-current", tab.hash === `#/${shown.id}`));
-  if (shown.id === "flames") showFlame(cost);
-}
-
-// Pointing at one chart reads out the same moment in all of its group.
-function followPointer(charts) {
-  const times = charts.dataset.times.split("|");
-  const step = Number(charts.dataset.stepShare);
-  const readouts = all("[data-values]", charts).map((element) => ({
-    element, values: element.dataset.values.split("|"), resting: element.textContent,
-  }));
-  const point = (share) => {
-    const index = Math.min(Math.floor(share / step), times.length - 1);
-    charts.classList.add("pointed");
-    charts.style.setProperty("--pointer", `${100 * share}%`);
-    readouts.forEach(({ element, values }) => {
-      element.textContent = `${values[index]} at ${times[index]}`;
-    });
-  };
-  all(".plot", charts).forEach((plot) => {
-    plot.addEventListener("mousemove", (event) => {
-      const box = plot.getBoundingClientRect();
-      point(Math.max(0, (event.clientX - box.left) / box.width));
-    });
-    plot.addEventListener("mouseleave", () => {
-      charts.classList.remove("pointed");
-      readouts.forEach(({ element, resting }) => { element.textContent = resting; });
-    });
-  });
-}
-
-function filterSites(input) {
-  const sites = all("#leaks .site");
-  input.addEventListener("input", () => {
-    const query = input.value.toLowerCase();
-    sites.forEach((site) => { site.hidden = !site.textContent.toLowerCase().includes(query); });
-    const matching = sites.filter((site) => !site.hidden).length;
-    input.previousElementSibling.textContent = query ? `${matching} of ${sites.length} listed` : "";
-  });
+// A browser refuses storage to a sandboxed page, which then merely forgets its theme.
+function withStorage(action) {
+  try {
+    return action(localStorage);
+  } catch (error) {
+    return null;
+  }
 }
 
 function switchTheme() {
   const { dataset } = document.documentElement;
   const systemTheme = matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light";
   dataset.theme = (dataset.theme || systemTheme) === "dark" ? "light" : "dark";
+  withStorage((storage) => storage.setItem("reel-theme", dataset.theme));
 }
 
-document.documentElement.classList.add("live");
-all("nav a").forEach((tab) => { tab.hash = `#/${tab.hash.slice(1)}`; });
-all(".charts").forEach(followPointer);
-all("#site-filter").forEach(filterSites);
-document.getElementById("theme").addEventListener("click", switchTheme);
-window.addEventListener("hashchange", showTab);
-showTab();
+document.documentElement.dataset.theme =
+  withStorage((storage) => storage.getItem("reel-theme")) || "";
+document.addEventListener("DOMContentLoaded", async () => {
+  document.getElementById("theme").addEventListener("click", switchTheme);
+  const page = new Page(await PageData.unpack(document.getElementById("page-data").textContent));
+  document.documentElement.classList.add("live");
+  page.address.load();
+});

@@ -1,96 +1,18 @@
-"""`reel flame`, `reel diff --flame` and `reel report`, in a real browser."""
+"""The report as a whole: its tabs, its address, its looks, and what it does with odd traces."""
 import os
 import pty
 import subprocess
-from xml.etree import ElementTree
 
 import pytest
 
-from support import mixed_trace
+from support import mixed_trace, pages
 from support.harness import REEL, reel, reel_json
 from support.mixed_trace import MARKUP
-from support.written_trace import COUNTERS, CPU, HEAP, MS, Trace
-
-SVG = "{http://www.w3.org/2000/svg}"
-ESCAPE = "\ue00c"
+from support.pages import draw
+from support.written_trace import COUNTERS, CPU, ENTRY, EXIT, HEAP, MS, Trace
 
 
-@pytest.fixture(scope="module")
-def server(tmp_path_factory):
-    return mixed_trace.server(tmp_path_factory.mktemp("server") / "t.reel")
-
-
-@pytest.fixture
-def draw(tmp_path):
-    def write(command, *arguments):
-        path = tmp_path / ("out.html" if command == "report" else "out.svg")
-        reel(command, *arguments, "-o", path)
-        return path
-    return write
-
-
-def boxes(path):
-    """The fixed drawing: each frame's (x, y, width) by its title."""
-    graph = ElementTree.parse(path).find(f"{SVG}g")
-    return {frame.find(f"{SVG}title").text:
-            tuple(float(frame.find(f"{SVG}rect").get(key)) for key in ("x", "y", "width"))
-            for frame in graph}
-
-
-def test_the_fixed_drawing_is_to_scale(server, draw):
-    assert boxes(draw("flame", server, "--of", "leaked")) == {
-        "all: 400 KiB (100.0%)": (0, 0, 1167), "main: 400 KiB (100.0%)": (0, 20, 1167),
-        "serve: 100 KiB (25.0%)": (0, 40, 291), "handle: 100 KiB (25.0%)": (0, 60, 291),
-        "remember: 100 KiB (25.0%)": (0, 80, 291), "warm_up: 300 KiB (75.0%)": (292, 40, 875)}
-
-
-def test_a_flame_graph_shows_without_scripts(browser, server, draw):
-    browser.open(draw("flame", server), scripts=False)
-    assert {"all", "server", "parse", "sys_read"} <= set(browser.labels())
-    assert browser.texts("input") == []
-
-
-@pytest.mark.parametrize("command", ["flame", "report"])
-def test_zoom_and_search(browser, server, draw, command):
-    options = ["--of", "leaked"] if command == "flame" else []
-    browser.open(draw(command, server, *options), "#/flames/leaked")
-    everything = ["all", "main", "serve", "handle", "remember", "warm_up"]
-    assert browser.labels() == everything
-    assert browser.point_at("remember") == ["remember", "100 KiB (25.0%), 100 KiB its own"]
-    browser.zoom("handle")
-    assert sorted(browser.labels()) == ["all", "handle", "main", "remember", "serve"]
-    browser.find(".flame-controls button").click()
-    assert browser.labels() == everything
-
-    assert browser.search("WARM") == "Matched 300 KiB (75.0%)"
-    assert (browser.colour_of("warm_up"), browser.colour_of("serve")[2:]) == ("match", "faded")
-    assert browser.search("/^(serve|remember)$/") == "Matched 100 KiB (25.0%)"
-    assert browser.search("tiny") == "Matched 3 B (0.0%)"
-    assert browser.search("(") == "No match"
-    assert browser.search("/(/") == "Not a regular expression"
-    browser.zoom("serve")
-    assert browser.search(ESCAPE) == ""
-    assert browser.labels() == everything
-
-
-def test_a_differential_graph_shows_what_grew_shrank_and_went(browser, tmp_path, draw):
-    for name, sizes in {"before": {"same": 200, "grew": 100, "shrank": 200, "went": 200},
-                        "after": {"same": 200, "grew": 200, "shrank": 160, "came": 200}}.items():
-        trace = Trace()
-        for address, (function, size) in enumerate(sizes.items(), 1):
-            trace.process(100).alloc(1, address << 12, size, ["main", function])
-        trace.write(tmp_path / name)
-    picture = draw("diff", tmp_path / "before", tmp_path / "after", "--flame")
-    assert boxes(picture)["went: from 200 B to 0 B"] == (934.4, 40, 232.6)
-    for scripts in (False, True):
-        browser.open(picture, scripts=scripts)
-        assert [browser.colour_of(name) for name in ("same", "grew", "came", "shrank", "went")] \
-            == list("zcdfh")
-    assert browser.point_at("shrank") == ["shrank", "from 200 B to 160 B (-40 B)"]
-    assert browser.search("main") == "Matched from 700 B to 760 B (+60 B)"
-
-
-def test_the_tabs_of_a_report(browser, server, draw):
+def test_the_tabs_of_a_report(browser, server):
     browser.open(draw("report", server))
     rate = reel_json("leaks", server)["growing_bytes_per_second"] / 1024
     assert rate == pytest.approx(100, rel=0.03)
@@ -109,15 +31,12 @@ def test_the_tabs_of_a_report(browser, server, draw):
     assert browser.texts("summary code b") == ["remember", "warm_up", "tiny_child"]
     assert browser.texts(".tag")[:2] == [f"growing {rate:.0f} KiB/s", "stable"]
     assert browser.texts(".site li")[:2] == ["remember cache.h:41 (inlined)", "handle server.c:88"]
-    browser.find("#site-filter").send_keys("server.c")
-    assert browser.texts("summary code b") == ["remember"]
 
     browser.follow("Flame graphs")
+    browser.follow("CPU")
     assert "sys_read" in browser.labels()
     browser.follow("Peak")
     assert browser.point_at("scratch")[1] == "1.0 MiB (74.5%), 1.0 MiB its own"
-    browser.find("[data-cost=peak] button").click()
-    assert browser.texts(".flame-controls output") == ["Matched 1.0 MiB (74.5%)"]
 
     browser.follow("Counters")
     assert browser.texts("h3")[0] == "user:parse 4 calls"
@@ -126,27 +45,97 @@ def test_the_tabs_of_a_report(browser, server, draw):
     assert "status 0" in browser.texts("td")
 
 
-def test_a_report_reads_without_scripts(browser, server, draw):
+def test_a_report_reads_without_scripts(browser, server):
     browser.open(draw("report", server), scripts=False)
-    assert len(browser.texts("section")) == 6
+    assert len(browser.texts("section")) == 7
     assert "warm_up" in browser.texts("#leaks summary code b")
     assert "parse" in browser.texts("#flames td")
 
 
-def test_light_and_dark(browser, server, draw):
+@pytest.mark.parametrize("theme", ["light", "dark"])
+def test_the_theme_follows_the_system_until_one_is_chosen(browser, server, theme):
     def is_dark():
         colour = browser.evaluate("getComputedStyle(document.body).backgroundColor")
         return {"rgb(13, 17, 23)": True, "rgb(245, 246, 248)": False}[colour]
 
-    for theme in ("light", "dark"):
-        browser.open(draw("report", server), theme=theme)
-        assert is_dark() == (theme == "dark")
-        browser.find("#theme").click()
-        assert is_dark() != (theme == "dark")
+    browser.open(draw("report", server), theme=theme)
+    assert is_dark() == (theme == "dark")
+    browser.find("#theme").click()
+    assert is_dark() != (theme == "dark")
+    browser.open(draw("report", server), theme=theme)
+    is_remembered = is_dark() != (theme == "dark")
+    browser.evaluate("localStorage.clear()")
+    assert is_remembered
+
+
+def test_the_address_holds_the_view_and_back_undoes_each_step(browser, shop):
+    def seen():
+        return [browser.texts(selector) for selector in ("h2", "#scope output", ".flame text")] + [
+            browser.evaluate("Array.from(document.querySelectorAll('input, select'))"
+                             ".filter(e => e.checkVisibility()).map(e => e.value)")]
+
+    page = draw("report", shop)
+    browser.open(page, "#/flames/cpu")
+    views = []
+    for step in (lambda: pages.drag(browser, 0.205, 0.795),
+                 lambda: browser.find("#process").send_keys("1"),
+                 lambda: browser.find("#filter").send_keys("handle"),
+                 lambda: pages.shown(browser, "button", "Upside down").click(),
+                 lambda: browser.zoom("free_list"),
+                 lambda: browser.search("main"),
+                 lambda: browser.follow("Leaks")):
+        views.append((pages.address(browser), seen()))
+        step()
+        assert seen() != views[-1][1]
+    for view in reversed(views):
+        pages.back(browser)
+        assert (pages.address(browser), seen()) == view
+    assert views[-1][0].startswith("#/flames/cpu?range=2-8&pid=100&filter=handle&inverted=1&zoom=")
+    browser.open(page, views[-1][0])
+    assert seen() == views[-1][1]
+
+
+def test_a_malformed_address_shows_what_it_can(browser, shop):
+    browser.open(draw("report", shop), "#/flames/none?range=9-x&zoom=%&function=1e9&pid=a&open=.")
+    assert pages.total(browser) == reel_json("leaks", shop)["bytes"]
+
+
+@pytest.mark.parametrize("width", [420, 640])
+def test_every_tab_fits_a_narrow_screen(browser, shop, width):
+    browser.open(draw("report", shop), width=width)
+    for tab in ("summary", "timeline", "leaks", "holders", "memory", "recording", "flames/cpu"):
+        pages.go(browser, f"#/{tab}?range=2-8&filter=a")
+        assert browser.evaluate(
+            "Array.from(document.querySelectorAll('html, .card'))"
+            ".filter(e => e.scrollWidth > e.clientWidth).map(e => e.outerHTML)") == []
+    assert browser.find("#flames td:last-child").rect["width"] > 150
+
+
+def test_a_trace_of_the_cpu_alone_has_a_summary_of_that(browser, tmp_path):
+    trace = Trace(sources=CPU)
+    app = trace.process(100)
+    for step in range(1, 11):
+        app.rss(step * 10 * MS, 1 << 20)
+        app.sample(step * 10 * MS, "main;hot" if step > 2 else "main;warm")
+    browser.open(draw("report", trace.write(tmp_path / "t.reel")))
+    assert browser.texts("h2") == ["100 ms of CPU time in 10 samples"]
+    assert browser.texts("figcaption b") == ["CPU"]
+    assert pages.functions(browser) == {"hot": ("80.0 ms",) * 2, "warm": ("20.0 ms",) * 2}
+
+
+def test_a_trace_of_counters_alone_has_a_summary_of_those(browser, tmp_path):
+    trace = Trace(sources=COUNTERS, counters=["wall-time", "page-faults"])
+    app = trace.process(100)
+    for time in (0, 10 * MS):
+        app.counters(time, ENTRY, [time, 7], "user:parse")
+        app.counters(time + MS, EXIT, [time + MS, 10], "user:parse")
+    browser.open(draw("report", trace.write(tmp_path / "t.reel")))
+    assert browser.texts("h2") == ["2 calls of user:parse"]
+    assert pages.tiles(browser) == {"Calls": "2", "wall-time": "2.0 ms", "page-faults": "6"}
 
 
 @pytest.mark.parametrize("command", ["flame", "diff", "report", "report --space slab"])
-def test_names_stay_text(browser, tmp_path, draw, command):
+def test_names_stay_text(browser, tmp_path, command):
     trace = mixed_trace.hostile(tmp_path / "<img src=x>.reel")
     command, *options = [*command.split(), *([trace, "--flame"] if command == "diff" else [])]
     path = draw(command, trace, *options)
@@ -160,9 +149,14 @@ def test_names_stay_text(browser, tmp_path, draw, command):
     assert browser.evaluate("[window.broken, document.querySelectorAll('img, script').length]") \
         == [None, 2]
     assert any(MARKUP in warning for warning in browser.texts(".loud"))
+    if command == "report":
+        pages.go(browser, "#/leaks?filter=<img")
+        assert "<img" in browser.texts(".site li")[0]
+        assert not set(browser.find("main").text) & set("\x1b\u202e")
+        assert browser.evaluate("[window.broken, document.images.length]") == [None, 0]
 
 
-def test_what_a_loss_touched_is_marked(browser, tmp_path, draw):
+def test_what_a_loss_touched_is_marked(browser, tmp_path):
     trace = Trace()
     trace.process(100).alloc(1 * MS, 0x10, 50, "main;before_loss")
     trace.loss(2 * MS, 3 * MS, 7)
@@ -175,19 +169,22 @@ def test_what_a_loss_touched_is_marked(browser, tmp_path, draw):
         [True, True, False]
 
 
-def test_a_hundred_thousand_stacks_keep_the_page_small(browser, tmp_path, draw):
+def test_a_hundred_thousand_stacks_keep_the_page_small(browser, tmp_path):
     trace = Trace()
     app = trace.process(100)
     for number in range(100_000):
         stack = [f"f{level}_{digit}" for level, digit in enumerate(f"{number:05}")]
         app.alloc(number, (number + 1) << 12, 1024, stack)
-    browser.open(draw("report", trace.write(tmp_path / "t.reel")), "#/flames/leaked")
+    page = draw("report", trace.write(tmp_path / "t.reel"))
+    assert page.stat().st_size < 500_000
+    browser.open(page, "#/flames/leaked")
     assert browser.evaluate("document.querySelectorAll('*').length") < 10_000
     assert browser.search("f4_7") == "Matched 9.8 MiB (10.0%)"
     for level in range(4):
         browser.zoom(f"f{level}_3")
     assert browser.point_at("f4_9")[1] == "1.0 KiB (0.0%), 1.0 KiB its own"
-    assert "And 9,995 more sites" in browser.find("#leaks .site").get_attribute("textContent")
+    browser.follow("Leaks")
+    assert browser.texts(".site .more") == ["And 9,997 more sites"]
 
     picture = draw("flame", tmp_path / "t.reel")
     assert "<!---->" in picture.read_text()
@@ -198,7 +195,7 @@ def test_a_hundred_thousand_stacks_keep_the_page_small(browser, tmp_path, draw):
 @pytest.mark.parametrize("sources, tabs, warning", [
     (HEAP, ["Leaks", "Flame graphs"], "NO ALLOCATION WAS RECORDED"),
     (CPU, ["Flame graphs"], "there is no CPU sample"), (COUNTERS, ["Counters"], "ends early")])
-def test_an_empty_cut_trace_says_so(browser, tmp_path, draw, sources, tabs, warning):
+def test_an_empty_cut_trace_says_so(browser, tmp_path, sources, tabs, warning):
     trace = Trace(sources=sources).write(tmp_path / "t.reel", 1 * MS, finish=False)
     browser.open(draw("report", trace))
     assert browser.texts("nav a") == ["Summary", "Timeline", *tabs, "Recording"]

@@ -1,0 +1,92 @@
+// Pointing at a chart reads out that moment in all of its group. Dragging over it chooses a range,
+// and so do the arrow keys with Shift.
+"use strict";
+/* global all */
+/* exported RangeChooser */
+
+class RangeChooser {
+  // `choose(range, gesture)` is missing if nothing follows a range.
+  constructor(grid, choose) {
+    Object.assign(this, { grid, choose, cursor: 0, anchor: null });
+  }
+
+  attach(plot) {
+    const shareOf = (event) => {
+      const box = plot.getBoundingClientRect();
+      return Math.max(0, Math.min((event.clientX - box.left) / box.width, 1));
+    };
+    let first = null;
+    const dragged = (event) => {
+      const bucket = this.grid.bucketAt(shareOf(event));
+      return { from: Math.min(first, bucket), to: Math.max(first, bucket) + 1 };
+    };
+    plot.tabIndex = 0;
+    plot.setAttribute("role", "application");
+    plot.setAttribute("aria-label", "Chart: arrow keys move, and with Shift choose a range");
+    plot.addEventListener("pointerdown", (event) => {
+      if (event.button || !this.choose) return;
+      first = this.grid.bucketAt(shareOf(event));
+      plot.setPointerCapture(event.pointerId);
+    });
+    plot.addEventListener("pointermove", (event) => {
+      this.point(plot, shareOf(event));
+      if (first !== null) this.shade(dragged(event));
+    });
+    plot.addEventListener("pointerup", (event) => {
+      if (first === null) return;
+      const range = dragged(event);
+      [first, this.anchor, this.cursor] = [null, range.from, range.to];
+      this.choose(range);
+    });
+    plot.addEventListener("pointercancel", () => {
+      first = null;
+      this.shade(this.range);
+    });
+    plot.addEventListener("pointerleave", () => this.point(plot, null));
+    plot.addEventListener("blur", () => this.point(plot, null));
+    plot.addEventListener("keydown", (event) => this.handleKey(plot, event));
+  }
+
+  handleKey(plot, event) {
+    const { buckets } = this.grid;
+    const move = { ArrowLeft: -1, ArrowRight: 1, PageUp: -10, PageDown: 10, Home: -buckets,
+      End: buckets }[event.key];
+    if (event.altKey || (!move && event.key !== "Escape")) return;
+    event.preventDefault();
+    if (!event.shiftKey) this.anchor = null;
+    else if (this.anchor === null) this.anchor = this.cursor;
+    this.cursor = Math.max(0, Math.min(this.cursor + (move || 0), buckets));
+    this.point(plot, this.grid.shareOf(this.cursor));
+    if (!this.choose) return;
+    const [from, to] = [Math.min, Math.max].map((pick) => pick(this.anchor, this.cursor));
+    if (!move) this.choose({ from: 0, to: buckets });
+    else if (event.shiftKey) this.choose({ from, to }, `keys from ${this.anchor}`);
+  }
+
+  // A share of null ends the readout.
+  point(plot, share) {
+    const charts = plot.closest(".charts");
+    const times = charts.dataset.times.split("|");
+    const index = Math.min(Math.floor(share / charts.dataset.stepShare + 1e-3), times.length - 1);
+    charts.classList.toggle("pointed", share !== null);
+    charts.style.setProperty("--pointer", `${100 * share}%`);
+    all("[data-values]", charts).forEach((readout) => {
+      const { dataset } = readout;
+      dataset.resting = dataset.resting || readout.textContent;
+      readout.textContent = share === null ? dataset.resting
+        : `${dataset.values.split("|")[index]} at ${times[index]}`;
+    });
+  }
+
+  shade(range) {
+    const main = document.querySelector("main");
+    main.classList.toggle("ranged", !this.grid.isWhole(range));
+    main.style.setProperty("--from", `${100 * this.grid.shareOf(range.from)}%`);
+    main.style.setProperty("--to", `${100 * this.grid.shareOf(range.to)}%`);
+  }
+
+  show(range) {
+    this.range = range;
+    this.shade(range);
+  }
+}

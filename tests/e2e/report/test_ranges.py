@@ -1,0 +1,166 @@
+"""Ranges, processes and threads: the page's figures against those of the command that it shows."""
+import random
+import re
+import shlex
+
+import pytest
+
+from support import pages
+from support.harness import ROOT, reel
+from support.pages import ESCAPE, HOME, PAGE_DOWN, RIGHT, SHIFT, draw
+from support.written_trace import CPU, HEAP, KMEM, MS, OFF_CPU, SECOND, Trace
+
+OF_MEMORY = ["leaked", "peak", "allocated", "allocations", "temporary"]
+OF_TIME = ["cpu", "off-cpu", "wall"]
+KINDS = {"heap": ("alloc", "free"), "mmap": ("map", "unmap"), "slab": ("slab_alloc", "slab_free")}
+
+
+def churn(path, space="heap", **header):
+    """Three seconds of chance. Many events lie right on the lines of the page's grid."""
+    chance = random.Random(1)
+    trace = Trace(sources=HEAP | KMEM | CPU | OFF_CPU, **header)
+    threads = [trace.process(pid) for pid in (100, 200, 300)]
+    sleeper = threads[0].thread(101, "sleeper")
+    allocating, freeing = KINDS[space]
+    live = [[] for _ in threads]
+    asleep_since = 0
+    for tick in range(600):
+        time = tick * 5 * MS + chance.choice([0, 0, 1, chance.randrange(5 * MS)])
+        for _ in range(4):
+            index = chance.randrange(len(threads))
+            thread, blocks = threads[index], live[index]
+            stack = ["main", *chance.choices(["parse", "copy", "known_leak", "grow"], k=2)]
+            size = chance.choice([16, 100, 5000, 70_000]) * (4096 if space == "mmap" else 1)
+            if blocks and chance.random() < 0.45:
+                address, size = blocks.pop(chance.choice([-1, chance.randrange(len(blocks))]))
+                part = (size >> chance.randrange(2)) * (space == "mmap")
+                thread.free(time, address, part, kind=freeing)
+            else:
+                blocks.append((len(trace.lines) << 32, size))
+                thread.alloc(time, *blocks[-1], stack, kind=allocating)
+        if tick in (120, 330):
+            threads[0].alloc(time, tick, 4096, "main;printf;_IO_file_doallocate")
+        if tick == 250:
+            threads[1], live[1] = threads[1].exec(time, "other"), []
+        if tick == 400:
+            threads.pop().exit(time)
+        chance.choice(threads).sample(time, stack, chance.randrange(MS, 9 * MS))
+        threads[0].wait(max(time - 30_000, 0), time, "main;poll", "runnable", weight=MS)
+        if chance.random() < 0.03:
+            sleeper.wait(asleep_since, time, ["start", chance.choice(["nap", "lock"])])
+            asleep_since = time
+    sleeper.waiting(asleep_since, "start;forever", written=time)
+    return trace.write(path, 3 * SECOND + 7 * MS)
+
+
+def assert_equal_to_its_command(browser, fragment, **options):
+    pages.go(browser, fragment + "&library=shown")
+    [line] = browser.texts(".command")
+    assert line.startswith("The same as reel top ")
+    answer = pages.run_command(browser, **options)
+    assert pages.total(browser) == answer["total"], line
+    text = reel(*shlex.split(line)[4:], **options).stdout
+    value = r" *(\d[\d.,]*(?: [a-zA-Z]+)?) +[\d.]+%"
+    rows = {name: (own, total) for own, total, name in
+            re.findall(rf"^{value}{value}  (\S+(?: \S+)*)", text, re.MULTILINE)}
+    table = pages.functions(browser)
+    assert rows == {name: table.get(name) for name in rows} and (rows or not answer["total"]), line
+    if answer["of"] in ("peak", "allocated", "cpu"):
+        assert text.startswith(browser.texts("h2")[0]) or not answer["total"], line
+
+
+@pytest.mark.parametrize("header, space, costs", [
+    ({}, "heap", OF_MEMORY + OF_TIME), ({"sample_interval": 6000}, "heap", OF_MEMORY),
+    ({}, "mmap", ["leaked", "peak"]), ({}, "slab", ["leaked", "peak"])])
+def test_a_range_has_the_figures_of_from_and_to(browser, tmp_path, header, space, costs):
+    (tmp_path / "known.txt").write_text("leak:known_leak\n")
+    browser.open(draw("report", churn(tmp_path / "t.reel", space, **header), "--space", space,
+                      "--suppressions", tmp_path / "known.txt"))
+    for cost in costs:
+        for span in ("", "0-0.7", "0.52-1.9", "1.24-1.26", "1.6-9"):
+            assert_equal_to_its_command(browser, f"#/flames/{cost}?range={span}", cwd=tmp_path)
+
+
+def test_so_do_a_process_and_a_thread_within_the_reports_own_selection(browser, tmp_path):
+    browser.open(draw("report", churn(tmp_path / "t.reel"), "--from", "333ms", "--to", "2.5s",
+                      "--pid", "100,200", "--ignore", "copy"))
+    for view in ("leaked?pid=200", "leaked?range=0-1", "peak?range=1-9", "cpu?range=1-2",
+                 "temporary?range=1-2&pid=100", "wall?range=0.5-2&tid=101", "off-cpu?pid=100"):
+        assert_equal_to_its_command(browser, f"#/flames/{view}")
+
+
+def test_so_does_a_cut_trace_with_blocks_from_before_it(browser, tmp_path):
+    reel("cut", churn(tmp_path / "whole.reel"), "--from", "1.1s", "-o", tmp_path / "t.reel")
+    browser.open(draw("report", tmp_path / "t.reel"))
+    for view in ("leaked?range=0-2", "leaked?range=1.5-2", "peak?range=0-1.2",
+                 "allocated?range=0-2"):
+        assert_equal_to_its_command(browser, f"#/flames/{view}")
+
+
+def test_so_does_a_real_recording(browser, tmp_path):
+    reel("report", ROOT / "samples" / "leak.reel", "-o", tmp_path / "page.html")
+    browser.open(tmp_path / "page.html", "#/leaks")
+    whole = pages.total(browser)
+    pages.drag(browser, 0.3, 0.6)
+    assert 0 < pages.total(browser) == pages.run_command(browser)["bytes"] < whole
+
+
+def test_a_drag_over_a_spike_leads_to_its_code(browser, shop):
+    browser.open(draw("report", shop))
+    assert "export_orders" not in dict(map(reversed, pages.findings(browser)))
+    pages.drag(browser, 0.615, 0.595)
+    assert pages.address(browser) == "#/summary?range=5.9-6.2"
+    assert browser.texts("h2") == ["5.9 s to 6.2 s"]
+    assert pages.findings(browser)[:3] == [
+        ("6.0 KiB", "open_session"), ("1.5 KiB", "audit"), ("8.0 MiB", "export_orders")]
+    table = pages.functions(browser)
+    assert (table["compress"][0], table["lock_orders"][0], table["sleep_until_due"][0]) == \
+        ("90.0 ms", "90.0 ms", "150 ms")
+    pages.click_link(browser, "Peak")
+    assert browser.texts(".command code")[0].endswith("--of peak --from 5.9s --to 6.2s")
+    pages.shown(browser, "button", "Clear").click()
+    assert pages.address(browser) == "#/flames/peak"
+
+
+def test_the_keyboard_chooses_a_range_in_one_step(browser, shop):
+    browser.open(draw("report", shop), "#/leaks")
+    pages.tab_to(browser, ".plot")
+    pages.press(browser, HOME + PAGE_DOWN * 2)
+    assert browser.texts("figcaption span")[0].endswith(" at 2.0 s")
+    pages.press(browser, RIGHT * 3, SHIFT)
+    assert pages.address(browser) == "#/leaks?range=2-2.3"
+    assert pages.findings(browser) == [("6.0 KiB", "open_session"), ("1.5 KiB", "audit")]
+    pages.back(browser)
+    assert pages.address(browser) == "#/leaks"
+    pages.press(browser, RIGHT, SHIFT)
+    pages.press(browser, ESCAPE)
+    assert pages.address(browser) == "#/leaks"
+
+
+def test_the_choosers_list_processes_and_their_threads(browser, shop):
+    browser.open(draw("report", shop), "#/flames/cpu")
+    assert pages.cells(browser, "select", "option") == [
+        ["All processes", "100 shop", "200 mailer"],
+        ["All threads", "100 shop", "101 exporter", "200 mailer"]]
+    browser.find("#process").send_keys("1")
+    assert pages.cells(browser, "#thread", "option") == \
+        [["All threads", "100 shop", "101 exporter"]]
+    browser.find("#thread").send_keys("101")
+    assert browser.labels() == ["all", "exporter", "start", "export_orders", "compress"]
+
+
+def test_what_the_page_cannot_tell_it_says(browser, shop):
+    browser.open(draw("report", shop), "#/summary?range=2-8")
+    assert not {"Growing", "Lost"} & set(pages.tiles(browser))
+    assert browser.texts(".caveat") == ["What is growing or lost is not known for a range."]
+    for view, words in {"flames/peak?pid=200": "share of the peak of all processes",
+                        "leaks?tid=101": "not told apart by thread",
+                        "holders?range=2-8": "not only of 2.0 s to 8.0 s"}.items():
+        pages.go(browser, f"#/{view}")
+        assert words in browser.texts(".caveat")[0]
+        assert "The same" not in "".join(browser.texts(".command"))
+    pages.go(browser, "#/flames/growing?range=2-8")
+    assert "takes a verdict on that range" in browser.texts("h2")[0] and browser.labels() == []
+    assert pages.run_command(browser)["total"] == 60 * 2560
+    for view in ("growing?", "lost?", "lost?pid=100"):
+        assert_equal_to_its_command(browser, f"#/flames/{view}")
