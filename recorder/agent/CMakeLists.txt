@@ -25,6 +25,8 @@ file(GLOB engine CONFIGURE_DEPENDS calls/*.c engine/*.c ring/producer.c seccomp_
   ${PROJECT_SOURCE_DIR}/common/unwind/arch/${REEL_ARCH}/*.c)
 add_library(reel_engine OBJECT ${engine})
 target_link_libraries(reel_engine PUBLIC reel_agent_settings)
+# clang would turn some calls of memcmp into bcmp, which the engine lacks.
+target_compile_options(reel_engine PUBLIC -fno-builtin-bcmp)
 set_source_files_properties(engine/strings.c PROPERTIES COMPILE_OPTIONS -ffreestanding)
 
 # musl's loader takes libc.so.6 for a name of its own.
