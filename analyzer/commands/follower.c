@@ -19,7 +19,7 @@ struct follower {
 	struct growing_trace trace;
 	bool has_news; /* bytes have come since the last report */
 	struct byte_source source; /* it goes on in a copy alone */
-	uint64_t period;
+	uint64_t lookup_cost; /* for the latest report */
 	uint64_t next_report; /* 0 until the first */
 };
 
@@ -38,14 +38,23 @@ static uint64_t processor_time(void)
 	       (children.ru_utime.tv_usec + children.ru_stime.tv_usec) * MICROSECOND;
 }
 
+static uint64_t period_after(const struct follower *follower, uint64_t report_cost)
+{
+	return MAX(follower->invocation->options.watch,
+		   (follower->lookup_cost + report_cost) * PAUSE_PER_COST);
+}
+
 /* Returns twice: in the copy at once, and in the follower once the copy has sent its report. */
 static struct error *fork_for_report(struct follower *follower, struct playback *playback)
 {
-	/* Lines are looked up before the fork, so that each frame costs only once. */
+	/*
+	 * Lines are looked up before the fork, so that each frame costs only once. The first lookup
+	 * belongs to reading the trace so far, and earns no pause.
+	 */
 	uint64_t start = processor_time();
 	TRY(debuginfo_resolve_all(playback->symbols.debuginfo));
-	if (!follower->next_report)
-		start = processor_time();
+	uint64_t looked_up = processor_time();
+	follower->lookup_cost = follower->next_report ? looked_up - start : 0;
 
 	pid_t copy = fork();
 	if (copy < 0)
@@ -61,9 +70,8 @@ static struct error *fork_for_report(struct follower *follower, struct playback 
 		return error_create("the process that makes a report has ended: %s",
 				    strsignal(WTERMSIG(status)));
 	follower->has_news = false;
-	follower->period = MAX(follower->invocation->options.watch,
-			       (processor_time() - start) * PAUSE_PER_COST);
-	follower->next_report = clock_read(CLOCK_MONOTONIC) + follower->period;
+	follower->next_report =
+		clock_read(CLOCK_MONOTONIC) + period_after(follower, processor_time() - looked_up);
 	return NULL;
 }
 
@@ -127,7 +135,7 @@ static _Noreturn void follow(const struct command *command, struct follower foll
 	header.is_last = !follower.source.goes_on || (error && error_number(error) == ENOMEM);
 	header.is_error = error;
 	header.error_number = error ? error_number(error) : 0;
-	header.period = follower.period;
+	header.period = period_after(&follower, processor_time()); /* it starts anew at a fork */
 	header.size = error ? strlen(error_message(error)) : header.size;
 	fwrite(&header, sizeof(header), 1, follower.pipe);
 	fwrite(error ? error_message(error) : text, header.size, 1, follower.pipe);
@@ -152,5 +160,5 @@ struct error *follower_start(const struct command *command, struct invocation *i
 	die_with_parent();
 	close(ends[0]);
 	dup2(nowhere, STDERR_FILENO);
-	follow(command, (struct follower){ invocation, pipe, .period = invocation->options.watch });
+	follow(command, (struct follower){ .invocation = invocation, .pipe = pipe });
 }

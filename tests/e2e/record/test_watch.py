@@ -45,7 +45,7 @@ def unfinished(path, functions=1):
     trace = Trace()
     app = trace.process(100)
     for number in range(functions):
-        app.alloc(number * MS, (number + 1) << 20, 1000 - number, f"main;leak_{number}")
+        app.alloc(number * MS, (number + 1) << 20, 100_000 - number, f"main;leak_{number}")
     return trace.write(path, finish=False)
 
 
@@ -103,6 +103,11 @@ def test_it_fits_the_window_and_scrolls(tmp_path):
         terminal.type("q")
         printed = re.sub("\033.*?m", "", "".join(terminal.finish()[1:]))
     assert "".join(shown.split()) == "".join(printed.split())
+
+
+def test_a_costly_report_stretches_the_interval(tmp_path):
+    with on_terminal(*WATCH, unfinished(tmp_path / "t.reel", 30_000)) as terminal:
+        assert "every 100 ms" not in terminal.wait_for("leak_", "every")
 
 
 def test_it_says_when_nothing_comes(tmp_path):
