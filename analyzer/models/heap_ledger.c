@@ -198,10 +198,13 @@ static uint64_t count_cells(const struct heap_ledger *ledger)
 	return count;
 }
 
-struct error *heap_ledger_finish(struct heap_ledger *ledger, uint64_t end, uint64_t most_cells)
+struct error *heap_ledger_finish(struct heap_ledger *ledger, uint64_t end, uint64_t step,
+				 uint64_t most_cells)
 {
 	TRY(TAKE(ledger->error));
-	TRY(coarsen(ledger, grid_reaching(ledger->grid, end)));
+	struct grid grid = ledger->grid;
+	grid.step = MAX(grid.step, step);
+	TRY(coarsen(ledger, grid_reaching(grid, end)));
 	while (count_cells(ledger) > most_cells &&
 	       excess(end, ledger->grid.start) / grid_coarser(ledger->grid).step >= LEAST_BUCKETS)
 		TRY(coarsen(ledger, grid_coarser(ledger->grid)));

@@ -76,8 +76,11 @@ void heap_ledger_note(struct heap_ledger *ledger, enum ledger_change change,
 void heap_ledger_abandon(struct heap_ledger *ledger, uint32_t site, struct amount amount,
 			 uint64_t now);
 
-/* Makes the grid reach the window's end, and coarser still while there are more cells than this. */
-MUST_CHECK struct error *heap_ledger_finish(struct heap_ledger *ledger, uint64_t end,
+/*
+ * Makes the grid reach the window's end with at least this step of another, and coarser still while
+ * there are more cells than `most_cells`.
+ */
+MUST_CHECK struct error *heap_ledger_finish(struct heap_ledger *ledger, uint64_t end, uint64_t step,
 					    uint64_t most_cells);
 
 /* Reads a slot's next cell. *cell must be the one before it, or zeroed. */

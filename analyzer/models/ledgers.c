@@ -210,7 +210,7 @@ struct error *ledgers_finish(struct ledgers *ledgers)
 	struct analysis *analysis = ledgers->analysis;
 	uint64_t sites = analysis->heap ? analysis->heap->sites.count : 0;
 	TRY(heap_ledger_finish(&ledgers->heap, playback_end(analysis->playback),
-			       CELLS_FOR_A_SITE * sites + SPARE_CELLS));
+			       ledgers->time.grid.step, CELLS_FOR_A_SITE * sites + SPARE_CELLS));
 	ledgers->grid = ledgers->heap.grid;
 	TRY(time_ledger_coarsen(&ledgers->time, ledgers->grid));
 	TRY(charge_time(ledgers, COST_CPU));

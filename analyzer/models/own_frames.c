@@ -209,6 +209,9 @@ bool own_frames_is_library(const struct own_frames *own, const struct call *node
 	const struct function *function = call_function(own->symbols, node);
 	if (function_is_python(own->symbols, function))
 		return python_is_library(function) || is_wrapper(own, node);
+	if (own->has_python && strstr(function->module_name, ".so"))
+		return !seems_own(own, node) ||
+		       !python_may_be_own_extension(own->symbols, function);
 	return !seems_own(own, node) || strcmp(function->symbol, "_start") == 0 ||
 	       (own->has_python && function_is_interpreter(own->symbols, function));
 }

@@ -1,4 +1,6 @@
 /* The tree of `reel holders`, whose branches open and close, and the census of the scans. */
+#include <inttypes.h>
+
 #include "analyzer/emit/markup.h"
 #include "analyzer/views/html/report.h"
 #include "analyzer/views/text/finding_words.h"
@@ -88,6 +90,21 @@ static struct error *write_children(const struct holder_report *report, uint32_t
 	return NULL;
 }
 
+static void write_classes(const struct block_sum *totals, FILE *file)
+{
+	fputs("<h3>By class</h3><div class=\"card padded\"><div class=\"stacked\">", file);
+	for (int class = CLASS_COUNT; class --;)
+		fprintf(file, "<i class=\"%s\" style=\"flex:%" PRIu64 "\"></i>",
+			block_class_name(class), totals[class].bytes);
+	fputs("</div><div class=\"classes\">", file);
+	for (int class = CLASS_COUNT; class --;) {
+		if (totals[class].blocks)
+			MARKUP(file, "<span class=\"key {}\">{} {}</span>", block_class_name(class),
+			       format_size(totals[class].bytes).text, block_class_name(class));
+	}
+	fputs("</div></div>\n", file);
+}
+
 static void write_census(const struct report *report, const census_rows *rows, const char *title,
 			 FILE *file)
 {
@@ -137,6 +154,7 @@ struct error *report_write_holders(const struct report *report, FILE *file)
 		holders->changes.count ? format_duration(holders->first_moment).text : "");
 	TRY(write_children(&tree, 0, file));
 	fputs("</div>\n", file);
+	write_classes(holders->scans.totals, file);
 	write_census(report, &holders->types, "C++ type", file);
 	write_census(report, &holders->sizes, "block size", file);
 	return NULL;

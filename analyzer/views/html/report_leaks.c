@@ -76,11 +76,11 @@ static struct error *write_finding(const struct profile *leaks, size_t index, FI
 	MARKUP(file, "<code><b>{}</b> {} {}</code><span class=\"facts\">", words.name.text,
 	       words.place.text, callers.size ? (const char *)callers.bytes : "");
 	write_tags(finding, file);
-	MARKUP(file, "</span></summary><p class=\"reason\">{}: {}</p>\n",
+	MARKUP(file, "</span></summary><div><p class=\"reason\">{}: {}</p>\n",
 	       size.size ? (const char *)size.bytes : "", verdict_reason(&finding->verdict).text);
 	TRY(write_scan(leaks, finding, file));
 	write_stack(leaks->symbols, finding->call, file);
-	fputs("</details>\n", file);
+	fputs("</div></details>\n", file);
 	return NULL;
 }
 

@@ -91,6 +91,7 @@ def test_the_holders_are_a_tree_that_opens(browser, tmp_path, scripts):
     pages.shown(browser, "summary.holder", "names").send_keys(ENTER)
     pages.shown(browser, "summary.holder", "table").click()
     assert pages.cells(browser, ".holder", "code, b") == [tree[0], *tree[3:], ["add_name", "20 B"]]
+    assert browser.texts("#holders .classes span") == ["101 KiB reachable", "480 B lost"]
     assert ["480 B", "4", "4", "make_shared<Session>"] in pages.cells(browser, "#holders tr", "td")
 
 

@@ -7,7 +7,7 @@ import pytest
 from support import pages
 from support.harness import reel_json
 from support.pages import DOWN, ENTER, ESCAPE, RIGHT, SHIFT, draw
-from support.written_trace import MS, SECOND, Trace
+from support.written_trace import MS, SECOND, Frame, Trace
 
 SVG = "{http://www.w3.org/2000/svg}"
 
@@ -158,12 +158,29 @@ def test_library_frames_are_folded_until_asked_for(browser, shop):
     assert [label[:11] for label in browser.labels() if "std" in label] == ["std::vector"] * 2
     assert pages.functions(browser)["open_session"] == ("200 KiB", "200 KiB")
     assert "Show them for the figures of reel top" in browser.texts(".note")[0]
+    assert browser.search("allocator") == "No match, without the folded frames"
     browser.find("#library").click()
+    assert browser.texts(".flame-controls output") == ["Matched 250 KiB (89.3%)"]
     assert sum("std" in label for label in browser.labels()) == 4
     first = reel_json("top", shop, "--of", "leaked")["functions"][0]
     assert first["self"] == 250 * 1024
     assert pages.functions(browser)[first["function"]] == ("250 KiB", "250 KiB")
     assert browser.texts(".note") == []
+
+
+def test_so_are_pythons_own_modules_but_not_the_programs(browser, tmp_path):
+    def python(name, path):
+        return Frame(name, path, address=1, kind=7, lines=((name, path, 1),))
+
+    trace = Trace()
+    main = python("main", "/srv/app.py")
+    trace.process(100).alloc(1, 0x10, 100, [
+        main, python("dumps", "/usr/lib/python3.11/json/__init__.py"),
+        Frame("encode", "/usr/lib/python3.11/lib-dynload/_json.so")])
+    trace.process(100).alloc(1, 0x100, 50, [main, Frame("crunch", "/srv/fast.so")])
+    browser.open(draw("report", trace.write(tmp_path / "t.reel")), "#/flames")
+    assert [label.split()[0] for label in browser.labels()] == ["all", "main", "crunch", "dumps"]
+    assert list(pages.functions(browser).values()) == [("100 B", "150 B"), ("50 B", "50 B")]
 
 
 def test_the_page_says_why_a_plain_top_differs(browser, server):

@@ -66,7 +66,7 @@ def assert_equal_to_its_command(browser, fragment, **options):
     table = pages.functions(browser)
     assert rows == {name: table.get(name) for name in rows} and (rows or not answer["total"]), line
     if answer["of"] in ("peak", "allocated", "cpu"):
-        assert text.startswith(browser.texts("h2")[0]) or not answer["total"], line
+        assert text.startswith(browser.texts("h2")[0].split(" (")[0]) or not answer["total"], line
 
 
 @pytest.mark.parametrize("header, space, costs", [
@@ -95,6 +95,35 @@ def test_so_does_a_cut_trace_with_blocks_from_before_it(browser, tmp_path):
     for view in ("leaked?range=0-2", "leaked?range=1.5-2", "peak?range=0-1.2",
                  "allocated?range=0-2"):
         assert_equal_to_its_command(browser, f"#/flames/{view}")
+
+
+def test_so_does_a_recording_that_lacks_a_part(browser, tmp_path):
+    trace = Trace()
+    app = trace.process(100)
+
+    def so_far(time):
+        trace.flush(time)
+        return trace.write(tmp_path / "part", time, finish=False).read_bytes()
+
+    app.alloc(1 * SECOND, 0x10, 100, "kept")
+    app.alloc(1 * SECOND, 0x100, 2000, "freed_unseen")
+    first = so_far(2 * SECOND)
+    app.free(3 * SECOND, 0x100)
+    app.alloc(3 * SECOND, 0x1000, 30_000, "born_unseen")
+    lacking = so_far(4 * SECOND)
+    app.alloc(1 * SECOND, 0x10, 100, "kept", live=True)
+    app.alloc(3 * SECOND, 0x1000, 30_000, "born_unseen", live=True)
+    trace.checkpoint(4 * SECOND)
+    app.alloc(5 * SECOND, 0x100, 4, "late")
+    whole = trace.write(tmp_path / "whole", 6 * SECOND).read_bytes()
+    (tmp_path / "t.reel").write_bytes(first + whole[len(lacking):])
+    browser.open(draw("report", tmp_path / "t.reel"))
+    totals = []
+    for view in ("leaked?range=0-1.5", "leaked?range=0.5-4.5", "leaked?range=2-6",
+                 "peak?range=0-5"):
+        assert_equal_to_its_command(browser, f"#/flames/{view}")
+        totals.append(pages.total(browser))
+    assert totals == [2100, 30_100, 30_004, 30_104]
 
 
 def test_so_does_a_real_recording(browser, tmp_path):

@@ -127,7 +127,7 @@ class Calls {
       if (own.doubt && values[row]) own.doubt[nodeOfRow(row)] += ledger.uncertain[row];
     }
     const palette = cost.isMemory ? "memory" : "cpu";
-    return new Stacks(tree, own, { unit: cost.unit, estimated, palette });
+    return new Stacks(tree, own, { unit: cost.unit, estimated, palette, isFolded });
   }
 
   // By symbol: the cost as the innermost frame, or as the one that waited. With folding, that of a

@@ -45,7 +45,7 @@ class FindingDetails {
     const { size, reason, scan, parts, state } = this.finding;
     const isOwnFigure = !this.scope.isNarrowed && this.measure.cost.name === "leaked";
     const whole = !state ? "None of its blocks is among the leaks of the whole recording"
-      : `${isOwnFigure ? "" : "Never freed in the whole recording: "}${size}: ${reason}`;
+      : `${isOwnFigure ? "" : "The whole recording leaves "}${size}: ${reason}`;
     const here = `${this.describeAmount(this.item.value, this.item.count)}, ` +
       `from ${formatCounted(this.rows.length, "site")}`;
     return [!isOwnFigure && here, whole, [scan, parts].filter(Boolean).join("; ")].filter(Boolean);
@@ -166,7 +166,7 @@ class FindingDetails {
       copy.textContent = copyText(this.text()) ? "Copied" : "The browser refused to copy";
     }, { "aria-live": "polite" });
     page.address.link(addHtml(actions, "a", {}, "In the flame graph"), {
-      tab: "flames", cost: this.measure.cost.name, search: "",
+      tab: "flames", cost: item.freed ? "growing" : this.measure.cost.name, search: "",
       function: item.title.function === undefined ? "" : String(item.title.function),
       library: item.title.library ? "shown" : "",
     });

@@ -27,6 +27,9 @@ class FlameSearch {
     // A stack counts once.
     const sums = stacks.sum(stacks.own, matched.subarray(0, found));
     this.summary = found ? `Matched ${stacks.describe(sums)}` : "No match";
+    if (stacks.style.isFolded && [...this.matching].some(({ isOwn }) => isOwn === false)) {
+      this.summary += ", without the folded frames";
+    }
     this.isEmpty = !found;
   }
 

@@ -61,6 +61,8 @@ class RangeChooser {
     const [from, to] = [Math.min, Math.max].map((pick) => pick(this.anchor, this.cursor));
     if (!move) this.choose({ from: 0, to: buckets });
     else if (event.shiftKey) this.choose({ from, to }, `keys from ${this.anchor}`);
+    // A finding's chart is built anew for another range.
+    if (!plot.isConnected) all(".plot").find((other) => other.offsetParent).focus();
   }
 
   // A share of null ends the readout.

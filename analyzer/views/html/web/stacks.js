@@ -18,7 +18,8 @@ function numberSymbols(symbols) {
 
 class Stacks {
   // `own` has columns of each node's own `value`, and maybe of its cost `before` and its `doubt`.
-  // `style` has the unit, the palette, and whether the figures are estimated.
+  // `style` has the unit, the palette, whether the figures are estimated, and whether library
+  // frames are folded.
   constructor({ parents, symbolIds, symbols }, own, style) {
     Object.assign(this, { parents, symbolIds, symbols, own, style, count: parents.length });
     // In a comparison a stack is as wide as the larger of its costs, so one that has gone shows.
