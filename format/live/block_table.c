@@ -8,7 +8,7 @@ enum { BUCKETS_PER_NODE = 2, FIRST_BUCKETS = 16 };
 
 void block_table_deinit(struct block_table *table)
 {
-	free(table->nodes);
+	free(table->node_memory);
 	free(table->free_nodes);
 	free(table->buckets);
 	*table = (struct block_table){ 0 };
@@ -25,6 +25,24 @@ static uint32_t prime_from(uint32_t least)
 	}
 }
 
+/*
+ * A node that lay in two cache lines would be only half prefetched. aligned_alloc would not do,
+ * since only realloc grows a large table without holding it twice.
+ */
+static struct error *grow_nodes(struct block_table *table, uint32_t count)
+{
+	size_t size = sizeof(struct block_node);
+	size_t old_padding = -(uintptr_t)table->node_memory % size;
+	char *memory = reallocarray(table->node_memory, count + 1, size);
+	TRY_MEMORY(memory);
+	size_t padding = -(uintptr_t)memory % size;
+	if (padding != old_padding)
+		memmove(memory + padding, memory + old_padding, table->nodes_used * size);
+	table->node_memory = memory;
+	table->nodes = (struct block_node *)(memory + padding);
+	return NULL;
+}
+
 struct error *block_table_grow(struct block_table *table)
 {
 	if (table->bucket_count > UINT32_MAX / 3)
@@ -36,14 +54,8 @@ struct error *block_table_grow(struct block_table *table)
 	uint32_t least = table->bucket_count ? 4U << (30 - __builtin_clz(table->bucket_count))
 					     : FIRST_BUCKETS;
 	uint32_t bucket_count = prime_from(least + hash_seed % (least / 16));
-	/* A node that lay in two cache lines would be only half prefetched. */
-	struct block_node *nodes =
-		aligned_alloc(sizeof(*nodes), bucket_count / BUCKETS_PER_NODE * sizeof(*nodes));
-	TRY_MEMORY(nodes);
-	if (table->nodes)
-		memcpy(nodes, table->nodes, table->nodes_used * sizeof(*nodes));
-	free(table->nodes);
-	table->nodes = nodes;
+	TRY(grow_nodes(table, bucket_count / BUCKETS_PER_NODE));
+	struct block_node *nodes = table->nodes;
 	uint32_t *free_nodes;
 	TRY_ALLOCATE(free_nodes, bucket_count / BUCKETS_PER_NODE);
 	free(table->free_nodes);

@@ -31,6 +31,7 @@ struct block_node {
 struct block_table {
 	size_t count;
 	struct block_node *nodes; /* node 0 is unused, so that 0 can end a chain */
+	char *node_memory; /* the allocation that has them */
 	uint32_t nodes_used;
 	uint32_t node_capacity;
 	uint32_t *free_nodes; /* a stack, since a linked list would miss the cache at each step */
