@@ -20,12 +20,6 @@ static struct error *place_block(void *blocks, const struct range *range)
 			   (struct placed_block){ block->address, block->size, live_tag(block) });
 }
 
-static int compare_places(const void *left, const void *right)
-{
-	return COMPARE(((const struct placed_block *)left)->address,
-		       ((const struct placed_block *)right)->address);
-}
-
 /* The blocks of one region. */
 struct occupants {
 	const struct memory_model *model;
@@ -89,7 +83,7 @@ struct error *process_find_pins(const struct memory_model *model, struct memory_
 	TRY(live_visit(&owner->live, place_block, &blocks));
 	if (!blocks.count)
 		return NULL;
-	VECTOR_SORT(&blocks, compare_places);
+	TRY(SORT_BY_MEMBER(blocks.items, blocks.count, address));
 
 	const struct placed_block *last = blocks.items + blocks.count;
 	struct occupants occupants = { model, process, .end = blocks.items };

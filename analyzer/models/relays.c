@@ -23,7 +23,7 @@ struct suspect {
 static struct error *note(struct intern_table *suspects, struct suspect seen)
 {
 	uint32_t id;
-	TRY(intern_table_add(suspects, &seen, &id));
+	TRY(intern_table_add_under(suspects, seen.function, &seen, &id));
 	struct suspect *first = intern_table_row(suspects, id);
 	first->has_other_call |= seen.call != first->call;
 	first->sizes_differ |= seen.caller != first->caller &&
