@@ -1,4 +1,4 @@
-#include "analyzer/models/findings.h"
+#include "analyzer/models/candidates.h"
 
 /* A process may fill holes in its heap while it leaks, and RSS is read only now and then. */
 #define TOLERANCE 1.25
