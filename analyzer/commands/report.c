@@ -24,8 +24,9 @@ static struct error *play(struct report *report, struct analysis *analysis,
 	TRY(playback_add_consumer(playback, census_consume, &report->census));
 	TRY(timeline_create(analysis, (struct timeline_query){ .cost = COST_COUNT },
 			    &report->timeline));
+	/* The ledger has the peaks, so the heap model is spared a level for each site. */
 	for (int cost = 0; cost < COST_COUNT; cost++) {
-		if (analysis_offers(analysis, cost))
+		if (cost != COST_PEAK && analysis_offers(analysis, cost))
 			TRY(analysis_want(analysis, cost));
 	}
 	if (playback->header->sources & SOURCE_COUNTERS)
