@@ -52,6 +52,7 @@ MEASURES = {
     "size": Measure("bytes an event", ALL, 1, footprint.heap_size),
     "cpu-size": Measure("size of a CPU trace at 997 Hz", ("python3",), 1, footprint.cpu_size),
     "leaks": Measure("`reel leaks`", ("python3",), 9, footprint.leaks),
+    "stacks": Measure("1 M distinct stacks", ("branches",), 3, footprint.many_stacks),
     "recorder": Measure("recorder", ("preload", "uprobe"), 3, footprint.recorder),
     "scaling": Measure("`reel leaks` on ten times the events", ("churn",), 3, footprint.scaling),
     "symbols": Measure("`reel symbolize`", ("four programs",), 2, footprint.symbol_lookup),

@@ -15,6 +15,7 @@ from running import Command, run, run_for_peak
 BYTES_AN_EVENT = {"python3": 0.9, "sqlite3": 0.25, "cc1plus": 1.6, "churn": 3}
 # How much more memory still counts as the same.
 SAME_MEMORY = 1.1
+ONLY_LEAKS = ("--print-peaks=0", "--print-allocators=0", "--print-temporary=0")
 
 
 def heap_size(trial: Trial) -> Iterator[Row]:
@@ -46,20 +47,40 @@ def compare(trial: Trial, *commands: Command) -> list[tuple[float, float]]:
             for runs in zip(*rounds)]
 
 
+def heaptrack_print(trial: Trial, *options: str) -> Command:
+    return ["heaptrack_print", "--print-leaks=1", *options, programs.heaptrack_file(trial.folder)]
+
+
 def leaks(trial: Trial) -> Iterator[Row]:
     workload = programs.python3(trial.folder, trial.scale)
     recording = under_reel(workload, "--via", "preload")
     programs.under_heaptrack(workload)
     (seconds, peak), (peer_seconds, peer_peak) = compare(
-        trial, [REEL, "leaks", recording.path],
-        ["heaptrack_print", "--print-leaks=1", "--print-peaks=0", "--print-allocators=0",
-         "--print-temporary=0", programs.heaptrack_file(trial.folder)])
-    yield Row("at most 0.50 of heaptrack_print's",
+        trial, [REEL, "leaks", recording.path], heaptrack_print(trial, *ONLY_LEAKS))
+    yield Row("at most 0.20 of heaptrack_print's",
               f"**{seconds / peer_seconds:.2f}** ({seconds:.2f} s against {peer_seconds:.2f} s)",
-              seconds <= peer_seconds / 2, recording.lost, "time")
+              seconds <= peer_seconds / 5, recording.lost, "time")
     yield Row("at most heaptrack_print's",
               f"**{peak / peer_peak:.2f}** ({megabytes(peak)} against {megabytes(peer_peak)})",
               peak <= peer_peak, recording.lost, "memory")
+
+
+def many_stacks(trial: Trial) -> Iterator[Row]:
+    workload = programs.branches(trial.folder, trial.scale)
+    recording = under_reel(workload, "--via", "preload")
+    programs.under_heaptrack(workload)
+    commands: dict[str, tuple[Command, Command, float, int]] = {
+        "leaks": ([], heaptrack_print(trial, *ONLY_LEAKS), 1.1, 255),
+        "report": (["-o", "report.html"], heaptrack_print(trial), 3, 394)}
+    for name, (options, peer, most_seconds, most_megabytes) in commands.items():
+        (seconds, peak), (peer_seconds, peer_peak) = compare(
+            trial, [REEL, name, recording.path, *options], peer)
+        yield Row(f"at most {most_seconds} s",
+                  f"**{seconds:.2f} s** ({seconds / peer_seconds:.2f} of heaptrack_print's)",
+                  seconds <= most_seconds, recording.lost, f"`reel {name}`, time")
+        yield Row(f"at most {most_megabytes} MB",
+                  f"**{megabytes(peak)}** ({peak / peer_peak:.2f} of heaptrack_print's)",
+                  peak <= most_megabytes * 1e6, recording.lost, f"`reel {name}`, memory")
 
 
 def scaling(trial: Trial) -> Iterator[Row]:

@@ -60,6 +60,11 @@ def churn(folder: Path, scale: float) -> Workload:
                     ["4", str(round(1_000 * scale) * 1_000)])
 
 
+def branches(folder: Path, scale: float) -> Workload:
+    return Workload("branches", folder, BUILD / "tests" / "bench" / "branches",
+                    [str(round(1_000_000 * min(scale, 1)))])
+
+
 def crowd(folder: Path, kind: str, count: int, pairs: int) -> Workload:
     return Workload(kind, folder, BUILD / "tests" / "fixtures" / "crowds",
                     [kind, str(count), str(pairs)])
