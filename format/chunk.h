@@ -36,6 +36,7 @@ enum chunk_flag {
 	 * checkpoint.
 	 */
 	CHUNK_CHECKPOINT_FOLLOWS = 2,
+	CHUNK_HAS_OUTLINE = 4,
 };
 
 enum end_column { END_COLUMN_REASON = 0, END_COLUMN_COUNT };

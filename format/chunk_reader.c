@@ -86,8 +86,7 @@ static struct error *check_is_trace(struct input *input)
 struct error *chunk_reader_init(struct chunk_reader *reader, int descriptor,
 				const struct byte_source *source, const char *name)
 {
-	*reader = (struct chunk_reader){ .decompressor = ZSTD_createDCtx() };
-	TRY_MEMORY(reader->decompressor);
+	*reader = (struct chunk_reader){ 0 };
 	TRY(input_init(&reader->input, descriptor, source, name));
 	return check_is_trace(&reader->input);
 }
@@ -95,8 +94,6 @@ struct error *chunk_reader_init(struct chunk_reader *reader, int descriptor,
 void chunk_reader_deinit(struct chunk_reader *reader)
 {
 	input_deinit(&reader->input);
-	ZSTD_freeDCtx(TAKE(reader->decompressor));
-	buffer_deinit(&reader->raw);
 }
 
 struct error *chunk_reader_preview(struct chunk_reader *reader, struct chunk_header *header,
@@ -213,25 +210,4 @@ struct error *chunk_reader_next(struct chunk_reader *reader, struct chunk *chunk
 	if (cursor_left(&bytes) < CHUNK_HEADER_SIZE)
 		return skip_cut(reader, chunk, bytes);
 	return skip_damage(reader, chunk, 1, "a chunk header fails its checksum");
-}
-
-struct error *chunk_reader_decompress(struct chunk_reader *reader, const struct chunk *chunk,
-				      struct cursor *payload)
-{
-	const struct chunk_header *header = &chunk->header;
-	if (header->stored_size < chunk_least_stored_size(header))
-		return error_create("a chunk expands by more than the limit");
-	TRY_MEMORY(buffer_reserve(&reader->raw, header->raw_size + 1));
-
-	/* libzstd would also take its legacy frame formats, which a trace may not use. */
-	struct cursor magic = chunk->stored;
-	bool standard = cursor_unsigned(&magic, 4) == ZSTD_MAGICNUMBER;
-	size_t frame =
-		standard ? ZSTD_findFrameCompressedSize(chunk->stored.at, header->stored_size) : 0;
-	if (!standard || ZSTD_isError(frame) ||
-	    ZSTD_decompressDCtx(reader->decompressor, reader->raw.bytes, header->raw_size,
-				chunk->stored.at, frame) != header->raw_size)
-		return error_create("a chunk does not decompress");
-	*payload = cursor_over(reader->raw.bytes, header->raw_size);
-	return NULL;
 }

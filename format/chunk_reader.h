@@ -1,15 +1,11 @@
-/* Finds, checks and decompresses the chunks of one file, and steps over damage between them. */
+/* Finds and checks the chunks of one file, and steps over damage between them. */
 #pragma once
-
-#include <zstd.h>
 
 #include "format/chunk.h"
 #include "format/input.h"
 
 struct chunk_reader {
 	struct input input;
-	ZSTD_DCtx *decompressor;
-	struct buffer raw;
 	uint64_t checked_in_vain; /* bytes, in chunks that failed their checksum */
 };
 
@@ -40,7 +36,3 @@ MUST_CHECK struct error *chunk_reader_preview(struct chunk_reader *reader,
 
 /* Damage is no error: it shows in the chunk's state. */
 MUST_CHECK struct error *chunk_reader_next(struct chunk_reader *reader, struct chunk *chunk);
-
-/* Gives the payload of the latest chunk, which is valid until the next call. */
-MUST_CHECK struct error *chunk_reader_decompress(struct chunk_reader *reader,
-						 const struct chunk *chunk, struct cursor *payload);

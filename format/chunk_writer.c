@@ -66,7 +66,8 @@ static void pad(const struct chunk_header *header, struct buffer *output)
 }
 
 struct error *chunk_writer_encode(const struct chunk_writer *writer, struct chunk_header header,
-				  const struct buffer *payload, struct buffer *output)
+				  const struct buffer *payload, const struct buffer *outline,
+				  struct buffer *output)
 {
 	TRY(buffer_check(payload));
 	output->size = 0;
@@ -74,7 +75,12 @@ struct error *chunk_writer_encode(const struct chunk_writer *writer, struct chun
 	output->size = CHUNK_HEADER_SIZE;
 	TRY(compress_columns(writer->compressor, payload, output));
 	header.raw_size = payload->size;
+	if (outline && outline->size) {
+		header.flags |= CHUNK_HAS_OUTLINE;
+		buffer_put(output, outline->bytes, outline->size);
+	}
 	pad(&header, output);
+	TRY(buffer_check(output));
 
 	header.stored_size = output->size - CHUNK_HEADER_SIZE;
 	header.stored_checksum =

@@ -261,11 +261,10 @@ static struct error *decode_row(struct definition_decoder *decoder, enum catalog
 		if (field->refers_to != NOT_A_REFERENCE) {
 			if (field->refers_to == table && value)
 				value = decoder->catalog_ids[table].count - value;
-			uint32_t target;
-			if (!definition_decoder_translate(decoder, field->refers_to, value,
-							  &target))
+			const id_list *targets = &decoder->catalog_ids[field->refers_to];
+			if (value >= targets->count)
 				return error_create("a definition refers to one that is missing");
-			value = target;
+			value = targets->items[value];
 		}
 		store_field(&row, field, value);
 	}

@@ -85,14 +85,3 @@ void definition_decoder_deinit(struct definition_decoder *decoder);
 MUST_CHECK struct error *definition_decoder_begin_segment(struct definition_decoder *decoder);
 MUST_CHECK struct error *definition_decoder_read(struct definition_decoder *decoder,
 						 struct cursor payload);
-
-/* Returns false if the segment has not defined this local id. */
-static inline bool definition_decoder_translate(const struct definition_decoder *decoder,
-						enum catalog_table table, uint64_t local_id,
-						uint32_t *id)
-{
-	if (local_id >= decoder->catalog_ids[table].count)
-		return false;
-	*id = decoder->catalog_ids[table].items[local_id];
-	return true;
-}

@@ -48,6 +48,11 @@ enum event_kind {
 	EVENT_KIND_LIMIT = 32, /* the format's numbers for kinds of later versions end here */
 };
 
+/* A bit for each kind. */
+typedef uint32_t kind_set;
+#define KIND(kind) ((kind_set)1 << (kind))
+#define ALL_KINDS UINT32_MAX
+
 /* A note that starts like this says that the targets had children which were not recorded. */
 #define NOTE_OF_CHILDREN "child processes are left out: "
 /* What the recorder and the reports then give as the cause if a source has no events. */
@@ -281,6 +286,15 @@ static const struct space_row {
 static inline bool event_has(const struct event *event, enum event_trait trait)
 {
 	return event_kinds[event->kind].traits & trait;
+}
+
+/* The kinds that have any of these traits. */
+static inline kind_set kinds_with(unsigned traits)
+{
+	kind_set kinds = 0;
+	for (unsigned kind = 0; kind < EVENT_KIND_COUNT; kind++)
+		kinds |= event_kinds[kind].traits & traits ? KIND(kind) : 0;
+	return kinds;
 }
 
 static inline bool event_is_memory(const struct event *event)

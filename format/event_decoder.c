@@ -1,30 +1,37 @@
 #include "format/event_decoder.h"
 
+#include "common/vector.h"
 #include "format/columns.h"
+#include "format/decompressor.h"
 #include "format/event_model.h"
 
 struct event_decoder {
-	const struct definition_decoder *definitions;
+	struct decompressor decompressor;
 	uint64_t resolution;
 	uint64_t last_tick; /* the chunk's end, in units of the resolution */
 	bool checkpoint;
 	bool malformed;
-	uint32_t thread; /* the model's thread, as a catalog id */
 	size_t until_mark; /* how many events are left up to and including the next with a mark */
+	struct event_block *block; /* that is being filled */
 	struct cursor columns[EVENT_COLUMN_COUNT];
 	struct event_model model;
-	struct event events[BATCH_MAX_EVENTS];
-	struct counter_reading readings[BATCH_MAX_EVENTS][COUNTERS_MAX];
 	/* The address and size class of each allocation in the chunk so far, in order. */
 	VECTOR(uint64_t) addresses;
 	VECTOR(uint8_t) classes;
 };
 
-struct error *event_decoder_create(const struct definition_decoder *definitions,
-				   struct event_decoder **decoder)
+void event_block_destroy(struct event_block *block)
+{
+	if (!block)
+		return;
+	error_destroy(block->error);
+	free(block->readings);
+	free(block);
+}
+
+struct error *event_decoder_create(struct event_decoder **decoder)
 {
 	TRY_ALLOCATE(*decoder, 1);
-	(*decoder)->definitions = definitions;
 	return NULL;
 }
 
@@ -32,27 +39,30 @@ void event_decoder_destroy(struct event_decoder *decoder)
 {
 	if (!decoder)
 		return;
+	decompressor_deinit(&decoder->decompressor);
 	vector_deinit(&decoder->addresses);
 	vector_deinit(&decoder->classes);
 	free(decoder);
 }
 
-static struct error *abandon_chunk(struct event_decoder *decoder, struct error *error)
+struct error *error_of_malformed_events(void)
 {
-	cursor_fail(&decoder->columns[COLUMN_OPERATION]);
-	return error;
+	return error_create("a chunk's events are malformed");
+}
+
+static size_t events_left(const struct event_decoder *decoder)
+{
+	return cursor_left(&decoder->columns[COLUMN_OPERATION]);
 }
 
 /* No column may run out before the events do, or last longer. */
 static struct error *check_columns(struct event_decoder *decoder)
 {
-	bool more = event_decoder_left(decoder);
+	bool more = events_left(decoder);
 	for (int column = 0; column < EVENT_COLUMN_COUNT; column++)
 		decoder->malformed |= decoder->columns[column].failed ||
 				      (!more && cursor_left(&decoder->columns[column]));
-	return decoder->malformed
-		       ? abandon_chunk(decoder, error_create("a chunk's events are malformed"))
-		       : NULL;
+	return decoder->malformed ? error_of_malformed_events() : NULL;
 }
 
 static struct error *open_columns(struct event_decoder *decoder, struct cursor payload)
@@ -72,32 +82,28 @@ static void find_next_mark(struct event_decoder *decoder)
 	if (!cursor_left(&decoder->columns[COLUMN_MARKS]))
 		return;
 	uint64_t unmarked = cursor_varint(&decoder->columns[COLUMN_MARKS]);
-	if (unmarked < event_decoder_left(decoder))
+	if (unmarked < events_left(decoder))
 		decoder->until_mark = unmarked + 1;
 	else
 		decoder->malformed = true;
 }
 
-struct error *event_decoder_begin(struct event_decoder *decoder, const struct chunk_header *header,
-				  struct cursor payload, uint64_t resolution)
+struct error *event_decoder_begin(struct event_decoder *decoder, const struct coded_events *coded)
 {
-	struct error *error = open_columns(decoder, payload);
-	if (error)
-		return abandon_chunk(decoder, error);
+	const struct chunk_header *header = coded->header;
+	struct cursor payload = coded->bytes;
+	if (!coded->is_outline)
+		TRY(decompress_payload(&decoder->decompressor, header, coded->bytes, &payload));
+	TRY(open_columns(decoder, payload));
 
-	event_model_reset(&decoder->model, header->from_time / resolution);
-	decoder->resolution = resolution;
-	decoder->last_tick = header->to_time / resolution;
+	if (events_left(decoder))
+		event_model_reset(&decoder->model, header->from_time / coded->resolution);
+	decoder->resolution = coded->resolution;
+	decoder->last_tick = header->to_time / coded->resolution;
 	decoder->checkpoint = header->kind == CHUNK_CHECKPOINT;
 	decoder->malformed = false;
-	decoder->thread = 0;
 	find_next_mark(decoder);
 	return check_columns(decoder);
-}
-
-size_t event_decoder_left(const struct event_decoder *decoder)
-{
-	return cursor_left(&decoder->columns[COLUMN_OPERATION]);
 }
 
 static inline uint64_t get(struct event_decoder *decoder, enum event_column column)
@@ -119,13 +125,9 @@ static inline uint64_t get_difference(struct event_decoder *decoder, enum event_
 	return *previous += unzigzag(get(decoder, column));
 }
 
-static inline uint32_t translate(struct event_decoder *decoder, enum catalog_table table,
-				 uint64_t local_id)
+static inline uint32_t get_id(struct event_decoder *decoder, enum event_column column)
 {
-	uint32_t id = 0;
-	decoder->malformed |=
-		!definition_decoder_translate(decoder->definitions, table, local_id, &id);
-	return id;
+	return get_at_most(decoder, column, UINT32_MAX);
 }
 
 static inline uint64_t get_time(struct event_decoder *decoder)
@@ -139,8 +141,7 @@ static inline uint64_t get_time(struct event_decoder *decoder)
 	return model->time * decoder->resolution;
 }
 
-/* Sets the event's stack and returns its local id. */
-static inline uint32_t get_stack(struct event_decoder *decoder, struct event *event)
+static inline uint32_t get_stack(struct event_decoder *decoder)
 {
 	uint64_t code = get(decoder, COLUMN_STACK);
 	uint64_t id = code / 2;
@@ -148,20 +149,14 @@ static inline uint32_t get_stack(struct event_decoder *decoder, struct event *ev
 		id += decoder->model.highest_stack + 1ULL;
 		decoder->model.highest_stack = id;
 	}
-	event->stack = translate(decoder, TABLE_STACKS, id);
+	decoder->malformed |= id > UINT32_MAX;
 	return id;
 }
 
-static uint32_t get_label(struct event_decoder *decoder)
-{
-	return translate(decoder, TABLE_STRINGS, get(decoder, COLUMN_LABEL));
-}
-
-/* Returns the local id of its stack. */
-static inline uint32_t get_allocation(struct event_decoder *decoder, struct event *event)
+static inline void get_allocation(struct event_decoder *decoder, struct event *event)
 {
 	struct event_model *model = &decoder->model;
-	uint32_t stack = get_stack(decoder, event);
+	uint32_t stack = event->stack = get_stack(decoder);
 	event->heap_call = model->calls[stack % SIZE_SLOTS];
 	uint64_t *size = &model->sizes[stack % SIZE_SLOTS];
 	uint64_t code = get(decoder, COLUMN_SIZE);
@@ -187,8 +182,7 @@ static inline uint32_t get_allocation(struct event_decoder *decoder, struct even
 	decoder->addresses.items[model->allocations] = event->block.address;
 	decoder->classes.items[model->allocations++] = class;
 	if (event->kind == EVENT_SLAB_ALLOC)
-		event->label = get_label(decoder);
-	return stack;
+		event->label = get_id(decoder, COLUMN_LABEL);
 }
 
 static inline void get_free(struct event_decoder *decoder, struct event *event)
@@ -219,12 +213,18 @@ static inline void get_free(struct event_decoder *decoder, struct event *event)
 
 static void get_counters(struct event_decoder *decoder, struct event *event)
 {
-	struct counter_reading *readings = decoder->readings[event - decoder->events];
+	struct event_block *block = decoder->block;
+	block->readings = block->readings ?: malloc(BLOCK_EVENTS * sizeof(*block->readings));
+	if (!block->readings) {
+		block->error = block->error ?: error_no_memory();
+		return;
+	}
+	struct counter_reading *readings = block->readings[event - block->events];
 	event->counters.readings = readings;
 	event->counters.phase = get_at_most(decoder, COLUMN_DETAILS, COUNTER_PHASE_COUNT - 1);
 	event->counters.call = get_at_most(decoder, COLUMN_DETAILS, UINT32_MAX);
 	event->counters.present = get_at_most(decoder, COLUMN_DETAILS, UINT16_MAX);
-	event->label = get_label(decoder);
+	event->label = get_id(decoder, COLUMN_LABEL);
 	for (int index = 0; index < COUNTERS_MAX; index++) {
 		readings[index] = (struct counter_reading){ 0 };
 		if (!(event->counters.present >> index & 1))
@@ -265,8 +265,8 @@ static void get_scan(struct event_decoder *decoder, struct event *event)
 	event->scan_variant = get_at_most(decoder, COLUMN_SCANS, UINT8_MAX);
 	for (size_t index = 0; index < ARRAY_LENGTH(event->scan.numbers); index++)
 		event->scan.numbers[index] = get(decoder, COLUMN_SCANS);
-	event->stack = translate(decoder, TABLE_STACKS, get(decoder, COLUMN_SCANS));
-	event->label = translate(decoder, TABLE_STRINGS, get(decoder, COLUMN_SCANS));
+	event->stack = get_id(decoder, COLUMN_SCANS);
+	event->label = get_id(decoder, COLUMN_SCANS);
 	if (event->scan_record == SCAN_RUN) {
 		event->scan.run.address += decoder->model.run_end;
 		decoder->model.run_end = event->scan.run.address + event->scan.run.size;
@@ -278,7 +278,7 @@ static void get_wait(struct event_decoder *decoder, struct event *event)
 	uint64_t state = get(decoder, COLUMN_WAITS);
 	event->wait_state = state < WAIT_STATE_COUNT ? state : WAIT_SLEEPING;
 	event->wait_marks = get(decoder, COLUMN_WAITS) & WAIT_ALL_MARKS;
-	event->stack = translate(decoder, TABLE_STACKS, get(decoder, COLUMN_WAITS));
+	event->stack = get_id(decoder, COLUMN_WAITS);
 	event->wait.weight = get(decoder, COLUMN_WAITS);
 	uint64_t now = decoder->model.time;
 	uint64_t end = now - get_at_most(decoder, COLUMN_WAIT_TIMES, now);
@@ -293,7 +293,7 @@ static void get_other(struct event_decoder *decoder, struct event *event)
 	case EVENT_CPU_SAMPLE:
 		event->sample.period = get(decoder, COLUMN_PERIOD);
 		event->sample.cpu = get_at_most(decoder, COLUMN_CPU, UINT32_MAX);
-		get_stack(decoder, event);
+		event->stack = get_stack(decoder);
 		break;
 	case EVENT_COUNTERS:
 		get_counters(decoder, event);
@@ -324,21 +324,20 @@ static void get_other(struct event_decoder *decoder, struct event *event)
 		event->span.from = get_at_most(decoder, COLUMN_DETAILS, decoder->model.time) *
 				   decoder->resolution;
 		event->span.count = get(decoder, COLUMN_DETAILS);
-		event->label = get_label(decoder);
+		event->label = get_id(decoder, COLUMN_LABEL);
 		break;
 	default:
 		break;
 	}
 }
 
-static NEVER_INLINE void get_mark(struct event_decoder *decoder, struct event *event,
-				  uint32_t stack)
+static NEVER_INLINE void get_mark(struct event_decoder *decoder, struct event *event)
 {
 	uint64_t code = get(decoder, COLUMN_MARKS);
 	enum link_code link = code % LINK_LIMIT;
 	event->heap_call = code / LINK_LIMIT < HEAP_CALL_COUNT ? code / LINK_LIMIT : BY_UNKNOWN;
 	if (event_allocates(event)) {
-		event_model_learn_call(&decoder->model, stack, event->heap_call);
+		event_model_learn_call(&decoder->model, event->stack, event->heap_call);
 		if (link == LINK_RELEASED)
 			event->block.replaces = *released_address(&decoder->model);
 		else if (link == LINK_DISTANCE)
@@ -352,25 +351,20 @@ static NEVER_INLINE void get_mark(struct event_decoder *decoder, struct event *e
 	find_next_mark(decoder);
 }
 
-/* For an allocation, it sets *stack to the local id of the stack. */
-static inline void get_event(struct event_decoder *decoder, struct event *event, uint32_t *stack)
+static inline void get_event(struct event_decoder *decoder, struct event *event)
 {
 	uint8_t operation = cursor_byte(&decoder->columns[COLUMN_OPERATION]);
-	if (operation & OPERATION_NEW_THREAD) {
-		uint64_t thread = get(decoder, COLUMN_THREAD);
-		decoder->model.thread = thread;
-		decoder->thread = translate(decoder, TABLE_THREADS, thread);
-	}
-	*event = (struct event){
-		.time = get_time(decoder),
-		.kind = operation & OPERATION_KIND_MASK,
-		.flags = operation >> OPERATION_FLAGS_SHIFT & OPERATION_FLAGS_MASK,
-		.thread = decoder->thread,
-	};
+	if (operation & OPERATION_NEW_THREAD)
+		decoder->model.thread = get_id(decoder, COLUMN_THREAD);
+	memset(event, 0, sizeof(*event));
+	event->time = get_time(decoder);
+	event->kind = operation & OPERATION_KIND_MASK;
+	event->flags = operation >> OPERATION_FLAGS_SHIFT & OPERATION_FLAGS_MASK;
+	event->thread = decoder->model.thread;
 
 	unsigned traits = event_kinds[operation & OPERATION_KIND_MASK].traits;
 	if (traits & ALLOCATES)
-		*stack = get_allocation(decoder, event);
+		get_allocation(decoder, event);
 	else if (decoder->checkpoint)
 		decoder->malformed |= event->kind < EVENT_KIND_COUNT;
 	else if (traits & IS_MEMORY)
@@ -380,40 +374,46 @@ static inline void get_event(struct event_decoder *decoder, struct event *event,
 }
 
 /* Decodes up to the next mark, so that the events without one pay nothing for it. */
-static struct event *get_run(struct event_decoder *decoder, struct event *next)
+static struct event *get_run(struct event_decoder *decoder, struct event *next, size_t room)
 {
-	size_t room = decoder->events + BATCH_MAX_EVENTS - next;
-	size_t count = MIN(MIN(room, decoder->until_mark), event_decoder_left(decoder));
+	size_t count = MIN(MIN(room, decoder->until_mark), events_left(decoder));
 	struct event *event;
-	uint32_t stack = 0;
 	decoder->until_mark -= count;
 	do {
 		event = next;
-		get_event(decoder, event, &stack);
+		get_event(decoder, event);
 		/* Kinds from a later version keep their fields in columns of their own. */
 		next += event->kind < EVENT_KIND_COUNT;
 	} while (--count);
 	if (!decoder->until_mark)
-		get_mark(decoder, event, stack);
+		get_mark(decoder, event);
 	return next;
 }
 
-struct error *event_decoder_next(struct event_decoder *decoder, const struct event **events,
-				 size_t *count)
+static struct error *add_batch(struct event_decoder *decoder, struct event_block *block)
 {
-	struct event *next = decoder->events;
-	while (next < decoder->events + BATCH_MAX_EVENTS && event_decoder_left(decoder))
-		next = get_run(decoder, next);
-	size_t decoded = next - decoder->events;
+	struct event *first = block->events + block->count;
+	struct event *next = first;
+	while (next < first + BATCH_MAX_EVENTS && events_left(decoder))
+		next = get_run(decoder, next, first + BATCH_MAX_EVENTS - next);
 
-	for (size_t block = 0; decoder->checkpoint && block < decoded &&
-			       cursor_left(&decoder->columns[COLUMN_REPLACED]);
-	     block++)
-		decoder->events[block].flags |=
-			get_at_most(decoder, COLUMN_REPLACED, 1) ? EVENT_REPLACED : 0;
+	for (struct event *live = first;
+	     decoder->checkpoint && live < next && cursor_left(&decoder->columns[COLUMN_REPLACED]);
+	     live++)
+		live->flags |= get_at_most(decoder, COLUMN_REPLACED, 1) ? EVENT_REPLACED : 0;
 
+	TRY(TAKE(block->error));
 	TRY(check_columns(decoder));
-	*events = decoder->events;
-	*count = decoded;
+	block->count += next - first;
 	return NULL;
+}
+
+void event_decoder_fill(struct event_decoder *decoder, struct event_block *block)
+{
+	error_destroy(TAKE(block->error));
+	decoder->block = block;
+	block->count = 0;
+	while (!block->error && block->count < BLOCK_EVENTS && events_left(decoder))
+		block->error = add_batch(decoder, block);
+	block->is_last = block->error || !events_left(decoder);
 }

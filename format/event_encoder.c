@@ -4,6 +4,7 @@
 #include "format/chunk.h"
 #include "format/columns.h"
 #include "format/event_model.h"
+#include "format/outline.h"
 
 enum {
 	/* A collision in `lookup` loses an allocation, which only makes its free's code longer. */
@@ -11,6 +12,8 @@ enum {
 	/* The chunk's size is checked once a run, so FULL_SIZE lies far below the limit. */
 	RUN_LENGTH = 1024,
 	FULL_SIZE = 8 << 20,
+	/* An outline would add more to a smaller chunk's size than it takes from its time. */
+	OUTLINED_LEAST_EVENTS = 512,
 };
 
 struct event_encoder {
@@ -21,6 +24,7 @@ struct event_encoder {
 	uint64_t next_tick; /* in nanoseconds: when the model's time is due to advance */
 	size_t marked_count; /* of the events up to and including the last with a mark */
 	struct buffer columns[EVENT_COLUMN_COUNT];
+	struct outline_draft draft;
 	struct event_model model;
 	/* The address and size class of each allocation in the chunk so far, in order. */
 	uint64_t addresses[CHUNK_MAX_EVENTS];
@@ -43,8 +47,11 @@ struct error *event_encoder_create(struct definition_encoder *definitions, uint6
 
 void event_encoder_destroy(struct event_encoder *encoder)
 {
-	for (int column = 0; encoder && column < EVENT_COLUMN_COUNT; column++)
+	if (!encoder)
+		return;
+	for (int column = 0; column < EVENT_COLUMN_COUNT; column++)
 		buffer_deinit(&encoder->columns[column]);
+	outline_draft_deinit(&encoder->draft);
 	free(encoder);
 }
 
@@ -55,6 +62,7 @@ void event_encoder_begin(struct event_encoder *encoder, uint64_t time, bool chec
 	encoder->start_time = time;
 	encoder->next_tick = 0;
 	encoder->marked_count = 0;
+	outline_draft_clear(&encoder->draft);
 }
 
 static inline void put(struct event_encoder *encoder, enum event_column column, uint64_t value)
@@ -290,6 +298,7 @@ static struct error *put_counters(struct event_encoder *encoder, const struct ev
 
 static struct error *put_other(struct event_encoder *encoder, const struct event *event)
 {
+	TRY(outline_draft_add(&encoder->draft, event, event_encoder_time(encoder)));
 	uint32_t stack;
 	switch (event->kind) {
 	case EVENT_CPU_SAMPLE:
@@ -411,8 +420,36 @@ uint64_t event_encoder_time(const struct event_encoder *encoder)
 	return encoder->model.time * encoder->resolution;
 }
 
-void event_encoder_take(struct event_encoder *encoder, struct buffer *payload)
+static void move_columns(struct event_encoder *encoder, struct buffer *payload)
 {
 	for (int column = 0; column < EVENT_COLUMN_COUNT; column++)
 		column_move(payload, column, &encoder->columns[column]);
+}
+
+/* The rare events are coded once more, as if the chunk had no others. */
+static struct error *put_outline(struct event_encoder *encoder, kind_set kinds, size_t total,
+				 struct buffer *outline)
+{
+	struct outline_draft rare CLEANUP(outline_draft_deinit) = encoder->draft;
+	encoder->draft = (struct outline_draft){ 0 };
+	kind_set repeated = outline_draft_choose(&rare, total);
+	event_encoder_begin(encoder, encoder->start_time, false);
+	size_t taken;
+	TRY(event_encoder_add(encoder, rare.events.items, rare.events.count, &taken));
+	struct buffer payload CLEANUP(buffer_deinit) = { 0 };
+	move_columns(encoder, &payload);
+	outline_encode(kinds & ~repeated, &payload, outline);
+	return buffer_check(outline);
+}
+
+struct error *event_encoder_take(struct event_encoder *encoder, struct buffer *payload,
+				 struct buffer *outline)
+{
+	size_t count = event_encoder_count(encoder);
+	kind_set kinds =
+		kinds_of_operations(cursor_over(encoder->columns[COLUMN_OPERATION].bytes, count));
+	move_columns(encoder, payload);
+	if (encoder->checkpoint || count < OUTLINED_LEAST_EVENTS)
+		return NULL;
+	return put_outline(encoder, kinds, count, outline);
 }

@@ -22,5 +22,6 @@ size_t event_encoder_count(const struct event_encoder *encoder);
 /* Returns the time of the latest event, or of the chunk's start if it has none. */
 uint64_t event_encoder_time(const struct event_encoder *encoder);
 
-/* Moves the columns into a payload. */
-void event_encoder_take(struct event_encoder *encoder, struct buffer *payload);
+/* Moves the columns into a payload, and appends an outline if the chunk is worth one. */
+MUST_CHECK struct error *event_encoder_take(struct event_encoder *encoder, struct buffer *payload,
+					    struct buffer *outline);

@@ -11,6 +11,7 @@ struct trace_file {
 	size_t position; /* among the paths as they were given */
 	int descriptor; /* -1 unless this module opened it */
 	bool open;
+	bool is_regular;
 	bool is_part; /* it was found in a flight recorder's folder */
 	struct chunk_reader chunks;
 	bool has_chunks;
@@ -44,9 +45,16 @@ static struct error *add_file(struct file_set *set, const char *name, struct tra
 	return (*file)->name ? NULL : error_no_memory();
 }
 
+static bool is_regular(int descriptor)
+{
+	struct stat status;
+	return fstat(descriptor, &status) == 0 && S_ISREG(status.st_mode);
+}
+
 static struct error *start_reading(struct trace_file *file, int descriptor)
 {
 	file->open = true;
+	file->is_regular = is_regular(descriptor);
 	return chunk_reader_init(&file->chunks, descriptor, NULL, file->name);
 }
 
@@ -63,6 +71,7 @@ struct error *file_set_attach(struct file_set *set, int descriptor,
 {
 	struct trace_file *file;
 	TRY(add_file(set, name, &file));
+	set->has_pipe = !is_regular(descriptor);
 	file->open = true;
 	return chunk_reader_init(&file->chunks, descriptor, source, file->name);
 }
@@ -75,9 +84,7 @@ struct error *file_set_attach(struct file_set *set, int descriptor,
 static struct error *preview(struct trace_file *file)
 {
 	TRY(chunk_reader_preview(&file->chunks, &file->first, &file->has_chunks));
-	struct stat status;
-	if (!file->is_part && file->descriptor >= 0 && fstat(file->descriptor, &status) == 0 &&
-	    S_ISREG(status.st_mode))
+	if (file->is_regular && !file->is_part && file->descriptor >= 0)
 		close_file(file);
 	return NULL;
 }
@@ -171,6 +178,7 @@ struct error *file_set_open(struct file_set *set, const char *const *paths, size
 		struct trace_file *file;
 		TRY(add_file(set, input ? "standard input" : paths[index], &file));
 		TRY(input ? start_reading(file, STDIN_FILENO) : open_file(file));
+		set->has_pipe |= !file->is_regular;
 		if (count > 1)
 			TRY(preview(file));
 	}

@@ -11,6 +11,7 @@ struct file_set {
 	VECTOR(struct trace_file *) files;
 	size_t current;
 	uint64_t earlier_bytes; /* of the files before the current one */
+	bool has_pipe; /* or another file that is not regular */
 };
 
 void file_set_deinit(struct file_set *set);

@@ -1,19 +1,20 @@
+/*
+ * The sequencer, which is the last of the reader's three parts. It takes chunks from the scanner,
+ * decides which of them continue the trace, and hands those to the segment decoder.
+ */
 #include "format/reader.h"
 
 #include <errno.h>
 #include <inttypes.h>
 
-#include "format/columns.h"
-#include "format/event_decoder.h"
-#include "format/file_set.h"
+#include "format/segment_decoder.h"
 
 struct trace_reader {
-	struct file_set files;
+	struct chunk_scanner scanner;
 	const struct byte_source *source; /* or NULL */
-	struct chunk chunk; /* the latest */
+	const struct scanned_chunk *scanned; /* the latest */
 	struct catalog catalog;
-	struct definition_decoder definitions;
-	struct event_decoder *events;
+	struct segment_decoder decoder;
 	struct trace_header header;
 	struct trace_status status;
 
@@ -39,17 +40,17 @@ struct trace_reader {
 
 static const char *file_name(const struct trace_reader *reader)
 {
-	return file_set_reader(&reader->files)->input.name;
+	return reader->scanned->file_name;
 }
 
 /* Damage that follows other damage counts as the same place. */
 static void note_damage(struct trace_reader *reader, const char *what)
 {
 	struct trace_status *status = &reader->status;
-	bool several = reader->files.files.count > 1;
+	bool several = reader->scanner.files.files.count > 1;
 	if (!status->damaged_places)
 		snprintf(status->first_damage, sizeof(status->first_damage),
-			 "at byte %" PRIu64 "%s%.80s, %s", reader->chunk.offset,
+			 "at byte %" PRIu64 "%s%.80s, %s", reader->scanned->chunk.offset,
 			 several ? " of " : "", several ? basename(file_name(reader)) : "", what);
 	status->damaged_places += !reader->in_damage;
 	reader->in_damage = true;
@@ -69,7 +70,7 @@ static struct error *absorb(struct trace_reader *reader, struct error *error)
 	if (error_number(cause) == ENOTSUP)
 		return error_create("%s uses a part of the format that this reel does not know, at "
 				    "byte %" PRIu64 ": use a newer reel",
-				    file_name(reader), reader->chunk.offset);
+				    file_name(reader), reader->scanned->chunk.offset);
 	note_damage(reader, error_message(cause));
 	reader->in_segment = false;
 	return NULL;
@@ -91,7 +92,7 @@ static struct error *queue_gap(struct trace_reader *reader, uint64_t time, const
 static struct error *queue_gap_before_chunk(struct trace_reader *reader)
 {
 	bool between_files = reader->at_file_start && reader->status.segments;
-	return queue_gap(reader, reader->chunk.header.from_time,
+	return queue_gap(reader, reader->scanned->chunk.header.from_time,
 			 between_files ? "a part of the recording is missing"
 				       : "the trace is damaged");
 }
@@ -109,26 +110,19 @@ static struct error *close_checkpoint(struct trace_reader *reader)
 
 static struct error *check_times(const struct trace_reader *reader, uint64_t resolution)
 {
-	const struct chunk_header *chunk = &reader->chunk.header;
+	const struct chunk_header *chunk = &reader->scanned->chunk.header;
 	if (chunk->from_time < reader->status.end_time || chunk->to_time < chunk->from_time ||
 	    chunk->from_time % resolution || chunk->to_time % resolution)
 		return error_create("a chunk has impossible times");
 	return NULL;
 }
 
-static struct error *get_payload(struct trace_reader *reader, struct cursor *payload)
-{
-	return chunk_reader_decompress(file_set_reader(&reader->files), &reader->chunk, payload);
-}
-
 static struct error *begin_segment(struct trace_reader *reader, bool follows_on)
 {
-	const struct chunk_header *chunk = &reader->chunk.header;
+	const struct chunk_header *chunk = &reader->scanned->chunk.header;
 	bool first = !reader->status.segments;
-	struct cursor payload;
 	struct trace_header header;
-	TRY(get_payload(reader, &payload));
-	TRY(trace_header_decode(payload, &reader->catalog, &header));
+	TRY(segment_decoder_begin(&reader->decoder, &reader->scanned->chunk, &header));
 	TRY(check_times(reader, header.time_resolution));
 	if (first)
 		reader->header = header;
@@ -151,38 +145,26 @@ static struct error *begin_segment(struct trace_reader *reader, bool follows_on)
 	reader->in_segment = true;
 	reader->spans_files |= reader->at_file_start && !first;
 	reader->status.segments++;
-	return definition_decoder_begin_segment(&reader->definitions);
+	return NULL;
 }
 
 static struct error *read_end(struct trace_reader *reader, bool follows_on)
 {
-	struct cursor payload;
-	struct cursor columns[END_COLUMN_COUNT];
-	TRY(get_payload(reader, &payload));
-	TRY(columns_split(payload, columns, END_COLUMN_COUNT));
-	const struct cursor *reason = &columns[END_COLUMN_REASON];
-	reader->status.end_reason = 0;
-	if (cursor_left(reason))
-		TRY(string_table_add(&reader->catalog.strings, (const char *)reason->at,
-				     MIN(cursor_left(reason), STRING_MAX_LENGTH),
-				     &reader->status.end_reason));
+	TRY(segment_decoder_end(&reader->decoder, &reader->scanned->chunk,
+				&reader->status.end_reason));
 	reader->in_segment = follows_on;
 	return follows_on ? NULL : queue_gap_before_chunk(reader);
 }
 
 static struct error *begin_events(struct trace_reader *reader)
 {
-	const struct chunk_header *header = &reader->chunk.header;
+	const struct chunk_header *header = &reader->scanned->chunk.header;
 	bool more_follows = header->flags & CHUNK_CHECKPOINT_FOLLOWS;
 	bool of_checkpoint = more_follows || header->kind == CHUNK_CHECKPOINT;
 	if (of_checkpoint != reader->in_checkpoint)
 		return error_create("a checkpoint is out of place");
-	if (!of_checkpoint || reader->wants_checkpoint || reader->gives_every_checkpoint) {
-		struct cursor payload;
-		TRY(get_payload(reader, &payload));
-		TRY(event_decoder_begin(reader->events, header, payload,
-					reader->header.time_resolution));
-	}
+	if (!of_checkpoint || reader->wants_checkpoint || reader->gives_every_checkpoint)
+		TRY(segment_decoder_begin_events(&reader->decoder, reader->scanned));
 	reader->in_checkpoint = more_follows;
 	reader->status.whole_checkpoints += of_checkpoint && !more_follows;
 	return NULL;
@@ -190,16 +172,14 @@ static struct error *begin_events(struct trace_reader *reader)
 
 static struct error *use_chunk(struct trace_reader *reader, bool follows_on)
 {
-	const struct chunk_header *header = &reader->chunk.header;
+	const struct chunk_header *header = &reader->scanned->chunk.header;
 	if (header->kind == CHUNK_SEGMENT)
 		return begin_segment(reader, follows_on);
 
 	TRY(check_times(reader, reader->header.time_resolution));
-	struct cursor payload;
 	switch (header->kind) {
 	case CHUNK_DEFINITIONS:
-		TRY(get_payload(reader, &payload));
-		return definition_decoder_read(&reader->definitions, payload);
+		return segment_decoder_define(&reader->decoder, &reader->scanned->chunk);
 	case CHUNK_CHECKPOINT:
 	case CHUNK_EVENTS:
 		return begin_events(reader);
@@ -214,7 +194,7 @@ static struct error *use_chunk(struct trace_reader *reader, bool follows_on)
 
 static struct error *advance(struct trace_reader *reader, bool follows_on)
 {
-	const struct chunk_header *header = &reader->chunk.header;
+	const struct chunk_header *header = &reader->scanned->chunk.header;
 	struct trace_status *status = &reader->status;
 	TRY(use_chunk(reader, follows_on));
 	reader->end_reached = status->ended = header->kind == CHUNK_END;
@@ -229,7 +209,7 @@ static struct error *advance(struct trace_reader *reader, bool follows_on)
 /* Files may be joined with cat, but a stream cannot be put in order as a list of files can. */
 static struct error *check_file_start(struct trace_reader *reader)
 {
-	const struct chunk_header *header = &reader->chunk.header;
+	const struct chunk_header *header = &reader->scanned->chunk.header;
 	if (reader->status.segments && header->recording != (uint32_t)reader->header.recording_id)
 		return error_create("%s holds different recordings: read them one at a time",
 				    file_name(reader));
@@ -244,7 +224,7 @@ static struct error *check_file_start(struct trace_reader *reader)
 /* Uses an intact chunk if it is the next one, or one at which reading can start again. */
 static struct error *place_chunk(struct trace_reader *reader)
 {
-	const struct chunk_header *header = &reader->chunk.header;
+	const struct chunk_header *header = &reader->scanned->chunk.header;
 	struct trace_status *status = &reader->status;
 	if (reader->at_file_start)
 		TRY(check_file_start(reader));
@@ -277,7 +257,7 @@ static struct error *finish_reading(struct trace_reader *reader)
 {
 	struct trace_status *status = &reader->status;
 	/* The folder is as whole as the dump that the recorder would make of it now. */
-	if (file_set_ends_in_part(&reader->files)) {
+	if (file_set_ends_in_part(&reader->scanner.files)) {
 		status->ended = true;
 		TRY(catalog_add_string(&reader->catalog, "the flight recorder's parts end here",
 				       &status->end_reason));
@@ -297,9 +277,9 @@ static struct error *finish_reading(struct trace_reader *reader)
 static struct error *read_chunk(struct trace_reader *reader)
 {
 	struct trace_status *status = &reader->status;
-	TRY(file_set_next(&reader->files, &reader->chunk));
-	status->bytes = reader->files.earlier_bytes + file_set_reader(&reader->files)->input.offset;
-	switch (reader->chunk.state) {
+	TRY(chunk_scanner_next(&reader->scanner, &reader->scanned));
+	status->bytes = reader->scanned->bytes_read;
+	switch (reader->scanned->chunk.state) {
 	case CHUNK_INTACT:
 		TRY(place_chunk(reader));
 		break;
@@ -308,7 +288,7 @@ static struct error *read_chunk(struct trace_reader *reader)
 		status->ended = false;
 		break;
 	case CHUNK_DAMAGED:
-		note_damage(reader, reader->chunk.damage);
+		note_damage(reader, reader->scanned->chunk.damage);
 		break;
 	case CHUNK_CUT:
 		if (status->ended)
@@ -318,21 +298,20 @@ static struct error *read_chunk(struct trace_reader *reader)
 		TRY(finish_reading(reader));
 		break;
 	}
-	reader->at_file_start = reader->chunk.state == CHUNK_SIGNATURE;
+	reader->at_file_start = reader->scanned->chunk.state == CHUNK_SIGNATURE;
 	return NULL;
 }
 
 static struct error *read_first_header(struct trace_reader *reader)
 {
 	reader->status.format_version = FORMAT_VERSION;
-	reader->definitions.catalog = &reader->catalog;
 	TRY(catalog_init(&reader->catalog));
-	TRY(event_decoder_create(&reader->definitions, &reader->events));
+	TRY(segment_decoder_init(&reader->decoder, &reader->catalog));
 
 	while (!reader->status.segments && !reader->exhausted)
 		TRY(read_chunk(reader));
 	if (reader->status.segments)
-		return NULL;
+		return trace_reader_set_plan(reader, READ_EVERYTHING);
 	if (reader->status.damaged_places)
 		return error_create("%s is damaged %s, and has no intact segment: copy it again",
 				    file_name(reader), reader->status.first_damage);
@@ -345,7 +324,7 @@ struct error *trace_reader_create(int descriptor, const char *name, struct trace
 {
 	struct trace_reader *created AUTO(trace_reader_destroy) = NULL;
 	TRY_ALLOCATE(created, 1);
-	TRY(file_set_attach(&created->files, descriptor, NULL, name));
+	TRY(file_set_attach(&created->scanner.files, descriptor, NULL, name));
 	TRY(read_first_header(created));
 	*reader = TAKE(created);
 	return NULL;
@@ -356,7 +335,7 @@ struct error *trace_reader_follow(const struct byte_source *source, struct trace
 	struct trace_reader *created AUTO(trace_reader_destroy) = NULL;
 	TRY_ALLOCATE(created, 1);
 	created->source = source;
-	TRY(file_set_attach(&created->files, -1, source, source->name));
+	TRY(file_set_attach(&created->scanner.files, -1, source, source->name));
 	TRY(read_first_header(created));
 	*reader = TAKE(created);
 	return NULL;
@@ -367,7 +346,7 @@ struct error *trace_reader_open(const char *const *paths, size_t count,
 {
 	struct trace_reader *created AUTO(trace_reader_destroy) = NULL;
 	TRY_ALLOCATE(created, 1);
-	TRY(file_set_open(&created->files, paths, count));
+	TRY(file_set_open(&created->scanner.files, paths, count));
 	TRY(read_first_header(created));
 	*reader = TAKE(created);
 	return NULL;
@@ -377,30 +356,31 @@ void trace_reader_destroy(struct trace_reader *reader)
 {
 	if (!reader)
 		return;
-	event_decoder_destroy(reader->events);
-	definition_decoder_deinit(&reader->definitions);
+	chunk_scanner_deinit(&reader->scanner);
+	segment_decoder_deinit(&reader->decoder);
 	catalog_deinit(&reader->catalog);
-	file_set_deinit(&reader->files);
 	free(reader);
 }
 
-size_t trace_reader_events_left(const struct trace_reader *reader)
+static struct error *next_in_chunk(struct trace_reader *reader, struct event_batch *batch)
 {
-	return reader->gap_due || reader->restart_due ? 0 : event_decoder_left(reader->events);
-}
-
-struct error *trace_reader_next_in_chunk(struct trace_reader *reader, struct event_batch *batch)
-{
-	*batch = (struct event_batch){ 0 };
-	struct error *error = event_decoder_next(reader->events, &batch->events, &batch->count);
-	bool blocks = reader->chunk.header.kind == CHUNK_CHECKPOINT;
+	struct error *error = segment_decoder_next(&reader->decoder, &batch->events, &batch->count);
+	bool blocks = reader->scanned->chunk.header.kind == CHUNK_CHECKPOINT;
 	batch->checkpoint = batch->count && blocks;
 	if (error) {
-		reader->intact_until = reader->chunk.header.from_time;
+		reader->intact_until = reader->scanned->chunk.header.from_time;
 		reader->status.whole_checkpoints -= blocks && !reader->in_checkpoint;
 		reader->in_checkpoint |= blocks;
 	}
 	return absorb(reader, error);
+}
+
+struct error *trace_reader_set_plan(struct trace_reader *reader, struct reading_plan plan)
+{
+	/* A source may fork and let the child read on, which would have none of the threads. */
+	plan.threads = reader->source ? 0 : plan.threads;
+	reader->decoder.checks_outlines = plan.checks_outlines;
+	return chunk_scanner_set_plan(&reader->scanner, plan, reader->header.time_resolution);
 }
 
 void trace_reader_give_every_checkpoint(struct trace_reader *reader)
@@ -422,8 +402,8 @@ struct error *trace_reader_next(struct trace_reader *reader, struct event_batch 
 						       .restart = true,
 						       .redundant = !reader->wants_checkpoint };
 			reader->restart_due = false;
-		} else if (event_decoder_left(reader->events)) {
-			TRY(trace_reader_next_in_chunk(reader, batch));
+		} else if (reader->decoder.has_events) {
+			TRY(next_in_chunk(reader, batch));
 		} else if (reader->exhausted) {
 			batch->end = true;
 		} else {

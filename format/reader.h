@@ -8,6 +8,7 @@
 
 #include "format/byte_source.h"
 #include "format/header.h"
+#include "format/reading_plan.h"
 
 struct trace_reader;
 
@@ -66,20 +67,15 @@ MUST_CHECK struct error *trace_reader_follow(const struct byte_source *source,
 void trace_reader_destroy(struct trace_reader *reader);
 DEFINE_AUTO(struct trace_reader, trace_reader_destroy)
 
+/* Without this call, which comes before the first batch, the caller's thread decodes everything. */
+MUST_CHECK struct error *trace_reader_set_plan(struct trace_reader *reader,
+					       struct reading_plan plan);
+
 /* Makes the reader give redundant checkpoints too, which it otherwise steps over. */
 void trace_reader_give_every_checkpoint(struct trace_reader *reader);
 
 /* Times never go backwards, and every id is in the catalog. */
 MUST_CHECK struct error *trace_reader_next(struct trace_reader *reader, struct event_batch *batch);
-
-/*
- * These two let another thread decode a chunk. While the latest chunk has events left,
- * trace_reader_next_in_chunk gives the next of them, or none if they are damaged. It changes
- * neither the catalog nor the status's times, so the first thread may go on using those.
- */
-size_t trace_reader_events_left(const struct trace_reader *reader);
-MUST_CHECK struct error *trace_reader_next_in_chunk(struct trace_reader *reader,
-						    struct event_batch *batch);
 
 const struct trace_header *trace_reader_header(const struct trace_reader *reader);
 const struct trace_status *trace_reader_status(const struct trace_reader *reader);

@@ -25,6 +25,7 @@ struct trace_writer {
 	struct event_encoder *events;
 	struct intern_table notes; /* for checkpoints to repeat */
 	struct buffer payload;
+	struct buffer outline;
 	struct buffer output;
 	/* These two move on only when the sink has taken a chunk. */
 	uint64_t sequence;
@@ -58,9 +59,10 @@ static struct error *put_chunk(struct trace_writer *writer, enum chunk_kind kind
 	struct chunk_header header = next_header(writer, kind);
 	header.flags = writer->flags;
 	header.to_time = until;
-	TRY(chunk_writer_encode(&writer->chunks, header, &writer->payload, &writer->output));
+	TRY(chunk_writer_encode(&writer->chunks, header, &writer->payload, &writer->outline,
+				&writer->output));
 	TRY(writer->sink.write(writer->sink.context, writer->output.bytes, writer->output.size));
-	writer->payload.size = 0;
+	writer->payload.size = writer->outline.size = 0;
 	writer->sequence++;
 	writer->time = until;
 	writer->segment_size += writer->output.size;
@@ -132,6 +134,7 @@ void trace_writer_destroy(struct trace_writer *writer)
 	event_encoder_destroy(writer->events);
 	intern_table_deinit(&writer->notes);
 	buffer_deinit(&writer->payload);
+	buffer_deinit(&writer->outline);
 	buffer_deinit(&writer->output);
 	free(writer);
 }
@@ -141,7 +144,7 @@ static struct error *close_events_chunk(struct trace_writer *writer, uint64_t ti
 	TRY(put_definitions(writer));
 	uint64_t until = MAX(round_time(writer, time), event_encoder_time(writer->events));
 	if (event_encoder_count(writer->events) || until > writer->time) {
-		event_encoder_take(writer->events, &writer->payload);
+		TRY(event_encoder_take(writer->events, &writer->payload, &writer->outline));
 		TRY(put_chunk(writer, CHUNK_EVENTS, until));
 	}
 	event_encoder_begin(writer->events, writer->time, false);
@@ -230,7 +233,7 @@ static struct error *put_checkpoint(struct trace_writer *writer, uint64_t time,
 		TRY(put_definitions(writer));
 		if (done + taken == count)
 			writer->flags = 0;
-		event_encoder_take(writer->events, &writer->payload);
+		TRY(event_encoder_take(writer->events, &writer->payload, &writer->outline));
 		TRY(put_chunk(writer, CHUNK_CHECKPOINT, writer->time));
 	}
 	writer->segment_size = 0;
@@ -301,7 +304,7 @@ struct error *trace_writer_write_end(const struct trace_writer *writer, struct t
 	struct buffer payload CLEANUP(buffer_deinit) = { 0 };
 	struct buffer output CLEANUP(buffer_deinit) = { 0 };
 	column_put(&payload, END_COLUMN_REASON, reason, strnlen(reason ?: "", STRING_MAX_LENGTH));
-	TRY(chunk_writer_encode(&writer->chunks, next_header(writer, CHUNK_END), &payload,
+	TRY(chunk_writer_encode(&writer->chunks, next_header(writer, CHUNK_END), &payload, NULL,
 				&output));
 	return sink.write(sink.context, output.bytes, output.size);
 }

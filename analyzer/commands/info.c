@@ -294,8 +294,9 @@ static struct error *run(struct invocation *invocation)
 		.scans.playback = playback,
 		.output = &invocation->output,
 	};
-	TRY(playback_add_consumer(playback, census_consume, &report.census));
-	TRY(playback_add_consumer(playback, scans_consume, &report.scans));
+	TRY(playback_add_window_consumer(playback, census_consume, &report.census,
+					 kinds_with(IS_WAIT)));
+	TRY(playback_add_window_consumer(playback, scans_consume, &report.scans, KIND(EVENT_SCAN)));
 	TRY(playback_run(playback));
 	TRY(gather(&report));
 

@@ -17,7 +17,7 @@ enum { STACK_INDENT = 8 };
 struct replay {
 	const struct options *options;
 	struct playback *playback;
-	uint32_t kinds; /* a bit for each that --event lets through */
+	kind_set kinds; /* that --event lets through */
 	struct output *output;
 	struct map holders; /* by space and owner: where the block that holds --address starts */
 	bool matched; /* some event was written */
@@ -156,6 +156,14 @@ static struct error *choose_kinds(struct replay *replay)
 	return playback_require(playback, 1U << __builtin_ctz(sources));
 }
 
+static kind_set outside_kinds(const struct replay *replay)
+{
+	kind_set kinds = option_given(replay->options, OPTION_ADDRESS) ? kinds_with(IS_MEMORY) : 0;
+	if (!replay->options->events || replay->kinds & KIND(EVENT_WAIT))
+		kinds |= kinds_with(IS_WAIT);
+	return kinds;
+}
+
 static struct error *run(struct invocation *invocation)
 {
 	const struct options *options = &invocation->options;
@@ -172,7 +180,7 @@ static struct error *run(struct invocation *invocation)
 
 	/* Even piped, the events may end up on the terminal that would show the progress bar. */
 	playback->quiet = replay.output->file == stdout;
-	TRY(playback_add_consumer(playback, consume, &replay));
+	TRY(playback_add_window_consumer(playback, consume, &replay, outside_kinds(&replay)));
 	TRY(playback_run(playback));
 	if (playback->stopped)
 		return output_finish(replay.output);

@@ -48,6 +48,7 @@ static struct error *run(struct invocation *invocation)
 	struct playback *playback = invocation->analysis->playback;
 	struct census census CLEANUP(census_deinit) = { .playback = playback };
 	TRY(playback_add_consumer(playback, census_consume, &census));
+	playback->checks_outlines = true;
 	TRY(playback_run(playback));
 
 	TRY(output_open(&invocation->output));

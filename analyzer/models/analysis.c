@@ -68,10 +68,12 @@ struct error *analysis_want(struct analysis *analysis, enum cost cost)
 		TRY(runtime_blocks_init(&analysis->runtime_blocks, playback));
 	if (!analysis->heap) {
 		TRY(heap_create(playback, analysis->space, &analysis->heap));
-		TRY(playback_add_consumer(playback, heap_consume, analysis->heap));
+		TRY(playback_add_window_consumer(playback, heap_consume, analysis->heap, 0));
 		analysis->heap->older_than = analysis->query.older_than;
 		analysis->heap->features = analysis->query.lists_objects ? HEAP_OBJECTS : 0;
 	}
 	analysis->heap->features |= row->heap_features;
+	if (row->cumulative || cost_is_of_leaks(cost))
+		playback->outside_kinds |= HEAP_PAST_KINDS;
 	return NULL;
 }

@@ -229,7 +229,7 @@ struct error *counter_model_create(struct playback *playback, size_t slowest_kep
 	uint32_t index;
 	VECTOR_FOR_EACH(label, &labels)
 		TRY(find_function(created, *label, &index));
-	TRY(playback_add_consumer(playback, consume, created));
+	TRY(playback_add_window_consumer(playback, consume, created, KIND(EVENT_COUNTERS)));
 	*model = TAKE(created);
 	return NULL;
 }

@@ -451,7 +451,10 @@ struct error *heap_consume(void *context, const struct event_batch *batch)
 		uint64_t time = batch->checkpoint ? playback->status->end_time : event->time;
 		if (!heap->in_window && time >= playback->selection.from)
 			open_window(heap);
-		if (event_space(event) == heap->live.space)
+		if (time < playback_blocks_from(playback) &&
+		    !event_has(event, IS_INCIDENT | IS_LIFECYCLE))
+			event++;
+		else if (event_space(event) == heap->live.space)
 			TRY(consume_run(heap, &event, batch->events + batch->count));
 		else
 			TRY(follow_other(heap, event++));

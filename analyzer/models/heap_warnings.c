@@ -36,7 +36,8 @@ static struct error *warn_of_silence(const struct heap *heap, struct warnings *w
 {
 	const struct playback *playback = heap->playback;
 	if (heap->live.space != SPACE_HEAP || heap->saw_allocation ||
-	    playback->selection.to < playback->status->end_time)
+	    playback->selection.to < playback->status->end_time ||
+	    playback_blocks_from(playback) > playback->status->start_time)
 		return NULL;
 	if (playback_is_census(playback) || has_walked_blocks(heap))
 		return NULL;

@@ -307,6 +307,7 @@ struct error *memory_model_create(struct analysis *analysis, struct memory_model
 		TRY(analysis_want(analysis, COST_ALLOCATED));
 	TRY_ALLOCATE(*model, 1);
 	(*model)->playback = analysis->playback;
+	analysis->playback->outside_kinds |= HEAP_PAST_KINDS;
 	if (has_heap) {
 		(*model)->heap = analysis->heap;
 		analysis->heap->watcher = &watcher;

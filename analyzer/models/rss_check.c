@@ -99,8 +99,9 @@ static void take_reading(const struct playback *playback, struct checked_image *
 			 const struct event *event)
 {
 	const struct image *image = catalog_image(playback->catalog, checked->live.id);
-	bool has_past =
-		image->origin != IMAGE_EXEC || image->start_time < playback->status->start_time;
+	bool has_past = image->origin != IMAGE_EXEC ||
+			image->start_time <
+				MAX(playback->status->start_time, playback_blocks_from(playback));
 	if (has_past && !checked->first_anonymous) {
 		checked->first_anonymous = event->rss.anonymous;
 		checked->first_writable = event->rss.writable;

@@ -134,7 +134,7 @@ static struct error *consume(void *context, const struct event_batch *batch)
 struct error *thread_stacks_init(struct thread_stacks *stacks, struct playback *playback)
 {
 	*stacks = (struct thread_stacks){ playback, .sees_joins = is_preloaded(playback) };
-	return playback_add_consumer(playback, consume, stacks);
+	return playback_add_window_consumer(playback, consume, stacks, HEAP_PAST_KINDS);
 }
 
 void thread_stacks_deinit(struct thread_stacks *stacks)

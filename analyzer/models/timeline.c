@@ -328,6 +328,15 @@ static struct error *consume(void *context, const struct event_batch *batch)
 	return NULL;
 }
 
+/* A level goes on from where it was, and a counter's rate takes the snapshot before. */
+static kind_set outside_kinds(const struct timeline *timeline)
+{
+	kind_set kinds = wants_level(timeline) ? KIND(EVENT_RSS) : 0;
+	kinds |= wants_level(timeline) && timeline->heap ? HEAP_PAST_KINDS : 0;
+	kinds |= timeline->sources & SOURCE_OFF_CPU ? kinds_with(IS_WAIT) : 0;
+	return kinds | (timeline->sources & SOURCE_COUNTERS ? KIND(EVENT_COUNTERS) : 0);
+}
+
 struct error *timeline_create(struct analysis *analysis, struct timeline_query query,
 			      struct timeline **timeline)
 {
@@ -343,7 +352,7 @@ struct error *timeline_create(struct analysis *analysis, struct timeline_query q
 		.rss = NAN,
 	};
 	TRY(define_all_series(created, analysis));
-	TRY(playback_add_consumer(playback, consume, created));
+	TRY(playback_add_window_consumer(playback, consume, created, outside_kinds(created)));
 	playback->slicer = (struct slicer){ begin_slice, created };
 	*timeline = TAKE(created);
 	return NULL;

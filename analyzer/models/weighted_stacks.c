@@ -66,7 +66,7 @@ struct error *weighted_stacks_init(struct weighted_stacks *stacks, struct playba
 {
 	*stacks = (struct weighted_stacks){ playback, sources, .tids = tids };
 	INTERN_TABLE_INIT(&stacks->rows, struct weighted_stack, weight);
-	return playback_add_consumer(playback, consume, stacks);
+	return playback_add_window_consumer(playback, consume, stacks, kinds_with(IS_WAIT));
 }
 
 void weighted_stacks_deinit(struct weighted_stacks *stacks)

@@ -3,13 +3,15 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <sched.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 
 #include "analyzer/playback/progress.h"
-#include "analyzer/playback/read_ahead.h"
 #include "analyzer/playback/spool.h"
 #include "common/units.h"
+#include "format/decoder_pool.h"
 #include "format/file_set.h"
 
 static struct error *check_repeatable(const char *const *paths, size_t count)
@@ -117,9 +119,10 @@ struct error *playback_require(const struct playback *playback, unsigned sources
 	return error_create("%s has no %s", playback->name, lacks[missing & -missing]);
 }
 
-struct error *playback_add_consumer(struct playback *playback, batch_consumer *consume,
-				    void *context)
+struct error *playback_add_window_consumer(struct playback *playback, batch_consumer *consume,
+					   void *context, kind_set outside_kinds)
 {
+	playback->outside_kinds |= outside_kinds;
 	return VECTOR_PUSH(&playback->consumers, (struct consumer){ consume, context });
 }
 
@@ -362,15 +365,38 @@ static struct error *check_selection(const struct playback *playback)
 			    absent);
 }
 
+/* The threads get at most an eighth of the memory that the command may use. */
+static unsigned count_decoding_threads(void)
+{
+	cpu_set_t cpus;
+	struct rlimit memory = { RLIM_INFINITY, RLIM_INFINITY };
+	getrlimit(RLIMIT_DATA, &memory);
+	unsigned cores =
+		sched_getaffinity(0, sizeof(cpus), &cpus) == 0 ? CPU_COUNT(&cpus) : CPU_SETSIZE;
+	return cores > 1 ? MIN(cores, 2 + memory.rlim_cur / 8 / DECODER_THREAD_MEMORY) : 0;
+}
+
+static struct reading_plan plan_reading(const struct playback *playback)
+{
+	kind_set reaching_back = kinds_with(IS_WAIT) | KIND(EVENT_SCAN);
+	return (struct reading_plan){
+		.from = playback->selection.from,
+		.to = playback->selection.to,
+		.earlier_kinds = playback->outside_kinds | kinds_with(IS_INCIDENT | IS_LIFECYCLE),
+		.later_kinds = (playback->outside_kinds & reaching_back) | kinds_with(IS_INCIDENT),
+		.threads = count_decoding_threads(),
+		.checks_outlines = playback->checks_outlines,
+	};
+}
+
 struct error *playback_run(struct playback *playback)
 {
 	struct progress progress CLEANUP(progress_deinit);
 	progress_init(&progress, playback->descriptor, !playback->quiet);
-	struct read_ahead *ahead AUTO(read_ahead_destroy) = NULL;
-	TRY(read_ahead_create(playback->reader, &ahead));
+	TRY(trace_reader_set_plan(playback->reader, plan_reading(playback)));
 	while (!playback->stopped) {
 		struct event_batch batch;
-		TRY(read_ahead_next(ahead, &batch));
+		TRY(trace_reader_next(playback->reader, &batch));
 		if (batch.end) {
 			TRY(check_selection(playback));
 			TRY(deliver_open_waits(playback));

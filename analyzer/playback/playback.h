@@ -1,10 +1,11 @@
 /*
  * One pass over a trace, feeding its events to the models that a command has set up.
  *
- * Consumers get every event up to the window's end, since what is live depends on all that came
- * before; they apply the rest of the selection themselves. Of the later events they get only the
- * notes, and the losses, gaps, scans and waits that reach back into the window, timed at its end.
- * They get only the part of a wait that lies within the window.
+ * Consumers get every event of the window, and apply the selection themselves. Of the earlier ones
+ * they get at least the incidents, forks, execs and exits, and the kinds that they ask for. Of the
+ * later ones they get only the notes, and the losses, gaps, scans and waits that reach back into
+ * the window, timed at its end; the last two for certain only if they ask for them. They get only
+ * the part of a wait that lies within the window.
  */
 #pragma once
 
@@ -74,6 +75,8 @@ struct playback {
 	struct counter_names counters;
 	struct symbols symbols;
 	struct intern_table incidents;
+	kind_set outside_kinds; /* that some consumer needs from outside the window */
+	bool checks_outlines; /* as in a reading_plan */
 	bool quiet; /* set it to do without a progress bar */
 	bool stopped; /* a consumer sets it to end the pass early */
 
@@ -106,9 +109,21 @@ MUST_CHECK struct error *playback_read_again(const struct playback *playback,
 /* Fails, naming the option that records one, unless the trace has all these sources. */
 MUST_CHECK struct error *playback_require(const struct playback *playback, unsigned sources);
 
-/* Consumers get each batch in the order in which they were added. */
-MUST_CHECK struct error *playback_add_consumer(struct playback *playback, batch_consumer *consume,
-					       void *context);
+/*
+ * Consumers get each batch in the order in which they were added. What they make of it must not
+ * depend on whether they get other kinds than `outside_kinds` from outside the window.
+ */
+MUST_CHECK struct error *playback_add_window_consumer(struct playback *playback,
+						      batch_consumer *consume, void *context,
+						      kind_set outside_kinds);
+
+/* For one that needs all that came before the window. */
+static inline MUST_CHECK struct error *playback_add_consumer(struct playback *playback,
+							     batch_consumer *consume, void *context)
+{
+	return playback_add_window_consumer(playback, consume, context, ALL_KINDS);
+}
+
 MUST_CHECK struct error *playback_run(struct playback *playback);
 
 /* Image 0, which stands for no process, is selected only when all processes are. */
@@ -130,6 +145,15 @@ bool playback_includes(const struct playback *playback, const struct event *even
 
 /* Whether some selected process had not exited by the window's end. */
 bool playback_has_survivors(const struct playback *playback);
+
+/* What a model needs from outside the window to know the blocks that are live in it. */
+#define HEAP_PAST_KINDS (~(KIND(EVENT_WAIT) | KIND(EVENT_WAITING) | KIND(EVENT_COUNTERS)))
+
+/* The time from which blocks are known. If no model asks for earlier ones, none may count them. */
+static inline uint64_t playback_blocks_from(const struct playback *playback)
+{
+	return playback->outside_kinds & KIND(EVENT_ALLOC) ? 0 : playback->selection.from;
+}
 
 /* The window, kept within what was read so far. */
 uint64_t playback_start(const struct playback *playback);

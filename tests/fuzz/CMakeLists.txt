@@ -23,6 +23,7 @@ function(add_fuzzer name library)
 endfunction()
 
 add_fuzzer(trace reel_format)
+add_fuzzer(outline reel_format)
 add_fuzzer(commands reel_analyzer)
 add_fuzzer(suppressions reel_analyzer)
 add_fuzzer(eh_frame reel_recorder)

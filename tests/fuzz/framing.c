@@ -21,6 +21,12 @@ static void put_frame(struct buffer *frame, struct cursor payload)
 	} while (cursor_left(&payload));
 }
 
+static struct cursor take_sized(struct cursor *records)
+{
+	uint64_t size = cursor_varint(records);
+	return cursor_slice(records, MIN(size, cursor_left(records)));
+}
+
 int frame_trace(struct cursor records)
 {
 	struct buffer file CLEANUP(buffer_deinit) = { 0 };
@@ -32,14 +38,17 @@ int frame_trace(struct cursor records)
 		header.sequence += (int8_t)cursor_byte(&records);
 		header.from_time = header.to_time;
 		header.to_time += cursor_varint(&records);
-		uint64_t size = cursor_varint(&records);
-		struct cursor payload = cursor_slice(&records, MIN(size, cursor_left(&records)));
+		struct cursor payload = take_sized(&records);
 		if (!header.kind) {
 			buffer_put(&file, payload.at, cursor_left(&payload));
 			continue;
 		}
 		frame.size = 0;
 		put_frame(&frame, payload);
+		if (header.flags & CHUNK_HAS_OUTLINE) {
+			struct cursor outline = take_sized(&records);
+			buffer_put(&frame, outline.at, cursor_left(&outline));
+		}
 		header.raw_size = cursor_left(&payload);
 		header.stored_size = frame.size;
 		header.stored_checksum = chunk_checksum(frame.bytes, frame.size);

@@ -209,7 +209,7 @@ struct error *export_csv(const struct export_job *job)
 		TRY(playback_require(playback, space_source(job->analysis->space)));
 	if (job->only_that_cost)
 		TRY(playback_require(playback, cost_rows[job->cost].sources));
-	TRY(playback_add_consumer(playback, consume, &table));
+	TRY(playback_add_window_consumer(playback, consume, &table, kinds_with(IS_WAIT)));
 
 	TRY(output_open(job->output));
 	table.csv.file = job->output->file;

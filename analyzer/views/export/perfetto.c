@@ -308,7 +308,7 @@ struct error *export_perfetto(const struct export_job *job)
 		TRY(counter_model_create(playback, 0, &perfetto.counters));
 		perfetto.counters->listener = (struct call_listener){ write_call, &perfetto };
 	}
-	TRY(playback_add_consumer(playback, consume, &perfetto));
+	TRY(playback_add_window_consumer(playback, consume, &perfetto, kinds_with(IS_WAIT)));
 
 	TRY(output_open(job->output));
 	playback->quiet = job->output->file == stdout;

@@ -59,8 +59,17 @@ def signed(code):
     return -(code + 1) // 2 if code % 2 else code // 2
 
 
+def split(payload):
+    columns = defaultdict(Column)
+    while payload.left():
+        tag = payload.varint()
+        assert tag % 2 == 0
+        columns[tag // 2] = Column(payload.take(payload.varint()))
+    return columns
+
+
 def chunks(data):
-    """Gives the kind, flags, times and columns of each chunk."""
+    """Gives the kind, flags, times, outline (or None) and columns of each chunk."""
     file = Column(data)
     assert file.take(12) == SIGNATURE
     next_sequence = None
@@ -76,14 +85,13 @@ def chunks(data):
         assert next_sequence in (None, sequence)
         next_sequence = sequence + 1
 
-        payload = Column(zstandard.ZstdDecompressor().decompressobj().decompress(stored))
+        frame = zstandard.ZstdDecompressor().decompressobj()
+        payload = Column(frame.decompress(stored))
         assert payload.left() == raw_size
-        columns = defaultdict(Column)
-        while payload.left():
-            tag = payload.varint()
-            assert tag % 2 == 0
-            columns[tag // 2] = Column(payload.take(payload.varint()))
-        yield kind, flags, start, end, columns
+        rest, outline = Column(frame.unused_data), None
+        if kind == EVENTS and flags & 4:
+            outline = rest.varint(), split(Column(rest.take(rest.varint())))
+        yield kind, flags, start, end, outline, split(payload)
 
 
 def payloads(data):
@@ -302,13 +310,19 @@ class EventDecoder:
         assert not any(column.left() for column in self.columns.values())
 
 
+def check_outline(outline, events, tables, ticks, tick):
+    omitted, columns = outline
+    assert list(EventDecoder(columns, tables, ticks, tick, False, WAIT_TIMES).lines()) == \
+        [line for line in events if not omitted >> int(line.split()[2], 16) & 1]
+
+
 def describe(data, last_column=WAIT_TIMES):
     """It passes over the columns of events after `last_column`, as an older reader would.
 
     Kinds 17 to 20 came with the columns of the same numbers.
     """
     lines, mappings, segments = [], {}, 0
-    for kind, flags, start, end, columns in chunks(data):
+    for kind, flags, start, end, outline, columns in chunks(data):
         if kind == SEGMENT:
             segments += 1
             tables = empty_tables()
@@ -329,6 +343,9 @@ def describe(data, last_column=WAIT_TIMES):
             return lines + [words("end", end, columns[0].data)]
         elif segments == 1 or not (kind == CHECKPOINT or flags & 2):
             known = defaultdict(Column, {n: columns[n] for n in range(last_column + 1)})
-            lines += EventDecoder(known, tables, start // tick, tick, kind == CHECKPOINT,
-                                  max(last_column, 16)).lines()
+            events = list(EventDecoder(known, tables, start // tick, tick, kind == CHECKPOINT,
+                                       max(last_column, 16)).lines())
+            if outline and last_column == WAIT_TIMES:
+                check_outline(outline, events, tables, start // tick, tick)
+            lines += events
     raise AssertionError("the trace is cut short")

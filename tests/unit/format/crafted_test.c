@@ -24,7 +24,7 @@ static void put_chunk(struct chunk_header header, const void *bytes, size_t size
 	struct buffer chunk CLEANUP(buffer_deinit) = { 0 };
 	buffer_put(&payload, bytes, size);
 	header.sequence = sequence++;
-	ASSERT_OK(chunk_writer_encode(&writer, header, &payload, &chunk));
+	ASSERT_OK(chunk_writer_encode(&writer, header, &payload, NULL, &chunk));
 	buffer_put(&file, chunk.bytes, chunk.size);
 	payload.size = 0;
 }
