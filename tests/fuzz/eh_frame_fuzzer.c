@@ -44,8 +44,10 @@ static void look_up(struct unwind_module *module, uint64_t address)
 		REQUIRE(lies_within(found.initial_instructions, module->tables.frames.entries));
 	}
 	struct unwind_rule rule = rule_in_module(module, address, &(struct rule_workspace){ 0 });
-	if (rule.kind == UNWIND_GUESS)
-		REQUIRE(guess_rule(module, address, &(struct guess_workspace){ 0 }).offset >= 8);
+	if (rule.kind == UNWIND_GUESS) {
+		rule = guess_rule(module, address, &(struct guess_workspace){ 0 });
+		REQUIRE(rule.kind == UNWIND_OUTERMOST || rule.offset >= 8);
+	}
 	struct exact_walk exact;
 	exact_walk_begin(&exact, find_fde, module, read_word, module->context);
 	exact_step(&exact, &(struct unwind_registers){ address, 64, 96, 128 },
