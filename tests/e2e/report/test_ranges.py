@@ -7,6 +7,7 @@ import pytest
 
 from support import pages
 from support.harness import ROOT, reel
+from support.needs import IS_THOROUGH
 from support.pages import ESCAPE, HOME, PAGE_DOWN, RIGHT, SHIFT, draw
 from support.written_trace import CPU, HEAP, KMEM, MS, OFF_CPU, SECOND, Trace
 
@@ -77,7 +78,7 @@ def test_a_range_has_the_figures_of_from_and_to(browser, tmp_path, header, space
     browser.open(draw("report", churn(tmp_path / "t.reel", space, **header), "--space", space,
                       "--suppressions", tmp_path / "known.txt"))
     for cost in costs:
-        for span in ("", "0-0.7", "0.52-1.9", "1.24-1.26", "1.6-9"):
+        for span in ["", "0.52-1.9", "1.6-9"] + ["0-0.7", "1.24-1.26"] * IS_THOROUGH:
             assert_equal_to_its_command(browser, f"#/flames/{cost}?range={span}", cwd=tmp_path)
 
 
