@@ -7,6 +7,20 @@ enum { CELLS_FOR_A_SITE = 2, SPARE_CELLS = 1000000 };
 
 #define NO_FINDING UINT32_MAX
 
+/* This packs the last slot, which after an exit can be large, before the profiles take memory. */
+static struct error *close_at_end(void *context, const struct event_batch *batch)
+{
+	struct ledgers *ledgers = context;
+	const struct analysis *analysis = ledgers->analysis;
+	if (!batch->end)
+		return NULL;
+	uint64_t sites = analysis->heap ? analysis->heap->sites.count : 0;
+	TRY(heap_ledger_finish(&ledgers->heap, playback_end(analysis->playback),
+			       ledgers->time.grid.step, CELLS_FOR_A_SITE * sites + SPARE_CELLS));
+	ledgers->grid = ledgers->heap.grid;
+	return time_ledger_coarsen(&ledgers->time, ledgers->grid);
+}
+
 struct error *ledgers_init(struct ledgers *ledgers, struct analysis *analysis)
 {
 	ledgers->analysis = analysis;
@@ -15,7 +29,8 @@ struct error *ledgers_init(struct ledgers *ledgers, struct analysis *analysis)
 	heap_ledger_init(&ledgers->heap, analysis->playback, heap && heap->sample_interval);
 	if (heap)
 		heap->ledger = &ledgers->heap;
-	return time_ledger_init(&ledgers->time, analysis->playback);
+	TRY(time_ledger_init(&ledgers->time, analysis->playback));
+	return playback_add_consumer(analysis->playback, close_at_end, ledgers);
 }
 
 void ledgers_deinit(struct ledgers *ledgers)
@@ -208,11 +223,6 @@ static struct error *charge_time(struct ledgers *ledgers, enum cost cost)
 struct error *ledgers_finish(struct ledgers *ledgers)
 {
 	struct analysis *analysis = ledgers->analysis;
-	uint64_t sites = analysis->heap ? analysis->heap->sites.count : 0;
-	TRY(heap_ledger_finish(&ledgers->heap, playback_end(analysis->playback),
-			       ledgers->time.grid.step, CELLS_FOR_A_SITE * sites + SPARE_CELLS));
-	ledgers->grid = ledgers->heap.grid;
-	TRY(time_ledger_coarsen(&ledgers->time, ledgers->grid));
 	TRY(charge_time(ledgers, COST_CPU));
 	TRY(charge_time(ledgers, COST_OFF_CPU));
 	if (analysis->heap)
