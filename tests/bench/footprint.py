@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from statistics import median
 
+import page
 import programs
 import symbols
 from measure import Row, Trial, megabytes
@@ -81,6 +82,7 @@ def many_stacks(trial: Trial) -> Iterator[Row]:
         yield Row(f"at most {most_megabytes} MB",
                   f"**{megabytes(peak)}** ({peak / peer_peak:.2f} of heaptrack_print's)",
                   peak <= most_megabytes * 1e6, recording.lost, f"`reel {name}`, memory")
+    yield from page.rows(trial.folder / "report.html", trial.rounds)
 
 
 def scaling(trial: Trial) -> Iterator[Row]:
