@@ -186,13 +186,7 @@ static struct error *run(struct invocation *invocation)
 	TRY(memory_explain(model, &report.explanation));
 	TRY(own_frames_init(&report.own, invocation->analysis->heap,
 			    &invocation->options.wrappers));
-	TRY(coverage_assess(playback, SOURCE_HEAP, true, &report.coverage,
-			    &report.explanation.warnings));
-	/* The recorder suspects an unseen allocator, but the readings have left no room for one. */
-	if (report.explanation.is_complete)
-		coverage_drop_warnings(&report.explanation.warnings, NOTE_OF_SILENCE);
-	if (report.explanation.is_past_known)
-		coverage_drop_warnings(&report.explanation.warnings, REMARK_ON_ATTACH);
+	TRY(memory_assess_coverage(playback, &report.explanation, &report.coverage));
 	memory_put_headline(model, &report.headline);
 	TRY(buffer_check(&report.headline));
 

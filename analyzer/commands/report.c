@@ -69,7 +69,11 @@ static struct error *explain_memory(struct report *report, const struct memory_m
 	memory_put_headline(memory, &report->memory_headline);
 	TRY(buffer_check(&report->memory_headline));
 	report->memory = memory_summarize(memory);
-	return report->memory_headline.size ? memory_explain(memory, &report->explanation) : NULL;
+	if (!report->memory_headline.size)
+		return NULL;
+	TRY(memory_explain(memory, &report->explanation));
+	return memory_assess_coverage(report->playback, &report->explanation,
+				      &(struct coverage){ 0 });
 }
 
 /* The summary has every loud warning, and the remarks on the cost that it leads with. */

@@ -8,6 +8,7 @@
 #pragma once
 
 #include "analyzer/models/analysis.h"
+#include "analyzer/playback/coverage.h"
 
 enum memory_part {
 	PART_HEAP_LIVE,
@@ -89,6 +90,11 @@ void memory_put_sentence(const struct memory_model *model, struct buffer *text);
 MUST_CHECK struct error *memory_explain(const struct memory_model *model,
 					struct memory_explanation *explanation);
 void memory_explanation_deinit(struct memory_explanation *explanation);
+
+/* Adds the warnings on the trace that the explanation has not made untrue. */
+MUST_CHECK struct error *memory_assess_coverage(const struct playback *playback,
+						struct memory_explanation *explanation,
+						struct coverage *coverage);
 
 /* No trace can make this overflow, since the model caps every figure. */
 static inline int64_t memory_change(const struct memory_summary *summary, enum memory_part part)

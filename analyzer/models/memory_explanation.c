@@ -273,3 +273,16 @@ void memory_explanation_deinit(struct memory_explanation *explanation)
 	vector_deinit(&explanation->sites);
 	warnings_deinit(&explanation->warnings);
 }
+
+struct error *memory_assess_coverage(const struct playback *playback,
+				     struct memory_explanation *explanation,
+				     struct coverage *coverage)
+{
+	TRY(coverage_assess(playback, SOURCE_HEAP, true, coverage, &explanation->warnings));
+	/* The recorder suspects an unseen allocator, but the readings have left no room for one. */
+	if (explanation->is_complete)
+		coverage_drop_warnings(&explanation->warnings, NOTE_OF_SILENCE);
+	if (explanation->is_past_known)
+		coverage_drop_warnings(&explanation->warnings, REMARK_ON_ATTACH);
+	return NULL;
+}

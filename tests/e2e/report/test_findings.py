@@ -129,6 +129,7 @@ def test_the_rss_has_its_parts_and_its_chart_says_that_it_is_a_sum(browser, tmp_
         app.alloc(SECOND, 1 << 32, 6 * MIB, "main;fill")
         app.rss(SECOND, 18 * MIB, 8 * MIB)
         app.reading(SECOND, ("break", 1 << 32, 8 * MIB, 8 * MIB), ("file", 0, 0, 10 * MIB, 5 * MIB))
+    trace.loss(SECOND, SECOND, 7)
     path = trace.write(tmp_path / "t.reel")
     memory = reel_json("memory", path)
     assert memory["rss_bytes"] == 26 * MIB
@@ -136,6 +137,7 @@ def test_the_rss_has_its_parts_and_its_chart_says_that_it_is_a_sum(browser, tmp_
     assert browser.texts("figcaption div")[1] == \
         "sum of RSS (shared pages count in each process) at most 36.0 MiB"
     pages.click_link(browser, "See its parts")
+    assert "7 events were lost" in browser.texts(".loud")[0]
     parts = [part["bytes"] for part in memory["parts"].values() if part["bytes"]]
     assert [row[1] for row in pages.cells(browser, "#memory .card:first-of-type tr", "td")] == \
         [f"{size / MIB:.1f} MiB" for size in (*parts, sum(parts))]
