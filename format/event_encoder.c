@@ -115,10 +115,10 @@ static struct error *put_label(struct event_encoder *encoder, uint32_t label)
 	return NULL;
 }
 
-/* Neighbouring blocks get neighbouring slots, which saves cache misses. */
+/* Within 16 MiB, blocks get slots in their own order, which saves cache misses and collisions. */
 static inline uint32_t *lookup_slot(struct event_encoder *encoder, uint64_t address)
 {
-	return &encoder->lookup[((address >> 4) + hash_integer(address >> 16)) % LOOKUP_SIZE];
+	return &encoder->lookup[((address >> 4) + hash_integer(address >> 24)) % LOOKUP_SIZE];
 }
 
 /* Removes the address from a list of recent frees. Returns its rank plus one, or 0. */
