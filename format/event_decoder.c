@@ -1,5 +1,7 @@
 #include "format/event_decoder.h"
 
+#include <endian.h>
+
 #include "common/vector.h"
 #include "format/columns.h"
 #include "format/decompressor.h"
@@ -106,42 +108,73 @@ struct error *event_decoder_begin(struct event_decoder *decoder, const struct co
 	return check_columns(decoder);
 }
 
-static inline uint64_t get(struct event_decoder *decoder, enum event_column column)
+static NEVER_INLINE uint64_t get_longest(struct cursor *cursor)
 {
-	return cursor_varint(&decoder->columns[column]);
+	return cursor_varint(cursor);
 }
 
-static inline uint64_t get_at_most(struct event_decoder *decoder, enum event_column column,
-				   uint64_t most)
+/* The distances between addresses vary in length, so a loop over their bytes would mispredict. */
+static ALWAYS_INLINE uint64_t get_long(struct event_decoder *decoder, enum event_column column)
+{
+	struct cursor *cursor = &decoder->columns[column];
+	uint32_t word = UINT32_MAX;
+	if (cursor_left(cursor) >= sizeof(word))
+		memcpy(&word, cursor->at, sizeof(word));
+	word = le32toh(word);
+	uint32_t ends = ~word & 0x80808080;
+	if (UNLIKELY(!ends))
+		return get_longest(cursor);
+	cursor->at += __builtin_ctz(ends) / 8 + 1;
+	word &= ends ^ (ends - 1);
+	word = (word & 0x007f007f) | (word & 0x7f007f00) >> 1;
+	return (word & 0x3fff) | (word & 0x3fff0000) >> 2;
+}
+
+static ALWAYS_INLINE uint64_t get(struct event_decoder *decoder, enum event_column column)
+{
+	struct cursor *cursor = &decoder->columns[column];
+	if (LIKELY(cursor->at < cursor->end && *cursor->at < 0x80))
+		return *cursor->at++;
+	return get_long(decoder, column);
+}
+
+static ALWAYS_INLINE uint64_t get_at_most(struct event_decoder *decoder, enum event_column column,
+					  uint64_t most)
 {
 	uint64_t value = get(decoder, column);
-	decoder->malformed |= value > most;
-	return MIN(value, most);
+	if (LIKELY(value <= most))
+		return value;
+	decoder->malformed = true;
+	return most;
 }
 
-static inline uint64_t get_difference(struct event_decoder *decoder, enum event_column column,
-				      uint64_t *previous)
+static ALWAYS_INLINE uint64_t get_difference(struct event_decoder *decoder,
+					     enum event_column column, uint64_t *previous)
 {
-	return *previous += unzigzag(get(decoder, column));
+	return *previous += unzigzag(get_long(decoder, column));
 }
 
-static inline uint32_t get_id(struct event_decoder *decoder, enum event_column column)
+static ALWAYS_INLINE uint32_t get_id(struct event_decoder *decoder, enum event_column column)
 {
 	return get_at_most(decoder, column, UINT32_MAX);
 }
 
-static inline uint64_t get_time(struct event_decoder *decoder)
+static ALWAYS_INLINE uint64_t get_time(struct event_decoder *decoder)
 {
 	struct event_model *model = &decoder->model;
-	if (decoder->checkpoint)
-		decoder->malformed |=
-			get_difference(decoder, COLUMN_TIME, &model->time) > decoder->last_tick;
-	else
-		model->time += get_at_most(decoder, COLUMN_TIME, decoder->last_tick - model->time);
+	model->time += get_at_most(decoder, COLUMN_TIME, decoder->last_tick - model->time);
 	return model->time * decoder->resolution;
 }
 
-static inline uint32_t get_stack(struct event_decoder *decoder)
+/* The blocks of a checkpoint come in any order. */
+static uint64_t get_block_time(struct event_decoder *decoder)
+{
+	uint64_t ticks = get_difference(decoder, COLUMN_TIME, &decoder->model.time);
+	decoder->malformed |= ticks > decoder->last_tick;
+	return ticks * decoder->resolution;
+}
+
+static ALWAYS_INLINE uint32_t get_stack(struct event_decoder *decoder)
 {
 	uint64_t code = get(decoder, COLUMN_STACK);
 	uint64_t id = code / 2;
@@ -149,11 +182,13 @@ static inline uint32_t get_stack(struct event_decoder *decoder)
 		id += decoder->model.highest_stack + 1ULL;
 		decoder->model.highest_stack = id;
 	}
-	decoder->malformed |= id > UINT32_MAX;
+	if (UNLIKELY(id > UINT32_MAX))
+		decoder->malformed = true;
 	return id;
 }
 
-static inline void get_allocation(struct event_decoder *decoder, struct event *event)
+static ALWAYS_INLINE void get_allocation(struct event_decoder *restrict decoder,
+					 struct event *restrict event, enum event_kind kind)
 {
 	struct event_model *model = &decoder->model;
 	uint32_t stack = event->stack = get_stack(decoder);
@@ -176,16 +211,17 @@ static inline void get_allocation(struct event_decoder *decoder, struct event *e
 			decoder->malformed = true;
 	} else {
 		event->block.address = get_difference(decoder, COLUMN_NEW_ADDRESS,
-						      &model->new_address[event_space(event)]);
+						      &model->new_address[event_kinds[kind].space]);
 	}
 
 	decoder->addresses.items[model->allocations] = event->block.address;
 	decoder->classes.items[model->allocations++] = class;
-	if (event->kind == EVENT_SLAB_ALLOC)
+	if (kind == EVENT_SLAB_ALLOC)
 		event->label = get_id(decoder, COLUMN_LABEL);
 }
 
-static inline void get_free(struct event_decoder *decoder, struct event *event)
+static ALWAYS_INLINE void get_free(struct event_decoder *restrict decoder,
+				   struct event *restrict event, enum event_kind kind)
 {
 	struct event_model *model = &decoder->model;
 	unsigned class = UNKNOWN_SIZE_CLASS;
@@ -204,10 +240,10 @@ static inline void get_free(struct event_decoder *decoder, struct event *event)
 		class = decoder->classes.items[number];
 	} else {
 		event->block.address = get_difference(decoder, COLUMN_OLD_ADDRESS,
-						      &model->old_address[event_space(event)]);
+						      &model->old_address[event_kinds[kind].space]);
 	}
 	recent_push(model, recent_list(model, class), event->block.address);
-	if (event_has(event, HAS_SIZE))
+	if (event_kinds[kind].traits & HAS_SIZE)
 		event->block.size = get(decoder, COLUMN_DETAILS);
 }
 
@@ -351,24 +387,31 @@ static NEVER_INLINE void get_mark(struct event_decoder *decoder, struct event *e
 	find_next_mark(decoder);
 }
 
-static inline void get_event(struct event_decoder *decoder, struct event *event)
+static ALWAYS_INLINE void begin_event(const struct event_decoder *decoder, struct event *event,
+				      uint64_t time, enum event_kind kind)
 {
-	uint8_t operation = cursor_byte(&decoder->columns[COLUMN_OPERATION]);
+	memset(event, 0, sizeof(*event));
+	event->time = time;
+	event->kind = kind;
+	event->thread = decoder->model.thread;
+}
+
+static NEVER_INLINE void get_any_event(struct event_decoder *decoder, struct event *event,
+				       uint8_t operation)
+{
 	if (operation & OPERATION_NEW_THREAD)
 		decoder->model.thread = get_id(decoder, COLUMN_THREAD);
-	memset(event, 0, sizeof(*event));
-	event->time = get_time(decoder);
-	event->kind = operation & OPERATION_KIND_MASK;
+	enum event_kind kind = operation & OPERATION_KIND_MASK;
+	begin_event(decoder, event,
+		    decoder->checkpoint ? get_block_time(decoder) : get_time(decoder), kind);
 	event->flags = operation >> OPERATION_FLAGS_SHIFT & OPERATION_FLAGS_MASK;
-	event->thread = decoder->model.thread;
 
-	unsigned traits = event_kinds[operation & OPERATION_KIND_MASK].traits;
-	if (traits & ALLOCATES)
-		get_allocation(decoder, event);
+	if (event_allocates(event))
+		get_allocation(decoder, event, kind);
 	else if (decoder->checkpoint)
-		decoder->malformed |= event->kind < EVENT_KIND_COUNT;
-	else if (traits & IS_MEMORY)
-		get_free(decoder, event);
+		decoder->malformed |= kind < EVENT_KIND_COUNT;
+	else if (event_is_memory(event))
+		get_free(decoder, event, kind);
 	else
 		get_other(decoder, event);
 }
@@ -377,14 +420,25 @@ static inline void get_event(struct event_decoder *decoder, struct event *event)
 static struct event *get_run(struct event_decoder *decoder, struct event *next, size_t room)
 {
 	size_t count = MIN(MIN(room, decoder->until_mark), events_left(decoder));
-	struct event *event;
+	struct cursor operations = cursor_slice(&decoder->columns[COLUMN_OPERATION], count);
+	struct event *event = next;
 	decoder->until_mark -= count;
-	do {
-		event = next;
-		get_event(decoder, event);
-		/* Kinds from a later version keep their fields in columns of their own. */
-		next += event->kind < EVENT_KIND_COUNT;
-	} while (--count);
+	/* A plain allocation or free of the heap, by the same thread, gets code of its own. */
+	uint8_t unplain = decoder->checkpoint ? UINT8_MAX : 0;
+	for (; operations.at < operations.end; operations.at++) {
+		event = next++;
+		if ((*operations.at | unplain) == EVENT_ALLOC) {
+			begin_event(decoder, event, get_time(decoder), EVENT_ALLOC);
+			get_allocation(decoder, event, EVENT_ALLOC);
+		} else if ((*operations.at | unplain) == EVENT_FREE) {
+			begin_event(decoder, event, get_time(decoder), EVENT_FREE);
+			get_free(decoder, event, EVENT_FREE);
+		} else {
+			get_any_event(decoder, event, *operations.at);
+			/* Kinds from a later version keep their fields in columns of their own. */
+			next -= event->kind >= EVENT_KIND_COUNT;
+		}
+	}
 	if (!decoder->until_mark)
 		get_mark(decoder, event);
 	return next;

@@ -20,6 +20,7 @@ import python_frames
 import scan
 import servers
 import waits
+import windows
 from measure import Measure, Trial
 from programs import WORKLOADS, ask
 
@@ -55,6 +56,8 @@ MEASURES = {
     "stacks": Measure("1 M distinct stacks", ("branches",), 3, footprint.many_stacks),
     "recorder": Measure("recorder", ("preload", "uprobe"), 3, footprint.recorder),
     "scaling": Measure("`reel leaks` on ten times the events", ("churn",), 3, footprint.scaling),
+    "window": Measure("a window of 1% against the whole", windows.SUBJECTS, 3,
+                      windows.against_whole),
     "symbols": Measure("`reel symbolize`", ("four programs",), 2, footprint.symbol_lookup),
 }
 PEER_PACKAGES = ("heaptrack", "bpftrace", "libjemalloc2", "linux-perf", "valgrind", "gdb")

@@ -170,6 +170,36 @@ START_TEST(threads_give_what_one_gives)
 }
 END_TEST
 
+/* A user that does next to nothing has to wait, so further threads decode whole chunks ahead. */
+START_TEST(a_quick_user_gets_the_events_in_order)
+{
+	enum { EVENTS = 4 << 20, IN_CHUNK = 1 << 18 };
+	struct random_events random CLEANUP(random_events_deinit);
+	struct trace_writer *writer AUTO(trace_writer_destroy) = NULL;
+	random_events_init(&random, 7, 1);
+	ASSERT_OK(trace_writer_create(&random.header, &random.catalog, sink_into(&file), &writer));
+	for (uint64_t time = 0; time < EVENTS;) {
+		struct event events[BATCH_MAX_EVENTS];
+		for (size_t index = 0; index < ARRAY_LENGTH(events); index++)
+			events[index] = (struct event){ .time = time++, .kind = EVENT_ALLOC };
+		ASSERT_OK(trace_writer_add(writer, events, ARRAY_LENGTH(events)));
+		ASSERT_OK(time % IN_CHUNK ? NULL : trace_writer_flush(writer, 0));
+	}
+
+	int descriptor AUTO_CLOSE = descriptor_with(file.bytes, file.size);
+	struct trace_reader *reader AUTO(trace_reader_destroy) = NULL;
+	ASSERT_OK(trace_reader_create(descriptor, "test", &reader));
+	ASSERT_OK(
+		trace_reader_set_plan(reader, (struct reading_plan){ .to = EVENTS, .threads = 6 }));
+	uint64_t count = 0;
+	for (struct event_batch batch = { 0 }; !batch.end; count += batch.count) {
+		ASSERT_OK(trace_reader_next(reader, &batch));
+		ck_assert(!batch.count || batch.events->time == count);
+	}
+	ck_assert_uint_eq(count, EVENTS);
+}
+END_TEST
+
 /* The last byte of an outline is of its events, and the first of the kinds that it omits. */
 START_TEST(an_outline_that_differs_is_damage_if_it_is_checked)
 {
@@ -197,5 +227,6 @@ void add_tests(TCase *tests)
 	tcase_add_checked_fixture(tests, NULL, clean_up);
 	tcase_add_loop_test(tests, a_window_has_all_that_it_asks_for, 0, VARIANT_COUNT);
 	tcase_add_loop_test(tests, threads_give_what_one_gives, 0, VARIANT_COUNT);
+	tcase_add_test(tests, a_quick_user_gets_the_events_in_order);
 	tcase_add_loop_test(tests, an_outline_that_differs_is_damage_if_it_is_checked, 0, 2);
 }

@@ -1,0 +1,52 @@
+"""A window of a hundredth of a long trace against the whole."""
+import json
+import resource
+from collections.abc import Iterator
+from pathlib import Path
+from statistics import median
+
+import programs
+from measure import Row, Trial
+from programs import REEL, Workload, under_reel
+from running import run
+
+SUBJECTS = ("python3", "churn")
+TARGET = 0.05
+# Where a window starts, in hundredths of the trace.
+PLACES = (0, 50, 99)
+
+
+def long_workload(trial: Trial) -> Workload:
+    """It has about 200 million events."""
+    if trial.subject == "python3":
+        return programs.python3(trial.folder, 1, max(round(152 * trial.scale), 1))
+    return programs.churn(trial.folder, 25 * trial.scale)
+
+
+def seconds(trial: Trial, *arguments: str | Path) -> tuple[float, float]:
+    """The medians of the time that passes and of the processor time."""
+    def once() -> tuple[float, float]:
+        before = resource.getrusage(resource.RUSAGE_CHILDREN)
+        passed = run([REEL, *arguments], trial.folder).seconds
+        after = resource.getrusage(resource.RUSAGE_CHILDREN)
+        return passed, after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+
+    passed, used = zip(*(once() for _ in range(trial.rounds)))
+    return median(passed), median(used)
+
+
+def against_whole(trial: Trial) -> Iterator[Row]:
+    recording = under_reel(long_workload(trial), "--via", "preload")
+    length = json.loads(run([REEL, "verify", "--json", recording.path],
+                            trial.folder).output)["duration_ns"]
+    for query in ("top --of allocated", "leaks"):
+        words: list[str | Path] = [*query.split(), recording.path]
+        whole, whole_used = seconds(trial, *words)
+        parts = [seconds(trial, *words, "--from", f"{length * place // 100}ns",
+                         "--to", f"{length * (place + 1) // 100}ns") for place in PLACES]
+        shares = ", ".join(f"{passed / whole:.1%}" for passed, _ in parts)
+        used = ", ".join(f"{used / whole_used:.1%}" for _, used in parts)
+        yield Row(f"at most {TARGET:.0%}, at the start, the middle and the end",
+                  f"**{shares}** of {whole:.1f} s for {recording.events:,} events "
+                  f"(CPU time: {used})",
+                  max(parts)[0] <= TARGET * whole, recording.lost, f"`{query}`")
