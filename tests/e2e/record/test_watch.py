@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from support.harness import RECORD, REEL, reel, reel_json
+from support.needs import IS_THOROUGH, does_not_apply_if
 from support.processes import finish, resume, started, stop, wait_until
 from support.targets import built
 from support.terminal import on_terminal
@@ -110,6 +111,7 @@ def test_a_costly_report_stretches_the_interval(tmp_path):
         assert "every 100 ms" not in terminal.wait_for("leak_", "every")
 
 
+@does_not_apply_if(not IS_THOROUGH, "it waits out the silence; ./dev test-all runs it")
 def test_it_says_when_nothing_comes(tmp_path):
     trace = unfinished(tmp_path / "t.reel")
     with on_terminal(*WATCH, trace, TZ="UTC") as terminal, started(*WATCH, trace) as plain:
@@ -120,7 +122,7 @@ def test_it_says_when_nothing_comes(tmp_path):
     assert output.count("leak_0") == 1 and "\033" not in output
 
 
-@pytest.mark.parametrize("given", ["t.reel", "t.0001.reel"])
+@pytest.mark.parametrize("given", ["t.reel"] + ["t.0001.reel"] * IS_THOROUGH)
 def test_it_follows_rotation(tmp_path, given):
     with recording(tmp_path / "t.reel", "--rotate", "1MiB") as recorder, \
             started(*WATCH, "--json", tmp_path / given) as watcher:
@@ -201,8 +203,8 @@ def test_it_ends_when_its_reader_has_gone(tmp_path):
     ("t.reel --pid 7", "t.reel has no process 7"),
     ("t.reel --space slab", "t.reel has no kernel allocations"),
     ("t.reel --max-memory 1", "raise it with --max-memory"),
-    ("absent.reel", "cannot read absent.reel: No such file"),
-    ("/dev/null", "/dev/null is empty")])
+    ("/dev/null", "/dev/null is empty"),
+    *[("absent.reel", "cannot read absent.reel: No such file")] * IS_THOROUGH])
 def test_errors(tmp_path, arguments, message):
     Trace().write(tmp_path / "t.reel")
     result = reel(*WATCH[1:], *arguments.split(), cwd=tmp_path, status=2)
