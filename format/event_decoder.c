@@ -1,26 +1,6 @@
 #include "format/event_decoder.h"
 
-#include <endian.h>
-
-#include "common/vector.h"
-#include "format/columns.h"
-#include "format/decompressor.h"
-#include "format/event_model.h"
-
-struct event_decoder {
-	struct decompressor decompressor;
-	uint64_t resolution;
-	uint64_t last_tick; /* the chunk's end, in units of the resolution */
-	bool checkpoint;
-	bool malformed;
-	size_t until_mark; /* how many events are left up to and including the next with a mark */
-	struct event_block *block; /* that is being filled */
-	struct cursor columns[EVENT_COLUMN_COUNT];
-	struct event_model model;
-	/* The address and size class of each allocation in the chunk so far, in order. */
-	VECTOR(uint64_t) addresses;
-	VECTOR(uint8_t) classes;
-};
+#include "format/event_columns.h"
 
 void event_block_destroy(struct event_block *block)
 {
@@ -108,57 +88,6 @@ struct error *event_decoder_begin(struct event_decoder *decoder, const struct co
 	return check_columns(decoder);
 }
 
-static NEVER_INLINE uint64_t get_longest(struct cursor *cursor)
-{
-	return cursor_varint(cursor);
-}
-
-/* The distances between addresses vary in length, so a loop over their bytes would mispredict. */
-static ALWAYS_INLINE uint64_t get_long(struct event_decoder *decoder, enum event_column column)
-{
-	struct cursor *cursor = &decoder->columns[column];
-	uint32_t word = UINT32_MAX;
-	if (cursor_left(cursor) >= sizeof(word))
-		memcpy(&word, cursor->at, sizeof(word));
-	word = le32toh(word);
-	uint32_t ends = ~word & 0x80808080;
-	if (UNLIKELY(!ends))
-		return get_longest(cursor);
-	cursor->at += __builtin_ctz(ends) / 8 + 1;
-	word &= ends ^ (ends - 1);
-	word = (word & 0x007f007f) | (word & 0x7f007f00) >> 1;
-	return (word & 0x3fff) | (word & 0x3fff0000) >> 2;
-}
-
-static ALWAYS_INLINE uint64_t get(struct event_decoder *decoder, enum event_column column)
-{
-	struct cursor *cursor = &decoder->columns[column];
-	if (LIKELY(cursor->at < cursor->end && *cursor->at < 0x80))
-		return *cursor->at++;
-	return get_long(decoder, column);
-}
-
-static ALWAYS_INLINE uint64_t get_at_most(struct event_decoder *decoder, enum event_column column,
-					  uint64_t most)
-{
-	uint64_t value = get(decoder, column);
-	if (LIKELY(value <= most))
-		return value;
-	decoder->malformed = true;
-	return most;
-}
-
-static ALWAYS_INLINE uint64_t get_difference(struct event_decoder *decoder,
-					     enum event_column column, uint64_t *previous)
-{
-	return *previous += unzigzag(get_long(decoder, column));
-}
-
-static ALWAYS_INLINE uint32_t get_id(struct event_decoder *decoder, enum event_column column)
-{
-	return get_at_most(decoder, column, UINT32_MAX);
-}
-
 static ALWAYS_INLINE uint64_t get_time(struct event_decoder *decoder)
 {
 	struct event_model *model = &decoder->model;
@@ -172,19 +101,6 @@ static uint64_t get_block_time(struct event_decoder *decoder)
 	uint64_t ticks = get_difference(decoder, COLUMN_TIME, &decoder->model.time);
 	decoder->malformed |= ticks > decoder->last_tick;
 	return ticks * decoder->resolution;
-}
-
-static ALWAYS_INLINE uint32_t get_stack(struct event_decoder *decoder)
-{
-	uint64_t code = get(decoder, COLUMN_STACK);
-	uint64_t id = code / 2;
-	if (code % 2) {
-		id += decoder->model.highest_stack + 1ULL;
-		decoder->model.highest_stack = id;
-	}
-	if (UNLIKELY(id > UINT32_MAX))
-		decoder->malformed = true;
-	return id;
 }
 
 static ALWAYS_INLINE void get_allocation(struct event_decoder *restrict decoder,
@@ -247,126 +163,6 @@ static ALWAYS_INLINE void get_free(struct event_decoder *restrict decoder,
 		event->block.size = get(decoder, COLUMN_DETAILS);
 }
 
-static void get_counters(struct event_decoder *decoder, struct event *event)
-{
-	struct event_block *block = decoder->block;
-	block->readings = block->readings ?: malloc(BLOCK_EVENTS * sizeof(*block->readings));
-	if (!block->readings) {
-		block->error = block->error ?: error_no_memory();
-		return;
-	}
-	struct counter_reading *readings = block->readings[event - block->events];
-	event->counters.readings = readings;
-	event->counters.phase = get_at_most(decoder, COLUMN_DETAILS, COUNTER_PHASE_COUNT - 1);
-	event->counters.call = get_at_most(decoder, COLUMN_DETAILS, UINT32_MAX);
-	event->counters.present = get_at_most(decoder, COLUMN_DETAILS, UINT16_MAX);
-	event->label = get_id(decoder, COLUMN_LABEL);
-	for (int index = 0; index < COUNTERS_MAX; index++) {
-		readings[index] = (struct counter_reading){ 0 };
-		if (!(event->counters.present >> index & 1))
-			continue;
-		struct counter_reading *previous = &decoder->model.readings[index];
-		get_difference(decoder, COLUMN_READINGS, &previous->value);
-		previous->running -= previous->enabled;
-		previous->running += get_difference(decoder, COLUMN_READINGS, &previous->enabled);
-		get_difference(decoder, COLUMN_READINGS, &previous->running);
-		readings[index] = *previous;
-	}
-}
-
-static void get_rss(struct event_decoder *decoder, struct event *event)
-{
-	event->rss.bytes = get(decoder, COLUMN_DETAILS);
-	if (!cursor_left(&decoder->columns[COLUMN_RSS_PARTS]))
-		return;
-	uint64_t code = get_at_most(decoder, COLUMN_RSS_PARTS, event->rss.bytes);
-	event->rss.anonymous = code ? event->rss.bytes - code + 1 : 0;
-	event->rss.writable = get(decoder, COLUMN_RSS_PARTS);
-}
-
-static void get_region(struct event_decoder *decoder, struct event *event)
-{
-	uint64_t kind = get(decoder, COLUMN_REGIONS);
-	event->region_kind = MIN(kind, REGION_OTHER);
-	event->region.address = get(decoder, COLUMN_REGIONS);
-	event->region.size = get(decoder, COLUMN_REGIONS);
-	uint32_t resident = get_at_most(decoder, COLUMN_REGIONS, UINT32_MAX);
-	event->region.resident_kib = resident;
-	event->region.proportional_kib = resident - get_at_most(decoder, COLUMN_REGIONS, resident);
-}
-
-static void get_scan(struct event_decoder *decoder, struct event *event)
-{
-	event->scan_record = get_at_most(decoder, COLUMN_SCANS, UINT8_MAX);
-	event->scan_variant = get_at_most(decoder, COLUMN_SCANS, UINT8_MAX);
-	for (size_t index = 0; index < ARRAY_LENGTH(event->scan.numbers); index++)
-		event->scan.numbers[index] = get(decoder, COLUMN_SCANS);
-	event->stack = get_id(decoder, COLUMN_SCANS);
-	event->label = get_id(decoder, COLUMN_SCANS);
-	if (event->scan_record == SCAN_RUN) {
-		event->scan.run.address += decoder->model.run_end;
-		decoder->model.run_end = event->scan.run.address + event->scan.run.size;
-	}
-}
-
-static void get_wait(struct event_decoder *decoder, struct event *event)
-{
-	uint64_t state = get(decoder, COLUMN_WAITS);
-	event->wait_state = state < WAIT_STATE_COUNT ? state : WAIT_SLEEPING;
-	event->wait_marks = get(decoder, COLUMN_WAITS) & WAIT_ALL_MARKS;
-	event->stack = get_id(decoder, COLUMN_WAITS);
-	event->wait.weight = get(decoder, COLUMN_WAITS);
-	uint64_t now = decoder->model.time;
-	uint64_t end = now - get_at_most(decoder, COLUMN_WAIT_TIMES, now);
-	uint64_t length = get_at_most(decoder, COLUMN_WAIT_TIMES, end);
-	event->wait.from = (end - length) * decoder->resolution;
-	event->wait.length = length * decoder->resolution;
-}
-
-static void get_other(struct event_decoder *decoder, struct event *event)
-{
-	switch (event->kind) {
-	case EVENT_CPU_SAMPLE:
-		event->sample.period = get(decoder, COLUMN_PERIOD);
-		event->sample.cpu = get_at_most(decoder, COLUMN_CPU, UINT32_MAX);
-		event->stack = get_stack(decoder);
-		break;
-	case EVENT_COUNTERS:
-		get_counters(decoder, event);
-		break;
-	case EVENT_RSS:
-		get_rss(decoder, event);
-		break;
-	case EVENT_REGION:
-		get_region(decoder, event);
-		break;
-	case EVENT_SCAN:
-		get_scan(decoder, event);
-		break;
-	case EVENT_WAIT:
-	case EVENT_WAITING:
-		get_wait(decoder, event);
-		break;
-	case EVENT_EXIT: {
-		uint64_t code = get_at_most(decoder, COLUMN_DETAILS, UINT32_MAX + 1ULL);
-		event->exit.known = code;
-		event->exit.status = code ? code - 1 : 0;
-		break;
-	}
-	case EVENT_LOSS:
-	case EVENT_GAP:
-	case EVENT_NOTE:
-		event->sources = get_at_most(decoder, COLUMN_DETAILS, UINT16_MAX);
-		event->span.from = get_at_most(decoder, COLUMN_DETAILS, decoder->model.time) *
-				   decoder->resolution;
-		event->span.count = get(decoder, COLUMN_DETAILS);
-		event->label = get_id(decoder, COLUMN_LABEL);
-		break;
-	default:
-		break;
-	}
-}
-
 static NEVER_INLINE void get_mark(struct event_decoder *decoder, struct event *event)
 {
 	uint64_t code = get(decoder, COLUMN_MARKS);
@@ -413,7 +209,7 @@ static NEVER_INLINE void get_any_event(struct event_decoder *decoder, struct eve
 	else if (event_is_memory(event))
 		get_free(decoder, event, kind);
 	else
-		get_other(decoder, event);
+		get_other_event(decoder, event);
 }
 
 /* Decodes up to the next mark, so that the events without one pay nothing for it. */

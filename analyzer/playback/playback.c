@@ -3,15 +3,13 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <sched.h>
 #include <string.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 
+#include "analyzer/playback/plan.h"
 #include "analyzer/playback/progress.h"
 #include "analyzer/playback/spool.h"
 #include "common/units.h"
-#include "format/decoder_pool.h"
 #include "format/file_set.h"
 
 static struct error *check_repeatable(const char *const *paths, size_t count)
@@ -363,30 +361,6 @@ static struct error *check_selection(const struct playback *playback)
 		return check_command(playback) ?: check_threads(playback);
 	return error_create("%s has no process %" PRIu32 ": 'reel info' lists them", playback->name,
 			    absent);
-}
-
-/* The threads get at most an eighth of the memory that the command may use. */
-static unsigned count_decoding_threads(void)
-{
-	cpu_set_t cpus;
-	struct rlimit memory = { RLIM_INFINITY, RLIM_INFINITY };
-	getrlimit(RLIMIT_DATA, &memory);
-	unsigned cores =
-		sched_getaffinity(0, sizeof(cpus), &cpus) == 0 ? CPU_COUNT(&cpus) : CPU_SETSIZE;
-	return cores > 1 ? MIN(cores, 2 + memory.rlim_cur / 8 / DECODER_THREAD_MEMORY) : 0;
-}
-
-static struct reading_plan plan_reading(const struct playback *playback)
-{
-	kind_set reaching_back = kinds_with(IS_WAIT) | KIND(EVENT_SCAN);
-	return (struct reading_plan){
-		.from = playback->selection.from,
-		.to = playback->selection.to,
-		.earlier_kinds = playback->outside_kinds | kinds_with(IS_INCIDENT | IS_LIFECYCLE),
-		.later_kinds = (playback->outside_kinds & reaching_back) | kinds_with(IS_INCIDENT),
-		.threads = count_decoding_threads(),
-		.checks_outlines = playback->checks_outlines,
-	};
 }
 
 struct error *playback_run(struct playback *playback)

@@ -13,7 +13,7 @@ from measure import Row, Trial, megabytes
 from programs import RECORD, REEL, WORKLOADS, under_reel
 from running import Command, run, run_for_peak
 
-BYTES_AN_EVENT = {"python3": 0.9, "sqlite3": 0.25, "cc1plus": 1.6, "churn": 3}
+BYTES_AN_EVENT = {"python3": 0.61, "sqlite3": 0.25, "cc1plus": 1.6, "churn": 3}
 # How much more memory still counts as the same.
 SAME_MEMORY = 1.1
 ONLY_LEAKS = ("--print-peaks=0", "--print-allocators=0", "--print-temporary=0")

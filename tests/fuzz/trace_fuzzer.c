@@ -27,7 +27,7 @@ static void check_catalog(const struct catalog *catalog)
 		REQUIRE_ID(TABLE_MODULES, frame->module);
 		REQUIRE_ID(TABLE_STRINGS, frame->name);
 		REQUIRE_ID(TABLE_LOCATIONS, frame->location);
-		REQUIRE(catalog_module(catalog, frame->module)->kind <= MODULE_BPF);
+		REQUIRE(catalog_module(catalog, frame->module)->kind < MODULE_KIND_COUNT);
 	}
 	for (uint32_t id = 1; id < catalog_count(catalog, TABLE_LOCATIONS); id++)
 		REQUIRE(catalog_location(catalog, id)->inlined_into < id);

@@ -22,7 +22,7 @@ COMMANDS = [
     "top --of allocated --pid 100", "folded --of allocated --space slab", "flame --of allocated",
     "top --of allocated --space mmap", "timeline --json", "leaks --json", "memory --json",
     "holders --json", "info --json", "counters --json", "replay --json",
-    "replay --event exit,loss,free", "replay --address 0x1000", "export --format csv",
+    "replay --event exit,loss,free", "replay --address 0x108", "export --format csv",
     "export --format csv --table stacks", "export --format perfetto --of off-cpu",
     "export --format speedscope --of allocated", "report"]
 
@@ -51,6 +51,10 @@ def add_others(trace, app, chunk, time):
         sleeper.wait(time - 5300 * MS, time, "main;sleep")
     for _ in range(40 * (chunk % 5 == 3)):
         app.wait(time - 1500 * MS, time - 1400 * MS, "main;poll", weight=MS, written=time)
+    if chunk == 5:
+        app.alloc(time, 0x100, 64, "main;keep")
+    if chunk == 14:
+        app.free(time, 0x100)
     if chunk == 9:
         trace.loss(2500 * MS, time, 77, sources=0xffff)
     if chunk == 17:
@@ -62,11 +66,10 @@ def add_others(trace, app, chunk, time):
         app.event("scan", time, 1, 0, 0, 1, 0)
 
 
-def written(path):
+def written(path, sources=HEAP | KMEM | CPU | OFF_CPU | COUNTERS):
     """A chunk for each second, with enough events to have an outline."""
     chance = random.Random(1)
-    trace = Trace(sources=HEAP | KMEM | CPU | OFF_CPU | COUNTERS,
-                  counters=["wall-time", "page-faults"])
+    trace = Trace(sources=sources, counters=["wall-time", "page-faults"])
     app = busy = trace.process(100, "server")
     for chunk in range(CHUNKS):
         time = chunk * SECOND
@@ -118,8 +121,9 @@ VARIANTS = {
     "cut": lambda data: data[:len(data) * 4 // 5],
     "later file": later_file,
 }
-WINDOWS = [(0, 1500), (3000, 4000), (3400, 5100), (6200, 6300), (8000, 9000), (10100, 10900),
-           (13001, 14999), (16500, 16500), (18200, 25000)]
+WINDOWS = [(start * MS, end * MS) for start, end in [
+    (0, 1500), (3000, 4000), (3400, 5100), (6200, 6300), (8100, 9000), (10100, 10900),
+    (14001, 15999), (16500, 16500), (18200, 25000)]]
 
 
 @pytest.fixture(scope="module")
@@ -133,11 +137,12 @@ def answer(words, **source):
     return result.returncode, result.stdout, result.stderr
 
 
-def assert_same_answers(path, windows, turn):
-    """Unless the run is thorough, each command gets a third of the windows."""
+def assert_same_answers(path, windows, turn=None, commands=COMMANDS):
+    """With a turn, each command gets a third of the windows, unless the run is thorough."""
     data, answered = path.read_bytes(), 0
-    for number, command in enumerate(COMMANDS):
-        for start, end in windows if IS_THOROUGH else windows[(number + turn) % 3::3]:
+    for number, command in enumerate(commands):
+        is_all = IS_THOROUGH or turn is None
+        for start, end in windows if is_all else windows[(number + turn) % 3::3]:
             words = [*command.split(), "--from", f"{start}ns", "--to", f"{end}ns"]
             with path.open("rb") as file:
                 of_file = answer(words, stdin=file)
@@ -151,8 +156,16 @@ def assert_same_answers(path, windows, turn):
 def test_a_file_answers_as_a_pipe_does(tmp_path, trace, variant):
     path = tmp_path / "a.reel"
     path.write_bytes(VARIANTS[variant](trace))
-    windows = [(start * MS, end * MS) for start, end in WINDOWS]
-    assert assert_same_answers(path, windows, list(VARIANTS).index(variant)) > len(COMMANDS)
+    # Outlines bring rare events unasked, so only their absence shows a kind that nobody asks for.
+    turn = None if variant == "first release" else list(VARIANTS).index(variant)
+    assert assert_same_answers(path, WINDOWS, turn) > len(COMMANDS)
+
+
+def test_a_timeline_without_memory_answers_as_a_pipe_does(tmp_path):
+    path = tmp_path / "a.reel"
+    for sources in (CPU, COUNTERS):
+        path.write_bytes(without_outlines(written(path, sources)))
+        assert assert_same_answers(path, WINDOWS, commands=["timeline --json"]) == len(WINDOWS)
 
 
 @pytest.mark.parametrize("path", sorted((ROOT / "tests" / "golden").glob("version-1-*.reel")),
@@ -199,6 +212,19 @@ def test_a_window_does_not_decode_the_blocks_outside_it(tmp_path, variant):
     window = ["--from", "2100ms", "--to", "2500ms", "--of", "allocated"]
     assert reel("top", path, *window).stdout == reel("top", tmp_path / "a.reel", *window).stdout
     assert not reel_json("verify", path, status=3)["complete"]
+
+
+def test_a_level_counts_the_blocks_from_before_the_window(tmp_path):
+    trace = Trace()
+    app = trace.process(100)
+    app.alloc(1, 16 * MIB, 8 * MIB, "main;early")
+    for second in (1, 2, 3):
+        trace.flush(second * SECOND)
+        app.reading(second * SECOND + MS, ("break", 16 * MIB, 8 * MIB, 8 * MIB))
+    path = trace.write(tmp_path / "a.reel")
+    assert reel_json("top", path, "--of", "peak", "--from", "2s")["total"] == 8 * MIB
+    assert reel_json("timeline", path, "--from", "2s")["points"][0]["live_bytes"] == 8 * MIB
+    assert reel_json("memory", path, "--from", "2s")["parts"]["heap_live"]["bytes"] == 8 * MIB
 
 
 def test_the_rss_is_set_against_the_window_alone_where_earlier_blocks_are_not_read(tmp_path):
