@@ -1,4 +1,7 @@
+#include <fnmatch.h>
+
 #include "analyzer/commands/gate.h"
+#include "analyzer/emit/text.h"
 #include "analyzer/views/html/flame_svg.h"
 #include "analyzer/views/text/diff_report.h"
 
@@ -33,6 +36,8 @@ static struct error *run(struct invocation *invocation)
 		return error_create("--flame draws all stacks as SVG: leave out --json and --top");
 	if (flame)
 		TRY(output_refuse_terminal(&invocation->output, "diff.svg"));
+	else if (options->output && fnmatch("*.svg", options->output, 0) == 0)
+		text_line(stderr, "reel: %s will hold no picture: add --flame", options->output);
 	struct analysis *analyses[SIDES] = {
 		[BEFORE] = invocation->analysis, [AFTER] = invocation->second
 	};

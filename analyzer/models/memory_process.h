@@ -72,6 +72,7 @@ struct fall {
 	uint64_t live; /* at the last look */
 	bool goes_on;
 	uint64_t time; /* when it was last seen to fall */
+	unsigned rises; /* the looks since then at which it had grown a little */
 	/* The process's own, from before the fall: */
 	struct usage usage;
 	struct grounds grounds;

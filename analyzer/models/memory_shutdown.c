@@ -5,6 +5,9 @@
  */
 #include "analyzer/models/memory_process.h"
 
+/* A heap that rises at so many looks after its fall is that of a program which works on. */
+enum { RISES_OF_WORK = 3 };
+
 static struct error *copy_shares(struct intern_table *copy, const struct intern_table *shares)
 {
 	shares_reset(copy);
@@ -21,12 +24,14 @@ struct error *process_watch_fall(const struct memory_model *model, struct memory
 	uint64_t before = fall->live;
 	fall->live = owner ? owner->live_bytes : 0;
 	if (!differs_noticeably(before, fall->live)) {
-		fall->goes_on &= time - fall->time <= LAST_MOMENTS;
+		fall->rises += fall->live > before;
+		fall->goes_on &= time - fall->time <= LAST_MOMENTS && fall->rises < RISES_OF_WORK;
 		return NULL;
 	}
 	bool went_on = fall->goes_on;
 	fall->goes_on = fall->live < before && process->usage.is_divided;
 	fall->time = time;
+	fall->rises = 0;
 	if (went_on || !fall->goes_on)
 		return NULL;
 	fall->usage = process->usage;

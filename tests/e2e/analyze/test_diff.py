@@ -45,3 +45,9 @@ def test_cpu_compares_across_command_names_but_not_across_events(tmp_path):
     [stack] = reel_json("diff", *paths[:2])["stacks"]
     assert (functions(stack), stack["change"]) == (["work", "main"], MS)
     assert "the same --cpu-event" in reel("diff", *paths[1:], status=2).stderr
+
+
+def test_text_that_goes_to_an_svg_file_gets_a_hint(tmp_path):
+    traces = [leaking(tmp_path / name, 100, 1, {"same": 50}) for name in ("a.reel", "b.reel")]
+    assert "add --flame" in reel("diff", *traces, "-o", tmp_path / "a.svg").stderr
+    assert not reel("diff", *traces, "-o", tmp_path / "a.txt").stderr

@@ -153,6 +153,19 @@ def test_what_a_shutdown_frees_is_no_overhead(tmp_path):
     assert parts(memory(path, "--to=2500ms")) == {"heap_overhead": 20 * MIB}
 
 
+def test_a_late_spike_is_no_shutdown_if_the_work_goes_on(tmp_path):
+    trace = Trace()
+    app = trace.process(100)
+    app.alloc(1 * MS, HEAP, 20 * MIB, "main")
+    app.reading(1 * SECOND, heap(20 * MIB))
+    app.free(1050 * MS, HEAP)
+    for step in range(1, 6):
+        app.alloc(SECOND + step * 100 * MS, HEAP + step * KIB, KIB, "main")
+        app.reading(SECOND + step * 100 * MS, heap(2 * MIB))
+    app.exit(1550 * MS)
+    assert memory(trace.write(tmp_path / "a.reel"))["rss_bytes"] == 2 * MIB
+
+
 @pytest.mark.parametrize("exit_time, is_shutdown", [(2300 * MS, True), (4 * SECOND, False)])
 @pytest.mark.parametrize("seen_by", ["reading", "rss"])
 def test_figures_from_the_middle_of_a_shutdown_are_passed_over(tmp_path, seen_by, exit_time,
