@@ -11,17 +11,23 @@ void warnings_deinit(struct warnings *warnings)
 	vector_deinit(&warnings->list);
 }
 
+bool warnings_have(const struct warnings *warnings, const char *text)
+{
+	VECTOR_FOR_EACH(warning, &warnings->list) {
+		if (strcmp(warning->text, text) == 0)
+			return true;
+	}
+	return false;
+}
+
 struct error *warnings_add(struct warnings *warnings, enum warning_level level, const char *format,
 			   ...)
 {
 	char *text AUTO_FREE = FORMATTED(format);
 	TRY_MEMORY(text);
 
-	VECTOR_FOR_EACH(warning, &warnings->list) {
-		if (strcmp(warning->text, text) == 0)
-			return NULL;
-	}
-	TRY(VECTOR_PUSH(&warnings->list, (struct warning){ TAKE(text), level }));
+	if (!warnings_have(warnings, text))
+		TRY(VECTOR_PUSH(&warnings->list, (struct warning){ TAKE(text), level }));
 	return NULL;
 }
 

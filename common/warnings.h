@@ -1,6 +1,8 @@
 /* What a reader must know in order to trust a report. A zeroed list is empty. */
 #pragma once
 
+#include <stdbool.h>
+
 #include "common/vector.h"
 
 enum warning_level {
@@ -18,6 +20,8 @@ struct warnings {
 };
 
 void warnings_deinit(struct warnings *warnings);
+
+bool warnings_have(const struct warnings *warnings, const char *text);
 
 /* The same text is kept once. */
 MUST_CHECK struct error *warnings_add(struct warnings *warnings, enum warning_level level,

@@ -87,10 +87,9 @@ static struct error *read_or_report(void *context, void *bytes, size_t *size)
 		follower->has_news |= *size > 0;
 		if (*size || trace->has_ended)
 			return NULL;
-		if (trace->successor)
-			return error_create("the flight recorder has ended");
-		if (playback && follower->has_news &&
-		    clock_read(CLOCK_MONOTONIC) >= follower->next_report)
+		/* A header alone would make a report of a target that allocates nothing. */
+		if (playback && catalog_count(playback->catalog, TABLE_THREADS) > 1 &&
+		    follower->has_news && clock_read(CLOCK_MONOTONIC) >= follower->next_report)
 			TRY(fork_for_report(follower, playback));
 		else
 			growing_trace_wait(trace);
@@ -123,13 +122,6 @@ static _Noreturn void follow(const struct command *command, struct follower foll
 	follower.source = (struct byte_source){ read_or_report, &follower, .name = trace->name };
 	invocation->source = &follower.source;
 	error = error ?: make_report(command, invocation, &header, &text);
-	if (trace->successor) {
-		analysis_destroy(TAKE(invocation->analysis));
-		invocation->source = NULL;
-		invocation->options.files.items[0] = trace->successor;
-		invocation->options.files.count = 1;
-		error = make_report(command, invocation, &header, &text);
-	}
 
 	/* A copy's other errors can pass, as that of a process that has not started yet. */
 	header.is_last = !follower.source.goes_on || (error && error_number(error) == ENOMEM);

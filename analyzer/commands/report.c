@@ -77,15 +77,20 @@ static struct error *explain_memory(struct report *report, const struct memory_m
 }
 
 /* The summary has every loud warning, and the remarks on the cost that it leads with. */
-static struct error *gather_warnings(struct report *report)
+static struct error *gather_warnings(struct report *report, const struct analysis *analysis)
 {
 	TRY(coverage_assess(report->playback, SOURCE_ALL, false, &report->coverage,
 			    &report->warnings));
 	for (enum cost cost = 0; cost < COST_COUNT; cost++) {
 		if (!report->profiles[cost])
 			continue;
+		/* One source's losses are among those of all, under another count. */
+		struct warnings counted CLEANUP(warnings_deinit) = { 0 };
+		TRY(coverage_assess(report->playback, analysis_source(analysis, cost), false,
+				    &(struct coverage){ 0 }, &counted));
 		VECTOR_FOR_EACH(warning, &report->profiles[cost]->warnings.list) {
-			if (cost == report->lead || warning->level == WARNING_LOUD)
+			if ((cost == report->lead || warning->level == WARNING_LOUD) &&
+			    !warnings_have(&counted, warning->text))
 				TRY(warnings_add(&report->warnings, warning->level, "%s",
 						 warning->text));
 		}
@@ -146,7 +151,7 @@ static struct error *run(struct invocation *invocation)
 	TRY(timeline_finish(report.timeline, CHART_POINTS, true));
 	if (report.counter_model)
 		TRY(counter_summary_init(&report.counters, report.counter_model));
-	TRY(gather_warnings(&report));
+	TRY(gather_warnings(&report, invocation->analysis));
 	TRY(add_scans(&report, analysis));
 	TRY(ledgers_finish(&ledgers));
 	struct profile growth;

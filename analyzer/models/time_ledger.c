@@ -65,8 +65,7 @@ static struct error *consume(void *context, const struct event_batch *batch)
 	const id_list *tids = &playback->selection.tids;
 	for (const struct event *event = batch->events;
 	     event && event < batch->events + batch->count; event++) {
-		if ((event->kind == EVENT_CPU_SAMPLE || event->kind == EVENT_WAIT) &&
-		    playback_includes(playback, event) &&
+		if (event_is_sample_or_wait(event) && playback_includes(playback, event) &&
 		    (!tids->count ||
 		     id_list_has(tids, catalog_thread(playback->catalog, event->thread)->tid)))
 			TRY(add_event(ledger, event));

@@ -56,6 +56,8 @@ static struct error *open_path(struct growing_trace *trace, const char *path)
 	struct stat status;
 	trace->is_stream = fstat(descriptor, &status) != 0 || !S_ISREG(status.st_mode);
 
+	free(trace->path);
+	TRY_MEMORY(trace->path = strdup(path));
 	free(trace->series);
 	TRY_MEMORY(trace->series = strndup(path, number_position(path)));
 	trace->number = strtoull(path + number_position(path), NULL, 10);
@@ -163,11 +165,14 @@ void growing_trace_deinit(struct growing_trace *trace)
 	close_if_open(&trace->descriptor);
 	vector_deinit(&trace->paths);
 	free(trace->series);
-	free(trace->successor);
+	free(trace->path);
 }
 
-/* A flight recorder removes its folder once it has joined the parts. */
-static struct error *look_for_successor(struct growing_trace *trace)
+/*
+ * A flight recorder removes its folder once it has joined the parts, the last of which may be
+ * unread. The reader passes over the joined trace's chunks that it has had.
+ */
+static struct error *open_joined_parts(struct growing_trace *trace, bool *is_found)
 {
 	size_t length = strlen(trace->series);
 	if (!length || trace->series[length - 1] != '/' || access(trace->series, F_OK) == 0)
@@ -175,8 +180,21 @@ static struct error *look_for_successor(struct growing_trace *trace)
 	const char *dot = strrchr(trace->series, '.');
 	if (!dot || !starts_with(dot, PARTS))
 		return NULL;
-	TRY_MEMORY(trace->successor = strndup(trace->series, dot - trace->series));
-	return NULL;
+	char *joined AUTO_FREE = strndup(trace->series, dot - trace->series);
+	TRY_MEMORY(joined);
+	*is_found = true;
+	return open_path(trace, joined);
+}
+
+/* A file that has only lost its name may still grow. */
+static struct error *check_not_replaced(const struct growing_trace *trace)
+{
+	struct stat open;
+	struct stat named;
+	if (fstat(trace->descriptor, &open) != 0 || stat(trace->path, &named) != 0 ||
+	    (named.st_ino == open.st_ino && open.st_size >= lseek(trace->descriptor, 0, SEEK_CUR)))
+		return NULL;
+	return error_create("%s has been replaced: start the watch again", trace->path);
 }
 
 static struct error *leave_file(struct growing_trace *trace, const struct playback *playback,
@@ -196,7 +214,9 @@ static struct error *leave_file(struct growing_trace *trace, const struct playba
 		return NULL;
 	if (continues)
 		TRY(open_next_numbered(trace, has_next));
-	return *has_next ? NULL : look_for_successor(trace);
+	if (!*has_next)
+		TRY(open_joined_parts(trace, has_next));
+	return *has_next ? NULL : check_not_replaced(trace);
 }
 
 struct error *growing_trace_read(struct growing_trace *trace, const struct playback *playback,

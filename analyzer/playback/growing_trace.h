@@ -9,12 +9,11 @@
 struct growing_trace {
 	const char *name; /* for messages */
 	bool has_ended; /* no more bytes will come */
-	/* A flight recorder has removed parts that were not read yet, and left its trace here. */
-	char *successor;
 
 	/* The rest is private. */
 	text_list paths; /* those that were given, in the order of their numbers */
 	size_t paths_opened;
+	char *path; /* of the open file */
 	int descriptor;
 	bool is_stream;
 	int polls_for_header;

@@ -9,6 +9,7 @@
 #include "analyzer/playback/plan.h"
 #include "analyzer/playback/progress.h"
 #include "analyzer/playback/spool.h"
+#include "common/string_printf.h"
 #include "common/units.h"
 #include "format/file_set.h"
 
@@ -27,6 +28,15 @@ static struct error *check_repeatable(const char *const *paths, size_t count)
 	return NULL;
 }
 
+static struct error *explain_absence(int number, const char *path)
+{
+	char *parts AUTO_FREE = string_printf("%s.parts", path);
+	if (number == ENOENT && parts && path_is_folder(parts))
+		return error_create("%s is not written yet: its flight recorder's events are in %s",
+				    path, parts);
+	return error_from_errno(number, "cannot read %s", path);
+}
+
 static struct error *open_input(struct playback *playback, bool repeatable)
 {
 	const char *path = playback->paths[0];
@@ -43,7 +53,7 @@ static struct error *open_input(struct playback *playback, bool repeatable)
 	playback->descriptor =
 		piped ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0) : open(path, O_RDONLY | O_CLOEXEC);
 	if (playback->descriptor < 0)
-		return error_from_errno(errno, "cannot read %s", playback->name);
+		return explain_absence(errno, playback->name);
 	if (isatty(playback->descriptor))
 		return error_create("%s is a terminal: name a trace file, or pipe one in",
 				    playback->name);

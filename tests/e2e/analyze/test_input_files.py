@@ -219,6 +219,11 @@ def test_a_flight_recorders_folder_reads_up_to_its_last_whole_chunk(tmp_path):
     assert not reel_json("info", *tmp_path.glob("[0-9]*"))["complete"]
 
 
+def test_the_name_of_a_running_flight_recorder_leads_to_its_folder(tmp_path):
+    (tmp_path / "app.reel.parts").mkdir()
+    assert f"events are in {tmp_path}/app.reel.parts" in refusal(tmp_path / "app.reel")
+
+
 def test_a_folder_without_parts_is_refused(tmp_path, trace):
     save(tmp_path, trace, "app.0001.reel")
     assert "is a folder, and holds no parts of a flight recorder" in refusal(tmp_path)

@@ -156,14 +156,37 @@ def test_it_follows_a_flight_recorder_to_its_end(tmp_path, given):
 
 def test_parts_that_went_unread_are_made_up_for_by_the_trace(tmp_path):
     trace, parts = tmp_path / "t.reel", tmp_path / "t.reel.parts"
-    with recording(trace, "--keep", "1s") as recorder, started(*WATCH, "--json", trace) as watcher:
-        watcher.stdout.readline()
+    with recording(trace, "--keep", "8s") as recorder, started(*WATCH, "--json", trace) as watcher:
+        resume(recorder)
+        await_blocks(watcher, 1)
         stop(follower := follower_of(watcher))
         latest = max(parts.glob("0*.reel"))
         wait_until(lambda: max(parts.glob("0*.reel")) > latest, "another part has begun")
+        resume(recorder)
         finish(recorder)
         os.kill(follower, signal.SIGCONT)
-        assert last_report(watcher) == reel_json("leaks", trace)
+        report = last_report(watcher)
+    assert (report["from_ns"], report["to_ns"]) == (0, reel_json("leaks", trace)["to_ns"])
+    assert blocks_of(report) == 2 and report["warnings"] == []
+
+
+@pytest.mark.parametrize("way", ["renamed", "emptied"])
+def test_it_ends_when_its_file_is_replaced(tmp_path, way):
+    trace = unfinished(tmp_path / "t.reel")
+    with started(*WATCH, "--json", trace) as watcher:
+        watcher.stdout.readline()
+        if way == "renamed":
+            unfinished(tmp_path / "new.reel").rename(trace)
+        else:
+            trace.write_bytes(b"")
+        assert "t.reel has been replaced" in finish(watcher, 2)[1]
+
+
+def test_the_first_report_waits_for_events(tmp_path):
+    trace = tmp_path / "t.reel"
+    with started(*WATCH, "--json", trace) as watcher, recording(trace) as recorder:
+        assert json.loads(watcher.stdout.readline())["to_ns"] > 0
+        finish(recorder)
 
 
 def test_it_follows_a_pipe_and_waits_for_the_window(tmp_path):

@@ -1,6 +1,7 @@
 """The report as a whole: its tabs, its address, its looks, and what it does with odd traces."""
 import os
 import pty
+import re
 import subprocess
 
 import pytest
@@ -154,6 +155,15 @@ def test_names_stay_text(browser, tmp_path, command):
         assert "<img" in browser.texts(".site li")[0]
         assert not set(browser.find("main").text) & set("\x1b\u202e")
         assert browser.evaluate("[window.broken, document.images.length]") == [None, 0]
+
+
+def test_the_losses_of_two_sources_are_counted_once(tmp_path):
+    trace = Trace(sources=HEAP | CPU)
+    trace.process(100).alloc(1 * MS, 0x10, 50, "main")
+    trace.loss(2 * MS, 3 * MS, 7)
+    trace.loss(2 * MS, 3 * MS, 5, sources=CPU)
+    result = reel("report", trace.write(tmp_path / "t.reel", 5 * MS), "-o", tmp_path / "t.html")
+    assert re.findall(r"(\d+) events were lost", result.stderr) == ["12"]
 
 
 def test_what_a_loss_touched_is_marked(browser, tmp_path):
