@@ -1,5 +1,7 @@
-#include "analyzer/views/html/report.h"
+#include <string.h>
+
 #include "analyzer/commands/command.h"
+#include "analyzer/views/html/report.h"
 
 enum { CHART_POINTS = 400, SLOWEST_CALLS = 5 };
 
@@ -135,6 +137,14 @@ static struct error *choose_lead(const struct options *options, struct analysis 
 	return NULL;
 }
 
+/* A pipe and a redacted copy have no path, so commands get a placeholder for it. */
+static const char *name_in_commands(const struct playback *playback)
+{
+	bool has_path = strcmp(playback->name, "standard input") != 0 &&
+			strcmp(playback->name, REDACTED_COPY_NAME) != 0;
+	return has_path ? playback->name : "TRACE";
+}
+
 static struct error *run(struct invocation *invocation)
 {
 	const struct options *options = &invocation->options;
@@ -144,6 +154,7 @@ static struct error *run(struct invocation *invocation)
 	struct memory_model *memory AUTO(memory_model_destroy) = NULL;
 	struct report report CLEANUP(report_deinit) = { .ledgers = &ledgers };
 	report.rows = option_given(options, OPTION_TOP) ? options->top : 0;
+	report.trace = name_in_commands(analysis->playback);
 	TRY(choose_lead(options, analysis, &report.lead));
 	TRY(play(&report, analysis, &memory));
 	TRY(make_profiles(&report, analysis));

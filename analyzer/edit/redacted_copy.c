@@ -67,6 +67,6 @@ struct error *redacted_copy_init(struct temporary_trace *copy, struct playback_i
 	/* The cut has chosen the processes, by a command that the copy may no longer have. */
 	input->selection.pids = (id_list){ 0 };
 	input->selection.command = NULL;
-	*input = input_of(copy, "the redacted trace", input->selection);
+	*input = input_of(copy, REDACTED_COPY_NAME, input->selection);
 	return NULL;
 }

@@ -4,6 +4,8 @@
 #include "analyzer/emit/output.h"
 #include "analyzer/playback/playback.h"
 
+#define REDACTED_COPY_NAME "the redacted trace"
+
 struct temporary_trace {
 	struct output output;
 	char name[200]; /* for messages */

@@ -200,3 +200,21 @@ bool change_is_noise(const struct comparison *comparison, const struct change *c
 	uint64_t margin = comparison_margin(comparison, change);
 	return margin && size_of(change) <= margin;
 }
+
+struct error *comparison_find_noise(const struct comparison *comparison, bool **is_noise)
+{
+	uint32_t count = comparison->tree.nodes.count;
+	struct change *totals AUTO_FREE = NULL;
+	TRY_ALLOCATE(totals, count);
+	TRY_ALLOCATE(*is_noise, count);
+	for (uint32_t node = count; node--;) {
+		struct change own = change_of_node(comparison, node);
+		struct change *total = &totals[node];
+		change_add(total, &own);
+		(*is_noise)[node] = total->values[BEFORE] != total->values[AFTER] &&
+				    change_is_noise(comparison, total);
+		if (node)
+			change_add(&totals[name_tree_node(&comparison->tree, node)->parent], total);
+	}
+	return NULL;
+}

@@ -62,5 +62,9 @@ static inline uint64_t change_expected(const struct change *change)
 
 uint64_t comparison_margin(const struct comparison *comparison, const struct change *change);
 
+/* By node: whether its change with its callees is within the noise. The caller frees *is_noise. */
+MUST_CHECK struct error *comparison_find_noise(const struct comparison *comparison,
+					       bool **is_noise);
+
 /* Whether the chance of sampling could have made the change. */
 bool change_is_noise(const struct comparison *comparison, const struct change *change);

@@ -4,6 +4,7 @@
 
 #include "analyzer/emit/json.h"
 #include "analyzer/models/comparison.h"
+#include "analyzer/symbols/library_names.h"
 
 enum { FUNCTION_SHADES = 6, KERNEL_SHADES = 3, CHANGE_SHADES = 4 };
 
@@ -107,6 +108,18 @@ char flame_change_colour(const struct flame_total *total, uint64_t largest_chang
 	return (total->value > total->before ? "zabcd" : "zefgh")[shade];
 }
 
+struct short_name flame_brief_name(const char *name)
+{
+	struct short_name storage;
+	struct short_name brief;
+	const char *abbreviated = abbreviate(name, &storage);
+	struct name_path path = name_path_of(abbreviated);
+	if (!strstr(name, "::") || strstr(abbreviated, ")::"))
+		path = (struct name_path){ abbreviated, strlen(abbreviated) };
+	snprintf(brief.text, sizeof(brief.text), "%.*s", (int)path.length, path.start);
+	return brief;
+}
+
 const char *flame_unit(enum unit unit)
 {
 	return unit == UNIT_BYTES ? "bytes" : unit == UNIT_NANOSECONDS ? "nanoseconds" : "count";
@@ -144,6 +157,12 @@ static void write_measure(const struct flame_graph *graph, const struct flame_me
 	write_costs(graph, measure->costs, json, "values");
 	if (measure->before)
 		write_costs(graph, measure->before, json, "before");
+	json_begin_array(json, "noise");
+	for (size_t place = 0; measure->is_noise && place < graph->frames.count; place++) {
+		if (measure->is_noise[graph->frames.items[place].node])
+			json_unsigned(json, NULL, place);
+	}
+	json_end_array(json);
 	json_begin_array(json, "uncertain");
 	for (size_t place = 0; place < graph->frames.count; place++) {
 		uint32_t node = graph->frames.items[place].node;
@@ -167,6 +186,12 @@ struct error *flame_write_data(const struct flame_graph *graph, const struct fla
 	json_begin_array(&json, "names");
 	VECTOR_FOR_EACH(name, &tree->names.strings)
 		json_string(&json, NULL, *name);
+	json_end_array(&json);
+	json_begin_array(&json, "briefs");
+	VECTOR_FOR_EACH(name, &tree->names.strings) {
+		struct short_name brief = flame_brief_name(*name);
+		json_string(&json, NULL, strcmp(brief.text, *name) == 0 ? "" : brief.text);
+	}
 	json_end_array(&json);
 	json_begin_array(&json, "frames");
 	VECTOR_FOR_EACH(frame, &graph->frames) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analyzer/models/name_tree.h"
+#include "analyzer/symbols/abbreviate.h"
 
 struct flame_frame {
 	uint32_t node;
@@ -22,6 +23,7 @@ struct flame_measure {
 	const struct profile *profile;
 	const path_costs *costs;
 	const path_costs *before; /* for a differential graph */
+	const bool *is_noise; /* likewise; by node */
 };
 
 /*
@@ -46,6 +48,9 @@ char flame_node_colour(const struct name_tree *tree, uint32_t node);
 /* The shade shows how the change compares with the graph's largest, however wide the frame is. */
 char flame_change_colour(const struct flame_total *total, uint64_t largest_change);
 uint64_t flame_largest_change(const struct flame_graph *graph, const struct flame_total *totals);
+
+/* A name without its template arguments, its result and its parameters, for a narrow frame. */
+struct short_name flame_brief_name(const char *name);
 
 /* As web/words.js names it. */
 const char *flame_unit(enum unit unit);

@@ -40,17 +40,31 @@ static bool is_drawn(const struct picture *picture, const struct flame_frame *fr
 	return pixels(picture, picture->totals[frame->node].width) >= 0.5;
 }
 
+/* As labelOf in web/flame_drawing.js. */
+static void write_label(const char *name, size_t characters, FILE *file)
+{
+	struct short_name brief = flame_brief_name(name);
+	const char *label = strlen(name) <= characters ? name : brief.text;
+	for (const char *next; strlen(label) > characters && (next = strstr(label, "::")) &&
+			       next[2] && !memchr(label, '(', next - label);)
+		label = next + 2;
+	markup_put_shortened(file, label, characters);
+}
+
 static void write_frame(const struct picture *picture, const struct flame_frame *frame,
 			uint64_t start, FILE *file)
 {
 	const struct profile *profile = picture->measure.profile;
 	const struct flame_total *total = &picture->totals[frame->node];
 	bool compares = picture->measure.before;
+	bool is_noise = compares && picture->measure.is_noise[frame->node];
 	const char *name = frame->node ? name_tree_name(picture->graph.tree, frame->node) : "all";
 	MARKUP(file, "<g><title>{}: ", name);
 	if (compares)
 		fprintf(file, "from %s to ", profile_format(profile, total->before).text);
 	fputs(profile_format(profile, total->value).text, file);
+	if (is_noise)
+		fputs(", within the noise", file);
 	if (!compares)
 		fprintf(file, " (%.1f%%)", 100 * pixels(picture, total->width) / GRAPH_WIDTH);
 
@@ -58,8 +72,9 @@ static void write_frame(const struct picture *picture, const struct flame_frame 
 	double width = pixels(picture, total->width);
 	fprintf(file,
 		"</title><rect class=\"%c\" x=\"%.1f\" y=\"%u\" width=\"%.1f\" height=\"%d\"/>",
-		compares ? flame_change_colour(total, picture->largest_change)
-			 : flame_node_colour(picture->graph.tree, frame->node),
+		is_noise   ? 'z'
+		: compares ? flame_change_colour(total, picture->largest_change)
+			   : flame_node_colour(picture->graph.tree, frame->node),
 		left, frame->depth * ROW, width > 2 ? width - 1 : width, ROW - 1);
 	if (compares && total->before != total->value)
 		fprintf(file, "<path class=\"lengths\" d=\"M%.1f %uh%.1fM%.1f %uh%.1f\"/>", left,
@@ -67,7 +82,7 @@ static void write_frame(const struct picture *picture, const struct flame_frame 
 			(frame->depth + 1) * ROW - 2, pixels(picture, total->value));
 	if (width >= (LEAST_LABEL + 1) * CHARACTER) {
 		fprintf(file, "<text x=\"%.1f\" y=\"%u\">", left + 4, frame->depth * ROW + 14);
-		markup_put_shortened(file, name, (size_t)(width / CHARACTER) - 1);
+		write_label(name, (size_t)(width / CHARACTER) - 1, file);
 		fputs("</text>", file);
 	}
 	fputs("</g>\n", file);
@@ -172,8 +187,9 @@ struct error *flame_svg_write(const struct profile *profile, FILE *file)
 	TRY(name_tree_add(&tree, profile, &costs));
 	TRY(capture_coverage(&coverage, &profile->coverage));
 
-	struct picture picture CLEANUP(picture_deinit) = { .measure = { profile, &costs, NULL },
-							   .warnings = &profile->warnings };
+	struct picture picture CLEANUP(picture_deinit) = {
+		.measure = { .profile = profile, .costs = &costs }, .warnings = &profile->warnings
+	};
 	TRY(profile_headline(profile, &picture.title));
 	buffer_printf(&picture.subtitle, "%s%s", coverage.text,
 		      profile->uncertain ? ", uncertain" : "");
@@ -184,19 +200,24 @@ struct error *flame_svg_write_comparison(const struct comparison *comparison, FI
 {
 	const struct profile *before = comparison->profiles[BEFORE];
 	const struct profile *after = comparison->profiles[AFTER];
+	bool *is_noise AUTO_FREE = NULL;
+	TRY(comparison_find_noise(comparison, &is_noise));
 	struct picture picture CLEANUP(picture_deinit) = {
-		.measure = { after, &comparison->costs[AFTER], &comparison->costs[BEFORE] },
+		.measure = { after, &comparison->costs[AFTER], &comparison->costs[BEFORE],
+			     is_noise },
 		.warnings = &comparison->warnings,
 	};
-	buffer_printf(&picture.title, "%s: from %s in %s to %s in %s%s", cost_name(after->cost),
+	buffer_printf(&picture.title, "%s: from %s in %s to %s in %s%s%s", cost_name(after->cost),
 		      profile_format(before, before->value).text,
 		      format_duration(profile_length(before)).text,
 		      profile_format(after, after->value).text,
 		      format_duration(profile_length(after)).text,
+		      is_noise[0] ? ", within the noise" : "",
 		      before->uncertain || after->uncertain ? ", uncertain" : "");
-	buffer_printf(&picture.subtitle,
-		      "Red grew and blue shrank, the deeper the more. A frame's upper line is its "
-		      "length before, and the lower one after. From %s to %s.",
-		      before->playback->name, after->playback->name);
+	buffer_printf(
+		&picture.subtitle,
+		"Red grew and blue shrank, the deeper the more; noise is grey. A frame's upper "
+		"line is its length before, and the lower one after. From %s to %s.",
+		before->playback->name, after->playback->name);
 	return write_picture(&picture, &comparison->tree, file);
 }

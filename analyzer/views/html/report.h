@@ -15,6 +15,7 @@
 /* All that one pass over a trace found. */
 struct report {
 	uint64_t rows; /* how many each list shows; 0 leaves that to the list */
+	const char *trace; /* as the page's commands name it */
 	enum cost lead; /* of the summary; a trace of counters alone has no profile of it */
 
 	const struct playback *playback;

@@ -94,6 +94,23 @@ static void write_times(const struct timeline *timeline, FILE *file)
 	fputs("</div>", file);
 }
 
+/* The cost that explains a series, for a range that is chosen on its chart. */
+static const char *cost_behind(enum series_id id)
+{
+	static const enum cost costs[SERIES_FIRST_COUNTER] = {
+		[SERIES_LIVE] = COST_PEAK,
+		[SERIES_RSS] = COST_PEAK,
+		[SERIES_LOST] = COST_LEAKED,
+		[SERIES_ALLOCATED] = COST_ALLOCATED,
+		[SERIES_ALLOCATIONS] = COST_ALLOCATIONS,
+		[SERIES_TEMPORARY] = COST_TEMPORARY,
+		[SERIES_CPU] = COST_CPU,
+		[SERIES_BLOCKED] = COST_OFF_CPU,
+		[SERIES_RUN_QUEUE] = COST_OFF_CPU,
+	};
+	return id < SERIES_FIRST_COUNTER ? cost_name(costs[id]) : "";
+}
+
 /* The series share a scale. */
 static void write_chart(const struct timeline *timeline, const struct series *series, size_t count,
 			FILE *file)
@@ -105,7 +122,8 @@ static void write_chart(const struct timeline *timeline, const struct series *se
 		write_legend(timeline, &series[index], index, file);
 	}
 	double top = top_of_scale(series->unit, highest);
-	fputs("</figcaption>\n<div class=\"plot\">", file);
+	fprintf(file, "</figcaption>\n<div class=\"plot\" data-cost=\"%s\">",
+		cost_behind(series - timeline->series));
 	for (int percent = 0; percent <= 100; percent += 50)
 		fprintf(file, "<span style=\"top:%d%%\">%s</span>", 100 - percent,
 			series_format(series, top * percent / 100).text);

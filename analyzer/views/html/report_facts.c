@@ -1,4 +1,5 @@
 /* The names and words of the page's data, as JSON. The columns refer to its lists by index. */
+#include "analyzer/models/waiters.h"
 #include "analyzer/views/html/flame_graph.h"
 #include "analyzer/views/html/report.h"
 #include "analyzer/views/text/finding_words.h"
@@ -189,6 +190,26 @@ static struct error *write_threads(const struct report *report, struct json *jso
 	return NULL;
 }
 
+/* What the blocked rows of the time ledger waited in, by their ids. */
+static void write_waits(const struct ledgers *ledgers, struct json *json)
+{
+	const struct symbols *symbols = ledgers->own.symbols;
+	json_begin_object(json, "waits");
+	for (uint32_t id = 0; id < ledgers->charged_calls.count; id++) {
+		const struct time_row *row = intern_table_row(&ledgers->time.rows, id);
+		uint32_t charged = ledgers->charged_calls.items[id];
+		if (row->activity != BLOCKED || charged <= 1)
+			continue;
+		char key[16];
+		snprintf(key, sizeof(key), "%u", id);
+		const char *name =
+			name_wait(symbols, symbols_call_of(symbols, row->stack), charged - 1);
+		if (name)
+			json_string(json, key, ABBREVIATED(name));
+	}
+	json_end_object(json);
+}
+
 /* The names of the slab's caches, by their ids. */
 static struct error *write_labels(const struct report *report, struct json *json)
 {
@@ -265,6 +286,21 @@ static struct error *write_holders(const struct report *report, const struct pro
 	return NULL;
 }
 
+static void write_scans(const struct scans *scans, struct json *json)
+{
+	json_begin_array(json, "scans");
+	VECTOR_FOR_EACH(scan, &scans->list) {
+		if (scan->is_refusal)
+			continue;
+		json_begin_object(json, NULL);
+		json_unsigned(json, "pid",
+			      catalog_image(scans->playback->catalog, scan->image)->pid);
+		json_unsigned(json, "time", scan->moment);
+		json_end_object(json);
+	}
+	json_end_array(json);
+}
+
 static struct error *write_memory(const struct report *report, const struct profile *leaks,
 				  struct json *json)
 {
@@ -273,6 +309,7 @@ static struct error *write_memory(const struct report *report, const struct prof
 	json_unsigned(json, "sampleInterval", report->ledgers->analysis->heap->sample_interval);
 	json_unsigned(json, "blockParts", report->ledgers->heap.block_parts);
 	json_bool(json, "hasScan", profile_has_scan(leaks));
+	write_scans(&report->ledgers->analysis->heap->scans, json);
 	json_begin_array(json, "findings");
 	VECTOR_FOR_EACH(finding, &leaks->findings)
 		TRY(write_finding(leaks, finding, json));
@@ -291,7 +328,7 @@ struct error *report_write_facts(const struct report *report, FILE *file)
 	const struct playback *playback = report->playback;
 	const struct grid *grid = &report->ledgers->grid;
 	struct json json = json_begin_line(file);
-	json_string(&json, "trace", playback->name);
+	json_string(&json, "trace", report->trace);
 	json_unsigned_or_null(&json, "from", playback->selection.from);
 	json_unsigned_if_known(&json, "to", playback->selection.to != UINT64_MAX,
 			       playback->selection.to);
@@ -304,6 +341,7 @@ struct error *report_write_facts(const struct report *report, FILE *file)
 	TRY(write_frames(report, &json));
 	write_processes(report, &json);
 	TRY(write_threads(report, &json));
+	write_waits(report->ledgers, &json);
 	if (report->profiles[COST_LEAKED])
 		TRY(write_memory(report, report->profiles[COST_LEAKED], &json));
 	json_end_object(&json);

@@ -90,6 +90,14 @@ static struct error *write_children(const struct holder_report *report, uint32_t
 	return NULL;
 }
 
+/* The headline's "lost" is both classes together. */
+static const char *class_words(const struct block_sum *totals, enum block_class class)
+{
+	if (class == CLASS_LOST && totals[CLASS_INDIRECT].blocks)
+		return "lost directly";
+	return class == CLASS_INDIRECT ? "lost indirectly" : block_class_name(class);
+}
+
 static void write_classes(const struct block_sum *totals, FILE *file)
 {
 	fputs("<h3>By class</h3><div class=\"card padded\"><div class=\"stacked\">", file);
@@ -100,7 +108,7 @@ static void write_classes(const struct block_sum *totals, FILE *file)
 	for (int class = CLASS_COUNT; class --;) {
 		if (totals[class].blocks)
 			MARKUP(file, "<span class=\"key {}\">{} {}</span>", block_class_name(class),
-			       format_size(totals[class].bytes).text, block_class_name(class));
+			       format_size(totals[class].bytes).text, class_words(totals, class));
 	}
 	fputs("</div></div>\n", file);
 }

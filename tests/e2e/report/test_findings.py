@@ -1,4 +1,6 @@
 """The report's findings, their filter, the tree of holders and the parts of the RSS."""
+import re
+
 import pytest
 
 from support import pages
@@ -93,6 +95,32 @@ def test_the_holders_are_a_tree_that_opens(browser, tmp_path, scripts):
     assert pages.cells(browser, ".holder", "code, b") == [tree[0], *tree[3:], ["add_name", "20 B"]]
     assert browser.texts("#holders .classes span") == ["101 KiB reachable", "480 B lost"]
     assert ["480 B", "4", "4", "make_shared<Session>"] in pages.cells(browser, "#holders tr", "td")
+
+
+def test_the_classes_tell_the_two_parts_of_what_is_lost(browser, tmp_path):
+    trace = Trace()
+    app = trace.process(100)
+    head, tail = allocate(app, "drop", 1, 100), allocate(app, "drop", 2, 100)
+    scan(app, MS, {LOST_ROOT: [Holder(head, [Holder(tail)])]})
+    browser.open(draw("report", trace.write(tmp_path / "t.reel")))
+    for tab in ("holders", "leaks"):
+        pages.go(browser, f"#/{tab}")
+        assert sorted(browser.texts(".classes span")) == \
+            ["100 B lost directly", "200 B lost indirectly"]
+
+
+def test_what_a_shutdown_freed_is_set_apart_from_the_leaks(browser, tmp_path):
+    trace = Trace()
+    app = trace.process(100)
+    for step in range(1, 101):
+        app.alloc(step * 100 * MS, step << 16, 10 * 1024, "main;cache")
+    for step in range(1, 101):
+        app.free(10_010 * MS, step << 16)
+    app.exit(10_020 * MS)
+    browser.open(draw("report", trace.write(tmp_path / "t.reel")), "#/leaks")
+    assert (pages.total(browser), browser.texts(".tag")[1]) == (0, "freed at shutdown")
+    [size] = re.findall(r"(\d+ KiB) at the shutdown", reel("leaks", tmp_path / "t.reel").stdout)
+    assert browser.texts(".note")[0].startswith(f"{size} of this grew until a shutdown freed it")
 
 
 def test_a_census_has_its_totals_and_its_holders(browser, tmp_path):

@@ -5,9 +5,9 @@ from xml.etree import ElementTree
 import pytest
 
 from support import pages
-from support.harness import reel_json
+from support.harness import reel, reel_json
 from support.pages import DOWN, ENTER, ESCAPE, RIGHT, SHIFT, draw
-from support.written_trace import MS, SECOND, Frame, Trace
+from support.written_trace import CPU, MS, OFF_CPU, SECOND, Frame, Trace
 
 SVG = "{http://www.w3.org/2000/svg}"
 
@@ -39,7 +39,8 @@ def test_zoom_and_search(browser, server, command):
     browser.open(draw(command, server, *options), "#/flames/leaked")
     everything = ["all", "main", "serve", "handle", "remember", "warm_up"]
     assert browser.labels() == everything
-    assert browser.point_at("remember") == ["remember", "100 KiB (25.0%), 100 KiB its own"]
+    assert browser.point_at("remember") == ["remember", "100 KiB (25.0%), 100 KiB its own"] + \
+        ["at cache.h:41"] * (command == "report")
     browser.zoom("handle")
     assert sorted(browser.labels()) == ["all", "handle", "main", "remember", "serve"]
     browser.find(".flame-controls button").click()
@@ -90,6 +91,59 @@ def test_a_change_is_coloured_by_its_size_and_not_by_its_share_of_the_frame(brow
         browser.open(draw("diff", tmp_path / "before", tmp_path / "after", "--flame"),
                      scripts=scripts)
         assert [browser.colour_of(name) for name in ("large", "new")] == ["d", "b"]
+
+
+def test_a_change_within_the_noise_is_grey_and_says_so(browser, tmp_path):
+    for name, counts in {"before": {"wobbled": 50, "grew": 10},
+                         "after": {"wobbled": 58, "grew": 90}}.items():
+        trace = Trace(sources=CPU)
+        for function, count in counts.items():
+            for _ in range(count):
+                trace.process(100).sample(1, function)
+        trace.write(tmp_path / name, SECOND)
+    text = reel("diff", tmp_path / "before", tmp_path / "after").stdout
+    assert re.findall(r"(wobbled|grew).*within the noise", text) == ["wobbled"]
+    picture = draw("diff", tmp_path / "before", tmp_path / "after", "--flame")
+    assert "wobbled: from 500 ms to 580 ms, within the noise" in boxes(picture)
+    for scripts in (False, True):
+        browser.open(picture, scripts=scripts)
+        assert [browser.colour_of(name) for name in ("wobbled", "grew")] == ["z", "d"]
+    assert browser.point_at("wobbled")[1] == "from 500 ms to 580 ms (+80.0 ms), within the noise"
+
+
+def test_a_narrow_frame_keeps_the_end_of_a_templates_name(browser, tmp_path):
+    name = ("void std::__cxx11::basic_string<char, std::char_traits<char>, std::allocator<char> >"
+            "::_M_construct<char const*>(char const*, char const*)")
+    trace = Trace()
+    trace.process(100).alloc(1, 0x100, 15, [Frame(name)])
+    trace.process(100).alloc(1, 0x200, 85, "wide")
+    picture = draw("flame", trace.write(tmp_path / "t.reel"))
+    for scripts in (False, True):
+        browser.open(picture, scripts=scripts)
+        assert browser.labels() == ["all", "_M_construct<...>", "wide"]
+
+
+def test_cpu_time_and_waits_lead_to_their_lines(browser, tmp_path):
+    def work(line):
+        return Frame("work", address=line, lines=(("work", "/src/job.c", line),))
+
+    trace = Trace(sources=CPU | OFF_CPU)
+    app = trace.process(100)
+    app.wait(0, 300 * MS, ["main", work(7), Frame("pthread_mutex_lock", "/lib/libc.so.6")])
+    app.wait(300 * MS, 400 * MS, ["main", work(9), Frame("usleep", "/lib/libc.so.6")])
+    app.sample(500 * MS, ["main", work(20)], 10 * MS)
+    app.sample(600 * MS, ["main", work(21)], 40 * MS)
+    browser.open(draw("report", trace.write(tmp_path / "t.reel")), "#/flames/off-cpu")
+    assert browser.texts(".lines") == \
+        ["job.c:7 in pthread_mutex_lock (75%), job.c:9 in usleep (25%)"]
+    assert list(pages.functions(browser)) == ["work"]
+    pages.go(browser, "#/flames/off-cpu?range=0.1-0.2")
+    assert browser.texts("h2") == ["100 ms off the CPU: 100 ms blocked, 0 ns in the run queue"]
+    assert browser.texts(".lines") == ["job.c:7 in pthread_mutex_lock"]
+    for view in ("cpu", "cpu?inverted=1"):
+        pages.go(browser, f"#/flames/{view}")
+        assert browser.texts(".lines") == ["job.c:21 (80%), job.c:20 (20%)"]
+        assert browser.point_at("work")[2] == "at job.c:21 (80%), job.c:20 (20%)"
 
 
 @pytest.mark.parametrize("command", ["flame", "report"])
@@ -155,13 +209,14 @@ def test_a_row_of_the_table_selects_just_its_function(browser, shop):
 
 def test_library_frames_are_folded_until_asked_for(browser, shop):
     browser.open(draw("report", shop), "#/flames/leaked")
-    assert [label[:11] for label in browser.labels() if "std" in label] == ["std::vector"] * 2
+    assert sum("push_back" in label for label in browser.labels()) == 2
+    assert not any("allocate" in label for label in browser.labels())
     assert pages.functions(browser)["open_session"] == ("200 KiB", "200 KiB")
     assert "Show them for the figures of reel top" in browser.texts(".note")[0]
     assert browser.search("allocator") == "No match, without the folded frames"
     browser.find("#library").click()
     assert browser.texts(".flame-controls output") == ["Matched 250 KiB (89.3%)"]
-    assert sum("std" in label for label in browser.labels()) == 4
+    assert sum("allocate" in label for label in browser.labels()) == 2
     first = reel_json("top", shop, "--of", "leaked")["functions"][0]
     assert first["self"] == 250 * 1024
     assert pages.functions(browser)[first["function"]] == ("250 KiB", "250 KiB")

@@ -101,6 +101,20 @@ def test_a_malformed_address_shows_what_it_can(browser, shop):
     assert pages.total(browser) == reel_json("leaks", shop)["bytes"]
 
 
+def test_an_unknown_process_is_named_and_can_be_undone(browser, server):
+    browser.open(draw("report", server), "#/summary?pid=1")
+    chooser = browser.find("#process")
+    assert chooser.find_element("css selector", ":checked").text == "1 is not in this report"
+    assert browser.texts(".command") == []
+    chooser.send_keys("A")
+    assert pages.address(browser) == "#/summary"
+
+
+def test_a_redacted_page_has_a_placeholder_for_the_trace(browser, server):
+    browser.open(draw("report", server, "--redact"), "#/leaks")
+    assert browser.texts(".command code") == ["reel leaks TRACE"]
+
+
 @pytest.mark.parametrize("width", [420, 640])
 def test_every_tab_fits_a_narrow_screen(browser, shop, width):
     browser.open(draw("report", shop), width=width)
@@ -110,6 +124,10 @@ def test_every_tab_fits_a_narrow_screen(browser, shop, width):
             "Array.from(document.querySelectorAll('html, .card'))"
             ".filter(e => e.scrollWidth > e.clientWidth).map(e => e.outerHTML)") == []
     assert browser.find("#flames td:last-child").rect["width"] > 150
+    label, plot = (browser.find(f"#scope .plot{part}").rect for part in (" span", ""))
+    assert label["y"] + label["height"] <= plot["y"] + 1
+    assert set(browser.evaluate("Array.from(document.querySelectorAll('#flames .command span'), "
+                                "e => e.getClientRects().length)")) == {1}
 
 
 def test_a_trace_of_the_cpu_alone_has_a_summary_of_that(browser, tmp_path):

@@ -90,6 +90,16 @@ def test_so_do_a_process_and_a_thread_within_the_reports_own_selection(browser, 
         assert_equal_to_its_command(browser, f"#/flames/{view}")
 
 
+def test_a_processs_peak_lies_within_the_bounds_that_the_page_gives(browser, tmp_path):
+    browser.open(draw("report", churn(tmp_path / "t.reel")))
+    for view in ("pid=100", "pid=200&range=1-2", "pid=300", "pid=300&range=0.3-0.9"):
+        pages.go(browser, f"#/flames/peak?{view}")
+        ceiling = re.search(r"reached ([\d.]+) (.)iB", "".join(browser.texts(".caveat")))
+        most = (float(ceiling[1]) + 0.5) * 1024 ** " KM".index(ceiling[2]) if ceiling else 0
+        least = pages.total(browser)
+        assert 0 < least <= pages.run_command(browser)["total"] <= max(least, most)
+
+
 def test_so_does_a_cut_trace_with_blocks_from_before_it(browser, tmp_path):
     reel("cut", churn(tmp_path / "whole.reel"), "--from", "1.1s", "-o", tmp_path / "t.reel")
     browser.open(draw("report", tmp_path / "t.reel"))
@@ -137,12 +147,19 @@ def test_so_does_a_real_recording(browser, tmp_path):
 
 def test_a_drag_over_a_spike_leads_to_its_code(browser, shop):
     browser.open(draw("report", shop))
-    assert "export_orders" not in dict(map(reversed, pages.findings(browser)))
+    assert browser.texts("h3")[:2] == \
+        ["Where to look first", "Live at the peak of 8.2 MiB, at 6.0 s"]
+    assert pages.findings(browser)[3] == ("8.0 MiB", "export_orders")
+    pages.drag(browser, 0.615, 0.595, "[data-cost=cpu]")
+    assert pages.address(browser) == "#/summary?range=5.9-6.2&lead=cpu"
+    assert browser.texts("h3")[0] == "CPU by function"
+    assert browser.texts("#largest") == ["5.9 s to 6.2 s: the largest part is from compress"]
+    assert pages.total(browser) == pages.run_command(browser)["total"]
     pages.drag(browser, 0.615, 0.595)
-    assert pages.address(browser) == "#/summary?range=5.9-6.2"
-    assert browser.texts("h2") == ["5.9 s to 6.2 s"]
-    assert pages.findings(browser)[:3] == [
-        ("6.0 KiB", "open_session"), ("1.5 KiB", "audit"), ("8.0 MiB", "export_orders")]
+    assert pages.address(browser) == "#/summary?range=5.9-6.2&lead=peak"
+    assert browser.texts("#largest code") == ["export_orders app+0x1000"]
+    assert pages.findings(browser)[::3] == [
+        ("8.0 MiB", "export_orders"), ("6.0 KiB", "open_session")]
     table = pages.functions(browser)
     assert (table["compress"][0], table["lock_orders"][0], table["sleep_until_due"][0]) == \
         ("90.0 ms", "90.0 ms", "150 ms")
@@ -150,6 +167,49 @@ def test_a_drag_over_a_spike_leads_to_its_code(browser, shop):
     assert browser.texts(".command code")[0].endswith("--of peak --from 5.9s --to 6.2s")
     pages.shown(browser, "button", "Clear").click()
     assert pages.address(browser) == "#/flames/peak"
+
+
+def test_a_click_takes_a_whole_spike_and_elsewhere_one_step(browser, tmp_path):
+    trace = Trace()
+    app = trace.process(100)
+    app.alloc(0, 0x10, 1000, "main;keep")
+    app.alloc(0, 0x1000, 4096, "main;printf;_IO_file_doallocate")
+    app.alloc(2050 * MS, 1 << 32, 1 << 20, "main;spike")
+    app.free(2750 * MS, 1 << 32)
+    (tmp_path / "known.txt").write_text("leak:printf\n")
+    browser.open(draw("report", trace.write(tmp_path / "t.reel", 10 * SECOND),
+                      "--suppressions", tmp_path / "known.txt"))
+    pages.drag(browser, 0.755, 0.755)
+    assert pages.address(browser) == "#/summary?range=7.5-7.6&lead=peak"
+    pages.drag(browser, 0.255, 0.255)
+    assert pages.address(browser) == "#/summary?range=1.9-2.8&lead=peak"
+    assert browser.texts(".tag")[:2] == ["freed later", "suppressed"]
+    pages.go(browser, "#/leaks?range=2-2.5")
+    assert browser.texts("h2") == ["1.0 MiB in 1 block was still live at 2.5 s"]
+    assert pages.run_command(browser, cwd=tmp_path)["bytes"] == 1 << 20
+    assert browser.texts("#scope figcaption b") == ["live bytes"]
+
+
+def test_a_process_and_a_filter_have_their_own_peak_or_bounds_for_it(browser, tmp_path):
+    trace = Trace()
+    large, slow, quick = (trace.process(pid) for pid in (100, 200, 300))
+    slow.alloc(1050 * MS, 0x10, 500, "main;linger")
+    slow.free(2050 * MS, 0x10)
+    quick.alloc(3 * SECOND, 0x10, 20, "main;keep")
+    quick.alloc(5010 * MS, 0x100, 300, "main;flash")
+    quick.free(5020 * MS, 0x100)
+    large.alloc(5030 * MS, 0x10, 9000, "main;fill")
+    browser.open(draw("report", trace.write(tmp_path / "t.reel", 10 * SECOND)))
+    for view in ("peak?pid=200", "peak?pid=200&range=1.5-9", "peak?pid=300&range=0-4"):
+        assert_equal_to_its_command(browser, f"#/flames/{view}")
+    pages.go(browser, "#/summary?filter=linger")
+    assert (pages.tiles(browser)["Peak"], pages.findings(browser)) == \
+        ("500 B", [("500 B", "linger")])
+    assert browser.texts("#matches") == ["1 site: 500 B, 5.1% of allocated; none of leaked"]
+    pages.go(browser, "#/flames/peak?pid=300")
+    assert browser.texts("h2")[0].startswith("At least 20 B in 1 block was live")
+    assert browser.texts(".caveat")[0].endswith("may have reached 320 B.")
+    assert pages.run_command(browser)["total"] == 320
 
 
 def test_the_keyboard_chooses_a_range_in_one_step(browser, shop):
@@ -183,7 +243,7 @@ def test_what_the_page_cannot_tell_it_says(browser, shop):
     browser.open(draw("report", shop), "#/summary?range=2-8")
     assert not {"Growing", "Lost"} & set(pages.tiles(browser))
     assert browser.texts(".caveat") == ["What is growing or lost is not known for a range."]
-    for view, words in {"flames/peak?pid=200": "share of the peak of all processes",
+    for view, words in {"flames/growing?pid=200": "judged over all processes",
                         "leaks?tid=101": "not told apart by thread",
                         "holders?range=2-8": "not only of 2.0 s to 8.0 s"}.items():
         pages.go(browser, f"#/{view}")
@@ -192,5 +252,9 @@ def test_what_the_page_cannot_tell_it_says(browser, shop):
     pages.go(browser, "#/flames/growing?range=2-8")
     assert "takes a verdict on that range" in browser.texts("h2")[0] and browser.labels() == []
     assert pages.run_command(browser)["total"] == 60 * 2560
+    for view, commands in {"range=2-8": 0, "pid=200": 0, "range=2-10": 1}.items():
+        pages.go(browser, f"#/flames/lost?{view}")
+        assert len(browser.texts(".command")) == commands
+    assert pages.run_command(browser)["total"] == 80 * 512
     for view in ("growing?", "lost?", "lost?pid=100"):
         assert_equal_to_its_command(browser, f"#/flames/{view}")

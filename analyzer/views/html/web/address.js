@@ -4,7 +4,7 @@
 /* global all */
 /* exported Address */
 
-const VIEW_KEYS = ["range", "pid", "tid", "filter", "open", "library", "inverted", "zoom",
+const VIEW_KEYS = ["range", "lead", "pid", "tid", "filter", "open", "library", "inverted", "zoom",
   "search", "function"];
 
 function viewOf(hash) {

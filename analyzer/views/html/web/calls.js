@@ -1,7 +1,7 @@
 // The report's stacks, as in symbols/symbols.h: a prefix tree of calls, each at a place in a
 // function. It makes the Stacks of a flame graph from them.
 "use strict";
-/* global numberSymbols, Stacks */
+/* global formatParts, numberSymbols, Stacks */
 /* exported Calls */
 
 const CALL_CUT = 1;
@@ -16,6 +16,7 @@ class Calls {
     this.count = this.parents.length;
     for (let call = 0; call < this.count; call++) this.parents[call] = call - this.parents[call];
     this.isLibraryAt = Uint8Array.from(places, (place) => place && place.library);
+    this.lineAt = places.map((place) => (place && /:\d+$/.test(place.place) ? place.place : ""));
     this.hasInlined = places.some((place) => place && place.inlined);
     places.filter(Boolean).forEach((place) => {
       const symbol = functions[place.function];
@@ -37,6 +38,11 @@ class Calls {
   placeOf(call) {
     return call > CALL_CUT ? this.places[this.placeIds[call]]
       : { ...this.symbols[call ? this.cutId : this.emptyId], place: "", file: "" };
+  }
+
+  // As "file.c:12", or empty without debug information.
+  lineOf(call) {
+    return (call > CALL_CUT && this.lineAt[this.placeIds[call]]) || "";
   }
 
   isLibrary(call) {
@@ -89,13 +95,17 @@ class Calls {
     nodeOf[0] = count;
     symbolIds[count] = this.emptyId;
     symbolIds[CALL_CUT] = this.cutId;
-    return this.trees[Number(isFolded)] = { parents, symbolIds, nodeOf, symbols: this.symbols };
+    return this.trees[Number(isFolded)] =
+      { parents, symbolIds, nodeOf, symbols: this.symbols, lineOf: (node) => this.lineOf(node) };
   }
 
   // Samples and waits have their thread's name as their outermost frame.
   treeByThread(measure, { parents, symbolIds, nodeOf }) {
-    const copy = { parents: [0], symbolIds: [0], symbols: this.symbols };
-    const addNode = (parent, id) => {
+    const originals = [0];
+    const copy = { parents: [0], symbolIds: [0], symbols: this.symbols,
+      lineOf: (node) => this.lineOf(originals[node]) };
+    const addNode = (parent, id, original = 0) => {
+      originals.push(original);
       copy.symbolIds.push(id);
       return copy.parents.push(parent) - 1;
     };
@@ -108,7 +118,7 @@ class Calls {
       const missing = [];
       for (let node = nodeOf[call]; !copies.has(node); node = parents[node]) missing.push(node);
       missing.reverse().forEach((node) => {
-        copies.set(node, addNode(copies.get(parents[node]), symbolIds[node]));
+        copies.set(node, addNode(copies.get(parents[node]), symbolIds[node], node));
       });
       return copies.get(nodeOf[call]);
     });
@@ -130,18 +140,36 @@ class Calls {
     return new Stacks(tree, own, { unit: cost.unit, estimated, palette, isFolded });
   }
 
-  // By symbol: the cost as the innermost frame, or as the one that waited. With folding, that of a
-  // library counts for the program's function that called it.
+  // The call whose own cost a row is: the innermost, or the one that waited. With folding, that of
+  // a library counts for the program's function that called it.
+  ownerOf(ledger, row, isFolded) {
+    let own = ledger.charged[row];
+    while (isFolded && this.isLibrary(own)) own = this.parents[own];
+    return own > CALL_CUT ? own : ledger.charged[row];
+  }
+
+  // By symbol, its own cost. describe(ids) gives for each the lines of that, and what they wait in.
   selfBySymbol({ ledger, values }, isFolded) {
     const { symbolIds, nodeOf } = this.treeOf(isFolded);
+    const forEachRow = (visit) => {
+      for (let row = 0; row < values.length; row++) {
+        if (!values[row]) continue;
+        const call = this.ownerOf(ledger, row, isFolded);
+        visit(symbolIds[nodeOf[call]], row, call);
+      }
+    };
     const self = new Float64Array(this.symbols.length);
-    for (let row = 0; row < values.length; row++) {
-      if (!values[row]) continue;
-      const charged = ledger.charged[row];
-      let own = charged;
-      while (isFolded && this.isLibrary(own)) own = this.parents[own];
-      self[symbolIds[nodeOf[own > CALL_CUT ? own : charged]]] += values[row];
-    }
-    return self;
+    forEachRow((id, row) => { self[id] += values[row]; });
+    const describe = (ids) => {
+      const parts = new Map(ids.map((id) => [id, []]));
+      forEachRow((id, row, call) => {
+        if (!parts.has(id)) return;
+        const wait = ledger.waits && ledger.waits[row];
+        const line = this.lineOf(call);
+        parts.get(id).push([wait ? `${line} in ${wait}`.trim() : line, values[row]]);
+      });
+      return ids.map((id) => formatParts(parts.get(id)));
+    };
+    return { self, describe };
   }
 }

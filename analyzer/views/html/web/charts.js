@@ -7,11 +7,11 @@ const PLOT = { width: 1000, height: 100 };
 
 // A cost's chart for the rows in scope.
 function seriesOf(scope, cost) {
-  const { grid, facts } = scope.page;
+  const { grid } = scope.page;
   const ledger = scope.ledgerOf(cost);
   const { values, isLevel } = ledger.series(cost, scope.includer(ledger));
   const format = (value) => formatValue(cost.unit, Math.round(value));
-  if (isLevel) return { title: `live ${facts.noun}s`, values, format };
+  if (isLevel) return { title: "live bytes", values, format };
   // The last bucket may be a sliver, whose rate would be wild.
   const rates = values.map((value, bucket) =>
     value * 1e9 / Math.max(grid.timeOf(bucket + 1) - grid.timeOf(bucket), grid.step / 2));

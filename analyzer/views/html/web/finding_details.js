@@ -72,7 +72,10 @@ class FindingDetails {
   }
 
   classes() {
-    return Object.entries(this.finding.classes || {}).filter(([, bytes]) => bytes);
+    const classes = this.finding.classes || {};
+    const words = classes.indirect ? { lost: "lost directly", indirect: "lost indirectly" } : {};
+    return Object.entries(classes).filter(([, bytes]) => bytes).map(([name, bytes]) =>
+      ({ name, bytes, text: `${formatSize(bytes)} ${words[name] || name}` }));
   }
 
   text() {
@@ -83,13 +86,13 @@ class FindingDetails {
     return [
       [title.name, title.place, finding.state].filter(Boolean).join("  "),
       ...indent([...this.sentences(), finding.callers,
-        this.classes().map(([name, bytes]) => `${formatSize(bytes)} ${name}`).join(", "),
+        this.classes().map(({ text }) => text).join(", "),
         ...this.holders().map(([path, bytes]) => `${formatSize(bytes)} in ${path}`),
         rows.length ? `Largest stack, ${this.describeSite(rows[0])}:` : "Largest stack:"]),
       ...indent(indent(frames.map((frame) => `${frame.place.name} ${remarksOn(frame)}`))),
       ["Recording: " + document.querySelector("header p").textContent, scope.describe()]
         .filter(Boolean).join("; "),
-      this.page.commandFor(this.measure.cost),
+      this.page.commandFor(this.measure.cost).join(" "),
     ].join("\n") + "\n";
   }
 
@@ -98,9 +101,9 @@ class FindingDetails {
     const part = addHtml(parent, "div", { class: "scan" });
     const bar = addHtml(part, "div", { class: "stacked" });
     const keys = addHtml(part, "div", { class: "classes" });
-    this.classes().forEach(([name, bytes]) => {
+    this.classes().forEach(({ name, bytes, text }) => {
       addHtml(bar, "i", { class: name, style: `flex:${bytes}` });
-      addHtml(keys, "span", { class: `key ${name}` }, `${formatSize(bytes)} ${name}`);
+      addHtml(keys, "span", { class: `key ${name}` }, text);
     });
     const list = addHtml(part, "ul", { class: "holders" });
     this.holders().forEach(([path, bytes]) => {
@@ -172,7 +175,7 @@ class FindingDetails {
     });
     this.sentences().forEach((text) => addHtml(body, "p", { class: "reason" }, text));
     page.chooser.attach(addChart(body, page.grid,
-      { title: "live from here", values: item.levels, format: formatSize }));
+      { title: "live from here", values: item.levels, format: formatSize }), () => item.levels);
     this.addScan(body);
     this.addStacks(body);
   }

@@ -26,7 +26,7 @@ class FindingList {
 
   addRow(parent, item) {
     const { finding } = item;
-    const { calls, grid, address } = this.page;
+    const { calls, grid, address, heap } = this.page;
     item.title = calls.placeOf(finding.call);
     item.element = addHtml(parent, "details", { class: "site card" });
     const summary = addHtml(item.element, "summary");
@@ -40,8 +40,9 @@ class FindingList {
     const tags = addHtml(summary, "span", { class: "facts" });
     if (finding.state !== "unknown") {
       addHtml(tags, "span", { class: finding.alarming ? "tag growing" : "tag" },
-        finding.state || "freed later");
+        finding.state || heap.fateOf(item.id));
     }
+    if (item.freed) addHtml(tags, "span", { class: "tag" }, "freed at shutdown");
     if (finding.uncertain) addHtml(tags, "span", { class: "tag uncertain" }, "uncertain");
     summary.addEventListener("click", (event) => {
       event.preventDefault();
@@ -72,6 +73,11 @@ class FindingList {
     this.rows = addHtml(parent, "div");
     this.more = isComplete && addButton(parent, "", () => this.extend(count), { class: "more" });
     this.extend(count);
+    const freed = this.items.reduce((sum, item) => sum + item.freed, 0);
+    if (freed) {
+      addHtml(parent, "p", { class: "faint note" }, `${formatValue("bytes", freed)} of this grew ` +
+        "until a shutdown freed it, and so is not in the total of what leaked.");
+    }
     return this;
   }
 

@@ -10,10 +10,12 @@ const CHARACTER = 7;
 const LEAST_ROWS = 6;
 const TIP = { line: 16, padding: 8, characters: 100 };
 
-// A name that does not fit gives way to its brief form, if it has one.
-function labelOf({ name, brief = name }, characters) {
-  if (name.length <= characters) return name;
-  return brief.length <= characters ? brief : brief.slice(0, characters - 1) + "\u2026";
+// A name that does not fit gives way to its brief form, which then loses its outer scopes.
+function labelOf({ name, brief }, characters) {
+  const scope = /^[^(]*?::(?=.)/;
+  let label = name.length <= characters ? name : brief || name;
+  while (label.length > characters && scope.test(label)) label = label.replace(scope, "");
+  return label.length <= characters ? label : label.slice(0, characters - 1) + "\u2026";
 }
 
 class FlameDrawing {
@@ -93,7 +95,7 @@ class FlameDrawing {
     this.tip.replaceChildren();
     const room = Math.floor((this.pixels - 2 * TIP.padding) / CHARACTER);
     const line = new RegExp(`.{1,${Math.max(1, Math.min(TIP.characters, room))}}`, "gu");
-    const lines = [frame.symbols[0].name, this.tree.describe(frame)]
+    const lines = [frame.symbols[0].name, this.tree.describe(frame), this.tree.describeLines(frame)]
       .flatMap((text) => text.match(line) || []);
     const box = addSvg(this.tip, "rect", { rx: 5 });
     lines.forEach((text, index) => {

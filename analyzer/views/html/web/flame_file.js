@@ -13,7 +13,8 @@ function readStacks(data) {
     const name = data.frames[2 * node + 1];
     const colour = data.colours[node];
     if (!ids.has(colour + name)) {
-      ids.set(colour + name, tree.symbols.push({ name: data.names[name], colour }) - 1);
+      const symbol = { name: data.names[name], brief: data.briefs[name], colour };
+      ids.set(colour + name, tree.symbols.push(symbol) - 1);
     }
     tree.symbolIds[node] = ids.get(colour + name);
     tree.parents[node] = latest[depth - 1];
@@ -31,7 +32,7 @@ function readStacks(data) {
   const own = { value: spread(data.values), doubt: new Float64Array(count) };
   if (data.before) own.before = spread(data.before);
   data.uncertain.forEach((node) => { own.doubt[node] = 1; });
-  return new Stacks(tree, own, data);
+  return new Stacks({ ...tree, noise: new Set(data.noise) }, own, data);
 }
 
 {

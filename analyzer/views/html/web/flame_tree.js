@@ -1,12 +1,14 @@
 // The frames of a flame graph: Stacks merged by name, from the outermost or from the innermost.
 // A frame gets its callees only when they are asked for, so the work follows what is on the screen.
 "use strict";
+/* global formatParts */
 /* exported TopDownTree, BottomUpTree */
 
 // As in flame_graph.c: the parts of the largest change from which each shade is used.
 const CHANGE_STEPS = [0.02, 0.1, 0.3, 0.7];
 
-// A subclass supplies split(frame) and leadsToMatch(frame, search).
+// A subclass supplies split(frame), leadsToMatch(frame, search), and partsOf(frame), which gives
+// the frame's nodes as [node, cost].
 class FlameTree {
   constructor(stacks) {
     this.stacks = stacks;
@@ -28,16 +30,34 @@ class FlameTree {
     return frame.children || (frame.children = this.split(frame).sort(byName));
   }
 
-  colourOf({ symbols, sums: { value, before } }) {
-    if (before === undefined) return symbols[0].colour;
+  // Only the frames of the upright graph have been judged.
+  isNoise({ nodes }) {
+    const { noise } = this.stacks;
+    return Boolean(noise && nodes) && nodes.every((node) => noise.has(node));
+  }
+
+  colourOf(frame) {
+    const { value, before } = frame.sums;
+    if (before === undefined) return frame.symbols[0].colour;
+    if (this.isNoise(frame)) return "z";
     const share = Math.abs(value - before) / this.largestChange;
     const shade = CHANGE_STEPS.filter((step) => share >= step).length;
     return (value > before ? "zabcd" : "zefgh")[shade];
   }
 
-  describe({ sums, own }) {
+  describe(frame) {
+    const { sums, own } = frame;
     const itsOwn = own && sums.before === undefined ? `, ${this.stacks.format(own)} its own` : "";
-    return this.stacks.describe(sums) + itsOwn + (sums.doubt ? ", uncertain" : "");
+    return this.stacks.describe(sums) + itsOwn + (this.isNoise(frame) ? ", within the noise" : "") +
+      (sums.doubt ? ", uncertain" : "");
+  }
+
+  describeLines(frame) {
+    const { lineOf } = this.stacks;
+    if (lineOf && frame.parent && frame.lines === undefined) {
+      frame.lines = formatParts(this.partsOf(frame).map(([node, value]) => [lineOf(node), value]));
+    }
+    return frame.lines ? `at ${frame.lines}` : "";
   }
 
   // A path is the numbers of the symbols, so it holds for any range.
@@ -104,6 +124,10 @@ class TopDownTree extends FlameTree {
     });
   }
 
+  partsOf(frame) {
+    return frame.nodes.map((node) => [node, this.stacks.widths[node]]);
+  }
+
   leadsToMatch(frame, search) {
     return frame.nodes.some((node) => search.isAtOrBelow[node]);
   }
@@ -155,6 +179,14 @@ class BottomUpTree extends FlameTree {
       const part = frame.leaves.subarray(run.start, run.end);
       return { ...this.makeFrame(frame, run.found, stacks.sum(stacks.own, part)), leaves: part,
         callers: frame.callers.subarray(run.start, run.end) };
+    });
+  }
+
+  partsOf(frame) {
+    return Array.from(frame.leaves, (leaf) => {
+      let node = leaf;
+      for (let depth = 1; depth < frame.depth; depth++) node = this.stacks.parents[node];
+      return [node, this.stacks.ownWidths[leaf]];
     });
   }
 

@@ -6,10 +6,12 @@
 // Returns the links, by the ids of their functions.
 function addFunctionTable(parent, page, { measure, stacks, isFolded }, count, isComplete) {
   const { symbols, emptyId } = page.calls;
-  const self = page.calls.selfBySymbol(measure, isFolded);
+  const { self, describe } = page.calls.selfBySymbol(measure, isFolded);
   const totals = stacks.totalsBySymbol();
+  // Above and below those that waited, there are only the same few functions in every stack.
+  const hasCallers = isComplete && !["off-cpu", "wall"].includes(measure.cost.name);
   const isListed = (id) => self[id] ||
-    (isComplete && id < emptyId && totals[id] && (!isFolded || symbols[id].isOwn));
+    (hasCallers && id < emptyId && totals[id] && (!isFolded || symbols[id].isOwn));
   const ids = Array.from(symbols.keys()).filter(isListed)
     .sort((left, right) => self[right] - self[left] || totals[right] - totals[left]);
   const links = new Map();
@@ -21,7 +23,7 @@ function addFunctionTable(parent, page, { measure, stacks, isFolded }, count, is
   const head = addHtml(table, "tr");
   [["Self", ""], ["", "share-cell"], ["With callees", ""], ["Function", "left wide"]]
     .forEach(([title, kind]) => addHtml(head, "th", { class: kind }, title));
-  const addRow = (id) => {
+  const addRow = (id, lines) => {
     const row = addHtml(table, "tr");
     const share = formatShare(self[id], measure.total);
     addHtml(row, "td", {}, stacks.format(self[id]));
@@ -37,9 +39,11 @@ function addFunctionTable(parent, page, { measure, stacks, isFolded }, count, is
       { tab: "flames", cost: measure.cost.name, function: String(id), search: "" }));
     link.addEventListener("click", () => window.scrollTo(0, 0));
     if (!name.includes(module)) addHtml(cell, "span", { class: "faint module" }, module);
+    if (lines) addHtml(cell, "code", { class: "lines" }, lines);
   };
   const extend = () => {
-    ids.slice(links.size, links.size + count).forEach(addRow);
+    const added = ids.slice(links.size, links.size + count);
+    describe(added).forEach((lines, index) => addRow(added[index], lines));
     more.textContent = `And ${formatCounted(ids.length - links.size, "more function")}`;
     more.hidden = !isComplete || links.size === ids.length;
   };

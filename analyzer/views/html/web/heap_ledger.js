@@ -78,28 +78,83 @@ class HeapLedger {
     return this.data.numbers("leaked.value").some((value, row) => value !== values[row]);
   }
 
-  // The first moment of the range at which the most was live. That may be its very start.
-  peak(first, last, startTime) {
-    const peaks = this.data.numbers("slot.peak");
-    const values = this.sumCells("cell.bytes", 0, first - 1);
-    let most = values.reduce((sum, value) => sum + value, 0);
-    let top = 0;
-    for (let slot = first; slot <= last; slot++) {
-      if (peaks[slot] > most) [most, top] = [peaks[slot], slot];
-    }
-    const parts = this.sumCells("cell.blocks", 0, (top || first) - 1);
-    if (!top) return { values, counts: this.toBlocks(parts), peakTime: startTime };
-    this.addCells(values, "cell.bytes", first, top - 1);
-    this.addCells(values, "cell.peakBytes", top, top);
-    this.addCells(parts, "cell.peakBlocks", top, top);
-    const peakTime = this.data.numbers("slot.peakTime")[top];
-    return { values, counts: this.toBlocks(parts), peakTime };
+  highest() {
+    return Math.max(...this.data.numbers("slot.peak"));
   }
 
-  // Returns null for a cost that takes a verdict on the range.
-  measure({ name, unit }, range) {
+  // The first moment of the range at which the most was live, as the slot in which it lies. That
+  // may be the range's very start, which is the end of the slot before it.
+  findPeak(first, last) {
+    const peaks = this.data.numbers("slot.peak");
+    let most = this.sumCells("cell.bytes", 0, first - 1).reduce((sum, value) => sum + value, 0);
+    let moment = { slot: first - 1, isAtEnd: true };
+    for (let slot = first; slot <= last; slot++) {
+      if (peaks[slot] > most) [most, moment] = [peaks[slot], { slot }];
+    }
+    return moment;
+  }
+
+  // The same for some rows. Their level is known only at the end of each slot and at its peak of
+  // all rows, so the moment has a `ceiling` if they may have had more in between.
+  findOwnPeak(first, last, includes) {
+    const { cellRows, starts } = this;
+    const [peaks, bytes, peakBytes, allocated] = ["slot.peak", "cell.bytes", "cell.peakBytes",
+      "cell.allocated"].map((name) => this.data.numbers(name));
+    let [own, others, most, ceiling, moment] = [0, 0, 0, 0, null];
+    for (let slot = 0; slot <= last; slot++) {
+      let [atPeak, ownAtMost, othersAtLeast] = [own, own, others];
+      for (let cell = starts[slot]; cell < starts[slot + 1]; cell++) {
+        const gained = Math.max(allocated[cell], bytes[cell], peakBytes[cell]);
+        if (includes(cellRows[cell])) {
+          own += bytes[cell];
+          atPeak += peakBytes[cell];
+          ownAtMost += gained;
+        } else {
+          others += bytes[cell];
+          othersAtLeast -= gained - bytes[cell];
+        }
+      }
+      if (slot < first) {
+        [most, moment] = [own, { slot, isAtEnd: true }];
+        continue;
+      }
+      if (atPeak > most) [most, moment] = [atPeak, { slot }];
+      if (own > most) [most, moment] = [own, { slot, isAtEnd: true }];
+      ceiling = Math.max(ceiling, Math.min(ownAtMost, peaks[slot] - Math.max(othersAtLeast, 0)));
+    }
+    return { ...moment, ceiling: ceiling > most ? ceiling : 0 };
+  }
+
+  liveAt({ slot, isAtEnd, ceiling }) {
+    const [values, parts] = ["Bytes", "Blocks"].map((figure) => this.addCells(
+      this.sumCells(`cell.${figure.toLowerCase()}`, 0, slot - 1),
+      isAtEnd ? `cell.${figure.toLowerCase()}` : `cell.peak${figure}`, slot, slot));
+    const peakTime =
+      isAtEnd ? this.grid.timeOf(slot >> 1) : this.data.numbers("slot.peakTime")[slot];
+    return { values, counts: this.toBlocks(parts), peakTime, ceiling };
+  }
+
+  // Why a finding is not among the leaks of the whole report.
+  fateOf(finding) {
+    if (!this.fates) {
+      this.fates = new Map();
+      ["from before the report", "suppressed"].forEach((fate, born) => {
+        this.sumCells("cell.bytes", 0, slotOfLine(this.grid.buckets), born).forEach((left, row) => {
+          if (left > 0) this.fates.set(this.findings[row], fate);
+        });
+      });
+    }
+    return this.fates.get(finding) || "freed later";
+  }
+
+  // Returns null for a cost that takes a verdict on the range. The peak is that of the rows that
+  // `includes` chooses, if it is given.
+  measure({ name, unit }, range, includes) {
     const [first, last] = [slotOfLine(range.from), slotOfLine(range.to)];
-    if (name === "peak") return this.peak(first, last, this.grid.timeOf(range.from));
+    if (name === "peak") {
+      return this.liveAt(includes ? this.findOwnPeak(first, last, includes)
+        : this.findPeak(first, last));
+    }
     if (CELL_COLUMNS[name]) {
       const [values, parts] = CELL_COLUMNS[name].map((column) =>
         this.sumCells(column, first, last, name === "temporary" ? first : 0));

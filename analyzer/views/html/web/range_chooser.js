@@ -4,13 +4,26 @@
 /* global all */
 /* exported RangeChooser */
 
+// The buckets around one that stand well above the usual, from just before their rise. Where there
+// is no such spike, it is that one bucket.
+function spikeAround(bucket, values) {
+  const usual = values.slice().sort((left, right) => left - right)[values.length >> 1];
+  const foot = usual + (values[bucket] - usual) / 4;
+  let [from, to] = [bucket, bucket + 1];
+  while (values[from - 1] > foot) from--;
+  while (values[to] > foot) to++;
+  const isSpike = values[bucket] > usual && to - from <= values.length / 4;
+  return isSpike ? { from: Math.max(from - 1, 0), to } : { from: bucket, to: bucket + 1 };
+}
+
 class RangeChooser {
-  // `choose(range, gesture)` is missing if nothing follows a range.
+  // `choose(text of a range, plot, gesture)` is missing if nothing follows a range.
   constructor(grid, choose) {
     Object.assign(this, { grid, choose, cursor: 0, anchor: null });
   }
 
-  attach(plot) {
+  // valuesOf() gives the chart's values by bucket.
+  attach(plot, valuesOf) {
     const shareOf = (event) => {
       const box = plot.getBoundingClientRect();
       return Math.max(0, Math.min((event.clientX - box.left) / box.width, 1));
@@ -34,9 +47,10 @@ class RangeChooser {
     });
     plot.addEventListener("pointerup", (event) => {
       if (first === null) return;
-      const range = dragged(event);
+      let range = dragged(event);
+      if (range.to === range.from + 1) range = spikeAround(first, valuesOf());
       [first, this.anchor, this.cursor] = [null, range.from, range.to];
-      this.choose(range);
+      this.choose(this.grid.formatRange(range), plot);
     });
     plot.addEventListener("pointercancel", () => {
       first = null;
@@ -59,8 +73,9 @@ class RangeChooser {
     this.point(plot, this.grid.shareOf(this.cursor));
     if (!this.choose) return;
     const [from, to] = [Math.min, Math.max].map((pick) => pick(this.anchor, this.cursor));
-    if (!move) this.choose({ from: 0, to: buckets });
-    else if (event.shiftKey) this.choose({ from, to }, `keys from ${this.anchor}`);
+    const text = this.grid.formatRange({ from, to });
+    if (!move) this.choose("", plot);
+    else if (event.shiftKey) this.choose(text, plot, `keys from ${this.anchor}`);
     // A finding's chart is built anew for another range.
     if (!plot.isConnected) all(".plot").find((other) => other.offsetParent).focus();
   }

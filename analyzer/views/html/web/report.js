@@ -2,7 +2,7 @@
 // without scripts, the page is all of its sections as `reel report` wrote them.
 "use strict";
 /* global all, addHtml, Address, Calls, FOLLOWING_TABS, Grid, HeapLedger, PageData, RangeChooser,
-   Scope, ScopeBar, TimeLedger */
+   Scope, ScopeBar, seriesOf, TimeLedger */
 
 class Page {
   constructor(data) {
@@ -13,10 +13,13 @@ class Page {
     this.heap = facts.findings && new HeapLedger(data, grid);
     this.time = new TimeLedger(data, grid);
     this.address = new Address((view) => this.show(view));
-    this.chooser = new RangeChooser(grid, facts.costs.length && ((range, gesture) => {
-      this.address.change({ range: grid.formatRange(range) }, gesture);
+    this.chooser = new RangeChooser(grid, facts.costs.length && ((text, plot, gesture) => {
+      this.address.change({ range: text, lead: text && plot.dataset.cost }, gesture);
     }));
-    all(".plot").forEach((plot) => this.chooser.attach(plot));
+    all(".plot").forEach((plot) => this.chooser.attach(plot, () => {
+      const cost = facts.costs.find(({ name }) => name === plot.dataset.cost);
+      return cost ? seriesOf(new Scope(this, { range: "" }), cost).values : [];
+    }));
     this.bar = new ScopeBar(this, main);
     this.unfollowed = addHtml(main, "p", { class: "caveat", id: "unfollowed" });
     main.prepend(this.unfollowed);

@@ -17,17 +17,22 @@ const VERBS = {
 };
 
 // The headline of a measure that `reel report` has not worded itself.
-function describeMeasure({ cost, total, count, estimated, peakTime, noun }) {
+function describeMeasure(measure) {
+  const { cost, total, count, estimated, peakTime, endTime, ceiling, noun } = measure;
   const value = formatValue(cost.unit, total);
   if (cost.name === "cpu") {
     const unit = cost.unit === "count" ? cost.unitName : "of CPU time";
     return `${value} ${unit} in ${formatCounted(count, "sample")}`;
   }
-  if (!cost.isMemory) return `${value} ${cost.name === "wall" ? "of wall time" : "off the CPU"}`;
-  const verb = VERBS[cost.name] ||
-    `was live at the peak, at ${formatValue("nanoseconds", peakTime)}`;
+  if (!cost.isMemory) {
+    return `${value} ${cost.name === "wall" ? "of wall time" : "off the CPU"}: ` +
+      measure.ledger.describeActivities(measure);
+  }
+  const verb = endTime ? `was still live at ${formatValue("nanoseconds", endTime)}`
+    : VERBS[cost.name] || `was live at the peak, at ${formatValue("nanoseconds", peakTime)}`;
   const size = cost.unit === "bytes" ? `${value} in ` : "";
-  return `${estimated ? "About " : ""}${size}${formatCounted(count, noun)} ${verb}`;
+  const qualifier = ceiling ? "At least " : estimated ? "About " : "";
+  return `${qualifier}${size}${formatCounted(count, noun)} ${verb}`;
 }
 
 class Scope {
@@ -93,11 +98,16 @@ class Scope {
   // Its `values` and `counts` are by row, and are missing if the page cannot tell.
   measure(name) {
     if (this.measures.has(name)) return this.measures.get(name);
-    const { facts } = this.page;
+    const { facts, grid } = this.page;
     const cost = facts.costs.find((each) => each.name === name);
     const ledger = this.ledgerOf(cost);
+    const includes = (this.filter || this.pidFor(ledger)) && this.includer(ledger);
     const measure = { cost, ledger, noun: facts.noun, total: 0, count: 0, sites: 0, unfiltered: 0,
-      estimated: cost.isMemory && facts.sampleInterval > 0, ...ledger.measure(cost, this.range) };
+      estimated: cost.isMemory && facts.sampleInterval > 0,
+      ...ledger.measure(cost, this.range, includes) };
+    if (name === "leaked") {
+      measure.endTime = this.range.to < grid.buckets ? grid.timeOf(this.range.to) : facts.to;
+    }
     if (measure.values) this.narrow(measure);
     this.measures.set(name, measure);
     return measure;
@@ -119,35 +129,54 @@ class Scope {
     Object.assign(measure, { total, count, sites, unfiltered, hasUncertainRows: doubts > 0 });
   }
 
-  describeMatches({ cost, values, total, sites, unfiltered }) {
-    if (!this.filter || !values) return "";
+  // Where the cost has no match, it tells of another that has.
+  describeMatches(cost) {
+    if (!this.filter) return "";
     if (!matcherOf(this.filter)) return "Not a regular expression";
-    if (!sites) return "No match";
-    return `${formatCounted(sites, cost.isMemory ? "site" : "stack")}: ` +
-      `${formatValue(cost.unit, total)}, ${formatShare(total, unfiltered)} of ${cost.name}`;
+    const others = this.page.facts.costs.filter(({ name }) =>
+      ["allocated", "cpu", "off-cpu"].includes(name)).reverse();
+    const found = [cost, ...others].find(({ name }) => this.measure(name).sites);
+    if (!found) return "No match";
+    const { total, sites, unfiltered } = this.measure(found.name);
+    const isAbsent = found !== cost && this.measure(cost.name).values;
+    return `${formatCounted(sites, found.isMemory ? "site" : "stack")}: ` +
+      `${formatValue(found.unit, total)}, ${formatShare(total, unfiltered)} of ` +
+      (found.name === "peak" ? "what was live then" : found.name) +
+      (isAbsent ? `; none of ${cost.name}` : "");
   }
 
   // Why `reel` gives other figures for the same options.
   caveatsOf({ name, isMemory }) {
     const { heap, facts } = this.page;
     const pid = isMemory && this.pidFor(heap);
+    const { ceiling } = this.measure(name);
     return [
       isMemory && this.tid && "Memory is not told apart by thread, so this is of all threads.",
       isMemory && this.pid && !pid && "The page has the kernel's memory only for all processes.",
-      pid && name === "peak" &&
-        "This is the process's share of the peak of all processes. Its own peak may be higher.",
+      ceiling && "The peak is a lower bound: between the moments that the page knows, it may " +
+        `have reached ${formatValue("bytes", ceiling)}.`,
       pid && name === "growing" && "Growth was judged over all processes.",
       name === "leaked" && this.isRanged && facts.hasScan && heap.hasLeaksBeyondCells() &&
         "A range includes the lost blocks that hang from suppressed ones.",
     ].filter(Boolean);
   }
 
+  // `reel` refuses an unknown process, and tells what is lost only where there is a scan.
+  hasCommand({ name }) {
+    const { facts, grid } = this.page;
+    const [from, to] = [this.range.from, this.range.to].map((line) => grid.timeOf(line));
+    if (this.pid && !facts.images.some(({ pid }) => pid === this.pid)) return false;
+    return name !== "lost" || facts.scans.some(({ pid, time }) =>
+      (!this.pid || pid === this.pid) && time >= from && time <= to);
+  }
+
+  // Its words, each quoted for a shell.
   commandOf(words, cost) {
     const chosen = [["--pid", this.pid], ["--tid", cost.isMemory ? 0 : this.tid]]
       .filter(([, id]) => id);
     const options = [...this.page.grid.optionsOf(this.range), ...chosen,
       ...cost.options.filter(([name]) => !chosen.some((option) => option[0] === name))];
     return ["reel", words[0], this.page.facts.trace, ...words.slice(1), ...options.flat()]
-      .map((word) => quoted(String(word))).join(" ");
+      .map((word) => quoted(String(word)));
   }
 }

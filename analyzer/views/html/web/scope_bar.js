@@ -11,7 +11,7 @@ class ScopeBar {
     const bar = addHtml(this.element, "div", { class: "bar" });
     const range = addHtml(bar, "div", { class: "range" });
     this.range = addHtml(range, "output");
-    this.clear = addButton(range, "Clear", () => page.address.change({ range: "" }),
+    this.clear = addButton(range, "Clear", () => page.address.change({ range: "", lead: "" }),
       { "aria-label": "Clear the range" });
     this.hint = addHtml(range, "span", { class: "faint" },
       "Drag over a chart, or use Shift and the arrow keys");
@@ -26,7 +26,6 @@ class ScopeBar {
     });
     this.matches = addHtml(this.element, "output", { id: "matches" });
     this.strip = addHtml(this.element, "div");
-    this.listProcesses();
   }
 
   addChooser(bar, label, patchOf) {
@@ -35,48 +34,55 @@ class ScopeBar {
     return select;
   }
 
-  // `names` is by id. A choice of one is no choice.
-  fill(select, everything, names) {
+  // `names` is by id. A choice of one is no choice, but one that the address made can be undone.
+  fill(select, everything, names, chosen) {
+    select.hidden = names.size < 2 && !chosen;
+    if (chosen && !names.has(chosen)) names.set(chosen, "is not in this report");
     select.replaceChildren();
     addHtml(select, "option", { value: "" }, everything);
     [...names.keys()].sort((left, right) => left - right)
       .forEach((id) => addHtml(select, "option", { value: id }, `${id} ${names.get(id)}`));
-    select.hidden = names.size < 2;
+    select.value = chosen || "";
   }
 
   // A pid has the name of its last image, and a thread its last name.
-  listProcesses() {
+  listProcesses(chosen) {
     const { facts: { images, threads }, heap } = this.page;
     const used = new Set(threads.filter(Boolean).map(({ image }) => image));
     if (heap) heap.images.forEach((image) => used.add(image));
     const listed = images.filter(({ pid }, id) => pid && used.has(id));
-    this.fill(this.processes, "All processes", new Map(listed.map(({ pid, name }) => [pid, name])));
+    this.fill(this.processes, "All processes", new Map(listed.map(({ pid, name }) => [pid, name])),
+      chosen);
   }
 
-  listThreads(pid) {
+  listThreads(pid, chosen) {
     const { images, threads } = this.page.facts;
     const listed = threads.filter((thread) => thread && (!pid || images[thread.image].pid === pid));
-    this.fill(this.threads, "All threads", new Map(listed.map(({ tid, name }) => [tid, name])));
-    this.listedPid = pid;
+    this.fill(this.threads, "All threads", new Map(listed.map(({ tid, name }) => [tid, name])),
+      chosen);
   }
 
   // The filter's matches are totalled in the cost. Tabs without charts get one of it.
   show(scope, cost, hasChart) {
     const { grid, chooser } = this.page;
-    if (this.listedPid !== scope.pid) this.listThreads(scope.pid);
+    if (this.listed !== `${scope.pid} ${scope.tid}`) {
+      this.listed = `${scope.pid} ${scope.tid}`;
+      this.listProcesses(scope.pid);
+      this.listThreads(scope.pid, scope.tid);
+    }
     this.range.textContent = scope.isRanged ? grid.describeRange(scope.range) : "Whole recording";
     this.clear.hidden = !scope.isRanged;
     this.hint.hidden = scope.isRanged;
-    this.processes.value = scope.pid || "";
-    this.threads.value = scope.tid || "";
     if (this.filter.value !== scope.filter) this.filter.value = scope.filter;
-    this.matches.textContent = scope.filter && scope.describeMatches(scope.measure(cost.name));
+    this.matches.textContent = scope.describeMatches(cost);
 
     // A new range leaves the chart alone, which may have the focus.
     const key = JSON.stringify([hasChart && cost.name, scope.pid, scope.tid, scope.filter]);
     if (key === this.stripKey) return;
     this.stripKey = key;
     this.strip.replaceChildren();
-    if (hasChart) chooser.attach(addChart(this.strip, grid, seriesOf(scope, cost)));
+    if (!hasChart) return;
+    const series = seriesOf(scope, cost);
+    chooser.attach(addChart(this.strip, grid, series), () => series.values);
   }
 }

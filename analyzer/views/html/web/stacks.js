@@ -19,9 +19,10 @@ function numberSymbols(symbols) {
 class Stacks {
   // `own` has columns of each node's own `value`, and maybe of its cost `before` and its `doubt`.
   // `style` has the unit, the palette, whether the figures are estimated, and whether library
-  // frames are folded.
-  constructor({ parents, symbolIds, symbols }, own, style) {
-    Object.assign(this, { parents, symbolIds, symbols, own, style, count: parents.length });
+  // frames are folded. A report's tree has lineOf(node), and a file's the set of nodes whose change
+  // is `noise`.
+  constructor(tree, own, style) {
+    Object.assign(this, tree, { own, style, count: tree.parents.length });
     // In a comparison a stack is as wide as the larger of its costs, so one that has gone shows.
     if (own.before) own.width = own.before.map((value, node) => Math.max(value, own.value[node]));
     this.totals = {};

@@ -7,10 +7,11 @@
 
 const FINDINGS_SHOWN = 50;
 const FUNCTIONS_SHOWN = 20;
+const NEEDS = { growing: "a verdict on that range", lost: "a scan in that range" };
 
 class Tab {
   constructor(page, section) {
-    Object.assign(this, { page, section, costs: page.facts.costs });
+    Object.assign(this, { page, section, costs: page.facts.costs, costLinks: [] });
   }
 
   takeOver() {
@@ -43,17 +44,22 @@ class Tab {
       link.setAttribute("aria-current", this.costs[index] === cost);
     });
     const text = measure.values ? (!scope.isNarrowed && headline) || describeMeasure(measure)
-      : `What is ${cost.name} in a range takes a verdict on that range, which the page lacks`;
+      : `What is ${cost.name} in a range takes ${NEEDS[cost.name]}, which the page lacks`;
     const isUncertain = measure.values && (cost.uncertain || measure.hasUncertainRows);
     const exact = `${measure.total} ${cost.unit === "count" ? "in all" : cost.unit}`;
     addHtml(parent, "h2", measure.values ? { title: exact } : {},
       text + (isUncertain ? " (uncertain)" : ""));
     const caveats = measure.values ? scope.caveatsOf(cost) : [];
     caveats.forEach((caveat) => addHtml(parent, "p", { class: "caveat" }, caveat));
+    if (!scope.hasCommand(cost)) return;
     const line = addHtml(parent, "p", { class: "command faint" },
       !measure.values || caveats.length ? "From the trace: "
         : scope.filter ? "Without the filter: " : "The same as ");
-    addHtml(line, "code", {}, this.page.commandFor(cost));
+    const code = addHtml(line, "code");
+    this.page.commandFor(cost).forEach((word, index) => {
+      if (index) code.append(" ");
+      addHtml(code, "span", {}, word);
+    });
   }
 }
 
@@ -67,22 +73,21 @@ class TimelineTab extends Tab {
 
   addFigure(parent, scope, cost) {
     const measure = scope.measure(cost.name);
-    const { total, count, sites, estimated, peakTime } = measure;
+    const { total, count, sites, estimated, peakTime, endTime, ceiling } = measure;
     const link = addHtml(parent, "a", { class: "card" });
     this.page.address.link(link, { tab: "flames", cost: cost.name });
     addHtml(link, "span", {}, cost.title);
-    addHtml(link, "b", {}, (estimated ? "~" : "") + formatValue(cost.unit, total));
+    addHtml(link, "b", {}, (ceiling ? "\u2265 " : estimated ? "~" : "") +
+      formatValue(cost.unit, total));
     const remark = cost.name === "peak" ? `at ${formatValue("nanoseconds", peakTime)}`
-      : cost.name === "cpu" ? `in ${formatCounted(count, "sample")}`
-        : `from ${formatCounted(sites, cost.isMemory ? "site" : "stack")}`;
+      : endTime ? `still live at ${formatValue("nanoseconds", endTime)}`
+        : cost.name === "cpu" ? `in ${formatCounted(count, "sample")}`
+          : `from ${formatCounted(sites, cost.isMemory ? "site" : "stack")}`;
     addHtml(link, "span", {}, remark + (measure.hasUncertainRows ? ", uncertain" : ""));
   }
 
-  show(view, scope) {
-    if (!this.hasChanged(scope.key, view.library)) return false;
-    this.figures.replaceChildren();
-    if (!scope.isNarrowed && this.hasOwnFigures) return true;
-    if (this.hasOwnFigures) addHtml(this.figures, "h2", {}, scope.describe());
+  // `said` has the caveats that stand above already.
+  addFigures(scope, said = []) {
     const known = this.costs.filter(({ name }) => scope.measure(name).values);
     const unknown = this.costs.filter((cost) => !known.includes(cost)).map(({ name }) => name);
     const tiles = addHtml(this.figures, "div", { class: "figures" });
@@ -90,15 +95,22 @@ class TimelineTab extends Tab {
     const caveats = new Set([...known.flatMap((cost) => scope.caveatsOf(cost)),
       unknown.length && `What is ${unknown.join(" or ")} is not known for a range.`,
       (scope.pid || scope.tid || scope.filter) && "The charts below are of everything."]);
-    addHtml(this.figures, "p", { class: "caveat" }, [...caveats].filter(Boolean).join(" "));
-    return true;
+    addHtml(this.figures, "p", { class: "caveat" },
+      [...caveats].filter((caveat) => caveat && !said.includes(caveat)).join(" "));
+  }
+
+  show(view, scope) {
+    if (!this.hasChanged(scope.key)) return;
+    this.figures.replaceChildren();
+    this.addFigures(scope);
   }
 }
+
+const isListOfFindings = ({ name }) => name === "leaked" || name === "peak";
 
 class SummaryTab extends TimelineTab {
   constructor(page, section) {
     super(page, section);
-    this.hasOwnFigures = true;
     this.parts = this.takeOver();
     // Estimates of counts are rounded by site, which only the ledger has done.
     const whole = new Scope(page, { range: "" });
@@ -109,32 +121,58 @@ class SummaryTab extends TimelineTab {
     });
   }
 
-  addLeads(scope, cost) {
-    const measure = scope.measure(cost.name);
-    if (!cost.isMemory) {
+  // The cost of the chart that was dragged comes first. A peak far above the leaks is a spike.
+  leadsOf(view, scope) {
+    const { facts: { lead }, heap } = this.page;
+    const hasSpike = heap && 2 * scope.measure("leaked").total <
+      (scope.isNarrowed ? scope.measure("peak").total : heap.highest());
+    const names = new Set([view.lead, hasSpike && scope.isRanged && lead === "leaked" && "peak",
+      lead, "leaked", (hasSpike || scope.isRanged) && "peak", "cpu", lead !== "wall" && "off-cpu"]);
+    return Array.from(names, (name) => this.costs.find((cost) => cost.name === name))
+      .filter(Boolean).map(({ name }) => scope.measure(name)).filter(({ values }) => values);
+  }
+
+  // Returns the words for its largest part.
+  addLeads(scope, measure) {
+    const { cost, total, peakTime } = measure;
+    if (!isListOfFindings(cost)) {
       addFunctionTable(this.parts, this.page, this.page.graphOf(measure), 5, false);
-      return;
+      const table = all(".functions", this.parts).pop();
+      return total && all("tr:nth-child(2) :is(.name, .lines)", table)
+        .map((part) => part.textContent).join(" ");
     }
     const list = new FindingList(scope, measure, cost.name === "peak" ? "p" : "");
-    if (!list.items.length) return;
-    addHtml(this.parts, "h3", {}, cost.name === "peak" ? "Live at the peak"
+    if (!list.items.length) return "";
+    addHtml(this.parts, "h3", {}, cost.name === "peak"
+      ? `Live at the peak of ${formatValue("bytes", total)}, at ` +
+        formatValue("nanoseconds", peakTime)
       : scope.isRanged ? "Allocated in the range, and live at its end" : "Where to look first");
     this.lists.push(list.addTo(this.parts, 3));
+    const largest = list.shown.reduce((most, item) => (item.value > most.value ? item : most));
+    return `${largest.title.name} ${largest.title.place}`;
+  }
+
+  build(view, scope) {
+    [this.figures, this.parts].forEach((part) => part.replaceChildren());
+    this.lists = [];
+    const leads = this.leadsOf(view, scope);
+    const largest = leads.map((measure) => this.addLeads(scope, measure));
+    addTableNotes(this.parts, this.page,
+      leads.some(({ cost }) => !isListOfFindings(cost) && this.page.isFolded(cost)));
+    if (!scope.isNarrowed) return;
+    const first = Math.max(leads.findIndex(({ total }) => total), 0);
+    this.addHeading(this.figures, scope, leads[first]);
+    const line = addHtml(this.figures, "p", { id: "largest" }, scope.describe());
+    if (largest[first]) {
+      line.append(": the largest part is from ");
+      addHtml(line, "code", {}, largest[first]);
+    }
+    this.figures.firstChild.after(line);
+    this.addFigures(scope, scope.caveatsOf(leads[first].cost));
   }
 
   show(view, scope) {
-    if (super.show(view, scope)) {
-      const { lead } = this.page.facts;
-      const names = new Set([lead, "leaked", scope.isRanged && "peak", "cpu",
-        lead !== "wall" && "off-cpu"]);
-      this.parts.replaceChildren();
-      this.lists = [];
-      names.forEach((name) => {
-        const cost = this.costs.find((each) => each.name === name);
-        if (cost) this.addLeads(scope, cost);
-      });
-      addTableNotes(this.parts, this.page, this.page.isFolded({ isMemory: false }));
-    }
+    if (this.hasChanged(scope.key, view.library, view.lead)) this.build(view, scope);
     this.lists.forEach((list) => list.show(view));
   }
 }

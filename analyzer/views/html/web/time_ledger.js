@@ -1,9 +1,10 @@
 // CPU time and waits in any range, by row, from the cells of models/time_ledger.h.
 "use strict";
-/* global slotOfLine */
+/* global formatValue, slotOfLine */
 /* exported TimeLedger */
 
 const ON_CPU = 0;
+const ACTIVITIES = ["on a CPU", "blocked", "in the run queue"];
 
 class TimeLedger {
   constructor(data, grid) {
@@ -12,6 +13,8 @@ class TimeLedger {
     // It is -1 for a row that --focus or --ignore has left out.
     this.charged = data.ids("time.charged");
     this.threads = data.ids("time.thread");
+    this.activities = data.ids("time.activity");
+    this.waits = data.facts.waits;
   }
 
   threadOf(row) {
@@ -28,11 +31,10 @@ class TimeLedger {
   }
 
   forEachCell({ name }, visit) {
-    const [rows, slots, activities] =
-      ["span.row", "span.slot", "time.activity"].map((column) => this.data.ids(column));
+    const [rows, slots] = ["span.row", "span.slot"].map((column) => this.data.ids(column));
     const [weights, samples] = ["span.weight", "span.samples"].map((key) => this.data.numbers(key));
     rows.forEach((row, cell) => {
-      const counts = name === "wall" || (activities[row] === ON_CPU) === (name === "cpu");
+      const counts = name === "wall" || (this.activities[row] === ON_CPU) === (name === "cpu");
       if (counts && this.charged[row] >= 0) visit(row, slots[cell], weights[cell], samples[cell]);
     });
   }
@@ -45,6 +47,13 @@ class TimeLedger {
       counts[row] += samples;
     });
     return { values, counts };
+  }
+
+  describeActivities({ cost, values }) {
+    const sums = ACTIVITIES.map(() => 0);
+    values.forEach((value, row) => { sums[this.activities[row]] += value; });
+    return ACTIVITIES.map((words, activity) => `${formatValue(cost.unit, sums[activity])} ${words}`)
+      .slice(cost.name === "wall" ? ON_CPU : ON_CPU + 1).join(", ");
   }
 
   series(cost, includes) {

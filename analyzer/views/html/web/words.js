@@ -1,6 +1,7 @@
 // Figures as common/units.c words them, safe names, and what a query matches.
 "use strict";
-/* exported formatValue, formatCount, formatCounted, formatShare, parseSafely, matcherOf */
+/* exported formatValue, formatCount, formatCounted, formatShare, formatParts, parseSafely,
+   matcherOf */
 
 // Each scale is a size, a name, and the number from which the next one takes over.
 const SCALES = {
@@ -24,6 +25,18 @@ function formatValue(unit, value) {
   if (!SCALES[unit]) return formatCount(value);
   const [size, name] = SCALES[unit].find((scale) => value / scale[0] < scale[2]);
   return `${toDecimals(value / size, size === 1 || value / size >= 99.95 ? 0 : 1)} ${name}`;
+}
+
+// Takes [text, value] pairs, and names the few texts that add up to the most. An empty text only
+// counts towards the whole.
+function formatParts(pairs) {
+  const sums = new Map();
+  pairs.forEach(([text, value]) => sums.set(text, (sums.get(text) || 0) + value));
+  const whole = [...sums.values()].reduce((sum, value) => sum + value, 0);
+  return [...sums].filter(([text]) => text).sort((left, right) => right[1] - left[1])
+    .map(([text, value]) => [text, Math.round(100 * value / whole)])
+    .filter(([, percent], index) => index < 3 && (percent || !index))
+    .map(([text, percent]) => (percent === 100 ? text : `${text} (${percent}%)`)).join(", ");
 }
 
 // Control codes and bidirectional overrides would rearrange the text around a name.
