@@ -45,9 +45,12 @@ static void write_label(const char *name, size_t characters, FILE *file)
 {
 	struct short_name brief = flame_brief_name(name);
 	const char *label = strlen(name) <= characters ? name : brief.text;
-	for (const char *next; strlen(label) > characters && (next = strstr(label, "::")) &&
-			       next[2] && !memchr(label, '(', next - label);)
-		label = next + 2;
+	int depth = 0;
+	for (const char *at = label; *at && strlen(label) > characters; at++) {
+		depth += (*at == '<' || *at == '(') - (*at == '>' || *at == ')');
+		if (!depth && starts_with(at, "::") && at[2])
+			label = at + 2;
+	}
 	markup_put_shortened(file, label, characters);
 }
 
@@ -217,7 +220,7 @@ struct error *flame_svg_write_comparison(const struct comparison *comparison, FI
 	buffer_printf(
 		&picture.subtitle,
 		"Red grew and blue shrank, the deeper the more; noise is grey. A frame's upper "
-		"line is its length before, and the lower one after. From %s to %s.",
+		"line is before, its lower one after. From %s to %s.",
 		before->playback->name, after->playback->name);
 	return write_picture(&picture, &comparison->tree, file);
 }

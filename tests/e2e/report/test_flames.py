@@ -116,11 +116,12 @@ def test_a_narrow_frame_keeps_the_end_of_a_templates_name(browser, tmp_path):
             "::_M_construct<char const*>(char const*, char const*)")
     trace = Trace()
     trace.process(100).alloc(1, 0x100, 15, [Frame(name)])
-    trace.process(100).alloc(1, 0x200, 85, "wide")
+    trace.process(100).alloc(1, 0x200, 15, [Frame("std::vector<std::nullptr_t>::clear()")])
+    trace.process(100).alloc(1, 0x300, 70, "wide")
     picture = draw("flame", trace.write(tmp_path / "t.reel"))
     for scripts in (False, True):
         browser.open(picture, scripts=scripts)
-        assert browser.labels() == ["all", "_M_construct<...>", "wide"]
+        assert browser.labels() == ["all", "clear", "_M_construct<...>", "wide"]
 
 
 def test_cpu_time_and_waits_lead_to_their_lines(browser, tmp_path):

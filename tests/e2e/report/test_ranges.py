@@ -237,6 +237,8 @@ def test_the_choosers_list_processes_and_their_threads(browser, shop):
         [["All threads", "100 shop", "101 exporter"]]
     browser.find("#thread").send_keys("101")
     assert browser.labels() == ["all", "exporter", "start", "export_orders", "compress"]
+    browser.follow("Summary")
+    assert browser.texts("h2") == ["90.0 ms of CPU time in 1 sample"]
 
 
 def test_what_the_page_cannot_tell_it_says(browser, shop):

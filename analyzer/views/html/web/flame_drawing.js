@@ -12,9 +12,12 @@ const TIP = { line: 16, padding: 8, characters: 100 };
 
 // A name that does not fit gives way to its brief form, which then loses its outer scopes.
 function labelOf({ name, brief }, characters) {
-  const scope = /^[^(]*?::(?=.)/;
-  let label = name.length <= characters ? name : brief || name;
-  while (label.length > characters && scope.test(label)) label = label.replace(scope, "");
+  const whole = name.length <= characters ? name : brief || name;
+  let label = whole;
+  for (let at = 0, depth = 0; at + 2 < whole.length && label.length > characters; at++) {
+    depth += "<(".includes(whole[at]) - ">)".includes(whole[at]);
+    if (!depth && whole.startsWith("::", at)) label = whole.slice(at + 2);
+  }
   return label.length <= characters ? label : label.slice(0, characters - 1) + "\u2026";
 }
 

@@ -121,12 +121,14 @@ class SummaryTab extends TimelineTab {
     });
   }
 
-  // The cost of the chart that was dragged comes first. A peak far above the leaks is a spike.
+  // The cost of the chart that was dragged comes first, and then those that a chosen thread has for
+  // itself. A peak far above the leaks is a spike.
   leadsOf(view, scope) {
     const { facts: { lead }, heap } = this.page;
     const hasSpike = heap && 2 * scope.measure("leaked").total <
       (scope.isNarrowed ? scope.measure("peak").total : heap.highest());
-    const names = new Set([view.lead, hasSpike && scope.isRanged && lead === "leaked" && "peak",
+    const names = new Set([view.lead, ...scope.tid ? ["cpu", "off-cpu"] : [],
+      hasSpike && scope.isRanged && lead === "leaked" && "peak",
       lead, "leaked", (hasSpike || scope.isRanged) && "peak", "cpu", lead !== "wall" && "off-cpu"]);
     return Array.from(names, (name) => this.costs.find((cost) => cost.name === name))
       .filter(Boolean).map(({ name }) => scope.measure(name)).filter(({ values }) => values);
@@ -148,8 +150,9 @@ class SummaryTab extends TimelineTab {
         formatValue("nanoseconds", peakTime)
       : scope.isRanged ? "Allocated in the range, and live at its end" : "Where to look first");
     this.lists.push(list.addTo(this.parts, 3));
-    const largest = list.shown.reduce((most, item) => (item.value > most.value ? item : most));
-    return `${largest.title.name} ${largest.title.place}`;
+    const largest = list.items.reduce((most, item) => (item.value > most.value ? item : most));
+    const { name, place } = this.page.calls.placeOf(largest.finding.call);
+    return `${name} ${place}`;
   }
 
   build(view, scope) {
