@@ -69,7 +69,16 @@ static struct error *hear_caller(struct callers *callers, int caller, bool *done
 				  .msg_iovlen = 1,
 				  .msg_control = control,
 				  .msg_controllen = CMSG_LEN(sizeof(int)) };
+	/*
+	 * The kernel looks for a message and then for a hang-up, and reports the end if both came
+	 * in between. So only a second read can tell that there is none.
+	 */
+	struct msghdr unread = message;
 	ssize_t size = recvmsg(caller, &message, MSG_CMSG_CLOEXEC);
+	if (size == 0) {
+		message = unread;
+		size = recvmsg(caller, &message, MSG_CMSG_CLOEXEC);
+	}
 	*done = size >= 0 || errno != EAGAIN;
 	const struct cmsghdr *rights = size >= 0 ? CMSG_FIRSTHDR(&message) : NULL;
 	int file AUTO_CLOSE = -1;

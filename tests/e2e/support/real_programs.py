@@ -10,7 +10,7 @@ from typing import Callable, Optional
 
 import pytest
 
-from support.browser import FLAGS as CHROMIUM_FLAGS
+from support.browser import CHROMIUM_FLAGS
 from support.go import build_go
 from support.harness import run
 from support.needs import need_program
