@@ -274,6 +274,7 @@ START_TEST(agrees_with_the_naive_model)
 		simulate(world);
 
 		struct playback playback = { .selection = world->selection,
+					     .outside_kinds = ALL_KINDS,
 					     .catalog = &world->catalog,
 					     .header = &world->header,
 					     .status = &world->status };
