@@ -149,7 +149,7 @@ static struct error *check_one_recording(const struct file_set *set)
 		if ((*file)->first.recording != reference->first.recording)
 			return error_create(
 				"%s and %s are from different recordings: read them one "
-				"at a time",
+				"at a time, or as a fleet with --merge",
 				reference->name, (*file)->name);
 	}
 	return NULL;

@@ -13,23 +13,23 @@ static struct error *redact_input(struct playback_input *input, struct temporary
 	return NULL;
 }
 
-struct error *command_open_traces(const struct command *command, struct invocation *invocation)
+static struct playback_input input_of(const struct options *options, const text_list *paths)
 {
-	const struct options *options = &invocation->options;
-	struct playback_input input = {
-		.paths = options->files.items,
-		.path_count = command->compares ? 1 : options->files.count,
-		.source = invocation->source,
-		.read_twice = command->reads_twice,
-		/* Each of two traces that are compared has its own of the pids. */
-		.selection = { options->from, options->to, options->pids, command->compares,
-			       options->command, options->tids },
+	return (struct playback_input){
+		.paths = paths->items,
+		.path_count = paths->count,
+		.selection = { options->from, options->to, options->pids,
+			       .command = options->command, .tids = options->tids },
 		.lookup = { .detail = options->symbols,
 			    .folders = options->debug_folders.items,
 			    .folder_count = options->debug_folders.count,
 			    .sysroot = options->sysroot },
 	};
-	struct memory_query query = {
+}
+
+static struct memory_query query_of(const struct options *options)
+{
+	return (struct memory_query){
 		.space = option_given(options, OPTION_SPACE) ? options->space : SPACE_COUNT,
 		.older_than = options->older_than,
 		.lists_objects = option_given(options, OPTION_OBJECTS),
@@ -38,6 +38,43 @@ struct error *command_open_traces(const struct command *command, struct invocati
 		.wrappers = options->wrappers,
 		.samples = { options->tids, options->focus, options->ignore },
 	};
+}
+
+struct error *command_open_recording(const struct invocation *invocation,
+				     const struct recording *recording, struct analysis **analysis)
+{
+	struct playback_input input = input_of(&invocation->options, &recording->paths);
+	struct memory_query query = query_of(&invocation->options);
+	return analysis_create(&input, &query, analysis);
+}
+
+static struct error *list_recordings(struct invocation *invocation)
+{
+	const struct options *options = &invocation->options;
+	TRY(recording_list_init(&invocation->merged, options->files.items, options->files.count));
+	VECTOR_FOR_EACH(recording, &invocation->merged.recordings) {
+		VECTOR_FOR_EACH(path, &recording->paths) {
+			if (output_would_overwrite(options->output, *path))
+				return error_create(
+					"%s is a trace being read: give -o another name", *path);
+			output_inherit_privacy(&invocation->output, *path);
+		}
+	}
+	return NULL;
+}
+
+struct error *command_open_traces(const struct command *command, struct invocation *invocation)
+{
+	const struct options *options = &invocation->options;
+	if (option_given(options, OPTION_MERGE))
+		return list_recordings(invocation);
+	struct playback_input input = input_of(options, &options->files);
+	input.path_count = command->compares ? 1 : input.path_count;
+	input.source = invocation->source;
+	input.read_twice = command->reads_twice;
+	/* Each of two traces that are compared has its own of the pids. */
+	input.selection.some_pids_suffice = command->compares;
+	struct memory_query query = query_of(options);
 	if (option_given(options, OPTION_REDACT) && !command->redacts_itself)
 		TRY(redact_input(&input, &invocation->redacted));
 	TRY(analysis_create(&input, &query, &invocation->analysis));
@@ -67,6 +104,7 @@ struct error *command_run(const struct command *command, struct invocation *invo
 	output_deinit(&invocation->output);
 	analysis_destroy(invocation->analysis);
 	analysis_destroy(invocation->second);
+	recording_list_deinit(&invocation->merged);
 	temporary_trace_deinit(&invocation->redacted);
 	return error;
 }

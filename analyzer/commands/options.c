@@ -30,6 +30,8 @@ static struct error *read_interval(const struct option_row *row, const char *tex
 }
 
 static const struct option_row rows[OPTION_COUNT] = {
+	[OPTION_MERGE] = { .name = "merge",
+			   .help = "read many recordings, or folders of them, as one fleet" },
 	[OPTION_FORMAT] = { "format", "what to write", VALUE("FORMAT", read_choice, format),
 			    .choice = export_format_name },
 	[OPTION_TABLE] = { "table", "which table of csv; by default events",
@@ -132,21 +134,32 @@ static struct option_table table_of(const char *program, uint64_t taken)
 				      .refused = ~(taken | TAKEN_BY_ALL), .any_dashes = true };
 }
 
-static struct error *check_watch(const struct options *options)
+static struct error *check_conflicts(const struct options *options)
 {
 	static const struct {
-		uint64_t options;
+		enum option_id option;
+		uint64_t others;
 		const char *reason;
 	} conflicts[] = {
-		{ TAKES(TO), "a window that has an end does not change" },
-		{ TAKES(FAIL_ON) | TAKES(FAIL_OVER) | TAKES(BASELINE) | TAKES(WRITE_SUPPRESSIONS),
+		{ OPTION_WATCH, TAKES(TO), "a window that has an end does not change" },
+		{ OPTION_WATCH,
+		  TAKES(FAIL_ON) | TAKES(FAIL_OVER) | TAKES(BASELINE) | TAKES(WRITE_SUPPRESSIONS),
 		  "the gate judges a finished trace" },
-		{ TAKES(OUTPUT), "it writes to the terminal, or to what > names" },
+		{ OPTION_WATCH, TAKES(OUTPUT), "it writes to the terminal, or to what > names" },
+		{ OPTION_MERGE, TAKES(PID) | TAKES(TID),
+		  "each host has its own ids: choose with --command" },
+		{ OPTION_MERGE, TAKES(WATCH), "that follows one recording" },
+		{ OPTION_MERGE, TAKES(OBJECTS), "addresses belong to one recording" },
+		{ OPTION_MERGE, TAKES(BASELINE),
+		  "one trace is no measure for many: use --write-suppressions and --suppressions" },
+		{ OPTION_MERGE, TAKES(REDACT),
+		  "it names the hosts: merge copies from 'reel cut --redact'" },
 	};
 	for (size_t index = 0; index < ARRAY_LENGTH(conflicts); index++) {
-		uint64_t given = options->given & conflicts[index].options;
-		if (given)
-			return error_create("--watch cannot go with --%s, since %s",
+		uint64_t given = options->given & conflicts[index].others;
+		if (given && option_given(options, conflicts[index].option))
+			return error_create("--%s cannot go with --%s, since %s",
+					    rows[conflicts[index].option].name,
 					    rows[__builtin_ctzll(given)].name,
 					    conflicts[index].reason);
 	}
@@ -155,8 +168,7 @@ static struct error *check_watch(const struct options *options)
 
 static struct error *check_combination(const struct options *options)
 {
-	if (option_given(options, OPTION_WATCH))
-		TRY(check_watch(options));
+	TRY(check_conflicts(options));
 	if (options->from > options->to)
 		return error_create("--from %s is after --to %s: swap them",
 				    format_duration(options->from).text,

@@ -11,6 +11,7 @@
 
 /* The help lists the options in this order. */
 enum option_id {
+	OPTION_MERGE,
 	OPTION_FORMAT,
 	OPTION_TABLE,
 	OPTION_OF,

@@ -28,10 +28,16 @@ static const char *name_of(const struct symbols *symbols, uint32_t call, bool kn
 	return EMPTY_STACK_NAME;
 }
 
-static uint64_t hash_of_name(const struct symbols *symbols, uint32_t call)
+struct matched_name matched_name_of(const struct symbols *symbols, uint32_t call)
 {
 	const char *name = name_of(symbols, call, true);
-	return hash_bytes(name, length_without_suffix(name));
+	return (struct matched_name){ name, length_without_suffix(name) };
+}
+
+static uint64_t hash_of_name(const struct symbols *symbols, uint32_t call)
+{
+	struct matched_name name = matched_name_of(symbols, call);
+	return hash_bytes(name.text, name.length);
 }
 
 /* With one caller, a wrapper does not show as one. The other trace may know better. */

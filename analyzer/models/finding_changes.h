@@ -27,6 +27,18 @@ struct finding_changes {
 	bool excuses_unrecorded;
 };
 
+/* A part of a string. */
+struct matched_name {
+	const char *text;
+	size_t length;
+};
+
+/*
+ * The name by which --merge matches findings across builds: that of the call's function, without a
+ * compiler's suffix. It adds up the `separate_findings` whose `call` has the same.
+ */
+struct matched_name matched_name_of(const struct symbols *symbols, uint32_t call);
+
 /* Takes a zeroed struct, and profiles of a cost of leaks. */
 MUST_CHECK struct error *finding_changes_init(struct finding_changes *changes,
 					      struct profile *const profiles[SIDES]);
