@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <sys/resource.h>
+#include <sys/wait.h>
 
 #include "common/units.h"
 #include "recorder/cli/check.h"
@@ -12,9 +13,10 @@
 
 /*
  * A command that outlives its recording runs on, and the recorder waits to pass its status on. A
- * signal that did not come from the terminal has not reached the command, and so ends the wait.
+ * signal that did not come from the terminal has not reached the command, and so ends the wait
+ * unless it is forwarded.
  */
-static int wait_for_command(struct launch *launch, int signals)
+static int wait_for_command(const struct record_config *config, struct launch *launch, int signals)
 {
 	launch_update(launch);
 	if (launch->state != LAUNCH_ENDED)
@@ -23,7 +25,11 @@ static int wait_for_command(struct launch *launch, int signals)
 		poll(&(struct pollfd){ signals, POLLIN, 0 }, 1, -1);
 		struct received_signal signal = signals_take(signals);
 		launch_update(launch);
-		if (launch->state != LAUNCH_ENDED && signal.asks_to_stop && !signal.from_terminal)
+		if (launch->state == LAUNCH_ENDED || !signal.number)
+			continue;
+		if (config_forwards(config, signal.number))
+			signals_forward(signal, launch->pid);
+		else if (signal.asks_to_stop && !signal.from_terminal)
 			return 128 + signal.number;
 	}
 	return launch_exit_status(launch);
@@ -56,7 +62,15 @@ static int record(const struct record_config *config)
 	session_deinit(&session);
 
 	struct launch *launch = &session.targets.launch;
-	int status = launch->state == LAUNCH_NONE ? 0 : wait_for_command(launch, session.signals);
+	int status = launch->state == LAUNCH_NONE
+			     ? 0
+			     : wait_for_command(config, launch, session.signals);
+	/* To a service manager, death by SIGTERM is a clean stop, and the status 143 a failure. */
+	if (config->target.forwards_signals && session.targets.are_set_up) {
+		if (WIFSIGNALED(launch->status))
+			signals_die_of(WTERMSIG(launch->status));
+		return status;
+	}
 	return failed && !launch->could_not_run ? STATUS_OWN_FAILURE : status;
 }
 

@@ -217,6 +217,8 @@ static const struct option_row rows[] = {
 	{ .help = "Long runs" },
 	{ "follow", "until the command's last descendant ends, as for a daemon",
 	  INTO(set_flag, config.target.follow) },
+	{ "forward-signals", "pass signals on to the command, and end as it does",
+	  INTO(set_flag, config.target.forwards_signals) },
 	{ "keep", "only the latest 10min or 64MiB; SIGUSR1 saves a copy", "DURATION_OR_SIZE",
 	  INTO(read_keep, config.output), .least = SMALLEST_TRACE },
 	{ "rotate", "write numbered files, which open alone or together", "SIZE",
@@ -404,6 +406,9 @@ static struct error *check_combination(const struct record_config *config)
 				    "the rate of CPU samples with --cpu=HZ");
 	if (target->user && !target->command)
 		return error_create("--user says who runs a command, and there is none");
+	if (target->forwards_signals && !target->command)
+		return error_create(
+			"--forward-signals passes signals on to a command, and there is none");
 	if (target->follow && !target->command)
 		return error_create(
 			"--follow waits for a command's descendants, and there is no command: "

@@ -1,6 +1,8 @@
 /* What to record, of whom, and where to. Nothing changes it once it is made. */
 #pragma once
 
+#include <signal.h>
+
 #include "recorder/pipeline/config.h"
 #include "recorder/sources/counters/config.h"
 #include "recorder/sources/cpu/config.h"
@@ -27,3 +29,16 @@ struct record_config {
 	uint64_t buffer_size; /* 0 for the default */
 	char *const *arguments; /* the recorder's own, for the trace's header */
 };
+
+/* Whether SIGUSR1 has something to do. */
+static inline bool config_saves_on_request(const struct record_config *config)
+{
+	return output_has_series(&config->output) || config->scan.is_wanted;
+}
+
+/* A request for a trace never goes to the command, since SIGUSR1 kills most programs. */
+static inline bool config_forwards(const struct record_config *config, int signal)
+{
+	return config->target.forwards_signals &&
+	       !(signal == SIGUSR1 && config_saves_on_request(config));
+}

@@ -47,7 +47,7 @@ static void ask_for_file(struct loop *loop)
 {
 	const struct record_config *config = loop->session->config;
 	loop->files_asked_for += output_has_series(&config->output);
-	if (!loop->files_asked_for && !config->scan.is_wanted)
+	if (!config_saves_on_request(config))
 		say("warning: SIGUSR1 does nothing without --keep or --rotate, or else --scan");
 	else if (!loop->is_ending)
 		loop->save_asked_at = clock_now();
@@ -64,17 +64,21 @@ static struct error *request_files(struct loop *loop)
 static void handle_signals(struct loop *loop)
 {
 	struct session *session = loop->session;
+	struct launch *launch = &session->targets.launch;
 	bool has_command = session->config->target.kind == TARGET_COMMAND;
 	for (struct received_signal signal; (signal = signals_take(session->signals)).number;) {
 		uint64_t grace = signal.from_terminal && has_command ? INTERRUPT_GRACE : 0;
-		if (signal.asks_to_stop) {
+		if (launch->state != LAUNCH_ENDED &&
+		    config_forwards(session->config, signal.number)) {
+			signals_forward(signal, launch->pid);
+		} else if (signal.asks_to_stop) {
 			loop->must_hurry = loop->is_ending;
 			end_by(loop, clock_now() + grace, "stopped by a signal");
 		} else if (signal.number == SIGUSR1) {
 			ask_for_file(loop);
 		}
 	}
-	launch_update(&session->targets.launch);
+	launch_update(launch);
 }
 
 /* *read_until is the time up to which no BPF record is left unread. */
@@ -226,11 +230,12 @@ static struct error *finish(struct session *session)
 }
 
 /* A round that waited for the output would keep the probes in the target beyond the deadline. */
-static void wait_for_output(const struct loop *loop)
+static void wait_for_output(struct loop *loop)
 {
-	while (output_is_backed_up(loop->session->output) && clock_now() < loop->deadline &&
-	       !signals_stop_is_pending())
+	while (output_is_backed_up(loop->session->output) && clock_now() < loop->deadline) {
 		nanosleep(&(struct timespec){ .tv_nsec = MILLISECOND }, NULL);
+		handle_signals(loop);
+	}
 }
 
 /* Whether what has been asked for can be saved now. The first call after the deadline asks. */

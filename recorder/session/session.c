@@ -72,7 +72,8 @@ struct error *session_init(struct session *session, const struct record_config *
 		       (struct process_listener){ on_process_change, session });
 	session->targets.processes.binaries.reads_suppressions = config->sources & SOURCE_HEAP;
 	TRY(source_set_init(&session->sources, config));
-	TRY(signals_open(&session->inheritance.signals, &session->signals));
+	TRY(signals_open(config->target.forwards_signals, &session->inheritance.signals,
+			 &session->signals));
 	raise_descriptor_limit(&session->inheritance.open_files);
 	getrlimit(RLIMIT_MEMLOCK, &session->inheritance.locked_memory);
 	TRY(poller_init(&session->poller));

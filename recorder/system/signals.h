@@ -14,9 +14,11 @@ struct signal_handling {
 
 /*
  * Blocks the signals that the recorder handles, and those that a failed write raises. Call it
- * before any thread starts, since threads inherit the mask.
+ * before any thread starts, since threads inherit the mask. With `forwards`, the descriptor also
+ * receives the signals that only a command has a use for.
  */
-MUST_CHECK struct error *signals_open(struct signal_handling *before, int *descriptor);
+MUST_CHECK struct error *signals_open(bool forwards, struct signal_handling *before,
+				      int *descriptor);
 
 struct received_signal {
 	int number; /* 0 if there is none */
@@ -25,6 +27,12 @@ struct received_signal {
 };
 
 struct received_signal signals_take(int descriptor);
+
+/* Sends the signal on to a child, unless it is about a child or has reached this one already. */
+void signals_forward(struct received_signal signal, pid_t pid);
+
+/* Ends the recorder by that signal. It returns in the first process of a pid namespace. */
+void signals_die_of(int number);
 
 /* Whether a signal that asks to stop is waiting to be taken. */
 bool signals_stop_is_pending(void);

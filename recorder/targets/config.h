@@ -20,6 +20,7 @@ struct target_config {
 	char *const *command;
 	const char *user; /* who runs the command, or NULL */
 	bool follow; /* the recording lasts until the command's last descendant has ended */
+	bool forwards_signals; /* to the command, for which the recorder then stands in */
 	VECTOR(uint32_t) pids;
 	text_list names;
 	text_list units; /* of systemd, as they were typed */

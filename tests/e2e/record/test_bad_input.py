@@ -46,6 +46,7 @@ def earlier(tmp_path):
     (["-d", "\x1b[2J\x9b\u202e\né", "true"], r"'\x1b[2J\xc2\x9b\xe2\x80\xae\x0aé' is not"),
     (["--buffer-size", "12", "true"], "not between 4K and 1G"),
     (["--cpu", "--via", "uprobe", "true"], "add --heap"),
+    (["--forward-signals", "-p", "4194304"], "passes signals on to a command, and there is none"),
     (["--follow", "-p", "4194304"], "--follow waits for a command's descendants"),
     (["--scan", "10s", "true"], "an interval is written --scan=10s"),
     (["--scan=often", "true"], "'often' is not a duration"),
