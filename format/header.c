@@ -41,7 +41,37 @@ static const struct {
 	NUMBER(cpu_period),
 	NUMBER(shortest_exact_wait),
 	NUMBER(has_python_objects),
+	TEXT(labels),
 };
+
+static void add_if_new(struct labels *labels, struct label label)
+{
+	for (unsigned index = 0; index < labels->count; index++) {
+		if (labels->items[index].key == label.key)
+			return;
+	}
+	labels->items[labels->count++] = label;
+}
+
+struct error *trace_header_labels(const struct trace_header *header, struct catalog *catalog,
+				  struct labels *labels)
+{
+	labels->count = 0;
+	const char *at = catalog_string(catalog, header->labels);
+	while (*at && labels->count < LABELS_MAX) {
+		size_t length = strcspn(at, "\n");
+		size_t key_length = strcspn(at, "=\n");
+		if (key_length && key_length < length) {
+			struct label label;
+			TRY(string_table_add(&catalog->strings, at, key_length, &label.key));
+			TRY(string_table_add(&catalog->strings, at + key_length + 1,
+					     length - key_length - 1, &label.value));
+			add_if_new(labels, label);
+		}
+		at += length + (at[length] == '\n');
+	}
+	return NULL;
+}
 
 void trace_header_encode(const struct trace_header *header, const struct catalog *catalog,
 			 struct buffer *payload)

@@ -6,7 +6,7 @@
 #include "format/catalog.h"
 #include "format/event.h"
 
-enum { FORMAT_VERSION = 1 };
+enum { FORMAT_VERSION = 1, LABELS_MAX = 64 };
 
 /* Readers know a file that is not its recording's last by this reason, so the text is fixed. */
 #define END_REASON_CONTINUES "the recording goes on in the next file"
@@ -42,7 +42,20 @@ struct trace_header {
 	uint64_t cpu_period; /* if that was fixed; the frequency is then 0 */
 	uint64_t shortest_exact_wait; /* shorter waits were sampled */
 	uint64_t has_python_objects; /* 1 if the heap has the blocks of Python's own allocator */
+	uint32_t labels; /* list: KEY=VALUE; see trace_header_labels */
 };
+
+/* What --label gave, in its order. No key is empty or comes twice. */
+struct labels {
+	unsigned count;
+	struct label {
+		uint32_t key; /* both are strings of the catalog */
+		uint32_t value;
+	} items[LABELS_MAX];
+};
+
+MUST_CHECK struct error *trace_header_labels(const struct trace_header *header,
+					     struct catalog *catalog, struct labels *labels);
 
 /* These convert between a header and the payload of a segment's first chunk. */
 void trace_header_encode(const struct trace_header *header, const struct catalog *catalog,

@@ -20,6 +20,7 @@ struct report {
 	const struct playback *playback;
 	const struct catalog *catalog;
 	const struct trace_header *header;
+	struct labels labels;
 	struct census census;
 	struct scans scans;
 	struct scan_lines scan_lines;
@@ -49,6 +50,7 @@ static struct error *gather(struct report *report)
 		if (census_lists(&report->census, image))
 			TRY(VECTOR_PUSH(&report->images, image));
 	}
+	TRY(trace_header_labels(report->header, playback->catalog, &report->labels));
 	TRY(coverage_list_gaps(playback, SOURCE_ALL, false, &report->gaps));
 	TRY(scan_lines_init(&report->scan_lines, &report->scans));
 	TRY(module_list_gather(playback, true, &report->modules));
@@ -67,6 +69,10 @@ static void write_json_recording(const struct report *report, struct json *json)
 	json_string_or_null(json, "end_reason",
 			    text_of(report, report->playback->status->end_reason));
 	json_string_or_null(json, "host", text_of(report, header->host));
+	json_begin_object(json, "labels");
+	VECTOR_FOR_EACH(label, &report->labels)
+		json_string(json, text_of(report, label->key), text_of(report, label->value));
+	json_end_object(json);
 	json_string_or_null(json, "kernel", text_of(report, header->kernel));
 	json_string_or_null(json, "architecture", text_of(report, header->architecture));
 	json_string_or_null(json, "recorder", text_of(report, header->recorder));
@@ -199,6 +205,9 @@ static void write_recording(const struct report *report)
 	write_field(report, "started", format_start(header).text);
 	write_field(report, "ended", text_of(report, status->end_reason));
 	write_field(report, "host", header->redacted ? "redacted" : text_of(report, header->host));
+	VECTOR_FOR_EACH(label, &report->labels)
+		text_line(file, "  %-12s%s=%s", "label", text_of(report, label->key),
+			  text_of(report, label->value));
 	if (header->kernel)
 		text_line(file, "  %-12s%s %s", "kernel", text_of(report, header->kernel),
 			  text_of(report, header->architecture));

@@ -117,7 +117,7 @@ struct error *redaction_init(struct redaction *redaction, struct catalog *source
 	TRY(catalog_init(&redaction->catalog));
 
 	header->redacted = 1;
-	header->host = header->command = 0;
+	header->host = header->command = header->labels = 0;
 	uint32_t *kept[] = { &header->recorder,
 			     &header->kernel,
 			     &header->architecture,

@@ -1,7 +1,7 @@
 /*
- * A copy of a trace's catalog and events without the host name, arguments, folders and raw kernel
- * addresses. What was distinct for the sake of a total stays distinct. docs/privacy.md is its
- * specification.
+ * A copy of a trace's catalog and events without the host name, labels, arguments, folders and
+ * raw kernel addresses. What was distinct for the sake of a total stays distinct. docs/privacy.md
+ * is its specification.
  */
 #pragma once
 

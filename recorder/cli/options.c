@@ -8,6 +8,7 @@
 #include "common/option_values.h"
 #include "common/units.h"
 #include "format/event.h"
+#include "recorder/cli/labels.h"
 
 static struct error *add_source(const struct option_row *row, const char *text UNUSED, void *member)
 {
@@ -211,6 +212,8 @@ static const struct option_row rows[] = {
 	  INTO(read_file_name, config.output.path), .letter = 'o' },
 	{ "duration", "end after this long; Ctrl-C also ends a trace cleanly", "DURATION",
 	  INTO(read_duration, config.duration), .least = "1ns", .letter = 'd' },
+	{ "label", "keep this in the trace, to tell recordings apart", "KEY=VALUE",
+	  INTO(read_label, config.labels) },
 	{ "time-resolution", "of the stored times; default 1us", "DURATION",
 	  INTO(read_duration, config.time_resolution), .least = "1ns", .most = "1s" },
 
@@ -443,4 +446,5 @@ void options_deinit(struct options *options)
 	vector_deinit(&options->config.target.units);
 	count_requests_deinit(&options->config.counters.functions);
 	vector_deinit(&options->config.counters.lists);
+	vector_deinit(&options->config.labels);
 }

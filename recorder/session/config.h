@@ -23,6 +23,7 @@ struct record_config {
 	struct scan_config scan;
 	struct target_config target;
 	struct output_config output;
+	VECTOR(const char *) labels; /* KEY=VALUE */
 	uint64_t duration; /* 0 for no limit */
 	uint64_t time_resolution;
 	bool perf_buffers;

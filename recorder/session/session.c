@@ -43,6 +43,20 @@ static struct error *describe_command(char *const *words, struct catalog *catalo
 	return catalog_add_string(catalog, (const char *)text.bytes, id);
 }
 
+static struct error *list_labels(const struct record_config *config, struct catalog *catalog,
+				 uint32_t *id)
+{
+	struct buffer list CLEANUP(buffer_deinit) = { 0 };
+	VECTOR_FOR_EACH(label, &config->labels) {
+		buffer_put(&list, *label, strlen(*label));
+		buffer_put(&list, "\n", 1);
+	}
+	TRY(buffer_check(&list));
+	return list.size ? string_table_add(&catalog->strings, (const char *)list.bytes,
+					    list.size - 1, id)
+			 : NULL;
+}
+
 /* Fills in what the trace's header says about this machine and this run. */
 static struct error *describe_recording(const struct record_config *config, struct catalog *catalog,
 					struct trace_header *header)
@@ -61,6 +75,7 @@ static struct error *describe_recording(const struct record_config *config, stru
 	TRY(catalog_add_string(catalog, machine.nodename, &header->host));
 	TRY(catalog_add_string(catalog, machine.release, &header->kernel));
 	TRY(catalog_add_string(catalog, machine.machine, &header->architecture));
+	TRY(list_labels(config, catalog, &header->labels));
 	return describe_command(config->arguments, catalog, &header->command);
 }
 

@@ -151,6 +151,7 @@ static struct error *run_line(struct script *script, char *line)
 		fill(script, &script->header, 10, 10);
 		script->header.cpu_period = number(script);
 		script->header.shortest_exact_wait = number(script);
+		script->header.labels = number(script);
 		return trace_writer_create(&script->header, &script->catalog,
 					   (struct trace_sink){ write_out, stdout },
 					   &script->writer);

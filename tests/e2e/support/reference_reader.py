@@ -333,7 +333,8 @@ def describe(data, last_column=WAIT_TIMES):
                 lines.append(words("header", *numbers[:10],
                                    *(columns[n].data for n in range(10, 20)),
                                    *addition(" sampling", *numbers[10:12]),
-                                   *addition(" python", numbers[12], 0)))
+                                   *addition(" python", numbers[12], 0),
+                                   *([" labels", columns[23].data] if columns[23].data else [])))
                 lines += ["restart"] if flags & 2 else []
         elif kind == DEFINITIONS:
             read_definitions(columns, tables)

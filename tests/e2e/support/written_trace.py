@@ -51,7 +51,8 @@ def kernel(*names):
 
 class Trace:
     def __init__(self, **header):
-        """Takes members of the trace's header; its lists are given as lists."""
+        """Takes members of the trace's header; its lists are given as lists, and labels as a
+        list or a dict."""
         self.lines = []
         self.ids = {"stack": {"cut": 1}}
         self.time = 0
@@ -60,6 +61,10 @@ class Trace:
                    for text in texts]
         numbers = [header.pop(key, default) for key, default in HEADER_NUMBERS.items()]
         later = [header.pop(key, 0) for key in LATER_HEADER_NUMBERS]
+        labels = header.pop("labels", [])
+        if isinstance(labels, dict):
+            labels = [f"{key}={value}" for key, value in labels.items()]
+        later.append(self.string("\n".join(labels)))
         assert not header, f"not in a header: {header}"
         self.line("header", *numbers, *strings, *later)
 

@@ -190,6 +190,10 @@ void describe_header(const struct catalog *catalog, const struct trace_header *h
 		put_string(catalog, strings[index], text);
 	put_addition(text, " sampling", header->cpu_period, header->shortest_exact_wait);
 	put_addition(text, " python", header->has_python_objects, 0);
+	if (header->labels) {
+		put_word(text, " labels");
+		put_string(catalog, header->labels, text);
+	}
 	put_word(text, "\n");
 }
 

@@ -113,7 +113,7 @@ void random_events_init(struct random_events *random, uint64_t seed, uint64_t re
 		new_string(random),	     new_string(random),
 		new_string(random),	     new_string(random),
 		any_number(random),	     any_number(random),
-		random_below(random, 2),
+		random_below(random, 2),     new_string(random),
 	};
 }
 
