@@ -38,6 +38,11 @@ struct error *chunk_scanner_set_plan(struct chunk_scanner *scanner, struct readi
 {
 	scanner->plan = scanner->files.has_pipe ? READ_EVERYTHING : plan;
 	scanner->resolution = resolution;
+	struct checkpoint_finder finder = { .before = scanner->plan.checkpoint_before,
+					    .least_spared = plan.least_spared };
+	if (finder.before)
+		TRY(file_set_find_checkpoint(&scanner->files, &finder));
+	scanner->start = finder.found;
 	return plan.threads ? decoder_pool_create(plan.threads, &scanner->pool) : NULL;
 }
 
@@ -47,11 +52,13 @@ static bool has_plain_events(const struct chunk_header *header)
 	return header->kind == CHUNK_EVENTS && !(header->flags & CHUNK_CHECKPOINT_FOLLOWS);
 }
 
-static bool outline_suffices(struct chunk_scanner *scanner, const struct chunk *chunk,
+static bool outline_suffices(struct chunk_scanner *scanner, const struct scanned_chunk *scanned,
 			     struct outline *outline)
 {
+	const struct chunk *chunk = &scanned->chunk;
 	const struct chunk_header *header = &chunk->header;
-	kind_set wanted = reading_plan_kinds(&scanner->plan, header->from_time, header->to_time);
+	kind_set wanted = reading_plan_kinds(&scanner->plan, header->from_time, header->to_time) &
+			  ~scanned->dropped_kinds;
 	if (!has_plain_events(header) || wanted == ALL_KINDS)
 		return false;
 	/* Hardly a chunk lacks blocks where they are wanted, so deriving would only cost time. */
@@ -71,8 +78,11 @@ static struct error *scan(struct chunk_scanner *scanner, struct scanned_chunk *s
 	if (chunk->state != CHUNK_INTACT)
 		return NULL;
 
+	if (chunk->header.sequence < scanner->start.sequence &&
+	    chunk->header.to_time <= scanner->start.from_time)
+		scanned->dropped_kinds = CHECKPOINT_KINDS;
 	struct outline outline;
-	bool is_outlined = outline_suffices(scanner, chunk, &outline);
+	bool is_outlined = outline_suffices(scanner, scanned, &outline);
 	struct cursor needed = is_outlined ? outline.payload : chunk->stored;
 	buffer_put(&scanned->copy, needed.at, cursor_left(&needed));
 	scanner->queued_bytes += scanned->copy.size;

@@ -16,6 +16,7 @@ struct scanned_chunk {
 	/* For a chunk of events or of a checkpoint: */
 	struct coded_events events;
 	struct decoder_job *job; /* NULL unless a thread decodes them */
+	kind_set dropped_kinds; /* for which a later checkpoint stands */
 
 	/* The rest is private. */
 	struct buffer copy;
@@ -27,6 +28,8 @@ enum { SCANNER_QUEUE_LENGTH = 64 };
 /* Zero it, and open `files`. */
 struct chunk_scanner {
 	struct file_set files;
+	struct chunk_header
+		start; /* of the segment whose checkpoint the plan has chosen, or zero */
 
 	/* The rest is private. */
 	struct reading_plan plan;

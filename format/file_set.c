@@ -187,6 +187,18 @@ struct error *file_set_open(struct file_set *set, const char *const *paths, size
 	return NULL;
 }
 
+struct error *file_set_find_checkpoint(const struct file_set *set, struct checkpoint_finder *finder)
+{
+	for (size_t index = set->current; index < set->files.count && !finder->is_done; index++) {
+		const struct trace_file *file = set->files.items[index];
+		int opened AUTO_CLOSE = file->open ? -1 : open(file->name, O_RDONLY | O_CLOEXEC);
+		if (!file->open || !file->chunks.input.wrapped)
+			TRY(checkpoint_finder_search(
+				finder, file->open ? file->chunks.input.descriptor : opened));
+	}
+	return NULL;
+}
+
 struct error *file_set_next(struct file_set *set, struct chunk *chunk)
 {
 	for (;; set->current++) {

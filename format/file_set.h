@@ -2,6 +2,7 @@
 #pragma once
 
 #include "common/vector.h"
+#include "format/checkpoint_finder.h"
 #include "format/chunk_reader.h"
 
 struct trace_file;
@@ -28,6 +29,10 @@ bool path_is_folder(const char *path);
  */
 MUST_CHECK struct error *file_set_open(struct file_set *set, const char *const *paths,
 				       size_t count);
+
+/* Shows the files to the finder. None of them may be a pipe. */
+MUST_CHECK struct error *file_set_find_checkpoint(const struct file_set *set,
+						  struct checkpoint_finder *finder);
 
 /* CHUNK_ABSENT comes only after the last file. */
 MUST_CHECK struct error *file_set_next(struct file_set *set, struct chunk *chunk);

@@ -78,9 +78,8 @@ void outline_draft_clear(struct outline_draft *draft)
 struct error *outline_draft_add(struct outline_draft *draft, const struct event *event,
 				uint64_t time)
 {
-	/* No query needs a sample or a region from outside its window without the blocks. */
-	if (event->kind == EVENT_CPU_SAMPLE || event->kind == EVENT_REGION ||
-	    ++draft->counts[event->kind] > RARE_COUNT)
+	/* No query needs a sample from outside its window. */
+	if (event->kind == EVENT_CPU_SAMPLE || ++draft->counts[event->kind] > RARE_COUNT)
 		return NULL;
 	for (int index = 0; event->kind == EVENT_COUNTERS && index < COUNTERS_MAX; index++) {
 		static const struct counter_reading absent;

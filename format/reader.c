@@ -140,8 +140,11 @@ static struct error *begin_segment(struct trace_reader *reader, bool follows_on)
 
 	TRY(close_checkpoint(reader));
 	reader->in_checkpoint = has_checkpoint;
-	reader->wants_checkpoint = has_checkpoint && !follows_on;
-	reader->restart_due = has_checkpoint && (!follows_on || reader->gives_every_checkpoint);
+	reader->wants_checkpoint =
+		has_checkpoint &&
+		(!follows_on || chunk->sequence == reader->scanner.start.sequence);
+	reader->restart_due =
+		reader->wants_checkpoint || (has_checkpoint && reader->gives_every_checkpoint);
 	reader->in_segment = true;
 	reader->spans_files |= reader->at_file_start && !first;
 	reader->status.segments++;
@@ -380,7 +383,9 @@ struct error *trace_reader_set_plan(struct trace_reader *reader, struct reading_
 	/* A source may fork and let the child read on, which would have none of the threads. */
 	plan.threads = reader->source ? 0 : plan.threads;
 	reader->decoder.checks_outlines = plan.checks_outlines;
-	return chunk_scanner_set_plan(&reader->scanner, plan, reader->header.time_resolution);
+	TRY(chunk_scanner_set_plan(&reader->scanner, plan, reader->header.time_resolution));
+	reader->status.blocks_from = reader->scanner.start.from_time;
+	return NULL;
 }
 
 void trace_reader_give_every_checkpoint(struct trace_reader *reader)

@@ -33,6 +33,7 @@ struct trace_status {
 	uint32_t format_version;
 	uint64_t start_time; /* above 0 if the file holds only a later part of the recording */
 	uint64_t end_time;
+	uint64_t blocks_from; /* the time of the checkpoint that the plan has chosen, or 0 */
 	/*
 	 * The end record was read; if not, the trace is cut short. One file of a series is a trace
 	 * of its own, but several stand for the recording, so they need the end record of its last

@@ -13,9 +13,18 @@ struct reading_plan {
 	uint64_t to;
 	kind_set earlier_kinds;
 	kind_set later_kinds;
+	/*
+	 * A checkpoint from before this time may stand for all earlier events of CHECKPOINT_KINDS,
+	 * and none of those is then given.
+	 */
+	uint64_t checkpoint_before;
+	uint64_t least_spared; /* the uncompressed bytes of events that must lie before it */
 	unsigned threads; /* beside the caller's */
 	bool checks_outlines; /* one that differs from its chunk's events then counts as damage */
 };
+
+/* CPU samples go along, since no outline has them and no window needs earlier ones. */
+#define CHECKPOINT_KINDS (kinds_with(IS_MEMORY) | KIND(EVENT_CPU_SAMPLE))
 
 #define READ_EVERYTHING ((struct reading_plan){ .to = UINT64_MAX })
 

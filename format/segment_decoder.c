@@ -55,6 +55,16 @@ struct error *segment_decoder_end(struct segment_decoder *decoder, const struct 
 				MIN(cursor_left(text), STRING_MAX_LENGTH), reason);
 }
 
+static void drop_kinds(struct event_block *block, kind_set kinds)
+{
+	size_t kept = 0;
+	for (size_t index = 0; index < block->count; index++) {
+		if (!(kinds & KIND(block->events[index].kind)))
+			block->events[kept++] = block->events[index];
+	}
+	block->count = kept;
+}
+
 static struct error *next_block(struct segment_decoder *decoder)
 {
 	decoder->given = 0;
@@ -64,6 +74,8 @@ static struct error *next_block(struct segment_decoder *decoder)
 	else
 		event_decoder_fill(decoder->own_decoder, decoder->block);
 	outline_check_follow(&decoder->check, decoder->block);
+	if (decoder->dropped_kinds)
+		drop_kinds(decoder->block, decoder->dropped_kinds);
 	return NULL;
 }
 
@@ -71,6 +83,7 @@ struct error *segment_decoder_begin_events(struct segment_decoder *decoder,
 					   const struct scanned_chunk *chunk)
 {
 	decoder->job = chunk->job;
+	decoder->dropped_kinds = chunk->dropped_kinds;
 	if (!decoder->job)
 		TRY(event_decoder_begin(decoder->own_decoder, &chunk->events));
 	if (decoder->checks_outlines)

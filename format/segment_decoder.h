@@ -22,6 +22,7 @@ struct segment_decoder {
 	struct event_block *own_block;
 	struct event_block *block;
 	size_t given; /* of the block's events */
+	kind_set dropped_kinds;
 	struct outline_check check;
 };
 

@@ -25,7 +25,10 @@ static struct error *run(struct invocation *invocation)
 	struct trace_sink sink;
 	TRY(output_open_trace(&invocation->output, "cut", &sink));
 	struct cut cut CLEANUP(cut_deinit) = { 0 };
-	TRY(cut_init(&cut, playback, option_given(&invocation->options, OPTION_REDACT), sink));
+	const struct options *options = &invocation->options;
+	unsigned features = (option_given(options, OPTION_REDACT) ? CUT_REDACTS : 0) |
+			    (option_given(options, OPTION_INDEX) ? CUT_INDEXES : 0);
+	TRY(cut_init(&cut, playback, features, sink));
 	TRY(playback_run(playback));
 	TRY(output_finish(&invocation->output));
 	announce(&cut, invocation->output.name);
@@ -36,8 +39,9 @@ const struct command cut_command = {
 	.name = "cut",
 	.summary = "a smaller trace: a span of time, some processes, or one fit for sharing",
 	.examples = "  reel cut trace.reel --from 10min --to 11min -o spike.reel\n"
-		    "  reel cut trace.reel --pid 4121 --redact -o for-the-bug-report.reel\n",
-	.options = TAKES_WINDOW | TAKES(REDACT),
+		    "  reel cut trace.reel --pid 4121 --redact -o for-the-bug-report.reel\n"
+		    "  reel cut trace.reel --index -o indexed.reel\n",
+	.options = TAKES_WINDOW | TAKES(REDACT) | TAKES(INDEX),
 	.redacts_itself = true,
 	.run = run,
 };

@@ -88,6 +88,8 @@ static const struct option_row rows[OPTION_COUNT] = {
 	[OPTION_REDACT] = { .name = "redact",
 			    .help = "remove the host name, arguments, folders and kernel "
 				    "addresses" },
+	[OPTION_INDEX] = { .name = "index",
+			   .help = "add checkpoints, which make a late window quick to read" },
 	[OPTION_FROM] = { "from", "start at this time since the recording began, such as 1.5s",
 			  VALUE("TIME", read_duration, from) },
 	[OPTION_TO] = { "to", "stop at this time, such as 2min", VALUE("TIME", read_duration, to) },

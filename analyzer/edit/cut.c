@@ -6,9 +6,30 @@
 
 #define FLUSH_PERIOD (10 * SECOND)
 
+/* Closer checkpoints would add more to the file than they take from a window's time. */
+enum { INDEX_STEP = 1 << 19, EVENTS_PER_INDEXED_BLOCK = 16 };
+
 static struct error *redact(struct cut *cut, struct event *event)
 {
 	return cut->redacts ? redact_event(&cut->redaction, event) : NULL;
+}
+
+static struct error *put_checkpoint(struct cut *cut, uint64_t time)
+{
+	cut->since_checkpoint = 0;
+	event_vector blocks CLEANUP(vector_deinit) = { 0 };
+	TRY(checkpointer_list(&cut->live, &blocks));
+	VECTOR_FOR_EACH(block, &blocks)
+		TRY(redact(cut, block));
+	return trace_writer_checkpoint(cut->writer, time, blocks.items, blocks.count);
+}
+
+static uint64_t count_live_blocks(const struct cut *cut)
+{
+	uint64_t count = 0;
+	for (enum space space = 0; space < SPACE_COUNT; space++)
+		count += live_count_blocks(&cut->live.spaces[space]);
+	return count;
 }
 
 static struct error *put_due_checkpoint(struct cut *cut)
@@ -16,13 +37,15 @@ static struct error *put_due_checkpoint(struct cut *cut)
 	if (!cut->checkpoint_due)
 		return NULL;
 	cut->checkpoint_due = false;
-	event_vector blocks CLEANUP(vector_deinit) = { 0 };
-	TRY(checkpointer_list(&cut->live, &blocks));
-	VECTOR_FOR_EACH(block, &blocks)
-		TRY(redact(cut, block));
-	cut->blocks += blocks.count;
-	return trace_writer_checkpoint(cut->writer, cut->checkpoint_time, blocks.items,
-				       blocks.count);
+	cut->blocks += count_live_blocks(cut);
+	return put_checkpoint(cut, cut->checkpoint_time);
+}
+
+static struct error *extend_index(struct cut *cut, const struct event *event)
+{
+	bool is_due = event_is_memory(event) && ++cut->since_checkpoint % INDEX_STEP == 0 &&
+		      cut->since_checkpoint / EVENTS_PER_INDEXED_BLOCK >= count_live_blocks(cut);
+	return is_due ? put_checkpoint(cut, event->time) : NULL;
 }
 
 static bool is_kernel_memory(const struct event *event)
@@ -90,12 +113,15 @@ static struct error *copy_event(struct cut *cut, struct event event, bool of_che
 		return checkpointer_apply(&cut->live, &event, 1);
 
 	TRY(put_due_checkpoint(cut));
-	if (selection_is_of_some(&playback->selection) && is_kernel_memory(&event)) {
-		uint64_t changes = cut->live.changes;
+	if (cut->indexes)
+		TRY(extend_index(cut, &event));
+	bool is_of_any_task =
+		selection_is_of_some(&playback->selection) && is_kernel_memory(&event);
+	uint64_t changes = cut->live.changes;
+	if (cut->indexes || is_of_any_task)
 		TRY(checkpointer_apply(&cut->live, &event, 1));
-		if (!selected && cut->live.changes == changes)
-			return NULL;
-	}
+	if (is_of_any_task && !selected && cut->live.changes == changes)
+		return NULL;
 	/* A segment can end only at a flush, and damage costs the rest of a segment. */
 	if (event.time - cut->flush_time >= FLUSH_PERIOD) {
 		cut->flush_time = event.time;
@@ -138,6 +164,7 @@ static struct error *consume(void *context, const struct event_batch *batch)
 	if (batch->damage && batch->events->time > playback->selection.from) {
 		cut->damaged = true;
 		TRY(put_due_checkpoint(cut));
+		TRY(checkpointer_apply(&cut->live, batch->events, 1));
 		return trace_writer_skip(cut->writer, batch->events->span.from,
 					 batch->events->time);
 	}
@@ -146,12 +173,13 @@ static struct error *consume(void *context, const struct event_batch *batch)
 	return batch->end ? finish(cut) : NULL;
 }
 
-struct error *cut_init(struct cut *cut, struct playback *playback, bool redacts,
+struct error *cut_init(struct cut *cut, struct playback *playback, unsigned features,
 		       struct trace_sink sink)
 {
 	*cut = (struct cut){
 		.playback = playback,
-		.redacts = redacts,
+		.redacts = features & CUT_REDACTS,
+		.indexes = features & CUT_INDEXES,
 		.checkpoint_time = MAX(playback->selection.from, playback->status->start_time),
 	};
 	cut->checkpoint_due = cut->checkpoint_time > 0;

@@ -6,15 +6,19 @@
 #include "format/live/checkpointer.h"
 #include "format/writer.h"
 
+enum cut_feature { CUT_REDACTS = 1, CUT_INDEXES = 2 };
+
 struct cut {
 	const struct playback *playback;
 	uint64_t events; /* that were written, like the next */
-	uint64_t blocks; /* of checkpoints */
+	uint64_t blocks; /* of the checkpoints that reading starts or resumes at */
 	bool damaged; /* the new trace shows damage where the old one does */
 
 	/* The rest is private. */
 	struct trace_writer *writer;
 	bool redacts;
+	bool indexes;
+	uint64_t since_checkpoint; /* allocations and frees */
 	struct redaction redaction;
 	struct checkpointer live;
 	bool checkpoint_due; /* until the first event of the window, or after damage */
@@ -24,6 +28,6 @@ struct cut {
 };
 
 /* Joins the playback as a consumer. The new trace is finished with its last batch. */
-MUST_CHECK struct error *cut_init(struct cut *cut, struct playback *playback, bool redacts,
+MUST_CHECK struct error *cut_init(struct cut *cut, struct playback *playback, unsigned features,
 				  struct trace_sink sink);
 void cut_deinit(struct cut *cut);

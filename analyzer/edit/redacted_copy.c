@@ -61,7 +61,7 @@ struct error *redacted_copy_init(struct temporary_trace *copy, struct playback_i
 	struct cut cut CLEANUP(cut_deinit) = { 0 };
 	TRY(playback_create(input, &playback));
 	TRY(temporary_trace_init(copy));
-	TRY(cut_init(&cut, playback, true, output_sink(&copy->output)));
+	TRY(cut_init(&cut, playback, CUT_REDACTS, output_sink(&copy->output)));
 	TRY(playback_run(playback));
 
 	/* The cut has chosen the processes, by a command that the copy may no longer have. */

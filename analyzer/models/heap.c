@@ -108,7 +108,7 @@ static void note_peak(struct heap *heap, uint64_t time)
 	heap->peaks++;
 }
 
-static void open_window(struct heap *heap)
+static struct error *open_window(struct heap *heap)
 {
 	for (uint32_t id = 0; id < heap->sites.count; id++) {
 		struct heap_site *site = heap_site(heap, id);
@@ -119,6 +119,7 @@ static void open_window(struct heap *heap)
 	}
 	heap->in_window = true;
 	note_peak(heap, playback_start(heap->playback));
+	return heap->watcher ? heap->watcher->window_opens(heap->watcher_context) : NULL;
 }
 
 /* A thread's latest block stays a candidate for "temporary" until the thread allocates again. */
@@ -450,8 +451,8 @@ struct error *heap_consume(void *context, const struct event_batch *batch)
 		/* Opening it after a checkpoint would clear the doubts about those blocks. */
 		uint64_t time = batch->checkpoint ? playback->status->end_time : event->time;
 		if (!heap->in_window && time >= playback->selection.from)
-			open_window(heap);
-		if (time < playback_blocks_from(playback) &&
+			TRY(open_window(heap));
+		if (!heap->in_window && !playback_has_earlier_blocks(playback) &&
 		    !event_has(event, IS_INCIDENT | IS_LIFECYCLE))
 			event++;
 		else if (event_space(event) == heap->live.space)
@@ -460,7 +461,7 @@ struct error *heap_consume(void *context, const struct event_batch *batch)
 			TRY(follow_other(heap, event++));
 	}
 	if (batch->end && !heap->in_window)
-		open_window(heap);
+		TRY(open_window(heap));
 	if (!batch->end)
 		return NULL;
 	VECTOR_FOR_EACH(owner, &heap->live.owners) {

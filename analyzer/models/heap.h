@@ -85,6 +85,7 @@ struct heap_watcher {
 	struct error *(*owner_ends)(void *context, struct heap_owner *owner, uint64_t time);
 	/* As live_restart. */
 	struct error *(*restart)(void *context);
+	struct error *(*window_opens)(void *context);
 };
 
 enum { WATCHED_STRIDE = 61 };

@@ -207,6 +207,7 @@ static struct error *follow_region(struct memory_model *model, struct memory_pro
 {
 	if (event->region_kind == REGION_BEGIN) {
 		process->is_arriving = true;
+		process->is_put_off = false;
 		process->arriving.count = 0;
 		process->arriving_threads = MIN(event->region.size, UINT32_MAX);
 		return NULL;
@@ -215,9 +216,14 @@ static struct error *follow_region(struct memory_model *model, struct memory_pro
 		return NULL;
 	if (event->region_kind == REGION_END) {
 		process->is_arriving = false;
-		return event->region.size == process->arriving.count
-			       ? finish_reading(model, process, event)
-			       : NULL;
+		if (event->region.size != process->arriving.count)
+			return NULL;
+		/* Few blocks are known at a process's first reading, which tells its past. */
+		uint64_t blocks_from = model->playback->status->blocks_from;
+		process->is_put_off = blocks_from && event->time <= blocks_from &&
+				      (!process->has_past || process->reading.usage.is_known);
+		process->put_off_end = *event;
+		return process->is_put_off ? NULL : finish_reading(model, process, event);
 	}
 	uint64_t start = event->region.address;
 	struct resident_region region = {
@@ -296,10 +302,34 @@ static struct error *restart(void *context)
 	return NULL;
 }
 
+/* Sets the latest reading and RSS event against the blocks that are live at the window's start. */
+static struct error *take_start(struct memory_model *model, struct memory_process *process)
+{
+	uint64_t anonymous = process->rss_anonymous;
+	if (process->is_put_off)
+		TRY(finish_reading(model, process, &process->put_off_end));
+	if (process->is_put_off && process->rss_time > process->put_off_end.time)
+		process->rss_anonymous = anonymous;
+	if (!process->usage.is_known || process_mappings(model, process)->state != OWNER_RUNNING)
+		return NULL;
+	return update_usage(model, process, process_weigh_blocks(model, process),
+			    model->playback->selection.from);
+}
+
+static struct error *window_opens(void *context)
+{
+	struct memory_model *model = context;
+	VECTOR_FOR_EACH(process, &model->processes) {
+		if (*process && !(*process)->has_ended)
+			TRY(take_start(model, *process));
+	}
+	return NULL;
+}
+
 struct error *memory_model_create(struct analysis *analysis, struct memory_model **model)
 {
-	static const struct heap_watcher watcher = { other_event, block_began, owner_ends,
-						     restart };
+	static const struct heap_watcher watcher = { other_event, block_began, owner_ends, restart,
+						     window_opens };
 
 	/* This cost takes the heap model and none of its features. */
 	bool has_heap = analysis->space == SPACE_HEAP && analysis_offers(analysis, COST_ALLOCATED);

@@ -90,6 +90,8 @@ struct memory_process {
 	region_vector arriving; /* the records of a reading that is not complete yet */
 	bool is_arriving;
 	uint64_t arriving_threads;
+	bool is_put_off; /* those records are complete, but have come without the heap's blocks */
+	struct event put_off_end;
 
 	/* For each MiB of address space in which a block was seen, that block's address. */
 	struct map marks;

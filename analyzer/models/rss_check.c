@@ -22,7 +22,7 @@ enum {
 struct checked_image {
 	struct live_owner live;
 	struct footprint mapped;
-	/* What it had when the trace first saw it, unless the trace has its whole life: */
+	/* What it had when its blocks were first followed, unless that was from its start: */
 	uint64_t first_anonymous;
 	uint64_t first_writable;
 	uint64_t gain; /* the highest in the window */
@@ -102,7 +102,8 @@ static void take_reading(const struct playback *playback, struct checked_image *
 	bool has_past = image->origin != IMAGE_EXEC ||
 			image->start_time <
 				MAX(playback->status->start_time, playback_blocks_from(playback));
-	if (has_past && !checked->first_anonymous) {
+	if (has_past &&
+	    (!checked->first_anonymous || event->time < playback_blocks_from(playback))) {
 		checked->first_anonymous = event->rss.anonymous;
 		checked->first_writable = event->rss.writable;
 	}
@@ -187,6 +188,9 @@ static struct error *say_shortfall(const struct rss_check *check, const struct s
 			      shortfall->count > 2 ? "es" : "");
 	buffer_printf(&growth, ": its anonymous RSS had grown by %s at %s",
 		      format_size(worst->gain).text, format_duration(worst->gain_time).text);
+	if (playback_blocks_from(check->playback))
+		buffer_printf(&growth, ", counted from %s",
+			      format_duration(playback_blocks_from(check->playback)).text);
 	TRY(buffer_check(&growth));
 	if (is_in_mappings)
 		return warnings_add(

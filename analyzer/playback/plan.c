@@ -5,6 +5,9 @@
 
 #include "format/decoder_pool.h"
 
+/* A checkpoint tells less than the events before it, so it must spare about a million of them. */
+enum { LEAST_SPARED_BYTES = 4 << 20 };
+
 /* The threads beyond two get at most an eighth of the memory that the command may use. */
 static unsigned count_decoding_threads(void)
 {
@@ -19,11 +22,14 @@ static unsigned count_decoding_threads(void)
 struct reading_plan plan_reading(const struct playback *playback)
 {
 	kind_set reaching_back = kinds_with(IS_WAIT) | KIND(EVENT_SCAN);
+	bool wants_blocks = playback->outside_kinds & kinds_with(IS_MEMORY);
 	return (struct reading_plan){
 		.from = playback->selection.from,
 		.to = playback->selection.to,
 		.earlier_kinds = playback->outside_kinds | kinds_with(IS_INCIDENT | IS_LIFECYCLE),
 		.later_kinds = (playback->outside_kinds & reaching_back) | kinds_with(IS_INCIDENT),
+		.checkpoint_before = wants_blocks ? playback->selection.from : 0,
+		.least_spared = LEAST_SPARED_BYTES,
 		.threads = count_decoding_threads(),
 		.checks_outlines = playback->checks_outlines,
 	};

@@ -2,10 +2,10 @@
  * One pass over a trace, feeding its events to the models that a command has set up.
  *
  * Consumers get every event of the window, and apply the selection themselves. Of the earlier ones
- * they get at least the incidents, forks, execs and exits, and the kinds that they ask for. Of the
- * later ones they get only the notes, and the losses, gaps, scans and waits that reach back into
- * the window, timed at its end; the last two for certain only if they ask for them. They get only
- * the part of a wait that lies within the window.
+ * they get at least the incidents, forks, execs and exits, and the kinds that they ask for, except
+ * where a checkpoint stands for those. Of the later ones they get only the notes, and the losses,
+ * gaps, scans and waits that reach back into the window, timed at its end; the last two for certain
+ * only if they ask for them. They get only the part of a wait that lies within the window.
  */
 #pragma once
 
@@ -149,10 +149,17 @@ bool playback_has_survivors(const struct playback *playback);
 /* What a model needs from outside the window to know the blocks that are live in it. */
 #define HEAP_PAST_KINDS (~(KIND(EVENT_WAIT) | KIND(EVENT_WAITING) | KIND(EVENT_COUNTERS)))
 
-/* The time from which blocks are known. If no model asks for earlier ones, none may count them. */
+/* If no model asks for the blocks from before the window, none may count them. */
+static inline bool playback_has_earlier_blocks(const struct playback *playback)
+{
+	return playback->outside_kinds & KIND(EVENT_ALLOC);
+}
+
+/* The time from which each allocation and free is known. */
 static inline uint64_t playback_blocks_from(const struct playback *playback)
 {
-	return playback->outside_kinds & KIND(EVENT_ALLOC) ? 0 : playback->selection.from;
+	return playback_has_earlier_blocks(playback) ? playback->status->blocks_from
+						     : playback->selection.from;
 }
 
 /* The window, kept within what was read so far. */

@@ -183,6 +183,14 @@ struct error *live_apply_range(struct live_space *live, struct live_owner *owner
 				     : NULL;
 }
 
+uint64_t live_count_blocks(const struct live_space *live)
+{
+	uint64_t count = 0;
+	VECTOR_FOR_EACH(owner, &live->owners)
+		count += *owner ? (*owner)->blocks.count + (*owner)->ranges.count : 0;
+	return count;
+}
+
 struct error *live_visit(const struct live_owner *owner,
 			 struct error *(*visit)(void *, const struct range *), void *context)
 {

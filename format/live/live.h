@@ -96,6 +96,8 @@ MUST_CHECK struct error *live_finish(struct live_space *live, uint64_t time);
 /* Forgets an owner without telling the observer, so that its image's id can be used again. */
 void live_drop_owner(struct live_space *live, uint32_t id);
 
+uint64_t live_count_blocks(const struct live_space *live);
+
 /* Visits the owner's blocks in no order, until the first error. */
 MUST_CHECK struct error *live_visit(const struct live_owner *owner,
 				    struct error *(*visit)(void *, const struct range *),

@@ -39,14 +39,19 @@ def against_whole(trial: Trial) -> Iterator[Row]:
     recording = under_reel(long_workload(trial), "--via", "preload")
     length = json.loads(run([REEL, "verify", "--json", recording.path],
                             trial.folder).output)["duration_ns"]
-    for query in ("top --of allocated", "leaks"):
-        words: list[str | Path] = [*query.split(), recording.path]
-        whole, whole_used = seconds(trial, *words)
-        parts = [seconds(trial, *words, "--from", f"{length * place // 100}ns",
+    indexed = trial.folder / "indexed.reel"
+    indexing = run([REEL, "cut", recording.path, "--index", "-o", indexed], trial.folder).seconds
+    growth = indexed.stat().st_size / recording.path.stat().st_size - 1
+    for query, path in (("top --of allocated", recording.path), ("leaks", recording.path),
+                        ("leaks", indexed)):
+        whole, whole_used = seconds(trial, *query.split(), recording.path)
+        parts = [seconds(trial, *query.split(), path, "--from", f"{length * place // 100}ns",
                          "--to", f"{length * (place + 1) // 100}ns") for place in PLACES]
         shares = ", ".join(f"{passed / whole:.1%}" for passed, _ in parts)
         used = ", ".join(f"{used / whole_used:.1%}" for _, used in parts)
+        index = f"; the index took {indexing / whole:.1f} wholes and added {growth:.0%} to the file"
         yield Row(f"at most {TARGET:.0%}, at the start, the middle and the end",
                   f"**{shares}** of {whole:.1f} s for {recording.events:,} events "
-                  f"(CPU time: {used})",
-                  max(parts)[0] <= TARGET * whole, recording.lost, f"`{query}`")
+                  f"(CPU time: {used}){index * (path == indexed)}",
+                  max(parts)[0] <= TARGET * whole, recording.lost,
+                  f"`{query}`" + ", after `cut --index`" * (path == indexed))

@@ -36,6 +36,8 @@ static const char *const commands[] = {
 	"leaks --json --objects" NO_FILES,
 	"top --of lost" NO_FILES,
 	"timeline --of lost",
+	"memory --from 2ms" NO_FILES,
+	"report --from 2ms --to 40ms" NO_FILES,
 };
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -1,6 +1,7 @@
 /*
  * No outline upsets a read of a window. If a full read finds no fault in the trace or its outlines,
- * the window has the same events. Four varints come first: the plan's times and kinds.
+ * the window has the same events. Four varints come first: the plan's times and kinds. If the first
+ * is odd, the window may start from a checkpoint.
  */
 #include "format/reader.h"
 #include "tests/fuzz/framing.h"
@@ -47,8 +48,9 @@ static struct error *read_trace(struct cursor records, struct reading_plan plan,
 			REQUIRE(event->time <= trace_reader_status(reader)->end_time);
 			REQUIRE(batch.checkpoint || event->time >= time);
 			time = MAX(time, event->time);
-			if (reading_plan_kinds(window, event->time, event->time) &
-			    KIND(event->kind))
+			if (!batch.checkpoint &&
+			    reading_plan_kinds(window, event->time, event->time) &
+				    KIND(event->kind))
 				put_event(&reading->events, event);
 		}
 	}
@@ -64,14 +66,21 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	window.to = MAX(window.from, window.to);
 	window.earlier_kinds = cursor_varint(&input);
 	window.later_kinds = cursor_varint(&input);
+	struct reading_plan compared = window;
+	if (window.from % 2) {
+		window.checkpoint_before = window.from;
+		compared.earlier_kinds &= ~(CHECKPOINT_KINDS | KIND(EVENT_NOTE));
+	}
 	struct reading_plan everything = READ_EVERYTHING;
 	everything.checks_outlines = true;
 
 	struct reading part CLEANUP(reading_deinit) = { 0 };
 	struct reading full CLEANUP(reading_deinit) = { 0 };
-	struct error *of_part AUTO_ERROR = read_trace(input, window, &window, &part);
-	struct error *of_full AUTO_ERROR = read_trace(input, everything, &window, &full);
-	if (of_full || full.status.damaged_places)
+	struct error *of_part AUTO_ERROR = read_trace(input, window, &compared, &part);
+	struct error *of_full AUTO_ERROR = read_trace(input, everything, &compared, &full);
+	/* A full read passes over a checkpoint's contents, and so over any fault in them. */
+	if (of_full || full.status.damaged_places ||
+	    (part.status.blocks_from && (of_part || part.status.damaged_places)))
 		return 0;
 	REQUIRE(!of_part && !part.status.damaged_places);
 	REQUIRE(part.status.ended == full.status.ended);

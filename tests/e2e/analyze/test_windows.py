@@ -1,13 +1,12 @@
 """A window of a file, whose other chunks are passed over, answers as a pipe does, which is read in
 full."""
 import random
-import struct
 import subprocess
-import zlib
 
 import pytest
 
 from support import reference_reader
+from support.chunks import flipped, pieces, with_wrong_events, without_outlines
 from support.harness import REEL, ROOT, reel, reel_json
 from support.needs import IS_THOROUGH
 from support.written_trace import (COUNTERS, CPU, ENTRY, EXIT, HEAP, KMEM, LATE, MS, OFF_CPU,
@@ -85,27 +84,6 @@ def written(path, sources=HEAP | KMEM | CPU | OFF_CPU | COUNTERS):
             busy = app.thread(101, "worker")
         (trace.checkpoint if chunk == 7 else trace.flush)(time + SECOND)
     return trace.write(path, CHUNKS * SECOND).read_bytes()
-
-
-def pieces(data):
-    at, found = len(reference_reader.SIGNATURE), []
-    while at < len(data):
-        size = 48 + struct.unpack_from("<I", data, at + 12)[0]
-        found.append(data[at:at + size])
-        at += size
-    return found
-
-
-def without_outlines(data):
-    """With the flag cleared, an outline is padding, and the chunk is as the first release's."""
-    heads = [(piece[:5] + bytes([piece[5] & ~4]) + piece[6:44], piece) for piece in pieces(data)]
-    return reference_reader.SIGNATURE + b"".join(
-        head + struct.pack("<I", zlib.crc32(head)) + piece[48:] for head, piece in heads)
-
-
-def flipped(data, share):
-    at = int(len(data) * share)
-    return data[:at] + bytes([data[at] ^ 1]) + data[at + 1:]
 
 
 def later_file(data):
@@ -198,17 +176,14 @@ def test_a_window_reports_what_lies_elsewhere(tmp_path, trace):
 
 @pytest.mark.parametrize("variant", ["whole", "first release"])
 def test_a_window_does_not_decode_the_blocks_outside_it(tmp_path, variant):
-    """A chunk whose checksum is right and whose events are wrong shows where it is decoded."""
     trace = Trace()
     app = trace.process(100)
     for chunk in range(3):
         add_blocks(app, chunk * SECOND, 400, random.Random(1))
         trace.flush((chunk + 1) * SECOND)
     data = VARIANTS[variant](trace.write(tmp_path / "a.reel").read_bytes())
-    first = next(piece for piece in pieces(data) if piece[4] == reference_reader.EVENTS)
-    head = first[:28] + struct.pack("<Q", MS) + first[36:44]
     path = tmp_path / "b.reel"
-    path.write_bytes(data.replace(first[:48], head + struct.pack("<I", zlib.crc32(head))))
+    path.write_bytes(with_wrong_events(data))
     window = ["--from", "2100ms", "--to", "2500ms", "--of", "allocated"]
     assert reel("top", path, *window).stdout == reel("top", tmp_path / "a.reel", *window).stdout
     assert not reel_json("verify", path, status=3)["complete"]
