@@ -58,10 +58,23 @@ bool output_would_overwrite(const char *path, const char *input)
 	       same_file(&read, &written);
 }
 
+static bool may_everyone_reach(const char *input)
+{
+	char *path AUTO_FREE = realpath(strcmp(input, "-") ? input : "/dev/stdin", NULL);
+	struct stat status;
+	for (char *slash; path && (slash = strrchr(path, '/')) && slash > path;) {
+		*slash = '\0';
+		if (stat(path, &status) != 0 || !(status.st_mode & S_IXOTH))
+			return false;
+	}
+	return path;
+}
+
 void output_inherit_privacy(struct output *output, const char *input)
 {
 	struct stat status;
-	output->is_private |= !is_plain_file(input, &status) || !(status.st_mode & S_IROTH);
+	output->is_private |= !is_plain_file(input, &status) || !(status.st_mode & S_IROTH) ||
+			      !may_everyone_reach(input);
 }
 
 struct error *output_refuse_terminal(const struct output *output, const char *example)

@@ -36,7 +36,7 @@ struct memory_total {
 struct memory_summary {
 	struct memory_total start;
 	struct memory_total end; /* without processes if the trace has no figure */
-	bool has_change; /* a census is one moment, so its `start` means nothing */
+	bool has_change; /* false for a census, which is one moment, and within a gap */
 	bool is_divided; /* some process had a reading, and not just an RSS */
 	uint64_t measured_at; /* the time of the oldest figure in `end` */
 	uint64_t change_from; /* the time of the latest in `start`, or the window's start */

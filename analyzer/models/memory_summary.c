@@ -135,7 +135,8 @@ struct memory_summary memory_summarize(const struct memory_model *model)
 		summary.measured_at = MIN(summary.measured_at, process->usage.time);
 		summary.running_threads += process->reading.grounds.threads;
 	}
-	summary.has_change = end.processes && !playback_is_census(model->playback);
+	summary.has_change = end.processes && !playback_is_census(model->playback) &&
+			     !coverage_lacks_window(model->playback);
 	summary.start = total_of(&start);
 	summary.end = total_of(&end);
 	return summary;
@@ -238,7 +239,9 @@ static bool put_headline(const struct memory_model *model, struct buffer *text)
 		return false;
 	enum memory_part leader = PART_UNKNOWN;
 	uint64_t change = MAX(end->rss, summary.start.rss) - MIN(end->rss, summary.start.rss);
-	if (!summary.has_change) {
+	if (coverage_lacks_window(model->playback)) {
+		buffer_printf(text, "RSS was %s before the gap", format_size(end->rss).text);
+	} else if (!summary.has_change) {
 		buffer_printf(text, "RSS is %s", format_size(end->rss).text);
 	} else if (change < noticeable_in(0)) {
 		buffer_printf(text, "RSS stayed at %s", format_size(end->rss).text);

@@ -222,6 +222,18 @@ bool coverage_lacks_events(const struct playback *playback, enum source source)
 	return !trace_is_whole(playback->status) || playback->status->continues;
 }
 
+bool coverage_lacks_window(const struct playback *playback)
+{
+	for (uint32_t id = 0; id < playback->incidents.count; id++) {
+		const struct incident *incident = intern_table_row(&playback->incidents, id);
+		if (incident->kind == EVENT_GAP && incident->sources == SOURCE_ALL &&
+		    incident->gap_from <= playback_start(playback) &&
+		    incident->gap_to >= playback_end(playback))
+			return true;
+	}
+	return false;
+}
+
 bool coverage_lacks_children(const struct playback *playback)
 {
 	for (uint32_t id = 0; id < playback->incidents.count; id++) {

@@ -1,6 +1,8 @@
 """`reel memory` on written traces, whose truth is known to the byte."""
 import pytest
 
+from support import reference_reader
+from support.chunks import flipped, pieces
 from support.harness import reel, reel_json
 from support.reports import functions, replay
 from support.written_trace import CPU, MS, SECOND, Trace
@@ -394,3 +396,19 @@ def test_a_program_that_an_exec_replaced_does_not_count(tmp_path):
     path = trace.write(tmp_path / "a.reel")
     assert parts(memory(path)) == {"file": 2 * MIB}
     assert headline(path, "--from=1050ms").startswith("RSS fell by 7.0 MiB")
+
+
+def test_a_window_within_damage_has_no_change(tmp_path):
+    trace = Trace()
+    app = trace.process(100)
+    app.alloc(1, 0x1000, 100, "main;early")
+    for second in range(3):
+        app.rss(second * SECOND + MS, (second + 1) << 20)
+        trace.checkpoint((second + 1) * SECOND)
+    data = trace.write(tmp_path / "a.reel").read_bytes()
+    second = [piece for piece in pieces(data) if piece[4] == reference_reader.EVENTS][1]
+    (tmp_path / "a.reel").write_bytes(data.replace(second, flipped(second, 0.99)))
+    query = ["memory", tmp_path / "a.reel", "--from", "1200ms", "--to"]
+    assert reel_json(*query, "1800ms")["rss_change"] is None
+    assert "RSS was 1.0 MiB before the gap" in reel(*query, "1800ms").stdout
+    assert reel_json(*query, "2500ms")["rss_change"] == 2 << 20

@@ -1,6 +1,9 @@
 """`reel report --redact`, and who can read what `reel` writes."""
 import os
+import shutil
 import stat
+import tempfile
+from pathlib import Path
 
 import pytest
 
@@ -73,9 +76,19 @@ def mode_of_output(path, *arguments, **options):
     return stat.S_IMODE(path.stat().st_mode)
 
 
+@pytest.fixture
+def public(trace):
+    """A copy of the trace that everyone may read."""
+    with tempfile.TemporaryDirectory(dir="/tmp") as folder:
+        os.chmod(folder, 0o755)
+        copy = Path(shutil.copy(trace, folder))
+        copy.chmod(0o644)
+        yield copy
+
+
 @pytest.mark.parametrize("command", OUTPUTS)
-def test_an_output_is_as_private_as_the_trace(trace, tmp_path, command):
-    output = tmp_path / "output"
+def test_an_output_is_as_private_as_the_trace(public, tmp_path, command):
+    trace, output = public, tmp_path / "output"
     for mode, new, replaced in [(0o600, 0o600, 0o600), (0o640, 0o600, 0o600),
                                 (0o644, 0o644, 0o664)]:
         trace.chmod(mode)
@@ -85,9 +98,13 @@ def test_an_output_is_as_private_as_the_trace(trace, tmp_path, command):
         output.unlink()
 
 
-def test_any_private_input_makes_it_private(trace, tmp_path):
-    private = mixed_trace.server(tmp_path / "private.reel")
-    trace.chmod(0o644)
+def test_a_private_folder_makes_it_private(public, tmp_path):
+    public.parent.chmod(0o750)
+    assert mode_of_output(tmp_path / "a", "report", public) == 0o600
+
+
+def test_any_private_input_makes_it_private(public, tmp_path):
+    trace, private = public, mixed_trace.server(public.with_name("private.reel"))
     private.chmod(0o600)
     assert mode_of_output(tmp_path / "a", "diff", trace, private) == 0o600
     assert mode_of_output(tmp_path / "b", "leaks", trace, "--baseline", private) == 0o600
