@@ -6,7 +6,12 @@
 #include <string.h>
 #include <sys/random.h>
 
+#include "common/starts_with.h"
 #include "common/string_printf.h"
+
+#define TEMPORARY_MARK ".reel-"
+
+enum { LONGEST_PREFIX = 200 };
 
 int output_file_init_temporary(struct output_file *file, int folder, const char *name,
 			       const char *prefix)
@@ -16,7 +21,8 @@ int output_file_init_temporary(struct output_file *file, int folder, const char 
 	uint32_t random = 0;
 	if (getrandom(&random, sizeof(random), GRND_INSECURE) < 0)
 		random = getpid();
-	char *temporary AUTO_FREE = string_printf("%.200s.reel-%08x", prefix, random);
+	char *temporary AUTO_FREE =
+		string_printf("%.*s" TEMPORARY_MARK "%08x", LONGEST_PREFIX, prefix, random);
 	char *final AUTO_FREE = strdup(name);
 	if (!temporary || !final)
 		return ENOMEM;
@@ -30,6 +36,15 @@ int output_file_init_temporary(struct output_file *file, int folder, const char 
 	*file = (struct output_file){ descriptor, take_descriptor(&held), TAKE(final),
 				      TAKE(temporary) };
 	return 0;
+}
+
+bool output_file_is_temporary(const char *name, const char *prefix)
+{
+	size_t length = strnlen(prefix, LONGEST_PREFIX);
+	if (strncmp(name, prefix, length) != 0 || !starts_with(name + length, TEMPORARY_MARK))
+		return false;
+	const char *digits = name + length + strlen(TEMPORARY_MARK);
+	return strspn(digits, "0123456789abcdef") == 8 && !digits[8];
 }
 
 int output_file_rename(struct output_file *file)

@@ -4,6 +4,8 @@
  */
 #pragma once
 
+#include <stdbool.h>
+
 #include "common/error.h"
 
 struct output_file {
@@ -21,6 +23,9 @@ struct output_file {
  */
 MUST_CHECK int output_file_init_temporary(struct output_file *file, int folder, const char *name,
 					  const char *prefix);
+
+/* Whether the name is a temporary one with that prefix. */
+bool output_file_is_temporary(const char *name, const char *prefix);
 
 /* Whatever has the name is replaced, never followed. Returns 0 or an errno value. */
 MUST_CHECK int output_file_rename(struct output_file *file);

@@ -4,7 +4,7 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
-#include "common/string_printf.h"
+#include "format/numbered_files.h"
 
 struct trace_file {
 	char *name;
@@ -13,6 +13,7 @@ struct trace_file {
 	bool open;
 	bool is_regular;
 	bool is_part; /* it was found in a flight recorder's folder */
+	bool is_live; /* that recorder runs */
 	struct chunk_reader chunks;
 	bool has_chunks;
 	struct chunk_header first;
@@ -99,22 +100,15 @@ static int compare_files(const void *left_pointer, const void *right_pointer)
 		       ?: COMPARE(left->position, right->position);
 }
 
-static int is_named_as_part(const struct dirent *entry)
+static struct error *add_part(struct file_set *set, const char *path, bool is_live)
 {
-	size_t digits = strspn(entry->d_name, "0123456789");
-	return digits && strcmp(entry->d_name + digits, ".reel") == 0;
-}
-
-static struct error *add_part(struct file_set *set, const char *folder, const char *name)
-{
-	char *path AUTO_FREE = string_printf("%s/%s", folder, name);
-	TRY_MEMORY(path);
 	int descriptor AUTO_CLOSE = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 	if (descriptor < 0)
 		return errno == ENOENT ? NULL : error_from_errno(errno, "cannot open %s", path);
 	struct trace_file *file;
 	TRY(add_file(set, path, &file));
 	file->is_part = true;
+	file->is_live = is_live;
 	file->descriptor = take_descriptor(&descriptor);
 	return start_reading(file, file->descriptor) ?: preview(file);
 }
@@ -122,18 +116,15 @@ static struct error *add_part(struct file_set *set, const char *folder, const ch
 /* The recorder deletes the oldest part first, so opening the newest first leaves no hole. */
 static struct error *add_parts(struct file_set *set, const char *folder)
 {
-	struct dirent **entries AUTO_FREE = NULL;
-	int count = scandir(folder, &entries, is_named_as_part, versionsort);
-	if (count < 0)
-		return error_from_errno(errno, "cannot read %s", folder);
+	int descriptor AUTO_CLOSE = open(folder, O_RDONLY | O_CLOEXEC);
+	bool is_live = folder_is_claimed(descriptor, 0);
+	numbered_files parts CLEANUP(numbered_files_deinit) = { 0 };
+	TRY(numbered_files_list_parts(folder, &parts));
 	size_t before = set->files.count;
-	struct error *error = NULL;
-	while (count--) {
-		error = error ?: add_part(set, folder, entries[count]->d_name);
-		free(entries[count]);
-	}
-	if (error || set->files.count > before)
-		return error;
+	for (size_t index = parts.count; index--;)
+		TRY(add_part(set, parts.items[index].path, is_live));
+	if (set->files.count > before)
+		return NULL;
 	return error_create("%s is a folder, and holds no parts of a flight recorder: name the "
 			    "trace's files",
 			    folder);
@@ -213,9 +204,9 @@ struct error *file_set_next(struct file_set *set, struct chunk *chunk)
 	}
 }
 
-bool file_set_ends_in_part(const struct file_set *set)
+bool file_set_ends_in_live_part(const struct file_set *set)
 {
-	return set->files.items[set->files.count - 1]->is_part;
+	return set->files.items[set->files.count - 1]->is_live;
 }
 
 struct chunk_reader *file_set_reader(const struct file_set *set)

@@ -37,8 +37,8 @@ MUST_CHECK struct error *file_set_find_checkpoint(const struct file_set *set,
 /* CHUNK_ABSENT comes only after the last file. */
 MUST_CHECK struct error *file_set_next(struct file_set *set, struct chunk *chunk);
 
-/* Whether the last file is from a flight recorder's folder, where it has no end record yet. */
-bool file_set_ends_in_part(const struct file_set *set);
+/* Whether the last file is a part that a running flight recorder has yet to end. */
+bool file_set_ends_in_live_part(const struct file_set *set);
 
 /* Returns the reader of the file that the latest chunk came from. */
 struct chunk_reader *file_set_reader(const struct file_set *set);

@@ -260,7 +260,7 @@ static struct error *finish_reading(struct trace_reader *reader)
 {
 	struct trace_status *status = &reader->status;
 	/* The folder is as whole as the dump that the recorder would make of it now. */
-	if (file_set_ends_in_part(&reader->scanner.files)) {
+	if (file_set_ends_in_live_part(&reader->scanner.files)) {
 		status->ended = true;
 		TRY(catalog_add_string(&reader->catalog, "the flight recorder's parts end here",
 				       &status->end_reason));

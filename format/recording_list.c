@@ -1,13 +1,13 @@
 #include "format/recording_list.h"
 
 #include <errno.h>
-#include <fnmatch.h>
 #include <fts.h>
 #include <string.h>
 #include <sys/stat.h>
 
 #include "common/map.h"
 #include "common/units.h"
+#include "format/numbered_files.h"
 #include "format/reader.h"
 
 typedef VECTOR(struct found_file {
@@ -52,8 +52,7 @@ static struct error *walk(struct recording_list *list, const char *path, found_f
 		return error_from_errno(errno, "cannot read %s", path);
 	for (FTSENT *entry; (entry = fts_read(tree));) {
 		bool is_hidden = entry->fts_level && entry->fts_name[0] == '.';
-		bool is_of_parts = fnmatch("*.parts", entry->fts_path, 0) == 0 ||
-				   fnmatch("*.parts/", entry->fts_path, 0) == 0;
+		bool is_of_parts = is_named_as_parts(entry->fts_path);
 		if (entry->fts_info == FTS_DP || entry->fts_info == FTS_DC ||
 		    (entry->fts_info == FTS_D && !is_hidden && !is_of_parts))
 			continue;

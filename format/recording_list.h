@@ -27,7 +27,7 @@ struct recording_list {
 };
 
 /*
- * A folder whose name ends in .parts is a flight recorder's. Any other is walked, without its
+ * A folder that is named as a flight recorder's is one. Any other is walked, without its
  * hidden files; what is no trace there is passed over unless it has .reel in its name. Of a
  * recording and its cut, symbolized or redacted copies, only the largest is listed. Fails if there
  * is none.

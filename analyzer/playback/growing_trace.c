@@ -3,40 +3,19 @@
 #include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <glob.h>
 #include <poll.h>
 #include <sys/stat.h>
 
-#include "common/starts_with.h"
+#include "analyzer/playback/whereabouts.h"
 #include "common/string_printf.h"
-
-#define EXTENSION ".reel"
-#define PARTS ".parts"
+#include "format/file_set.h"
 
 enum { POLL_MILLISECONDS = 100, POLLS_FOR_A_NEW_TRACE = 30 };
-
-/* Lists the paths that start with `start`, taken literally, and go on as `pattern` says. */
-static struct error *list_paths(const char *start, const char *pattern, glob_t *found)
-{
-	struct buffer whole CLEANUP(buffer_deinit) = { 0 };
-	for (const char *at = start; *at; at++)
-		buffer_printf(&whole, "%s%c", strchr("*?[\\", *at) ? "\\" : "", *at);
-	buffer_printf(&whole, "%s", pattern);
-	TRY(buffer_check(&whole));
-	TRY_MEMORY(glob((const char *)whole.bytes, 0, NULL, found) != GLOB_NOSPACE);
-	return NULL;
-}
-
-static size_t stem_length(const char *path)
-{
-	const char *dot = strrchr(path, '.');
-	return dot && strcmp(dot, EXTENSION) == 0 ? (size_t)(dot - path) : strlen(path);
-}
 
 /* Where the number starts in app.0007.reel or app.reel.parts/000007.reel. */
 static size_t number_position(const char *path)
 {
-	size_t position = stem_length(path);
+	size_t position = trace_stem_length(path);
 	while (position && isdigit((unsigned char)path[position - 1]))
 		position--;
 	return position;
@@ -67,19 +46,11 @@ static struct error *open_path(struct growing_trace *trace, const char *path)
 /* Old files may be deleted at any time, so it takes the first later one that is still there. */
 static struct error *open_next_numbered(struct growing_trace *trace, bool *is_found)
 {
-	glob_t files CLEANUP(globfree) = { 0 };
-	TRY(list_paths(trace->series, "[0-9]*" EXTENSION, &files));
+	numbered_files files CLEANUP(numbered_files_deinit) = { 0 };
+	TRY(numbered_files_list(AT_FDCWD, trace->series, TRACE_EXTENSION, &files));
 	const char *next = NULL;
-	uint64_t least = UINT64_MAX;
-	for (size_t index = 0; index < files.gl_pathc; index++) {
-		char *rest;
-		uint64_t number =
-			strtoull(files.gl_pathv[index] + strlen(trace->series), &rest, 10);
-		if (number > trace->number && number < least && strcmp(rest, EXTENSION) == 0) {
-			least = number;
-			next = files.gl_pathv[index];
-		}
-	}
+	for (size_t index = files.count; index-- && files.items[index].number > trace->number;)
+		next = files.items[index].path;
 	*is_found = false;
 	struct error *error AUTO_ERROR = next ? open_path(trace, next) : NULL;
 	if (error && error_number(error) != ENOENT)
@@ -88,43 +59,30 @@ static struct error *open_next_numbered(struct growing_trace *trace, bool *is_fo
 	return NULL;
 }
 
-static struct error *open_series(struct growing_trace *trace, const char *start, size_t length,
-				 const char *separator, bool *is_found)
+static struct error *open_first_part(struct growing_trace *trace, const char *folder,
+				     bool *is_found)
 {
 	free(trace->series);
-	TRY_MEMORY(trace->series = string_printf("%.*s%s", (int)length, start, separator));
+	TRY_MEMORY(trace->series = string_printf("%s/", folder));
 	return open_next_numbered(trace, is_found);
-}
-
-/* Returns 0 if there is no such file. */
-static double change_time(const char *path)
-{
-	struct stat status;
-	return stat(path, &status)
-		       ? 0
-		       : (double)status.st_mtim.tv_sec + (double)status.st_mtim.tv_nsec / 1e9;
 }
 
 static struct error *open_by_name(struct growing_trace *trace, const char *path, bool *is_found)
 {
-	struct stat status;
-	bool exists = stat(path, &status) == 0;
-	if (exists && S_ISDIR(status.st_mode))
-		return open_series(trace, path, strlen(path), "/", is_found);
-
-	/* A flight recorder leaves an earlier trace of its name in place until it ends. */
-	glob_t parts CLEANUP(globfree) = { 0 };
-	TRY(list_paths(path, PARTS "*/[0-9]*" EXTENSION, &parts));
-	const char *latest = path;
-	for (size_t index = 0; index < parts.gl_pathc; index++) {
-		if (change_time(parts.gl_pathv[index]) > change_time(latest))
-			latest = parts.gl_pathv[index];
-	}
-	if (latest != path)
-		return open_series(trace, latest, number_position(latest), "", is_found);
-	*is_found = exists;
-	return exists ? open_path(trace, path)
-		      : open_series(trace, path, stem_length(path), ".", is_found);
+	if (path_is_folder(path))
+		return open_first_part(trace, path, is_found);
+	struct whereabouts found CLEANUP(whereabouts_deinit) = { 0 };
+	TRY(whereabouts_find(path, &found));
+	if (found.parts)
+		return open_first_part(trace, found.parts, is_found);
+	*is_found = access(path, F_OK) == 0;
+	if (*is_found || !found.files.count)
+		return *is_found ? open_path(trace, path) : NULL;
+	const struct numbered_file *first = &found.files.items[found.first_of_latest];
+	free(trace->series);
+	TRY_MEMORY(trace->series = strndup(first->path, number_position(first->path)));
+	trace->number = first->number - !!first->number;
+	return open_next_numbered(trace, is_found);
 }
 
 static int compare_paths(const void *left, const void *right)
@@ -177,9 +135,9 @@ static struct error *open_joined_parts(struct growing_trace *trace, bool *is_fou
 	size_t length = strlen(trace->series);
 	if (!length || trace->series[length - 1] != '/' || access(trace->series, F_OK) == 0)
 		return NULL;
-	const char *dot = strrchr(trace->series, '.');
-	if (!dot || !starts_with(dot, PARTS))
+	if (!is_named_as_parts(trace->series))
 		return NULL;
+	const char *dot = strrchr(trace->series, '.');
 	char *joined AUTO_FREE = strndup(trace->series, dot - trace->series);
 	TRY_MEMORY(joined);
 	*is_found = true;

@@ -9,7 +9,7 @@
 #include "analyzer/playback/plan.h"
 #include "analyzer/playback/progress.h"
 #include "analyzer/playback/spool.h"
-#include "common/string_printf.h"
+#include "analyzer/playback/whereabouts.h"
 #include "common/units.h"
 #include "format/file_set.h"
 
@@ -26,15 +26,6 @@ static struct error *check_repeatable(const char *const *paths, size_t count)
 				piped ? "standard input" : *path);
 	}
 	return NULL;
-}
-
-static struct error *explain_absence(int number, const char *path)
-{
-	char *parts AUTO_FREE = string_printf("%s.parts", path);
-	if (number == ENOENT && parts && path_is_folder(parts))
-		return error_create("%s is not written yet: its flight recorder's events are in %s",
-				    path, parts);
-	return error_from_errno(number, "cannot read %s", path);
 }
 
 static struct error *open_input(struct playback *playback, bool repeatable)

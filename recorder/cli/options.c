@@ -10,6 +10,9 @@
 #include "format/event.h"
 #include "recorder/cli/labels.h"
 
+#define SMALLEST_TRACE "4K"
+#define SHORTEST_PERIOD "100ms"
+
 static struct error *add_source(const struct option_row *row, const char *text UNUSED, void *member)
 {
 	*(unsigned *)member |= row->constant;
@@ -154,6 +157,31 @@ static struct error *read_keep(const struct option_row *row, const char *text, v
 	return duration ? NULL : error_create("it must be more than 0");
 }
 
+/* "10m" and "10" are sizes. The option can be given once for each. */
+static struct error *read_rotate(const struct option_row *row, const char *text, void *member)
+{
+	static const struct option_row by_time = { .least = SHORTEST_PERIOD };
+
+	struct output_config *output = member;
+	uint64_t value;
+	struct error *no_size AUTO_ERROR = parse_size(text, &value);
+	struct error *no_duration AUTO_ERROR = parse_duration(text, &value);
+	if (no_size && no_duration)
+		return error_create(
+			"'%s' is neither a size nor a duration: write it like 64MiB or 10min",
+			text);
+	return no_size ? read_duration(&by_time, text, &output->rotate_duration)
+		       : read_size(row, text, &output->rotate_size);
+}
+
+static struct error *read_file_command(const struct option_row *row, const char *text, void *member)
+{
+	if (*(const char **)member)
+		return error_create("it is given twice: give one command that does both");
+	return text[strspn(text, " \t\n")] ? read_text(row, text, member)
+					   : error_create("the command is empty");
+}
+
 static struct error *read_buffer(const struct option_row *row UNUSED, const char *text,
 				 void *member)
 {
@@ -165,7 +193,6 @@ static struct error *read_buffer(const struct option_row *row UNUSED, const char
 }
 
 #define INTO(reader, field) .read = (reader), .member = offsetof(struct options, field)
-#define SMALLEST_TRACE "4K"
 
 static const struct option_row rows[] = {
 	{ .help = "What to record" },
@@ -224,8 +251,16 @@ static const struct option_row rows[] = {
 	  INTO(set_flag, config.target.forwards_signals) },
 	{ "keep", "only the latest 10min or 64MiB; SIGUSR1 saves a copy", "DURATION_OR_SIZE",
 	  INTO(read_keep, config.output), .least = SMALLEST_TRACE },
-	{ "rotate", "write numbered files, which open alone or together", "SIZE",
-	  INTO(read_size, config.output.rotate_size), .least = SMALLEST_TRACE },
+	{ "dump-every", "with --keep: save a copy at this interval", "DURATION",
+	  INTO(read_duration, config.output.dump_interval), .least = SHORTEST_PERIOD },
+	{ "dump-at-rss", "with --keep: and when the processes' RSS adds up to this", "SIZE",
+	  INTO(read_size, config.output.dump_rss), .least = "4K" },
+	{ "rotate", "start a numbered file every 10min or 64MiB", "DURATION_OR_SIZE",
+	  INTO(read_rotate, config.output), .least = SMALLEST_TRACE },
+	{ "retain", "delete all but the last N numbered files", "N",
+	  INTO(read_positive, config.output.retained_files) },
+	{ "on-file", "run this on each finished file, which is its $1", "COMMAND",
+	  INTO(read_file_command, config.output.file_command) },
 	{ "max-size", "end the recording before it outgrows this", "SIZE",
 	  INTO(read_size, config.output.max_size), .least = SMALLEST_TRACE },
 
@@ -357,6 +392,24 @@ static struct error *settle_scan(struct record_config *config, bool names_source
 	return NULL;
 }
 
+static struct error *check_output(const struct output_config *output,
+				  const struct target_config *target)
+{
+	if (output_is_flight_recorder(output) && (output_rotates(output) || output->max_size))
+		return error_create("--keep drops what is old, and %s keeps all: choose one",
+				    output_rotates(output) ? "--rotate" : "--max-size");
+	if ((output->dump_interval || output->dump_rss) && !output_is_flight_recorder(output))
+		return error_create("%s saves what a flight recorder holds: add --keep 10min",
+				    output->dump_rss ? "--dump-at-rss" : "--dump-every");
+	if (output->dump_rss && target->kind == TARGET_ALL)
+		return error_create(
+			"-a records no RSS for --dump-at-rss: narrow it with -p or --cgroup");
+	if (output->retained_files && !output_has_series(output))
+		return error_create(
+			"--retain limits the files of --rotate or --keep: add one of those");
+	return NULL;
+}
+
 static struct error *check_combination(const struct record_config *config)
 {
 	const struct target_config *target = &config->target;
@@ -390,10 +443,7 @@ static struct error *check_combination(const struct record_config *config)
 		return error_create(
 			"-o - would mix the trace with the command's output: give a file "
 			"or a named pipe");
-	if (output_is_flight_recorder(&config->output) &&
-	    (config->output.rotate_size || config->output.max_size))
-		return error_create("--keep drops what is old, and %s keeps all: choose one",
-				    config->output.rotate_size ? "--rotate" : "--max-size");
+	TRY(check_output(&config->output, target));
 	if (config->python_objects && (config->via == VIA_UPROBE || config->scan.is_wanted))
 		return error_create(
 			"--python-objects does not work with %s: leave it out, and start "

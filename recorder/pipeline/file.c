@@ -46,9 +46,9 @@ static struct error *open_stream(struct output_file *file, const struct resolved
 
 /* Reserves a block too, so that a full disk is found now. Messages name the file as `path`. */
 static struct error *create_temporary(struct output_file *file, int folder, const char *name,
-				      const char *path)
+				      const char *prefix, const char *path)
 {
-	int failure = output_file_init_temporary(file, folder, name, "");
+	int failure = output_file_init_temporary(file, folder, name, prefix);
 	if (failure)
 		return error_from_errno(failure, "%s", path);
 	if (fallocate(file->descriptor, FALLOC_FL_KEEP_SIZE, 0, 1) != 0 &&
@@ -82,7 +82,7 @@ struct error *check_replaceable(int folder, const char *name)
 		return error_from_errno(failure, "cannot replace %s", name);
 	if (faccessat(folder, name, F_OK, AT_SYMLINK_NOFOLLOW) != 0)
 		return NULL;
-	struct path_text old = path_printf("%s.old", name);
+	struct path_text old = path_printf("%s" OLD_SUFFIX, name);
 	failure = try_removal(folder, old.text);
 	return failure ? error_from_errno(failure, "cannot keep the existing %s as %s", name,
 					  old.text)
@@ -98,9 +98,10 @@ struct error *explain_output_path(struct error *cause)
 			    error_number(error) ? "; choose another path with -o" : "");
 }
 
-struct error *output_file_init_in(struct output_file *file, int folder, const char *name)
+struct error *output_file_init_in(struct output_file *file, int folder, const char *name,
+				  const char *prefix)
 {
-	return create_temporary(file, folder, name, name);
+	return create_temporary(file, folder, name, prefix, name);
 }
 
 static struct error *open_path(struct output_file *file, const char *path)
@@ -111,7 +112,7 @@ static struct error *open_path(struct output_file *file, const char *path)
 		return open_stream(file, &resolved, path);
 	struct error *error = check_replaceable(resolved.folder, resolved.name);
 	return error ? error_wrap(error, "%s", path)
-		     : create_temporary(file, resolved.folder, resolved.name, path);
+		     : create_temporary(file, resolved.folder, resolved.name, "", path);
 }
 
 struct error *output_file_init(struct output_file *file, const char *path)
@@ -134,7 +135,7 @@ struct error *output_file_init(struct output_file *file, const char *path)
 
 struct error *keep_as_old(int folder, const char *name)
 {
-	struct path_text old = path_printf("%s.old", name);
+	struct path_text old = path_printf("%s" OLD_SUFFIX, name);
 	if (faccessat(folder, name, F_OK, AT_SYMLINK_NOFOLLOW) == 0 &&
 	    renameat(folder, name, folder, old.text) != 0)
 		return error_from_errno(errno, "cannot keep the existing %s as %s", name, old.text);

@@ -8,6 +8,8 @@
 
 #include "common/output_file.h"
 
+#define OLD_SUFFIX ".old"
+
 /*
  * Opens the output. "-" is stdout, and a pipe or device is written to directly. Anything else is a
  * new file with mode 0600. After a failure, deinit is still due.
@@ -17,9 +19,12 @@ MUST_CHECK struct error *output_file_init(struct output_file *file, const char *
 /* Turns the failure to resolve or open the output into a message with the way out. */
 ERROR_RESULT struct error *explain_output_path(struct error *cause);
 
-/* Whatever has that name is replaced, never followed. After a failure, deinit is still due. */
-MUST_CHECK struct error *output_file_init_in(struct output_file *file, int folder,
-					     const char *name);
+/*
+ * Whatever has that name is replaced, never followed. The temporary name starts with `prefix`.
+ * After a failure, deinit is still due.
+ */
+MUST_CHECK struct error *output_file_init_in(struct output_file *file, int folder, const char *name,
+					     const char *prefix);
 
 /* Gives the file its name. One that had the name before becomes NAME.old. */
 MUST_CHECK struct error *output_file_commit(struct output_file *file);

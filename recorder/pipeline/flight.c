@@ -28,6 +28,7 @@ struct copy {
 struct flight {
 	const struct output_config *config;
 	const struct series *series;
+	struct archive *archive;
 	int folder;
 	char suffix[32]; /* what the folder's name has beyond FILE's */
 	VECTOR(struct part) parts;
@@ -40,7 +41,7 @@ struct flight {
 
 static struct path_text part_name(uint64_t number)
 {
-	return path_printf("%06" PRIu64 ".reel", number);
+	return path_printf("%06" PRIu64 TRACE_EXTENSION, number);
 }
 
 static struct path_text folder_name(const struct flight *flight)
@@ -52,26 +53,27 @@ static struct path_text folder_name(const struct flight *flight)
 static struct error *create_folder(struct flight *flight)
 {
 	const struct series *series = flight->series;
-	strcpy(flight->suffix, ".parts");
+	strcpy(flight->suffix, PARTS_SUFFIX);
 	for (int attempt = 2; mkdirat(series->folder, folder_name(flight).text, 0700); attempt++) {
 		if (errno != EEXIST)
 			return error_from_errno(errno, "cannot create %s%s", series->path,
 						flight->suffix);
-		snprintf(flight->suffix, sizeof(flight->suffix), ".parts-%d", attempt);
+		snprintf(flight->suffix, sizeof(flight->suffix), PARTS_SUFFIX "-%d", attempt);
 	}
 	flight->folder = openat(series->folder, folder_name(flight).text,
 				O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
 	if (flight->folder < 0)
 		return error_from_errno(errno, "cannot open %s%s", series->path, flight->suffix);
+	folder_claim(flight->folder, 0);
 	give_to_sudo_caller(flight->folder);
 	return NULL;
 }
 
 struct error *flight_create(const struct output_config *config, const struct series *series,
-			    struct flight **flight)
+			    struct archive *archive, struct flight **flight)
 {
 	TRY_ALLOCATE(*flight, 1);
-	**flight = (struct flight){ config, series, .folder = -1 };
+	**flight = (struct flight){ config, series, archive, .folder = -1 };
 	TRY(series_last_number(series, &(*flight)->last_dump));
 	return create_folder(*flight);
 }
@@ -106,14 +108,16 @@ void flight_destroy(struct flight *flight)
 
 struct error *flight_create_part(struct flight *flight, struct output_file *file)
 {
-	return output_file_init_in(file, flight->folder, part_name(++flight->last_number).text);
+	return output_file_init_in(file, flight->folder, part_name(++flight->last_number).text,
+				   series_temporary_prefix(flight->series).text);
 }
 
 struct error *flight_add_part(struct flight *flight, const struct output_file *file,
 			      struct extent extent)
 {
-	if (flight->last_number == 1 && strcmp(flight->suffix, ".parts") != 0)
-		say("warning: another recorder left or uses %s.parts, so this one's parts go to "
+	if (flight->last_number == 1 && strcmp(flight->suffix, PARTS_SUFFIX) != 0)
+		say("warning: another recorder left or uses %s" PARTS_SUFFIX
+		    ", so this one's parts go to "
 		    "%s%s",
 		    flight->series->path, flight->series->path, flight->suffix);
 	int descriptor AUTO_CLOSE = fcntl(file->descriptor, F_DUPFD_CLOEXEC, 0);
@@ -161,12 +165,10 @@ static struct error *begin_copy(struct flight *flight, uint64_t number,
 				const struct trace_writer *writer, const char *reason)
 {
 	struct copy *copy = &flight->copy;
-	const struct series *series = flight->series;
 	*copy = (struct copy){ OUTPUT_FILE_NONE, .number = number,
 			       .duration = flight_duration(flight) };
 	TRY(write_queue_create(&copy->queue));
-	TRY(number ? series_create_file(series, number, &copy->file)
-		   : output_file_init_in(&copy->file, series->folder, series->name));
+	TRY(series_create_file(flight->series, number, &copy->file));
 	struct trace_sink sink = { write_to_copy, copy };
 	TRY(trace_write_signature(sink));
 	VECTOR_FOR_EACH(part, &flight->parts)
@@ -176,10 +178,13 @@ static struct error *begin_copy(struct flight *flight, uint64_t number,
 	return trace_writer_write_end(writer, sink, reason);
 }
 
-static struct error *end_copy(struct copy *copy)
+static struct error *end_copy(struct flight *flight)
 {
+	struct copy *copy = &flight->copy;
 	TRY(write_queue_drain(copy->queue));
-	return output_file_commit(&copy->file);
+	archive_expect(flight->archive, copy->number);
+	TRY(output_file_commit(&copy->file));
+	return archive_add(flight->archive, copy->number);
 }
 
 static void give_up_dump(struct flight *flight, struct error *error)
@@ -189,9 +194,9 @@ static void give_up_dump(struct flight *flight, struct error *error)
 	copy_deinit(&flight->copy);
 }
 
-void flight_begin_dump(struct flight *flight, const struct trace_writer *writer)
+void flight_begin_dump(struct flight *flight, const struct trace_writer *writer, const char *reason)
 {
-	struct error *error = begin_copy(flight, flight->last_dump + 1, writer, "SIGUSR1");
+	struct error *error = begin_copy(flight, flight->last_dump + 1, writer, reason);
 	if (error)
 		give_up_dump(flight, error);
 }
@@ -203,7 +208,7 @@ bool flight_end_dump(struct flight *flight, bool wait)
 		return true;
 	if (!wait && write_queue_backlog(copy->queue))
 		return false;
-	struct error *error = end_copy(copy);
+	struct error *error = end_copy(flight);
 	if (error) {
 		give_up_dump(flight, error);
 		return true;
@@ -218,7 +223,7 @@ bool flight_end_dump(struct flight *flight, bool wait)
 struct error *flight_finish(struct flight *flight, const struct trace_writer *writer,
 			    const char *reason)
 {
-	struct error *error = begin_copy(flight, 0, writer, reason) ?: end_copy(&flight->copy);
+	struct error *error = begin_copy(flight, 0, writer, reason) ?: end_copy(flight);
 	flight->finished = !error;
 	return error ? error_wrap(error, "cannot write %s", flight->series->path) : NULL;
 }

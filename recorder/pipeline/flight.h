@@ -2,12 +2,12 @@
  * The flight recorder: the latest parts of a recording, and the traces that are made of them.
  *
  * Each part is a trace that starts with a checkpoint. The parts lie in the folder FILE.parts, where
- * reel reads them as they are if the recorder is killed.
+ * reel reads them as they are while the recorder runs, which claims it, or after it was killed.
  */
 #pragma once
 
 #include "format/writer.h"
-#include "recorder/pipeline/config.h"
+#include "recorder/pipeline/archive.h"
 #include "recorder/pipeline/queue.h"
 #include "recorder/pipeline/series.h"
 
@@ -21,7 +21,8 @@ struct extent {
 struct flight;
 
 MUST_CHECK struct error *flight_create(const struct output_config *config,
-				       const struct series *series, struct flight **flight);
+				       const struct series *series, struct archive *archive,
+				       struct flight **flight);
 
 /* Unless flight_finish has succeeded, the parts stay on disk and a message says where. */
 void flight_destroy(struct flight *flight);
@@ -39,7 +40,8 @@ void flight_update(struct flight *flight, struct extent extent, uint64_t time);
  * Starts to copy the parts, which must be written out, into the next numbered trace. A failure only
  * gets a warning.
  */
-void flight_begin_dump(struct flight *flight, const struct trace_writer *writer);
+void flight_begin_dump(struct flight *flight, const struct trace_writer *writer,
+		       const char *reason);
 
 /* Gives a dump its name once the copying is done, and returns whether another can begin. */
 bool flight_end_dump(struct flight *flight, bool wait);

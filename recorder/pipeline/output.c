@@ -21,10 +21,16 @@ enum {
 	MOST_EVENTS_IN_CHUNK = 1 << 19,
 };
 
+struct request {
+	uint64_t time;
+	const char *reason;
+};
+
 struct output {
 	const struct trace_header *header;
 	struct catalog *catalog;
 	const struct output_config *config;
+	struct archive *archive;
 	struct write_queue *queue;
 	struct trace_writer *writer;
 	struct output_totals totals;
@@ -47,19 +53,27 @@ struct output {
 	struct flight *flight;
 	struct open_waits open_waits;
 	uint64_t files;
+	uint64_t earlier_files; /* the number after which those of --rotate begin */
 	uint64_t file_size; /* or 0 */
 	uint64_t file_duration; /* or 0 */
-	VECTOR(uint64_t) requests; /* their times */
+	VECTOR(struct request) requests;
 	uint64_t checkpoint_work; /* nanoseconds, in all */
 	bool warned_of_checkpoints;
 };
+
+/* Of the file that is being written, unless that is a flight recorder's part. */
+static uint64_t file_number(const struct output *output)
+{
+	return output->earlier_files + output->files;
+}
 
 static struct error *create_next_file(struct output *output)
 {
 	output->files++;
 	output->extent = (struct extent){ .start_time = output->time };
-	return output->flight ? flight_create_part(output->flight, &output->file)
-			      : series_create_file(&output->series, output->files, &output->file);
+	return output->flight
+		       ? flight_create_part(output->flight, &output->file)
+		       : series_create_file(&output->series, file_number(output), &output->file);
 }
 
 static struct error *create_first_file(struct output *output)
@@ -67,7 +81,9 @@ static struct error *create_first_file(struct output *output)
 	const struct series *series = &output->series;
 	if (output_is_flight_recorder(output->config)) {
 		TRY(check_replaceable(series->folder, series->name));
-		TRY(flight_create(output->config, series, &output->flight));
+		TRY(flight_create(output->config, series, output->archive, &output->flight));
+	} else if (output->archive) {
+		TRY(series_last_number(series, &output->earlier_files));
 	} else {
 		TRY(series_check_retirement(series));
 	}
@@ -78,6 +94,7 @@ static struct error *set_up_series(struct output *output)
 {
 	const struct output_config *config = output->config;
 	output->file_size = config->rotate_size;
+	output->file_duration = config->rotate_duration;
 	if (config->keep_size)
 		output->file_size = MAX(config->keep_size / PARTS_IN_WINDOW, SMALLEST_PART);
 	if (config->keep_duration)
@@ -88,10 +105,11 @@ static struct error *set_up_series(struct output *output)
 }
 
 struct error *output_create(const struct output_config *config, const struct trace_header *header,
-			    struct catalog *catalog, struct output **output)
+			    struct catalog *catalog, struct archive *archive,
+			    struct output **output)
 {
 	TRY_ALLOCATE(*output, 1);
-	**output = (struct output){ header, catalog, config, .file = OUTPUT_FILE_NONE };
+	**output = (struct output){ header, catalog, config, archive, .file = OUTPUT_FILE_NONE };
 	checkpointer_init(&(*output)->live, catalog, header->sample_interval);
 	(*output)->live.follows_reallocs = config->follows_blocks && !header->sample_interval;
 	return output_has_series(config) ? set_up_series(*output)
@@ -124,8 +142,8 @@ static struct error *explain(const struct output *output, struct error *error)
 {
 	if (error && !output->full)
 		return error_wrap(error, "the trace in %s ends early",
-				  output->config->rotate_size
-					  ? series_path(&output->series, output->files).text
+				  output_rotates(output->config)
+					  ? series_path(&output->series, file_number(output)).text
 					  : destination(output));
 	error_destroy(error);
 	return NULL;
@@ -189,8 +207,10 @@ static struct error *publish_file(struct output *output)
 	output->must_write = false;
 	if (output->file.temporary_name)
 		TRY(write_queue_drain(output->queue));
-	if (output->config->rotate_size && output->files == 1)
+	if (output_rotates(output->config) && output->files == 1 && !output->archive)
 		TRY(series_retire(&output->series));
+	if (!output->flight)
+		archive_expect(output->archive, file_number(output));
 	TRY(output_file_commit(&output->file));
 	plan_chunk(output);
 	return output->flight ? flight_add_part(output->flight, &output->file, output->extent)
@@ -205,6 +225,7 @@ struct error *output_begin(struct output *output)
 						  &output->writer);
 	error = error ?: trace_writer_flush(output->writer, 0);
 	error = error ?: publish_file(output);
+	error = error ?: archive_begin(output->archive);
 	return error ? error_wrap(error, "cannot write %s", destination(output)) : NULL;
 }
 
@@ -212,7 +233,8 @@ static struct error *end_file(struct output *output, const char *reason)
 {
 	output->must_write = true;
 	TRY(trace_writer_write_end(output->writer, sink_of(output), reason));
-	return write_queue_drain(output->queue);
+	TRY(write_queue_drain(output->queue));
+	return output->flight ? NULL : archive_add(output->archive, file_number(output));
 }
 
 static struct error *put_checkpoint(struct output *output)
@@ -256,12 +278,17 @@ static struct error *start_next_file(struct output *output)
 	return publish_file(output);
 }
 
+static bool file_is_old(const struct output *output, uint64_t time)
+{
+	return output->file_duration && time >= output->extent.start_time &&
+	       time - output->extent.start_time >= output->file_duration;
+}
+
 static bool file_is_done(const struct output *output)
 {
 	uint64_t size = output->file_size;
 	return (output->extent.contents && room(size, output->extent.contents) <= size / 8) ||
-	       (output->file_duration &&
-		output->time - output->extent.start_time >= output->file_duration);
+	       file_is_old(output, output->time);
 }
 
 const struct checkpointer *output_live_blocks(const struct output *output)
@@ -305,29 +332,35 @@ struct error *output_take(void *context, const struct event *events, size_t coun
 	return output->full ? NULL : explain(output, take(output, events, count));
 }
 
-struct error *output_request_file(struct output *output, uint64_t time)
+struct error *output_request_file(struct output *output, uint64_t time, const char *reason)
 {
-	return VECTOR_PUSH(&output->requests, time);
+	return VECTOR_PUSH(&output->requests, (struct request){ time, reason });
+}
+
+bool output_has_requests(const struct output *output)
+{
+	return output->requests.count;
 }
 
 static struct error *serve_request(struct output *output, uint64_t time)
 {
-	uint64_t *times = output->requests.items;
-	memmove(times, times + 1, --output->requests.count * sizeof(*times));
+	struct request *requests = output->requests.items;
+	const char *reason = requests->reason;
+	memmove(requests, requests + 1, --output->requests.count * sizeof(*requests));
 	TRY(flush(output, time));
 	if (!output->flight)
 		return start_next_file(output);
 	TRY(write_queue_drain(output->queue));
-	flight_begin_dump(output->flight, output->writer);
+	flight_begin_dump(output->flight, output->writer, reason);
 	return NULL;
 }
 
 static struct error *advance(struct output *output, uint64_t time)
 {
 	bool can_serve = !output->flight || flight_end_dump(output->flight, false);
-	if (can_serve && output->requests.count && output->requests.items[0] <= time)
+	if (can_serve && output->requests.count && output->requests.items[0].time <= time)
 		TRY(serve_request(output, time));
-	if (time < output->flushed_at + FLUSH_INTERVAL)
+	if (time < output->flushed_at + FLUSH_INTERVAL && !file_is_old(output, time))
 		return NULL;
 	output->flushed_at = time;
 	TRY(flush(output, time));
@@ -382,8 +415,11 @@ struct output_totals output_totals(const struct output *output)
 
 struct path_text output_pattern(const struct output *output)
 {
-	if (output->config->rotate_size)
-		return series_path(&output->series, output->files == 1);
+	/* The files of several recordings cannot be read together. */
+	if (output_rotates(output->config))
+		return output->files == 1 || output->earlier_files
+			       ? series_path(&output->series, file_number(output))
+			       : series_pattern(&output->series);
 	return path_printf("%s",
 			   strcmp(output->config->path, "-") == 0 ? "FILE" : output->config->path);
 }
@@ -397,5 +433,5 @@ struct path_text output_summary(const struct output *output)
 				   format_duration(flight_duration(output->flight)).text);
 	struct unit_text files = format_counted(output->files, "file");
 	return path_printf("%s (%s) to %s", what.text, format_size(totals.bytes).text,
-			   output->config->rotate_size ? files.text : destination(output));
+			   output_rotates(output->config) ? files.text : destination(output));
 }

@@ -5,15 +5,16 @@
 #pragma once
 
 #include "format/live/checkpointer.h"
-#include "recorder/pipeline/config.h"
+#include "recorder/pipeline/archive.h"
 #include "recorder/pipeline/series.h"
 
 struct output;
 
-/* Finds out whether the file can be written, and changes nothing that is there. */
+/* Finds out whether the file can be written, and changes nothing that is there. Finished files go
+ * to `archive`, which is NULL unless the recorder is unattended. */
 MUST_CHECK struct error *output_create(const struct output_config *config,
 				       const struct trace_header *header, struct catalog *catalog,
-				       struct output **output);
+				       struct archive *archive, struct output **output);
 void output_destroy(struct output *output);
 
 /* Puts the file in its place and writes the header. */
@@ -26,10 +27,14 @@ MUST_CHECK struct error *output_take(void *output, const struct event *events, s
 MUST_CHECK struct error *output_advance(struct output *output, uint64_t time);
 
 /*
- * For SIGUSR1, with --keep or --rotate: once the events up to `time` are in, dumps what is kept, or
- * starts the next file.
+ * With --keep or --rotate: once the events up to `time` are in, dumps what is kept, or
+ * starts the next file. A dump's end record has the reason, which must stay valid.
  */
-MUST_CHECK struct error *output_request_file(struct output *output, uint64_t time);
+MUST_CHECK struct error *output_request_file(struct output *output, uint64_t time,
+					     const char *reason);
+
+/* Whether an earlier request still waits for its turn. */
+bool output_has_requests(const struct output *output);
 
 /*
  * Makes the writer and the live blocks forget their references to the catalog's threads, so that

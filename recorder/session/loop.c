@@ -6,6 +6,7 @@
 #include "recorder/session/priority.h"
 #include "recorder/session/pruning.h"
 #include "recorder/session/session.h"
+#include "recorder/session/triggers.h"
 #include "recorder/system/clock.h"
 #include "recorder/system/messages.h"
 #include "recorder/targets/scope.h"
@@ -23,11 +24,13 @@ struct loop {
 	uint64_t command_ended_at; /* or 0 */
 	uint64_t save_asked_at; /* by SIGUSR1 or for the end, while the sources get ready; or 0 */
 	unsigned files_asked_for;
+	bool is_dump_due; /* by --dump-every */
 	bool is_ending;
 	bool must_hurry; /* the end waits for no source */
 	bool said_following;
 	struct pruning pruning;
 	struct overhead overhead;
+	struct triggers triggers;
 };
 
 static uint64_t trace_time(const struct session *session, uint64_t time)
@@ -55,10 +58,29 @@ static void ask_for_file(struct loop *loop)
 
 static struct error *request_files(struct loop *loop)
 {
+	struct output *output = loop->session->output;
+	uint64_t time = trace_time(loop->session, clock_now());
 	for (; loop->files_asked_for; loop->files_asked_for--)
-		TRY(output_request_file(loop->session->output,
-					trace_time(loop->session, clock_now())));
-	return NULL;
+		TRY(output_request_file(output, time, "SIGUSR1"));
+	/* Another trace that is about to be saved stands for the period's. */
+	bool is_due = loop->is_dump_due && !loop->is_ending && !output_has_requests(output);
+	loop->is_dump_due = false;
+	return is_due ? output_request_file(output, time, "--dump-every") : NULL;
+}
+
+static struct error *check_triggers(struct loop *loop)
+{
+	struct session *session = loop->session;
+	const struct output_config *config = &session->config->output;
+	uint64_t time = trace_time(session, clock_now());
+	if (!loop->is_ending && triggers_period_ends(&loop->triggers, config, time)) {
+		loop->is_dump_due = true;
+		loop->save_asked_at = loop->save_asked_at ?: clock_now();
+	}
+	/* This dump waits for no scan, which would take time and memory when both are short. */
+	return triggers_rss_is_reached(&loop->triggers, config, &session->targets.processes, time)
+		       ? output_request_file(session->output, time, "--dump-at-rss was reached")
+		       : NULL;
 }
 
 static void handle_signals(struct loop *loop)
@@ -193,6 +215,7 @@ static struct error *run_round(struct loop *loop, struct round_wishes *wishes)
 	until -= MIN(until, order_delay(&session->sources, wishes->is_pressed));
 	until = MIN(until, wishes->complete_until);
 	TRY(release_events(session, until));
+	TRY(check_triggers(loop));
 	TRY(output_advance(session->output, trace_time(session, until)));
 	TRY(keep_house(loop, until));
 	TRY(limit_overhead(loop));

@@ -160,7 +160,10 @@ struct error *session_prepare(struct session *session)
 {
 	const struct record_config *config = session->config;
 	struct pipeline *pipeline = &session->pipeline;
-	TRY(output_create(&config->output, &pipeline->header, &pipeline->catalog,
+	if (output_is_unattended(&config->output))
+		TRY(archive_create(&config->output, session->inheritance.open_files.rlim_cur,
+				   &session->archive));
+	TRY(output_create(&config->output, &pipeline->header, &pipeline->catalog, session->archive,
 			  &session->output));
 	pipeline->order.consumer = (struct event_consumer){ output_take, session->output };
 	pipeline->live = output_live_blocks(session->output);

@@ -15,6 +15,7 @@ struct session {
 	struct targets targets;
 	struct pipeline pipeline;
 	struct output *output;
+	struct archive *archive; /* or NULL */
 	struct kernel_names kernel_names;
 	/* Both are NULL unless a source uses BPF: */
 	struct core *core;
@@ -44,5 +45,8 @@ typedef void progress_handler(const struct session *session, uint64_t elapsed);
 /* Records until something ends the recording, and finishes the trace. */
 MUST_CHECK struct error *session_run(struct session *session, progress_handler *on_progress);
 
-/* Removes every probe and program. The command runs on, and `signals` stays open to wait for it. */
+/*
+ * Removes every probe and program. The command runs on, and `signals` stays open to wait for it.
+ * `archive` works on, and is the caller's to destroy.
+ */
 void session_deinit(struct session *session);

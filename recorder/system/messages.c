@@ -15,7 +15,7 @@
 
 enum { USUAL_WIDTH = 80, MESSAGE_SIZE = 1024 };
 
-static int status_column; /* 0 unless a status is shown */
+static int status_column; /* 0 unless a status is shown; under the lock of stderr */
 
 void say(const char *format, ...)
 {
@@ -27,10 +27,12 @@ void say(const char *format, ...)
 	char safe[ESCAPE_LENGTH * MESSAGE_SIZE];
 	text_escape(&(const char *){ text }, safe, sizeof(safe));
 
+	flockfile(stderr);
 	if (status_column)
 		fprintf(stderr, AT_COLUMN, status_column, "");
 	status_column = 0;
 	fprintf(stderr, PREFIX "%s\n", safe);
+	funlockfile(stderr);
 }
 
 void say_error(struct error *error)
@@ -63,7 +65,9 @@ void show_status(const char *format, ...)
 	vsnprintf(text + strlen(PREFIX), sizeof(text) - strlen(PREFIX), format, arguments);
 	va_end(arguments);
 	text[MIN(width, MESSAGE_SIZE) - 1] = '\0';
+	flockfile(stderr);
 	/* The status never moves right, so that it covers the one before. */
 	status_column = MIN(status_column ?: width, width - (int)strlen(text));
 	fprintf(stderr, AT_COLUMN, status_column, text);
+	funlockfile(stderr);
 }

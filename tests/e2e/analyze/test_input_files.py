@@ -1,10 +1,12 @@
 """Traces as they really arrive, and the files that arrive in their place."""
 import base64
+import fcntl
 import gzip
 import io
 import lzma
 import os
 import resource
+import struct
 import subprocess
 import tarfile
 import zipfile
@@ -210,6 +212,8 @@ def test_a_flight_recorders_folder_reads_up_to_its_last_whole_chunk(tmp_path):
     save(tmp_path, b"not yet published", ".1000001.reel.tmp")
     end_record = newest.rindex(b"\xf3R\xc5k\x05")
     last_chunk = newest.rindex(b"\xf3R\xc5k", 0, end_record)
+    claim = os.open(tmp_path, os.O_RDONLY)  # as a running recorder holds one
+    fcntl.fcntl(claim, fcntl.F_OFD_SETLK, struct.pack("hhqqq", fcntl.F_RDLCK, 0, 0, 1, 0))
     for size, whole in [(end_record, end_record), (end_record - 1, last_chunk),
                         (last_chunk + 7, last_chunk)]:
         save(tmp_path, newest[:size], "1000000.reel")
@@ -217,11 +221,24 @@ def test_a_flight_recorders_folder_reads_up_to_its_last_whole_chunk(tmp_path):
         info = reel_json("info", tmp_path)
         assert info["complete"] and "ends early" not in str(info["warnings"])
     assert not reel_json("info", *tmp_path.glob("[0-9]*"))["complete"]
+    os.close(claim)
+    assert not reel_json("info", tmp_path)["complete"]
 
 
 def test_the_name_of_a_running_flight_recorder_leads_to_its_folder(tmp_path):
-    (tmp_path / "app.reel.parts").mkdir()
-    assert f"events are in {tmp_path}/app.reel.parts" in refusal(tmp_path / "app.reel")
+    for name in ("app.reel.parts", "app.reel.parts-2"):
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "000001.reel").touch()
+        assert f"events are in {tmp_path}/{name}\n" in refusal(tmp_path / "app.reel")
+        os.utime(tmp_path / name / "000001.reel", (1, 1))
+
+
+def test_the_name_of_a_rotated_recording_leads_to_its_files(tmp_path, trace):
+    first = save(tmp_path, trace, "app.0001.reel")
+    assert f"but a numbered file: give {first}" in refusal(tmp_path / "app.reel")
+    last = save(tmp_path, trace, "app.10000.reel")
+    assert f"the latest, {last}, or all as {tmp_path}/app.*.reel" in refusal(tmp_path / "app.reel")
+    assert "No such file" in refusal(tmp_path / "ap.reel")
 
 
 def test_a_folder_without_parts_is_refused(tmp_path, trace):

@@ -15,18 +15,11 @@ from support.heap import each_outside_path, each_path, record_heap, room_for
 from support.needs import needs_root
 from support.processes import attached, finish, read_message, resume, started, stop, wait_until
 from support.reports import by_function, leaks_so_far, replay, site_of
+from support.series import info, names
 from support.targets import built
 
 KIB = 1024
 SEGMENT = b"\xf3R\xc5k\x01"  # how a segment's first chunk starts
-
-
-def names(folder):
-    return sorted(path.name for path in folder.iterdir())
-
-
-def info(*files):
-    return reel_json("info", *files)
 
 
 def oldest_part(folder):
@@ -119,7 +112,7 @@ def test_parts_outlive_a_killed_recorder_and_its_successor(tmp_path, via):
     assert_all_leaks(1, trace)
     assert_all_leaks(10, *parts.glob("0*"))
     assert_all_leaks(10, parts)
-    assert info(parts)["from_ns"] > 0 and info(parts)["complete"]
+    assert info(parts)["from_ns"] > 0 and not info(parts)["complete"]
 
 
 @each_path
@@ -268,7 +261,6 @@ def test_threads_keep_their_identity_when_the_ids_of_ended_ones_are_reused(tmp_p
     (["--keep", "much"], "neither a duration nor a size"),
     (["--keep", "0s"], "more than 0"),
     (["--keep", "1KiB"], "less than 4K"),
-    (["--rotate", "10min"], "not a size"),
     (["--max-size", "0"], "less than 4K"),
     (["--keep", "1min", "--rotate", "1M"], "choose one"),
     (["--keep", "1min", "--max-size", "1M"], "choose one"),
