@@ -73,6 +73,17 @@ struct error *trace_header_labels(const struct trace_header *header, struct cata
 	return NULL;
 }
 
+bool trace_headers_are_equal(const struct trace_header *left, const struct trace_header *right)
+{
+	for (unsigned number = 0; number < ARRAY_LENGTH(fields); number++) {
+		size_t offset = fields[number].offset;
+		if (memcmp((const char *)left + offset, (const char *)right + offset,
+			   fields[number].text ? sizeof(uint32_t) : sizeof(uint64_t)) != 0)
+			return false;
+	}
+	return true;
+}
+
 void trace_header_encode(const struct trace_header *header, const struct catalog *catalog,
 			 struct buffer *payload)
 {

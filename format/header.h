@@ -57,6 +57,9 @@ struct labels {
 MUST_CHECK struct error *trace_header_labels(const struct trace_header *header,
 					     struct catalog *catalog, struct labels *labels);
 
+/* Both must have their texts in one catalog. */
+bool trace_headers_are_equal(const struct trace_header *left, const struct trace_header *right);
+
 /* These convert between a header and the payload of a segment's first chunk. */
 void trace_header_encode(const struct trace_header *header, const struct catalog *catalog,
 			 struct buffer *payload);

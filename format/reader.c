@@ -126,7 +126,7 @@ static struct error *begin_segment(struct trace_reader *reader, bool follows_on)
 	TRY(check_times(reader, header.time_resolution));
 	if (first)
 		reader->header = header;
-	if (memcmp(&header, &reader->header, sizeof(header)) != 0 ||
+	if (!trace_headers_are_equal(&header, &reader->header) ||
 	    (uint32_t)header.recording_id != chunk->recording)
 		return error_create("a segment belongs to another recording");
 
