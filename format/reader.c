@@ -148,6 +148,8 @@ static struct error *begin_segment(struct trace_reader *reader, bool follows_on)
 	reader->in_segment = true;
 	reader->spans_files |= reader->at_file_start && !first;
 	reader->status.segments++;
+	reader->status.segment_sequence = chunk->sequence;
+	reader->status.segment_start = chunk->from_time;
 	return NULL;
 }
 

@@ -47,6 +47,9 @@ struct trace_status {
 	uint64_t bytes; /* consumed from the input, after unwrapping */
 	uint64_t chunks;
 	uint64_t segments;
+	/* The latest segment's first chunk has this sequence number in every file that holds it. */
+	uint64_t segment_sequence;
+	uint64_t segment_start; /* its time */
 	uint64_t whole_checkpoints; /* checkpoints that were read to their last chunk */
 };
 
