@@ -169,7 +169,8 @@ static struct error *dispatch(char **arguments, struct invocation *invocation)
 	}
 
 	TRY(check_files(command, &options->files));
-	TRY(check_output(options, options->output, "-o"));
+	if (!command->writes_folder || !command->writes_folder(options))
+		TRY(check_output(options, options->output, "-o"));
 	if (options->written_suppressions)
 		TRY(check_written_suppressions(options));
 	/*

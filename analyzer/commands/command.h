@@ -35,6 +35,7 @@ struct command {
 	bool reads_twice;
 	bool redacts_itself; /* else --redact makes it read a redacted copy */
 	const char *example; /* of a name for -o, if the output is not for a terminal */
+	bool (*writes_folder)(const struct options *options); /* as -o names; NULL for never */
 	struct error *(*run)(struct invocation *invocation);
 };
 

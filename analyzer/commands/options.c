@@ -34,7 +34,8 @@ static const struct option_row rows[OPTION_COUNT] = {
 			   .help = "read many recordings, or folders of them, as one fleet" },
 	[OPTION_FORMAT] = { "format", "what to write", VALUE("FORMAT", read_choice, format),
 			    .choice = export_format_name },
-	[OPTION_TABLE] = { "table", "which table of csv; by default events",
+	[OPTION_TABLE] = { "table",
+			   "csv's table, by default events; parquet has events only with this",
 			   VALUE("TABLE", read_choice, table), .choice = csv_table_name },
 	[OPTION_OF] = { "of",
 			"what to measure; by default the first of cpu, off-cpu, leaked in the "

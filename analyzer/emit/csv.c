@@ -49,6 +49,22 @@ void csv_double(struct csv *csv, double value)
 		fprintf(csv->file, "%.15g", value);
 }
 
+void csv_cell(struct csv *csv, enum cell_type type, struct cell cell)
+{
+	if (!cell.is_known) {
+		begin_field(csv);
+	} else if (type == CELL_TEXT) {
+		csv_text(csv, cell.text);
+	} else if (type == CELL_REAL) {
+		csv_double(csv, cell.real);
+	} else if (type == CELL_ADDRESS) {
+		begin_field(csv);
+		fprintf(csv->file, "0x%" PRIx64, cell.number);
+	} else {
+		csv_unsigned(csv, cell.number);
+	}
+}
+
 void csv_end_row(struct csv *csv)
 {
 	putc('\n', csv->file);

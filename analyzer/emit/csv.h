@@ -6,9 +6,9 @@
  */
 #pragma once
 
-#include <stdbool.h>
-#include <stdint.h>
 #include <stdio.h>
+
+#include "analyzer/emit/cell.h"
 
 struct csv {
 	FILE *file;
@@ -18,4 +18,6 @@ struct csv {
 void csv_text(struct csv *csv, const char *text);
 void csv_unsigned(struct csv *csv, uint64_t value);
 void csv_double(struct csv *csv, double value); /* empty unless finite */
+/* Takes no map. An address is in hexadecimal, since the kernel's are too large for SQL. */
+void csv_cell(struct csv *csv, enum cell_type type, struct cell cell);
 void csv_end_row(struct csv *csv);

@@ -6,7 +6,6 @@
 #include <string.h>
 
 #include "analyzer/emit/text.h"
-#include "common/resolved_path.h"
 #include "common/string_printf.h"
 #include "common/sudo.h"
 
@@ -20,8 +19,7 @@ static bool same_file(const struct stat *left, const struct stat *right)
 	return left->st_dev == right->st_dev && left->st_ino == right->st_ino;
 }
 
-/* Under sudo, another user's symlink could lead to a file that only root may write. */
-static struct error *resolve(struct resolved_path *resolved, const char *path)
+struct error *output_resolve(struct resolved_path *resolved, const char *path)
 {
 	uid_t caller;
 	gid_t group;
@@ -36,7 +34,7 @@ struct error *output_check(const char *path)
 	if (!goes_to_file(path))
 		return NULL;
 	struct resolved_path resolved CLEANUP(resolved_path_deinit);
-	TRY(resolve(&resolved, path));
+	TRY(output_resolve(&resolved, path));
 	if (resolved.entry < 0 && faccessat(resolved.folder, ".", W_OK, 0) != 0)
 		return error_from_errno(errno, "cannot write %s", path);
 	if (resolved.entry >= 0 && S_ISDIR(resolved.status.st_mode))
@@ -130,7 +128,7 @@ static void set_access(const struct output *output, const struct resolved_path *
 static struct error *open_file(struct output *output, bool is_trace)
 {
 	struct resolved_path resolved CLEANUP(resolved_path_deinit);
-	TRY(resolve(&resolved, output->name));
+	TRY(output_resolve(&resolved, output->name));
 	int descriptor AUTO_CLOSE = open_descriptor(output, &resolved, is_trace);
 	if (descriptor < 0 || !(output->file = fdopen(descriptor, "w")))
 		return error_from_errno(errno, "cannot write %s", output->name);

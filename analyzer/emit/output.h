@@ -8,6 +8,7 @@
 #include <stdbool.h>
 
 #include "common/output_file.h"
+#include "common/resolved_path.h"
 #include "format/writer.h"
 
 enum style { STYLE_PLAIN, STYLE_BOLD, STYLE_FAINT, STYLE_RED, STYLE_YELLOW, STYLE_GREEN };
@@ -19,6 +20,9 @@ struct output {
 	bool is_private; /* the file gets mode 0600, and under sudo belongs to the caller */
 	bool colour;
 };
+
+/* Under sudo it refuses another user's symlink, which could lead to what only root may write. */
+MUST_CHECK struct error *output_resolve(struct resolved_path *resolved, const char *path);
 
 /* Refuses early, before a long read, an output that cannot be written. */
 MUST_CHECK struct error *output_check(const char *path);

@@ -1,7 +1,7 @@
 /* Formats that other programs read. A new one is a file here and a row in commands/export.c. */
 #pragma once
 
-#include "analyzer/emit/output.h"
+#include "analyzer/emit/output_folder.h"
 #include "analyzer/models/timeline.h"
 
 enum csv_table { CSV_EVENTS, CSV_STACKS };
@@ -14,6 +14,10 @@ struct export_job {
 	struct timeline_query timeline;
 	enum csv_table table;
 	struct output *output; /* not open yet */
+	/* Only for Parquet: */
+	struct output_folder *folder; /* open */
+	bool wants_events;
+	struct warnings *warnings; /* empty; the caller says them */
 };
 
 /* For the formats that list events. */
@@ -29,3 +33,4 @@ exporter export_pprof;
 exporter export_speedscope;
 exporter export_perfetto;
 exporter export_csv;
+exporter export_parquet;

@@ -10,14 +10,13 @@ import pytest
 from support import mixed_trace
 from support.harness import reel, reel_json, run
 from support.heap import record_heap
-from support.mixed_trace import HOSTILE, MARKUP
+from support.mixed_trace import ESCAPED, HOSTILE
 from support.needs import need_program, needs_root
 from support.targets import built
 from support.written_trace import CPU, MS, Trace
 
 COSTS = ["cpu", "leaked", "peak", "allocated", "allocations", "temporary"]
 FLAMEGRAPH = Path("/usr/share/perl5/Devel/NYTProf/flamegraph.pl")
-ESCAPED = f"={MARKUP}<!--\\x1b[2J\\xe2\\x80\\xae\\xff\uffff,'\\x0a\\"
 
 
 @pytest.fixture(scope="module")
@@ -191,6 +190,27 @@ def test_sqlite_has_every_event_and_finds_the_same_leak(sqlite, server):
                   "line != ''") == [("remember", "/src/cache.h", "41", "1")]
     assert sqlite(server, 'select distinct label, "page-faults_value" from events '
                   "where phase = 'exit'") == [("user:parse", "10")]
+
+
+def test_the_sequence_number_orders_events_whose_times_tie(sqlite, tmp_path):
+    trace = Trace(recording_id=0xfeed)
+    app = trace.process(100)
+    for block in range(1, 51):
+        app.alloc(block, block << 8, 7, "main")
+        app.free(block, block << 8)
+        if block <= 34:
+            app.alloc(block, block << 8, 1000, "main")
+    path = trace.write(tmp_path / "t.reel")
+
+    def leaks(order):
+        return sqlite(path, "select count(*), sum(size) from (select *, rank() over (partition by "
+                      f"address order by cast({order} as integer) desc) as age from "
+                      "(select * from events order by random())) where age = 1 and event = 'alloc'")
+    report = reel_json("leaks", path)
+    assert leaks("seq") == [(report["blocks"], report["bytes"])] == [(34, 34_000)] != \
+        leaks("time_ns")
+    assert sqlite(path, "select recording_id from events union select recording_id from stacks") \
+        == [("000000000000feed",)]
 
 
 def test_names_stay_text(pprof, sqlite, tmp_path):

@@ -54,8 +54,9 @@ def test_replay_and_the_csv_show_calls_and_links(tmp_path):
 
 def test_new_columns_follow_all_released_ones(tmp_path):
     trace = write(tmp_path / "a.reel", sources=HEAP | COUNTERS, counters=["cs"])
-    assert list(table(trace)[0])[-7:] == ["cs_value", "cs_enabled_ns", "cs_running_ns", "heap_call",
-                                          "replaces", "anonymous_bytes", "writable_bytes"]
+    assert list(table(trace)[0])[-9:] == [
+        "cs_value", "cs_enabled_ns", "cs_running_ns", "heap_call", "replaces", "anonymous_bytes",
+        "writable_bytes", "seq", "recording_id"]
     assert calls(table(trace)) == EVENTS
 
 

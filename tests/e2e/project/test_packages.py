@@ -45,6 +45,7 @@ def test_installed_programs_and_their_pages(tmp_path, prefix):
     if not (prefix / "share").exists():
         assert "INTERP" not in run("readelf", "-l", recorder).stdout
         return
+    assert sorted(os.listdir(prefix / "share" / "reel" / "sql")) == sorted(os.listdir(ROOT / "sql"))
     analyzer = prefix / "bin" / "reel"
     assert "bpf" not in run("ldd", analyzer).stdout
     assert run(analyzer, "record", "--version", env={}).stdout.startswith("reel-record ")

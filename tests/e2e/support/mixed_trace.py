@@ -5,6 +5,7 @@ from support.written_trace import (COUNTERS, CPU, CUT, ENTRY, EXIT, HEAP, KMEM, 
 
 MARKUP = '</script><img src=x onerror="window.broken=1"><script>window.broken=1</script>]]>&lt;{}'
 HOSTILE = b"=" + MARKUP.encode() + b"<!--\x1b[2J\xe2\x80\xae\xff\xef\xbf\xbf,'\n\\"
+ESCAPED = f"={MARKUP}<!--\\x1b[2J\\xe2\\x80\\xae\\xff\uffff,'\\x0a\\"
 REMEMBER = Frame("handle", address=0x1234, build_id="c0ffee", module="/nowhere/libcache.so",
                  lines=(("remember", "/src/cache.h", 41), ("handle", "/src/server.c", 88)))
 
