@@ -42,15 +42,34 @@ static struct error *index_make_room(struct intern_index *index, size_t count)
 				 : error_no_memory();
 }
 
-/* Moves the ids that are not to be kept from the index to the end of `spare`. */
-static struct error *index_retain(struct intern_index *index, const bool *keep, id_list *spare)
+static void dropped_ids_deinit(struct dropped_ids *ids)
 {
-	for (size_t at = 0; at < index->capacity; at++) {
-		uint32_t id_plus_one = index->slots[at].id_plus_one;
-		if (id_plus_one && !keep[id_plus_one - 1])
-			TRY(VECTOR_PUSH(spare, id_plus_one - 1));
+	vector_deinit(&ids->resting);
+	vector_deinit(&ids->spare);
+}
+
+/* Makes the resting ids spare, and lets those rest that are in use and not to be kept. */
+static struct error *drop_ids(struct dropped_ids *ids, const bool *keep, size_t count)
+{
+	VECTOR_FOR_EACH(id, &ids->resting)
+		TRY(VECTOR_PUSH(&ids->spare, *id));
+	ids->resting.count = 0;
+	bool *is_spare AUTO_FREE = NULL;
+	TRY_ALLOCATE(is_spare, count);
+	VECTOR_FOR_EACH(id, &ids->spare)
+		is_spare[*id] = true;
+	for (uint32_t id = 0; id < count; id++) {
+		if (keep[id] && is_spare[id])
+			return error_create(STALE_ID);
+		if (!keep[id] && !is_spare[id])
+			TRY(VECTOR_PUSH(&ids->resting, id));
 	}
-	return index_rebuild(index, index->capacity, keep);
+	return NULL;
+}
+
+static uint32_t take_id(struct dropped_ids *ids, uint32_t next_new)
+{
+	return ids->spare.count ? ids->spare.items[--ids->spare.count] : next_new;
 }
 
 /* Returns the next slot, from *position on, that is free or has this hash. */
@@ -73,7 +92,7 @@ void intern_table_deinit(struct intern_table *table)
 {
 	free(table->rows);
 	free(table->index.slots);
-	vector_deinit(&table->spare);
+	dropped_ids_deinit(&table->dropped);
 	vector_deinit(&table->first_under);
 	vector_deinit(&table->next_sibling);
 	intern_table_init(table, table->row_size, table->key_size);
@@ -84,11 +103,12 @@ static struct error *append_row(struct intern_table *table, const void *row, uin
 	static_assert(offsetof(struct intern_table, capacity) == offsetof(id_list, capacity) &&
 			      offsetof(struct intern_table, count) == offsetof(id_list, count),
 		      "vector_grow takes the table for a vector");
-	if (table->count == table->capacity)
+	if (table->count == table->capacity && !table->dropped.spare.count)
 		TRY(table->count < INT32_MAX ? vector_grow(table, table->row_size, table->count + 1)
 					     : error_no_memory());
-	*id = table->spare.count ? table->spare.items[--table->spare.count] : table->count++;
-	memcpy(intern_table_row(table, *id), row, table->row_size);
+	*id = take_id(&table->dropped, table->count);
+	table->count += *id == table->count;
+	memmove(intern_table_row(table, *id), row, table->row_size);
 	return NULL;
 }
 
@@ -133,10 +153,25 @@ struct error *intern_table_add_under(struct intern_table *table, uint32_t parent
 
 struct error *intern_table_retain(struct intern_table *table, const bool *keep)
 {
-	TRY(index_retain(&table->index, keep, &table->spare));
-	table->hashed = intern_table_used(table);
-	VECTOR_FOR_EACH(id, &table->spare)
+	TRY(drop_ids(&table->dropped, keep, table->count));
+	if (!table->dropped.resting.count)
+		return NULL;
+	VECTOR_FOR_EACH(id, &table->dropped.resting)
 		memset(intern_table_row(table, *id), 0, table->row_size);
+
+	/* Each row that stays is added anew, and is given its own id as the next spare one. */
+	bool is_tree = table->first_under.count;
+	free(table->index.slots);
+	table->index = (struct intern_index){ 0 };
+	table->hashed = table->first_under.count = table->next_sibling.count = 0;
+	for (uint32_t id = 0, same; id < table->count; id++) {
+		if (!keep[id])
+			continue;
+		const void *row = intern_table_row(table, id);
+		TRY(VECTOR_PUSH(&table->dropped.spare, id));
+		TRY(is_tree ? intern_table_add_under(table, *(const uint32_t *)row, row, &same)
+			    : intern_table_add(table, row, &same));
+	}
 	return NULL;
 }
 
@@ -147,7 +182,7 @@ void string_table_deinit(struct string_table *table)
 	vector_deinit(&table->strings);
 	free(table->index.slots);
 	vector_deinit(&table->passing);
-	vector_deinit(&table->spare);
+	dropped_ids_deinit(&table->dropped);
 	*table = (struct string_table){ 0 };
 }
 
@@ -168,7 +203,7 @@ static struct error *add_string(struct string_table *table, const char *text, si
 
 	char *copy AUTO_FREE = strndup(text, length);
 	TRY_MEMORY(copy);
-	*id = table->spare.count ? table->spare.items[--table->spare.count] : table->strings.count;
+	*id = take_id(&table->dropped, table->strings.count);
 	TRY(VECTOR_EXTEND(&table->strings, (size_t)*id + 1));
 	table->strings.items[*id] = TAKE(copy);
 	*slot = (struct intern_slot){ hash, *id + 1 };
@@ -202,9 +237,9 @@ struct error *string_table_retain(struct string_table *table, const bool *keep)
 	TRY_ALLOCATE(stays, table->strings.count);
 	for (size_t id = 0; id < table->strings.count; id++)
 		stays[id] = keep[id] || id >= table->passing.count || !table->passing.items[id];
-	size_t earlier = table->spare.count;
-	TRY(index_retain(&table->index, stays, &table->spare));
-	for (size_t index = earlier; index < table->spare.count; index++)
-		free(TAKE(table->strings.items[table->spare.items[index]]));
+	TRY(drop_ids(&table->dropped, stays, table->strings.count));
+	TRY(index_rebuild(&table->index, table->index.capacity, stays));
+	VECTOR_FOR_EACH(id, &table->dropped.resting)
+		free(TAKE(table->strings.items[*id]));
 	return NULL;
 }

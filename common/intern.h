@@ -21,6 +21,19 @@ struct intern_index {
 	size_t capacity;
 };
 
+#define STALE_ID "an id was used after its row had been dropped, which is a fault of Reel's"
+
+/* Dropped ids rest until the next drop, so that a stale one leads to no other row meanwhile. */
+struct dropped_ids {
+	id_list resting;
+	id_list spare; /* these are given out again before any new one */
+};
+
+static inline size_t dropped_ids_count(const struct dropped_ids *ids)
+{
+	return ids->resting.count + ids->spare.count;
+}
+
 struct intern_table {
 	void *rows;
 	size_t count;
@@ -29,7 +42,7 @@ struct intern_table {
 	size_t key_size;
 	struct intern_index index;
 	size_t hashed; /* the rows in the index */
-	id_list spare; /* dropped ids, which are given out again before any new one */
+	struct dropped_ids dropped;
 	/* Only for intern_table_add_under. Each item is a row's id plus one. */
 	id_list first_under; /* by parent */
 	id_list next_sibling; /* by row */
@@ -48,17 +61,20 @@ MUST_CHECK struct error *intern_table_add(struct intern_table *table, const void
 /*
  * The same for rows whose key includes `parent`, an id that few of them share as a rule, as in a
  * tree. A parent lists its first rows itself, which is smaller than hashing them, and keeps
- * neighbours close in memory. A key must always be added in the same way, and none can be dropped.
+ * neighbours close in memory. A key must always be added in the same way.
  */
 MUST_CHECK struct error *intern_table_add_under(struct intern_table *table, uint32_t parent,
 						const void *row, uint32_t *id);
 
-/* Drops and zeroes each row for which keep[id] is false. `keep` has an item for every id. */
+/*
+ * Drops and zeroes each row for which keep[id] is false. `keep` has an item for every id, and it is
+ * an error to keep one that was dropped. Rows that were added under a parent must start with that.
+ */
 MUST_CHECK struct error *intern_table_retain(struct intern_table *table, const bool *keep);
 
 static inline size_t intern_table_used(const struct intern_table *table)
 {
-	return table->count - table->spare.count;
+	return table->count - dropped_ids_count(&table->dropped);
 }
 
 static inline void *intern_table_row(const struct intern_table *table, uint32_t id)
@@ -71,7 +87,7 @@ struct string_table {
 	VECTOR(char *) strings;
 	struct intern_index index;
 	VECTOR(bool) passing; /* by id: whether the string may be dropped */
-	id_list spare; /* dropped ids, which are given out again before any new one */
+	struct dropped_ids dropped;
 };
 
 void string_table_deinit(struct string_table *table);

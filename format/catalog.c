@@ -1,6 +1,7 @@
 #include "format/catalog.h"
 
 #include <stddef.h>
+#include <string.h>
 
 static const struct {
 	size_t row_size;
@@ -15,9 +16,10 @@ static const struct {
 	[TABLE_MAPPINGS] = { sizeof(struct mapping), sizeof(struct mapping) },
 };
 
+static const union catalog_row zeroed;
+
 struct error *catalog_init(struct catalog *catalog)
 {
-	static const union catalog_row zeroed;
 	static_assert(TABLE_STRINGS == 0 && TABLE_MODULES == 1, "the loops skip only the strings");
 
 	*catalog = (struct catalog){ 0 };
@@ -40,6 +42,21 @@ void catalog_deinit(struct catalog *catalog)
 		intern_table_deinit(&catalog->tables[table]);
 }
 
+uint32_t catalog_used(const struct catalog *catalog, enum catalog_table table)
+{
+	return catalog_count(catalog, table) -
+	       dropped_ids_count(table == TABLE_STRINGS ? &catalog->strings.dropped
+							: &catalog->tables[table].dropped);
+}
+
+bool catalog_is_dropped(const struct catalog *catalog, enum catalog_table table, uint32_t id)
+{
+	if (table == TABLE_STRINGS)
+		return !catalog_string(catalog, id);
+	const struct intern_table *rows = &catalog->tables[table];
+	return id && memcmp(intern_table_row(rows, id), &zeroed, rows->key_size) == 0;
+}
+
 uint32_t catalog_count(const struct catalog *catalog, enum catalog_table table)
 {
 	return table == TABLE_STRINGS ? catalog->strings.strings.count
@@ -51,12 +68,19 @@ struct error *catalog_add_string(struct catalog *catalog, const char *text, uint
 	return string_table_add(&catalog->strings, text ?: "", STRING_MAX_LENGTH, id);
 }
 
+struct error *catalog_add_passing_string(struct catalog *catalog, const char *text, uint32_t *id)
+{
+	return string_table_add_passing(&catalog->strings, text ?: "", STRING_MAX_LENGTH, id);
+}
+
 struct error *catalog_add_stack(struct catalog *catalog, uint32_t parent, uint32_t frame,
 				uint32_t *id)
 {
 	const struct stack *caller = catalog_stack(catalog, parent);
 	if (!frame)
 		return error_create("a stack lacks its frame");
+	if (parent > STACK_CUT && !caller->depth)
+		return error_create(STALE_ID);
 	if (caller->depth >= STACK_MAX_DEPTH)
 		return error_create("a stack is deeper than the limit of %d", STACK_MAX_DEPTH);
 	struct stack stack = { parent, frame, caller->depth + 1, caller->cut };
@@ -92,37 +116,4 @@ struct error *catalog_rename_frame(struct catalog *catalog, uint32_t id, uint32_
 	frame->later_name = name;
 	frame->is_unconfirmed = is_unconfirmed;
 	return VECTOR_PUSH(&catalog->renamed_frames, id);
-}
-
-/* The writer takes mappings in the order of their ids, so the table is rebuilt without holes. */
-static struct error *retain_mappings(struct catalog *catalog, const bool *images)
-{
-	struct intern_table *table = &catalog->tables[TABLE_MAPPINGS];
-	struct intern_table old CLEANUP(intern_table_deinit) = *table;
-	intern_table_init(table, old.row_size, old.key_size);
-	for (uint32_t id = 0, new_id; id < old.count; id++) {
-		const struct mapping *mapping = intern_table_row(&old, id);
-		if (images[mapping->image])
-			TRY(intern_table_add(table, mapping, &new_id));
-	}
-	return NULL;
-}
-
-struct error *catalog_retain_threads(struct catalog *catalog, const bool *keep)
-{
-	bool *images AUTO_FREE = NULL;
-	bool *strings AUTO_FREE = NULL;
-	TRY_ALLOCATE(images, catalog_count(catalog, TABLE_IMAGES));
-	TRY_ALLOCATE(strings, catalog_count(catalog, TABLE_STRINGS));
-	TRY(intern_table_retain(&catalog->tables[TABLE_THREADS], keep));
-	for (uint32_t id = 0; id < catalog_count(catalog, TABLE_THREADS); id++) {
-		const struct thread *thread = catalog_thread(catalog, id);
-		images[thread->image] = true;
-		strings[thread->name] = true;
-		strings[catalog_image(catalog, thread->image)->command] = true;
-		strings[catalog_image(catalog, thread->image)->title] = true;
-	}
-	TRY(intern_table_retain(&catalog->tables[TABLE_IMAGES], images));
-	TRY(retain_mappings(catalog, images));
-	return string_table_retain(&catalog->strings, strings);
 }

@@ -156,6 +156,7 @@ struct catalog {
 	struct string_table strings;
 	struct intern_table tables[TABLE_COUNT]; /* TABLE_STRINGS is unused */
 	id_list renamed_frames; /* an entry for each change of a later name, in their order */
+	uint32_t latest_sighting; /* the number that the recorder gave last */
 };
 
 MUST_CHECK struct error *catalog_init(struct catalog *catalog);
@@ -164,9 +165,18 @@ void catalog_deinit(struct catalog *catalog);
 /* The number of ids in a table, 0 included. */
 uint32_t catalog_count(const struct catalog *catalog, enum catalog_table table);
 
-/* NULL and "" both give 0. */
+/* The number of those that no sweep has dropped; see catalog_marks.h. */
+uint32_t catalog_used(const struct catalog *catalog, enum catalog_table table);
+bool catalog_is_dropped(const struct catalog *catalog, enum catalog_table table, uint32_t id);
+
+/* NULL and "" both give 0. The string is never dropped. */
 MUST_CHECK struct error *catalog_add_string(struct catalog *catalog, const char *text,
 					    uint32_t *id);
+
+/* The same for a string that a sweep may drop. */
+MUST_CHECK struct error *catalog_add_passing_string(struct catalog *catalog, const char *text,
+						    uint32_t *id);
+
 MUST_CHECK struct error *catalog_add_stack(struct catalog *catalog, uint32_t parent, uint32_t frame,
 					   uint32_t *id);
 
@@ -177,13 +187,6 @@ MUST_CHECK struct error *catalog_add(struct catalog *catalog, enum catalog_table
 /* Sets a frame's later name, which must not be 0. Writers then define the frame again. */
 MUST_CHECK struct error *catalog_rename_frame(struct catalog *catalog, uint32_t id, uint32_t name,
 					      bool is_unconfirmed);
-
-/*
- * Bounds the catalog of a long recording. It drops the threads for which `keep` is false, the
- * images that are left without a thread, their mappings, and those of their names that were added
- * with string_table_add_passing. Later rows reuse the ids, and all mappings get new ones.
- */
-MUST_CHECK struct error *catalog_retain_threads(struct catalog *catalog, const bool *keep);
 
 static inline const char *catalog_string(const struct catalog *catalog, uint32_t id)
 {
@@ -225,4 +228,9 @@ static inline bool module_in_kernel(const struct module *module)
 {
 	return module->kind == MODULE_KERNEL || module->kind == MODULE_KERNEL_MODULE ||
 	       module->kind == MODULE_BPF;
+}
+
+static inline bool module_has_suppressions(const struct module *module)
+{
+	return module->suppressions || module->suppressions_flaw;
 }

@@ -4,7 +4,7 @@
 
 #include "format/columns.h"
 
-enum { MAX_FIELDS = 9, NOT_A_REFERENCE = TABLE_COUNT, SPILL_SIZE = 8 << 20 };
+enum { NOT_A_REFERENCE = TABLE_COUNT, SPILL_SIZE = 8 << 20 };
 
 static_assert(1 + MAX_FIELDS <= COLUMNS_PER_TABLE, "a table's count and fields fit its columns");
 
@@ -73,6 +73,17 @@ static void store_field(void *row, const struct field *field, uint64_t value)
 	       field->size == sizeof(value) ? (void *)&value : (void *)&narrow, field->size);
 }
 
+size_t row_references(enum catalog_table table, const void *row, struct row_reference *references)
+{
+	size_t count = 0;
+	for (const struct field *field = schema[table]; field->size; field++) {
+		if (field->refers_to != NOT_A_REFERENCE)
+			references[count++] =
+				(struct row_reference){ field->refers_to, load_field(row, field) };
+	}
+	return count;
+}
+
 void definition_encoder_deinit(struct definition_encoder *encoder)
 {
 	for (int table = 0; table < TABLE_COUNT; table++)
@@ -139,6 +150,8 @@ struct error *definition_encoder_define(struct definition_encoder *encoder,
 	*local_id = id;
 	if (id < first_id(table))
 		return NULL;
+	if (catalog_is_dropped(encoder->catalog, table, id))
+		return error_create(STALE_ID);
 	TRY(encode_row(encoder, table, id));
 	if (encoder->next_local_id[table] >= SEGMENT_MAX_ROWS)
 		return error_create("a segment needs more than %d definitions", SEGMENT_MAX_ROWS);
@@ -158,6 +171,27 @@ static bool is_defined(const struct definition_encoder *encoder, enum catalog_ta
 		       uint32_t id)
 {
 	return id < encoder->local_ids[table].count && encoder->local_ids[table].items[id];
+}
+
+struct error *definition_encoder_forget_dropped(struct definition_encoder *encoder)
+{
+	encoder->local_ids[TABLE_MAPPINGS].count = 0;
+	encoder->mappings_seen = 1;
+	encoder->renamings_seen = 0;
+	for (int table = 0; table < TABLE_MAPPINGS; table++) {
+		id_list *local_ids = &encoder->local_ids[table];
+		for (uint32_t id = 0; id < local_ids->count; id++) {
+			if (local_ids->items[id] && catalog_is_dropped(encoder->catalog, table, id))
+				local_ids->items[id] = 0;
+		}
+	}
+	struct map later_names CLEANUP(map_deinit) = encoder->later_names;
+	encoder->later_names = (struct map){ 0 };
+	MAP_FOR_EACH(entry, &later_names) {
+		if (!catalog_is_dropped(encoder->catalog, TABLE_FRAMES, entry->key))
+			TRY(map_set(&encoder->later_names, entry->key, entry->value));
+	}
+	return NULL;
 }
 
 struct error *definition_encoder_add_titles(struct definition_encoder *encoder)

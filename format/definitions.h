@@ -17,7 +17,16 @@ enum {
 	COLUMNS_PER_TABLE = 16,
 	DEFINITION_COLUMN_COUNT = TABLE_COUNT * COLUMNS_PER_TABLE,
 	SEGMENT_MAX_ROWS = 1 << 24, /* in each table */
+	MAX_FIELDS = 9, /* of a row */
 };
+
+struct row_reference {
+	enum catalog_table table;
+	uint32_t id;
+};
+
+/* Lists the ids in a row of any table but the strings, and returns how many there are. */
+size_t row_references(enum catalog_table table, const void *row, struct row_reference *references);
 
 struct definition_encoder {
 	const struct catalog *catalog;
@@ -60,6 +69,9 @@ static inline struct error *definition_encoder_use(struct definition_encoder *en
 	*local_id = id < known->count ? known->items[id] : 0;
 	return *local_id || !id ? NULL : definition_encoder_define(encoder, table, id, local_id);
 }
+
+/* Must follow each sweep of the catalog. The segment then defines its mappings again. */
+MUST_CHECK struct error *definition_encoder_forget_dropped(struct definition_encoder *encoder);
 
 /* Defines again each image whose title has changed since the segment defined it. */
 MUST_CHECK struct error *definition_encoder_add_titles(struct definition_encoder *encoder);

@@ -273,12 +273,20 @@ struct error *trace_writer_checkpoint(struct trace_writer *writer, uint64_t time
 	return note_outcome(writer, put_checkpoint(writer, time, live, count));
 }
 
-struct error *trace_writer_release_rows(struct trace_writer *writer, bool *threads)
+struct error *trace_writer_sweep(struct trace_writer *writer, struct catalog_marks *marks)
 {
-	for (uint32_t id = 0; id < writer->notes.count; id++)
-		threads[((const struct note *)intern_table_row(&writer->notes, id))->thread] = true;
-	TRY(check_usable(writer));
-	return note_outcome(writer, close_events_chunk(writer, 0) ?: open_plain_segment(writer));
+	for (uint32_t id = 0; id < writer->notes.count; id++) {
+		const struct note *note = intern_table_row(&writer->notes, id);
+		catalog_mark(marks, TABLE_THREADS, note->thread);
+		catalog_mark(marks, TABLE_STRINGS, note->label);
+	}
+	/* A stack that recurs would otherwise be defined again, and make the trace larger. */
+	const id_list *defined = &writer->definitions.local_ids[TABLE_STACKS];
+	for (uint32_t id = 0; id < defined->count; id++) {
+		if (defined->items[id])
+			catalog_mark(marks, TABLE_STACKS, id);
+	}
+	return catalog_sweep(marks) ?: definition_encoder_forget_dropped(&writer->definitions);
 }
 
 uint64_t trace_writer_time(const struct trace_writer *writer)

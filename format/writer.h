@@ -7,6 +7,7 @@
  */
 #pragma once
 
+#include "format/catalog_marks.h"
 #include "format/header.h"
 
 /* A sink receives the signature, and after that one whole chunk in each call. */
@@ -46,10 +47,11 @@ MUST_CHECK struct error *trace_writer_checkpoint(struct trace_writer *writer, ui
 						 const struct event *live, size_t count);
 
 /*
- * Flushes and opens a plain segment, after which the caller may drop rows from the catalog.
- * `threads` is indexed by thread id; the writer sets those that its repeated notes still need.
+ * Sweeps the writer's catalog, which must be done right after a flush. Beside what is marked, the
+ * notes that checkpoints repeat and the stacks of the current segment stay.
  */
-MUST_CHECK struct error *trace_writer_release_rows(struct trace_writer *writer, bool *threads);
+MUST_CHECK struct error *trace_writer_sweep(struct trace_writer *writer,
+					    struct catalog_marks *marks);
 
 /* Makes checkpoints repeat a note from before this trace's start, as they do those added to it. */
 MUST_CHECK struct error *trace_writer_repeat_note(struct trace_writer *writer,

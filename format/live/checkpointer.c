@@ -120,17 +120,22 @@ static struct error *mark_origin(void *context, const struct range *range)
 	return NULL;
 }
 
-struct error *checkpointer_prune(struct checkpointer *checkpointer, bool *threads)
+struct error *checkpointer_prune(struct checkpointer *checkpointer, struct catalog_marks *marks)
 {
 	struct intern_table *origins = &checkpointer->origins;
 	bool *used AUTO_FREE = NULL;
 	TRY_ALLOCATE(used, origins->count);
 	TRY(visit_all(checkpointer, mark_origin, used));
 	TRY(intern_table_retain(origins, used));
-	for (uint32_t id = 0; id < origins->count; id++)
-		threads[((const struct origin *)intern_table_row(origins, id))->thread] = true;
+	for (uint32_t id = 0; id < origins->count; id++) {
+		const struct origin *origin = intern_table_row(origins, id);
+		catalog_mark(marks, TABLE_THREADS, origin->thread);
+		catalog_mark(marks, TABLE_STACKS, origin->stack);
+		catalog_mark(marks, TABLE_STRINGS, origin->label);
+	}
 
-	const struct catalog *catalog = checkpointer->spaces[SPACE_HEAP].catalog;
+	const struct catalog *catalog = marks->catalog;
+	const bool *threads = marks->needed[TABLE_THREADS];
 	for (uint32_t id = 0; id < catalog_count(catalog, TABLE_THREADS); id++) {
 		if (!threads[id])
 			map_remove(&checkpointer->open_reallocs, id);

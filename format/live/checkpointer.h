@@ -1,6 +1,7 @@
 /* Observes the live blocks of all spaces, and lists them for a checkpoint at any point. */
 #pragma once
 
+#include "format/catalog_marks.h"
 #include "format/live/live.h"
 
 struct checkpointer {
@@ -25,10 +26,11 @@ MUST_CHECK struct error *checkpointer_apply(struct checkpointer *checkpointer,
 					    const struct event *events, size_t count);
 
 /*
- * Forgets what only ended blocks needed. `threads` says which of the catalog's threads are to be
- * kept; this sets those of live blocks too, and the caller may then drop the others.
+ * Marks what the live blocks need, and forgets what only ended ones did. It also forgets the images
+ * that have no marked thread by now, so the threads that may yet have events must be marked before.
  */
-MUST_CHECK struct error *checkpointer_prune(struct checkpointer *checkpointer, bool *threads);
+MUST_CHECK struct error *checkpointer_prune(struct checkpointer *checkpointer,
+					    struct catalog_marks *marks);
 
 /* The stack that allocated one of its live blocks. */
 uint32_t checkpointer_stack(const struct checkpointer *checkpointer, const struct block *block);

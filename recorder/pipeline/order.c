@@ -120,3 +120,13 @@ struct error *order_release(struct order *order, uint64_t time)
 	TRY(order_make_way(order, time));
 	return hand_over_batch(order);
 }
+
+void order_mark_rows(const struct order *order, struct catalog_marks *marks)
+{
+	for (size_t index = order->queue_start; index < order->queue.count; index++)
+		catalog_mark_event(marks, &order->queue.items[index].event);
+	VECTOR_FOR_EACH(waiting, &order->stragglers)
+		catalog_mark_event(marks, &waiting->event);
+	for (size_t index = 0; index < order->batch_count; index++)
+		catalog_mark_event(marks, &order->batch[index]);
+}

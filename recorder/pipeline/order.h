@@ -7,7 +7,7 @@
 #pragma once
 
 #include "common/vector.h"
-#include "format/event.h"
+#include "format/catalog_marks.h"
 
 struct event_consumer {
 	struct error *(*take)(void *context, const struct event *events, size_t count);
@@ -42,6 +42,9 @@ MUST_CHECK struct error *order_add(struct order *order, const struct event *even
 
 /* Hands the consumer every event that is stamped `time` or earlier. */
 MUST_CHECK struct error *order_release(struct order *order, uint64_t time);
+
+/* Marks the rows of the events that have yet to go out. */
+void order_mark_rows(const struct order *order, struct catalog_marks *marks);
 
 /* The rare part of order_add_in_turn: makes room, and lets what is due go first. */
 MUST_CHECK struct error *order_make_way(struct order *order, uint64_t time);

@@ -372,14 +372,15 @@ struct error *output_advance(struct output *output, uint64_t time)
 	return output->full ? NULL : explain(output, advance(output, time));
 }
 
-struct error *output_release_threads(struct output *output, bool *threads)
+struct error *output_sweep(struct output *output, struct catalog_marks *marks)
 {
 	if (!output->full)
-		TRY(explain(output, flush(output, 0)
-					    ?: trace_writer_release_rows(output->writer, threads)));
+		TRY(explain(output, flush(output, 0)));
 	VECTOR_FOR_EACH(wait, &output->open_waits.list)
-		threads[wait->thread] = true;
-	return output_live_blocks(output) ? checkpointer_prune(&output->live, threads) : NULL;
+		catalog_mark_event(marks, wait);
+	if (output_live_blocks(output))
+		TRY(checkpointer_prune(&output->live, marks));
+	return trace_writer_sweep(output->writer, marks);
 }
 
 bool output_is_full(const struct output *output)

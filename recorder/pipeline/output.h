@@ -36,11 +36,8 @@ MUST_CHECK struct error *output_request_file(struct output *output, uint64_t tim
 /* Whether an earlier request still waits for its turn. */
 bool output_has_requests(const struct output *output);
 
-/*
- * Makes the writer and the live blocks forget their references to the catalog's threads, so that
- * those can be pruned. `threads` has a flag for each id; this sets the flags of those still needed.
- */
-MUST_CHECK struct error *output_release_threads(struct output *output, bool *threads);
+/* Sweeps the catalog of all that neither the marks nor the output itself need. */
+MUST_CHECK struct error *output_sweep(struct output *output, struct catalog_marks *marks);
 
 /* The blocks that are live after the events taken so far, or NULL if they are not followed. */
 const struct checkpointer *output_live_blocks(const struct output *output);

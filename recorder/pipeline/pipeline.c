@@ -11,6 +11,13 @@ void pipeline_deinit(struct pipeline *pipeline)
 	catalog_deinit(&pipeline->catalog);
 }
 
+void pipeline_mark_rows(const struct pipeline *pipeline, struct catalog_marks *marks)
+{
+	order_mark_rows(&pipeline->order, marks);
+	MAP_FOR_EACH(entry, &pipeline->warnings)
+		catalog_mark(marks, TABLE_STRINGS, entry->key);
+}
+
 struct error *pipeline_warn(struct pipeline *pipeline, unsigned sources, uint32_t thread,
 			    const char *format, ...)
 {
@@ -21,7 +28,7 @@ struct error *pipeline_warn(struct pipeline *pipeline, unsigned sources, uint32_
 	TRY_MEMORY(text);
 
 	struct event event = { clock_now(), EVENT_NOTE, .sources = sources, .thread = thread };
-	TRY(catalog_add_string(&pipeline->catalog, text, &event.label));
+	TRY(catalog_add_passing_string(&pipeline->catalog, text, &event.label));
 	if (!map_find(&pipeline->warnings, event.label) && pipeline->warnings.count < MAX_LISTED) {
 		if (pipeline->on_warning)
 			pipeline->on_warning(text);
@@ -33,7 +40,7 @@ struct error *pipeline_warn(struct pipeline *pipeline, unsigned sources, uint32_
 struct error *pipeline_add_note(struct pipeline *pipeline, const char *text)
 {
 	struct event event = { clock_now(), EVENT_NOTE, .sources = SOURCE_ALL };
-	TRY(catalog_add_string(&pipeline->catalog, text, &event.label));
+	TRY(catalog_add_passing_string(&pipeline->catalog, text, &event.label));
 	return order_add(&pipeline->order, &event);
 }
 
@@ -42,7 +49,7 @@ struct error *pipeline_add_gap(struct pipeline *pipeline, unsigned sources, uint
 {
 	struct event event = { to, EVENT_GAP, .sources = sources, .thread = thread };
 	event.span.from = from;
-	TRY(catalog_add_string(&pipeline->catalog, reason, &event.label));
+	TRY(catalog_add_passing_string(&pipeline->catalog, reason, &event.label));
 	pipeline->gaps++;
 	return order_add(&pipeline->order, &event);
 }

@@ -31,6 +31,8 @@ struct pipeline {
 
 void pipeline_deinit(struct pipeline *pipeline);
 
+void pipeline_mark_rows(const struct pipeline *pipeline, struct catalog_marks *marks);
+
 /* Records a warning, which the reports on these sources repeat. */
 MUST_CHECK struct error *pipeline_warn(struct pipeline *pipeline, unsigned sources, uint32_t thread,
 				       const char *format, ...) PRINTF_LIKE(4, 5);

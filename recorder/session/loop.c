@@ -152,7 +152,6 @@ static struct error *keep_house(struct loop *loop, uint64_t written_until)
 	/* A command that is over at once gets no status line. */
 	if (trace_time(session, now) >= HOUSEKEEPING_INTERVAL)
 		loop->on_progress(session, trace_time(session, now));
-	TRY(pruning_update(&loop->pruning, processes, session->output, written_until));
 	/* A late event still needs its process, so that is kept for another second. */
 	return processes_retire(processes, written_until - MIN(written_until, SECOND));
 }
@@ -218,6 +217,7 @@ static struct error *run_round(struct loop *loop, struct round_wishes *wishes)
 	TRY(check_triggers(loop));
 	TRY(output_advance(session->output, trace_time(session, until)));
 	TRY(keep_house(loop, until));
+	TRY(pruning_update(&loop->pruning, session));
 	TRY(limit_overhead(loop));
 
 	if (output_is_full(session->output))

@@ -1,77 +1,77 @@
 #include "recorder/session/pruning.h"
 
-#include <errno.h>
-#include <signal.h>
+#include "recorder/stacks/stack_cache.h"
+#include "recorder/system/messages.h"
 
-#include "common/units.h"
-#include "recorder/agent/protocol.h"
-#include "recorder/system/clock.h"
+/* A sweep empties the caches of names, which is too costly for a few rows. */
+enum { LEAST_NEW_WEIGHT = 1 << 16 };
 
-/* Each pruning starts a new segment of the trace, which is too costly for a few threads. */
-enum { FEWEST_NEW_THREADS = 4096 };
-
-static void mark_known(const struct processes *processes, bool *images, bool *threads)
+/* A stack or a frame counts once. The other rows are rarer, and most bring a string along. */
+static uint64_t weigh(const struct catalog *catalog,
+		      uint32_t (*count)(const struct catalog *, enum catalog_table))
 {
+	uint64_t weight = 0;
+	for (int table = 0; table < TABLE_COUNT; table++)
+		weight += (uint64_t)count(catalog, table) *
+			  (table == TABLE_STACKS || table == TABLE_FRAMES ? 1 : 16);
+	return weight;
+}
+
+static struct error *mark_process(struct process *process, struct catalog_marks *marks)
+{
+	catalog_mark(marks, TABLE_THREADS, process->main_thread);
+	map_deinit(&process->named_threads);
+	VECTOR_FOR_EACH(region, &process->space.regions)
+		catalog_mark(marks, TABLE_MODULES, region->module);
+	return stack_cache_mark_rows(process->stacks, marks);
+}
+
+static struct error *mark_processes(const struct processes *processes, struct catalog_marks *marks)
+{
+	VECTOR_FOR_EACH(binary, &processes->binaries.open)
+		catalog_mark(marks, TABLE_MODULES, (*binary)->module);
 	MAP_FOR_EACH(entry, &processes->by_pid) {
-		for (struct process *process = entry->pointer; process;
-		     process = process->earlier) {
-			images[process->image] = true;
-			threads[process->main_thread] = true;
-			MAP_FOR_EACH(named, &process->named_threads)
-				threads[named->value] = true;
-		}
-	}
-}
-
-/* A source may remember the id of a thread for as long as that exists. */
-static bool exists(const struct catalog *catalog, const struct thread *thread)
-{
-	return thread->tid >= FIRST_MADE_UP_TID ||
-	       tgkill(catalog_image(catalog, thread->image)->pid, thread->tid, 0) == 0 ||
-	       errno != ESRCH;
-}
-
-static struct error *list_spare_threads(struct processes *processes)
-{
-	const struct catalog *catalog = processes->catalog;
-	bool *images AUTO_FREE = NULL;
-	bool *threads AUTO_FREE = NULL;
-	TRY_ALLOCATE(images, catalog_count(catalog, TABLE_IMAGES));
-	TRY_ALLOCATE(threads, catalog_count(catalog, TABLE_THREADS));
-	mark_known(processes, images, threads);
-	for (uint32_t id = 1; id < catalog_count(catalog, TABLE_THREADS); id++) {
-		const struct thread *thread = catalog_thread(catalog, id);
-		if (!threads[id] && !(images[thread->image] && exists(catalog, thread)))
-			TRY(map_set(&processes->spare_threads, id, 0));
+		for (struct process *process = entry->pointer; process; process = process->earlier)
+			TRY(mark_process(process, marks));
 	}
 	return NULL;
 }
 
-static struct error *drop_spare_threads(struct processes *processes, struct output *output)
+static struct error *sweep(struct session *session)
 {
-	uint32_t count = catalog_count(processes->catalog, TABLE_THREADS);
-	bool *keep AUTO_FREE = NULL;
-	TRY_ALLOCATE(keep, count);
-	for (uint32_t id = 0; id < count; id++)
-		keep[id] = !map_find(&processes->spare_threads, id);
-	map_deinit(&processes->spare_threads);
-	TRY(output_release_threads(output, keep));
-	return catalog_retain_threads(processes->catalog, keep);
+	struct catalog_marks marks CLEANUP(catalog_marks_deinit);
+	TRY(catalog_marks_init(&marks, &session->pipeline.catalog));
+	TRY(mark_processes(&session->targets.processes, &marks));
+	VECTOR_FOR_EACH(source, &session->sources.active) {
+		if (source->type->mark_rows)
+			source->type->mark_rows(source->state, &marks);
+	}
+	kernel_names_forget_rows(&session->kernel_names);
+	pipeline_mark_rows(&session->pipeline, &marks);
+	return output_sweep(session->output, &marks);
 }
 
-struct error *pruning_update(struct pruning *pruning, struct processes *processes,
-			     struct output *output, uint64_t written_until)
+static void say_counts(const struct catalog *catalog)
 {
-	const struct intern_table *threads = &processes->catalog->tables[TABLE_THREADS];
-	if (!pruning->listed_at) {
-		if (intern_table_used(threads) < 2 * pruning->threads_kept + FEWEST_NEW_THREADS)
-			return NULL;
-		pruning->listed_at = clock_now();
-		return list_spare_threads(processes);
-	}
-	if (written_until < pruning->listed_at + SECOND)
+	static const char *const names[TABLE_COUNT] = { "strings", "modules", "locations",
+							"frames",  "stacks",  "images",
+							"threads", "mappings" };
+
+	for (int table = 0; table < TABLE_COUNT; table++)
+		say("swept the %s: %u ids of %u are in use", names[table],
+		    catalog_used(catalog, table), catalog_count(catalog, table));
+}
+
+struct error *pruning_update(struct pruning *pruning, struct session *session)
+{
+	/* A sweep takes time for the spare ids too, so a good part of those is used up first. */
+	const struct catalog *catalog = &session->pipeline.catalog;
+	if (weigh(catalog, catalog_used) <
+	    MAX(2 * pruning->kept + LEAST_NEW_WEIGHT, weigh(catalog, catalog_count) / 4))
 		return NULL;
-	TRY(drop_spare_threads(processes, output));
-	*pruning = (struct pruning){ .threads_kept = intern_table_used(threads) };
+	TRY(sweep(session));
+	pruning->kept = weigh(catalog, catalog_used);
+	if (getenv("REEL_DEBUG"))
+		say_counts(catalog);
 	return NULL;
 }

@@ -1,21 +1,16 @@
 /*
- * Drops the catalog's rows for threads and processes that are long gone, so that memory stays flat
- * under a target that keeps starting them.
- *
- * It takes two steps: the threads that nothing can name any more are listed, and they go once the
- * events that were on their way have been written. Their ids are then given to others.
+ * Sweeps the catalog whenever it has doubled, so that memory stays flat under a target that keeps
+ * making new threads, processes, stacks or code. With REEL_DEBUG in the environment, each sweep
+ * says what it has kept.
  */
 #pragma once
 
-#include "recorder/pipeline/output.h"
-#include "recorder/targets/processes.h"
+#include "recorder/session/session.h"
 
 /* Start with a zeroed one. */
 struct pruning {
-	uint64_t listed_at; /* 0 unless threads are listed */
-	size_t threads_kept; /* by the last pruning */
+	uint64_t kept; /* the weight of the rows that the last sweep left */
 };
 
-/* Every event up to `written_until`, on the recorder's clock, has reached the output. */
-MUST_CHECK struct error *pruning_update(struct pruning *pruning, struct processes *processes,
-					struct output *output, uint64_t written_until);
+/* To be called at the end of a round, when no ids are held but those that this knows of. */
+MUST_CHECK struct error *pruning_update(struct pruning *pruning, struct session *session);

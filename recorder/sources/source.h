@@ -100,6 +100,13 @@ struct source_type {
 	struct error *(*release)(void *state, uint64_t until);
 
 	/*
+	 * The catalog is about to be swept, so the source marks each id that it holds. That is
+	 * needless for the strings of catalog_add_string, and for the ids in a struct process. It
+	 * also comes after `stop`.
+	 */
+	void (*mark_rows)(void *state, struct catalog_marks *marks);
+
+	/*
 	 * At `asked_at` the user has asked for a file, or the recording has come to its end. That
 	 * is put off, and this called in every round, until it returns true.
 	 */

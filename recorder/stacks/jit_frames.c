@@ -55,6 +55,16 @@ void jit_frames_destroy(struct jit_frames *jit)
 	free(jit);
 }
 
+struct error *jit_frames_mark_rows(const struct jit_frames *jit, struct catalog_marks *marks)
+{
+	VECTOR_FOR_EACH(sighting, &jit->sightings) {
+		catalog_mark(marks, TABLE_FRAMES, sighting->frame);
+		TRY(map_set(&marks->sightings,
+			    catalog_frame(marks->catalog, sighting->frame)->sighting, 0));
+	}
+	return NULL;
+}
+
 static uint64_t started_at(const struct catalog *catalog, const struct process *process)
 {
 	if (catalog_image(catalog, process->image)->origin == IMAGE_EXEC)
@@ -163,7 +173,7 @@ static struct error *name_again(struct catalog *catalog, struct process *process
 		return note_replacement(catalog, jit, index);
 
 	uint32_t name;
-	TRY(catalog_add_string(catalog, function->name, &name));
+	TRY(catalog_add_passing_string(catalog, function->name, &name));
 	uint32_t id = sighting->frame;
 	const struct frame *frame = catalog_frame(catalog, id);
 	bool is_sure = frame->later_name && !frame->is_unconfirmed;
@@ -218,7 +228,7 @@ static struct error *add_named(struct catalog *catalog, struct frame frame,
 {
 	if (function) {
 		frame.offset = frame.address - function->start;
-		TRY(catalog_add_string(catalog, function->name, &frame.name));
+		TRY(catalog_add_passing_string(catalog, function->name, &frame.name));
 	}
 	if (!frame.sighting && frame.name && is_unconfirmed)
 		frame.sighting = UNWATCHED;
@@ -242,8 +252,8 @@ static struct error *add_sighting(struct catalog *catalog, struct process *proce
 				  &sighting.witness))
 		sighting.witness = code_witness_around(frame.address);
 	check_code(jit, process, &sighting, 1);
-	/* No two frames get this number, since the catalog only grows. */
-	frame.sighting = UNWATCHED + catalog_count(catalog, TABLE_FRAMES);
+	frame.sighting = catalog->latest_sighting =
+		MAX(catalog->latest_sighting + 1, UNWATCHED + 1);
 	TRY(add_named(catalog, frame, function, !is_near_in_time(jit, &sighting), id));
 	sighting.frame = *id;
 	TRY(VECTOR_PUSH(&jit->sightings, sighting));

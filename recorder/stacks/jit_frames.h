@@ -14,6 +14,10 @@ struct jit_frames;
 
 void jit_frames_destroy(struct jit_frames *jit);
 
+/* Marks the sightings, which may yet be renamed, and their copies that count as guessed. */
+MUST_CHECK struct error *jit_frames_mark_rows(const struct jit_frames *jit,
+					      struct catalog_marks *marks);
+
 static inline bool region_is_of_jvm(const struct region *region)
 {
 	return region->binary && starts_with(basename(region->binary->path), "libjvm.so");

@@ -16,11 +16,16 @@
 
 enum { MAX_BUILD_ID_SIZE = 64, MAX_TRAMPOLINE_SIZE = 4096 };
 
+void kernel_names_forget_rows(struct kernel_names *names)
+{
+	map_deinit(&names->frames);
+	map_deinit(&names->modules);
+}
+
 void kernel_names_deinit(struct kernel_names *names)
 {
 	kernel_symbols_deinit(&names->symbols);
-	map_deinit(&names->frames);
-	map_deinit(&names->modules);
+	kernel_names_forget_rows(names);
 	map_deinit(&names->program_at);
 	vector_deinit(&names->programs);
 }
@@ -171,8 +176,8 @@ static struct error *add_module(struct catalog *catalog, const struct kernel_pla
 			      build_id);
 
 	struct module module = { .kind = place->kind };
-	TRY(catalog_add_string(catalog, place->module, &module.path));
-	TRY(catalog_add_string(catalog, build_id, &module.build_id));
+	TRY(catalog_add_passing_string(catalog, place->module, &module.path));
+	TRY(catalog_add_passing_string(catalog, build_id, &module.build_id));
 	return catalog_add(catalog, TABLE_MODULES, &module, id);
 }
 
@@ -186,7 +191,7 @@ static struct error *add_frame(struct kernel_names *names, struct catalog *catal
 	if (!frame.module)
 		TRY(add_module(catalog, place, &frame.module));
 	module->value = frame.module;
-	TRY(catalog_add_string(catalog, place->function, &frame.name));
+	TRY(catalog_add_passing_string(catalog, place->function, &frame.name));
 	return catalog_add(catalog, TABLE_FRAMES, &frame, id);
 }
 

@@ -29,6 +29,9 @@ struct kernel_names {
 
 void kernel_names_deinit(struct kernel_names *names);
 
+/* Empties the caches of ids, before a sweep of the catalog. */
+void kernel_names_forget_rows(struct kernel_names *names);
+
 /* Reads the symbols unless they cover the code that was there at `time`, or were just read. */
 MUST_CHECK struct error *kernel_names_update(struct kernel_names *names, uint64_t time);
 

@@ -6,6 +6,9 @@
 #include "recorder/kernel/machine.h"
 #include "recorder/kernel/perf_event.h"
 
+/* A stack that was sent so many before the latest has lost its event. */
+enum { MOST_AWAITED = 1 << 16 };
+
 struct error *kernel_stacks_init(struct kernel_stacks *stacks, struct pipeline *pipeline,
 				 enum source source, struct kernel_names *names,
 				 struct bpf_map *map)
@@ -30,6 +33,11 @@ struct error *kernel_stacks_init(struct kernel_stacks *stacks, struct pipeline *
 void kernel_stacks_deinit(struct kernel_stacks *stacks)
 {
 	map_deinit(&stacks->known);
+}
+
+void kernel_stacks_mark_rows(const struct kernel_stacks *stacks, struct catalog_marks *marks)
+{
+	catalog_mark_values(marks, TABLE_STACKS, &stacks->known);
 }
 
 static const char *frame_name(const struct catalog *catalog, uint32_t frame)
@@ -97,6 +105,7 @@ struct error *kernel_stacks_take_record(struct kernel_stacks *stacks,
 	uint32_t stack;
 	bool lasting = true;
 	TRY(name_stack(stacks, sent.addresses, sent.header.time, &stack, &lasting));
+	map_remove(&stacks->known, KERNEL_STACK_SENT | (uint32_t)(sent.number - MOST_AWAITED));
 	return map_set(&stacks->known, sent.number, stack);
 }
 

@@ -25,6 +25,7 @@ MUST_CHECK struct error *kernel_stacks_init(struct kernel_stacks *stacks, struct
 					    enum source source, struct kernel_names *names,
 					    struct bpf_map *map);
 void kernel_stacks_deinit(struct kernel_stacks *stacks);
+void kernel_stacks_mark_rows(const struct kernel_stacks *stacks, struct catalog_marks *marks);
 
 /* For a record of the kind KERNEL_STACK_RECORD. */
 MUST_CHECK struct error *kernel_stacks_take_record(struct kernel_stacks *stacks,

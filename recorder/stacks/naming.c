@@ -36,9 +36,9 @@ static struct error *name_in_binary(struct catalog *catalog, struct binary *bina
 	if (symbol) {
 		frame->offset = frame->address - symbol->address;
 		/* A symbol table may spell a version after the name. */
-		return string_table_add(&catalog->strings, symbol->name,
-					MIN(strcspn(symbol->name, "@"), STRING_MAX_LENGTH),
-					&frame->name);
+		return string_table_add_passing(&catalog->strings, symbol->name,
+						MIN(strcspn(symbol->name, "@"), STRING_MAX_LENGTH),
+						&frame->name);
 	}
 	uint64_t start;
 	uint64_t size;

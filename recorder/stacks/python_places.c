@@ -40,7 +40,7 @@ static struct error *add_text(struct catalog *catalog, const uint8_t *bytes,
 	iconv(converter, &(char *){ (char *)characters }, &(size_t){ count * sizeof(*characters) },
 	      &(char *){ utf8 }, &(size_t){ sizeof(characters) });
 	iconv_close(converter);
-	return catalog_add_string(catalog, *utf8 ? utf8 : if_empty, id);
+	return catalog_add_passing_string(catalog, *utf8 ? utf8 : if_empty, id);
 }
 
 static struct error *add_frame(struct catalog *catalog, const struct python_place *place,

@@ -17,6 +17,15 @@ void python_process_deinit(struct python_process *python)
 	map_deinit(&python->stacks);
 }
 
+/* A place is described only once, so its frame has to stay. */
+void python_process_mark_rows(struct python_process *python, struct catalog_marks *marks)
+{
+	map_deinit(&python->stacks);
+	catalog_mark_values(marks, TABLE_FRAMES, &python->frames);
+	catalog_mark(marks, TABLE_FRAMES, python->unknown_frame);
+	catalog_mark(marks, TABLE_MODULES, python->binary.module);
+}
+
 void python_tell_programs(const struct core *core, const struct process *process)
 {
 	struct python_process *python = process->stacks ? &process->stacks->python : NULL;

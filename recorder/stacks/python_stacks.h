@@ -18,6 +18,7 @@ struct python_process {
 };
 
 void python_process_deinit(struct python_process *python);
+void python_process_mark_rows(struct python_process *python, struct catalog_marks *marks);
 
 /* Finds interpreters as they are mapped or inherited. `core` is NULL without BPF programs. */
 MUST_CHECK struct error *python_notice(struct pipeline *pipeline, const struct core *core,

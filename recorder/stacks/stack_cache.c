@@ -18,6 +18,15 @@ struct error *stack_cache_get(struct process *process, struct stack_cache **cach
 	return NULL;
 }
 
+struct error *stack_cache_mark_rows(struct stack_cache *cache, struct catalog_marks *marks)
+{
+	if (!cache)
+		return NULL;
+	forget_names(cache);
+	python_process_mark_rows(&cache->python, marks);
+	return cache->jit ? jit_frames_mark_rows(cache->jit, marks) : NULL;
+}
+
 void stack_cache_destroy(struct stack_cache *cache)
 {
 	if (!cache)

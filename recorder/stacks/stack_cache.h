@@ -21,4 +21,8 @@ struct stack_cache {
 /* Gives the process a cache if it has none, and drops what its latest mappings have outdated. */
 MUST_CHECK struct error *stack_cache_get(struct process *process, struct stack_cache **cache);
 
+/* Before a sweep: forgets the ids that can be worked out again, and marks the others. */
+MUST_CHECK struct error *stack_cache_mark_rows(struct stack_cache *cache,
+					       struct catalog_marks *marks);
+
 void stack_cache_destroy(struct stack_cache *cache);

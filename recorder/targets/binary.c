@@ -67,9 +67,9 @@ static struct error *enlist(struct binaries *binaries, struct binary *binary, en
 			    const char *path)
 {
 	struct module module = { .kind = kind };
-	TRY(catalog_add_string(binaries->catalog, path, &module.path));
-	TRY(catalog_add_string(binaries->catalog, elf_file_build_id(binary->elf),
-			       &module.build_id));
+	TRY(catalog_add_passing_string(binaries->catalog, path, &module.path));
+	TRY(catalog_add_passing_string(binaries->catalog, elf_file_build_id(binary->elf),
+				       &module.build_id));
 	if (binaries->reads_suppressions && kind == MODULE_FILE)
 		TRY(default_suppressions_read(binary, binaries->catalog, &module));
 	TRY(catalog_add(binaries->catalog, TABLE_MODULES, &module, &binary->module));

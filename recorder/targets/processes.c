@@ -49,7 +49,6 @@ void processes_deinit(struct processes *processes)
 	MAP_FOR_EACH(entry, &processes->by_pid)
 		error_destroy(retire(processes, entry->pointer));
 	map_deinit(&processes->by_pid);
-	map_deinit(&processes->spare_threads);
 	vector_deinit(&processes->exits);
 	binaries_deinit(&processes->binaries);
 }
@@ -94,7 +93,6 @@ struct error *processes_name_thread(struct processes *processes, struct process 
 	TRY(string_table_add_passing(&catalog->strings, name, THREAD_NAME_LENGTH, &row.name));
 	TRY(catalog_add(catalog, TABLE_THREADS, &row, thread));
 	known->value = *thread;
-	map_remove(&processes->spare_threads, *thread);
 	return NULL;
 }
 
@@ -142,8 +140,8 @@ struct error *processes_set_command(struct processes *processes, struct process 
 	quote_arguments(arguments, size, &text);
 	TRY(buffer_check(&text));
 	process->command_known = true;
-	return string_table_add_passing(
-		&processes->catalog->strings, (const char *)text.bytes, STRING_MAX_LENGTH,
+	return catalog_add_passing_string(
+		processes->catalog, (const char *)text.bytes,
 		&catalog_image(processes->catalog, process->image)->command);
 }
 
@@ -279,7 +277,7 @@ struct error *processes_adopt(struct processes *processes, uint32_t pid, uint64_
 	char bracketed[THREAD_NAME_LENGTH + 3];
 	snprintf(bracketed, sizeof(bracketed), "[%s]", !pid ? "kernel" : name[0] ? name : "exited");
 	if (!*command)
-		TRY(catalog_add_string(catalog, bracketed, command));
+		TRY(catalog_add_passing_string(catalog, bracketed, command));
 	if (!error)
 		return NULL;
 	return procfs_is_exiting(process_any_thread(process))

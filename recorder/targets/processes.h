@@ -65,7 +65,6 @@ struct processes {
 	struct process_listener listener;
 	struct binaries binaries;
 	struct map by_pid; /* to the latest image */
-	struct map spare_threads; /* catalog ids that pruning is about to drop */
 	size_t running;
 	bool lacks_children; /* some that ran already were left out, for want of --children */
 	VECTOR(struct process *) exits; /* whose events are not written yet */

@@ -34,7 +34,7 @@ static struct error *name_module(struct binaries *binaries, enum module_kind kin
 				 struct region *region)
 {
 	struct module module = { .kind = kind };
-	TRY(catalog_add_string(binaries->catalog, path, &module.path));
+	TRY(catalog_add_passing_string(binaries->catalog, path, &module.path));
 	return catalog_add(binaries->catalog, TABLE_MODULES, &module, &region->module);
 }
 
@@ -121,7 +121,7 @@ struct error *regions_record_suppressing(struct pipeline *pipeline, uint32_t ima
 {
 	VECTOR_FOR_EACH(region, &space->regions) {
 		const struct module *module = catalog_module(&pipeline->catalog, region->module);
-		if (!region->in_catalog && (module->suppressions || module->suppressions_flaw))
+		if (!region->in_catalog && module_has_suppressions(module))
 			TRY(region_record(pipeline, image, region));
 	}
 	return NULL;

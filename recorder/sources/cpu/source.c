@@ -150,6 +150,11 @@ static struct error *finish(void *state)
 			     cpu->targets->processes.lacks_children ? SILENCE_OF_PARENTS : cause);
 }
 
+static void mark_rows(void *state, struct catalog_marks *marks)
+{
+	kernel_stacks_mark_rows(&((struct cpu *)state)->kernel_stacks, marks);
+}
+
 const struct source_type cpu_source = {
 	.state_size = sizeof(struct cpu),
 	.wire = WIRE_CPU,
@@ -159,6 +164,7 @@ const struct source_type cpu_source = {
 	.start = start,
 	.notice = notice,
 	.take_record = take_record,
+	.mark_rows = mark_rows,
 	.stop = stop,
 	.finish = finish,
 };

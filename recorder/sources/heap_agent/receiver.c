@@ -77,6 +77,23 @@ struct error *receiver_release(struct receiver *receiver, uint64_t until)
 	return receiver_close_images(receiver, MIN(until, receiver->clock.latest.time));
 }
 
+static void mark_stream(const struct stream *stream, struct catalog_marks *marks)
+{
+	catalog_mark(marks, TABLE_THREADS, stream->thread);
+	for (uint32_t slot = 0; slot < stream->slot_count; slot++)
+		catalog_mark(marks, TABLE_STACKS, stream->slots[slot].stack);
+	for (size_t depth = 0; depth < ARRAY_LENGTH(stream->path); depth++)
+		catalog_mark(marks, TABLE_STACKS, stream->path[depth]);
+}
+
+void receiver_mark_rows(const struct receiver *receiver, struct catalog_marks *marks)
+{
+	VECTOR_FOR_EACH(image, &receiver->images) {
+		VECTOR_FOR_EACH(stream, &(*image)->streams)
+			mark_stream(*stream, marks);
+	}
+}
+
 struct error *receiver_stop(struct receiver *receiver)
 {
 	TRY(receiver_look(receiver, false));

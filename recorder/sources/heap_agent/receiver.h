@@ -108,6 +108,7 @@ MUST_CHECK struct error *receiver_init(struct receiver *receiver,
 void receiver_deinit(struct receiver *receiver);
 MUST_CHECK struct error *receiver_update(struct receiver *receiver, struct round_wishes *wishes);
 MUST_CHECK struct error *receiver_release(struct receiver *receiver, uint64_t until);
+void receiver_mark_rows(const struct receiver *receiver, struct catalog_marks *marks);
 MUST_CHECK struct error *receiver_stop(struct receiver *receiver);
 
 /* In images.c: */

@@ -110,6 +110,11 @@ static struct error *finish(void *state)
 	return receiver->obstacle ? NULL : receiver_warn_if_silent(receiver);
 }
 
+static void mark_rows(void *state, struct catalog_marks *marks)
+{
+	receiver_mark_rows(state, marks);
+}
+
 const struct source_type agent_heap_source = {
 	.state_size = sizeof(struct receiver),
 	.create = create,
@@ -120,6 +125,7 @@ const struct source_type agent_heap_source = {
 	.update = update,
 	.cost = read_cost,
 	.release = release,
+	.mark_rows = mark_rows,
 	.stop = stop,
 	.finish = finish,
 };

@@ -232,6 +232,11 @@ static struct error *finish(void *state)
 	return injector->has_loaded_agent ? receiver_warn_if_silent(&injector->receiver) : NULL;
 }
 
+static void mark_rows(void *state, struct catalog_marks *marks)
+{
+	receiver_mark_rows(&((struct injector *)state)->receiver, marks);
+}
+
 const struct source_type injected_heap_source = {
 	.state_size = sizeof(struct injector),
 	.create = create,
@@ -241,6 +246,7 @@ const struct source_type injected_heap_source = {
 	.update = update,
 	.cost = read_cost,
 	.release = release,
+	.mark_rows = mark_rows,
 	.stop = stop,
 	.settle = settle,
 	.finish = finish,

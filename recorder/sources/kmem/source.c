@@ -195,6 +195,11 @@ static struct error *settle(void *state)
 	return report_misses(kmem);
 }
 
+static void mark_rows(void *state, struct catalog_marks *marks)
+{
+	kernel_stacks_mark_rows(&((struct kmem *)state)->programs.stacks, marks);
+}
+
 const struct source_type kmem_source = {
 	.state_size = sizeof(struct kmem),
 	.wire = WIRE_KMEM,
@@ -204,6 +209,7 @@ const struct source_type kmem_source = {
 	.start = start,
 	.update = update,
 	.take_record = take_record,
+	.mark_rows = mark_rows,
 	.stop = stop,
 	.settle = settle,
 };

@@ -151,6 +151,11 @@ static struct error *stop(void *state, uint64_t time)
 			     format_count(OFF_CPU_MAX_THREADS).text);
 }
 
+static void mark_rows(void *state, struct catalog_marks *marks)
+{
+	waits_mark_rows(&((struct off_cpu *)state)->waits, marks);
+}
+
 const struct source_type off_cpu_source = {
 	.state_size = sizeof(struct off_cpu),
 	.wire = WIRE_OFF_CPU,
@@ -161,5 +166,6 @@ const struct source_type off_cpu_source = {
 	.update = update,
 	.take_record = take_record,
 	.release = release,
+	.mark_rows = mark_rows,
 	.stop = stop,
 };

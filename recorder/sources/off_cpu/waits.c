@@ -42,6 +42,22 @@ void waits_deinit(struct waits *waits)
 	vector_deinit(&waits->reports);
 }
 
+void waits_mark_rows(const struct waits *waits, struct catalog_marks *marks)
+{
+	catalog_mark(marks, TABLE_FRAMES, waits->run_queue);
+	catalog_mark(marks, TABLE_FRAMES, waits->unknown_kernel_stack);
+	VECTOR_FOR_EACH(report, &waits->reports) {
+		catalog_mark(marks, TABLE_THREADS, report->thread);
+		catalog_mark(marks, TABLE_STACKS, report->user_stack);
+		catalog_mark(marks, TABLE_STACKS, report->kernel_stack);
+	}
+	MAP_FOR_EACH(entry, &waits->threads) {
+		const struct waiting_thread *thread = entry->pointer;
+		catalog_mark(marks, TABLE_STACKS, thread->user_stack);
+		catalog_mark_event(marks, &thread->open);
+	}
+}
+
 struct error *waits_add(struct waits *waits, struct wait_report report)
 {
 	report.arrival = waits->arrivals++;

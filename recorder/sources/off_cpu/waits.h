@@ -38,6 +38,7 @@ struct waits {
 
 MUST_CHECK struct error *waits_init(struct waits *waits, struct pipeline *pipeline);
 void waits_deinit(struct waits *waits);
+void waits_mark_rows(const struct waits *waits, struct catalog_marks *marks);
 
 /* Perf buffers give a thread's records out of order, so they are kept until waits_settle. */
 MUST_CHECK struct error *waits_add(struct waits *waits, struct wait_report report);

@@ -65,7 +65,7 @@ static struct error *put_runs(struct writing *writing)
 static struct error *put_with_type(struct writing *writing, struct event record)
 {
 	const char *type = writing->analysis->types.names.strings.items[record.label];
-	TRY(catalog_add_string(writing->processes->catalog, type, &record.label));
+	TRY(catalog_add_passing_string(writing->processes->catalog, type, &record.label));
 	return put(writing, record);
 }
 
@@ -78,9 +78,9 @@ static struct error *name_global(const struct writing *writing, const struct roo
 			       .module = module->binary->module };
 	/* A symbol table may spell a version after the name. */
 	if (root->symbol)
-		TRY(string_table_add(&catalog->strings, root->symbol,
-				     MIN(strcspn(root->symbol, "@"), STRING_MAX_LENGTH),
-				     &frame.name));
+		TRY(string_table_add_passing(&catalog->strings, root->symbol,
+					     MIN(strcspn(root->symbol, "@"), STRING_MAX_LENGTH),
+					     &frame.name));
 	uint32_t id;
 	TRY(catalog_add(catalog, TABLE_FRAMES, &frame, &id));
 	return catalog_add_stack(catalog, STACK_EMPTY, id, stack);
@@ -95,7 +95,7 @@ static struct error *name_root(const struct writing *writing, const struct root 
 	if (root->kind == ROOT_GLOBAL)
 		return name_global(writing, root, &record->stack);
 	const struct subject_thread *thread = &writing->subject->threads.items[root->owner];
-	TRY(catalog_add_string(writing->processes->catalog, thread->name, &record->label));
+	TRY(catalog_add_passing_string(writing->processes->catalog, thread->name, &record->label));
 	if (!root->address)
 		return NULL;
 	struct address_list frames = { thread->frame_code.items + root->address - 1,
@@ -214,6 +214,6 @@ struct error *records_write_refusal(struct pipeline *pipeline, const struct proc
 	struct event record = { MIN(clock_now(), process->end_time), EVENT_SCAN,
 				.scan_record = SCAN_REFUSAL, .scan_variant = occasion,
 				.thread = process->main_thread };
-	TRY(catalog_add_string(&pipeline->catalog, reason, &record.label));
+	TRY(catalog_add_passing_string(&pipeline->catalog, reason, &record.label));
 	return order_add(&pipeline->order, &record);
 }

@@ -420,6 +420,14 @@ static struct error *settle(void *state)
 	return NULL;
 }
 
+static void mark_rows(void *state, struct catalog_marks *marks)
+{
+	VECTOR_FOR_EACH(watch, &((struct scanner *)state)->watches) {
+		if (watch->job)
+			subject_mark_rows(&watch->job->subject, marks);
+	}
+}
+
 const struct source_type scan_source = {
 	.state_size = sizeof(struct scanner),
 	.create = create,
@@ -427,6 +435,7 @@ const struct source_type scan_source = {
 	.notice = notice,
 	.update = update,
 	.release = release,
+	.mark_rows = mark_rows,
 	.is_ready_to_save = is_ready_to_save,
 	.stop = stop,
 	.settle = settle,

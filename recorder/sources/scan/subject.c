@@ -15,6 +15,14 @@ void subject_forget_moment(struct subject *subject)
 	subject->is_in_allocator = subject->is_in_realloc = false;
 }
 
+void subject_mark_rows(const struct subject *subject, struct catalog_marks *marks)
+{
+	for (uint32_t stack = 0; stack < subject->calls.count; stack++) {
+		if (subject->calls.items[stack])
+			catalog_mark(marks, TABLE_STACKS, stack);
+	}
+}
+
 void subject_deinit(struct subject *subject)
 {
 	subject_forget_moment(subject);

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "format/catalog_marks.h"
 #include "recorder/sources/scan/modules.h"
 #include "recorder/sources/scan/snapshot/snapshot.h"
 
@@ -53,5 +54,8 @@ struct subject {
 
 /* Drops what one stop has gathered, but for the snapshot's memory, so that another can follow. */
 void subject_forget_moment(struct subject *subject);
+
+/* Marks the stacks of the recorded blocks. The analysis may be under way. */
+void subject_mark_rows(const struct subject *subject, struct catalog_marks *marks);
 
 void subject_deinit(struct subject *subject);

@@ -66,7 +66,7 @@ static struct error *read_title(struct catalog *catalog, struct process *process
 	    !still_runs_image(catalog, process))
 		return NULL;
 	process->title_changes++;
-	return string_table_add_passing(&catalog->strings, title, STRING_MAX_LENGTH, &image->title);
+	return catalog_add_passing_string(catalog, title, &image->title);
 }
 
 /* Most titles are set right after a fork, so the interval grows with the process's age. */

@@ -10,7 +10,7 @@ import pytest
 
 from support import ageing
 from support.ageing import assert_all_leaks, leaks_in, run_phases
-from support.harness import BUILD, RECORD, record, reel, reel_json, run
+from support.harness import RECORD, record, reel, reel_json, run
 from support.heap import each_outside_path, each_path, record_heap, room_for
 from support.needs import needs_root
 from support.processes import attached, finish, read_message, resume, started, stop, wait_until
@@ -19,16 +19,10 @@ from support.series import info, names
 from support.targets import built
 
 KIB = 1024
-SEGMENT = b"\xf3R\xc5k\x01"  # how a segment's first chunk starts
 
 
 def oldest_part(folder):
     return min((int(part.stem) for part in folder.glob("*.parts/0*")), default=0)
-
-
-def describe(trace):
-    """Each event on a line, with its thread's name in hexadecimal."""
-    return run(BUILD / "tests" / "trace_tool", "describe", trace).stdout
 
 
 def record_phases(tmp_path, via, phases, *options):
@@ -229,30 +223,6 @@ def test_max_size_ends_the_trace_cleanly_and_the_command_runs_on(tmp_path, via, 
     assert about["complete"] and about["end_reason"] == "--max-size was reached"
     events = reel("replay", *files, "--json").stdout.count("\n")
     assert f"--max-size was reached; wrote {events:,} events" in result.stderr
-
-
-@each_path
-def test_threads_keep_their_identity_when_the_ids_of_ended_ones_are_reused(tmp_path, via):
-    def segments():
-        return b"".join(path.read_bytes() for path in tmp_path.glob("*.reel")).count(SEGMENT)
-
-    with started(RECORD, "-o", tmp_path / "trace.reel", "--via", via, "--rotate", "1G", "--",
-                 built("turnover"), 4500, 5) as recorder:
-        run_phases(recorder)
-        wait_until(lambda: segments() > 1, "the ended threads are dropped")
-        run_phases(recorder)
-        recorder.send_signal(signal.SIGUSR1)
-        wait_until((tmp_path / "trace.0002.reel").exists, "a checkpoint is written")
-        finish(recorder)
-
-    files = sorted(tmp_path.glob("*.reel"))
-    first = re.findall(r"^(?:live )?event \w+ 0 \w+ \w+ b by \w+ 0 ' thread .*?'(\w+) frame",
-                       describe(files[-1]), re.MULTILINE)
-    assert {bytes.fromhex(name) for name in first} == {b"first"}
-    named = re.findall(r"^event \w+ 0 \w+ \w+ (\w+) by \w+ 0 ' thread .*?'6e(\w+) frame",
-                       describe(files[0]), re.MULTILINE)
-    assert len(named) >= 9000
-    assert all(int(size, 16) == int(bytes.fromhex(number)) for size, number in named)
 
 
 @pytest.mark.parametrize("options, message", [

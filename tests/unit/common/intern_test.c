@@ -109,6 +109,7 @@ START_TEST(only_strings_that_nobody_added_for_good_are_dropped)
 	ck_assert_str_eq(table.strings.items[2], "kept");
 	ck_assert_ptr_null(table.strings.items[3]);
 
+	ASSERT_OK(string_table_retain(&table, (bool[4]){ false }));
 	ASSERT_OK(string_table_add(&table, "new", 9, &id));
 	ck_assert_uint_eq(id, 3);
 	ASSERT_OK(string_table_retain(&table, (bool[4]){ false }));

@@ -148,10 +148,14 @@ START_TEST(pruning_keeps_the_threads_of_live_blocks_and_their_ids_can_be_reused)
 	apply(EVENT_EXIT, gone, 0, 0);
 	apply(EVENT_FREE, gone, 2, 0);
 
-	bool keep[3] = { true };
-	ASSERT_OK(checkpointer_prune(&live, keep));
-	ck_assert(keep[stays] && !keep[gone]);
-	ASSERT_OK(catalog_retain_threads(&catalog, keep));
+	/* The second sweep ends the ids' rest. */
+	for (int sweep = 0; sweep < 2; sweep++) {
+		struct catalog_marks marks CLEANUP(catalog_marks_deinit);
+		ASSERT_OK(catalog_marks_init(&marks, &catalog));
+		ASSERT_OK(checkpointer_prune(&live, &marks));
+		ck_assert(marks.needed[TABLE_THREADS][stays] && !marks.needed[TABLE_THREADS][gone]);
+		ASSERT_OK(catalog_sweep(&marks));
+	}
 	ck_assert_uint_eq(catalog_count(&catalog, TABLE_MAPPINGS), 1);
 
 	/* The pid's next process must not take the image's next owner for its predecessor. */
