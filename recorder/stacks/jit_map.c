@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <linux/openat2.h>
+#include <search.h>
 #include <string.h>
 #include <sys/syscall.h>
 
@@ -14,12 +15,12 @@
 
 enum { FORMER_KEPT = 256, END_SIZE = 256, LONGEST_LINE = 4096 };
 
-static void functions_deinit(jit_functions *functions)
+static void function_destroy(void *function)
 {
-	VECTOR_FOR_EACH(function, functions)
-		free(function->name);
-	vector_deinit(functions);
+	free(((struct jit_function *)function)->name);
+	free(function);
 }
+DEFINE_AUTO(struct jit_function, function_destroy)
 
 void jit_map_deinit(struct jit_map *map)
 {
@@ -27,7 +28,7 @@ void jit_map_deinit(struct jit_map *map)
 		close(map->folder);
 	if (map->file)
 		fclose(map->file);
-	functions_deinit(&map->functions);
+	tdestroy(map->functions, function_destroy);
 	VECTOR_FOR_EACH(former, &map->former)
 		free(former->function.name);
 	vector_deinit(&map->former);
@@ -55,26 +56,25 @@ void jit_map_locate(struct jit_map *map, uint32_t tid)
 	map->is_located = map->folder >= 0;
 }
 
-/* The index of the first function that ends above the address. */
-static size_t first_ending_above(const jit_functions *functions, uint64_t address)
+/* Functions that overlap count as equal. */
+static int compare_functions(const void *left_function, const void *right_function)
 {
-	size_t low = 0;
-	for (size_t high = functions->count; low < high;) {
-		size_t middle = low + (high - low) / 2;
-		if (functions->items[middle].start + functions->items[middle].size <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	const struct jit_function *left = left_function;
+	const struct jit_function *right = right_function;
+	if (left->start < right->start)
+		return -(right->start - left->start >= left->size);
+	return left->start - right->start >= right->size;
+}
+
+static struct jit_function *find_overlap(const struct jit_map *map, const struct jit_function *with)
+{
+	struct jit_function **node = tfind(with, &map->functions, compare_functions);
+	return node ? *node : NULL;
 }
 
 struct jit_function *jit_map_find(const struct jit_map *map, uint64_t address)
 {
-	size_t index = first_ending_above(&map->functions, address);
-	return index < map->functions.count && map->functions.items[index].start <= address
-		       ? &map->functions.items[index]
-		       : NULL;
+	return find_overlap(map, &(struct jit_function){ .start = address, .size = 1 });
 }
 
 const struct former_function *jit_map_find_former(const struct jit_map *map, uint64_t address,
@@ -104,27 +104,24 @@ static void keep_as_former(struct jit_map *map, struct jit_function *function)
 static struct error *add_line(struct jit_map *map, const char *line)
 {
 	char *at;
-	struct jit_function added = { .start = strtoull(line, &at, 16) };
-	added.size = strtoull(at, &at, 16);
-	if (*at != ' ' || added.start + added.size <= added.start)
+	uint64_t start = strtoull(line, &at, 16);
+	uint64_t size = strtoull(at, &at, 16);
+	if (*at != ' ' || start + size <= start)
 		return NULL;
-	TRY(VECTOR_RESERVE(&map->functions, map->functions.count + 1));
-	added.name = strndup(at + 1, strcspn(at + 1, "\r\n"));
-	TRY_MEMORY(added.name);
+	struct jit_function *added AUTO(function_destroy) = NULL;
+	TRY_ALLOCATE(added, 1);
+	*added = (struct jit_function){ start, size,
+					.name = strndup(at + 1, strcspn(at + 1, "\r\n")) };
+	TRY_MEMORY(added->name);
 
-	struct jit_function *functions = map->functions.items;
-	size_t first = first_ending_above(&map->functions, added.start);
-	size_t after = first;
-	for (; after < map->functions.count && functions[after].start < added.start + added.size;
-	     after++) {
-		if (strcmp(functions[after].name, added.name) != 0)
-			keep_as_former(map, &functions[after]);
-		free(functions[after].name);
+	for (struct jit_function *old; (old = find_overlap(map, added));) {
+		if (strcmp(old->name, added->name) != 0)
+			keep_as_former(map, old);
+		tdelete(old, &map->functions, compare_functions);
+		function_destroy(old);
 	}
-	memmove(&functions[first + 1], &functions[after],
-		(map->functions.count - after) * sizeof(*functions));
-	map->functions.count += first + 1 - after;
-	functions[first] = added;
+	TRY_MEMORY(tsearch(added, &map->functions, compare_functions));
+	added = NULL;
 	return NULL;
 }
 
@@ -164,18 +161,20 @@ static uint64_t hash_ends(const struct jit_map *map)
 
 static struct error *read_anew(struct jit_map *map)
 {
-	jit_functions old CLEANUP(functions_deinit) = map->functions;
-	map->functions = (jit_functions){ 0 };
-	map->is_snapshot |= old.count > 0;
+	void *old = TAKE(map->functions);
+	map->is_snapshot |= old != NULL;
 	map->read_size = 0;
-	TRY(read_new_lines(map));
-	VECTOR_FOR_EACH(function, &old) {
+	struct error *error = read_new_lines(map);
+	while (old) {
+		struct jit_function *function = *(struct jit_function **)old;
 		const struct jit_function *successor = jit_map_find(map, function->start);
 		if (!function->is_gone &&
 		    (!successor || strcmp(successor->name, function->name) != 0))
 			keep_as_former(map, function);
+		tdelete(function, &old, compare_functions);
+		function_destroy(function);
 	}
-	return NULL;
+	return error;
 }
 
 /*

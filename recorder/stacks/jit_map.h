@@ -27,8 +27,6 @@ struct former_function {
 	uint64_t replaced_by;
 };
 
-typedef VECTOR(struct jit_function) jit_functions;
-
 /* A zeroed map is empty, and stays so until it is located. */
 struct jit_map {
 	bool is_snapshot; /* set by the first rewriting, or by one who knows the runtime */
@@ -46,7 +44,7 @@ struct jit_map {
 	uint64_t looked_at;
 	off_t read_size;
 	uint64_t ends_hash; /* of the first and last bytes that were read */
-	jit_functions functions; /* by address; none overlap */
+	void *functions; /* a tree of tsearch's, by address; none overlap */
 	VECTOR(struct former_function) former; /* a ring */
 	size_t former_count;
 	uint64_t last_replacement;
