@@ -15,6 +15,14 @@ struct {
 } reel_rules SEC(".maps");
 
 struct {
+	__uint(type, BPF_MAP_TYPE_LPM_TRIE);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
+	__uint(max_entries, 1 << 20);
+	__uint(key_size, sizeof(struct wire_code_key));
+	__uint(value_size, sizeof(struct wire_code));
+} reel_code SEC(".maps");
+
+struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
 	__uint(map_flags, BPF_F_NO_PREALLOC);
 	__uint(max_entries, WIRE_MAX_PROCESSES);

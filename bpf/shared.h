@@ -52,6 +52,7 @@ struct scratch {
 	__u64 busy;
 	__u64 trampoline; /* the address of the return probes' trampoline, or 0 */
 	__u64 rule_tag;
+	struct wire_code_key code_key; /* it is here for want of room on the stack */
 	struct recent_rule recent_rules[1 << RECENT_RULE_BITS];
 	__u64 window_start;
 	__u64 window_size;

@@ -19,7 +19,7 @@ static __always_inline __u64 rule_tag(__u32 pid, __u32 epoch)
 	return (__u64)pid << 32 | (__u32)(epoch + (shared ? shared->rule_withdrawals : 0));
 }
 
-/* A look-up in the hash map costs several times the rest of a step, hence the slot's copies. */
+/* The look-ups in the maps cost many times the rest of a step, hence the slot's copies. */
 static __always_inline const struct unwind_rule *find_rule(struct scratch *scratch, __u64 address)
 {
 	struct recent_rule *recent =
@@ -29,6 +29,11 @@ static __always_inline const struct unwind_rule *find_rule(struct scratch *scrat
 
 	struct wire_rule_key key = { address, scratch->record.header.pid,
 				     scratch->record.stack.epoch };
+	scratch->code_key = (struct wire_code_key){ WIRE_CODE_KEY_BITS, 0, key.pid, key.epoch,
+						    bpf_cpu_to_be64(address) };
+	const struct wire_code *code = bpf_map_lookup_elem(&reel_code, &scratch->code_key);
+	if (code)
+		key = (struct wire_rule_key){ address + code->shift, WIRE_IN_BINARY, code->binary };
 	const struct unwind_rule *rule = bpf_map_lookup_elem(&reel_rules, &key);
 	if (!rule)
 		return 0;

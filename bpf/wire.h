@@ -74,14 +74,36 @@ struct wire_stack_copy {
 };
 
 /*
- * A rule holds for one address in one process, for one epoch. A process enters a new epoch when it
- * execs or unloads a library, which puts all its earlier rules out of the programs' reach at once.
+ * The key of a trie that says which binary lies at an address of a process, for one epoch. A
+ * process enters a new epoch when it execs or unloads a library, which puts all that was known of
+ * its code out of the programs' reach at once.
+ */
+struct wire_code_key {
+	__u32 matched_bits; /* of the members that follow */
+	__u32 zero;
+	__u32 pid;
+	__u32 epoch;
+	__be64 address;
+};
+
+enum { WIRE_CODE_KEY_BITS = 8 * (sizeof(struct wire_code_key) - sizeof(__u32)) };
+
+struct wire_code {
+	__u64 shift; /* what to add to an address to get the binary's own */
+	__u64 binary; /* its serial number */
+};
+
+/*
+ * A binary's rule is for an address of its own, and holds in every process and for ever. Any other,
+ * as of a JIT's code or a patch, holds for one address in one process, for one epoch.
  */
 struct wire_rule_key {
 	__u64 address;
-	__u32 pid;
-	__u32 epoch;
+	__u32 pid; /* or WIRE_IN_BINARY */
+	__u32 epoch; /* or the binary's serial number */
 };
+
+#define WIRE_IN_BINARY 0xffffffffU
 
 enum wire_main_thread { MAIN_THREAD_RUNS, MAIN_THREAD_LEFT_EARLY, MAIN_THREAD_ENDED_WITH_ALL };
 

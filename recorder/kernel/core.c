@@ -104,6 +104,7 @@ struct error *core_create(const struct core_request *request, struct core **core
 	created->perf_buffers = bpf_map__fd(lifecycle->maps.reel_perf);
 	created->processes = bpf_map__fd(lifecycle->maps.reel_processes);
 	created->rules = bpf_map__fd(lifecycle->maps.reel_rules);
+	created->code = bpf_map__fd(lifecycle->maps.reel_code);
 	created->pythons = bpf_map__fd(lifecycle->maps.reel_pythons);
 	created->threads = bpf_map__fd(lifecycle->maps.reel_threads);
 	void *totals = mmap(NULL, sizeof(struct wire_totals), PROT_READ | PROT_WRITE, MAP_SHARED,

@@ -32,6 +32,7 @@ struct core {
 	int perf_buffers;
 	int processes;
 	int rules;
+	int code;
 	int pythons;
 	int threads;
 };

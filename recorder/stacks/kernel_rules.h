@@ -1,14 +1,16 @@
 /*
- * The unwind rules that the recorder has put into the BPF map for one process image.
+ * What the recorder has told the BPF programs about unwinding one process image: where its binaries
+ * lie, and the rules for its other code. A binary's rules are the same for all images.
  *
- * The map is a cache that all images share. When it is full it is flushed, and fills again with the
- * rules that are still in use.
+ * The map of rules is a cache. When it is full it is flushed, and fills again with the rules that
+ * are still in use.
  */
 #pragma once
 
 #include "common/map.h"
 #include "common/vector.h"
 #include "recorder/kernel/core.h"
+#include "recorder/targets/address_space.h"
 
 /* Between these times, BPF programs may have unwound these addresses by replaced code's rules. */
 struct stale_range {
@@ -18,21 +20,26 @@ struct stale_range {
 	uint64_t until;
 };
 
+struct code_span {
+	uint64_t start;
+	uint64_t end;
+};
+
 struct kernel_rules {
 	const struct core *core;
 	uint32_t pid;
 	uint32_t epoch;
-	uint64_t flushed_at; /* the latest flush that `supplied` takes into account */
-	struct map supplied; /* address to the rule's bytes */
+	struct supplied_rules supplied; /* outside binaries */
+	VECTOR(struct code_span) located; /* the regions that the trie has */
 	VECTOR(struct stale_range) stale;
 };
 
-/* Takes the rules out of the BPF map. */
+/* Takes what is the image's own out of the BPF maps. */
 void kernel_rules_deinit(struct kernel_rules *rules);
 
 /*
- * To be called for each record, before the next two functions. Drops the rules of an earlier epoch,
- * and those that a flush has taken. False if `epoch` is itself an earlier one.
+ * To be called for each record, before the next three functions. Drops the rules of an earlier
+ * epoch, and those that a flush has taken. False if `epoch` is itself an earlier one.
  */
 bool kernel_rules_enter_epoch(struct kernel_rules *rules, const struct core *core, uint32_t pid,
 			      uint32_t epoch);
@@ -41,6 +48,14 @@ bool kernel_rules_find(const struct kernel_rules *rules, uint64_t address,
 		       struct unwind_rule *rule);
 MUST_CHECK struct error *kernel_rules_supply(struct kernel_rules *rules, uint64_t address,
 					     struct unwind_rule rule);
+
+/* Lets the programs use the rules of the region's binary, which must be there now. */
+MUST_CHECK struct error *kernel_rules_locate(struct kernel_rules *rules,
+					     const struct region *region);
+
+/* Gives the rule at one of the binary's own addresses, and supplies it unless that was done. */
+MUST_CHECK struct error *kernel_rules_share(const struct core *core, struct binary *binary,
+					    uint64_t address, struct unwind_rule *rule);
 
 /* Withdraws the rules for addresses that other code has had since `time`. */
 MUST_CHECK struct error *kernel_rules_withdraw(struct kernel_rules *rules, uint64_t start,

@@ -11,6 +11,7 @@ struct stack_copy {
 };
 
 struct walk {
+	const struct core *core;
 	const struct processes *processes;
 	struct process *process;
 	struct kernel_rules *rules; /* NULL if the record's epoch is over */
@@ -67,29 +68,31 @@ static bool find_fde(void *context, uint64_t address, struct fde *fde, uint64_t 
 static struct error *find_rule(struct walk *walk, uint64_t address, struct unwind_rule *rule)
 {
 	const struct address_space *space = &walk->process->space;
+	const struct region *region = address_space_find(space, address, walk->time);
+	/* The rule is for the record's time, and of no use if other code is there by now. */
+	const struct region *latest = region && region_is_current(region)
+					      ? region
+					      : address_space_find(space, address, UINT64_MAX - 1);
+	bool holds = latest == region || (latest && region && !latest->binary && !region->binary);
+	bool is_of_use = walk->rules && holds && process_is_running(walk->process);
+	if (region && region->binary) {
+		TRY(kernel_rules_share(walk->core, region->binary, address + region->shift, rule));
+		return is_of_use ? kernel_rules_locate(walk->rules, region) : NULL;
+	}
 	if (walk->rules && walk->time >= space->replaced_at &&
 	    kernel_rules_find(walk->rules, address, rule))
 		return NULL;
 
-	const struct region *region = address_space_find(space, address, walk->time);
 	const struct seen_patch *patch = NULL;
-	if (region && !region->binary)
+	if (region)
 		TRY(patch_frames_find(walk->processes, walk->process, region, address, &patch));
 	if (!region)
 		*rule = (struct unwind_rule){ .kind = UNWIND_UNKNOWN };
-	else if (region->binary)
-		*rule = binary_best_rule(region->binary, address + region->shift);
 	else if (patch)
 		*rule = patch_frames_rule(patch, space, address, walk->time);
 	else
 		*rule = rule_by_frame_pointer();
-
-	/* The rule is for the record's time, and of no use if other code is there by now. */
-	const struct region *latest = address_space_find(space, address, UINT64_MAX - 1);
-	bool holds = latest == region || (latest && region && !latest->binary && !region->binary);
-	return walk->rules && holds && process_is_running(walk->process)
-		       ? kernel_rules_supply(walk->rules, address, *rule)
-		       : NULL;
+	return is_of_use ? kernel_rules_supply(walk->rules, address, *rule) : NULL;
 }
 
 static struct error *walk_on(struct walk *walk, struct unwind_registers registers,
@@ -141,6 +144,7 @@ struct error *walk_finish(const struct core *core, struct processes *processes,
 	struct stack_cache *cache;
 	TRY(stack_cache_get(process, &cache));
 	struct walk walk;
+	walk.core = core;
 	walk.processes = processes;
 	walk.process = process;
 	walk.rules = kernel_rules_enter_epoch(&cache->rules, core, process->pid, begun->epoch)

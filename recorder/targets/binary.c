@@ -15,6 +15,7 @@ enum { MAX_UNUSED = 32 };
 static void binary_destroy(struct binary *binary)
 {
 	elf_file_destroy(binary->elf);
+	map_deinit(&binary->supplied.by_address);
 	free(binary->built_index);
 	free(binary->debug_index);
 	free(binary->python);

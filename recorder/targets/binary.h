@@ -8,10 +8,17 @@
 #include <sys/stat.h>
 
 #include "common/elf_file.h"
+#include "common/map.h"
 #include "common/unwind/rules.h"
 #include "format/catalog.h"
 
 enum { HIDDEN_FUNCTION_COUNT = 3 };
+
+/* Unwind rules that the recorder has put into the BPF map. */
+struct supplied_rules {
+	struct map by_address; /* to the rule's bytes */
+	uint64_t flushed_at; /* the latest flush of the map that this takes into account */
+};
 
 struct binary {
 	uint64_t serial; /* never given to another binary */
@@ -24,6 +31,7 @@ struct binary {
 	bool frames_read;
 	bool file_tables_read;
 	struct unwind_module unwind;
+	struct supplied_rules supplied; /* for all processes that map it */
 	struct cursor last_segment; /* that had an FDE outside .eh_frame */
 	uint64_t last_segment_address;
 	struct eh_frame_index_row *built_index; /* NULL if the file has .eh_frame_hdr */

@@ -1,15 +1,13 @@
 """Counters on Debian's kernels: kernel functions, BPF programs, whole machines, offline CPUs."""
-import shutil
-
 import pytest
 
 import guest
 from support.counters import (COUNTED, MILLISECOND, all_calls_were_read, assert_costs_of_counted,
                               assert_faults, by_name, calls, count)
 from support.harness import RECORD, reel_json, run
+from support.needs import BPFTOOL
 from support.targets import built
 
-BPFTOOL = shutil.which("bpftool") or "/usr/sbin/bpftool"
 PROGRAM = """
 __attribute__((section("xdp"))) int pass_every_single_packet(void *packet) { return 2; }
 """

@@ -9,6 +9,9 @@ DOES_NOT_APPLY = "does not apply"
 # `./dev test-all` sets this, for the slower cases of a matrix.
 IS_THOROUGH = bool(os.environ.get("REEL_THOROUGH"))
 
+# An ordinary user's path lacks it.
+BPFTOOL = shutil.which("bpftool") or "/usr/sbin/bpftool"
+
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="this takes root")
 
 # Runs a command that limits bind as they do an ordinary user's.

@@ -1,5 +1,6 @@
-/* These tests use a small hash map of the real kernel's, and so need CAP_BPF. */
+/* These tests use small maps of the real kernel's, and so need CAP_BPF. */
 #include <bpf/bpf.h>
+#include <endian.h>
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -23,6 +24,29 @@ static int create_map(void)
 			      sizeof(struct unwind_rule), CAPACITY, &options);
 }
 
+static int create_trie(uint32_t capacity)
+{
+	LIBBPF_OPTS(bpf_map_create_opts, options, .map_flags = BPF_F_NO_PREALLOC);
+	return bpf_map_create(BPF_MAP_TYPE_LPM_TRIE, "test_code", sizeof(struct wire_code_key),
+			      sizeof(struct wire_code), capacity, &options);
+}
+
+/* The serial number that a program would find, or 0. */
+static uint64_t binary_at(uint32_t pid, uint32_t epoch, uint64_t address)
+{
+	struct wire_code_key key = { WIRE_CODE_KEY_BITS, 0, pid, epoch, htobe64(address) };
+	struct wire_code code = { 0 };
+	bpf_map_lookup_elem(core.code, &key, &code);
+	return code.binary;
+}
+
+static void locate(uint64_t start, uint64_t end, uint64_t serial)
+{
+	ASSERT_OK(kernel_rules_locate(
+		&first,
+		&(struct region){ start, end, .binary = &(struct binary){ .serial = serial } }));
+}
+
 static bool is_in_map(uint32_t pid, uint64_t address)
 {
 	struct wire_rule_key key = { address, pid, EPOCH };
@@ -44,6 +68,7 @@ static void fill_map_for_first(void)
 	totals = (struct wire_totals){ 0 };
 	first = second = (struct kernel_rules){ 0 };
 	core.rules = create_map();
+	core.code = create_trie(CAPACITY);
 	for (uint64_t address = CODE; address < CODE + CAPACITY; address++)
 		miss(&first, 1, address);
 	ck_assert(is_in_map(1, CODE) && is_in_map(1, CODE + CAPACITY - 1));
@@ -54,6 +79,7 @@ static void clean_up(void)
 	kernel_rules_deinit(&first);
 	kernel_rules_deinit(&second);
 	close(core.rules);
+	close(core.code);
 }
 
 START_TEST(a_process_without_rules_gets_them_though_the_map_is_full)
@@ -115,6 +141,57 @@ START_TEST(code_that_replaces_no_rule_cuts_no_stack)
 }
 END_TEST
 
+enum {
+	PAGE = 0x1000,
+	START = OTHER_CODE + 3 * PAGE,
+	MIDDLE = START + 26 * PAGE,
+	END = MIDDLE + 70 * PAGE
+};
+
+START_TEST(a_binary_is_found_exactly_where_it_lies_for_one_process_and_epoch)
+{
+	locate(START, MIDDLE, 5);
+	locate(MIDDLE, END, 6);
+	for (uint64_t address = START; address < END; address += PAGE) {
+		ck_assert_uint_eq(binary_at(1, EPOCH, address), address < MIDDLE ? 5 : 6);
+		ck_assert_uint_eq(binary_at(1, EPOCH, address + PAGE - 1),
+				  address < MIDDLE ? 5 : 6);
+	}
+	ck_assert(!binary_at(1, EPOCH, START - 1) && !binary_at(1, EPOCH, END));
+	ck_assert(!binary_at(2, EPOCH, START) && !binary_at(1, EPOCH + 1, START));
+
+	ck_assert(kernel_rules_enter_epoch(&first, &core, 1, EPOCH + 1));
+	ck_assert_int_eq(bpf_map_get_next_key(core.code, NULL, &(struct wire_code_key){ 0 }),
+			 -ENOENT);
+}
+END_TEST
+
+START_TEST(code_over_part_of_a_binary_withdraws_it_and_makes_steps_there_stale)
+{
+	locate(START, MIDDLE, 5);
+	locate(MIDDLE, END, 6);
+	uint64_t withdrawals = totals.rule_withdrawals;
+	uint64_t replaced_at = clock_now();
+	ASSERT_OK(kernel_rules_withdraw(&first, MIDDLE, MIDDLE + PAGE, replaced_at));
+	ck_assert_uint_ne(totals.rule_withdrawals, withdrawals);
+	ck_assert(binary_at(1, EPOCH, MIDDLE - 1) == 5 && !binary_at(1, EPOCH, MIDDLE));
+	ck_assert(kernel_rules_were_stale(&first, MIDDLE, replaced_at));
+	ck_assert(!kernel_rules_were_stale(&first, MIDDLE + PAGE, replaced_at));
+
+	locate(MIDDLE + PAGE, END, 6);
+	ck_assert(binary_at(1, EPOCH, END - 1) == 6 && !binary_at(1, EPOCH, MIDDLE));
+}
+END_TEST
+
+START_TEST(a_full_trie_keeps_no_part_that_could_not_be_withdrawn)
+{
+	close(core.code);
+	core.code = create_trie(2);
+	locate(START, END, 5);
+	ck_assert(!binary_at(1, EPOCH, START));
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
 	int map = create_map();
@@ -131,4 +208,7 @@ void add_tests(TCase *tests)
 	tcase_add_loop_test(
 		tests, steps_through_replaced_code_are_stale_though_their_rules_made_room, 0, 2);
 	tcase_add_test(tests, code_that_replaces_no_rule_cuts_no_stack);
+	tcase_add_test(tests, a_binary_is_found_exactly_where_it_lies_for_one_process_and_epoch);
+	tcase_add_test(tests, code_over_part_of_a_binary_withdraws_it_and_makes_steps_there_stale);
+	tcase_add_test(tests, a_full_trie_keeps_no_part_that_could_not_be_withdrawn);
 }
