@@ -5,7 +5,7 @@ find_library(LIBIBERTY iberty REQUIRED)
 file(GLOB sources CONFIGURE_DEPENDS *.c)
 add_library(reel_common STATIC ${sources})
 target_link_libraries(reel_common PUBLIC reel_settings PkgConfig::LIBELF PkgConfig::XXHASH
-  ${LIBIBERTY} m)
+  ${LIBIBERTY} m Threads::Threads)
 
 if(REEL_RECORDER)
   add_layer(unwind unwind reel_common)

@@ -126,7 +126,7 @@ static struct error *add_parts(struct file_set *set, const char *folder)
 	if (set->files.count > before)
 		return NULL;
 	return error_create("%s is a folder, and holds no parts of a flight recorder: name the "
-			    "trace's files",
+			    "trace's files, or read all of its traces with --merge",
 			    folder);
 }
 

@@ -122,7 +122,7 @@ static struct error *sort_into_recordings(struct recording_list *list, const fou
 			return TAKE(error);
 		} else if (file->is_expected || error_number(error)) {
 			list->unreadable++;
-			TRY(warnings_add(&list->warnings, WARNING_LOUD, "left out: %s",
+			TRY(warnings_add(&list->warnings, WARNING_LOUD, "%s; it is left out",
 					 error_message(error)));
 		} else if (!others++) {
 			first_other = file->path;

@@ -13,11 +13,11 @@ static struct error *redact_input(struct playback_input *input, struct temporary
 	return NULL;
 }
 
-static struct playback_input input_of(const struct options *options, const text_list *paths)
+static struct playback_input input_of(const struct options *options)
 {
 	return (struct playback_input){
-		.paths = paths->items,
-		.path_count = paths->count,
+		.paths = options->files.items,
+		.path_count = options->files.count,
 		.selection = { options->from, options->to, options->pids,
 			       .command = options->command, .tids = options->tids },
 		.lookup = { .detail = options->symbols,
@@ -40,23 +40,16 @@ static struct memory_query query_of(const struct options *options)
 	};
 }
 
-struct error *command_open_recording(const struct invocation *invocation,
-				     const struct recording *recording, struct analysis **analysis)
-{
-	struct playback_input input = input_of(&invocation->options, &recording->paths);
-	struct memory_query query = query_of(&invocation->options);
-	return analysis_create(&input, &query, analysis);
-}
-
 static struct error *list_recordings(struct invocation *invocation)
 {
 	const struct options *options = &invocation->options;
 	TRY(recording_list_init(&invocation->merged, options->files.items, options->files.count));
 	VECTOR_FOR_EACH(recording, &invocation->merged.recordings) {
 		VECTOR_FOR_EACH(path, &recording->paths) {
-			if (output_would_overwrite(options->output, *path))
+			if (output_would_overwrite(options->output, *path) ||
+			    output_would_overwrite(options->written_suppressions, *path))
 				return error_create(
-					"%s is a trace being read: give -o another name", *path);
+					"%s is a trace being read: write to another name", *path);
 			output_inherit_privacy(&invocation->output, *path);
 		}
 	}
@@ -66,15 +59,17 @@ static struct error *list_recordings(struct invocation *invocation)
 struct error *command_open_traces(const struct command *command, struct invocation *invocation)
 {
 	const struct options *options = &invocation->options;
-	if (option_given(options, OPTION_MERGE))
-		return list_recordings(invocation);
-	struct playback_input input = input_of(options, &options->files);
+	struct playback_input input = input_of(options);
 	input.path_count = command->compares ? 1 : input.path_count;
 	input.source = invocation->source;
 	input.read_twice = command->reads_twice;
 	/* Each of two traces that are compared has its own of the pids. */
 	input.selection.some_pids_suffice = command->compares;
 	struct memory_query query = query_of(options);
+	if (option_given(options, OPTION_MERGE))
+		return list_recordings(invocation)
+			       ?: analysis_create_merged(&invocation->merged, &input, &query,
+							 &invocation->analysis);
 	if (option_given(options, OPTION_REDACT) && !command->redacts_itself)
 		TRY(redact_input(&input, &invocation->redacted));
 	TRY(analysis_create(&input, &query, &invocation->analysis));

@@ -20,7 +20,7 @@ struct invocation {
 	struct analysis
 		*analysis; /* the header is read; of two traces that are compared, the first */
 	struct analysis *second; /* or the baseline */
-	struct recording_list merged; /* with --merge, in place of the analyses */
+	struct recording_list merged; /* with --merge; the analysis is then of all of these */
 	struct output output; /* the command opens it once it has something to write */
 	enum exit_status status; /* if the command returns no error */
 };
@@ -45,11 +45,6 @@ MUST_CHECK struct error *command_run(const struct command *command, struct invoc
 /* The first half of that. */
 MUST_CHECK struct error *command_open_traces(const struct command *command,
 					     struct invocation *invocation);
-
-/* With --merge: opens one of the recordings as the options say. The caller destroys it. */
-MUST_CHECK struct error *command_open_recording(const struct invocation *invocation,
-						const struct recording *recording,
-						struct analysis **analysis);
 
 /* That of --of; else cpu or off-cpu if recorded, unless an option is about memory; else leaked. */
 enum cost chosen_cost(const struct options *options, const struct analysis *analysis);

@@ -1,6 +1,7 @@
 #include "analyzer/views/export/export.h"
 #include "analyzer/commands/command.h"
 #include "analyzer/emit/text.h"
+#include "analyzer/models/fleet.h"
 #include "analyzer/views/text/caveats.h"
 
 static const struct export_format {
@@ -9,8 +10,10 @@ static const struct export_format {
 	uint64_t options; /* beyond those of the symbols */
 	const char *example; /* of an output's name, if the format is not for a terminal */
 } formats[] = {
-	{ "pprof", export_pprof, TAKES_PROFILE | TAKES_FILTER | TAKES(OF), "profile.pb.gz" },
-	{ "speedscope", export_speedscope, TAKES_PROFILE | TAKES_FILTER | TAKES(OF), NULL },
+	{ "pprof", export_pprof, TAKES_PROFILE | TAKES_FILTER | TAKES(OF) | TAKES(MERGE),
+	  "profile.pb.gz" },
+	{ "speedscope", export_speedscope, TAKES_PROFILE | TAKES_FILTER | TAKES(OF) | TAKES(MERGE),
+	  NULL },
 	{ "perfetto", export_perfetto, TAKES_WINDOW | TAKES(SPACE) | TAKES(STEP), NULL },
 	{ "csv", export_csv, TAKES_WINDOW | TAKES(SPACE) | TAKES(TABLE), NULL },
 	/* Without a window, exports of one recording fit together. A query can choose its own. */
@@ -70,8 +73,7 @@ static struct error *write_recording(struct invocation *invocation,
 				     struct output_folder *folder)
 {
 	struct analysis *analysis AUTO(analysis_destroy) = NULL;
-	TRY(command_open_recording(invocation, recording, &analysis));
-	analysis->playback->quiet = true;
+	TRY(fleet_open_recording(invocation->analysis, recording, &analysis));
 	return write_tables(invocation, analysis, folder, recording->paths.items[0]);
 }
 
@@ -81,11 +83,14 @@ static struct error *write_folder(struct invocation *invocation)
 		return error_create("--format parquet writes a folder of tables: add -o FOLDER");
 	struct output_folder folder CLEANUP(output_folder_deinit) = { 0 };
 	TRY(output_folder_init(&folder, &invocation->output));
-	if (invocation->analysis)
+	struct fleet *fleet = invocation->analysis->fleet;
+	if (!fleet)
 		return write_tables(invocation, invocation->analysis, &folder, NULL);
 
 	const struct recording_list *list = &invocation->merged;
 	warnings_announce(&list->warnings, WARNING_REMARK);
+	TRY(fleet_read_debug_files(fleet));
+	warnings_announce(&fleet->playback.symbols.warnings, WARNING_LOUD);
 	size_t failures = 0;
 	VECTOR_FOR_EACH(recording, &list->recordings) {
 		struct error *error AUTO_ERROR = write_recording(invocation, recording, &folder);
@@ -111,6 +116,10 @@ static struct error *run(struct invocation *invocation)
 	bool narrows = cost_has_waits(options->of) && !writes_folder(options);
 	uint64_t taken = format->options | (narrows ? TAKES(OF) : 0);
 	uint64_t unused = options->given & ~(taken | TAKES_SYMBOLS | TAKES(FORMAT) | TAKEN_BY_ALL);
+	if (unused & TAKES(MERGE))
+		return error_create("--format %s lists the events of one recording: with --merge, "
+				    "choose pprof, speedscope or parquet",
+				    format->name);
 	if (unused)
 		return error_create("--format %s has no use for --%s: leave it out", format->name,
 				    option_name(__builtin_ctzll(unused)));

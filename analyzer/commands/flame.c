@@ -19,7 +19,7 @@ const struct command flame_command = {
 	.summary = "a flame graph, as an SVG file with zoom and search",
 	.examples = "  reel flame trace.reel -o flame.svg\n"
 		    "  reel flame trace.reel --of peak --to 1min -o peak.svg\n",
-	.options = TAKES_PROFILE | TAKES_FILTER | TAKES(OF),
+	.options = TAKES_PROFILE | TAKES(MERGE) | TAKES_FILTER | TAKES(OF),
 	.example = "flame.svg",
 	.run = run,
 };

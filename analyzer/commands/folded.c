@@ -128,7 +128,8 @@ const struct command folded_command = {
 	.summary = "a line for each stack, as flamegraph.pl, inferno and speedscope read them",
 	.examples = "  reel folded trace.reel --of cpu | flamegraph.pl > cpu.svg\n"
 		    "  reel folded trace.reel --of allocated -o allocated.folded\n",
-	.options = TAKES_PROFILE | TAKES_FILTER | TAKES(OF) | TAKES(TOP) | TAKES(JSON),
+	.options =
+		TAKES_PROFILE | TAKES(MERGE) | TAKES_FILTER | TAKES(OF) | TAKES(TOP) | TAKES(JSON),
 	.shows_no_lines = true,
 	.run = run,
 };

@@ -6,7 +6,11 @@
 static const char *flaw_of_totals(const struct profile *profile, bool uses_scans)
 {
 	if (!trace_is_whole(profile->playback->status))
-		return "it is cut short or damaged";
+		return profile_is_merged(profile)
+			       ? "a recording is cut short, damaged or unreadable"
+			       : "it is cut short or damaged";
+	if (profile->shares.saw_nothing && profile->space == SPACE_HEAP)
+		return "no allocation was seen in a recording";
 	/* A walk of the heap finds the blocks whether or not they were seen being allocated. */
 	if (!profile->saw_nothing || profile->space != SPACE_HEAP ||
 	    (uses_scans && profile->scans.flags & SCAN_WALKED && profile->scans.found_blocks))

@@ -52,11 +52,13 @@ static struct error *run(struct invocation *invocation)
 	struct analysis *analysis = invocation->analysis;
 	struct memory_model *memory AUTO(memory_model_destroy) = NULL;
 	TRY(analysis_want(analysis, COST_LEAKED));
-	TRY(memory_model_create(analysis, &memory));
+	if (!analysis->fleet)
+		TRY(memory_model_create(analysis, &memory));
 	struct profile *profile;
 	TRY(profile_read(analysis, COST_LEAKED, &profile));
 	struct buffer sentence CLEANUP(buffer_deinit) = { 0 };
-	memory_put_sentence(memory, &sentence);
+	if (memory)
+		memory_put_sentence(memory, &sentence);
 	TRY(buffer_check(&sentence));
 	TRY(warn_of_unused(&analysis->suppressions, profile));
 	struct profile *profiles[SIDES] = { NULL, profile };
@@ -93,12 +95,13 @@ const struct command leaks_command = {
 	.summary = "where memory grows, is lost or was never freed, the line to fix first",
 	.examples = "  reel leaks trace.reel\n"
 		    "  reel leaks trace.reel --watch\n"
+		    "  reel leaks --merge traces/\n"
 		    "  reel leaks trace.reel --from 10s --to 1min --stacks\n"
 		    "  reel leaks trace.reel --space slab --older-than 30s --objects\n"
 		    "  reel leaks trace.reel --fail-on lost,growing --baseline release.reel\n"
 		    "  reel leaks trace.reel --suppressions lsan.supp --fail-over 0\n",
-	.options = TAKES_PROFILE | TAKES(TOP) | TAKES(JSON) | TAKES(OLDER_THAN) | TAKES(OBJECTS) |
-		   TAKES(GROUP_BY) | TAKES(STACKS) | TAKES(FAIL_OVER) | TAKES(FAIL_ON) |
-		   TAKES(BASELINE) | TAKES(WRITE_SUPPRESSIONS) | TAKES(WATCH),
+	.options = TAKES_PROFILE | TAKES(MERGE) | TAKES(TOP) | TAKES(JSON) | TAKES(OLDER_THAN) |
+		   TAKES(OBJECTS) | TAKES(GROUP_BY) | TAKES(STACKS) | TAKES(FAIL_OVER) |
+		   TAKES(FAIL_ON) | TAKES(BASELINE) | TAKES(WRITE_SUPPRESSIONS) | TAKES(WATCH),
 	.run = run,
 };

@@ -1,6 +1,8 @@
 #include <string.h>
 
 #include "analyzer/commands/command.h"
+#include "analyzer/models/fleet.h"
+#include "analyzer/views/html/fleet_page.h"
 #include "analyzer/views/html/report.h"
 
 enum { CHART_POINTS = 400, SLOWEST_CALLS = 5 };
@@ -145,9 +147,41 @@ static const char *name_in_commands(const struct playback *playback)
 	return has_path ? playback->name : "TRACE";
 }
 
+static struct error *run_merged(struct invocation *invocation)
+{
+	static const enum cost costs[] = { COST_CPU,	   COST_OFF_CPU, COST_WALL, COST_LEAKED,
+					   COST_ALLOCATED, COST_GROWING, COST_LOST };
+
+	const struct options *options = &invocation->options;
+	struct analysis *analysis = invocation->analysis;
+	struct fleet_page page = { .rows = option_given(options, OPTION_TOP) ? options->top : 0 };
+	enum cost lead;
+	TRY(choose_lead(options, analysis, &lead));
+	for (const enum cost *cost = costs; cost < costs + ARRAY_LENGTH(costs); cost++) {
+		if (*cost == lead || analysis_offers(analysis, *cost))
+			TRY(analysis_want(analysis, *cost));
+	}
+	TRY(analysis_run(analysis));
+	for (const enum cost *cost = costs; cost < costs + ARRAY_LENGTH(costs); cost++) {
+		struct profile *profile;
+		if (*cost != lead && !fleet_has_merged(analysis->fleet, *cost))
+			continue;
+		TRY(profile_of(analysis, *cost, &profile));
+		page.profiles[*cost] = profile->count || *cost == lead ? profile : NULL;
+	}
+	page.lead = page.profiles[lead];
+
+	TRY(output_open(&invocation->output));
+	TRY(fleet_page_write(&page, invocation->output.file));
+	warnings_announce(&page.lead->warnings, WARNING_LOUD);
+	return output_finish(&invocation->output);
+}
+
 static struct error *run(struct invocation *invocation)
 {
 	const struct options *options = &invocation->options;
+	if (option_given(options, OPTION_MERGE))
+		return run_merged(invocation);
 
 	struct analysis *analysis = invocation->analysis;
 	struct ledgers ledgers CLEANUP(ledgers_deinit) = { 0 };
@@ -180,7 +214,8 @@ const struct command report_command = {
 	.examples = "  reel report trace.reel -o report.html\n"
 		    "  reel report trace.reel --redact -o for-the-bug-report.html\n"
 		    "  reel report trace.reel --from 10min --to 12min --pid 4121 -o spike.html\n",
-	.options = TAKES_PROFILE | TAKES_FILTER | TAKES(OF) | TAKES(TOP) | TAKES(REDACT),
+	.options = TAKES_PROFILE | TAKES(MERGE) | TAKES_FILTER | TAKES(OF) | TAKES(TOP) |
+		   TAKES(REDACT),
 	.example = "report.html",
 	.run = run,
 };

@@ -111,7 +111,8 @@ const struct command top_command = {
 		    "  reel top trace.reel --of peak\n"
 		    "  reel top trace.reel --of off-cpu --ignore wait_for_work\n"
 		    "  reel top trace.reel --of temporary --top 50\n",
-	.options = TAKES_PROFILE | TAKES_FILTER | TAKES(OF) | TAKES(TOP) | TAKES(JSON),
+	.options =
+		TAKES_PROFILE | TAKES(MERGE) | TAKES_FILTER | TAKES(OF) | TAKES(TOP) | TAKES(JSON),
 	.shows_no_lines = true,
 	.run = run,
 };

@@ -1,15 +1,19 @@
 #include "analyzer/models/analysis.h"
 
-#include "analyzer/models/profile.h"
+#include "analyzer/models/merger.h"
 
-struct error *analysis_create(const struct playback_input *input, const struct memory_query *query,
-			      struct analysis **analysis)
+static struct error *create(const struct recording_list *recordings,
+			    const struct playback_input *input, const struct memory_query *query,
+			    struct analysis **analysis)
 {
 	struct analysis *created AUTO(analysis_destroy) = NULL;
 	TRY_ALLOCATE(created, 1);
 	VECTOR_FOR_EACH(file, &query->suppression_files)
 		TRY(suppressions_load(&created->suppressions, *file));
-	TRY(playback_create(input, &created->playback));
+	TRY(recordings ? fleet_create(recordings, input, &created->fleet)
+		       : playback_create(input, &created->playback));
+	if (created->fleet)
+		created->playback = &created->fleet->playback;
 	unsigned recorded = created->playback->header->sources & (SOURCE_HEAP | SOURCE_KMEM);
 	created->query = *query;
 	created->space = query->space;
@@ -19,6 +23,19 @@ struct error *analysis_create(const struct playback_input *input, const struct m
 		!query->shows_runtime_blocks && created->space == SPACE_HEAP;
 	*analysis = TAKE(created);
 	return NULL;
+}
+
+struct error *analysis_create(const struct playback_input *input, const struct memory_query *query,
+			      struct analysis **analysis)
+{
+	return create(NULL, input, query, analysis);
+}
+
+struct error *analysis_create_merged(const struct recording_list *recordings,
+				     const struct playback_input *input,
+				     const struct memory_query *query, struct analysis **analysis)
+{
+	return create(recordings, input, query, analysis);
 }
 
 void analysis_destroy(struct analysis *analysis)
@@ -32,7 +49,8 @@ void analysis_destroy(struct analysis *analysis)
 	}
 	runtime_blocks_deinit(&analysis->runtime_blocks);
 	suppressions_deinit(&analysis->suppressions);
-	playback_destroy(analysis->playback);
+	playback_destroy(analysis->fleet ? NULL : analysis->playback);
+	fleet_destroy(analysis->fleet);
 	free(analysis);
 }
 
@@ -44,6 +62,8 @@ unsigned analysis_source(const struct analysis *analysis, enum cost cost)
 bool analysis_offers(const struct analysis *analysis, enum cost cost)
 {
 	const struct playback *playback = analysis->playback;
+	if (analysis->fleet)
+		return fleet_has_sources(analysis->fleet, analysis_source(analysis, cost));
 	return !(analysis_source(analysis, cost) & ~playback->header->sources) &&
 	       (cost != COST_WALL || cpu_period_is_time(playback));
 }
@@ -53,6 +73,10 @@ struct error *analysis_want(struct analysis *analysis, enum cost cost)
 	const struct cost_row *row = &cost_rows[cost];
 	struct playback *playback = analysis->playback;
 	TRY(playback_require(playback, analysis_source(analysis, cost)));
+	struct fleet *fleet = analysis->fleet;
+	if (fleet)
+		return fleet->mergers[cost] ? NULL
+					    : merger_create(fleet, cost, &fleet->mergers[cost]);
 	if (!analysis_offers(analysis, cost))
 		return error_create("the CPU samples of %s count %s, which is no time: record with "
 				    "--cpu-event cpu-clock",
@@ -76,4 +100,9 @@ struct error *analysis_want(struct analysis *analysis, enum cost cost)
 	if (row->cumulative || cost_is_of_leaks(cost))
 		playback->outside_kinds |= HEAP_PAST_KINDS;
 	return NULL;
+}
+
+struct error *analysis_run(struct analysis *analysis)
+{
+	return analysis->fleet ? fleet_run(analysis) : playback_run(analysis->playback);
 }

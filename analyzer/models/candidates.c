@@ -3,11 +3,7 @@
 #include "analyzer/models/trend.h"
 #include "analyzer/symbols/runtime_names.h"
 
-enum {
-	DEEPEST_SPLIT = 6,
-	/* Among many callers or processes, one will seem to grow by chance. */
-	STRENGTH_OF_A_PART = 2,
-};
+enum { DEEPEST_SPLIT = 6 };
 
 void sorter_deinit(struct sorter *sorter)
 {

@@ -7,6 +7,9 @@
 #include "analyzer/models/own_frames.h"
 #include "analyzer/models/site_group.h"
 
+/* Among many callers or processes, one will seem to grow by chance. */
+enum { STRENGTH_OF_A_PART = 2 };
+
 /* A site on its way into a finding. */
 struct finding_member {
 	uint32_t group;
@@ -76,3 +79,9 @@ struct candidate candidate_take_run(struct candidate *rest);
  */
 MUST_CHECK struct error *rss_budget_apply(const struct site_groups *groups,
 					  candidate_list *candidates);
+
+/* Its tests: whether a verdict rests on what RSS must bear out, and whether RSS rose too little. */
+bool verdict_needs_rss(const struct verdict *verdict);
+bool rss_falls_short(double rss, double rise, uint64_t interval);
+/* Whether it rose too little for all that is `claimed`, and the rest explains it without `rise`. */
+bool rss_needs_none_of(double rss, double rise, double claimed, uint64_t interval);

@@ -55,3 +55,21 @@ struct evidence {
 	double in_loss[PARTS];
 	uint64_t lost_events; /* the most that any one process lost */
 };
+
+static inline struct lives evidence_lives(const struct evidence *evidence)
+{
+	return evidence->of_changing.end ? evidence->of_changing : evidence->of_all;
+}
+
+static inline uint64_t evidence_length(const struct evidence *evidence)
+{
+	return evidence_lives(evidence).end - evidence_lives(evidence).start;
+}
+
+/* The bytes a second at which the survivors from before the trace have piled up. */
+static inline double evidence_past_rate(const struct evidence *evidence)
+{
+	return evidence->past_length ? evidence->past_bytes * PAST_PARTS / (PAST_PARTS - 1) *
+					       SECOND / (double)evidence->past_length
+				     : 0;
+}

@@ -16,8 +16,7 @@ static uint64_t weight_in(const struct sorter *sorter, const struct finding *fin
 	       (finding->verdict.freed_at_shutdown ? group->freed_lately : 0);
 }
 
-/* The caller that tells most has a name, and for a named frame in a library, is outside of it. */
-static uint32_t telling_caller(const struct own_frames *own, uint32_t call)
+uint32_t telling_caller(const struct own_frames *own, uint32_t call)
 {
 	const struct symbols *symbols = own->symbols;
 	uint32_t nearest = own_frames_caller(own, call);
@@ -36,6 +35,20 @@ static uint32_t telling_caller(const struct own_frames *own, uint32_t call)
 	return caller ?: nearest;
 }
 
+void finding_add_caller(struct finding *finding, uint32_t caller, uint64_t weight,
+			uint64_t weights[CALLERS_KEPT])
+{
+	finding->caller_count++;
+	for (int place = CALLERS_KEPT - 1; place >= 0 && weight > weights[place]; place--) {
+		if (place + 1 < CALLERS_KEPT) {
+			weights[place + 1] = weights[place];
+			finding->callers[place + 1] = finding->callers[place];
+		}
+		weights[place] = weight;
+		finding->callers[place] = caller;
+	}
+}
+
 static struct error *rank_callers(struct sorter *sorter, struct candidate rest,
 				  struct finding *finding)
 {
@@ -51,17 +64,8 @@ static struct error *rank_callers(struct sorter *sorter, struct candidate rest,
 			const struct site_group *group = member_group(sorter, &run.members[index]);
 			weight += counts_in(finding, group) + weight_in(sorter, finding, group);
 		}
-		if (!weight || !run.members->cursor)
-			continue;
-		finding->caller_count++;
-		for (int place = CALLERS_KEPT - 1; place >= 0 && weight > weights[place]; place--) {
-			if (place + 1 < CALLERS_KEPT) {
-				weights[place + 1] = weights[place];
-				finding->callers[place + 1] = finding->callers[place];
-			}
-			weights[place] = weight;
-			finding->callers[place] = run.members->cursor;
-		}
+		if (weight && run.members->cursor)
+			finding_add_caller(finding, run.members->cursor, weight, weights);
 	}
 	return NULL;
 }
@@ -116,6 +120,18 @@ static struct error *sum_up(struct sorter *sorter, struct candidate candidate,
 	finding->relay = title.relay;
 	finding->has_own_frame = title.is_own;
 	return rank_callers(sorter, candidate, finding);
+}
+
+void finding_add_figures(struct finding *sum, const struct finding *part)
+{
+	sum->bytes += part->bytes;
+	sum->blocks += part->blocks;
+	sum->variance += part->variance;
+	sum->oldest_age = MAX(sum->oldest_age, part->oldest_age);
+	sum->uncertain |= part->uncertain;
+	sum->is_running |= part->is_running;
+	sum->stack_count += part->stack_count;
+	classes_add(&sum->classes, &part->classes);
 }
 
 int findings_compare(const struct finding *left, const struct finding *right)

@@ -143,6 +143,8 @@ DEFINE_AUTO(struct heap, heap_destroy)
 /* A consumer. The sites' figures are final after the last batch. */
 MUST_CHECK struct error *heap_consume(void *context, const struct event_batch *batch);
 
+#define WARNING_OF_NO_ALLOCATION "NO ALLOCATION WAS RECORDED"
+
 /*
  * In heap_warnings.c. Warns if no allocation was seen, or if RSS has grown far beyond what was
  * (`misses_much`).

@@ -54,7 +54,7 @@ static struct error *warn_of_silence(const struct heap *heap, struct warnings *w
 	else if (heap->sample_interval)
 		cause = "record with a smaller --sample";
 	return warnings_add(warnings, WARNING_LOUD,
-			    "NO ALLOCATION WAS RECORDED, so this report proves nothing: %s", cause);
+			    WARNING_OF_NO_ALLOCATION ", so this report proves nothing: %s", cause);
 }
 
 static struct error *remark_on_go(const struct heap *heap, struct warnings *warnings)

@@ -163,16 +163,9 @@ static struct error *append_ids(id_list *list, const id_list *more)
 	return NULL;
 }
 
-static void add_figures(struct finding *sum, const struct finding *part)
+static void add_figures_and_growth(struct finding *sum, const struct finding *part)
 {
-	sum->bytes += part->bytes;
-	sum->blocks += part->blocks;
-	sum->variance += part->variance;
-	sum->oldest_age = MAX(sum->oldest_age, part->oldest_age);
-	sum->uncertain |= part->uncertain;
-	sum->is_running |= part->is_running;
-	sum->stack_count += part->stack_count;
-	classes_add(&sum->classes, &part->classes);
+	finding_add_figures(sum, part);
 	if (!finding_is_growing(sum) && finding_is_growing(part)) {
 		sum->verdict = part->verdict;
 	} else if (finding_is_growing(part)) {
@@ -185,7 +178,7 @@ static struct error *add_part(struct finding *sum, const finding_list *separate,
 {
 	const struct finding *part = &separate->items[index];
 	if (sum->parts.count) {
-		add_figures(sum, part);
+		add_figures_and_growth(sum, part);
 	} else {
 		*sum = *part;
 		sum->pids = sum->sites = (id_list){ 0 };

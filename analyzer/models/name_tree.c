@@ -17,19 +17,6 @@ void name_tree_deinit(struct name_tree *tree)
 	intern_table_deinit(&tree->nodes);
 }
 
-size_t length_without_suffix(const char *name)
-{
-	static const char *const marks[] = { " [clone .", ".constprop.", ".isra.", ".part.",
-					     ".cold",	  ".lto_priv.",	 ".llvm.", ".localalias" };
-	size_t length = strlen(name);
-	for (size_t index = 0; index < ARRAY_LENGTH(marks); index++) {
-		const char *mark = strstr(name, marks[index]);
-		if (mark && mark > name)
-			length = MIN(length, (size_t)(mark - name));
-	}
-	return length;
-}
-
 /* Moves *node to its child of that name. */
 static struct error *descend(struct name_tree *tree, const char *name, enum name_kind kind,
 			     uint32_t *node)

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "analyzer/models/profile.h"
+#include "analyzer/symbols/copies.h"
 
 enum name_kind {
 	NAME_FUNCTION,
@@ -62,6 +63,3 @@ static inline const char *name_tree_name(const struct name_tree *tree, uint32_t 
 
 /* Replaces `path` with the nodes from the outermost down to `node`, without the root. */
 MUST_CHECK struct error *name_tree_path(const struct name_tree *tree, uint32_t node, id_list *path);
-
-/* Compilers name the copies and the pieces that they make of a function after it. */
-size_t length_without_suffix(const char *name);

@@ -1,6 +1,7 @@
 #include "analyzer/models/profile.h"
 
 #include "analyzer/models/findings.h"
+#include "analyzer/models/merger.h"
 #include "analyzer/models/profile_builder.h"
 #include "analyzer/models/runtime_blocks.h"
 #include "analyzer/models/trend.h"
@@ -265,6 +266,11 @@ static void describe(const struct analysis *analysis, enum cost cost, struct pro
 
 struct error *profile_of(struct analysis *analysis, enum cost cost, struct profile **profile)
 {
+	if (analysis->fleet) {
+		TRY(merger_finish(analysis->fleet->mergers[cost], &analysis->profiles[cost]));
+		*profile = analysis->profiles[cost];
+		return NULL;
+	}
 	TRY_ALLOCATE(analysis->profiles[cost], 1);
 	struct profile *created = *profile = analysis->profiles[cost];
 	describe(analysis, cost, created);
@@ -285,6 +291,8 @@ struct error *profile_of(struct analysis *analysis, enum cost cost, struct profi
 	round_counts(&builder);
 	if (cost_is_of_leaks(cost))
 		TRY(find_findings(&builder));
+	if (cost == COST_LEAKED && analysis->query.is_to_be_merged)
+		TRY(builder_gather_strands(&builder));
 	TRY(builder_rank_entries(&builder));
 	if (profile_has_scan(created))
 		TRY(builder_find_holders(&builder));
@@ -311,13 +319,15 @@ void profile_destroy(struct profile *profile)
 	holder_tree_deinit(&profile->holders);
 	vector_deinit(&profile->unrecorded_losses);
 	warnings_deinit(&profile->warnings);
+	strands_deinit(&profile->strands);
+	shares_deinit(&profile->shares);
 	free(profile);
 }
 
 struct error *profile_read(struct analysis *analysis, enum cost cost, struct profile **profile)
 {
 	TRY(analysis_want(analysis, cost));
-	TRY(playback_run(analysis->playback));
+	TRY(analysis_run(analysis));
 	return profile_of(analysis, cost, profile);
 }
 

@@ -9,6 +9,8 @@
 #include "analyzer/models/finding.h"
 #include "analyzer/models/holder_tree.h"
 #include "analyzer/models/scan_coverage.h"
+#include "analyzer/models/shares.h"
+#include "analyzer/models/strands.h"
 #include "analyzer/playback/coverage.h"
 #include "common/units.h"
 
@@ -106,6 +108,8 @@ struct profile {
 	bool uncertain;
 	struct coverage coverage;
 	struct warnings warnings;
+	struct strands strands; /* of leaks that are to be merged */
+	struct shares shares; /* once they are */
 
 	/* There can be millions of entries, so what they share or may all lack is kept here. */
 	VECTOR(struct verdict) verdicts; /* each reason's number is the index of a bare one */
@@ -153,9 +157,14 @@ void profile_destroy(struct profile *profile);
 MUST_CHECK struct error *profile_read(struct analysis *analysis, enum cost cost,
 				      struct profile **profile);
 
+static inline bool profile_is_merged(const struct profile *profile)
+{
+	return profile->shares.fleet;
+}
+
 static inline bool profile_has_scan(const struct profile *profile)
 {
-	return profile->scans.scans.count;
+	return scan_coverage_count(&profile->scans);
 }
 
 /* A census has no entries, so the totals of its leaks are its scans'. */

@@ -73,6 +73,12 @@ MUST_CHECK struct error *builder_find_holders(struct builder *builder);
 /* profile_ranks.c: keeps the entries that are shown, in their order, and adds them up. */
 MUST_CHECK struct error *builder_rank_entries(struct builder *builder);
 
+/* The same for a merged profile, which has no groups and shows all of its entries. */
+MUST_CHECK struct error *profile_rank_entries(struct profile *profile);
+
+/* strands.c */
+MUST_CHECK struct error *builder_gather_strands(struct builder *builder);
+
 /* joined_findings.c: makes the profile's findings from its separate ones. */
 MUST_CHECK struct error *builder_join_findings(struct builder *builder);
 
@@ -80,6 +86,10 @@ MUST_CHECK struct error *builder_join_findings(struct builder *builder);
 MUST_CHECK struct error *profile_add_warnings(const struct analysis *analysis,
 					      struct profile *profile);
 
+/* The remarks on its sums, which a merged profile makes anew. */
+MUST_CHECK struct error *profile_warn_of_sums(struct profile *profile);
+
 /* sample_warnings.c: the part of those that concerns only CPU samples and waits. */
 MUST_CHECK struct error *profile_warn_of_samples(const struct analysis *analysis,
 						 struct profile *profile);
+MUST_CHECK struct error *profile_warn_of_sampled_time(struct profile *profile);

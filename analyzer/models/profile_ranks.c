@@ -26,52 +26,56 @@ static uint64_t score(const struct profile *profile, const struct profile_entry 
 	}
 }
 
-static struct error *rank_groups(struct builder *builder, id_list *order)
+/* Keeps only these entries. */
+static struct error *rank(struct profile *profile, contender_list *shown)
 {
-	const struct profile *profile = builder->profile;
-	contender_list shown CLEANUP(vector_deinit) = { 0 };
-	for (uint32_t id = 0; id < profile->entries.count; id++) {
-		const struct site_group *group = group_at(builder, id);
-		if (!group->is_hidden && (group->count > 0 || profile->entries.items[id].value))
-			TRY(VECTOR_PUSH(&shown, (struct contender){ .entry = id }));
-	}
 	enum criterion last = cost_is_of_leaks(profile->cost) ? BY_GROWTH : BY_VALUE;
 	for (enum criterion criterion = BY_COUNT; criterion <= last; criterion++) {
-		VECTOR_FOR_EACH(contender, &shown)
+		VECTOR_FOR_EACH(contender, shown)
 			contender->key = ~score(profile, &profile->entries.items[contender->entry],
 						criterion);
-		TRY(SORT_BY_MEMBER(shown.items, shown.count, key));
+		TRY(SORT_BY_MEMBER(shown->items, shown->count, key));
 	}
-	VECTOR_FOR_EACH(contender, &shown) {
-		TRY(VECTOR_PUSH(order, contender->entry));
-		group_at(builder, contender->entry)->rank = order->count;
-	}
-	return NULL;
-}
-
-struct error *builder_rank_entries(struct builder *builder)
-{
-	struct profile *profile = builder->profile;
-	id_list order CLEANUP(vector_deinit) = { 0 };
-	TRY(rank_groups(builder, &order));
 	entry_list unranked CLEANUP(vector_deinit) = profile->entries;
 	profile->entries = (entry_list){ 0 };
-	TRY(VECTOR_RESERVE(&profile->entries, order.count));
-	VECTOR_FOR_EACH(id, &order)
-		TRY(VECTOR_PUSH(&profile->entries, unranked.items[*id]));
-
-	for (uint32_t index = 0; index < profile->entries.count; index++) {
-		const struct profile_entry *entry = &profile->entries.items[index];
-		uint32_t finding = group_at(builder, entry->details)->finding;
-		if (finding)
-			TRY(VECTOR_PUSH(&profile->separate_findings.items[finding - 1].sites,
-					index));
+	TRY(VECTOR_RESERVE(&profile->entries, shown->count));
+	VECTOR_FOR_EACH(contender, shown) {
+		const struct profile_entry *entry = &unranked.items[contender->entry];
+		TRY(VECTOR_PUSH(&profile->entries, *entry));
 		profile->value += entry->value;
 		profile->count += entry->count;
 		profile->variance += entry->variance;
 		profile->uncertain |= entry->uncertain;
 		struct classes classes = entry_classes(profile, entry);
 		classes_add(&profile->classes, &classes);
+	}
+	return NULL;
+}
+
+struct error *profile_rank_entries(struct profile *profile)
+{
+	contender_list shown CLEANUP(vector_deinit) = { 0 };
+	for (uint32_t id = 0; id < profile->entries.count; id++)
+		TRY(VECTOR_PUSH(&shown, (struct contender){ .entry = id }));
+	return rank(profile, &shown);
+}
+
+struct error *builder_rank_entries(struct builder *builder)
+{
+	struct profile *profile = builder->profile;
+	contender_list shown CLEANUP(vector_deinit) = { 0 };
+	for (uint32_t id = 0; id < profile->entries.count; id++) {
+		const struct site_group *group = group_at(builder, id);
+		if (!group->is_hidden && (group->count > 0 || profile->entries.items[id].value))
+			TRY(VECTOR_PUSH(&shown, (struct contender){ .entry = id }));
+	}
+	TRY(rank(profile, &shown));
+	for (uint32_t index = 0; index < profile->entries.count; index++) {
+		struct site_group *group = group_at(builder, profile->entries.items[index].details);
+		group->rank = index + 1;
+		if (group->finding)
+			TRY(VECTOR_PUSH(&profile->separate_findings.items[group->finding - 1].sites,
+					index));
 	}
 	return NULL;
 }

@@ -16,7 +16,7 @@ static struct error *warn_of_cut_stacks(struct profile *profile)
 			    profile_format(profile, value).text);
 }
 
-static struct error *warn_of_entries(struct profile *profile)
+struct error *profile_warn_of_sums(struct profile *profile)
 {
 	TRY(warn_of_cut_stacks(profile));
 	uint64_t uncertain = 0;
@@ -31,8 +31,9 @@ static struct error *warn_of_entries(struct profile *profile)
 	if (profile->estimated)
 		TRY(warnings_add(
 			&profile->warnings, WARNING_REMARK,
-			"figures are estimates from one allocation per %s%s%s%s; small sites may "
+			"figures are estimates from one allocation per %s%s%s%s%s; small sites may "
 			"be missing",
+			profile_is_merged(profile) ? "up to " : "",
 			format_size(profile->playback->header->sample_interval).text,
 			profile->variance > 0 ? ", and the total is within " : "",
 			profile->variance > 0
@@ -95,6 +96,10 @@ static struct error *warn_of_unscanned(const struct scans *scans, struct profile
 struct error *profile_add_warnings(const struct analysis *analysis, struct profile *profile)
 {
 	TRY(warn_of_silence(analysis, profile));
+	/* In a fleet that is thinly sampled, that is the lot of some. */
+	if (analysis->query.is_to_be_merged && profile->estimated &&
+	    coverage_drop_warnings(&profile->warnings, WARNING_OF_NO_ALLOCATION))
+		TRY(warnings_add(&profile->warnings, WARNING_REMARK, "no allocation was sampled"));
 	TRY(coverage_assess(analysis->playback, analysis_source(analysis, profile->cost),
 			    cost_rows[profile->cost].cumulative, &profile->coverage,
 			    &profile->warnings));
@@ -115,5 +120,5 @@ struct error *profile_add_warnings(const struct analysis *analysis, struct profi
 			format_size(unrecorded.bytes).text));
 	if (!cost_rows[profile->cost].is_memory)
 		TRY(profile_warn_of_samples(analysis, profile));
-	return warn_of_entries(profile);
+	return analysis->query.is_to_be_merged ? NULL : profile_warn_of_sums(profile);
 }

@@ -45,14 +45,19 @@ static struct claim measure(const struct site_groups *groups, const struct candi
 	return claim;
 }
 
-static bool exceeds(const struct heap *heap, double rise, double rss)
+bool rss_falls_short(double rss, double rise, uint64_t interval)
 {
-	double deviation = sqrt(fmax(rise, 0) * (double)heap->sample_interval);
+	double deviation = sqrt(fmax(rise, 0) * (double)interval);
 	return rise - deviation > TOLERANCE * fmax(rss, 0) || (rise > 0 && rss < rise / 8);
 }
 
+bool rss_needs_none_of(double rss, double rise, double claimed, uint64_t interval)
+{
+	return rss_falls_short(rss, claimed, interval) && TOLERANCE * (claimed - rise) >= rss;
+}
+
 /* Growth of the other kinds is that of blocks which the trace has seen come and go. */
-static bool needs_check(const struct verdict *verdict)
+bool verdict_needs_rss(const struct verdict *verdict)
 {
 	return (verdict_trend(verdict) == TREND_GROWING || verdict_is_suspect(verdict)) &&
 	       verdict->reason != REASON_CONTAINER && verdict->reason != REASON_ALL_AGES &&
@@ -66,8 +71,7 @@ static bool is_needless(const struct heap *heap, const struct candidate *candida
 	if (candidate->verdict.is_in_old_memory && fresh > 0 &&
 	    fresh + 3 * sqrt(fresh * (double)heap->sample_interval) >= claim.rss)
 		return true;
-	return exceeds(heap, claim.of_all.all, claim.rss) &&
-	       TOLERANCE * (claim.of_all.all - claim.rise) >= claim.rss;
+	return rss_needs_none_of(claim.rss, claim.rise, claim.of_all.all, heap->sample_interval);
 }
 
 static void stake_claim(const struct site_groups *groups, const struct candidate *candidate,
@@ -90,8 +94,8 @@ struct error *rss_budget_apply(const struct site_groups *groups, candidate_list 
 	TRY_ALLOCATE(claimed, heap->live.owners.count);
 	VECTOR_FOR_EACH(candidate, candidates) {
 		struct claim claim = measure(groups, candidate, claimed);
-		if (needs_check(&candidate->verdict) && !isnan(claim.rss) &&
-		    exceeds(heap, claim.rise, claim.rss))
+		if (verdict_needs_rss(&candidate->verdict) && !isnan(claim.rss) &&
+		    rss_falls_short(claim.rss, claim.rise, heap->sample_interval))
 			candidate->verdict = (struct verdict){ .reason = REASON_RSS_FLAT };
 		if (verdict_trend(&candidate->verdict) == TREND_GROWING)
 			stake_claim(groups, candidate, claimed, 1);
@@ -103,8 +107,9 @@ struct error *rss_budget_apply(const struct site_groups *groups, candidate_list 
 			struct verdict *verdict = &candidate->verdict;
 			struct claim claim = measure(groups, candidate, claimed);
 			if (verdict->is_in_old_memory != is_old ||
-			    verdict_trend(verdict) != TREND_GROWING || !needs_check(verdict) ||
-			    isnan(claim.rss) || !is_needless(heap, candidate, claim))
+			    verdict_trend(verdict) != TREND_GROWING ||
+			    !verdict_needs_rss(verdict) || isnan(claim.rss) ||
+			    !is_needless(heap, candidate, claim))
 				continue;
 			if (is_old && claim.of_all.on_new_pages > 0)
 				stake_claim(groups, candidate, claimed, -1);

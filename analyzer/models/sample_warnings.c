@@ -140,7 +140,7 @@ static struct error *warn_of_agent(struct profile *profile)
 			    100 * (double)value / (double)profile->value);
 }
 
-struct error *profile_warn_of_samples(const struct analysis *analysis, struct profile *profile)
+struct error *profile_warn_of_sampled_time(struct profile *profile)
 {
 	static const char *const sampled[COST_COUNT] = { [COST_CPU] = "figures are",
 							 [COST_OFF_CPU] = "short waits are",
@@ -158,6 +158,13 @@ struct error *profile_warn_of_samples(const struct analysis *analysis, struct pr
 		TRY(warnings_add(&profile->warnings, WARNING_REMARK,
 				 "%s more is left out by --focus or --ignore",
 				 profile_format(profile, profile->filtered_value).text));
+	return NULL;
+}
+
+struct error *profile_warn_of_samples(const struct analysis *analysis, struct profile *profile)
+{
+	if (!analysis->query.is_to_be_merged)
+		TRY(profile_warn_of_sampled_time(profile));
 	TRY(warn_of_agent(profile));
 	TRY(warn_of_wake_ups(analysis, profile));
 	TRY(warn_of_coarse_times(profile));

@@ -305,7 +305,7 @@ const char *scan_coverage_flaw(const struct scan_coverage *coverage)
 {
 	if (coverage->refused)
 		return "a scan was refused";
-	if (!coverage->scans.count)
+	if (!scan_coverage_count(coverage))
 		return "it has no scan that tells lost blocks from held ones; record with --scan";
 	if (coverage->unscanned)
 		return "a process was not scanned; choose with --command or --pid";

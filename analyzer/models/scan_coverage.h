@@ -7,6 +7,7 @@
 /* A zeroed one is that of a trace without scans. */
 struct scan_coverage {
 	scan_list scans; /* the latest of each process */
+	uint64_t merged; /* in a merged profile, only their number is kept */
 	uint64_t unscanned; /* processes that needed a scan, and have neither one nor a refusal */
 	uint64_t refused; /* processes whose latest attempt was refused */
 	uint64_t flags; /* of any of the scans */
@@ -53,6 +54,11 @@ bool scan_counts_unrecorded(const struct playback *playback, const struct scan *
 
 /* Why "nothing is lost" would not be proved, or NULL. */
 const char *scan_coverage_flaw(const struct scan_coverage *coverage);
+
+static inline uint64_t scan_coverage_count(const struct scan_coverage *coverage)
+{
+	return coverage->scans.count + coverage->merged;
+}
 
 static inline bool scan_coverage_is_uncertain(const struct scan_coverage *coverage)
 {

@@ -79,6 +79,18 @@ static uint64_t hash_of_start(const char *pattern)
 	return hash;
 }
 
+struct error *suppressions_add(struct suppressions *suppressions, const char *text)
+{
+	char *pattern AUTO_FREE = strdup(text);
+	TRY_MEMORY(pattern);
+	struct map_entry *latest;
+	TRY(map_insert(&suppressions->by_start, hash_of_start(pattern), &latest));
+	TRY(VECTOR_PUSH(&suppressions->list,
+			(struct suppression){ .pattern = TAKE(pattern), .next = latest->value }));
+	latest->value = suppressions->list.count;
+	return NULL;
+}
+
 static struct error *parse_line(struct suppressions *suppressions, char *line)
 {
 	/* A # within a word belongs to a name, as in {lambda()#1}. */
@@ -99,16 +111,9 @@ static struct error *parse_line(struct suppressions *suppressions, char *line)
 		return error_create("'%.60s' is not a suppression: write leak:PATTERN, or # before "
 				    "a comment",
 				    line);
-	char *pattern AUTO_FREE = strdup(trim(colon + 1));
-	TRY_MEMORY(pattern);
-	if (!*pattern)
-		return error_create("'leak:' needs a function, file or library after it");
-	struct map_entry *latest;
-	TRY(map_insert(&suppressions->by_start, hash_of_start(pattern), &latest));
-	TRY(VECTOR_PUSH(&suppressions->list,
-			(struct suppression){ .pattern = TAKE(pattern), .next = latest->value }));
-	latest->value = suppressions->list.count;
-	return NULL;
+	const char *pattern = trim(colon + 1);
+	return *pattern ? suppressions_add(suppressions, pattern)
+			: error_create("'leak:' needs a function, file or library after it");
 }
 
 /* Ends the first line of *text with a NUL, returns it, and moves *text on to the next one. */

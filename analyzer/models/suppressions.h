@@ -38,6 +38,7 @@ struct suppression_subject {
 
 void suppressions_deinit(struct suppressions *suppressions);
 
+MUST_CHECK struct error *suppressions_add(struct suppressions *suppressions, const char *text);
 MUST_CHECK struct error *suppressions_load(struct suppressions *suppressions, const char *path);
 
 /* Adds the lines of a file: UTF-8, or UTF-16 after a byte-order mark. Errors start with `name`. */

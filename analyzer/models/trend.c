@@ -321,9 +321,7 @@ static struct verdict judge_past(const struct trial *trial)
 	return (struct verdict){
 		.reason = is_even ? REASON_ALL_AGES : REASON_UNCLEAR_PAST,
 		.figure = evidence->past_length + round_unsigned(length),
-		is_even ? evidence->past_bytes * PAST_PARTS / (PAST_PARTS - 1) * SECOND /
-				  (double)evidence->past_length
-			: 0,
+		.rate = is_even ? evidence_past_rate(evidence) : 0,
 		.rise = evidence->past_bytes,
 		.strength = blocks / LEAST_BLOCKS,
 	};
@@ -418,7 +416,7 @@ static struct verdict judge(const struct trial *trial)
 
 struct verdict trend_judge(const struct evidence *evidence)
 {
-	struct lives lives = evidence->of_changing.end ? evidence->of_changing : evidence->of_all;
+	struct lives lives = evidence_lives(evidence);
 	if (!lives.end)
 		return (struct verdict){ .reason = REASON_TOO_SHORT };
 	double bytes = evidence->dead_bytes + sum_of(evidence->survivor_bytes, 0, PARTS);
@@ -443,6 +441,7 @@ struct verdict trend_judge(const struct evidence *evidence)
 	if (verdict_trend(&verdict) != TREND_STABLE &&
 	    replaces_earlier_blocks(evidence, verdict.reason))
 		verdict = (struct verdict){ .reason = REASON_REPLACES };
+	verdict.length = lives.end - lives.start;
 	verdict.is_in_old_memory =
 		3 * evidence->in_old_memory > 2 * sum_of(evidence->survivors, WARM_UP_PARTS, PARTS);
 	/* What a process allocates as it exits is no sign of a leak. */

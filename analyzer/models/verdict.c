@@ -37,6 +37,13 @@ static const struct reason_row {
 	[REASON_RSS_SHARED] = { SUSPECT(
 		"it or another that rose replaces earlier blocks; record without --sample") },
 	[REASON_OUTWEIGHED] = { UNKNOWN("it rose, but its finding as a whole does not grow") },
+	[REASON_WARM_UP] = { UNKNOWN(
+		"it grew only in recordings under %s, and levels off in longer ones") },
+	[REASON_FEW_RECORDINGS] = { SUSPECT("it grew in only %s, and not clearly more than in the "
+					    "others" LONGER),
+				    .noun = "recording" },
+	[REASON_SINGLE_STEPS] = { SUSPECT(
+		"it rose on the whole, but hardly twice in one recording" LONGER) },
 
 	[REASON_UNCHANGED] = { STABLE("it did not rise in the last %s") },
 	[REASON_TURNS_OVER] = { STABLE("it turns over, and did not rise in the last %s") },

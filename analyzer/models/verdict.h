@@ -22,6 +22,10 @@ enum reason {
 	REASON_RSS_FLAT,
 	REASON_RSS_SHARED,
 	REASON_OUTWEIGHED,
+	/* Only of merged recordings: */
+	REASON_WARM_UP,
+	REASON_FEW_RECORDINGS,
+	REASON_SINGLE_STEPS,
 
 	REASON_UNCHANGED,
 	REASON_TURNS_OVER,
@@ -43,6 +47,7 @@ struct verdict {
 	enum reason reason;
 	bool is_in_old_memory; /* most of what it added took no new pages */
 	uint64_t figure; /* the duration or count that its words have */
+	uint64_t length; /* of the lives that were judged; 0 if it was overruled */
 	double rate; /* bytes a second, if it is growing */
 	double rise; /* of the live bytes since the warm-up */
 	double strength; /* how many times the least evidence for growth there is */

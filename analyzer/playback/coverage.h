@@ -9,6 +9,11 @@ struct coverage {
 	uint64_t gaps;
 	uint64_t notes; /* the recorder's warnings */
 	bool uncertain; /* something that bears on the report went unseen */
+	/* Only if several recordings are merged: */
+	uint64_t recordings;
+	uint64_t hosts;
+	uint64_t shortest;
+	uint64_t longest;
 };
 
 /*

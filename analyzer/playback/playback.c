@@ -313,9 +313,10 @@ static struct error *check_command(const struct playback *playback)
 		if (playback_selects(playback, image))
 			return NULL;
 	}
-	return command ? error_create("%s has no process of '%s'%s: 'reel info' lists them",
-				      playback->name, command,
-				      playback->selection.pids.count ? " with such a pid" : "")
+	return command ? error_of_kind(NOT_IN_TRACE,
+				       "%s has no process of '%s'%s: 'reel info' lists them",
+				       playback->name, command,
+				       playback->selection.pids.count ? " with such a pid" : "")
 		       : NULL;
 }
 
@@ -346,9 +347,10 @@ static struct error *check_selection(const struct playback *playback)
 	const struct selection *selection = &playback->selection;
 	const struct trace_status *status = playback->status;
 	if (selection->from > status->end_time || selection->to < status->start_time)
-		return error_create("%s covers %s to %s: give --from and --to within that",
-				    playback->name, format_duration(status->start_time).text,
-				    format_duration(status->end_time).text);
+		return error_of_kind(NOT_IN_TRACE,
+				     "%s covers %s to %s: give --from and --to within that",
+				     playback->name, format_duration(status->start_time).text,
+				     format_duration(status->end_time).text);
 
 	uint32_t absent = 0;
 	size_t present = 0;

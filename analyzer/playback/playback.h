@@ -9,6 +9,8 @@
  */
 #pragma once
 
+#include <errno.h>
+
 #include "analyzer/playback/counter_names.h"
 #include "analyzer/playback/wait_window.h"
 #include "analyzer/symbols/symbols.h"
@@ -123,6 +125,9 @@ static inline MUST_CHECK struct error *playback_add_consumer(struct playback *pl
 {
 	return playback_add_window_consumer(playback, consume, context, ALL_KINDS);
 }
+
+/* The number of its error if the trace lacks the selected time or command. */
+enum { NOT_IN_TRACE = ESRCH };
 
 MUST_CHECK struct error *playback_run(struct playback *playback);
 

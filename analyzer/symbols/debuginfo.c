@@ -3,6 +3,7 @@
 #include <assert.h>
 #include <sys/utsname.h>
 
+#include "analyzer/symbols/frame_library.h"
 #include "analyzer/symbols/jit_names.h"
 #include "analyzer/symbols/locate/advice.h"
 #include "analyzer/symbols/locate/folder_index.h"
@@ -37,6 +38,22 @@ struct debuginfo {
 	VECTOR(struct module_state) modules;
 };
 
+static void set_origin(struct search *search, const struct catalog *catalog,
+		       const struct trace_header *header)
+{
+	const char *kernel = catalog_string(catalog, header->kernel);
+	snprintf(search->kernel_release, sizeof(search->kernel_release), "%.*s",
+		 (int)strcspn(kernel, " /"), kernel);
+	if (search->kernel_release[0] == '.' || !search->kernel_release[0])
+		snprintf(search->kernel_release, sizeof(search->kernel_release),
+			 "unknown"); /* the release goes into paths */
+	search->recorded_here_at = 0;
+	struct utsname machine;
+	if (uname(&machine) == 0 &&
+	    strcmp(machine.nodename, catalog_string(catalog, header->host)) == 0)
+		search->recorded_here_at = header->wall_clock_start;
+}
+
 struct error *debuginfo_create(struct catalog *catalog, const struct trace_header *header,
 			       const struct debuginfo_options *options,
 			       struct debuginfo **debuginfo)
@@ -49,16 +66,7 @@ struct error *debuginfo_create(struct catalog *catalog, const struct trace_heade
 	*search = (struct search){ .folders = options->folders,
 				   .folder_count = options->folder_count,
 				   .sysroot = options->sysroot };
-	const char *kernel = catalog_string(catalog, header->kernel);
-	snprintf(search->kernel_release, sizeof(search->kernel_release), "%.*s",
-		 (int)strcspn(kernel, " /"), kernel);
-	if (search->kernel_release[0] == '.' || !search->kernel_release[0])
-		snprintf(search->kernel_release, sizeof(search->kernel_release),
-			 "unknown"); /* the release goes into paths */
-	struct utsname machine;
-	if (uname(&machine) == 0 &&
-	    strcmp(machine.nodename, catalog_string(catalog, header->host)) == 0)
-		search->recorded_here_at = header->wall_clock_start;
+	set_origin(search, catalog, header);
 	*debuginfo = created;
 	return NULL;
 }
@@ -75,9 +83,9 @@ void debuginfo_destroy(struct debuginfo *debuginfo)
 	free(debuginfo);
 }
 
-static bool can_have_files(const struct debuginfo *debuginfo, const struct module *module)
+static bool can_have_files(enum symbol_detail detail, const struct module *module)
 {
-	if (debuginfo->options.detail == DETAIL_RECORDED)
+	if (detail == DETAIL_RECORDED)
 		return false;
 	if (module->kind == MODULE_FILE)
 		return true;
@@ -198,16 +206,21 @@ static struct error *warn_of_problem(struct debuginfo *debuginfo, uint32_t modul
 			    catalog_string(catalog, state->symbols.problem));
 }
 
-static struct error *queue_frame(struct debuginfo *debuginfo, uint32_t id)
+bool frame_lacks_detail(const struct catalog *catalog, uint32_t id, enum symbol_detail detail)
 {
-	const struct catalog *catalog = debuginfo->catalog;
 	const struct frame *frame = catalog_frame(catalog, id);
 	/* A location can hold just a name, from a symbol table. */
 	const struct location *location = catalog_location(catalog, frame->location);
-	bool has_enough = debuginfo->options.detail == DETAIL_LINES
+	bool has_enough = detail == DETAIL_LINES
 				  ? location->file || location->inlined_into
 				  : !frame_wants_name(catalog, frame) || frame->location;
-	if (has_enough || !can_have_files(debuginfo, catalog_module(catalog, frame->module)))
+	return !has_enough && can_have_files(detail, catalog_module(catalog, frame->module));
+}
+
+static struct error *queue_frame(struct debuginfo *debuginfo, uint32_t id)
+{
+	const struct frame *frame = catalog_frame(debuginfo->catalog, id);
+	if (!frame_lacks_detail(debuginfo->catalog, id, debuginfo->options.detail))
 		return NULL;
 	TRY(VECTOR_EXTEND(&debuginfo->modules, (size_t)frame->module + 1));
 	struct module_state *state = &debuginfo->modules.items[frame->module];
@@ -225,6 +238,11 @@ static struct error *resolve_queued(struct debuginfo *debuginfo)
 		state->pending.count = 0;
 		if (!job.frame_count)
 			continue;
+		if (debuginfo->options.library) {
+			TRY(frame_library_answer(debuginfo->options.library, debuginfo->catalog,
+						 job.frames, job.frame_count));
+			continue;
+		}
 		/* A symbolized trace has all the detail that the module's files had to give. */
 		if (!state->searched && catalog_module(debuginfo->catalog, module)->debug_source)
 			state->warned = true;
@@ -257,6 +275,15 @@ struct error *debuginfo_resolve(struct debuginfo *debuginfo, const uint32_t *fra
 	return resolve_queued(debuginfo);
 }
 
+struct error *debuginfo_resolve_from(struct debuginfo *debuginfo, const struct trace_header *origin,
+				     const id_list *frames)
+{
+	set_origin(&debuginfo->search, debuginfo->catalog, origin);
+	VECTOR_FOR_EACH(frame, frames)
+		TRY(queue_frame(debuginfo, *frame));
+	return resolve_queued(debuginfo);
+}
+
 struct error *debuginfo_describe(struct debuginfo *debuginfo, uint32_t id, bool use_servers,
 				 struct module_symbols *symbols)
 {
@@ -268,7 +295,7 @@ struct error *debuginfo_describe(struct debuginfo *debuginfo, uint32_t id, bool 
 		*symbols = (struct module_symbols){ SYMBOLS_BAKED, module->debug_source, 0, 0 };
 		return NULL;
 	}
-	if (!state->searched && can_have_files(debuginfo, module))
+	if (!state->searched && can_have_files(debuginfo->options.detail, module))
 		TRY(run_job(debuginfo,
 			    (struct module_job){ .module = id, .use_servers = use_servers }));
 	*symbols = state->symbols;

@@ -7,6 +7,7 @@
  */
 #pragma once
 
+#include "common/lists.h"
 #include "common/warnings.h"
 #include "format/header.h"
 
@@ -25,6 +26,7 @@ struct debuginfo_options {
 	size_t folder_count;
 	const char *sysroot; /* a copy of the recorded machine's file system, or NULL */
 	struct warnings *warnings;
+	struct frame_library *library; /* if not NULL, it is asked in place of the files */
 };
 
 enum symbol_source {
@@ -66,6 +68,14 @@ MUST_CHECK struct error *debuginfo_resolve(struct debuginfo *debuginfo, const ui
 
 /* Does the same for every frame of the catalog. */
 MUST_CHECK struct error *debuginfo_resolve_all(struct debuginfo *debuginfo);
+
+/* For a catalog of several traces: looks these frames up as for the one with that header. */
+MUST_CHECK struct error *debuginfo_resolve_from(struct debuginfo *debuginfo,
+						const struct trace_header *origin,
+						const id_list *frames);
+
+/* Whether a file could add something to the frame. */
+bool frame_lacks_detail(const struct catalog *catalog, uint32_t frame, enum symbol_detail detail);
 
 /* Finds a module's files without reading their DWARF. */
 MUST_CHECK struct error *debuginfo_describe(struct debuginfo *debuginfo, uint32_t module,

@@ -87,7 +87,8 @@ static struct error *add_columns(struct pprof *pprof, const struct profile *prof
 	} else if (profile->cost == COST_ALLOCATED) {
 		TRY(put_type(pprof, PROFILE_PERIOD_TYPE, "space", "bytes"));
 		protobuf_number(&pprof->profile, PROFILE_PERIOD,
-				MAX(pprof->analysis->heap->sample_interval, 1));
+				profile->estimated ? profile->playback->header->sample_interval
+						   : 1);
 	}
 
 	VECTOR_FOR_EACH(entry, &profile->entries) {
@@ -150,7 +151,7 @@ static struct error *build(struct pprof *pprof)
 	size_t count = choose_costs(pprof->cost, costs);
 	for (size_t index = 0; index < count; index++)
 		TRY(analysis_want(pprof->analysis, costs[index]));
-	TRY(playback_run(playback));
+	TRY(analysis_run(pprof->analysis));
 
 	TRY(pprof_tables_init(&pprof->tables, playback));
 	for (size_t index = 0; index < count; index++) {

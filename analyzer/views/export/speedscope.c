@@ -32,7 +32,7 @@ static struct error *gather(const struct export_job *job, struct speedscope *spe
 		if (is_wanted(job, cost))
 			TRY(analysis_want(analysis, cost));
 	}
-	TRY(playback_run(analysis->playback));
+	TRY(analysis_run(analysis));
 	TRY(name_tree_init(&speedscope->tree));
 	for (int cost = 0; cost < COST_COUNT; cost++) {
 		if (!is_wanted(job, cost))

@@ -18,13 +18,15 @@ EMBED(flame_js,
       FILE_OF("flame_search.js")
       FILE_OF("flame_drawing.js")
       FILE_OF("flame_view.js"));
-EMBED(flame_file_js, FILE_OF("flame_file.js"));
+EMBED(flame_file_js, FILE_OF("flame_data.js") FILE_OF("flame_file.js"));
+EMBED(fleet_js, FILE_OF("theme.js") FILE_OF("flame_data.js") FILE_OF("fleet.js"));
 
 EMBED(report_css,
       FILE_OF("report.css")
       FILE_OF("charts.css")
       FILE_OF("lists.css"));
 EMBED(report_js,
+      FILE_OF("theme.js")
       FILE_OF("address.js")
       FILE_OF("page_data.js")
       FILE_OF("grid.js")

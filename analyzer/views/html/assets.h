@@ -8,3 +8,4 @@ extern const char flame_js[];
 extern const char flame_file_js[];
 extern const char report_css[];
 extern const char report_js[];
+extern const char fleet_js[];

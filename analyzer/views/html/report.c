@@ -75,15 +75,11 @@ static bool has_section(const struct report *report, const struct section *secti
 	return !section->sources || section->sources & report->playback->header->sources;
 }
 
-static struct error *write_top(const struct report *report, FILE *file)
+struct error *report_write_top(const char *name, const struct coverage *coverage, const char *host,
+			       const char *script, FILE *file)
 {
-	const struct playback *playback = report->playback;
-	struct capture coverage CLEANUP(capture_deinit) = { 0 };
-	TRY(capture_coverage(&coverage, &report->coverage));
-	const char *name = image_short_name(playback->catalog, playback_sole_image(playback));
-	const char *host = catalog_string(playback->catalog, playback->header->host);
-	name = *name ? name : playback->name;
-
+	struct capture covered CLEANUP(capture_deinit) = { 0 };
+	TRY(capture_coverage(&covered, coverage));
 	MARKUP(file,
 	       "<!DOCTYPE html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n"
 	       "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n"
@@ -92,11 +88,21 @@ static struct error *write_top(const struct report *report, FILE *file)
 	       "<title>{}: Reel report</title>\n",
 	       name);
 	fprintf(file, "<style>\n%s%s</style>\n<script>\n%s%s</script>\n</head>\n<body>\n",
-		flame_css, report_css, flame_js, report_js);
+		flame_css, report_css, flame_js, script);
 	MARKUP(file,
 	       "<header><div><div class=\"bar\"><div><h1>{}</h1><p class=\"faint\">{}{}{}</p></div>"
 	       "<button id=\"theme\" class=\"needs-script\">Light / dark</button></div>\n<nav>",
-	       name, coverage.text, *host ? ", on " : "", host);
+	       name, covered.text, *host ? ", on " : "", host);
+	return NULL;
+}
+
+static struct error *write_top(const struct report *report, FILE *file)
+{
+	const struct playback *playback = report->playback;
+	const char *name = image_short_name(playback->catalog, playback_sole_image(playback));
+	TRY(report_write_top(*name ? name : playback->name, &report->coverage,
+			     catalog_string(playback->catalog, playback->header->host), report_js,
+			     file));
 	for (size_t index = 0; index < ARRAY_LENGTH(sections); index++) {
 		if (has_section(report, &sections[index]))
 			MARKUP(file, "<a href=\"#{}\">{}</a>", sections[index].id,

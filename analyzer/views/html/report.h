@@ -47,7 +47,9 @@ static inline bool report_has_cost(const struct report *report, enum cost cost)
 
 MUST_CHECK struct error *report_write(const struct report *report, FILE *file);
 
-/* The parts of the page. */
+/* The parts of the page. The first ends within its open <nav>. */
+MUST_CHECK struct error *report_write_top(const char *name, const struct coverage *coverage,
+					  const char *host, const char *script, FILE *file);
 void report_write_warnings(const struct warnings *warnings, FILE *file);
 MUST_CHECK struct error *report_write_heading(const struct profile *profile, FILE *file);
 MUST_CHECK struct error *report_write_verdict(const struct profile *leaks, FILE *file);
@@ -56,6 +58,8 @@ void report_write_share(uint64_t part, uint64_t whole, FILE *file);
 void report_write_charts(const struct report *report, bool is_summary, FILE *file);
 MUST_CHECK struct error *report_write_findings(const struct profile *leaks, size_t count,
 					       FILE *file);
+MUST_CHECK struct error *report_write_leak_list(const struct profile *leaks, uint64_t rows,
+						FILE *file);
 MUST_CHECK struct error *report_write_functions(const struct profile *profile, size_t count,
 						FILE *file);
 void report_write_counter_figures(const struct counter_summary *summary, FILE *file);

@@ -1,5 +1,6 @@
 /* The findings as they read without scripts, each with its largest stack. */
 #include "analyzer/emit/markup.h"
+#include "analyzer/views/html/fleet_page.h"
 #include "analyzer/views/html/report.h"
 #include "analyzer/views/text/finding_words.h"
 #include "analyzer/views/text/scan_words.h"
@@ -79,6 +80,8 @@ static struct error *write_finding(const struct profile *leaks, size_t index, FI
 	MARKUP(file, "</span></summary><div><p class=\"reason\">{}: {}</p>\n",
 	       size.size ? (const char *)size.bytes : "", verdict_reason(&finding->verdict).text);
 	TRY(write_scan(leaks, finding, file));
+	if (profile_is_merged(leaks))
+		TRY(fleet_page_write_spread(leaks, finding, file));
 	write_stack(leaks->symbols, finding->call, file);
 	fputs("</div></details>\n", file);
 	return NULL;
@@ -91,10 +94,9 @@ struct error *report_write_findings(const struct profile *leaks, size_t count, F
 	return NULL;
 }
 
-struct error *report_write_leaks(const struct report *report, FILE *file)
+struct error *report_write_leak_list(const struct profile *leaks, uint64_t rows, FILE *file)
 {
-	const struct profile *leaks = report->profiles[COST_LEAKED];
-	size_t shown = MIN(leaks->findings.count, report->rows ?: FINDINGS_SHOWN);
+	size_t shown = MIN(leaks->findings.count, rows ?: FINDINGS_SHOWN);
 	fputs("<div class=\"replaced\">", file);
 	TRY(report_write_verdict(leaks, file));
 	report_write_warnings(&leaks->warnings, file);
@@ -110,4 +112,9 @@ struct error *report_write_leaks(const struct report *report, FILE *file)
 	TRY(write_unrecorded(leaks, file));
 	fputs("</div>\n", file);
 	return NULL;
+}
+
+struct error *report_write_leaks(const struct report *report, FILE *file)
+{
+	return report_write_leak_list(report->profiles[COST_LEAKED], report->rows, file);
 }

@@ -23,8 +23,21 @@ static void write_several(const struct playback *playback, FILE *file)
 		   program ? " of " : "", basename(catalog_string(catalog, program)));
 }
 
-static void write_processes(const struct playback *playback, FILE *file)
+static void write_recordings(const struct coverage *coverage, FILE *file)
 {
+	struct unit_text shortest = format_duration(coverage->shortest);
+	struct unit_text longest = format_duration(coverage->longest);
+	bool differ = strcmp(shortest.text, longest.text) != 0;
+	fprintf(file, "%s of %s%s%s from %s, ",
+		format_counted(coverage->recordings, "recording").text, differ ? shortest.text : "",
+		differ ? " to " : "", longest.text, format_counted(coverage->hosts, "host").text);
+}
+
+static void write_window(const struct playback *playback, FILE *file)
+{
+	if (playback_start(playback))
+		fprintf(file, "%s to ", format_duration(playback_start(playback)).text);
+	fprintf(file, "%s, ", format_duration(playback_end(playback)).text);
 	uint32_t image = playback_sole_image(playback);
 	const char *name = image_short_name(playback->catalog, image);
 	if (image)
@@ -37,10 +50,10 @@ static void write_processes(const struct playback *playback, FILE *file)
 void coverage_write_text(const struct coverage *coverage, FILE *file)
 {
 	const struct playback *playback = coverage->playback;
-	if (playback_start(playback))
-		fprintf(file, "%s to ", format_duration(playback_start(playback)).text);
-	fprintf(file, "%s, ", format_duration(playback_end(playback)).text);
-	write_processes(playback, file);
+	if (coverage->recordings)
+		write_recordings(coverage, file);
+	else
+		write_window(playback, file);
 	if (coverage->lost)
 		fprintf(file, "%s lost", format_counted(coverage->lost, "event").text);
 	if (coverage->gaps)

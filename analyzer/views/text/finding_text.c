@@ -3,6 +3,7 @@
 
 #include "analyzer/emit/text.h"
 #include "analyzer/views/text/finding_words.h"
+#include "analyzer/views/text/fleet_words.h"
 #include "analyzer/views/text/leak_report.h"
 #include "analyzer/views/text/scan_words.h"
 #include "analyzer/views/text/stack_output.h"
@@ -79,6 +80,18 @@ static struct error *write_line(struct buffer *text, FILE *file)
 	return NULL;
 }
 
+static struct error *write_spread(const struct profile *profile, const struct finding *finding,
+				  FILE *file)
+{
+	struct buffer text CLEANUP(buffer_deinit) = { 0 };
+	VECTOR_FOR_EACH(standout, &finding_spread(profile, finding)->standouts) {
+		standout_put(profile->shares.fleet, standout, &text);
+		TRY(write_line(&text, file));
+	}
+	finding_put_hosts(profile, finding, &text);
+	return write_line(&text, file);
+}
+
 static struct error *write_finding(const struct leak_report *report, uint32_t index, size_t number,
 				   struct columns columns)
 {
@@ -120,6 +133,8 @@ static struct error *write_finding(const struct leak_report *report, uint32_t in
 	TRY(write_line(&text, file));
 	finding_put_parts(profile, finding, &text);
 	TRY(write_line(&text, file));
+	if (profile_is_merged(profile))
+		TRY(write_spread(profile, finding, file));
 	if (report->shows_stacks)
 		stack_write_text(output, profile->symbols, finding->whole_call, INDENT);
 	else

@@ -1,4 +1,5 @@
 /* The JSON of `reel leaks`. */
+#include "analyzer/views/text/fleet_words.h"
 #include "analyzer/views/text/holder_words.h"
 #include "analyzer/views/text/leak_report.h"
 #include "analyzer/views/text/profile_output.h"
@@ -74,6 +75,15 @@ static void write_joined(const struct profile *profile, struct json *json,
 	json_end_array(json);
 }
 
+static void write_host(const struct profile *profile, struct json *json)
+{
+	json_begin_array(json, "hosts");
+	if (profile->playback->header->host)
+		json_string(json, NULL,
+			    symbols_string(profile->symbols, profile->playback->header->host));
+	json_end_array(json);
+}
+
 static struct error *write_json_finding(const struct leak_report *report, struct json *json,
 					size_t index)
 {
@@ -91,11 +101,10 @@ static struct error *write_json_finding(const struct leak_report *report, struct
 	if (report->baseline)
 		json_bool(json, "in_baseline", leak_report_is_known(report, index));
 	write_ids(json, "pids", &finding->pids);
-	json_begin_array(json, "hosts");
-	if (profile->playback->header->host)
-		json_string(json, NULL,
-			    symbols_string(profile->symbols, profile->playback->header->host));
-	json_end_array(json);
+	if (profile_is_merged(profile))
+		spread_write_json(profile, finding, json);
+	else
+		write_host(profile, json);
 	write_classes(profile, json, &finding->classes);
 	TRY(write_held_by(profile, json, finding));
 	write_joined(profile, json, finding);

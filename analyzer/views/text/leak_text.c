@@ -202,7 +202,8 @@ const char *leak_report_advice(const struct leak_report *report)
 	if (sum_of_held(scans->unrecorded).bytes > sum_of_all(scans->totals).bytes / 2)
 		return "'reel holders' shows who keeps the live memory, also what was not "
 		       "recorded.";
-	bool was_tried = scans->scans.count || scans->refused || scans->unscanned;
+	bool was_tried = profile_has_scan(profile) || scans->refused ||
+			 (scans->unscanned && !profile_is_merged(profile));
 	return profile->space == SPACE_HEAP && profile->count && !was_tried
 		       ? "To tell what is lost from what is held, and by whom, record with --scan."
 		       : NULL;

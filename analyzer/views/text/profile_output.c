@@ -1,6 +1,7 @@
 #include "analyzer/views/text/profile_output.h"
 
 #include "analyzer/playback/event_names.h"
+#include "analyzer/views/text/fleet_words.h"
 
 static void put_memory_headline(const struct profile *profile, struct buffer *text)
 {
@@ -44,7 +45,9 @@ static void put_memory_headline(const struct profile *profile, struct buffer *te
 		buffer_printf(text, " older than %s", format_duration(profile->older_than).text);
 
 	const char *verb = profile->unit == UNIT_BYTES || profile->count == 1 ? "was" : "were";
-	if (profile->cost == COST_PEAK)
+	if (profile->cost == COST_PEAK && profile_is_merged(profile))
+		buffer_printf(text, " was live at the recordings' own peaks");
+	else if (profile->cost == COST_PEAK)
 		buffer_printf(text, " was live at the peak, at %s",
 			      format_duration(profile->peak_time).text);
 	else if (profile->cost == COST_TEMPORARY)
@@ -68,9 +71,12 @@ static void put_wait_headline(const struct profile *profile, struct buffer *text
 	bool may_miss_threads = false;
 	VECTOR_FOR_EACH(thread, &profile->threads)
 		may_miss_threads |= !thread->has_exact_time;
-	buffer_printf(text, "%s %s in %s%s: ", format_duration(profile->value).text,
-		      is_wall ? "of wall time" : "off the CPU", may_miss_threads ? "at least " : "",
-		      format_counted(profile->threads.count, "thread").text);
+	buffer_printf(text, "%s %s", format_duration(profile->value).text,
+		      is_wall ? "of wall time" : "off the CPU");
+	if (!profile_is_merged(profile))
+		buffer_printf(text, " in %s%s", may_miss_threads ? "at least " : "",
+			      format_counted(profile->threads.count, "thread").text);
+	buffer_printf(text, ": ");
 	if (is_wall)
 		buffer_printf(text, "%s on a CPU, ", format_duration(profile->times[ON_CPU]).text);
 	buffer_printf(text, "%s blocked, %s in the run queue",
@@ -123,7 +129,8 @@ void profile_write_json_keys(const struct profile *profile, struct json *json)
 	json_string_or_null(json, "space", space_name(profile->space));
 	json_string(json, "unit", profile->unit_name);
 	if (profile->cost == COST_PEAK)
-		json_unsigned(json, "peak_time_ns", profile->peak_time);
+		json_unsigned_if_known(json, "peak_time_ns", !profile_is_merged(profile),
+				       profile->peak_time);
 	if (cost_is_of_leaks(profile->cost)) {
 		json_unsigned(json, "suppressed_bytes", profile->suppressed_bytes);
 		json_unsigned(json, "suppressed_blocks", profile->suppressed_blocks);
@@ -135,4 +142,6 @@ void profile_write_json_keys(const struct profile *profile, struct json *json)
 	json_bool(json, "uncertain", profile->uncertain);
 	coverage_write_json(&profile->coverage, json);
 	warnings_write_json(&profile->warnings, json);
+	if (profile_is_merged(profile))
+		fleet_write_json(profile, json);
 }

@@ -53,14 +53,14 @@ class Heap:
 
 
 class Recording:
-    def __init__(self, chance, way):
+    def __init__(self, chance, way, interval=INTERVAL, **header):
         self.chance, self.way = chance, way
         self.length = int(2 * SECOND * (3 * 86400 / 2) ** chance.random())
         self.is_sampled = "sampled" in way
         self.start = -chance.choice([0.1, 0.5, 1.5]) if "attached" in way else 0
         hole = chance.uniform(0.1, 0.75)
         self.hole = (hole, hole + chance.uniform(0.03, 0.2)) if "with" in way else None
-        self.trace = Trace(sample_interval=INTERVAL if self.is_sampled else 0)
+        self.trace = Trace(sample_interval=interval if self.is_sampled else 0, **header)
         self.app = self.trace.process(100, origin="attached" if self.start else "exec")
         self.heap = Heap()
         self.live = {}

@@ -75,7 +75,7 @@ def test_a_bad_recording_is_named_and_the_rest_are_written(tmp_path, trace):
     cut = tmp_path / "cut.reel"
     cut.write_bytes(trace.read_bytes()[:-1])
     said = export(tmp_path / "tables", "--merge", *good, cut, tmp_path / "empty.reel").stderr
-    assert re.search(r"left out: .*empty\.reel", said) and re.search(r"cut\.reel: .*early", said)
+    assert re.search(r"empty\.reel.* left out", said) and re.search(r"cut\.reel: .*early", said)
     assert len(contents(tmp_path / "tables")) == 3 * len(TABLES)
 
     slab = mixed_trace.hostile(tmp_path / "slab.reel")
@@ -90,7 +90,7 @@ def test_a_bad_recording_is_named_and_the_rest_are_written(tmp_path, trace):
     ("--format parquet -o no/such", "No such file"),
     ("--format parquet -o out --from 1ms", "has no use for --from"),
     ("--format parquet -o out --of wall", "has no use for --of"),
-    ("--format pprof -o out --merge", "--format pprof has no use for --merge")])
+    ("--format csv -o out --merge", "--format csv lists the events of one recording")])
 def test_bad_usage(tmp_path, trace, options, message):
     assert message in reel("export", trace, *options.split(), status=2, cwd=tmp_path).stderr
     assert os.listdir(tmp_path) == ["t.reel"]

@@ -1,0 +1,56 @@
+// Makes the page of merged recordings live: one tab at a time, and a flame graph for each cost.
+"use strict";
+/* global all, addHtml, addSvg, parseSafely, readStacks, FlameView */
+
+class FleetFlames {
+  constructor(section) {
+    this.parts = all("[data-cost]", section);
+    const bar = addHtml(section, "div", { class: "costs" });
+    section.prepend(bar);
+    this.links = this.parts.map(({ dataset }) => {
+      const link = addHtml(bar, "a", { href: `#flames/${dataset.cost}` });
+      link.textContent = dataset.title;
+      return link;
+    });
+    this.card = addHtml(section, "div", { class: "card padded" });
+    const toolbar = addHtml(this.card, "div", { id: "flame-toolbar" });
+    const canvas = addSvg(this.card, "svg", { id: "flame-canvas" });
+    this.view = new FlameView(canvas, addSvg(canvas, "g"), toolbar, {
+      width: () => canvas.getBoundingClientRect().width,
+      resize: (height) => canvas.setAttribute("height", height),
+      change: (patch) => this.view.show(this.stacks, { ...this.view.view, ...patch }),
+    });
+  }
+
+  show(cost) {
+    const shown = this.parts.find(({ dataset }) => dataset.cost === cost) ||
+      this.parts.find(({ dataset }) => "leads" in dataset);
+    this.parts.forEach((part, index) => {
+      part.hidden = part !== shown;
+      this.links[index].setAttribute("aria-current", part === shown);
+    });
+    const data = shown.querySelector("script");
+    data.after(this.card);
+    this.stacks = readStacks(parseSafely(data.textContent));
+    this.view.show(this.stacks, {});
+  }
+}
+
+document.addEventListener("DOMContentLoaded", () => {
+  const links = all("nav a");
+  const flames = new FleetFlames(document.getElementById("flames"));
+  const show = () => {
+    const [tab, cost] = location.hash.split("/");
+    const current = links.find(({ hash }) => hash === tab) ||
+      links.find(({ dataset }) => "leads" in dataset) || links[0];
+    links.forEach((link) => {
+      link.setAttribute("aria-current", link === current);
+      document.querySelector(link.hash).hidden = link !== current;
+    });
+    if (current.hash === "#flames") flames.show(cost);
+    scrollTo(0, 0);
+  };
+  document.documentElement.classList.add("live");
+  window.addEventListener("hashchange", show);
+  show();
+});
