@@ -17,7 +17,7 @@
 #include "recorder/system/signals.h"
 
 #define RETRY_INTERVAL MINUTE
-#define COMMAND_POLL_INTERVAL (10 * MILLISECOND)
+#define POLL_INTERVAL (10 * MILLISECOND)
 
 enum { UNTRIED, FROM_EARLIER_RECORDER };
 
@@ -161,8 +161,7 @@ static bool await_work(struct archive *archive, number_vector *added)
 	bool is_idle = !archive->added.count && !archive->running;
 	bool goes_on = archive->phase == RECORDING || (archive->phase == FINISHING && !is_idle);
 	if (goes_on && !archive->added.count) {
-		struct timespec deadline =
-			deadline_in(archive->running ? COMMAND_POLL_INTERVAL : SECOND);
+		struct timespec deadline = deadline_in(archive->running ? POLL_INTERVAL : SECOND);
 		pthread_cond_clockwait(&archive->changed, &archive->lock, CLOCK_MONOTONIC,
 				       &deadline);
 	}
@@ -215,8 +214,13 @@ static struct error *take_over(struct archive *archive)
 		return error_from_errno(errno, "cannot read its folder");
 	uint32_t key = hash_bytes(series->name, trace_stem_length(series->name));
 	folder_claim(archive->folder, key);
-	if (folder_is_claimed(archive->folder, key))
-		return error_create("another recorder is writing it; choose another path with -o");
+	/* The child of a recorder that was just killed holds the claim until its exec or exit. */
+	for (uint64_t deadline = clock_now() + SECOND; folder_is_claimed(archive->folder, key);) {
+		if (clock_now() > deadline)
+			return error_create(
+				"another recorder is writing it; choose another path with -o");
+		usleep(POLL_INTERVAL / MICROSECOND);
+	}
 	TRY(leftovers_adopt(series, archive->command.text));
 	TRY(read_marks(archive));
 	return series_last_number(series, &archive->retention.last_finished);

@@ -11,7 +11,8 @@ from support import ageing
 from support.ageing import assert_all_leaks, run_phases
 from support.harness import RECORD, REEL, record, reel, reel_json, run
 from support.heap import each_path
-from support.processes import finish, read_message, started, wait_for_idle_rounds, wait_until
+from support.processes import (finish, read_message, started, stop, wait_for_idle_rounds,
+                               wait_until)
 from support.reports import leaks_so_far
 from support.series import dump, info, names, numbered
 
@@ -197,6 +198,17 @@ def test_a_running_recorders_files_are_left_alone(tmp_path, trace):
             finish(first)
         finish(plain)
     assert_all_leaks(1, trace)
+
+
+def test_a_recorder_waits_a_moment_for_the_one_before_it(tmp_path, trace):
+    with ageing.recorded(trace, "preload", "--rotate=1G", "--retain=2") as first, \
+            started(RECORD, "-o", trace, "--rotate=1G", "--retain=2", "true") as second:
+        wait_for_idle_rounds(second.pid, 5)
+        stop(second.pid)
+        finish(first)
+        second.send_signal(signal.SIGCONT)
+        finish(second)
+    assert names(tmp_path) == numbered(1, 2)
 
 
 def test_a_gate_passes_on_a_running_flight_recorder_but_not_on_a_killed_one(tmp_path, trace):
