@@ -9,9 +9,7 @@
 #include "common/units.h"
 #include "format/event.h"
 #include "recorder/cli/labels.h"
-
-#define SMALLEST_TRACE "4K"
-#define SHORTEST_PERIOD "100ms"
+#include "recorder/cli/output_options.h"
 
 static struct error *add_source(const struct option_row *row, const char *text UNUSED, void *member)
 {
@@ -136,50 +134,6 @@ static struct error *read_cgroup(const struct option_row *row, const char *text,
 	return *(const char **)member
 		       ? error_create("it is given twice: give one cgroup that holds both")
 		       : read_text(row, text, member);
-}
-
-/* "10m" and "10" read as both a duration and a size. */
-static struct error *read_keep(const struct option_row *row, const char *text, void *member)
-{
-	struct output_config *output = member;
-	uint64_t duration = 0;
-	uint64_t size = 0;
-	struct error *no_duration AUTO_ERROR = parse_duration(text, &duration);
-	struct error *no_size AUTO_ERROR = parse_size(text, &size);
-	if (!no_duration == !no_size)
-		return error_create("'%s' is %s: write it like 10min or 64MiB", text,
-				    no_size ? "neither a duration nor a size"
-					    : "ambiguous without a whole unit");
-	output->keep_size = 0;
-	output->keep_duration = no_duration ? 0 : duration;
-	if (no_duration)
-		return read_size(row, text, &output->keep_size);
-	return duration ? NULL : error_create("it must be more than 0");
-}
-
-/* "10m" and "10" are sizes. The option can be given once for each. */
-static struct error *read_rotate(const struct option_row *row, const char *text, void *member)
-{
-	static const struct option_row by_time = { .least = SHORTEST_PERIOD };
-
-	struct output_config *output = member;
-	uint64_t value;
-	struct error *no_size AUTO_ERROR = parse_size(text, &value);
-	struct error *no_duration AUTO_ERROR = parse_duration(text, &value);
-	if (no_size && no_duration)
-		return error_create(
-			"'%s' is neither a size nor a duration: write it like 64MiB or 10min",
-			text);
-	return no_size ? read_duration(&by_time, text, &output->rotate_duration)
-		       : read_size(row, text, &output->rotate_size);
-}
-
-static struct error *read_file_command(const struct option_row *row, const char *text, void *member)
-{
-	if (*(const char **)member)
-		return error_create("it is given twice: give one command that does both");
-	return text[strspn(text, " \t\n")] ? read_text(row, text, member)
-					   : error_create("the command is empty");
 }
 
 static struct error *read_buffer(const struct option_row *row UNUSED, const char *text,
@@ -389,24 +343,6 @@ static struct error *settle_scan(struct record_config *config, bool names_source
 	scan->is_wanted |= scan->is_census;
 	scan->max_pause = scan->max_pause ?: SECOND;
 	config->output.follows_blocks = scan->is_wanted;
-	return NULL;
-}
-
-static struct error *check_output(const struct output_config *output,
-				  const struct target_config *target)
-{
-	if (output_is_flight_recorder(output) && (output_rotates(output) || output->max_size))
-		return error_create("--keep drops what is old, and %s keeps all: choose one",
-				    output_rotates(output) ? "--rotate" : "--max-size");
-	if ((output->dump_interval || output->dump_rss) && !output_is_flight_recorder(output))
-		return error_create("%s saves what a flight recorder holds: add --keep 10min",
-				    output->dump_rss ? "--dump-at-rss" : "--dump-every");
-	if (output->dump_rss && target->kind == TARGET_ALL)
-		return error_create(
-			"-a records no RSS for --dump-at-rss: narrow it with -p or --cgroup");
-	if (output->retained_files && !output_has_series(output))
-		return error_create(
-			"--retain limits the files of --rotate or --keep: add one of those");
 	return NULL;
 }
 
