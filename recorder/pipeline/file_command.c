@@ -31,16 +31,17 @@ static bool places_argument(const char *text)
 	return false;
 }
 
-/* Dumps that agree in all of this start at the same chunk, so the later holds the earlier. */
+/* Two dumps of one second can start at the same chunk, and then differ only in their sizes. */
 static struct path_text unique_name(const struct series *series, const struct stored_trace *trace)
 {
 	char time[32] = "";
 	struct tm parts;
 	if (gmtime_r(&trace->status.st_mtim.tv_sec, &parts))
 		strftime(time, sizeof(time), "%Y%m%dT%H%M%SZ", &parts);
-	return path_printf("%.*s.%s-%08" PRIx32 "-%" PRIu64 TRACE_EXTENSION,
+	return path_printf("%.*s.%s-%08" PRIx32 "-%" PRIu64 "-%jd" TRACE_EXTENSION,
 			   trace_stem_length(series->name), series->name, time,
-			   trace->first.recording, trace->first.sequence);
+			   trace->first.recording, trace->first.sequence,
+			   (intmax_t)trace->status.st_size);
 }
 
 /* Returns 0 or an errno value. */

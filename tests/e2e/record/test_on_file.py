@@ -59,15 +59,15 @@ def test_rotated_files_are_handed_on_whole_and_the_command_is_not_traced(trace, 
 
 
 def test_dumps_and_final_traces_of_several_runs_get_different_names(trace, store):
-    for phases in (1, 2):
-        with ageing.recorded(trace, "preload", "--keep=16KiB", "--on-file", MOVE) as recorder:
+    for _ in range(2):
+        with ageing.recorded(trace, "preload", "--keep=1h", "--on-file", MOVE) as recorder:
             dump(recorder)
-            run_phases(recorder, 3 * phases)
+            run_phases(recorder)
             finish(recorder)
     assert names(trace.parent) == []
     assert sorted(info(path)["end_reason"] for path in store.iterdir()) == \
         ["SIGUSR1"] * 2 + ["the command ended"] * 2
-    assert all(re.fullmatch(r"trace\.\d{8}T\d{6}Z-[0-9a-f]{8}-\d+\.reel", name)
+    assert all(re.fullmatch(r"trace\.\d{8}T\d{6}Z-[0-9a-f]{8}-0-\d+\.reel", name)
                for name in names(store))
 
 
