@@ -5,6 +5,7 @@
 
 #include "common/units.h"
 #include "recorder/system/clock.h"
+#include "recorder/system/user.h"
 
 #define LONGEST_BURST (20 * MILLISECOND)
 #define SHORTEST_REST (200 * MICROSECOND)
@@ -25,9 +26,10 @@ void priority_init(struct priority *priority, bool may_hurry)
 	/* A user who has started the recorder under nice or chrt keeps the priority they chose. */
 	bool unchosen =
 		getpriority(PRIO_PROCESS, gettid()) == 0 && sched_getscheduler(0) == SCHED_OTHER;
-	*priority =
-		(struct priority){ .may_hurry = may_hurry && unchosen, .awake_since = clock_now() };
-	if (unchosen)
+	*priority = (struct priority){ .may_hurry = may_hurry && unchosen &&
+						    may_raise_priority(RLIMIT_RTPRIO),
+				       .awake_since = clock_now() };
+	if (unchosen && may_raise_priority(RLIMIT_NICE))
 		setpriority(PRIO_PROCESS, gettid(), -10);
 	hurry(priority, true);
 }

@@ -5,6 +5,7 @@
 #include <linux/capability.h>
 #include <pwd.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 
 #include "common/units.h"
@@ -74,4 +75,10 @@ bool has_capability(int capability)
 	struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = { 0 };
 	syscall(SYS_capget, &header, sets);
 	return sets[CAP_TO_INDEX(capability)].effective & CAP_TO_MASK(capability);
+}
+
+bool may_raise_priority(int resource)
+{
+	struct rlimit limit;
+	return has_capability(CAP_SYS_NICE) || (getrlimit(resource, &limit) == 0 && limit.rlim_cur);
 }

@@ -23,3 +23,9 @@ int user_become(const struct user *user);
 
 /* Whether the recorder may use one, such as CAP_BPF. */
 bool has_capability(int capability);
+
+/*
+ * Whether RLIMIT_NICE or RLIMIT_RTPRIO, or a capability, lets the recorder raise its priority. To
+ * try in vain is fatal under a filter such as systemd's SystemCallFilter=~@resources.
+ */
+bool may_raise_priority(int resource);

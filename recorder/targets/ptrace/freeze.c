@@ -10,6 +10,7 @@
 #include "common/units.h"
 #include "recorder/system/clock.h"
 #include "recorder/system/timeout.h"
+#include "recorder/system/user.h"
 #include "recorder/targets/ptrace/memory.h"
 
 /* A thread that waits for a disk, or for a child of vfork, cannot stop. The others then go on. */
@@ -169,7 +170,8 @@ static struct error *list_new_threads(const struct freeze *freeze, uint32_t pid,
 /* Otherwise each thread that is let go would take the recorder's CPU from it. */
 static bool hurry(bool wanted)
 {
-	return (!wanted || (sched_getscheduler(0) & ~SCHED_RESET_ON_FORK) == SCHED_OTHER) &&
+	return may_raise_priority(RLIMIT_RTPRIO) &&
+	       (!wanted || (sched_getscheduler(0) & ~SCHED_RESET_ON_FORK) == SCHED_OTHER) &&
 	       sched_setscheduler(0, (wanted ? SCHED_FIFO : SCHED_OTHER) | SCHED_RESET_ON_FORK,
 				  &(struct sched_param){ .sched_priority = wanted }) == 0;
 }
