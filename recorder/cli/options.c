@@ -199,7 +199,7 @@ static const struct option_row rows[] = {
 	  INTO(read_duration, config.time_resolution), .least = "1ns", .most = "1s" },
 
 	{ .help = "Long runs" },
-	{ "follow", "until the command's last descendant ends, as for a daemon",
+	{ "follow", "a daemon until its last process ends; a unit across restarts",
 	  INTO(set_flag, config.target.follow) },
 	{ "forward-signals", "pass signals on to the command, and end as it does",
 	  INTO(set_flag, config.target.forwards_signals) },
@@ -299,6 +299,9 @@ static struct error *settle_target(struct target_config *target, bool is_census)
 			"a command, -p, --cgroup and -a each say whom to record: choose one");
 	if (target->command)
 		target->kind = TARGET_COMMAND;
+	else if (target->follow && target->units.count && !target->pids.count &&
+		 !target->names.count)
+		target->kind = TARGET_UNITS;
 	else if (target->pids.count || by_name)
 		target->kind = TARGET_PIDS;
 	else if (target->cgroup)
@@ -336,7 +339,7 @@ static struct error *settle_scan(struct record_config *config, bool names_source
 	if (scan->is_census &&
 	    (names_sources || config->sources != SOURCE_HEAP || scan->is_wanted || config->via ||
 	     config->sample_interval || config->max_overhead || config->duration ||
-	     output_has_series(output)))
+	     config->target.follow || output_has_series(output)))
 		return error_create(
 			"--census records nothing, and ends after one scan: leave out the "
 			"options of a recording, or give --scan in its place");
@@ -398,9 +401,10 @@ static struct error *check_combination(const struct record_config *config)
 	if (target->forwards_signals && !target->command)
 		return error_create(
 			"--forward-signals passes signals on to a command, and there is none");
-	if (target->follow && !target->command)
+	if (target->follow && !target->command && target->kind != TARGET_UNITS)
 		return error_create(
-			"--follow waits for a command's descendants, and there is no command: "
+			"--follow waits for a command's descendants, or for restarts with --unit "
+			"alone: "
 			"leave it out, since other targets' new children are recorded anyway");
 	return NULL;
 }

@@ -25,9 +25,11 @@ struct loop {
 	uint64_t save_asked_at; /* by SIGUSR1 or for the end, while the sources get ready; or 0 */
 	unsigned files_asked_for;
 	bool is_dump_due; /* by --dump-every */
+	bool has_unit_ended; /* and its trace is still to be saved */
 	bool is_ending;
 	bool must_hurry; /* the end waits for no source */
 	bool said_following;
+	bool unit_was_running;
 	struct pruning pruning;
 	struct overhead overhead;
 	struct triggers triggers;
@@ -62,6 +64,10 @@ static struct error *request_files(struct loop *loop)
 	uint64_t time = trace_time(loop->session, clock_now());
 	for (; loop->files_asked_for; loop->files_asked_for--)
 		TRY(output_request_file(output, time, "SIGUSR1"));
+	if (loop->has_unit_ended && !loop->is_ending &&
+	    output_has_series(&loop->session->config->output))
+		TRY(output_request_file(output, time, "the unit's processes ended"));
+	loop->has_unit_ended = false;
 	/* Another trace that is about to be saved stands for the period's. */
 	bool is_due = loop->is_dump_due && !loop->is_ending && !output_has_requests(output);
 	loop->is_dump_due = false;
@@ -198,6 +204,20 @@ static struct error *look_after_command(struct loop *loop, uint64_t fed_until,
 	return NULL;
 }
 
+/* A service's last moments are saved at once, before its next run pushes them out of the window. */
+static struct error *look_after_units(struct loop *loop)
+{
+	struct targets *targets = &loop->session->targets;
+	if (loop->unit_was_running && !targets->processes.running) {
+		say("the unit's processes ended; waiting for new ones");
+		loop->has_unit_ended = true;
+		loop->save_asked_at = loop->save_asked_at ?: clock_now();
+	}
+	TRY(loop->is_ending ? NULL : targets_follow_units(targets));
+	loop->unit_was_running = targets->processes.running;
+	return NULL;
+}
+
 static struct error *run_round(struct loop *loop, struct round_wishes *wishes)
 {
 	struct session *session = loop->session;
@@ -224,6 +244,8 @@ static struct error *run_round(struct loop *loop, struct round_wishes *wishes)
 		end_by(loop, 0, OUTPUT_FULL_REASON);
 	else if (targets->launch.state == LAUNCH_ENDED)
 		TRY(look_after_command(loop, targets->watcher ? watched_until : until, wishes));
+	else if (targets->config->kind == TARGET_UNITS)
+		TRY(look_after_units(loop));
 	else if (targets->config->kind == TARGET_PIDS && !targets->processes.running)
 		end_by(loop, 0, "the traced processes ended");
 	return NULL;

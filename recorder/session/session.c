@@ -137,9 +137,9 @@ static struct error *fall_back(void *context, struct process *process)
 	struct session *session = context;
 	if (!session->core) {
 		TRY(set_up_bpf(session, false));
-		session->watches_only_fallbacks = true;
+		session->targets.watches_only_fallbacks = true;
 	}
-	if (session->watches_only_fallbacks)
+	if (session->targets.watches_only_fallbacks)
 		TRY(targets_watch_process(&session->targets, process->pid, false));
 	return source_set_fall_back(&session->sources, context_of(session), process);
 }
@@ -181,6 +181,7 @@ void session_deinit(struct session *session)
 	watcher_destroy(session->targets.watcher);
 	processes_deinit(&session->targets.processes);
 	map_deinit(&session->targets.left_out);
+	newcomers_deinit(&session->targets.newcomers);
 	survivors_deinit(&session->targets.survivors);
 	transport_destroy(session->transport);
 	core_destroy(session->core);

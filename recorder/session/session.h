@@ -20,7 +20,6 @@ struct session {
 	/* Both are NULL unless a source uses BPF: */
 	struct core *core;
 	struct transport *transport;
-	bool watches_only_fallbacks;
 	struct poller poller;
 	struct inheritance inheritance;
 	int signals;

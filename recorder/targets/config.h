@@ -10,6 +10,7 @@ enum target_kind {
 	TARGET_NONE, /* the sources are only being tried */
 	TARGET_COMMAND,
 	TARGET_PIDS, /* running processes, chosen by pid, name or unit */
+	TARGET_UNITS, /* the processes of units, whenever they run */
 	TARGET_CGROUP,
 	TARGET_ALL,
 };
@@ -19,7 +20,7 @@ struct target_config {
 	enum target_kind kind;
 	char *const *command;
 	const char *user; /* who runs the command, or NULL */
-	bool follow; /* the recording lasts until the command's last descendant has ended */
+	bool follow; /* the command's descendants after its end, or units across restarts */
 	bool forwards_signals; /* to the command, for which the recorder then stands in */
 	VECTOR(uint32_t) pids;
 	text_list names;

@@ -6,21 +6,26 @@ static uint32_t parent_of(const struct process_tree *tree, uint32_t pid)
 	return entry ? entry->value : 0;
 }
 
-struct error *process_tree_read(struct process_tree *tree)
+struct error *process_tree_read_some(struct process_tree *tree, const tid_vector *pids)
 {
-	tid_vector listed CLEANUP(vector_deinit) = { 0 };
-	TRY(procfs_list_processes(&listed));
 	uint32_t recorder = getpid();
-	VECTOR_FOR_EACH(pid, &listed) {
+	VECTOR_FOR_EACH(pid, pids) {
 		if (*pid == recorder)
 			continue;
 		TRY(VECTOR_PUSH(&tree->pids, *pid));
 		TRY(map_set(&tree->parents, *pid, procfs_parent(*pid)));
 	}
 	for (uint32_t pid = getppid(); pid && !map_find(&tree->ancestors, pid);
-	     pid = parent_of(tree, pid))
+	     pid = procfs_parent(pid))
 		TRY(map_set(&tree->ancestors, pid, 0));
 	return NULL;
+}
+
+struct error *process_tree_read(struct process_tree *tree)
+{
+	tid_vector listed CLEANUP(vector_deinit) = { 0 };
+	TRY(procfs_list_processes(&listed));
+	return process_tree_read_some(tree, &listed);
 }
 
 void process_tree_deinit(struct process_tree *tree)

@@ -10,8 +10,9 @@ struct process_tree {
 	struct map ancestors; /* of the recorder, as a set of pids */
 };
 
-/* Fills a zeroed tree. */
+/* Each fills a zeroed tree. */
 MUST_CHECK struct error *process_tree_read(struct process_tree *tree);
+MUST_CHECK struct error *process_tree_read_some(struct process_tree *tree, const tid_vector *pids);
 void process_tree_deinit(struct process_tree *tree);
 
 /* Whether the process is in the set or descends from one that is, other than by the recorder. */

@@ -26,6 +26,7 @@ struct process {
 	uint32_t title_changes;
 	bool command_known;
 	bool is_on_uprobes; /* the agent could not go into it, or into an ancestor */
+	bool is_newcomer; /* it was found running in a followed unit, as if at the first attach */
 	bool exited; /* rather than exec */
 	bool exit_known;
 	uint32_t exit_status;

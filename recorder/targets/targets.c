@@ -3,7 +3,9 @@
 #include <errno.h>
 
 #include "recorder/system/clock.h"
+#include "recorder/system/messages.h"
 #include "recorder/targets/choice.h"
+#include "recorder/targets/roll_call.h"
 #include "recorder/targets/scope.h"
 
 /* Finds the process that a pid or a thread's id stands for, and whether it can be traced. */
@@ -31,7 +33,11 @@ struct error *targets_check(const struct target_config *config)
 	uint32_t pid;
 	VECTOR_FOR_EACH(id, &config->pids)
 		TRY(check_target(*id, &pid));
-	return choice_check(config);
+	struct error *error AUTO_ERROR = choice_check(config);
+	if (!error || config->kind != TARGET_UNITS)
+		return TAKE(error);
+	say("so far, %s", error_message(error));
+	return NULL;
 }
 
 struct error *targets_watch(struct targets *targets, const struct core *core, struct poller *poller)
@@ -150,6 +156,8 @@ struct error *targets_attach(struct targets *targets)
 {
 	if (target_is_machine_wide(targets->config))
 		return scope_begin(targets);
+	if (targets->config->kind == TARGET_UNITS)
+		return NULL;
 	VECTOR_FOR_EACH(id, &targets->config->pids) {
 		uint32_t pid;
 		TRY(check_target(*id, &pid));
@@ -157,6 +165,43 @@ struct error *targets_attach(struct targets *targets)
 			TRY(attach_to_process(targets, pid));
 	}
 	return attach_to_the_rest(targets);
+}
+
+/* A process that cannot be watched must not end the recording of the unit's later ones. */
+static struct error *take_newcomer(struct targets *targets, uint32_t pid)
+{
+	struct error *error AUTO_ERROR =
+		targets->watches_only_fallbacks ? NULL : targets_watch_process(targets, pid, false);
+	if (!error) {
+		TRY(processes_adopt(&targets->processes, pid, clock_now(), false));
+		struct process *process = map_get_pointer(&targets->processes.by_pid, pid);
+		process->is_newcomer = true;
+		return NULL;
+	}
+	core_forget_process(targets->core, pid);
+	return procfs_running_thread(pid)
+		       ? pipeline_warn(targets->pipeline, SOURCE_ALL, EVERY_PROCESS,
+				       "cannot attach to process %u: %s", pid, error_message(error))
+		       : NULL;
+}
+
+struct error *targets_follow_units(struct targets *targets)
+{
+	struct process_tree tree CLEANUP(process_tree_deinit) = { 0 };
+	TRY(newcomers_find(&targets->newcomers, &tree));
+	if (!tree.pids.count)
+		return NULL;
+	struct choice choice CLEANUP(choice_deinit) = { 0 };
+	TRY(choice_make(targets->config, &tree, &targets->processes, &choice));
+	TRY(choice_warn(&choice, &targets->processes));
+	if (!choice.taken.count)
+		return NULL;
+	VECTOR_FOR_EACH(pid, &choice.taken)
+		TRY(take_newcomer(targets, *pid));
+	char *taken AUTO_FREE = NULL;
+	TRY(roll_call(&choice.taken, BY_TITLE, &taken));
+	say("found %s", taken);
+	return NULL;
 }
 
 struct error *targets_fork_command(struct targets *targets, const struct launch_request *request)

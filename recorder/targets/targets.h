@@ -10,6 +10,7 @@
 #include "recorder/kernel/core.h"
 #include "recorder/targets/config.h"
 #include "recorder/targets/launch.h"
+#include "recorder/targets/newcomers.h"
 #include "recorder/targets/survivors.h"
 #include "recorder/targets/watcher.h"
 
@@ -19,10 +20,12 @@ struct targets {
 	struct processes processes;
 	struct launch launch; /* in LAUNCH_NONE unless the target is a command */
 	struct survivors survivors; /* of the command */
+	struct newcomers newcomers; /* of followed units */
 	struct map left_out; /* the pids of the descendants that ran already, and were not chosen */
 	/* Both are NULL before targets_watch: */
 	const struct core *core;
 	struct watcher *watcher;
+	bool watches_only_fallbacks; /* the agent is the feed, and the watcher came for uprobes */
 	bool are_set_up; /* the trace has begun, so a part that fails now only leaves a warning */
 	bool warned_of_unlisted;
 };
@@ -40,6 +43,9 @@ MUST_CHECK struct error *targets_watch_process(struct targets *targets, uint32_t
 
 /* Takes on the targets that run already. Those of -a are adopted later, one by one. */
 MUST_CHECK struct error *targets_attach(struct targets *targets);
+
+/* Takes on the processes that have started in followed units, and names them. */
+MUST_CHECK struct error *targets_follow_units(struct targets *targets);
 
 /* Forks the command, which then waits for launch_start. */
 MUST_CHECK struct error *targets_fork_command(struct targets *targets,

@@ -144,6 +144,14 @@ static struct error *try_agent(struct injector *injector, struct member *member,
 	return warn_of_unmovable(injector, &operation.inventory);
 }
 
+/* Reports say that an attached process's earlier blocks are unknown, so that time is no gap. */
+static struct error *begin_seeing(struct injector *injector, struct member *member)
+{
+	if (member->process->is_newcomer)
+		member->unseen_since = 0;
+	return injector_close_gap(injector, member, clock_now());
+}
+
 static struct error *turn_to_uprobes(struct injector *injector, struct member *member,
 				     const char *name, const char *cause)
 {
@@ -156,7 +164,7 @@ static struct error *turn_to_uprobes(struct injector *injector, struct member *m
 		    member->process->pid, what.text);
 	member_join_family(member, NULL);
 	TRY(injector->fallback.take(injector->fallback.context, member->process));
-	return injector_close_gap(injector, member, clock_now());
+	return begin_seeing(injector, member);
 }
 
 static struct error *turn_away(struct injector *injector, struct member *member,
@@ -175,7 +183,8 @@ static struct error *turn_away(struct injector *injector, struct member *member,
 			     : number == ELIBBAD ? "Reel traces only 64-bit programs"
 			     : number == ENOENT	 ? ADVICE_WITHOUT_MALLOC
 				     ", and its children are found up to a second late"
-						: "as root, Reel would use uprobes";
+			     : geteuid() == 0 ? "uprobes would take CAP_SYS_ADMIN and Linux 6.1"
+					      : "as root, Reel would use uprobes";
 	if (number == ENOENT)
 		member->unseen_since = 0;
 	else if (!injector->is_open && !injector->first_refusal)
@@ -213,7 +222,7 @@ struct error *injector_attach(struct injector *injector, struct member *member, 
 		member->unseen_since = clock_now();
 	if (!refusal) {
 		member->attempts = 0;
-		return injector_close_gap(injector, member, clock_now());
+		return begin_seeing(injector, member);
 	}
 	if (error_number(refusal) == ENOMEM)
 		return TAKE(refusal);

@@ -71,8 +71,11 @@ static struct error *take_child(struct injector *injector, const struct process 
 	TRY(processes_adopt(processes, pid, clock_now(), false));
 	struct member *member =
 		injector_member_of(injector, processes_find_running(processes, pid));
-	if (member)
-		member->unseen_since = injector->searched_at;
+	if (!member)
+		return NULL;
+	member->unseen_since = injector->searched_at;
+	member->process->is_newcomer =
+		parent->is_newcomer && parent->start_time >= injector->searched_at;
 	return NULL;
 }
 

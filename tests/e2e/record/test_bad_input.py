@@ -47,6 +47,7 @@ def earlier(tmp_path):
     (["--buffer-size", "12", "true"], "not between 4K and 1G"),
     (["--cpu", "--via", "uprobe", "true"], "add --heap"),
     (["--forward-signals", "-p", "4194304"], "passes signals on to a command, and there is none"),
+    (["--follow", "--unit", "absent", "--name", "absent"], "or for restarts with --unit alone"),
     (["--follow", "-p", "4194304"], "--follow waits for a command's descendants"),
     (["--scan", "10s", "true"], "an interval is written --scan=10s"),
     (["--scan=often", "true"], "'often' is not a duration"),
