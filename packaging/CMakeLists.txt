@@ -60,6 +60,8 @@ if(REEL_RECORDER)
 
   install(TARGETS reel-heap DESTINATION lib/reel COMPONENT recorder)
   install(TARGETS reel-heap DESTINATION lib/reel COMPONENT portable EXCLUDE_FROM_ALL)
+  install(FILES reel@.service DESTINATION lib/systemd/system COMPONENT recorder)
+  install(FILES reel@.service DESTINATION lib/systemd/system COMPONENT portable EXCLUDE_FROM_ALL)
 
   list(APPEND CPACK_GENERATOR TGZ)
   list(APPEND CPACK_COMPONENTS_ALL recorder)

@@ -6,6 +6,9 @@ their shared libraries. The script starts in the caller's folder, with the given
 PATH. What it leaves in /out comes back. Busybox's own commands win over programs of the same name,
 unless those are called by path. A warning of the kernel's ends the guest without results.
 
+With --systemd, this machine's systemd is the first process, and the script runs as a service. Of
+Debian's units the guest has only the journal and the targets that services count on.
+
     tests/guest/guest.py 6.1 --file build/samples/leak --out results -- 'leak; uname -r >/out/r'
 """
 import argparse
@@ -29,6 +32,14 @@ QEMU = "qemu-system-x86_64"
 BOOT_OPTIONS = {"5.10": "", "6.1": "", "6.12": "preempt=full"}
 # Those on which every source works. The second is left to `./dev test-all`.
 KERNELS = ["6.1", "6.12"] if os.environ.get("REEL_THOROUGH") else ["6.1"]
+
+SYSTEMD = Path("/lib/systemd/systemd")
+SYSTEMD_FILES = [
+    SYSTEMD, SYSTEMD.with_name("systemd-journald"), Path("/bin/systemctl"), Path("/bin/journalctl"),
+    Path("/etc/os-release"),
+    *(SYSTEMD.with_name("system") / unit for unit in (
+        "sysinit.target", "basic.target", "multi-user.target", "systemd-journald.service",
+        "systemd-journald.socket"))]
 
 AnyPath = Union[str, Path]
 
@@ -106,10 +117,10 @@ def copy_into(root: Path, path: Path) -> None:
             copy_into(root, library)
 
 
-def build_initramfs(work: Path, files: list[Path], script: str) -> Path:
+def build_initramfs(work: Path, files: list[Path], script: str, systemd: bool) -> Path:
     root = work / "root"
     (root / "guest").mkdir(parents=True)
-    for file in files:
+    for file in files + SYSTEMD_FILES * systemd:
         if not file.exists():
             raise GuestError(f"{file} does not exist")
         copy_into(root, file)
@@ -120,6 +131,8 @@ def build_initramfs(work: Path, files: list[Path], script: str) -> Path:
         (root / "etc" / name).write_text(text)
     shutil.copy(shutil.which("busybox") or "busybox", root / "guest" / "busybox")
     shutil.copy(HERE / "init.sh", root / "init")
+    if systemd:
+        shutil.copy(HERE / "guest.service", root / "guest")
 
     folders = dict.fromkeys(str(file.parent) for file in files if file.is_file())
     (root / "guest" / "script").write_text(
@@ -178,23 +191,25 @@ def unpack(disk: Path, out: Optional[Path]) -> Result:
 
 
 def execute(kernel: str, script: str, files: Iterable[AnyPath] = (), out: Optional[AnyPath] = None,
-            timeout: float = 300, memory_mib: int = 1024) -> Result:
+            timeout: float = 300, memory_mib: int = 1024, systemd: bool = False) -> Result:
     reason = why_unavailable(kernel)
     if reason:
         raise GuestError(reason)
     with tempfile.TemporaryDirectory(prefix="reel-guest-") as folder:
         work = Path(folder)
-        initramfs = build_initramfs(work, [Path(file).absolute() for file in files], script)
+        paths = [Path(file).absolute() for file in files]
+        initramfs = build_initramfs(work, paths, script, systemd)
         memory_mib += 2 * initramfs.stat().st_size >> 20
         disk = boot(kernel, work, initramfs, memory_mib, timeout)
         return unpack(disk, Path(out) if out else None)
 
 
 def run(kernel: str, script: str, files: Iterable[AnyPath] = (), out: Optional[AnyPath] = None,
-        status: Optional[int] = 0, timeout: float = 300, memory_mib: int = 1024) -> Result:
+        status: Optional[int] = 0, timeout: float = 300, memory_mib: int = 1024,
+        systemd: bool = False) -> Result:
     """For tests: skips if there is no guest, and checks the exit status unless it is None."""
     require(kernel)
-    result = execute(kernel, script, files, out, timeout, memory_mib)
+    result = execute(kernel, script, files, out, timeout, memory_mib, systemd)
     assert status in (None, result.returncode), \
         f"the script exited with {result.returncode}:\n{result.stdout}{result.stderr}"
     return result
@@ -208,11 +223,12 @@ def main() -> int:
     parser.add_argument("--out", help="the folder that receives the files in /out")
     parser.add_argument("--timeout", type=float, default=300, help="in seconds")
     parser.add_argument("--memory", type=int, default=1024, help="in MiB")
+    parser.add_argument("--systemd", action="store_true", help="boot systemd")
     parser.add_argument("script")
     options = parser.parse_intermixed_args()
     try:
         result = execute(options.kernel, options.script, options.file, options.out,
-                         options.timeout, options.memory)
+                         options.timeout, options.memory, options.systemd)
     except GuestError as error:
         print(f"guest: {error}", file=sys.stderr)
         return 125

@@ -7,6 +7,7 @@ import pytest
 
 from support.harness import BUILD, ROOT, reel_json, run
 from support.heap import each_path
+from support.needs import need_program
 from support.targets import built
 
 
@@ -59,6 +60,16 @@ def test_installed_programs_and_their_pages(tmp_path, prefix):
         for option in re.findall(r"^  (--[a-z-]+)", run(analyzer, command, "--help").stdout,
                                  re.MULTILINE):
             assert option in page.stdout
+
+
+def test_the_unit_is_installed_and_systemd_finds_no_fault(tmp_path, prefix):
+    unit = (prefix / "lib/systemd/system/reel@.service").read_text()
+    # systemd looks for the program only in the machine's own folders.
+    instance = tmp_path / "reel@web.service"
+    instance.write_text(unit.replace("\nExecStart=reel-", f"\nExecStart={prefix}/bin/reel-"))
+    # An unknown key gets a warning, and the status 0.
+    result = run(need_program("systemd-analyze"), "verify", "--man=no", instance)
+    assert result.stdout + result.stderr == "" and "--unit %i" in unit
 
 
 @pytest.mark.parametrize("name, wanted, unwanted", [
