@@ -13,6 +13,7 @@ enum {
 	/* Blocks of some age count as kept if fewer than one in so many is freed after it. */
 	KEPT_PER_FREED = 10,
 	SHUTDOWN_PARTS = 5,
+	BRIEF_SHUTDOWN_PARTS = 2,
 	LEAST_TEETH = 3,
 	MOST_REPLACEMENTS = 64, /* of one container */
 	/* Replacements of unknown blocks are looked for in the later half. */
@@ -225,7 +226,10 @@ static bool has_exited(const struct evidence *evidence)
 	return 2 * evidence->of_exited > evidence->weight;
 }
 
-/* Judges the time up to the highest level, if most of that was freed just before the exit. */
+/*
+ * Judges the time up to the highest level, if that was just before the exit. A shutdown often frees
+ * a container and leaves what it pointed to, which the same line may have allocated.
+ */
 static struct verdict judge_until_shutdown(const struct trial *trial)
 {
 	struct series levels = seen_parts(trial->evidence->levels, PARTS, 0);
@@ -233,8 +237,9 @@ static struct verdict judge_until_shutdown(const struct trial *trial)
 	for (int part = peak; part < levels.length; part++)
 		peak = levels.values[part] >= levels.values[peak] ? part : peak;
 	double freed = levels.values[peak] - levels.values[levels.length - 1];
-	if (!has_exited(trial->evidence) || peak < levels.length - 1 - SHUTDOWN_PARTS ||
-	    2 * freed <= levels.values[peak] ||
+	bool is_most = 2 * freed > levels.values[peak];
+	if (!has_exited(trial->evidence) || freed <= 0 ||
+	    peak < levels.length - 1 - (is_most ? SHUTDOWN_PARTS : BRIEF_SHUTDOWN_PARTS) ||
 	    trial->levels.length < LEAST_SEEN_PARTS + SHUTDOWN_PARTS)
 		return (struct verdict){ 0 };
 	/* What the shutdown frees says nothing of what a gap may have hidden. */
@@ -245,6 +250,8 @@ static struct verdict judge_until_shutdown(const struct trial *trial)
 	struct verdict verdict = judge_level(&shorter, peak + 1);
 	if (!is_growing(verdict))
 		return (struct verdict){ 0 };
+	if (!is_most)
+		return verdict;
 	verdict.reason = REASON_FREED_AT_SHUTDOWN;
 	verdict.rise = levels.values[peak] - trial->evidence->levels[WARM_UP_PARTS - 1];
 	verdict.freed_at_shutdown = round_unsigned(freed);

@@ -47,6 +47,24 @@ def test_a_block_of_another_function_does_not_take_the_age(path):
     assert findings(trace.write(path, END))[0]["oldest_age_ns"] == END - SECOND
 
 
+@pytest.mark.parametrize("window", ["", "--from 6s"])
+@pytest.mark.parametrize("node_size", [8, 48, 250])
+def test_a_shutdown_that_frees_the_nodes_and_not_their_values(path, window, node_size):
+    trace = Trace()
+    app = trace.process(100)
+    nodes = []
+    for _, time in steps():
+        nodes.append(next(addresses))
+        app.alloc(time, nodes[-1], node_size, "main;register")
+        app.alloc(time, next(addresses), 300, "main;register")
+    for address in nodes:
+        app.free(END, address)
+    app.exit(END + 10 * MS)
+    [finding] = findings(trace.write(path, END + 10 * MS), *window.split())
+    assert (finding["trend"], finding["freed_at_shutdown_bytes"]) == ("growing", 0)
+    assert finding["bytes_per_second"] == pytest.approx(20 * (300 + node_size), rel=0.1)
+
+
 @pytest.mark.parametrize("exits", [True, False])
 def test_growth_that_only_the_shutdown_frees(path, exits):
     trace = Trace()
