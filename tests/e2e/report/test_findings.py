@@ -37,6 +37,12 @@ def test_a_stack_folds_its_library_frames(browser, shop):
         ["std::allocator", "std::vector", *own]
 
 
+def test_a_link_to_another_tab_takes_the_focus_along(browser, shop):
+    browser.open(draw("report", shop), "#/leaks")
+    pages.click_link(browser, "In the flame graph")
+    assert browser.driver.switch_to.active_element.text == "Flame graphs"
+
+
 def test_a_finding_is_copied_as_text(browser, shop):
     browser.open(draw("report", shop), "#/leaks?range=2-3")
     pages.shown(browser, "button", "Copy as text").click()
@@ -44,7 +50,7 @@ def test_a_finding_is_copied_as_text(browser, shop):
     field.click()
     pages.press(browser, "v", CONTROL)
     lines = field.get_property("value").splitlines()
-    assert lines[0].startswith("open_session  session.cpp:12  growing 20.")
+    assert re.fullmatch(r"open_session  session.cpp:12  growing 20.. KiB/s overall", lines[0])
     assert lines[1] == "  20.0 KiB in 10 blocks, from 1 site"
     assert "    std::vector<char>::push_back(char) app+0x2100" in lines
     assert lines[-2].endswith("on example; 2.0 s to 3.0 s")
@@ -57,6 +63,7 @@ def test_the_filter_finds_functions_types_files_modules_and_processes(browser, s
             ("PUSH_BACK", ["open_session", "audit"], "2 sites: 250 KiB, 89.3% of leaked"),
             ("make_shared<Session>", ["open_session"], "1 site: 200 KiB, 71.4% of leaked"),
             ("src/auth/", ["open_session"], "1 site: 200 KiB, 71.4% of leaked"),
+            ("sessions", ["open_session"], "1 site: 200 KiB, 71.4% of leaked"),
             ("libauth", ["open_session"], "1 site: 200 KiB, 71.4% of leaked"),
             ("mailer", ["load_templates"], "1 site: 30.0 KiB, 10.7% of leaked"),
             ("/^(audit|load)/", ["audit", "load_templates"], "2 sites: 80.0 KiB, 28.6% of leaked"),

@@ -79,12 +79,12 @@ class FindingDetails {
   }
 
   text() {
-    const { item: { title }, finding, scope, rows } = this;
+    const { item: { title, state }, finding, scope, rows } = this;
     const frames = this.page.calls.framesOf(rows.length ? this.measure.ledger.calls[rows[0]]
       : finding.call);
     const indent = (lines) => lines.filter(Boolean).map((line) => `  ${line}`);
     return [
-      [title.name, title.place, finding.state].filter(Boolean).join("  "),
+      [title.name, title.place, state].filter(Boolean).join("  "),
       ...indent([...this.sentences(), finding.callers,
         this.classes().map(({ text }) => text).join(", "),
         ...this.holders().map(([path, bytes]) => `${formatSize(bytes)} in ${path}`),

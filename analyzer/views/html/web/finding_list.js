@@ -28,6 +28,8 @@ class FindingList {
     const { finding } = item;
     const { calls, grid, address, heap } = this.page;
     item.title = calls.placeOf(finding.call);
+    // A verdict's figure is of the whole recording and all its processes.
+    item.state = finding.state + (finding.alarming && this.scope.isNarrowed ? " overall" : "");
     item.element = addHtml(parent, "details", { class: "site card" });
     const summary = addHtml(item.element, "summary");
     addHtml(summary, "span", { class: "faint" }, String(this.shown.push(item)));
@@ -40,7 +42,7 @@ class FindingList {
     const tags = addHtml(summary, "span", { class: "facts" });
     if (finding.state !== "unknown") {
       addHtml(tags, "span", { class: finding.alarming ? "tag growing" : "tag" },
-        finding.state || heap.fateOf(item.id));
+        item.state || heap.fateOf(item.id));
     }
     if (item.freed) addHtml(tags, "span", { class: "tag" }, "freed at shutdown");
     if (finding.uncertain) addHtml(tags, "span", { class: "tag uncertain" }, "uncertain");

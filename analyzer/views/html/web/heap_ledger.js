@@ -28,11 +28,12 @@ class HeapLedger {
   // A test of rows by their slab cache, and by the C++ types that a scan found in their blocks.
   searchOwnNames(matches) {
     const { placements, holders, labels } = this.facts;
-    const typed = new Set(placements.filter(({ holder, isBelow }) =>
-      !isBelow && holders[holder].type && matches(holders[holder].type)).map(({ row }) => row));
+    const heldByMatch = holders.map(({ path }) => matches(path.split(" -> ")[0]));
+    const scanned = new Set(placements.filter(({ holder, isBelow }) => heldByMatch[holder] ||
+      (!isBelow && holders[holder].type && matches(holders[holder].type))).map(({ row }) => row));
     const named = new Set(Object.keys(labels).filter((id) => matches(labels[id])).map(Number));
     const labelIds = this.data.ids("row.label");
-    return (row) => typed.has(row) || named.has(labelIds[row]);
+    return (row) => scanned.has(row) || named.has(labelIds[row]);
   }
 
   // Adds a column's cells in those slots to the rows' sums, if they were born in `born` or later.

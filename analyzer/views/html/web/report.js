@@ -55,10 +55,12 @@ class Page {
 
   show(view) {
     const shown = this.sections.find(({ id }) => id === view.tab) || this.sections[0];
+    const focused = this.sections.find((section) => section.contains(document.activeElement));
     this.sections.forEach((section, index) => {
       section.hidden = section !== shown;
       this.tabLinks[index].setAttribute("aria-current", section === shown);
     });
+    if (focused && focused !== shown) this.tabLinks[this.sections.indexOf(shown)].focus();
     if (!this.scope || this.scope.key !== Scope.keyOf(view)) this.scope = new Scope(this, view);
     const { scope } = this;
     const tab = this.tabOf(shown);
