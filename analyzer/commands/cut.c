@@ -11,6 +11,10 @@ static void announce(const struct cut *cut, const char *name)
 		  format_duration(playback_start(playback)).text,
 		  format_duration(playback_end(playback)).text,
 		  format_counted(cut->blocks, "earlier live block").text);
+	if (cut->indexes)
+		text_line(stderr, "reel: its index has %s%s",
+			  format_counted(cut->index_checkpoints, "checkpoint").text,
+			  cut->index_checkpoints ? "" : ", since none would spare much reading");
 	if (cut->damaged || playback_stops_early(playback))
 		text_line(stderr, "reel: %s is %s, and so is the new trace", playback->name,
 			  cut->damaged ? "damaged" : "cut short");

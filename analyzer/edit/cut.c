@@ -45,6 +45,7 @@ static struct error *extend_index(struct cut *cut, const struct event *event)
 {
 	bool is_due = event_is_memory(event) && ++cut->since_checkpoint % INDEX_STEP == 0 &&
 		      cut->since_checkpoint / EVENTS_PER_INDEXED_BLOCK >= count_live_blocks(cut);
+	cut->index_checkpoints += is_due;
 	return is_due ? put_checkpoint(cut, event->time) : NULL;
 }
 

@@ -12,12 +12,13 @@ struct cut {
 	const struct playback *playback;
 	uint64_t events; /* that were written, like the next */
 	uint64_t blocks; /* of the checkpoints that reading starts or resumes at */
+	bool indexes;
+	uint64_t index_checkpoints;
 	bool damaged; /* the new trace shows damage where the old one does */
 
 	/* The rest is private. */
 	struct trace_writer *writer;
 	bool redacts;
-	bool indexes;
 	uint64_t since_checkpoint; /* allocations and frees */
 	struct redaction redaction;
 	struct checkpointer live;

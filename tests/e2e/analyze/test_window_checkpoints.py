@@ -48,7 +48,7 @@ def traces(tmp_path_factory):
         for _ in range(530_000 * (second == 4)):
             app.free(time, chance.getrandbits(63) | 1 << 62)
     plain = trace.write(folder / "plain.reel", 10 * SECOND)
-    reel("cut", plain, "--index", "-o", folder / "indexed.reel")
+    assert "1 checkpoint\n" in reel("cut", plain, "--index", "-o", folder / "indexed.reel").stderr
     return plain, folder / "indexed.reel"
 
 
