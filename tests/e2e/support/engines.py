@@ -22,9 +22,13 @@ spark.ui.enabled false
 spark.ui.showConsoleProgress false
 spark.driver.host 127.0.0.1
 spark.executor.memory 768m
+spark.executor.cores 1
+spark.cores.max 2
 spark.sql.catalogImplementation in-memory
 spark.sql.shuffle.partitions 2
 spark.sql.codegen.wholeStage false
+spark.sql.files.openCostInBytes 65536
+spark.sql.sources.parallelPartitionDiscovery.threshold 1000
 """
 # These JVMs do not live long enough to gain from the optimizing compiler.
 QUICK_START = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"
@@ -76,6 +80,10 @@ class DuckDB(Engine):
 class Spark(Engine):
     micros = "unix_micros"
 
+    def __init__(self, process, url, folder, settings):
+        super().__init__(process)
+        self.url, self.folder, self.settings = url, folder, settings
+
     def name_tables(self, folder):
         return [f"SET reel = {folder}", *statements("open-spark.sql")]
 
@@ -108,13 +116,14 @@ def logged(log, *command, **options):
 
 @contextmanager
 def spark(folder):
-    """A master and two workers with a core each, all on loopback."""
+    """A master and two workers on loopback. An application takes half of each worker."""
     [home] = {path.resolve() for path in SPARK.glob("lib/python*/site-packages/pyspark")}
     (folder / "spark-defaults.conf").write_text(SPARK_SETTINGS)
-    environment = {**os.environ, "SPARK_HOME": str(home), "SPARK_CONF_DIR": str(folder),
-                   "SPARK_LOCAL_IP": "127.0.0.1", "SPARK_LOCAL_HOSTNAME": "127.0.0.1",
-                   "JAVA_TOOL_OPTIONS": QUICK_START,
-                   "SPARK_LOCAL_DIRS": str(folder), "PYSPARK_PYTHON": str(SPARK / "bin/python3")}
+    settings = {"SPARK_HOME": str(home), "SPARK_CONF_DIR": str(folder),
+                "SPARK_LOCAL_IP": "127.0.0.1", "SPARK_LOCAL_HOSTNAME": "127.0.0.1",
+                "SPARK_LOCAL_DIRS": str(folder), "JAVA_TOOL_OPTIONS": QUICK_START,
+                "PYSPARK_PYTHON": str(SPARK / "bin/python3")}
+    environment = {**os.environ, **settings}
     [port] = free_ports(1)
     url = f"spark://127.0.0.1:{port}"
     with ExitStack() as stack:
@@ -130,12 +139,10 @@ def spark(folder):
         start("master", "Master", "--port", port)
         wait_until(lambda: master_says("New state: ALIVE"), "the master listens")
         for name in ("first", "second"):
-            start(name, "Worker", "--cores", 1, "--memory", "1g", "--work-dir", folder / name, url)
+            start(name, "Worker", "--cores", 2, "--memory", "2g", "--work-dir", folder / name, url)
         wait_until(lambda: master_says("Registering worker") == 2, "both workers have come")
         driver = stack.enter_context(started(
             SPARK / "bin/python3", TOOLS / "ask_spark.py", url, env=environment, cwd=folder,
             stderr=stack.enter_context(open(folder / "driver.log", "w"))))
         stack.callback(driver.communicate)
-        engine = Spark(driver)
-        engine.folder = folder
-        yield engine
+        yield Spark(driver, url, folder, settings)

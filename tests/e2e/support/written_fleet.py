@@ -40,8 +40,9 @@ def leaks_by_function(*arguments):
     """The bytes and blocks that `reel leaks` has in findings."""
     size, blocks = Counter(), Counter()
     for finding in reel_json("leaks", *arguments)["findings"]:
-        size[finding["function"]] += finding["bytes"]
-        blocks[finding["function"]] += finding["blocks"]
+        name = finding.get("name", finding["function"])
+        size[name] += finding["bytes"]
+        blocks[name] += finding["blocks"]
     return {function: (size[function], blocks[function]) for function in size}
 
 
