@@ -1,5 +1,7 @@
-"""The browser's fixture, and the rule on skips."""
+"""Shared fixtures, and the rule on skips."""
 import os
+import tempfile
+from pathlib import Path
 
 import pytest
 
@@ -20,6 +22,14 @@ def running_browser():
 def browser(running_browser):
     yield running_browser
     assert running_browser.errors() == []
+
+
+@pytest.fixture
+def public_folder():
+    """Unlike tmp_path, everyone may reach it."""
+    with tempfile.TemporaryDirectory(dir="/tmp") as folder:
+        os.chmod(folder, 0o755)
+        yield Path(folder)
 
 
 def pytest_itemcollected(item):

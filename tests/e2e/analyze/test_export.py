@@ -237,7 +237,8 @@ def test_bad_usage(server, options, message):
 
 
 @pytest.mark.parametrize("command", ["export --format csv", "export --format perfetto", "replay"])
-def test_a_streaming_command_that_fails_leaves_the_earlier_file(tmp_path, server, command):
+def test_a_streaming_command_that_fails_leaves_the_earlier_file(tmp_path, public_folder, command):
+    server = mixed_trace.server(public_folder / "t.reel")
     earlier = tmp_path / "out"
     earlier.write_text("earlier")
     earlier.chmod(0o640)

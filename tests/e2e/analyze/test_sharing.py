@@ -2,7 +2,6 @@
 import os
 import shutil
 import stat
-import tempfile
 from pathlib import Path
 
 import pytest
@@ -77,13 +76,11 @@ def mode_of_output(path, *arguments, **options):
 
 
 @pytest.fixture
-def public(trace):
+def public(trace, public_folder):
     """A copy of the trace that everyone may read."""
-    with tempfile.TemporaryDirectory(dir="/tmp") as folder:
-        os.chmod(folder, 0o755)
-        copy = Path(shutil.copy(trace, folder))
-        copy.chmod(0o644)
-        yield copy
+    copy = Path(shutil.copy(trace, public_folder))
+    copy.chmod(0o644)
+    return copy
 
 
 @pytest.mark.parametrize("command", OUTPUTS)

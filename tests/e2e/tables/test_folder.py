@@ -38,7 +38,8 @@ def test_a_repeated_export_replaces_itself(tmp_path, trace):
 
 @pytest.mark.parametrize("mode, file_mode, folder_mode", [(0o600, 0o600, 0o700),
                                                           (0o644, 0o640, 0o750)])
-def test_tables_are_as_private_as_the_trace(tmp_path, trace, mode, file_mode, folder_mode):
+def test_tables_are_as_private_as_the_trace(tmp_path, public_folder, mode, file_mode, folder_mode):
+    trace = mixed_trace.server(public_folder / "t.reel")
     trace.chmod(mode)
     export(tmp_path / "tables", trace, umask=0o027)
     assert {(path.is_dir(), path.stat().st_mode & 0o777) for path in tmp_path.glob("tables/**/*")} \

@@ -92,7 +92,8 @@ def test_a_thousand_recordings_through_an_object_store(engine, store, tmp_path):
         assert f"{tmp_path}/tables/findings" in log.read_text()
 
     size, blocks = merged["remember_request"]
-    answer = rf"remember_request\W+[\d.e+E]+\W+{WRITTEN // 2}\W+{WRITTEN // 2}\W+{size}\W+{blocks}\b"
+    hosts = WRITTEN // 2
+    answer = rf"remember_request\W+[\d.e+E]+\W+{hosts}\W+{hosts}\W+{size}\W+{blocks}\b"
     assert re.search(answer, shell(from_manual("duckdb -cmd")))
     assert re.search(answer, shell(from_manual("spark-sql").replace("spark://MASTER:7077",
                                                                     engine.url),
