@@ -4,6 +4,7 @@ import os
 import re
 import textwrap
 from contextlib import ExitStack
+from pathlib import Path
 
 import pytest
 
@@ -53,7 +54,11 @@ def store(tmp_path, monkeypatch):
         wait_until(lambda: not run("rclone", "mkdir", "store:reel", status=None).returncode,
                    "the store answers")
         yield
-        server.kill()  # since its own shutdown takes half a minute
+        # Its own shutdown takes half a minute. Killed, it leaves its sockets.
+        server.kill()
+        for port in ports.values():
+            for leftover in Path("/tmp").glob(f"seaweedfs-*-grpc-{port}.sock"):
+                leftover.unlink()
 
 
 def test_a_thousand_recordings_through_an_object_store(engine, store, tmp_path):
