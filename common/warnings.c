@@ -11,7 +11,7 @@ void warnings_deinit(struct warnings *warnings)
 	vector_deinit(&warnings->list);
 }
 
-bool warnings_have(const struct warnings *warnings, const char *text)
+static bool warnings_have(const struct warnings *warnings, const char *text)
 {
 	VECTOR_FOR_EACH(warning, &warnings->list) {
 		if (strcmp(warning->text, text) == 0)
@@ -27,7 +27,7 @@ struct error *warnings_add(struct warnings *warnings, enum warning_level level, 
 	TRY_MEMORY(text);
 
 	if (!warnings_have(warnings, text))
-		TRY(VECTOR_PUSH(&warnings->list, (struct warning){ TAKE(text), level }));
+		TRY(VECTOR_PUSH(&warnings->list, (struct warning){ TAKE(text), .level = level }));
 	return NULL;
 }
 

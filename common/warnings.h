@@ -13,6 +13,7 @@ enum warning_level {
 struct warning {
 	char *text;
 	enum warning_level level;
+	bool is_of_coverage; /* it is about what the trace lacks, and not about one report on it */
 };
 
 struct warnings {
@@ -20,8 +21,6 @@ struct warnings {
 };
 
 void warnings_deinit(struct warnings *warnings);
-
-bool warnings_have(const struct warnings *warnings, const char *text);
 
 /* The same text is kept once. */
 MUST_CHECK struct error *warnings_add(struct warnings *warnings, enum warning_level level,

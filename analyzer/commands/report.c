@@ -81,7 +81,7 @@ static struct error *explain_memory(struct report *report, const struct memory_m
 }
 
 /* The summary has every loud warning, and the remarks on the cost that it leads with. */
-static struct error *gather_warnings(struct report *report, const struct analysis *analysis)
+static struct error *gather_warnings(struct report *report)
 {
 	TRY(coverage_assess(report->playback, SOURCE_ALL, false, &report->coverage,
 			    &report->warnings));
@@ -89,12 +89,9 @@ static struct error *gather_warnings(struct report *report, const struct analysi
 		if (!report->profiles[cost])
 			continue;
 		/* One source's losses are among those of all, under another count. */
-		struct warnings counted CLEANUP(warnings_deinit) = { 0 };
-		TRY(coverage_assess(report->playback, analysis_source(analysis, cost), false,
-				    &(struct coverage){ 0 }, &counted));
 		VECTOR_FOR_EACH(warning, &report->profiles[cost]->warnings.list) {
 			if ((cost == report->lead || warning->level == WARNING_LOUD) &&
-			    !warnings_have(&counted, warning->text))
+			    !warning->is_of_coverage)
 				TRY(warnings_add(&report->warnings, warning->level, "%s",
 						 warning->text));
 		}
@@ -196,7 +193,7 @@ static struct error *run(struct invocation *invocation)
 	TRY(timeline_finish(report.timeline, CHART_POINTS, true));
 	if (report.counter_model)
 		TRY(counter_summary_init(&report.counters, report.counter_model));
-	TRY(gather_warnings(&report, invocation->analysis));
+	TRY(gather_warnings(&report));
 	TRY(add_scans(&report, analysis));
 	TRY(ledgers_finish(&ledgers));
 	struct profile growth;

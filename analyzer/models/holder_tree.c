@@ -402,7 +402,7 @@ void holder_tree_deinit(struct holder_tree *tree)
 
 struct holder_path holder_path_to(const struct holder_tree *tree, uint32_t id)
 {
-	struct holder_path path = { .length = holder_at(tree, id)->depth };
+	struct holder_path path = { .length = id ? holder_at(tree, id)->depth : 0 };
 	for (; id; id = holder_at(tree, id)->parent)
 		path.ids[holder_at(tree, id)->depth - 1] = id;
 	return path;

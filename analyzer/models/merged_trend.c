@@ -41,7 +41,8 @@ struct error *merged_trend_add_finding(struct merged_trend *trend, uint32_t memb
 	if (finding_is_growing(finding))
 		return VECTOR_PUSH(&trend->growth,
 				   (struct own_growth){ shares->count - 1, finding->verdict });
-	note_warm_up(trend, &finding->verdict);
+	if (finding->variance <= 0)
+		note_warm_up(trend, &finding->verdict);
 	if (finding->variance > 0 || !verdict_is_suspect(&finding->verdict))
 		trend->rise_of_others += finding->verdict.rise;
 	if ((COMPARE(length_class(finding->verdict.length), length_class(trend->of_longest.length))
@@ -126,7 +127,8 @@ struct error *merged_trend_judge_samples(struct merged_trend *trend, struct rss_
 	VECTOR_SORT(&trend->pools, compare_pools);
 	VECTOR_FOR_EACH(pool, &trend->pools) {
 		struct verdict verdict = pool_judge(pool);
-		note_warm_up(trend, &verdict);
+		if (pool_clearly_slows(pool))
+			note_warm_up(trend, &verdict);
 	}
 	if (trend->pools.count)
 		TRY(judge_pools(trend));

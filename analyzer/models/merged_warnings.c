@@ -32,8 +32,9 @@ struct error *merged_warnings_add(struct merged_warnings *merged, const struct p
 		TRY(VECTOR_EXTEND(&merged->by_shape, (size_t)id + 1));
 		struct alike_warnings *alike = &merged->by_shape.items[id];
 		if (!alike->recordings) {
-			*alike = (struct alike_warnings){ { strdup(warning->text), warning->level },
-							  .name = name };
+			*alike = (struct alike_warnings){
+				{ strdup(warning->text), .level = warning->level }, .name = name
+			};
 			TRY_MEMORY(alike->first.text);
 		}
 		alike->recordings += alike->latest_name != name;

@@ -7,7 +7,7 @@ enum { LEAST_REPEATERS = 4, TIMES = PAST_PARTS - 1 + PARTS - WARM_UP_PARTS };
 
 uint32_t length_class(uint64_t length)
 {
-	return length ? (uint32_t)(2 * log2((double)length)) : 0;
+	return length ? 64 - __builtin_clzll(length) : 0;
 }
 
 static void add_all(double *sums, const double *added, int count)
@@ -113,4 +113,15 @@ struct verdict pool_judge(const struct pool *pool)
 	if (verdict.strength < STRENGTH_OF_A_PART || verdict.freed_at_shutdown)
 		return (struct verdict){ REASON_NOISY, .rise = verdict.rise };
 	return verdict;
+}
+
+bool pool_clearly_slows(const struct pool *pool)
+{
+	const double deviations = 2.5;
+	const struct evidence *evidence = &pool->evidence;
+	const double *levels = evidence->levels;
+	double earlier = levels[PARTS / 2 - 1] - levels[0];
+	double later = fmax(levels[PARTS - 2] - levels[PARTS / 2 - 1], 0);
+	double sample = sqrt(evidence->variance / fmax(evidence->weight, 1));
+	return earlier > later && earlier - later > deviations * sqrt(sample * (earlier + later));
 }

@@ -25,7 +25,7 @@ struct pool {
 
 typedef VECTOR(struct pool) pool_list;
 
-/* Lengths of one class differ by less than a factor of 1.42. */
+/* Lengths of one class differ by less than a factor of 2. */
 uint32_t length_class(uint64_t length);
 
 void pool_add_evidence(struct pool *pool, uint32_t member, const struct evidence *evidence);
@@ -36,3 +36,6 @@ uint64_t pool_length(const struct pool *pool);
 
 /* Its rate means little, since the lives differ in length. */
 struct verdict pool_judge(const struct pool *pool);
+
+/* Whether it rose less in its later half, by more than chance explains. */
+bool pool_clearly_slows(const struct pool *pool);

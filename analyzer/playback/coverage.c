@@ -161,6 +161,7 @@ struct error *coverage_assess(const struct playback *playback, unsigned sources,
 			      struct coverage *coverage, struct warnings *warnings)
 {
 	*coverage = (struct coverage){ .playback = playback };
+	size_t first = warnings->list.count;
 	TRY(warn_of_file(playback, warnings));
 
 	struct reasons losses = { 0 };
@@ -195,6 +196,8 @@ struct error *coverage_assess(const struct playback *playback, unsigned sources,
 	if (sources & playback->header->sources & (SOURCE_HEAP | SOURCE_KMEM) &&
 	    any_attached(playback) && !playback_is_census(playback))
 		TRY(warnings_add(warnings, WARNING_REMARK, REMARK_ON_ATTACH "are unknown"));
+	for (size_t index = first; index < warnings->list.count; index++)
+		warnings->list.items[index].is_of_coverage = true;
 	return warnings_merge(warnings, "", &playback->symbols.warnings);
 }
 

@@ -14,6 +14,7 @@ from pathlib import Path
 import attach
 import crowds
 import estimate
+import fleet
 import footprint
 import overhead
 import python_frames
@@ -58,6 +59,8 @@ MEASURES = {
     "scaling": Measure("`reel leaks` on ten times the events", ("churn",), 3, footprint.scaling),
     "window": Measure("a window of 1% against the whole", windows.SUBJECTS, 3,
                       windows.against_whole),
+    "merge": Measure("merging 1,000 recordings against 100", ("python3",), 5,
+                     fleet.against_a_tenth),
     "symbols": Measure("`reel symbolize`", ("four programs",), 2, footprint.symbol_lookup),
 }
 PEER_PACKAGES = ("heaptrack", "bpftrace", "libjemalloc2", "linux-perf", "valgrind", "gdb")

@@ -9,10 +9,12 @@ from collections import Counter
 
 import pytest
 
-from support import symbols
+from support import ageing, symbols
 from support.fleets import findings, host_trace, merged, write_host
 from support.harness import REEL, reel, reel_json, run
+from support.processes import wait_until
 from support.reports import OWN_NAMES, leaks
+from support.written_scans import LOST_ROOT, Holder, allocate, scan, variable
 from support.written_trace import CPU, HEAP, MS, OFF_CPU, SECOND, Frame
 
 
@@ -129,6 +131,41 @@ def test_no_recording_counts_twice(fleet, tmp_path):
     assert sorted(len(part["files"]) for part in report["recordings"]) == [1, 1, 2, 2]
     assert report["warnings"] == [
         f"passed over {tmp_path}/cut.reel, a copy of the same recording as {original}"]
+
+
+def test_rotated_files_dumps_and_a_flight_recorders_folder_are_one_recording_each(tmp_path):
+    with ageing.recorded(tmp_path / "r.reel", "preload", "--rotate", "16K") as recorder:
+        ageing.run_phases(recorder, 5)
+        recorder.communicate()
+    flight = ["--keep", "1h", "--dump-every", "1s"]
+    with ageing.recorded(tmp_path / "f.reel", "preload", *flight) as recorder:
+        ageing.run_phases(recorder, 3)
+        wait_until(lambda: len(list(tmp_path.glob("f.*.reel"))) >= 2, "two dumps")
+        report = merged(tmp_path)
+    assert findings(report)["leak_at_start"]["blocks"] == 2 * 7
+    assert findings(report)["leak_in_phase"]["blocks"] == 5 + 3
+    rotated, dumped = (part["files"] for part in report["recordings"])
+    assert len(rotated) > 1 and len(dumped) > 2 and f"{tmp_path}/f.reel.parts" in dumped
+
+
+def test_what_scans_found_is_added_up(tmp_path):
+    for name in "ab":
+        trace = host_trace(name)
+        app = trace.process(100)
+        headers = allocate(app, "main;parse", 8, 10)
+        scan(app, 10 * MS, {variable("table"): [Holder(headers[5:])],
+                            LOST_ROOT: [Holder(headers[:5])]}, at_exit=True)
+        app.exit(12 * MS)
+        trace.write(tmp_path / f"{name}.reel")
+    write_host(tmp_path, "unscanned")
+    report = merged(tmp_path)
+    assert (report["lost_bytes"], report["lost_blocks"]) == (100, 10)
+    assert report["findings"][0]["classes"]["reachable"] == 60
+    assert report["classes"]["unscanned"] == 4000
+    assert merged(tmp_path, "--of", "lost", command="top")["total"] == 100
+    gate = ["leaks", "--merge", tmp_path, "--fail-on", "lost"]
+    assert "100 B in 10 blocks is lost" in reel(*gate, status=1).stdout
+    reel(*gate, "--suppressions", "/dev/stdin", input="leak:parse", status=3)
 
 
 def test_other_files_in_a_folder_are_passed_over(fleet):

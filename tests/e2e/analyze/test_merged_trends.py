@@ -1,6 +1,7 @@
 """--merge: what grows in a fleet, and which hosts and labels stand out."""
 import random
 import subprocess
+from collections import Counter
 from statistics import median
 
 import pytest
@@ -17,14 +18,17 @@ INTERVAL = 1 << 16
 
 
 def test_seeded_fleets(tmp_path):
-    outcomes = [outcome for seed in range(100 if IS_THOROUGH else 4)
+    outcomes = [outcome for seed in range(2000, 2100 if IS_THOROUGH else 2004)
                 for outcome in fleet_corpus.score(tmp_path, seed)]
     bounded = [outcome for outcome in outcomes if outcome.shape in fleet_corpus.FLEET_BOUNDED]
-    assert sum(outcome.finding["trend"] == "growing" for outcome in bounded) <= len(bounded) // 100
+    trends = Counter(outcome.finding["trend"] for outcome in bounded)
     leaking = [outcome for outcome in outcomes
                if outcome.shape in fleet_corpus.FLEET_LEAKS and outcome.samples >= 32]
     ratios = [outcome.finding["bytes_per_second"] / outcome.true_rate for outcome in leaking
               if outcome.finding["trend"] == "growing"]
+    print(f"bounded: {trends}; of {len(leaking)} leaks, {len(ratios)} grow, at a median of "
+          f"{median(ratios):.2f} of the true rate")
+    assert trends["growing"] <= len(bounded) // 100
     assert len(ratios) >= 0.9 * len(leaking) > 0
     assert median(ratios) == pytest.approx(1, abs=0.1)
 

@@ -8,7 +8,7 @@ class FleetFlames {
     const bar = addHtml(section, "div", { class: "costs" });
     section.prepend(bar);
     this.links = this.parts.map(({ dataset }) => {
-      const link = addHtml(bar, "a", { href: `#flames/${dataset.cost}` });
+      const link = addHtml(bar, "a", { href: `#/flames/${dataset.cost}` });
       link.textContent = dataset.title;
       return link;
     });
@@ -39,16 +39,17 @@ class FleetFlames {
 document.addEventListener("DOMContentLoaded", () => {
   const links = all("nav a");
   const flames = new FleetFlames(document.getElementById("flames"));
+  // An address that names no element keeps the browser from scrolling the header away.
+  links.forEach((link) => { link.hash = `/${link.hash.slice(1)}`; });
   const show = () => {
-    const [tab, cost] = location.hash.split("/");
-    const current = links.find(({ hash }) => hash === tab) ||
+    const [, tab, cost] = location.hash.split("/");
+    const current = links.find(({ hash }) => hash === `#/${tab}`) ||
       links.find(({ dataset }) => "leads" in dataset) || links[0];
     links.forEach((link) => {
       link.setAttribute("aria-current", link === current);
-      document.querySelector(link.hash).hidden = link !== current;
+      document.getElementById(link.hash.slice(2)).hidden = link !== current;
     });
-    if (current.hash === "#flames") flames.show(cost);
-    scrollTo(0, 0);
+    if (current.hash === "#/flames") flames.show(cost);
   };
   document.documentElement.classList.add("live");
   window.addEventListener("hashchange", show);
