@@ -1,6 +1,7 @@
 #!/usr/bin/python3
-"""Records redis-server under load with --keep, and checks that the recorder's memory and
-descriptors stay flat and that it leaves nothing in the kernel. It needs root.
+"""Records with --keep, and checks that the recorder's memory and descriptors stay flat: on
+redis-server under load, where it must also leave nothing in the kernel, and on workers whose code
+and stacks are ever new. It needs root.
 """
 import argparse
 import json
@@ -11,13 +12,14 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from footprint import SAME_MEMORY, memory_with_buffers
 from measure import megabytes
-from programs import RECORD, REEL, ask
+from programs import BUILD, RECORD, REEL, ask
 from running import Command
 
 DUMPS = 4
@@ -86,7 +88,7 @@ def watch(recorder: "subprocess.Popen[bytes]", folder: Path, seconds: float) -> 
     return readings
 
 
-def flatness(readings: list[Reading]) -> Iterator[tuple[str, bool]]:
+def flatness(readings: list[Reading], passing_descriptors: int = 1) -> Iterator[tuple[str, bool]]:
     """The first fifth is for warming up. The rest is compared half with half."""
     fifth = len(readings) // 5
     halves = readings[fifth:3 * fifth], readings[3 * fifth:]
@@ -94,12 +96,12 @@ def flatness(readings: list[Reading]) -> Iterator[tuple[str, bool]]:
     yield f"memory: {megabytes(early)}, then {megabytes(late)}", late <= SAME_MEMORY * early
     # A dump holds a second descriptor for each part while it lasts.
     early, late = (min(each.descriptors for each in half) for half in halves)
-    yield f"descriptors: {early}, then {late}", late <= early + 1
+    yield f"descriptors: {early}, then {late}", late <= early + passing_descriptors
     early, late = (max(each.disk for each in half) for half in halves)
     yield f"parts on disk: {megabytes(early)}, then {megabytes(late)}", late <= 2 * early
 
 
-def soak(folder: Path, seconds: float) -> Iterator[tuple[str, bool]]:
+def soak_redis(folder: Path, seconds: float) -> Iterator[tuple[str, bool]]:
     socket = folder / "socket"
     with running(["redis-server", "--port", "0", "--unixsocket", socket, "--save", "", "--dir",
                   folder]) as server:
@@ -120,6 +122,40 @@ def soak(folder: Path, seconds: float) -> Iterator[tuple[str, bool]]:
             yield "no probe is left", code_of(server.pid) == untouched
             yield "redis-server answers", ask("redis-cli", "-s", socket, "ping") == "PONG"
 
+
+def run_workers(recorder: "subprocess.Popen[bytes]", until: float) -> int:
+    """Has ever_new fork about ten workers a second, and counts them."""
+    assert recorder.stdin and recorder.stdout
+    workers = 0
+    while time.monotonic() < until:
+        recorder.stdin.write(b"\n")
+        perf_map = Path(f"/tmp/perf-{int(recorder.stdout.readline())}.map")
+        time.sleep(0.1)
+        perf_map.unlink()
+        recorder.stdin.write(b"\n")
+        workers += 1
+    return workers
+
+
+def soak_ever_new(folder: Path, seconds: float) -> Iterator[tuple[str, bool]]:
+    stacks = 100
+    command: Command = [RECORD, "--keep", f"{seconds / 10}s", "-o", folder / "soak.reel", "--",
+                        BUILD / "tests" / "fixtures" / "ever_new", str(stacks), "fork"]
+    with subprocess.Popen(command, bufsize=0, stdin=subprocess.PIPE,
+                          stdout=subprocess.PIPE) as recorder, ThreadPoolExecutor() as pool:
+        workers = pool.submit(run_workers, recorder, time.monotonic() + seconds + 2)
+        # An ended worker's perf map takes two until it is retired, along with about four others.
+        yield from flatness(watch(recorder, folder, seconds), passing_descriptors=10)
+        yield (f"{workers.result():,} workers made {workers.result() * stacks:,} stacks",
+               workers.result() > seconds)
+    yield "the recorder ends cleanly", recorder.returncode == 0
+
+
+WORKLOADS = {"redis": soak_redis, "ever-new": soak_ever_new}
+
+
+def soak(workload: str, folder: Path, seconds: float) -> Iterator[tuple[str, bool]]:
+    yield from WORKLOADS[workload](folder, seconds)
     traces = sorted(folder.glob("soak*"))
     yield f"{len(traces)} traces and nothing else", len(traces) == DUMPS + 1
     for trace in traces:
@@ -131,15 +167,17 @@ def soak(folder: Path, seconds: float) -> Iterator[tuple[str, bool]]:
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="./dev soak", description=__doc__)
-    parser.add_argument("--seconds", type=float, default=300, help="default: 300")
-    seconds = parser.parse_args().seconds
-    if seconds < 20:
+    parser.add_argument("--seconds", type=float, default=300, help="for each; default: 300")
+    parser.add_argument("--only", choices=WORKLOADS)
+    options = parser.parse_args()
+    if options.seconds < 20:
         parser.error("--seconds must be at least 20")
     failed = False
-    with tempfile.TemporaryDirectory(prefix="reel-soak-") as folder:
-        for finding, passed in soak(Path(folder), seconds):
-            print("ok    " if passed else "FAILED", finding, flush=True)
-            failed |= not passed
+    for workload in [options.only] if options.only else WORKLOADS:
+        with tempfile.TemporaryDirectory(prefix="reel-soak-") as folder:
+            for finding, passed in soak(workload, Path(folder), options.seconds):
+                print("ok    " if passed else "FAILED", f"{workload}: {finding}", flush=True)
+                failed |= not passed
     return int(failed)
 
 
