@@ -1,15 +1,10 @@
 /*
  * What the recorder has told the BPF programs about unwinding one process image: where its binaries
  * lie, and the rules for its other code. A binary's rules are the same for all images.
- *
- * The map of rules is a cache. When it is full it is flushed, and fills again with the rules that
- * are still in use.
  */
 #pragma once
 
-#include "common/map.h"
 #include "common/vector.h"
-#include "recorder/kernel/core.h"
 #include "recorder/targets/address_space.h"
 
 /* Between these times, BPF programs may have unwound these addresses by replaced code's rules. */
@@ -26,10 +21,7 @@ struct code_span {
 };
 
 struct kernel_rules {
-	const struct core *core;
-	uint32_t pid;
-	uint32_t epoch;
-	struct supplied_rules supplied; /* outside binaries */
+	struct supplied_rules own; /* for the code outside binaries */
 	VECTOR(struct code_span) located; /* the regions that the trie has */
 	VECTOR(struct stale_range) stale;
 };
@@ -38,16 +30,11 @@ struct kernel_rules {
 void kernel_rules_deinit(struct kernel_rules *rules);
 
 /*
- * To be called for each record, before the next three functions. Drops the rules of an earlier
+ * To be called for each record, before rules are supplied. Drops the rules of an earlier
  * epoch, and those that a flush has taken. False if `epoch` is itself an earlier one.
  */
 bool kernel_rules_enter_epoch(struct kernel_rules *rules, const struct core *core, uint32_t pid,
 			      uint32_t epoch);
-
-bool kernel_rules_find(const struct kernel_rules *rules, uint64_t address,
-		       struct unwind_rule *rule);
-MUST_CHECK struct error *kernel_rules_supply(struct kernel_rules *rules, uint64_t address,
-					     struct unwind_rule rule);
 
 /* Lets the programs use the rules of the region's binary, which must be there now. */
 MUST_CHECK struct error *kernel_rules_locate(struct kernel_rules *rules,

@@ -80,7 +80,7 @@ static struct error *find_rule(struct walk *walk, uint64_t address, struct unwin
 		return is_of_use ? kernel_rules_locate(walk->rules, region) : NULL;
 	}
 	if (walk->rules && walk->time >= space->replaced_at &&
-	    kernel_rules_find(walk->rules, address, rule))
+	    supplied_rules_find(&walk->rules->own, address, rule))
 		return NULL;
 
 	const struct seen_patch *patch = NULL;
@@ -92,7 +92,7 @@ static struct error *find_rule(struct walk *walk, uint64_t address, struct unwin
 		*rule = patch_frames_rule(patch, space, address, walk->time);
 	else
 		*rule = rule_by_frame_pointer();
-	return is_of_use ? kernel_rules_supply(walk->rules, address, *rule) : NULL;
+	return is_of_use ? supplied_rules_add(&walk->rules->own, address, *rule) : NULL;
 }
 
 static struct error *walk_on(struct walk *walk, struct unwind_registers registers,

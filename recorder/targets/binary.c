@@ -15,7 +15,7 @@ enum { MAX_UNUSED = 32 };
 static void binary_destroy(struct binary *binary)
 {
 	elf_file_destroy(binary->elf);
-	map_deinit(&binary->supplied.by_address);
+	supplied_rules_deinit(&binary->supplied);
 	free(binary->built_index);
 	free(binary->debug_index);
 	free(binary->python);

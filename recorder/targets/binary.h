@@ -8,17 +8,11 @@
 #include <sys/stat.h>
 
 #include "common/elf_file.h"
-#include "common/map.h"
 #include "common/unwind/rules.h"
 #include "format/catalog.h"
+#include "recorder/kernel/supplied_rules.h"
 
 enum { HIDDEN_FUNCTION_COUNT = 3 };
-
-/* Unwind rules that the recorder has put into the BPF map. */
-struct supplied_rules {
-	struct map by_address; /* to the rule's bytes */
-	uint64_t flushed_at; /* the latest flush of the map that this takes into account */
-};
 
 struct binary {
 	uint64_t serial; /* never given to another binary */

@@ -118,6 +118,35 @@ def test_every_file_names_new_samples_and_waits(tmp_path):
     assert max(recorder.ids["stacks"]) < 80 * sampled
 
 
+RENAMING = """
+import os
+def seldom(size):
+    return bytearray(size)
+name = os.open("/proc/self/comm", os.O_WRONLY)
+for phase in range(5):
+    os.read(0, 1)
+    if phase % 4 == 0:
+        seldom(7000 + phase)
+    for number in range(3000):
+        os.write(name, b"%d.%d" % (phase, number))
+        bytearray(1000)
+    print("done", flush=True)
+os.read(0, 1)
+"""
+
+
+@needs_root
+def test_a_python_frame_that_was_described_once_outlasts_the_sweeps(tmp_path):
+    with rotating(tmp_path, "--via", "uprobe", *room_for(40000), "--", "/usr/bin/python3", "-S",
+                  "-c", RENAMING) as recorder:
+        for _ in range(5):
+            run_phases(recorder)
+            end_file(recorder)
+    assert len(recorder.ids["frames"]) >= 2
+    assert re.search(r"<module>[^;]*;seldom\b.* 7005\n",
+                     reel("folded", recorder.files[4], "--of", "allocated", OWN_NAMES).stdout)
+
+
 def describe(trace):
     """Each event on a line, with its thread's name in hexadecimal."""
     return run(BUILD / "tests" / "trace_tool", "describe", trace).stdout

@@ -59,8 +59,8 @@ static void miss(struct kernel_rules *rules, uint32_t pid, uint64_t address)
 {
 	struct unwind_rule rule = { .kind = UNWIND_OUTERMOST };
 	ck_assert(kernel_rules_enter_epoch(rules, &core, pid, EPOCH));
-	if (!kernel_rules_find(rules, address, &rule))
-		ASSERT_OK(kernel_rules_supply(rules, address, rule));
+	if (!supplied_rules_find(&rules->own, address, &rule))
+		ASSERT_OK(supplied_rules_add(&rules->own, address, rule));
 }
 
 static void fill_map_for_first(void)
@@ -192,6 +192,22 @@ START_TEST(a_full_trie_keeps_no_part_that_could_not_be_withdrawn)
 }
 END_TEST
 
+START_TEST(the_rules_of_a_binary_go_when_it_is_closed)
+{
+	struct catalog catalog CLEANUP(catalog_deinit);
+	ASSERT_OK(catalog_init(&catalog));
+	struct binaries binaries = { .catalog = &catalog };
+	struct binary *binary;
+	ASSERT_OK(binaries_acquire_vdso(&binaries, &binary));
+	struct unwind_rule rule;
+	ASSERT_OK(kernel_rules_share(&core, binary, PAGE, &rule));
+	struct wire_rule_key key = { PAGE, WIRE_IN_BINARY, binary->serial };
+	ck_assert_int_eq(bpf_map_lookup_elem(core.rules, &key, &rule), 0);
+	binaries_deinit(&binaries);
+	ck_assert_int_eq(bpf_map_lookup_elem(core.rules, &key, &rule), -ENOENT);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
 	int map = create_map();
@@ -211,4 +227,5 @@ void add_tests(TCase *tests)
 	tcase_add_test(tests, a_binary_is_found_exactly_where_it_lies_for_one_process_and_epoch);
 	tcase_add_test(tests, code_over_part_of_a_binary_withdraws_it_and_makes_steps_there_stale);
 	tcase_add_test(tests, a_full_trie_keeps_no_part_that_could_not_be_withdrawn);
+	tcase_add_test(tests, the_rules_of_a_binary_go_when_it_is_closed);
 }
