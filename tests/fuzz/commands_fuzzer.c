@@ -1,4 +1,6 @@
 /* No trace that the reader accepts may upset a command. The first byte chooses which. */
+#include <ftw.h>
+
 #include "analyzer/cli/command_line.h"
 #include "tests/fuzz/framing.h"
 #include "tests/fuzz/fuzzer.h"
@@ -38,15 +40,28 @@ static const char *const commands[] = {
 	"timeline --of lost",
 	"memory --from 2ms" NO_FILES,
 	"report --from 2ms --to 40ms" NO_FILES,
+	"leaks --merge --json" NO_FILES,
+	"report --merge" NO_FILES,
+	"export --format parquet --table events" NO_FILES,
 };
+
+static int remove_entry(const char *path, const struct stat *status UNUSED, int kind UNUSED,
+			struct FTW *place UNUSED)
+{
+	return remove(path);
+}
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	struct cursor input = cursor_over(data, size);
 	const char *command = commands[cursor_byte(&input) % ARRAY_LENGTH(commands)];
 	int descriptor AUTO_CLOSE = frame_trace(input);
+	char folder[] = "/tmp/reel-fuzz-XXXXXX";
+	bool writes_folder = strstr(command, "parquet");
+	REQUIRE(!writes_folder || mkdtemp(folder));
 	char line[200];
-	snprintf(line, sizeof(line), "reel %s /dev/fd/%d -o /dev/null", command, descriptor);
+	snprintf(line, sizeof(line), "reel %s /dev/fd/%d -o %s", command, descriptor,
+		 writes_folder ? folder : "/dev/null");
 
 	char *words[20];
 	int count = 0;
@@ -54,5 +69,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		count++;
 	int status = command_line_run(count, words);
 	REQUIRE(status == STATUS_OK || status == STATUS_BAD_INPUT);
+	REQUIRE(!writes_folder || nftw(folder, remove_entry, 8, FTW_DEPTH | FTW_PHYS) == 0);
 	return 0;
 }
