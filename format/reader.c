@@ -248,10 +248,12 @@ static struct error *place_chunk(struct trace_reader *reader)
 		return NULL;
 	}
 	bool follows_on = reader->in_segment && header->sequence == reader->next_sequence;
+	bool between_files = reader->at_file_start && status->segments;
+	status->missing_parts +=
+		!follows_on && between_files && reader->end_reached && !reader->in_damage;
 	if (!follows_on && (status->segments || header->kind != CHUNK_SEGMENT))
-		note_damage(reader, reader->at_file_start && status->segments
-					    ? "the part of the recording before it is missing"
-					    : "chunks are missing");
+		note_damage(reader, between_files ? "the part of the recording before it is missing"
+						  : "chunks are missing");
 	if (follows_on || header->kind == CHUNK_SEGMENT ||
 	    (header->kind == CHUNK_END && status->segments))
 		return absorb(reader, advance(reader, follows_on));

@@ -43,6 +43,7 @@ struct trace_status {
 	bool continues; /* the recording goes on in a file that was not given; known at the end */
 	uint32_t end_reason; /* string */
 	uint64_t damaged_places;
+	uint64_t missing_parts; /* those of them that lie between two intact files */
 	char first_damage[200]; /* where and what, for a message */
 	uint64_t bytes; /* consumed from the input, after unwrapping */
 	uint64_t chunks;

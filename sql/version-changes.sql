@@ -9,8 +9,7 @@ WITH amounts AS (
     SELECT 'leaked' AS measure, function, labels, CAST(bytes AS DOUBLE) AS amount
     FROM fleet_findings
     UNION ALL
-    SELECT 'growing', function, labels, bytes_per_second
-    FROM fleet_findings WHERE is_latest AND trend = 'growing'
+    SELECT 'growing', function, labels, bytes_per_second FROM fleet_growth
     UNION ALL
     SELECT 'allocated', function, labels, value
     FROM fleet_costs WHERE cost = 'allocated' AND space = 'heap'

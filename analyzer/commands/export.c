@@ -3,6 +3,7 @@
 #include "analyzer/emit/text.h"
 #include "analyzer/models/fleet.h"
 #include "analyzer/views/text/caveats.h"
+#include "common/starts_with.h"
 
 static const struct export_format {
 	const char *name;
@@ -62,8 +63,11 @@ static struct error *write_tables(struct invocation *invocation, struct analysis
 	if (!name)
 		warnings_announce(&warnings, WARNING_REMARK);
 	VECTOR_FOR_EACH(warning, &warnings.list) {
-		if (name && warning->level == WARNING_LOUD)
-			text_line(stderr, "reel: %s: %s", name, warning->text);
+		if (!name || warning->level != WARNING_LOUD)
+			continue;
+		bool has_name = starts_with(warning->text, name);
+		text_line(stderr, "reel: %s%s%s", has_name ? "" : name, has_name ? "" : ": ",
+			  warning->text);
 	}
 	return NULL;
 }
@@ -74,7 +78,7 @@ static struct error *write_recording(struct invocation *invocation,
 {
 	struct analysis *analysis AUTO(analysis_destroy) = NULL;
 	TRY(fleet_open_recording(invocation->analysis, recording, &analysis));
-	return write_tables(invocation, analysis, folder, recording->paths.items[0]);
+	return write_tables(invocation, analysis, folder, recording->name);
 }
 
 static struct error *write_folder(struct invocation *invocation)
@@ -91,17 +95,18 @@ static struct error *write_folder(struct invocation *invocation)
 	warnings_announce(&list->warnings, WARNING_REMARK);
 	TRY(fleet_read_debug_files(fleet));
 	warnings_announce(&fleet->playback.symbols.warnings, WARNING_LOUD);
-	size_t failures = 0;
+	size_t failures = list->unreadable;
 	VECTOR_FOR_EACH(recording, &list->recordings) {
 		struct error *error AUTO_ERROR = write_recording(invocation, recording, &folder);
 		if (error)
-			text_line(stderr, "reel: %s: %s", recording->paths.items[0],
-				  error_message(error));
+			text_line(stderr, "reel: %s: %s", recording->name, error_message(error));
 		failures += !!error;
 	}
 	if (failures)
-		return error_create("%s of %s could not be exported", format_count(failures).text,
-				    format_counted(list->recordings.count, "recording").text);
+		return error_create(
+			"%s of %s could not be exported", format_count(failures).text,
+			format_counted(list->recordings.count + list->unreadable, "recording")
+				.text);
 	return NULL;
 }
 

@@ -13,7 +13,12 @@ enum { MAX_REASONS_SAID = 5, MAX_NOTES_SAID = 50 };
 static struct error *warn_of_file(const struct playback *playback, struct warnings *warnings)
 {
 	const struct trace_status *status = playback->status;
-	if (status->damaged_places)
+	if (status->damaged_places && status->damaged_places == status->missing_parts)
+		TRY(warnings_add(warnings, WARNING_LOUD,
+				 "%s lacks %s between its files; reporting on what they hold",
+				 playback->name,
+				 format_counted(status->missing_parts, "part").text));
+	else if (status->damaged_places)
 		TRY(warnings_add(warnings, WARNING_LOUD,
 				 "%s is damaged in %s (%s); reporting on what is intact",
 				 playback->name,
@@ -225,16 +230,22 @@ bool coverage_lacks_events(const struct playback *playback, enum source source)
 	return !trace_is_whole(playback->status) || playback->status->continues;
 }
 
-bool coverage_lacks_window(const struct playback *playback)
+uint64_t coverage_missing_time(const struct playback *playback)
 {
+	uint64_t time = 0;
 	for (uint32_t id = 0; id < playback->incidents.count; id++) {
 		const struct incident *incident = intern_table_row(&playback->incidents, id);
-		if (incident->kind == EVENT_GAP && incident->sources == SOURCE_ALL &&
-		    incident->gap_from <= playback_start(playback) &&
-		    incident->gap_to >= playback_end(playback))
-			return true;
+		uint64_t from = MAX(incident->gap_from, playback_start(playback));
+		if (incident->kind == EVENT_GAP && incident->sources == SOURCE_ALL)
+			time += incident->gap_to - MIN(from, incident->gap_to);
 	}
-	return false;
+	return time;
+}
+
+bool coverage_lacks_window(const struct playback *playback)
+{
+	uint64_t missing = coverage_missing_time(playback);
+	return missing && missing >= playback_end(playback) - playback_start(playback);
 }
 
 bool coverage_lacks_children(const struct playback *playback)

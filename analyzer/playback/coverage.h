@@ -41,7 +41,8 @@ uint64_t coverage_drop_warnings(struct warnings *warnings, const char *start);
 /* Whether the trace is known to lack events of this source, so that their absence means nothing. */
 bool coverage_lacks_events(const struct playback *playback, enum source source);
 
-/* Whether all of the window lies where the trace is damaged, or a file of it is missing. */
+/* How much of the window lies where the trace is damaged, or a file of it is missing; or all. */
+uint64_t coverage_missing_time(const struct playback *playback);
 bool coverage_lacks_window(const struct playback *playback);
 
 /* Whether the recorder attached to processes and left out their children. */

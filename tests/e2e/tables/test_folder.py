@@ -75,8 +75,9 @@ def test_a_bad_recording_is_named_and_the_rest_are_written(tmp_path, trace):
     (tmp_path / "empty.reel").touch()
     cut = tmp_path / "cut.reel"
     cut.write_bytes(trace.read_bytes()[:-1])
-    said = export(tmp_path / "tables", "--merge", *good, cut, tmp_path / "empty.reel").stderr
-    assert re.search(r"empty\.reel.* left out", said) and re.search(r"cut\.reel: .*early", said)
+    said = export(tmp_path / "tables", "--merge", *good, cut, tmp_path / "empty.reel",
+                  status=2).stderr
+    assert re.search(r"empty\.reel.* left out", said) and f"reel: {cut} ends early" in said
     assert len(contents(tmp_path / "tables")) == 3 * len(TABLES)
 
     slab = mixed_trace.hostile(tmp_path / "slab.reel")

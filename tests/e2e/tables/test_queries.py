@@ -132,3 +132,33 @@ def test_the_recorders_files_add_up_to_their_recording(engine, tmp_path, options
     assert engine.ask("SELECT count(DISTINCT from_ns) > 2 FROM recordings") == [(True,)]
     assert engine.ask("SELECT count(*) FROM fleet_blocks WHERE space = 'heap'") == \
         [(phases * (ageing.ROUNDS + 1) + 7,)]
+
+
+def test_the_time_between_dumps_is_not_recorded_time(engine, tmp_path, service):
+    dumps = [tmp_path / "a.reel", tmp_path / "b.reel"]
+    for path, window in zip(dumps, [(0, 2), (9, 12)]):
+        path.write_bytes(dump(service, *window))
+    export(tmp_path / "tables", *dumps)
+    assert everything(engine, tmp_path / "tables")[1] == [(5,)]
+
+
+def test_a_short_last_file_hides_no_growth(engine, tmp_path):
+    trace = Trace(labels={"version": "1.5"})
+    app, live = trace.process(100), []
+    for step in range(1, 102):
+        live.append((step * 100 * MS, step << 16, 1000, "main;remember_request"))
+        app.alloc(*live[-1])
+        if step == 100:
+            for block in live:
+                app.alloc(*block, live=True)
+            trace.checkpoint(10 * SECOND)
+    whole = trace.write(tmp_path / "whole.reel", 10_200 * MS)
+    first, last = dump(whole, 0, 10), dump(whole, 10, 10)
+    for data in (first[:first.index(last[12:60])], last):
+        (tmp_path / "file.reel").write_bytes(data)
+        export(tmp_path / "tables", tmp_path / "file.reel")
+    engine.open(tmp_path / "tables")
+    rate = pytest.approx(10_000, rel=0.03)
+    assert engine.ask("SELECT trend FROM fleet_findings") == [("unknown",)]
+    assert engine.run("growing-findings.sql") == [("remember_request", rate, 1, 1, 101_000, 101)]
+    assert engine.run("hosts-with-leak.sql") == [("example", "1.5", rate, 101_000, 101, None, False)]
