@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 
 #include "common/map.h"
+#include "common/string_printf.h"
 #include "common/units.h"
 #include "format/numbered_files.h"
 #include "format/reader.h"
@@ -97,6 +98,14 @@ static struct error *add_to_recording(struct recording_list *list, struct map *b
 	}
 	struct recording *recording = &list->recordings.items[known->value - 1];
 	recording->size += file->size;
+	recording->name = recording->name ?: file->path;
+	if (recording->paths.count == 1) {
+		char *name AUTO_FREE = string_printf("the recording of %s", recording->name);
+		TRY_MEMORY(name);
+		uint32_t id;
+		TRY(string_table_add(&list->names, name, strlen(name), &id));
+		recording->name = list->names.strings.items[id];
+	}
 	return VECTOR_PUSH(&recording->paths, file->path);
 }
 

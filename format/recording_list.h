@@ -14,6 +14,7 @@ struct recording {
 	uint64_t monotonic_start;
 	uint64_t sources;
 	uint64_t size; /* of its files, in bytes */
+	const char *name; /* for messages */
 	text_list paths; /* for trace_reader_open; in alphabetical order, and at least one */
 };
 

@@ -123,7 +123,7 @@ struct error *fleet_open_recording(const struct analysis *merged, const struct r
 	query.space = merged->space;
 	query.suppression_files = (text_list){ 0 }; /* One may have been a pipe. */
 	TRY(analysis_create(&input, &query, analysis));
-	(*analysis)->playback->name = paths->items[0];
+	(*analysis)->playback->name = recording->name;
 	(*analysis)->playback->quiet = true;
 	VECTOR_FOR_EACH(suppression, &merged->suppressions.list)
 		TRY(suppressions_add(&(*analysis)->suppressions, suppression->pattern));
@@ -193,7 +193,8 @@ static struct error *add_member(struct fleet *fleet, const struct recording *rec
 	struct member *member = &fleet->members.items[fleet->members.count - 1];
 	struct catalog *catalog = playback->catalog;
 	TRY(add_trait(fleet, member, "",
-		      header->host ? catalog_string(catalog, header->host) : playback->name));
+		      header->host ? catalog_string(catalog, header->host)
+				   : recording->paths.items[0]));
 	struct labels labels;
 	TRY(trace_header_labels(header, catalog, &labels));
 	for (unsigned index = 0; index < labels.count; index++)
@@ -226,7 +227,7 @@ static struct error *merge(void *context, size_t index, void *result, const stru
 	const struct analysed *analysed = result;
 	const struct recording *recording = &fleet->list->recordings.items[index];
 	if (failure)
-		return leave_out(fleet, recording->paths.items[0], failure);
+		return leave_out(fleet, recording->name, failure);
 	const struct analysis *analysis = analysed->analysis;
 	TRY(add_member(fleet, recording, analysis->playback));
 	for (size_t at = 0; at < merged->suppressions.list.count; at++)

@@ -148,12 +148,15 @@ static struct error *find_unlikely(const struct trial *trial, bool is_low, stand
 			continue;
 		struct standout sides = sides_of(trial, trait);
 		const struct side_of_trait *high = is_low ? &sides.without : &sides.with;
-		if (!is_far_above(high, is_low ? &sides.with : &sides.without, all->step,
-				  LEAST_RATIO))
+		const struct side_of_trait *low = is_low ? &sides.with : &sides.without;
+		/* Where one side has nothing, it is enough that sampling cannot have hidden as
+		 * much. */
+		if (!is_far_above(high, low, all->step, low->affected ? LEAST_RATIO : 1))
 			continue;
-		uint32_t hits = trial->by_trait[trait].high;
-		double chance = chance_of(all->recordings, trial->whole.high, high->recordings,
-					  is_low ? trial->whole.high - hits : hits);
+		uint32_t marked = low->affected ? trial->whole.high : high->affected;
+		uint32_t with = trial->by_trait[trait].high;
+		uint32_t hits = !low->affected ? marked : is_low ? marked - with : with;
+		double chance = chance_of(all->recordings, marked, high->recordings, hits);
 		found->count = chance < least ? 0 : found->count;
 		least = fmin(least, chance);
 		if (chance == least && found->count < MOST_NAMED)

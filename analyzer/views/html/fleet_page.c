@@ -29,6 +29,11 @@ static void write_hosts(const struct profile *leaks, const struct finding *findi
 		fprintf(file, "<td>%.1f%%</tr>\n", 100 * share);
 	}
 	fputs("</table>\n", file);
+	if (hosts->count > HOSTS_SHOWN)
+		fprintf(file,
+			"<p class=\"faint\">And %s; <code>reel leaks --merge --json</code> lists "
+			"all.</p>\n",
+			format_counted(hosts->count - HOSTS_SHOWN, "more host").text);
 }
 
 struct error *fleet_page_write_spread(const struct profile *leaks, const struct finding *finding,
@@ -36,7 +41,7 @@ struct error *fleet_page_write_spread(const struct profile *leaks, const struct 
 {
 	struct buffer text CLEANUP(buffer_deinit) = { 0 };
 	VECTOR_FOR_EACH(standout, &finding_spread(leaks, finding)->standouts) {
-		standout_put(leaks->shares.fleet, standout, &text);
+		standout_put(leaks->shares.fleet, finding, standout, &text);
 		TRY(buffer_check(&text));
 		MARKUP(file, "<p><b>{}</b></p>\n", (const char *)text.bytes);
 		text.size = 0;

@@ -85,7 +85,7 @@ static struct error *write_spread(const struct profile *profile, const struct fi
 {
 	struct buffer text CLEANUP(buffer_deinit) = { 0 };
 	VECTOR_FOR_EACH(standout, &finding_spread(profile, finding)->standouts) {
-		standout_put(profile->shares.fleet, standout, &text);
+		standout_put(profile->shares.fleet, finding, standout, &text);
 		TRY(write_line(&text, file));
 	}
 	finding_put_hosts(profile, finding, &text);

@@ -38,13 +38,14 @@ void finding_put_hosts(const struct profile *profile, const struct finding *find
 		buffer_printf(text, " (no recording shows it alone)");
 }
 
-void standout_put(const struct fleet *fleet, const struct standout *standout, struct buffer *text)
+void standout_put(const struct fleet *fleet, const struct finding *finding,
+		  const struct standout *standout, struct buffer *text)
 {
 	bool has_more = standout->with.mean > standout->without.mean;
 	const struct side_of_trait *high = has_more ? &standout->with : &standout->without;
 	const struct side_of_trait *low = has_more ? &standout->without : &standout->with;
 	const char *key = trait_key(fleet, standout->trait);
-	buffer_printf(text, "%s %s %s%s%s: ",
+	buffer_printf(text, "%s%s %s %s%s%s: ", finding_is_growing(finding) ? "growing " : "",
 		      has_more	      ? low->affected ? "mostly" : "only"
 		      : low->affected ? "far less"
 				      : "not",

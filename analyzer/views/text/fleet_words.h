@@ -21,7 +21,8 @@ void finding_put_hosts(const struct profile *profile, const struct finding *find
 		       struct buffer *text);
 
 /* "only with version=2.1: in 20 of its 25 recordings, and in none of the 25 others" */
-void standout_put(const struct fleet *fleet, const struct standout *standout, struct buffer *text);
+void standout_put(const struct fleet *fleet, const struct finding *finding,
+		  const struct standout *standout, struct buffer *text);
 
 /* A finding's keys "name", "hosts", "shares" and "stands_out". */
 void spread_write_json(const struct profile *profile, const struct finding *finding,

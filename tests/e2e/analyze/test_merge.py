@@ -148,6 +148,17 @@ def test_rotated_files_dumps_and_a_flight_recorders_folder_are_one_recording_eac
     assert len(rotated) > 1 and len(dumped) > 2 and f"{tmp_path}/f.reel.parts" in dumped
 
 
+def test_files_that_do_not_meet_are_said_to_lack_a_part(tmp_path):
+    with ageing.recorded(tmp_path / "r.reel", "preload", "--rotate", "16K") as recorder:
+        ageing.run_phases(recorder, 8)
+        recorder.communicate()
+    (tmp_path / "r.0002.reel").unlink()
+    report = merged(tmp_path)
+    assert not report["complete"] and findings(report)["leak_at_start"]["blocks"] == 7
+    assert report["warnings"][0].startswith(
+        f"the recording of {tmp_path}/r.0001.reel lacks 1 part between its files")
+
+
 def test_what_scans_found_is_added_up(tmp_path):
     for name in "ab":
         trace = host_trace(name)

@@ -123,7 +123,7 @@ def test_one_leaking_host_among_many_stands_out(tmp_path):
         write_host(tmp_path, f"web-{number}", 1000 * (number == 7), leak="main;load_table",
                    labels={"zone": number % 2})
     assert merged(tmp_path, "--of", "growing", command="top")["total"] == 99_000 + 20 * 4000
-    assert "only on web-7: in 1 of its 1 recording, and in none of the 19 others" in \
+    assert "growing only on web-7: in 1 of its 1 recording, and in none of the 19 others" in \
         reel("leaks", "--merge", tmp_path).stdout
 
 
@@ -140,6 +140,15 @@ def test_a_label_stands_out_only_beyond_chance(tmp_path, leaked, hosts, words):
     assert [len(finding["stands_out"]) for finding in merged(tmp_path)["findings"]] == \
         [bool(words), 0]
     assert (words or "") in reel("leaks", "--merge", tmp_path).stdout
+
+
+def test_a_few_samples_on_each_host_of_one_version_make_it_stand_out(tmp_path):
+    for number in range(16):
+        samples = (7 if number > 11 else 1) * (number % 2)
+        write_blocks(tmp_path, number, [(0, "main;table")] * samples,
+                     sample_interval=4 << 20, labels={"version": number % 2})
+    [standout] = merged(tmp_path)["findings"][0]["stands_out"]
+    assert (standout["label"], standout["value"]) == ("version", "1")
 
 
 def test_a_label_of_more_finely_sampled_hosts_does_not_stand_out(tmp_path):
