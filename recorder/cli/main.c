@@ -65,7 +65,8 @@ static int record(const struct record_config *config)
 	int status = launch->state == LAUNCH_NONE
 			     ? 0
 			     : wait_for_command(config, launch, session.signals);
-	archive_wait(session.archive);
+	/* A service manager restarts the service only once the recorder has ended. */
+	archive_wait(session.archive, config->target.forwards_signals ? 5 * SECOND : UINT64_MAX);
 	archive_destroy(session.archive);
 	/* To a service manager, death by SIGTERM is a clean stop, and the status 143 a failure. */
 	if (config->target.forwards_signals && session.targets.are_set_up) {

@@ -11,7 +11,7 @@ void print_warning(const char *text)
 
 struct error *print_start(const struct session *session)
 {
-	const char *ending = session->config->duration ? "" : "; Ctrl-C ends it";
+	const char *ending = config_way_to_end(session->config);
 	tid_vector pids CLEANUP(vector_deinit) = { 0 };
 	MAP_FOR_EACH(entry, &session->targets.processes.by_pid) {
 		if (session->config->target.children && process_is_running(entry->pointer))

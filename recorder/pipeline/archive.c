@@ -206,24 +206,46 @@ static struct error *read_marks(struct archive *archive)
 	return NULL;
 }
 
+static uint32_t claim_key(const struct series *series)
+{
+	return hash_bytes(series->name, trace_stem_length(series->name));
+}
+
+/* The child of a recorder that was just killed holds the claim until its exec or exit. */
+static struct error *await_claim(const struct series *series, int folder)
+{
+	for (uint64_t deadline = clock_now() + SECOND;
+	     folder_is_claimed(folder, claim_key(series));) {
+		if (clock_now() > deadline)
+			return error_create(
+				"another recorder is writing it; choose another path with -o");
+		usleep(POLL_INTERVAL / MICROSECOND);
+	}
+	return NULL;
+}
+
 static struct error *take_over(struct archive *archive)
 {
 	const struct series *series = &archive->series;
 	archive->folder = openat(series->folder, ".", O_RDONLY | O_CLOEXEC);
 	if (archive->folder < 0)
 		return error_from_errno(errno, "cannot read its folder");
-	uint32_t key = hash_bytes(series->name, trace_stem_length(series->name));
-	folder_claim(archive->folder, key);
-	/* The child of a recorder that was just killed holds the claim until its exec or exit. */
-	for (uint64_t deadline = clock_now() + SECOND; folder_is_claimed(archive->folder, key);) {
-		if (clock_now() > deadline)
-			return error_create(
-				"another recorder is writing it; choose another path with -o");
-		usleep(POLL_INTERVAL / MICROSECOND);
-	}
+	folder_claim(archive->folder, claim_key(series));
+	TRY(await_claim(series, archive->folder));
 	TRY(leftovers_adopt(series, archive->command.text));
 	TRY(read_marks(archive));
-	return series_last_number(series, &archive->retention.last_finished);
+	struct retention *retention = &archive->retention;
+	TRY(series_last_number(series, &retention->last_finished));
+	if (retention->count && retention->last_finished)
+		say("carrying on after %s; --retain counts the earlier files too",
+		    series_path(series, retention->last_finished).text);
+	return NULL;
+}
+
+struct error *archive_check_absence(const struct series *series)
+{
+	int folder AUTO_CLOSE = openat(series->folder, ".", O_RDONLY | O_CLOEXEC);
+	return await_claim(series, folder);
 }
 
 struct error *archive_create(const struct output_config *config, rlim_t open_files,
@@ -274,7 +296,7 @@ static void enter_phase(struct archive *archive, int phase)
 	pthread_mutex_unlock(&archive->lock);
 }
 
-void archive_wait(struct archive *archive)
+void archive_wait(struct archive *archive, uint64_t longest)
 {
 	if (!archive || !archive->has_thread)
 		return;
@@ -285,7 +307,7 @@ void archive_wait(struct archive *archive)
 			pthread_clockjoin_np(archive->thread, NULL, CLOCK_MONOTONIC, &deadline);
 		if (archive->has_thread && steps == 10 && archive->command.text)
 			say("waiting for --on-file; a signal ends the wait");
-		if (steps >= 10 && signals_stop_is_pending())
+		if (steps >= 10 && (signals_stop_is_pending() || steps * (SECOND / 10) >= longest))
 			return;
 	}
 }

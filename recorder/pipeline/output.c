@@ -85,6 +85,7 @@ static struct error *create_first_file(struct output *output)
 	} else if (output->archive) {
 		TRY(series_last_number(series, &output->earlier_files));
 	} else {
+		TRY(archive_check_absence(series));
 		TRY(series_check_retirement(series));
 	}
 	return create_next_file(output);

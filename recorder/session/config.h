@@ -1,6 +1,8 @@
 /* What to record, of whom, and where to. Nothing changes it once it is made. */
 #pragma once
 
+#include <unistd.h>
+
 #include <signal.h>
 
 #include "recorder/pipeline/config.h"
@@ -42,4 +44,10 @@ static inline bool config_forwards(const struct record_config *config, int signa
 {
 	return config->target.forwards_signals &&
 	       !(signal == SIGUSR1 && config_saves_on_request(config));
+}
+
+/* What to add to a message that recording goes on. */
+static inline const char *config_way_to_end(const struct record_config *config)
+{
+	return config->duration || !isatty(STDERR_FILENO) ? "" : "; Ctrl-C ends it";
 }

@@ -199,7 +199,7 @@ static struct error *look_after_command(struct loop *loop, uint64_t fed_until,
 	} else if (!loop->said_following) {
 		loop->said_following = true;
 		say("%s ended; following its descendants%s", targets->launch.name,
-		    loop->session->config->duration ? "" : "; Ctrl-C ends it");
+		    config_way_to_end(loop->session->config));
 	}
 	return NULL;
 }

@@ -132,6 +132,12 @@ def test_files_that_wait_are_deleted_with_a_warning_beyond_a_gibibyte(trace):
     assert traces_in(trace.parent) == numbered(2, 3) and len(names(trace.parent)) == 4
 
 
+def test_a_hung_command_does_not_keep_a_crashed_service_down(trace):
+    result = record(trace, "--forward-signals", "--on-file", "exec sleep 6000 2>&- >&- #", "sh",
+                    "-c", "kill -SEGV $$", status=-signal.SIGSEGV)
+    assert "has not succeeded on 1 file" in result.stderr
+
+
 def test_a_signal_ends_the_wait_and_the_command(trace):
     with ageing.recorded(trace, "preload", "--on-file", "echo pid $$; exec sleep 600;") as recorder:
         recorder.stdin.close()

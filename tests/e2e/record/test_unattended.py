@@ -194,7 +194,11 @@ def test_a_running_recorders_files_are_left_alone(tmp_path, trace):
             assert names(tmp_path) == ["trace.reel.parts", "trace.reel.parts-2"]
             assert "another recorder is writing it" in \
                 record(trace, "--rotate=1M", "--retain=1", "true", status=125).stderr
+            assert "another recorder is writing it" in \
+                record(trace, "--rotate=1M", "true", status=125).stderr
             record(tmp_path / "other.reel", "--rotate=1M", "--retain=1", "true")
+            assert "after " + str(tmp_path / "other.0001.reel") in \
+                record(tmp_path / "other.reel", "--rotate=1M", "--retain=1", "true").stderr
             finish(first)
         finish(plain)
     assert_all_leaks(1, trace)
