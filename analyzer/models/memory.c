@@ -28,7 +28,8 @@ static struct error *find_process(struct memory_model *model, uint32_t id,
 	(*process)->image = id;
 	(*process)->has_past = image->origin != IMAGE_EXEC;
 	(*process)->predates =
-		image->origin == IMAGE_ATTACHED || image->start_time < window_start ||
+		(image->origin == IMAGE_ATTACHED && !model->has_attached_exit) ||
+		image->start_time < window_start ||
 		(image->origin == IMAGE_FORK && !has_selected_parent(playback, image));
 	return NULL;
 }
@@ -278,6 +279,9 @@ static struct error *owner_ends(void *context, struct heap_owner *owner, uint64_
 		return NULL;
 	if (process->usage.is_known) {
 		bool still_runs = process_mappings(model, process)->state == OWNER_RUNNING;
+		model->has_attached_exit |=
+			!still_runs && time >= model->playback->selection.from &&
+			catalog_image(model->playback->catalog, image)->origin == IMAGE_ATTACHED;
 		if (still_runs)
 			TRY(update_usage(model, process, process_weigh_blocks(model, process),
 					 time));

@@ -122,6 +122,7 @@ struct memory_model {
 	struct playback *playback;
 	struct heap *heap; /* NULL if the model has nothing to watch */
 	bool wants_pins;
+	bool has_attached_exit; /* in the window; one that is attached to later is its successor */
 	struct thread_creators creators;
 	VECTOR(struct memory_process *) processes; /* by image; NULL until there is news of one */
 };

@@ -1,4 +1,6 @@
 /* What a reader must be told of a profile. */
+#include <inttypes.h>
+
 #include "analyzer/models/profile_builder.h"
 
 static struct error *warn_of_cut_stacks(struct profile *profile)
@@ -93,6 +95,29 @@ static struct error *warn_of_unscanned(const struct scans *scans, struct profile
 			    format_size(bytes).text);
 }
 
+/* A headline speaks of the processes that run on, and a service may have been restarted. */
+static struct error *remark_on_exits(const struct heap *heap, struct profile *profile)
+{
+	const struct playback *playback = profile->playback;
+	if (playback->last_kill.kind == EVENT_EXIT) {
+		uint32_t image = playback_image(playback, &playback->last_kill);
+		TRY(warnings_add(&profile->warnings, WARNING_REMARK,
+				 "pid %" PRIu32 " %s was ended at %s by SIGKILL, which is what the "
+				 "OOM killer sends",
+				 catalog_image(playback->catalog, image)->pid,
+				 image_short_name(playback->catalog, image),
+				 format_duration(playback->last_kill.time).text));
+	}
+	uint64_t bytes = 0;
+	VECTOR_FOR_EACH(entry, &profile->entries)
+		bytes += heap_is_running(heap, entry->image) ? 0 : entry->value;
+	if (!profile->is_running || 2 * bytes <= profile->value)
+		return NULL;
+	return warnings_add(&profile->warnings, WARNING_REMARK,
+			    "%s of this is of processes that have ended, and so is in use no more",
+			    format_size(bytes).text);
+}
+
 struct error *profile_add_warnings(const struct analysis *analysis, struct profile *profile)
 {
 	TRY(warn_of_silence(analysis, profile));
@@ -111,6 +136,8 @@ struct error *profile_add_warnings(const struct analysis *analysis, struct profi
 		TRY(scan_coverage_warn_of_departed(&profile->scans, profile->playback,
 						   profile_departed(profile), &profile->warnings));
 	}
+	if (profile->cost == COST_LEAKED && space_source(profile->space) == SOURCE_HEAP)
+		TRY(remark_on_exits(analysis->heap, profile));
 	struct block_sum unrecorded = sum_of_lost(profile->scans.unrecorded);
 	if (profile->cost == COST_LOST && unrecorded.blocks && !profile->estimated)
 		TRY(warnings_add(

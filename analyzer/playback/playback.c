@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <signal.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -211,6 +212,9 @@ static struct error *note_incident(struct playback *playback, const struct event
 static struct error *note_lifecycle(struct playback *playback, const struct event *event)
 {
 	uint32_t pid = catalog_image(playback->catalog, playback_image(playback, event))->pid;
+	if (event->kind == EVENT_EXIT && event->exit.known && event->exit.status == SIGKILL &&
+	    playback_includes(playback, event))
+		playback->last_kill = *event;
 	if (event->kind == EVENT_EXIT)
 		return map_set(&playback->exited, pid, 0);
 	if (!(event->flags & EVENT_LATE))

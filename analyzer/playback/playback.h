@@ -77,6 +77,8 @@ struct playback {
 	struct counter_names counters;
 	struct symbols symbols;
 	struct intern_table incidents;
+	struct event
+		last_kill; /* the window's latest exit of a selected process by SIGKILL, or zero */
 	kind_set outside_kinds; /* that some consumer needs from outside the window */
 	bool checks_outlines; /* as in a reading_plan */
 	bool quiet; /* set it to do without a progress bar */

@@ -389,3 +389,19 @@ def test_the_growing_site_leads(leaks, tmp_path, duration):
     peak = reel_json("top", tmp_path / "t.reel", "--of", "peak")
     assert 0.7 * duration <= peak["peak_time_ns"] <= 0.76 * duration
     assert peak["functions"][0]["function"] == "leak"
+
+
+def test_a_service_that_was_killed_and_started_again(leaks, tmp_path):
+    trace, mib = Trace(), 1 << 20
+    first = trace.process(100, "cache", origin="attached")
+    first.rss(MS, 10 * mib)
+    first.alloc(SECOND, 0x1000, 4 * mib, "main;store")
+    first.exit(2 * SECOND, 9)
+    second = trace.process(200, "cache", origin="attached", start=3 * SECOND)
+    second.rss(3 * SECOND, 10 * mib)
+    second.rss(4 * SECOND, 12 * mib)
+    assert leaks(trace, end=5 * SECOND)["warnings"][1:] == [
+        "pid 100 cache was ended at 2.0 s by SIGKILL, which is what the OOM killer sends",
+        "4.0 MiB of this is of processes that have ended, and so is in use no more"]
+    assert len(leaks(trace, "--to", "1500ms", end=5 * SECOND)["warnings"]) == 1
+    assert reel_json("memory", tmp_path / "t.reel")["rss_change"] == 2 * mib
