@@ -29,7 +29,8 @@ class FindingList {
     const { calls, grid, address, heap } = this.page;
     item.title = calls.placeOf(finding.call);
     // A verdict's figure is of the whole recording and all its processes.
-    item.state = finding.state + (finding.alarming && this.scope.isNarrowed ? " overall" : "");
+    item.state = finding.alarming && this.scope.isNarrowed ? `${finding.state} overall`
+      : finding.state;
     item.element = addHtml(parent, "details", { class: "site card" });
     const summary = addHtml(item.element, "summary");
     addHtml(summary, "span", { class: "faint" }, String(this.shown.push(item)));
