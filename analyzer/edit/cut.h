@@ -12,18 +12,18 @@ struct cut {
 	const struct playback *playback;
 	uint64_t events; /* that were written, like the next */
 	uint64_t blocks; /* of the checkpoints that reading starts or resumes at */
-	bool indexes;
 	uint64_t index_checkpoints;
+	bool indexes;
 	bool damaged; /* the new trace shows damage where the old one does */
 
 	/* The rest is private. */
-	struct trace_writer *writer;
 	bool redacts;
-	uint64_t since_checkpoint; /* allocations and frees */
+	struct trace_writer *writer;
 	struct redaction redaction;
 	struct checkpointer live;
 	bool checkpoint_due; /* until the first event of the window, or after damage */
 	uint64_t checkpoint_time;
+	uint64_t since_checkpoint; /* allocations and frees */
 	uint64_t flush_time;
 	bool is_scan_earlier; /* the latest one's moment lies before the window */
 };

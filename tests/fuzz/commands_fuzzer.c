@@ -68,7 +68,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	for (char *rest = line; (words[count] = strsep(&rest, " "));)
 		count++;
 	int status = command_line_run(count, words);
-	REQUIRE(status == STATUS_OK || status == STATUS_BAD_INPUT);
+	bool is_of_gate = strstr(command, "--fail-on") &&
+			  (status == STATUS_OVER_LIMIT || status == STATUS_NO_ANSWER);
+	REQUIRE(status == STATUS_OK || status == STATUS_BAD_INPUT || is_of_gate);
 	REQUIRE(!writes_folder || nftw(folder, remove_entry, 8, FTW_DEPTH | FTW_PHYS) == 0);
 	return 0;
 }
