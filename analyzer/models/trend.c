@@ -175,8 +175,10 @@ static double level_noise(const struct trial *trial, const struct level *level)
 	double end = level->floor.values[level->floor.length - 1];
 	/* Blocks that come and go at random make noise as samples do. */
 	double size = trial->evidence->dead_bytes / fmax(trial->evidence->of_dead.blocks, 1);
+	/* Samples that replace each other can, by chance, do so without one fall. */
+	double changed = fmin(level->rise + trial->evidence->dead_bytes, fmax(end, level->rise));
 	double variance =
-		level->deepest_fall > 0 ? fmax(trial->unit, size) * end : trial->unit * level->rise;
+		level->deepest_fall > 0 ? fmax(trial->unit, size) * end : trial->unit * changed;
 	double of_sampling = deviations * sqrt(2 * variance);
 	/* A curve that keeps coming back is less likely to wander off than one that fell once. */
 	double of_falls = level->deepest_fall * (level->falls >= LEAST_TEETH ? 2 : 4);

@@ -179,6 +179,21 @@ def test_the_ages_in_a_flight_recorders_checkpoint_count(path):
     assert findings(path)[0]["bytes_per_second"] == pytest.approx(10, rel=0.05)
 
 
+def test_samples_that_turn_over_may_rise_a_little_without_a_fall(path):
+    """200 go and 225 come, which is a difference of 1.2 standard deviations."""
+    trace = Trace(sample_interval=MIB)
+    app = trace.process(100)
+    queue = [next(addresses) for _ in range(400)]
+    for address in queue:
+        app.alloc(0, address, 9000, "main;cache_put")
+    for step, time in steps():
+        app.free(time, queue.pop(0))
+        for _ in range(1 + (step % 8 == 0)):
+            queue.append(next(addresses))
+            app.alloc(time, queue[-1], 9000, "main;cache_put")
+    assert trends(trace.write(path, END)) == [("cache_put", "unknown")]
+
+
 def test_few_samples_are_unknown_and_say_what_would_settle_it(path):
     trace = Trace(sample_interval=MIB)
     app = trace.process(100)
