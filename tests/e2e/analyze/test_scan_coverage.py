@@ -87,7 +87,8 @@ def test_only_a_process_that_ended_may_have_been_killed(path):
     scan(scanned, 2 * MS, {})
     assert [warning.split(", so")[0] for warning in leaks(trace.write(path))["warnings"]] == [
         "there is no scan of pid 101 app, which may have been killed",
-        "there is no scan of pid 102 app"]
+        "there is no scan of pid 102 app",
+        "pid 101 app was ended at 1.0 ms by SIGKILL, which is what the OOM killer sends"]
 
 
 @pytest.mark.parametrize("method", ["inject", "census"])
