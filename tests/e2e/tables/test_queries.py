@@ -161,4 +161,5 @@ def test_a_short_last_file_hides_no_growth(engine, tmp_path):
     rate = pytest.approx(10_000, rel=0.03)
     assert engine.ask("SELECT trend FROM fleet_findings") == [("unknown",)]
     assert engine.run("growing-findings.sql") == [("remember_request", rate, 1, 1, 101_000, 101)]
-    assert engine.run("hosts-with-leak.sql") == [("example", "1.5", rate, 101_000, 101, None, False)]
+    assert engine.run("hosts-with-leak.sql") == \
+        [("example", "1.5", rate, 101_000, 101, None, False)]
