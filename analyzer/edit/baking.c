@@ -1,5 +1,6 @@
 #include "analyzer/edit/baking.h"
 
+#include "analyzer/symbols/copies.h"
 #include "format/rewriter.h"
 
 struct baking {
@@ -28,22 +29,6 @@ static struct error *note_variables(void *context, const struct event_batch *bat
 	return NULL;
 }
 
-static struct error *copy_string(const struct catalog *from, struct catalog *to, uint32_t *id)
-{
-	return catalog_add_string(to, catalog_string(from, *id), id);
-}
-
-static struct error *copy_location(const struct catalog *from, struct catalog *to, uint32_t *id)
-{
-	if (!*id)
-		return NULL;
-	struct location location = *catalog_location(from, *id);
-	TRY(copy_string(from, to, &location.function));
-	TRY(copy_string(from, to, &location.file));
-	TRY(copy_location(from, to, &location.inlined_into));
-	return catalog_add(to, TABLE_LOCATIONS, &location, id);
-}
-
 /* Both readings number modules and frames alike. The second has more if the file has grown. */
 static struct error *add_locations(void *context, struct catalog *catalog)
 {
@@ -53,7 +38,7 @@ static struct error *add_locations(void *context, struct catalog *catalog)
 	       MIN(catalog_count(catalog, TABLE_MODULES), catalog_count(known, TABLE_MODULES));
 	     baking->modules_done++) {
 		uint32_t source = catalog_module(known, baking->modules_done)->debug_source;
-		TRY(copy_string(known, catalog, &source));
+		TRY(copy_string(catalog, known, &source));
 		catalog_module(catalog, baking->modules_done)->debug_source = source;
 	}
 	for (; baking->frames_done < catalog_count(catalog, TABLE_FRAMES); baking->frames_done++) {
@@ -64,7 +49,7 @@ static struct error *add_locations(void *context, struct catalog *catalog)
 		if (frame->address != found->address || frame->module != found->module)
 			return error_create("the trace changed while it was read: try again");
 		uint32_t location = found->location;
-		TRY(copy_location(known, catalog, &location));
+		TRY(copy_location(catalog, known, &location));
 		frame->location = location;
 		baking->frames_with_lines += catalog_location(catalog, location)->line != 0;
 	}

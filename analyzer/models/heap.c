@@ -344,7 +344,7 @@ struct error *heap_create(const struct playback *playback, enum space space, str
 	**heap = (struct heap){
 		.live = { space, playback->catalog, &observer, .context = *heap },
 		.playback = playback,
-		.sample_interval = spaces[space].is_sampled ? playback->header->sample_interval : 0,
+		.sample_interval = playback_sample_interval(playback, space),
 		.scans.playback = playback,
 	};
 	INTERN_TABLE_INIT(&(*heap)->shares, struct heap_share, unused);

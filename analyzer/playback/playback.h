@@ -141,6 +141,12 @@ static inline uint32_t playback_image(const struct playback *playback, const str
 	return catalog_thread(playback->catalog, event->thread)->image;
 }
 
+/* 0 if every block of the space was kept. */
+static inline uint64_t playback_sample_interval(const struct playback *playback, enum space space)
+{
+	return spaces[space].is_sampled ? playback->header->sample_interval : 0;
+}
+
 /* Of a SCAN_BEGIN. An event's time is rounded down, and a moment is never later than that. */
 static inline uint64_t scan_moment(const struct event *begin)
 {

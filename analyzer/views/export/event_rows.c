@@ -59,8 +59,8 @@ static void fill_memory(const struct playback *playback, const struct event *eve
 	cells[OF_EVENT_ADDRESS] = cell_number(event->block.address);
 	cells[OF_EVENT_SIZE] = cell_if(event_has(event, HAS_SIZE), size);
 	if (event_allocates(event))
-		cells[OF_EVENT_WEIGHT] =
-			cell_real(amount_of(size, size, interval_of(playback, space)).blocks);
+		cells[OF_EVENT_WEIGHT] = cell_real(
+			amount_of(size, size, playback_sample_interval(playback, space)).blocks);
 	cells[OF_EVENT_HEAP_CALL] = cell_text(heap_call_name(event->heap_call));
 	cells[OF_EVENT_REPLACES] = cell_unless_zero(event->block.replaces);
 }

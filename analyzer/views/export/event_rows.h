@@ -58,12 +58,6 @@ struct counter_columns {
 void counter_columns_init(struct counter_columns *columns, const struct counter_names *counters);
 struct cell counter_cell(const struct event *event, unsigned column);
 
-/* 0 if every block of the space was kept. */
-static inline uint64_t interval_of(const struct playback *playback, enum space space)
-{
-	return spaces[space].is_sampled ? playback->header->sample_interval : 0;
-}
-
 /* The stacks that rows refer to, and what for. A zeroed list is empty. */
 typedef VECTOR(uint8_t) stack_uses;
 

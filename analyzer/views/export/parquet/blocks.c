@@ -31,8 +31,9 @@ static const struct origin *origin_of(const struct tables *tables, const struct 
 
 static struct amount weigh(const struct block_follower *follower, const struct range *range)
 {
-	return amount_of(range->block.size, range->whole_size,
-			 interval_of(follower->tables->playback, follower->live.space));
+	return amount_of(
+		range->block.size, range->whole_size,
+		playback_sample_interval(follower->tables->playback, follower->live.space));
 }
 
 static struct error *write_block(void *context, const struct range *range)
