@@ -5,9 +5,12 @@ pkg_check_modules(LIBBPF REQUIRED IMPORTED_TARGET GLOBAL libbpf>=1.0)
 
 set(flags -target bpf -mcpu=v3 -O2 -g -std=gnu11 -ffreestanding -DREEL_ARCH_${REEL_ARCH}
   -Wall -Wextra -I${PROJECT_SOURCE_DIR} -fdebug-prefix-map=${PROJECT_SOURCE_DIR}=.)
-foreach(folder ${LIBBPF_INCLUDE_DIRS} /usr/include/${CMAKE_LIBRARY_ARCHITECTURE})
+foreach(folder ${LIBBPF_INCLUDE_DIRS} ${CMAKE_SYSROOT}/usr/include/${CMAKE_LIBRARY_ARCHITECTURE})
   list(APPEND flags -idirafter ${folder})
 endforeach()
+if(CMAKE_SYSROOT)
+  list(APPEND flags --sysroot=${CMAKE_SYSROOT})
+endif()
 if(REEL_WERROR)
   list(APPEND flags -Werror)
 endif()

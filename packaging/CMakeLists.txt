@@ -1,9 +1,11 @@
 # What is installed, and the packages that are made of it. The components are "analyzer",
 # "recorder", and "portable", which only the tarball has.
 set(completions ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)
-find_program(HELP2MAN help2man)
+if(NOT CMAKE_CROSSCOMPILING)
+  find_program(HELP2MAN help2man)
+endif()
 if(NOT HELP2MAN)
-  message(STATUS "help2man is not installed, so there are no man pages")
+  message(STATUS "There are no man pages: help2man is not installed, or this is a cross-build")
 endif()
 
 function(install_program program component summary)

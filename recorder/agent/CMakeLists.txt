@@ -50,8 +50,8 @@ set_target_properties(reel-heap PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNT
 
 # The agent that the recorder carries within itself, and injects. It has one segment of code and one
 # of variables, and no relocations but relative ones.
-file(GLOB injected CONFIGURE_DEPENDS injected/*.c)
-add_library(reel-agent MODULE ${injected} injection/system_calls.c patches/arch/${REEL_ARCH}/thunk.c)
+file(GLOB injected CONFIGURE_DEPENDS injected/*.c patches/arch/${REEL_ARCH}/thunk.c)
+add_library(reel-agent MODULE ${injected} injection/system_calls.c)
 target_link_libraries(reel-agent PRIVATE reel_engine)
 target_link_options(reel-agent PRIVATE
   -Wl,-z,defs,-z,noseparate-code,-z,norelro,-z,max-page-size=4096,-Bsymbolic

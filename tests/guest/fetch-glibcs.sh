@@ -20,15 +20,7 @@ fetch() (
 		echo "fetch-glibcs: cannot download libc6 of $1 from this machine's Debian mirror" >&2
 		exit 1
 	fi
-	for package in ./*.deb; do dpkg -x "$package" root; done
-	# Newer packages have everything in /usr, and count on these links.
-	for folder in lib lib64; do
-		[ -e "root/$folder" ] || ln -s "usr/$folder" "root/$folder"
-	done
-	# An absolute link would lead to this machine's own libraries.
-	find root -type l -lname '/*' | while read -r link; do
-		ln -sfn "$cache/$1$(readlink "$link")" "$link"
-	done
+	unpack_root root ./*.deb
 	mv root "$cache/$1"
 )
 

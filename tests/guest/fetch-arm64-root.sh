@@ -1,0 +1,49 @@
+#!/usr/bin/env bash
+# fetch-arm64-root.sh NAME unpacks Debian's arm64 packages, without installing them, into a folder
+# outside the checkout, and prints its path. NAME is one of these:
+#   sysroot  Debian 12's libraries, which packaging/aarch64.cmake builds against
+#   trixie   what the guests run on: Debian 13, whose libraries have signed returns and BTI
+set -euo pipefail
+# shellcheck source=tests/guest/debian-release.sh
+. "$(dirname "$0")/debian-release.sh"
+
+cache=${REEL_ARM64_ROOTS:-${XDG_CACHE_HOME:-$HOME/.cache}/reel/arm64}
+
+case ${1:-} in
+sysroot)
+	release=bookworm
+	packages=(libc6-dev libstdc++6 libbpf-dev libelf-dev libzstd-dev zlib1g-dev libxxhash-dev
+		libiberty-dev libcapstone-dev libdwarf-dev libdebuginfod-dev liblzma-dev check
+		busybox-static)
+	;;
+trixie)
+	release=trixie
+	packages=(libc6 libstdc++6 libbpf1 libelf1t64 libzstd1 zlib1g libxxhash0 liblzma5 busybox-static)
+	;;
+*)
+	sed -n '2,/^set /s/^# \?//p' "$0" >&2
+	exit 2
+	;;
+esac
+root=$cache/$1
+
+mkdir -p "$cache"
+exec 9>"$root.lock"
+flock 9
+echo "$root"
+[ "$(cat "$root/.packages" 2>/dev/null)" != "${packages[*]}" ] || exit 0
+
+echo "fetch-arm64-root: fetching $1" >&2
+work=$(mktemp -d "$cache/partial.XXXXXX")
+trap 'rm -rf "$work"' EXIT
+cd "$work"
+mkdir -p archives/partial
+if ! use_release $release arm64 || ! apt-get "${apt_options[@]}" -qq install --download-only \
+	--no-install-recommends "${packages[@]}" >&2; then
+	echo "fetch-arm64-root: cannot download $release's packages from this machine's Debian mirror" >&2
+	exit 1
+fi
+unpack_root root archives/*.deb
+echo "${packages[*]}" >root/.packages
+[ ! -d "$root" ] || mv "$root" old
+mv root "$root"
