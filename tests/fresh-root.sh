@@ -1,25 +1,27 @@
 #!/usr/bin/env bash
-# fresh-root.sh FOLDER [COMMAND...]
-# Proves that no install step is missing. As root, it makes a bare Debian 12 in FOLDER from this
-# machine's mirror, clones the last commit into it, and runs the command there: by default, the
-# README's two. It takes about twenty minutes, so it is not part of CI.
+# fresh-root.sh RELEASE FOLDER [COMMAND...]
+# Proves that no install step is missing. As root, it makes a bare Debian (bullseye, bookworm or
+# trixie) in FOLDER from this machine's mirror, clones the last commit into it as /reel, and runs
+# the command there: by default `./dev demo`, `./dev test` and `./dev package`. Those take about
+# half an hour, so they are not part of CI. A root that is already there is used as it is.
 set -euo pipefail
-root=$(realpath -m "${1:?give a folder for the root}")
-shift
-[ $# -gt 0 ] || set -- sh -c './dev demo && ./dev test'
+release=${1:?name a release of Debian}
+root=$(realpath -m "${2:?give a folder for the root}")
+shift 2
+[ $# -gt 0 ] || set -- sh -c './dev demo && ./dev test && ./dev package'
 cd "$(dirname "$0")/.."
+# shellcheck source=tests/guest/debian-release.sh
+. tests/guest/debian-release.sh
 
-if [ ! -d "$root/etc" ]; then
+if [ ! -f "$root/usr/sbin/policy-rc.d" ]; then
+	[ -n "$(find_mirror)" ] || apt-get update -qq
 	command -v debootstrap >/dev/null || apt-get install -y -qq debootstrap
-	# shellcheck disable=SC2016 # apt expands these
-	mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Release: bookworm' | sort -u | head -n 1)
-	debootstrap --variant=minbase bookworm "$root" "$mirror"
-	rm "$root/etc/apt/sources.list"
-	cp -r /etc/apt/sources.list* "$root/etc/apt/"
+	debootstrap --variant=minbase "$release" "$root" "$(find_mirror)"
 	cp /etc/hosts "$root/etc/"
 	# A site's mirrors may be signed by an authority of its own.
 	[ ! -d /usr/local/share/ca-certificates ] ||
 		cp -r /usr/local/share/ca-certificates "$root/usr/local/share/"
+	echo force-unsafe-io >"$root/etc/dpkg/dpkg.cfg.d/unsafe-io" # it need not outlive a crash
 	printf '#!/bin/sh\nexit 101\n' >"$root/usr/sbin/policy-rc.d" # packages start no services
 	chmod +x "$root/usr/sbin/policy-rc.d"
 fi
@@ -31,4 +33,4 @@ git clone --quiet "file://$PWD" "$root/reel"
 exec unshare --mount sh -euc '
 	mount --bind "$0" "$0"
 	for folder in proc sys dev; do mount --rbind /$folder "$0/$folder"; done
-	exec chroot "$0" env -i -C /reel HOME=/root PATH=/usr/sbin:/usr/bin CI=true "$@"' "$root" "$@"
+	exec chroot "$0" env -i -C /reel HOME=/root PATH=/usr/sbin:/usr/bin:/sbin:/bin CI=true "$@"' "$root" "$@"
