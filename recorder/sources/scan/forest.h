@@ -3,6 +3,7 @@
  *
  * Paths without interior pointers come first. Among those, globals come before the other kinds of
  * root, so that an iterator on some stack does not pass for the owner of a container's elements.
+ * Dominators are not used, since one stale pointer breaks them.
  */
 #pragma once
 
