@@ -2,6 +2,12 @@
 
 #include <stdio.h>
 
+static bool is_character(uint32_t number)
+{
+	bool surrogate = number >= 0xd800 && number <= 0xdfff;
+	return number < UTF8_INVALID && !surrogate;
+}
+
 uint32_t utf8_next(const char **text)
 {
 	static const uint32_t least[] = { 0, 0x80, 0x800, 0x10000 };
@@ -18,11 +24,23 @@ uint32_t utf8_next(const char **text)
 			return UTF8_INVALID;
 		character = character << 6 | (bytes[index] & 0x3f);
 	}
-	bool surrogate = character >= 0xd800 && character <= 0xdfff;
-	if (character < least[following] || character >= UTF8_INVALID || surrogate)
+	if (character < least[following] || !is_character(character))
 		return UTF8_INVALID;
 	*text += following;
 	return character;
+}
+
+/* iconv would do, but a static program cannot load its modules on another release of glibc. */
+bool utf8_put(char **text, uint32_t character)
+{
+	static const uint8_t leads[] = { 0, 0xc0, 0xe0, 0xf0 };
+	if (!is_character(character))
+		return false;
+	int following = (character >= 0x80) + (character >= 0x800) + (character >= 0x10000);
+	*(*text)++ = (char)(leads[following] | character >> 6 * following);
+	while (following--)
+		*(*text)++ = (char)(0x80 | (character >> 6 * following & 0x3f));
+	return true;
 }
 
 bool character_is_safe(uint32_t character)

@@ -16,6 +16,9 @@ enum { UTF8_INVALID = 0x110000 };
 /* Reads one character and moves *text past it. A byte that starts none gives UTF8_INVALID. */
 uint32_t utf8_next(const char **text);
 
+/* Writes one to four bytes and moves *text past them. Returns false if it is no character. */
+bool utf8_put(char **text, uint32_t character);
+
 /* Whether a terminal would show the character, rather than obey it. */
 bool character_is_safe(uint32_t character);
 

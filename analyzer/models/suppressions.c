@@ -2,10 +2,10 @@
 
 #include <assert.h>
 #include <errno.h>
-#include <iconv.h>
 #include <string.h>
 
 #include "common/hash.h"
+#include "common/safe_text.h"
 #include "common/starts_with.h"
 #include "common/units.h"
 
@@ -126,19 +126,32 @@ static char *take_line(char **text)
 	return line;
 }
 
-/* iconv takes the byte order from the mark, and drops the mark. */
-static struct error *convert_utf16(const void *bytes, size_t size, struct buffer *text)
+/* The first byte, which is of the byte-order mark, says which half of a unit comes first. */
+static uint32_t utf16_unit(const uint8_t *bytes, size_t at)
 {
+	bool is_big_endian = bytes[0] == 0xfe;
+	return bytes[at + !is_big_endian] << 8 | bytes[at + is_big_endian];
+}
+
+static struct error *convert_utf16(const uint8_t *bytes, size_t size, struct buffer *text)
+{
+	enum { HIGH = 0xd800, LOW = 0xdc00, HALF = 0x400 };
+
 	TRY_MEMORY(buffer_reserve(text, 2 * size));
-	iconv_t converter = iconv_open("UTF-8", "UTF-16");
-	if (converter == (iconv_t)-1)
-		return error_from_errno(errno, "cannot convert from UTF-16; save it as UTF-8");
-	char *output = (char *)text->bytes;
-	size_t room = text->capacity;
-	iconv(converter, (char **)&bytes, &size, &output, &room);
-	iconv_close(converter);
-	text->size = text->capacity - room;
-	return size ? error_create("its UTF-16 is damaged or cut short; save it as UTF-8") : NULL;
+	char *end = (char *)text->bytes;
+	bool is_whole = size % 2 == 0;
+	for (size_t at = 2; is_whole && at < size; at += 2) {
+		uint32_t character = utf16_unit(bytes, at);
+		uint32_t next = at + 2 < size ? utf16_unit(bytes, at + 2) : 0;
+		if (character - HIGH < HALF && next - LOW < HALF) {
+			character = 0x10000 + (character - HIGH) * HALF + (next - LOW);
+			at += 2;
+		}
+		is_whole = utf8_put(&end, character);
+	}
+	text->size = end - (char *)text->bytes;
+	return is_whole ? NULL
+			: error_create("its UTF-16 is damaged or cut short; save it as UTF-8");
 }
 
 struct error *suppressions_parse(struct suppressions *suppressions, const char *name,

@@ -1,8 +1,6 @@
 #include "recorder/stacks/python_places.h"
 
-#include <errno.h>
-#include <iconv.h>
-
+#include "common/safe_text.h"
 #include "recorder/stacks/stack_cache.h"
 
 /* A process can make code without end. Most of that has no file, and must not crowd out the rest.
@@ -15,31 +13,18 @@ enum { MOST_GENERATED_PLACES = 1 << 14, MOST_PLACES = 1 << 17 };
 static struct error *add_text(struct catalog *catalog, const uint8_t *bytes,
 			      struct python_text text, const char *if_empty, uint32_t *id)
 {
-	enum {
-		SURROGATES = 0xd800,
-		SURROGATE_COUNT = 0x800,
-		LAST = 0x10ffff,
-		REPLACEMENT = 0xfffd
-	};
+	enum { REPLACEMENT = 0xfffd };
 
-	uint32_t characters[PYTHON_MAX_FILE];
-	size_t count = text.width && text.width <= sizeof(*characters) ? text.size / text.width : 0;
+	char utf8[4 * PYTHON_MAX_FILE + 1] = { 0 };
+	char *end = utf8;
+	size_t count = text.width && text.width <= sizeof(uint32_t) ? text.size / text.width : 0;
 	for (size_t index = 0; index < count; index++) {
 		uint32_t character = 0;
 		memcpy(&character, bytes + index * text.width, text.width);
 		/* Python spells the bytes of a path that is not UTF-8 as surrogates. */
-		bool is_text =
-			character && character <= LAST && character - SURROGATES >= SURROGATE_COUNT;
-		characters[index] = is_text ? character : REPLACEMENT;
+		if (!character || !utf8_put(&end, character))
+			utf8_put(&end, REPLACEMENT);
 	}
-
-	char utf8[sizeof(characters) + 1] = { 0 };
-	iconv_t converter = iconv_open("UTF-8", "UCS-4LE");
-	if (converter == (iconv_t)-1)
-		return error_from_errno(errno, "cannot convert Python's names");
-	iconv(converter, &(char *){ (char *)characters }, &(size_t){ count * sizeof(*characters) },
-	      &(char *){ utf8 }, &(size_t){ sizeof(characters) });
-	iconv_close(converter);
 	return catalog_add_passing_string(catalog, *utf8 ? utf8 : if_empty, id);
 }
 

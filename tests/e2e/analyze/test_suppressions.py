@@ -57,6 +57,8 @@ def test_files_as_people_save_them(trace, contents):
     (TEXT.encode("utf-16-le"), "UTF-16 with a byte-order mark (it has NUL bytes)"),
     (TEXT.encode("utf-32"), "lsan.supp is not text in UTF-8"),
     (TEXT.encode("utf-16")[:-1], "lsan.supp: its UTF-16 is damaged or cut short"),
+    (TEXT.encode("utf-16") + b"\x3c\xd8", "its UTF-16 is damaged"),
+    ("\ufeff\xe9\u20ac\U0001f39e".encode("utf-16-be"), "1: '\xe9\u20ac\U0001f39e' is not a"),
     (b"\x7fELF\2\1\0\0", "lsan.supp is not text")])
 def test_a_bad_line_is_named(trace, contents, message):
     assert message in suppressed(trace, contents, status=2).stderr

@@ -1,6 +1,24 @@
 #include "common/safe_text.h"
 #include "tests/unit/support/unit.h"
 
+START_TEST(every_character_is_read_as_it_was_written)
+{
+	size_t count = 0;
+	size_t wrong = 0;
+	for (uint32_t character = 0; character <= UTF8_INVALID; character++) {
+		char text[5] = "";
+		char *end = text;
+		const char *at = text;
+		if (!utf8_put(&end, character))
+			continue;
+		count++;
+		wrong += utf8_next(&at) != character || at != end;
+	}
+	ck_assert_uint_eq(wrong, 0);
+	ck_assert_uint_eq(count, 1112064); /* Unicode's scalar values */
+}
+END_TEST
+
 START_TEST(what_a_terminal_would_obey_is_escaped)
 {
 	static const char *const cases[][2] = {
@@ -38,6 +56,7 @@ END_TEST
 
 void add_tests(TCase *tests)
 {
+	tcase_add_test(tests, every_character_is_read_as_it_was_written);
 	tcase_add_test(tests, what_a_terminal_would_obey_is_escaped);
 	tcase_add_test(tests, a_character_that_does_not_fit_is_left_for_the_next_call);
 }
