@@ -11,6 +11,7 @@
 
 #include "common/starts_with.h"
 #include "common/string_printf.h"
+#include "recorder/system/procfs.h"
 
 /* Whether the shell would expand $1 or $@ somewhere in the text. */
 static bool places_argument(const char *text)
@@ -44,8 +45,20 @@ static struct path_text unique_name(const struct series *series, const struct st
 			   (intmax_t)trace->status.st_size);
 }
 
+/* glibc has posix_spawn_file_actions_addclosefrom_np only from 2.34 on. */
+static int add_closes(posix_spawn_file_actions_t *actions, const tid_vector *descriptors)
+{
+	/* It is EBADF for a number above the limit, which can only have been inherited. */
+	VECTOR_FOR_EACH(number, descriptors) {
+		if (*number > STDERR_FILENO &&
+		    posix_spawn_file_actions_addclose(actions, (int)*number) == ENOMEM)
+			return ENOMEM;
+	}
+	return 0;
+}
+
 /* Returns 0 or an errno value. */
-static int spawn_shell(char *const *arguments, pid_t *pid)
+static int spawn_shell(char *const *arguments, const tid_vector *descriptors, pid_t *pid)
 {
 	posix_spawn_file_actions_t actions CLEANUP(posix_spawn_file_actions_destroy);
 	posix_spawnattr_t attributes CLEANUP(posix_spawnattr_destroy);
@@ -62,7 +75,7 @@ static int spawn_shell(char *const *arguments, pid_t *pid)
 	/* The recorder's input and output are the recorded command's. */
 	return posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0)
 		       ?: posix_spawn_file_actions_adddup2(&actions, STDERR_FILENO, STDOUT_FILENO)
-		       ?: posix_spawn_file_actions_addclosefrom_np(&actions, STDERR_FILENO + 1)
+		       ?: add_closes(&actions, descriptors)
 		       ?: posix_spawn(pid, "/bin/sh", &actions, &attributes, arguments, environ);
 }
 
@@ -87,7 +100,9 @@ struct error *file_command_start(const struct file_command *command, const struc
 			      places_argument(command->text) ? "" : " \"$1\"");
 	TRY_MEMORY(path && script);
 	struct path_text unique = unique_name(series, trace);
-	int failure =
-		spawn_shell((char *[]){ "sh", "-c", script, "sh", unique.text, path, NULL }, pid);
+	tid_vector descriptors CLEANUP(vector_deinit) = { 0 };
+	TRY(procfs_list_descriptors(&descriptors));
+	int failure = spawn_shell((char *[]){ "sh", "-c", script, "sh", unique.text, path, NULL },
+				  &descriptors, pid);
 	return failure ? error_from_errno(failure, "cannot run /bin/sh") : NULL;
 }

@@ -162,6 +162,11 @@ struct error *procfs_list_processes(tid_vector *pids)
 	return list_ids("/proc", 0, pids);
 }
 
+struct error *procfs_list_descriptors(tid_vector *numbers)
+{
+	return list_ids("/proc/self/fd", 0, numbers);
+}
+
 struct error *procfs_list_threads(uint32_t pid, tid_vector *tids)
 {
 	char path[32];

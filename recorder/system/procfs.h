@@ -51,6 +51,9 @@ typedef VECTOR(uint32_t) tid_vector;
 
 MUST_CHECK struct error *procfs_list_processes(tid_vector *pids);
 
+/* Appends the recorder's descriptors but 0. One of them is closed again by then. */
+MUST_CHECK struct error *procfs_list_descriptors(tid_vector *numbers);
+
 /* Appends the threads that have not exited. The error number is ENOENT without such a process. */
 MUST_CHECK struct error *procfs_list_threads(uint32_t pid, tid_vector *tids);
 
