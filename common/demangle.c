@@ -5,7 +5,7 @@
 
 /* Without it, libiberty's header declares basename in a way that conflicts with glibc's. */
 #define HAVE_DECL_BASENAME 1
-#include <libiberty/demangle.h>
+#include <demangle.h>
 
 #include "common/starts_with.h"
 
