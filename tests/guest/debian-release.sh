@@ -29,10 +29,14 @@ use_release() {
 unpack_root() {
 	local root=$1 package folder link
 	shift
-	for package in "$@"; do dpkg -x "$package" "$root"; done
 	# Newer packages have everything in /usr, and count on these links.
 	for folder in bin sbin lib lib64; do
-		[ -e "$root/$folder" ] || [ ! -e "$root/usr/$folder" ] || ln -s "usr/$folder" "$root/$folder"
+		mkdir -p "$root/usr/$folder"
+		ln -s "usr/$folder" "$root/$folder"
+	done
+	for package in "$@"; do
+		dpkg-deb --fsys-tarfile "$package" | tar -x -C "$root" --keep-directory-symlink \
+			--exclude ./usr/share/doc --exclude ./usr/share/locale --exclude ./usr/share/man
 	done
 	# An absolute link would lead to this machine's own files.
 	find "$root" -type l -lname '/*' | while read -r link; do

@@ -2,23 +2,24 @@
 # fetch-arm64-root.sh NAME unpacks Debian's arm64 packages, without installing them, into a folder
 # outside the checkout, and prints its path. NAME is one of these:
 #   sysroot  Debian 12's libraries, which packaging/aarch64.cmake builds against
-#   trixie   what the guests run on: Debian 13, whose libraries have signed returns and BTI
+#   bookworm what a guest needs to run Reel, from Debian 12
+#   trixie   the same from Debian 13, whose libraries have signed returns and BTI
 set -euo pipefail
 # shellcheck source=tests/guest/debian-release.sh
 . "$(dirname "$0")/debian-release.sh"
 
+script=$(realpath "$0")
 cache=${REEL_ARM64_ROOTS:-${XDG_CACHE_HOME:-$HOME/.cache}/reel/arm64}
 
 case ${1:-} in
 sysroot)
 	release=bookworm
 	packages=(libc6-dev libstdc++6 libbpf-dev libelf-dev libzstd-dev zlib1g-dev libxxhash-dev
-		libiberty-dev libcapstone-dev libdwarf-dev libdebuginfod-dev liblzma-dev check
-		busybox-static)
+		libiberty-dev libcapstone-dev libdwarf-dev libdebuginfod-dev liblzma-dev check)
 	;;
-trixie)
-	release=trixie
-	packages=(libc6 libstdc++6 libbpf1 libelf1t64 libzstd1 zlib1g libxxhash0 liblzma5 busybox-static)
+bookworm | trixie)
+	release=$1
+	packages=(busybox-static libstdc++6 libbpf1 libxxhash0 liblzma5)
 	;;
 *)
 	sed -n '2,/^set /s/^# \?//p' "$0" >&2
@@ -38,12 +39,18 @@ work=$(mktemp -d "$cache/partial.XXXXXX")
 trap 'rm -rf "$work"' EXIT
 cd "$work"
 mkdir -p archives/partial
-if ! use_release $release arm64 || ! apt-get "${apt_options[@]}" -qq install --download-only \
+if ! use_release "$release" arm64 || ! apt-get "${apt_options[@]}" -qq install --download-only \
 	--no-install-recommends "${packages[@]}" >&2; then
 	echo "fetch-arm64-root: cannot download $release's packages from this machine's Debian mirror" >&2
 	exit 1
 fi
 unpack_root root archives/*.deb
+if [ "$1" != sysroot ]; then
+	# Reel is linked to Debian 12's versions of these, which Debian 13 does not have.
+	libraries=usr/lib/aarch64-linux-gnu
+	cp "$("$script" sysroot)/$libraries"/lib{capstone.so.4,dwarf.so.1,subunit.so.0} root/$libraries
+	rm -r root/$libraries/gconv
+fi
 echo "${packages[*]}" >root/.packages
 [ ! -d "$root" ] || mv "$root" old
 mv root "$root"

@@ -6,6 +6,9 @@ their shared libraries. The script starts in the caller's folder, with the given
 PATH. What it leaves in /out comes back. Busybox's own commands win over programs of the same name,
 unless those are called by path. A warning of the kernel's ends the guest without results.
 
+An arm64 guest takes its libraries from a root that fetch-arm64-root.sh has unpacked. Its clock
+follows its instructions and skips its sleeps, so the host's load does not show in it.
+
 With --systemd, this machine's systemd is the first process, and the script runs as a service. Of
 Debian's units the guest has only the journal and the targets that services count on.
 
@@ -21,16 +24,15 @@ import subprocess
 import sys
 import tarfile
 import tempfile
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Iterable, Optional, Union
 
-HERE = Path(__file__).resolve().parent
-QEMU = "qemu-system-x86_64"
+from machines import MACHINES, Machine, kernel_image
 
-# Each kernel, and what it is booted with.
-BOOT_OPTIONS = {"5.10": "", "6.1": "", "6.12": "preempt=full"}
-# Those on which every source works. The second is left to `./dev test-all`.
+HERE = Path(__file__).resolve().parent
+
+# The x86-64 kernels on which every source works. The second is left to `./dev test-all`.
 KERNELS = ["6.1", "6.12"] if os.environ.get("REEL_THOROUGH") else ["6.1"]
 
 SYSTEMD = Path("/lib/systemd/systemd")
@@ -40,6 +42,8 @@ SYSTEMD_FILES = [
     *(SYSTEMD.with_name("system") / unit for unit in (
         "sysinit.target", "basic.target", "multi-user.target", "systemd-journald.service",
         "systemd-journald.socket"))]
+
+EM_X86_64 = 62
 
 AnyPath = Union[str, Path]
 
@@ -56,19 +60,21 @@ class Result:
     dmesg: str
 
 
-def kernel_image(kernel: str) -> Path:
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    return Path(os.environ.get("REEL_KERNELS") or cache / "reel" / "kernels") / kernel / "vmlinuz"
-
-
 def module(kernel: str, name: str) -> Path:
     return kernel_image(kernel).with_name(f"{name}.ko")
 
 
-def why_unavailable(kernel: str) -> Optional[str]:
-    if platform.machine() != "x86_64":
-        return "the guests run this machine's programs, and it is not x86-64"
-    for program in (QEMU, "busybox", "cpio"):
+def machine_of(kernel: Union[str, Machine]) -> Machine:
+    return MACHINES[kernel] if isinstance(kernel, str) else kernel
+
+
+def why_unavailable(machine: Machine) -> Optional[str]:
+    kernel = machine.kernel
+    if not machine.root and platform.machine() != machine.architecture:
+        return "it runs this machine's programs, and this is not x86-64"
+    if machine.root and not machine.root.is_dir():
+        return f"{machine.root} is missing; tests/guest/fetch-arm64-root.sh fetches it"
+    for program in (machine.qemu, "busybox", "cpio"):
         if not shutil.which(program):
             return f"{program} is not installed; ./dev test installs it"
     for file in (kernel_image(kernel), module(kernel, "brd"), module(kernel, "overlay")):
@@ -77,18 +83,20 @@ def why_unavailable(kernel: str) -> Optional[str]:
     return None
 
 
-def require(kernel: str) -> None:
+def require(kernel: Union[str, Machine]) -> None:
     """Skips the calling test if this guest cannot run."""
     import pytest
-    reason = why_unavailable(kernel)
+    machine = machine_of(kernel)
+    reason = why_unavailable(machine)
     if reason:
-        pytest.skip(f"no {kernel} guest: {reason}")
+        pytest.skip(f"no {machine.kernel} guest: {reason}")
 
 
 def shared_libraries(file: Path) -> list[Path]:
     with open(file, "rb") as stream:
-        if stream.read(4) != b"\x7fELF":
-            return []
+        header = stream.read(20)
+    if header[:4] != b"\x7fELF" or header[18] != EM_X86_64:
+        return []
     listing = subprocess.run(["ldd", file], capture_output=True, text=True).stdout
     return [Path(path) for path in re.findall(r"(?:=> |^\t)(/.*) \(0x", listing, re.MULTILINE)]
 
@@ -117,7 +125,8 @@ def copy_into(root: Path, path: Path) -> None:
             copy_into(root, library)
 
 
-def build_initramfs(work: Path, files: list[Path], script: str, systemd: bool) -> Path:
+def build_initramfs(machine: Machine, work: Path, files: list[Path], script: str,
+                    systemd: bool) -> Path:
     root = work / "root"
     (root / "guest").mkdir(parents=True)
     for file in files + SYSTEMD_FILES * systemd:
@@ -129,7 +138,11 @@ def build_initramfs(work: Path, files: list[Path], script: str, systemd: bool) -
     for name, text in (("passwd", "root:x:0:0::/root:/bin/sh\nnobody:x:65534:65534::/:/bin/sh\n"),
                        ("group", "root:x:0:\nnogroup:x:65534:\n")):
         (root / "etc" / name).write_text(text)
-    shutil.copy(shutil.which("busybox") or "busybox", root / "guest" / "busybox")
+    busybox = f"{machine.root}/bin/busybox" if machine.root else shutil.which("busybox")
+    shutil.copy(busybox or "busybox", root / "guest" / "busybox")
+    drivers = kernel_image(machine.kernel).with_name("drivers")
+    if drivers.is_dir():
+        shutil.copytree(drivers, root / "guest" / "drivers")
     shutil.copy(HERE / "init.sh", root / "init")
     if systemd:
         shutil.copy(HERE / "guest.service", root / "guest")
@@ -139,29 +152,29 @@ def build_initramfs(work: Path, files: list[Path], script: str, systemd: bool) -
         f"PATH={shlex.quote(':'.join([*folders, '']))}$PATH; cd {shlex.quote(os.getcwd())}; "
         f"{script}\n")
     with open(work / "initramfs", "wb") as archive:
-        subprocess.run("find . -print0 | cpio --quiet -0 -o -H newc -R 0:0", shell=True, cwd=root,
-                       stdout=archive, check=True)
+        for layer in filter(None, (machine.root, root)):
+            subprocess.run("find . -print0 | cpio --quiet -0 -o -H newc -R 0:0", shell=True,
+                           cwd=layer, stdout=archive, check=True)
     shutil.rmtree(root)
     return work / "initramfs"
 
 
-def boot(kernel: str, work: Path, initramfs: Path, memory_mib: int, timeout: float) -> Path:
-    """Returns the disk with the results. NVMe is the one fast driver that all have built in."""
+def boot(machine: Machine, work: Path, initramfs: Path, memory_mib: int, timeout: float) -> Path:
+    """Returns the disk with the results. NVMe is the one fast driver that most have built in."""
     disk, console = work / "disk", work / "console"
     with open(disk, "wb") as sparse:
         sparse.truncate(memory_mib << 20)
     console.write_text("")
-    # The timer check fails on a busy host, and the self-tests only take time.
-    options = "console=ttyS0 quiet panic=-1 panic_on_warn=1 no_timer_check cryptomgr.notests "
-    options += BOOT_OPTIONS[kernel]
+    # The self-tests only take time.
+    options = f"quiet panic=-1 panic_on_warn=1 cryptomgr.notests {machine.boot_options}"
     # The CPUs take turns. With a host thread each, one now and then keeps a stale translation of
     # code that the kernel is patching, with the patch's int3 in it, and the guest panics or spins.
     command = [
-        QEMU, "-accel", "tcg,thread=single", "-cpu", "max,la57=off", "-smp", "2",
-        "-m", str(memory_mib),
+        machine.qemu, *machine.qemu_options, "-accel", "tcg,thread=single", "-cpu", machine.cpu,
+        "-smp", "2", "-m", str(memory_mib),
         "-nodefaults", "-nic", "none", "-display", "none", "-no-reboot", "-serial", "file:console",
-        "-kernel", str(kernel_image(kernel)), "-initrd", initramfs.name, "-append", options,
-        "-drive", "file=disk,format=raw,if=none,id=results,cache=unsafe",
+        "-kernel", str(kernel_image(machine.kernel)), "-initrd", initramfs.name,
+        "-append", options, "-drive", "file=disk,format=raw,if=none,id=results,cache=unsafe",
         "-device", "nvme,drive=results,serial=results"]
     try:
         qemu = subprocess.run(command, cwd=work, stdin=subprocess.DEVNULL, capture_output=True,
@@ -171,7 +184,7 @@ def boot(kernel: str, work: Path, initramfs: Path, memory_mib: int, timeout: flo
         problem = f"stopped without results. {qemu.stderr}"
     except subprocess.TimeoutExpired:
         problem = f"did not finish in {timeout:g} s."
-    raise GuestError(f"the {kernel} guest {problem} Its console:\n"
+    raise GuestError(f"the {machine.kernel} guest {problem} Its console:\n"
                      f"{console.read_text(errors='replace')[-20000:]}")
 
 
@@ -190,26 +203,26 @@ def unpack(disk: Path, out: Optional[Path]) -> Result:
     return Result(int(texts["status"]), texts["stdout"], texts["stderr"], texts["dmesg"])
 
 
-def execute(kernel: str, script: str, files: Iterable[AnyPath] = (), out: Optional[AnyPath] = None,
-            timeout: float = 300, memory_mib: int = 1024, systemd: bool = False) -> Result:
-    reason = why_unavailable(kernel)
+def execute(machine: Machine, script: str, files: Iterable[AnyPath], out: Optional[AnyPath],
+            timeout: float, memory_mib: int, systemd: bool) -> Result:
+    reason = why_unavailable(machine)
     if reason:
         raise GuestError(reason)
     with tempfile.TemporaryDirectory(prefix="reel-guest-") as folder:
         work = Path(folder)
         paths = [Path(file).absolute() for file in files]
-        initramfs = build_initramfs(work, paths, script, systemd)
+        initramfs = build_initramfs(machine, work, paths, script, systemd)
         memory_mib += 2 * initramfs.stat().st_size >> 20
-        disk = boot(kernel, work, initramfs, memory_mib, timeout)
+        disk = boot(machine, work, initramfs, memory_mib, timeout)
         return unpack(disk, Path(out) if out else None)
 
 
-def run(kernel: str, script: str, files: Iterable[AnyPath] = (), out: Optional[AnyPath] = None,
-        status: Optional[int] = 0, timeout: float = 300, memory_mib: int = 1024,
-        systemd: bool = False) -> Result:
+def run(kernel: Union[str, Machine], script: str, files: Iterable[AnyPath] = (),
+        out: Optional[AnyPath] = None, status: Optional[int] = 0, timeout: float = 300,
+        memory_mib: int = 1024, systemd: bool = False) -> Result:
     """For tests: skips if there is no guest, and checks the exit status unless it is None."""
     require(kernel)
-    result = execute(kernel, script, files, out, timeout, memory_mib, systemd)
+    result = execute(machine_of(kernel), script, files, out, timeout, memory_mib, systemd)
     assert status in (None, result.returncode), \
         f"the script exited with {result.returncode}:\n{result.stdout}{result.stderr}"
     return result
@@ -218,16 +231,20 @@ def run(kernel: str, script: str, files: Iterable[AnyPath] = (), out: Optional[A
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__,
                                      formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("kernel", choices=BOOT_OPTIONS)
+    parser.add_argument("kernel", choices=MACHINES)
     parser.add_argument("--file", action="append", default=[], help="a file or folder to copy in")
     parser.add_argument("--out", help="the folder that receives the files in /out")
     parser.add_argument("--timeout", type=float, default=300, help="in seconds")
     parser.add_argument("--memory", type=int, default=1024, help="in MiB")
     parser.add_argument("--systemd", action="store_true", help="boot systemd")
+    parser.add_argument("--cpu", help="another of QEMU's CPU models")
+    parser.add_argument("--root", type=Path, help="another root for an arm64 guest")
     parser.add_argument("script")
     options = parser.parse_intermixed_args()
+    machine = MACHINES[options.kernel]
+    machine = replace(machine, cpu=options.cpu or machine.cpu, root=options.root or machine.root)
     try:
-        result = execute(options.kernel, options.script, options.file, options.out,
+        result = execute(machine, options.script, options.file, options.out,
                          options.timeout, options.memory, options.systemd)
     except GuestError as error:
         print(f"guest: {error}", file=sys.stderr)

@@ -26,6 +26,8 @@ if [ $$ = 1 ]; then
 	mount -t devpts devpts /dev/pts
 	ln -s /proc/self/fd /dev/fd
 	ip link set lo up
+	[ ! -d /guest/drivers ] ||
+		while read -r driver; do insmod "/guest/drivers/$driver"; done </guest/drivers/order
 fi
 
 # If the script hangs, the console is all that comes back, so the start of its output goes there.

@@ -38,7 +38,7 @@ run_lint() {
 	sources '*.js' | NODE_PATH=/usr/share/nodejs xargs eslint --format unix
 	sources '*.py' | xargs -r /usr/bin/python3 -m flake8 --max-line-length 100
 	/usr/bin/python3 -m mypy --strict --cache-dir build/mypy --follow-imports skip \
-		--ignore-missing-imports tests/guest/guest.py tests/lint/*.py tests/bench/*.py \
+		--ignore-missing-imports tests/guest/*.py tests/lint/*.py tests/bench/*.py \
 		tests/bench/workloads/*.py
 	echo "dev: lint found nothing"
 }
