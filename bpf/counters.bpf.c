@@ -288,9 +288,11 @@ static __always_inline int on_user_probe(struct pt_regs *context)
 	if (!generation_counts(task, cookie.generation))
 		return 0;
 
-	struct call_key key = { STACK_POINTER(context), task->pid, cookie.generation,
+	union early_exit way = { .bits = cookie.early_exit };
+	struct call_key key = { early_exit_entry_sp(context, way), task->pid, cookie.generation,
 				cookie.function };
-	struct open_call call = { INSTRUCTION_POINTER(context), return_address_at(key.sp), 0 };
+	struct open_call call = { INSTRUCTION_POINTER(context), probed_return_address(context, way),
+				  0 };
 	const struct open_call *open = find_open_call(&key, call.return_address);
 	bool jumped_here = open && (cookie.restarts || open->entry != call.entry);
 	if (cookie.enters && !jumped_here) {

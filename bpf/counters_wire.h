@@ -1,7 +1,7 @@
 /* What the counting programs and the recorder exchange. */
 #pragma once
 
-#include "bpf/wire.h"
+#include "bpf/early_exit_wire.h"
 
 /*
  * A record is put together on the programs' small stack, which sets this limit. Each CPU has a row
@@ -24,6 +24,7 @@ union counting_cookie {
 		__u64 enters : 1;
 		__u64 exits : 1;
 		__u64 restarts : 1; /* a jump within the call can lead to the entry again */
+		__u64 early_exit : EARLY_EXIT_BITS; /* 0 unless it stands before a return */
 	};
 };
 

@@ -7,7 +7,7 @@
 
 /* Part of the kernel's ABI. */
 struct bpf_perf_event_data {
-	struct pt_regs regs;
+	__u64 regs[PERF_CONTEXT_WORDS]; /* the start of a struct pt_regs */
 	__u64 sample_period;
 };
 
@@ -51,9 +51,10 @@ int cpu_sample(struct bpf_perf_event_data *context)
 	if (!body->period && context->sample_period)
 		return 0;
 	body->cpu = bpf_get_smp_processor_id();
-	if (is_in_user_mode(&context->regs)) {
+	const struct pt_regs *interrupted = (const struct pt_regs *)context->regs;
+	if (is_in_user_mode(interrupted)) {
 		body->kernel_stack = KERNEL_STACK_NONE;
-		interrupted_registers(&context->regs, &record.stack.registers);
+		interrupted_registers(interrupted, &record.stack.registers);
 		leave_uprobe_detour(&record.stack.registers, false);
 	} else {
 		body->kernel_stack = take_kernel_stack(context, &record.header);

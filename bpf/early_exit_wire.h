@@ -1,24 +1,17 @@
-/* How a probe on a function's last branch finds what it would have found at the return. */
+/*
+ * How a probe shortly before a function's return finds what it would have found at the return.
+ *
+ * An architecture supplies union early_exit. Code outside arch/ only passes its `bits` on, which
+ * are 0 for a probe that stands at the entry or at an exit itself.
+ */
 #pragma once
 
 #include "bpf/wire.h"
 
-enum {
-	EARLY_EXIT_BITS = 29,
-	EARLY_EXIT_ALWAYS = 16, /* the branch has no condition */
-	EARLY_EXIT_MAX_WORDS = (1 << 12) - 1,
-	EARLY_EXIT_MAX_SLOT = (1 << 4) - 1,
-};
+enum { EARLY_EXIT_BITS = 29 };
 
-/* Conditions and registers have the numbers that the machine's instructions give them. */
-union early_exit {
-	__u32 bits;
-	struct {
-		__u32 condition : 5; /* the call returns if this does not hold */
-		__u32 result : 4; /* the register that holds it */
-		__u32 frame_words : 12; /* from the stack pointer up to the return address */
-		/* How many words below that the caller's register is saved, or 0 if it is not. */
-		__u32 fp_slot : 4;
-		__u32 bx_slot : 4;
-	};
-};
+#if defined(__x86_64__) || defined(REEL_ARCH_x86_64)
+#include "bpf/arch/x86_64/early_exit.h"
+#elif defined(__aarch64__) || defined(REEL_ARCH_aarch64)
+#include "bpf/arch/aarch64/early_exit.h"
+#endif

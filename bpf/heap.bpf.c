@@ -94,31 +94,33 @@ static __always_inline struct thread *current_thread(union heap_cookie cookie)
 	return thread;
 }
 
-/* Whether the stack still holds the call's return address, or a return probe's in its place. */
-static __noinline bool still_running(const struct entry *entry)
+/* Whether the thread still keeps the call's return address, or a return probe's in its place. */
+static __noinline bool still_running(const struct pt_regs *context, const struct entry *entry)
 {
-	__u64 address = return_address_at(entry->sp);
+	__u64 address = find_return_address(context, entry->sp, entry->return_address);
 	return address && (address == entry->return_address || address == uprobe_page());
 }
 
 /* Whether the function entered at `outer` called, or jumped to, the one entered at `inner`. */
-static __always_inline bool is_inside(const struct entry *inner, const struct entry *outer)
+static __always_inline bool is_inside(const struct pt_regs *context, const struct entry *inner,
+				      const struct entry *outer)
 {
 	if (outer->sp - inner->sp >= NESTING_DISTANCE)
 		return false;
 	if (outer->sp == inner->sp ? outer->probe == inner->probe
 				   : inner->return_address - outer->code_start >= outer->code_size)
 		return false;
-	return still_running(outer);
+	return still_running(context, outer);
 }
 
 /* Whether an open call has made this one. With `block`, only a call that was given it counts. */
-static __always_inline bool is_nested(const struct thread *thread, const struct entry *entry,
-				      __u64 block)
+static __always_inline bool is_nested(const struct pt_regs *context, const struct thread *thread,
+				      const struct entry *entry, __u64 block)
 {
 	for (int index = 0; index < OPEN_CALLS; index++) {
 		const struct call *call = &thread->calls[index];
-		if ((!block || call->first_argument == block) && is_inside(entry, &call->entry))
+		if ((!block || call->first_argument == block) &&
+		    is_inside(context, entry, &call->entry))
 			return true;
 	}
 	return false;
@@ -129,8 +131,8 @@ static __always_inline void enter_free(struct pt_regs *context, struct thread *t
 {
 	/* realloc and operator delete often end in free, which must not count again. */
 	__u64 block = FIRST_ARGUMENT(context);
-	if (is_nested(thread, entry, block) ||
-	    (block == thread->last_freed && is_inside(entry, &thread->last_free)))
+	if (is_nested(context, thread, entry, block) ||
+	    (block == thread->last_freed && is_inside(context, entry, &thread->last_free)))
 		return;
 	thread->last_free = *entry;
 	thread->last_freed = entry->return_address ? block : 0;
@@ -237,9 +239,9 @@ static __always_inline struct call *slot_for(struct thread *thread, __u64 sp)
 static __always_inline void enter_call(struct pt_regs *context, struct thread *thread,
 				       const struct entry *entry, union heap_cookie cookie)
 {
-	bool nested = is_nested(thread, entry, 0);
+	bool nested = is_nested(context, thread, entry, 0);
 	struct call *call = slot_for(thread, entry->sp);
-	if (call->entry.sp == entry->sp && is_inside(entry, &call->entry)) {
+	if (call->entry.sp == entry->sp && is_inside(context, entry, &call->entry)) {
 		call->entry.code_start = entry->code_start;
 		call->entry.code_size = entry->code_size;
 		return;
@@ -315,7 +317,7 @@ static __always_inline int on_entry(struct pt_regs *context)
 			     << HEAP_COOKIE_PAGE_SHIFT,
 	};
 	if (needs_caller(thread, cookie, FIRST_ARGUMENT(context)))
-		entry.return_address = return_address_at(entry.sp);
+		entry.return_address = probed_return_address(context, (union early_exit){ 0 });
 	if (cookie.role == HEAP_FREE)
 		enter_free(context, thread, &entry);
 	else
@@ -444,6 +446,8 @@ static __always_inline int on_exit(struct pt_regs *context)
 	struct wire_stack_record record = { 0 };
 	struct heap_body *body = (struct heap_body *)record.body;
 	read_outcome(call, cookie.role == HEAP_TAIL_CALL ? first : result, body);
+	if (body->allocated == thread->last_freed)
+		thread->last_freed = 0;
 	enum heap_record_kind kind = sample(call, body);
 	if (body->allocated || body->released) {
 		fill_header(&record.header, WIRE_HEAP, kind | call->role << HEAP_RECORD_ROLE_SHIFT);

@@ -36,7 +36,7 @@ static __always_inline bool is_in_probe(const struct heap_costs *sums, const str
 					bool in_kernel)
 {
 	__u64 ip = INSTRUCTION_POINTER(saved);
-	if (ip - uprobe_page() < PAGE_SIZE)
+	if (ip - uprobe_page() < settings.page_size)
 		return true;
 	if (in_kernel && system_call_number(saved) >= 0)
 		return system_call_number(saved) == RETURN_PROBE_SYSTEM_CALL;

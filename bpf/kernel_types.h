@@ -47,7 +47,8 @@ struct return_instance {
 } RELOCATED;
 
 struct uprobe_task {
-	unsigned long vaddr;
+	unsigned long vaddr; /* of the probe whose instruction is being stepped over */
+	unsigned long xol_vaddr; /* of that instruction's copy */
 	struct return_instance *return_instances;
 } RELOCATED;
 

@@ -124,7 +124,8 @@ static __always_inline int free_pages(__u64 *arguments)
 	__u64 frame = frame_of(arguments[0]);
 	__u64 count = 1ULL << (__u32)arguments[1];
 	if (control.first_page && mark_pages(frame, count, false) != NOT_KEPT)
-		send_free(arguments, KMEM_RECORD_PAGE_FREE, frame * PAGE_SIZE, count * PAGE_SIZE);
+		send_free(arguments, KMEM_RECORD_PAGE_FREE, frame * settings.page_size,
+			  count * settings.page_size);
 	return 0;
 }
 
@@ -143,7 +144,8 @@ int on_page_alloc(__u64 *arguments)
 	}
 	__u64 frame = frame_of(arguments[0]);
 	__u64 count = 1ULL << (__u32)arguments[1];
-	struct kmem_record record = { .address = frame * PAGE_SIZE, .size = count * PAGE_SIZE };
+	struct kmem_record record = { .address = frame * settings.page_size,
+				      .size = count * settings.page_size };
 	bool wanted = is_wanted(record.size);
 	if (mark_pages(frame, count, wanted) == KEPT)
 		send_free(arguments, KMEM_RECORD_PAGE_FREE, record.address, record.size);
@@ -179,7 +181,7 @@ static __always_inline int free_bulk(void *context, __u64 count, __u64 objects)
  */
 static __always_inline int free_after_grace(void *context, __u64 head, __u64 object)
 {
-	return free_object(context, object < PAGE_SIZE ? head - object : object);
+	return free_object(context, object < SMALLEST_PAGE ? head - object : object);
 }
 
 /* Read directly, an fentry argument is a typed pointer, on which the verifier bars arithmetic. */

@@ -65,7 +65,7 @@ struct scratch {
 	__u64 interrupted_sp;
 	struct wire_stack_record record;
 	/* A page more than is ever used, since the verifier adds up the bounds of a copy. */
-	__u8 tail[MAX_TAIL_SIZE + PYTHON_MAX_FRAMES * 8 + PAGE_SIZE];
+	__u8 tail[MAX_TAIL_SIZE + PYTHON_MAX_FRAMES * 8 + SMALLEST_PAGE];
 };
 
 _Static_assert(__builtin_offsetof(struct scratch, tail) ==

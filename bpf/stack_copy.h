@@ -25,7 +25,7 @@ static __always_inline bool read_stack_word(void *stack, __u64 address, __u64 *v
 		return false;
 	if (offset >= scratch->window_size) {
 		/* The next page may be absent, which would fail the whole read. */
-		__u64 size = PAGE_SIZE - address % PAGE_SIZE;
+		__u64 size = SMALLEST_PAGE - address % SMALLEST_PAGE;
 		if (size > STACK_WINDOW_SIZE)
 			size = STACK_WINDOW_SIZE;
 		scratch->window_size = 0;
@@ -126,17 +126,17 @@ static long copy_stack_page(__u32 index, struct scratch **holder)
 {
 	struct scratch *scratch = *holder;
 	__u64 start = scratch->piece.address;
-	__u64 done = index ? (__u64)index * PAGE_SIZE - start % PAGE_SIZE : 0;
+	__u64 done = index ? (__u64)index * SMALLEST_PAGE - start % SMALLEST_PAGE : 0;
 	if (done >= scratch->piece.size)
 		return 1;
 
-	__u64 size = PAGE_SIZE - (start + done) % PAGE_SIZE;
+	__u64 size = SMALLEST_PAGE - (start + done) % SMALLEST_PAGE;
 	if (size > scratch->piece.size - done)
 		size = scratch->piece.size - done;
 	__u64 place = scratch_tail_size(scratch) + done;
 	barrier_var(size);
 	barrier_var(place);
-	if (size > PAGE_SIZE || place > MAX_TAIL_SIZE)
+	if (size > SMALLEST_PAGE || place > MAX_TAIL_SIZE)
 		return 1;
 	bpf_probe_read_user(&scratch->tail[place], size, (const void *)(start + done));
 	return 0;
@@ -179,7 +179,7 @@ static long copy_piece(__u32 index, struct scratch **holder)
 		return 0;
 	scratch->piece = *piece;
 	struct return_repair repair = { scratch, innermost_return_probe() };
-	bpf_loop(WIRE_MAX_COPY_SIZE / PAGE_SIZE + 2, copy_stack_page, &repair.scratch, 0);
+	bpf_loop(WIRE_MAX_COPY_SIZE / SMALLEST_PAGE + 2, copy_stack_page, &repair.scratch, 0);
 	bpf_loop(MAX_RETURN_PROBES, repair_return_address, &repair, 0);
 	scratch->record.header.stack_bytes += piece->size;
 	return 0;

@@ -54,16 +54,15 @@ static __always_inline void leave_uprobe_detour(struct unwind_registers *registe
 	if (!state)
 		return;
 	__u64 offset = registers->ip - uprobe_page();
-	if (offset >= PAGE_SIZE) {
+	if (offset >= settings.page_size) {
 		if (in_kernel)
 			registers->ip -= breakpoint_size_before(registers->ip);
 	} else if (offset >= UPROBE_SLOT_SIZE) {
-		registers->ip = BPF_CORE_READ(state, vaddr) + offset % UPROBE_SLOT_SIZE;
+		registers->ip += BPF_CORE_READ(state, vaddr) - BPF_CORE_READ(state, xol_vaddr);
 	} else {
 		__u64 slot = trampoline_return_slot(offset, registers->sp);
-		__u64 address = swapped_return_address(slot);
-		if (!address && trampoline_has_restored(offset))
-			address = return_address_at(slot);
+		__u64 address =
+			swapped_return_address(slot) ?: restored_return_address(offset, slot);
 		if (!address) {
 			slot = entry_sp_of_returned(registers->sp);
 			address = swapped_return_address(slot);

@@ -12,11 +12,10 @@ static __noinline bool find_user_registers(struct task_struct *task,
 {
 	if (task->flags & (PF_KTHREAD | PF_EXITING) || !task->mm->start_code)
 		return false;
-	struct pt_regs saved;
-	bpf_probe_read_kernel(&saved, sizeof(saved), (const void *)bpf_task_pt_regs(task));
-	interrupted_registers(&saved, registers);
+	bool is_after_system_call = read_saved_registers(task, registers);
+	__u64 saved_ip = registers->ip;
 	leave_uprobe_detour(registers, true);
-	if (registers->ip == INSTRUCTION_POINTER(&saved) && is_after_system_call(&saved))
+	if (registers->ip == saved_ip && is_after_system_call)
 		registers->ip--;
-	return INSTRUCTION_POINTER(&saved);
+	return saved_ip;
 }

@@ -23,6 +23,8 @@ struct wire_settings {
 	__u64 cgroup; /* the id of the cgroup whose processes are traced, or 0 */
 	__u32 recorder_pid;
 	__u32 all_processes; /* all but the recorder are traced */
+	__u64 page_size;
+	__u64 code_address_mask; /* the bits of a return address that are no part of a signature */
 	__u64 guards_ring; /* kernel functions are probed, and records go through the ring */
 };
 

@@ -6,6 +6,7 @@
 
 #include "bpf/off_cpu_wire.h"
 #include "common/units.h"
+#include "recorder/kernel/machine.h"
 #include "skeletons/lifecycle.h"
 
 #define DEFAULT_BUFFER_SIZE (16 * MIB)
@@ -73,6 +74,8 @@ static struct error *choose_settings(struct core *core, const struct core_reques
 		.cgroup = request->cgroup,
 		.recorder_pid = getpid(),
 		.all_processes = request->all_processes,
+		.page_size = getpagesize(),
+		.code_address_mask = user_code_address_mask(),
 		.guards_ring = request->probes_kernel_functions && !request->perf_buffers,
 	};
 	return NULL;

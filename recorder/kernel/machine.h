@@ -1,4 +1,4 @@
-/* What the recorder must know about the kernel of one architecture. */
+/* What the recorder must know about the kernel. An architecture defines all of it. */
 #pragma once
 
 #include <stdbool.h>
@@ -9,3 +9,6 @@ extern const uint64_t kernel_vmemmap_alignment;
 
 /* Whether the function is one of the kernel's entry points for interrupts and exceptions. */
 bool kernel_function_is_entry_stub(const char *name);
+
+/* The bits of a return address in user space that are left when its signature is taken off. */
+uint64_t user_code_address_mask(void);

@@ -11,7 +11,7 @@ struct pt_regs {
 	__u64 orig_ax, ip, cs, flags, sp, ss;
 };
 
-enum { PAGE_SIZE = 4096 };
+enum { PERF_CONTEXT_WORDS = sizeof(struct pt_regs) / 8 };
 
 #define INSTRUCTION_POINTER(registers) ((registers)->ip)
 #define STACK_POINTER(registers) ((registers)->sp)
@@ -33,6 +33,15 @@ static __always_inline __u64 return_address_at(__u64 entry_sp)
 	__u64 address;
 	bpf_probe_read_user(&address, sizeof(address), (const void *)entry_sp);
 	return address;
+}
+
+/* It has one place, so there is nothing to search for. */
+static __always_inline __u64 find_return_address(const struct pt_regs *context, __u64 entry_sp,
+						 __u64 expected)
+{
+	(void)context;
+	(void)expected;
+	return return_address_at(entry_sp);
 }
 
 /* The caller's registers, at a function's entry or exit. */
@@ -79,6 +88,12 @@ static __always_inline __u64 early_exit_entry_sp(const struct pt_regs *context,
 						 union early_exit way)
 {
 	return context->sp + way.frame_words * 8ULL;
+}
+
+static __always_inline __u64 probed_return_address(const struct pt_regs *context,
+						   union early_exit way)
+{
+	return return_address_at(early_exit_entry_sp(context, way));
 }
 
 /* Corrects what caller_registers gave, for the registers that are yet to be restored. */
@@ -130,10 +145,15 @@ static __always_inline void read_user_registers(struct unwind_thread *thread)
 	registers[UNWIND_BASE_IP] = saved->ip;
 }
 
-/* Whether the thread entered the kernel by `syscall`, which leaves its return address in cx. */
-static __always_inline bool is_after_system_call(const struct pt_regs *saved)
+/* Returns whether the task entered the kernel by `syscall`, which leaves its return address in cx.
+ */
+static __always_inline bool read_saved_registers(struct task_struct *task,
+						 struct unwind_registers *registers)
 {
-	return (__s64)saved->orig_ax >= 0 && saved->cx == saved->ip;
+	struct pt_regs saved;
+	bpf_probe_read_kernel(&saved, sizeof(saved), (const void *)bpf_task_pt_regs(task));
+	interrupted_registers(&saved, registers);
+	return (__s64)saved.orig_ax >= 0 && saved.cx == saved.ip;
 }
 
 /* Negative if the thread has entered the kernel in another way. */
@@ -199,9 +219,9 @@ static __always_inline __u64 trampoline_return_slot(__u64 offset, __u64 sp)
 	return offset < 15 ? sp + 16 : sp + (16 - offset) * 8;
 }
 
-static __always_inline bool trampoline_has_restored(__u64 offset)
+static __always_inline __u64 restored_return_address(__u64 offset, __u64 slot)
 {
-	return offset >= 13;
+	return offset >= 13 ? return_address_at(slot) : 0;
 }
 
 /* The slot of the return address still has the trampoline's, or the ax that it has pushed there. */
