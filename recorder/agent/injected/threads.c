@@ -107,7 +107,7 @@ static void forget_some_that_exited(void)
 {
 	static uint32_t hand;
 
-	for (int count = 0; count < OTHERS_CHECKED; count++) {
+	for (unsigned count = 0; count < OTHERS_CHECKED; count++) {
 		uint32_t index = next_in_use(LOAD(hand) + 1);
 		STORE(hand, index);
 		struct known_thread *thread = entry_at(index);
