@@ -5,7 +5,7 @@ import re
 import pytest
 
 from support.harness import RECORD, record, reel, reel_json, run
-from support.heap import each_agent, CALLS, NEW, each_path, one_block_each, record_heap
+from support.heap import MIMALLOC, each_agent, CALLS, NEW, each_path, one_block_each, record_heap
 from support.needs import does_not_apply_if, need_program, needs_root
 from support.processes import finish, started
 from support.reports import by_function, leaks, replay, site_of, up_to_main
@@ -20,7 +20,7 @@ OWN_NAMES = {
     "tcmalloc": ("libtcmalloc_minimal.so.4",
                  {"tc_malloc": 501, "tc_calloc": 502, "tc_realloc": 503, "tc_memalign": 504,
                   "tc_new": 505}),
-    "mimalloc": ("libmimalloc.so.2",
+    "mimalloc": (MIMALLOC,
                  {"mi_malloc": 501, "mi_zalloc": 502, "mi_realloc": 503, "mi_malloc_aligned": 504,
                   "mi_heap_calloc": 505, "mi_strndup": 506}),
     "renamed": (str(built("librenamed_allocator.so")),

@@ -1,5 +1,6 @@
 """Records a heap in each way of seeing it, and checks what must hold for all of them."""
 import json
+from ctypes.util import find_library
 
 import pytest
 
@@ -22,7 +23,8 @@ each_agent = each_of("preload", "inject")
 # These need no help from the loader, and so serve running processes and static programs.
 each_outside_path = each_of("inject", "uprobe")
 
-ALLOCATORS = ["libjemalloc.so.2", "libtcmalloc_minimal.so.4", "libmimalloc.so.2"]
+MIMALLOC = find_library("mimalloc") or "libmimalloc.so"  # its number goes up with each release
+ALLOCATORS = ["libjemalloc.so.2", "libtcmalloc_minimal.so.4", MIMALLOC]
 
 # What tests/fixtures/calls.c leaks: one block of this size in each function.
 CALLS = {
