@@ -10,6 +10,8 @@ test_packages=(check python3-pytest valgrind sqlite3 redis-server redis-tools li
 	'libtcmalloc-minimal4t64|libtcmalloc-minimal4' 'libmimalloc3|libmimalloc2.0' qemu-system-x86
 	busybox-static cpio python3-zstandard zstd musl-tools nginx-light libjemalloc-dev gdb)
 symbol_packages=(check python3-pytest lld dwz libc6-dbg debuginfod iproute2 strace)
+# GNU's dwp comes with gold, which Debian 13 has taken out of binutils.
+command -v dwp >/dev/null || symbol_packages+=(binutils-gold)
 command -v rustc >/dev/null || symbol_packages+=(rustc)
 test_packages+=("${symbol_packages[@]}")
 bench_packages=(heaptrack bpftrace libjemalloc2 linux-perf sqlite3 time "${symbol_packages[@]}")
@@ -25,6 +27,7 @@ test_packages+=(bc curl default-jdk-headless gawk git jq lua5.4 nginx php-cli ph
 command -v cargo >/dev/null || test_packages+=(cargo)
 lint_packages=(check clang-format clang-tidy shellcheck flake8 mypy eslint)
 packaging_packages=(help2man dpkg-dev file rpm)
+arm64_packages=(g++-aarch64-linux-gnu qemu-user)
 test_packages+=("${packaging_packages[@]}" man-db)
 
 as_root() {

@@ -1,9 +1,10 @@
 #!/usr/bin/env bash
-# man-pages.sh PROGRAM SUMMARY VERSION FOLDER
+# man-pages.sh NAME SUMMARY VERSION FOLDER [EMULATOR...] PROGRAM
 # Makes a page for the program, and one for each of its commands, from what --help prints.
 set -euo pipefail
-program=$1 purpose=$2 version=$3 folder=$4
-name=$(basename "$program")
+name=$1 purpose=$2 version=$3 folder=$4
+shift 4
+program=$*
 sections=$(dirname "$0")/$name.h2m
 
 # page NAME SUMMARY COMMAND
@@ -15,7 +16,7 @@ page() {
 
 rm -rf "$folder"
 mkdir -p "$folder"
-"$program" --help | sed -n '/^Commands:/,/^$/s/^  //p' | while read -r command summary; do
+"$@" --help | sed -n '/^Commands:/,/^$/s/^  //p' | while read -r command summary; do
 	[ "$command" = record ] || page "$name-$command" "$summary" "$program $command"
 done
 page "$name" "$purpose" "$program"

@@ -13,10 +13,8 @@ add_layer(recorder_cli cli reel_recorder_session)
 # Unit tests and fuzzers link to all of it by this name.
 add_library(reel_recorder ALIAS reel_recorder_cli)
 
-add_library(reel_record_main OBJECT cli/main.c)
-target_link_libraries(reel_record_main PUBLIC reel_recorder)
-add_executable(reel-record)
-target_link_libraries(reel-record PRIVATE reel_record_main)
+add_executable(reel-record cli/main.c)
+target_link_libraries(reel-record PRIVATE reel_recorder)
 
 add_subdirectory(agent)
 set(agent_file ${CMAKE_CURRENT_BINARY_DIR}/agent/reel-agent.so)

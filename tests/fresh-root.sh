@@ -33,4 +33,5 @@ git clone --quiet "file://$PWD" "$root/reel"
 exec unshare --mount sh -euc '
 	mount --bind "$0" "$0"
 	for folder in proc sys dev; do mount --rbind /$folder "$0/$folder"; done
-	exec chroot "$0" env -i -C /reel HOME=/root PATH=/usr/sbin:/usr/bin:/sbin:/bin CI=true "$@"' "$root" "$@"
+	exec chroot "$0" env -i -C /reel HOME=/root CI=true REEL_JOBS="${REEL_JOBS:-}" \
+		PATH=/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin "$@"' "$root" "$@"

@@ -8,6 +8,7 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
+#include "analyzer/symbols/locate/client_library.h"
 #include "common/clock.h"
 #include "common/starts_with.h"
 #include "common/string_printf.h"
@@ -16,10 +17,6 @@
 #define DEFAULT_PATIENCE (4 * SECOND)
 
 enum { HTTP_NOT_FOUND = 404 };
-
-#ifndef DEBUGINFOD_SONAME
-#define DEBUGINFOD_SONAME "libdebuginfod.so.1"
-#endif
 
 #define LIBRARY_CALL(library, name) ((__typeof__(name) *)dlsym(library, #name))
 
@@ -62,7 +59,7 @@ static off_t size_of(const char *path)
  */
 static int watch_transfer(debuginfod_client *client, long done, long total)
 {
-	void *library = dlopen(DEBUGINFOD_SONAME, RTLD_NOW | RTLD_NOLOAD);
+	void *library = client_library_load();
 	struct transfer *transfer = LIBRARY_CALL(library, debuginfod_get_user_data)(client);
 	if (!LIBRARY_CALL(library, debuginfod_get_url)(client)) {
 		transfer->given_up =
@@ -170,14 +167,11 @@ static char *ask_servers(struct servers *servers, char *urls, const char *build_
 			complete = false;
 			continue;
 		}
-		struct transfer transfer = { .library = dlopen(DEBUGINFOD_SONAME, RTLD_NOW),
+		struct transfer transfer = { .library = client_library_load(),
 					     .patience = patience() };
 		if (!transfer.library) {
 			servers->failed = UINT64_MAX;
-			buffer_printf(&servers->warnings,
-				      "DEBUGINFOD_URLS has no effect: install " DEBUGINFOD_SONAME
-				      "%c",
-				      0);
+			buffer_printf(&servers->warnings, "%s%c", client_library_advice, 0);
 			return NULL;
 		}
 		if (index && !missed_before && size_of(cached) == 0)

@@ -1,11 +1,12 @@
 """Reel installed outside the checkout: by cmake, from the Debian packages and from the tarball."""
+import json
 import os
 import re
 import tarfile
 
 import pytest
 
-from support.harness import BUILD, ROOT, reel_json, run
+from support.harness import BUILD, ROOT, run
 from support.heap import each_path
 from support.needs import need_program
 from support.targets import built
@@ -35,20 +36,30 @@ def prefix(request, packages, tmp_path_factory):
 
 
 @each_path
-def test_installed_recorder_does_its_job(tmp_path, prefix, via):
+def test_the_installed_programs_do_their_job(tmp_path, prefix, via):
     trace = tmp_path / "trace.reel"
     run(prefix / "bin" / "reel-record", "-o", trace, "--via", via, "--", built("leak"))
-    assert reel_json("leaks", trace)["bytes"] == 4000064
+    report = run(prefix / "bin" / "reel", "leaks", "--json", trace).stdout
+    assert json.loads(report)["bytes"] == 4000064
+
+
+@pytest.mark.parametrize("prefix", ["tarball"], indirect=True)
+def test_the_tarball_keeps_its_paths_and_needs_no_library(prefix):
+    assert re.fullmatch(r"reel-record-[\d.]+-\w+", prefix.name) and (prefix / "LICENSE").exists()
+    for program in ["reel", "reel-record"]:
+        assert "INTERP" not in run("readelf", "-l", prefix / "bin" / program).stdout
+
+
+def test_the_rpm_requires_no_other_package(packages):
+    [package] = packages.glob("*.rpm")
+    required = run("rpm", "--query", "--package", "--requires", package).stdout
+    assert re.fullmatch(r"(rpmlib\(.*\n)+", required)
 
 
 def test_installed_programs_and_their_pages(tmp_path, prefix):
-    recorder = prefix / "bin" / "reel-record"
-    if not (prefix / "share").exists():
-        assert "INTERP" not in run("readelf", "-l", recorder).stdout
-        return
     assert sorted(os.listdir(prefix / "share" / "reel" / "sql")) == sorted(os.listdir(ROOT / "sql"))
     analyzer = prefix / "bin" / "reel"
-    assert "bpf" not in run("ldd", analyzer).stdout
+    assert "bpf" not in run("readelf", "-d", analyzer).stdout
     assert run(analyzer, "record", "--version", env={}).stdout.startswith("reel-record ")
 
     commands = re.findall(r"^  ([a-z]+)  ", run(analyzer, "--help").stdout, re.MULTILINE)
