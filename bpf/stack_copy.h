@@ -52,11 +52,13 @@ static __always_inline __u64 user_word(__u64 address)
 	return value;
 }
 
+/* The current `g` is in a register, or else in a thread-local variable. */
 static long try_thread_word(__u32 index, struct scratch **holder)
 {
 	struct scratch *scratch = *holder;
-	__u64 place = thread_pointer(bpf_get_current_task_btf()) - (GO_THREAD_WORDS - index) * 8ULL;
-	__u64 word = go_member(place, 0, read_stack_word, scratch);
+	__u64 place = go_thread_word(thread_pointer(bpf_get_current_task_btf()), index - 1ULL);
+	__u64 word = index ? go_member(place, 0, read_stack_word, scratch)
+			   : unwind_current_g(&scratch->copy.thread);
 	scratch->go_machine = go_machine_of(word, read_user_word, 0);
 	return scratch->go_machine != 0;
 }
@@ -73,7 +75,7 @@ static __always_inline void find_goroutine(struct scratch *scratch)
 {
 	struct scratch *holder = scratch;
 	scratch->copy.thread.goroutine = 0;
-	bpf_loop(GO_THREAD_WORDS, try_thread_word, &holder, 0);
+	bpf_loop(1 + GO_THREAD_WORDS, try_thread_word, &holder, 0);
 	if (scratch->go_machine)
 		bpf_loop(GO_MACHINE_WORDS, try_machine_word, &holder, 0);
 }

@@ -9,6 +9,7 @@
 #pragma once
 
 #include "common/python/lines.h"
+#include "common/unwind/step.h"
 
 enum { PYTHON_MAX_FRAMES = 1024, PYTHON_MAX_NAME = 256, PYTHON_MAX_FILE = 1024 };
 
@@ -87,7 +88,13 @@ struct python_thread_search {
 	__u64 frame; /* its innermost one, once it is the thread's and is running code */
 };
 
-/* Takes one step, and returns whether to go on. Python knows a thread by its thread pointer. */
+/* Python knows a thread by its pthread_t. */
+PYTHON_INLINE bool python_is_thread(__u64 thread_id, __u64 thread_pointer)
+{
+	return thread_pointer - thread_id <= MOST_BELOW_THREAD_POINTER;
+}
+
+/* Takes one step, and returns whether to go on. */
 PYTHON_INLINE bool python_search_threads(const struct python_layout *layout,
 					 struct python_thread_search *search, __u64 thread_pointer,
 					 python_view *view, void *memory)
@@ -103,7 +110,8 @@ PYTHON_INLINE bool python_search_threads(const struct python_layout *layout,
 	}
 	const void *state = view(memory, search->state, layout->thread_id + sizeof(__u64));
 	search->next_state = state ? PYTHON_FIELD(__u64, state, PYTHON_THREAD_NEXT) : 0;
-	if (state && PYTHON_FIELD(__u64, state, layout->thread_id) == thread_pointer)
+	if (state &&
+	    python_is_thread(PYTHON_FIELD(__u64, state, layout->thread_id), thread_pointer))
 		search->frame = python_first_frame(
 			layout, PYTHON_FIELD(__u64, state, layout->thread_frame), view, memory);
 	return !search->frame;

@@ -27,6 +27,8 @@ enum {
 	DW_CFA_val_offset = 0x14,
 	DW_CFA_val_offset_sf = 0x15,
 	DW_CFA_val_expression = 0x16,
+	DW_CFA_AARCH64_negate_ra_state_with_pc = 0x2c,
+	DW_CFA_AARCH64_negate_ra_state = 0x2d,
 	DW_CFA_GNU_args_size = 0x2e,
 };
 
@@ -184,6 +186,9 @@ static bool run_instruction(struct interpreter *interpreter, struct cursor *code
 	case DW_CFA_GNU_args_size:
 		cursor_varint(code);
 		return true;
+	/* A step takes the signature off every return address, whether it has one or not. */
+	case DW_CFA_AARCH64_negate_ra_state_with_pc:
+	case DW_CFA_AARCH64_negate_ra_state:
 	case DW_CFA_nop:
 		return true;
 	default:

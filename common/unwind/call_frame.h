@@ -2,9 +2,7 @@
 #pragma once
 
 #include "common/unwind/eh_frame.h"
-
-/* How many registers call_frame_at follows. `saved` has them in the order of `registers`. */
-enum { CALL_FRAME_REGISTERS = 8 };
+#include "common/unwind/step.h"
 
 struct saved_register {
 	enum {
@@ -29,7 +27,7 @@ struct call_frame {
 	uint64_t base_register;
 	int64_t offset;
 	struct cursor expression;
-	struct saved_register saved[CALL_FRAME_REGISTERS];
+	struct saved_register saved[CALL_FRAME_REGISTERS]; /* in the order of `registers` below */
 };
 
 /* Compilers nest DW_CFA_remember_state once. */

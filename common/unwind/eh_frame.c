@@ -121,7 +121,8 @@ static bool read_cie(const struct eh_frame *frames, uint64_t offset, struct fde 
 			cursor_byte(&data);
 		else if (*letters == 'S')
 			fde->signal_frame = true;
-		else
+		else if (*letters != 'B' &&
+			 *letters != 'G') /* arm64's second key, and tagged stacks */
 			return false;
 	}
 	fde->initial_instructions = entry;

@@ -1,8 +1,9 @@
 /*
  * The step for rows of CFI that do not fit in a rule: any register, any expression.
  *
- * Rules follow only sp, fp and bx, since that is quick and nearly always enough. For the others,
- * this goes over the same frames again, from where the thread was interrupted, by the whole CFI.
+ * Rules follow only sp, fp and one more register, since that is quick and nearly always enough. For
+ * the others, this goes over the same frames again, from where the thread was interrupted, by the
+ * whole CFI.
  */
 #pragma once
 
@@ -21,8 +22,9 @@ struct exact_walk {
 	/* The rest is private. */
 	uint64_t origin; /* the stack pointer of the interruption that it has started from */
 	uint64_t registers[UNWIND_REGISTER_COUNT]; /* by DWARF's numbers */
+	uint64_t followed[CALL_FRAME_REGISTERS]; /* their numbers, for the present FDE */
 	uint64_t restored[CALL_FRAME_REGISTERS];
-	uint32_t known;
+	uint64_t known;
 	struct expression_machine machine;
 	struct rule_workspace workspace;
 };

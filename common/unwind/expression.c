@@ -26,7 +26,7 @@ static uint64_t pop(struct expression_machine *machine)
 
 static uint64_t register_value(struct expression_machine *machine, uint64_t number)
 {
-	machine->failed |= number >= 32 || !(machine->known >> number & 1);
+	machine->failed |= number >= UNWIND_REGISTER_COUNT || !(machine->known >> number & 1);
 	return machine->failed ? 0 : machine->registers[number];
 }
 

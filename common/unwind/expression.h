@@ -53,7 +53,7 @@ enum { EXPRESSION_DEPTH = 16 };
 /* The caller sets the first four members. */
 struct expression_machine {
 	const uint64_t *registers; /* by DWARF's numbers */
-	uint32_t known; /* has a bit for each of them that may be used */
+	uint64_t known; /* has a bit for each of them that may be used */
 	unwind_read_word *read;
 	void *memory;
 

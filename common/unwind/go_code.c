@@ -1,6 +1,7 @@
 #include "common/unwind/go_code.h"
 
 /* Go's runtime/symtab.go and runtime2.go define all of these. */
+enum { QUANTUM_BYTE = 6 };
 enum { HEADER_COUNT = 1, HEADER_NAMES = 4, HEADER_VALUES = 7, HEADER_FUNCTIONS };
 enum { FUNCTION_NAME = 4, FUNCTION_SIZES = 16, FUNCTION_FLAGS_1_18 = 37, FUNCTION_FLAGS = 41 };
 enum { FLAG_TOP_FRAME = 1, FLAG_SP_WRITE = 2 };
@@ -76,6 +77,8 @@ bool go_code_frame_at(const struct go_code *code, uint64_t address, struct go_fr
 				    .is_outermost = flags & FLAG_TOP_FRAME,
 				    .sets_sp = flags & FLAG_SP_WRITE };
 	uint64_t sizes = number_at(function, FUNCTION_SIZES, 4);
-	return sizes && read_sizes(from(table, word_at(table, HEADER_VALUES) + sizes),
-				   address - frame->start, frame);
+	return sizes &&
+	       read_sizes(from(table, word_at(table, HEADER_VALUES) + sizes),
+			  (address - frame->start) / (number_at(table, QUANTUM_BYTE, 1) ?: 1),
+			  frame);
 }

@@ -15,7 +15,7 @@ bool go_code_find(struct go_code *code, const struct go_search *search);
 struct go_frame {
 	const char *name;
 	uint64_t start;
-	uint32_t size; /* between the stack pointer and the return address, at the address */
+	uint32_t size; /* how far the stack pointer is below its place at the entry */
 	bool has_any; /* the size is above 0 somewhere in the function */
 	bool is_outermost;
 	bool sets_sp; /* in a way that the size does not follow */

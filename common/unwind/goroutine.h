@@ -6,18 +6,19 @@
 
 #include "common/unwind/step.h"
 
-enum {
-	/* The current `g` is a thread-local variable, among any that the program's C code has. */
-	GO_THREAD_WORDS = 64,
-	/* `m` starts with `g0`, which has the thread's own stack. `curg` is among the next words.
-	 */
-	GO_MACHINE_WORDS = 32,
-};
+/* `m` starts with `g0`, which has the thread's own stack. `curg` is among the next words. */
+enum { GO_MACHINE_WORDS = 32 };
+
+/* One of the GO_THREAD_WORDS places where the current `g` may be. */
+UNWIND_INLINE __u64 go_thread_word(__u64 thread_pointer, __u64 index)
+{
+	return thread_pointer + (GO_FIRST_THREAD_WORD + index) * 8;
+}
 
 /* Returns 0 unless the word can be read. */
 UNWIND_INLINE __u64 go_member(__u64 object, __u64 offset, unwind_read_word *read, void *memory)
 {
-	enum { LOWEST_ADDRESS = 1 << 16, ADDRESS_BITS = 47 };
+	enum { LOWEST_ADDRESS = 1 << 16, ADDRESS_BITS = 48 };
 
 	__u64 value;
 	return object >= LOWEST_ADDRESS && !(object >> ADDRESS_BITS) &&

@@ -17,18 +17,28 @@ struct rule_workspace {
 struct unwind_rule rule_in_module(struct unwind_module *module, uint64_t address,
 				  struct rule_workspace *workspace);
 
-/* The same for an address in a function of Go's. */
-struct unwind_rule rule_in_go(struct unwind_module *module, uint64_t address,
-			      const struct go_frame *frame);
+/* The rule for code that is only hoped to keep frame pointers. */
+struct unwind_rule rule_by_guess(void);
+
+/* Each architecture defines the rest. */
 
 /* The rule for code whose convention is to keep frame pointers, such as a JIT's. */
 struct unwind_rule rule_by_frame_pointer(void);
 
-/* The same where that is only a hope. */
-struct unwind_rule rule_by_guess(void);
+/* The rule from the workspace's FDE. */
+struct unwind_rule rule_from_fde(uint64_t address, struct rule_workspace *workspace);
+
+/* The rule in a function of Go's. */
+struct unwind_rule rule_in_go(struct unwind_module *module, uint64_t address,
+			      const struct go_frame *frame);
 
 /* The rule at a function's first instruction, and so also in a linker's stub. */
 struct unwind_rule rule_at_entry(void);
 
 /* Whether the stack pointer is where it was at the function's entry. */
 bool rule_is_frameless(struct unwind_rule rule);
+
+/* These tell from its instructions what code without an FDE is. */
+bool code_is_signal_return(struct unwind_module *module, uint64_t address);
+bool code_is_frameless(struct unwind_module *module, uint64_t address);
+bool code_is_return(struct unwind_module *module, uint64_t address);

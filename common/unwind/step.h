@@ -1,21 +1,30 @@
 /*
- * The unwinder's rules, registers and step for the architecture that is being built for.
+ * The unwinder's step: from one frame's registers to its caller's. BPF programs, the recorder and
+ * the agent all walk with it, each with its own way to find rules and read the stack.
  *
- * An architecture supplies the files of arch/x86_64. Code outside arch/ may use:
- * - ip, sp and fp of struct unwind_registers, struct unwind_thread, and UNWIND_PERF_REGISTERS;
- * - kind, base and fp_slot of struct unwind_rule, with UNWIND_BASE_FP and UNWIND_SLOT_UNCHANGED;
- * - UNWIND_RETURN_SLOT, unwind_rule_is_simple, the steps, and all that this folder declares.
- *
- * The agent's walk assumes that each return address lies at UNWIND_RETURN_SLOT. A machine with a
- * link register needs that slot in the rule, for which the rule's one word has no room as it is.
- * A port also needs its part of bpf/registers.h and of recorder/agent/machine.h.
+ * An architecture's step.h supplies these, and needs nothing but the kernel's integer types:
+ * - struct unwind_rule, one row of CFI in one word, with kind, base, offset and fp_slot. A slot is
+ *   a number of words from the CFA, which is the caller's stack pointer, or UNWIND_SLOT_UNCHANGED;
+ * - struct unwind_registers, with ip, sp and fp, and struct unwind_thread, with all general
+ *   registers by enum unwind_base and by the mask UNWIND_PERF_REGISTERS;
+ * - unwind_simple_step, unwind_step and unwind_step_in_thread, for ever more kinds of rules, with
+ *   unwind_rule_is_simple and unwind_needs_exact_step to choose by;
+ * - unwind_return_slot, where a simple rule's frame has its return address, and
+ *   unwind_code_address, which takes a signature off that word;
+ * - UNWIND_RED_ZONE, and the UCONTEXT_ offsets from the stack pointer of UNWIND_SIGNAL;
+ * - where Go keeps its current `g`, and how far a pthread_t lies below the thread pointer.
+ * Its dwarf.h serves exact_step.c, and its rules.c and go_rules.c define what rules.h declares.
  */
 #pragma once
 
 #if defined(__x86_64__) || defined(REEL_ARCH_x86_64)
 #include "common/unwind/arch/x86_64/step.h"
+#define UNWIND_DWARF_HEADER "common/unwind/arch/x86_64/dwarf.h"
+#elif defined(__aarch64__) || defined(REEL_ARCH_aarch64)
+#include "common/unwind/arch/aarch64/step.h"
+#define UNWIND_DWARF_HEADER "common/unwind/arch/aarch64/dwarf.h"
 #else
-#error "the recorder supports x86-64 only; configure with -DREEL_RECORDER=OFF"
+#error "the recorder supports x86-64 and arm64; configure with -DREEL_RECORDER=OFF"
 #endif
 
 _Static_assert(sizeof(struct unwind_rule) == sizeof(__u64), "caches copy a rule as one word");

@@ -7,18 +7,19 @@ target_link_libraries(reel_agent PUBLIC reel_format reel_unwind)
 # The agent runs inside other programs, so it is never built with sanitizers. Stacks start at the
 # right frame only if its hooks end in tail calls, hence -O2 in every build.
 add_library(reel_agent_settings INTERFACE)
+include(${CMAKE_CURRENT_SOURCE_DIR}/arch/${REEL_ARCH}/flags.cmake OPTIONAL)
 get_target_property(warnings reel_settings INTERFACE_COMPILE_OPTIONS)
 list(FILTER warnings EXCLUDE REGEX "^-f")
 target_include_directories(reel_agent_settings INTERFACE ${PROJECT_SOURCE_DIR})
 target_compile_definitions(reel_agent_settings INTERFACE _GNU_SOURCE)
 target_compile_options(reel_agent_settings INTERFACE ${warnings} -O2 -U_FORTIFY_SOURCE -fPIC
   -fno-stack-protector -fasynchronous-unwind-tables -ftls-model=initial-exec -fno-plt
-  -fvisibility=hidden -ffunction-sections)
+  -fvisibility=hidden -ffunction-sections ${machine_flags})
 target_link_options(reel_agent_settings INTERFACE -nostdlib -Wl,--gc-sections)
 
 # The engine needs no library at all. Its string functions must not be compiled into calls of
 # themselves.
-file(GLOB engine CONFIGURE_DEPENDS calls/*.c engine/*.c ring/producer.c seccomp_filter.c
+file(GLOB engine CONFIGURE_DEPENDS arch/${REEL_ARCH}/*.c calls/*.c engine/*.c ring/producer.c seccomp_filter.c
   patches/arch/${REEL_ARCH}/guess.c patches/arch/${REEL_ARCH}/instruction.c
   ${PROJECT_SOURCE_DIR}/common/go_module.c ${PROJECT_SOURCE_DIR}/common/python/*.c
   ${PROJECT_SOURCE_DIR}/common/unwind/*.c
@@ -54,6 +55,6 @@ file(GLOB injected CONFIGURE_DEPENDS injected/*.c patches/arch/${REEL_ARCH}/thun
 add_library(reel-agent MODULE ${injected} injection/system_calls.c)
 target_link_libraries(reel-agent PRIVATE reel_engine)
 target_link_options(reel-agent PRIVATE
-  -Wl,-z,defs,-z,noseparate-code,-z,norelro,-z,max-page-size=4096,-Bsymbolic
+  -Wl,-z,defs,-z,noseparate-code,-z,norelro,-Bsymbolic
   -Wl,--entry=agent_layout,--eh-frame-hdr,--build-id,--strip-debug)
 set_target_properties(reel-agent PROPERTIES PREFIX "" SKIP_BUILD_RPATH ON)

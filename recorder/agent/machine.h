@@ -1,14 +1,30 @@
 /*
- * What the agent needs of the architecture that is being built for: the loader's name, the page
- * size, raw system calls, the cycle counter, and the caller's registers at a hook.
+ * What the agent needs of the architecture that is being built for. Its machine.h supplies:
+ * - the names of its loaders, its first glibc and its clock, and its numbers in ELF and seccomp;
+ * - its smallest page, the unit in which memory is readable or not, and its largest, to which
+ *   static variables and shared layouts are aligned;
+ * - raw system calls, the cycle counter, and the copying and filling of bytes;
+ * - struct frame_record, which OWN_FRAME makes of a hook's own frame, and the registers at a hook.
+ * Beside it, versions.map has the symbol versions of its glibc.
  */
 #pragma once
 
-#ifdef __x86_64__
+#include <unistd.h>
+
+#if defined(__x86_64__)
 #include "recorder/agent/arch/x86_64/machine.h"
+#elif defined(__aarch64__)
+#include "recorder/agent/arch/aarch64/machine.h"
 #else
-#error "the recorder supports x86-64 only; configure with -DREEL_RECORDER=OFF"
+#error "the recorder supports x86-64 and arm64; configure with -DREEL_RECORDER=OFF"
 #endif
+
+/* A host without a C library defines getpagesize itself. */
+static inline size_t page_size(void)
+{
+	return MACHINE_SMALLEST_PAGE == MACHINE_LARGEST_PAGE ? MACHINE_SMALLEST_PAGE
+							     : getpagesize();
+}
 
 /*
  * Returns a negated errno value on failure. Unlike libc's functions, it leaves errno alone, is no

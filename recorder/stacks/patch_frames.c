@@ -126,14 +126,14 @@ struct error *patch_frames_find(const struct processes *processes, struct proces
 				const struct seen_patch **patch)
 {
 	struct patch_frames *frames = &process->stacks->patches;
-	uint64_t page = address - address % MACHINE_PAGE_SIZE;
+	uint64_t page = address - address % MACHINE_SMALLEST_PAGE;
 	*patch = NULL;
 	if (map_find(&frames->other_pages, page))
 		return NULL;
 	TRY(read_row(processes, process, region, address, true));
 	const struct seen_patch *found = find_known(frames, address, 1);
 	if (!found)
-		return find_known(frames, page, MACHINE_PAGE_SIZE)
+		return find_known(frames, page, MACHINE_SMALLEST_PAGE)
 			       ? NULL
 			       : map_set(&frames->other_pages, page, 0);
 	TRY(read_row(processes, process, region, found->start - 1, false));

@@ -37,7 +37,7 @@ static bool find_module(uint64_t address, struct code_module *module)
 
 FRAME static void report_block(size_t size)
 {
-	record_new(&thread, __builtin_frame_address(0), RECORD_MALLOC, size << 12, size);
+	record_new(&thread, OWN_FRAME, RECORD_MALLOC, size << 12, size);
 }
 
 FRAME static void in_session(size_t size)

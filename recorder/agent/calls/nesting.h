@@ -3,8 +3,6 @@
 
 #include "recorder/agent/engine/session.h"
 
-#define FRAME ((const struct frame_record *)__builtin_frame_address(0))
-
 /* An allocator's own frames are small. A caller further down is on another fiber's stack. */
 enum { NESTING_DISTANCE = 16 << 10 };
 

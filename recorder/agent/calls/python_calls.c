@@ -23,12 +23,12 @@ static void *allocate(void *context, size_t size)
 	struct caller *caller = enter();
 	if (!caller)
 		return original(context, size);
-	struct call call = begin_call(caller, FRAME, original);
+	struct call call = begin_call(caller, OWN_FRAME, original);
 	void *block = original(context, size);
 	end_call(caller, &call);
 	sampling_draw(&caller->thread, 0);
 	if (sampling_keeps(&caller->thread, size) && call.recorded && block)
-		record_new(&caller->thread, FRAME, RECORD_MALLOC, (uintptr_t)block, size);
+		record_new(&caller->thread, OWN_FRAME, RECORD_MALLOC, (uintptr_t)block, size);
 	host_leave(caller);
 	return block;
 }
@@ -41,7 +41,7 @@ static void release(void *context, void *block)
 		original(context, block);
 		return;
 	}
-	struct call call = begin_call(caller, FRAME, original);
+	struct call call = begin_call(caller, OWN_FRAME, original);
 	if (call.recorded && stop_following((uintptr_t)block))
 		record_free(&caller->thread, (uintptr_t)block);
 	original(context, block);
@@ -61,7 +61,7 @@ static ALWAYS_INLINE void *serve(const void *original, enum allocator_signature 
 	struct caller *caller = enter();
 	if (!caller)
 		return (void *)patched_call_invoke(&state, &site);
-	patched_call_serve(caller, &state, FRAME, (struct screening){ 0 });
+	patched_call_serve(caller, &state, OWN_FRAME, (struct screening){ 0 });
 	host_leave(caller);
 	return (void *)state.result;
 }

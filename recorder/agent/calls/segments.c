@@ -10,12 +10,13 @@ static uint32_t slots_used;
 
 static uint64_t pack(uintptr_t address, size_t size)
 {
-	return address / MACHINE_PAGE_SIZE << PAGE_COUNT_BITS | howmany(size, MACHINE_PAGE_SIZE);
+	return address / MACHINE_SMALLEST_PAGE << PAGE_COUNT_BITS |
+	       roundup(size, page_size()) / MACHINE_SMALLEST_PAGE;
 }
 
 static size_t unpack_size(uint64_t slot)
 {
-	return slot % (1 << PAGE_COUNT_BITS) * MACHINE_PAGE_SIZE;
+	return slot % (1 << PAGE_COUNT_BITS) * MACHINE_SMALLEST_PAGE;
 }
 
 static bool remember(uintptr_t address, size_t size)
@@ -35,7 +36,7 @@ static size_t forget(uintptr_t address)
 {
 	for (uint32_t index = LOAD(slots_used); index--;) {
 		uint64_t slot = LOAD(attached[index]);
-		if (slot >> PAGE_COUNT_BITS == address / MACHINE_PAGE_SIZE && slot &&
+		if (slot >> PAGE_COUNT_BITS == address / MACHINE_SMALLEST_PAGE && slot &&
 		    REPLACE(attached[index], slot, 0))
 			return unpack_size(slot);
 	}
@@ -79,5 +80,5 @@ void segment_end_detaching(struct thread *thread, const struct detaching *detach
 	end_release(thread, detaching->release, succeeded, RECORD_UNMAP, detaching->address,
 		    detaching->size);
 	if (!succeeded)
-		remember(detaching->address & -MACHINE_PAGE_SIZE, detaching->size);
+		remember(detaching->address & -page_size(), detaching->size);
 }

@@ -98,13 +98,13 @@ static struct cursor loaded_bytes(struct code_module *module, uint64_t address)
 static size_t read_code(void *context, uint64_t address, uint8_t *bytes, size_t size)
 {
 	/* A guess may stray into data, or into a page that the program has protected. */
-	uint64_t page = address & -MACHINE_PAGE_SIZE;
+	uint64_t page = address & -MACHINE_SMALLEST_PAGE;
 	struct cursor code = loaded_bytes(context, address);
 	size = MIN(size, cursor_left(&code));
 	if (!size || !page_is_readable(page))
 		return 0;
-	uint64_t in_page = page + MACHINE_PAGE_SIZE - address;
-	if (size > in_page && !page_is_readable(page + MACHINE_PAGE_SIZE))
+	uint64_t in_page = page + MACHINE_SMALLEST_PAGE - address;
+	if (size > in_page && !page_is_readable(page + MACHINE_SMALLEST_PAGE))
 		size = in_page;
 	memcpy(bytes, code.at, size);
 	return size;

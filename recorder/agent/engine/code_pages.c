@@ -3,7 +3,12 @@
 #include "recorder/agent/engine/session.h"
 
 /* An entry has the number of a group of pages, above a bit for each of them. */
-enum { GROUP_PAGES = 32, GROUP_SIZE = GROUP_PAGES * MACHINE_PAGE_SIZE, SET_BITS = 10, WAYS = 8 };
+enum {
+	GROUP_PAGES = 32,
+	GROUP_SIZE = GROUP_PAGES * MACHINE_SMALLEST_PAGE,
+	SET_BITS = 10,
+	WAYS = 8
+};
 
 static uint64_t entries[1 << SET_BITS][WAYS];
 static uint32_t additions;
@@ -24,13 +29,13 @@ bool code_pages_have(uint64_t address)
 {
 	uint64_t entry = LOAD(*entry_for(address / GROUP_SIZE));
 	return entry >> GROUP_PAGES == address / GROUP_SIZE &&
-	       entry >> address / MACHINE_PAGE_SIZE % GROUP_PAGES & 1;
+	       entry >> address / MACHINE_SMALLEST_PAGE % GROUP_PAGES & 1;
 }
 
 static void change_page(uint64_t address, bool has_code)
 {
 	uint64_t group = address / GROUP_SIZE;
-	uint64_t bit = 1ULL << address / MACHINE_PAGE_SIZE % GROUP_PAGES;
+	uint64_t bit = 1ULL << address / MACHINE_SMALLEST_PAGE % GROUP_PAGES;
 	uint64_t *place = entry_for(group);
 	if (!has_code) {
 		if (LOAD(*place) >> GROUP_PAGES == group)
@@ -44,13 +49,13 @@ static void change_page(uint64_t address, bool has_code)
 void code_pages_add(uint64_t start, uint64_t end)
 {
 	ADD(additions, 1);
-	for (; start < end; start += MACHINE_PAGE_SIZE)
+	for (; start < end; start += MACHINE_SMALLEST_PAGE)
 		change_page(start, true);
 }
 
 void code_pages_remove(uint64_t start, uint64_t end)
 {
-	for (; LOAD(additions) && start < end; start += MACHINE_PAGE_SIZE)
+	for (; LOAD(additions) && start < end; start += MACHINE_SMALLEST_PAGE)
 		change_page(start, false);
 }
 

@@ -161,8 +161,8 @@ static const char *make_line(struct writer *writer, const Elf64_Phdr *segment, u
 	enum { ROOM_BEFORE_PATH = 128 };
 
 	uint64_t start = bias + segment->p_vaddr;
-	struct range range = { start & -MACHINE_PAGE_SIZE,
-			       roundup(start + segment->p_memsz, MACHINE_PAGE_SIZE) };
+	struct range range = { start & -page_size(),
+			       roundup(start + segment->p_memsz, page_size()) };
 	char *path = writer->text + ROOM_BEFORE_PATH;
 	path[-1] = '\0';
 	const char *link = put_before(put_range_before(path - 1, range), "/proc/self/map_files/");
@@ -176,8 +176,7 @@ static const char *make_line(struct writer *writer, const Elf64_Phdr *segment, u
 	    SYSTEM_CALL(readlinkat, AT_FDCWD, link, path, PATH_MAX) != length)
 		return NULL;
 	char *line = put_number_before(put_before(path, " "), file->st_ino, 10);
-	line = put_number_before(put_before(line, " 0:0 "), segment->p_offset & -MACHINE_PAGE_SIZE,
-				 16);
+	line = put_number_before(put_before(line, " 0:0 "), segment->p_offset & -page_size(), 16);
 	return put_range_before(put_before(line, " r-xp "), range);
 }
 
@@ -201,7 +200,7 @@ bool code_report_module(struct writer *writer, const struct code_module *module)
 
 bool code_report_anonymous(struct writer *writer, uint64_t address)
 {
-	uint64_t page = address & -MACHINE_PAGE_SIZE;
-	return search_maps(&(struct search){
-		writer, { page, page + MACHINE_PAGE_SIZE }, .purpose = FOR_ANONYMOUS });
+	uint64_t page = address & -page_size();
+	return search_maps(
+		&(struct search){ writer, { page, page + page_size() }, .purpose = FOR_ANONYMOUS });
 }

@@ -2,12 +2,14 @@
 
 #include "common/unwind/goroutine.h"
 
+/* C code has called the agent, so no register is known to hold the current `g`. */
 static NEVER_INLINE uint64_t find_goroutine(unwind_read_word *read, void *memory)
 {
-	uint64_t top = (uintptr_t)__builtin_thread_pointer();
 	uint64_t machine = 0;
-	for (uint64_t index = 1; index <= GO_THREAD_WORDS && !machine; index++)
-		machine = go_machine_of(go_member(top - index * 8, 0, read, memory), read, memory);
+	for (uint64_t index = GO_THREAD_WORDS; index-- && !machine;) {
+		uint64_t place = go_thread_word((uintptr_t)__builtin_thread_pointer(), index);
+		machine = go_machine_of(go_member(place, 0, read, memory), read, memory);
+	}
 	uint64_t goroutine = 0;
 	for (uint64_t index = 0; index < GO_MACHINE_WORDS && machine && !goroutine; index++)
 		goroutine = go_goroutine_at(machine, index, read, memory);

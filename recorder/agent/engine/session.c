@@ -21,7 +21,7 @@ static uint64_t revisions;
 
 static size_t room_for_mark(void)
 {
-	return session.settings.scans ? MACHINE_PAGE_SIZE : 0;
+	return session.settings.scans ? page_size() : 0;
 }
 
 void *map_private_memory(size_t size)

@@ -95,7 +95,7 @@ enum { SHARED_RING_COUNT = 64 };
 /* MADV_WIPEONFORK zeroes this page in every child, also in one that libc's fork did not make. */
 struct own_state {
 	/* A thread that has seen another revision refreshes its writer. 0 reveals a new child. */
-	alignas(MACHINE_PAGE_SIZE) uint64_t revision;
+	alignas(MACHINE_LARGEST_PAGE) uint64_t revision;
 	uint32_t uses_spare_stack;
 	uint32_t joining; /* one thread of a new child is greeting the recorder, or has */
 	uint64_t given_up_at; /* the recorder's heartbeat, plus one, when waiting for it failed */
@@ -166,9 +166,8 @@ uint64_t session_read_clock(void);
 /* Only where the settings have `counts_cycles`. */
 static inline uint64_t session_stamp_in_cycles(void)
 {
-	if (!session_is_single_threaded())
-		finish_earlier_instructions();
-	return read_cycles() - session.settings.origin;
+	uint64_t cycles = session_is_single_threaded() ? read_cycles() : read_cycles_in_order();
+	return cycles - session.settings.origin;
 }
 
 static inline uint64_t session_stamp(void)

@@ -25,9 +25,8 @@ static struct extent extent_of(unsigned segment)
 {
 	size_t start = preload_memory_size(ring_segment_start(segment));
 	size_t end = preload_memory_size(ring_segment_start(segment + 1));
-	size_t offset = segment ? start & -MACHINE_PAGE_SIZE : 0;
-	return (struct extent){ offset, (end | (MACHINE_PAGE_SIZE - 1)) + 1 - offset,
-				start - offset };
+	size_t offset = segment ? start & -page_size() : 0;
+	return (struct extent){ offset, (end | (page_size() - 1)) + 1 - offset, start - offset };
 }
 
 static char *mapping_of(unsigned segment)

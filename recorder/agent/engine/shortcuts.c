@@ -10,13 +10,13 @@ void shortcuts_clear(struct shortcuts *shortcuts)
 	memset(shortcuts->sets, 0, sizeof(shortcuts->sets));
 }
 
-static bool add_word(struct shortcut *shortcut, uint64_t sp, const uint64_t *place, uint64_t word)
+static bool add_word(struct shortcut *shortcut, uint64_t sp, const uint64_t *place)
 {
 	size_t distance = place - (const uint64_t *)sp;
 	if (shortcut->count == SHORTCUT_WORDS || distance > UINT16_MAX)
 		return false;
 	shortcut->places[shortcut->count] = distance;
-	shortcut->words[shortcut->count++] = word;
+	shortcut->words[shortcut->count++] = *place;
 	return true;
 }
 
@@ -35,16 +35,14 @@ void shortcuts_offer(struct shortcuts *shortcuts, const struct walked_frame *pat
 
 	bool fits = true;
 	for (const struct walked_frame *frame = start; fits && frame > path; frame--) {
-		const uint64_t *return_slot = (const uint64_t *)frame[-1].sp + UNWIND_RETURN_SLOT;
-		fits = add_word(shortcut, start->sp, return_slot, frame[-1].ip + 1) &&
-		       (frame->guard == return_slot ||
-			add_word(shortcut, start->sp, frame->guard, frame->guard_value));
+		fits = add_word(shortcut, start->sp, place_of_return(frame)) &&
+		       (frame->guard == place_of_return(frame) ||
+			add_word(shortcut, start->sp, frame->guard));
 	}
 	/* The last step is filled up with the first word. */
 	while (fits && shortcut->count % SHORTCUT_STEP)
 		fits = add_word(shortcut, start->sp,
-				(const uint64_t *)start->sp + shortcut->places[0],
-				shortcut->words[0]);
+				(const uint64_t *)start->sp + shortcut->places[0]);
 	/* No stack pointer is 0, so that marks the entry as empty. */
 	shortcuts->sets[number].starts[way].ip = start->ip;
 	shortcuts->sets[number].starts[way].sp = fits ? start->sp : 0;

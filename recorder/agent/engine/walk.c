@@ -52,21 +52,21 @@ bool page_is_readable(uint64_t page)
 /* Whether `sp` is on the thread's own stack, rather than a fiber's or a signal handler's. */
 static bool extend_own_stack(struct thread *thread, uint64_t sp)
 {
-	uint64_t page = sp & -MACHINE_PAGE_SIZE;
+	uint64_t page = sp & -MACHINE_SMALLEST_PAGE;
 	uint64_t main_top = session.host.main_stack_top;
 	if (main_top - sp < session.main_stack_size) {
 		thread->stack_low = page;
 		thread->stack_high = main_top;
 		return true;
 	}
-	/* The C library keeps a thread's descriptor at the top of its stack. */
+	/* The C library keeps what the thread pointer points at just above the stack. */
 	uint64_t top = (uintptr_t)__builtin_thread_pointer();
 	if (thread->stack_high == main_top ||
 	    (thread->tid == session.pid && thread->stack_high != top) ||
 	    top - sp > MAX_THREAD_STACK || sp < thread->stack_floor)
 		return false;
 	uint64_t known = thread->stack_high ? thread->stack_low : top;
-	for (uint64_t at = page + MACHINE_PAGE_SIZE; at < known; at += MACHINE_PAGE_SIZE) {
+	for (uint64_t at = page + MACHINE_SMALLEST_PAGE; at < known; at += MACHINE_SMALLEST_PAGE) {
 		if (!page_is_readable(at)) {
 			thread->stack_floor = at;
 			return false;
@@ -90,8 +90,8 @@ static __attribute__((noinline)) struct window find_window(const struct thread *
 	if (address - thread->stack_low < thread->stack_high - thread->stack_low)
 		return (struct window){ thread->stack_low, thread->stack_high - thread->stack_low,
 					thread };
-	uint64_t page = address & -MACHINE_PAGE_SIZE;
-	return (struct window){ page, page_is_readable(page) ? MACHINE_PAGE_SIZE : 0, thread };
+	uint64_t page = address & -MACHINE_SMALLEST_PAGE;
+	return (struct window){ page, page_is_readable(page) ? MACHINE_SMALLEST_PAGE : 0, thread };
 }
 
 static ALWAYS_INLINE bool read_word(void *stack, __u64 address, __u64 *value)
@@ -143,9 +143,8 @@ static ALWAYS_INLINE enum unwind_result take_step(struct walk *walk, struct unwi
 static ALWAYS_INLINE uint32_t find_change(const struct walked_frame *path, uint32_t index)
 {
 	for (const struct walked_frame *frame = path + index; frame > path; frame--) {
-		const struct walked_frame *caller = frame - 1;
-		if ((((const uint64_t *)caller->sp)[UNWIND_RETURN_SLOT] ^ (caller->ip + 1)) |
-		    (*frame->guard ^ frame->guard_value))
+		if ((unwind_code_address(*place_of_return(frame)) ^ (frame[-1].ip + 1)) |
+		    (unwind_code_address(*frame->guard) ^ frame->guard_value))
 			return frame - path;
 	}
 	return 0;
@@ -199,16 +198,19 @@ static ALWAYS_INLINE uint64_t extend_hash(uint64_t hash, uint64_t ip)
 }
 
 /* Sets the frame's guard, and returns whether its step depends only on what find_change checks. */
-static ALWAYS_INLINE bool set_guard(struct walked_frame *frame, struct unwind_rule rule)
+static ALWAYS_INLINE bool set_guard(struct walked_frame *frame)
 {
+	struct unwind_rule rule = frame->rule;
 	const struct walked_frame *caller = frame - 1;
 	bool inherits_fp = rule.fp_slot == UNWIND_SLOT_UNCHANGED;
 	bool matters = caller->needs_fp && !inherits_fp;
 	frame->needs_fp = rule.base == UNWIND_BASE_FP || (caller->needs_fp && inherits_fp);
-	frame->guard = (const uint64_t *)caller->sp + (matters ? rule.fp_slot : UNWIND_RETURN_SLOT);
+	frame->guard =
+		matters ? (const uint64_t *)caller->sp + rule.fp_slot : place_of_return(frame);
 	frame->guard_value = matters ? caller->fp : caller->ip + 1;
 	return unwind_rule_is_simple(rule) &&
-	       (uintptr_t)frame->guard - frame->sp < caller->sp - frame->sp;
+	       (uintptr_t)frame->guard - frame->sp < caller->sp - frame->sp &&
+	       (uintptr_t)place_of_return(frame) >= frame->sp;
 }
 
 /* Puts the fresh frames into the path, and returns the hash of all. */
@@ -228,8 +230,8 @@ static ALWAYS_INLINE uint64_t extend_path(struct walk *walk, struct outcome outc
 		frame->fp = fresh->fp;
 		frame->hash = hash = extend_hash(hash, fresh->ip);
 		frame->needs_fp = false;
-		frame->kind = fresh->rule.kind;
-		bool plain = depth ? set_guard(frame, fresh->rule)
+		frame->rule = fresh->rule;
+		bool plain = depth ? set_guard(frame)
 				   : !outcome.cut && fresh->sp - thread->stack_low <=
 							     thread->stack_high - thread->stack_low;
 		reusable += plain && reusable == depth;
@@ -258,9 +260,8 @@ static bool send_stack(struct writer *writer, uint32_t depth, uint32_t slot)
 	for (uint32_t index = shared; index < depth; index++) {
 		uint64_t ip = walk->path[index].ip;
 		bool is_own = ip - session.host.code_start < session.host.code_size;
-		struct unwind_rule rule = { .kind = walk->path[index].kind };
-		ring_put(&writer->ring,
-			 is_own ? ADDRESS_IN_AGENT : unwind_listed_address(ip, rule));
+		ring_put(&writer->ring, is_own ? ADDRESS_IN_AGENT
+					       : unwind_listed_address(ip, walk->path[index].rule));
 	}
 	walk->sent = depth;
 	if (interpreter_count)
@@ -280,8 +281,8 @@ static __attribute__((noinline)) int walk_frames(struct writer *writer,
 	struct window window = { thread->stack_low, thread->stack_high - thread->stack_low,
 				 thread };
 	if (!on_own_stack)
-		window = (struct window){ (uintptr_t)frame & -MACHINE_PAGE_SIZE, MACHINE_PAGE_SIZE,
-					  thread };
+		window = (struct window){ (uintptr_t)frame & -MACHINE_SMALLEST_PAGE,
+					  MACHINE_SMALLEST_PAGE, thread };
 
 	struct outcome outcome =
 		unwind(writer, registers, window, on_own_stack ? walk->reusable : 0);
@@ -311,16 +312,17 @@ int walk_stack(struct writer *writer, const struct frame_record *frame)
 	return walk_frames(writer, frame);
 }
 
-bool walk_is_within_call(struct writer *writer, const struct frame_record *frame, uint64_t slot,
-			 uint64_t return_address)
+bool walk_is_within_call(struct writer *writer, const struct frame_record *frame,
+			 uint64_t sp_of_caller, uint64_t return_address)
 {
 	struct unwind_registers registers = registers_of_caller(frame);
-	struct window window = { (uintptr_t)frame & -MACHINE_PAGE_SIZE, MACHINE_PAGE_SIZE,
+	struct window window = { (uintptr_t)frame & -MACHINE_SMALLEST_PAGE, MACHINE_SMALLEST_PAGE,
 				 writer->thread };
 	__u64 word;
-	if (!read_word(&window, slot, &word) || word != return_address)
+	int slot = unwind_return_slot(rule_at_entry());
+	if (slot != UNWIND_SLOT_UNCHANGED &&
+	    (!read_word(&window, sp_of_caller + slot * 8LL, &word) || word != return_address))
 		return false;
-	uint64_t sp_of_caller = slot - UNWIND_RETURN_SLOT * (int64_t)sizeof(word);
 	while (registers.sp < sp_of_caller) {
 		struct unwind_rule rule = code_rule(writer, registers.ip, writer->walk.version);
 		if (rule.kind == UNWIND_SIGNAL || rule.kind == UNWIND_FRAME_POINTER)
@@ -329,5 +331,5 @@ bool walk_is_within_call(struct writer *writer, const struct frame_record *frame
 		    unwind_step(rule, &registers, read_word, &window) != UNWIND_MORE)
 			return true;
 	}
-	return registers.sp == sp_of_caller;
+	return registers.sp == sp_of_caller && registers.ip + 1 == return_address;
 }

@@ -22,9 +22,15 @@ struct walked_frame {
 	 */
 	const uint64_t *guard;
 	uint64_t guard_value;
+	struct unwind_rule rule;
 	bool needs_fp; /* this frame's CFA, or an outer one's, is computed from `fp` */
-	uint8_t kind; /* of its rule */
 };
+
+/* Only for a frame that has a caller in the path, and a simple rule. */
+static inline const uint64_t *place_of_return(const struct walked_frame *frame)
+{
+	return (const uint64_t *)frame[-1].sp + unwind_return_slot(frame->rule);
+}
 
 struct new_frame {
 	uint64_t ip;
@@ -67,11 +73,12 @@ void walk_use_code_version(struct walk *walk, uint64_t version);
 int walk_stack(struct writer *writer, const struct frame_record *frame);
 
 /*
- * Whether the frame's caller runs within a call that has put this return address at `slot`. Where
- * the stack cannot be followed that far, it is enough that the address is still there.
+ * Whether the frame's caller runs within a call that is to return to this address with this stack
+ * pointer. Where the stack cannot be followed that far, it is enough that nothing speaks against
+ * it.
  */
-bool walk_is_within_call(struct writer *writer, const struct frame_record *frame, uint64_t slot,
-			 uint64_t return_address);
+bool walk_is_within_call(struct writer *writer, const struct frame_record *frame,
+			 uint64_t sp_of_caller, uint64_t return_address);
 
 /* Probes a page without risking a fault. False also where a seccomp filter may forbid that. */
 bool page_is_readable(uint64_t page);

@@ -30,7 +30,7 @@ void *call_allocate(uintptr_t first, uintptr_t second, uintptr_t third, enum nex
 	bool kept = sampling_keeps(&self.thread, size);
 	if (UNLIKELY(!session.active && !self.thread.random))
 		sampling_seed(&self.thread);
-	struct call call = enter(FRAME, which);
+	struct call call = enter(OWN_FRAME, which);
 	void *result = call_next(which, first, second, third);
 	leave(&call);
 	void *block = result;
@@ -47,7 +47,7 @@ void *call_resize(uintptr_t block, uintptr_t second, uintptr_t third, enum next_
 	if (!is_ready())
 		return NULL;
 	bool kept = sampling_keeps(&self.thread, size);
-	struct call call = enter(FRAME, which);
+	struct call call = enter(OWN_FRAME, which);
 	bool followed = call.recorded && stop_following(block);
 	struct release release = followed ? begin_release(&self.thread) : (struct release){ 0 };
 	void *result = call_next(which, block, second, third);
@@ -67,9 +67,9 @@ void *call_resize(uintptr_t block, uintptr_t second, uintptr_t third, enum next_
 NEVER_INLINE void call_free(uintptr_t block, uintptr_t second, uintptr_t third,
 			    enum next_function which)
 {
-	if (!is_ready() || !modules_allow_free(&self.thread, FRAME, block))
+	if (!is_ready() || !modules_allow_free(&self.thread, OWN_FRAME, block))
 		return;
-	struct call call = enter(FRAME, which);
+	struct call call = enter(OWN_FRAME, which);
 	if (call.recorded && stop_following(block))
 		record_free(&self.thread, block);
 	call_next(which, block, second, third);
@@ -85,9 +85,9 @@ static NEVER_INLINE void record_malloc(const struct frame_record *frame, uintptr
 void *call_plain_malloc(size_t size)
 {
 	void *block = ((__typeof__(malloc) *)next[NEXT_MALLOC])(size);
-	if (block && UNLIKELY(!short_path_record_new(&self.thread, FRAME, RECORD_MALLOC,
+	if (block && UNLIKELY(!short_path_record_new(&self.thread, OWN_FRAME, RECORD_MALLOC,
 						     (uintptr_t)block, size)))
-		record_malloc(FRAME, (uintptr_t)block, size);
+		record_malloc(OWN_FRAME, (uintptr_t)block, size);
 	return block;
 }
 

@@ -12,7 +12,7 @@
 EXPORT void *mmap(void *place, size_t size, int protection, int flags, int file, off_t offset)
 {
 	__typeof__(mmap) *function = NEXT(MMAP, mmap);
-	struct call call = enter(FRAME, NEXT_MMAP);
+	struct call call = enter(OWN_FRAME, NEXT_MMAP);
 	void *result = function(place, size, protection, flags, file, offset);
 	leave(&call);
 	if (call.recorded && result != MAP_FAILED && result)
@@ -26,7 +26,7 @@ EXPORT void *mmap64(void *place, size_t size, int protection, int flags, int fil
 EXPORT int munmap(void *place, size_t size)
 {
 	__typeof__(munmap) *function = NEXT(MUNMAP, munmap);
-	struct call call = enter(FRAME, NEXT_MUNMAP);
+	struct call call = enter(OWN_FRAME, NEXT_MUNMAP);
 	bool releases = call.recorded && place;
 	struct release release = releases ? begin_release(&self.thread) : (struct release){ 0 };
 	int result = function(place, size);
@@ -46,7 +46,7 @@ EXPORT void *mremap(void *place, size_t old_size, size_t size, int flags, ...)
 	va_end(arguments);
 
 	__typeof__(mremap) *function = NEXT(MREMAP, mremap);
-	struct call call = enter(FRAME, NEXT_MREMAP);
+	struct call call = enter(OWN_FRAME, NEXT_MREMAP);
 	bool releases = call.recorded && old_size && !(flags & MREMAP_DONTUNMAP);
 	struct release release = releases ? begin_release(&self.thread) : (struct release){ 0 };
 	void *result = function(place, old_size, size, flags, new_place);
@@ -62,7 +62,7 @@ EXPORT void *mremap(void *place, size_t old_size, size_t size, int flags, ...)
 EXPORT void *shmat(int id, const void *place, int flags)
 {
 	__typeof__(shmat) *function = NEXT(SHMAT, shmat);
-	struct call call = enter(FRAME, NEXT_SHMAT);
+	struct call call = enter(OWN_FRAME, NEXT_SHMAT);
 	void *result = function(id, place, flags);
 	leave(&call);
 	if (call.recorded)

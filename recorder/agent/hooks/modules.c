@@ -35,7 +35,7 @@ static bool take_segments(struct code_module *module, const struct link_map *map
 		uint64_t address = map->l_addr + segment->p_vaddr;
 		fits |= segment->p_type == PT_DYNAMIC && address == (uintptr_t)map->l_ld;
 		if (segment->p_type == PT_LOAD) {
-			module->start = MIN(module->start, address & -MACHINE_PAGE_SIZE);
+			module->start = MIN(module->start, address & -page_size());
 			module->end = MAX(module->end, address + segment->p_memsz);
 		}
 	}
@@ -47,14 +47,14 @@ static bool has_segments_in_reach(const Elf64_Ehdr *header)
 {
 	uint64_t size = header->e_phnum * sizeof(Elf64_Phdr);
 	uint64_t start = (uintptr_t)header + header->e_phoff;
-	return header->e_phoff + size <= MACHINE_PAGE_SIZE ||
-	       (size <= MACHINE_PAGE_SIZE && page_is_readable(start & -MACHINE_PAGE_SIZE) &&
-		page_is_readable((start + size - 1) & -MACHINE_PAGE_SIZE));
+	return header->e_phoff + size <= MACHINE_SMALLEST_PAGE ||
+	       (size <= MACHINE_SMALLEST_PAGE && page_is_readable(start & -MACHINE_SMALLEST_PAGE) &&
+		page_is_readable((start + size - 1) & -MACHINE_SMALLEST_PAGE));
 }
 
 static bool take_header(struct code_module *module, const struct link_map *map, const void *near)
 {
-	const Elf64_Ehdr *header = (const void *)((uintptr_t)near & -MACHINE_PAGE_SIZE);
+	const Elf64_Ehdr *header = (const void *)((uintptr_t)near & -MACHINE_SMALLEST_PAGE);
 	return header && memcmp(header, ELFMAG, SELFMAG) == 0 && has_segments_in_reach(header) &&
 	       take_segments(module, map, (const void *)((const char *)header + header->e_phoff),
 			     header->e_phnum, header->e_entry ? header->e_entry + map->l_addr : 0);

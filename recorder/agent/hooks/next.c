@@ -132,8 +132,8 @@ static void *resize_array(uintptr_t block, uintptr_t count, uintptr_t size)
 
 static void *allocate_pages(uintptr_t size)
 {
-	size_t rounded = roundup(size, MACHINE_PAGE_SIZE);
-	return call_next(NEXT_MEMALIGN, MACHINE_PAGE_SIZE, MAX(rounded, size), 0);
+	size_t rounded = roundup(size, page_size());
+	return call_next(NEXT_MEMALIGN, page_size(), MAX(rounded, size), 0);
 }
 
 /* It is reached only for what a C library may lack. */

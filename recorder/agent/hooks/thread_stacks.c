@@ -19,10 +19,10 @@ enum { MOST_ABOVE_DESCRIPTOR = 128 << 10 };
 
 static _Thread_local struct thread_stack own_stack;
 
-/* A pthread_t is the thread's pointer, and static storage lies at a fixed distance from that. */
+/* Static storage lies at a fixed distance from the descriptor that a pthread_t points at. */
 static struct thread_stack *stack_of(pthread_t thread)
 {
-	return (void *)(thread + ((uintptr_t)&own_stack - (uintptr_t)__builtin_thread_pointer()));
+	return (void *)(thread + ((uintptr_t)&own_stack - (uintptr_t)pthread_self()));
 }
 
 static void settle(struct thread_stack *stack, uint32_t fate)
@@ -64,7 +64,7 @@ static void find_mapping(struct thread_stack *stack, pthread_t thread)
 		uintptr_t address = words[index];
 		uintptr_t size = words[index + 1];
 		/* A thread's id beside a pointer can pass all but the comparison of the two. */
-		if (address % MACHINE_PAGE_SIZE == 0 && size < address && address < thread &&
+		if (address % MACHINE_SMALLEST_PAGE == 0 && size < address && address < thread &&
 		    address + size - thread < MOST_ABOVE_DESCRIPTOR) {
 			stack->address = address;
 			stack->size = size;
@@ -110,7 +110,7 @@ static int create(pthread_t *thread, const pthread_attr_t *attributes, void *(*r
 	stack->fate = is_detached(attributes) ? FATE_CLAIMED : 0;
 	find_mapping(stack, id);
 	if (stack->address)
-		record_new(&self.thread, FRAME, RECORD_MAP, stack->address, stack->size);
+		record_new(&self.thread, OWN_FRAME, RECORD_MAP, stack->address, stack->size);
 	if (__atomic_exchange_n(&stack->gate, GATE_OPEN, __ATOMIC_ACQ_REL) == GATE_AWAITED)
 		SYSTEM_CALL(futex, &stack->gate, FUTEX_WAKE_PRIVATE, 1);
 	return 0;
@@ -157,6 +157,6 @@ static int claim(pthread_t thread, uintptr_t second, uintptr_t third, uintptr_t 
 EXPORT_IN_BOTH(create, pthread_create, MACHINE_FIRST_GLIBC);
 CLAIMING(PTHREAD_JOIN, pthread_join, MACHINE_FIRST_GLIBC);
 CLAIMING(PTHREAD_DETACH, pthread_detach, MACHINE_FIRST_GLIBC);
-CLAIMING(PTHREAD_TRYJOIN, pthread_tryjoin_np, "GLIBC_2.3.3");
-CLAIMING(PTHREAD_TIMEDJOIN, pthread_timedjoin_np, "GLIBC_2.3.3");
+CLAIMING(PTHREAD_TRYJOIN, pthread_tryjoin_np, MACHINE_GLIBC_OF_TRYJOIN);
+CLAIMING(PTHREAD_TIMEDJOIN, pthread_timedjoin_np, MACHINE_GLIBC_OF_TRYJOIN);
 CLAIMING(PTHREAD_CLOCKJOIN, pthread_clockjoin_np, "GLIBC_2.31");

@@ -3,7 +3,7 @@
 #include "recorder/agent/engine/sampling.h"
 #include "recorder/agent/engine/writer.h"
 
-alignas(MACHINE_PAGE_SIZE) struct gate_line gate_lines[1 << GATE_LINE_BITS];
+alignas(MACHINE_LARGEST_PAGE) struct gate_line gate_lines[1 << GATE_LINE_BITS];
 
 static struct gate_line *own_line(void)
 {
@@ -36,7 +36,7 @@ static bool may_be_tail_call(const struct gate_line *line, const struct injected
 		return true;
 	bool may_round_up =
 		!line->size || from == SIGNATURE_VALLOC || from == SIGNATURE_ALIGNED_NEW;
-	return patched_call_size(state) - line->size <= (may_round_up ? MACHINE_PAGE_SIZE : 0);
+	return patched_call_size(state) - line->size <= (may_round_up ? page_size() : 0);
 }
 
 /*
@@ -62,7 +62,8 @@ static bool is_in_skipped_call(struct thread *thread, struct gate_line *line,
 	struct writer *writer = writer_open(thread);
 	if (!writer)
 		return false;
-	bool is_within = walk_is_within_call(writer, frame, slot, line->return_address);
+	bool is_within =
+		walk_is_within_call(writer, frame, slot + sizeof(slot), line->return_address);
 	writer_close(thread);
 	return is_within;
 }

@@ -43,9 +43,9 @@ static bool is_still_loaded(const struct known_module *module)
 	size_t size = module->segment_count * sizeof(Elf64_Phdr);
 	if (session.confined)
 		return true;
-	return page_is_readable(module->segments & -MACHINE_PAGE_SIZE) &&
-	       (module->segments % MACHINE_PAGE_SIZE + size <= MACHINE_PAGE_SIZE ||
-		page_is_readable((module->segments + size - 1) & -MACHINE_PAGE_SIZE)) &&
+	return page_is_readable(module->segments & -MACHINE_SMALLEST_PAGE) &&
+	       (module->segments % MACHINE_SMALLEST_PAGE + size <= MACHINE_SMALLEST_PAGE ||
+		page_is_readable((module->segments + size - 1) & -MACHINE_SMALLEST_PAGE)) &&
 	       segments_checksum((const void *)module->segments, size) == module->checksum;
 }
 

@@ -117,14 +117,13 @@ static long map_page_at(uint64_t offset)
 	long page = (long)orders.lobby;
 	for (uint64_t stride = offset; offset;) {
 		stride = MIN(stride, offset);
-		long span =
-			SYSTEM_CALL(mremap, page, 0, stride + MACHINE_PAGE_SIZE, MREMAP_MAYMOVE);
-		if (span < 0 && stride > MACHINE_PAGE_SIZE) {
-			stride = roundup(stride / 4, MACHINE_PAGE_SIZE);
+		long span = SYSTEM_CALL(mremap, page, 0, stride + page_size(), MREMAP_MAYMOVE);
+		if (span < 0 && stride > page_size()) {
+			stride = roundup(stride / 4, page_size());
 			continue;
 		}
 		if (page != (long)orders.lobby)
-			SYSTEM_CALL(munmap, page, MACHINE_PAGE_SIZE);
+			SYSTEM_CALL(munmap, page, page_size());
 		if (span < 0)
 			return span;
 		SYSTEM_CALL(munmap, span, stride);
@@ -151,7 +150,7 @@ static long take_seat(struct delivery *delivery)
 				: shared_memory_adopt((const void *)page, seating->block_count,
 						      seating->limit);
 	if (page >= 0)
-		SYSTEM_CALL(munmap, page, MACHINE_PAGE_SIZE);
+		SYSTEM_CALL(munmap, page, page_size());
 	if (failure)
 		give_seat_back(delivery->memory);
 	return failure;

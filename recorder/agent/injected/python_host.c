@@ -10,7 +10,7 @@ static_assert(PLACE_OF_PYTHON_HOOKS + sizeof(struct python_hooks) <= PLACE_OF_MO
 
 struct python_hooks *host_python_hooks(void)
 {
-	return (void *)(roundup((uintptr_t)_end, MACHINE_PAGE_SIZE) + PLACE_OF_PYTHON_HOOKS);
+	return (void *)(roundup((uintptr_t)_end, MACHINE_LARGEST_PAGE) + PLACE_OF_PYTHON_HOOKS);
 }
 
 struct caller *host_enter(void)

@@ -7,9 +7,9 @@
 
 enum { FIRST_PLACES = 8, PLACES_TRIED = 32, OTHERS_CHECKED = 2, BEING_CHANGED = UINT32_MAX };
 
-alignas(MACHINE_PAGE_SIZE) struct known_thread known_threads[FIRST_THREADS];
+alignas(MACHINE_LARGEST_PAGE) struct known_thread known_threads[FIRST_THREADS];
 
-static_assert(sizeof(known_threads) % MACHINE_PAGE_SIZE == 0, "a fork zeroes it by whole pages");
+static_assert(sizeof(known_threads) % MACHINE_LARGEST_PAGE == 0, "a fork zeroes it by whole pages");
 
 static struct known_thread *more_threads(void)
 {
@@ -72,7 +72,7 @@ static uint32_t read_own_id(uintptr_t pointer, uint32_t *offset)
 	uint32_t tid = session.confined ? FIRST_MADE_UP_TID : SYSTEM_CALL(gettid);
 	for (size_t index = 0; index < ARRAY_LENGTH(offsets); index++) {
 		*offset = offsets[index];
-		if (page_is_readable((pointer + *offset) & -MACHINE_PAGE_SIZE) &&
+		if (page_is_readable((pointer + *offset) & -MACHINE_SMALLEST_PAGE) &&
 		    *(const uint32_t *)(pointer + *offset) == tid) {
 			STORE(known_offset, *offset);
 			return tid;

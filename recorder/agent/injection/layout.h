@@ -46,8 +46,8 @@ struct registry {
 
 /* The end of the registry's page is the agent's own, for what must outlast its variables. */
 enum {
-	PLACE_OF_PYTHON_HOOKS = MACHINE_PAGE_SIZE - 256,
-	PLACE_OF_MORE_THREADS = MACHINE_PAGE_SIZE - sizeof(uint64_t),
+	PLACE_OF_PYTHON_HOOKS = MACHINE_LARGEST_PAGE - 256,
+	PLACE_OF_MORE_THREADS = MACHINE_LARGEST_PAGE - sizeof(uint64_t),
 };
 
 /* One executable mapping of a loaded ELF file. */

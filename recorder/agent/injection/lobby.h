@@ -59,7 +59,7 @@ struct lobby {
 	/* Agents set these bits, and the recorder clears them. */
 	uint64_t notes_taken[MAX_NOTES / 64];
 	uint64_t seats_taken[MAX_SEATS / 64];
-	alignas(MACHINE_PAGE_SIZE) struct note notes[MAX_NOTES];
+	alignas(MACHINE_LARGEST_PAGE) struct note notes[MAX_NOTES];
 };
 
 /* How the file is divided. Each side has a copy of its own. */

@@ -6,6 +6,16 @@
 char **environ;
 char *program_invocation_name;
 
+int getpagesize(void)
+{
+	return 0;
+}
+
+unsigned long pthread_self(void)
+{
+	return 0;
+}
+
 int *__errno_location(void)
 {
 	return 0;

@@ -30,10 +30,10 @@ enum obstacle patch_area_init(struct patch_area *area, const struct loaded_modul
 			end = MAX(end, module->bias + segment->p_vaddr + segment->p_memsz);
 		}
 	}
-	size_t size = roundup(capacity * sizeof(struct patch), MACHINE_PAGE_SIZE);
+	size_t size = roundup(capacity * sizeof(struct patch), page_size());
 	for (uint64_t gap = size; gap < MIN(start, JUMP_REACH);
-	     gap += roundup(gap / 4, MACHINE_PAGE_SIZE)) {
-		long place = SYSTEM_CALL(mmap, (start & -MACHINE_PAGE_SIZE) - gap, size,
+	     gap += roundup(gap / 4, page_size())) {
+		long place = SYSTEM_CALL(mmap, (start & -page_size()) - gap, size,
 					 PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1);
 		if (place < 0)
 			break;
@@ -48,7 +48,7 @@ enum obstacle patch_area_init(struct patch_area *area, const struct loaded_modul
 
 static enum obstacle protect(uintptr_t address, size_t size, int protection)
 {
-	uintptr_t page = address & -MACHINE_PAGE_SIZE;
+	uintptr_t page = address & -page_size();
 	long result = SYSTEM_CALL(mprotect, page, address + size - page, protection);
 	return result == 0	   ? OBSTACLE_NONE
 	       : result == -ENOMEM ? OBSTACLE_PATCH_NO_ROOM

@@ -35,11 +35,10 @@ bool policy_try(void)
 	/* MDWE is not the filter's doing, and policy_inspect reports it by its own name. */
 	if (denies_write_execute())
 		return true;
-	long page = SYSTEM_CALL(mmap, 0, MACHINE_PAGE_SIZE, PROT_READ | PROT_WRITE,
+	long page = SYSTEM_CALL(mmap, 0, page_size(), PROT_READ | PROT_WRITE,
 				MAP_PRIVATE | MAP_ANONYMOUS, -1);
 	return page >= 0 &&
-	       SYSTEM_CALL(mprotect, page, MACHINE_PAGE_SIZE, PROT_READ | PROT_WRITE | PROT_EXEC) ==
-		       0 &&
-	       SYSTEM_CALL(mprotect, page, MACHINE_PAGE_SIZE, PROT_READ | PROT_EXEC) == 0 &&
-	       SYSTEM_CALL(munmap, page, MACHINE_PAGE_SIZE) == 0;
+	       SYSTEM_CALL(mprotect, page, page_size(), PROT_READ | PROT_WRITE | PROT_EXEC) == 0 &&
+	       SYSTEM_CALL(mprotect, page, page_size(), PROT_READ | PROT_EXEC) == 0 &&
+	       SYSTEM_CALL(munmap, page, page_size()) == 0;
 }

@@ -19,7 +19,7 @@
 /* This is how often the processes are checked that have no pidfd. */
 #define EXIT_POLL_INTERVAL (50 * MILLISECOND)
 
-static_assert(sizeof(struct preload_memory) <= MACHINE_PAGE_SIZE, "the remains are one page");
+static_assert(sizeof(struct preload_memory) <= MACHINE_SMALLEST_PAGE, "the remains are one page");
 
 void agent_image_let_leave(struct agent_image *image)
 {
@@ -38,8 +38,8 @@ void agent_image_dismiss(struct agent_image *image)
 /* Keeps only the first page. */
 static void release_memory(struct agent_image *image)
 {
-	char *rest = (char *)image->memory + MACHINE_PAGE_SIZE;
-	size_t size = preload_memory_size(image->block_count) - MACHINE_PAGE_SIZE;
+	char *rest = (char *)image->memory + page_size();
+	size_t size = preload_memory_size(image->block_count) - page_size();
 	/* That page keeps the whole file alive, so a large backlog's pages are freed by hand. */
 	if (image->ended &&
 	    LOAD(preload_ring_area(image->memory)->blocks_used) > RING_FIRST_SPARE_BLOCKS)
@@ -65,7 +65,7 @@ void agent_image_destroy(struct agent_image *image)
 	if (image->memory)
 		release_memory(image);
 	if (image->remains)
-		munmap(image->remains, MACHINE_PAGE_SIZE);
+		munmap(image->remains, page_size());
 	free(image);
 }
 
@@ -330,7 +330,7 @@ struct error *receiver_close_images(struct receiver *receiver, uint64_t time)
 		if (image->remains && now - image->closed_at >= KEEP_REMAINS) {
 			if (!image->broken)
 				TRY(receiver_report_unseen(receiver, image, image->remains));
-			munmap(TAKE(image->remains), MACHINE_PAGE_SIZE);
+			munmap(TAKE(image->remains), page_size());
 		}
 		if (!image->memory || !image->ended || !(image->broken || is_read(image)))
 			continue;

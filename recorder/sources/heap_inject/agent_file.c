@@ -48,13 +48,13 @@ static void read_values(uint64_t base, uint64_t address, void *bytes, size_t siz
 
 struct agent_place agent_place_at(uint64_t base)
 {
-	uint64_t start = variables()->p_vaddr & -MACHINE_PAGE_SIZE;
-	uint64_t end = roundup(variables()->p_vaddr + variables()->p_memsz, MACHINE_PAGE_SIZE);
+	uint64_t start = variables()->p_vaddr & -MACHINE_LARGEST_PAGE;
+	uint64_t end = roundup(variables()->p_vaddr + variables()->p_memsz, MACHINE_LARGEST_PAGE);
 	struct agent_place place = { .base = base,
 				     .code_size = start,
 				     .variables = { base + start, end - start },
 				     .registry = base + end,
-				     .size = end + MACHINE_PAGE_SIZE };
+				     .size = end + MACHINE_LARGEST_PAGE };
 	read_values(base, header()->e_entry, &place.layout, sizeof(place.layout));
 	return place;
 }

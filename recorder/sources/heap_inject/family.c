@@ -43,7 +43,7 @@ static uint64_t soft_limit(uint32_t pid, enum __rlimit_resource resource)
 
 static uint64_t size_of_seat(uint64_t block_count)
 {
-	return roundup(preload_memory_size(block_count), MACHINE_PAGE_SIZE);
+	return roundup(preload_memory_size(block_count), MACHINE_LARGEST_PAGE);
 }
 
 static struct seating plan_seats(uint32_t pid, uint64_t wanted_blocks)

@@ -266,7 +266,7 @@ static void unmap_all(struct operation *operation, struct address_range *ranges,
 		uint64_t start = ranges[index].start;
 		uint64_t end = start;
 		for (; index < count && ranges[index].start == end; index++)
-			end += roundup(ranges[index].size, MACHINE_PAGE_SIZE);
+			end += roundup(ranges[index].size, page_size());
 		if (start)
 			REMOTE_CALL(&operation->borrowing, munmap, start, end - start);
 	}

@@ -145,8 +145,8 @@ struct error *inventory_publish(const struct inventory *inventory, int memory,
 static bool is_untouched(const struct mapped_module *module, int memory, uint64_t address,
 			 size_t size)
 {
-	uint8_t loaded[MACHINE_PAGE_SIZE];
-	uint8_t stored[MACHINE_PAGE_SIZE] = { 0 };
+	uint8_t loaded[MACHINE_SMALLEST_PAGE];
+	uint8_t stored[MACHINE_SMALLEST_PAGE] = { 0 };
 	const GElf_Phdr *segment =
 		elf_file_segment_at(module->binary->elf, module->plan->code_end - 1);
 	if (segment && module->binary->descriptor >= 0 &&
@@ -161,7 +161,7 @@ uint64_t inventory_find_padding(const struct inventory *inventory, int memory, s
 {
 	VECTOR_FOR_EACH(module, &inventory->modules) {
 		uint64_t start = module->bias + module->plan->code_end;
-		uint64_t end = roundup(start, MACHINE_PAGE_SIZE);
+		uint64_t end = roundup(start, MACHINE_SMALLEST_PAGE);
 		if (end - module->code.start > module->code.size)
 			continue;
 		for (; end - start >= size; end -= size) {

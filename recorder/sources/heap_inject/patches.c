@@ -114,8 +114,7 @@ static struct error *map_area(struct operation *operation, const struct mapped_m
 {
 	const uint64_t reach = JUMP_REACH - JUMP_REACH / 4;
 	uint64_t near = module->code.start;
-	uint64_t hint =
-		((module->bias + module->plan->segments) & -MACHINE_PAGE_SIZE) - PATCH_AREA_SIZE;
+	uint64_t hint = ((module->bias + module->plan->segments) & -page_size()) - PATCH_AREA_SIZE;
 	TRY(operation_borrow(operation));
 	for (int attempt = 0; attempt < 2 && hint; attempt++) {
 		int64_t place = REMOTE_CALL(&operation->borrowing, mmap, hint, PATCH_AREA_SIZE,

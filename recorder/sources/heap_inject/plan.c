@@ -77,8 +77,7 @@ static struct error *add_patch(struct planner *planner, const char *name, bool i
 		return NULL;
 	if (!planner->may_patch ||
 	    !relocator_inspect(code, patch.size, planner->may_move_calls, &patch.displaced) ||
-	    (patch.address + patch.displaced.offset) % MACHINE_PAGE_SIZE >
-		    MACHINE_PAGE_SIZE - JUMP_SIZE) {
+	    (patch.address + patch.displaced.offset) % page_size() > page_size() - JUMP_SIZE) {
 		if (is_needed)
 			name_unmovable(planner->plan, name);
 		return NULL;
@@ -257,7 +256,7 @@ static void describe_segments(struct patch_plan *plan, const struct binary *bina
 			continue;
 		if (segment.p_flags & PF_X)
 			plan->code_end = segment.p_vaddr + segment.p_memsz;
-		uint64_t loaded = roundup(segment.p_offset + segment.p_filesz, MACHINE_PAGE_SIZE);
+		uint64_t loaded = roundup(segment.p_offset + segment.p_filesz, page_size());
 		if (!is_loaded && segment.p_offset <= header->e_phoff && header->e_phoff < loaded) {
 			plan->segments = segment.p_vaddr + header->e_phoff - segment.p_offset;
 			is_loaded = true;

@@ -34,8 +34,8 @@ static struct error *list_rest(const struct root_search *search, span_list *rest
 static struct error *find_agent_mappings(struct root_search *search, struct span span)
 {
 	struct snapshot_reader reader = { .snapshot = &search->subject->snapshot };
-	for (uint64_t page = roundup(span.start, MACHINE_PAGE_SIZE); page < span.end;
-	     page += MACHINE_PAGE_SIZE) {
+	for (uint64_t page = roundup(span.start, MACHINE_SMALLEST_PAGE); page < span.end;
+	     page += MACHINE_SMALLEST_PAGE) {
 		if (snapshot_word(&reader, page) != PRIVATE_SEAL + page)
 			continue;
 		uint64_t size = snapshot_word(&reader, page + offsetof(struct private_mark, size));

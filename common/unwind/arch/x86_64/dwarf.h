@@ -4,7 +4,7 @@
 #include "common/unwind/call_frame.h"
 #include "common/unwind/step.h"
 
-enum { DWARF_BX = 3, DWARF_BP = 6, DWARF_SP = 7, DWARF_R12 = 12, DWARF_IP = 16 };
+enum { DWARF_BX = 3, DWARF_FP = 6, DWARF_SP = 7, DWARF_R12 = 12, DWARF_IP = 16 };
 
 /* UNWIND_REGISTER_COUNT for any other than the general ones. */
 static inline enum unwind_base base_of_dwarf(uint64_t number)
@@ -19,9 +19,23 @@ static inline enum unwind_base base_of_dwarf(uint64_t number)
 	return number < sizeof(bases) ? bases[number] : UNWIND_REGISTER_COUNT;
 }
 
-enum { FOLLOWED_RETURN, FOLLOWED_SP, FOLLOWED_BP, FOLLOWED_BX };
+enum { FOLLOWED_RETURN, FOLLOWED_SP, FOLLOWED_FP, FOLLOWED_BX };
 
 static const uint64_t followed_registers[CALL_FRAME_REGISTERS] = {
-	DWARF_IP,  DWARF_SP,	  DWARF_BP,	 DWARF_BX,
+	DWARF_IP,  DWARF_SP,	  DWARF_FP,	 DWARF_BX,
 	DWARF_R12, DWARF_R12 + 1, DWARF_R12 + 2, DWARF_R12 + 3,
 };
+
+/* What struct unwind_registers has beside ip, sp and fp. */
+enum { DWARF_FOURTH = DWARF_BX };
+
+static inline uint64_t fourth_register(const struct unwind_registers *registers)
+{
+	return registers->bx;
+}
+
+static inline struct unwind_registers registers_after_call(const uint64_t *by_number)
+{
+	return (struct unwind_registers){ by_number[DWARF_IP], by_number[DWARF_SP],
+					  by_number[DWARF_FP], by_number[DWARF_BX] };
+}

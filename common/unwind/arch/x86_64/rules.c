@@ -14,13 +14,6 @@ struct unwind_rule rule_by_frame_pointer(void)
 				     .bx_slot = UNWIND_SLOT_LOST };
 }
 
-struct unwind_rule rule_by_guess(void)
-{
-	struct unwind_rule rule = rule_by_frame_pointer();
-	rule.kind = UNWIND_GUESS;
-	return rule;
-}
-
 struct unwind_rule rule_at_entry(void)
 {
 	return (struct unwind_rule){ 8, UNWIND_OFFSET, UNWIND_BASE_SP,
@@ -127,7 +120,7 @@ static int8_t slot_of(const struct saved_register *saved, enum unwind_kind kind)
 	int64_t offset;
 	if (kind == UNWIND_REALIGNED && saved->how == SAVED_AT_EXPRESSION) {
 		struct cursor expression = saved->expression;
-		if (cursor_byte(&expression) != DW_OP_breg0 + DWARF_BP)
+		if (cursor_byte(&expression) != DW_OP_breg0 + DWARF_FP)
 			return UNWIND_SLOT_LOST;
 		offset = cursor_signed_varint(&expression);
 		if (cursor_left(&expression))
@@ -141,7 +134,7 @@ static int8_t slot_of(const struct saved_register *saved, enum unwind_kind kind)
 	return offset % 8 || slot < INT8_MIN || slot >= UNWIND_SLOT_LOST ? UNWIND_SLOT_LOST : slot;
 }
 
-static struct unwind_rule rule_from_fde(uint64_t address, struct rule_workspace *workspace)
+struct unwind_rule rule_from_fde(uint64_t address, struct rule_workspace *workspace)
 {
 	const struct fde *fde = &workspace->fde;
 	struct call_frame *frame = &workspace->frame;
@@ -163,15 +156,15 @@ static struct unwind_rule rule_from_fde(uint64_t address, struct rule_workspace 
 		    ? !set_from_expression(&rule, frame->expression, address)
 		    : !set_base(&rule, frame->base_register, frame->offset))
 		return exact;
-	rule.fp_slot = slot_of(&saved[FOLLOWED_BP], rule.kind);
+	rule.fp_slot = slot_of(&saved[FOLLOWED_FP], rule.kind);
 	rule.bx_slot = slot_of(&saved[FOLLOWED_BX], rule.kind);
 	bool loses_fp =
-		rule.fp_slot == UNWIND_SLOT_LOST && saved[FOLLOWED_BP].how != SAVED_UNDEFINED;
+		rule.fp_slot == UNWIND_SLOT_LOST && saved[FOLLOWED_FP].how != SAVED_UNDEFINED;
 	return loses_fp ? exact : rule;
 }
 
 /* A handler returns to `mov $SYS_rt_sigreturn, %rax; syscall`, so the byte before counts too. */
-static bool is_in_signal_return(struct unwind_module *module, uint64_t address)
+bool code_is_signal_return(struct unwind_module *module, uint64_t address)
 {
 	static const int8_t offsets[] = { -1, 0, 7, 8 };
 
@@ -186,7 +179,7 @@ static bool is_in_signal_return(struct unwind_module *module, uint64_t address)
  * glibc's CFI for clone3 leaves out the system call and the return, since the child shares those.
  * The top of its new stack holds no return address, so its walk is cut there.
  */
-static bool is_after_clone(struct unwind_module *module, uint64_t address)
+bool code_is_frameless(struct unwind_module *module, uint64_t address)
 {
 	enum { CALL_AT = 5, RETURN_AT = 14 };
 
@@ -198,36 +191,7 @@ static bool is_after_clone(struct unwind_module *module, uint64_t address)
 	return false;
 }
 
-struct unwind_rule rule_in_module(struct unwind_module *module, uint64_t address,
-				  struct rule_workspace *workspace)
+bool code_is_return(struct unwind_module *module, uint64_t address)
 {
-	/* V8's own code takes more than a megabyte, and a function with CFI far less. */
-	enum { START_UP_CODE_SIZE = 128, LEAST_V8_CODE_SIZE = 256 << 10 };
-
-	const struct unwind_tables *tables = &module->tables;
-	if (eh_frame_find(&tables->frames, address, &workspace->fde))
-		return rule_from_fde(address, workspace);
-	if (is_in_signal_return(module, address))
-		return signal_frame;
-	/* Go's own .debug_frame does not tell of its changes of stack. */
-	if (go_code_frame_at(&tables->go, address, &workspace->go))
-		return rule_in_go(module, address, &workspace->go);
-	if (eh_frame_find(&tables->debug_frames, address, &workspace->fde))
-		return rule_from_fde(address, workspace);
-
-	/* The dynamic loader's start-up code, which runs the constructors, has no FDE. */
-	if (module->entry && address - module->entry < START_UP_CODE_SIZE)
-		return outermost;
-	if (tables->has_v8 && eh_frame_gap_at(&tables->frames, address) >= LEAST_V8_CODE_SIZE)
-		return rule_by_frame_pointer();
-	if (is_after_clone(module, address))
-		return rule_at_entry();
-	/*
-	 * No call returns to a function's first byte: makecontext planted that address. But a
-	 * sample may be at the `ret` that ends the function before.
-	 */
-	if (eh_frame_find(&tables->frames, address + 1, &workspace->fde) &&
-	    !workspace->fde.signal_frame && !CODE_IS(module, address, "\xc3"))
-		return outermost;
-	return rule_by_guess();
+	return CODE_IS(module, address, "\xc3");
 }

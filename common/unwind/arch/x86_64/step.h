@@ -1,33 +1,7 @@
-/*
- * The unwinder's step for x86-64: from one frame's registers to its caller's.
- *
- * BPF programs, the recorder and the agent all walk with these functions, each with its own
- * way to find rules and read the stack. They therefore need nothing but the kernel's integer types.
- */
+/* The unwinder's step for x86-64. common/unwind/step.h says what each part is for. */
 #pragma once
 
-#include <linux/types.h>
-#include <stdbool.h>
-
-enum unwind_kind {
-	UNWIND_UNKNOWN, /* the stack is cut here */
-	UNWIND_OUTERMOST,
-	UNWIND_OFFSET, /* CFA = base + offset, where the base is sp, fp or bx */
-	UNWIND_GUESS, /* the same, for code in a file that has no unwind data for it */
-	UNWIND_FRAME_POINTER, /* like UNWIND_OFFSET, but the stack is whole where fp is 0 */
-	UNWIND_INDIRECT, /* CFA = *(base + offset) + 8 * extra, as hand-written code realigns */
-	UNWIND_REALIGNED, /* CFA = *(base + offset), as gcc does; slots count from fp */
-	UNWIND_SIGNAL, /* the stack pointer is at a ucontext */
-
-	/* From here on, a step takes unwind_step_in_thread. */
-	UNWIND_REGISTER, /* CFA = base + offset, for a register that callees need not save */
-	UNWIND_INDEXED, /* CFA = *(base + offset + 8 * the register `extra`) + 8 */
-	UNWIND_INTERRUPT, /* like UNWIND_OFFSET, but the caller was interrupted and made no call */
-	UNWIND_OTHER_STACK, /* CFA = base + offset, for any base, and it may be on any stack */
-	UNWIND_GO_CALL, /* a goroutine calls C: see unwind_go_call */
-	UNWIND_GO_SYSTEM, /* Go's runtime works for a goroutine: see unwind_go_system */
-	UNWIND_EXACT, /* the row does not fit in a rule, so the step takes exact_step.h */
-};
+#include "common/unwind/step_types.h"
 
 /* The registers, in the order of a ucontext. */
 enum unwind_base {
@@ -85,24 +59,33 @@ struct unwind_thread {
 };
 
 /* The mask of all those registers, as perf numbers them. */
-enum { UNWIND_PERF_REGISTERS = 0xff << 16 | 0x1ff };
+#define UNWIND_PERF_REGISTERS (0xffULL << 16 | 0x1ff)
 
-enum unwind_result { UNWIND_MORE, UNWIND_WHOLE, UNWIND_CUT };
+/* So many keep their values over a call, counting sp and the return address. */
+enum { CALL_FRAME_REGISTERS = 8 };
 
-typedef bool unwind_read_word(void *stack, __u64 address, __u64 *value);
+/* A walk reads so much of Go's `g`. The current `g` lies this many words from the thread pointer.
+ */
+enum { GOROUTINE_KNOWN_SIZE = 80, GO_FIRST_THREAD_WORD = -GO_THREAD_WORDS };
 
-#define UNWIND_INLINE static inline __attribute__((always_inline))
+/* A pthread_t is the thread pointer itself. */
+enum { MOST_BELOW_THREAD_POINTER = 0 };
 
-/* Offsets in Go's `g`, which are the same from Go 1.18 to 1.26. A walk reads no further. */
-enum {
-	GOROUTINE_STACK_START = 0,
-	GOROUTINE_STACK_END = 8,
-	GOROUTINE_MACHINE = 48,
-	GOROUTINE_SAVED_SP = 56,
-	GOROUTINE_SAVED_IP = 64,
-	GOROUTINE_SELF = 72,
-	GOROUTINE_KNOWN_SIZE = 80,
-};
+UNWIND_INLINE __u64 unwind_code_address(__u64 word)
+{
+	return word;
+}
+
+UNWIND_INLINE int unwind_return_slot(struct unwind_rule rule __attribute__((unused)))
+{
+	return UNWIND_RETURN_SLOT;
+}
+
+/* Go keeps it in r14 only within its own calling convention. */
+UNWIND_INLINE __u64 unwind_current_g(const struct unwind_thread *thread __attribute__((unused)))
+{
+	return 0;
+}
 
 /* Whether the step finds the CFA from sp or fp alone, reading no memory for it. */
 UNWIND_INLINE bool unwind_rule_is_simple(struct unwind_rule rule)
@@ -205,25 +188,6 @@ UNWIND_INLINE enum unwind_result unwind_step(struct unwind_rule rule,
 }
 
 /*
- * asmcgocall keeps the goroutine at sp + 8 * extra, and in the word below that how far its own
- * stack pointer was from the end of the goroutine's stack, which a callback may move. Without a
- * goroutine, that word is the stack pointer itself. Returns that stack pointer, or 0.
- */
-UNWIND_INLINE __u64 unwind_go_call(struct unwind_rule rule, __u64 sp, unwind_read_word *read,
-				   void *stack)
-{
-	__u64 place = sp + rule.extra * 8ULL;
-	__u64 word;
-	__u64 goroutine;
-	if (!read(stack, place - 8, &word) || !read(stack, place, &goroutine))
-		return 0;
-	if (!goroutine)
-		return word;
-	__u64 end;
-	return read(stack, goroutine + GOROUTINE_STACK_END, &end) ? end - word : 0;
-}
-
-/*
  * A function without a frame has gone over to the thread's own stack. The goroutine's stack pointer
  * was saved `offset` bytes below that function's CFA. At 0, the return address was saved with it.
  */
@@ -286,7 +250,9 @@ UNWIND_INLINE enum unwind_result unwind_step_in_thread(struct unwind_rule rule,
 		cfa = floor + rule.offset;
 		break;
 	case UNWIND_GO_CALL:
-		floor = unwind_go_call(rule, floor, read, stack);
+		/* The goroutine is at sp + 8 * extra, and the depth in the word below. */
+		floor += rule.extra * 8ULL;
+		floor = unwind_go_call(floor, floor - 8, read, stack);
 		cfa = floor + rule.offset;
 		break;
 	case UNWIND_GO_SYSTEM:

@@ -14,10 +14,12 @@
 #define MACHINE_LOADER "/ld-linux-x86-64.so.2"
 #define MACHINE_MUSL_LOADER "/ld-musl-x86_64.so.1"
 #define MACHINE_FIRST_GLIBC "GLIBC_2.2.5"
+#define MACHINE_GLIBC_OF_TRYJOIN "GLIBC_2.3.3"
+#define MACHINE_HAS_OLD_SPAWN 1
 #define MACHINE_AUDIT_ARCH AUDIT_ARCH_X86_64
 #define MACHINE_CYCLE_CLOCK "tsc"
-enum { MACHINE_ELF = EM_X86_64, MACHINE_RELATIVE = R_X86_64_RELATIVE, MACHINE_PAGE_SIZE = 4096 };
-enum { MACHINE_CYCLES_PER_NANOSECOND = 3 }; /* a rough figure, used only for waiting */
+enum { MACHINE_ELF = EM_X86_64, MACHINE_RELATIVE = R_X86_64_RELATIVE };
+enum { MACHINE_SMALLEST_PAGE = 4096, MACHINE_LARGEST_PAGE = 4096 };
 
 /* Where a thread's descriptor has its id: in musl from 1.2, in musl before that, and in glibc. */
 #define MACHINE_TID_OFFSETS 0x30, 0x38, 0x2d0
@@ -39,7 +41,22 @@ static inline uint64_t read_cycles(void)
 	return __builtin_ia32_rdtsc();
 }
 
-/* Without this, the counter may be read before an earlier load has seen another CPU's store. */
+/* A rough figure, used only for waiting. */
+static inline uint64_t cycles_per_microsecond(void)
+{
+	return 3000;
+}
+
+/*
+ * The count is above that of any such reading that this thread has come to know of. Without the
+ * fence, the counter may be read before an earlier load has seen another CPU's store.
+ */
+static inline uint64_t read_cycles_in_order(void)
+{
+	__builtin_ia32_lfence();
+	return read_cycles();
+}
+
 static inline void finish_earlier_instructions(void)
 {
 	__builtin_ia32_lfence();
@@ -112,6 +129,8 @@ struct frame_record {
 	uint64_t caller_fp;
 	uint64_t return_address;
 };
+
+#define OWN_FRAME ((const struct frame_record *)__builtin_frame_address(0))
 
 static inline struct unwind_registers registers_of_caller(const struct frame_record *frame)
 {

@@ -1,6 +1,11 @@
 #include "common/unwind/exact_step.h"
 
-#include "common/unwind/arch/x86_64/dwarf.h"
+#include UNWIND_DWARF_HEADER
+
+static uint64_t bit_of(uint64_t number)
+{
+	return 1ULL << number;
+}
 
 static bool take_register(const struct exact_walk *walk, uint64_t number, uint64_t *value)
 {
@@ -23,13 +28,13 @@ static bool find_cfa(struct exact_walk *walk, const struct call_frame *frame, ui
 static bool find_saved(struct exact_walk *walk, size_t index, uint64_t cfa, uint64_t *value)
 {
 	const struct saved_register *saved = &walk->workspace.frame.saved[index];
-	uint64_t number = followed_registers[index];
+	uint64_t number = walk->followed[index];
 	uint64_t place = cfa + saved->offset;
 	switch (saved->how) {
 	case SAVED_UNCHANGED:
 		*value = cfa;
 		return index == FOLLOWED_SP ||
-		       (index != FOLLOWED_RETURN && take_register(walk, number, value));
+		       (number != DWARF_IP && take_register(walk, number, value));
 	case SAVED_IN_REGISTER:
 		return take_register(walk, saved->number, value);
 	case SAVED_IS_OFFSET:
@@ -50,6 +55,11 @@ static bool find_saved(struct exact_walk *walk, size_t index, uint64_t cfa, uint
 	}
 }
 
+static uint64_t restored_register(size_t index)
+{
+	return index == FOLLOWED_RETURN ? DWARF_IP : followed_registers[index];
+}
+
 /* Registers that callees need not save are taken to be unchanged, as debuggers do. */
 static bool step(struct exact_walk *walk)
 {
@@ -61,22 +71,27 @@ static bool step(struct exact_walk *walk)
 	walk->machine.known = walk->known;
 	walk->machine.read = walk->read;
 	walk->machine.memory = walk->stack;
-	if (!walk->find_fde(walk->code, address, &workspace->fde, &shift) ||
-	    !call_frame_at(&workspace->fde, address + shift, followed_registers, &workspace->frame,
+	if (!walk->find_fde(walk->code, address, &workspace->fde, &shift))
+		return false;
+	memcpy(walk->followed, followed_registers, sizeof(followed_registers));
+	walk->followed[FOLLOWED_RETURN] = workspace->fde.return_register;
+	if (!call_frame_at(&workspace->fde, address + shift, walk->followed, &workspace->frame,
 			   &workspace->history) ||
 	    !find_cfa(walk, &workspace->frame, &cfa))
 		return false;
 
-	uint32_t known = walk->known;
+	/* The call has overwritten the link register, if there is one. */
+	uint64_t known = walk->known & ~bit_of(followed_registers[FOLLOWED_RETURN]);
 	for (size_t index = 0; index < CALL_FRAME_REGISTERS; index++) {
-		uint32_t bit = 1U << followed_registers[index];
 		bool is_found = find_saved(walk, index, cfa, &walk->restored[index]);
-		known = is_found ? known | bit : known & ~bit;
+		known = is_found ? known | bit_of(restored_register(index))
+				 : known & ~bit_of(restored_register(index));
 		walk->restored[index] = is_found ? walk->restored[index] : 0;
 	}
 	for (size_t index = 0; index < CALL_FRAME_REGISTERS; index++)
-		walk->registers[followed_registers[index]] = walk->restored[index];
+		walk->registers[restored_register(index)] = walk->restored[index];
 	walk->known = known;
+	walk->registers[DWARF_IP] = unwind_code_address(walk->registers[DWARF_IP]);
 	return walk->registers[DWARF_SP] && walk->registers[DWARF_IP]--;
 }
 
@@ -86,7 +101,7 @@ static void catch_up(struct exact_walk *walk, uint64_t sp, const struct unwind_t
 		walk->origin = thread->registers[UNWIND_BASE_SP];
 		for (size_t number = 0; number < UNWIND_REGISTER_COUNT; number++)
 			walk->registers[number] = thread->registers[base_of_dwarf(number)];
-		walk->known = (1U << UNWIND_REGISTER_COUNT) - 1;
+		walk->known = bit_of(UNWIND_REGISTER_COUNT) - 1;
 	}
 	for (int count = 0; walk->known && walk->registers[DWARF_SP] != sp; count++) {
 		if (count == UNWIND_MAX_FRAMES || !step(walk))
@@ -99,7 +114,7 @@ static void adopt(struct exact_walk *walk, uint64_t number, uint64_t value)
 {
 	if (value) {
 		walk->registers[number] = value;
-		walk->known |= 1U << number;
+		walk->known |= bit_of(number);
 	}
 }
 
@@ -109,13 +124,11 @@ enum unwind_result exact_step(struct exact_walk *walk, struct unwind_registers *
 	catch_up(walk, registers->sp, thread);
 	adopt(walk, DWARF_IP, registers->ip);
 	adopt(walk, DWARF_SP, registers->sp);
-	adopt(walk, DWARF_BP, registers->fp);
-	adopt(walk, DWARF_BX, registers->bx);
+	adopt(walk, DWARF_FP, registers->fp);
+	adopt(walk, DWARF_FOURTH, fourth_register(registers));
 	if (!step(walk) || (walk->registers[DWARF_SP] == registers->sp &&
 			    walk->registers[DWARF_IP] == registers->ip))
 		return UNWIND_CUT;
-	*registers =
-		(struct unwind_registers){ walk->registers[DWARF_IP], walk->registers[DWARF_SP],
-					   walk->registers[DWARF_BP], walk->registers[DWARF_BX] };
+	*registers = registers_after_call(walk->registers);
 	return UNWIND_MORE;
 }
