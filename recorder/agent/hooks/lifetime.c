@@ -47,7 +47,7 @@ static void follow_fork(void)
 /* This allocates. The open call makes that a nested one, and so none of the program's. */
 static NEVER_INLINE void watch_forks_on_musl(void)
 {
-	self.call = (struct open_call){ OWN_FRAME, FRAME->return_address, pthread_atfork };
+	self.call = (struct open_call){ OWN_FRAME, OWN_FRAME->return_address, pthread_atfork };
 	pthread_atfork(NULL, NULL, follow_fork);
 	self.call.frame = NULL;
 }

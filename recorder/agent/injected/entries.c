@@ -111,8 +111,8 @@ static NEVER_INLINE void *allocate_shortly(size_t size, const struct site *site,
 					   struct known_thread *thread)
 {
 	struct caller *caller = &thread->caller;
-	caller->call =
-		(struct open_call){ OWN_FRAME, FRAME->return_address, (const void *)site->entry };
+	caller->call = (struct open_call){ OWN_FRAME, OWN_FRAME->return_address,
+					   (const void *)site->entry };
 	void *block = ((void *(*)(size_t))site->original)(size);
 	caller->call.frame = NULL;
 	if (block && UNLIKELY(!short_path_record_new(&caller->thread, OWN_FRAME, RECORD_MALLOC,
@@ -128,8 +128,8 @@ static NEVER_INLINE void free_shortly(uintptr_t block, const struct site *site,
 	struct caller *caller = &thread->caller;
 	if (block && UNLIKELY(!short_path_record_free(&caller->thread, block)))
 		record_slowly(&caller->thread, NULL, block, 0);
-	caller->call =
-		(struct open_call){ OWN_FRAME, FRAME->return_address, (const void *)site->entry };
+	caller->call = (struct open_call){ OWN_FRAME, OWN_FRAME->return_address,
+					   (const void *)site->entry };
 	((void (*)(uintptr_t))site->original)(block);
 	caller->call.frame = NULL;
 	thread_leave(thread);
