@@ -231,9 +231,12 @@ static struct error *read_symbol_table(const struct elf_file *file, Elf_Data *da
 		};
 		if (!defined.name || !defined.name[0])
 			continue;
-		/* nasm lists its constants too, and a label within a function as FUNCTION.LABEL. */
-		if (type != STT_NOTYPE ||
-		    (symbol.st_shndx != SHN_ABS && !strchr(defined.name, '.')))
+		/*
+		 * nasm lists its constants too, and a label within a function as FUNCTION.LABEL. On
+		 * arm64, $x and $d mark where code and data begin.
+		 */
+		if (type != STT_NOTYPE || (symbol.st_shndx != SHN_ABS &&
+					   !strchr(defined.name, '.') && defined.name[0] != '$'))
 			TRY(VECTOR_PUSH(&list->symbols, defined));
 	}
 	return NULL;

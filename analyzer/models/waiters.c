@@ -132,6 +132,8 @@ const char *name_wait(const struct symbols *symbols, uint32_t call, uint32_t wai
 	if (in_runtime != gil &&
 	    (function_is_python(symbols, callee) || is_go_library(symbols, callee)))
 		return callee->name;
-	return in_runtime ?: in_libc ?: starts_with(callee->name, "entry_SYSCALL") ? system_call
-										   : callee->name;
+	/* On arm64, faults enter the kernel by the same function as system calls. */
+	bool is_entry = starts_with(callee->name, "entry_SYSCALL") ||
+			(system_call && callee->kernel && starts_with(callee->name, "el0"));
+	return in_runtime ?: in_libc ?: is_entry ? system_call : callee->name;
 }

@@ -72,16 +72,11 @@ bool is_standard_function(const char *name)
 
 bool is_standard_file(const char *path)
 {
-	static const char *const folders[] = { "/include/c++/",
-					       "/rustc/",
-					       "/rust/deps/",
-					       "/rustlib/src/",
-					       "/usr/src/rustc-",
-					       "/hashbrown-",
-					       "/libstdc++-v3/",
-					       "/x86_64-linux-gnu/c++/",
-					       "/x86_64-linux-gnu/bits/",
-					       NULL };
+	static const char *const folders[] = { "/include/c++/",	   "/rustc/",
+					       "/rust/deps/",	   "/rustlib/src/",
+					       "/usr/src/rustc-",  "/hashbrown-",
+					       "/libstdc++-v3/",   "-linux-gnu/c++/",
+					       "-linux-gnu/bits/", NULL };
 
 	for (const char *const *folder = folders; *folder; folder++) {
 		if (strstr(path, *folder))

@@ -5,15 +5,14 @@
 #include <sys/uio.h>
 
 #include "common/macros.h"
+#include "recorder/agent/machine.h"
 
 /* A runtime patches the targets of calls and the like, so other code must differ in most bytes. */
 struct code_witness code_witness_around(uint64_t address)
 {
-	enum { SMALLEST_PAGE = 4096 };
-
-	uint64_t page = address - address % SMALLEST_PAGE;
-	uint64_t start =
-		MIN(MAX(address - WITNESS_SIZE / 2, page), page + SMALLEST_PAGE - WITNESS_SIZE);
+	uint64_t page = address - address % MACHINE_SMALLEST_PAGE;
+	uint64_t start = MIN(MAX(address - WITNESS_SIZE / 2, page),
+			     page + MACHINE_SMALLEST_PAGE - WITNESS_SIZE);
 	return (struct code_witness){ { start }, { WITNESS_SIZE }, .tolerance = WITNESS_SIZE / 2 };
 }
 

@@ -76,7 +76,9 @@ bool patience_spend(struct patience *patience, uint64_t nanoseconds)
 /* It is rough, but takes no system call, which a filter that came meanwhile might forbid. */
 static uint64_t nanoseconds_since(uint64_t cycles)
 {
-	return (read_cycles() - cycles) * 1000 / cycles_per_microsecond();
+	enum { CYCLES_PER_NANOSECOND = 3 };
+
+	return (read_cycles() - cycles) / CYCLES_PER_NANOSECOND;
 }
 
 bool patience_sleep(struct patience *patience, struct wakeup *wakeup, uint32_t ticket)

@@ -37,19 +37,17 @@ static inline long system_call(long number, long a, long b, long c, long d, long
 	return first;
 }
 
+/*
+ * The counter may tick as seldom as every 40 ns. It is scaled to between 2 and 4 GHz, so that there
+ * is room for the stamps of all of a thread's events before the next tick.
+ */
 static inline uint64_t read_cycles(void)
 {
 	uint64_t count;
-	__asm__ volatile("mrs %0, cntvct_el0" : "=r"(count));
-	return count;
-}
-
-/* A rough figure, used only for waiting. */
-static inline uint64_t cycles_per_microsecond(void)
-{
 	uint64_t frequency;
+	__asm__ volatile("mrs %0, cntvct_el0" : "=r"(count));
 	__asm__("mrs %0, cntfrq_el0" : "=r"(frequency));
-	return frequency / 1000000 ?: 1;
+	return count << __builtin_clz(frequency | 1 << 20);
 }
 
 static inline void finish_earlier_instructions(void)
@@ -60,9 +58,8 @@ static inline void finish_earlier_instructions(void)
 }
 
 /*
- * The count is above that of any such reading that this thread has come to know of. The counter
- * may tick as seldom as every 40 ns, in which time a block can pass to another thread, so this
- * waits for the next tick.
+ * The count is above that of any such reading that this thread has come to know of. A block can
+ * pass to another thread within one tick, so this waits for the next.
  */
 static inline uint64_t read_cycles_in_order(void)
 {

@@ -41,12 +41,6 @@ static inline uint64_t read_cycles(void)
 	return __builtin_ia32_rdtsc();
 }
 
-/* A rough figure, used only for waiting. */
-static inline uint64_t cycles_per_microsecond(void)
-{
-	return 3000;
-}
-
 /*
  * The count is above that of any such reading that this thread has come to know of. Without the
  * fence, the counter may be read before an earlier load has seen another CPU's store.
