@@ -1,7 +1,10 @@
 /* The disassembler, set up to decode one instruction at a time with its operands. */
 #pragma once
 
+/* Capstone 5 has an enum by the name of the kernel's struct. */
+#define bpf_insn capstone_bpf_insn
 #include <capstone.h>
+#undef bpf_insn
 
 #include "common/cursor.h"
 #include "common/error.h"
