@@ -19,7 +19,7 @@ int output_file_init_temporary(struct output_file *file, int folder, const char 
 	*file = OUTPUT_FILE_NONE;
 	/* There is no mkstemp that takes a folder's descriptor. */
 	uint32_t random = 0;
-	if (getrandom(&random, sizeof(random), GRND_INSECURE) < 0)
+	if (getrandom(&random, sizeof(random), GRND_NONBLOCK) < 0)
 		random = getpid();
 	char *temporary AUTO_FREE =
 		string_printf("%.*s" TEMPORARY_MARK "%08x", LONGEST_PREFIX, prefix, random);

@@ -64,7 +64,7 @@ static struct error *describe_recording(const struct record_config *config, stru
 	struct utsname machine;
 	if (uname(&machine) != 0)
 		return error_from_errno(errno, "cannot name this machine");
-	if (getrandom(&header->recording_id, sizeof(header->recording_id), GRND_INSECURE) < 0)
+	if (getrandom(&header->recording_id, sizeof(header->recording_id), GRND_NONBLOCK) < 0)
 		header->recording_id = clock_read(CLOCK_REALTIME);
 	header->time_resolution = config->time_resolution;
 	header->sources = config->sources;

@@ -43,7 +43,7 @@ static int open_folder(uint32_t tid)
 		return -1;
 	int folder = openat(root, "tmp", flags | O_NOFOLLOW);
 	struct open_how how = { .flags = flags, .resolve = RESOLVE_IN_ROOT };
-	return folder >= 0 ? folder : (int)syscall(SYS_openat2, root, "tmp", &how, sizeof(how));
+	return folder >= 0 ? folder : (int)syscall(__NR_openat2, root, "tmp", &how, sizeof(how));
 }
 
 /* The JIT names the file by its pid as it sees it. */

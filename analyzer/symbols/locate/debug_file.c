@@ -19,7 +19,7 @@ static int locate(const char *root, const char *path, const char *joined)
 	if (folder >= 0) {
 		/* An absolute symbolic link in a copy of another system points into that copy. */
 		struct open_how how = { .flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT };
-		int handle = syscall(SYS_openat2, folder, path, &how, sizeof(how));
+		int handle = syscall(__NR_openat2, folder, path, &how, sizeof(how));
 		if (handle >= 0 || errno == ENOENT)
 			return handle;
 	}
