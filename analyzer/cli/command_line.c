@@ -9,6 +9,7 @@
 #include "analyzer/emit/output.h"
 #include "analyzer/emit/text.h"
 #include "analyzer/symbols/debuginfo.h"
+#include "common/shell_word.h"
 #include "common/spelling.h"
 #include "common/string_printf.h"
 
@@ -96,8 +97,13 @@ static struct error *find_command(const char *name, const struct command **comma
 	if (spelling.best)
 		return error_create("unknown command '%s': did you mean '%s'?", name,
 				    spelling.best);
-	if (access(name, F_OK) == 0)
-		return error_create("the command comes first: try 'reel info %s'", name);
+	if (access(name, F_OK) == 0) {
+		struct buffer file CLEANUP(buffer_deinit) = { 0 };
+		shell_word_put(&file, name);
+		TRY(buffer_check(&file));
+		return error_create("the command comes first; try: reel info %s",
+				    (const char *)file.bytes);
+	}
 	return error_create("unknown command '%s': 'reel --help' lists them", name);
 }
 

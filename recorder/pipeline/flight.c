@@ -97,8 +97,8 @@ void flight_destroy(struct flight *flight)
 		close(part->descriptor);
 	}
 	if (flight->parts.count && !flight->finished)
-		say("what was recorded is kept; next: reel info %s%s", flight->series->path,
-		    flight->suffix);
+		say("what was recorded is kept; next: reel info %s%s",
+		    path_argument(flight->series->path).text, flight->suffix);
 	else if (flight->folder >= 0)
 		unlinkat(flight->series->folder, folder_name(flight).text, AT_REMOVEDIR);
 	close_if_open(&flight->folder);

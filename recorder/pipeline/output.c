@@ -420,10 +420,11 @@ struct path_text output_pattern(const struct output *output)
 	/* The files of several recordings cannot be read together. */
 	if (output_rotates(output->config))
 		return output->files == 1 || output->earlier_files
-			       ? series_path(&output->series, file_number(output))
+			       ? path_argument(
+					 series_path(&output->series, file_number(output)).text)
 			       : series_pattern(&output->series);
-	return path_printf("%s",
-			   strcmp(output->config->path, "-") == 0 ? "FILE" : output->config->path);
+	return path_argument(strcmp(output->config->path, "-") == 0 ? "FILE"
+								    : output->config->path);
 }
 
 struct path_text output_summary(const struct output *output)

@@ -61,5 +61,5 @@ struct output_totals output_totals(const struct output *output);
 /* After the finish: what was written where, as in "12 events (1 KiB) to trace.reel". */
 struct path_text output_summary(const struct output *output);
 
-/* What to give reel to read all of it. */
+/* What to give reel to read all of it, quoted for a shell. */
 struct path_text output_pattern(const struct output *output);

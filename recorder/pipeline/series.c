@@ -45,7 +45,8 @@ struct path_text series_path(const struct series *series, uint64_t number)
 
 struct path_text series_pattern(const struct series *series)
 {
-	return path_printf("%.*s.*" TRACE_EXTENSION, trace_stem_length(series->path), series->path);
+	struct path_text stem = path_printf("%.*s.", trace_stem_length(series->path), series->path);
+	return path_printf("%s*" TRACE_EXTENSION, path_argument(stem.text).text);
 }
 
 struct path_text series_temporary_prefix(const struct series *series)

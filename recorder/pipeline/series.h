@@ -26,7 +26,7 @@ void series_deinit(struct series *series);
 struct path_text series_name(const struct series *series, uint64_t number);
 struct path_text series_path(const struct series *series, uint64_t number);
 
-/* A pattern that matches the paths of all numbered files. */
+/* A shell's pattern that matches the paths of all numbered files. */
 struct path_text series_pattern(const struct series *series);
 
 MUST_CHECK struct error *series_create_file(const struct series *series, uint64_t number,

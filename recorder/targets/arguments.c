@@ -1,22 +1,18 @@
 #include "recorder/targets/arguments.h"
 
-#include <stdbool.h>
 #include <string.h>
+
+#include "common/shell_word.h"
 
 void quote_arguments(const char *arguments, size_t size, struct buffer *text)
 {
-	static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
-				    "0123456789%+,-./:=@_";
-
 	for (const char *word = arguments; word < arguments + size; word += strlen(word) + 1) {
+		if (word != arguments)
+			buffer_put_byte(text, ' ');
 		/* A lone argument with spaces is a rewritten title, and reads best unquoted. */
-		bool quoted = (!word[0] || word[strspn(word, plain)]) && strlen(word) + 1 < size;
-		buffer_printf(text, "%s%s", word == arguments ? "" : " ", quoted ? "'" : "");
-		for (const char *at = word; *at; at++) {
-			if (quoted && *at == '\'')
-				buffer_put(text, "'\\'", 3);
-			buffer_put_byte(text, *at);
-		}
-		buffer_printf(text, "%s", quoted ? "'" : "");
+		if (strlen(word) + 1 < size)
+			shell_word_put(text, word);
+		else
+			buffer_printf(text, "%s", word);
 	}
 }

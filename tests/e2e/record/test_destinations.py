@@ -131,6 +131,15 @@ def test_a_trace_goes_down_a_pipe(tmp_path):
     assert by_function(leaks_in(tmp_path / "piped")) == {"leak_in_phase": (150, 3)}
 
 
+@pytest.mark.parametrize("name", ["it's $(a) *.reel", "-o.reel"])
+@pytest.mark.parametrize("options", [[], ["--rotate=1G"], ["--rotate=100ms"]], ids=str)
+def test_the_suggested_command_works_in_a_shell(tmp_path, name, options):
+    said = record(name, *options, "--", "sh", "-c", f"{built('leak')}; sleep 0.15",
+                  cwd=tmp_path).stderr
+    command = said.split("; next: ")[1]
+    assert "remember_request" in run("sh", "-c", f"{BUILD}/bin/{command}", cwd=tmp_path).stdout
+
+
 @each_path
 def test_a_killed_recorder_loses_at_most_a_second(tmp_path, via):
     """The end of the second is counted in rounds of 50 ms, which wait if the machine is busy."""
