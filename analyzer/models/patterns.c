@@ -53,17 +53,30 @@ bool pattern_matches(const char *pattern, const char *text)
 	return matches_part(pattern, text, strlen(text));
 }
 
-size_t function_pattern_length(const struct function *function)
+static bool is_known_by_file(const struct function *function)
 {
-	return function->symbol[0] ? length_without_suffix(function->name) : strlen(function->name);
+	return function->distinct_name != function->name;
 }
 
-/* The compiler's copies of a function, such as parse.isra.0, come and go from build to build. */
+size_t function_pattern_length(const struct function *function)
+{
+	return function->symbol[0] && !is_known_by_file(function)
+		       ? length_without_suffix(function->name)
+		       : strlen(function->distinct_name);
+}
+
+/*
+ * The compiler's copies of a function, such as parse.isra.0, come and go from build to build. A
+ * Python function also goes by "NAME (FILE)", for a pattern that has that form.
+ */
 static bool matches_function(const char *pattern, const struct function *function)
 {
-	return pattern_matches(pattern, function->name) ||
-	       (strchr(pattern, '$') && strchr(function->name, '.') &&
-		matches_part(pattern, function->name, function_pattern_length(function)));
+	if (pattern_matches(pattern, function->name))
+		return true;
+	if (is_known_by_file(function))
+		return strstr(pattern, " (") && pattern_matches(pattern, function->distinct_name);
+	return strchr(pattern, '$') && strchr(function->name, '.') &&
+	       matches_part(pattern, function->name, function_pattern_length(function));
 }
 
 /* Where /usr is merged, the loader reaches /usr/lib through the link /lib. */
@@ -109,7 +122,7 @@ size_t place_texts(const struct symbols *symbols, uint32_t place_id, const char 
 	const struct place *place = symbols_place(symbols, place_id);
 	const struct function *function = symbols_function(symbols, place->function);
 	size_t count = 0;
-	texts[count++] = function->name;
+	texts[count++] = function->distinct_name; /* which starts with the name */
 	texts[count++] = symbols_string(symbols, place->file);
 	texts[count++] = function->module_path;
 	if (starts_with(function->module_path, "/usr/lib"))

@@ -15,7 +15,7 @@ enum { PLACE_TEXTS = 4 };
 size_t place_texts(const struct symbols *symbols, uint32_t place_id,
 		   const char *texts[PLACE_TEXTS]);
 
-/* How much of its name a pattern has to match: all but the compiler's suffix. */
+/* How much of its distinct name a pattern has to match: all but the compiler's suffix. */
 size_t function_pattern_length(const struct function *function);
 
 /* LeakSanitizer's stacks start in the allocator, where a trace has only the kind of call. */

@@ -12,7 +12,7 @@
 /* What would end the pattern or the line, or start a comment, is left to a wildcard. */
 static void write_pattern(const struct function *function, FILE *file)
 {
-	const char *name = function->name;
+	const char *name = function->distinct_name;
 	fputs("leak:^", file);
 	for (const char *at = name, *end = name + function_pattern_length(function); at < end;) {
 		const char *start = at;
@@ -30,9 +30,9 @@ static void write_pattern(const struct function *function, FILE *file)
 static bool has_literal_text(const struct function *function)
 {
 	struct name_path path = name_path_of(function->name);
-	const char *end =
-		MIN(path.start + path.length, function->name + function_pattern_length(function));
-	for (const char *at = function->name; at < end;) {
+	size_t length = MIN((size_t)(path.start - function->name) + path.length,
+			    function_pattern_length(function));
+	for (const char *at = function->name; at < function->name + length;) {
 		uint32_t character = utf8_next(&at);
 		if (character > '~' ? character_is_safe(character) : isalnum((int)character))
 			return true;
@@ -49,6 +49,12 @@ static void write_comment(const struct symbols *symbols, const struct finding *f
 		  finding_state(finding).text);
 }
 
+/* Functions that one line stands for have the same key, since the catalog has each text once. */
+static uintptr_t key_of(const struct function *function)
+{
+	return (uintptr_t)function->distinct_name;
+}
+
 /* Maps each function that has led to another's finding to one such. */
 static struct error *find_callers(const struct profile *profile, struct map *callees)
 {
@@ -57,8 +63,8 @@ static struct error *find_callers(const struct profile *profile, struct map *cal
 		CALL_FOR_EACH(node, profile->symbols, finding->call) {
 			const struct function *function = call_function(profile->symbols, node);
 			own = own ?: function;
-			if (function->name_id != own->name_id)
-				TRY(map_set(callees, function->name_id, (uintptr_t)own->name));
+			if (key_of(function) != key_of(own))
+				TRY(map_set(callees, key_of(function), (uintptr_t)own->name));
 		}
 	}
 	return NULL;
@@ -90,9 +96,9 @@ struct error *suppression_file_write(struct profile *profile, struct wanted_find
 		}
 		const struct function *function = call_function(
 			profile->symbols, symbols_call(profile->symbols, finding->call));
-		if (map_find(&written, function->name_id))
+		if (map_find(&written, key_of(function)))
 			continue;
-		TRY(map_set(&written, function->name_id, 0));
+		TRY(map_set(&written, key_of(function), 0));
 		if (!finding->has_own_frame || !has_literal_text(function)) {
 			TRY(warnings_add(
 				&profile->warnings, WARNING_LOUD,
@@ -107,7 +113,7 @@ struct error *suppression_file_write(struct profile *profile, struct wanted_find
 		putc('\n', file);
 		write_comment(profile->symbols, finding, file);
 		write_pattern(function, file);
-		const char *callee = map_get_pointer(&callees, function->name_id);
+		const char *callee = map_get_pointer(&callees, key_of(function));
 		if (callee || strcmp(function->name, "main") == 0)
 			TRY(warnings_add(&profile->warnings, WARNING_LOUD,
 					 "the suppression for %s also hides all that it calls%s%s; "

@@ -78,3 +78,17 @@ def test_namesakes_stay_apart_and_releases_match(tmp_path):
         "view (blog/views.py) 1000", "view (shop/views.py) 1000"]
     reel("leaks", moved, "--baseline", before, "--fail-over", 0)
     reel("leaks", after, "--baseline", before, "--fail-over", 0, status=1)
+
+
+def test_a_written_suppression_spares_the_namesakes_in_other_files(tmp_path):
+    known, blog = tmp_path / "known.supp", py("view", "/srv/blog/views.py")
+    trace = written(tmp_path / "trace.reel", [VIEW], [blog], [py("Cache.cold", "/app/1.0/a.py")])
+    reel("leaks", trace, "--write-suppressions", known)
+    assert sorted(line for line in known.read_text().splitlines() if line.startswith("leak:")) == [
+        "leak:^Cache.cold (a.py)$", "leak:^view (blog/views.py)$", "leak:^view (shop/views.py)$"]
+    written(trace, [VIEW], [py("view", "/srv/wiki/views.py")], [py("Cache.cold", "/app/1.1/a.py")])
+    [finding] = leaks(trace, "--suppressions", known)["findings"]
+    assert finding["file"] == "/srv/wiki/views.py"
+    known.write_text("leak:^view$\nleak:^Cache$\nleak:cold*a.py")
+    [finding] = leaks(trace, "--suppressions", known)["findings"]
+    assert finding["function"] == "Cache.cold"
