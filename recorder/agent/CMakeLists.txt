@@ -20,7 +20,7 @@ target_link_options(reel_agent_settings INTERFACE -nostdlib -Wl,--gc-sections)
 # The engine needs no library at all. Its string functions must not be compiled into calls of
 # themselves.
 file(GLOB engine CONFIGURE_DEPENDS arch/${REEL_ARCH}/*.c calls/*.c engine/*.c ring/producer.c seccomp_filter.c
-  patches/arch/${REEL_ARCH}/guess.c patches/arch/${REEL_ARCH}/instruction.c
+  patches/guess.c patches/arch/${REEL_ARCH}/guess.c patches/arch/${REEL_ARCH}/instruction.c
   ${PROJECT_SOURCE_DIR}/common/go_module.c ${PROJECT_SOURCE_DIR}/common/python/*.c
   ${PROJECT_SOURCE_DIR}/common/unwind/*.c
   ${PROJECT_SOURCE_DIR}/common/unwind/arch/${REEL_ARCH}/*.c)
@@ -51,7 +51,7 @@ set_target_properties(reel-heap PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNT
 
 # The agent that the recorder carries within itself, and injects. It has one segment of code and one
 # of variables, and no relocations but relative ones.
-file(GLOB injected CONFIGURE_DEPENDS injected/*.c patches/arch/${REEL_ARCH}/thunk.c)
+file(GLOB injected CONFIGURE_DEPENDS injected/*.c patches/thunk.c patches/arch/${REEL_ARCH}/thunk.c)
 add_library(reel-agent MODULE ${injected} injection/system_calls.c)
 target_link_libraries(reel-agent PRIVATE reel_engine)
 target_link_options(reel-agent PRIVATE

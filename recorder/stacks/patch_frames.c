@@ -61,7 +61,7 @@ static bool take_preloaded(const struct window *window, uint64_t start, struct s
 {
 	struct patch patch;
 	if (!take(window, start, &patch, sizeof(patch)) ||
-	    !thunk_is_stub(patch.stub, start + offsetof(struct patch, site)))
+	    !thunk_is_stub(patch.stub, start + offsetof(struct patch, site), patch.moved.undoing))
 		return false;
 	*seen = (struct seen_patch){ start,
 				     start + sizeof(patch),

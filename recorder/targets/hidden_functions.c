@@ -22,8 +22,7 @@ static struct error *search(struct binary *binary)
 		const struct elf_symbol *caller;
 		TRY(elf_file_function_named(binary->elf, functions[index].caller, &caller));
 		if (caller)
-			TRY(function_tail_callee(binary->elf, caller,
-						 &binary->hidden_functions[index]));
+			binary->hidden_functions[index] = function_tail_callee(binary->elf, caller);
 	}
 	return NULL;
 }

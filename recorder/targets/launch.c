@@ -73,10 +73,8 @@ struct error *launch_fork(struct launch *launch, const struct launch_request *re
 static bool loader_is_done(pid_t pid)
 {
 	struct __ptrace_syscall_info call;
-	if (ptrace(PTRACE_GET_SYSCALL_INFO, pid, sizeof(call), &call) < 0)
-		return true;
-	return call.op == PTRACE_SYSCALL_INFO_ENTRY &&
-	       system_call_sets_up_thread(call.entry.nr, call.entry.args[0]);
+	return ptrace(PTRACE_GET_SYSCALL_INFO, pid, sizeof(call), &call) < 0 ||
+	       system_call_sets_up_thread(pid, &call);
 }
 
 static void go_on(const struct launch *launch, int signal)

@@ -8,8 +8,6 @@
 #include "recorder/system/clock.h"
 #include "recorder/system/mapped_file.h"
 
-enum { PAGE = 4096 };
-
 /* libhugetlbfs copies code into a file, which it has deleted. */
 static bool may_be_moved(const struct code_region *code)
 {
@@ -42,10 +40,11 @@ bool moved_code_is_known(const struct address_space *space, const char *program,
 static bool find_file_offset(const struct elf_file *elf, const struct code_region *neighbour,
 			     struct code_region *code)
 {
+	uint64_t page = getpagesize();
 	size_t count;
 	const GElf_Phdr *segments = elf_file_segments(elf, &count);
 	for (const GElf_Phdr *near = segments; near < segments + count; near++) {
-		if (near->p_type != PT_LOAD || neighbour->file_offset + PAGE <= near->p_offset ||
+		if (near->p_type != PT_LOAD || neighbour->file_offset + page <= near->p_offset ||
 		    neighbour->file_offset >= near->p_offset + near->p_filesz)
 			continue;
 		uint64_t bias = neighbour->start - neighbour->file_offset -
@@ -53,9 +52,9 @@ static bool find_file_offset(const struct elf_file *elf, const struct code_regio
 		uint64_t start = code->start - bias;
 		for (const GElf_Phdr *text = segments; text < segments + count; text++) {
 			if (text->p_type == PT_LOAD && text->p_flags & PF_X &&
-			    start >= (text->p_vaddr & -PAGE) &&
+			    start >= (text->p_vaddr & -page) &&
 			    start < text->p_vaddr + text->p_filesz &&
-			    start + code->size <= roundup(text->p_vaddr + text->p_filesz, PAGE)) {
+			    start + code->size <= roundup(text->p_vaddr + text->p_filesz, page)) {
 				code->file_offset = start - text->p_vaddr + text->p_offset;
 				return true;
 			}

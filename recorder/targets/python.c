@@ -64,7 +64,8 @@ static void find_loop_parts(struct binary *binary, struct python_binary *python)
 		for (size_t offset = 0; count < PYTHON_MAX_LOOP_PARTS && offset < code.size;
 		     offset += instruction.length) {
 			if (!instruction_decode(code, offset, &instruction))
-				instruction = (struct instruction){ .length = 1 };
+				instruction =
+					(struct instruction){ .length = INSTRUCTION_ALIGNMENT };
 			struct python_loop_part *added = &python->loop[count];
 			count += (instruction.flow == FLOW_JUMP ||
 				  instruction.flow == FLOW_BRANCH) &&

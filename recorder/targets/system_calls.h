@@ -3,6 +3,8 @@
 
 #include <stdbool.h>
 #include <stdint.h>
+#include <sys/ptrace.h>
 
-/* Whether this call gives the main thread its thread-local storage. */
-bool system_call_sets_up_thread(uint64_t number, uint64_t first_argument);
+/* Whether the main thread, which has stopped in this call, has its thread-local storage after it.
+ */
+bool system_call_sets_up_thread(uint32_t tid, const struct __ptrace_syscall_info *call);

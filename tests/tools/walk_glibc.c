@@ -7,12 +7,12 @@
 #include <string.h>
 #include <sys/ptrace.h>
 #include <sys/resource.h>
-#include <sys/user.h>
 #include <sys/wait.h>
 #include <time.h>
 
 #include "recorder/sources/scan/glibc/heap.h"
 #include "recorder/system/path_text.h"
+#include "recorder/targets/ptrace/registers.h"
 
 typedef VECTOR(uint64_t) address_list;
 
@@ -24,13 +24,13 @@ static struct error *stop_threads(uint32_t pid, address_list *thread_pointers)
 		return error_from_errno(errno, "cannot list the threads");
 	for (struct dirent *entry; (entry = readdir(tasks));) {
 		pid_t tid = (pid_t)strtol(entry->d_name, NULL, 10);
-		struct user_regs_struct registers;
+		struct registers registers;
 		if (!tid)
 			continue;
 		if (ptrace(PTRACE_SEIZE, tid, 0, 0) || ptrace(PTRACE_INTERRUPT, tid, 0, 0) ||
-		    waitpid(tid, NULL, __WALL) < 0 || ptrace(PTRACE_GETREGS, tid, 0, &registers))
+		    waitpid(tid, NULL, __WALL) < 0 || !registers_get(tid, &registers))
 			return error_from_errno(errno, "cannot stop a thread");
-		TRY(VECTOR_PUSH(thread_pointers, registers.fs_base));
+		TRY(VECTOR_PUSH(thread_pointers, registers_thread_pointer(&registers)));
 	}
 	return NULL;
 }

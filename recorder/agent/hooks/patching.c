@@ -47,6 +47,7 @@ static bool open_if_loaded(struct loaded_module *module, const struct link_map *
 	if (!path || !module_file_open(&module->file, path))
 		return false;
 	module->bias = map->l_addr;
+	module->may_be_guarded = &__libc_single_threaded; /* Both came with glibc 2.32. */
 	if (is_the_loaded_file(&module->file, map))
 		return true;
 	module_file_close(&module->file);

@@ -153,7 +153,7 @@ static void glibc_free(uintptr_t block, const struct injected_patch *patch)
 }
 
 /* Constants lie in the same segment as the code. */
-static const uint8_t spare_code[SPARE_CODE_SIZE] = { 0 };
+static alignas(uint64_t) const uint8_t spare_code[SPARE_CODE_SIZE] = { 0 };
 
 extern const struct agent_layout agent_layout;
 const struct agent_layout agent_layout = {

@@ -16,8 +16,8 @@ static bool resizes(enum allocator_signature signature)
 }
 
 /*
- * Two calls with one return slot and address may be one that ends in a jump to the other. But they
- * may also have come one after the other through the program's own wrapper, such as
+ * Two calls with one stack pointer and return address may be one that ends in a jump to the other.
+ * But they may also have come one after the other through the program's own wrapper, such as
  * `return zero ? calloc(1, n) : malloc(n)`. This is whether the first could be served by the
  * second.
  */
@@ -48,8 +48,8 @@ static bool is_in_skipped_call(struct thread *thread, struct gate_line *line,
 {
 	const struct injected_patch *outer = LOAD(line->patch);
 	const struct frame_record *frame = &state->frame;
-	uint64_t slot = LOAD(line->return_slot);
-	uint64_t distance = slot - (uintptr_t)&frame->return_address;
+	uint64_t sp_of_caller = LOAD(line->stack_pointer) + rule_at_entry().offset;
+	uint64_t distance = sp_of_caller - registers_of_caller(frame).sp;
 	if (!outer || distance >= NESTING_DISTANCE)
 		return false;
 	if (!distance) {
@@ -62,8 +62,7 @@ static bool is_in_skipped_call(struct thread *thread, struct gate_line *line,
 	struct writer *writer = writer_open(thread);
 	if (!writer)
 		return false;
-	bool is_within =
-		walk_is_within_call(writer, frame, slot + sizeof(slot), line->return_address);
+	bool is_within = walk_is_within_call(writer, frame, sp_of_caller, line->return_address);
 	writer_close(thread);
 	return is_within;
 }

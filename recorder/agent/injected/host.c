@@ -16,6 +16,11 @@ struct accounts accounts;
 static enum { NOT_STARTED, STARTING, STARTED } progress;
 static struct wakeup has_started;
 
+int getpagesize(void)
+{
+	return (int)orders.page_size;
+}
+
 static int ask_kernel_for_time(clockid_t clock, struct timespec *time)
 {
 	return (int)SYSTEM_CALL(clock_gettime, clock, time);

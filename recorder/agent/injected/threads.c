@@ -61,10 +61,10 @@ struct known_thread *threads_find(void)
 }
 
 /* A child of vfork has its parent's descriptor, and must come to the same entry. */
-static uint32_t read_own_id(uintptr_t pointer, uint32_t *offset)
+static uint32_t read_own_id(uintptr_t pointer, int32_t *offset)
 {
-	static const uint32_t offsets[] = { MACHINE_TID_OFFSETS };
-	static uint32_t known_offset;
+	static const int32_t offsets[] = { MACHINE_TID_OFFSETS };
+	static int32_t known_offset;
 
 	*offset = LOAD(known_offset);
 	if (*offset && *(const int32_t *)(pointer + *offset) > 0)
@@ -149,7 +149,7 @@ static struct known_thread *claim_entry(uintptr_t pointer, uint32_t *index)
 static NEVER_INLINE struct known_thread *enter_as_new_thread(void)
 {
 	uintptr_t pointer = (uintptr_t)__builtin_thread_pointer();
-	uint32_t offset;
+	int32_t offset;
 	uint32_t tid = read_own_id(pointer, &offset);
 	uint32_t index;
 	struct known_thread *thread = claim_entry(pointer, &index);

@@ -12,7 +12,7 @@
 
 struct known_thread {
 	alignas(64) struct thread_mark mark;
-	uint32_t tid_offset; /* in its descriptor, or 0 if the id was not found there */
+	int32_t tid_offset; /* from its pointer, or 0 if the id was not found in its descriptor */
 	bool has_own_id; /* A child of vfork or clone finds its parent's in the descriptor. */
 	struct caller caller;
 };

@@ -24,7 +24,7 @@ enum {
 	MORE_THREADS = 32768,
 	MAX_KNOWN_THREADS = FIRST_THREADS + MORE_THREADS,
 	MAX_NOTED_MAPPINGS = 3072, /* each writer may have two */
-	SPARE_CODE_SIZE = 2048,
+	SPARE_CODE_SIZE = 2048, /* in the agent, and at the end of each patch area */
 };
 
 struct address_range {
@@ -76,6 +76,7 @@ struct orders {
 	struct seating seating;
 	struct preload_settings settings;
 	uint32_t pid; /* in its own namespace, of the process that the agent was loaded into */
+	uint32_t page_size;
 	bool has_foreign_pids; /* which the recorder can look up only while the process lives */
 	void **more_threads; /* a word that outlasts the variables, as the mapping does */
 	uint64_t main_stack_top;

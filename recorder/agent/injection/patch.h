@@ -85,7 +85,7 @@ struct gate_line {
 	alignas(64) uint64_t random;
 	uint64_t interval; /* below 2^32 */
 	/* The latest allocation that a gate has kept from the agent: */
-	uint64_t return_slot;
+	uint64_t stack_pointer; /* at the function's entry */
 	uint64_t return_address;
 	const struct injected_patch *patch;
 	uint64_t size;

@@ -6,9 +6,10 @@
 
 #include "common/unwind/rules.h"
 
-/* A value, as the stack pointer or frame pointer at the start plus an offset. */
+/* A value, as the stack pointer or frame pointer at the start plus an offset. A slot is VALUE_KEPT
+ * if its register has the value. */
 struct guessed_value {
-	enum { VALUE_UNKNOWN, VALUE_FROM_SP, VALUE_FROM_FP } origin;
+	enum { VALUE_UNKNOWN, VALUE_FROM_SP, VALUE_FROM_FP, VALUE_KEPT } origin;
 	int32_t offset;
 };
 
@@ -18,7 +19,7 @@ struct guessed_path {
 	struct guessed_value sp;
 	struct guessed_value fp;
 	struct guessed_value fp_slot; /* where the frame pointer was last loaded from */
-	struct guessed_value bx_slot;
+	struct guessed_value other_slot; /* the same for the other register that a rule follows */
 	struct guessed_value sp_at_call; /* the highest at any call */
 	bool follows_call;
 };

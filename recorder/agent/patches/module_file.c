@@ -96,9 +96,12 @@ struct code_bytes module_file_code(const struct module_file *file, uint64_t addr
 				    segment->p_filesz - offset, address };
 }
 
-const char *module_file_import(const struct module_file *file, uint64_t slot)
+const char *module_file_import(const struct module_file *file, const struct instruction *jump)
 {
-	for (size_t index = 0; index < file->section_count; index++) {
+	uint64_t slot = instruction_is_direct(jump)
+				? code_slot_of_plt_entry(module_file_code(file, jump->target))
+				: jump->target;
+	for (size_t index = 0; slot && index < file->section_count; index++) {
 		const Elf64_Shdr *section = &file->sections[index];
 		size_t count = section->sh_size / sizeof(Elf64_Rela);
 		const Elf64_Rela *relocations =

@@ -45,5 +45,5 @@ const Elf64_Phdr *module_file_segment(const struct module_file *file, uint32_t t
 /* The code from the address to the end of its segment. It is empty if there is none. */
 struct code_bytes module_file_code(const struct module_file *file, uint64_t address);
 
-/* The name of the symbol whose address the loader puts in this slot of the GOT, or "". */
-const char *module_file_import(const struct module_file *file, uint64_t slot);
+/* The name that a call or a jump leads to through the PLT or the GOT, or "". */
+const char *module_file_import(const struct module_file *file, const struct instruction *jump);

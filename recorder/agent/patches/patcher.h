@@ -15,6 +15,7 @@
 struct loaded_module {
 	struct module_file file;
 	uint64_t bias;
+	bool may_be_guarded; /* its loader enforces landing marks where a module asks for that */
 };
 
 struct patch {

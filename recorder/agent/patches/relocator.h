@@ -2,23 +2,12 @@
  * Makes room for a jump at a function's entry, by moving the first instructions elsewhere.
  *
  * It only reads and writes the buffers that it is given, so it serves a patcher outside the process
- * as well as one inside. What it cannot move with certainty, it refuses.
+ * as well as one inside. What it cannot move with certainty, it refuses. Each architecture
+ * implements all of this.
  */
 #pragma once
 
 #include "recorder/agent/patches/instruction.h"
-
-#ifdef __x86_64__
-enum {
-	JUMP_SIZE = 5,
-	LANDING_MARK_SIZE = 4,
-	NEAR_JUMP = 0xe9,
-	BREAKPOINT = 0xcc,
-	MOVED_CODE_SIZE = 64, /* the most that relocator_move writes */
-	FUNCTION_ALIGNMENT = 16,
-};
-#define JUMP_REACH (1ULL << 31)
-#endif
 
 /* The instructions that the jump displaces. */
 struct displaced {
@@ -34,8 +23,8 @@ struct displaced {
  * - it has an instruction that is unknown, or that jumps to one of those displaced;
  * - one of those is a breakpoint, or has no equivalent elsewhere.
  *
- * A call is moved as a push and a jump, so that it returns into the function, where unwinding
- * works. That takes `may_move_call`, since a shadow stack would reject the return.
+ * On x86-64 a call is moved as a push and a jump, so that it returns into the function, where
+ * unwinding works. That takes `may_move_call`, since a shadow stack would reject the return.
  */
 bool relocator_inspect(struct code_bytes code, size_t size, bool may_move_call,
 		       struct displaced *displaced);
@@ -45,6 +34,11 @@ struct moved_code {
 	uint8_t size;
 	/* For the offset of each displaced instruction from the first, where its equivalent is. */
 	uint8_t offsets[JUMP_SIZE];
+	/*
+	 * If the landing mark has had an effect, the instruction that takes that back, which a
+	 * patch must start with. The moved code then starts with the mark. Else 0.
+	 */
+	uint32_t undoing;
 };
 
 /*

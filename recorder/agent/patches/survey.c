@@ -60,37 +60,19 @@ static bool drop_namesakes(struct survey *survey)
 	return allocator_evidence_suffices(&evidence);
 }
 
-/* The first instruction of the code at that address that does something. */
-static bool decode_first(const struct survey *survey, uint64_t address, struct instruction *first)
-{
-	struct code_bytes code = module_file_code(survey->file, address);
-	return instruction_decode(code, 0, first) &&
-	       (first->flow != FLOW_LANDING || instruction_decode(code, first->length, first));
-}
-
-static bool leaves_function(const struct instruction *instruction)
-{
-	return instruction->distance_at && instruction->flow >= FLOW_CALL;
-}
-
 /* The allocator function that a call or jump leads to, directly or through the PLT, or NULL. */
 static const struct allocator_function *callee_of(const struct survey *survey,
 						  struct instruction instruction)
 {
-	if (!leaves_function(&instruction))
+	if (!instruction.target || instruction.flow < FLOW_CALL)
 		return NULL;
-	if (instruction_is_direct(&instruction)) {
-		FOR_EACH_DEFINITION(const struct definition, definition, survey)
-		{
-			if (definition->address == instruction.target)
-				return definition->name.function;
-		}
-		if (!decode_first(survey, instruction.target, &instruction) ||
-		    instruction.flow != FLOW_INDIRECT_JUMP || !instruction.distance_at)
-			return NULL;
+	FOR_EACH_DEFINITION(const struct definition, definition, survey)
+	{
+		if (instruction_is_direct(&instruction) &&
+		    definition->address == instruction.target)
+			return definition->name.function;
 	}
-	return allocator_function_find(module_file_import(survey->file, instruction.target))
-		.function;
+	return allocator_function_find(module_file_import(survey->file, &instruction)).function;
 }
 
 static bool allocates(const struct allocator_function *function)

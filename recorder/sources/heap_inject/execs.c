@@ -106,8 +106,7 @@ static bool sets_up_thread(uint32_t tid)
 {
 	struct __ptrace_syscall_info call;
 	return ptrace(PTRACE_GET_SYSCALL_INFO, tid, sizeof(call), &call) > 0 &&
-	       call.op == PTRACE_SYSCALL_INFO_ENTRY &&
-	       system_call_sets_up_thread(call.entry.nr, call.entry.args[0]);
+	       system_call_sets_up_thread(tid, &call);
 }
 
 /* Sets *is_over unless the thread has to wait for uprobes, which the end of the round sets. */

@@ -92,12 +92,13 @@ static struct error *map_code(struct operation *operation)
 static struct error *map_agent(struct operation *operation)
 {
 	struct borrowing *borrowing = &operation->borrowing;
-	uint64_t size = agent_place_at(0).size;
+	/* Its variables are aligned for the largest pages. */
+	uint64_t size = agent_place_at(0).size + MACHINE_LARGEST_PAGE - page_size();
 	int64_t base =
 		REMOTE_CALL(borrowing, mmap, 0, size, PROT_READ | PROT_WRITE, PRIVATE_PAGES, -1);
 	if (base < 0)
 		return operation_explain(base, "map the agent");
-	operation->agent = agent_place_at(base);
+	operation->agent = agent_place_at(roundup(base, MACHINE_LARGEST_PAGE));
 	unlock(operation, base, size);
 	if (operation->policy.has_locked_memory)
 		REMOTE_CALL(borrowing, madvise, base, size, MADV_DONTNEED);
@@ -179,6 +180,7 @@ static struct error *give_orders(struct operation *operation, const struct famil
 			orders.single_threaded = (const char *)(operation->agent.base + EI_PAD);
 	}
 	TRY(map_unwind_tables(operation));
+	orders.page_size = page_size();
 	orders.seating = family->seating;
 	orders.more_threads = (void **)place_of_more_threads(operation);
 	orders.main_stack_top = operation->main_stack_top;

@@ -6,6 +6,7 @@
 #include "recorder/system/clock.h"
 #include "recorder/targets/moved_code.h"
 #include "recorder/targets/ptrace/memory.h"
+#include "recorder/targets/ptrace/registers.h"
 
 void inventory_deinit(struct inventory *inventory)
 {
@@ -142,11 +143,11 @@ struct error *inventory_publish(const struct inventory *inventory, int memory,
 }
 
 /* A recorder that was killed has left its stub, and a stopped thread may still be in that. */
-static bool is_untouched(const struct mapped_module *module, int memory, uint64_t address,
-			 size_t size)
+static bool is_untouched(const struct mapped_module *module, int memory, uint64_t address)
 {
-	uint8_t loaded[MACHINE_SMALLEST_PAGE];
-	uint8_t stored[MACHINE_SMALLEST_PAGE] = { 0 };
+	const size_t size = SYSTEM_CALL_STUB_SIZE;
+	uint8_t loaded[SYSTEM_CALL_STUB_SIZE];
+	uint8_t stored[SYSTEM_CALL_STUB_SIZE] = { 0 };
 	const GElf_Phdr *segment =
 		elf_file_segment_at(module->binary->elf, module->plan->code_end - 1);
 	if (segment && module->binary->descriptor >= 0 &&
@@ -157,15 +158,16 @@ static bool is_untouched(const struct mapped_module *module, int memory, uint64_
 	       memcmp(loaded, stored, size) == 0;
 }
 
-uint64_t inventory_find_padding(const struct inventory *inventory, int memory, size_t size)
+uint64_t inventory_find_padding(const struct inventory *inventory, int memory, uint64_t ip)
 {
+	const size_t size = SYSTEM_CALL_STUB_SIZE;
 	VECTOR_FOR_EACH(module, &inventory->modules) {
 		uint64_t start = module->bias + module->plan->code_end;
-		uint64_t end = roundup(start, MACHINE_SMALLEST_PAGE);
-		if (end - module->code.start > module->code.size)
+		uint64_t end = roundup(start, page_size());
+		if (end - module->code.start > module->code.size || !stub_reaches(end, ip))
 			continue;
 		for (; end - start >= size; end -= size) {
-			if (is_untouched(module, memory, end - size, size))
+			if (is_untouched(module, memory, end - size))
 				return end - size;
 		}
 	}

@@ -35,5 +35,6 @@ MUST_CHECK struct error *inventory_find_agents(struct inventory *inventory, uint
 MUST_CHECK struct error *inventory_publish(const struct inventory *inventory, int memory,
 					   const struct agent_layout *layout, uint64_t tables);
 
-/* The address of bytes that nothing uses and that can hold a stub for system calls, or 0. */
-uint64_t inventory_find_padding(const struct inventory *inventory, int memory, size_t size);
+/* The address of bytes that nothing uses and that can hold a stub for system calls of a thread at
+ * `ip`, or 0. */
+uint64_t inventory_find_padding(const struct inventory *inventory, int memory, uint64_t ip);

@@ -48,11 +48,10 @@ struct error *operation_begin(struct operation *operation)
  * A recorder that was killed has left its stub behind, and a stopped thread may still be in that.
  * Such a place is used again only when there is no other, and no thread is there now.
  */
-static uint64_t find_spare_code(const struct operation *operation)
+static uint64_t find_spare_code(const struct operation *operation, uint64_t start)
 {
 	static const uint8_t unused[SYSTEM_CALL_STUB_SIZE];
 
-	uint64_t start = (uintptr_t)operation->agent.layout.spare_code;
 	uint8_t code[SPARE_CODE_SIZE];
 	if (!memory_read(operation->memory, start, code, sizeof(code)))
 		return 0;
@@ -67,6 +66,21 @@ static uint64_t find_spare_code(const struct operation *operation)
 	return start;
 }
 
+/* The stub has to be within reach of where its thread is to go on. */
+static uint64_t place_stub(const struct operation *operation, uint64_t ip)
+{
+	uint64_t spare = (uintptr_t)operation->agent.layout.spare_code;
+	if (spare && stub_reaches(spare, ip))
+		return find_spare_code(operation, spare);
+	for (size_t area = 0; area < MAX_PATCH_AREAS && operation->registry.areas[area].start;
+	     area++) {
+		spare = operation->registry.areas[area].start + PATCH_AREA_SIZE - SPARE_CODE_SIZE;
+		if (stub_reaches(spare, ip))
+			return find_spare_code(operation, spare);
+	}
+	return inventory_find_padding(&operation->inventory, operation->memory, ip);
+}
+
 struct error *operation_borrow(struct operation *operation)
 {
 	if (operation->borrowing.thread)
@@ -76,10 +90,12 @@ struct error *operation_borrow(struct operation *operation)
 	struct frozen_thread *thread = borrowing_choose(&operation->freeze);
 	TRY(policy_read_mode(&operation->policy, thread->tid));
 	TRY(policy_check_filters(&operation->policy, thread->tid));
-	uint64_t stub = operation->agent.base
-				? find_spare_code(operation)
-				: inventory_find_padding(&operation->inventory, operation->memory,
-							 SYSTEM_CALL_STUB_SIZE);
+	uint64_t stub = place_stub(operation, registers_ip(&thread->registers));
+	/* Later on, a thread may be in other code. */
+	if (!stub && STUB_REACH < UINT64_MAX)
+		return error_of_kind(
+			EAGAIN,
+			"the code near its threads has no unused bytes for the agent's loader");
 	if (!stub)
 		return error_create("its code has no unused bytes for the agent's loader");
 	return borrowing_init(&operation->borrowing, operation->tracer, thread, operation->memory,

@@ -5,7 +5,7 @@
 #include "recorder/sources/heap_inject/operation.h"
 #include "recorder/targets/ptrace/memory.h"
 
-enum { PATCHES_IN_AREA = PATCH_AREA_SIZE / sizeof(struct injected_patch) };
+enum { PATCHES_IN_AREA = (PATCH_AREA_SIZE - SPARE_CODE_SIZE) / sizeof(struct injected_patch) };
 
 /* All that the registry lists, whether or not a jump leads there now. */
 struct stock {
@@ -220,16 +220,16 @@ struct error *operation_patch(struct operation *operation)
 	return NULL;
 }
 
-/* The module may have gone. A uprobe or a debugger may own the first byte, and will restore it. */
+/* The module may have gone. A uprobe or a debugger may own the jump's start, and will restore it.
+ */
 static bool restore(int memory, const struct injected_patch *patch)
 {
 	uint8_t code[JUMP_SIZE];
-	if (!memory_read(memory, patch->place, code, sizeof(code)) ||
-	    memcmp(code + 1, patch->jump + 1, JUMP_SIZE - 1) != 0 ||
-	    (code[0] != patch->jump[0] && code[0] != BREAKPOINT))
+	if (!memory_read(memory, patch->place, code, sizeof(code)))
 		return true;
-	size_t kept = code[0] == BREAKPOINT;
-	return memory_write(memory, patch->place + kept, patch->replaced + kept, JUMP_SIZE - kept);
+	size_t kept = code_breakpoint_size(code);
+	return memcmp(code + kept, patch->jump + kept, JUMP_SIZE - kept) != 0 ||
+	       memory_write(memory, patch->place + kept, patch->replaced + kept, JUMP_SIZE - kept);
 }
 
 struct error *operation_unpatch(struct operation *operation, bool unwinders_too)

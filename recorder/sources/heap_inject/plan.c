@@ -164,19 +164,6 @@ static uint32_t complexity(const struct allocator_function *function)
 	return 8 * steps[function->signature] + 2 * wraps + !function->takes_heap;
 }
 
-/* The name that a jump leads to through the PLT or the GOT, or "". */
-static const char *import_of(const struct module_file *file, struct instruction jump)
-{
-	struct code_bytes stub = module_file_code(file, jump.target);
-	if (instruction_is_direct(&jump) &&
-	    !(instruction_decode(stub, 0, &jump) &&
-	      (jump.flow != FLOW_LANDING || instruction_decode(stub, jump.length, &jump))))
-		return "";
-	return jump.flow == FLOW_INDIRECT_JUMP && jump.distance_at
-		       ? module_file_import(file, jump.target)
-		       : "";
-}
-
 /* Jumps through helpers are not followed, so a function's signature ranks it too. */
 static uint32_t rank_of(const struct planner *planner, const struct planned_patch *patch, int depth)
 {
@@ -187,10 +174,10 @@ static uint32_t rank_of(const struct planner *planner, const struct planned_patc
 	struct instruction jump;
 	for (size_t at = 0; at < patch->size && instruction_decode(code, at, &jump);
 	     at += jump.length) {
-		if (jump.flow < FLOW_JUMP || jump.flow == FLOW_INDIRECT_CALL || !jump.distance_at ||
+		if (jump.flow < FLOW_JUMP || jump.flow == FLOW_INDIRECT_CALL || !jump.target ||
 		    jump.target - patch->address < patch->size)
 			continue;
-		const char *name = import_of(planner->file, jump);
+		const char *name = module_file_import(planner->file, &jump);
 		const struct allocator_function *import = allocator_function_find(name).function;
 		/* A library calls even its own exported functions through the PLT. */
 		const struct planned_patch *callee = find_patch(
@@ -276,7 +263,7 @@ static struct error *find_clock(struct patch_plan *plan, const struct binary *vd
 	size_t count;
 	TRY(elf_file_functions(vdso->elf, &symbols, &count));
 	for (size_t index = 0; index < count; index++) {
-		if (strcmp(symbols[index].name, "__vdso_clock_gettime") == 0)
+		if (strcmp(symbols[index].name, MACHINE_VDSO_CLOCK) == 0)
 			plan->clock_gettime = symbols[index].address;
 	}
 	return NULL;

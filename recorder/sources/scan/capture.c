@@ -151,7 +151,7 @@ static bool is_ill_placed(void *context, const struct frozen_thread *thread)
 static struct error *add_thread(const struct stop_of_process *stop,
 				const struct frozen_thread *frozen)
 {
-	enum { GENERAL = sizeof(struct registers) / sizeof(uint64_t), VECTORS = 512 };
+	enum { GENERAL = sizeof(struct registers) / sizeof(uint64_t), VECTORS = 1152 };
 
 	struct subject *subject = stop->subject;
 	enum allocator_use use = find_allocator(stop, frozen);

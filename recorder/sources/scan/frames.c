@@ -146,7 +146,7 @@ static struct frame_walk find_caller_of_exit(struct frame_walk walk)
 
 /*
  * musl has no CFI. A frame between exit and the agent is then known by its return address, and the
- * registers that it has saved are the words right below that.
+ * registers that it has saved are the words right below that, or above it.
  */
 static struct error *skip_to_exit(struct frame_walk *walk, struct subject_thread *thread)
 {
@@ -155,7 +155,7 @@ static struct error *skip_to_exit(struct frame_walk *walk, struct subject_thread
 	struct frame_walk caller = *walk;
 	for (uint64_t slot = thread->stack_in_use; slot < thread->stack_in_use + FARTHEST;
 	     slot += WORD) {
-		caller.registers.unwound.ip = snapshot_word(walk->stack, slot);
+		caller.registers.unwound.ip = unwind_code_address(snapshot_word(walk->stack, slot));
 		if (scan_modules_find(walk->modules, caller.registers.unwound.ip) != walk->module ||
 		    strcmp(function_name(&caller), "exit") != 0)
 			continue;
@@ -216,7 +216,7 @@ struct error *frames_describe(const struct subject *subject, const struct regist
 	struct frame_walk walk =
 		walk_begin(&subject->modules, registers, read_copied_word, &reader);
 	thread->pointer = registers_thread_pointer(registers);
-	thread->stack_in_use = registers_sp(registers) - RED_ZONE;
+	thread->stack_in_use = registers_sp(registers) - UNWIND_RED_ZONE;
 	if (thread->is_leaving)
 		walk = find_caller_of_exit(walk);
 	if (walk.registers.unwound.sp != registers_sp(registers)) {

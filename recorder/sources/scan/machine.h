@@ -1,25 +1,28 @@
-/* What the scan must know about one architecture's frames and threads. */
+/*
+ * What the scan must know about one architecture's frames and threads.
+ *
+ * An architecture implements the functions here but frame_registers_step, and its machine.h has:
+ * - the registers that outlast a call, of which the further ones are those that no rule follows.
+ * DWARF numbers those in a row;
+ * - LONGEST_CALL, in bytes;
+ * - STORAGE_DIRECTION, in which thread-local variables lie from the thread pointer;
+ * - offsets in a thread's descriptor. In glibc's, the word at DESCRIPTOR_MARK points to
+ * DESCRIPTOR_MARKED. musl's starts with its own address, and links to the previous thread and then
+ * the next.
+ */
 #pragma once
 
+#include "recorder/sources/scan/snapshot/snapshot.h"
 #include "recorder/targets/binary.h"
 #include "recorder/targets/ptrace/registers.h"
 
-#ifdef __x86_64__
-enum {
-	RED_ZONE = 128, /* a function may use so many bytes below the stack pointer */
-	FURTHER_KEPT_REGISTERS = 4, /* r12 to r15 */
-	LONGEST_CALL = 7, /* in bytes, without prefixes */
-
-	/* A thread's pointer is the address of its descriptor. glibc's has these offsets. */
-	DESCRIPTOR_ALIGNMENT = 64,
-	DESCRIPTOR_DTV = 8,
-	DESCRIPTOR_SELF = 16,
-	DESCRIPTOR_LIST = 0x2c0,
-	DESCRIPTOR_TID = 0x2d0,
-	MUSL_DESCRIPTOR_NEXT = 24,
-	DESCRIPTOR_SIZE = 2560, /* at most, in any C library */
-};
+#if defined(__x86_64__)
+#include "recorder/sources/scan/arch/x86_64/machine.h"
+#elif defined(__aarch64__)
+#include "recorder/sources/scan/arch/aarch64/machine.h"
 #endif
+
+enum { DESCRIPTOR_SIZE = 2560 }; /* at most, in any C library */
 
 /* The registers of one frame, as far as they outlast a call. */
 struct frame_registers {
@@ -27,8 +30,6 @@ struct frame_registers {
 	uint64_t further[FURTHER_KEPT_REGISTERS];
 	bool are_exact; /* every step so far had CFI that told of all of them */
 };
-
-enum { KEPT_REGISTERS = FURTHER_KEPT_REGISTERS + 2 };
 
 struct frame_registers frame_registers_of(const struct registers *registers);
 
@@ -40,3 +41,22 @@ enum unwind_result frame_registers_step(struct frame_registers *registers, struc
 bool code_ends_with_call(const uint8_t code[LONGEST_CALL]);
 
 void frame_registers_list(const struct frame_registers *registers, uint64_t kept[KEPT_REGISTERS]);
+
+/* Whether a step by the rule gives the caller's values of all registers that rules follow. */
+bool rule_restores_registers(struct unwind_rule rule);
+
+/* The mask that takes a tag and a signature off a pointer. */
+uint64_t pointer_address_bits(void);
+
+/* What a thread pointer leads to. Both are 0 if it is no C library's. */
+struct thread_layout {
+	uint64_t descriptor;
+	uint64_t table; /* of the modules' thread-local storage: the DTV */
+};
+
+struct thread_layout thread_layout_at(struct snapshot_reader *reader, uint64_t pointer);
+
+static inline bool is_descriptor_of_glibc(struct snapshot_reader *reader, uint64_t address)
+{
+	return snapshot_word(reader, address + DESCRIPTOR_MARK) == address + DESCRIPTOR_MARKED;
+}

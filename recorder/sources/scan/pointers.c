@@ -1,11 +1,13 @@
 #include "recorder/sources/scan/pointers.h"
 
+#include "recorder/sources/scan/machine.h"
+
 enum { WORD = sizeof(uint64_t), WIDEST_ALIGNMENT = 64 };
 
 struct error *pointers_init(struct pointers *pointers, const struct scanned_blocks *blocks,
 			    struct types *types, const uint32_t *labels)
 {
-	*pointers = (struct pointers){ blocks, types, labels,
+	*pointers = (struct pointers){ blocks, types, labels, pointer_address_bits(),
 				       .reader.snapshot = &types->subject->snapshot };
 	return block_index_init(&pointers->index, &blocks->spans);
 }

@@ -12,6 +12,7 @@ struct pointers {
 	const struct scanned_blocks *blocks;
 	struct types *types;
 	const uint32_t *labels;
+	uint64_t address_bits;
 	struct block_index index;
 	struct snapshot_reader reader;
 };
@@ -28,6 +29,7 @@ uint32_t pointers_judge_interior(struct pointers *pointers, uint32_t block, uint
 /* The edge that a word makes, or NO_EDGE. */
 static inline uint32_t pointers_edge(struct pointers *pointers, uint64_t word)
 {
+	word &= pointers->address_bits;
 	uint32_t block = block_index_find(&pointers->index, word);
 	if (block == NO_BLOCK)
 		return NO_EDGE;

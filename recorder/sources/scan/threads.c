@@ -3,26 +3,16 @@
 #include "common/units.h"
 #include "recorder/sources/scan/machine.h"
 
-/* A descriptor lies at most this far below the end of its stack's mapping. */
+/* A descriptor lies at most this far below the end of its stack's mapping, but for the modules'
+ * storage. */
 #define ROOM_ABOVE_DESCRIPTOR (16 * KIB)
 #define LARGEST_STACK (64 * GIB)
 
 /* musl keeps a thread's argument on its stack, no further than this below its storage. */
 enum { MUSL_ROOM_FOR_ARGUMENT = 256 };
 
-/* Both glibc and musl keep the start and the size of the stack's mapping side by side. */
-static struct span find_stack_mapping(struct snapshot_reader *reader, uint64_t pointer)
-{
-	for (uint64_t at = pointer; at < pointer + DESCRIPTOR_SIZE; at += sizeof(uint64_t)) {
-		uint64_t start = snapshot_word(reader, at);
-		uint64_t size = snapshot_word(reader, at + sizeof(uint64_t));
-		if (start && start < pointer && start % getpagesize() == 0 &&
-		    size < LARGEST_STACK && start + size > at &&
-		    start + size - pointer <= ROOM_ABOVE_DESCRIPTOR)
-			return (struct span){ start, start + size };
-	}
-	return (struct span){ 0 };
-}
+/* Storage that follows the thread pointer starts after two words. */
+enum { CONTROL_BLOCK_SIZE = 16 };
 
 /* The modules that have thread-local storage. */
 struct storage_users {
@@ -45,25 +35,46 @@ static struct storage_users count_storage_users(const struct scan_modules *modul
 	return users;
 }
 
-static uint64_t table_word(struct snapshot_reader *reader, uint64_t pointer, uint64_t index)
+/* How much of that may lie after the thread pointer. */
+static uint64_t storage_above(struct storage_users users)
 {
-	uint64_t table = snapshot_word(reader, (pointer & -sizeof(uint64_t)) + DESCRIPTOR_DTV);
+	return STORAGE_DIRECTION > 0 ? users.total_size + CONTROL_BLOCK_SIZE : 0;
+}
+
+/* Both glibc and musl keep the start and the size of the stack's mapping side by side. */
+static struct span find_stack_mapping(const struct subject *subject, uint64_t descriptor)
+{
+	struct snapshot_reader reader = { .snapshot = &subject->snapshot };
+	uint64_t room =
+		ROOM_ABOVE_DESCRIPTOR + storage_above(count_storage_users(&subject->modules));
+	for (uint64_t at = descriptor; at < descriptor + DESCRIPTOR_SIZE; at += sizeof(uint64_t)) {
+		uint64_t start = snapshot_word(&reader, at);
+		uint64_t size = snapshot_word(&reader, at + sizeof(uint64_t));
+		if (start && start < descriptor && start % getpagesize() == 0 &&
+		    size < LARGEST_STACK && start + size > at && start + size - descriptor <= room)
+			return (struct span){ start, start + size };
+	}
+	return (struct span){ 0 };
+}
+
+static uint64_t table_word(struct snapshot_reader *reader, uint64_t table, uint64_t index)
+{
 	return snapshot_word(reader, (table & -sizeof(uint64_t)) + index * sizeof(uint64_t));
 }
 
 /*
- * Only some modules have their storage right below the descriptor, and the thread's table tells
+ * Only some modules may have their storage right below the descriptor, and the thread's table tells
  * which. An entry has two words in glibc and one in musl, and the first is no module's.
  */
-static uint64_t find_start_of_storage(const struct subject *subject, uint64_t pointer,
+static uint64_t find_start_of_storage(const struct subject *subject, struct thread_layout layout,
 				      uint64_t floor)
 {
 	struct snapshot_reader reader = { .snapshot = &subject->snapshot };
 	struct storage_users users = count_storage_users(&subject->modules);
-	uint64_t start = pointer;
+	uint64_t start = layout.descriptor;
 	for (uint64_t index = 1; index <= 2 * users.count; index++) {
-		uint64_t address = table_word(&reader, pointer, index);
-		if (address > floor && pointer - address <= users.total_size)
+		uint64_t address = table_word(&reader, layout.table, index);
+		if (address > floor && layout.descriptor - address <= users.total_size)
 			start = MIN(start, address);
 	}
 	return start;
@@ -75,8 +86,9 @@ struct error *thread_add_later_storage(const struct subject *subject,
 	struct snapshot_reader reader = { .snapshot = &subject->snapshot };
 	struct storage_users users = count_storage_users(&subject->modules);
 	struct span first = thread_memory_find(subject, thread).storage;
+	uint64_t table = thread_layout_at(&reader, thread->pointer).table;
 	for (uint64_t index = 1; index <= users.count; index++) {
-		uint64_t start = table_word(&reader, thread->pointer, index);
+		uint64_t start = table_word(&reader, table, index);
 		if (!span_holds(first, start) && memory_map_find(&subject->snapshot.map, start))
 			TRY(VECTOR_PUSH(spans, (struct span){ start, start + users.largest_size }));
 	}
@@ -95,7 +107,7 @@ static struct span find_dead_part(const struct subject_thread *thread, struct sp
 		return (struct span){ 0 };
 	VECTOR_FOR_EACH(end, &thread->frame_ends) {
 		if (span_holds(dead, *end))
-			dead.end = MAX(*end - RED_ZONE, dead.start);
+			dead.end = MAX(*end - UNWIND_RED_ZONE, dead.start);
 	}
 	return dead;
 }
@@ -104,13 +116,15 @@ struct thread_memory thread_memory_find(const struct subject *subject,
 					const struct subject_thread *thread)
 {
 	struct snapshot_reader reader = { .snapshot = &subject->snapshot };
-	uint64_t pointer = thread->pointer;
+	struct thread_layout layout = thread_layout_at(&reader, thread->pointer);
 	struct thread_memory memory = { 0 };
-	if (pointer % sizeof(uint64_t) == 0 && pointer &&
-	    snapshot_word(&reader, pointer) == pointer) {
-		struct span mapping = find_stack_mapping(&reader, pointer);
-		uint64_t lowest = find_start_of_storage(subject, pointer, mapping.start);
-		memory.storage = (struct span){ lowest, mapping.end ?: pointer + DESCRIPTOR_SIZE };
+	if (layout.descriptor) {
+		struct span mapping = find_stack_mapping(subject, layout.descriptor);
+		uint64_t lowest = find_start_of_storage(subject, layout, mapping.start);
+		uint64_t above = storage_above(count_storage_users(&subject->modules));
+		memory.storage = (struct span){
+			lowest, mapping.end ?: thread->pointer + (above ?: DESCRIPTOR_SIZE)
+		};
 		memory.stack = (struct span){ mapping.start, mapping.end ? lowest : 0 };
 	}
 	const struct area *area = memory_map_find(&subject->snapshot.map, thread->stack_in_use);
@@ -123,8 +137,6 @@ struct thread_memory thread_memory_find(const struct subject *subject,
 /* A stack that the program has supplied is taken off glibc's lists, and is the program's again. */
 static bool is_listed_descriptor(struct snapshot_reader *reader, uint64_t address)
 {
-	if (snapshot_word(reader, address + DESCRIPTOR_SELF) != address)
-		return false;
 	uint64_t next = snapshot_word(reader, address + DESCRIPTOR_LIST);
 	return next % sizeof(next) == 0 &&
 	       snapshot_word(reader, next + sizeof(next)) == address + DESCRIPTOR_LIST;
@@ -133,8 +145,9 @@ static bool is_listed_descriptor(struct snapshot_reader *reader, uint64_t addres
 /* musl links the descriptor of a finished thread to itself, and unmaps it when it is joined. */
 static bool is_finished_in_musl(struct snapshot_reader *reader, uint64_t address)
 {
-	return snapshot_word(reader, address + DESCRIPTOR_SELF) == address &&
-	       snapshot_word(reader, address + MUSL_DESCRIPTOR_NEXT) == address;
+	uint64_t links = address + MUSL_DESCRIPTOR_PREVIOUS;
+	return snapshot_word(reader, links) == address &&
+	       snapshot_word(reader, links + sizeof(uint64_t)) == address;
 }
 
 /*
@@ -163,48 +176,76 @@ static bool is_running(const struct subject *subject, uint64_t pointer)
 }
 
 /* pthread_create fills an old descriptor in before the kernel gives it a new id. */
-static bool may_be_starting(const struct subject *subject, uint64_t pointer)
+static bool may_be_starting(const struct subject *subject, uint64_t descriptor)
 {
 	VECTOR_FOR_EACH(thread, &subject->threads) {
 		VECTOR_FOR_EACH(word, &thread->registers) {
-			if (*word == pointer && !thread->is_leaving)
+			if (*word == descriptor && !thread->is_leaving)
 				return true;
 		}
 	}
 	return false;
 }
 
-static struct error *add_if_finished(const struct subject *subject, uint64_t pointer,
-				     span_list *dead, word_list *pointers)
+/* That is the same for all threads of a process. */
+static uint64_t find_distance_to_pointer(const struct subject *subject)
 {
 	struct snapshot_reader reader = { .snapshot = &subject->snapshot };
-	bool is_musls = !subject->modules.has_glibc && is_finished_in_musl(&reader, pointer);
-	if (!(is_musls || is_listed_descriptor(&reader, pointer)) || is_running(subject, pointer))
-		return NULL;
-	struct span mapping = find_stack_mapping(&reader, pointer);
-	if (!mapping.end)
-		return NULL;
-	if (is_musls)
-		mapping.end = MAX(find_start_of_storage(subject, pointer, mapping.start) -
-					  MUSL_ROOM_FOR_ARGUMENT,
-				  mapping.start);
-	else if (!is_given_up(&reader, (struct span){ pointer, mapping.end }) ||
-		 may_be_starting(subject, pointer))
-		mapping.end = pointer;
-	TRY(VECTOR_PUSH(pointers, pointer));
-	return subject->is_fork ? NULL : VECTOR_PUSH(dead, mapping);
+	VECTOR_FOR_EACH(thread, &subject->threads) {
+		uint64_t descriptor = thread_layout_at(&reader, thread->pointer).descriptor;
+		if (descriptor)
+			return thread->pointer - descriptor;
+	}
+	return 0;
 }
 
+static struct error *add_finished(const struct subject *subject, uint64_t descriptor, bool is_musls,
+				  span_list *dead, word_list *pointers)
+{
+	struct snapshot_reader reader = { .snapshot = &subject->snapshot };
+	uint64_t pointer = descriptor + find_distance_to_pointer(subject);
+	struct thread_layout layout = thread_layout_at(&reader, pointer);
+	if (layout.descriptor != descriptor || is_running(subject, pointer))
+		return NULL;
+	struct span mapping = find_stack_mapping(subject, descriptor);
+	if (!mapping.end)
+		return NULL;
+	struct span kept = { descriptor,
+			     STORAGE_DIRECTION > 0 && !is_musls ? pointer : mapping.end };
+	if (is_musls)
+		kept.start = MAX(find_start_of_storage(subject, layout, mapping.start) -
+					 MUSL_ROOM_FOR_ARGUMENT,
+				 mapping.start);
+	else if (is_given_up(&reader, kept) && !may_be_starting(subject, descriptor))
+		kept.start = kept.end;
+	TRY(VECTOR_PUSH(pointers, pointer));
+	if (subject->is_fork)
+		return NULL;
+	TRY(VECTOR_PUSH(dead, (struct span){ mapping.start, kept.start }));
+	return kept.end < mapping.end ? VECTOR_PUSH(dead, (struct span){ kept.end, mapping.end })
+				      : NULL;
+}
+
+/* A static program may have either C library. */
 struct error *threads_find_finished(const struct subject *subject, struct span span,
 				    span_list *dead, word_list *pointers)
 {
 	struct snapshot_reader reader = { .snapshot = &subject->snapshot };
-	uint64_t step = subject->modules.has_glibc ? DESCRIPTOR_ALIGNMENT : sizeof(uint64_t);
+	struct snapshot_reader other = reader;
+	bool may_have_musl = !subject->modules.has_glibc;
+	uint64_t step = may_have_musl ? sizeof(uint64_t) : DESCRIPTOR_ALIGNMENT;
 	for (struct words words; snapshot_next(&reader, &span, &words);) {
 		uint64_t end = words.address + words.count * sizeof(uint64_t);
-		for (uint64_t at = roundup(words.address, step); at < end; at += step) {
-			if (UNLIKELY(words.items[(at - words.address) / sizeof(uint64_t)] == at))
-				TRY(add_if_finished(subject, at, dead, pointers));
+		for (uint64_t at = roundup(words.address - DESCRIPTOR_MARK, step) + DESCRIPTOR_MARK;
+		     at < end; at += step) {
+			uint64_t word = words.items[(at - words.address) / sizeof(uint64_t)];
+			uint64_t marked = at - DESCRIPTOR_MARK;
+			if (UNLIKELY(word == at) && may_have_musl &&
+			    is_finished_in_musl(&other, at))
+				TRY(add_finished(subject, at, true, dead, pointers));
+			else if (UNLIKELY(word == marked + DESCRIPTOR_MARKED) &&
+				 is_listed_descriptor(&other, marked))
+				TRY(add_finished(subject, marked, false, dead, pointers));
 		}
 	}
 	return NULL;
@@ -216,5 +257,5 @@ uint64_t thread_table_block(const struct subject *subject, uint64_t pointer)
 	enum { ENTRY_SIZE = 16 };
 
 	struct snapshot_reader reader = { .snapshot = &subject->snapshot };
-	return snapshot_word(&reader, (pointer & -sizeof(uint64_t)) + DESCRIPTOR_DTV) - ENTRY_SIZE;
+	return thread_layout_at(&reader, pointer).table - ENTRY_SIZE;
 }

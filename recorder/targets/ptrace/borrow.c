@@ -61,25 +61,6 @@ static bool dispatches_own_calls(uint32_t tid)
 	return configuration[0];
 }
 
-struct error *borrowing_init(struct borrowing *borrowing, struct tracer *tracer,
-			     struct frozen_thread *thread, int memory, uint64_t address)
-{
-	*borrowing = (struct borrowing){ tracer, .memory = memory, .stub = address };
-	if (dispatches_own_calls(thread->tid))
-		return error_create("it handles its own system calls");
-	abort_restartable_sequence(thread, memory);
-	uint64_t *mask = &borrowing->signal_mask;
-	if (ptrace(PTRACE_GETSIGMASK, thread->tid, sizeof(*mask), mask) != 0)
-		return error_from_errno(errno, "its signal mask cannot be read");
-	uint8_t stub[SYSTEM_CALL_STUB_SIZE];
-	stub_make(stub, &thread->registers, *mask);
-	if (!memory_read(memory, address, borrowing->replaced, sizeof(stub)) ||
-	    !memory_write(memory, address, stub, sizeof(stub)))
-		return error_create("the system does not allow writing to its code");
-	borrowing->thread = thread;
-	return NULL;
-}
-
 /* From then on the stub must stay, since the thread may yet run through it. */
 static int lose_thread(struct borrowing *borrowing, int failure)
 {
@@ -98,6 +79,8 @@ static int wait_for_stop(struct borrowing *borrowing, bool in_system_call)
 		struct stop stop = tracee_look(borrowing->tracer, tid);
 		if (stop_is_end(stop))
 			return lose_thread(borrowing, ESRCH);
+		if (wait_go_on(&borrowing->thread->wait, tid, stop))
+			continue;
 		if (in_system_call ? stop.kind == STOP_IN_SYSTEM_CALL : stop_is_settled(stop))
 			return 0;
 		if (stop.kind != STOP_NONE && in_system_call)
@@ -109,6 +92,48 @@ static int wait_for_stop(struct borrowing *borrowing, bool in_system_call)
 			tracer_wait(UINT64_MAX);
 	}
 	return lose_thread(borrowing, ETIMEDOUT);
+}
+
+/* For a thread that waits.h has sent into its call again. False if the thread is lost. */
+static bool await_reentry(struct borrowing *borrowing)
+{
+	struct frozen_thread *thread = borrowing->thread;
+	return !wait_for_stop(borrowing, false) &&
+	       (registers_get(thread->tid, &thread->registers) || !lose_thread(borrowing, ESRCH));
+}
+
+static struct error *write_stub(struct borrowing *borrowing)
+{
+	struct frozen_thread *thread = borrowing->thread;
+	if (!registers_keep_vectors(thread->tid, &borrowing->vectors))
+		return error_of_kind(EAGAIN,
+				     "a system call would change its thread's vector registers");
+	abort_restartable_sequence(thread, borrowing->memory);
+	uint64_t *mask = &borrowing->signal_mask;
+	if (ptrace(PTRACE_GETSIGMASK, thread->tid, sizeof(*mask), mask) != 0)
+		return error_from_errno(errno, "its signal mask cannot be read");
+	uint8_t stub[SYSTEM_CALL_STUB_SIZE];
+	if (!stub_make(stub, borrowing->stub, &thread->registers, *mask))
+		return error_of_kind(EAGAIN, "its thread is too far from the agent's loader");
+	if (!memory_read(borrowing->memory, borrowing->stub, borrowing->replaced, sizeof(stub)) ||
+	    !memory_write(borrowing->memory, borrowing->stub, stub, sizeof(stub)))
+		return error_create("the system does not allow writing to its code");
+	return NULL;
+}
+
+struct error *borrowing_init(struct borrowing *borrowing, struct tracer *tracer,
+			     struct frozen_thread *thread, int memory, uint64_t address)
+{
+	if (dispatches_own_calls(thread->tid))
+		return error_create("it handles its own system calls");
+	*borrowing = (struct borrowing){ tracer, thread, memory, .stub = address };
+	if (wait_set_aside(&thread->wait, thread->tid, &thread->registers) &&
+	    !await_reentry(borrowing))
+		return error_of_kind(EAGAIN, "its thread %u does not stop", thread->tid);
+	struct error *error = write_stub(borrowing);
+	if (error)
+		borrowing->thread = NULL;
+	return error;
 }
 
 int64_t borrowing_call(struct borrowing *borrowing, enum stub_entry entry, long number,
@@ -143,14 +168,19 @@ bool borrowing_end(struct borrowing *borrowing)
 {
 	if (!borrowing->thread)
 		return !borrowing->has_left_stop;
-	uint32_t tid = borrowing->thread->tid;
+	struct frozen_thread *thread = borrowing->thread;
+	uint32_t tid = thread->tid;
 	if (borrowing->has_left_stop) {
 		tracee_settle(tid, (struct stop){ STOP_IN_SYSTEM_CALL, 0 });
 		if (wait_for_stop(borrowing, false))
 			return false;
 		ptrace(PTRACE_SETSIGMASK, tid, sizeof(uint64_t), &borrowing->signal_mask);
 	}
-	bool is_restored = registers_set(tid, &TAKE(borrowing->thread)->registers);
+	bool is_restored = registers_set(tid, &thread->registers);
+	registers_restore_vectors(tid, &borrowing->vectors);
+	if (is_restored && wait_take_up(&thread->wait, tid, &thread->registers))
+		is_restored = await_reentry(borrowing);
+	borrowing->thread = NULL;
 	borrowing->has_left_stop = !is_restored;
 	return is_restored && memory_write(borrowing->memory, borrowing->stub, borrowing->replaced,
 					   sizeof(borrowing->replaced));

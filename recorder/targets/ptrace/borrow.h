@@ -17,6 +17,7 @@ struct borrowing {
 	uint64_t stub;
 	uint8_t replaced[SYSTEM_CALL_STUB_SIZE];
 	uint64_t signal_mask;
+	struct kept_vectors vectors;
 	unsigned long_waits;
 	bool has_left_stop;
 };

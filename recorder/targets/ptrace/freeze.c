@@ -98,17 +98,20 @@ static bool has_thread(const struct freeze *freeze, uint32_t tid)
 static void look_at_thread(struct freeze *freeze, struct frozen_thread *thread)
 {
 	struct stop stop = tracee_look(freeze->tracer, thread->tid);
+	bool was_stopped = thread->state == THREAD_STOPPED;
 	thread->state = THREAD_SEIZED;
+	if (wait_go_on(&thread->wait, thread->tid, stop))
+		return;
 	if (stop.kind == STOP_RENAMED && !has_thread(freeze, thread->pid)) {
 		thread->tid = thread->pid;
 	} else if (stop_is_end(stop)) {
 		thread->state = THREAD_RELEASED;
 	} else if ((stop_is_settled(stop) || stop.kind == STOP_BEFORE_EXIT) &&
 		   registers_get(thread->tid, &thread->registers)) {
-		thread->state = THREAD_STOPPED;
 		thread->stop = stop.kind;
-		if (stop.kind == STOP_INTERRUPTED && registers_hide_stop(&thread->registers))
-			registers_set(thread->tid, &thread->registers);
+		if (was_stopped || stop.kind != STOP_INTERRUPTED ||
+		    !wait_hide_stop(&thread->wait, thread->tid, &thread->registers))
+			thread->state = THREAD_STOPPED;
 	} else if (stop.kind != STOP_NONE) {
 		tracee_settle(thread->tid, stop);
 	}
@@ -117,8 +120,10 @@ static void look_at_thread(struct freeze *freeze, struct frozen_thread *thread)
 static struct error *stop_threads(struct freeze *freeze, uint32_t pid, struct timeout *timeout)
 {
 	VECTOR_FOR_EACH(thread, &freeze->threads) {
-		if (thread->state == THREAD_SEIZED)
-			ptrace(PTRACE_INTERRUPT, thread->tid, 0, 0);
+		if (thread->state != THREAD_SEIZED)
+			continue;
+		wait_note(&thread->wait, thread->tid);
+		ptrace(PTRACE_INTERRUPT, thread->tid, 0, 0);
 	}
 	for (uint64_t next_review = clock_now() + REVIEW_INTERVAL;; tracer_wait(next_review)) {
 		bool reviews = clock_now() >= next_review;

@@ -3,8 +3,7 @@
 
 #include <signal.h>
 
-#include "recorder/targets/ptrace/registers.h"
-#include "recorder/targets/ptrace/tracee.h"
+#include "recorder/targets/ptrace/waits.h"
 
 struct frozen_thread {
 	uint32_t tid;
@@ -12,6 +11,7 @@ struct frozen_thread {
 	enum { THREAD_SEIZED, THREAD_STOPPED, THREAD_RELEASED } state;
 	enum stop_kind stop; /* once it has stopped */
 	struct registers registers;
+	struct cut_wait wait;
 };
 
 struct freeze {

@@ -1,17 +1,23 @@
-/* What the recorder must know about one architecture in order to work on a stopped thread. */
+/*
+ * What the recorder must know about one architecture in order to work on a stopped thread.
+ *
+ * An architecture implements all of this, and waits.h. Its registers.h defines struct registers,
+ * struct kept_vectors, and STUB_REACH, the farthest that a stub can be from its thread's code.
+ */
 #pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
-#ifdef __x86_64__
-/* As PTRACE_GETREGS lays them out. */
-struct registers {
-	uint64_t r15, r14, r13, r12, rbp, rbx, r11, r10, r9, r8, rax, rcx, rdx, rsi, rdi, orig_rax;
-	uint64_t rip, cs, flags, rsp, ss, fs_base, gs_base, ds, es, fs, gs;
-};
+#if defined(__x86_64__)
+#include "recorder/targets/ptrace/arch/x86_64/registers.h"
+#elif defined(__aarch64__)
+#include "recorder/targets/ptrace/arch/aarch64/registers.h"
 #endif
+
+/* The kernel's results for a call that is to be made again, which no program ever sees. */
+enum { RESTART = 512, RESTART_ALWAYS, RESTART_WITHOUT_HANDLER, RESTART_FROM_BLOCK = 516 };
 
 bool registers_get(uint32_t tid, struct registers *registers);
 bool registers_set(uint32_t tid, const struct registers *registers);
@@ -34,11 +40,9 @@ bool registers_end_only_thread(const struct registers *registers);
 /* Copies as many words of a stopped thread's vector registers as fit, and returns their number. */
 size_t registers_get_vectors(uint32_t tid, uint64_t *words, size_t capacity);
 
-/*
- * A stop makes some calls fail with EINTR. This has the kernel restart those that wait without a
- * time limit, and returns whether it has changed the registers.
- */
-bool registers_hide_stop(struct registers *registers);
+/* Saves what a system call would destroy. False if the thread cannot make one without harm. */
+bool registers_keep_vectors(uint32_t tid, struct kept_vectors *kept);
+void registers_restore_vectors(uint32_t tid, const struct kept_vectors *kept);
 
 /*
  * Whether the word at `index` of a copy of a stack is the instruction pointer in a signal frame.
@@ -57,7 +61,13 @@ enum stub_entry {
 
 enum { SYSTEM_CALL_STUB_SIZE = 168 };
 
-void stub_make(uint8_t stub[SYSTEM_CALL_STUB_SIZE], const struct registers *original,
-	       uint64_t signal_mask);
+static inline bool stub_reaches(uint64_t stub, uint64_t ip)
+{
+	return (stub > ip ? stub - ip : ip - stub) < STUB_REACH;
+}
+
+/* For a stub at that address. False if the thread's code is out of its reach. */
+bool stub_make(uint8_t stub[SYSTEM_CALL_STUB_SIZE], uint64_t address,
+	       const struct registers *original, uint64_t signal_mask);
 void registers_enter_stub(struct registers *registers, uint64_t stub, enum stub_entry entry,
 			  long number, const uint64_t arguments[6]);

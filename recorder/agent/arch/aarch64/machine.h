@@ -17,9 +17,16 @@
 #define MACHINE_GLIBC_OF_TRYJOIN MACHINE_FIRST_GLIBC
 #define MACHINE_HAS_OLD_SPAWN 0
 #define MACHINE_AUDIT_ARCH AUDIT_ARCH_AARCH64
+#define MACHINE_VDSO_CLOCK "__kernel_clock_gettime"
 #define MACHINE_CYCLE_CLOCK "arch_sys_counter"
 enum { MACHINE_ELF = EM_AARCH64, MACHINE_RELATIVE = R_AARCH64_RELATIVE };
 enum { MACHINE_SMALLEST_PAGE = 4096, MACHINE_LARGEST_PAGE = 64 << 10 };
+
+/*
+ * Where a thread's id lies from its pointer: in musl, and in glibc, whose descriptor has it at 0xd0
+ * and ends at the pointer. That has had several sizes.
+ */
+#define MACHINE_TID_OFFSETS -168, 0xd0 - 0x740, 0xd0 - 0x720, 0xd0 - 0x700, 0xd0 - 0x6f0
 
 static inline long system_call(long number, long a, long b, long c, long d, long e, long f)
 {

@@ -8,14 +8,13 @@
 
 #include "common/units.h"
 #include "recorder/sources/scan/glibc/cached_chunks.h"
+#include "recorder/sources/scan/machine.h"
 
 #define LARGEST_STATIC_TLS (64 * MIB)
 
 enum {
 	SMALL_LISTS = 64, /* each has chunks of one size */
 	MOST_LISTS = 76,
-	TCB_ALIGNMENT = 64,
-	TCB_SELF = 16,
 };
 
 typedef VECTOR(uint64_t) address_list;
@@ -103,25 +102,36 @@ static bool is_evidently_cache(struct walk *walk, const struct cache *cache)
 	return false;
 }
 
-static bool is_thread_pointer(struct walk *walk, uint64_t address)
+/* Lists the pointers of the running threads, and then of all descriptors outside the heap. */
+static struct error *list_threads(struct walk *walk, address_list *found, size_t *live_count)
 {
-	return address && address % WORD == 0 && walk_word(walk, address) == address &&
-	       walk_word(walk, address + TCB_SELF) == address;
-}
-
-/* Lists the thread control blocks outside the heap, whether or not their threads still exist. */
-static struct error *list_control_blocks(struct walk *walk, address_list *found)
-{
+	uint64_t distance = 0;
+	for (size_t index = 0; index < walk->clues->thread_count; index++) {
+		uint64_t pointer = walk->clues->thread_pointers[index];
+		uint64_t descriptor = thread_layout_at(&walk->reader, pointer).descriptor;
+		if (!descriptor)
+			continue;
+		distance = pointer - descriptor;
+		TRY(VECTOR_PUSH(found, pointer));
+	}
+	*live_count = found->count;
 	span_list unclaimed CLEANUP(vector_deinit) = { 0 };
 	TRY(glibc_list_unclaimed(walk, &unclaimed));
 	VECTOR_FOR_EACH(pages, &unclaimed) {
-		for (uint64_t address = roundup(pages->start, TCB_ALIGNMENT); address < pages->end;
-		     address += TCB_ALIGNMENT) {
-			if (is_thread_pointer(walk, address))
-				TRY(VECTOR_PUSH(found, address));
+		for (uint64_t address = roundup(pages->start, DESCRIPTOR_ALIGNMENT);
+		     address < pages->end; address += DESCRIPTOR_ALIGNMENT) {
+			if (is_descriptor_of_glibc(&walk->reader, address) &&
+			    thread_layout_at(&walk->reader, address + distance).descriptor ==
+				    address)
+				TRY(VECTOR_PUSH(found, address + distance));
 		}
 	}
 	return NULL;
+}
+
+static uint64_t read_variable(struct walk *walk, uint64_t thread_pointer, uint64_t distance)
+{
+	return walk_word(walk, thread_pointer + distance * STORAGE_DIRECTION);
 }
 
 static bool is_near_arena_pointer(struct walk *walk, uint64_t variable)
@@ -160,9 +170,9 @@ static bool suits_all_threads(struct walk *walk, uint64_t distance)
 {
 	for (size_t index = 0; index < walk->clues->thread_count; index++) {
 		uint64_t thread_pointer = walk->clues->thread_pointers[index];
-		if (!is_thread_pointer(walk, thread_pointer))
+		if (!thread_layout_at(&walk->reader, thread_pointer).descriptor)
 			continue;
-		uint64_t value = walk_word(walk, thread_pointer - distance);
+		uint64_t value = read_variable(walk, thread_pointer, distance);
 		if (glibc_unmarked_size(walk, value - CHUNK_HEADER))
 			continue;
 		const struct area *area = memory_map_find(&walk->reader.snapshot->map, value);
@@ -181,18 +191,21 @@ static void lower_distance(struct walk *walk, uint64_t thread_pointer, uint64_t 
 		return;
 	struct span rest = { thread_pointer - MIN(thread_pointer - area->start, *distance),
 			     thread_pointer };
+	if (STORAGE_DIRECTION > 0)
+		rest = (struct span){ thread_pointer, MIN(area->end, thread_pointer + *distance) };
 	for (struct words words; snapshot_next(&reader, &rest, &words);) {
 		for (size_t index = 0; index < words.count; index++) {
 			uint64_t variable = words.address + index * WORD;
-			if (words.items[index] &&
+			uint64_t own_distance = (variable - thread_pointer) * STORAGE_DIRECTION;
+			if (words.items[index] && own_distance < *distance &&
 			    is_cache_variable(walk, variable, words.items[index]) &&
-			    suits_all_threads(walk, thread_pointer - variable))
-				*distance = thread_pointer - variable;
+			    suits_all_threads(walk, own_distance))
+				*distance = own_distance;
 		}
 	}
 }
 
-/* How far below the thread pointer the variable lies, or 0 if no thread has a cache. */
+/* How far from the thread pointer the variable lies, or 0 if no thread has a cache. */
 static uint64_t find_distance(struct walk *walk, const address_list *threads)
 {
 	/* The first and short search spares most programs a long one through their stacks. */
@@ -209,15 +222,11 @@ static uint64_t find_distance(struct walk *walk, const address_list *threads)
 static struct error *mark_caches_in_tls(struct walk *walk, struct cache *cache)
 {
 	address_list threads CLEANUP(vector_deinit) = { 0 };
-	for (size_t index = 0; index < walk->clues->thread_count; index++) {
-		if (is_thread_pointer(walk, walk->clues->thread_pointers[index]))
-			TRY(VECTOR_PUSH(&threads, walk->clues->thread_pointers[index]));
-	}
-	size_t live_count = threads.count;
-	TRY(list_control_blocks(walk, &threads));
+	size_t live_count;
+	TRY(list_threads(walk, &threads, &live_count));
 	uint64_t distance = find_distance(walk, &threads);
 	for (size_t index = 0; distance && index < threads.count; index++) {
-		uint64_t block = walk_word(walk, threads.items[index] - distance);
+		uint64_t block = read_variable(walk, threads.items[index], distance);
 		if (!glibc_unmarked_size(walk, block - CHUNK_HEADER))
 			continue;
 		bool is_sound = read_cache(walk, block, cache);

@@ -4,7 +4,7 @@
 
 #include "recorder/targets/arch/x86_64/decoder.h"
 
-enum { MOST_INSTRUCTIONS = 48, LONGEST_INSTRUCTION = 15, LONGEST_FUNCTION = 4096, MOST_LOCALS = 4 };
+enum { MOST_INSTRUCTIONS = 48, LONGEST_INSTRUCTION = 15, MOST_LOCALS = 4 };
 
 /* The stack protector's value lies at this offset from fs. Any number can stand in for it. */
 enum { CANARY_OFFSET = 0x28, CANARY = -1 };
@@ -31,53 +31,6 @@ struct machine {
 		struct value value;
 	} locals[MOST_LOCALS];
 };
-
-static bool is_read_only(const struct elf_file *file, uint64_t address)
-{
-	const GElf_Phdr *segment = elf_file_segment_at(file, address);
-	const GElf_Phdr *relro = elf_file_segment(file, PT_GNU_RELRO);
-	return segment &&
-	       (!(segment->p_flags & PF_W) || (relro && address - relro->p_vaddr < relro->p_memsz));
-}
-
-static struct value relocated(Elf *elf, const GElf_Shdr *section, const GElf_Rela *relocation)
-{
-	uint32_t type = GELF_R_TYPE(relocation->r_info);
-	if (type == R_X86_64_RELATIVE)
-		return (struct value){ true, relocation->r_addend };
-	Elf_Data *symbols = elf_getdata(elf_getscn(elf, section->sh_link), NULL);
-	GElf_Sym symbol;
-	if ((type != R_X86_64_GLOB_DAT && type != R_X86_64_64) || !symbols || !symbols->d_buf ||
-	    !gelf_getsym(symbols, (int)GELF_R_SYM(relocation->r_info), &symbol) ||
-	    symbol.st_shndx == SHN_UNDEF)
-		return (struct value){ 0 };
-	return (struct value){ true, symbol.st_value + relocation->r_addend };
-}
-
-/* The pointer that lies at an address once the loader is done, if the program cannot change it. */
-static struct value load_pointer(const struct elf_file *file, uint64_t address)
-{
-	if (!is_read_only(file, address))
-		return (struct value){ 0 };
-	Elf *elf = elf_file_handle(file);
-	GElf_Shdr header;
-	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
-		if (!gelf_getshdr(section, &header) || header.sh_type != SHT_RELA ||
-		    !(header.sh_flags & SHF_ALLOC))
-			continue;
-		Elf_Data *data = elf_getdata(section, NULL);
-		GElf_Rela entry;
-		for (int index = 0; data && data->d_buf && gelf_getrela(data, index, &entry);
-		     index++) {
-			if (entry.r_offset == address)
-				return relocated(elf, &header, &entry);
-		}
-	}
-	/* A program at a fixed address has the pointer in place, as does a packed relocation. */
-	struct cursor bytes = elf_file_read(file, address, sizeof(uint64_t));
-	uint64_t pointer = cursor_unsigned(&bytes, sizeof(uint64_t));
-	return (struct value){ !bytes.failed, pointer };
-}
 
 static bool is_register(const cs_x86_op *operand, x86_reg name)
 {
@@ -153,7 +106,9 @@ static struct value value_of(struct machine *machine, const cs_x86_op *operand)
 	if (operand->type == X86_OP_MEM && operand->mem.segment == X86_REG_FS)
 		return (struct value){ operand->mem.disp == CANARY_OFFSET, CANARY };
 	struct value address = address_of(machine, operand);
-	return address.known ? load_pointer(machine->file, address.number) : address;
+	address.known = address.known &&
+			read_constant_pointer(machine->file, address.number, &address.number);
+	return address;
 }
 
 /* Counters lie in memory that starts as zeros, where no text or pointer is ever read from. */
@@ -243,27 +198,5 @@ struct error *function_constant_result(const struct elf_file *file, uint64_t fun
 		if (!step(&machine, decoder.instruction))
 			break;
 	}
-	return NULL;
-}
-
-struct error *function_tail_callee(const struct elf_file *file, const struct elf_symbol *function,
-				   uint64_t *callee)
-{
-	*callee = 0;
-	struct decoder decoder CLEANUP(decoder_deinit) = { 0 };
-	TRY(decoder_init(&decoder));
-	uint64_t address = function->address;
-	uint64_t found = 0;
-	struct cursor code = elf_file_read(file, address, MIN(function->size, LONGEST_FUNCTION));
-	while (decoder_next(&decoder, &code, &address)) {
-		const cs_x86_op *target = &decoder.instruction->detail->x86.operands[0];
-		if (decoder.instruction->id != X86_INS_JMP || target->type != X86_OP_IMM ||
-		    target->imm - function->address < function->size)
-			continue;
-		if (found && found != (uint64_t)target->imm)
-			return NULL;
-		found = target->imm;
-	}
-	*callee = found;
 	return NULL;
 }

@@ -3,8 +3,11 @@
 #include <asm/prctl.h>
 #include <sys/syscall.h>
 
-bool system_call_sets_up_thread(uint64_t number, uint64_t first_argument)
+#include "common/macros.h"
+
+bool system_call_sets_up_thread(uint32_t tid UNUSED, const struct __ptrace_syscall_info *call)
 {
-	return number == SYS_set_tid_address ||
-	       (number == SYS_arch_prctl && first_argument == ARCH_SET_FS);
+	return call->op == PTRACE_SYSCALL_INFO_ENTRY &&
+	       (call->entry.nr == SYS_set_tid_address ||
+		(call->entry.nr == SYS_arch_prctl && call->entry.args[0] == ARCH_SET_FS));
 }

@@ -1,18 +1,10 @@
-#include "recorder/agent/patches/guess.h"
-
-#include "recorder/agent/patches/instruction.h"
-
-enum { MOST_INSTRUCTIONS = 20000 };
+/* A path's `other_slot` is that of rbx. */
+#include "recorder/agent/patches/guess_steps.h"
 
 /* As instructions number them. */
 enum { REGISTER_BX = 3, REGISTER_SP, REGISTER_BP, NO_REGISTER = -1 };
 
 static const struct guessed_value unknown = { VALUE_UNKNOWN, 0 };
-
-static struct guessed_value plus(struct guessed_value value, int64_t offset)
-{
-	return (struct guessed_value){ value.origin, (int32_t)(value.offset + offset) };
-}
 
 static struct guessed_value value_of(const struct guessed_path *path, int number)
 {
@@ -32,7 +24,7 @@ static void load(struct guessed_path *path, int number, struct guessed_value pla
 	if (number == REGISTER_BP)
 		path->fp_slot = place;
 	else if (number == REGISTER_BX)
-		path->bx_slot = place;
+		path->other_slot = place;
 	assign(path, number, unknown);
 }
 
@@ -120,39 +112,25 @@ static void follow(struct guessed_path *path, struct cursor code)
 	}
 }
 
-static bool decode(struct unwind_module *module, uint64_t address, struct instruction *instruction)
+bool guess_is_end_of_system_call(struct unwind_module *module, uint64_t address)
 {
-	struct cursor code = unwind_module_code(module, address);
-	return instruction_decode((struct code_bytes){ code.at, cursor_left(&code), address }, 0,
-				  instruction);
+	return CODE_IS(module, address - 1, "\x0f\x05");
 }
 
-/* A caller's address is the last byte of its call, and only the code can tell it from others. */
-static bool is_end_of_call(struct unwind_module *module, uint64_t address)
+/* Only the code can tell such an address from others. */
+bool guess_is_end_of_call(struct unwind_module *module, uint64_t address)
 {
 	enum { LONGEST_CALL = 7 };
 
 	for (uint64_t length = 2; length <= LONGEST_CALL; length++) {
 		struct instruction call;
-		if (!decode(module, address + 1 - length, &call) || call.length != length)
+		if (!guess_decode(module, address + 1 - length, &call) || call.length != length)
 			continue;
 		if (call.flow == FLOW_INDIRECT_CALL ||
-		    (call.flow == FLOW_CALL && decode(module, call.target, &call)))
+		    (call.flow == FLOW_CALL && guess_decode(module, call.target, &call)))
 			return true;
 	}
 	return false;
-}
-
-static bool is_new_target(struct guess_workspace *workspace, uint64_t address)
-{
-	for (size_t index = 0; index < workspace->target_count; index++) {
-		if (workspace->targets[index] == (uint32_t)address)
-			return false;
-	}
-	if (workspace->target_count == GUESS_TARGETS)
-		return false;
-	workspace->targets[workspace->target_count++] = address;
-	return true;
 }
 
 /* A word below the stack pointer is one that the path itself has pushed, which steps know. */
@@ -164,8 +142,7 @@ static int8_t slot_of(struct guessed_value place, struct guessed_value cfa)
 	return (int8_t)(fits ? distance / 8 : UNWIND_SLOT_UNCHANGED);
 }
 
-/* The path has come to a return, or to a jump to another module's function. */
-static bool conclude(const struct guessed_path *path, struct unwind_rule *rule)
+bool guess_conclude(const struct guessed_path *path, struct unwind_rule *rule)
 {
 	struct guessed_value cfa = plus(path->sp, 8);
 	if (cfa.origin == VALUE_UNKNOWN || cfa.offset < 8 || cfa.offset % 8)
@@ -177,61 +154,25 @@ static bool conclude(const struct guessed_path *path, struct unwind_rule *rule)
 	*rule = (struct unwind_rule){ cfa.offset, UNWIND_GUESS,
 				      cfa.origin == VALUE_FROM_SP ? UNWIND_BASE_SP : UNWIND_BASE_FP,
 				      .fp_slot = slot_of(path->fp_slot, cfa),
-				      .bx_slot = slot_of(path->bx_slot, cfa) };
+				      .bx_slot = slot_of(path->other_slot, cfa) };
 	return true;
 }
 
-enum progress { PATH_GOES_ON, PATH_RETURNS, PATH_FAILS };
-
-static enum progress advance(struct unwind_module *module, struct guess_workspace *workspace)
+enum progress guess_follow(struct unwind_module *module, uint64_t address,
+			   const struct instruction *instruction, struct guessed_path *path)
 {
-	struct guessed_path *path = &workspace->path;
-	uint64_t address = path->address;
-	struct instruction instruction;
-	if (!decode(module, address, &instruction) || CODE_IS(module, address, "\xcc") ||
-	    CODE_IS(module, address, "\xf4") || CODE_IS(module, address, "\x0f\x0b") ||
-	    CODE_IS(module, address, "\0\0"))
+	if (CODE_IS(module, address, "\xcc") || CODE_IS(module, address, "\xf4") ||
+	    CODE_IS(module, address, "\x0f\x0b") || CODE_IS(module, address, "\0\0"))
 		return PATH_FAILS;
-	bool follows_call = path->follows_call;
-	path->follows_call = false;
-	path->address += instruction.length;
-	switch (instruction.flow) {
-	case FLOW_RETURN:
-		return PATH_RETURNS;
-	case FLOW_INDIRECT_JUMP:
-		/* One through a register may be a switch's. */
-		return instruction.distance_at ? PATH_RETURNS : PATH_FAILS;
-	case FLOW_CALL:
-	case FLOW_INDIRECT_CALL:
-		if (path->sp.origin != path->sp_at_call.origin ||
-		    path->sp.offset > path->sp_at_call.offset)
-			path->sp_at_call = path->sp;
-		path->follows_call = true;
-		return PATH_GOES_ON;
-	case FLOW_LANDING:
-		return follows_call ? PATH_FAILS : PATH_GOES_ON;
-	case FLOW_JUMP:
-		path->address = instruction.target;
-		return is_new_target(workspace, path->address) ? PATH_GOES_ON : PATH_FAILS;
-	case FLOW_BRANCH:
-	case FLOW_ODD_BRANCH:
-		if (workspace->waiting_count < GUESS_PATHS &&
-		    is_new_target(workspace, instruction.target)) {
-			workspace->waiting[workspace->waiting_count] = *path;
-			workspace->waiting[workspace->waiting_count++].address = instruction.target;
-		}
-		return PATH_GOES_ON;
-	default:
+	/* One through a register may be a switch's. */
+	if (instruction->flow == FLOW_INDIRECT_JUMP)
+		return instruction->target ? PATH_RETURNS : PATH_FAILS;
+	if (instruction->flow <= FLOW_FILLER)
 		follow(path, unwind_module_code(module, address));
-		return PATH_GOES_ON;
-	}
+	return PATH_GOES_ON;
 }
 
-/*
- * Whether a call returns here in musl's code that starts a program or a thread. That calls main or
- * the thread's function through a pointer, and passes the result to a function that never returns.
- */
-static bool is_in_musl_start(struct unwind_module *module, uint64_t address)
+bool guess_is_in_musl_start(struct unwind_module *module, uint64_t address)
 {
 	/* Its static programs and its library share _start: xor %rbp, %rbp; mov %rsp, %rdi; lea */
 	if (!module->entry ||
@@ -243,41 +184,11 @@ static bool is_in_musl_start(struct unwind_module *module, uint64_t address)
 	bool is_indirect = false;
 	for (uint64_t length = 2; length <= 4; length++) {
 		struct instruction call;
-		is_indirect |= decode(module, address - length, &call) && call.length == length &&
-			       call.flow == FLOW_INDIRECT_CALL;
+		is_indirect |= guess_decode(module, address - length, &call) &&
+			       call.length == length && call.flow == FLOW_INDIRECT_CALL;
 	}
 	/* The result is an int, a pointer or a widened int: mov to %rdi; call */
 	return is_indirect && (CODE_IS(module, address, "\x89\xc7\xe8") ||
 			       CODE_IS(module, address, "\x48\x89\xc7\xe8") ||
 			       CODE_IS(module, address, "\x48\x63\xf8\xe8"));
-}
-
-struct unwind_rule guess_rule(struct unwind_module *module, uint64_t address,
-			      struct guess_workspace *workspace)
-{
-	struct guessed_path *path = &workspace->path;
-	*path = (struct guessed_path){ address, { VALUE_FROM_SP, 0 }, .fp = { VALUE_FROM_FP, 0 } };
-	workspace->waiting_count = workspace->target_count = 0;
-	if (is_end_of_call(module, address)) {
-		path->address++;
-		path->sp_at_call = path->sp;
-		path->follows_call = true;
-	} else if (CODE_IS(module, address - 1, "\x0f\x05")) { /* syscall */
-		path->address++;
-	}
-
-	struct unwind_rule rule = rule_by_guess();
-	for (int count = 0; count < MOST_INSTRUCTIONS; count++) {
-		enum progress progress = advance(module, workspace);
-		if (progress == PATH_GOES_ON)
-			continue;
-		if (progress == PATH_RETURNS && conclude(path, &rule))
-			return rule;
-		if (!workspace->waiting_count)
-			break;
-		*path = workspace->waiting[--workspace->waiting_count];
-	}
-	return is_in_musl_start(module, address + 1)
-		       ? (struct unwind_rule){ .kind = UNWIND_OUTERMOST }
-		       : rule;
 }

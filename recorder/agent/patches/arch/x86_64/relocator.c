@@ -4,22 +4,11 @@
 
 enum { THROUGH_RIP_CALL = 0x15, THROUGH_RIP_JUMP = 0x25 };
 
-static bool is_call(const struct instruction *instruction)
-{
-	return instruction->flow == FLOW_CALL || instruction->flow == FLOW_INDIRECT_CALL;
-}
-
-static bool ends_flow(const struct instruction *instruction)
-{
-	return instruction->flow == FLOW_RETURN || instruction->flow == FLOW_JUMP ||
-	       instruction->flow == FLOW_INDIRECT_JUMP;
-}
-
 static bool can_move(const uint8_t *bytes, const struct instruction *instruction,
 		     bool may_move_call)
 {
 	/* Any other indirect call may take its target from the stack, which the push would move. */
-	if (is_call(instruction))
+	if (instruction_is_call(instruction))
 		return may_move_call && instruction->distance_at &&
 		       (instruction->flow == FLOW_CALL ||
 			bytes[instruction->distance_at - 1] == THROUGH_RIP_CALL);
@@ -35,22 +24,6 @@ static bool is_filler(struct code_bytes code, size_t from, size_t to)
 	       instruction.flow == FLOW_FILLER)
 		from += instruction.length;
 	return from == boundary && to <= boundary;
-}
-
-/* Whether all of the function can be decoded, and none of its jumps lands in the range. */
-static bool is_never_jumped_to(struct code_bytes function, size_t from, size_t to)
-{
-	struct instruction instruction;
-	for (size_t at = 0; at < function.size; at += instruction.length) {
-		if (!instruction_decode(function, at, &instruction))
-			return false;
-		bool recurses =
-			instruction.flow == FLOW_CALL && instruction.target == function.address;
-		if (instruction_is_direct(&instruction) && !recurses &&
-		    instruction.target - (function.address + from) < to - from)
-			return false;
-	}
-	return true;
 }
 
 bool relocator_inspect(struct code_bytes code, size_t size, bool may_move_call,
@@ -69,12 +42,12 @@ bool relocator_inspect(struct code_bytes code, size_t size, bool may_move_call,
 			return false;
 		end += instruction.length;
 		count++;
-	} while (end < start + JUMP_SIZE && !ends_flow(&instruction));
+	} while (end < start + JUMP_SIZE && !instruction_ends_flow(&instruction));
 
 	*displaced = (struct displaced){ start, end - start, count };
 	if (end < start + JUMP_SIZE && !is_filler(code, end, start + JUMP_SIZE))
 		return false;
-	return is_never_jumped_to(function, 0, end < start + JUMP_SIZE ? start + JUMP_SIZE : end);
+	return !code_jumps_into(function, end < start + JUMP_SIZE ? start + JUMP_SIZE : end);
 }
 
 static bool write_distance(uint8_t *place, uint64_t from, uint64_t to)
@@ -155,12 +128,13 @@ bool relocator_move(struct code_bytes code, struct displaced displaced, uint64_t
 		if (!instruction_decode(code, at, &instruction))
 			return false;
 		/* A call that can be moved is as long as the jump, so it comes last. */
-		if (is_call(&instruction))
+		if (instruction_is_call(&instruction))
 			return append_call(moved, destination, &instruction, code.address + end);
 		if (!append_instruction(moved, destination, code.bytes + at, &instruction))
 			return false;
 	}
-	return ends_flow(&instruction) || append_jump(moved, destination, code.address + end);
+	return instruction_ends_flow(&instruction) ||
+	       append_jump(moved, destination, code.address + end);
 }
 
 struct moved_origin relocator_origin(const struct moved_code *moved, uint64_t from, uint64_t to,

@@ -3,26 +3,12 @@
 #include <assert.h>
 #include <stddef.h>
 #include <string.h>
-#include <unwind.h>
 
 static_assert(offsetof(struct entry_state, result) == 48 &&
 		      offsetof(struct entry_state, site) == 72 &&
 		      offsetof(struct entry_state, frame) == 80 &&
 		      offsetof(struct site, handle) == 0,
 	      "the thunk's pushes build an entry_state, and it calls the site's first word");
-
-void (*thunk_on_exception)(void);
-
-/* The thunk's personality routine, as the Itanium C++ ABI defines it. It needs no unwinder's help.
- */
-static __attribute__((used)) _Unwind_Reason_Code notice_exception(int version,
-								  _Unwind_Action actions)
-{
-	(void)version;
-	if (actions & _UA_CLEANUP_PHASE && thunk_on_exception)
-		thunk_on_exception();
-	return _URC_CONTINUE_UNWIND;
-}
 
 /*
  * The stub has pushed rbp and the site. The agent uses no AVX, so the upper halves of the vector
@@ -35,7 +21,7 @@ __asm__(".pushsection .text\n"
 	".type entry_thunk, @function\n"
 	"entry_thunk:\n"
 	"	.cfi_startproc\n"
-	"	.cfi_personality 0x1b, notice_exception\n" /* a relative address of 32 bits */
+	"	.cfi_personality 0x1b, thunk_personality\n" /* a relative address of 32 bits */
 	"	.cfi_def_cfa_offset 24\n"
 	"	.cfi_offset %rbp, -16\n"
 	"	endbr64\n"
@@ -70,7 +56,7 @@ __asm__(".pushsection .text\n"
 	".size entry_thunk, . - entry_thunk\n"
 	".popsection\n");
 
-void thunk_make_stub(uint8_t stub[STUB_SIZE], const struct site *site)
+void thunk_make_stub(uint8_t stub[STUB_SIZE], const struct site *site, uint32_t undoing UNUSED)
 {
 	struct {
 		uint8_t code[16];
@@ -89,14 +75,6 @@ void thunk_make_stub(uint8_t stub[STUB_SIZE], const struct site *site)
 	memcpy(stub, &made, sizeof(made));
 }
 
-bool thunk_is_stub(const uint8_t stub[STUB_SIZE], uintptr_t site)
-{
-	uint8_t expected[STUB_SIZE];
-	thunk_make_stub(expected, (const struct site *)site);
-	/* The thunk's address differs from process to process. */
-	return memcmp(stub, expected, STUB_SIZE - sizeof(uintptr_t)) == 0;
-}
-
 int thunk_stub_depth(uint64_t offset)
 {
 	enum { SECOND_PUSH_AT = 1, JUMP_AT = 7 };
@@ -110,4 +88,14 @@ bool thunk_has_shadow_stack(void)
 	uint64_t pointer = 0;
 	__asm__ volatile("rdsspq %0" : "+r"(pointer));
 	return pointer;
+}
+
+/* The processor watches stores for changes to its code. */
+void thunk_publish_code(uintptr_t start UNUSED, size_t size UNUSED)
+{
+}
+
+int thunk_code_guard(uint32_t property UNUSED, uint32_t value UNUSED)
+{
+	return 0;
 }

@@ -3,7 +3,7 @@
  * rely on that. It saves the two that it needs in the red zone, which is free at a function's
  * entry. Only rax is not kept for a function that returns a block in it.
  */
-#include "recorder/sources/heap_inject/gate.h"
+#include "recorder/sources/heap_inject/gate_code.h"
 
 #include "common/macros.h"
 
@@ -12,33 +12,9 @@ enum { IF_EQUAL = 0x4, IF_NOT_EQUAL = 0x5, IF_NOT_ABOVE = 0x6 };
 
 static const uint8_t argument_registers[] = { RDI, RSI, RDX, RCX };
 
-/* Code is written twice: the first pass measures how far before the moved code it has to start. */
-struct assembly {
-	uint8_t *bytes;
-	size_t at; /* in the patch */
-};
-
-static void put(struct assembly *code, const void *bytes, size_t size)
-{
-	if (code->bytes)
-		memcpy(code->bytes + code->at, bytes, size);
-	code->at += size;
-}
-
 #define PUT(code, ...)                                                                             \
 	put(code, (const uint8_t[]){ __VA_ARGS__ }, sizeof((uint8_t[]){ __VA_ARGS__ }))
-#define PUT_32(code, value) put(code, &(uint32_t){ value }, 4)
-#define PUT_64(code, value) put(code, &(uint64_t){ value }, 8)
 #define PUT_DISTANCE(code, to) PUT_32(code, (to) - ((code)->at + 4))
-#define IN_PATCH(member) offsetof(struct injected_patch, member)
-#define IN_LINE(member) offsetof(struct gate_line, member)
-
-/* The ways to the agent, which restore both registers, only rax, or none. */
-struct exits {
-	size_t from_draw;
-	size_t from_filter;
-	size_t direct;
-};
 
 static void put_branch(struct assembly *code, uint8_t condition, size_t to)
 {
@@ -51,9 +27,11 @@ static void put_branch(struct assembly *code, uint8_t condition, size_t to)
 #define RESTORE_RAX 0x48, 0x8b, 0x44, 0x24, 0xf8
 #define RESTORE_RDX 0x48, 0x8b, 0x54, 0x24, 0xf0
 
-static struct exits put_exits(struct assembly *code, struct injected_patch *patch, uint64_t address)
+/* They restore both registers, only rax, or none. */
+struct gate_exits gate_put_exits(struct assembly *code, struct injected_patch *patch,
+				 uint64_t address, const struct gate_line *lines UNUSED)
 {
-	struct exits exits = { .from_draw = code->at };
+	struct gate_exits exits = { .from_draw = code->at };
 	PUT(code, RESTORE_RDX);
 	exits.from_filter = code->at;
 	PUT(code, RESTORE_RAX);
@@ -75,7 +53,7 @@ static struct exits put_exits(struct assembly *code, struct injected_patch *patc
 }
 
 /* This is filter_slot of engine/sampling.h. */
-static void put_filter(struct assembly *code, uint8_t block, const struct exits *exits)
+static void put_filter(struct assembly *code, uint8_t block, const struct gate_exits *exits)
 {
 	PUT(code, 0x48, 0x89, 0xc0 | block << 3); /* mov block, %rax */
 	PUT(code, 0x48, 0xc1, 0xe8, FILTER_MIX_SHIFT); /* shr $n, %rax */
@@ -95,11 +73,13 @@ struct size_place {
 	uint8_t factor; /* RAX if there is none */
 };
 
-static void put_draw(struct assembly *code, struct size_place size,
-		     const struct injected_patch *patch, const struct gate_line *lines,
-		     const struct exits *exits)
+static void put_draw(struct assembly *code, const struct gate_plan *plan,
+		     const struct gate_exits *exits)
 {
-	uint8_t first_argument = argument_registers[patch->function.takes_heap];
+	const struct gate_line *lines = plan->lines;
+	struct size_place size = { argument_registers[plan->size],
+				   plan->factor ? argument_registers[plan->factor] : RAX };
+	uint8_t first_argument = argument_registers[plan->first];
 	uint8_t saved_size = size.factor != RAX ? -24 : size.first == RDX ? -16 : 0;
 	PUT(code, SAVE_RDX);
 	if (size.factor != RAX) {
@@ -127,13 +107,13 @@ static void put_draw(struct assembly *code, struct size_place size,
 		PUT(code, 0x48, 0x39, 0xc0 | size.first << 3);
 	put_branch(code, IF_NOT_ABOVE, exits->from_draw);
 
-	PUT(code, 0x48, 0x89, 0x62, IN_LINE(return_slot)); /* mov %rsp, return_slot(%rdx) */
+	PUT(code, 0x48, 0x89, 0x62, IN_LINE(stack_pointer)); /* mov %rsp, stack_pointer(%rdx) */
 	PUT(code, 0x48, 0x8b, 0x04, 0x24); /* mov (%rsp), %rax */
 	PUT(code, 0x48, 0x89, 0x42, IN_LINE(return_address)); /* mov %rax, return_address(%rdx) */
 	PUT(code, 0x48, 0x8d, 0x05); /* lea patch(%rip), %rax */
 	PUT_DISTANCE(code, 0);
 	PUT(code, 0x48, 0x89, 0x42, IN_LINE(patch)); /* mov %rax, patch(%rdx) */
-	if (patch_notes_arguments(patch)) {
+	if (plan->notes_arguments) {
 		if (saved_size) /* mov saved_size(%rsp), %rax */
 			PUT(code, 0x48, 0x8b, 0x44, 0x24, saved_size);
 		/* Each of these two is a mov of a register to its member of (%rdx). */
@@ -143,74 +123,20 @@ static void put_draw(struct assembly *code, struct size_place size,
 	PUT(code, RESTORE_RDX);
 }
 
-/* False for a function whose size is not among its arguments, or whose calls all matter. */
-static bool find_size(const struct allocator_function *function, struct size_place *size)
+void gate_put_checks(struct assembly *code, const struct gate_plan *plan,
+		     const struct gate_exits *exits)
 {
-	const uint8_t *arguments = argument_registers + function->takes_heap;
-	switch (function->signature) {
-	case SIGNATURE_MALLOC:
-	case SIGNATURE_VALLOC:
-	case SIGNATURE_ALIGNED_NEW:
-		*size = (struct size_place){ arguments[0], RAX };
-		return true;
-	case SIGNATURE_MEMALIGN:
-	case SIGNATURE_REALLOC:
-		*size = (struct size_place){ arguments[1], RAX };
-		return true;
-	case SIGNATURE_POSIX_MEMALIGN:
-		*size = (struct size_place){ arguments[2], RAX };
-		return true;
-	case SIGNATURE_CALLOC:
-		*size = (struct size_place){ arguments[0], arguments[1] };
-		return true;
-	case SIGNATURE_REALLOCARRAY:
-		*size = (struct size_place){ arguments[1], arguments[2] };
-		return true;
-	default:
-		return false;
-	}
-}
-
-/* Writes nothing if all calls are to go to the agent. */
-static void put_gate(struct assembly *code, struct injected_patch *patch,
-		     const struct agent_layout *layout, const struct exits *exits)
-{
-	static const uint32_t watched[] = { WATCHED_SYSTEM_CALLS };
-
-	for (size_t index = 0; patch->hook == HOOK_SYSCALL && index < ARRAY_LENGTH(watched);
-	     index++) {
+	for (size_t index = 0; index < plan->watched_count; index++) {
 		PUT(code, 0x81, 0xff); /* cmp $number, %edi */
-		PUT_32(code, watched[index]);
+		PUT_32(code, plan->watched[index]);
 		put_branch(code, IF_EQUAL, exits->direct);
 	}
-	if (!hook_is_for_allocator(patch->hook))
-		return;
-	enum allocator_signature signature = patch->function.signature;
-	struct size_place size = { 0 };
-	patch->draws = find_size(&patch->function, &size);
-	if (!patch->draws && signature != SIGNATURE_FREE)
-		return;
-	if (!patch->draws)
+	if (plan->filters && !plan->draws)
 		PUT(code, SAVE_RAX);
-	if (signature == SIGNATURE_FREE || signature == SIGNATURE_REALLOC ||
-	    signature == SIGNATURE_REALLOCARRAY)
-		put_filter(code, argument_registers[patch->function.takes_heap], exits);
-	if (patch->draws)
-		put_draw(code, size, patch, layout->lines, exits);
-	else
+	if (plan->filters)
+		put_filter(code, argument_registers[plan->first], exits);
+	if (plan->draws)
+		put_draw(code, plan, exits);
+	else if (plan->filters)
 		PUT(code, RESTORE_RAX);
-}
-
-uint64_t gate_make(struct injected_patch *patch, uint64_t address,
-		   const struct agent_layout *layout)
-{
-	memset(patch->gate, BREAKPOINT, sizeof(patch->gate));
-	struct assembly code = { (uint8_t *)patch, IN_PATCH(gate) };
-	struct exits exits = put_exits(&code, patch, address);
-	struct assembly trial = { 0 };
-	put_gate(&trial, patch, layout, &exits);
-	assert(code.at + trial.at <= IN_PATCH(moved));
-	code.at = IN_PATCH(moved) - trial.at;
-	put_gate(&code, patch, layout, &exits);
-	return address + (trial.at ? IN_PATCH(moved) - trial.at : exits.direct);
 }

@@ -11,8 +11,8 @@
 #include <sys/user.h>
 #include <ucontext.h>
 
-/* The kernel's results for a call that is to be made again, which no program ever sees. */
-enum { RESTART = 512, RESTART_ALWAYS, RESTART_WITHOUT_HANDLER, RESTART_FROM_BLOCK = 516 };
+#include "common/macros.h"
+
 enum { SYSTEM_CALL_SIZE = 2, USER_CODE_SEGMENT = 0x33 };
 
 static_assert(sizeof(struct registers) == sizeof(struct user_regs_struct), "the kernel fills it");
@@ -83,30 +83,13 @@ size_t registers_get_vectors(uint32_t tid, uint64_t *words, size_t capacity)
 		       : 0;
 }
 
-static bool waits_without_limit(const struct registers *registers)
+bool registers_keep_vectors(uint32_t tid UNUSED, struct kept_vectors *kept UNUSED)
 {
-	switch (registers->orig_rax) {
-	case SYS_epoll_wait:
-	case SYS_epoll_pwait:
-		return (int)registers->r10 < 0;
-	case SYS_epoll_pwait2:
-	case SYS_semtimedop:
-		return !registers->r10;
-	case SYS_rt_sigtimedwait:
-		return !registers->rdx;
-	case SYS_io_getevents:
-		return !registers->r8;
-	default:
-		return registers->orig_rax == SYS_semop;
-	}
+	return true;
 }
 
-bool registers_hide_stop(struct registers *registers)
+void registers_restore_vectors(uint32_t tid UNUSED, const struct kept_vectors *kept UNUSED)
 {
-	if (registers_result(registers) != -EINTR || !waits_without_limit(registers))
-		return false;
-	registers->rax = -RESTART_WITHOUT_HANDLER;
-	return true;
 }
 
 bool stack_has_signal_frame(const uint64_t *words, size_t count, size_t index)
@@ -118,8 +101,8 @@ bool stack_has_signal_frame(const uint64_t *words, size_t count, size_t index)
 static const uint8_t stub_entries[] = { [STUB_OPENS] = 0, [STUB_MAPS] = 7, [STUB_PLAIN] = 17 };
 
 /* None of these instructions changes the flags or uses the stack. */
-void stub_make(uint8_t stub[SYSTEM_CALL_STUB_SIZE], const struct registers *original,
-	       uint64_t signal_mask)
+bool stub_make(uint8_t stub[SYSTEM_CALL_STUB_SIZE], uint64_t address UNUSED,
+	       const struct registers *original, uint64_t signal_mask)
 {
 	// clang-format off
 	static const uint8_t calls[] = {
@@ -164,6 +147,7 @@ void stub_make(uint8_t stub[SYSTEM_CALL_STUB_SIZE], const struct registers *orig
 	at = mempcpy(at, jump_to_next_word, sizeof(jump_to_next_word));
 	at = mempcpy(at, &all.rip, sizeof(all.rip));
 	memcpy(at, &signal_mask, sizeof(signal_mask));
+	return true;
 }
 
 void registers_enter_stub(struct registers *registers, uint64_t stub, enum stub_entry entry,

@@ -1,0 +1,32 @@
+/* The types of registers.h and waits.h for arm64. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+struct registers {
+	/* As NT_PRSTATUS lays them out: */
+	uint64_t x[31], sp, pc, pstate;
+
+	uint64_t thread_pointer;
+	int32_t call; /* the system call that the kernel knows the thread to be in, or -1 */
+	bool is_at_call; /* the next instruction is svc */
+	bool is_after_call; /* the previous one was, and has failed with EINTR */
+};
+
+/* Only `b` needs no register. This leaves room for the stub's size and for rseq's abort. */
+#define STUB_REACH (120ULL << 20)
+
+/* NT_ARM_SVE, for vectors of up to 2,048 bits. */
+struct kept_vectors {
+	size_t size;
+	uint64_t words[1152];
+};
+
+struct cut_wait {
+	char call[192]; /* what /proc said of the thread's system call before the stop */
+	enum { REENTRY_NONE, REENTRY_BEFORE_CALL, REENTRY_IN_CALL } reentry;
+	bool was_rewound; /* by the recorder, after the call had failed */
+	uint64_t held_signals; /* which the recorder has blocked until the thread is in its call */
+};
