@@ -12,5 +12,5 @@ target_link_libraries(reel_common PUBLIC reel_settings PkgConfig::LIBELF PkgConf
 
 if(REEL_RECORDER)
   add_layer(unwind unwind reel_common)
-  add_layer(python python reel_common)
+  add_layer(python python reel_unwind)
 endif()

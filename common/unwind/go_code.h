@@ -21,5 +21,10 @@ struct go_frame {
 	bool sets_sp; /* in a way that the size does not follow */
 };
 
+static inline bool go_frame_is(const struct go_frame *frame, const char *name)
+{
+	return strcmp(frame->name, name) == 0;
+}
+
 /* False if the address is in none of the table's functions. */
 bool go_code_frame_at(const struct go_code *code, uint64_t address, struct go_frame *frame);

@@ -9,6 +9,25 @@ struct unwind_rule rule_by_guess(void)
 	return rule;
 }
 
+static struct unwind_rule rule_in_go(struct unwind_module *module, uint64_t address,
+				     const struct go_frame *frame)
+{
+	struct unwind_rule rule = rule_by_go_size(module, address, frame);
+	/* The runtime makes it look as if the interrupted code had called these two. */
+	if (go_frame_is(frame, "runtime.asyncPreempt") || go_frame_is(frame, "runtime.sigpanic")) {
+		rule.kind = UNWIND_INTERRUPT;
+		return rule;
+	}
+	/* Go's own tracebacks end at the signal handler, but it returns like any function. */
+	if (go_frame_is(frame, "runtime.sigtramp") || go_frame_is(frame, "runtime.clone"))
+		return rule;
+	/* After mcall, the goroutine is no longer this thread's. */
+	if (frame->is_outermost || go_frame_is(frame, "runtime.mcall") ||
+	    go_frame_is(frame, "gogo"))
+		return (struct unwind_rule){ .kind = UNWIND_OUTERMOST };
+	return frame->sets_sp ? rule_in_go_switch(module, address, frame, rule) : rule;
+}
+
 struct unwind_rule rule_in_module(struct unwind_module *module, uint64_t address,
 				  struct rule_workspace *workspace)
 {

@@ -28,9 +28,11 @@ struct unwind_rule rule_by_frame_pointer(void);
 /* The rule from the workspace's FDE. */
 struct unwind_rule rule_from_fde(uint64_t address, struct rule_workspace *workspace);
 
-/* The rule in a function of Go's. */
-struct unwind_rule rule_in_go(struct unwind_module *module, uint64_t address,
-			      const struct go_frame *frame);
+/* The rule in a function of Go's, and the correction of that where the function changes stacks. */
+struct unwind_rule rule_by_go_size(struct unwind_module *module, uint64_t address,
+				   const struct go_frame *frame);
+struct unwind_rule rule_in_go_switch(struct unwind_module *module, uint64_t address,
+				     const struct go_frame *frame, struct unwind_rule rule);
 
 /* The rule at a function's first instruction, and so also in a linker's stub. */
 struct unwind_rule rule_at_entry(void);

@@ -7,7 +7,7 @@
  *   a number of words from the CFA, which is the caller's stack pointer, or UNWIND_SLOT_UNCHANGED;
  * - struct unwind_registers, with ip, sp and fp, and struct unwind_thread, with all general
  *   registers by enum unwind_base and by the mask UNWIND_PERF_REGISTERS;
- * - unwind_simple_step, unwind_step and unwind_step_in_thread, for ever more kinds of rules, with
+ * - unwind_simple_step, unwind_step and unwind_special_step, for ever more kinds of rules, with
  *   unwind_rule_is_simple and unwind_needs_exact_step to choose by;
  * - unwind_return_slot, where a simple rule's frame has its return address, and
  *   unwind_code_address, which takes a signature off that word;
@@ -39,4 +39,20 @@ enum { UNWIND_MAX_FRAMES = 1024 };
 UNWIND_INLINE __u64 unwind_listed_address(__u64 address, struct unwind_rule rule)
 {
 	return rule.kind == UNWIND_GUESS ? address | UNWIND_GUESSED_FROM : address;
+}
+
+/* The step for every rule that needs no exact one. */
+UNWIND_INLINE enum unwind_result unwind_step_in_thread(struct unwind_rule rule,
+						       struct unwind_registers *registers,
+						       struct unwind_thread *thread,
+						       unwind_read_word *read, void *stack)
+{
+	if (rule.kind == UNWIND_SIGNAL) {
+		__u64 saved = registers->sp + UCONTEXT_REGISTERS;
+		for (__u64 index = 0; index < UNWIND_REGISTER_COUNT; index++)
+			read(stack, saved + index * 8, &thread->registers[index]);
+	}
+	return rule.kind <= UNWIND_SIGNAL
+		       ? unwind_step(rule, registers, read, stack)
+		       : unwind_special_step(rule, registers, thread, read, stack);
 }

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Iterator, NamedTuple
 
 # Each program's layers, from the top. Two folders in one string do not include each other.
-SHARED = ["format/live", "format", "common/python common/unwind", "common"]
+SHARED = ["format/live", "format", "common/python", "common/unwind", "common"]
 PROGRAMS = [
     ["analyzer/cli", "analyzer/commands", "analyzer/views", "analyzer/models analyzer/edit",
      "analyzer/playback", "analyzer/symbols", "analyzer/emit", *SHARED],

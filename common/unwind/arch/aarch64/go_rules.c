@@ -23,11 +23,6 @@
 
 enum { LONGEST_SWITCH = 512 };
 
-static bool is_named(const struct go_frame *frame, const char *name)
-{
-	return strcmp(frame->name, name) == 0;
-}
-
 /* The last such instruction that the function has passed on its way to the address, or 0. */
 static uint32_t find_passed(struct unwind_module *module, uint64_t address,
 			    const struct go_frame *frame, uint32_t wanted, uint32_t operand)
@@ -42,8 +37,8 @@ static uint32_t find_passed(struct unwind_module *module, uint64_t address,
 	return found;
 }
 
-static struct unwind_rule rule_by_size(struct unwind_module *module, uint64_t address,
-				       const struct go_frame *frame)
+struct unwind_rule rule_by_go_size(struct unwind_module *module, uint64_t address,
+				   const struct go_frame *frame)
 {
 	int bottom = -(int)(frame->size / 8);
 	if (bottom <= INT16_MIN)
@@ -97,27 +92,12 @@ static bool has_set_fp(struct unwind_module *module, uint64_t address, const str
 	       last != LOAD_FP_AND_LINK;
 }
 
-struct unwind_rule rule_in_go(struct unwind_module *module, uint64_t address,
-			      const struct go_frame *frame)
+struct unwind_rule rule_in_go_switch(struct unwind_module *module, uint64_t address,
+				     const struct go_frame *frame, struct unwind_rule rule)
 {
-	struct unwind_rule rule = rule_by_size(module, address, frame);
-	/* The runtime makes it look as if the interrupted code had called these two. */
-	if (is_named(frame, "runtime.asyncPreempt") || is_named(frame, "runtime.sigpanic")) {
-		rule.kind = UNWIND_INTERRUPT;
-		return rule;
-	}
-	/* Go's own tracebacks end at the signal handler, but it returns like any function. */
-	if (is_named(frame, "runtime.sigtramp"))
-		return rule;
-	/* After mcall, the goroutine is no longer this thread's. */
-	if (frame->is_outermost || is_named(frame, "runtime.mcall") || is_named(frame, "gogo"))
-		return (struct unwind_rule){ .kind = UNWIND_OUTERMOST };
-	if (!frame->sets_sp)
-		return rule;
-
-	if (is_named(frame, "runtime.asmcgocall"))
+	if (go_frame_is(frame, "runtime.asmcgocall"))
 		return rule_in_call_of_c(module, address, frame, rule);
-	if (is_named(frame, "runtime.morestack")) {
+	if (go_frame_is(frame, "runtime.morestack")) {
 		uint32_t store = find_passed(module, address, frame, STORE_X3_IN_G, WIDE_OPERAND);
 		return store ? (struct unwind_rule){ .kind = UNWIND_GO_SYSTEM,
 						     .return_slot =
@@ -126,7 +106,7 @@ struct unwind_rule rule_in_go(struct unwind_module *module, uint64_t address,
 			     : rule;
 	}
 	/* It sets sp from x3 to leave the goroutine's stack, and from x0 to come back. */
-	if (is_named(frame, "runtime.systemstack")) {
+	if (go_frame_is(frame, "runtime.systemstack")) {
 		if (find_passed(module, address, frame, SET_SP_FROM(0), 3 << 5) == SET_SP_FROM(3))
 			rule.kind = UNWIND_GO_SYSTEM;
 		return rule;

@@ -21,13 +21,8 @@
 
 enum { LONGEST_SWITCH = 512 };
 
-static bool is_named(const struct go_frame *frame, const char *name)
-{
-	return strcmp(frame->name, name) == 0;
-}
-
-static struct unwind_rule rule_by_size(struct unwind_module *module, uint64_t address,
-				       const struct go_frame *frame)
+struct unwind_rule rule_by_go_size(struct unwind_module *module, uint64_t address,
+				   const struct go_frame *frame)
 {
 	bool has_saved_fp = frame->size && !CODE_IS(module, address, STORE_FP_AT_TOP) &&
 			    !CODE_IS(module, address, STORE_FP_NEAR) &&
@@ -106,27 +101,12 @@ static bool has_set_fp(struct unwind_module *module, uint64_t address, struct un
 	       !CODE_IS(module, address, "\x5d");
 }
 
-struct unwind_rule rule_in_go(struct unwind_module *module, uint64_t address,
-			      const struct go_frame *frame)
+struct unwind_rule rule_in_go_switch(struct unwind_module *module, uint64_t address,
+				     const struct go_frame *frame, struct unwind_rule rule)
 {
-	struct unwind_rule rule = rule_by_size(module, address, frame);
-	/* The runtime makes it look as if the interrupted code had called these two. */
-	if (is_named(frame, "runtime.asyncPreempt") || is_named(frame, "runtime.sigpanic")) {
-		rule.kind = UNWIND_INTERRUPT;
-		return rule;
-	}
-	/* Go's own tracebacks end at the signal handler, but it returns like any function. */
-	if (is_named(frame, "runtime.sigtramp") || is_named(frame, "runtime.clone"))
-		return rule;
-	/* After mcall, the goroutine is no longer this thread's. */
-	if (frame->is_outermost || is_named(frame, "runtime.mcall") || is_named(frame, "gogo"))
-		return (struct unwind_rule){ .kind = UNWIND_OUTERMOST };
-	if (!frame->sets_sp)
-		return rule;
-
-	if (is_named(frame, "runtime.asmcgocall"))
+	if (go_frame_is(frame, "runtime.asmcgocall"))
 		return rule_in_call_of_c(module, address, frame, rule);
-	if (is_named(frame, "runtime.morestack"))
+	if (go_frame_is(frame, "runtime.morestack"))
 		return (struct unwind_rule){ .kind = UNWIND_GO_SYSTEM };
 	if (frame->has_any) {
 		if (!has_set_fp(module, address, rule))
@@ -135,7 +115,7 @@ struct unwind_rule rule_in_go(struct unwind_module *module, uint64_t address,
 		rule.kind = UNWIND_OTHER_STACK;
 		return rule;
 	}
-	if (!is_named(frame, "runtime.systemstack"))
+	if (!go_frame_is(frame, "runtime.systemstack"))
 		return (struct unwind_rule){ .kind = UNWIND_UNKNOWN };
 	return has_saved_goroutine(module, address, frame)
 		       ? (struct unwind_rule){ .kind = UNWIND_GO_SYSTEM, .offset = 8 }

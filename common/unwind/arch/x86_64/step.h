@@ -216,20 +216,12 @@ UNWIND_INLINE enum unwind_result unwind_go_system(struct unwind_rule rule, __u64
 	return UNWIND_MORE;
 }
 
-/* The step for every rule that needs no exact one. */
-UNWIND_INLINE enum unwind_result unwind_step_in_thread(struct unwind_rule rule,
-						       struct unwind_registers *registers,
-						       struct unwind_thread *thread,
-						       unwind_read_word *read, void *stack)
+/* The step for the kinds after UNWIND_SIGNAL. */
+UNWIND_INLINE enum unwind_result unwind_special_step(struct unwind_rule rule,
+						     struct unwind_registers *registers,
+						     const struct unwind_thread *thread,
+						     unwind_read_word *read, void *stack)
 {
-	if (rule.kind == UNWIND_SIGNAL) {
-		__u64 saved = registers->sp + UCONTEXT_REGISTERS;
-		for (__u64 index = 0; index < UNWIND_REGISTER_COUNT; index++)
-			read(stack, saved + index * 8, &thread->registers[index]);
-	}
-	if (rule.kind <= UNWIND_SIGNAL)
-		return unwind_step(rule, registers, read, stack);
-
 	__u64 cfa = unwind_base_plus_offset(rule, registers);
 	__u64 floor = registers->sp;
 	switch (rule.kind) {
