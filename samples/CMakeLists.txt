@@ -12,7 +12,7 @@ endfunction()
 
 # Each NAME.c or NAME.cpp in the current folder gives the programs NAME (at -O2) and NAME-O0.
 function(add_sample_programs)
-  file(GLOB programs CONFIGURE_DEPENDS *.c *.cpp)
+  file(GLOB programs CONFIGURE_DEPENDS *.c *.cpp arch/${REEL_ARCH}/*.c)
   foreach(source ${programs})
     get_filename_component(name ${source} NAME_WE)
     add_executable(${name} ${source})

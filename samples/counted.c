@@ -16,7 +16,7 @@
 
 #include "sample.h"
 
-enum { PAGE = 4096, OWN_PAGES = 4096, CALLS = 100, NAPS = 10, DEPTH = 5 };
+enum { OWN_PAGES = 4096, CALLS = 100, NAPS = 10, DEPTH = 5 };
 
 static atomic_bool done;
 static cpu_set_t allowed;

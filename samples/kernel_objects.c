@@ -16,7 +16,7 @@
 
 #include "sample.h"
 
-enum { OPENED = 1000, CLOSED = 600, TOUCHED = 500, UNMAPPED = 200, PAGE = 4096 };
+enum { OPENED = 1000, CLOSED = 600, TOUCHED = 500, UNMAPPED = 200 };
 
 static void leave_eventfds(void)
 {

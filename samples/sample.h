@@ -3,6 +3,9 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
+
+#define PAGE ((size_t)getpagesize())
 
 /* The function keeps its name and its own frame. */
 #ifdef __clang__

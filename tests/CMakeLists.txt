@@ -45,6 +45,7 @@ set_target_properties(scribble PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRE
 # The agent's engine, in a program that has nothing else.
 if(TARGET reel_engine)
   add_executable(bare_host tools/bare_host.c ${PROJECT_SOURCE_DIR}/recorder/agent/hooks/environment.c)
+  target_include_directories(bare_host PRIVATE fixtures/arch/${REEL_ARCH})
   target_link_libraries(bare_host PRIVATE reel_engine -static)
   target_link_options(bare_host PRIVATE -Wl,--eh-frame-hdr)
   set_target_properties(bare_host PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})

@@ -4,12 +4,14 @@
 #   sysroot  Debian 12's libraries, which packaging/aarch64.cmake builds against
 #   bookworm what a guest needs to run Reel, from Debian 12
 #   trixie   the same from Debian 13, whose libraries have signed returns and BTI
+#   tools    Debian 13 with pytest and the programs that the end-to-end tests run
 set -euo pipefail
 # shellcheck source=tests/guest/debian-release.sh
 . "$(dirname "$0")/debian-release.sh"
 
 script=$(realpath "$0")
 cache=${REEL_ARM64_ROOTS:-${XDG_CACHE_HOME:-$HOME/.cache}/reel/arm64}
+runtime=(busybox-static libstdc++6 libbpf1 libxxhash0 liblzma5)
 
 case ${1:-} in
 sysroot)
@@ -19,7 +21,13 @@ sysroot)
 	;;
 bookworm | trixie)
 	release=$1
-	packages=(busybox-static libstdc++6 libbpf1 libxxhash0 liblzma5)
+	packages=("${runtime[@]}")
+	;;
+tools)
+	release=trixie
+	packages=("${runtime[@]}" bash coreutils dash diffutils findutils grep mawk mount procps sed
+		util-linux python3-pytest python3-zstandard g++ gdb musl-tools strace sqlite3
+		redis-server libjemalloc-dev libtcmalloc-minimal4t64 libmimalloc3)
 	;;
 *)
 	sed -n '2,/^set /s/^# \?//p' "$0" >&2
@@ -27,6 +35,18 @@ bookworm | trixie)
 	;;
 esac
 root=$cache/$1
+
+# Does what the packages' own scripts would, and drops what no test needs, as all goes into memory.
+finish_tools() {
+	ln -s gcc root/usr/bin/cc
+	ln -s g++ root/usr/bin/c++
+	ln -s mawk root/usr/bin/awk
+	rm root/usr/libexec/gcc/*/*/lto1 root/usr/bin/*lto-dump* root/usr/lib/*/lib*san.so* \
+		root/usr/lib/gcc/*/*/lib*san.a
+	# Python keeps the bytecode of what it imports.
+	PYTHONDONTWRITEBYTECODE='' qemu-aarch64 -cpu cortex-a72 -L root root/usr/bin/python3 \
+		-m pytest --help >/dev/null
+}
 
 mkdir -p "$cache"
 exec 9>"$root.lock"
@@ -51,6 +71,7 @@ if [ "$1" != sysroot ]; then
 	cp "$("$script" sysroot)/$libraries"/lib{capstone.so.4,dwarf.so.1,subunit.so.0} root/$libraries
 	rm -r root/$libraries/gconv
 fi
+[ "$1" != tools ] || finish_tools
 echo "${packages[*]}" >root/.packages
 [ ! -d "$root" ] || mv "$root" old
 mv root "$root"

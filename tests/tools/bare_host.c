@@ -6,6 +6,7 @@
 #include "recorder/agent/engine/events.h"
 #include "recorder/agent/hooks/environment.h"
 #include "samples/sample.h"
+#include "tests/fixtures/assembly.h"
 
 extern const Elf64_Ehdr __ehdr_start;
 extern const char __etext[];
@@ -65,12 +66,4 @@ FRAME __attribute__((used)) static void run(uintptr_t *stack)
 	SYSTEM_CALL(exit, !works);
 }
 
-__asm__(".text\n"
-	".globl _start\n"
-	".type _start, @function\n"
-	"_start: .cfi_startproc\n"
-	".cfi_undefined rip\n"
-	"mov %rsp, %rdi\n"
-	"call run\n"
-	".cfi_endproc\n"
-	".size _start, . - _start\n");
+ASSEMBLY_FUNCTION(_start, PROGRAM_START);

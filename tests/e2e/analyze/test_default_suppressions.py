@@ -32,7 +32,7 @@ def notes(report):
 def leaker(tmp_path_factory):
     """The object file of a program that has the leaks, but no suppressions."""
     path = tmp_path_factory.mktemp("leaker") / "leaker.o"
-    run("cc", "-c", "-O2", "-fPIC", "-DNO_SUPPRESSIONS", "-Dstatic=", SAMPLE_HEADERS,
+    run("cc", "-c", "-O2", "-fPIC", "-DNO_SUPPRESSIONS", "-Dstatic=", *SAMPLE_HEADERS,
         source_of("own_suppressions.c"), "-o", path)
     return path
 

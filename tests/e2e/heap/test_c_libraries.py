@@ -3,6 +3,7 @@ import pytest
 
 from support.harness import reel_json, run
 from support.heap import each_outside_path, CALLS, SEGMENTS, one_block_each, record_heap
+from support.machine import PAGE
 from support.processes import attached, finish, started
 from support.reports import by_function, leaks, replay
 from support.targets import SAMPLE_HEADERS, built, compile_on_musl
@@ -41,7 +42,7 @@ def test_musl_gives_the_same_heap_as_glibc(tmp_path, via, flags):
     assert by_function(report) == one_block_each(CALLS)
     assert report["lost"] == 0 and "unseen" not in str(report["warnings"])
     # musl's loader maps a page for the heap before any call of malloc.
-    assert leaks(trace, "--space", "mmap")["bytes"] <= 4096
+    assert leaks(trace, "--space", "mmap")["bytes"] <= PAGE
 
 
 @each_outside_path
@@ -58,7 +59,7 @@ def test_a_sized_free_that_goes_on_to_free_counts_once(tmp_path, via):
     library, program = tmp_path / "sized.so", tmp_path / "sized"
     run("cc", "-O2", "-shared", "-fPIC", "-nostdlib", "-Wl,-soname,libc.so.6", "-x", "c", "-",
         "-o", library, input=SIZED_FREES)
-    run("cc", "-O2", SAMPLE_HEADERS, "-x", "c", "-", "-o", program, input=SIZED_CALLER)
+    run("cc", "-O2", *SAMPLE_HEADERS, "-x", "c", "-", "-o", program, input=SIZED_CALLER)
     trace = tmp_path / "trace.reel"
     with started(program, library) as target:
         target.stdout.readline()

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from support.harness import RECORD, record, reel, reel_json, run
 from support.heap import record_heap, record_with_pauses
+from support.machine import PAGE
 from support.needs import needs_root
 from support.processes import attached, finish, read_message, resume, started, stop, wait_until
 from support.reports import by_function, leaks, replay, site_of, up_to_main
@@ -102,7 +103,7 @@ def test_child_that_is_first_heard_of_as_the_recording_ends_loses_nothing(tmp_pa
 def test_target_with_hardly_any_address_space_does_not_get_the_agent(tmp_path):
     with started(built("steady"), 1, 1) as target:
         target.stdout.readline()
-        size = int(Path(f"/proc/{target.pid}/statm").read_text().split()[0]) * 4096
+        size = int(Path(f"/proc/{target.pid}/statm").read_text().split()[0]) * PAGE
         resource.prlimit(target.pid, resource.RLIMIT_AS, (size + (2500 << 10),) * 2)
         result = record(tmp_path / "t.reel", "-d", "10ms", "-p", target.pid, status=None)
         assert "its ulimit -v leaves no address space for the agent" in result.stderr

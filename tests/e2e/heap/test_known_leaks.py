@@ -7,6 +7,7 @@ import pytest
 from support.harness import reel, reel_json, run
 from support.heap import (ALLOCATORS, CALLS, NEW, each_outside_path, each_path, one_block_each,
                           record_heap, room_for)
+from support.machine import PAGE
 from support.needs import needs_root
 from support.reports import by_function, functions, leaks, replay, site_of, up_to_main
 from support.targets import built, compile_target, each_level
@@ -145,7 +146,7 @@ def test_mappings_are_ranges_apart_from_the_heap(tmp_path, via, level):
     trace, _ = record_heap(tmp_path, via, built("mappings", level))
     assert by_function(leaks(trace)) == {"leak_large_block": (1 << 20, 1)}
     assert by_function(leaks(trace, "--space", "mmap")) == {
-        name: (pages * 4096, ranges) for name, pages, ranges in [
+        name: (pages * PAGE, ranges) for name, pages, ranges in [
             ("map_one_byte", 1, 1), ("map_and_punch_hole", 7, 2), ("map_and_grow", 50, 1),
             ("map_over", 2, 1), ("map_and_be_replaced", 4, 1), ("map_and_fail", 3, 1)]}
 

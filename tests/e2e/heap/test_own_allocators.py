@@ -6,6 +6,7 @@ import pytest
 
 from support.harness import RECORD, record, reel, reel_json, run
 from support.heap import MIMALLOC, each_agent, CALLS, NEW, each_path, one_block_each, record_heap
+from support.machine import NATIVE, only_on
 from support.needs import does_not_apply_if, need_program, needs_root
 from support.processes import finish, started
 from support.reports import by_function, leaks, replay, site_of, up_to_main
@@ -111,7 +112,8 @@ def test_so_is_mimalloc_but_for_the_idle_one_of_python(tmp_path, function, expec
 
 @each_agent
 def test_exceptions_pass_through_the_new_of_a_linked_jemalloc(tmp_path, via):
-    program = compile_target(tmp_path, "new_delete.cpp", "-fcf-protection", "-l:libjemalloc_pic.a")
+    program = compile_target(tmp_path, "new_delete.cpp", NATIVE.landing_marks,
+                             "-l:libjemalloc_pic.a")
     trace, result = record_all(tmp_path, via, program)
     assert result.stdout == "caught 3\n"
     assert leaking(trace) == one_block_each(NEW)
@@ -252,6 +254,7 @@ def test_command_that_cannot_be_patched_gets_uprobes(tmp_path, via):
 
 
 @needs_root
+@only_on("x86_64", "no other function can start with a call")
 @pytest.mark.parametrize("cpuinfo, is_moved", [
     ("flags : fpu\n", True), ("flags : fpu user_shstk\n", False), ("", False)],
     ids=["absent", "present", "hidden"])

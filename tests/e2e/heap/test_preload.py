@@ -11,6 +11,7 @@ from support import reference_reader
 from support.harness import BUILD, RECORD, record, reel, reel_json, run
 from support.heap import (assert_flood_is_accounted_for, each_agent, record_heap, room_for,
                           wait_for_pause)
+from support.machine import NATIVE
 from support.needs import needs_root
 from support.processes import finish, resume, started, stop, wait_until
 from support.reports import by_function, functions, leaks, replay, site_of
@@ -287,7 +288,7 @@ def test_allocator_in_the_program_itself_needs_no_privileges(open_folder):
 
 def test_loader_as_a_program(tmp_path):
     assert "libreel" not in record_heap(tmp_path, "preload", "ldd", built("leak"))[1].stdout
-    trace, _ = record_heap(tmp_path, "preload", "/lib64/ld-linux-x86-64.so.2", built("leak"))
+    trace, _ = record_heap(tmp_path, "preload", NATIVE.loader, built("leak"))
     assert leak_bytes(trace) == LEAK_BYTES and " leak, " in reel("leaks", trace).stdout
     assert reel_json("info", trace)["stacks"]["cut"] == 0
 

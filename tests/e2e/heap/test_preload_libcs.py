@@ -10,6 +10,7 @@ import pytest
 
 from support.harness import BUILD, reel, reel_json, run
 from support.heap import each_agent, SEGMENTS, record_heap
+from support.machine import ARCH, LIBRARIES, NATIVE, PAGE
 from support.needs import DOES_NOT_APPLY, need_program
 from support.reports import OWN_NAMES, by_function, functions, leaks, replay, site_of
 from support.targets import SAMPLE_HEADERS, built, source_of
@@ -23,7 +24,7 @@ OLD_SPAWN = """
 #include <stdio.h>
 #include <sys/wait.h>
 __typeof__(posix_spawn) old_spawn, old_spawnp;
-__asm__(".symver old_spawn, posix_spawn@GLIBC_2.2.5; .symver old_spawnp, posix_spawnp@GLIBC_2.2.5");
+__asm__(".symver old_spawn, posix_spawn@GLIBC_FIRST; .symver old_spawnp, posix_spawnp@GLIBC_FIRST");
 int main(int count, char **words)
 {
     __typeof__(posix_spawn) *functions[] = { posix_spawn, posix_spawnp, old_spawn, old_spawnp };
@@ -32,7 +33,7 @@ int main(int count, char **words)
         printf("%d %d\\n", failure, failure ? 0 : (wait(&status), status));
     }
 }
-"""
+""".replace("FIRST", NATIVE.first_glibc)
 USABLE_SIZE = """
 #include <malloc.h>
 int main(void) { printf("%zu", malloc_usable_size(malloc(10))); }
@@ -49,13 +50,12 @@ int main(int count, char **words)
 """
 # This stands in for glibc 2.39 where there is no sysroot of it.
 PIDFD_LIBRARY = """
+#include <dlfcn.h>
 #include <unistd.h>
-#include <sys/syscall.h>
 int pidfd_spawn(int *file, char *path, void *actions, void *attributes, char **words, char **set)
 {
-    long result = SYS_execve;
     if (fork() == 0)
-        __asm__ volatile("syscall" : "+a"(result) : "D"(path), "S"(words), "d"(set) : "rcx", "r11");
+        ((__typeof__(execve) *)dlsym(RTLD_NEXT, "execve"))(path, words, set);
     return 0;
 }
 __typeof__(pidfd_spawn) pidfd_spawnp __attribute__((alias("pidfd_spawn")));
@@ -65,22 +65,22 @@ __typeof__(pidfd_spawn) pidfd_spawnp __attribute__((alias("pidfd_spawn")));
 class Libc:
     def __init__(self, name, folder):
         self.name, self.folder = name, folder
-        self.compiler, self.loader = ["cc"], "/lib64/ld-linux-x86-64.so.2"
-        self.libraries = Path("/lib/x86_64-linux-gnu")
+        self.compiler, self.loader = ["cc"], NATIVE.loader
+        self.libraries = Path(LIBRARIES)
         if name == "musl":
             self.compiler = [need_program("musl-gcc")]
-            self.loader = "/lib/ld-musl-x86_64.so.1"
+            self.loader = f"/lib/ld-musl-{ARCH}.so.1"
         elif name in SYSROOTS:
             root = SYSROOTS[name]
             self.libraries = root / "lib64"
-            self.loader = self.libraries / "ld-linux-x86-64.so.2"
+            self.loader = self.libraries / Path(NATIVE.loader).name
             self.compiler += [
                 f"--sysroot={root}", f"-B{root}/usr/lib64", f"-L{root}/usr/lib64",
                 f"-Wl,--dynamic-linker={self.loader},--disable-new-dtags,-rpath,{self.libraries}"]
         self.portable = self.build("portable.c", "-ldl")
 
     def compile(self, name, *arguments, **options):
-        run(*self.compiler, "-O2", "-w", "-D_GNU_SOURCE", SAMPLE_HEADERS, "-o", self.folder / name,
+        run(*self.compiler, "-O2", "-w", "-D_GNU_SOURCE", *SAMPLE_HEADERS, "-o", self.folder / name,
             *arguments, **options)
         return self.folder / name
 
@@ -201,7 +201,7 @@ def test_signal_handlers_are_recorded_in_order(tmp_path, via, libcs, name, threa
                           libcs[name].build("timer_signals.c", "-pthread"), threads, via=via)
     report = leaks(tmp_path / "trace.reel", "--space", "mmap")
     assert by_function(report, "timer_signals") == \
-        {"map_in_handler": (int(output) * 4096, int(output))}
+        {"map_in_handler": (int(output) * PAGE, int(output))}
     assert "churn" not in by_function(heap)
 
 

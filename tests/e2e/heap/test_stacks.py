@@ -8,6 +8,7 @@ import pytest
 
 from support.harness import RECORD, reel, reel_json, run
 from support.heap import each_path, record_heap, record_with_pauses, room_for
+from support.machine import NATIVE
 from support.needs import need_program
 from support.processes import finish, started, wait_until
 from support.reports import OWN_NAMES, by_function, functions, leaks, site_of, up_to_main
@@ -65,7 +66,7 @@ def test_stack_goes_through_a_realigned_frame(tmp_path, via, level):
 
 @each_path
 @pytest.mark.parametrize("flags", [
-    ["-no-pie"], ["-fuse-ld=lld"], ["-fcf-protection", "-fno-plt"], ["-Wl,-z,noseparate-code"],
+    ["-no-pie"], ["-fuse-ld=lld"], [NATIVE.landing_marks, "-fno-plt"], ["-Wl,-z,noseparate-code"],
     ["-fno-asynchronous-unwind-tables", "-fno-omit-frame-pointer"]], ids=" ".join)
 def test_stacks_of_other_builds(tmp_path, via, flags):
     trace, _ = record_heap(tmp_path, via, compile_target(tmp_path, "leak.c", *flags))
@@ -130,13 +131,12 @@ def test_jit_frames_are_named_from_the_perf_map(tmp_path, via):
 @each_path
 def test_code_from_a_file_that_is_not_elf_raises_no_alarm(tmp_path, via):
     code = tmp_path / "assembly.dll"
-    # push %rbp; mov %rsp,%rbp; call *%rsi; pop %rbp; ret
-    code.write_bytes(bytes.fromhex("55 48 89 e5 ff d6 5d c3"))
+    code.write_bytes(NATIVE.calling_code)
     trace, result = record_heap(tmp_path, via, built("mapped_code"), code)
     assert "warning" not in result.stderr
     [site] = [site for site in leaks(trace)["sites"] if site["bytes"] == 4321]
     assert site["stack"][0]["module"] == str(code)
-    assert functions(site)[:2] == ["assembly.dll+0x5", "main"]
+    assert functions(site)[:2] == [f"assembly.dll+{NATIVE.call_end - 1:#x}", "main"]
 
 
 @each_path

@@ -3,6 +3,7 @@ import pytest
 
 from support.harness import reel
 from support.heap import each_outside_path, each_path
+from support.machine import PAGE
 from support.reports import leaks
 from support.scans import (CLASSES, census, go_on, holders, paused, scan, scan_late, totals,
                            valgrind_verdicts, verdicts_of)
@@ -52,7 +53,7 @@ def assert_verdicts(verdicts, case):
 def with_usable_sizes(case):
     """A walk knows only the size of each block's chunk."""
     def usable(size):
-        return size + 4096 - 16 if size >= 1 << 19 else max(24, (size + 7) // 16 * 16 + 8)
+        return size + PAGE - 16 if size >= 1 << 19 else max(24, (size + 7) // 16 * 16 + 8)
 
     return totals({name: {kind: (usable(size // blocks) * blocks, blocks)
                           for kind, (size, blocks) in classes.items()}

@@ -15,11 +15,12 @@ import pytest
 
 from support.glibcs import OTHER_GLIBCS, Sysroot
 from support.harness import BUILD, run
+from support.machine import LIBRARIES
 from support.needs import DOES_NOT_APPLY
 from support.processes import started
 from support.targets import built, compile_on_musl, compile_target
 
-JEMALLOC = Path("/usr/lib/x86_64-linux-gnu/libjemalloc.so.2")
+JEMALLOC = Path(LIBRARIES, "libjemalloc.so.2")
 
 STATIC = ["-static", "-DWRAPPED",
           *(f"-Wl,--wrap={name}" for name in ("malloc", "calloc", "realloc", "memalign", "free"))]

@@ -3,6 +3,7 @@ import pytest
 
 from support.harness import record, reel, run
 from support.kernel import CUT, samples, under
+from support.machine import ARCH
 from support.needs import needs_root
 from support.processes import attached, finish, started
 from support.reports import replay
@@ -11,8 +12,12 @@ from support.targets import built, compile_on_musl, compile_target
 pytestmark = needs_root
 PATCH = "[reel patch]"
 SAMPLED = ["--heap", "--sample=512K", "--cpu=3999"]
-LOOP = "mov $30000000, %ecx\n1: imul %eax, %eax\ndec %ecx\njnz 1b\nret\n"
-LOOP_SIZE = 13
+# A loop, its size, and the makings of a function that calls others.
+LOOP, LOOP_SIZE, ENTER, CALL, LEAVE = {
+    "x86_64": ("mov $30000000, %ecx\n1: imul %eax, %eax\ndec %ecx\njnz 1b\nret\n", 13,
+               "push %rax", "call", "pop %rax"),
+    "aarch64": ("mov x1, 0x1c00000\n1: mul x0, x0, x0\nsub x1, x1, 1\ncbnz x1, 1b\nret\n", 20,
+                "str x30, [sp, -16]!", "bl", "ldr x30, [sp], 16")}[ARCH]
 FUNCTIONS = {"typed", "untyped", "neighbour", "described", "bare_neighbour"}
 ASSEMBLY = f"""
 .globl typed, untyped, described, entry
@@ -25,13 +30,13 @@ neighbour: .cfi_startproc
 described: .cfi_startproc
 {LOOP} .cfi_endproc
 bare_neighbour: {LOOP}
-entry: push %rax
-call typed
-call untyped
-call neighbour
-call described
-call bare_neighbour
-pop %rax
+entry: {ENTER}
+{CALL} typed
+{CALL} untyped
+{CALL} neighbour
+{CALL} described
+{CALL} bare_neighbour
+{LEAVE}
 ret
 .section .note.GNU-stack, "", @progbits
 """

@@ -3,25 +3,19 @@ import re
 
 import pytest
 
+from support.hard_frames import check_leaks, check_samples, guessed
 from support.harness import RECORD, record, reel, run
 from support.heap import each_agent, each_path, record_heap, record_with_pauses, wait_for_pause
 from support.kernel import CUT, samples, under
+from support.machine import NATIVE
 from support.needs import need_program, needs_root
 from support.processes import attached, finish, started
 from support.reports import OWN_NAMES, functions, leaks, site_of, up_to_main
 from support.targets import built, compile_on_musl, compile_target
 
-WITH_CFI = ["cfa_in_r13", "cfa_in_rbx", "cfa_by_expression"]
-WITHOUT_CFI = ["without_cfi", "aligned_without_cfi"]
 WARNING = "has no unwind data, so its callers are guessed"
 LEAK = ["remember_request", "handle", "main"]
 ONLY_DEBUG_FRAME = ["-g", "-fno-asynchronous-unwind-tables", "-fomit-frame-pointer"]
-
-
-def guessed(site):
-    names = [frame["function"] for frame in site["stack"] if frame.get("guessed")]
-    assert site["stack_guessed"] == bool(names)
-    return names
 
 
 @pytest.fixture(scope="module")
@@ -39,14 +33,7 @@ def debugged():
 def test_leaks_under_hard_frames(tmp_path, via, debugged):
     """Each stack occurs once, so under uprobes the recorder has no rule for it beforehand."""
     trace, _ = record_heap(tmp_path, via, built("hard_frames"), "leak")
-    found = {tuple(up_to_main(site)): guessed(site) for site in leaks(trace)["sites"]}
-    [in_handler] = [stack for stack in found if "on_signal" in stack]
-    assert not found.pop(in_handler)
-    assert in_handler[:3] == ("work", "on_signal", "[signal]")
-    assert in_handler[-2:] == ("raise_on_alternate_stack", "main")
-    assert found == {
-        (work, frame, "call_through", "main"): ["call_through"] if frame in WITHOUT_CFI else []
-        for work in ("work", "light_work") for frame in WITH_CFI + WITHOUT_CFI}
+    found = check_leaks(trace, NATIVE)
     assert debugged[0][:3] == ["work", "on_signal", "<signal"]
     assert len(debugged) == 4 and all(tuple(stack) in found for stack in debugged[1:])
 
@@ -65,18 +52,7 @@ def test_reports_show_a_guess(tmp_path):
 def test_samples_in_and_under_hard_frames(tmp_path):
     trace = tmp_path / "trace.reel"
     record(trace, "--cpu=997", "--", built("hard_frames"), "spin")
-    stacks = samples(trace)
-    ends = [("main", "call_through", frame, "work", "repeat", "spin")
-            for frame in WITH_CFI + WITHOUT_CFI]
-    ends += [("main", "repeat", "cfa_in_rax", "count_down"),
-             ("main", "repeat", "cfa_by_index", "count_down"),
-             ("main", "repeat", "return_address_in_register"),
-             ("main", "repeat", "leaf_without_cfi"),
-             ("[signal]", "on_signal", "work", "repeat", "spin")]
-    for end in ends:
-        assert sum(count for stack, count in stacks.items() if stack[-len(end):] == end) >= 15, end
-    for leaf in ("spin", "count_down", "return_address_in_register", "leaf_without_cfi"):
-        assert all(stack[1] == "_start" and "main" in stack for stack in under(stacks, leaf))
+    check_samples(trace, NATIVE)
 
 
 def record_attached(trace, program, *options):

@@ -5,6 +5,7 @@ from ctypes.util import find_library
 import pytest
 
 from support.harness import RECORD, record, reel, reel_json
+from support.machine import PAGE
 from support.needs import needs_root
 from support.processes import finish, resume, started, wait_until
 from support.reports import by_function, leaks, site_of, up_to_main
@@ -41,7 +42,7 @@ NEW = {"leak_new()": 8, "leak_new_array()": 202, "leak_new_nothrow()": 203,
 
 # What tests/fixtures/system_v.c leaves attached: the bytes and ranges of each function.
 SEGMENTS = {
-    name: (pages * 4096, ranges) for name, pages, ranges in [
+    name: (pages * PAGE, ranges) for name, pages, ranges in [
         ("attach_one_byte", 1, 1), ("attach_many", 70 * 71 // 2, 70), ("attach_twice", 4, 1),
         ("attach_and_fail", 3, 1)]}
 

@@ -2,6 +2,7 @@
 from collections import Counter
 
 from support.harness import reel, reel_json
+from support.machine import NATIVE
 from support.reports import OWN_NAMES, functions, leaks, replay
 
 CUT = "[stack cut]"
@@ -29,13 +30,13 @@ def called(stacks, caller):
     return {callee for stack in stacks for name, callee in zip(stack, stack[1:]) if name == caller}
 
 
-def check_system_call(stacks):
+def check_system_call(stacks, architecture=NATIVE):
     inside = under(stacks, "awkward_places", "read_zero_[k]")
     assert inside.total() >= 10
     for stack in inside:
         assert stack[:2] == ("awkward_places", "_start")
         assert stack[stack.index("main"):][:4] == \
-            ("main", "system_call", "read", "entry_SYSCALL_64_after_hwframe_[k]")
+            ("main", "system_call", "read", f"{architecture.system_call_entry}_[k]")
 
 
 def check_probed_allocator(trace):
@@ -56,12 +57,12 @@ def sites_under(report, function):
     return [site for site in report["sites"] if function in functions(site)]
 
 
-def check_kernel_objects(trace, output):
+def check_kernel_objects(trace, output, architecture=NATIVE):
     """The trace is of samples/kernel_objects up to its pause, and `output` is what that printed."""
     slab = leaks(trace, "--space", "slab", "--objects")
     [eventfds] = [site for site in slab["sites"] if functions(site)[0] == "do_eventfd"]
     assert eventfds["blocks"] == 400 and eventfds["cache"].startswith("kmalloc-")
-    assert functions(eventfds)[-1] == "entry_SYSCALL_64_after_hwframe" and not eventfds["stack_cut"]
+    assert functions(eventfds)[-1] == architecture.system_call_entry and not eventfds["stack_cut"]
     addresses = {row["address"] for row in slab["objects"] if row["function"] == "do_eventfd"}
     assert len(addresses) == 400
     assert [site["blocks"] for site in sites_under(slab, "do_eventfd")

@@ -36,7 +36,7 @@ def build(folder, *flags, compiler="gcc", name="app"):
     """Compiles tests/fixtures/inlined.c and a second unit, in `folder`."""
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "second.c").write_text(SECOND_UNIT)
-    common = [compiler, "-O2", "-g", "-D_GNU_SOURCE", SAMPLE_HEADERS, "-w"]
+    common = [compiler, "-O2", "-g", "-D_GNU_SOURCE", *SAMPLE_HEADERS, "-w"]
     objects = [f"{name}-first.o", f"{name}-second.o"]
     for source, output in zip([source_of("inlined.c"), "second.c"], objects):
         run(*common, *flags, "-c", source, "-o", output, cwd=folder)

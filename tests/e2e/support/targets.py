@@ -2,9 +2,10 @@
 import pytest
 
 from support.harness import BUILD, ROOT, run
+from support.machine import ARCH
 from support.needs import need_program
 
-SAMPLE_HEADERS = f"-I{ROOT / 'samples'}"
+SAMPLE_HEADERS = [f"-I{ROOT / folder}" for folder in ("samples", f"tests/fixtures/arch/{ARCH}")]
 
 each_level = pytest.mark.parametrize("level", ["-O0", ""], ids=["O0", "O2"])
 
@@ -26,12 +27,12 @@ def compile_target(folder, source, *flags, name=None):
     """Builds a program with flags that CMake's builds of it lack."""
     program = folder / (name or source.split(".")[0])
     run("c++" if source.endswith(".cpp") else "cc", "-O2", "-D_GNU_SOURCE", "-pthread",
-        SAMPLE_HEADERS, source_of(source), "-o", program, *flags)
+        *SAMPLE_HEADERS, source_of(source), "-o", program, *flags)
     return program
 
 
 def compile_on_musl(folder, source, *flags):
     program = folder / f"{source_of(source).stem}-on-musl"
-    run(need_program("musl-gcc"), "-O2", "-D_GNU_SOURCE", SAMPLE_HEADERS, source_of(source), "-o",
-        program, *flags)
+    run(need_program("musl-gcc"), "-O2", "-D_GNU_SOURCE", *SAMPLE_HEADERS, source_of(source),
+        "-o", program, *flags)
     return program

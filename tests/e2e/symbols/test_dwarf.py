@@ -1,6 +1,7 @@
 """Each shape of DWARF gives the functions, files and lines that llvm-symbolizer does."""
 import pytest
 from support.harness import run
+from support.machine import ARCH
 from support.symbols import (LIBC, addresses_in, assert_agreement, build, build_cpp, build_id,
                              build_rust, copy, frames_at, functions_of, libc_debug_file,
                              llvm_places, strip, symbolize, write_frames)
@@ -169,7 +170,7 @@ def test_a_dwo_file_of_another_build_is_refused(tmp_path):
 def test_kernel_frames_count_from_stext(tmp_path):
     """A stand-in for vmlinux: code in the top 2 GiB, under a symbol _stext."""
     text = 0xffffffff81000000
-    build(tmp_path, "-mcmodel=kernel", "-fno-pie", "-no-pie")
+    build(tmp_path, *["-mcmodel=kernel"] * (ARCH == "x86_64"), "-fno-pie", "-no-pie")
     image = tmp_path / "vmlinux"
     run("ld", "--build-id", "--unresolved-symbols=ignore-all", "--noinhibit-exec", "-e", "main",
         f"-Ttext={text:#x}", f"--defsym=_stext={text:#x}", "app-first.o", "app-second.o", "-o",

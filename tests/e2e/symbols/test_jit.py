@@ -13,6 +13,7 @@ import pytest
 
 from support.harness import RECORD, reel, reel_json, run
 from support.heap import HEAP_PATHS, each_of
+from support.machine import ARCH
 from support.needs import IS_THOROUGH, need_program, needs_root
 from support.processes import finish, resume, started, wait_until
 from support.reports import functions, leaks
@@ -20,7 +21,7 @@ from support.targets import built
 from support.written_trace import CPU, Frame, Trace
 
 DOUBT = "may have the name of other code"
-NAMELESS = "[anonymous]+0x200000000125"
+NAMELESS = "[anonymous]+" + {"x86_64": "0x200000000127", "aarch64": "0x20000000012f"}[ARCH]
 
 
 @contextmanager
