@@ -3,9 +3,10 @@
 #include <bpf/bpf.h>
 #include <errno.h>
 #include <inttypes.h>
+#include <string.h>
 #include <sys/syscall.h>
 
-#include "recorder/agent/patches/relocator.h"
+#include "recorder/agent/patches/instruction.h"
 #include "recorder/kernel/features.h"
 #include "recorder/kernel/perf_event.h"
 #include "recorder/system/path_text.h"
@@ -145,19 +146,25 @@ static struct error *attach_by_perf_events(const struct probe_request *request, 
  */
 static bool is_patched(const struct probe_request *request, uint64_t address)
 {
-	enum { BEFORE = JUMP_SIZE - 1, SIZE = 64, RESEMBLANCE = 40 };
+	enum {
+		STEP = INSTRUCTION_ALIGNMENT,
+		BEFORE = JUMP_SIZE - STEP,
+		SIZE = 64,
+		RESEMBLANCE = 40
+	};
 
-	uint8_t loaded[SIZE];
+	uint8_t loaded[SIZE + JUMP_SIZE] = { 0 };
 	struct cursor file = elf_file_read(request->binary->elf, address - BEFORE, SIZE);
 	if (cursor_left(&file) < SIZE ||
 	    remote_read(request->tid, address - BEFORE - request->shift, loaded, SIZE) != SIZE)
 		return false;
 	bool has_jump = false;
 	size_t same = 0;
-	for (size_t index = 0; index < SIZE; index++) {
-		bool differs = loaded[index] != cursor_byte(&file) && loaded[index] != BREAKPOINT;
-		has_jump |= differs && index <= BEFORE && loaded[index] == NEAR_JUMP;
-		same += !differs;
+	for (size_t at = 0; at < SIZE; at += STEP) {
+		bool differs = memcmp(loaded + at, file.at + at, STEP) != 0 &&
+			       !code_breakpoint_size(loaded + at);
+		has_jump |= differs && at <= BEFORE && code_is_jump(loaded + at);
+		same += differs ? 0 : STEP;
 	}
 	return has_jump && same >= RESEMBLANCE;
 }

@@ -44,11 +44,10 @@ struct probe_request {
 MUST_CHECK struct error *probes_attach(const struct probe_request *request,
 				       descriptor_vector *descriptors);
 
-/* Whether a return probe leaves a process unharmed that has a seccomp filter, or gets one later. */
-bool return_probes_pass_seccomp(void);
+/* An architecture supplies the last two. */
 
-/* Whether a return probe leaves a process unharmed that has a shadow stack, or gets one later. */
-bool return_probes_pass_shadow_stacks(void);
+/* Why no return probe is to be set on this machine, or NULL. */
+const char *find_bar_to_return_probes(void);
 
-/* Whether any program on this machine may have one. It is assumed if /proc hides that. */
+/* Whether any program on this machine may have a shadow stack. It is assumed if that is hidden. */
 bool may_have_shadow_stacks(void);

@@ -3,6 +3,9 @@
  *
  * Probes on a function's exit instructions leave its return address alone. A return probe replaces
  * that address, which breaks exceptions, fibers and stacks that move.
+ *
+ * An architecture supplies function_code_read, with the help of reading.h, and the functions of
+ * cheap_probes.h. It must know which instructions its kernel emulates, refuses or gets wrong.
  */
 #pragma once
 
@@ -16,6 +19,9 @@ struct function_exit {
 		EXIT_CONDITIONAL_TAIL_CALL,
 	} kind;
 	const char *callee; /* of a tail call, or NULL if only running it would tell */
+	bool is_refused; /* no probe may stand on it, but find_early_exits may know another place */
+	bool is_also_entry; /* a call may come to it without passing the entry, and does nothing
+			       then */
 };
 
 /* A jump whose target is written in it. */
@@ -40,6 +46,7 @@ struct function_code {
 	/* The function of another module to which this one only jumps, or NULL. */
 	const char *stands_for;
 	bool restarts; /* a jump can lead to its start, so one call may pass the entry again */
+	bool is_refused; /* no probe may stand on its entry */
 	bool understood; /* if not, exits may be missing */
 };
 

@@ -3,8 +3,6 @@
 
 #include <linux/types.h>
 
-enum { EARLY_EXIT_MAX_WORDS = (1 << 20) - 1 };
-
 union early_exit {
 	__u32 bits;
 	struct {

@@ -3,7 +3,7 @@
 #include "bpf/counters_wire.h"
 #include "common/go_table.h"
 #include "recorder/sources/counters/user_names.h"
-#include "recorder/uprobes/code.h"
+#include "recorder/uprobes/cheap_probes.h"
 
 /* An instruction that is both the entry and an exit of a function gets one probe for both. */
 static struct error *add_probe(probe_vector *probes, uint64_t address, union counting_cookie cookie)
@@ -18,6 +18,27 @@ static struct error *add_probe(probe_vector *probes, uint64_t address, union cou
 	return VECTOR_PUSH(probes, (struct probe){ address, cookie.bits });
 }
 
+static struct error *add_exit(struct binary *binary, const struct function_code *code,
+			      const struct function_exit *exit, uint16_t number,
+			      probe_vector *probes, struct counted_code *outcome)
+{
+	early_exit_probes early CLEANUP(vector_deinit) = { 0 };
+	if (exit->is_refused && exit->kind == EXIT_RETURN)
+		TRY(find_early_exits(binary, code, exit, &early));
+	/* A probe cannot tell whether a jump is taken. */
+	if (exit->kind == EXIT_CONDITIONAL_TAIL_CALL || (exit->is_refused && !early.count)) {
+		outcome->lacks_exits = true;
+		return NULL;
+	}
+	outcome->jumps_away |= exit->kind == EXIT_TAIL_CALL;
+	outcome->callee = outcome->callee ?: exit->callee;
+	union counting_cookie cookie = { .function = number,
+					 .enters = exit->is_also_entry,
+					 .exits = true,
+					 .early_exit = early.count ? early.items[0].way.bits : 0 };
+	return add_probe(probes, early.count ? early.items[0].address : exit->address, cookie);
+}
+
 /* The exits are probed first, so that no call is seen to begin whose end would be missed. */
 static struct error *add_function(struct binary *binary, uint64_t address, uint16_t number,
 				  probe_vector *probes, struct counted_code *outcome)
@@ -26,18 +47,12 @@ static struct error *add_function(struct binary *binary, uint64_t address, uint1
 	TRY(function_code_read(binary, address, &code));
 	if (!code.understood && !code.exits.count)
 		outcome->refusal = "its exits cannot be found in its code; count a caller";
+	if (code.is_refused)
+		outcome->refusal = "a probe on its first instruction would be refused, or could "
+				   "harm it; count a caller";
 	outcome->lacks_exits |= !code.understood;
-	VECTOR_FOR_EACH(exit, &code.exits) {
-		/* A probe cannot tell whether the jump is taken. */
-		if (exit->kind == EXIT_CONDITIONAL_TAIL_CALL) {
-			outcome->lacks_exits = true;
-			continue;
-		}
-		outcome->jumps_away |= exit->kind == EXIT_TAIL_CALL;
-		outcome->callee = outcome->callee ?: exit->callee;
-		TRY(add_probe(probes, exit->address,
-			      (union counting_cookie){ .function = number, .exits = true }));
-	}
+	VECTOR_FOR_EACH(exit, &code.exits)
+		TRY(add_exit(binary, &code, exit, number, probes, outcome));
 	return add_probe(probes, code.entry,
 			 (union counting_cookie){
 				 .function = number, .enters = true, .restarts = code.restarts });

@@ -129,12 +129,17 @@ static bool returns_its_argument(const char *name)
 
 /* Probes the branches that lead to a return instruction, or failing that the instruction. */
 static struct error *add_return(struct planner *planner, const struct function_code *code,
-				const struct function_exit *exit, enum heap_role role)
+				const struct function_exit *exit, enum heap_role role,
+				bool *all_known)
 {
 	early_exit_probes probes CLEANUP(vector_deinit) = { 0 };
 	/* The outcome of these two is read from memory, which may be written after the branch. */
-	if (role != HEAP_POSIX_MEMALIGN && role != HEAP_STRDUP)
+	if (exit->is_refused || (role != HEAP_POSIX_MEMALIGN && role != HEAP_STRDUP))
 		TRY(find_early_exits(planner->binary, code, exit, &probes));
+	if (exit->is_refused && (!probes.count || probes.items[0].lacks_result)) {
+		*all_known = false;
+		return NULL;
+	}
 	VECTOR_FOR_EACH(probe, &probes) {
 		union heap_cookie cookie = { .role = HEAP_LAST_BRANCH };
 		cookie.early_exit = probe->way.bits;
@@ -151,8 +156,9 @@ static struct error *add_exits(struct planner *planner, const struct function_co
 	*all_known = code->understood;
 	VECTOR_FOR_EACH(exit, &code->exits) {
 		if (exit->kind == EXIT_RETURN) {
-			TRY(add_return(planner, code, exit, role));
-		} else if (exit->kind == EXIT_TAIL_CALL && returns_its_argument(exit->callee)) {
+			TRY(add_return(planner, code, exit, role, all_known));
+		} else if (exit->kind == EXIT_TAIL_CALL && !exit->is_refused &&
+			   returns_its_argument(exit->callee)) {
 			TRY(add_probe(planner, GROUP_EXITS, exit->address,
 				      (union heap_cookie){ .role = HEAP_TAIL_CALL }));
 		} else {
@@ -195,6 +201,10 @@ static struct error *add_function(struct planner *planner, const struct definiti
 	if (has_probe(planner->plan, GROUP_ENTRIES, entry))
 		return NULL;
 	planner->plan->has_allocator |= ROLE_ALLOCATES_OR_RELEASES(role);
+	/* The loader's hook is a lone return, which is safe to probe since it is called directly.
+	 */
+	if (code.is_refused && role != HEAP_LOADER)
+		return VECTOR_PUSH(&planner->plan->unseen, symbol->name);
 
 	/*
 	 * A return probe costs a quarter of a probe on a return instruction. It is used only where

@@ -74,7 +74,7 @@ static struct error *warn_of_unseen(const struct uprobe_heap *heap, const struct
 	struct buffer text CLEANUP(buffer_deinit) = { 0 };
 	VECTOR_FOR_EACH(name, &plan->unseen)
 		buffer_printf(&text, "%s%s", text.size ? ", " : "", *name);
-	buffer_printf(&text, " in %s %s exits cannot be found", binary->path,
+	buffer_printf(&text, " in %s %s code has no safe places for probes", binary->path,
 		      plan->unseen.count == 1 ? "is unseen: its" : "are unseen: their");
 	if (plan->needs_return_probes)
 		buffer_printf(&text, ", and %s", heap->bar_to_return_probes);
@@ -94,17 +94,6 @@ static struct error *attach(void *context, struct probe_site *site, struct binar
 		TRY(warn_of_unseen(heap, site->process, binary, plan));
 	for (int group = 0; group < GROUP_COUNT; group++)
 		TRY(attach_group(heap, site, plan, group));
-	return NULL;
-}
-
-static const char *find_bar_to_return_probes(void)
-{
-	if (!return_probes_pass_shadow_stacks())
-		return "this kernel's return probes would kill a process with a shadow stack; "
-		       "those of Linux 6.11 and later do not";
-	if (!return_probes_pass_seccomp())
-		return "this kernel's return probes may kill a process with a seccomp filter; "
-		       "those of Linux 6.14 and later do not";
 	return NULL;
 }
 

@@ -1,126 +1,94 @@
-#include "recorder/uprobes/code.h"
-
 #include "recorder/targets/arch/x86_64/decoder.h"
 #include "recorder/uprobes/imports.h"
+#include "recorder/uprobes/reading.h"
 
-enum { MAX_PARTS = 64, MAX_PART_SIZE = 1 << 20, MAX_INSTRUCTION_SIZE = 15 };
+enum { MAX_INSTRUCTION_SIZE = 15 };
 
-/* A function's main body, its cold part, or a function that one of those jumps to. */
-struct part {
-	uint64_t start;
-	uint64_t size;
-};
-
-struct reading {
-	struct binary *binary;
-	uint64_t function;
-	struct function_code *code;
+struct disassembly {
+	struct reading reading;
 	struct decoder decoder;
 	const cs_insn *instruction; /* the decoder's */
 	bool follows_add; /* the instruction before this one added two registers */
-	VECTOR(struct part) parts;
 };
 
-void function_code_deinit(struct function_code *code)
+static void disassembly_deinit(struct disassembly *state)
 {
-	vector_deinit(&code->exits);
-	vector_deinit(&code->jumps);
+	decoder_deinit(&state->decoder);
+	reading_deinit(&state->reading);
 }
 
-static void reading_deinit(struct reading *reading)
+/* After a call that does not return, decoding could go astray. */
+uint64_t measure_unmarked_part(struct binary *binary UNUSED, uint64_t start UNUSED)
 {
-	decoder_deinit(&reading->decoder);
-	vector_deinit(&reading->parts);
+	return 0;
 }
 
-static bool decode(struct reading *reading, struct cursor *bytes, uint64_t *address)
+static bool decode(struct disassembly *state, struct cursor *bytes, uint64_t *address)
 {
-	return decoder_next(&reading->decoder, bytes, address);
+	return decoder_next(&state->decoder, bytes, address);
 }
 
-static bool is_jump(const struct reading *reading)
+static bool is_jump(const struct disassembly *state)
 {
-	return cs_insn_group(reading->decoder.disassembler, reading->instruction, CS_GRP_JUMP);
+	return cs_insn_group(state->decoder.disassembler, state->instruction, CS_GRP_JUMP);
 }
 
-static const cs_x86_op *first_operand(const struct reading *reading)
+static const cs_x86_op *first_operand(const struct disassembly *state)
 {
-	return &reading->instruction->detail->x86.operands[0];
+	return &state->instruction->detail->x86.operands[0];
 }
 
 /* The kernel emulates pushes, branches and nops. Anything else costs a second trap. */
-static uint64_t find_cheapest_entry(struct reading *reading)
+static uint64_t find_cheapest_entry(struct disassembly *state, uint64_t start)
 {
-	uint64_t address = reading->function;
+	uint64_t address = start;
 	struct cursor bytes =
-		elf_file_read(reading->binary->elf, address, 4 * MAX_INSTRUCTION_SIZE);
-	while (decode(reading, &bytes, &address)) {
-		unsigned id = reading->instruction->id;
-		x86_op_type operand = first_operand(reading)->type;
+		elf_file_read(state->reading.binary->elf, address, 4 * MAX_INSTRUCTION_SIZE);
+	while (decode(state, &bytes, &address)) {
+		unsigned id = state->instruction->id;
+		x86_op_type operand = first_operand(state)->type;
 		if ((id == X86_INS_PUSH && operand == X86_OP_REG) ||
-		    (is_jump(reading) && operand == X86_OP_IMM))
-			return reading->instruction->address;
+		    (is_jump(state) && operand == X86_OP_IMM))
+			return state->instruction->address;
 		/* Only these leave the arguments and the stack as they were. */
 		if (id != X86_INS_ENDBR64 && id != X86_INS_TEST && id != X86_INS_CMP)
 			break;
 	}
-	return reading->function;
+	return start;
 }
 
 /* The name of what an indirect jump leads to, if it goes through the GOT. */
-static const char *callee_of_indirect_jump(const struct reading *reading)
+static const char *callee_of_indirect_jump(const struct disassembly *state)
 {
-	const cs_insn *jump = reading->instruction;
-	const cs_x86_op *operand = first_operand(reading);
+	const cs_insn *jump = state->instruction;
+	const cs_x86_op *operand = first_operand(state);
 	if (operand->type != X86_OP_MEM || operand->mem.base != X86_REG_RIP)
 		return NULL;
-	return import_name(reading->binary->elf, jump->address + jump->size + operand->mem.disp);
+	return import_name(state->reading.binary->elf,
+			   jump->address + jump->size + operand->mem.disp);
 }
 
-static const char *callee_of_stub(struct reading *reading, uint64_t stub)
+static const char *callee_of_stub(struct disassembly *state, uint64_t stub)
 {
-	struct cursor bytes = elf_file_read(reading->binary->elf, stub, 16);
-	while (decode(reading, &bytes, &stub)) {
-		if (is_jump(reading))
-			return callee_of_indirect_jump(reading);
+	struct cursor bytes = elf_file_read(state->reading.binary->elf, stub, 16);
+	while (decode(state, &bytes, &stub)) {
+		if (is_jump(state))
+			return callee_of_indirect_jump(state);
 	}
 	return NULL;
-}
-
-static struct error *add_part(struct reading *reading, uint64_t address)
-{
-	VECTOR_FOR_EACH(part, &reading->parts) {
-		if (address - part->start < part->size)
-			return NULL;
-	}
-	struct part part;
-	if (reading->parts.count < MAX_PARTS &&
-	    binary_function_extent(reading->binary, address, &part.start, &part.size) &&
-	    part.size <= MAX_PART_SIZE)
-		return VECTOR_PUSH(&reading->parts, part);
-	reading->code->understood = false;
-	return NULL;
-}
-
-/* Where there is CFI for the address, it must agree that the frame is gone. */
-static bool may_be_frameless(struct binary *binary, uint64_t address)
-{
-	struct fde description;
-	return rule_is_frameless(binary_rule(binary, address)) ||
-	       !eh_frame_find(binary_frames(binary), address, &description);
 }
 
 /* A switch jumps to a table's address plus an offset from it, or through a table of its labels. */
-static bool is_switch(const struct reading *reading, struct part part)
+static bool is_switch(const struct disassembly *state, struct part part)
 {
 	enum { LABELS_TRIED = 4 };
 
-	const cs_x86_op *operand = first_operand(reading);
+	const cs_x86_op *operand = first_operand(state);
 	if (operand->type == X86_OP_REG)
-		return reading->follows_add;
+		return state->follows_add;
 	if (operand->mem.base != X86_REG_INVALID || operand->mem.scale != sizeof(uint64_t))
 		return false;
-	struct cursor table = elf_file_read(reading->binary->elf, operand->mem.disp,
+	struct cursor table = elf_file_read(state->reading.binary->elf, operand->mem.disp,
 					    LABELS_TRIED * sizeof(uint64_t));
 	while (cursor_left(&table) >= sizeof(uint64_t)) {
 		if (cursor_unsigned(&table, sizeof(uint64_t)) - part.start - 1 < part.size - 1)
@@ -136,89 +104,47 @@ static bool adds_registers(const cs_insn *instruction)
 	       operands[1].type == X86_OP_REG;
 }
 
-/* A library calls even its own exported functions through the PLT, and those are followed. */
-static struct error *add_tail_call(struct reading *reading, struct function_exit exit)
-{
-	const struct elf_symbol *symbols;
-	size_t count;
-	TRY(elf_file_functions(reading->binary->elf, &symbols, &count));
-	for (size_t index = 0; exit.callee && index < count; index++) {
-		if (!symbols[index].indirect && !symbols[index].local &&
-		    strcmp(symbols[index].name, exit.callee) == 0) {
-			reading->code->restarts |= symbols[index].address == reading->function;
-			return add_part(reading, symbols[index].address);
-		}
-	}
-	return VECTOR_PUSH(&reading->code->exits, exit);
-}
-
-/* The name of a function that starts there and whose end is unknown, as is usual in assembly. */
-static struct error *name_endless_function(struct binary *binary, uint64_t address,
-					   const char **name)
-{
-	uint64_t start;
-	uint64_t size;
-	if (binary_function_extent(binary, address, &start, &size))
-		return NULL;
-	const struct elf_symbol *symbols;
-	size_t count;
-	TRY(elf_file_functions(binary->elf, &symbols, &count));
-	for (size_t index = 0; index < count; index++) {
-		if (symbols[index].address == address && !symbols[index].local)
-			*name = symbols[index].name;
-	}
-	return NULL;
-}
-
-static struct error *read_jump(struct reading *reading, struct part part)
+static struct error *read_jump(struct disassembly *state, struct part part)
 {
 	struct function_exit exit = {
-		.address = reading->instruction->address,
-		.kind = reading->instruction->id == X86_INS_JMP ? EXIT_TAIL_CALL
-								: EXIT_CONDITIONAL_TAIL_CALL,
+		.address = state->instruction->address,
+		.kind = state->instruction->id == X86_INS_JMP ? EXIT_TAIL_CALL
+							      : EXIT_CONDITIONAL_TAIL_CALL,
 	};
-	if (first_operand(reading)->type != X86_OP_IMM) {
-		exit.callee = callee_of_indirect_jump(reading);
-		reading->code->has_computed_jump |= !exit.callee;
+	if (first_operand(state)->type != X86_OP_IMM) {
+		exit.callee = callee_of_indirect_jump(state);
+		state->reading.code->has_computed_jump |= !exit.callee;
 		/* An indirect jump with the frame still set up can only be a switch. */
-		if (!may_be_frameless(reading->binary, exit.address) || is_switch(reading, part))
+		if (!may_be_frameless(state->reading.binary, exit.address) ||
+		    is_switch(state, part))
 			return NULL;
-		return add_tail_call(reading, exit);
+		return reading_add_tail_call(&state->reading, exit);
 	}
 
-	uint64_t target = first_operand(reading)->imm;
-	TRY(VECTOR_PUSH(&reading->code->jumps,
-			(struct function_jump){
-				exit.address, exit.address + reading->instruction->size, target }));
-	reading->code->restarts |= target == reading->function;
-	if (reading->function < target && target <= reading->code->entry)
-		reading->code->entry = reading->function; /* or a loop would hit it again */
-	if (target - part.start < part.size)
-		return NULL;
-	if (binary_in_plt(reading->binary, target)) {
-		exit.callee = callee_of_stub(reading, target);
-		return add_tail_call(reading, exit);
-	}
-	TRY(name_endless_function(reading->binary, target, &exit.callee));
-	return exit.callee ? VECTOR_PUSH(&reading->code->exits, exit) : add_part(reading, target);
+	struct function_jump jump = { exit.address, exit.address + state->instruction->size,
+				      first_operand(state)->imm };
+	if (binary_in_plt(state->reading.binary, jump.target))
+		exit.callee = callee_of_stub(state, jump.target);
+	return reading_add_jump(&state->reading, part, jump, exit);
 }
 
-static struct error *read_part(struct reading *reading, struct part part)
+static struct error *read_part(struct disassembly *state, struct part part)
 {
-	struct function_code *code = reading->code;
+	struct function_code *code = state->reading.code;
 	size_t exits_before = code->exits.count;
-	struct cursor bytes = elf_file_read(reading->binary->elf, part.start, part.size);
+	struct cursor bytes = elf_file_read(state->reading.binary->elf, part.start, part.size);
 	uint64_t address = part.start;
-	while (decode(reading, &bytes, &address)) {
-		struct function_exit exit = { reading->instruction->address, EXIT_RETURN, NULL };
-		if (is_jump(reading))
-			TRY(read_jump(reading, part));
-		else if (reading->instruction->id == X86_INS_RET &&
-			 may_be_frameless(reading->binary, exit.address))
+	while (decode(state, &bytes, &address)) {
+		struct function_exit exit = { .address = state->instruction->address,
+					      .kind = EXIT_RETURN };
+		if (is_jump(state))
+			TRY(read_jump(state, part));
+		else if (state->instruction->id == X86_INS_RET &&
+			 may_be_frameless(state->reading.binary, exit.address))
 			TRY(VECTOR_PUSH(&code->exits, exit));
-		else if (reading->instruction->id == X86_INS_RET)
+		else if (state->instruction->id == X86_INS_RET)
 			code->understood = false;
-		reading->follows_add = adds_registers(reading->instruction);
+		state->follows_add = adds_registers(state->instruction);
 	}
 
 	/*
@@ -232,32 +158,20 @@ static struct error *read_part(struct reading *reading, struct part part)
 	return NULL;
 }
 
-static const char *find_sole_callee(struct reading *reading)
-{
-	const struct function_code *code = reading->code;
-	uint64_t address = reading->function;
-	struct cursor bytes = elf_file_read(reading->binary->elf, address, MAX_INSTRUCTION_SIZE);
-	if (!decode(reading, &bytes, &address) || reading->instruction->id != X86_INS_ENDBR64)
-		address = reading->function;
-	const struct function_exit *exit = code->exits.count == 1 ? code->exits.items : NULL;
-	return exit && exit->kind == EXIT_TAIL_CALL && exit->address == address ? exit->callee
-										: NULL;
-}
-
 struct error *function_code_read(struct binary *binary, uint64_t address,
 				 struct function_code *code)
 {
-	struct reading reading CLEANUP(reading_deinit) = { binary, address, code,
-							   .instruction = NULL };
-	TRY(decoder_init(&reading.decoder));
-	reading.instruction = reading.decoder.instruction;
+	struct disassembly state CLEANUP(
+		disassembly_deinit) = { .reading = { .binary = binary, .code = code } };
+	TRY(decoder_init(&state.decoder));
+	state.instruction = state.decoder.instruction;
 
 	*code = (struct function_code){ .start = address,
-					.entry = find_cheapest_entry(&reading),
+					.entry = find_cheapest_entry(&state, address),
 					.understood = true };
-	TRY(add_part(&reading, address));
-	for (size_t index = 0; index < reading.parts.count; index++)
-		TRY(read_part(&reading, reading.parts.items[index]));
-	code->stands_for = find_sole_callee(&reading);
+	TRY(reading_add_part(&state.reading, address));
+	for (size_t index = 0; index < state.reading.parts.count; index++)
+		TRY(read_part(&state, state.reading.parts.items[index]));
+	reading_finish(&state.reading);
 	return NULL;
 }
