@@ -4,17 +4,19 @@ if(NOT CHECK_FOUND)
   return()
 endif()
 
-# One program for each file unit/FOLDER/NAME_test.c, linked with the library of that folder.
+# One program for each file unit/FOLDER/NAME_test.c, or the same in its arch/MACHINE, linked with the
+# library of that folder.
 file(GLOB support CONFIGURE_DEPENDS unit/support/*.c)
 add_library(reel_test_support STATIC ${support})
 target_link_libraries(reel_test_support PUBLIC reel_format PkgConfig::CHECK)
 add_custom_target(unit_tests)
 
-file(GLOB unit_tests CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} unit/*/*_test.c)
+file(GLOB unit_tests CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} unit/*/*_test.c
+  unit/*/arch/${REEL_ARCH}/*_test.c)
 foreach(source ${unit_tests})
-  string(REGEX MATCH "unit/(.*)/(.*)_test.c" matched ${source})
+  string(REGEX MATCH "unit/([^/]*)/(arch/.*/)?(.*)_test.c" matched ${source})
   set(library reel_${CMAKE_MATCH_1})
-  set(name unit.${CMAKE_MATCH_1}.${CMAKE_MATCH_2})
+  set(name unit.${CMAKE_MATCH_1}.${CMAKE_MATCH_3})
   if(TARGET ${library})
     add_executable(${name} ${source})
     target_link_libraries(${name} PRIVATE reel_test_support ${library})
