@@ -7,13 +7,13 @@
 
 #define PAGE ((size_t)getpagesize())
 
-/* The function keeps its name and its own frame. */
+/* The function keeps its name and its own frame, and each call in a loop one address. */
 #ifdef __clang__
 #define FRAME __attribute__((noinline, disable_tail_calls))
 #else
 #define FRAME                                                                                      \
-	__attribute__((noipa,                                                                      \
-		       optimize("no-optimize-sibling-calls", "no-reorder-blocks-and-partition")))
+	__attribute__((noipa, optimize("no-optimize-sibling-calls",                                \
+				       "no-reorder-blocks-and-partition", "no-unroll-loops")))
 #endif
 
 /* Makes the compiler assume that the block is used, so that its allocation stays. */
