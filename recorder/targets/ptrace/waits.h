@@ -10,6 +10,9 @@
 #include "recorder/targets/ptrace/registers.h"
 #include "recorder/targets/ptrace/tracee.h"
 
+/* Every architecture has this number for it. Headers before Linux 5.11 have none. */
+enum { EPOLL_PWAIT2 = 441 };
+
 /* For a seized thread, right before it is interrupted. */
 void wait_note(struct cut_wait *wait, uint32_t tid);
 

@@ -25,7 +25,7 @@ static bool is_wait(uint64_t number)
 {
 	static const uint16_t waits[] = {
 		SYS_accept,	   SYS_accept4,		SYS_clock_nanosleep,
-		SYS_connect,	   SYS_epoll_pwait,	SYS_epoll_pwait2,
+		SYS_connect,	   SYS_epoll_pwait,	EPOLL_PWAIT2,
 		SYS_fcntl,	   SYS_flock,		SYS_futex,
 		SYS_io_getevents,  SYS_io_pgetevents,	SYS_io_uring_enter,
 		SYS_ioctl,	   SYS_mq_timedreceive, SYS_mq_timedsend,
@@ -59,7 +59,7 @@ static bool has_failed_without_limit(const struct registers *registers)
 	switch (registers->x[8]) {
 	case SYS_epoll_pwait:
 		return (int)registers->x[3] < 0;
-	case SYS_epoll_pwait2:
+	case EPOLL_PWAIT2:
 	case SYS_semtimedop:
 		return !registers->x[3];
 	case SYS_rt_sigtimedwait:

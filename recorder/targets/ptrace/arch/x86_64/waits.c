@@ -10,7 +10,7 @@ static bool waits_without_limit(const struct registers *registers)
 	case SYS_epoll_wait:
 	case SYS_epoll_pwait:
 		return (int)registers->r10 < 0;
-	case SYS_epoll_pwait2:
+	case EPOLL_PWAIT2:
 	case SYS_semtimedop:
 		return !registers->r10;
 	case SYS_rt_sigtimedwait:
