@@ -26,7 +26,7 @@ if [ ! -f "$root/usr/sbin/policy-rc.d" ]; then
 	chmod +x "$root/usr/sbin/policy-rc.d"
 fi
 rm -rf "$root/reel"
-git clone --quiet "file://$PWD" "$root/reel"
+git clone --quiet . "$root/reel"
 
 # The mounts live in a namespace of their own, and go with it.
 # shellcheck disable=SC2016 # the inner shell expands these
