@@ -50,6 +50,7 @@ static struct error *describe(char **paths, int count, struct buffer *output)
 
 	for (uint32_t id = 1; id < catalog_count(catalog, TABLE_MAPPINGS); id++)
 		describe_mapping(catalog, id, output);
+	describe_late_fields(catalog, output);
 	buffer_printf(output, "end %" PRIx64 " '", status->end_time);
 	for (const char *reason = catalog_string(catalog, status->end_reason); *reason; reason++)
 		buffer_printf(output, "%02x", (uint8_t)*reason);

@@ -60,7 +60,7 @@ def test_copies_keep_a_title_unless_they_are_redacted(tmp_path):
         [("titled", None)] * 2
 
 
-def test_a_reader_that_knows_no_titles_gets_all_else(tmp_path):
+def test_the_second_reader_finds_the_same_titles(tmp_path):
     trace, _, _ = record_worker(tmp_path, "preload", "padded")
     assert reference_reader.describe(trace.read_bytes()) == \
         run(BUILD / "tests" / "trace_tool", "describe", trace).stdout.splitlines()

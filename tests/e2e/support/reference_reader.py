@@ -17,17 +17,21 @@ WORD = 2**64
 
 # The table that each field refers to, or None for a number.
 FIELDS = {
-    MODULES: (None, STRINGS, STRINGS, STRINGS, STRINGS, None),
+    MODULES: (None, STRINGS, STRINGS, STRINGS, STRINGS, None, None),
     LOCATIONS: (STRINGS, STRINGS, None, LOCATIONS),
-    FRAMES: (MODULES, None, None, STRINGS, LOCATIONS, None),
+    FRAMES: (MODULES, None, None, STRINGS, LOCATIONS, None, None, STRINGS, None),
     STACKS: (STACKS, FRAMES),
-    IMAGES: (None, None, None, None, STRINGS, STRINGS),
+    IMAGES: (None, None, None, None, STRINGS, STRINGS, STRINGS),
     THREADS: (IMAGES, None, STRINGS),
     MAPPINGS: (IMAGES, MODULES, None, None, None, None, None),
 }
-# Rows past the end of these columns have 0: a module's suppressions and their flaw, and a
-# frame's mark of a guess.
-ADDED_COLUMNS = (16 * MODULES + 5, 16 * MODULES + 6, 16 * FRAMES + 6)
+# Rows past the end of the columns from these fields on have 0.
+FIRST_ADDED_FIELD = {MODULES: 4, FRAMES: 5, IMAGES: 6}
+# Rows that differ only in these fields are the same thing.
+NOT_IDENTIFYING = {MODULES: (3, 6), FRAMES: (4, 7, 8), IMAGES: (3, 4, 5, 6)}
+RUNTIME = TITLE = SIGHTING = 6
+LATER_NAME = 7
+NO_TEXT = " '"
 
 
 class Column:
@@ -107,24 +111,39 @@ def words(*values):
 
 def describe_row(table, fields):
     """A row is kept as its description, which includes those of the rows it refers to."""
-    if table == MODULES and fields[4:] == [words(b""), 0]:
-        return words(*fields[:4])
+    if table == MODULES:
+        return words(*fields[:4], *(fields[4:6] if fields[4:6] != [NO_TEXT, 0] else ()))
     if table == LOCATIONS:
         return words(" at", *fields)
     if table == FRAMES:
-        return words(" guessed" if fields[5] else " frame", *fields[:5])
+        return words(" guessed" if fields[5] else " frame", *fields[:5],
+                     *addition(" sighting", fields[SIGHTING], 0))
+    if table == IMAGES:
+        return words(*fields[:TITLE])
     return words(*(reversed(fields) if table == STACKS else fields))
 
 
 def empty_tables():
-    tables = {STRINGS: [words(b"")], LOCATIONS: [""], STACKS: [" whole", " cut"]}
+    tables = {STRINGS: [NO_TEXT], LOCATIONS: [""], STACKS: [" whole", " cut"]}
     for table in (MODULES, FRAMES, IMAGES, THREADS, MAPPINGS):
         zeros = [0 if target is None else tables[target][0] for target in FIELDS[table]]
         tables[table] = [describe_row(table, zeros)]
     return tables
 
 
-def read_definitions(columns, tables):
+def define(table, fields, things):
+    """`things` has the fields of each distinct row, by table, and outlasts the segment."""
+    identity = tuple(field for index, field in enumerate(fields)
+                     if index not in NOT_IDENTIFYING.get(table, ()))
+    known = things[table].setdefault(identity, fields)
+    if table == IMAGES and fields[TITLE] != NO_TEXT:
+        known[TITLE] = fields[TITLE]
+    if table == FRAMES and fields[SIGHTING] and fields[LATER_NAME] != NO_TEXT:
+        known[LATER_NAME:] = fields[LATER_NAME:]
+    return describe_row(table, known)
+
+
+def read_definitions(columns, tables, things):
     for table in range(8):
         rows = tables[table]
         count = columns[16 * table]
@@ -133,13 +152,27 @@ def read_definitions(columns, tables):
                 rows.append(words(columns[1].text()))
                 continue
             fields = []
-            for number, target in enumerate(FIELDS[table], 16 * table + 1):
-                used_up = number in ADDED_COLUMNS and not columns[number].left()
-                value = 0 if used_up else columns[number].varint()
+            for index, target in enumerate(FIELDS[table]):
+                column = columns[16 * table + 1 + index]
+                used_up = index >= FIRST_ADDED_FIELD.get(table, 16) and not column.left()
+                value = 0 if used_up else column.varint()
                 if target == table and value:
                     value = len(rows) - value
                 fields.append(value if target is None else tables[target][value])
-            rows.append(describe_row(table, fields))
+            rows.append(define(table, fields, things))
+    assert not any(column.left() for column in columns.values())
+
+
+def describe_things(things):
+    """What no event shows of the rows, as it stands at the trace's end."""
+    def lines(word, table, start, is_shown):
+        return [words(word, describe_row(table, fields), *fields[start:])
+                for fields in things[table].values() if is_shown(fields)]
+
+    return [*("mapping" + words(*fields) for fields in things[MAPPINGS].values()),
+            *lines("runtime", MODULES, RUNTIME, lambda fields: fields[RUNTIME]),
+            *lines("title", IMAGES, TITLE, lambda fields: fields[TITLE] != NO_TEXT),
+            *lines("named", FRAMES, LATER_NAME, lambda fields: fields[LATER_NAME] != NO_TEXT)]
 
 
 def size_class(size):
@@ -321,7 +354,7 @@ def describe(data, last_column=WAIT_TIMES):
 
     Kinds 17 to 20 came with the columns of the same numbers.
     """
-    lines, mappings, segments = [], {}, 0
+    lines, things, segments = [], defaultdict(dict), 0
     for kind, flags, start, end, outline, columns in chunks(data):
         if kind == SEGMENT:
             segments += 1
@@ -337,11 +370,9 @@ def describe(data, last_column=WAIT_TIMES):
                                    *([" labels", columns[23].data] if columns[23].data else [])))
                 lines += ["restart"] if flags & 2 else []
         elif kind == DEFINITIONS:
-            read_definitions(columns, tables)
-            mappings.update(dict.fromkeys(tables[MAPPINGS][1:]))
+            read_definitions(columns, tables, things)
         elif kind == END:
-            lines += ["mapping" + mapping for mapping in mappings]
-            return lines + [words("end", end, columns[0].data)]
+            return lines + describe_things(things) + [words("end", end, columns[0].data)]
         elif segments == 1 or not (kind == CHECKPOINT or flags & 2):
             known = defaultdict(Column, {n: columns[n] for n in range(last_column + 1)})
             events = list(EventDecoder(known, tables, start // tick, tick, kind == CHECKPOINT,

@@ -24,6 +24,16 @@ static void put_string(const struct catalog *catalog, uint32_t id, struct buffer
 	}
 }
 
+/* Columns that came after the first release show only where they are used. */
+static void put_addition(struct buffer *text, const char *word, uint64_t first, uint64_t second)
+{
+	if (!first && !second)
+		return;
+	put_word(text, word);
+	put_number(text, first);
+	put_number(text, second);
+}
+
 static void put_module(const struct catalog *catalog, uint32_t id, struct buffer *text)
 {
 	const struct module *module = catalog_module(catalog, id);
@@ -52,6 +62,7 @@ static void put_frame(const struct catalog *catalog, const struct frame *frame, 
 		put_number(text, location->line);
 		id = location->inlined_into;
 	}
+	put_addition(text, " sighting", frame->sighting, 0);
 }
 
 static void put_stack(const struct catalog *catalog, uint32_t id, struct buffer *text)
@@ -84,16 +95,6 @@ static void put_counters(const struct event *event, struct buffer *text)
 		put_number(text, event->counters.readings[index].enabled);
 		put_number(text, event->counters.readings[index].running);
 	}
-}
-
-/* Columns that came after the first release show only where they are used. */
-static void put_addition(struct buffer *text, const char *word, uint64_t first, uint64_t second)
-{
-	if (!first && !second)
-		return;
-	put_word(text, word);
-	put_number(text, first);
-	put_number(text, second);
 }
 
 static void put_fields(const struct event *event, struct buffer *text)
@@ -166,6 +167,36 @@ void describe_mapping(const struct catalog *catalog, uint32_t id, struct buffer 
 	put_number(text, mapping->file_offset);
 	put_number(text, mapping->module_address);
 	put_word(text, "\n");
+}
+
+void describe_late_fields(const struct catalog *catalog, struct buffer *text)
+{
+	for (uint32_t id = 1; id < catalog_count(catalog, TABLE_MODULES); id++) {
+		if (!catalog_module(catalog, id)->runtime)
+			continue;
+		put_word(text, "runtime");
+		put_module(catalog, id, text);
+		put_number(text, catalog_module(catalog, id)->runtime);
+		put_word(text, "\n");
+	}
+	for (uint32_t id = 1; id < catalog_count(catalog, TABLE_IMAGES); id++) {
+		if (!catalog_image(catalog, id)->title)
+			continue;
+		put_word(text, "title");
+		put_image(catalog, id, text);
+		put_string(catalog, catalog_image(catalog, id)->title, text);
+		put_word(text, "\n");
+	}
+	for (uint32_t id = 1; id < catalog_count(catalog, TABLE_FRAMES); id++) {
+		const struct frame *frame = catalog_frame(catalog, id);
+		if (!frame->later_name)
+			continue;
+		put_word(text, "named");
+		put_frame(catalog, frame, text);
+		put_string(catalog, frame->later_name, text);
+		put_number(text, frame->is_unconfirmed);
+		put_word(text, "\n");
+	}
 }
 
 void describe_header(const struct catalog *catalog, const struct trace_header *header,

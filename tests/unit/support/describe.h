@@ -6,6 +6,9 @@
 
 #include "format/reader.h"
 
+/* Modules' runtimes, images' titles and frames' later names, which no event's line has. */
+void describe_late_fields(const struct catalog *catalog, struct buffer *text);
+
 void describe_header(const struct catalog *catalog, const struct trace_header *header,
 		     struct buffer *text);
 void describe_event(const struct catalog *catalog, const struct event *event, struct buffer *text);
