@@ -91,6 +91,8 @@ def report(command, name, *options):
     ("rotated", [], {"leak_in_round": (30, 1000)}),
     ("rotated.0003", [], {"leak_in_round": (20, 1000)}),
     ("index", ["--from=7s"], {"leak_in_round": (10, 1000)}),
+    # The sample `leak`, on arm64 with pages of 16 KiB.
+    ("arm64", [], {"remember_request": (1000, 4000), "load_settings": (1, 64)}),
     # The fixtures own_suppressions, redacted, and titled.
     ("suppressions", [], {"new_leak": (2, 7)}),
     ("title", [], {"leak_in_worker": (1, 777)})])
