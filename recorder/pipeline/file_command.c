@@ -46,7 +46,7 @@ static struct path_text unique_name(const struct series *series, const struct st
 }
 
 /* glibc has posix_spawn_file_actions_addclosefrom_np only from 2.34 on. */
-static int add_closes(posix_spawn_file_actions_t *actions, const tid_vector *descriptors)
+static int add_closes(posix_spawn_file_actions_t *actions, const id_list *descriptors)
 {
 	/* It is EBADF for a number above the limit, which can only have been inherited. */
 	VECTOR_FOR_EACH(number, descriptors) {
@@ -58,7 +58,7 @@ static int add_closes(posix_spawn_file_actions_t *actions, const tid_vector *des
 }
 
 /* Returns 0 or an errno value. */
-static int spawn_shell(char *const *arguments, const tid_vector *descriptors, pid_t *pid)
+static int spawn_shell(char *const *arguments, const id_list *descriptors, pid_t *pid)
 {
 	posix_spawn_file_actions_t actions CLEANUP(posix_spawn_file_actions_destroy);
 	posix_spawnattr_t attributes CLEANUP(posix_spawnattr_destroy);
@@ -100,7 +100,7 @@ struct error *file_command_start(const struct file_command *command, const struc
 			      places_argument(command->text) ? "" : " \"$1\"");
 	TRY_MEMORY(path && script);
 	struct path_text unique = unique_name(series, trace);
-	tid_vector descriptors CLEANUP(vector_deinit) = { 0 };
+	id_list descriptors CLEANUP(vector_deinit) = { 0 };
 	TRY(procfs_list_descriptors(&descriptors));
 	int failure = spawn_shell((char *[]){ "sh", "-c", script, "sh", unique.text, path, NULL },
 				  &descriptors, pid);

@@ -11,6 +11,7 @@
 #include "common/units.h"
 #include "recorder/system/clock.h"
 #include "recorder/system/path_text.h"
+#include "recorder/system/plain_file.h"
 #include "recorder/system/procfs.h"
 
 enum { FORMER_KEPT = 256, END_SIZE = 256, LONGEST_LINE = 4096 };

@@ -8,8 +8,10 @@
 
 #include "common/starts_with.h"
 #include "common/units.h"
+#include "recorder/system/path_text.h"
+#include "recorder/system/plain_file.h"
+#include "recorder/system/procfs.h"
 
-#define DELETED " (deleted)"
 #define ESCAPED_NEWLINE "\\012"
 
 /*
@@ -48,13 +50,16 @@ static int open_if_same(const char *path, const struct code_region *region, uint
 	return is_newer ? -1 : take_descriptor(&descriptor);
 }
 
+static struct path_text from_root_of(uint32_t tid, const char *path)
+{
+	return path_printf("/proc/%u/root%s", tid, path);
+}
+
 /* Tries the path from the process's root, and from the recorder's in case the process has gone. */
 static int open_by_path(uint32_t tid, const char *path, const struct code_region *region,
 			uint64_t mapped_at)
 {
-	char rooted[PATH_MAX + 32];
-	snprintf(rooted, sizeof(rooted), "/proc/%u/root%s", tid, path);
-	int descriptor = open_if_same(rooted, region, mapped_at);
+	int descriptor = open_if_same(from_root_of(tid, path).text, region, mapped_at);
 	return descriptor < 0 ? open_if_same(path, region, mapped_at) : descriptor;
 }
 
@@ -63,8 +68,8 @@ static bool read_path(uint32_t tid, const struct code_region *region, char path[
 {
 	const char *given = region->path;
 	size_t length = strlen(given);
-	bool deleted =
-		length > strlen(DELETED) && strcmp(given + length - strlen(DELETED), DELETED) == 0;
+	bool deleted = length > strlen(DELETED_SUFFIX) &&
+		       strcmp(given + length - strlen(DELETED_SUFFIX), DELETED_SUFFIX) == 0;
 	bool escaped = strstr(given, ESCAPED_NEWLINE);
 	int literal AUTO_CLOSE = given[0] == '/' && (deleted || escaped)
 					 ? open_by_path(tid, given, region, UINT64_MAX)
@@ -72,7 +77,7 @@ static bool read_path(uint32_t tid, const struct code_region *region, char path[
 	if (literal >= 0)
 		deleted = escaped = false;
 
-	const char *end = given + length - (deleted ? strlen(DELETED) : 0);
+	const char *end = given + length - (deleted ? strlen(DELETED_SUFFIX) : 0);
 	size_t size = 0;
 	while (given < end && size < PATH_MAX - 1) {
 		bool is_newline = escaped && starts_with(given, ESCAPED_NEWLINE);
@@ -107,10 +112,8 @@ int mapped_file_open_copy(uint32_t tid, const struct code_region *region)
 	char path[PATH_MAX];
 	if (read_path(tid, region, path))
 		return -1;
-	char rooted[PATH_MAX + 32];
-	snprintf(rooted, sizeof(rooted), "/proc/%u/root%s", tid, path);
 	struct stat file;
-	int descriptor AUTO_CLOSE = open_plain_file(rooted, 0, &file);
+	int descriptor AUTO_CLOSE = open_plain_file(from_root_of(tid, path).text, 0, &file);
 	/* For stat, a copy keeps the inode number of its original. */
 	bool is_copy = descriptor >= 0 && file.st_ino == region->inode &&
 		       nanoseconds(file.st_mtim) <= procfs_start_wall_time(tid);

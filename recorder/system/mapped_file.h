@@ -3,7 +3,7 @@
 
 #include <limits.h>
 
-#include "recorder/system/procfs.h"
+#include "recorder/system/procfs_maps.h"
 
 /*
  * The path that the file has or last had. The kernel marks that of a deleted file, and a maps file

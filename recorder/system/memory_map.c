@@ -4,7 +4,8 @@
 #include <string.h>
 
 #include "common/starts_with.h"
-#include "recorder/system/path_text.h"
+#include "recorder/system/procfs.h"
+#include "recorder/system/procfs_maps.h"
 
 void memory_map_deinit(memory_map *map)
 {
@@ -87,7 +88,7 @@ struct error *memory_map_parse(FILE *file, memory_map *map)
 struct error *memory_map_read(uint32_t tid, const char *name, memory_map *map)
 {
 	memory_map_deinit(map);
-	FILE *file AUTO_FCLOSE = fopen(path_printf("/proc/%u/%s", tid, name).text, "re");
+	FILE *file AUTO_FCLOSE = procfs_open(tid, name);
 	if (!file && errno != ENOENT)
 		return error_from_errno(errno, "its mappings cannot be read");
 	if (file)

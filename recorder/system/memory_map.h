@@ -1,8 +1,10 @@
 /* A process's mappings, as its maps or smaps file lists them. */
 #pragma once
 
+#include <stdbool.h>
+#include <stdint.h>
+
 #include "common/vector.h"
-#include "recorder/system/procfs.h"
 
 enum area_kind {
 	AREA_ANONYMOUS, /* private */

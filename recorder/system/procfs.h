@@ -1,58 +1,23 @@
 /* What /proc tells about a process. A thread's id serves wherever a pid does. */
 #pragma once
 
-#include <sys/stat.h>
+#include <stdio.h>
 
 #include "common/buffer.h"
-#include "common/vector.h"
+#include "common/lists.h"
 
 /* Fails unless /proc numbers processes as the recorder does. */
 MUST_CHECK struct error *procfs_check(void);
 
-/* Executable memory, as the kernel describes it. */
-struct code_region {
-	uint64_t start;
-	uint64_t size;
-	uint64_t file_offset;
-	uint64_t inode;
-	bool inode_is_from_stat; /* as in a line that the agent made, whose device is "0:0" */
-	const char *path; /* as the process sees it; only a file's starts with one slash */
-};
+/* Opens one of the thread's files, such as "maps". NULL with errno set if that fails. */
+FILE *procfs_open(uint32_t tid, const char *name);
 
-/* Reads a line of a maps file, which the path then points into. Returns its "rwxp", or NULL. */
-const char *procfs_parse_mapping(char *line, struct code_region *region);
-
-/* The same, but false unless the mapping is of code. */
-bool procfs_parse_code_region(char *line, struct code_region *region);
-
-/* The inode number that the recorder's own maps file has for the address, or 0. */
-uint64_t procfs_own_mapping_inode(const void *address);
-
-/* Whether the process has a mapping of a file whose path starts so. An inode of 0 is any. */
-bool procfs_maps_file(uint32_t tid, const char *prefix, uint64_t inode);
-
-/*
- * The start of `size` free bytes within `reach` of an address, or 0. It prefers the nearest below,
- * and never takes those that the heap would grow into.
- */
-uint64_t procfs_find_gap(uint32_t tid, uint64_t near, uint64_t size, uint64_t reach);
-
-typedef struct error *code_region_visitor(void *context, const struct code_region *region);
-
-MUST_CHECK struct error *procfs_visit_code(uint32_t tid, code_region_visitor *visit, void *context);
-
-/*
- * For a path that a target chose: nothing is opened before it is known to be a plain file, so a
- * FIFO or device does no harm. Returns -1 otherwise.
- */
-int open_plain_file(const char *path, int flags, struct stat *file);
-
-typedef VECTOR(uint32_t) tid_vector;
+typedef id_list tid_vector;
 
 MUST_CHECK struct error *procfs_list_processes(tid_vector *pids);
 
 /* Appends the recorder's descriptors but 0. One of them is closed again by then. */
-MUST_CHECK struct error *procfs_list_descriptors(tid_vector *numbers);
+MUST_CHECK struct error *procfs_list_descriptors(id_list *numbers);
 
 /* Appends the threads that have not exited. The error number is ENOENT without such a process. */
 MUST_CHECK struct error *procfs_list_threads(uint32_t pid, tid_vector *tids);

@@ -7,6 +7,7 @@
 #include "common/starts_with.h"
 #include "recorder/system/clock.h"
 #include "recorder/system/mapped_file.h"
+#include "recorder/system/procfs.h"
 
 /* libhugetlbfs copies code into a file, which it has deleted. */
 static bool may_be_moved(const struct code_region *code)
@@ -111,11 +112,9 @@ static void lines_advance(struct lines *lines, FILE *maps)
 
 struct error *moved_code_visit(uint32_t tid, code_region_visitor *visit, void *context)
 {
-	char path[32];
-	snprintf(path, sizeof(path), "/proc/%u/maps", tid);
-	FILE *maps AUTO_FCLOSE = fopen(path, "re");
+	FILE *maps AUTO_FCLOSE = procfs_open(tid, "maps");
 	if (!maps)
-		return error_from_errno(errno, "cannot read %s", path);
+		return error_from_errno(errno, "cannot read /proc/%u/maps", tid);
 	struct lines lines CLEANUP(lines_deinit) = { 0 };
 	lines_advance(&lines, maps);
 	while (lines.items[2].region.size) {

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "recorder/system/procfs.h"
+#include "recorder/system/procfs_maps.h"
 #include "recorder/targets/address_space.h"
 
 /* As procfs_visit_code, but moved code is given as the part of its file that it was. */

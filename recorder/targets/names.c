@@ -77,7 +77,7 @@ static struct path_text read_cgroup(uint32_t tid)
 	static const char unified[] = "0::";
 
 	struct path_text path = { "" };
-	FILE *file AUTO_FCLOSE = fopen(path_printf("/proc/%u/cgroup", tid).text, "re");
+	FILE *file AUTO_FCLOSE = procfs_open(tid, "cgroup");
 	char *line AUTO_FREE = NULL;
 	for (size_t capacity = 0; file && getline(&line, &capacity, file) > 0;) {
 		line[strcspn(line, "\n")] = '\0';

@@ -8,6 +8,7 @@
 
 #include "recorder/pipeline/pipeline.h"
 #include "recorder/system/procfs.h"
+#include "recorder/system/procfs_maps.h"
 #include "recorder/targets/address_space.h"
 
 /* One image of a process. It is kept for a while after its end, for events still on their way. */

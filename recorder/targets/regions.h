@@ -3,6 +3,7 @@
 
 #include "recorder/pipeline/pipeline.h"
 #include "recorder/system/procfs.h"
+#include "recorder/system/procfs_maps.h"
 #include "recorder/targets/address_space.h"
 
 /*

@@ -4,6 +4,7 @@
 
 #include "common/units.h"
 #include "recorder/agent/protocol.h"
+#include "recorder/system/procfs_maps.h"
 
 enum { PID_MAX_LIMIT = 1 << 22, WORD_BITS = 64 };
 

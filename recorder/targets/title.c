@@ -2,13 +2,12 @@
 
 #include <string.h>
 
-#include "recorder/system/path_text.h"
 #include "recorder/system/procfs.h"
 
 /* A server that makes room for its title moves the environment away, and blanks its old place. */
 static bool environment_is_blanked(uint32_t tid)
 {
-	FILE *file AUTO_FCLOSE = fopen(path_printf("/proc/%u/environ", tid).text, "re");
+	FILE *file AUTO_FCLOSE = procfs_open(tid, "environ");
 	if (!file)
 		return false;
 	int byte = getc(file);

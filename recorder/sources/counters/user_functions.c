@@ -6,6 +6,7 @@
 #include "recorder/sources/counters/user_names.h"
 #include "recorder/sources/counters/user_plan.h"
 #include "recorder/system/messages.h"
+#include "recorder/system/plain_file.h"
 #include "recorder/uprobes/bindings.h"
 
 struct user_function {

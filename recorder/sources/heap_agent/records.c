@@ -3,6 +3,7 @@
 #include "recorder/stacks/naming.h"
 #include "recorder/stacks/python_places.h"
 #include "recorder/stacks/python_stacks.h"
+#include "recorder/system/procfs_maps.h"
 
 struct error *stream_provide_slots(struct stream *stream, uint32_t count)
 {

@@ -4,6 +4,7 @@
 
 #include "common/starts_with.h"
 #include "recorder/system/clock.h"
+#include "recorder/system/procfs_maps.h"
 #include "recorder/targets/moved_code.h"
 #include "recorder/targets/ptrace/memory.h"
 #include "recorder/targets/ptrace/registers.h"

@@ -3,6 +3,7 @@
 
 #include "recorder/sources/heap_inject/injector.h"
 #include "recorder/system/clock.h"
+#include "recorder/system/procfs_maps.h"
 #include "recorder/targets/ptrace/memory.h"
 
 /* Before its greeting, the founder has no key. */

@@ -3,6 +3,7 @@
 
 #include "recorder/sources/heap_inject/gate.h"
 #include "recorder/sources/heap_inject/operation.h"
+#include "recorder/system/procfs_maps.h"
 #include "recorder/targets/ptrace/memory.h"
 
 enum { PATCHES_IN_AREA = (PATCH_AREA_SIZE - SPARE_CODE_SIZE) / sizeof(struct injected_patch) };

@@ -2,6 +2,7 @@
 #include "recorder/sources/heap_inject/injector.h"
 #include "recorder/system/pace.h"
 #include "recorder/system/path_text.h"
+#include "recorder/system/procfs_maps.h"
 #include "recorder/targets/ptrace/memory.h"
 
 struct error *list_children(uint32_t pid, tid_vector *children)

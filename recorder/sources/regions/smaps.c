@@ -2,7 +2,7 @@
 
 #include "common/units.h"
 #include "recorder/system/memory_map.h"
-#include "recorder/system/path_text.h"
+#include "recorder/system/procfs.h"
 
 /* glibc reserves this much at an aligned address, and makes it writable from the start on. */
 #define ARENA_SIZE (64 * MIB)
@@ -214,7 +214,7 @@ struct error *smaps_parse(FILE *file, uint64_t running_threads, region_records *
 
 struct error *smaps_read(uint32_t tid, region_records *records)
 {
-	FILE *file AUTO_FCLOSE = fopen(path_printf("/proc/%u/smaps", tid).text, "re");
+	FILE *file AUTO_FCLOSE = procfs_open(tid, "smaps");
 	uint64_t threads;
 	records->count = 0;
 	if (!file || !procfs_status_number(tid, "Threads", &threads))
