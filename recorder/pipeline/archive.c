@@ -145,15 +145,6 @@ static struct error *do_round(struct archive *archive, const number_vector *adde
 		       : NULL;
 }
 
-static struct timespec deadline_in(uint64_t duration)
-{
-	struct timespec now;
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	uint64_t nanoseconds = now.tv_nsec + duration;
-	return (struct timespec){ now.tv_sec + (time_t)(nanoseconds / SECOND),
-				  (long)(nanoseconds % SECOND) };
-}
-
 /* Returns false when the thread is to end. */
 static bool await_work(struct archive *archive, number_vector *added)
 {
@@ -161,7 +152,8 @@ static bool await_work(struct archive *archive, number_vector *added)
 	bool is_idle = !archive->added.count && !archive->running;
 	bool goes_on = archive->phase == RECORDING || (archive->phase == FINISHING && !is_idle);
 	if (goes_on && !archive->added.count) {
-		struct timespec deadline = deadline_in(archive->running ? POLL_INTERVAL : SECOND);
+		struct timespec deadline =
+			clock_deadline_in(archive->running ? POLL_INTERVAL : SECOND);
 		pthread_cond_clockwait(&archive->changed, &archive->lock, CLOCK_MONOTONIC,
 				       &deadline);
 	}
@@ -302,7 +294,7 @@ void archive_wait(struct archive *archive, uint64_t longest)
 		return;
 	enter_phase(archive, FINISHING);
 	for (uint64_t steps = 1; archive->has_thread; steps++) {
-		struct timespec deadline = deadline_in(SECOND / 10);
+		struct timespec deadline = clock_deadline_in(SECOND / 10);
 		archive->has_thread =
 			pthread_clockjoin_np(archive->thread, NULL, CLOCK_MONOTONIC, &deadline);
 		if (archive->has_thread && steps == 10 && archive->command.text)

@@ -8,6 +8,7 @@
 #include <string.h>
 
 #include "common/units.h"
+#include "recorder/system/clock.h"
 #include "recorder/system/signals.h"
 
 #define COPY_STEP (128 * KIB)
@@ -132,9 +133,7 @@ void write_queue_destroy(struct write_queue *queue)
 static struct error *wait_until_at_most(struct write_queue *queue, size_t size)
 {
 	while (queue->queued > size && !queue->failure) {
-		struct timespec deadline;
-		clock_gettime(CLOCK_MONOTONIC, &deadline);
-		deadline.tv_sec++;
+		struct timespec deadline = clock_deadline_in(SECOND);
 		if (pthread_cond_clockwait(&queue->changed, &queue->lock, CLOCK_MONOTONIC,
 					   &deadline) == ETIMEDOUT &&
 		    signals_stop_is_pending())

@@ -69,10 +69,8 @@ static uint64_t started_at(const struct catalog *catalog, const struct process *
 {
 	if (catalog_image(catalog, process->image)->origin == IMAGE_EXEC)
 		return process->start_time;
-	uint64_t now = clock_now();
 	uint64_t start = process_is_running(process) ? procfs_start_wall_time(process->pid) : 0;
-	uint64_t wall_clock = clock_read(CLOCK_REALTIME);
-	return start ? now - MIN(now, wall_clock - MIN(start, wall_clock)) : process->start_time;
+	return start ? clock_at_wall_time(start) : process->start_time;
 }
 
 struct error *jit_frames_prepare(struct process *process)

@@ -210,10 +210,7 @@ static bool is_of_process(const struct jit_map *map, const struct stat *status, 
 	struct timespec tick;
 	clock_getres(CLOCK_REALTIME_COARSE, &tick);
 	uint64_t margin = status->st_mtim.tv_nsec ? 2 * (uint64_t)tick.tv_nsec : SECOND;
-	uint64_t written = (uint64_t)status->st_mtim.tv_sec * SECOND + status->st_mtim.tv_nsec;
-	uint64_t wall_clock = clock_read(CLOCK_REALTIME);
-	uint64_t now = clock_now();
-	*time = now - MIN(now, wall_clock - MIN(written, wall_clock));
+	*time = clock_at_wall_time(nanoseconds_of(status->st_mtim));
 	return *time + margin >= map->not_before && *time <= map->not_after;
 }
 

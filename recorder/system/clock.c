@@ -26,3 +26,16 @@ uint64_t clock_now(void)
 	pthread_once(&once, read_namespace_offset);
 	return clock_read(CLOCK_MONOTONIC) - namespace_offset;
 }
+
+uint64_t clock_at_wall_time(uint64_t wall_time)
+{
+	uint64_t wall_clock = clock_read(CLOCK_REALTIME);
+	uint64_t now = clock_now();
+	return now - MIN(now, wall_clock - MIN(wall_time, wall_clock));
+}
+
+struct timespec clock_deadline_in(uint64_t duration)
+{
+	uint64_t time = clock_read(CLOCK_MONOTONIC) + duration;
+	return (struct timespec){ (time_t)(time / SECOND), (long)(time % SECOND) };
+}

@@ -6,8 +6,8 @@
 #include <sys/mman.h>
 #include <sys/vfs.h>
 
+#include "common/clock.h"
 #include "common/starts_with.h"
-#include "common/units.h"
 #include "recorder/system/path_text.h"
 #include "recorder/system/plain_file.h"
 #include "recorder/system/procfs.h"
@@ -32,11 +32,6 @@ static uint64_t inode_when_mapped(int descriptor, const struct stat *file)
 	return inode ?: file->st_ino;
 }
 
-static uint64_t nanoseconds(struct timespec time)
-{
-	return time.tv_sec * SECOND + time.tv_nsec;
-}
-
 static int open_if_same(const char *path, const struct code_region *region, uint64_t mapped_at)
 {
 	struct stat file;
@@ -46,7 +41,7 @@ static int open_if_same(const char *path, const struct code_region *region, uint
 							 : inode_when_mapped(descriptor, &file)))
 		return -1;
 	/* Inode numbers come round again, and a file can be rewritten in place. */
-	bool is_newer = MIN(nanoseconds(file.st_mtim), nanoseconds(file.st_ctim)) > mapped_at;
+	bool is_newer = MIN(nanoseconds_of(file.st_mtim), nanoseconds_of(file.st_ctim)) > mapped_at;
 	return is_newer ? -1 : take_descriptor(&descriptor);
 }
 
@@ -116,6 +111,6 @@ int mapped_file_open_copy(uint32_t tid, const struct code_region *region)
 	int descriptor AUTO_CLOSE = open_plain_file(from_root_of(tid, path).text, 0, &file);
 	/* For stat, a copy keeps the inode number of its original. */
 	bool is_copy = descriptor >= 0 && file.st_ino == region->inode &&
-		       nanoseconds(file.st_mtim) <= procfs_start_wall_time(tid);
+		       nanoseconds_of(file.st_mtim) <= procfs_start_wall_time(tid);
 	return is_copy ? take_descriptor(&descriptor) : -1;
 }

@@ -1,4 +1,4 @@
-/* Spaces out a job that the recorder repeats: every 100 ms, or so that it takes 2% of a CPU. */
+/* Spaces out a job that the recorder repeats, by the CPU time that it takes. */
 #pragma once
 
 #include "common/units.h"
@@ -14,9 +14,14 @@ static inline struct pace pace_begin(void)
 	return (struct pace){ clock_now(), clock_read(CLOCK_THREAD_CPUTIME_ID) };
 }
 
-/* When the job that has just ended is next due. */
+/* The CPU time that the job has taken so far. */
+static inline uint64_t pace_cost(struct pace begun)
+{
+	return clock_read(CLOCK_THREAD_CPUTIME_ID) - begun.cpu_time;
+}
+
+/* When the job that has just ended is next due: after 100 ms, or so that it takes 2% of a CPU. */
 static inline uint64_t pace_next_time(struct pace begun)
 {
-	uint64_t cost = pace_begin().cpu_time - begun.cpu_time;
-	return begun.start_time + MAX(100 * MILLISECOND, 50 * cost);
+	return begun.start_time + MAX(100 * MILLISECOND, 50 * pace_cost(begun));
 }

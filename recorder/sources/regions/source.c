@@ -132,7 +132,7 @@ static void *read_batch(void *context)
 	VECTOR_FOR_EACH(job, &batch->jobs) {
 		struct pace begun = pace_begin();
 		batch->error = smaps_read(job->tid, &job->records);
-		job->cost = pace_begin().cpu_time - begun.cpu_time;
+		job->cost = pace_cost(begun);
 		job->is_done = true;
 		if (batch->error || clock_now() >= batch->deadline)
 			break;

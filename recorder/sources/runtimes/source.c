@@ -70,7 +70,7 @@ static struct error *update(void *state, struct round_wishes *wishes UNUSED)
 	struct pace pace = pace_begin();
 	TRY(update_all(source));
 	/* This keeps the work within 2% of a CPU, but one large map must not stop it for long. */
-	uint64_t cost = pace_begin().cpu_time - pace.cpu_time;
+	uint64_t cost = pace_cost(pace);
 	source->next_time = pace.start_time + MIN(MAX(SHORTEST_INTERVAL, 50 * cost), SECOND / 2);
 	return NULL;
 }

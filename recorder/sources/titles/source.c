@@ -96,7 +96,7 @@ static struct error *update(void *state, struct round_wishes *wishes UNUSED)
 	struct pace pace = pace_begin();
 	TRY(read_titles(titles->processes, pace.start_time, false));
 	/* This keeps the work within 1% of a CPU. */
-	uint64_t cost = pace_begin().cpu_time - pace.cpu_time;
+	uint64_t cost = pace_cost(pace);
 	titles->next_time = pace.start_time + MAX(SHORTEST_INTERVAL, 100 * cost);
 	return NULL;
 }
