@@ -2,6 +2,8 @@
 
 #include <bpf/bpf.h>
 
+#include "recorder/system/small_file.h"
+
 struct btf *kernel_read_types(void)
 {
 	return btf__parse_raw(KERNEL_TYPES);
@@ -24,8 +26,7 @@ int load_empty_program(enum bpf_prog_type type, enum bpf_attach_type attach_type
 
 struct error *kernel_check_function_hooks(void)
 {
-	FILE *file AUTO_FCLOSE = fopen("/proc/sys/kernel/ftrace_enabled", "re");
-	return file && fgetc(file) == '0'
+	return small_file_number("/proc/sys/kernel/ftrace_enabled", "") == 0
 		       ? error_create("hooks on the kernel's functions are switched off: set "
 				      "kernel.ftrace_enabled to 1")
 		       : NULL;

@@ -7,6 +7,7 @@
 #include <sys/syscall.h>
 
 #include "recorder/system/path_text.h"
+#include "recorder/system/small_file.h"
 
 int perf_event_open(struct perf_event_attr *attributes, int tid, int cpu, unsigned long flags)
 {
@@ -17,10 +18,7 @@ int perf_event_open(struct perf_event_attr *attributes, int tid, int cpu, unsign
 
 uint64_t perf_event_limit(const char *name)
 {
-	char text[64];
-	FILE *file AUTO_FCLOSE =
-		fopen(path_printf("/proc/sys/kernel/perf_event_%s", name).text, "re");
-	return file && fgets(text, sizeof(text), file) ? strtoull(text, NULL, 10) : UINT64_MAX;
+	return small_file_number(path_printf("/proc/sys/kernel/perf_event_%s", name).text, "");
 }
 
 /* The list reads like "0-3,8". */
@@ -28,9 +26,8 @@ struct error *list_online_cpus(cpu_vector *cpus)
 {
 	static const char path[] = "/sys/devices/system/cpu/online";
 
-	FILE *file AUTO_FCLOSE = fopen(path, "re");
 	char list[4096];
-	if (!file || !fgets(list, sizeof(list), file))
+	if (!small_file_line(path, list, sizeof(list)))
 		return error_from_errno(errno, "cannot read %s", path);
 	char *at = list;
 	do {

@@ -10,6 +10,7 @@
 
 #include "common/spelling.h"
 #include "recorder/system/path_text.h"
+#include "recorder/system/small_file.h"
 
 enum { MAX_NAME_SIZE = 256 };
 
@@ -104,11 +105,8 @@ static bool find_in(struct parser *parser, const char *folder, const char *wildc
 
 static struct error *read_line(const char *path, char line[MAX_NAME_SIZE])
 {
-	FILE *file AUTO_FCLOSE = fopen(path, "re");
-	if (!file || !fgets(line, MAX_NAME_SIZE, file))
-		return error_create("cannot read %s", path);
-	line[strcspn(line, "\n")] = '\0';
-	return NULL;
+	return small_file_line(path, line, MAX_NAME_SIZE) ? NULL
+							  : error_create("cannot read %s", path);
 }
 
 static __u64 *config_field(struct perf_event_attr *attributes, const char *name)

@@ -3,6 +3,9 @@
 #include <pthread.h>
 #include <string.h>
 
+#include "common/starts_with.h"
+#include "recorder/system/small_file.h"
+
 /* How far CLOCK_MONOTONIC is ahead of the kernel's clock in this process's time namespace. */
 static int64_t namespace_offset;
 
@@ -10,10 +13,9 @@ static void read_namespace_offset(void)
 {
 	static const char clock_name[] = "monotonic";
 
-	FILE *file AUTO_FCLOSE = fopen("/proc/self/timens_offsets", "re");
 	char line[80];
-	if (!file || !fgets(line, sizeof(line), file) ||
-	    strncmp(line, clock_name, strlen(clock_name)) != 0)
+	if (!small_file_line("/proc/self/timens_offsets", line, sizeof(line)) ||
+	    !starts_with(line, clock_name))
 		return;
 	char *rest;
 	int64_t seconds = strtoll(line + strlen(clock_name), &rest, 10);

@@ -5,32 +5,18 @@
 #include "common/starts_with.h"
 #include "common/units.h"
 #include "recorder/system/path_text.h"
-
-/* The number after the key at the start of a line. UINT64_MAX if there is none, as for "max". */
-static uint64_t read_number(const char *path, const char *key)
-{
-	FILE *file AUTO_FCLOSE = fopen(path, "re");
-	char line[256];
-	while (file && fgets(line, sizeof(line), file)) {
-		if (!starts_with(line, key))
-			continue;
-		char *end;
-		uint64_t number = strtoull(line + strlen(key), &end, 10);
-		return end == line + strlen(key) ? UINT64_MAX : number;
-	}
-	return UINT64_MAX;
-}
+#include "recorder/system/small_file.h"
 
 /* The kernel would drop cached files before it killed anything. */
 static uint64_t free_in_cgroup(const char *cgroup)
 {
 	struct path_text folder = path_printf("/sys/fs/cgroup%s", cgroup);
-	uint64_t limit = read_number(path_printf("%s/memory.max", folder.text).text, "");
+	uint64_t limit = small_file_number(path_printf("%s/memory.max", folder.text).text, "");
 	if (limit == UINT64_MAX)
 		return limit;
-	uint64_t used = read_number(path_printf("%s/memory.current", folder.text).text, "");
-	uint64_t cached =
-		read_number(path_printf("%s/memory.stat", folder.text).text, "inactive_file ");
+	uint64_t used = small_file_number(path_printf("%s/memory.current", folder.text).text, "");
+	uint64_t cached = small_file_number(path_printf("%s/memory.stat", folder.text).text,
+					    "inactive_file ");
 	return limit - MIN(limit, used - MIN(used, cached));
 }
 
@@ -53,7 +39,7 @@ static uint64_t free_in_own_cgroups(void)
 
 struct error *check_free_memory(uint64_t needed)
 {
-	uint64_t kib = read_number("/proc/meminfo", "MemAvailable:");
+	uint64_t kib = small_file_number("/proc/meminfo", "MemAvailable:");
 	uint64_t in_machine = MIN(kib, UINT64_MAX / KIB) * KIB;
 	uint64_t in_cgroup = free_in_own_cgroups();
 	if (needed <= MIN(in_machine, in_cgroup))

@@ -11,6 +11,7 @@
 #include "recorder/kernel/perf_event.h"
 #include "recorder/system/path_text.h"
 #include "recorder/system/remote_read.h"
+#include "recorder/system/small_file.h"
 
 /* From Linux 6.6, which Debian 12's headers and libbpf predate. */
 enum { ATTACH_UPROBE_MULTI = 48, UPROBE_MULTI_RETURN = 1 };
@@ -108,11 +109,10 @@ static struct error *attach_by_link(const struct probe_request *request, const c
 
 static struct error *read_event_type(uint32_t *type)
 {
-	FILE *file AUTO_FCLOSE = fopen("/sys/bus/event_source/devices/uprobe/type", "re");
-	char line[16];
-	if (!file || !fgets(line, sizeof(line), file))
+	uint64_t number = small_file_number("/sys/bus/event_source/devices/uprobe/type", "");
+	if (number == UINT64_MAX)
 		return error_create("this kernel has no uprobes: it needs CONFIG_UPROBE_EVENTS");
-	*type = strtoul(line, NULL, 10);
+	*type = number;
 	return NULL;
 }
 

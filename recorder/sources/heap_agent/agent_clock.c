@@ -1,17 +1,16 @@
 #include "recorder/sources/heap_agent/agent_clock.h"
 
-#include "common/cleanup.h"
 #include "common/units.h"
 #include "recorder/system/clock.h"
+#include "recorder/system/small_file.h"
 
 /* The kernel uses the cycle counter only if it is steady, and in step on all CPUs. */
 static bool kernel_counts_cycles(void)
 {
-	FILE *file AUTO_FCLOSE =
-		fopen("/sys/devices/system/clocksource/clocksource0/current_clocksource", "re");
 	char name[32];
-	return file && fgets(name, sizeof(name), file) &&
-	       strcmp(name, MACHINE_CYCLE_CLOCK "\n") == 0;
+	return small_file_line("/sys/devices/system/clocksource/clocksource0/current_clocksource",
+			       name, sizeof(name)) &&
+	       strcmp(name, MACHINE_CYCLE_CLOCK) == 0;
 }
 
 uint64_t agent_clock_stamp(const struct agent_clock *clock)

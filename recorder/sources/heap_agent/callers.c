@@ -5,6 +5,7 @@
 
 #include "common/cleanup.h"
 #include "common/macros.h"
+#include "recorder/system/small_file.h"
 
 /*
  * Memory files can be in flight in the queue and in silent connections. Each of the two gets this
@@ -17,10 +18,8 @@ static size_t longest_queue(void)
 {
 	enum { OLDEST_DEFAULT = 128 };
 
-	FILE *file AUTO_FCLOSE = fopen("/proc/sys/net/core/somaxconn", "re");
-	char text[16];
-	return file && fgets(text, sizeof(text), file) ? MIN(strtoul(text, NULL, 10), SOMAXCONN)
-						       : OLDEST_DEFAULT;
+	uint64_t length = small_file_number("/proc/sys/net/core/somaxconn", "");
+	return length == UINT64_MAX ? OLDEST_DEFAULT : MIN(length, SOMAXCONN);
 }
 
 static struct error *open_listener(struct callers *callers, enum preload_socket which, size_t queue)
