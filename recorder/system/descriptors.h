@@ -1,7 +1,14 @@
-/* A list of open descriptors, as for the perf events or probes that one part keeps. */
+/* Open descriptors, and lists of them, as for the perf events or probes that one part keeps. */
 #pragma once
 
 #include "common/vector.h"
+
+/* Closes the descriptor unless it is -1, and sets it to that. */
+static inline void descriptor_close(int *descriptor)
+{
+	close_if_open(descriptor);
+	*descriptor = -1;
+}
 
 typedef VECTOR(int) descriptor_vector;
 

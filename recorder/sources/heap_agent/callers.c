@@ -53,7 +53,7 @@ struct error *callers_listen(struct callers *callers, const struct preload_setti
 void callers_close(struct callers *callers)
 {
 	for (int which = 0; which < PRELOAD_SOCKET_COUNT; which++)
-		close_if_open(&(int){ take_descriptor(&callers->listeners[which]) });
+		descriptor_close(&callers->listeners[which]);
 	descriptors_close(&callers->silent);
 }
 

@@ -6,13 +6,14 @@
 #include <fcntl.h>
 #include <linux/magic.h>
 #include <sys/epoll.h>
-#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/vfs.h>
 #include <sys/wait.h>
 
 #include "common/units.h"
 #include "recorder/sources/heap_agent/receiver.h"
+#include "recorder/system/descriptors.h"
+#include "recorder/system/exit_notice.h"
 
 /* A child that is just forked may yet report in its parent's memory that it goes unseen. */
 #define KEEP_REMAINS SECOND
@@ -51,7 +52,7 @@ static void release_memory(struct agent_image *image)
 		free(*stream);
 	}
 	vector_deinit(&image->streams);
-	close_if_open(&(int){ take_descriptor(&image->exit_notice) });
+	descriptor_close(&image->exit_notice);
 }
 
 void agent_image_destroy(struct agent_image *image)
@@ -103,13 +104,13 @@ static void watch_for_exit(const struct receiver *receiver, struct agent_image *
 {
 	if (is_command(receiver, image))
 		return;
-	image->exit_notice = (int)syscall(SYS_pidfd_open, image->pid, 0);
+	image->exit_notice = exit_notice_open(image->pid);
 	image->ended = image->exit_notice < 0 && errno == ESRCH;
 	struct epoll_event event = { .events = EPOLLIN | EPOLLONESHOT, .data.ptr = image };
 	if (image->exit_notice >= 0 &&
 	    (image->exit_notice > receiver->highest_exit_notice ||
 	     epoll_ctl(receiver->exit_notices, EPOLL_CTL_ADD, image->exit_notice, &event) != 0))
-		close(take_descriptor(&image->exit_notice));
+		descriptor_close(&image->exit_notice);
 }
 
 /* A new image of a pid ends the earlier ones. One that is unseen is ended with its process. */
@@ -256,27 +257,6 @@ struct error *receiver_begin_image(struct receiver *receiver, struct agent_image
 	if (forked && !parent)
 		error_destroy(processes_rescan(processes, image->process, time));
 	return NULL;
-}
-
-/*
- * A process that a signal has killed cannot report its own status. /proc has it until the parent
- * has waited, and from Linux 6.15 the pidfd has it after that (PIDFD_GET_INFO).
- */
-bool ask_for_exit_status(uint32_t pid, int exit_notice, uint32_t *status)
-{
-	enum { INFO_EXIT = 8 };
-	struct {
-		uint64_t mask;
-		uint32_t unused[13];
-		uint32_t exit_code;
-	} info = { .mask = INFO_EXIT };
-
-	if (procfs_exit_status(pid, status))
-		return true;
-	if (ioctl(exit_notice, _IOWR(0xff, 11, info), &info) != 0)
-		return false;
-	*status = info.exit_code;
-	return info.mask & INFO_EXIT;
 }
 
 /* As a script's child is that gets killed at once. It has then allocated nothing. */

@@ -125,9 +125,6 @@ MUST_CHECK struct error *receiver_hold_image(struct receiver *receiver,
 					     struct preload_memory *memory, uint32_t block_count,
 					     struct agent_image **image);
 
-/* For a process that has ended. `exit_notice` is its pidfd, or -1. */
-bool ask_for_exit_status(uint32_t pid, int exit_notice, uint32_t *status);
-
 /* Finds out which processes have ended, and takes on those that have greeted. */
 MUST_CHECK struct error *receiver_update_images(struct receiver *receiver);
 

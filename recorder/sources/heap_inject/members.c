@@ -6,6 +6,8 @@
 #include "common/units.h"
 #include "recorder/sources/heap_inject/injector.h"
 #include "recorder/system/clock.h"
+#include "recorder/system/descriptors.h"
+#include "recorder/system/exit_notice.h"
 
 /* A child greets at once. One that has not done so by now may need an agent of its own. */
 #define TIME_TO_GREET (500 * MILLISECOND)
@@ -36,8 +38,8 @@ int injector_keep_descriptor(const struct injector *injector, int descriptor)
 
 static void close_descriptors(struct member *member)
 {
-	close_if_open(&(int){ take_descriptor(&member->memory) });
-	close_if_open(&(int){ take_descriptor(&member->exit_notice) });
+	descriptor_close(&member->memory);
+	descriptor_close(&member->exit_notice);
 }
 
 void member_destroy(struct member *member)
@@ -85,8 +87,8 @@ static struct error *add_member(struct injector *injector, const struct process_
 	member->unseen_since = change->time;
 	member->attach_due = member->family ? clock_now() + TIME_TO_GREET : 1;
 	if (injector->is_feed) {
-		member->exit_notice = injector_keep_descriptor(
-			injector, (int)syscall(SYS_pidfd_open, process->pid, 0));
+		member->exit_notice =
+			injector_keep_descriptor(injector, exit_notice_open(process->pid));
 		if (member->exit_notice >= 0)
 			return poller_add(injector->receiver.poller, member->exit_notice);
 	}
