@@ -178,11 +178,7 @@ void session_deinit(struct session *session)
 {
 	launch_release(&session->targets.launch);
 	source_set_deinit(&session->sources);
-	watcher_destroy(session->targets.watcher);
-	processes_deinit(&session->targets.processes);
-	map_deinit(&session->targets.left_out);
-	newcomers_deinit(&session->targets.newcomers);
-	survivors_deinit(&session->targets.survivors);
+	targets_deinit(&session->targets);
 	transport_destroy(session->transport);
 	core_destroy(session->core);
 	output_destroy(session->output);

@@ -101,7 +101,7 @@ struct error *source_set_init(struct source_set *set, const struct record_config
 void source_set_deinit(struct source_set *set)
 {
 	VECTOR_FOR_EACH(source, &set->active) {
-		if (source->state)
+		if (source->state && source->type->destroy)
 			source->type->destroy(source->state);
 		free(source->state);
 	}

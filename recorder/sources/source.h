@@ -1,9 +1,9 @@
 /*
  * What a source of events implements, and what it is given.
  *
- * The hooks are listed in the order of a recording's life. Only `create` and `destroy` are
- * required. All run on the recorder's main thread, and none may rely on the order of the sources,
- * except that the scan's `release` comes last.
+ * The hooks are listed in the order of a recording's life. Only `create` is required. All run on
+ * the recorder's main thread, and none may rely on the order of the sources, except that the
+ * scan's `release` comes last.
  */
 #pragma once
 
@@ -53,8 +53,7 @@ struct source_cost {
 	uint64_t count;
 	const char *counted; /* what that is of, in the plural */
 	const char *advice; /* on how to pay less */
-	bool is_provisional; /* what was added since the last reading is a guess, not to be judged
-			      */
+	bool is_provisional; /* the part since the last reading is only a guess */
 	bool is_expected; /* a high cost deserves no warning */
 };
 

@@ -8,6 +8,15 @@
 #include "recorder/targets/roll_call.h"
 #include "recorder/targets/scope.h"
 
+void targets_deinit(struct targets *targets)
+{
+	watcher_destroy(targets->watcher);
+	processes_deinit(&targets->processes);
+	map_deinit(&targets->left_out);
+	newcomers_deinit(&targets->newcomers);
+	survivors_deinit(&targets->survivors);
+}
+
 /* Finds the process that a pid or a thread's id stands for, and whether it can be traced. */
 static struct error *check_target(uint32_t id, uint32_t *pid)
 {

@@ -30,6 +30,9 @@ struct targets {
 	bool warned_of_unlisted;
 };
 
+/* Leaves `launch` as it is, since the command may run on. */
+void targets_deinit(struct targets *targets);
+
 /* Finds out whether the chosen processes can be traced, and touches none of them. */
 MUST_CHECK struct error *targets_check(const struct target_config *config);
 

@@ -24,10 +24,6 @@ static struct error *create(void *state, const struct source_context *context)
 	return NULL;
 }
 
-static void destroy(void *state UNUSED)
-{
-}
-
 /* The mapping says which processes run it, even where no frame ever lies in it. */
 static struct error *mark(struct processes *processes, const struct process *process,
 			  struct region region, enum module_runtime runtime)
@@ -85,7 +81,6 @@ static bool is_ready_to_save(void *state, uint64_t asked_at UNUSED, bool is_endi
 const struct source_type runtimes_source = {
 	.state_size = sizeof(struct runtimes),
 	.create = create,
-	.destroy = destroy,
 	.notice = notice,
 	.update = update,
 	.is_ready_to_save = is_ready_to_save,

@@ -24,10 +24,6 @@ static struct error *create(void *state, const struct source_context *context)
 	return NULL;
 }
 
-static void destroy(void *state UNUSED)
-{
-}
-
 /* The news of an exec may be on its way, and the next program's arguments are not a title. */
 static bool still_runs_image(const struct catalog *catalog, const struct process *process)
 {
@@ -109,7 +105,6 @@ static struct error *stop(void *state, uint64_t time)
 const struct source_type titles_source = {
 	.state_size = sizeof(struct titles),
 	.create = create,
-	.destroy = destroy,
 	.update = update,
 	.stop = stop,
 };
