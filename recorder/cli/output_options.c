@@ -48,20 +48,3 @@ struct error *read_file_command(const struct option_row *row, const char *text, 
 	return text[strspn(text, " \t\n")] ? read_text(row, text, member)
 					   : error_create("the command is empty");
 }
-
-struct error *check_output(const struct output_config *output, const struct target_config *target)
-{
-	if (output_is_flight_recorder(output) && (output_rotates(output) || output->max_size))
-		return error_create("--keep drops what is old, and %s keeps all: choose one",
-				    output_rotates(output) ? "--rotate" : "--max-size");
-	if ((output->dump_interval || output->dump_rss) && !output_is_flight_recorder(output))
-		return error_create("%s saves what a flight recorder holds: add --keep 10min",
-				    output->dump_rss ? "--dump-at-rss" : "--dump-every");
-	if (output->dump_rss && target->kind == TARGET_ALL)
-		return error_create(
-			"-a records no RSS for --dump-at-rss: narrow it with -p or --cgroup");
-	if (output->retained_files && !output_has_series(output))
-		return error_create(
-			"--retain limits the files of --rotate or --keep: add one of those");
-	return NULL;
-}
