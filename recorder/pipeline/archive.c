@@ -10,7 +10,7 @@
 #include "common/units.h"
 #include "recorder/pipeline/file_command.h"
 #include "recorder/pipeline/leftovers.h"
-#include "recorder/pipeline/marks.h"
+#include "recorder/pipeline/pending.h"
 #include "recorder/pipeline/retention.h"
 #include "recorder/system/clock.h"
 #include "recorder/system/messages.h"
@@ -65,11 +65,11 @@ static void note_failure(struct archive *archive, struct error *cause)
 	archive->retry_time = clock_now() + RETRY_INTERVAL;
 }
 
-/* Returns whether the file had a mark. */
+/* Returns whether the file was pending. */
 static bool settle(struct archive *archive, uint64_t number)
 {
 	map_remove(&archive->pending, number);
-	return mark_clear(&archive->series, number);
+	return pending_clear(&archive->series, number);
 }
 
 /*
@@ -182,18 +182,18 @@ static void *work(void *context)
 	return NULL;
 }
 
-/* A mark without its file would pass for that of a new file with the same number. */
-static struct error *read_marks(struct archive *archive)
+/* If a pending file is gone, a new one with the same number must not count as pending. */
+static struct error *read_pending(struct archive *archive)
 {
-	numbered_files marks CLEANUP(numbered_files_deinit) = { 0 };
-	TRY(marks_list(&archive->series, &marks));
-	VECTOR_FOR_EACH(mark, &marks) {
+	numbered_files files CLEANUP(numbered_files_deinit) = { 0 };
+	TRY(pending_list(&archive->series, &files));
+	VECTOR_FOR_EACH(file, &files) {
 		struct stored_trace trace CLEANUP(stored_trace_close) =
-			open_file(archive, mark->number);
+			open_file(archive, file->number);
 		if (trace.descriptor < 0 && !trace.failure)
-			mark_clear(&archive->series, mark->number);
+			pending_clear(&archive->series, file->number);
 		else if (archive->command.text)
-			TRY(map_set(&archive->pending, mark->number, FROM_EARLIER_RECORDER));
+			TRY(map_set(&archive->pending, file->number, FROM_EARLIER_RECORDER));
 	}
 	return NULL;
 }
@@ -225,7 +225,7 @@ static struct error *take_over(struct archive *archive)
 	folder_claim(archive->folder, claim_key(series));
 	TRY(await_claim(series, archive->folder));
 	TRY(leftovers_adopt(series, archive->command.text));
-	TRY(read_marks(archive));
+	TRY(read_pending(archive));
 	struct retention *retention = &archive->retention;
 	TRY(series_last_number(series, &retention->last_finished));
 	if (retention->count && retention->last_finished)
@@ -266,7 +266,7 @@ struct error *archive_begin(struct archive *archive)
 void archive_expect(struct archive *archive, uint64_t number)
 {
 	if (archive && archive->command.text)
-		mark_set(&archive->series, number);
+		pending_set(&archive->series, number);
 }
 
 struct error *archive_add(struct archive *archive, uint64_t number)

@@ -7,14 +7,14 @@
 #include "common/listing.h"
 #include "common/sudo.h"
 #include "common/units.h"
-#include "recorder/pipeline/marks.h"
+#include "recorder/pipeline/pending.h"
 #include "recorder/system/messages.h"
 
 static struct error *adopt_final_trace(const struct series *series)
 {
 	struct stored_trace trace CLEANUP(stored_trace_close) =
 		stored_trace_open(series->folder, series->name);
-	bool is_pending = mark_clear(series, 0);
+	bool is_pending = pending_clear(series, 0);
 	if (trace.descriptor < 0)
 		return NULL;
 	uint64_t number;
@@ -26,7 +26,7 @@ static struct error *adopt_final_trace(const struct series *series)
 				      : error_from_errno(errno, "cannot keep the existing %s as %s",
 							 series->name, name.text);
 	if (is_pending)
-		mark_set(series, is_renamed ? number : 0);
+		pending_set(series, is_renamed ? number : 0);
 	return error;
 }
 
@@ -83,7 +83,7 @@ static struct error *remove_temporaries(const struct series *series, int folder)
 	return NULL;
 }
 
-static struct error *adopt_parts(const struct series *series, const char *name, bool marks)
+static struct error *adopt_parts(const struct series *series, const char *name, bool has_command)
 {
 	int folder AUTO_CLOSE =
 		openat(series->folder, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
@@ -98,8 +98,8 @@ static struct error *adopt_parts(const struct series *series, const char *name, 
 		uint64_t number;
 		TRY(series_last_number(series, &number));
 		TRY(join_parts(series, folder, ++number, &parts));
-		if (marks)
-			mark_set(series, number);
+		if (has_command)
+			pending_set(series, number);
 		say("saved what an earlier recorder left in %s as %s", name,
 		    series_path(series, number).text);
 	}
@@ -110,14 +110,14 @@ static struct error *adopt_parts(const struct series *series, const char *name, 
 	return NULL;
 }
 
-struct error *leftovers_adopt(const struct series *series, bool marks)
+struct error *leftovers_adopt(const struct series *series, bool has_command)
 {
 	TRY(remove_temporaries(series, series->folder));
 	TRY(adopt_final_trace(series));
 	numbered_files folders CLEANUP(numbered_files_deinit) = { 0 };
 	TRY(numbered_files_list_part_folders(series->folder, series->name, &folders));
 	VECTOR_FOR_EACH(folder, &folders) {
-		struct error *error = adopt_parts(series, folder->path, marks);
+		struct error *error = adopt_parts(series, folder->path, has_command);
 		if (error)
 			say_error(error_wrap(error, "warning: %s is left as it is", folder->path));
 	}

@@ -96,7 +96,7 @@ static void release_one(struct order *order, struct event event)
 	}
 	order->released_time = event.time;
 	event.time = order_trace_time(order, event.time);
-	if (event.kind == EVENT_LOSS || event.kind == EVENT_GAP)
+	if (event_is_loss(&event))
 		event.span.from = order_trace_time(order, event.span.from);
 	if (event_has(&event, IS_WAIT))
 		event.wait.from = order_trace_time(order, event.wait.from);

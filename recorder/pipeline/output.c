@@ -6,9 +6,7 @@
 #include "recorder/system/clock.h"
 #include "recorder/system/messages.h"
 
-/*
- * Even with the time that events wait to be ordered, a killed recorder then loses under a second.
- */
+/* Even with the wait to be ordered, a killed recorder then loses under a second of events. */
 #define FLUSH_INTERVAL (500 * MILLISECOND)
 
 enum {
@@ -297,6 +295,7 @@ const struct checkpointer *output_live_blocks(const struct output *output)
 	return output->series.path || output->config->follows_blocks ? &output->live : NULL;
 }
 
+/* It concerns only the kinds after EVENT_NOTE, so the others cost one comparison. */
 static struct error *note_rare_event(struct output *output, const struct event *event)
 {
 	output->unflushed_records += !event_kinds[event->kind].name;

@@ -4,7 +4,7 @@
 #include <sys/statvfs.h>
 
 #include "common/units.h"
-#include "recorder/pipeline/marks.h"
+#include "recorder/pipeline/pending.h"
 #include "recorder/system/messages.h"
 
 #define MOST_SPARED_BYTES GIB
@@ -87,7 +87,7 @@ struct error *retention_apply(struct retention *retention, const struct series *
 		    file->number == retention->in_use ||
 		    (map_find(pending, file->number) && spare(retention, &left, size)))
 			continue;
-		if (mark_clear(series, file->number) || map_find(pending, file->number))
+		if (pending_clear(series, file->number) || map_find(pending, file->number))
 			say("warning: --retain deletes %s, although --on-file has not succeeded on "
 			    "it",
 			    series_path(series, file->number).text);
