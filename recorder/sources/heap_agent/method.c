@@ -83,15 +83,25 @@ uint32_t count_survived_filters(bool (*trial)(void))
 		       : 0;
 }
 
-/* What would keep the agent from patching an allocator that is linked into the program. */
-static enum obstacle inspect_own_allocator(const char *path)
+/* Only the counts are of use afterwards, since the file is closed again. */
+static bool survey_program(const char *path, struct survey *survey)
 {
 	struct module_file file;
 	if (!module_file_open(&file, path))
-		return OBSTACLE_NONE;
-	struct survey survey = { .file = &file, .may_move_calls = true };
-	survey_run(&survey);
+		return false;
+	*survey = (struct survey){ .file = &file, .may_move_calls = true };
+	survey_run(survey);
+	survey->file = NULL;
 	module_file_close(&file);
+	return true;
+}
+
+/* What would keep the agent from patching an allocator that is linked into the program. */
+static enum obstacle inspect_own_allocator(const char *path)
+{
+	struct survey survey;
+	if (!survey_program(path, &survey))
+		return OBSTACLE_NONE;
 	if (survey_count(&survey, VERDICT_UNMOVABLE))
 		return OBSTACLE_PATCH_UNMOVABLE;
 	return survey_count(&survey, VERDICT_PATCH)
@@ -146,23 +156,25 @@ bool may_use_uprobes(void)
 	return answer;
 }
 
-static bool is_static(const char *name, bool with_allocator)
+/* False unless the command is statically linked. */
+static bool survey_static_command(const char *name, struct survey *survey)
 {
 	char path[PATH_MAX];
-	struct module_file file;
-	if (!program_find(name, getenv("PATH"), path) ||
-	    program_inspect(AT_FDCWD, path, false) != OBSTACLE_STATIC ||
-	    !module_file_open(&file, path))
-		return false;
-	struct survey survey = { .file = &file, .may_move_calls = true };
-	survey_run(&survey);
-	module_file_close(&file);
-	return with_allocator ? survey_count(&survey, VERDICT_PATCH) : !survey.count;
+	return program_find(name, getenv("PATH"), path) &&
+	       program_inspect(AT_FDCWD, path, false) == OBSTACLE_STATIC &&
+	       survey_program(path, survey);
+}
+
+static bool is_static_with_allocator(const char *name)
+{
+	struct survey survey;
+	return survey_static_command(name, &survey) && survey_count(&survey, VERDICT_PATCH);
 }
 
 bool command_hides_its_heap(const char *name)
 {
-	return is_static(name, false);
+	struct survey survey;
+	return survey_static_command(name, &survey) && !survey.count;
 }
 
 static struct error *choose_for_command(const struct target_config *target, bool may_inject,
@@ -179,7 +191,7 @@ static struct error *choose_for_command(const struct target_config *target, bool
 		return error_create("%s is a 32-bit program; only 64-bit ones can be traced", name);
 	/* A static program without an allocator may still run some that take the preload library.
 	 */
-	if (asked == VIA_INJECT || (*obstacle && may_inject && is_static(name, true))) {
+	if (asked == VIA_INJECT || (*obstacle && may_inject && is_static_with_allocator(name))) {
 		if (asked == VIA_PRELOAD)
 			say("injecting the agent into %s: %s", name,
 			    obstacle_text(OBSTACLE_STATIC));
