@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "common/go_table.h"
+#include "common/hexadecimal.h"
 #include "common/vector.h"
 
 enum { BUILD_ID_MAX_SIZE = 64 };
@@ -40,8 +41,8 @@ static void read_notes(struct elf_file *file, Elf_Data *notes)
 		    memcmp(bytes + name, ELF_NOTE_GNU, sizeof(ELF_NOTE_GNU)) != 0 ||
 		    note.n_descsz > BUILD_ID_MAX_SIZE)
 			continue;
-		for (size_t index = 0; index < note.n_descsz; index++)
-			snprintf(file->build_id + 2 * index, 3, "%02x", bytes[value + index]);
+		put_hexadecimal(file->build_id, sizeof(file->build_id),
+				cursor_over(bytes + value, note.n_descsz));
 	}
 }
 

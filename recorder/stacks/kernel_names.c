@@ -6,6 +6,7 @@
 
 #include "common/cursor.h"
 #include "common/hash.h"
+#include "common/hexadecimal.h"
 #include "common/starts_with.h"
 #include "common/units.h"
 #include "recorder/system/clock.h"
@@ -14,7 +15,7 @@
 /* Reading the symbols takes some 60 ms, so a machine that keeps loading code must not force it. */
 #define MIN_READ_INTERVAL SECOND
 
-enum { MAX_BUILD_ID_SIZE = 64, MAX_TRAMPOLINE_SIZE = 4096 };
+enum { BUILD_ID_TEXT_SIZE = 2 * 64 + 1, MAX_TRAMPOLINE_SIZE = 4096 };
 
 void kernel_names_forget_rows(struct kernel_names *names)
 {
@@ -113,7 +114,7 @@ static bool find_place(struct kernel_names *names, uint64_t address, uint64_t ti
 				   modules_are_unchanged(names, time));
 	const struct map_entry *entry = map_find(&names->program_at, address - place->offset);
 	if (!entry)
-		return current && strncmp(place->function, "bpf_prog_", 9) != 0 &&
+		return current && !starts_with(place->function, "bpf_prog_") &&
 		       place->offset < MAX_TRAMPOLINE_SIZE;
 	const struct program_code *code = &names->programs.items[entry->value];
 	return place->offset < code->size && code->loaded_at <= time &&
@@ -145,7 +146,7 @@ struct error *kernel_names_update(struct kernel_names *names, uint64_t time)
 }
 
 /* The file holds ELF notes. */
-static void read_build_id(const char *path, char text[2 * MAX_BUILD_ID_SIZE + 1])
+static void read_build_id(const char *path, char text[BUILD_ID_TEXT_SIZE])
 {
 	uint8_t bytes[4096];
 	FILE *file AUTO_FCLOSE = fopen(path, "re");
@@ -158,9 +159,7 @@ static void read_build_id(const char *path, char text[2 * MAX_BUILD_ID_SIZE + 1]
 		struct cursor contents = cursor_slice(&notes, roundup(size, 4));
 		if (type != NT_GNU_BUILD_ID || strcmp(cursor_string(&name), ELF_NOTE_GNU) != 0)
 			continue;
-		for (size_t index = 0; index < MIN(size, MAX_BUILD_ID_SIZE); index++)
-			snprintf(text + 2 * index, 3, "%02x",
-				 (unsigned)cursor_unsigned(&contents, 1));
+		put_hexadecimal(text, BUILD_ID_TEXT_SIZE, cursor_slice(&contents, size));
 		return;
 	}
 }
@@ -168,7 +167,7 @@ static void read_build_id(const char *path, char text[2 * MAX_BUILD_ID_SIZE + 1]
 static struct error *add_module(struct catalog *catalog, const struct kernel_place *place,
 				uint32_t *id)
 {
-	char build_id[2 * MAX_BUILD_ID_SIZE + 1] = "";
+	char build_id[BUILD_ID_TEXT_SIZE] = "";
 	struct path_text path =
 		path_printf("/sys/module/%s/notes/.note.gnu.build-id", place->module);
 	if (place->kind != MODULE_BPF)

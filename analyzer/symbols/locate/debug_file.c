@@ -11,6 +11,7 @@
 
 #include "analyzer/symbols/locate/compression.h"
 #include "analyzer/symbols/locate/relocatable.h"
+#include "common/hexadecimal.h"
 
 /* Returns an O_PATH descriptor, because really opening a FIFO or a device has side effects. */
 static int locate(const char *root, const char *path, const char *joined)
@@ -55,12 +56,6 @@ static struct error *open_located(struct debug_file *file, int handle)
 		return error_from_errno(errno, "cannot be mapped");
 	file->image = image;
 	return NULL;
-}
-
-static void put_hexadecimal(char *text, size_t size, struct cursor bytes)
-{
-	for (size_t at = 0; cursor_left(&bytes) && at + 2 < size; at += 2)
-		snprintf(text + at, 3, "%02x", cursor_byte(&bytes));
 }
 
 /* In DWARF 5, a debug file and its dwz file both have .debug_sup, with the same checksum. */
