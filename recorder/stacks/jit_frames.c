@@ -1,6 +1,7 @@
 #include "recorder/stacks/jit_frames.h"
 
 #include "common/units.h"
+#include "recorder/stacks/catalog_stacks.h"
 #include "recorder/stacks/hotspot_code.h"
 #include "recorder/stacks/jit_map.h"
 #include "recorder/stacks/stack_cache.h"
@@ -126,9 +127,7 @@ static struct error *rename_frame(struct catalog *catalog, uint32_t id, uint32_t
 				  bool is_unconfirmed)
 {
 	TRY(catalog_rename_frame(catalog, id, name, is_unconfirmed));
-	struct frame copy = *catalog_frame(catalog, id);
-	copy.guessed = 1;
-	TRY(catalog_add(catalog, TABLE_FRAMES, &copy, &id));
+	TRY(add_guessed_copy(catalog, &id));
 	return catalog_rename_frame(catalog, id, name, is_unconfirmed);
 }
 

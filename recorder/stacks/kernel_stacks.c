@@ -5,6 +5,7 @@
 
 #include "recorder/kernel/machine.h"
 #include "recorder/kernel/perf_event.h"
+#include "recorder/stacks/catalog_stacks.h"
 
 /* A stack that was sent so many before the latest has lost its event. */
 enum { MOST_AWAITED = 1 << 16 };
@@ -53,14 +54,6 @@ bool kernel_stack_is_in_interrupt(const struct catalog *catalog, uint32_t stack)
 			return true;
 	}
 	return false;
-}
-
-static struct error *add_frames(struct catalog *catalog, const uint32_t *innermost_first,
-				size_t count, uint32_t *stack)
-{
-	while (count--)
-		TRY(catalog_add_stack(catalog, *stack, innermost_first[count], stack));
-	return NULL;
 }
 
 /* The addresses end with a 0, or at the limit of their depth. */

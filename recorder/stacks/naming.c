@@ -4,6 +4,7 @@
 #include "common/hash.h"
 #include "common/starts_with.h"
 #include "common/unwind/step.h"
+#include "recorder/stacks/catalog_stacks.h"
 #include "recorder/stacks/stack_cache.h"
 #include "recorder/targets/hidden_functions.h"
 #include "recorder/targets/regions.h"
@@ -103,9 +104,7 @@ static struct error *add_callee(struct catalog *catalog, uint32_t callers, uint6
 {
 	if (address & UNWIND_GUESSED_FROM && callers > STACK_CUT) {
 		struct stack caller = *catalog_stack(catalog, callers);
-		struct frame marked = *catalog_frame(catalog, caller.frame);
-		marked.guessed = 1;
-		TRY(catalog_add(catalog, TABLE_FRAMES, &marked, &caller.frame));
+		TRY(add_guessed_copy(catalog, &caller.frame));
 		TRY(catalog_add_stack(catalog, caller.parent, caller.frame, &callers));
 	}
 	return catalog_add_stack(catalog, callers, frame, stack);

@@ -5,6 +5,7 @@
 #include "bpf/python_wire.h"
 #include "common/hash.h"
 #include "common/string_printf.h"
+#include "recorder/stacks/catalog_stacks.h"
 #include "recorder/stacks/python_places.h"
 #include "recorder/stacks/stack_cache.h"
 
@@ -124,11 +125,9 @@ static bool is_plumbing(const struct merge *merge, const struct frame *frame)
 
 static struct error *put_frame(struct merge *merge, uint32_t id)
 {
-	struct frame frame = *catalog_frame(merge->catalog, id);
 	/* A copy of a JIT's frame would miss its later name. */
-	if (merge->owes_guess && !frame.sighting) {
-		frame.guessed = true;
-		TRY(catalog_add(merge->catalog, TABLE_FRAMES, &frame, &id));
+	if (merge->owes_guess && !catalog_frame(merge->catalog, id)->sighting) {
+		TRY(add_guessed_copy(merge->catalog, &id));
 		merge->owes_guess = false;
 	}
 	merge->frames[merge->count++] = id;
@@ -219,8 +218,7 @@ struct error *python_add_frames(struct catalog *catalog, struct process *process
 	bool cut;
 	TRY(merge_frames(&merge, *stack, &cut));
 	*stack = cut ? STACK_CUT : STACK_EMPTY;
-	while (merge.count--)
-		TRY(catalog_add_stack(catalog, *stack, merge.frames[merge.count], stack));
+	TRY(add_frames(catalog, merge.frames, merge.count, stack));
 	if (python->stacks.count >= MAX_CACHED_STACKS)
 		map_deinit(&python->stacks);
 	return merge.lacks_place ? NULL : map_set(&python->stacks, hash, *stack);
