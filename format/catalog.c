@@ -44,9 +44,9 @@ void catalog_deinit(struct catalog *catalog)
 
 uint32_t catalog_used(const struct catalog *catalog, enum catalog_table table)
 {
-	return catalog_count(catalog, table) -
-	       dropped_ids_count(table == TABLE_STRINGS ? &catalog->strings.dropped
-							: &catalog->tables[table].dropped);
+	if (table != TABLE_STRINGS)
+		return intern_table_used(&catalog->tables[table]);
+	return catalog->strings.strings.count - dropped_ids_count(&catalog->strings.dropped);
 }
 
 bool catalog_is_dropped(const struct catalog *catalog, enum catalog_table table, uint32_t id)

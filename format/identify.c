@@ -48,8 +48,7 @@ const char *identify_text(struct cursor start)
 	struct cursor head = cursor_over(start.at, MIN(cursor_left(&start), HEAD_SIZE));
 	if (has_remains_of_signature(head))
 		return "is a trace damaged by a text-mode transfer: copy it again as binary, and "
-		       "not "
-		       "through PowerShell's > or a terminal such as that of ssh -t";
+		       "not through PowerShell's > or a terminal such as that of ssh -t";
 	if (memmem(head.at, cursor_left(&head), "html", strlen("html")))
 		return "is a web page, not a trace: if a download gave it, log in or use the link "
 		       "to the raw file";

@@ -89,12 +89,16 @@ static struct error *queue_gap(struct trace_reader *reader, uint64_t time, const
 	return catalog_add_string(&reader->catalog, reason, &reader->gap.label);
 }
 
+static bool is_between_files(const struct trace_reader *reader)
+{
+	return reader->at_file_start && reader->status.segments;
+}
+
 static struct error *queue_gap_before_chunk(struct trace_reader *reader)
 {
-	bool between_files = reader->at_file_start && reader->status.segments;
 	return queue_gap(reader, reader->scanned->chunk.header.from_time,
-			 between_files ? "a part of the recording is missing"
-				       : "the trace is damaged");
+			 is_between_files(reader) ? "a part of the recording is missing"
+						  : "the trace is damaged");
 }
 
 /* A needed checkpoint that breaks off leaves a gap, or its missing blocks would pass for freed. */
@@ -146,7 +150,7 @@ static struct error *begin_segment(struct trace_reader *reader, bool follows_on)
 	reader->restart_due =
 		reader->wants_checkpoint || (has_checkpoint && reader->gives_every_checkpoint);
 	reader->in_segment = true;
-	reader->spans_files |= reader->at_file_start && !first;
+	reader->spans_files |= is_between_files(reader);
 	reader->status.segments++;
 	reader->status.segment_sequence = chunk->sequence;
 	reader->status.segment_start = chunk->from_time;
@@ -248,7 +252,7 @@ static struct error *place_chunk(struct trace_reader *reader)
 		return NULL;
 	}
 	bool follows_on = reader->in_segment && header->sequence == reader->next_sequence;
-	bool between_files = reader->at_file_start && status->segments;
+	bool between_files = is_between_files(reader);
 	status->missing_parts +=
 		!follows_on && between_files && reader->end_reached && !reader->in_damage;
 	if (!follows_on && (status->segments || header->kind != CHUNK_SEGMENT))
@@ -327,25 +331,26 @@ static struct error *read_first_header(struct trace_reader *reader)
 		file_name(reader));
 }
 
-struct error *trace_reader_create(int descriptor, const char *name, struct trace_reader **reader)
+static struct error *open_stream(int descriptor, const struct byte_source *source, const char *name,
+				 struct trace_reader **reader)
 {
 	struct trace_reader *created AUTO(trace_reader_destroy) = NULL;
 	TRY_ALLOCATE(created, 1);
-	TRY(file_set_attach(&created->scanner.files, descriptor, NULL, name));
+	created->source = source;
+	TRY(file_set_attach(&created->scanner.files, descriptor, source, name));
 	TRY(read_first_header(created));
 	*reader = TAKE(created);
 	return NULL;
 }
 
+struct error *trace_reader_create(int descriptor, const char *name, struct trace_reader **reader)
+{
+	return open_stream(descriptor, NULL, name, reader);
+}
+
 struct error *trace_reader_follow(const struct byte_source *source, struct trace_reader **reader)
 {
-	struct trace_reader *created AUTO(trace_reader_destroy) = NULL;
-	TRY_ALLOCATE(created, 1);
-	created->source = source;
-	TRY(file_set_attach(&created->scanner.files, -1, source, source->name));
-	TRY(read_first_header(created));
-	*reader = TAKE(created);
-	return NULL;
+	return open_stream(-1, source, source->name, reader);
 }
 
 struct error *trace_reader_open(const char *const *paths, size_t count,

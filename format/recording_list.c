@@ -32,7 +32,7 @@ static struct error *add_found(struct recording_list *list, const FTSENT *entry,
 		.error_number = entry->fts_info == FTS_SLNONE ? ENOENT : entry->fts_errno,
 		.is_pipe = entry->fts_info == FTS_DEFAULT,
 		.is_expected = !entry->fts_level || entry->fts_info == FTS_DNR ||
-			       strstr(entry->fts_name, ".reel"),
+			       strstr(entry->fts_name, TRACE_EXTENSION),
 	};
 	if (!file.error_number) {
 		file.device = entry->fts_statp->st_dev;
