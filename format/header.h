@@ -33,7 +33,7 @@ struct trace_header {
 	uint32_t kernel;
 	uint32_t architecture;
 	uint32_t command; /* the recorder's own arguments, quoted for a shell */
-	uint32_t heap_method; /* "uprobe" or "preload" */
+	uint32_t heap_method; /* "preload", "inject", "uprobe" or "census", as the trace begins */
 	uint32_t cpu_event; /* in perf's names */
 	uint32_t counters; /* list: what the readings of a snapshot are, in order */
 	/* list: counters that were asked for but could not be opened */

@@ -276,9 +276,7 @@ static struct error *finish(void *state)
 			format_count(unseen).text));
 	const struct target_config *target = heap->targets->config;
 	/* The injector has said so of a process that it passed on. */
-	if (heap->allocations && target->kind == TARGET_COMMAND &&
-	    strcmp(catalog_string(&heap->pipeline->catalog, heap->pipeline->header.heap_method),
-		   "uprobe") == 0 &&
+	if (heap->allocations && target->kind == TARGET_COMMAND && !heap->is_fallback &&
 	    command_hides_its_heap(target->command[0]))
 		return pipeline_warn(heap->pipeline, SOURCE_HEAP, EVERY_PROCESS,
 				     "the heap of %s is unseen: " CAUSE_WITHOUT_MALLOC
