@@ -11,8 +11,7 @@
 #define GO_TABLE_OF_1_18 0xfffffff0
 #define GO_TABLE_OF_1_20 0xfffffff1
 
-/* The table's parts, in their order. Its header has their offsets, and moduledata a slice of each.
- */
+/* The table's parts, in order. Its header has their offsets, and moduledata a slice of each. */
 enum go_part { GO_NAMES, GO_UNITS, GO_FILES, GO_VALUES, GO_FUNCTIONS, GO_PART_COUNT };
 
 /* Gives up to `size` bytes of the file. They must last as long as what is found. */
@@ -48,8 +47,10 @@ bool go_module_find(const struct go_search *search, struct go_module *module);
 /* The value that a relative relocation gives the pointer at this address, or 0. */
 uint64_t go_relocated(struct cursor relocations, uint64_t address);
 
-/* A table of values by a function's code. Each is stored as a change, with the length that it holds
- * for. */
+/*
+ * A table of values over a function's code. Each entry is a change of the value, and the length of
+ * code that it holds for.
+ */
 struct go_values {
 	struct cursor pairs;
 	int32_t value;

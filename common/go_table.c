@@ -257,8 +257,7 @@ size_t go_table_places(struct go_table *table, uint64_t address, struct go_place
 			places->function = symbol->name;
 			return count + 1;
 		}
-		/* An inlined call has the distance of an instruction that is on the caller's line.
-		 */
+		/* An inlined call has the distance of an instruction on the caller's line. */
 		struct cursor call = elf_file_read(
 			table->file, function.inline_tree + (uint64_t)index * layout->call_size,
 			layout->call_size);

@@ -18,6 +18,5 @@ void outline_check_deinit(struct outline_check *check);
 MUST_CHECK struct error *outline_check_begin(struct outline_check *check,
 					     const struct coded_events *chunk);
 
-/* Takes each of the chunk's blocks. At a difference, it makes that block the last, with an error.
- */
+/* Takes each of the chunk's blocks. One that differs gets an error, and is made the last. */
 void outline_check_follow(struct outline_check *check, struct event_block *block);

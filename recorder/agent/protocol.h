@@ -201,8 +201,7 @@ struct preload_memory {
 	/* The frame in which a thread waits for the last scan, or 0. Both sides write it. */
 	uint64_t leaving_frame;
 	struct wakeup may_leave;
-	/* Children of vfork and posix_spawn, each at its pid's remainder. The recorder clears them.
-	 */
+	/* Children of vfork and posix_spawn, by pid modulo the count. The recorder clears them. */
 	uint32_t spawned[SPAWNED_SLOTS];
 	uint32_t unseen_count; /* includes the programs that found no slot in `unseen` */
 	struct preload_unseen unseen[UNSEEN_SLOTS];

@@ -152,8 +152,7 @@ struct error *overhead_update(struct overhead *overhead, struct source_set *sour
 	TRY(take_reading(overhead, sources, &reading, &is_sound));
 	/* A source may be measuring until the next reading, so that is not put off for long. */
 	overhead->next_time = MIN(pace_next_time(pace), clock_now() + SECOND);
-	/* A source needs two readings to see that it is busy, and a short run should get a figure.
-	 */
+	/* A source needs two readings to see that it is busy, and a short run needs a figure. */
 	if (!overhead->start.time)
 		overhead->next_time = reading.time + FIRST_INTERVAL;
 

@@ -301,8 +301,7 @@ struct error *jit_frames_add(struct catalog *catalog, struct process *process, u
 		jit->is_jvm ? NULL : jit_map_find_former(&jit->map, frame.address, time);
 	const struct jit_function *function = jit_map_find(&jit->map, frame.address);
 	if (former) {
-		/* The time of a log is that of its last line, so the successor is likelier there.
-		 */
+		/* A log's time is that of its last line, so the successor is likelier there. */
 		bool is_unsure = time > former->last_listed;
 		bool is_successor = is_unsure && function && !jit->map.is_snapshot;
 		return add_named(catalog, frame, is_successor ? function : &former->function,

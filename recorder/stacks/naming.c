@@ -26,7 +26,9 @@ static struct error *find_unsized(struct binary *binary, uint64_t address,
 static struct error *name_in_binary(struct catalog *catalog, struct binary *binary,
 				    struct frame *frame)
 {
-	/* A signal handler returns to a trampoline's first byte, so the address may lie before it.
+	/*
+	 * A signal handler returns to a trampoline's first byte, so the address may lie before the
+	 * trampoline's symbol.
 	 */
 	if (binary_rule(binary, frame->address).kind == UNWIND_SIGNAL)
 		return catalog_add_string(catalog, "[signal]", &frame->name);

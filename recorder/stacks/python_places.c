@@ -3,7 +3,9 @@
 #include "common/safe_text.h"
 #include "recorder/stacks/stack_cache.h"
 
-/* A process can make code without end. Most of that has no file, and must not crowd out the rest.
+/*
+ * A process can make code without end. Most of that has no file, and must not crowd out the code
+ * that has one.
  */
 enum { MOST_GENERATED_PLACES = 1 << 14, MOST_PLACES = 1 << 17 };
 

@@ -181,7 +181,9 @@ static struct error *merge_frames(struct merge *merge, uint32_t native, bool *cu
 		size_t before = merge->taken;
 		merge->owes_guess |= frame.guessed;
 		if (is_loop(merge, &frame)) {
-			/* A sample may find the loop before it has linked its frame in, or after.
+			/*
+			 * A sample may find the loop before it has linked its frame in, or after it
+			 * has taken it out.
 			 */
 			if (id != native || loops != runs + 1 || merge->list.cut)
 				TRY(take_run(merge));

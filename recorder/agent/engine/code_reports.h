@@ -16,6 +16,5 @@ bool code_came_at_start(uint64_t address);
 
 bool code_report_module(struct writer *writer, const struct code_module *module);
 
-/* For an address in no module. If there is code, the address is in code_pages.h's set afterwards.
- */
+/* For an address in no module. If there is code, code_pages_have knows it afterwards. */
 bool code_report_anonymous(struct writer *writer, uint64_t address);

@@ -39,7 +39,6 @@ void patience_wake(struct wakeup *wakeup, int sleepers);
 void patience_expect_filter(void);
 void patience_judge_filter(const struct sock_fprog *filter);
 
-/* Whether a signal has stopped the recorder, and whether it has ended. False if /proc cannot tell.
- */
+/* Whether a signal has stopped the recorder, or it has ended. False if /proc cannot tell. */
 bool recorder_is_stopped(void);
 bool recorder_seems_dead(void);

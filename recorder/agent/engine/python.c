@@ -187,8 +187,7 @@ int python_extend_stack(struct writer *writer, int slot)
 	if (!state || is_abandoned(python, state))
 		return slot;
 	uint64_t frame = first_frame(python, state);
-	/* An interpreter that is started again, and has no frame yet, may have dropped the hooks.
-	 */
+	/* A restarted interpreter, which has no frame yet, may have dropped the hooks. */
 	if (UNLIKELY(session.settings.python_objects) &&
 	    (!frame || session.settings.sample_interval || !LOAD(session.memory->python_hooked_at)))
 		python_objects_watch(python);

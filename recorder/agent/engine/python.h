@@ -49,6 +49,8 @@ void python_notice_module(const struct code_module *module, uint64_t version);
 /* To be called when the walk's path, of that depth, has been sent into a slot. */
 void python_notice_stack(struct writer *writer, uint32_t slot, uint32_t depth);
 
-/* Returns the slot for the native stack in `slot` with its Python frames, or -1 for lack of room.
+/*
+ * Returns the slot for the native stack in `slot` with its Python frames, or -1 if the ring has no
+ * room.
  */
 int python_extend_stack(struct writer *writer, int slot);

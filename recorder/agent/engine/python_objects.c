@@ -38,7 +38,9 @@ static bool set_hooks(struct python_hooks *hooks, const struct interpreter *pyth
 	hooks->set = symbol_find(&python->symbols, "PyMem_SetAllocator", NULL);
 	struct python_allocator found;
 	hooks->get(DOMAIN_OBJECTS, &found);
-	/* A hook over the agent's passes calls on. One below would take the agent's away with it.
+	/*
+	 * Another hook is in place. If it lies over the agent's, it passes calls on to those. If it
+	 * came first, its removal would take the agent's away too.
 	 */
 	if (found.context || !interpreter_has(python, (uintptr_t)found.allocate))
 		return has_had_them;

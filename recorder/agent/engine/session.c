@@ -124,7 +124,9 @@ static bool greet(struct thread *thread)
 	if (!greeting.failure)
 		return true;
 
-	/* A child with no socket still has its parent's memory. A full queue the recorder notices.
+	/*
+	 * A child that has no socket can still report in its parent's memory. It need not if the
+	 * queue is full, since the recorder notices that.
 	 */
 	long failure = session.host.courier->excuse(&greeting);
 	if (failure && failure != -EAGAIN)

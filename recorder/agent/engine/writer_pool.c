@@ -10,7 +10,9 @@ enum { SHARED_RING_STEP = MAX_RINGS / SHARED_RING_COUNT };
 
 static_assert(64 % SHARED_RING_STEP == 0, "each word of `own.rings_taken` has the same ones");
 
-/* Only deputies take this shared ring, since the threads that they stand in for may have the rest.
+/*
+ * Only deputies take this shared ring, since the threads that they stand in for may hold all the
+ * others.
  */
 enum {
 	DEPUTIES_INDEX = 1,

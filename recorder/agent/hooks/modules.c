@@ -80,8 +80,7 @@ static void describe(struct code_module *module, const struct link_map *map)
 		*module = (struct code_module){ .key = (uintptr_t)map };
 }
 
-/* The kernel leaves the gaps between the loader's segments free, and libraries come to lie there.
- */
+/* The kernel leaves the gaps between the loader's segments free, so libraries can lie there. */
 static bool holds(const struct code_module *module, uint64_t address)
 {
 	if (address < module->start || module->end <= address)

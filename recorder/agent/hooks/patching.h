@@ -11,8 +11,7 @@
 enum module_role {
 	ROLE_PROGRAM, /* which comes before the agent, so that nothing of it is interposed */
 	ROLE_LIBRARY, /* of the program's start, whose standard names the hooks may stand for */
-	ROLE_LATE_LIBRARY, /* which no hook leads to; in a namespace of dlmopen's, libc is one too
-			    */
+	ROLE_LATE_LIBRARY, /* which no hook leads to, as even libc in a dlmopen namespace */
 };
 
 /*
@@ -28,8 +27,7 @@ void patching_forget_unloaded(bool (*is_loaded)(const struct link_map *map));
 enum obstacle patching_watch(const struct link_map *map, uintptr_t function,
 			     void (*handle)(struct entry_state *state));
 
-/* Whether the path names libc, or another library whose allocator functions the agent interposes.
- */
+/* Whether the path names libc, or another library whose allocator the agent interposes. */
 bool patching_is_provider(const char *path);
 
 /*

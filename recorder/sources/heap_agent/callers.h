@@ -6,7 +6,9 @@
 #include "recorder/system/poller.h"
 
 struct greeting_handler {
-	/* The pid is the recorder's for the process. `file` is -1 if none came; it is closed after.
+	/*
+	 * The pid is in the recorder's namespace. `file` is -1 if none came, and is closed after
+	 * the call.
 	 */
 	struct error *(*take)(void *context, uint32_t pid, const struct preload_greeting *greeting,
 			      int file);

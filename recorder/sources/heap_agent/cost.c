@@ -8,12 +8,10 @@ const struct agent_prices preload_prices = {
 	.passed_call = 1, .event = 40, .sampled_event = 1000, .new_stack = 500
 };
 
-/* No allocator takes fewer nanoseconds for a call, which bounds the estimate on a faster machine.
- */
+/* No allocator takes fewer nanoseconds for a call. That bounds the estimate on a fast machine. */
 enum { LEAST_FOR_CALL = 8 };
 
-/* Nanoseconds for a Python frame of an event's stack, and more for a call through Python's hooks.
- */
+/* Nanoseconds for each Python frame of an event, and for a call through Python's hooks. */
 enum { PYTHON_FRAME = 1, SAMPLED_PYTHON_FRAME = 20, PYTHON_HOOK = 5 };
 
 /* The agent's counts may go back if the target has overwritten them. */

@@ -96,8 +96,7 @@ static struct error *hear_of_children(const struct receiver *receiver, struct ag
 	return NULL;
 }
 
-/* The scan learns of a process that waits at its end through `struct process`, and answers there.
- */
+/* The scan learns from `struct process` that a process waits at its end, and answers there. */
 static void attend_to_leaving(struct receiver *receiver, struct agent_image *image)
 {
 	uint64_t frame = LOAD(image->memory->leaving_frame);

@@ -189,8 +189,7 @@ static struct error *choose_for_command(const struct target_config *target, bool
 	const char *name = target->command[0];
 	if (*obstacle == OBSTACLE_32_BIT)
 		return error_create("%s is a 32-bit program; only 64-bit ones can be traced", name);
-	/* A static program without an allocator may still run some that take the preload library.
-	 */
+	/* A static program without an allocator may still run others that can be preloaded. */
 	if (asked == VIA_INJECT || (*obstacle && may_inject && is_static_with_allocator(name))) {
 		if (asked == VIA_PRELOAD)
 			say("injecting the agent into %s: %s", name,

@@ -1,5 +1,4 @@
-/* Says when a running Python's objects went unseen, because the agent had no occasion to hook them.
- */
+/* Says when a running Python's objects went unseen, because the agent had yet to hook them. */
 #include "common/units.h"
 #include "recorder/sources/heap_agent/receiver.h"
 #include "recorder/stacks/stack_cache.h"

@@ -28,7 +28,8 @@
 
 enum {
 	TIME_PER_COST = 200,
-	/* Even with credit to spare, one process is not read for more than this part of the time.
+	/*
+	 * Even with credit to spare, a process rests this many times as long as its reading took.
 	 */
 	INTERVAL_PER_COST = 20,
 	MOST_CREDITED_PROCESSES = 500,
