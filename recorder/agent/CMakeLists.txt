@@ -19,7 +19,8 @@ target_link_options(reel_agent_settings INTERFACE -nostdlib -Wl,--gc-sections)
 
 # The engine needs no library at all. Its string functions must not be compiled into calls of
 # themselves.
-file(GLOB engine CONFIGURE_DEPENDS arch/${REEL_ARCH}/*.c calls/*.c engine/*.c ring/producer.c seccomp_filter.c
+file(GLOB engine CONFIGURE_DEPENDS arch/${REEL_ARCH}/*.c calls/*.c engine/*.c
+  own_status.c ring/producer.c seccomp_filter.c
   patches/guess.c patches/arch/${REEL_ARCH}/guess.c patches/arch/${REEL_ARCH}/instruction.c
   ${PROJECT_SOURCE_DIR}/common/go_module.c ${PROJECT_SOURCE_DIR}/common/python/*.c
   ${PROJECT_SOURCE_DIR}/common/unwind/*.c

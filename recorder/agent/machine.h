@@ -38,3 +38,9 @@ static inline size_t page_size(void)
 #define STORE(place, value) __atomic_store_n(&(place), value, __ATOMIC_RELEASE)
 #define ADD(place, amount) __atomic_add_fetch(&(place), amount, __ATOMIC_ACQ_REL)
 #define REPLACE(place, old, value) __sync_bool_compare_and_swap(&(place), old, value)
+
+static inline void raise_to(uint32_t *count, uint32_t least)
+{
+	for (uint32_t known; (known = LOAD(*count)) < least;)
+		REPLACE(*count, known, least);
+}

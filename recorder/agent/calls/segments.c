@@ -24,8 +24,7 @@ static bool remember(uintptr_t address, size_t size)
 	for (uint32_t index = 0; index < MAX_ATTACHED; index++) {
 		if (LOAD(attached[index]) || !REPLACE(attached[index], 0, pack(address, size)))
 			continue;
-		for (uint32_t used; (used = LOAD(slots_used)) <= index;)
-			REPLACE(slots_used, used, index + 1);
+		raise_to(&slots_used, index + 1);
 		return true;
 	}
 	return false;

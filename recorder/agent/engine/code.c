@@ -64,8 +64,7 @@ static bool report_module(struct writer *writer, const struct code_module *modul
 		if (LOAD(modules[index]) || !REPLACE(modules[index], 0, module->key))
 			continue;
 		filter_count(module->key, 1);
-		for (uint32_t used; (used = LOAD(modules_used)) <= index;)
-			REPLACE(modules_used, used, index + 1);
+		raise_to(&modules_used, index + 1);
 		return true;
 	}
 	return false;

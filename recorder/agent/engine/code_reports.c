@@ -5,6 +5,7 @@
 
 #include "common/units.h"
 #include "recorder/agent/engine/code_pages.h"
+#include "recorder/agent/engine/number_text.h"
 #include "recorder/agent/engine/writer.h"
 
 /* Once a search of the maps has passed more lines than this, the process counts as crowded. */
@@ -128,22 +129,6 @@ void code_report_all(struct writer *writer)
 		search_maps(
 			&(struct search){ writer, { entry, entry + 1 }, .purpose = FOR_MODULE });
 	search_maps(&(struct search){ writer, { 0, UINT64_MAX }, .purpose = FOR_START });
-}
-
-/* These write backwards, and return where the text now starts. */
-static char *put_before(char *end, const char *text)
-{
-	for (size_t length = strlen(text); length--;)
-		*--end = text[length];
-	return end;
-}
-
-static char *put_number_before(char *end, uint64_t number, unsigned base)
-{
-	do
-		*--end = "0123456789abcdef"[number % base];
-	while (number /= base);
-	return end;
 }
 
 static char *put_range_before(char *end, struct range range)

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include "recorder/agent/engine/number_text.h"
 #include "recorder/agent/engine/session.h"
 
 /* A recorder that spins without end must not hang the target either, so excuses run out too. */
@@ -10,29 +11,20 @@ enum { MAX_NAPS = SECOND / PATIENCE_NAP, MAX_EXCUSED_NAPS = 30 * SECOND / PATIEN
 
 static uint32_t filters_against_sleep;
 
-/* Writes the text so that it ends at `end`, and returns its start. */
-static char *prepend(char *end, const char *text, size_t length)
-{
-	return memcpy(end - length, text, length);
-}
-
 /*
  * The state's letter of a thread of this process, or with a tid of 0 of the recorder. It is 0 if
  * this process does not have the recorder's /proc, and 'X' if that has no such entry.
  */
 static char read_state(uint32_t tid)
 {
-	static const char threads[] = "/proc/self/task/";
-
 	struct stat status = { 0 };
 	if (session.confined || SYSTEM_CALL(newfstatat, AT_FDCWD, "/proc/self", &status) != 0 ||
 	    status.st_dev != session.settings.procfs_device)
 		return 0;
-	char path[sizeof(threads) + sizeof("4294967295/stat")];
-	char *start = prepend(path + sizeof(path), "/stat", sizeof("/stat"));
-	for (uint32_t rest = tid ?: session.settings.recorder_pid; rest; rest /= 10)
-		*--start = (char)('0' + rest % 10);
-	start = prepend(start, threads, tid ? sizeof(threads) - 1 : sizeof("/proc/") - 1);
+	char path[sizeof("/proc/self/task/4294967295/stat")] = "";
+	char *start = put_before(path + sizeof(path) - 1, "/stat");
+	start = put_number_before(start, tid ?: (uint32_t)session.settings.recorder_pid, 10);
+	start = put_before(start, tid ? "/proc/self/task/" : "/proc/");
 	long file = SYSTEM_CALL(openat, AT_FDCWD, start, O_CLOEXEC);
 	if (file < 0)
 		return file == -ENOENT ? 'X' : 0;

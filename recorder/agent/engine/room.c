@@ -1,10 +1,10 @@
 #include "recorder/agent/engine/room.h"
 
-#include <fcntl.h>
 #include <sys/resource.h>
 
 #include "common/units.h"
 #include "recorder/agent/engine/spare_stack.h"
+#include "recorder/agent/own_status.h"
 
 /* A limit that leaves the agent this much is not what holds it back. */
 #define AMPLE_ROOM GIB
@@ -16,49 +16,6 @@ static uint64_t budget; /* the most that `claimed` may become */
 static uint64_t refused_until;
 static bool has_locked_memory;
 static enum limit tightest_limit;
-
-/* In KiB. */
-struct usage {
-	uint64_t size;
-	uint64_t data;
-	uint64_t locked;
-};
-
-static uint64_t *field_named(struct usage *usage, const char *name)
-{
-	if (memcmp(name, "VmSize", sizeof("VmSize")) == 0)
-		return &usage->size;
-	if (memcmp(name, "VmData", sizeof("VmData")) == 0)
-		return &usage->data;
-	return memcmp(name, "VmLck", sizeof("VmLck")) == 0 ? &usage->locked : NULL;
-}
-
-/* All is 0 without /proc. The file is read in small pieces, since the stack may be small. */
-static struct usage read_usage(void)
-{
-	struct usage usage = { 0 };
-	long file = SYSTEM_CALL(openat, AT_FDCWD, "/proc/thread-self/status", O_CLOEXEC);
-	if (file < 0)
-		return usage;
-	char text[256] = { 0 };
-	char name[8] = { 0 };
-	size_t column = 0;
-	uint64_t *field = NULL;
-	for (long size; (size = SYSTEM_CALL(read, file, text, sizeof(text))) > 0;) {
-		for (const char *at = text; at < text + size; at++) {
-			if (column < sizeof(name)) {
-				name[column] = *at == ':' ? '\0' : *at;
-				field = *at == ':' ? field_named(&usage, name) : field;
-			}
-			if (field && *at >= '0' && *at <= '9')
-				*field = *field * 10 + (*at - '0');
-			column = *at == '\n' ? 0 : column + 1;
-			field = column ? field : NULL;
-		}
-	}
-	SYSTEM_CALL(close, file);
-	return usage;
-}
 
 static uint64_t soft_limit(int resource)
 {
@@ -74,9 +31,14 @@ static uint64_t less(uint64_t amount, uint64_t part)
 
 static void measure(UNUSED void *argument)
 {
-	struct usage usage = read_usage();
-	uint64_t size = less(usage.size * KIB, LOAD(claimed));
-	uint64_t data = less(usage.data * KIB, LOAD(claimed));
+	/* These are in KiB, and stay 0 without /proc. */
+	enum { SIZE, DATA, LOCKED };
+	struct status_field usage[] = {
+		[SIZE] = { "VmSize", 0 }, [DATA] = { "VmData", 0 }, [LOCKED] = { "VmLck", 0 }
+	};
+	own_status_read(usage, ARRAY_LENGTH(usage));
+	uint64_t size = less(usage[SIZE].value * KIB, LOAD(claimed));
+	uint64_t data = less(usage[DATA].value * KIB, LOAD(claimed));
 	uint64_t free_space = less(soft_limit(RLIMIT_AS), size);
 	uint64_t free_data = less(soft_limit(RLIMIT_DATA), data);
 	uint64_t most = MIN(free_space, free_data) / ROOM_SHARE_OF_ADDRESS_SPACE;
@@ -94,7 +56,7 @@ static void measure(UNUSED void *argument)
 	}
 	STORE(budget, most);
 	STORE(tightest_limit, most < AMPLE_ROOM ? tightest : LIMIT_UNKNOWN);
-	STORE(has_locked_memory, usage.locked != 0);
+	STORE(has_locked_memory, usage[LOCKED].value != 0);
 }
 
 enum limit room_tightest_limit(void)

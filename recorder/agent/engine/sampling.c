@@ -86,8 +86,7 @@ bool sampling_follow(uintptr_t block)
 	for (unsigned table = 0; set && table < TABLES; table++) {
 		if (!replace_in_table(table, block, 0, block))
 			continue;
-		for (uint32_t used; (used = LOAD(set->tables_used)) <= table;)
-			REPLACE(set->tables_used, used, table + 1);
+		raise_to(&set->tables_used, table + 1);
 		filter_count(block, 1);
 		return true;
 	}

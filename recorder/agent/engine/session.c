@@ -10,6 +10,7 @@
 #include "common/units.h"
 #include "recorder/agent/engine/code.h"
 #include "recorder/agent/engine/code_reports.h"
+#include "recorder/agent/engine/number_text.h"
 #include "recorder/agent/engine/sampling.h"
 #include "recorder/agent/engine/spare_stack.h"
 #include "recorder/agent/engine/writer.h"
@@ -48,17 +49,6 @@ uint64_t session_read_clock(void)
 	struct timespec time;
 	session.host.clock_gettime(CLOCK_MONOTONIC, &time);
 	return time.tv_sec * SECOND + time.tv_nsec - session.clock_offset;
-}
-
-/* strtoll would tie the agent to the version of glibc that it was built with. */
-static int64_t read_decimal(const char **text)
-{
-	*text += strcspn(*text, "-0123456789");
-	bool negative = **text == '-';
-	int64_t value = 0;
-	for (*text += negative; **text >= '0' && **text <= '9'; ++*text)
-		value = value * 10 + (**text - '0');
-	return negative ? -value : value;
 }
 
 /* The first line is "monotonic SECONDS NANOSECONDS". */

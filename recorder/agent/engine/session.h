@@ -186,13 +186,3 @@ static inline void session_note_mapping(const void *start, size_t size)
 /* Returns zeroed pages that the target's allocator knows nothing of, or NULL. */
 void *map_private_memory(size_t size);
 void unmap_private_memory(void *memory, size_t size);
-
-/* Reads lower-case digits and the character that must end them. strtoull needs a locale. */
-static inline bool read_hexadecimal(const char **text, char end, uint64_t *value)
-{
-	const char *at = *text;
-	for (*value = 0; (*at >= '0' && *at <= '9') || (*at >= 'a' && *at <= 'f'); at++)
-		*value = *value << 4 | (*at <= '9' ? *at - '0' : *at - 'a' + 10);
-	*text = at + 1;
-	return *at == end;
-}

@@ -7,16 +7,23 @@
 
 enum { VERSION_IS_HIDDEN = 0x8000 };
 
-const void *dynamic_address(const struct link_map *map, int64_t tag)
+const Elf64_Dyn *dynamic_entry(const struct link_map *map, int64_t tag)
 {
 	for (const Elf64_Dyn *entry = map->l_ld; entry && entry->d_tag != DT_NULL; entry++) {
-		/* glibc has added the bias to some entries, and musl to none. */
-		uintptr_t address = entry->d_un.d_ptr;
 		if (entry->d_tag == tag)
-			return (const void *)(address < map->l_addr ? address + map->l_addr
-								    : address);
+			return entry;
 	}
 	return NULL;
+}
+
+const void *dynamic_address(const struct link_map *map, int64_t tag)
+{
+	const Elf64_Dyn *entry = dynamic_entry(map, tag);
+	if (!entry)
+		return NULL;
+	/* glibc has added the bias to some entries, and musl to none. */
+	uintptr_t address = entry->d_un.d_ptr;
+	return (const void *)(address < map->l_addr ? address + map->l_addr : address);
 }
 
 struct search {

@@ -7,7 +7,10 @@
 #include <link.h>
 #include <stdint.h>
 
-/* The address in an entry of the module's dynamic section, or NULL if there is no such entry. */
+/* The first entry of the module's dynamic section that has this tag, or NULL. */
+const Elf64_Dyn *dynamic_entry(const struct link_map *map, int64_t tag);
+
+/* The address in such an entry, or NULL if there is none. */
 const void *dynamic_address(const struct link_map *map, int64_t tag);
 
 /*

@@ -84,8 +84,7 @@ struct window {
 	const struct thread *thread;
 };
 
-static __attribute__((noinline)) struct window find_window(const struct thread *thread,
-							   uint64_t address)
+static NEVER_INLINE struct window find_window(const struct thread *thread, uint64_t address)
 {
 	if (address - thread->stack_low < thread->stack_high - thread->stack_low)
 		return (struct window){ thread->stack_low, thread->stack_high - thread->stack_low,
@@ -269,8 +268,7 @@ static bool send_stack(struct writer *writer, uint32_t depth, uint32_t slot)
 	return true;
 }
 
-static __attribute__((noinline)) int walk_frames(struct writer *writer,
-						 const struct frame_record *frame)
+static NEVER_INLINE int walk_frames(struct writer *writer, const struct frame_record *frame)
 {
 	struct thread *thread = writer->thread;
 	struct walk *walk = &writer->walk;

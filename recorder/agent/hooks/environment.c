@@ -1,5 +1,7 @@
 #include "recorder/agent/hooks/environment.h"
 
+#include "recorder/agent/engine/number_text.h"
+
 char environment_entry[];
 
 const char *environment_value(char *const *environment, const char *name)

@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "recorder/agent/engine/connection.h"
+#include "recorder/agent/engine/number_text.h"
 #include "recorder/agent/engine/spare_stack.h"
 #include "recorder/agent/hooks/environment.h"
 #include "recorder/agent/hooks/next.h"
@@ -61,17 +62,6 @@ static int carry_out(const struct request *request, char *const *environment)
 	}
 }
 
-static void write_descriptor_path(char *path, unsigned descriptor)
-{
-	char *end = stpcpy(path, "/proc/self/fd/") + 1;
-	for (unsigned rest = descriptor; rest >= 10; rest /= 10)
-		end++;
-	*end = '\0';
-	do
-		*--end = (char)('0' + descriptor % 10);
-	while (descriptor /= 10);
-}
-
 /* Finds an obstacle that would keep any program, whatever its file, from the recorder. */
 static enum obstacle inspect_surroundings(char *const *environment)
 {
@@ -98,8 +88,10 @@ static NEVER_INLINE void inspect(void *argument)
 		if (program_find(path, environment_value(environ, "PATH"), found))
 			path = found;
 	} else if (!path[0]) {
-		write_descriptor_path(found, request->descriptor);
-		path = found;
+		char *end = found + sizeof(found) - 1;
+		*end = '\0';
+		path = put_before(put_number_before(end, (unsigned)request->descriptor, 10),
+				  "/proc/self/fd/");
 	}
 	/* A spawn's actions may change the folder, so that the program is found after all. */
 	inspection->exists = SYSTEM_CALL(faccessat, request->descriptor, path, X_OK) == 0;

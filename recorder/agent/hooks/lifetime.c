@@ -25,9 +25,8 @@ static void note_exit(int status, void *is_in_exit)
 		last_signals_give_way();
 }
 
-static void note_quick_exit(void *unused)
+static void note_quick_exit(UNUSED void *argument)
 {
-	(void)unused;
 	last_scan_await();
 }
 

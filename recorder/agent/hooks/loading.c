@@ -226,10 +226,8 @@ EXPORT void *dlmopen(Lmid_t namespace, const char *path, int flags)
 /* The symbol _r_debug may stand for a copy in the program, which the loader does not update. */
 static const struct namespace *find_first_namespace(const struct link_map *program)
 {
-	const Elf64_Dyn *entry = program->l_ld;
-	while (entry->d_tag != DT_NULL && entry->d_tag != DT_DEBUG)
-		entry++;
-	return entry->d_tag == DT_DEBUG ? (const void *)entry->d_un.d_ptr : NULL;
+	const Elf64_Dyn *entry = dynamic_entry(program, DT_DEBUG);
+	return entry ? (const void *)entry->d_un.d_ptr : NULL;
 }
 
 /* The next call would else seem nested in the one that an exception is leaving. */

@@ -2,6 +2,7 @@
 
 #include "common/starts_with.h"
 #include "recorder/agent/calls/patched_calls.h"
+#include "recorder/agent/engine/symbols.h"
 #include "recorder/agent/hooks/file_tables.h"
 #include "recorder/agent/hooks/next.h"
 #include "recorder/agent/hooks/patch_warnings.h"
@@ -54,8 +55,9 @@ static bool open_if_loaded(struct loaded_module *module, const struct link_map *
 	return false;
 }
 
-bool loaded_module_open(struct loaded_module *module, const struct link_map *map,
-			enum module_role role)
+/* False unless the module's file can be read, and is the one that was loaded. */
+static bool loaded_module_open(struct loaded_module *module, const struct link_map *map,
+			       enum module_role role)
 {
 	if (role != ROLE_PROGRAM)
 		return open_if_loaded(module, map, map->l_name);
@@ -189,11 +191,8 @@ static bool has_other_threads(void)
 /* Whether the loader writes addresses into the module's code. */
 static bool has_text_relocations(const struct link_map *map)
 {
-	const Elf64_Dyn *entry = map->l_ld;
-	while (entry->d_tag != DT_NULL && entry->d_tag != DT_TEXTREL &&
-	       !(entry->d_tag == DT_FLAGS && entry->d_un.d_val & DF_TEXTREL))
-		entry++;
-	return entry->d_tag != DT_NULL;
+	const Elf64_Dyn *flags = dynamic_entry(map, DT_FLAGS);
+	return dynamic_entry(map, DT_TEXTREL) || (flags && flags->d_un.d_val & DF_TEXTREL);
 }
 
 static enum obstacle patch_entries(const struct loaded_module *module, const struct link_map *map,

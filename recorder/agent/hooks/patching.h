@@ -36,7 +36,3 @@ bool patching_is_provider(const char *path);
  * Instead, the dynamic symbols of the providers' allocator functions are pointed at patches.
  */
 enum obstacle patching_redirect_symbols(void);
-
-/* False unless the module's file can be read, and is the one that was loaded. */
-bool loaded_module_open(struct loaded_module *module, const struct link_map *map,
-			enum module_role role);

@@ -31,12 +31,6 @@ bool ring_pool_provide(struct ring_pool *pool, uint32_t block_count)
 	return true;
 }
 
-static void raise_to(uint32_t *count, uint32_t least)
-{
-	for (uint32_t known; (known = LOAD(*count)) < least;)
-		REPLACE(*count, known, least);
-}
-
 /* Takes the lowest free block, if that is below `allowed`. */
 static enum ring_room take_block(struct ring_pool *pool, uint64_t allowed, uint32_t *number)
 {
