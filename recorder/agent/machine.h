@@ -34,7 +34,11 @@ static inline size_t page_size(void)
 #define SYSTEM_CALL_PADDED(number, a, b, c, d, e, f, ...)                                          \
 	system_call(number, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f))
 
-#define LOAD(place) __atomic_load_n(&(place), __ATOMIC_ACQUIRE)
+/*
+ * A load that only acquires could pass an earlier sequentially consistent store, where arm64 code
+ * is built to use LDAPR. A thread that frees something and then looks for waiters must not let it.
+ */
+#define LOAD(place) __atomic_load_n(&(place), __ATOMIC_SEQ_CST)
 #define STORE(place, value) __atomic_store_n(&(place), value, __ATOMIC_RELEASE)
 #define ADD(place, amount) __atomic_add_fetch(&(place), amount, __ATOMIC_ACQ_REL)
 #define REPLACE(place, old, value) __sync_bool_compare_and_swap(&(place), old, value)

@@ -4,6 +4,13 @@
 #include "recorder/agent/calls/patched_calls.h"
 #include "recorder/agent/engine/events.h"
 
+/* The fence pairs with the one in python_objects.c, since Python finds a hook by a plain load. */
+static ALWAYS_INLINE const struct python_allocator *original_allocator(void)
+{
+	__atomic_thread_fence(__ATOMIC_ACQUIRE);
+	return &host_python_hooks()->original;
+}
+
 /* NULL if the call is not to be recorded. Once none is, Python gets its allocator back. */
 static ALWAYS_INLINE struct caller *enter(void)
 {
@@ -19,7 +26,7 @@ static ALWAYS_INLINE struct caller *enter(void)
  */
 static void *allocate(void *context, size_t size)
 {
-	__auto_type original = host_python_hooks()->original.allocate;
+	__auto_type original = original_allocator()->allocate;
 	struct caller *caller = enter();
 	if (!caller)
 		return original(context, size);
@@ -35,7 +42,7 @@ static void *allocate(void *context, size_t size)
 
 static void release(void *context, void *block)
 {
-	__auto_type original = host_python_hooks()->original.release;
+	__auto_type original = original_allocator()->release;
 	struct caller *caller = enter();
 	if (!caller) {
 		original(context, block);
@@ -68,13 +75,12 @@ static ALWAYS_INLINE void *serve(const void *original, enum allocator_signature 
 
 static void *allocate_zeroed(UNUSED void *context, size_t count, size_t size)
 {
-	return serve(host_python_hooks()->original.allocate_zeroed, SIGNATURE_CALLOC, count, size);
+	return serve(original_allocator()->allocate_zeroed, SIGNATURE_CALLOC, count, size);
 }
 
 static void *resize(UNUSED void *context, void *block, size_t size)
 {
-	return serve(host_python_hooks()->original.resize, SIGNATURE_REALLOC, (uintptr_t)block,
-		     size);
+	return serve(original_allocator()->resize, SIGNATURE_REALLOC, (uintptr_t)block, size);
 }
 
 struct python_hooks *python_calls_prepare(void)

@@ -47,6 +47,8 @@ static bool set_hooks(struct python_hooks *hooks, const struct interpreter *pyth
 	if (!both_domains_have(hooks, &found))
 		return false;
 	hooks->original = found;
+	/* Python's stores order nothing, and a thread that has the GIL may call a hook at once. */
+	__atomic_thread_fence(__ATOMIC_RELEASE);
 	set_both_domains(hooks, &hooks->stand_in);
 	return true;
 }
