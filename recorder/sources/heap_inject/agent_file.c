@@ -6,7 +6,8 @@
 #include "common/hash.h"
 #include "recorder/targets/ptrace/memory.h"
 
-extern const uint8_t agent_file[], agent_file_end[];
+/* Or the compiler may go by the GOT, where arm64's linker gives all local labels one address. */
+extern __attribute__((visibility("hidden"))) const uint8_t agent_file[], agent_file_end[];
 
 __asm__(".pushsection .rodata\n"
 	".balign 16\n"

@@ -1,18 +1,13 @@
 /*
- * What the scan must know about one architecture's frames and threads.
+ * What the scan must know about one architecture's frames and pointers.
  *
  * An architecture implements the functions here but frame_registers_step, and its machine.h has:
  * - the registers that outlast a call, of which the further ones are those that no rule follows.
  * DWARF numbers those in a row;
- * - LONGEST_CALL, in bytes;
- * - STORAGE_DIRECTION, in which thread-local variables lie from the thread pointer;
- * - offsets in a thread's descriptor. In glibc's, the word at DESCRIPTOR_MARK points to
- * DESCRIPTOR_MARKED. musl's starts with its own address, and links to the previous thread and then
- * the next.
+ * - LONGEST_CALL, in bytes.
  */
 #pragma once
 
-#include "recorder/sources/scan/snapshot/snapshot.h"
 #include "recorder/targets/binary.h"
 #include "recorder/targets/ptrace/registers.h"
 
@@ -21,8 +16,6 @@
 #elif defined(__aarch64__)
 #include "recorder/sources/scan/arch/aarch64/machine.h"
 #endif
-
-enum { DESCRIPTOR_SIZE = 2560 }; /* at most, in any C library */
 
 /* The registers of one frame, as far as they outlast a call. */
 struct frame_registers {
@@ -47,16 +40,3 @@ bool rule_restores_registers(struct unwind_rule rule);
 
 /* The mask that takes a tag and a signature off a pointer. */
 uint64_t pointer_address_bits(void);
-
-/* What a thread pointer leads to. Both are 0 if it is no C library's. */
-struct thread_layout {
-	uint64_t descriptor;
-	uint64_t table; /* of the modules' thread-local storage: the DTV */
-};
-
-struct thread_layout thread_layout_at(struct snapshot_reader *reader, uint64_t pointer);
-
-static inline bool is_descriptor_of_glibc(struct snapshot_reader *reader, uint64_t address)
-{
-	return snapshot_word(reader, address + DESCRIPTOR_MARK) == address + DESCRIPTOR_MARKED;
-}

@@ -1,7 +1,7 @@
 #include "recorder/sources/scan/threads.h"
 
 #include "common/units.h"
-#include "recorder/sources/scan/machine.h"
+#include "recorder/sources/scan/snapshot/descriptors.h"
 
 /* A descriptor lies at most this far below the end of its stack's mapping, but for the modules'
  * storage. */

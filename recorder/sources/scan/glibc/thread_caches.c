@@ -8,7 +8,7 @@
 
 #include "common/units.h"
 #include "recorder/sources/scan/glibc/cached_chunks.h"
-#include "recorder/sources/scan/machine.h"
+#include "recorder/sources/scan/snapshot/descriptors.h"
 
 #define LARGEST_STATIC_TLS (64 * MIB)
 

@@ -1,4 +1,4 @@
-/* The constants of machine.h for arm64. A thread's descriptor ends at its pointer. */
+/* The constants of machine.h for arm64. */
 #pragma once
 
 enum {
@@ -6,14 +6,4 @@ enum {
 	FURTHER_KEPT_REGISTERS = 10, /* x19 to x28 */
 	KEPT_REGISTERS = FURTHER_KEPT_REGISTERS + 1,
 	LONGEST_CALL = 4,
-
-	STORAGE_DIRECTION = 1,
-	DESCRIPTOR_ALIGNMENT = 16,
-	/* The table of the blocks of pthread_setspecific, whose first block lies right before it.
-	 */
-	DESCRIPTOR_MARK = 0x310,
-	DESCRIPTOR_MARKED = 0x110,
-	DESCRIPTOR_LIST = 0xc0,
-	DESCRIPTOR_TID = 0xd0,
-	MUSL_DESCRIPTOR_PREVIOUS = 8,
 };

@@ -1,4 +1,4 @@
-/* The constants of machine.h for x86-64. A thread's pointer is the address of its descriptor. */
+/* The constants of machine.h for x86-64. */
 #pragma once
 
 enum {
@@ -6,12 +6,4 @@ enum {
 	FURTHER_KEPT_REGISTERS = 4, /* r12 to r15 */
 	KEPT_REGISTERS = FURTHER_KEPT_REGISTERS + 2,
 	LONGEST_CALL = 7, /* without prefixes */
-
-	STORAGE_DIRECTION = -1,
-	DESCRIPTOR_ALIGNMENT = 64,
-	DESCRIPTOR_MARK = 16,
-	DESCRIPTOR_MARKED = 0,
-	DESCRIPTOR_LIST = 0x2c0,
-	DESCRIPTOR_TID = 0x2d0,
-	MUSL_DESCRIPTOR_PREVIOUS = 16,
 };
