@@ -39,7 +39,7 @@ static bool read_sizes(struct cursor pairs, uint64_t offset, struct go_frame *fr
 	bool is_found = false;
 	struct go_values sizes = go_values_at(pairs);
 	for (uint64_t start = 0; go_values_next(&sizes); start = sizes.end) {
-		frame->has_any |= sizes.value != 0;
+		frame->first_size = frame->first_size ?: (uint32_t)sizes.value;
 		if (start <= offset && offset < sizes.end) {
 			frame->size = sizes.value;
 			is_found = frame->size < INT32_MAX / 2;

@@ -16,7 +16,7 @@ struct go_frame {
 	const char *name;
 	uint64_t start;
 	uint32_t size; /* how far the stack pointer is below its place at the entry */
-	bool has_any; /* the size is above 0 somewhere in the function */
+	uint32_t first_size; /* the first that is above 0, as the prologue makes it, or else 0 */
 	bool is_outermost;
 	bool sets_sp; /* in a way that the size does not follow */
 };

@@ -40,8 +40,9 @@ static uint32_t find_passed(struct unwind_module *module, uint64_t address,
 struct unwind_rule rule_by_go_size(struct unwind_module *module, uint64_t address,
 				   const struct go_frame *frame)
 {
-	int bottom = -(int)(frame->size / 8);
-	if (bottom <= INT16_MIN)
+	/* Assembly may lower the stack pointer further, before it calls C. */
+	int bottom = -(int)(frame->first_size / 8);
+	if (bottom <= INT16_MIN || frame->size >> (UNWIND_OFFSET_BITS - 1))
 		return rule_by_frame_pointer();
 	struct unwind_rule rule = rule_at_entry();
 	rule.offset = (int)frame->size;
@@ -114,7 +115,7 @@ struct unwind_rule rule_in_go_switch(struct unwind_module *module, uint64_t addr
 	if (has_set_fp(module, address, frame)) {
 		rule.kind = UNWIND_OTHER_STACK;
 		rule.base = UNWIND_BASE_FP;
-		rule.offset += 8;
+		rule.offset = (int)frame->first_size + 8;
 	}
 	return rule;
 }

@@ -36,11 +36,20 @@ bool rule_is_frameless(struct unwind_rule rule)
 	       !rule.is_open_ended;
 }
 
-static int16_t slot_of(const struct saved_register *saved)
+/*
+ * The loader's resolver of lazy calls is entered with two words pushed. Its CFI leaves those out of
+ * the frame, and has the return address above the CFA.
+ */
+static int64_t bytes_left_out(const struct saved_register *link)
+{
+	return link->how == SAVED_AT_OFFSET && link->offset == 8 ? 16 : 0;
+}
+
+static int16_t slot_of(const struct saved_register *saved, int64_t left_out)
 {
 	if (saved->how == SAVED_UNCHANGED)
 		return UNWIND_SLOT_UNCHANGED;
-	int64_t slot = saved->offset / 8;
+	int64_t slot = saved->offset / 8 - left_out / 8;
 	return saved->how != SAVED_AT_OFFSET || saved->offset % 8 || slot < INT16_MIN || slot >= 0
 		       ? UNWIND_SLOT_LOST
 		       : slot;
@@ -81,12 +90,14 @@ struct unwind_rule rule_from_fde(uint64_t address, struct rule_workspace *worksp
 	    (frame->base_register != DWARF_SP && frame->base_register != DWARF_FP))
 		return exact;
 
-	struct unwind_rule rule = { (int32_t)frame->offset, UNWIND_OFFSET, frame->base_register,
-				    .fp_slot = slot_of(&saved[FOLLOWED_FP]),
-				    .return_slot = slot_of(&saved[FOLLOWED_RETURN]) };
+	int64_t left_out = bytes_left_out(&saved[FOLLOWED_RETURN]);
+	uint64_t offset = (uint64_t)frame->offset + left_out;
+	struct unwind_rule rule = { (int32_t)offset, UNWIND_OFFSET, frame->base_register,
+				    .fp_slot = slot_of(&saved[FOLLOWED_FP], left_out),
+				    .return_slot = slot_of(&saved[FOLLOWED_RETURN], left_out) };
 	bool loses_fp =
 		rule.fp_slot == UNWIND_SLOT_LOST && saved[FOLLOWED_FP].how != SAVED_UNDEFINED;
-	return rule.offset != frame->offset || loses_fp || rule.return_slot == UNWIND_SLOT_LOST
+	return rule.offset != (int64_t)offset || loses_fp || rule.return_slot == UNWIND_SLOT_LOST
 		       ? exact
 		       : rule;
 }

@@ -108,7 +108,7 @@ struct unwind_rule rule_in_go_switch(struct unwind_module *module, uint64_t addr
 		return rule_in_call_of_c(module, address, frame, rule);
 	if (go_frame_is(frame, "runtime.morestack"))
 		return (struct unwind_rule){ .kind = UNWIND_GO_SYSTEM };
-	if (frame->has_any) {
+	if (frame->first_size) {
 		if (!has_set_fp(module, address, rule))
 			return rule;
 		rule = rule_by_frame_pointer();
