@@ -1,30 +1,45 @@
 /* Unwind rules and exit instructions of the system's libraries, against binutils. */
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <link.h>
 
 #include "common/map.h"
+#include "common/starts_with.h"
 #include "recorder/agent/patches/guess.h"
 #include "recorder/uprobes/code.h"
 #include "tests/unit/support/unit.h"
 
-static const char *const libraries[] = { "/usr/lib/x86_64-linux-gnu/libc.so.6",
-					 "/usr/lib/x86_64-linux-gnu/libstdc++.so.6" };
+#ifdef __x86_64__
+#include "tests/unit/recorder/arch/x86_64/listings.h"
+#else
+#include "tests/unit/recorder/arch/aarch64/listings.h"
+#endif
+
+static const char *const libraries[] = { "libc.so.6", "libstdc++.so.6" };
 
 static struct catalog catalog;
 static struct binaries binaries = { .catalog = &catalog };
 
-static struct binary *open_library(const char *path)
+static int library_file;
+
+static struct binary *open_library(const char *name)
 {
+	struct link_map *map;
+	void *handle = dlopen(name, RTLD_LAZY);
+	ck_assert(handle && dlinfo(handle, RTLD_DI_LINKMAP, &map) == 0);
+	library_file = open(map->l_name, O_RDONLY);
 	struct binary *binary;
 	ASSERT_OK(catalog_init(&catalog));
-	ASSERT_OK(binaries_acquire(&binaries, open(path, O_RDONLY), path, &binary));
+	ASSERT_OK(binaries_acquire(&binaries, dup(library_file), name, &binary));
 	return binary;
 }
 
-static FILE *run_tool(const char *tool, const char *path)
+/* Under an emulator, the library's path means nothing to the tool. */
+static FILE *run_tool(const char *tool)
 {
 	char command[300];
-	snprintf(command, sizeof(command), "%s %s", tool, path);
+	snprintf(command, sizeof(command), TOOL_PREFIX "%s /dev/fd/%d", tool, library_file);
 	FILE *output = popen(command, "r"); /* NOLINT(cert-env33-c): both parts are constants */
 	ck_assert_ptr_nonnull(output);
 	return output;
@@ -52,27 +67,32 @@ static bool slot_agrees(int slot, const char *cell)
 
 static bool row_agrees(struct unwind_rule rule, char **titles, char **cells, int count)
 {
-	static const char *const bases[] = {
-		[UNWIND_BASE_SP] = "rsp", [UNWIND_BASE_FP] = "rbp", [UNWIND_BASE_BX] = "rbx"
-	};
-
 	char frame[32];
-	snprintf(frame, sizeof(frame), "%s%+d", bases[rule.base], rule.offset);
+	snprintf(frame, sizeof(frame), "%s%+d", base_names[rule.base], rule.offset);
 	bool agrees = rule.kind == UNWIND_OFFSET && strcmp(frame, cells[1]) == 0;
-	for (int column = 2; column < count; column++) {
-		if (strcmp(titles[column], "rbp") == 0)
-			agrees &= slot_agrees(rule.fp_slot, cells[column]);
-		if (strcmp(titles[column], "rbx") == 0)
-			agrees &= slot_agrees(rule.bx_slot, cells[column]);
+	for (int column = 2, slot; column < count; column++) {
+		if (slot_in_column(rule, titles[column], &slot))
+			agrees &= slot_agrees(slot, cells[column]);
 	}
 	return agrees;
+}
+
+static bool fits_a_rule(char **titles, char **cells, int count)
+{
+	bool has_base = false;
+	for (size_t base = 0; base < ARRAY_LENGTH(base_names); base++)
+		has_base |= base_names[base] && starts_with(cells[1], base_names[base]);
+	for (int column = 2; column < count; column++) {
+		if (strcmp(titles[column], "ra") == 0 && !is_plain_return(cells[column]))
+			return false;
+	}
+	return has_base;
 }
 
 START_TEST(rules_agree_with_readelf)
 {
 	struct binary *binary = open_library(libraries[_i]);
-	FILE *table =
-		run_tool("readelf -W --debug-dump=frames-interp,no-follow-links", libraries[_i]);
+	FILE *table = run_tool("readelf -W --debug-dump=frames-interp,no-follow-links");
 	char line[512];
 	char title_line[512];
 	char *titles[MAX_COLUMNS];
@@ -89,8 +109,7 @@ START_TEST(rules_agree_with_readelf)
 			columns = split(memcpy(title_line, line, sizeof(line)), titles);
 		} else if (columns > 2 && split(line, cells) == columns) {
 			uint64_t address = strtoull(cells[0], NULL, 16);
-			if (address >= function_end || strcmp(cells[columns - 1], "c-8") != 0 ||
-			    cells[1][0] != 'r' || !strchr("sb", cells[1][1]) || cells[1][2] == 'i')
+			if (address >= function_end || !fits_a_rule(titles, cells, columns))
 				continue;
 			if (!row_agrees(binary_rule(binary, address), titles, cells, columns))
 				ck_abort_msg("the rule at %#" PRIx64 " differs", address);
@@ -106,7 +125,7 @@ END_TEST
 START_TEST(guesses_agree_with_the_cfi)
 {
 	struct binary *binary = open_library(libraries[_i]);
-	FILE *listing = run_tool("objdump -d --no-show-raw-insn", libraries[_i]);
+	FILE *listing = run_tool("objdump -d --no-show-raw-insn");
 	size_t compared = 0;
 	size_t right = 0;
 	size_t given_up = 0;
@@ -117,7 +136,7 @@ START_TEST(guesses_agree_with_the_cfi)
 			continue;
 		struct unwind_rule rule =
 			follows_call ? binary_rule(binary, address) : (struct unwind_rule){ 0 };
-		follows_call = strstr(rest, "\tcall");
+		follows_call = strstr(rest, "\t" CALL_MNEMONIC);
 		if (rule.kind != UNWIND_OFFSET || rule.base != UNWIND_BASE_SP)
 			continue;
 		struct unwind_rule guess = guess_rule(binary_unwind_module(binary), address,
@@ -128,6 +147,8 @@ START_TEST(guesses_agree_with_the_cfi)
 	}
 	ck_assert_int_eq(pclose(listing), 0);
 	ck_assert_uint_gt(compared, 5000);
+	printf("%s: %zu calls, %zu right, %zu given up\n", libraries[_i], compared, right,
+	       given_up);
 	/* It finds no way out after a call that never returns, and then tries the frame pointer. */
 	ck_assert_uint_gt(right, compared * 2 / 3);
 	ck_assert_uint_lt(compared - right - given_up, compared / 100);
@@ -139,7 +160,7 @@ START_TEST(exits_are_instructions_that_objdump_shows)
 {
 	struct binary *binary = open_library(libraries[_i]);
 	struct map mnemonics CLEANUP(map_deinit) = { 0 };
-	FILE *listing = run_tool("objdump -d --no-show-raw-insn", libraries[_i]);
+	FILE *listing = run_tool("objdump -d --no-show-raw-insn");
 	for (char line[4096], *rest; fgets(line, sizeof(line), listing);) {
 		uint64_t address = strtoull(line, &rest, 16);
 		if (line[0] == ' ' && rest[0] == ':')
