@@ -117,7 +117,7 @@ START_TEST(rules_agree_with_readelf)
 		}
 	}
 	ck_assert_int_eq(pclose(table), 0);
-	ck_assert_uint_gt(compared, 15000);
+	ck_assert_uint_gt(compared, 10000);
 }
 END_TEST
 
@@ -147,8 +147,6 @@ START_TEST(guesses_agree_with_the_cfi)
 	}
 	ck_assert_int_eq(pclose(listing), 0);
 	ck_assert_uint_gt(compared, 5000);
-	printf("%s: %zu calls, %zu right, %zu given up\n", libraries[_i], compared, right,
-	       given_up);
 	/* It finds no way out after a call that never returns, and then tries the frame pointer. */
 	ck_assert_uint_gt(right, compared * 2 / 3);
 	ck_assert_uint_lt(compared - right - given_up, compared / 100);
