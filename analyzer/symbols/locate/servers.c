@@ -9,12 +9,13 @@
 #include <sys/stat.h>
 
 #include "analyzer/symbols/locate/client_library.h"
-#include "common/clock.h"
 #include "common/starts_with.h"
 #include "common/string_printf.h"
+#include "common/units.h"
 
 /* libdebuginfod by itself waits minutes for a host that drops packets, and then tries again. */
-#define DEFAULT_PATIENCE (4 * SECOND)
+#define DEFAULT_PATIENCE "4"
+#define MAXTIME "DEBUGINFOD_MAXTIME"
 
 enum { HTTP_NOT_FOUND = 404 };
 
@@ -22,10 +23,7 @@ enum { HTTP_NOT_FOUND = 404 };
 
 struct transfer {
 	void *library;
-	uint64_t start;
-	uint64_t patience; /* how long to wait for the first byte; 0 for no limit */
 	bool answered;
-	bool given_up;
 	long http_error; /* the status of an answer that is neither the file nor "not found" */
 };
 
@@ -53,20 +51,13 @@ static off_t size_of(const char *path)
 	return stat(path, &status) == 0 ? status.st_size : -1;
 }
 
-/*
- * libdebuginfod's progress callback, which breaks the request off by returning 1. Until an answer
- * begins, `done` counts the library's rounds of waiting and `total` is unknown.
- */
+/* libdebuginfod's progress callback. Some versions also call it before an answer has begun. */
 static int watch_transfer(debuginfod_client *client, long done, long total)
 {
 	void *library = client_library_load();
 	struct transfer *transfer = LIBRARY_CALL(library, debuginfod_get_user_data)(client);
-	if (!LIBRARY_CALL(library, debuginfod_get_url)(client)) {
-		transfer->given_up =
-			!transfer->answered && transfer->patience &&
-			clock_read(CLOCK_MONOTONIC) - transfer->start > transfer->patience;
-		return transfer->given_up;
-	}
+	if (!LIBRARY_CALL(library, debuginfod_get_url)(client))
+		return 0;
 	if (!transfer->answered && total > (long)(16 * MIB) && done < total &&
 	    isatty(STDERR_FILENO))
 		fprintf(stderr, "reel: downloading %s from %s\n", format_size(total).text,
@@ -111,14 +102,30 @@ static int ask_server(struct transfer *transfer, const struct buffer *policy, co
 	LIBRARY_CALL(library, debuginfod_set_user_data)(client, transfer);
 	LIBRARY_CALL(library, debuginfod_set_progressfn)(client, watch_transfer);
 	LIBRARY_CALL(library, debuginfod_set_verbose_fd)(client, fileno(log));
-	transfer->start = clock_read(CLOCK_MONOTONIC);
 	int descriptor AUTO_CLOSE = LIBRARY_CALL(library, debuginfod_find_debuginfo)(
 		client, (const unsigned char *)build_id, 0, path);
 	LIBRARY_CALL(library, debuginfod_end)(client);
 	transfer->http_error = read_http_error(log);
-	if (descriptor >= 0)
-		return 0;
-	return transfer->given_up ? ETIME : -descriptor;
+	return descriptor >= 0 ? 0 : -descriptor;
+}
+
+/*
+ * The library can limit only the time of a whole request. So one that has been answered, and is
+ * still under way at the limit, is made again without it.
+ */
+static int ask_with_patience(struct transfer *transfer, const struct buffer *policy,
+			     const char *url, const char *build_id, char **path)
+{
+	bool is_limited =
+		!getenv(MAXTIME) &&
+		setenv(MAXTIME, getenv(DEBUGINFOD_TIMEOUT_ENV_VAR) ?: DEFAULT_PATIENCE, true) == 0;
+	int number = ask_server(transfer, policy, url, build_id, path);
+	if (!is_limited)
+		return number;
+	unsetenv(MAXTIME);
+	return number == ETIME && transfer->answered
+		       ? ask_server(transfer, policy, url, build_id, path)
+		       : number;
 }
 
 static void warn_of_server(struct buffer *warnings, const char *url,
@@ -133,15 +140,6 @@ static void warn_of_server(struct buffer *warnings, const char *url,
 	else
 		buffer_printf(warnings, "%s", strerror(number));
 	buffer_put_byte(warnings, 0);
-}
-
-static uint64_t patience(void)
-{
-	const char *seconds = getenv(DEBUGINFOD_TIMEOUT_ENV_VAR);
-	if (!seconds)
-		return DEFAULT_PATIENCE;
-	long count = strtol(seconds, NULL, 10);
-	return count > 0 && count < INT_MAX ? count * SECOND : 0;
 }
 
 static char *ask_servers(struct servers *servers, char *urls, const char *build_id,
@@ -167,8 +165,7 @@ static char *ask_servers(struct servers *servers, char *urls, const char *build_
 			complete = false;
 			continue;
 		}
-		struct transfer transfer = { .library = client_library_load(),
-					     .patience = patience() };
+		struct transfer transfer = { .library = client_library_load() };
 		if (!transfer.library) {
 			servers->failed = UINT64_MAX;
 			buffer_printf(&servers->warnings, "%s%c", client_library_advice, 0);
@@ -177,7 +174,7 @@ static char *ask_servers(struct servers *servers, char *urls, const char *build_
 		if (index && !missed_before && size_of(cached) == 0)
 			unlink(cached);
 		char *path = NULL;
-		int number = ask_server(&transfer, &policy, url, build_id, &path);
+		int number = ask_with_patience(&transfer, &policy, url, build_id, &path);
 		if (!number)
 			return path;
 		if (number != ENOENT || transfer.http_error) {

@@ -12,7 +12,7 @@ from collections import namedtuple
 
 import pytest
 from support.harness import REEL, run
-from support.needs import needs_root
+from support.needs import IS_THOROUGH, does_not_apply_if, needs_root
 from support.symbols import (addresses_in, assert_agreement, build, build_id, copy, frames_at,
                              has_lines, list_frames, strip, write_frames)
 
@@ -24,13 +24,22 @@ SILENT = "http://127.0.0.1:8004"
 BLACK_HOLE = "http://127.0.0.1:8005"
 FAILING = "http://127.0.0.1:8006"
 # Holds the namespace. One port accepts and never answers. One has a full queue, so that the kernel
-# drops what comes to it. The third answers with the status that the path starts with.
+# drops what comes to it. The third answers with the status that the path starts with, or slowly.
 HOLDER = """
-import http.server, socket, sys, threading
+import http.server, socket, sys, threading, time, urllib.request
 class Failing(http.server.BaseHTTPRequestHandler):
     def do_GET(self):
+        if self.path.startswith("/slow/"):
+            return self.relay_slowly()
         self.send_error(int(self.path.split("/")[1]))
-failing = http.server.HTTPServer(("127.0.0.1", 8006), Failing)
+    def relay_slowly(self):
+        body = urllib.request.urlopen("http://127.0.0.1:8002" + self.path[5:]).read()
+        self.send_response(200)
+        self.end_headers()
+        for part in range(16):
+            self.wfile.write(body[len(body) * part // 16:len(body) * (part + 1) // 16])
+            time.sleep(0.45)
+failing = http.server.ThreadingHTTPServer(("127.0.0.1", 8006), Failing)
 threading.Thread(target=failing.serve_forever, daemon=True).start()
 silent = socket.create_server(("127.0.0.1", 8004))
 full = socket.create_server(("127.0.0.1", 8005), backlog=0)
@@ -92,7 +101,7 @@ def fetch(world, folder, urls, *arguments, **more):
     result = run(*world.inside, REEL, "symbolize", world.trace, "-o", baked, *arguments,
                  env={**environment(urls, folder / "cache"), **more}, timeout=100)
     return list_frames(baked), [line for line in result.stderr.splitlines()
-                                if "debuginfod" in line or "lack detail" in line]
+                                if "debuginfod server" in line or "lack detail" in line]
 
 
 def assert_complete(world, frames):
@@ -115,6 +124,11 @@ def test_an_unreachable_server_costs_one_warning(world, tmp_path, url, settings)
     assert url in warning and not has_lines(frames)
     # The failure must not be remembered as "there is no such file".
     assert_complete(world, fetch(world, tmp_path, SERVER)[0])
+
+
+@does_not_apply_if(not IS_THOROUGH, "./dev test-all runs this")
+def test_a_download_may_take_longer_than_the_wait_for_an_answer(world, tmp_path):
+    assert_complete(world, fetch(world, tmp_path, f"{FAILING}/slow")[0])
 
 
 def test_one_server_that_fails_does_not_hide_another(world, tmp_path):
