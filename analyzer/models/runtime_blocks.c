@@ -7,6 +7,7 @@
 /* Which of the blocks below a function are the runtime's. */
 enum reach {
 	REACH_ALL, /* it never calls back into the program, and hands out nothing to be freed */
+	REACH_CACHE, /* the same, and of a bounded size, so it is no leak while it fills */
 	REACH_NONE, /* it is called back to allocate for the program */
 	REACH_OWN, /* it may call back: only its own, and those of nameless helpers in its module */
 	REACH_CALLEES, /* its own block is the caller's to free */
@@ -102,7 +103,10 @@ static const struct rule {
 	{ "* std::num_get<*>::_M_extract_*", REACH_OWN, 1 },
 	/* tcmalloc loses the object that its own replaces. */
 	{ "MallocExtension::Register(*", REACH_OWN, 1 },
-	/* libgomp's team of threads. */
+	/* libgcc's index of a static program's unwind data. */
+	{ "_Unwind_Find_FDE", REACH_ALL, 1 },
+	/* libgomp's settings, and its team of threads. */
+	{ "add_initial_icv_to_list", REACH_ALL, 1 },
 	{ "gomp_new_team", REACH_ALL, 16 },
 	{ "gomp_team_start", REACH_ALL, 16 },
 	{ "gomp_init_num_threads", REACH_ALL, 1 },
@@ -117,8 +121,8 @@ static const struct rule {
 	{ "*std::sync::mpmc::context::Context*::new", REACH_ALL, RUNNING_THREADS },
 	/* Rust's cache of debug information, but not the names that a Backtrace copies from it. */
 	{ "std::backtrace::*", REACH_NONE, 0 },
-	{ "std::backtrace_rs::symbolize::gimli::*", REACH_ALL, UINT32_MAX },
-	{ "<std::backtrace_rs::symbolize::gimli::*", REACH_ALL, UINT32_MAX },
+	{ "std::backtrace_rs::symbolize::gimli::*", REACH_CACHE, 0 },
+	{ "<std::backtrace_rs::symbolize::gimli::*", REACH_CACHE, 0 },
 };
 
 enum { NO_RULE = ARRAY_LENGTH(rules) };
@@ -270,6 +274,8 @@ bool is_runtime_block(const struct runtime_blocks *runtime, struct runtime_suspe
 		is_own &= function->module == innermost->module;
 		if (rule && rule->reach == REACH_NONE)
 			break;
+		if (rule && rule->reach == REACH_CACHE)
+			return true;
 		/* These decide alone, since the loader's other blocks have no limit. */
 		if (rule && (rule->reach == REACH_THREAD_TABLE || rule->reach == REACH_THREAD_DATA))
 			return threads_explain(runtime, suspect, rule->reach);

@@ -60,7 +60,7 @@ def test_a_static_program_is_clean(tmp_path):
 def test_musl_is_clean_and_hides_nothing(tmp_path, flags):
     program = compile_on_musl(tmp_path, "runtime_uses.c", *flags)
     uses = "threads getaddrinfo iconv locale strerror time handlers cancel stdio".split()
-    assert assert_clean(trace_of(tmp_path, program, *uses))
+    assert_clean(trace_of(tmp_path, program, *uses))  # 1.2.5 keeps none of malloc's blocks
     assert reel_json("leaks", trace_of(tmp_path, program, "lose-string"))["bytes"] == 5
 
 
@@ -170,6 +170,16 @@ def test_a_growing_number_of_threads_is_a_leak_unless_all_were_joined(tmp_path, 
         app.alloc(number * SECOND, number << 24, 64 * KIB, "main", kind="map")
     for number in range(1, 61) if joined else []:
         app.free(60 * SECOND, number << 24, 64 * KIB, kind="unmap")
+    assert reel_json("leaks", trace.write(tmp_path / "t.reel"))["blocks"] == shown
+
+
+@pytest.mark.parametrize("function, shown", [
+    ("std::backtrace_rs::symbolize::gimli::Context::new", 0), ("setenv", 60)])
+def test_only_a_bounded_cache_is_no_leak_while_it_grows(tmp_path, function, shown):
+    trace = Trace()
+    app = trace.process(100)
+    for number in range(1, 61):
+        app.alloc(number * SECOND, number << 12, 300, ["main", Frame(function, LIBC)])
     assert reel_json("leaks", trace.write(tmp_path / "t.reel"))["blocks"] == shown
 
 
