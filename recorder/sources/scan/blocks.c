@@ -153,8 +153,13 @@ uint64_t scanned_blocks_slack(const struct scanned_blocks *blocks, size_t block)
 	if (!(blocks->origins.items[block] & ORIGIN_IS_FOREIGN))
 		return blocks->slack.items[block];
 	const struct span *span = &blocks->spans.items[block];
-	uint64_t slack = span->start + largest_usable_size(span->end - span->start) - span->end;
-	return block + 1 < blocks->spans.count ? MIN(slack, span[1].start - span->end) : slack;
+	uint64_t size = span->end - span->start;
+	uint64_t next = block + 1 < blocks->spans.count ? span[1].start : UINT64_MAX;
+	/* So large a block shares no page. On the next one's, mimalloc 3 keeps a pointer to that.
+	 */
+	if (size > 512 * KIB)
+		next = MAX(span->end, next - next % (4 * KIB));
+	return MIN(largest_usable_size(size) - size, next - span->end);
 }
 
 /* musl's loader gives its allocator the rest of the pages that hold a module's data. */
