@@ -68,7 +68,7 @@ def test_pprof_has_the_usual_types_lines_and_labels(pprof, server):
     heap = pprof(server, "--of leaked", "-raw")
     assert "alloc_objects/count alloc_space/bytes inuse_objects/count inuse_space/bytes[dflt]" \
         in heap
-    assert re.search(r"0x1234 M=\d remember /src/cache.h:41 .*\n +handle /src/server.c:88", heap)
+    assert re.search(r"0x1234 M=\d remember /src/cache.h:41\b.*\n +handle /src/server.c:88", heap)
     assert "/nowhere/libcache.so c0ffee [FN][FL][LN][IN]" in heap
     assert "Comment: under 0.1% of the total (3 B) is in stacks that are cut" in heap
     assert "[stack cut]" in heap and "pid:[100" in heap

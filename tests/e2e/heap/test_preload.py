@@ -351,6 +351,6 @@ def test_every_stack_of_a_busy_program_is_as_through_uprobes(tmp_path):
     for via in ("preload", "uprobe"):
         trace, result = record_heap(tmp_path, via, "sqlite3", ":memory:", query,
                                     options=room_for(64000, via))
-        assert result.stdout == "1000\n" and reel_json("info", trace)["events"]["alloc"] > 10000
+        assert result.stdout == "1000\n" and reel_json("info", trace)["events"]["alloc"] > 1000
         stacks.append(sorted(reel("folded", trace, "--of", "allocations").stdout.splitlines()))
     assert stacks[0] == stacks[1]

@@ -118,7 +118,8 @@ def totals(verdicts):
 def named_functions(*programs):
     """The functions whose names begin with the class of their blocks."""
     pattern = rf" [tT] ((?:held|{'|'.join(CLASSES)})_\w+)$"
-    return set(re.findall(pattern, run("nm", *programs).stdout, re.MULTILINE))
+    names = set(re.findall(pattern, run("nm", *programs).stdout, re.MULTILINE))
+    return names - {"indirect_msort_with_tmp"}  # a static program has this of glibc's
 
 
 def misjudged(verdicts, names):
