@@ -65,6 +65,14 @@ add_executable(trace_tool tools/trace_tool.c)
 target_link_libraries(trace_tool PRIVATE reel_test_support)
 set_target_properties(trace_tool PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 
+# What `./dev test` cross-builds, for the arm64 guests.
+if(CMAKE_CROSSCOMPILING)
+  add_custom_target(arm64_main_set)
+  add_dependencies(arm64_main_set reel-record calls hard_frames scan_roots holding_plugin restless
+    awkward_places waits kernel_objects counted)
+  return()
+endif()
+
 # One test, e2e.FOLDER.NAME, for each file e2e/FOLDER/test_NAME.py. They run this build's programs.
 find_program(PYTEST NAMES pytest-3 pytest)
 if(NOT PYTEST)

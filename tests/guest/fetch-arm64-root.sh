@@ -11,7 +11,7 @@ set -euo pipefail
 
 script=$(realpath "$0")
 cache=${REEL_ARM64_ROOTS:-${XDG_CACHE_HOME:-$HOME/.cache}/reel/arm64}
-runtime=(busybox-static libstdc++6 libbpf1 libxxhash0 liblzma5)
+runtime=(busybox-static libstdc++6 libbpf1 libxxhash0 liblzma5 libzstd1)
 
 case ${1:-} in
 sysroot)
@@ -27,7 +27,7 @@ tools)
 	release=trixie
 	packages=("${runtime[@]}" bash coreutils dash diffutils findutils grep mawk mount procps sed
 		util-linux python3-pytest python3-zstandard g++ gdb musl-tools strace sqlite3
-		redis-server libjemalloc-dev libtcmalloc-minimal4t64 libmimalloc3)
+		redis-server libjemalloc-dev libtcmalloc-minimal4t64 libmimalloc-dev)
 	;;
 *)
 	sed -n '2,/^set /s/^# \?//p' "$0" >&2

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # fetch-kernels.sh [KERNEL...] unpacks Debian's kernels for the guest tests, without installing them:
-# those named at the end of this file, or all. They are kept outside the checkout, in the folder
-# that this prints; delete it to fetch newer ones.
+# by default those of `./dev test`, and with REEL_THOROUGH all. They are kept outside the checkout,
+# in the folder that this prints; delete it to fetch newer ones.
 set -euo pipefail
 # shellcheck source=tests/guest/debian-release.sh
 . "$(dirname "$0")/debian-release.sh"
@@ -85,6 +85,7 @@ fetch 6.1 linux-image-cloud-amd64 bookworm amd64
 fetch 6.12 linux-image-cloud-amd64 trixie amd64
 fetch 5.10 linux-image-cloud-amd64 bullseye amd64
 fetch arm64-6.12 linux-image-cloud-arm64 trixie arm64
-fetch arm64-6.12-16k linux-image-arm64-16k trixie arm64
 fetch arm64-6.1 linux-image-cloud-arm64 bookworm arm64
+[ -n "$*${REEL_THOROUGH:-}" ] || exit 0
+fetch arm64-6.12-16k linux-image-arm64-16k trixie arm64
 fetch arm64-5.10 linux-image-cloud-arm64 bullseye arm64

@@ -12,6 +12,23 @@ extern const Elf64_Ehdr __ehdr_start;
 extern const char __etext[];
 
 static struct thread thread;
+static int size_of_pages;
+
+int getpagesize(void)
+{
+	return size_of_pages;
+}
+
+/* The kernel's auxiliary vector follows the environment. */
+static void find_page_size(char *const *variables)
+{
+	while (*variables++)
+		continue;
+	for (const Elf64_auxv_t *entry = (const void *)variables; entry->a_type; entry++) {
+		if (entry->a_type == AT_PAGESZ)
+			size_of_pages = (int)entry->a_un.a_val;
+	}
+}
 
 static int read_clock(clockid_t clock, struct timespec *time)
 {
@@ -55,8 +72,10 @@ FRAME __attribute__((used)) static void run(uintptr_t *stack)
 			     .find_module = find_module,
 			     .arguments = (char *const *)stack + 1,
 			     .main_stack_top = (uintptr_t)stack };
+	char *const *variables = host.arguments + stack[0] + 1;
+	find_page_size(variables);
 	struct preload_settings settings;
-	bool works = environment_read_settings(host.arguments + stack[0] + 1, &settings);
+	bool works = environment_read_settings(variables, &settings);
 	for (size_t size = 10; works && size <= 20; size += 10) {
 		works = session_start(&thread, &settings, &host);
 		in_session(size);

@@ -31,12 +31,14 @@ def called(stacks, caller):
 
 
 def check_system_call(stacks, architecture=NATIVE):
-    inside = under(stacks, "awkward_places", "read_zero_[k]")
+    inside = under(stacks, "awkward_places", "vfs_read_[k]")
     assert inside.total() >= 10
     for stack in inside:
         assert stack[:2] == ("awkward_places", "_start")
-        assert stack[stack.index("main"):][:4] == \
-            ("main", "system_call", "read", f"{architecture.system_call_entry}_[k]")
+        in_user = stack[stack.index("main"):stack.index(f"{architecture.system_call_entry}_[k]")]
+        # From 2.41 on, glibc's read jumps to two functions of its own, which make the call.
+        assert in_user == ("main", "system_call", "read") or \
+            (in_user[1], [name[:9] for name in in_user[2:]]) == ("system_call", ["libc.so.6"] * 2)
 
 
 def check_probed_allocator(trace):
