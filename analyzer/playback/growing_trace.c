@@ -118,14 +118,6 @@ struct error *growing_trace_init(struct growing_trace *trace, const text_list *p
 	return error_create("%s is a folder without a flight recorder's parts", path);
 }
 
-void growing_trace_deinit(struct growing_trace *trace)
-{
-	close_if_open(&trace->descriptor);
-	vector_deinit(&trace->paths);
-	free(trace->series);
-	free(trace->path);
-}
-
 /*
  * A flight recorder removes its folder once it has joined the parts, the last of which may be
  * unread. The reader passes over the joined trace's chunks that it has had.

@@ -23,10 +23,9 @@ struct growing_trace {
 
 /*
  * A single path may also be a flight recorder's folder, or what was given to -o with --keep or
- * --rotate. It may take a moment to appear. Call deinit after a failure too.
+ * --rotate. It may take a moment to appear. The trace lasts until the process exits.
  */
 MUST_CHECK struct error *growing_trace_init(struct growing_trace *trace, const text_list *paths);
-void growing_trace_deinit(struct growing_trace *trace);
 
 /*
  * Never waits: *size comes in as the room, and is 0 if there is nothing for now. `playback` is what

@@ -13,7 +13,6 @@ function numberSymbols(symbols) {
     if (!numbers.has(key)) numbers.set(key, index);
     symbol.number = numbers.get(key);
   });
-  return symbols;
 }
 
 class Stacks {

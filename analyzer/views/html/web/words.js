@@ -1,7 +1,6 @@
 // Figures as common/units.c words them, safe names, and what a query matches.
 "use strict";
-/* exported formatValue, formatCount, formatCounted, formatShare, formatParts, parseSafely,
-   matcherOf */
+/* exported formatValue, formatCounted, formatShare, formatParts, parseSafely, matcherOf */
 
 // Each scale is a size, a name, and the number from which the next one takes over.
 const SCALES = {
