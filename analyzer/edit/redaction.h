@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "common/lists.h"
 #include "common/map.h"
 #include "format/header.h"
 
@@ -13,7 +14,7 @@ struct redaction {
 
 	/* The rest is private. */
 	const struct catalog *source;
-	VECTOR(uint32_t) ids[TABLE_COUNT]; /* by the source's id */
+	id_list ids[TABLE_COUNT]; /* by the source's id */
 	size_t renamings_seen;
 	struct map function_labels; /* from the source's string to this catalog's */
 	struct map labels_taken;

@@ -43,7 +43,7 @@ struct error *census_consume(void *context, const struct event_batch *batch)
 uint64_t census_count(const struct census *census, const char *name)
 {
 	uint64_t count = 0;
-	for (uint32_t kinds = kinds_named(name); kinds; kinds &= kinds - 1)
+	for (kind_set kinds = kinds_named(name); kinds; kinds &= kinds - 1)
 		count += census->events[__builtin_ctz(kinds)];
 	return count;
 }

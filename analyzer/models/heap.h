@@ -11,6 +11,7 @@
 #include "analyzer/models/loss_log.h"
 #include "analyzer/models/rss_check.h"
 #include "analyzer/playback/scans.h"
+#include "common/lists.h"
 #include "format/live/live.h"
 
 /* What costs time or memory, and so is left out unless asked for. */
@@ -132,7 +133,7 @@ struct heap {
 	struct latest_calls *latest;
 	bool selected;
 	bool from_checkpoint; /* the blocks are live, but were allocated before this trace began */
-	VECTOR(uint32_t) site_of_stack; /* the latest, plus one */
+	id_list site_of_stack; /* the latest, plus one */
 };
 
 MUST_CHECK struct error *heap_create(const struct playback *playback, enum space space,
@@ -175,6 +176,12 @@ static inline const struct heap_share *heap_share(const struct heap *heap, uint3
 static inline struct heap_owner *heap_owner(const struct heap *heap, uint32_t id)
 {
 	return (struct heap_owner *)heap->live.owners.items[id];
+}
+
+/* For any image. It is NULL if that has had no event which the model follows. */
+static inline const struct heap_owner *heap_find_owner(const struct heap *heap, uint32_t image)
+{
+	return (const struct heap_owner *)live_owner_of(&heap->live, image);
 }
 
 /* Whether the owner was still there at the window's end. */

@@ -87,11 +87,9 @@ static struct error *remark_on_python(const struct heap *heap, bool has_shortfal
 			    "with --python-objects to see them");
 }
 
-static uint64_t highest_footprint(const void *context, uint32_t image)
+static uint64_t highest_footprint(const void *heap, uint32_t image)
 {
-	const struct heap *heap = context;
-	const struct heap_owner *owner =
-		image < heap->live.owners.count ? heap_owner(heap, image) : NULL;
+	const struct heap_owner *owner = heap_find_owner(heap, image);
 	return owner ? owner->footprint.highest : 0;
 }
 

@@ -68,9 +68,8 @@ struct error *process_survey(struct memory_process *process, const struct heap_o
 
 static bool is_live(const struct heap_owner *owner, const struct block *block)
 {
-	const struct block_table *table = &owner->live.blocks;
-	uint32_t node = table->count ? *block_table_link(table, block->address) : 0;
-	return node && table->nodes[node].size == block->size;
+	const struct block_node *node = block_table_find(&owner->live.blocks, block->address);
+	return node && node->size == block->size;
 }
 
 uint64_t process_weigh_blocks(const struct memory_model *model, struct memory_process *process)

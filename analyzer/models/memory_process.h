@@ -143,9 +143,7 @@ static inline uint64_t sampling_margin(const struct memory_model *model, uint64_
 static inline const struct heap_owner *process_heap(const struct memory_model *model,
 						    const struct memory_process *process)
 {
-	return process->image < model->heap->live.owners.count
-		       ? heap_owner(model->heap, process->image)
-		       : NULL;
+	return heap_find_owner(model->heap, process->image);
 }
 
 /* Its state and end time are the process's own. The process must have had a figure. */

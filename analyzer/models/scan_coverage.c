@@ -255,8 +255,7 @@ struct error *scan_coverage_assess(struct scan_coverage *coverage, const struct 
 	struct intern_table refusals CLEANUP(intern_table_deinit);
 	refusal_groups_init(&refusals);
 	for (uint32_t id = 1; id < catalog_count(playback->catalog, TABLE_IMAGES); id++) {
-		const struct heap_owner *owner =
-			id < heap->live.owners.count ? heap_owner(heap, id) : NULL;
+		const struct heap_owner *owner = heap_find_owner(heap, id);
 		bool is_replaced = was_replaced(heap, id, owner);
 		if (!playback_selects(playback, id) || (is_replaced && is_of_leaks))
 			continue;

@@ -263,7 +263,7 @@ static struct error *read_mappings(struct suppressions *suppressions, const stru
 	for (uint32_t id = 1; id < catalog_count(catalog, TABLE_MAPPINGS); id++) {
 		const struct mapping *mapping = catalog_mapping(catalog, id);
 		const struct module *module = catalog_module(catalog, mapping->module);
-		if (!module->suppressions && !module->suppressions_flaw)
+		if (!module_has_suppressions(module))
 			continue;
 		struct map_entry *first;
 		TRY(map_insert(&suppressions->first_link, mapping->image, &first));

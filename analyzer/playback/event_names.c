@@ -8,12 +8,12 @@ static_assert(SOURCE_HEAP == 1 << 0 && SOURCE_KMEM == 1 << 1 && SOURCE_CPU == 1 
 		      SOURCE_COUNTERS == 1 << 3 && SOURCE_OFF_CPU == 1 << 4,
 	      "source_names is in the order of the bits");
 
-uint32_t kinds_named(const char *name)
+kind_set kinds_named(const char *name)
 {
-	uint32_t kinds = 0;
+	kind_set kinds = 0;
 	for (unsigned kind = 0; kind < EVENT_KIND_COUNT; kind++) {
 		if (event_kinds[kind].name && strcmp(event_kinds[kind].name, name) == 0)
-			kinds |= 1U << kind;
+			kinds |= KIND(kind);
 	}
 	return kinds;
 }

@@ -7,8 +7,8 @@
 const struct event_kind_row *listed_kind(unsigned index);
 const char *listed_kind_name(unsigned index);
 
-/* The kinds that go by a name, as bits. */
-uint32_t kinds_named(const char *name);
+/* The kinds that go by a name. */
+kind_set kinds_named(const char *name);
 
 const char *space_name(unsigned space);
 

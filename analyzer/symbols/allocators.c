@@ -33,11 +33,7 @@ static bool is_listed(const struct symbols *symbols, uint32_t call, const char *
 			return false;
 		symbol += strspn(symbol, "_");
 	}
-	for (; *starts; starts++) {
-		if (starts_with(symbol, *starts))
-			return true;
-	}
-	return false;
+	return starts_with_any(symbol, starts);
 }
 
 /* Whatever was inlined into a listed function goes along with it. */

@@ -9,6 +9,7 @@
 #include "analyzer/symbols/locate/folder_index.h"
 #include "analyzer/symbols/locate/worker.h"
 #include "analyzer/symbols/module_job.h"
+#include "common/lists.h"
 
 const char *symbol_detail_name(unsigned detail)
 {
@@ -23,7 +24,7 @@ struct module_state {
 	bool searched;
 	bool warned;
 	bool hopeless; /* no file was found, or a worker failed: do not try again */
-	VECTOR(uint32_t) pending; /* frames */
+	id_list pending; /* frames */
 };
 
 struct debuginfo {

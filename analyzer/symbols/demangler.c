@@ -46,7 +46,7 @@ static struct error *demangle_batch(void *context, struct buffer *answer)
 static struct error *catch_up(struct demangler *demangler, struct catalog *catalog)
 {
 	id_list ids CLEANUP(vector_deinit) = { 0 };
-	VECTOR(const char *) symbols CLEANUP(vector_deinit) = { 0 };
+	text_list symbols CLEANUP(vector_deinit) = { 0 };
 	uint32_t first = demangler->names.count;
 	TRY(VECTOR_EXTEND(&demangler->names, catalog_count(catalog, TABLE_STRINGS)));
 	for (uint32_t id = first; id < demangler->names.count; id++) {

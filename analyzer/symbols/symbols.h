@@ -12,6 +12,7 @@
 #include "analyzer/symbols/debuginfo.h"
 #include "analyzer/symbols/demangler.h"
 #include "common/buffer.h"
+#include "common/lists.h"
 #include "common/warnings.h"
 #include "format/catalog.h"
 
@@ -74,9 +75,9 @@ struct symbols {
 		uint32_t count;
 		bool requested;
 	}) frames;
-	VECTOR(uint32_t) frame_places; /* runs that `frames` points into, outermost first */
+	id_list frame_places; /* runs that `frames` points into, outermost first */
 	id_list pending_stacks;
-	VECTOR(uint32_t) pending_frames;
+	id_list pending_frames;
 	struct demangler demangler;
 	struct buffer scratch;
 };

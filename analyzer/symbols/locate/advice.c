@@ -2,6 +2,8 @@
 
 #include <glob.h>
 
+#include "common/starts_with.h"
+
 void advisor_deinit(struct advisor *advisor)
 {
 	buffer_deinit(&advisor->packages);
@@ -10,17 +12,13 @@ void advisor_deinit(struct advisor *advisor)
 /* With a merged /usr, a package may list /lib/x while the program maps /usr/lib/x. */
 static const char *without_usr(const char *path)
 {
-	return strncmp(path, "/usr/", strlen("/usr/")) == 0 ? path + strlen("/usr") : path;
+	return starts_with(path, "/usr/") ? path + strlen("/usr") : path;
 }
 
 static bool is_packaged_code(const char *path)
 {
-	static const char *const folders[] = { "/bin/", "/sbin/", "/lib" };
-	for (size_t index = 0; index < ARRAY_LENGTH(folders); index++) {
-		if (strncmp(without_usr(path), folders[index], strlen(folders[index])) == 0)
-			return true;
-	}
-	return false;
+	static const char *const folders[] = { "/bin/", "/sbin/", "/lib", NULL };
+	return starts_with_any(without_usr(path), folders);
 }
 
 static void read_package(struct advisor *advisor, const char *list)

@@ -44,7 +44,7 @@ struct perfetto {
 	struct timeline *timeline;
 	struct counter_model *counters;
 	struct intern_table tracks;
-	VECTOR(uint32_t) path; /* a sample's calls, from the innermost */
+	id_list path; /* a sample's calls, from the innermost */
 
 	struct json json;
 };

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analyzer/playback/playback.h"
+#include "common/lists.h"
 #include "common/map.h"
 
 struct pprof_tables {
@@ -11,9 +12,9 @@ struct pprof_tables {
 	struct intern_table functions;
 	struct intern_table locations;
 	struct map latest_mapping; /* of the catalog, by module */
-	VECTOR(uint32_t) earlier_mapping; /* of the same module, by mapping */
-	VECTOR(uint32_t) location_of_call; /* plus one */
-	VECTOR(uint32_t) pending_calls;
+	id_list earlier_mapping; /* of the same module, by mapping */
+	id_list location_of_call; /* plus one */
+	id_list pending_calls;
 };
 
 /* Call it after the pass. */

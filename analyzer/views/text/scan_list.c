@@ -96,8 +96,7 @@ void scan_list_write_json(const struct scans *scans, size_t count, struct json *
 		json_unsigned_if_known(json, "bytes", !scan->is_refusal, all.bytes);
 		json_unsigned_if_known(json, "blocks", !scan->is_refusal, all.blocks);
 		json_unsigned_if_known(json, "lost_blocks", !scan->is_refusal,
-				       scan->totals[CLASS_LOST].blocks +
-					       scan->totals[CLASS_INDIRECT].blocks);
+				       sum_of_lost(scan->totals).blocks);
 		json_begin_array(json, "flags");
 		for (size_t row = 0; row < ARRAY_LENGTH(flag_rows); row++) {
 			if (scan->flags & flag_rows[row].flag)
