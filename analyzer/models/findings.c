@@ -181,9 +181,7 @@ struct error *findings_build(struct site_groups *groups, const struct own_frames
 		if (unranked.items[index].stack_count)
 			TRY(VECTOR_PUSH(&order, index));
 	}
-	if (order.count)
-		qsort_r(order.items, order.count, sizeof(uint32_t), compare_candidates,
-			unranked.items);
+	id_list_sort_with(&order, compare_candidates, unranked.items);
 	VECTOR_FOR_EACH(index, &order) {
 		TRY(VECTOR_PUSH(findings, unranked.items[*index]));
 		unranked.items[*index] = (struct finding){ 0 };

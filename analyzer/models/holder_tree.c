@@ -288,8 +288,7 @@ static struct error *link_children(struct holder_tree *tree)
 		if (id && holder_at(tree, id)->total.blocks)
 			TRY(VECTOR_PUSH(&order, id));
 	}
-	if (order.count)
-		qsort_r(order.items, order.count, sizeof(uint32_t), smallest_first, tree);
+	id_list_sort_with(&order, smallest_first, tree);
 	VECTOR_FOR_EACH(id, &order) {
 		struct holder *parent = holder_at(tree, holder_at(tree, *id)->parent);
 		holder_at(tree, *id)->next_sibling = parent->first_child;

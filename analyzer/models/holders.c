@@ -81,9 +81,7 @@ static struct error *find_growth(struct holders *holders, const scan_list *first
 		if (holders->changes.items[root] > 0)
 			TRY(VECTOR_PUSH(&holders->grown, follow_growth(holders, root)));
 	}
-	if (holders->grown.count)
-		qsort_r(holders->grown.items, holders->grown.count, sizeof(uint32_t),
-			by_root_growth, holders);
+	id_list_sort_with(&holders->grown, by_root_growth, holders);
 	return NULL;
 }
 

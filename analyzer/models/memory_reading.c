@@ -7,7 +7,7 @@ enum { VISITS_PER_READING = 4096 };
 struct division {
 	const struct memory_model *model;
 	struct memory_process *process;
-	VECTOR(uint64_t) marks; /* sorted */
+	address_vector marks; /* sorted */
 	uint64_t last_mapping; /* it may reach into the next region, and is counted once */
 	/* Of the reading before: */
 	struct map held;
@@ -18,11 +18,6 @@ static void division_deinit(struct division *division)
 {
 	vector_deinit(&division->marks);
 	map_deinit(&division->held);
-}
-
-static int compare_addresses(const void *left, const void *right)
-{
-	return COMPARE(*(const uint64_t *)left, *(const uint64_t *)right);
 }
 
 static struct error *note_heap_at(struct division *division, uint64_t address)
@@ -52,22 +47,14 @@ static struct error *apply_marks(struct division *division)
 	/* Two small regions can share a MiB, and so its one mark. */
 	VECTOR_FOR_EACH(region, &process->reading.extents)
 		region->is_heap |= region->large != 0;
-	VECTOR_SORT(&division->marks, compare_addresses);
-	return NULL;
+	return address_vector_sort(&division->marks);
 }
 
 static bool has_mark(const struct division *division, const struct block *mapping)
 {
-	size_t low = 0;
-	for (size_t high = division->marks.count; low < high;) {
-		size_t middle = low + (high - low) / 2;
-		if (division->marks.items[middle] < mapping->address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low < division->marks.count &&
-	       division->marks.items[low] - mapping->address < mapping->size;
+	const address_vector *marks = &division->marks;
+	size_t next = address_vector_count_below(marks, mapping->address);
+	return next < marks->count && marks->items[next] - mapping->address < mapping->size;
 }
 
 /* The next recorded mapping of the region from *at on that is no allocator's, or NULL. */

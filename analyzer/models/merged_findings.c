@@ -242,8 +242,7 @@ struct error *merged_findings_list(struct merged_findings *merged)
 		if (merged->list.items[id].is_present)
 			TRY(VECTOR_PUSH(&order, id));
 	}
-	if (order.count)
-		qsort_r(order.items, order.count, sizeof(uint32_t), compare_findings, merged);
+	id_list_sort_with(&order, compare_findings, merged);
 	struct traits_census census CLEANUP(traits_census_deinit) = { 0 };
 	TRY(traits_census_init(&census, &profile->shares));
 	VECTOR_FOR_EACH(id, &order)

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "common/lists.h"
+
 void jit_name_drop_tier(struct buffer *name)
 {
 	/* Older versions have the last two tags for what is JS now. */
@@ -49,37 +51,17 @@ static enum jit runtime_of_file(const char *path)
 	return starts_with(name, "libcoreclr.so") ? JIT_DOTNET : JIT_OTHER;
 }
 
-typedef VECTOR(uint64_t) address_list;
-
-static int compare_addresses(const void *left, const void *right)
-{
-	return COMPARE(*(const uint64_t *)left, *(const uint64_t *)right);
-}
-
 enum naming { NAMING_SURE, NAMING_UNCONFIRMED, NAMING_NONE, NAMING_COUNT };
 
 /* The addresses of JIT frames. */
 struct jit_addresses {
-	address_list by_naming[NAMING_COUNT];
+	address_vector by_naming[NAMING_COUNT];
 };
 
 static void jit_addresses_deinit(struct jit_addresses *addresses)
 {
 	for (int naming = 0; naming < NAMING_COUNT; naming++)
 		vector_deinit(&addresses->by_naming[naming]);
-}
-
-static size_t count_below(const address_list *sorted, uint64_t address)
-{
-	size_t high = sorted->count;
-	for (size_t low = 0; low < high;) {
-		size_t middle = low + (high - low) / 2;
-		if (sorted->items[middle] < address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return high;
 }
 
 struct image_code {
@@ -99,9 +81,10 @@ static void count_by_image(const struct catalog *catalog, const struct jit_addre
 			image->runtime = runtime_of_file(catalog_string(catalog, module->path));
 		for (int naming = 0; module->kind == MODULE_ANONYMOUS && naming < NAMING_COUNT;
 		     naming++) {
-			const address_list *list = &addresses->by_naming[naming];
-			image->frames[naming] += count_below(list, mapping->start + mapping->size) -
-						 count_below(list, mapping->start);
+			const address_vector *list = &addresses->by_naming[naming];
+			image->frames[naming] +=
+				address_vector_count_below(list, mapping->start + mapping->size) -
+				address_vector_count_below(list, mapping->start);
 		}
 	}
 }
@@ -155,6 +138,6 @@ struct error *jit_names_remark(const struct catalog *catalog, const uint32_t *fr
 	    !addresses.by_naming[NAMING_UNCONFIRMED].count)
 		return NULL;
 	for (int naming = 0; naming < NAMING_COUNT; naming++)
-		VECTOR_SORT(&addresses.by_naming[naming], compare_addresses);
+		TRY(address_vector_sort(&addresses.by_naming[naming]));
 	return advise(catalog, &addresses, warnings);
 }

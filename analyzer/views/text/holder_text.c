@@ -55,8 +55,7 @@ struct error *holder_report_prune(struct holder_report *report, size_t count, bo
 		if (holder_at(tree, id)->total.blocks)
 			TRY(VECTOR_PUSH(&order, id));
 	}
-	if (order.count)
-		qsort_r(order.items, order.count, sizeof(uint32_t), by_share, (void *)holders);
+	id_list_sort_with(&order, by_share, holders);
 	size_t shown = 0;
 	bool shows_loss = false;
 	VECTOR_FOR_EACH(id, &order) {
