@@ -10,6 +10,7 @@
 #include "analyzer/commands/follower.h"
 #include "analyzer/emit/capture.h"
 #include "analyzer/emit/screen.h"
+#include "analyzer/emit/terminal.h"
 #include "analyzer/emit/text.h"
 #include "common/clock.h"
 
@@ -236,7 +237,7 @@ struct error *watch_run(const struct command *command, struct invocation *invoca
 	TRY(output_open(&invocation->output));
 	TRY(catch_signals(&watch));
 	TRY(follower_start(command, invocation, &watch.follower, &watch.updates));
-	bool draws = screen_is_available() && !watch.writes_json;
+	bool draws = terminal_takes_codes(STDOUT_FILENO) && !watch.writes_json;
 	if (draws)
 		screen_take(&watch.screen);
 	struct error *error = show_updates(&watch);

@@ -5,6 +5,7 @@
 #include <stdio_ext.h>
 #include <string.h>
 
+#include "analyzer/emit/terminal.h"
 #include "analyzer/emit/text.h"
 #include "common/string_printf.h"
 #include "common/sudo.h"
@@ -85,8 +86,7 @@ struct error *output_refuse_terminal(const struct output *output, const char *ex
 static bool wants_colour(FILE *file)
 {
 	const char *refusal = getenv("NO_COLOR") ?: "";
-	const char *terminal = getenv("TERM") ?: "dumb";
-	return !*refusal && strcmp(terminal, "dumb") != 0 && isatty(fileno(file));
+	return !*refusal && terminal_takes_codes(fileno(file));
 }
 
 /* Returns a descriptor, or -1 with errno set. */

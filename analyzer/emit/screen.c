@@ -11,11 +11,6 @@
 #define GO_TO_ROW_AND_ERASE "\033[%zu;1H\033[2K"
 #define PLAIN "\033[0m"
 
-bool screen_is_available(void)
-{
-	return isatty(STDOUT_FILENO) && strcmp(getenv("TERM") ?: "dumb", "dumb") != 0;
-}
-
 void screen_take(struct screen *screen)
 {
 	screen->is_taken = true;

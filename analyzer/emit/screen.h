@@ -16,9 +16,6 @@ struct screen {
 	struct termios saved; /* private */
 };
 
-/* Whether standard output is a terminal that can be drawn on. */
-bool screen_is_available(void);
-
 /* Switches to the alternate screen, with keys unechoed and unbuffered, and back. */
 void screen_take(struct screen *screen);
 void screen_release(struct screen *screen);

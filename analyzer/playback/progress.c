@@ -3,6 +3,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "analyzer/emit/terminal.h"
 #include "common/clock.h"
 
 #define FIRST_DRAW (500 * MILLISECOND)
@@ -14,8 +15,7 @@ void progress_init(struct progress *progress, int descriptor, bool wanted)
 	struct stat input;
 	*progress = (struct progress){
 		.descriptor = descriptor,
-		.enabled = wanted && isatty(STDERR_FILENO) &&
-			   strcmp(getenv("TERM") ?: "dumb", "dumb") != 0,
+		.enabled = wanted && terminal_takes_codes(STDERR_FILENO),
 		.size = fstat(descriptor, &input) == 0 && S_ISREG(input.st_mode) ? input.st_size
 										 : 0,
 		.next_draw = clock_read(CLOCK_MONOTONIC_COARSE) + FIRST_DRAW,
