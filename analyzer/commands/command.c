@@ -36,7 +36,7 @@ static struct memory_query query_of(const struct options *options)
 		.shows_runtime_blocks = option_given(options, OPTION_NO_BUILTIN_SUPPRESSIONS),
 		.suppression_files = options->suppressions,
 		.wrappers = options->wrappers,
-		.samples = { options->tids, options->focus, options->ignore },
+		.samples = { options->focus, options->ignore },
 	};
 }
 

@@ -62,8 +62,7 @@ static bool passes_filters(const struct replay *replay, const struct event *even
 		return false;
 	if (option_given(options, OPTION_SPACE) && event_space(event) != options->space)
 		return false;
-	uint32_t tid = catalog_thread(replay->playback->catalog, event->thread)->tid;
-	return !options->tids.count || id_list_has(&options->tids, tid);
+	return playback_selects_thread(replay->playback, event);
 }
 
 static void wait_until_due(struct replay *replay, uint64_t time)

@@ -181,7 +181,7 @@ struct error *cut_init(struct cut *cut, struct playback *playback, unsigned feat
 		.playback = playback,
 		.redacts = features & CUT_REDACTS,
 		.indexes = features & CUT_INDEXES,
-		.checkpoint_time = MAX(playback->selection.from, playback->status->start_time),
+		.checkpoint_time = playback_earliest(playback),
 	};
 	cut->checkpoint_due = cut->checkpoint_time > 0;
 	checkpointer_init(&cut->live, playback->catalog, playback->header->sample_interval);

@@ -86,7 +86,7 @@ struct error *analysis_want(struct analysis *analysis, enum cost cost)
 		return analysis->stacks[cost].playback
 			       ? NULL
 			       : weighted_stacks_init(&analysis->stacks[cost], playback,
-						      row->sources, &analysis->query.samples.tids);
+						      row->sources);
 
 	if (row->heap_features & HEAP_LEAKS && !analysis->runtime_blocks.playback)
 		TRY(runtime_blocks_init(&analysis->runtime_blocks, playback));

@@ -17,8 +17,7 @@
 
 /* Which CPU samples and waits are asked about. A pattern matches a function or a thread's name. */
 struct sample_filter {
-	id_list tids; /* empty for all, as is the next */
-	text_list focus;
+	text_list focus; /* empty for all */
 	text_list ignore;
 };
 

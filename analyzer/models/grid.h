@@ -20,8 +20,7 @@ struct grid {
 
 static inline struct grid grid_of(const struct playback *playback)
 {
-	uint64_t from = playback->selection.from;
-	return (struct grid){ from, MAX(from, playback->status->start_time), MICROSECOND };
+	return (struct grid){ playback->selection.from, playback_earliest(playback), MICROSECOND };
 }
 
 static inline uint32_t grid_slot(const struct grid *grid, uint64_t time)

@@ -4,7 +4,7 @@ void heap_begin_life(const struct heap *heap, struct heap_owner *owner)
 {
 	const struct playback *playback = heap->playback;
 	uint64_t born = catalog_image(playback->catalog, owner->live.id)->start_time;
-	uint64_t start = MAX(born, MAX(playback->selection.from, playback->status->start_time));
+	uint64_t start = MAX(born, playback_earliest(playback));
 	/* Whoever gives --from wants the time before it left out. */
 	life_init(&owner->life, start, playback->selection.from ? start : born);
 	owner->life.is_attached =

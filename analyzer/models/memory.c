@@ -24,12 +24,11 @@ static struct error *find_process(struct memory_model *model, uint32_t id,
 
 	const struct playback *playback = model->playback;
 	const struct image *image = catalog_image(playback->catalog, id);
-	uint64_t window_start = MAX(playback->selection.from, playback->status->start_time);
 	(*process)->image = id;
 	(*process)->has_past = image->origin != IMAGE_EXEC;
 	(*process)->predates =
 		(image->origin == IMAGE_ATTACHED && !model->has_attached_exit) ||
-		image->start_time < window_start ||
+		image->start_time < playback_earliest(playback) ||
 		(image->origin == IMAGE_FORK && !has_selected_parent(playback, image));
 	return NULL;
 }

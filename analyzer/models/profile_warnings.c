@@ -67,7 +67,7 @@ static struct error *warn_of_silence(const struct analysis *analysis, struct pro
 	const char *cause = profile->cost == COST_OFF_CPU
 				    ? "no thread left the CPU"
 				    : "the target was idle, or ran too briefly";
-	if (profile->filtered_value || analysis->query.samples.tids.count)
+	if (profile->filtered_value || analysis->playback->selection.tids.count)
 		cause = "none passes --tid, --focus and --ignore";
 	else if (coverage_lacks_events(profile->playback, analysis_source(analysis, profile->cost)))
 		cause = "they may all be in the part that is missing";

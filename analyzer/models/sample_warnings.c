@@ -15,7 +15,7 @@ static struct error *suggest_off_cpu(const struct analysis *analysis, struct pro
 	/* Selected processes that have ended may have lived for only a moment of the window. */
 	bool fills_window = profile->is_running || !selection_is_of_some(&playback->selection);
 	if (profile->unit != UNIT_NANOSECONDS || busy >= length / BUSY_PART || !fills_window ||
-	    profile->coverage.uncertain || analysis->query.samples.tids.count)
+	    profile->coverage.uncertain || playback->selection.tids.count)
 		return NULL;
 	return warnings_add(&profile->warnings, WARNING_REMARK,
 			    "the target was on a CPU for %.0f%% of the time: %s where it waits",

@@ -62,12 +62,10 @@ static struct error *consume(void *context, const struct event_batch *batch)
 {
 	struct time_ledger *ledger = context;
 	const struct playback *playback = ledger->playback;
-	const id_list *tids = &playback->selection.tids;
 	for (const struct event *event = batch->events;
 	     event && event < batch->events + batch->count; event++) {
 		if (event_is_sample_or_wait(event) && playback_includes(playback, event) &&
-		    (!tids->count ||
-		     id_list_has(tids, catalog_thread(playback->catalog, event->thread)->tid)))
+		    playback_selects_thread(playback, event))
 			TRY(add_event(ledger, event));
 	}
 	return NULL;

@@ -346,7 +346,7 @@ struct error *timeline_create(struct analysis *analysis, struct timeline_query q
 	*created = (struct timeline){
 		.playback = playback,
 		.query = query,
-		.start = MAX(playback->selection.from, playback->status->start_time),
+		.start = playback_earliest(playback),
 		.step = query.step ?: MAX(playback->header->time_resolution, MICROSECOND),
 		.unseen = { .unit = SERIES_BYTES, .shown = true },
 		.rss = NAN,

@@ -29,8 +29,6 @@ static void add_wait(struct weighted_stack *row, const struct event *event, uint
 static struct error *add_event(struct weighted_stacks *stacks, const struct event *event)
 {
 	const struct thread *thread = catalog_thread(stacks->playback->catalog, event->thread);
-	if (stacks->tids->count && !id_list_has(stacks->tids, thread->tid))
-		return NULL;
 	if (event->kind == EVENT_WAIT && event->wait_state == WAIT_RUNNABLE &&
 	    event->wait.length + stacks->playback->header->time_resolution <=
 		    BRIEF_QUEUE_NANOSECONDS)
@@ -55,16 +53,17 @@ static struct error *consume(void *context, const struct event_batch *batch)
 	struct weighted_stacks *stacks = context;
 	for (size_t index = 0; index < batch->count; index++) {
 		const struct event *event = &batch->events[index];
-		if (event_is_sample_or_wait(event) && playback_includes(stacks->playback, event))
+		if (event_is_sample_or_wait(event) && playback_includes(stacks->playback, event) &&
+		    playback_selects_thread(stacks->playback, event))
 			TRY(add_event(stacks, event));
 	}
 	return NULL;
 }
 
 struct error *weighted_stacks_init(struct weighted_stacks *stacks, struct playback *playback,
-				   unsigned sources, const id_list *tids)
+				   unsigned sources)
 {
-	*stacks = (struct weighted_stacks){ playback, sources, .tids = tids };
+	*stacks = (struct weighted_stacks){ playback, .sources = sources };
 	INTERN_TABLE_INIT(&stacks->rows, struct weighted_stack, weight);
 	return playback_add_window_consumer(playback, consume, stacks, kinds_with(IS_WAIT));
 }

@@ -50,15 +50,13 @@ enum { BRIEF_QUEUE_NANOSECONDS = 100000 };
 struct weighted_stacks {
 	const struct playback *playback; /* NULL until it is set up */
 	unsigned sources;
-	const id_list *tids; /* empty for all */
 	struct intern_table rows;
 	uint64_t brief_queue_time; /* in the run queue, whatever the sources */
 };
 
 /* Joins the playback as a consumer, so it must not move afterwards. */
 MUST_CHECK struct error *weighted_stacks_init(struct weighted_stacks *stacks,
-					      struct playback *playback, unsigned sources,
-					      const id_list *tids);
+					      struct playback *playback, unsigned sources);
 void weighted_stacks_deinit(struct weighted_stacks *stacks);
 
 /* Whether the periods of CPU samples are nanoseconds, rather than counts of the sampled event. */

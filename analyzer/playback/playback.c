@@ -179,14 +179,9 @@ uint64_t playback_end(const struct playback *playback)
 	return MIN(playback->selection.to, playback->status->end_time);
 }
 
-static uint64_t window_start(const struct playback *playback)
-{
-	return MAX(playback->selection.from, playback->status->start_time);
-}
-
 uint64_t playback_start(const struct playback *playback)
 {
-	return MIN(window_start(playback), playback_end(playback));
+	return MIN(playback_earliest(playback), playback_end(playback));
 }
 
 static struct error *note_incident(struct playback *playback, const struct event *event)
@@ -295,8 +290,8 @@ static struct error *deliver_window(struct playback *playback, const struct even
 static struct error *deliver_open_waits(struct playback *playback)
 {
 	struct event_batch batch;
-	TRY(wait_window_finish(&playback->waits, window_start(playback), playback->selection.to,
-			       playback->status->end_time, &batch));
+	TRY(wait_window_finish(&playback->waits, playback_earliest(playback),
+			       playback->selection.to, playback->status->end_time, &batch));
 	return deliver_window(playback, &batch);
 }
 
@@ -307,6 +302,29 @@ static bool has_process(const struct catalog *catalog, uint32_t pid)
 			return true;
 	}
 	return false;
+}
+
+static bool has_thread(const struct catalog *catalog, uint32_t tid)
+{
+	for (uint32_t thread = 1; thread < catalog_count(catalog, TABLE_THREADS); thread++) {
+		if (catalog_thread(catalog, thread)->tid == tid)
+			return true;
+	}
+	return false;
+}
+
+/* Returns a pid or tid without which the selection cannot be met, or NULL. */
+static const uint32_t *find_absent(const struct playback *playback, const id_list *ids,
+				   bool (*has)(const struct catalog *, uint32_t))
+{
+	const uint32_t *absent = NULL;
+	VECTOR_FOR_EACH(id, ids) {
+		if (!has(playback->catalog, *id))
+			absent = id;
+		else if (playback->selection.some_pids_suffice)
+			return NULL;
+	}
+	return absent;
 }
 
 static struct error *check_command(const struct playback *playback)
@@ -324,27 +342,6 @@ static struct error *check_command(const struct playback *playback)
 		       : NULL;
 }
 
-static struct error *check_threads(const struct playback *playback)
-{
-	const struct selection *selection = &playback->selection;
-	uint32_t count = catalog_count(playback->catalog, TABLE_THREADS);
-	uint32_t absent = 0;
-	size_t present = 0;
-	VECTOR_FOR_EACH(tid, &selection->tids) {
-		uint32_t thread = 1;
-		while (thread < count && catalog_thread(playback->catalog, thread)->tid != *tid)
-			thread++;
-		if (thread < count)
-			present++;
-		else
-			absent = *tid;
-	}
-	if (present == selection->tids.count || (present && selection->some_pids_suffice))
-		return NULL;
-	return error_create("%s has no thread %" PRIu32 ": 'reel replay' shows each event's thread",
-			    playback->name, absent);
-}
-
 /* An empty report on what the trace does not cover would pass for a clean one. */
 static struct error *check_selection(const struct playback *playback)
 {
@@ -356,18 +353,17 @@ static struct error *check_selection(const struct playback *playback)
 				     playback->name, format_duration(status->start_time).text,
 				     format_duration(status->end_time).text);
 
-	uint32_t absent = 0;
-	size_t present = 0;
-	VECTOR_FOR_EACH(pid, &selection->pids) {
-		if (has_process(playback->catalog, *pid))
-			present++;
-		else
-			absent = *pid;
-	}
-	if (present == selection->pids.count || (present && selection->some_pids_suffice))
-		return check_command(playback) ?: check_threads(playback);
-	return error_create("%s has no process %" PRIu32 ": 'reel info' lists them", playback->name,
-			    absent);
+	const uint32_t *pid = find_absent(playback, &selection->pids, has_process);
+	if (pid)
+		return error_create("%s has no process %" PRIu32 ": 'reel info' lists them",
+				    playback->name, *pid);
+	TRY(check_command(playback));
+	const uint32_t *tid = find_absent(playback, &selection->tids, has_thread);
+	if (tid)
+		return error_create("%s has no thread %" PRIu32
+				    ": 'reel replay' shows each event's thread",
+				    playback->name, *tid);
+	return NULL;
 }
 
 struct error *playback_run(struct playback *playback)
@@ -384,7 +380,7 @@ struct error *playback_run(struct playback *playback)
 			return deliver(playback, &batch);
 		}
 		if (playback->header->sources & SOURCE_OFF_CPU)
-			TRY(wait_window_clip(&playback->waits, window_start(playback),
+			TRY(wait_window_clip(&playback->waits, playback_earliest(playback),
 					     playback->selection.to, &batch));
 		TRY(deliver_window(playback, &batch));
 		progress_update(&progress, playback->status->end_time);

@@ -156,6 +156,14 @@ static inline uint64_t scan_moment(const struct event *begin)
 /* Whether a delivered event is selected. A loss, gap or note of all processes concerns any. */
 bool playback_includes(const struct playback *playback, const struct event *event);
 
+static inline bool playback_selects_thread(const struct playback *playback,
+					   const struct event *event)
+{
+	const id_list *tids = &playback->selection.tids;
+	return !tids->count ||
+	       id_list_has(tids, catalog_thread(playback->catalog, event->thread)->tid);
+}
+
 /* Whether some selected process had not exited by the window's end. */
 bool playback_has_survivors(const struct playback *playback);
 
@@ -173,6 +181,12 @@ static inline uint64_t playback_blocks_from(const struct playback *playback)
 {
 	return playback_has_earlier_blocks(playback) ? playback->status->blocks_from
 						     : playback->selection.from;
+}
+
+/* Where the window or else the trace starts. It is known before any event is read. */
+static inline uint64_t playback_earliest(const struct playback *playback)
+{
+	return MAX(playback->selection.from, playback->status->start_time);
 }
 
 /* The window, kept within what was read so far. */

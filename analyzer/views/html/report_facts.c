@@ -53,7 +53,7 @@ static struct error *write_options(const struct analysis *analysis, enum cost co
 	if (selection->command)
 		write_option(json, "--command", selection->command);
 	if (!cost_rows[cost].is_memory) {
-		TRY(write_ids(json, "--tid", &query->samples.tids));
+		TRY(write_ids(json, "--tid", &selection->tids));
 		write_repeated(json, "--focus", &query->samples.focus);
 		write_repeated(json, "--ignore", &query->samples.ignore);
 	} else if (query->space != SPACE_COUNT) {
