@@ -119,7 +119,7 @@ static uint32_t function_at(const struct symbols *symbols, uint32_t call)
 /* Whether the frame may stand for a function that has another frame once it is compiled anew. */
 static bool is_passing_form(const struct symbols *symbols, uint32_t call)
 {
-	const struct function *function = symbols_function(symbols, function_at(symbols, call));
+	const struct function *function = function_of_call(symbols, call);
 	return is_interpreter(function->name) ||
 	       (function_is_jit_code(symbols, function) && !function->symbol[0]);
 }
@@ -195,9 +195,9 @@ static struct error *add_candidates(struct sorter *sorter, struct candidate whol
 	}
 	/* A caller that only takes over another's blocks, as updates do from a first load, is no
 	 * leak. */
-	if (!others.count || verdict_trend(&growing.verdict) != TREND_GROWING ||
-	    verdict_trend(&others.verdict) == TREND_GROWING ||
-	    (verdict_trend(&whole.verdict) != TREND_GROWING && !growing.verdict.freed_at_shutdown &&
+	if (!others.count || !verdict_is_growing(&growing.verdict) ||
+	    verdict_is_growing(&others.verdict) ||
+	    (!verdict_is_growing(&whole.verdict) && !growing.verdict.freed_at_shutdown &&
 	     fabs(others.verdict.rise + growing.verdict.rise) < growing.verdict.rise / 2))
 		return VECTOR_PUSH(&sorter->candidates, whole);
 	TRY(VECTOR_PUSH(&sorter->candidates, growing));

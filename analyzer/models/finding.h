@@ -40,7 +40,7 @@ typedef VECTOR(struct finding) finding_list;
 
 static inline bool finding_is_growing(const struct finding *finding)
 {
-	return verdict_trend(&finding->verdict) == TREND_GROWING;
+	return verdict_is_growing(&finding->verdict);
 }
 
 /* Reports mark such a finding in colour. */

@@ -22,15 +22,14 @@ uint32_t telling_caller(const struct own_frames *own, uint32_t call)
 	uint32_t nearest = own_frames_caller(own, call);
 	if (!nearest)
 		return CALL_EMPTY;
-	const struct function *function = call_function(symbols, symbols_call(symbols, call));
+	const struct function *function = function_of_call(symbols, call);
 	uint32_t caller = call_is_bare(symbols, symbols_call(symbols, call)) ? nearest : CALL_EMPTY;
 	while (caller && call_is_bare(symbols, symbols_call(symbols, caller)))
 		caller = own_frames_caller(own, caller);
 	if (caller)
 		return caller;
 	caller = strstr(function->module_name, ".so") ? nearest : CALL_EMPTY;
-	while (caller &&
-	       call_function(symbols, symbols_call(symbols, caller))->module == function->module)
+	while (caller && function_of_call(symbols, caller)->module == function->module)
 		caller = own_frames_caller(own, caller);
 	return caller ?: nearest;
 }
@@ -160,7 +159,7 @@ static void tell_members(const struct sorter *sorter, struct candidate candidate
 	for (size_t index = 0; index < candidate.count; index++) {
 		struct profile_entry *entry = member_entry(sorter, &candidate.members[index]);
 		member_group(sorter, &candidate.members[index])->finding = finding;
-		if (verdict_trend(&candidate.verdict) != TREND_GROWING &&
+		if (!verdict_is_growing(&candidate.verdict) &&
 		    entry_is_growing(sorter->groups->profile, entry))
 			entry->verdict = is_doubted ? reason : REASON_OUTWEIGHED;
 	}

@@ -74,7 +74,7 @@ static struct error *read_site(struct folding *folding, uint32_t id, const struc
 		allocator_caller(symbols, symbols_call_of(symbols, row->stack), SPACE_HEAP));
 	if (call <= CALL_CUT)
 		return NULL;
-	struct vote vote = { id, call_function(symbols, symbols_call(symbols, call))->name_id, call,
+	struct vote vote = { id, function_of_call(symbols, call)->name_id, call,
 			     (double)row->sum.bytes + (double)row->sum.blocks };
 	TRY(ballots_add(&folding->origin_of_node, vote));
 	vote.subject = node->type;

@@ -119,7 +119,7 @@ struct error *merged_findings_add_site(struct merged_findings *merged, uint32_t 
 	strand_at(merged, site->strand)->weight += entry->value + 1;
 	profile->entries.items[id].verdict = id;
 	profile->entries.items[id].is_in_growth |= entry->is_in_growth;
-	if (verdict_trend(verdict) == TREND_GROWING)
+	if (verdict_is_growing(verdict))
 		verdict->rate +=
 			entry_is_growing(part, entry) ? entry_verdict(part, entry)->rate : 0;
 	else if (entry->value >= site->largest || entry_is_growing(part, entry))

@@ -12,11 +12,6 @@ void merged_trend_deinit(struct merged_trend *trend)
 	vector_deinit(&trend->growing_strands);
 }
 
-static bool is_growing(const struct verdict *verdict)
-{
-	return verdict_trend(verdict) == TREND_GROWING;
-}
-
 /* A life that has levelled off, or is doing so, discredits the growth in clearly shorter ones. */
 static void note_warm_up(struct merged_trend *trend, const struct verdict *verdict)
 {
@@ -108,14 +103,14 @@ static struct error *judge_pools(struct merged_trend *trend)
 		next = add_strand(trend, next, &pool);
 		pool_add(&whole, &pool);
 		struct verdict verdict = pool_judge(&pool);
-		if (!is_growing(&verdict) || !pool.has_several)
+		if (!verdict_is_growing(&verdict) || !pool.has_several)
 			continue;
 		TRY(VECTOR_PUSH(&trend->growing_strands, pool.strand));
 		strongest = verdict.strength > strongest.strength ? verdict : strongest;
 	}
 	trend->has_pooled = whole.has_several;
 	trend->pooled = whole.has_several ? pool_judge(&whole) : strongest;
-	if (is_growing(&trend->pooled))
+	if (verdict_is_growing(&trend->pooled))
 		trend->growing_strands.count = 0;
 	else if (trend->growing_strands.count)
 		trend->pooled = strongest;
@@ -132,7 +127,7 @@ struct error *merged_trend_judge_samples(struct merged_trend *trend, struct rss_
 	}
 	if (trend->pools.count)
 		TRY(judge_pools(trend));
-	if (trend->growth.count || is_growing(&trend->pooled))
+	if (trend->growth.count || verdict_is_growing(&trend->pooled))
 		claims->claimed += trend->unchecked_rise;
 	return NULL;
 }
@@ -145,14 +140,14 @@ static void check_rss(struct merged_trend *trend, const struct rss_claims *claim
 		return;
 	if (rss_falls_short(claims->rss, rise, claims->interval))
 		trend->pooled = (struct verdict){ .reason = REASON_RSS_FLAT };
-	else if (is_growing(&trend->pooled) &&
+	else if (verdict_is_growing(&trend->pooled) &&
 		 rss_needs_none_of(claims->rss, rise, claims->claimed, claims->interval))
 		trend->pooled = (struct verdict){ .reason = REASON_RSS_SHARED, .rise = rise };
 }
 
 bool merged_trend_has_growth_in(const struct merged_trend *trend, uint32_t strand)
 {
-	return is_growing(&trend->pooled) &&
+	return verdict_is_growing(&trend->pooled) &&
 	       (!trend->growing_strands.count || id_list_has(&trend->growing_strands, strand));
 }
 
@@ -174,7 +169,7 @@ static struct verdict judge_own_growth(const struct merged_trend *trend)
 	size_t count = 0;
 	double rise = 0;
 	VECTOR_FOR_EACH(growth, &trend->growth) {
-		if (growth->verdict.length < trend->warm_up && !is_growing(&trend->pooled))
+		if (growth->verdict.length < trend->warm_up && !verdict_is_growing(&trend->pooled))
 			continue;
 		rise += growth->verdict.rise;
 		if (!count++ || is_stronger(&growth->verdict, &strongest))
@@ -186,7 +181,7 @@ static struct verdict judge_own_growth(const struct merged_trend *trend)
 	bool is_clear = strongest.strength >= STRENGTH_OF_A_PART &&
 			strongest.reason != REASON_UNTIL_IDLE &&
 			rise * others >= LEAST_LEAD * trend->rise_of_others * (double)count;
-	if ((double)count < others && !is_clear && !is_growing(&trend->pooled))
+	if ((double)count < others && !is_clear && !verdict_is_growing(&trend->pooled))
 		return (struct verdict){ REASON_FEW_RECORDINGS, .figure = count, .rise = rise };
 	strongest.rise = rise;
 	return strongest;
@@ -240,14 +235,14 @@ struct error *merged_trend_conclude(struct merged_trend *trend, const struct rss
 	*verdict = trend->growth.count ? judge_own_growth(trend) : trend->of_longest;
 	bool pool_knows_more = !trend->growth.count || trend->pooled.reason == REASON_SLOWING ||
 			       verdict_trend(&trend->pooled) == TREND_STABLE;
-	if (is_growing(verdict))
+	if (verdict_is_growing(verdict))
 		share_out_own_growth(trend, verdict);
-	else if (is_growing(&trend->pooled) ||
+	else if (verdict_is_growing(&trend->pooled) ||
 		 (trend->has_pooled && pool_knows_more && verdict_trend(verdict) == TREND_UNKNOWN))
 		*verdict = trend->pooled;
-	if (is_growing(&trend->pooled) && trend->shares.count)
+	if (verdict_is_growing(&trend->pooled) && trend->shares.count)
 		TRY(share_out_gains(trend));
-	trend->is_pooled = is_growing(verdict) && !trend->growth.count;
+	trend->is_pooled = verdict_is_growing(verdict) && !trend->growth.count;
 	verdict->rate = 0;
 	VECTOR_FOR_EACH(share, &trend->shares)
 		verdict->rate += share->rate;

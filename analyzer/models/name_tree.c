@@ -65,8 +65,7 @@ static struct error *find_node(struct mapper *mapper, const struct profile_entry
 
 	while (mapper->unmapped.count) {
 		call = mapper->unmapped.items[--mapper->unmapped.count];
-		const struct function *function =
-			call_function(symbols, symbols_call(symbols, call));
+		const struct function *function = function_of_call(symbols, call);
 		if (!mapper->tree->across_builds ||
 		    !symbols_place(symbols, symbols_call(symbols, call)->place)->inlined)
 			TRY(descend(mapper->tree, function->distinct_name,

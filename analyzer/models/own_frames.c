@@ -102,7 +102,7 @@ static enum kind kind_of(const struct own_frames *own, const struct call *node)
 /* Whether a frame that looks like the program's only serves a wrapper or libc further out. */
 static bool is_within_library(const struct own_frames *own, uint32_t call)
 {
-	uint32_t module = call_function(own->symbols, symbols_call(own->symbols, call))->module;
+	uint32_t module = function_of_call(own->symbols, call)->module;
 	bool may_be_helper = true;
 	int depth = 0;
 	CALL_FOR_EACH(node, own->symbols, call) {
@@ -125,9 +125,8 @@ static bool is_nameless_glue(const struct own_frames *own, uint32_t call)
 {
 	const struct call *node = symbols_call(own->symbols, call);
 	return node->depth > 1 && call_is_bare(own->symbols, node) &&
-	       starts_with(
-		       call_function(own->symbols, symbols_call(own->symbols, node->parent))->name,
-		       "runtime.asmcgocall");
+	       starts_with(function_of_call(own->symbols, node->parent)->name,
+			   "runtime.asmcgocall");
 }
 
 static bool is_wrapper(const void *own, const struct call *node)
@@ -153,8 +152,7 @@ static uint32_t find_native(const struct own_frames *own, uint32_t call)
 
 static bool is_python(const struct own_frames *own, uint32_t call)
 {
-	return function_is_python(own->symbols,
-				  call_function(own->symbols, symbols_call(own->symbols, call)));
+	return function_is_python(own->symbols, function_of_call(own->symbols, call));
 }
 
 static uint32_t find_own(const struct own_frames *own, uint32_t call)

@@ -102,7 +102,7 @@ struct verdict pool_judge(const struct pool *pool)
 	evidence.of_all.end = pool_length(pool);
 	evidence.past_length = round_unsigned(pool->past_lengths / fmax(pool->lives_with_past, 1));
 	struct verdict verdict = trend_judge(&evidence);
-	if (verdict_trend(&verdict) != TREND_GROWING)
+	if (!verdict_is_growing(&verdict))
 		return verdict;
 	if (verdict.reason != REASON_ALL_AGES && !keeps_pace(&evidence))
 		return (struct verdict){ REASON_SLOWING, .length = verdict.length,

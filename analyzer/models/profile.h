@@ -127,7 +127,7 @@ static inline const struct verdict *entry_verdict(const struct profile *profile,
 static inline bool entry_is_growing(const struct profile *profile,
 				    const struct profile_entry *entry)
 {
-	return verdict_trend(entry_verdict(profile, entry)) == TREND_GROWING;
+	return verdict_is_growing(entry_verdict(profile, entry));
 }
 
 static inline const struct wait_figures *entry_waits(const struct profile *profile,

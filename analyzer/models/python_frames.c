@@ -84,8 +84,7 @@ uint32_t python_own_frame(const struct symbols *symbols, uint32_t call, frame_fi
 uint32_t python_library_frame(const struct symbols *symbols, uint32_t call, uint32_t own)
 {
 	for (; call > CALL_CUT && call != own; call = symbols_call(symbols, call)->parent) {
-		const struct function *function =
-			call_function(symbols, symbols_call(symbols, call));
+		const struct function *function = function_of_call(symbols, call);
 		if (function_is_python(symbols, function) &&
 		    python_package_length(function->module_path))
 			return call;

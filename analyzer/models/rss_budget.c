@@ -59,7 +59,7 @@ bool rss_needs_none_of(double rss, double rise, double claimed, uint64_t interva
 /* Growth of the other kinds is that of blocks which the trace has seen come and go. */
 bool verdict_needs_rss(const struct verdict *verdict)
 {
-	return (verdict_trend(verdict) == TREND_GROWING || verdict_is_suspect(verdict)) &&
+	return (verdict_is_growing(verdict) || verdict_is_suspect(verdict)) &&
 	       verdict->reason != REASON_CONTAINER && verdict->reason != REASON_ALL_AGES &&
 	       verdict->reason != REASON_UNCLEAR_PAST;
 }
@@ -97,7 +97,7 @@ struct error *rss_budget_apply(const struct site_groups *groups, candidate_list 
 		if (verdict_needs_rss(&candidate->verdict) && !isnan(claim.rss) &&
 		    rss_falls_short(claim.rss, claim.rise, heap->sample_interval))
 			candidate->verdict = (struct verdict){ .reason = REASON_RSS_FLAT };
-		if (verdict_trend(&candidate->verdict) == TREND_GROWING)
+		if (verdict_is_growing(&candidate->verdict))
 			stake_claim(groups, candidate, claimed, 1);
 	}
 	/* Of the rest, those stay without which RSS is not explained. One on old pages gives way
@@ -106,8 +106,7 @@ struct error *rss_budget_apply(const struct site_groups *groups, candidate_list 
 		VECTOR_FOR_EACH(candidate, candidates) {
 			struct verdict *verdict = &candidate->verdict;
 			struct claim claim = measure(groups, candidate, claimed);
-			if (verdict->is_in_old_memory != is_old ||
-			    verdict_trend(verdict) != TREND_GROWING ||
+			if (verdict->is_in_old_memory != is_old || !verdict_is_growing(verdict) ||
 			    !verdict_needs_rss(verdict) || isnan(claim.rss) ||
 			    !is_needless(heap, candidate, claim))
 				continue;

@@ -262,8 +262,7 @@ bool is_runtime_block(const struct runtime_blocks *runtime, struct runtime_suspe
 	const struct symbols *symbols = &runtime->playback->symbols;
 	if (!runtime->has_runtime_frame.items[suspect.call])
 		return false;
-	const struct function *innermost =
-		call_function(symbols, symbols_call(symbols, suspect.call));
+	const struct function *innermost = function_of_call(symbols, suspect.call);
 	bool is_kept = is_in_loader(innermost) ||
 		       (suspect.blocks == 1 && is_from_constructor(symbols, suspect.call));
 	bool is_own = true; /* only nameless helpers have been passed */

@@ -52,9 +52,7 @@ static void advise_on_idle_threads(const struct profile *profile, size_t idle, s
 			largest = entry;
 	}
 	const struct symbols *symbols = profile->symbols;
-	const char *name =
-		largest ? call_function(symbols, symbols_call(symbols, largest->waiter))->name
-			: NULL;
+	const char *name = largest ? function_of_call(symbols, largest->waiter)->name : NULL;
 	uint64_t matched = name && !strchr(name, '\'') ? count_only_idle(profile, name) : 0;
 	if (matched) {
 		buffer_printf(text, ": --ignore '%s' leaves out %s and nothing else", name,

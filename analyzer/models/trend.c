@@ -117,11 +117,6 @@ static double per_second(const struct trial *trial, double bytes_in_a_part)
 	return bytes_in_a_part * SECOND / trial->part_length;
 }
 
-static bool is_growing(struct verdict verdict)
-{
-	return verdict_trend(&verdict) == TREND_GROWING;
-}
-
 static struct verdict too_few(const struct trial *trial, const struct rises *rises)
 {
 	double samples = sum_of(trial->evidence->survivors, 0, PARTS);
@@ -156,7 +151,7 @@ static struct verdict judge_survivors(const struct trial *trial)
 	bool any_freed = sum_of(trial->evidence->deaths, 0, PARTS) > 0;
 	struct verdict verdict = judge_rises(trial, &trial->kept, rises, blocks / LEAST_BLOCKS, 1,
 					     any_freed ? REASON_OLD_STAY : REASON_NONE_FREED);
-	if (!is_growing(verdict))
+	if (!verdict_is_growing(&verdict))
 		return verdict;
 	int parts = any_freed ? MAX(trial->lifetime, 1) : PARTS;
 	verdict.figure = round_unsigned(parts * trial->part_length);
@@ -218,7 +213,7 @@ static struct verdict judge_level(const struct trial *trial, int length)
 			       noise > 0 ? level.rise / noise : INFINITY);
 	struct verdict verdict = judge_rises(trial, &level.added, &rises, strength, trial->unit,
 					     has_teeth ? REASON_FLOOR_RISES : REASON_LEVEL_RISES);
-	if (is_growing(verdict))
+	if (verdict_is_growing(&verdict))
 		verdict.rate = per_second(trial, rises_pace(&level.added, &rises));
 	return verdict;
 }
@@ -250,7 +245,7 @@ static struct verdict judge_until_shutdown(const struct trial *trial)
 	struct trial shorter = *trial;
 	shorter.evidence = &before;
 	struct verdict verdict = judge_level(&shorter, peak + 1);
-	if (!is_growing(verdict))
+	if (!verdict_is_growing(&verdict))
 		return (struct verdict){ 0 };
 	if (!is_most)
 		return verdict;
@@ -269,7 +264,7 @@ static struct verdict judge_busy_parts(const struct trial *trial, int busy)
 				  seen_parts(evidence->levels, busy, trial->kept_unseen).length);
 	shorter.kept_rises = rises_find(&shorter.kept);
 	struct verdict verdict = judge_survivors(&shorter);
-	if (is_growing(verdict))
+	if (verdict_is_growing(&verdict))
 		return verdict;
 
 	const double most = 0.9;
@@ -298,7 +293,7 @@ static struct verdict judge_until_idle(const struct trial *trial, struct verdict
 	    (!had_traffic && verdict_trend(&of_whole) == TREND_STABLE))
 		return of_whole;
 	struct verdict verdict = judge_busy_parts(trial, busy);
-	if (!is_growing(verdict))
+	if (!verdict_is_growing(&verdict))
 		return of_whole;
 	if (busy >= LEAST_BUSY_PARTS) {
 		verdict.reason =
@@ -410,10 +405,10 @@ static bool replaces_earlier_blocks(const struct evidence *evidence, enum reason
 static struct verdict judge(const struct trial *trial)
 {
 	struct verdict of_survivors = judge_survivors(trial);
-	if (is_growing(of_survivors))
+	if (verdict_is_growing(&of_survivors))
 		return of_survivors;
 	struct verdict of_level = judge_level(trial, PARTS);
-	if (is_growing(of_level))
+	if (verdict_is_growing(&of_level))
 		return of_level;
 	struct verdict other = judge_until_shutdown(trial);
 	if (!other.reason)
@@ -454,7 +449,7 @@ struct verdict trend_judge(const struct evidence *evidence)
 	verdict.is_in_old_memory =
 		3 * evidence->in_old_memory > 2 * sum_of(evidence->survivors, WARM_UP_PARTS, PARTS);
 	/* What a process allocates as it exits is no sign of a leak. */
-	int last = has_exited(evidence) && !is_growing(verdict) ? PARTS - 3 : PARTS - 1;
+	int last = has_exited(evidence) && !verdict_is_growing(&verdict) ? PARTS - 3 : PARTS - 1;
 	if (!verdict.rise)
 		verdict.rise = fmin(evidence->levels[last], evidence->levels[PARTS - 1]) -
 			       evidence->levels[WARM_UP_PARTS - 1];

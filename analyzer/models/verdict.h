@@ -56,6 +56,11 @@ struct verdict {
 
 enum trend verdict_trend(const struct verdict *verdict);
 
+static inline bool verdict_is_growing(const struct verdict *verdict)
+{
+	return verdict_trend(verdict) == TREND_GROWING;
+}
+
 /* Whether it is unknown, but has risen as a leak might. */
 bool verdict_is_suspect(const struct verdict *verdict);
 

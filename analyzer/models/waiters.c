@@ -40,11 +40,6 @@ static const char *look_up(const struct known_wait *known, const char *function)
 	return known->name;
 }
 
-static const struct function *function_at(const struct symbols *symbols, uint32_t call)
-{
-	return call_function(symbols, symbols_call(symbols, call));
-}
-
 /* A program's module may lack a dot in its path too, so the packages have to be listed. */
 static bool is_go_library(const struct symbols *symbols, const struct function *function)
 {
@@ -75,7 +70,7 @@ static uint32_t pass_go_primitives(const struct symbols *symbols, uint32_t call)
 		"runtime/internal/", "internal/runtime/", NULL,
 	};
 	while (symbols_call(symbols, call)->depth > 1 &&
-	       starts_with_any(function_at(symbols, call)->name, starts))
+	       starts_with_any(function_of_call(symbols, call)->name, starts))
 		call = symbols_call(symbols, call)->parent;
 	return call;
 }
@@ -84,14 +79,14 @@ uint32_t find_waiter(const struct own_frames *own, uint32_t call)
 {
 	const struct symbols *symbols = own->symbols;
 	uint32_t user = call;
-	while (user > CALL_CUT && function_at(symbols, user)->kernel)
+	while (user > CALL_CUT && function_of_call(symbols, user)->kernel)
 		user = symbols_call(symbols, user)->parent;
 	if (user <= CALL_CUT)
 		return call;
 	/* Its callers say more of a wait than the virtual machine's one function for all locks. */
 	uint32_t waiter = own_frames_interpreted(own, user) ?: own_frames_first(own, user);
 	for (uint32_t outer = waiter; outer > CALL_CUT; outer = own_frames_caller(own, outer)) {
-		const struct function *function = function_at(symbols, outer);
+		const struct function *function = function_of_call(symbols, outer);
 		waiter = outer;
 		if (!is_go_library(symbols, function) &&
 		    strcmp(function->module_name, "[vdso]") != 0)
@@ -105,7 +100,7 @@ static bool takes_gil(const struct symbols *symbols, const struct call *node)
 {
 	if (node->depth < 2 || !strstr(call_function(symbols, node)->name, "pthread_cond_"))
 		return false;
-	const struct function *caller = function_at(symbols, node->parent);
+	const struct function *caller = function_of_call(symbols, node->parent);
 	return function_is_python(symbols, caller) || function_is_interpreter(symbols, caller);
 }
 
@@ -116,7 +111,7 @@ const char *name_wait(const struct symbols *symbols, uint32_t call, uint32_t wai
 	const char *in_libc = NULL;
 	const char *system_call = NULL;
 	for (; call != waiter; call = symbols_call(symbols, call)->parent) {
-		callee = function_at(symbols, call);
+		callee = function_of_call(symbols, call);
 		const char *mark = callee->kernel ? strstr(callee->name, "_sys_") : NULL;
 		if (mark)
 			system_call = mark + strlen("_sys_");

@@ -21,7 +21,7 @@ static const char *const page_allocators[] = {
 
 static bool is_listed(const struct symbols *symbols, uint32_t call, const char *const *starts)
 {
-	const struct function *function = call_function(symbols, symbols_call(symbols, call));
+	const struct function *function = function_of_call(symbols, call);
 	/* The recorder's BPF program is innermost, whether or not it could be named. */
 	if (starts == kernel_tracing &&
 	    (catalog_module(symbols->catalog, function->module)->kind == MODULE_BPF ||

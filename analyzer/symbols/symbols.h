@@ -124,6 +124,12 @@ static inline const struct function *call_function(const struct symbols *symbols
 	return symbols_function(symbols, symbols_place(symbols, call->place)->function);
 }
 
+/* The same by the call's id. */
+static inline const struct function *function_of_call(const struct symbols *symbols, uint32_t call)
+{
+	return call_function(symbols, symbols_call(symbols, call));
+}
+
 static inline bool function_is_python(const struct symbols *symbols,
 				      const struct function *function)
 {

@@ -114,8 +114,7 @@ static bool same_function(const struct symbols *symbols, uint32_t left, uint32_t
 {
 	if (left <= CALL_CUT || right <= CALL_CUT)
 		return left == right;
-	return call_function(symbols, symbols_call(symbols, left)) ==
-	       call_function(symbols, symbols_call(symbols, right));
+	return function_of_call(symbols, left) == function_of_call(symbols, right);
 }
 
 /* The slices that are open go on as far as the stack shares them. */

@@ -95,7 +95,7 @@ static void write_site(const struct leak_report *report, size_t index, bool name
 		text_print(file, " of %s",
 			   catalog_string(report->profile->playback->catalog, entry->label));
 	const struct verdict *verdict = entry_verdict(profile, entry);
-	if (verdict_trend(verdict) == TREND_GROWING) {
+	if (verdict_is_growing(verdict)) {
 		fputs(", ", file);
 		output_print(output, STYLE_RED, "growing %s", format_rate(verdict->rate).text);
 	} else if (verdict_trend(verdict) == TREND_STABLE) {

@@ -94,8 +94,7 @@ struct error *suppression_file_write(struct profile *profile, struct wanted_find
 					 "no suppression can name a block that has no stack"));
 			continue;
 		}
-		const struct function *function = call_function(
-			profile->symbols, symbols_call(profile->symbols, finding->call));
+		const struct function *function = function_of_call(profile->symbols, finding->call);
 		if (map_find(&written, key_of(function)))
 			continue;
 		TRY(map_set(&written, key_of(function), 0));
