@@ -2,7 +2,7 @@
 
 #include "analyzer/commands/command.h"
 #include "analyzer/emit/text.h"
-#include "analyzer/models/census.h"
+#include "analyzer/models/inventory.h"
 #include "analyzer/views/text/caveats.h"
 #include "analyzer/views/text/event_output.h"
 #include "analyzer/views/text/lifetimes.h"
@@ -21,7 +21,7 @@ struct report {
 	const struct catalog *catalog;
 	const struct trace_header *header;
 	struct labels labels;
-	struct census census;
+	struct inventory inventory;
 	struct scans scans;
 	struct scan_lines scan_lines;
 	struct coverage coverage;
@@ -34,7 +34,7 @@ struct report {
 
 static void report_deinit(struct report *report)
 {
-	census_deinit(&report->census);
+	inventory_deinit(&report->inventory);
 	scans_deinit(&report->scans);
 	scan_lines_deinit(&report->scan_lines);
 	warnings_deinit(&report->warnings);
@@ -47,7 +47,7 @@ static struct error *gather(struct report *report)
 {
 	const struct playback *playback = report->playback;
 	for (uint32_t image = 1; image < catalog_count(report->catalog, TABLE_IMAGES); image++) {
-		if (census_lists(&report->census, image))
+		if (inventory_lists(&report->inventory, image))
 			TRY(VECTOR_PUSH(&report->images, image));
 	}
 	TRY(trace_header_labels(report->header, playback->catalog, &report->labels));
@@ -95,7 +95,7 @@ static void write_json_processes(const struct report *report, struct json *json)
 	for (size_t index = 0; index < MIN(report->images.count, report->options->top); index++) {
 		uint32_t id = report->images.items[index];
 		const struct image *image = catalog_image(report->catalog, id);
-		const struct process_record *record = &report->census.images.items[id];
+		const struct process_record *record = &report->inventory.images.items[id];
 		json_begin_object(json, NULL);
 		json_unsigned(json, "pid", image->pid);
 		/* A forked process's command is its parent's, which its own title replaces. */
@@ -122,7 +122,7 @@ static void write_json(const struct report *report)
 	json_unsigned(&json, "format_version", playback->status->format_version);
 	json_unsigned(&json, "duration_ns", playback_end(playback) - playback_start(playback));
 	coverage_write_json(&report->coverage, &json);
-	json_unsigned(&json, "late", report->census.late);
+	json_unsigned(&json, "late", report->inventory.late);
 	json_unsigned(&json, "file_bytes", playback->status->bytes);
 	write_json_recording(report, &json);
 	write_json_processes(report, &json);
@@ -133,14 +133,15 @@ static void write_json(const struct report *report)
 	const struct event_kind_row *kind;
 	for (unsigned index = 0; (kind = listed_kind(index)); index++) {
 		if (kind->source != SOURCE_ALL)
-			json_unsigned(&json, kind->name, census_count(&report->census, kind->name));
+			json_unsigned(&json, kind->name,
+				      inventory_count(&report->inventory, kind->name));
 	}
 	json_end_object(&json);
 	json_begin_object(&json, "stacks");
-	json_unsigned(&json, "whole", report->census.whole_stacks);
-	json_unsigned(&json, "cut", report->census.cut_stacks);
+	json_unsigned(&json, "whole", report->inventory.whole_stacks);
+	json_unsigned(&json, "cut", report->inventory.cut_stacks);
 	json_end_object(&json);
-	json_unsigned(&json, "checkpoint_blocks", report->census.checkpoint_blocks);
+	json_unsigned(&json, "checkpoint_blocks", report->inventory.checkpoint_blocks);
 
 	json_begin_array(&json, "gaps");
 	VECTOR_FOR_EACH(gap, &report->gaps) {
@@ -219,22 +220,22 @@ static void write_recording(const struct report *report)
 
 static void write_events(const struct report *report)
 {
-	const struct census *census = &report->census;
+	const struct inventory *inventory = &report->inventory;
 	FILE *file = report->output->file;
 	fputs("\nEvents\n", file);
 	const char *name;
 	for (unsigned index = 0; (name = listed_kind_name(index)); index++) {
-		if (census_count(census, name))
+		if (inventory_count(inventory, name))
 			fprintf(file, "  %-17s%15s\n", name,
-				format_count(census_count(census, name)).text);
+				format_count(inventory_count(inventory, name)).text);
 	}
-	if (census->late)
-		fprintf(file, "  %s of them came late\n", format_count(census->late).text);
-	if (census->checkpoint_blocks)
+	if (inventory->late)
+		fprintf(file, "  %s of them came late\n", format_count(inventory->late).text);
+	if (inventory->checkpoint_blocks)
 		fprintf(file, "  %s live blocks come from a checkpoint\n",
-			format_count(census->checkpoint_blocks).text);
-	fprintf(file, "  stacks: %s whole, %s cut\n", format_count(census->whole_stacks).text,
-		format_count(census->cut_stacks).text);
+			format_count(inventory->checkpoint_blocks).text);
+	fprintf(file, "  stacks: %s whole, %s cut\n", format_count(inventory->whole_stacks).text,
+		format_count(inventory->cut_stacks).text);
 }
 
 /* Writes a list's title, and returns how many of its rows to show. */
@@ -256,7 +257,7 @@ static void write_lists(const struct report *report)
 	for (size_t index = 0; index < shown; index++) {
 		uint32_t id = report->images.items[index];
 		const struct image *image = catalog_image(report->catalog, id);
-		const struct process_record *record = &report->census.images.items[id];
+		const struct process_record *record = &report->inventory.images.items[id];
 		const char *name = image_full_name(report->catalog, id);
 		text_print(file, "  %-8" PRIu32 " %s (%s at %s", image->pid,
 			   *name ? name : "an unknown program", origin_names[image->origin],
@@ -283,7 +284,7 @@ static void write_text(const struct report *report)
 {
 	const struct output *output = report->output;
 	output_print(output, STYLE_BOLD, "%s holds %s", report->playback->name,
-		     format_counted(report->census.total, "event").text);
+		     format_counted(report->inventory.total, "event").text);
 	headline_finish(&report->coverage, &report->warnings, output);
 	write_recording(report);
 	write_events(report);
@@ -299,11 +300,11 @@ static struct error *run(struct invocation *invocation)
 		.playback = playback,
 		.catalog = playback->catalog,
 		.header = playback->header,
-		.census.playback = playback,
+		.inventory.playback = playback,
 		.scans.playback = playback,
 		.output = &invocation->output,
 	};
-	TRY(playback_add_window_consumer(playback, census_consume, &report.census,
+	TRY(playback_add_window_consumer(playback, inventory_consume, &report.inventory,
 					 kinds_with(IS_WAIT)));
 	TRY(playback_add_window_consumer(playback, scans_consume, &report.scans, KIND(EVENT_SCAN)));
 	TRY(playback_run(playback));

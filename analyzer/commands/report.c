@@ -15,7 +15,7 @@ static void report_deinit(struct report *report)
 	timeline_destroy(report->timeline);
 	counter_summary_deinit(&report->counters);
 	counter_model_destroy(report->counter_model);
-	census_deinit(&report->census);
+	inventory_deinit(&report->inventory);
 	warnings_deinit(&report->warnings);
 }
 
@@ -24,8 +24,8 @@ static struct error *play(struct report *report, struct analysis *analysis,
 {
 	struct playback *playback = analysis->playback;
 	report->playback = playback;
-	report->census.playback = playback;
-	TRY(playback_add_consumer(playback, census_consume, &report->census));
+	report->inventory.playback = playback;
+	TRY(playback_add_consumer(playback, inventory_consume, &report->inventory));
 	TRY(timeline_create(analysis, (struct timeline_query){ .cost = COST_COUNT },
 			    &report->timeline));
 	/* The ledger has the peaks, so the heap model is spared a level for each site. */

@@ -1,10 +1,10 @@
 #include "analyzer/commands/command.h"
 #include "analyzer/emit/text.h"
-#include "analyzer/models/census.h"
+#include "analyzer/models/inventory.h"
 
-static void write_json(const struct census *census, FILE *file)
+static void write_json(const struct inventory *inventory, FILE *file)
 {
-	const struct trace_status *status = census->playback->status;
+	const struct trace_status *status = inventory->playback->status;
 	struct json json = json_begin_document(file);
 	json_bool(&json, "complete", trace_is_whole(status));
 	json_bool(&json, "ended", status->ended);
@@ -13,17 +13,17 @@ static void write_json(const struct census *census, FILE *file)
 	json_string_or_null(&json, "first_damage", status->first_damage);
 	json_unsigned(&json, "from_ns", status->start_time);
 	json_unsigned(&json, "duration_ns", status->end_time - status->start_time);
-	json_unsigned(&json, "events", census->total);
+	json_unsigned(&json, "events", inventory->total);
 	json_unsigned(&json, "chunks", status->chunks);
 	json_unsigned(&json, "segments", status->segments);
 	json_unsigned(&json, "file_bytes", status->bytes);
 	json_end_object(&json);
 }
 
-static void write_text(const struct census *census, FILE *file)
+static void write_text(const struct inventory *inventory, FILE *file)
 {
-	const struct trace_status *status = census->playback->status;
-	text_print(file, "%s is ", census->playback->name);
+	const struct trace_status *status = inventory->playback->status;
+	text_print(file, "%s is ", inventory->playback->name);
 	if (status->damaged_places)
 		text_print(file, "damaged in %s (%s)%s",
 			   format_counted(status->damaged_places, "place").text,
@@ -32,7 +32,7 @@ static void write_text(const struct census *census, FILE *file)
 		fputs("cut short", file);
 	fprintf(file, "%s %s over %s, in %s\n",
 		trace_is_whole(status) ? "whole:" : "; the intact part has",
-		format_counted(census->total, "event").text,
+		format_counted(inventory->total, "event").text,
 		format_duration(status->end_time - status->start_time).text,
 		format_counted(status->chunks, "chunk").text);
 	if (status->start_time)
@@ -46,16 +46,16 @@ static struct error *run(struct invocation *invocation)
 {
 	const struct options *options = &invocation->options;
 	struct playback *playback = invocation->analysis->playback;
-	struct census census CLEANUP(census_deinit) = { .playback = playback };
-	TRY(playback_add_consumer(playback, census_consume, &census));
+	struct inventory inventory CLEANUP(inventory_deinit) = { .playback = playback };
+	TRY(playback_add_consumer(playback, inventory_consume, &inventory));
 	playback->checks_outlines = true;
 	TRY(playback_run(playback));
 
 	TRY(output_open(&invocation->output));
 	if (option_given(options, OPTION_JSON))
-		write_json(&census, invocation->output.file);
+		write_json(&inventory, invocation->output.file);
 	else
-		write_text(&census, invocation->output.file);
+		write_text(&inventory, invocation->output.file);
 	invocation->status = trace_is_whole(playback->status) ? STATUS_OK : STATUS_NO_ANSWER;
 	return output_finish(&invocation->output);
 }

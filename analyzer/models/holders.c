@@ -15,19 +15,19 @@ void holders_deinit(struct holders *holders)
 
 static int by_bytes(const void *left_row, const void *right_row)
 {
-	const struct census_row *left = left_row;
-	const struct census_row *right = right_row;
+	const struct breakdown_row *left = left_row;
+	const struct breakdown_row *right = right_row;
 	return COMPARE(sum_of_all(right->by_class).bytes, sum_of_all(left->by_class).bytes)
 		       ?: COMPARE(left->key, right->key);
 }
 
 /* These records do not tell a forked process's own blocks from those that it inherited. */
-static struct error *take_census(struct holders *holders, enum scan_record record,
-				 census_rows *rows)
+static struct error *break_down(struct holders *holders, enum scan_record record,
+				breakdown_rows *rows)
 {
 	struct map types CLEANUP(map_deinit) = { 0 };
 	struct intern_table table CLEANUP(intern_table_deinit);
-	INTERN_TABLE_INIT(&table, struct census_row, by_class);
+	INTERN_TABLE_INIT(&table, struct breakdown_row, by_class);
 	VECTOR_FOR_EACH(scan, &holders->scans.scans) {
 		bool only_lost = map_find(&holders->scans.departed, (*scan)->image);
 		VECTOR_FOR_EACH(row, &(*scan)->rows) {
@@ -36,14 +36,15 @@ static struct error *take_census(struct holders *holders, enum scan_record recor
 				continue;
 			uint32_t id;
 			TRY(name_type(holders->playback->catalog, &types, row->label, &id));
-			struct census_row key = { .key = record == SCAN_TYPE ? id : row->detail };
+			struct breakdown_row key = { .key = record == SCAN_TYPE ? id
+										: row->detail };
 			TRY(intern_table_add(&table, &key, &id));
-			struct census_row *sums = intern_table_row(&table, id);
+			struct breakdown_row *sums = intern_table_row(&table, id);
 			block_sum_add(&sums->by_class[class_of_variant(row->variant)], row->sum);
 		}
 	}
 	for (uint32_t id = 0; id < table.count; id++)
-		TRY(VECTOR_PUSH(rows, *(struct census_row *)intern_table_row(&table, id)));
+		TRY(VECTOR_PUSH(rows, *(struct breakdown_row *)intern_table_row(&table, id)));
 	VECTOR_SORT(rows, by_bytes);
 	return NULL;
 }
@@ -149,8 +150,8 @@ struct error *holders_build(struct holders *holders, struct analysis *analysis)
 			     &holders->scans.departed, &own));
 	if (holders->first_moment != UINT64_MAX)
 		TRY(find_growth(holders, &first_scans, &own));
-	TRY(take_census(holders, SCAN_TYPE, &holders->types));
-	TRY(take_census(holders, SCAN_SIZES, &holders->sizes));
+	TRY(break_down(holders, SCAN_TYPE, &holders->types));
+	TRY(break_down(holders, SCAN_SIZES, &holders->sizes));
 	TRY(scan_coverage_warn_of_departed(&holders->scans, playback, holders->scans.departed_bytes,
 					   &holders->warnings));
 	TRY(warn_of_inherited(holders));

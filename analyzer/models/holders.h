@@ -1,4 +1,5 @@
-/* Who keeps the live memory: the tree of the latest scans, what in it grew, and their census. */
+/* Who keeps the live memory: the tree of the latest scans, what in it grew, and their blocks by
+ * kind. */
 #pragma once
 
 #include "analyzer/models/analysis.h"
@@ -7,20 +8,20 @@
 #include "analyzer/playback/coverage.h"
 
 /* The blocks of one C++ type, or of the sizes over half of a power of two. */
-struct census_row {
+struct breakdown_row {
 	uint64_t key; /* the type's name as a string of the catalog, or that power */
 	/* Not part of the row's identity: */
 	struct block_sum by_class[CLASS_COUNT];
 };
 
-typedef VECTOR(struct census_row) census_rows;
+typedef VECTOR(struct breakdown_row) breakdown_rows;
 
 /* A zeroed one can be released. */
 struct holders {
 	const struct playback *playback;
 	struct holder_tree tree;
-	census_rows types; /* those with the most bytes first, like the next */
-	census_rows sizes;
+	breakdown_rows types; /* those with the most bytes first, like the next */
+	breakdown_rows sizes;
 
 	/* These are empty unless some process has several scans in the window. */
 	holder_changes changes; /* since each process's first scan */

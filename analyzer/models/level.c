@@ -25,7 +25,7 @@ static void count_falls(struct level *level, int start)
 	}
 }
 
-struct level level_from(const struct series *bytes)
+struct level level_from(const struct curve *bytes)
 {
 	int length = bytes->length;
 	struct level level = { *bytes, .floor.length = length, .added.length = length };
@@ -39,7 +39,7 @@ struct level level_from(const struct series *bytes)
 		level.added.values[part] = level.floor.values[part] - level.floor.values[part - 1];
 
 	int warm_up = length * WARM_UP_PARTS / PARTS;
-	level.rise = series_sum(&level.added, warm_up, length);
+	level.rise = curve_sum(&level.added, warm_up, length);
 	count_falls(&level, warm_up);
 	return level;
 }
@@ -81,7 +81,7 @@ int level_reached_at(const struct level *level)
 	int last_parts = length / 4;
 	double goal =
 		level->deepest_fall > 0
-			? 0.9 * series_sum(&level->bytes, length - last_parts, length) / last_parts
+			? 0.9 * curve_sum(&level->bytes, length - last_parts, length) / last_parts
 			: 0.99 * level->bytes.values[length - 1];
 	int part = 0;
 	while (part < length - 1 && level->bytes.values[part] < goal)

@@ -4,16 +4,16 @@
 #include "analyzer/models/rises.h"
 
 struct level {
-	struct series bytes; /* without spikes of one part */
-	struct series floor; /* what is never undercut later */
-	struct series added; /* to the floor */
+	struct curve bytes; /* without spikes of one part */
+	struct curve floor; /* what is never undercut later */
+	struct curve added; /* to the floor */
 	/* These are of the time after the warm-up: */
 	double rise; /* of the floor */
 	double deepest_fall;
 	int falls; /* that are at least half as deep */
 };
 
-struct level level_from(const struct series *bytes);
+struct level level_from(const struct curve *bytes);
 
 /*
  * If the last three steps are those of a container that fills steadily and grows by a factor, and

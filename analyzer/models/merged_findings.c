@@ -211,7 +211,7 @@ static int compare_findings(const void *left_id, const void *right_id, void *con
 }
 
 static struct error *list_finding(struct merged_findings *merged, uint32_t id,
-				  const struct traits_census *census)
+				  const struct populations *populations)
 {
 	struct profile *profile = merged->profile;
 	struct merged_finding *row = &merged->list.items[id];
@@ -226,7 +226,7 @@ static struct error *list_finding(struct merged_findings *merged, uint32_t id,
 	TRY(VECTOR_PUSH(&profile->shares.findings,
 			(struct spread){ merged->names.strings.items[id],
 					 .is_pooled = row->trend.is_pooled }));
-	return spread_init(&profile->shares.findings.items[index], census, &row->trend.shares,
+	return spread_init(&profile->shares.findings.items[index], populations, &row->trend.shares,
 			   finding_is_growing(&row->sum));
 }
 
@@ -243,9 +243,9 @@ struct error *merged_findings_list(struct merged_findings *merged)
 			TRY(VECTOR_PUSH(&order, id));
 	}
 	id_list_sort_with(&order, compare_findings, merged);
-	struct traits_census census CLEANUP(traits_census_deinit) = { 0 };
-	TRY(traits_census_init(&census, &profile->shares));
+	struct populations populations CLEANUP(populations_deinit) = { 0 };
+	TRY(populations_init(&populations, &profile->shares));
 	VECTOR_FOR_EACH(id, &order)
-		TRY(list_finding(merged, *id, &census));
+		TRY(list_finding(merged, *id, &populations));
 	return NULL;
 }

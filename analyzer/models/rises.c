@@ -5,11 +5,11 @@
 /* A pause this many times as long as any other is a new start. */
 enum { OUTLYING_PAUSE = 5 };
 
-double series_sum(const struct series *series, int from, int to)
+double curve_sum(const struct curve *curve, int from, int to)
 {
 	double sum = 0;
 	for (int part = from; part < to; part++)
-		sum += series->values[part];
+		sum += curve->values[part];
 	return sum;
 }
 
@@ -21,7 +21,7 @@ struct pauses {
 };
 
 /* A pause counts from one rise to the next, so it is at least 1. */
-static struct pauses measure_from(const struct series *added, int start, struct rises *rises)
+static struct pauses measure_from(const struct curve *added, int start, struct rises *rises)
 {
 	struct pauses pauses = { .shortest = PARTS };
 	*rises = (struct rises){ 0 };
@@ -42,7 +42,7 @@ static struct pauses measure_from(const struct series *added, int start, struct 
 	return pauses;
 }
 
-struct rises rises_find(const struct series *added)
+struct rises rises_find(const struct curve *added)
 {
 	struct rises rises;
 	struct pauses pauses = measure_from(added, 1, &rises);
@@ -58,15 +58,15 @@ struct rises rises_find(const struct series *added)
 }
 
 /* A part that the bounds cut counts by its share. */
-static double sum_between(const struct series *series, double from, double to)
+static double sum_between(const struct curve *curve, double from, double to)
 {
 	double sum = 0;
 	for (int part = (int)from; part < to; part++)
-		sum += series->values[part] * (fmin(part + 1, to) - fmax(part, from));
+		sum += curve->values[part] * (fmin(part + 1, to) - fmax(part, from));
 	return sum;
 }
 
-bool rises_keep_pace(const struct series *added, const struct rises *rises, double unit)
+bool rises_keep_pace(const struct curve *added, const struct rises *rises, double unit)
 {
 	/*
 	 * A cache that fills at random keys slows down steadily. The less of the rise is looked at,
@@ -92,12 +92,12 @@ bool rises_keep_pace(const struct series *added, const struct rises *rises, doub
 }
 
 /* It counts from one rise to another, since steps that are far apart would else add or lose one. */
-double rises_pace(const struct series *added, const struct rises *rises)
+double rises_pace(const struct curve *added, const struct rises *rises)
 {
 	int from = rises->first + (rises->last - rises->first) / 4;
 	while (added->values[from] <= 0)
 		from--;
 	/* A life's last part may be cut short. */
 	int to = rises->last - (rises->last == PARTS - 1 && added->values[rises->last - 1] > 0);
-	return series_sum(added, from + 1, to + 1) / MAX(to - from, 1);
+	return curve_sum(added, from + 1, to + 1) / MAX(to - from, 1);
 }

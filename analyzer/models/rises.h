@@ -6,12 +6,12 @@
 #include "analyzer/models/evidence.h"
 
 /* A figure for each of the parts of a life that were seen. */
-struct series {
+struct curve {
 	double values[PARTS];
 	int length;
 };
 
-double series_sum(const struct series *series, int from, int to);
+double curve_sum(const struct curve *curve, int from, int to);
 
 /* The first part holds what the start left behind, and does not count as a rise. */
 struct rises {
@@ -23,13 +23,13 @@ struct rises {
 	bool is_regular;
 };
 
-struct rises rises_find(const struct series *added);
+struct rises rises_find(const struct curve *added);
 
 /*
  * Whether the rises' later half is not much smaller than their earlier one, after some warm-up. A
  * value is made of so many `unit`s, which arrive at random; 0 says that it is exact.
  */
-bool rises_keep_pace(const struct series *added, const struct rises *rises, double unit);
+bool rises_keep_pace(const struct curve *added, const struct rises *rises, double unit);
 
 /* What is added in a part, without the warm-up. */
-double rises_pace(const struct series *added, const struct rises *rises);
+double rises_pace(const struct curve *added, const struct rises *rises);

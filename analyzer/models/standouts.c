@@ -24,11 +24,11 @@ static bool is_tested(const struct population *all, uint32_t trait)
 	return all->by_trait.items[trait] > 1 && all->by_trait.items[trait] < all->recordings;
 }
 
-struct error *traits_census_init(struct traits_census *census, const struct shares *shares)
+struct error *populations_init(struct populations *populations, const struct shares *shares)
 {
-	const struct fleet *fleet = census->fleet = shares->fleet;
+	const struct fleet *fleet = populations->fleet = shares->fleet;
 	for (enum measure measure = 0; measure < MEASURE_COUNT; measure++) {
-		struct population *all = &census->of[measure];
+		struct population *all = &populations->of[measure];
 		TRY(VECTOR_EXTEND(&all->by_trait, fleet->traits.count));
 		VECTOR_FOR_EACH(part, &shares->recordings) {
 			const struct member *member = &fleet->members.items[part->member];
@@ -45,10 +45,10 @@ struct error *traits_census_init(struct traits_census *census, const struct shar
 	return NULL;
 }
 
-void traits_census_deinit(struct traits_census *census)
+void populations_deinit(struct populations *populations)
 {
 	for (int measure = 0; measure < MEASURE_COUNT; measure++)
-		vector_deinit(&census->of[measure].by_trait);
+		vector_deinit(&populations->of[measure].by_trait);
 }
 
 struct tally {
@@ -211,15 +211,15 @@ static struct error *add_up_hosts(const struct fleet *fleet, const share_list *s
 	return NULL;
 }
 
-struct error *spread_init(struct spread *spread, const struct traits_census *census,
+struct error *spread_init(struct spread *spread, const struct populations *populations,
 			  const share_list *shares, bool grows)
 {
 	enum measure measure = grows ? MEASURE_RATE : MEASURE_BYTES;
-	TRY(add_up_hosts(census->fleet, shares, &spread->hosts));
+	TRY(add_up_hosts(populations->fleet, shares, &spread->hosts));
 	struct tally *by_trait AUTO_FREE = NULL;
-	TRY_ALLOCATE(by_trait, census->fleet->traits.count);
-	struct trial trial = { &census->of[measure], .by_trait = by_trait };
-	count_shares(&trial, census->fleet, shares, measure);
+	TRY_ALLOCATE(by_trait, populations->fleet->traits.count);
+	struct trial trial = { &populations->of[measure], .by_trait = by_trait };
+	count_shares(&trial, populations->fleet, shares, measure);
 	TRY(find_unlikely(&trial, false, &spread->standouts));
 	if (!spread->standouts.count)
 		TRY(find_unlikely(&trial, true, &spread->standouts));

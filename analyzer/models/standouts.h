@@ -11,7 +11,7 @@
 enum measure { MEASURE_BYTES, MEASURE_RATE, MEASURE_COUNT };
 
 /* Which recordings could have shown a finding. Some may be too short to have a rate. */
-struct traits_census {
+struct populations {
 	const struct fleet *fleet;
 	struct population {
 		uint32_t recordings;
@@ -22,10 +22,10 @@ struct traits_census {
 };
 
 /* Takes a zeroed struct. */
-MUST_CHECK struct error *traits_census_init(struct traits_census *census,
-					    const struct shares *shares);
-void traits_census_deinit(struct traits_census *census);
+MUST_CHECK struct error *populations_init(struct populations *populations,
+					  const struct shares *shares);
+void populations_deinit(struct populations *populations);
 
 /* Takes a finding's shares by recording. */
-MUST_CHECK struct error *spread_init(struct spread *spread, const struct traits_census *census,
+MUST_CHECK struct error *spread_init(struct spread *spread, const struct populations *populations,
 				     const share_list *shares, bool grows);

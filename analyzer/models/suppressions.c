@@ -13,15 +13,15 @@
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define NO_BREAK_SPACE "\xc2\xa0"
 
-enum verdict { VERDICT_OPEN, VERDICT_KEPT, VERDICT_SUPPRESSED };
-static_assert(VERDICT_OPEN == 0, "the vector of verdicts grows with zeros");
+enum match { MATCH_UNTRIED, MATCH_NONE, MATCH_FOUND };
+static_assert(MATCH_UNTRIED == 0, "the vector of matches grows with zeros");
 
 static void patterns_deinit(struct suppressions *suppressions)
 {
 	VECTOR_FOR_EACH(suppression, &suppressions->list)
 		free(suppression->pattern);
 	vector_deinit(&suppressions->list);
-	vector_deinit(&suppressions->verdicts);
+	vector_deinit(&suppressions->matches);
 	map_deinit(&suppressions->by_start);
 }
 
@@ -319,14 +319,14 @@ static bool matches_place(struct suppressions *suppressions, const struct symbol
 static bool matches_slot(struct suppressions *suppressions, const struct symbols *symbols,
 			 size_t slot)
 {
-	uint8_t *verdict = &suppressions->verdicts.items[slot];
-	if (*verdict == VERDICT_OPEN) {
+	uint8_t *match = &suppressions->matches.items[slot];
+	if (*match == MATCH_UNTRIED) {
 		bool matched = slot < HEAP_CALL_COUNT ? matches_allocator(suppressions, slot)
 						      : matches_place(suppressions, symbols,
 								      slot - HEAP_CALL_COUNT);
-		*verdict = matched ? VERDICT_SUPPRESSED : VERDICT_KEPT;
+		*match = matched ? MATCH_FOUND : MATCH_NONE;
 	}
-	return *verdict == VERDICT_SUPPRESSED;
+	return *match == MATCH_FOUND;
 }
 
 /* Every frame is tried, even after a match, so that each pattern that fits counts as used. */
@@ -335,7 +335,7 @@ static struct error *match_list(struct suppressions *suppressions, const struct 
 {
 	if (!suppressions->list.count)
 		return NULL;
-	TRY(VECTOR_EXTEND(&suppressions->verdicts, HEAP_CALL_COUNT + symbols->places.count));
+	TRY(VECTOR_EXTEND(&suppressions->matches, HEAP_CALL_COUNT + symbols->places.count));
 	*matched |= matches_slot(suppressions, symbols, subject.heap_call);
 	CALL_FOR_EACH(node, symbols, subject.call)
 		*matched |=
@@ -369,5 +369,5 @@ void suppressions_forget_uses(struct suppressions *suppressions)
 {
 	VECTOR_FOR_EACH(suppression, &suppressions->list)
 		suppression->used = false;
-	vector_deinit(&suppressions->verdicts);
+	vector_deinit(&suppressions->matches);
 }

@@ -18,7 +18,7 @@ struct suppressions {
 	bool uses_defaults; /* whether the modules' own count too */
 
 	/* The rest is private. */
-	VECTOR(uint8_t) verdicts; /* by allocator and then by place, so that each is matched once */
+	VECTOR(uint8_t) matches; /* by allocator and then by place, so that each is matched once */
 	struct map by_start; /* by the hash of the text after ^: an index in `list`, plus one */
 	bool mappings_read;
 	VECTOR(struct suppressions *) defaults; /* by module; NULL until they are needed */

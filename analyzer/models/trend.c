@@ -30,10 +30,10 @@ struct trial {
 	double long_deaths; /* of blocks that lived for a part or more */
 	int lifetime; /* blocks that have lived so many parts are kept */
 	uint32_t kept_unseen; /* the parts that the next two lack */
-	struct series kept; /* those survivors, by the part in which they were allocated */
-	struct series kept_bytes;
+	struct curve kept; /* those survivors, by the part in which they were allocated */
+	struct curve kept_bytes;
 	struct rises kept_rises;
-	struct series levels;
+	struct curve levels;
 };
 
 static double sum_of(const double *values, int from, int to)
@@ -44,14 +44,14 @@ static double sum_of(const double *values, int from, int to)
 	return sum;
 }
 
-static struct series seen_parts(const double *values, int length, uint32_t unseen)
+static struct curve seen_parts(const double *values, int length, uint32_t unseen)
 {
-	struct series series = { 0 };
+	struct curve curve = { 0 };
 	for (int part = 0; part < length; part++) {
 		if (!(unseen >> part & 1))
-			series.values[series.length++] = values[part];
+			curve.values[curve.length++] = values[part];
 	}
-	return series;
+	return curve;
 }
 
 /* A few lost events cannot account for many survivors. */
@@ -127,7 +127,7 @@ static struct verdict too_few(const struct trial *trial, const struct rises *ris
 }
 
 /* Says what the rises lack for growth, or else gives `reason`. `unit` is as for rises_keep_pace. */
-static struct verdict judge_rises(const struct trial *trial, const struct series *added,
+static struct verdict judge_rises(const struct trial *trial, const struct curve *added,
 				  const struct rises *rises, double strength, double unit,
 				  enum reason reason)
 {
@@ -147,7 +147,7 @@ static struct verdict judge_survivors(const struct trial *trial)
 	const struct rises *rises = &trial->kept_rises;
 	if (trial->kept.length < LEAST_SEEN_PARTS)
 		return (struct verdict){ .reason = REASON_NOISY };
-	double blocks = series_sum(&trial->kept, rises->first, trial->kept.length);
+	double blocks = curve_sum(&trial->kept, rises->first, trial->kept.length);
 	bool any_freed = sum_of(trial->evidence->deaths, 0, PARTS) > 0;
 	struct verdict verdict = judge_rises(trial, &trial->kept, rises, blocks / LEAST_BLOCKS, 1,
 					     any_freed ? REASON_OLD_STAY : REASON_NONE_FREED);
@@ -156,7 +156,7 @@ static struct verdict judge_survivors(const struct trial *trial)
 	int parts = any_freed ? MAX(trial->lifetime, 1) : PARTS;
 	verdict.figure = round_unsigned(parts * trial->part_length);
 	/* Blocks of no size are not growth in bytes, but they take memory all the same. */
-	struct series bytes = trial->kept_bytes;
+	struct curve bytes = trial->kept_bytes;
 	for (int part = 0; part < bytes.length; part++)
 		bytes.values[part] = fmax(bytes.values[part], trial->kept.values[part]);
 	verdict.rate = per_second(trial, rises_pace(&bytes, rises));
@@ -185,7 +185,7 @@ static double level_noise(const struct trial *trial, const struct level *level)
 /* Its steps go by the clock, so the parts that went unseen stay in. */
 static struct verdict judge_container(const struct trial *trial, int length)
 {
-	struct series levels = seen_parts(trial->evidence->levels, length, 0);
+	struct curve levels = seen_parts(trial->evidence->levels, length, 0);
 	struct level level = level_from(&levels);
 	double pace = level_container_pace(&level);
 	double blocks = sum_of(trial->evidence->survivors, 0, PARTS);
@@ -201,7 +201,7 @@ static struct verdict judge_level(const struct trial *trial, int length)
 	struct verdict of_container = judge_container(trial, length);
 	if (of_container.reason)
 		return of_container;
-	struct series levels = seen_parts(trial->evidence->levels, length, trial->unseen);
+	struct curve levels = seen_parts(trial->evidence->levels, length, trial->unseen);
 	struct level level = level_from(&levels);
 	double noise = level_noise(trial, &level);
 	if (level.rise <= noise || !trial->evidence->of_dead.blocks)
@@ -229,7 +229,7 @@ static bool has_exited(const struct evidence *evidence)
  */
 static struct verdict judge_until_shutdown(const struct trial *trial)
 {
-	struct series levels = seen_parts(trial->evidence->levels, PARTS, 0);
+	struct curve levels = seen_parts(trial->evidence->levels, PARTS, 0);
 	int peak = levels.length / 2;
 	for (int part = peak; part < levels.length; part++)
 		peak = levels.values[part] >= levels.values[peak] ? part : peak;
@@ -339,7 +339,7 @@ static bool has_few_samples(const struct trial *trial)
 	while (last && !evidence->survivors[last])
 		last--;
 	const double unlikely = 0.002;
-	double kept = series_sum(&trial->kept, 0, trial->kept.length);
+	double kept = curve_sum(&trial->kept, 0, trial->kept.length);
 	if (sum_of(evidence->deaths, 0, PARTS) < LEAST_BLOCKS)
 		return trial->unit > 0 &&
 		       pow((last + 1.0) / PARTS, sum_of(evidence->survivors, 0, PARTS)) > unlikely;
@@ -358,14 +358,14 @@ static struct verdict judge_stability(const struct trial *trial, struct verdict 
 					 .figure = round_unsigned(
 						 sum_of(evidence->survivors, 0, PARTS)) };
 	/* Where blocks turn over, a few of them outlive the others by chance. */
-	double strays = series_sum(&trial->kept, trial->kept.length / 2, trial->kept.length);
+	double strays = curve_sum(&trial->kept, trial->kept.length / 2, trial->kept.length);
 	bool is_of_warm_up = parts_older_than(trial->lifetime, trial->busy) < WARM_UP_PARTS;
 	if (!is_of_warm_up && (kept->goes_on || 3 * kept->calm < trial->kept.length) &&
 	    kept->count &&
 	    (strays * 2 * KEPT_PER_FREED > trial->long_deaths || !trial->long_deaths || strays > 1))
 		return of_survivors;
 
-	struct series levels = trial->levels;
+	struct curve levels = trial->levels;
 	bool is_in_flight = evidence->deaths[0] >=
 			    fmax(KEPT_PER_FREED * sum_of(evidence->survivors, PARTS - 2, PARTS),
 				 MOST_REPLACEMENTS);

@@ -4,9 +4,9 @@
  */
 #pragma once
 
-#include "analyzer/models/census.h"
 #include "analyzer/models/counter_summary.h"
 #include "analyzer/models/holders.h"
+#include "analyzer/models/inventory.h"
 #include "analyzer/models/ledgers.h"
 #include "analyzer/models/memory.h"
 #include "analyzer/models/timeline.h"
@@ -29,7 +29,7 @@ struct report {
 	struct timeline *timeline;
 	struct counter_model *counter_model; /* likewise */
 	struct counter_summary counters;
-	struct census census;
+	struct inventory inventory;
 	struct coverage coverage; /* of all sources, like the next */
 	struct warnings warnings;
 };

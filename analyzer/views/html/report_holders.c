@@ -1,4 +1,4 @@
-/* The tree of `reel holders`, whose branches open and close, and the census of the scans. */
+/* The tree of `reel holders`, whose branches open and close, and the scans' blocks by kind. */
 #include <inttypes.h>
 
 #include "analyzer/emit/markup.h"
@@ -7,7 +7,7 @@
 #include "analyzer/views/text/holder_report.h"
 #include "analyzer/views/text/holder_words.h"
 
-enum { HOLDERS_SHOWN = 2000, CENSUS_ROWS_SHOWN = 20, SHARERS_SHOWN = 3 };
+enum { HOLDERS_SHOWN = 2000, BREAKDOWN_ROWS_SHOWN = 20, SHARERS_SHOWN = 3 };
 
 /* A branch starts open if it has one in so many of the bytes. */
 enum { LEAST_OPEN_PART = 20 };
@@ -113,8 +113,8 @@ static void write_classes(const struct block_sum *totals, FILE *file)
 	fputs("</div></div>\n", file);
 }
 
-static void write_census(const struct report *report, const census_rows *rows, const char *title,
-			 FILE *file)
+static void write_breakdown(const struct report *report, const breakdown_rows *rows,
+			    const char *title, FILE *file)
 {
 	if (!rows->count)
 		return;
@@ -122,8 +122,8 @@ static void write_census(const struct report *report, const census_rows *rows, c
 		"<h3>By %s</h3><div class=\"card padded\"><table>\n"
 		"<tr><th>Size<th>Blocks<th>Lost<th class=\"left wide\"></tr>\n",
 		title);
-	size_t shown = MIN(rows->count, report->rows ?: CENSUS_ROWS_SHOWN);
-	for (const struct census_row *row = rows->items; row < rows->items + shown; row++) {
+	size_t shown = MIN(rows->count, report->rows ?: BREAKDOWN_ROWS_SHOWN);
+	for (const struct breakdown_row *row = rows->items; row < rows->items + shown; row++) {
 		struct block_sum all = sum_of_all(row->by_class);
 		uint64_t lost = sum_of_lost(row->by_class).blocks;
 		fprintf(file, "<tr><td>%s<td>%s<td>%s<td class=\"left\">",
@@ -163,7 +163,7 @@ struct error *report_write_holders(const struct report *report, FILE *file)
 	TRY(write_children(&tree, 0, file));
 	fputs("</div>\n", file);
 	write_classes(holders->scans.totals, file);
-	write_census(report, &holders->types, "C++ type", file);
-	write_census(report, &holders->sizes, "block size", file);
+	write_breakdown(report, &holders->types, "C++ type", file);
+	write_breakdown(report, &holders->sizes, "block size", file);
 	return NULL;
 }

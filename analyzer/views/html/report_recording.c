@@ -87,7 +87,7 @@ static void write_completeness(const struct report *report, const gap_list *gaps
 			       const module_list *modules, FILE *file)
 {
 	const struct playback *playback = report->playback;
-	const struct census *census = &report->census;
+	const struct inventory *inventory = &report->inventory;
 	uint64_t start = playback_start(playback);
 	begin_table("completeness", "How complete it is", file);
 	write_state_of_file(playback->status, file);
@@ -98,7 +98,7 @@ static void write_completeness(const struct report *report, const gap_list *gaps
 		       format_counted(gaps->count, "gap").text);
 	else
 		write_fact("Gaps", "none", file);
-	write_fact("Events", format_count(census->total).text, file);
+	write_fact("Events", format_count(inventory->total).text, file);
 
 	/* The recorder counts only what it drops. */
 	bool is_cut = playback_stops_early(playback);
@@ -113,10 +113,10 @@ static void write_completeness(const struct report *report, const gap_list *gaps
 	if (uncounted)
 		fprintf(file, "an unknown number %s", uncounted);
 	fputs("</tr>\n", file);
-	if (census->late)
-		write_fact("Events that came late", format_count(census->late).text, file);
-	write_fact("Whole stacks", format_count(census->whole_stacks).text, file);
-	write_fact("Cut stacks", format_count(census->cut_stacks).text, file);
+	if (inventory->late)
+		write_fact("Events that came late", format_count(inventory->late).text, file);
+	write_fact("Whole stacks", format_count(inventory->whole_stacks).text, file);
+	write_fact("Cut stacks", format_count(inventory->cut_stacks).text, file);
 	if (modules->count)
 		write_state_of_symbols(modules, file);
 	end_table(0, file);
@@ -221,10 +221,10 @@ static void write_processes(const struct report *report, FILE *file)
 	size_t count = 0;
 	begin_table("processes", "Processes", file);
 	fputs("<tr><th>Pid<th class=\"left\">Command<th>Exit</tr>\n", file);
-	for (uint32_t id = 1; id < report->census.images.count; id++) {
-		const struct process_record *record = &report->census.images.items[id];
+	for (uint32_t id = 1; id < report->inventory.images.count; id++) {
+		const struct process_record *record = &report->inventory.images.items[id];
 		const struct image *image = catalog_image(catalog, id);
-		if (!census_lists(&report->census, id) || ++count > row_limit(report))
+		if (!inventory_lists(&report->inventory, id) || ++count > row_limit(report))
 			continue;
 		fprintf(file, "<tr><td>%" PRIu32, image->pid);
 		MARKUP(file,

@@ -108,7 +108,8 @@ static void write_counted(const struct report *report, FILE *file)
 		fprintf(file, "<h2>%s of the whole target</h2>\n",
 			format_counted(summary->target.counters.count, "counter").text);
 	else
-		fprintf(file, "<h2>%s</h2>\n", format_counted(report->census.total, "event").text);
+		fprintf(file, "<h2>%s</h2>\n",
+			format_counted(report->inventory.total, "event").text);
 }
 
 struct error *report_write_summary(const struct report *report, FILE *file)

@@ -91,13 +91,13 @@ static struct error *write_grown(const struct holder_report *report, struct json
 	return NULL;
 }
 
-static void write_census(const struct holder_report *report, struct json *json, bool of_types)
+static void write_breakdown(const struct holder_report *report, struct json *json, bool of_types)
 {
-	const census_rows *rows = of_types ? &report->holders->types : &report->holders->sizes;
+	const breakdown_rows *rows = of_types ? &report->holders->types : &report->holders->sizes;
 	size_t count = MIN(rows->count, report->top ?: SIZE_MAX);
 	json_begin_array(json, of_types ? "types" : "sizes");
 	for (size_t index = 0; index < count; index++) {
-		const struct census_row *row = &rows->items[index];
+		const struct breakdown_row *row = &rows->items[index];
 		json_begin_object(json, NULL);
 		if (of_types)
 			json_string(json, "name", symbols_string(report->symbols, row->key));
@@ -129,8 +129,8 @@ struct error *holder_report_write_json(struct holder_report *report)
 	warnings_write_json(&holders->warnings, &json);
 	TRY(write_grown(report, &json));
 	TRY(write_children(report, &json, "roots", 0));
-	write_census(report, &json, true);
-	write_census(report, &json, false);
+	write_breakdown(report, &json, true);
+	write_breakdown(report, &json, false);
 	json_end_object(&json);
 	return NULL;
 }

@@ -5,7 +5,7 @@
 #include "analyzer/views/text/holder_report.h"
 #include "analyzer/views/text/holder_words.h"
 
-enum { HOLDERS_SHOWN = 20, GROWN_SHOWN = 3, SHARERS_WITH_TOP = 3, CENSUS_ROWS_SHOWN = 5 };
+enum { HOLDERS_SHOWN = 20, GROWN_SHOWN = 3, SHARERS_WITH_TOP = 3, BREAKDOWN_ROWS_SHOWN = 5 };
 
 /* Unless --top is given, text leaves out a holder with less of the bytes and of the growth. */
 #define LEAST_SHARE 0.01
@@ -206,8 +206,8 @@ static struct error *write_grown(const struct holder_report *report)
 	return NULL;
 }
 
-static void write_census_line(FILE *file, struct block_sum sum, const char *name,
-			      struct block_sum lost)
+static void write_breakdown_line(FILE *file, struct block_sum sum, const char *name,
+				 struct block_sum lost)
 {
 	text_print(file, "%10s %11s  %s", format_size(sum.bytes).text,
 		   format_count(sum.blocks).text, name);
@@ -235,29 +235,29 @@ static void write_classes(const struct holder_report *report)
 		fprintf(file, "\n%10s %11s  class\n", "size", "blocks");
 	for (size_t index = 0; index < ARRAY_LENGTH(rows); index++) {
 		if (totals[rows[index].block_class].blocks)
-			write_census_line(file, totals[rows[index].block_class], rows[index].words,
-					  (struct block_sum){ 0 });
+			write_breakdown_line(file, totals[rows[index].block_class],
+					     rows[index].words, (struct block_sum){ 0 });
 	}
 }
 
-static void write_census(const struct holder_report *report, bool of_types)
+static void write_breakdown(const struct holder_report *report, bool of_types)
 {
-	const census_rows *rows = of_types ? &report->holders->types : &report->holders->sizes;
+	const breakdown_rows *rows = of_types ? &report->holders->types : &report->holders->sizes;
 	FILE *file = report->output->file;
-	size_t shown = MIN(rows->count, report->top ?: CENSUS_ROWS_SHOWN);
+	size_t shown = MIN(rows->count, report->top ?: BREAKDOWN_ROWS_SHOWN);
 	if (shown)
 		fprintf(file, "\n%10s %11s  %s\n", "size", "blocks",
 			of_types ? "C++ type" : "block size");
 	for (size_t index = 0; index < shown; index++) {
-		const struct census_row *row = &rows->items[index];
+		const struct breakdown_row *row = &rows->items[index];
 		char sizes[2 * sizeof(struct unit_text) + 16];
 		if (!of_types)
 			snprintf(sizes, sizeof(sizes), "over %s, up to %s",
 				 format_size(row->key / 2).text, format_size(row->key).text);
-		write_census_line(file, sum_of_all(row->by_class),
-				  of_types ? ABBREVIATED(symbols_string(report->symbols, row->key))
-					   : sizes,
-				  sum_of_lost(row->by_class));
+		write_breakdown_line(
+			file, sum_of_all(row->by_class),
+			of_types ? ABBREVIATED(symbols_string(report->symbols, row->key)) : sizes,
+			sum_of_lost(row->by_class));
 	}
 	if (shown < rows->count)
 		fprintf(file, "%24s... and %s more\n", "", format_count(rows->count - shown).text);
@@ -307,7 +307,7 @@ struct error *holder_report_write_text(struct holder_report *report)
 	TRY(write_grown(report));
 	TRY(write_tree(report));
 	write_classes(report);
-	write_census(report, true);
-	write_census(report, false);
+	write_breakdown(report, true);
+	write_breakdown(report, false);
 	return NULL;
 }

@@ -13,7 +13,7 @@ struct process_record {
 	uint32_t status; /* as wait(2) encodes it */
 };
 
-struct census {
+struct inventory {
 	const struct playback *playback;
 	uint64_t events[EVENT_KIND_COUNT];
 	uint64_t total;
@@ -24,13 +24,13 @@ struct census {
 	VECTOR(struct process_record) images; /* as long as the catalog's, after the last batch */
 };
 
-void census_deinit(struct census *census);
+void inventory_deinit(struct inventory *inventory);
 
 /* A consumer. Start with `{ .playback = playback }`. */
-MUST_CHECK struct error *census_consume(void *context, const struct event_batch *batch);
+MUST_CHECK struct error *inventory_consume(void *context, const struct event_batch *batch);
 
 /* The events of all kinds that go by this name. */
-uint64_t census_count(const struct census *census, const char *name);
+uint64_t inventory_count(const struct inventory *inventory, const char *name);
 
 /* Whether the image is selected, and had started by the window's end. */
-bool census_lists(const struct census *census, uint32_t image);
+bool inventory_lists(const struct inventory *inventory, uint32_t image);
