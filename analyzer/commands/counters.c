@@ -4,18 +4,11 @@
 #include "analyzer/emit/text.h"
 #include "analyzer/models/counter_summary.h"
 #include "analyzer/views/text/caveats.h"
+#include "analyzer/views/text/figures.h"
 
 enum { SLOWEST_SHOWN = 5, SLOWEST_MAX = 1000, NAME_WIDTH = 18 };
 
-static double per_second(const struct counter_summary *summary, uint64_t total)
-{
-	const struct target_counters *target = &summary->model->target;
-	uint64_t span = target->to_time - target->from_time;
-	return span ? (double)total * SECOND / (double)span : NAN;
-}
-
-static void write_json_figures(const struct counter_summary *summary,
-			       const struct counter_subject *subject, struct json *json)
+static void write_json_figures(const struct counter_subject *subject, struct json *json)
 {
 	json_begin_object(json, "counters");
 	VECTOR_FOR_EACH(figures, &subject->counters) {
@@ -28,7 +21,7 @@ static void write_json_figures(const struct counter_summary *summary,
 			json_unsigned(json, "max", figures->max);
 			json_unsigned(json, "calls", figures->calls);
 		} else {
-			json_double(json, "per_second", per_second(summary, figures->total));
+			json_double(json, "per_second", figures->per_second);
 		}
 		json_double(json, "running_share", figures->running_share);
 		json_end_object(json);
@@ -75,7 +68,7 @@ static void write_json(const struct counter_summary *summary, size_t shown, FILE
 		json_string(&json, "name", subject->function->name);
 		json_unsigned(&json, "calls", subject->function->calls);
 		json_unsigned(&json, "unmatched", subject->function->unmatched);
-		write_json_figures(summary, subject, &json);
+		write_json_figures(subject, &json);
 		write_json_slowest(model, subject->function, &json);
 		json_end_object(&json);
 	}
@@ -85,7 +78,7 @@ static void write_json(const struct counter_summary *summary, size_t shown, FILE
 		json_begin_object(&json, "target");
 		json_unsigned(&json, "from_ns", model->target.from_time);
 		json_unsigned(&json, "to_ns", model->target.to_time);
-		write_json_figures(summary, &summary->target, &json);
+		write_json_figures(&summary->target, &json);
 		json_end_object(&json);
 	} else {
 		json_null(&json, "target");
@@ -117,7 +110,7 @@ static void write_figures(const struct counter_summary *summary,
 	VECTOR_FOR_EACH(figures, &subject->counters) {
 		double of_calls[] = { figures->mean, (double)figures->p50, (double)figures->p99,
 				      (double)figures->max };
-		double rate = per_second(summary, figures->total);
+		double rate = figures->per_second;
 		fputs("  ", file);
 		text_put_padded(file, figures->name, width);
 		fprintf(file, " %16s",
@@ -177,11 +170,9 @@ static void write_text(const struct counter_summary *summary, size_t shown,
 		       const struct output *output)
 {
 	const struct counter_model *model = summary->model;
-	uint64_t calls = 0;
-	VECTOR_FOR_EACH(function, &model->functions)
-		calls += function->calls;
 	if (model->functions.count)
-		output_print(output, STYLE_BOLD, "%s of %s", format_counted(calls, "call").text,
+		output_print(output, STYLE_BOLD, "%s of %s",
+			     format_counted(summary->calls, "call").text,
 			     format_counted(model->functions.count, "function").text);
 	else
 		output_print(output, STYLE_BOLD,

@@ -7,7 +7,7 @@
 #include "analyzer/emit/text.h"
 #include "analyzer/models/own_frames.h"
 #include "analyzer/views/text/caveats.h"
-#include "analyzer/views/text/finding_words.h"
+#include "analyzer/views/text/figures.h"
 #include "analyzer/views/text/memory_words.h"
 #include "analyzer/views/text/stack_output.h"
 #include "common/units.h"

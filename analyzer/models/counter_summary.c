@@ -96,6 +96,9 @@ static struct error *add_counter(struct counter_summary *summary, struct counter
 		figures.max = per_call->max;
 		TRY(distribution_percentile(per_call, 50, &figures.p50));
 		TRY(distribution_percentile(per_call, 99, &figures.p99));
+	} else {
+		uint64_t span = summary->model->target.to_time - summary->model->target.from_time;
+		figures.per_second = span ? (double)figures.total * SECOND / (double)span : NAN;
 	}
 	return VECTOR_PUSH(&subject->counters, figures);
 }
@@ -105,6 +108,7 @@ static struct error *summarize_function(struct counter_summary *summary,
 {
 	const struct counted_function *function = subject->function;
 	const struct counter_names *names = summary->model->names;
+	summary->calls += function->calls;
 	for (unsigned counter = 0; counter < names->count; counter++) {
 		uint64_t read = function->calls_read[counter];
 		if (read)
@@ -174,15 +178,4 @@ void counter_summary_deinit(struct counter_summary *summary)
 	vector_deinit(&summary->functions);
 	vector_deinit(&summary->unavailable);
 	warnings_deinit(&summary->warnings);
-}
-
-struct unit_text format_counter(bool is_time, double value)
-{
-	if (is_time)
-		return format_duration(round_unsigned(value));
-	if (value >= 100 || value == floor(value))
-		return format_count(round_unsigned(value));
-	struct unit_text result;
-	snprintf(result.text, sizeof(result.text), "%.3g", value);
-	return result;
 }

@@ -10,6 +10,7 @@ struct counter_figures {
 	bool is_time; /* nanoseconds */
 	uint64_t total; /* scaled */
 	double running_share;
+	double per_second; /* only for the whole target; NAN if it was read at one time alone */
 	/* Only for a function, over the calls in which the counter ran: */
 	uint64_t calls;
 	double mean;
@@ -34,6 +35,7 @@ struct counter_subject {
 struct counter_summary {
 	const struct counter_model *model;
 	VECTOR(struct counter_subject) functions;
+	uint64_t calls; /* of all functions */
 	struct counter_subject target;
 	id_list unavailable;
 	bool scaled; /* some figures are estimates */
@@ -45,6 +47,3 @@ struct counter_summary {
 MUST_CHECK struct error *counter_summary_init(struct counter_summary *summary,
 					      const struct counter_model *model);
 void counter_summary_deinit(struct counter_summary *summary);
-
-/* "1.2 ms" or "1,200". */
-struct unit_text format_counter(bool is_time, double value);

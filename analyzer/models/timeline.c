@@ -1,8 +1,5 @@
 #include "analyzer/models/timeline.h"
 
-#include <string.h>
-
-#include "analyzer/models/counter_summary.h"
 #include "analyzer/models/scan_coverage.h"
 
 /* The length is not known beforehand, so points are merged whenever there are too many. */
@@ -443,17 +440,4 @@ struct error *timeline_finish(struct timeline *timeline, size_t max_points, bool
 			"memory figures other than RSS are estimates from one allocation per %s",
 			format_size(playback->header->sample_interval).text));
 	return NULL;
-}
-
-struct unit_text series_format(const struct series *series, double value)
-{
-	struct unit_text result = series->unit == SERIES_PER_SECOND
-					  ? format_counter(false, value)
-					  : format_size(round_unsigned(value));
-	if (unit_is_share_of_time(series->unit))
-		snprintf(result.text, sizeof(result.text), "%.2f %s", value,
-			 series->unit == SERIES_CPUS ? "CPUs" : "threads");
-	else if (series->unit != SERIES_BYTES)
-		strncat(result.text, "/s", sizeof(result.text) - strlen(result.text) - 1);
-	return result;
 }

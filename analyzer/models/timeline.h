@@ -98,6 +98,3 @@ static inline uint64_t timeline_time(const struct timeline *timeline, size_t poi
 {
 	return timeline->start + point * timeline->step;
 }
-
-/* "3.8 MiB", "1.2 MiB/s", "1,200/s", "0.75 CPUs", "3.50 threads". */
-struct unit_text series_format(const struct series *series, double value);

@@ -4,7 +4,7 @@
 #include "analyzer/views/html/assets.h"
 #include "analyzer/views/html/flame_graph.h"
 #include "analyzer/views/html/report.h"
-#include "analyzer/views/text/finding_words.h"
+#include "analyzer/views/text/figures.h"
 #include "analyzer/views/text/fleet_words.h"
 #include "analyzer/views/text/lifetimes.h"
 

@@ -1,5 +1,6 @@
 #include "analyzer/emit/markup.h"
 #include "analyzer/views/html/report.h"
+#include "analyzer/views/text/figures.h"
 
 /* A plot's own units; the page stretches it. */
 enum { PLOT_WIDTH = 1000, PLOT_HEIGHT = 100, TIME_LABELS = 9 };

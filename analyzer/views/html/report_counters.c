@@ -2,6 +2,7 @@
 
 #include "analyzer/emit/markup.h"
 #include "analyzer/views/html/report.h"
+#include "analyzer/views/text/figures.h"
 
 static void write_cell(bool is_time, double value, FILE *file)
 {
@@ -11,8 +12,6 @@ static void write_cell(bool is_time, double value, FILE *file)
 static void write_figures(const struct counter_summary *summary,
 			  const struct counter_subject *subject, FILE *file)
 {
-	const struct target_counters *target = &summary->model->target;
-	double seconds = (double)(target->to_time - target->from_time) / SECOND;
 	fprintf(file,
 		"<div class=\"card padded\"><table>\n"
 		"<tr><th class=\"left\">Counter<th>Total%s%s</tr>\n",
@@ -27,7 +26,7 @@ static void write_figures(const struct counter_summary *summary,
 			write_cell(figures->is_time, (double)figures->p99, file);
 			write_cell(figures->is_time, (double)figures->max, file);
 		} else {
-			write_cell(figures->is_time, (double)figures->total / seconds, file);
+			write_cell(figures->is_time, figures->per_second, file);
 		}
 		if (summary->scaled)
 			fprintf(file, "<td>%.1f%%", floor(1000 * figures->running_share) / 10);

@@ -3,7 +3,7 @@
 
 #include "analyzer/emit/markup.h"
 #include "analyzer/views/html/report.h"
-#include "analyzer/views/text/finding_words.h"
+#include "analyzer/views/text/figures.h"
 #include "analyzer/views/text/holder_report.h"
 #include "analyzer/views/text/holder_words.h"
 

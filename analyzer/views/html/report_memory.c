@@ -1,7 +1,7 @@
 /* What the RSS is made of, as `reel memory` has it. */
 #include "analyzer/emit/markup.h"
 #include "analyzer/views/html/report.h"
-#include "analyzer/views/text/finding_words.h"
+#include "analyzer/views/text/figures.h"
 #include "analyzer/views/text/memory_words.h"
 
 enum { SITES_SHOWN = 10 };

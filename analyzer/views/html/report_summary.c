@@ -1,7 +1,7 @@
 /* The first tab: the verdict, each cost's total, the main charts, and where to look. */
 #include "analyzer/emit/markup.h"
 #include "analyzer/views/html/report.h"
-#include "analyzer/views/text/finding_words.h"
+#include "analyzer/views/text/figures.h"
 
 enum { SUMMARY_FINDINGS = 3, SUMMARY_FUNCTIONS = 5 };
 
@@ -96,11 +96,8 @@ static void write_figures(const struct report *report, FILE *file)
 static void write_counted(const struct report *report, FILE *file)
 {
 	const struct counter_summary *summary = &report->counters;
-	uint64_t calls = 0;
-	VECTOR_FOR_EACH(subject, &summary->functions)
-		calls += subject->function->calls;
 	if (summary->functions.count)
-		MARKUP(file, "<h2>{} of {}</h2>\n", format_counted(calls, "call").text,
+		MARKUP(file, "<h2>{} of {}</h2>\n", format_counted(summary->calls, "call").text,
 		       summary->functions.count == 1
 			       ? summary->functions.items->function->name
 			       : format_counted(summary->functions.count, "counted function").text);

@@ -3,6 +3,8 @@
 #include <string.h>
 #include <sys/ioctl.h>
 
+#include "analyzer/views/text/figures.h"
+
 enum { LABEL_WIDTH = 15, DEFAULT_COLUMNS = 80, LEAST_COLUMNS = 40, MOST_COLUMNS = 200 };
 enum { LEVEL_ROWS = 6, RATE_ROWS = 3, EIGHTHS = 8 };
 

@@ -1,6 +1,7 @@
 #include "analyzer/emit/text.h"
+#include "analyzer/symbols/abbreviate.h"
 #include "analyzer/views/text/diff_report.h"
-#include "analyzer/views/text/finding_words.h"
+#include "analyzer/views/text/figures.h"
 #include "analyzer/views/text/profile_output.h"
 
 enum { ROWS_SHOWN = 20, STACKS_SHOWN = 5, COLUMN = 14 };

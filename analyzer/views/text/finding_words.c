@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "analyzer/symbols/library_names.h"
+#include "analyzer/views/text/figures.h"
 #include "analyzer/views/text/profile_output.h"
 #include "analyzer/views/text/scan_words.h"
 #include "common/starts_with.h"
@@ -11,25 +12,6 @@
 #define ANONYMOUS "(anonymous namespace)::"
 
 enum { LONGEST_NAME_WITH_PARAMETERS = 36, CALLERS_WIDTH = 90 };
-
-struct unit_text format_rate(double bytes_per_second)
-{
-	bool is_trickle = bytes_per_second < 10;
-	double bytes = is_trickle ? bytes_per_second * (double)HOUR / SECOND : bytes_per_second;
-	struct unit_text result;
-	snprintf(result.text, sizeof(result.text), "%.40s/%c",
-		 format_size(round_unsigned(bytes)).text, is_trickle ? 'h' : 's');
-	return result;
-}
-
-struct unit_text format_change(int64_t change)
-{
-	struct unit_text text = { "0" };
-	if (change)
-		snprintf(text.text, sizeof(text.text), "%c%.32s", change < 0 ? '-' : '+',
-			 format_size(imaxabs(change)).text);
-	return text;
-}
 
 static const char *state_word(const struct finding *finding)
 {

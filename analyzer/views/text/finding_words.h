@@ -4,12 +4,6 @@
 #include "analyzer/models/profile.h"
 #include "analyzer/symbols/abbreviate.h"
 
-/* "311 KiB/s", or for a trickle, "4.2 KiB/h". */
-struct unit_text format_rate(double bytes_per_second);
-
-/* "+4.1 MiB", "-12 B" or "0". */
-struct unit_text format_change(int64_t change);
-
 /* "growing 311 KiB/s", "lost", "held", "stable", "unknown"; or else what became of it. */
 struct unit_text finding_state(const struct finding *finding);
 

@@ -1,7 +1,8 @@
 /* The text of `reel holders`, and the choice of the holders that fit a screen. */
 #include "analyzer/emit/text.h"
+#include "analyzer/symbols/abbreviate.h"
 #include "analyzer/views/text/caveats.h"
-#include "analyzer/views/text/finding_words.h"
+#include "analyzer/views/text/figures.h"
 #include "analyzer/views/text/holder_report.h"
 #include "analyzer/views/text/holder_words.h"
 

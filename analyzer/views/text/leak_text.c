@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "analyzer/emit/text.h"
+#include "analyzer/views/text/figures.h"
 #include "analyzer/views/text/finding_words.h"
 #include "analyzer/views/text/leak_report.h"
 #include "analyzer/views/text/profile_output.h"
