@@ -1,7 +1,7 @@
 #include "analyzer/commands/command.h"
 #include "analyzer/commands/gate.h"
-#include "analyzer/models/memory.h"
 #include "analyzer/views/text/leak_report.h"
+#include "analyzer/views/text/memory_headline.h"
 #include "analyzer/views/text/suppression_file.h"
 
 static struct error *warn_of_unused(const struct suppressions *suppressions,
@@ -57,8 +57,10 @@ static struct error *run(struct invocation *invocation)
 	struct profile *profile;
 	TRY(profile_read(analysis, COST_LEAKED, &profile));
 	struct buffer sentence CLEANUP(buffer_deinit) = { 0 };
-	if (memory)
-		memory_put_sentence(memory, &sentence);
+	if (memory) {
+		struct memory_summary summary = memory_summarize(memory);
+		memory_put_sentence(&summary, &sentence);
+	}
 	TRY(buffer_check(&sentence));
 	TRY(warn_of_unused(&analysis->suppressions, profile));
 	struct profile *profiles[SIDES] = { NULL, profile };

@@ -8,6 +8,7 @@
 #include "analyzer/models/own_frames.h"
 #include "analyzer/views/text/caveats.h"
 #include "analyzer/views/text/figures.h"
+#include "analyzer/views/text/memory_headline.h"
 #include "analyzer/views/text/memory_words.h"
 #include "analyzer/views/text/stack_output.h"
 #include "common/units.h"
@@ -187,7 +188,7 @@ static struct error *run(struct invocation *invocation)
 	TRY(own_frames_init(&report.own, invocation->analysis->heap,
 			    &invocation->options.wrappers));
 	TRY(memory_assess_coverage(playback, &report.explanation, &report.coverage));
-	memory_put_headline(model, &report.headline);
+	memory_put_headline(&report.summary, &report.headline);
 	TRY(buffer_check(&report.headline));
 
 	TRY(output_open(&invocation->output));

@@ -4,6 +4,7 @@
 #include "analyzer/models/fleet.h"
 #include "analyzer/views/html/fleet_page.h"
 #include "analyzer/views/html/report.h"
+#include "analyzer/views/text/memory_headline.h"
 
 enum { CHART_POINTS = 400, SLOWEST_CALLS = 5 };
 
@@ -70,9 +71,9 @@ static void borrow_growth(struct report *report, struct profile *growth)
 
 static struct error *explain_memory(struct report *report, const struct memory_model *memory)
 {
-	memory_put_headline(memory, &report->memory_headline);
-	TRY(buffer_check(&report->memory_headline));
 	report->memory = memory_summarize(memory);
+	memory_put_headline(&report->memory, &report->memory_headline);
+	TRY(buffer_check(&report->memory_headline));
 	if (!report->memory_headline.size)
 		return NULL;
 	TRY(memory_explain(memory, &report->explanation));

@@ -1,7 +1,7 @@
 /*
  * The memory model: what the selected processes' RSS is made of, and which part of it changed.
  *
- *	memory_model_create, playback_run, and then memory_put_sentence or memory_explain
+ *	memory_model_create, playback_run, and then memory_summarize or memory_explain
  *
  * It sets the recorder's readings of /proc against the heap model, which it watches.
  */
@@ -21,11 +21,6 @@ enum memory_part {
 	PART_COUNT,
 };
 
-extern const struct memory_part_row {
-	const char *key; /* in JSON */
-	const char *name; /* for people */
-} memory_parts[PART_COUNT];
-
 /* The memory of some processes at one moment. The parts add up to the RSS. */
 struct memory_total {
 	uint64_t rss;
@@ -37,10 +32,12 @@ struct memory_summary {
 	struct memory_total start;
 	struct memory_total end; /* without processes if the trace has no figure */
 	bool has_change; /* false for a census, which is one moment, and within a gap */
+	bool is_in_gap; /* all of the window is missing from the trace */
 	bool is_divided; /* some process had a reading, and not just an RSS */
 	uint64_t measured_at; /* the time of the oldest figure in `end` */
 	uint64_t change_from; /* the time of the latest in `start`, or the window's start */
 	uint64_t running_threads;
+	uint64_t sample_interval; /* of the heap, or 0 */
 };
 
 /* The blocks that pin heap overhead, or the mappings that hold the memory of another part. */
@@ -80,11 +77,12 @@ void memory_model_want_pins(struct memory_model *model);
 /* The rest is for after the trace has been played. */
 struct memory_summary memory_summarize(const struct memory_model *model);
 
-/* Appends "RSS rose by 4.1 MiB, which the heap explains", or nothing if there is no figure. */
-void memory_put_headline(const struct memory_model *model, struct buffer *text);
+/* By how many bytes each part moved the way that the RSS did, or against it. */
+void memory_measure_movements(const struct memory_summary *summary, uint64_t *moved,
+			      uint64_t *against);
 
-/* The same as a sentence of another report. It points to `reel memory` if overhead leads. */
-void memory_put_sentence(const struct memory_model *model, struct buffer *text);
+/* How far sampling may have taken this estimate of live bytes from the truth. */
+uint64_t memory_sampling_margin(const struct memory_summary *summary, uint64_t live);
 
 /* Names the sites, and adds the warnings that are the model's own. */
 MUST_CHECK struct error *memory_explain(const struct memory_model *model,

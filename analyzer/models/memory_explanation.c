@@ -194,13 +194,13 @@ static struct error *warn_of_heap(const struct gathering *gathering, const struc
 			"that they inherited and then wrote to",
 			doubts->has_past ? "may include" : "is probably"));
 	if (doubts->overhead_with_past >=
-	    notable + sampling_margin(gathering->model, MAX(doubts->live_with_past, 1)))
+	    notable + memory_sampling_margin(&gathering->summary, MAX(doubts->live_with_past, 1)))
 		TRY(warnings_add(
 			warnings, WARNING_REMARK,
 			"the heap grew by %s more than its recorded blocks; that counts as "
 			"overhead, but may be a block from before the recording being filled",
 			format_size(doubts->overhead_with_past).text));
-	if (!gathering->model->heap || !gathering->model->heap->sample_interval)
+	if (!gathering->summary.sample_interval)
 		return NULL;
 	return warnings_add(
 		warnings, WARNING_REMARK,

@@ -132,13 +132,6 @@ static inline uint64_t capped_sum(uint64_t one, uint64_t other)
 	return MIN(MIN(one, MEMORY_LIMIT) + MIN(other, MEMORY_LIMIT), MEMORY_LIMIT);
 }
 
-/* How far sampling may have taken this estimate of live bytes from the truth. */
-static inline uint64_t sampling_margin(const struct memory_model *model, uint64_t live)
-{
-	double interval = model->heap ? (double)model->heap->sample_interval : 0;
-	return MIN(margin_of_error((double)live * interval, interval), MEMORY_LIMIT);
-}
-
 /* NULL if the process has had no event that the heap model follows. */
 static inline const struct heap_owner *process_heap(const struct memory_model *model,
 						    const struct memory_process *process)

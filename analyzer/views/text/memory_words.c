@@ -4,6 +4,16 @@
 
 enum { FRAMES_SHOWN = 3, LEAST_PART_SHOWN = 100 };
 
+const struct memory_part_row memory_parts[PART_COUNT] = {
+	[PART_HEAP_LIVE] = { "heap_live", "live heap" },
+	[PART_HEAP_OVERHEAD] = { "heap_overhead", "allocator overhead and fragmentation" },
+	[PART_STACKS] = { "stacks", "stacks" },
+	[PART_ANONYMOUS] = { "anonymous", "other mappings" },
+	[PART_FILE] = { "file", "mapped files" },
+	[PART_SHARED] = { "shared", "shared memory" },
+	[PART_UNKNOWN] = { "unknown", "memory of unknown use" },
+};
+
 const struct memory_section memory_sections[MEMORY_SECTIONS] = {
 	{ PART_HEAP_OVERHEAD, "pins", "Live blocks that pin free pages", "block", "blocks" },
 	{ PART_STACKS, "thread_stacks", "Threads' stacks", "stack", "stacks" },

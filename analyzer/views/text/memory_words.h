@@ -6,6 +6,11 @@
 #include "analyzer/models/memory.h"
 #include "analyzer/models/own_frames.h"
 
+extern const struct memory_part_row {
+	const char *key; /* in JSON */
+	const char *name; /* for people */
+} memory_parts[PART_COUNT];
+
 enum { MEMORY_SECTIONS = 5 };
 
 /* The parts whose memory has sites. */
