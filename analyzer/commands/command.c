@@ -120,6 +120,12 @@ enum cost chosen_cost(const struct options *options, const struct analysis *anal
 	return analysis_offers(analysis, COST_CPU) || about_samples ? COST_CPU : COST_LEAKED;
 }
 
+struct error *read_chosen_profile(struct invocation *invocation, struct profile **profile)
+{
+	struct analysis *analysis = invocation->analysis;
+	return profile_read(analysis, chosen_cost(&invocation->options, analysis), profile);
+}
+
 struct timeline_query timeline_query_of(const struct options *options)
 {
 	return (struct timeline_query){ option_given(options, OPTION_OF) ? options->of : COST_COUNT,

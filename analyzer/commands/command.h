@@ -49,4 +49,8 @@ MUST_CHECK struct error *command_open_traces(const struct command *command,
 /* That of --of; else cpu or off-cpu if recorded, unless an option is about memory; else leaked. */
 enum cost chosen_cost(const struct options *options, const struct analysis *analysis);
 
+/* Plays the trace for that cost. */
+MUST_CHECK struct error *read_chosen_profile(struct invocation *invocation,
+					     struct profile **profile);
+
 struct timeline_query timeline_query_of(const struct options *options);

@@ -47,13 +47,12 @@ static struct error *run(struct invocation *invocation)
 	TRY(comparison_create(analyses, cost, &comparison));
 
 	TRY(output_open(&invocation->output));
-	uint64_t top = option_given(options, OPTION_TOP) ? options->top : 0;
 	if (flame)
 		TRY(flame_svg_write_comparison(comparison, invocation->output.file));
 	else if (option_given(options, OPTION_JSON))
-		diff_write_json(comparison, top, invocation->output.file);
+		diff_write_json(comparison, options->top, invocation->output.file);
 	else
-		TRY(diff_write_text(comparison, top, &invocation->output));
+		TRY(diff_write_text(comparison, options->top, &invocation->output));
 	TRY(output_finish(&invocation->output));
 	invocation->status = gate_judge_change(options, comparison);
 	return NULL;

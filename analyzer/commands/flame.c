@@ -3,11 +3,9 @@
 
 static struct error *run(struct invocation *invocation)
 {
-	const struct options *options = &invocation->options;
 
 	struct profile *profile;
-	TRY(profile_read(invocation->analysis, chosen_cost(options, invocation->analysis),
-			 &profile));
+	TRY(read_chosen_profile(invocation, &profile));
 
 	TRY(output_open(&invocation->output));
 	TRY(flame_svg_write(profile, invocation->output.file));

@@ -11,7 +11,7 @@ static struct error *run(struct invocation *invocation)
 		.holders = &holders,
 		.symbols = &holders.playback->symbols,
 		.output = &invocation->output,
-		.top = option_given(options, OPTION_TOP) ? options->top : 0,
+		.top = options->top,
 	};
 	TRY(output_open(&invocation->output));
 	TRY(option_given(options, OPTION_JSON) ? holder_report_write_json(&report)

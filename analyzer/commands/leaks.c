@@ -76,7 +76,7 @@ static struct error *run(struct invocation *invocation)
 		.output = &invocation->output,
 		.baseline = invocation->second ? &changes : NULL,
 		.memory_sentence = sentence.size ? (const char *)sentence.bytes : NULL,
-		.top = option_given(options, OPTION_TOP) ? options->top : 0,
+		.top = options->top,
 		/* An object refers to its site by number. */
 		.lists_sites = options->group_by == GROUP_BY_SITE || lists_objects,
 		.lists_objects = lists_objects,

@@ -116,7 +116,7 @@ static const struct option_row rows[OPTION_COUNT] = {
 
 void options_init(struct options *options)
 {
-	*options = (struct options){ .to = UINT64_MAX, .top = UINT64_MAX, .symbols = DETAIL_LINES };
+	*options = (struct options){ .to = UINT64_MAX, .symbols = DETAIL_LINES };
 }
 
 void options_deinit(struct options *options)
@@ -223,10 +223,4 @@ void options_print_help(uint64_t taken)
 const char *option_name(enum option_id id)
 {
 	return rows[id].name;
-}
-
-size_t options_row_limit(const struct options *options, size_t count, size_t text_default)
-{
-	bool limited = !option_given(options, OPTION_TOP) && !option_given(options, OPTION_JSON);
-	return MIN(count, limited ? text_default : options->top);
 }

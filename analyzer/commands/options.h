@@ -78,7 +78,7 @@ struct options {
 	uint64_t to; /* UINT64_MAX unless given */
 	id_list pids;
 	const char *command;
-	uint64_t top; /* UINT64_MAX unless given */
+	uint64_t top; /* 0 unless given */
 	unsigned format; /* for export_format_name */
 	unsigned table; /* enum csv_table */
 	unsigned of; /* enum cost */
@@ -125,6 +125,3 @@ static inline bool option_given(const struct options *options, enum option_id id
 {
 	return options->given >> id & 1;
 }
-
-/* How many of `count` rows to list: --top decides, or else text stops at `text_default`. */
-size_t options_row_limit(const struct options *options, size_t count, size_t text_default);

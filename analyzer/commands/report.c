@@ -152,7 +152,7 @@ static struct error *run_merged(struct invocation *invocation)
 
 	const struct options *options = &invocation->options;
 	struct analysis *analysis = invocation->analysis;
-	struct fleet_page page = { .rows = option_given(options, OPTION_TOP) ? options->top : 0 };
+	struct fleet_page page = { .rows = options->top };
 	enum cost lead;
 	TRY(choose_lead(options, analysis, &lead));
 	for (const enum cost *cost = costs; cost < costs + ARRAY_LENGTH(costs); cost++) {
@@ -185,7 +185,7 @@ static struct error *run(struct invocation *invocation)
 	struct ledgers ledgers CLEANUP(ledgers_deinit) = { 0 };
 	struct memory_model *memory AUTO(memory_model_destroy) = NULL;
 	struct report report CLEANUP(report_deinit) = { .ledgers = &ledgers };
-	report.rows = option_given(options, OPTION_TOP) ? options->top : 0;
+	report.rows = options->top;
 	report.trace = name_in_commands(analysis->playback);
 	TRY(choose_lead(options, analysis, &report.lead));
 	TRY(play(&report, analysis, &memory));

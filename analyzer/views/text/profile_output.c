@@ -145,3 +145,12 @@ void profile_write_json_keys(const struct profile *profile, struct json *json)
 	if (profile_is_merged(profile))
 		fleet_write_json(profile, json);
 }
+
+struct json profile_begin_json(const struct profile *profile, FILE *file)
+{
+	struct json json = json_begin_document(file);
+	json_unsigned(&json, "total", profile->value);
+	json_unsigned(&json, "count", profile->count);
+	profile_write_json_keys(profile, &json);
+	return json;
+}

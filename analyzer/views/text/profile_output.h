@@ -16,6 +16,9 @@ void profile_write_heading_with(const struct profile *profile, const char *headl
 /* The keys that say what was measured and how well, from "of" to "warnings". */
 void profile_write_json_keys(const struct profile *profile, struct json *json);
 
+/* Begins a document with the keys "total" and "count", and then those. */
+struct json profile_begin_json(const struct profile *profile, FILE *file);
+
 /* The margin of an estimate, or null for an exact figure. */
 void profile_write_json_margin(const struct profile *profile, struct json *json, const char *key,
 			       double variance, uint64_t count);
