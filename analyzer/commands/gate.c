@@ -47,23 +47,6 @@ static bool cannot_answer(const struct profile *profile, const char *flaw)
 	return flaw;
 }
 
-/* What a function holds beyond the baseline counts only if sampling cannot explain it. */
-static uint64_t count_new_bytes(const struct finding_changes *changes,
-				struct profile *const profiles[SIDES])
-{
-	double scale = scale_of_before(profiles);
-	uint64_t bytes = 0;
-	VECTOR_FOR_EACH(change, &changes->rows) {
-		uint64_t more = round_unsigned((double)change->bytes[AFTER] -
-					       (double)change->bytes[BEFORE] -
-					       finding_change_of_length(change, scale));
-		if (!change->is_present[BEFORE] ||
-		    more > change_margin(profiles, change->variance, scale, 1))
-			bytes += more;
-	}
-	return bytes;
-}
-
 static bool is_over_limit(const struct options *options, const struct leak_report *report,
 			  struct profile *const profiles[SIDES])
 {
@@ -71,7 +54,7 @@ static bool is_over_limit(const struct options *options, const struct leak_repor
 	if (report->baseline && playback_is_census(report->profile->playback))
 		bytes = excess(bytes, profile_leaked(profiles[BEFORE]).bytes);
 	else if (report->baseline)
-		bytes = count_new_bytes(report->baseline, profiles);
+		bytes = finding_changes_new_bytes(report->baseline, profiles);
 	if (!option_given(options, OPTION_FAIL_OVER) || bytes <= options->fail_over)
 		return false;
 	text_line(stderr, "reel: %s bytes leaked%s, and --fail-over allows %s",

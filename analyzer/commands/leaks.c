@@ -83,7 +83,7 @@ static struct error *run(struct invocation *invocation)
 		.has_json_line = option_given(options, OPTION_WATCH),
 		.shows_stacks = option_given(options, OPTION_STACKS),
 	};
-	TRY(leak_report_gather_caches(&report));
+	TRY(leaked_caches_gather(profile, &report.caches));
 	TRY(output_open(&invocation->output));
 	TRY(option_given(options, OPTION_JSON) ? leak_report_write_json(&report)
 					       : leak_report_write_text(&report));

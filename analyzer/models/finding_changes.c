@@ -131,6 +131,19 @@ bool finding_change_excuses(const struct finding_change *change, const struct fi
 	       (change->outlasts_shutdown[BEFORE] || finding->verdict.freed_at_shutdown);
 }
 
+bool finding_is_in_baseline(const struct finding_changes *changes, const struct profile *after,
+			    const struct finding *finding)
+{
+	VECTOR_FOR_EACH(index, &finding->parts) {
+		const struct finding *part = &after->separate_findings.items[*index];
+		const struct finding_change *change = finding_change_of(changes, *index);
+		if (!finding_change_excuses(change, part) ||
+		    (classes_have_loss(&part->classes) && !change->may_be_lost[BEFORE]))
+			return false;
+	}
+	return true;
+}
+
 uint64_t profile_length(const struct profile *profile)
 {
 	const struct playback *playback = profile->playback;
@@ -172,4 +185,20 @@ uint64_t change_margin(struct profile *const profiles[SIDES], const double varia
 	for (int side = BEFORE; side < SIDES && profiles[side]->unit == UNIT_BYTES; side++)
 		step = fmax(step, (double)profiles[side]->playback->header->sample_interval);
 	return margin_of_error(scale * scale * variances[BEFORE] + variances[AFTER], step);
+}
+
+uint64_t finding_changes_new_bytes(const struct finding_changes *changes,
+				   struct profile *const profiles[SIDES])
+{
+	double scale = scale_of_before(profiles);
+	uint64_t bytes = 0;
+	VECTOR_FOR_EACH(change, &changes->rows) {
+		uint64_t more = round_unsigned((double)change->bytes[AFTER] -
+					       (double)change->bytes[BEFORE] -
+					       finding_change_of_length(change, scale));
+		if (!change->is_present[BEFORE] ||
+		    more > change_margin(profiles, change->variance, scale, 1))
+			bytes += more;
+	}
+	return bytes;
 }

@@ -53,6 +53,10 @@ static inline const struct finding_change *finding_change_of(const struct findin
 /* Whether a finding after, of this function, is no worse in kind than what was before. */
 bool finding_change_excuses(const struct finding_change *change, const struct finding *finding);
 
+/* Whether each function of a finding after was there before, growing or lost as it is now. */
+bool finding_is_in_baseline(const struct finding_changes *changes, const struct profile *after,
+			    const struct finding *finding);
+
 /* How long the profile's window is. Leaks also have the time that a checkpoint stands for. */
 uint64_t profile_length(const struct profile *profile);
 
@@ -74,3 +78,7 @@ static inline double finding_change_of_length(const struct finding_change *chang
 /* How far chance may take a change from 0. `step` is what one sample adds, or 1 for bytes. */
 uint64_t change_margin(struct profile *const profiles[SIDES], const double variances[SIDES],
 		       double scale, double step);
+
+/* What the functions hold beyond what they did before, as far as sampling cannot explain it. */
+uint64_t finding_changes_new_bytes(const struct finding_changes *changes,
+				   struct profile *const profiles[SIDES]);

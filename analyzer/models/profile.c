@@ -348,3 +348,11 @@ struct unit_text profile_format(const struct profile *profile, uint64_t value)
 		return format_size(value);
 	return profile->unit == UNIT_NANOSECONDS ? format_duration(value) : format_count(value);
 }
+
+bool findings_are_too_short(const struct profile *profile)
+{
+	uint64_t bytes = 0;
+	VECTOR_FOR_EACH(finding, &profile->findings)
+		bytes += finding->verdict.reason == REASON_TOO_SHORT ? finding->bytes : 0;
+	return bytes > profile->value / 2;
+}

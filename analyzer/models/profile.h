@@ -192,6 +192,9 @@ static inline uint64_t profile_departed(const struct profile *profile)
 	       (profile->estimated ? 0 : profile->scans.departed_unrecorded);
 }
 
+/* Whether most of the bytes are in lives that are too short to have a trend. */
+bool findings_are_too_short(const struct profile *profile);
+
 /* The margin of a value with this variance, which stands for `count` blocks if any. */
 uint64_t profile_margin(const struct profile *profile, double variance, uint64_t count);
 

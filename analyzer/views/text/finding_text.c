@@ -111,8 +111,9 @@ static struct error *write_finding(const struct leak_report *report, uint32_t in
 	struct buffer text CLEANUP(buffer_deinit) = { 0 };
 	finding_put_size(profile, finding, &text);
 	if (report->baseline)
-		buffer_printf(&text,
-			      leak_report_is_known(report, index) ? ", in the baseline" : ", new");
+		buffer_printf(&text, finding_is_in_baseline(report->baseline, profile, finding)
+					     ? ", in the baseline"
+					     : ", new");
 	TRY(buffer_check(&text));
 	text_print(file, "   %s", text.size ? (const char *)text.bytes : "");
 	if (finding->uncertain) {

@@ -122,14 +122,6 @@ void finding_put_callers(const struct profile *profile, const struct finding *fi
 			      format_count(finding->caller_count - shown).text);
 }
 
-bool findings_are_too_short(const struct profile *profile)
-{
-	uint64_t bytes = 0;
-	VECTOR_FOR_EACH(finding, &profile->findings)
-		bytes += finding->verdict.reason == REASON_TOO_SHORT ? finding->bytes : 0;
-	return bytes > profile->value / 2;
-}
-
 struct error *findings_headline(const struct profile *profile, struct buffer *text)
 {
 	uint64_t growing = 0;

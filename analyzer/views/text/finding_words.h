@@ -25,6 +25,3 @@ struct frame_words frame_words_of(const struct symbols *symbols, uint32_t call);
 
 /* It leads with growth or with what a scan says, and else it is the profile's headline. */
 MUST_CHECK struct error *findings_headline(const struct profile *profile, struct buffer *text);
-
-/* Whether most of the bytes are in lives that are too short to have a trend. */
-bool findings_are_too_short(const struct profile *profile);

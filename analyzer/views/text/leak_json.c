@@ -99,7 +99,8 @@ static struct error *write_json_finding(const struct leak_report *report, struct
 	json_unsigned(json, "oldest_age_ns", finding->oldest_age);
 	json_bool(json, "uncertain", finding->uncertain);
 	if (report->baseline)
-		json_bool(json, "in_baseline", leak_report_is_known(report, index));
+		json_bool(json, "in_baseline",
+			  finding_is_in_baseline(report->baseline, profile, finding));
 	write_ids(json, "pids", &finding->pids);
 	if (profile_is_merged(profile))
 		spread_write_json(profile, finding, json);
@@ -139,7 +140,7 @@ static void write_json_caches(const struct leak_report *report, struct json *jso
 	json_begin_array(json, "caches");
 	for (size_t index = 0; index < leak_report_rows(report, report->caches.count, SIZE_MAX);
 	     index++) {
-		const struct leaked_cache *cache = intern_table_row(&report->caches, index);
+		const struct leaked_cache *cache = &report->caches.items[index];
 		json_begin_object(json, NULL);
 		json_string_or_null(
 			json, "cache",

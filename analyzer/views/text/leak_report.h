@@ -3,16 +3,7 @@
 
 #include "analyzer/emit/output.h"
 #include "analyzer/models/finding_changes.h"
-
-/* A slab cache's share of the leaks. */
-struct leaked_cache {
-	uint32_t name;
-	/* Not part of the cache's identity: */
-	bool uncertain;
-	uint64_t bytes;
-	uint64_t blocks;
-	uint64_t oldest_age;
-};
+#include "analyzer/models/leaked_caches.h"
 
 struct leak_report {
 	const struct profile *profile;
@@ -24,12 +15,11 @@ struct leak_report {
 	bool lists_objects;
 	bool has_json_line; /* JSON takes one line, since more reports follow */
 	bool shows_stacks; /* of findings */
-	struct intern_table caches; /* sorted once it is filled, and then only a list */
+	leaked_caches caches;
 };
 
 /* In leak_text.c: */
 
-MUST_CHECK struct error *leak_report_gather_caches(struct leak_report *report);
 MUST_CHECK struct error *leak_report_write_text(const struct leak_report *report);
 
 /* The function that called the allocator, or NULL. */
@@ -41,12 +31,9 @@ MUST_CHECK struct error *leak_report_write_unrecorded(const struct leak_report *
 /* A sentence that points to --scan or to `reel holders` where that would help, or NULL. */
 const char *leak_report_advice(const struct leak_report *report);
 
-/* Whether the baseline has each of the finding's functions, growing or lost as it is now. */
-bool leak_report_is_known(const struct leak_report *report, size_t finding);
-
 static inline void leak_report_deinit(struct leak_report *report)
 {
-	intern_table_deinit(&report->caches);
+	vector_deinit(&report->caches);
 }
 
 static inline size_t leak_report_rows(const struct leak_report *report, size_t count, size_t usual)

@@ -11,34 +11,6 @@
 
 enum { SITES_SHOWN = 10, CACHES_SHOWN = 10, UNRECORDED_SHOWN = 5 };
 
-static int compare_caches(const void *left_cache, const void *right_cache)
-{
-	const struct leaked_cache *left = left_cache;
-	const struct leaked_cache *right = right_cache;
-	return COMPARE(right->bytes, left->bytes) ?: COMPARE(left->name, right->name);
-}
-
-struct error *leak_report_gather_caches(struct leak_report *report)
-{
-	INTERN_TABLE_INIT(&report->caches, struct leaked_cache, uncertain);
-	if (report->profile->space != SPACE_SLAB)
-		return NULL;
-	VECTOR_FOR_EACH(entry, &report->profile->entries) {
-		uint32_t id;
-		TRY(intern_table_add(&report->caches,
-				     &(struct leaked_cache){ .name = entry->label }, &id));
-		struct leaked_cache *cache = intern_table_row(&report->caches, id);
-		cache->bytes += entry->value;
-		cache->blocks += entry->count;
-		cache->oldest_age = MAX(cache->oldest_age, entry->oldest_age);
-		cache->uncertain |= entry->uncertain;
-	}
-	if (report->caches.count)
-		qsort(report->caches.rows, report->caches.count, sizeof(struct leaked_cache),
-		      compare_caches);
-	return NULL;
-}
-
 const char *allocating_function(const struct profile *profile, const struct profile_entry *entry)
 {
 	const struct call *call = symbols_call(profile->symbols, entry->call);
@@ -52,7 +24,7 @@ static void write_caches(const struct leak_report *report)
 	if (shown)
 		fprintf(file, "\n%10s %10s %9s  %s\n", "size", "objects", "oldest", "cache");
 	for (size_t index = 0; index < shown; index++) {
-		const struct leaked_cache *cache = intern_table_row(&report->caches, index);
+		const struct leaked_cache *cache = &report->caches.items[index];
 		text_line(file, "%10s %10s %9s  %s%s", format_size(cache->bytes).text,
 			  format_count(cache->blocks).text, format_duration(cache->oldest_age).text,
 			  cache->name
@@ -155,19 +127,6 @@ static void write_objects(const struct leak_report *report)
 	if (shown < profile->objects.count)
 		fprintf(file, "... and %s more\n",
 			format_count(profile->objects.count - shown).text);
-}
-
-bool leak_report_is_known(const struct leak_report *report, size_t finding)
-{
-	const struct profile *profile = report->profile;
-	VECTOR_FOR_EACH(index, &profile->findings.items[finding].parts) {
-		const struct finding *part = &profile->separate_findings.items[*index];
-		const struct finding_change *change = finding_change_of(report->baseline, *index);
-		if (!finding_change_excuses(change, part) ||
-		    (classes_have_loss(&part->classes) && !change->may_be_lost[BEFORE]))
-			return false;
-	}
-	return true;
 }
 
 struct error *leak_report_write_unrecorded(const struct leak_report *report)
