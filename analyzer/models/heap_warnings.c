@@ -3,6 +3,7 @@
 
 #include "analyzer/models/heap.h"
 #include "analyzer/playback/coverage.h"
+#include "analyzer/playback/image_names.h"
 
 static bool has_walked_blocks(const struct heap *heap)
 {

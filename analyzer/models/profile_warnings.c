@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "analyzer/models/profile_builder.h"
+#include "analyzer/playback/image_names.h"
 
 static struct error *warn_of_cut_stacks(struct profile *profile)
 {

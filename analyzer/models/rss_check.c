@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "analyzer/playback/coverage.h"
+#include "analyzer/playback/image_names.h"
 #include "common/buffer.h"
 #include "common/units.h"
 

@@ -4,6 +4,7 @@
 
 #include "analyzer/models/heap_leaks.h"
 #include "analyzer/models/scan_refusals.h"
+#include "analyzer/playback/image_names.h"
 
 /* A trace can hold any number of reasons for refusals; `reel info` lists them all. */
 enum { MOST_REASONS_SAID = 2 };

@@ -47,12 +47,3 @@ bool coverage_lacks_window(const struct playback *playback);
 
 /* Whether the recorder attached to processes and left out their children. */
 bool coverage_lacks_children(const struct playback *playback);
-
-/* The title, or else the command, or else the executable. */
-const char *image_full_name(const struct catalog *catalog, uint32_t image);
-
-/* The title, or else the executable's name without its folder, or else the command. */
-const char *image_short_name(const struct catalog *catalog, uint32_t image);
-
-/* If the report is about one process, its latest image; else 0. */
-uint32_t playback_sole_image(const struct playback *playback);

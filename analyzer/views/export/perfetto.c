@@ -4,6 +4,7 @@
 #include "analyzer/models/timeline.h"
 #include "analyzer/models/weighted_stacks.h"
 #include "analyzer/playback/event_names.h"
+#include "analyzer/playback/image_names.h"
 #include "analyzer/views/export/export.h"
 #include "analyzer/views/text/caveats.h"
 #include "analyzer/views/text/event_output.h"

@@ -1,6 +1,7 @@
 #include "analyzer/views/html/report.h"
 
 #include "analyzer/emit/markup.h"
+#include "analyzer/playback/image_names.h"
 #include "analyzer/views/html/assets.h"
 #include "analyzer/views/text/finding_words.h"
 #include "analyzer/views/text/profile_output.h"

@@ -1,4 +1,5 @@
 #include "analyzer/emit/markup.h"
+#include "analyzer/playback/image_names.h"
 #include "analyzer/views/html/report.h"
 #include "analyzer/views/text/figures.h"
 

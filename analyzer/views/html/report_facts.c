@@ -1,5 +1,6 @@
 /* The names and words of the page's data, as JSON. The columns refer to its lists by index. */
 #include "analyzer/models/waiters.h"
+#include "analyzer/playback/image_names.h"
 #include "analyzer/views/html/flame_graph.h"
 #include "analyzer/views/html/report.h"
 #include "analyzer/views/text/finding_words.h"

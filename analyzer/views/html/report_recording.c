@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "analyzer/emit/markup.h"
+#include "analyzer/playback/image_names.h"
 #include "analyzer/views/html/report.h"
 #include "analyzer/views/text/lifetimes.h"
 #include "analyzer/views/text/module_list.h"

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "analyzer/emit/text.h"
+#include "analyzer/playback/image_names.h"
 #include "common/units.h"
 
 /* A process goes by its last program. */

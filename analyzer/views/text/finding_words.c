@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "analyzer/playback/image_names.h"
 #include "analyzer/symbols/library_names.h"
 #include "analyzer/views/text/figures.h"
 #include "analyzer/views/text/profile_output.h"

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "analyzer/emit/text.h"
+#include "analyzer/playback/image_names.h"
 #include "analyzer/views/text/caveats.h"
 #include "analyzer/views/text/event_output.h"
 #include "analyzer/views/text/lifetimes.h"

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "analyzer/emit/text.h"
+#include "analyzer/playback/image_names.h"
 #include "analyzer/views/text/figures.h"
 #include "analyzer/views/text/finding_words.h"
 #include "analyzer/views/text/leak_report.h"

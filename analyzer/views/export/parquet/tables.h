@@ -9,6 +9,7 @@
 
 #include "analyzer/emit/parquet.h"
 #include "analyzer/models/profile.h"
+#include "analyzer/playback/image_names.h"
 #include "analyzer/views/export/event_rows.h"
 #include "analyzer/views/export/export.h"
 
