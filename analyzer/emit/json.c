@@ -161,3 +161,11 @@ void json_unsigned_or_null(struct json *json, const char *key, uint64_t value)
 {
 	json_unsigned_if_known(json, key, value != 0, value);
 }
+
+void json_signed_if_known(struct json *json, const char *key, bool known, int64_t value)
+{
+	if (known)
+		json_signed(json, key, value);
+	else
+		json_null(json, key);
+}

@@ -31,6 +31,7 @@ void json_bool(struct json *json, const char *key, bool value);
 void json_unsigned(struct json *json, const char *key, uint64_t value);
 void json_unsigned_if_known(struct json *json, const char *key, bool known, uint64_t value);
 void json_signed(struct json *json, const char *key, int64_t value);
+void json_signed_if_known(struct json *json, const char *key, bool known, int64_t value);
 void json_double(struct json *json, const char *key, double value); /* null unless finite */
 void json_address(struct json *json, const char *key, uint64_t address);
 void json_string(struct json *json, const char *key, const char *text);

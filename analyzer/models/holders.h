@@ -40,3 +40,9 @@ MUST_CHECK struct error *holders_read(struct holders *holders, struct analysis *
 /* The same for a trace that has been played for its leaks. */
 MUST_CHECK struct error *holders_build(struct holders *holders, struct analysis *analysis);
 void holders_deinit(struct holders *holders);
+
+/* Since the first scans, or CHANGE_UNKNOWN. */
+static inline int64_t holders_change(const struct holders *holders, uint32_t id)
+{
+	return holders->changes.count ? holders->changes.items[id] : CHANGE_UNKNOWN;
+}

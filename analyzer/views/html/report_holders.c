@@ -46,7 +46,7 @@ static struct error *write_line(const struct holder_report *report, uint32_t id,
 		fprintf(file, "<small>the likely origin of %s</small>",
 			format_counted(holder->unrecorded.blocks, "unrecorded block").text);
 	TRY(write_sharers(report, holder, file));
-	int64_t change = holders->changes.count ? holders->changes.items[id] : CHANGE_UNKNOWN;
+	int64_t change = holders_change(holders, id);
 	fprintf(file, "</span><span class=\"change\">%s</span><b>%s</b>",
 		change && change != CHANGE_UNKNOWN ? format_change(change).text : "",
 		format_size(holder->total.bytes).text);

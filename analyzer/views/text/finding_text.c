@@ -155,13 +155,12 @@ static void put_largest(const struct profile *profile, const struct rest *rest, 
 {
 	if (!rest->count)
 		return;
-	struct frame_words words = frame_words_of(profile->symbols, rest->largest->call);
 	const char *share = rest->count == 1			    ? "in"
 			    : 2 * rest->largest_bytes > rest->bytes ? "most of it in"
 								    : "the largest part in";
-	buffer_printf(text, "%s more %s, %s %s", format_size(rest->bytes).text, state, share,
-		      words.name.text);
-	buffer_printf(text, words.place.text[0] ? " (%s). " : "%s. ", words.place.text);
+	buffer_printf(text, "%s more %s, %s ", format_size(rest->bytes).text, state, share);
+	frame_put(profile->symbols, rest->largest->call, text);
+	buffer_printf(text, ". ");
 }
 
 static void put_rest(const struct profile *profile, const id_list *rows, struct buffer *text)

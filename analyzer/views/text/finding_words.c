@@ -97,6 +97,14 @@ struct frame_words frame_words_of(const struct symbols *symbols, uint32_t call)
 	return words;
 }
 
+void frame_put(const struct symbols *symbols, uint32_t call, struct buffer *text)
+{
+	struct frame_words words = frame_words_of(symbols, call);
+	buffer_printf(text, "%s", words.name.text);
+	if (words.place.text[0])
+		buffer_printf(text, " (%s)", words.place.text);
+}
+
 void finding_put_callers(const struct profile *profile, const struct finding *finding,
 			 struct buffer *text)
 {
@@ -114,9 +122,8 @@ void finding_put_callers(const struct profile *profile, const struct finding *fi
 		    text->size - start + strlen(words.name.text) + strlen(words.place.text) >
 			    CALLERS_WIDTH)
 			break;
-		buffer_printf(text, "%s%s", shown ? ", " : "from ", words.name.text);
-		if (words.place.text[0])
-			buffer_printf(text, " (%s)", words.place.text);
+		buffer_printf(text, shown ? ", " : "from ");
+		frame_put(profile->symbols, finding->callers[shown], text);
 	}
 	if (shown < finding->caller_count)
 		buffer_printf(text, " and %s more",

@@ -23,5 +23,8 @@ struct frame_words {
 
 struct frame_words frame_words_of(const struct symbols *symbols, uint32_t call);
 
+/* "handle (server.c:88)", or the name alone. */
+void frame_put(const struct symbols *symbols, uint32_t call, struct buffer *text);
+
 /* It leads with growth or with what a scan says, and else it is the profile's headline. */
 MUST_CHECK struct error *findings_headline(const struct profile *profile, struct buffer *text);

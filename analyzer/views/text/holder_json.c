@@ -12,11 +12,9 @@ static void write_sum(struct json *json, struct block_sum sum)
 static void write_change(const struct holders *holders, struct json *json, uint32_t id)
 {
 	/* The tree of a partial scan has only what is lost, so its sum is not that of the heap. */
-	if (holders->changes.count && holders->changes.items[id] != CHANGE_UNKNOWN &&
-	    (id || !(holders->scans.flags & SCAN_PARTIAL)))
-		json_signed(json, "change", holders->changes.items[id]);
-	else
-		json_null(json, "change");
+	int64_t change = id || !(holders->scans.flags & SCAN_PARTIAL) ? holders_change(holders, id)
+								      : CHANGE_UNKNOWN;
+	json_signed_if_known(json, "change", change != CHANGE_UNKNOWN, change);
 }
 
 static struct error *write_sharers(const struct holder_report *report, struct json *json,

@@ -122,7 +122,7 @@ static struct error *write_holder(const struct holder_report *report, uint32_t i
 	struct buffer name CLEANUP(buffer_deinit) = { 0 };
 	holder_put_name(report->symbols, holder, &name);
 	TRY(buffer_check(&name));
-	int64_t change = holders->changes.count ? holders->changes.items[id] : CHANGE_UNKNOWN;
+	int64_t change = holders_change(holders, id);
 	begin_line(report, format_size(holder->total.bytes).text,
 		   change == CHANGE_UNKNOWN ? "" : format_change(change).text, holder->depth);
 	output_print(report->output,

@@ -14,14 +14,6 @@ static int64_t site_change(const struct memory_site *site)
 	return (int64_t)(site->bytes - site->start_bytes);
 }
 
-static void write_json_change(struct json *json, const char *key, bool is_known, int64_t change)
-{
-	if (is_known)
-		json_signed(json, key, change);
-	else
-		json_null(json, key);
-}
-
 static void write_json_section(const struct memory_report *report, struct json *json,
 			       const struct memory_section *section)
 {
@@ -33,9 +25,9 @@ static void write_json_section(const struct memory_report *report, struct json *
 		const struct memory_site *site = &sites[index];
 		json_begin_object(json, NULL);
 		json_unsigned(json, "bytes", site->bytes);
-		write_json_change(json, "change",
-				  report->summary.has_change && site->part != PART_HEAP_OVERHEAD,
-				  site_change(site));
+		json_signed_if_known(json, "change",
+				     report->summary.has_change && site->part != PART_HEAP_OVERHEAD,
+				     site_change(site));
 		json_unsigned(json, section->count_key, site->count);
 		json_unsigned(json, "size", site->size);
 		stack_write_json(json, report->symbols, site->call);
@@ -50,13 +42,13 @@ void memory_report_write_json(const struct memory_report *report)
 	bool is_known = summary->end.processes;
 	struct json json = json_begin_document(report->output->file);
 	json_unsigned_if_known(&json, "rss_bytes", is_known, summary->end.rss);
-	write_json_change(&json, "rss_change", summary->has_change, memory_rss_change(summary));
+	json_signed_if_known(&json, "rss_change", summary->has_change, memory_rss_change(summary));
 	json_begin_object(&json, "parts");
 	for (int part = 0; part < PART_COUNT; part++) {
 		json_begin_object(&json, memory_parts[part].key);
 		json_unsigned_if_known(&json, "bytes", is_known, summary->end.parts[part]);
-		write_json_change(&json, "change", summary->has_change,
-				  memory_change(summary, part));
+		json_signed_if_known(&json, "change", summary->has_change,
+				     memory_change(summary, part));
 		json_end_object(&json);
 	}
 	json_end_object(&json);

@@ -57,10 +57,8 @@ void memory_put_origin(const struct own_frames *own, uint32_t call, struct buffe
 {
 	call = own_frames_first(own, call);
 	for (int shown = 0; !shown || (call && shown < FRAMES_SHOWN); shown++) {
-		struct frame_words words = frame_words_of(own->symbols, call);
-		buffer_printf(text, "%s%s", shown ? " < " : "", words.name.text);
-		if (words.place.text[0])
-			buffer_printf(text, " (%s)", words.place.text);
+		buffer_printf(text, "%s", shown ? " < " : "");
+		frame_put(own->symbols, call, text);
 		call = own_frames_caller(own, call);
 	}
 }

@@ -114,8 +114,6 @@ void unrecorded_loss_put(const struct symbols *symbols, const struct holder *los
 		buffer_printf(text, ", %s", ABBREVIATED(symbols_string(symbols, loss->title.type)));
 	if (!loss->title.function)
 		return;
-	struct frame_words words = frame_words_of(symbols, loss->call);
-	buffer_printf(text, ", likely from %s", words.name.text);
-	if (words.place.text[0])
-		buffer_printf(text, " (%s)", words.place.text);
+	buffer_printf(text, ", likely from ");
+	frame_put(symbols, loss->call, text);
 }

@@ -1,7 +1,8 @@
 // A flame graph with its controls: zoom, search, steps from match to match, and turning it over.
 "use strict";
-/* global addHtml, addButton, matcherOf, BottomUpTree, TopDownTree, FlameDrawing, FlameSearch */
-/* exported FlameView */
+/* global addHtml, addSvg, addButton, matcherOf, BottomUpTree, TopDownTree, FlameDrawing,
+   FlameSearch */
+/* exported FlameView, addFlameView */
 
 class FlameView {
   // `host` has width(), which gives the pixels to fill, resize(height), and change(patch, gesture).
@@ -140,4 +141,15 @@ class FlameView {
     if (event.key === "Enter") this.zoom(frame);
     this.select(moves[event.key] || frame);
   }
+}
+
+// For a page: it adds a toolbar and a canvas that fills the card.
+function addFlameView(card, change) {
+  const toolbar = addHtml(card, "div", { id: "flame-toolbar" });
+  const canvas = addSvg(card, "svg", { id: "flame-canvas" });
+  return new FlameView(canvas, addSvg(canvas, "g"), toolbar, {
+    width: () => canvas.getBoundingClientRect().width,
+    resize: (height) => canvas.setAttribute("height", height),
+    change,
+  });
 }

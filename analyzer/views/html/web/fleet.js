@@ -1,25 +1,17 @@
 // Makes the page of merged recordings live: one tab at a time, and a flame graph for each cost.
 "use strict";
-/* global all, addHtml, addSvg, parseSafely, readStacks, FlameView */
+/* global all, addFlameView, addHtml, parseSafely, readStacks */
 
 class FleetFlames {
   constructor(section) {
     this.parts = all("[data-cost]", section);
     const bar = addHtml(section, "div", { class: "costs" });
     section.prepend(bar);
-    this.links = this.parts.map(({ dataset }) => {
-      const link = addHtml(bar, "a", { href: `#/flames/${dataset.cost}` });
-      link.textContent = dataset.title;
-      return link;
-    });
+    this.links = this.parts.map(({ dataset }) =>
+      addHtml(bar, "a", { href: `#/flames/${dataset.cost}` }, dataset.title));
     this.card = addHtml(section, "div", { class: "card padded" });
-    const toolbar = addHtml(this.card, "div", { id: "flame-toolbar" });
-    const canvas = addSvg(this.card, "svg", { id: "flame-canvas" });
-    this.view = new FlameView(canvas, addSvg(canvas, "g"), toolbar, {
-      width: () => canvas.getBoundingClientRect().width,
-      resize: (height) => canvas.setAttribute("height", height),
-      change: (patch) => this.view.show(this.stacks, { ...this.view.view, ...patch }),
-    });
+    this.view = addFlameView(this.card,
+      (patch) => this.view.show(this.stacks, { ...this.view.view, ...patch }));
   }
 
   show(cost) {

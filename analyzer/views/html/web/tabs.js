@@ -1,8 +1,8 @@
 // The tabs that follow the scope. Each takes the place of its section's `.replaced` part, and has
 // costOf(view) and show(view, scope). It builds anew only what has changed, to keep the focus.
 "use strict";
-/* global all, addButton, addFunctionTable, addHtml, addSvg, addTableNotes, describeMeasure,
-   formatCounted, formatValue, FindingList, FlameView, Scope */
+/* global all, addButton, addFlameView, addFunctionTable, addHtml, addTableNotes, describeMeasure,
+   formatCounted, formatValue, FindingList, Scope */
 /* exported FOLLOWING_TABS */
 
 const FINDINGS_SHOWN = 50;
@@ -215,15 +215,10 @@ class FlamesTab extends Tab {
     this.warnings = all("[data-choice]", section);
     parts.append(...this.warnings);
     this.card = addHtml(parts, "div", { class: "card padded" });
-    const toolbar = addHtml(this.card, "div", { id: "flame-toolbar" });
+    this.flames = addFlameView(this.card, (patch, gesture) => page.address.change(patch, gesture));
     this.focusName = addHtml(this.card, "code", { id: "zoomed" });
-    const canvas = addSvg(this.card, "svg", { id: "flame-canvas" });
-    this.flames = new FlameView(canvas, addSvg(canvas, "g"), toolbar, {
-      width: () => canvas.getBoundingClientRect().width,
-      resize: (height) => canvas.setAttribute("height", height),
-      change: (patch, gesture) => page.address.change(patch, gesture),
-    });
-    this.library = addButton(toolbar, "Library frames", () => {
+    this.card.firstChild.after(this.focusName);
+    this.library = addButton(this.card, "Library frames", () => {
       page.address.change({ library: this.graph.isFolded ? "shown" : "folded", zoom: "" });
     }, { id: "library" });
     this.flames.turn.after(this.library);
