@@ -2,8 +2,8 @@
 #include "analyzer/commands/command.h"
 #include "analyzer/emit/text.h"
 #include "analyzer/models/fleet.h"
+#include "analyzer/models/merged_warnings.h"
 #include "analyzer/views/text/caveats.h"
-#include "common/starts_with.h"
 
 static const struct export_format {
 	const char *name;
@@ -60,15 +60,14 @@ static struct error *write_tables(struct invocation *invocation, struct analysis
 	job.folder = folder;
 	job.warnings = &warnings;
 	TRY(export_parquet(&job));
-	if (!name)
+	if (!name) {
 		warnings_announce(&warnings, WARNING_REMARK);
-	VECTOR_FOR_EACH(warning, &warnings.list) {
-		if (!name || warning->level != WARNING_LOUD)
-			continue;
-		bool has_name = starts_with(warning->text, name);
-		text_line(stderr, "reel: %s%s%s", has_name ? "" : name, has_name ? "" : ": ",
-			  warning->text);
+		return NULL;
 	}
+	struct warnings named CLEANUP(warnings_deinit) = { 0 };
+	VECTOR_FOR_EACH(warning, &warnings.list)
+		TRY(warnings_add_named(&named, name, warning, 0));
+	warnings_announce(&named, WARNING_LOUD);
 	return NULL;
 }
 

@@ -43,19 +43,24 @@ struct error *merged_warnings_add(struct merged_warnings *merged, const struct p
 	return NULL;
 }
 
+struct error *warnings_add_named(struct warnings *warnings, const char *name,
+				 const struct warning *warning, size_t others)
+{
+	bool has_name = starts_with(warning->text, name);
+	struct unit_text likewise = { "" };
+	if (others)
+		snprintf(likewise.text, sizeof(likewise.text), " (likewise in %.40s)",
+			 format_counted(others, "other recording").text);
+	return warnings_add(warnings, warning->level, "%s%s%s%s", has_name ? "" : name,
+			    has_name ? "" : ": ", warning->text, likewise.text);
+}
+
 struct error *merged_warnings_finish(const struct merged_warnings *merged,
 				     struct warnings *warnings)
 {
-	VECTOR_FOR_EACH(alike, &merged->by_shape) {
-		bool has_name = starts_with(alike->first.text, alike->name);
-		struct unit_text others = { "" };
-		if (alike->recordings > 1)
-			snprintf(others.text, sizeof(others.text), " (likewise in %.40s)",
-				 format_counted(alike->recordings - 1, "other recording").text);
-		TRY(warnings_add(warnings, alike->first.level, "%s%s%s%s",
-				 has_name ? "" : alike->name, has_name ? "" : ": ",
-				 alike->first.text, others.text));
-	}
+	VECTOR_FOR_EACH(alike, &merged->by_shape)
+		TRY(warnings_add_named(warnings, alike->name, &alike->first,
+				       alike->recordings - 1));
 	return NULL;
 }
 

@@ -23,3 +23,7 @@ MUST_CHECK struct error *merged_warnings_add(struct merged_warnings *merged,
 MUST_CHECK struct error *merged_warnings_finish(const struct merged_warnings *merged,
 						struct warnings *warnings);
 void merged_warnings_deinit(struct merged_warnings *merged);
+
+/* Adds a recording's warning so that it starts with its name, and says how many others have it. */
+MUST_CHECK struct error *warnings_add_named(struct warnings *warnings, const char *name,
+					    const struct warning *warning, size_t others);
