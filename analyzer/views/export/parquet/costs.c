@@ -108,8 +108,7 @@ static struct error *write_sum(struct tables *tables, const struct sum *sum)
 
 	const struct symbols *symbols = &tables->playback->symbols;
 	uint32_t call = stack_shown_call(&tables->uses, symbols, sum->stack);
-	struct id_text hash;
-	TRY(stack_hash(tables, call, &hash));
+	struct id_text hash = format_id(tables->hashes.items[sum->stack]);
 	char *function AUTO_FREE = NULL;
 	TRY(matched_name_copy(symbols, call, &function));
 	bool is_memory = sum->space != SPACE_COUNT;

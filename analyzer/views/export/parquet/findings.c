@@ -82,8 +82,9 @@ static struct error *write_finding(struct tables *tables, const struct profile *
 	const struct place *place = node->depth ? symbols_place(symbols, node->place) : &nowhere;
 	char *function AUTO_FREE = NULL;
 	TRY(matched_name_copy(symbols, finding->call, &function));
-	struct id_text hash;
-	TRY(stack_hash(tables, finding->whole_call, &hash));
+	uint64_t whole;
+	TRY(stack_hash(tables, finding->whole_call, &whole));
+	struct id_text hash = format_id(whole);
 	struct reason_text reason = verdict_reason(&finding->verdict);
 	for (uint32_t id = 0; id < shares.count; id++) {
 		const struct share *share = intern_table_row(&shares, id);

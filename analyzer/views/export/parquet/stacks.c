@@ -12,7 +12,7 @@ struct error *matched_name_copy(const struct symbols *symbols, uint32_t call, ch
 }
 
 /* Inlined frames are left out, since only a host with the debug files knows of them. */
-struct error *stack_hash(struct tables *tables, uint32_t call, struct id_text *hash)
+struct error *stack_hash(struct tables *tables, uint32_t call, uint64_t *hash)
 {
 	const struct symbols *symbols = &tables->playback->symbols;
 	struct buffer *names = &tables->names;
@@ -27,7 +27,7 @@ struct error *stack_hash(struct tables *tables, uint32_t call, struct id_text *h
 	if (symbols_call(symbols, call)->cut)
 		buffer_printf(names, CUT_STACK_NAME "\n");
 	TRY(buffer_check(names));
-	*hash = format_id(hash_bytes(names->bytes, names->size));
+	*hash = hash_bytes(names->bytes, names->size);
 	return NULL;
 }
 
@@ -50,12 +50,13 @@ struct error *stacks_write(struct tables *tables)
 	struct table_column columns[1 + FRAME_COLUMNS] = { { "stack_hash", CELL_TEXT } };
 	memcpy(columns + 1, frame_columns, sizeof(frame_columns));
 	TRY(table_open(tables, &tables->stacks, "stacks", columns, ARRAY_LENGTH(columns)));
+	TRY(VECTOR_EXTEND(&tables->hashes, tables->uses.count));
 	for (uint32_t stack = 0; stack < tables->uses.count; stack++) {
 		if (!stack_is_used(&tables->uses, stack))
 			continue;
-		struct hashed_stack hashed = { .table = &tables->stacks };
-		TRY(stack_hash(tables, stack_shown_call(&tables->uses, symbols, stack),
-			       &hashed.hash));
+		uint64_t *hash = &tables->hashes.items[stack];
+		TRY(stack_hash(tables, stack_shown_call(&tables->uses, symbols, stack), hash));
+		struct hashed_stack hashed = { &tables->stacks, format_id(*hash) };
 		TRY(stack_visit_frames(&tables->uses, symbols, stack, write_frame, &hashed));
 	}
 	return NULL;

@@ -29,6 +29,7 @@ static void tables_deinit(struct tables *tables)
 	intern_table_deinit(&tables->sums);
 	map_deinit(&tables->exit_segments);
 	buffer_deinit(&tables->names);
+	vector_deinit(&tables->hashes);
 }
 
 struct error *table_open(const struct tables *tables, struct table_file *table, const char *name,

@@ -50,6 +50,7 @@ struct tables {
 
 	/* For stacks.c: */
 	struct buffer names;
+	VECTOR(uint64_t) hashes; /* by stack, once stacks_write has run */
 };
 
 /* The columns follow recording_id and export_id. */
@@ -114,7 +115,7 @@ MUST_CHECK struct error *costs_add_memory(struct tables *tables, const struct ev
 /* The rest need the whole trace and its symbols. `leaks` is NULL if it has no memory. */
 MUST_CHECK struct error *matched_name_copy(const struct symbols *symbols, uint32_t call,
 					   char **copy);
-MUST_CHECK struct error *stack_hash(struct tables *tables, uint32_t call, struct id_text *hash);
+MUST_CHECK struct error *stack_hash(struct tables *tables, uint32_t call, uint64_t *hash);
 MUST_CHECK struct error *stacks_write(struct tables *tables);
 MUST_CHECK struct error *costs_write(struct tables *tables);
 MUST_CHECK struct error *findings_write(struct tables *tables, const struct profile *leaks);
