@@ -193,8 +193,10 @@ static struct error *add_candidates(struct sorter *sorter, struct candidate whol
 		judge(sorter, &growing);
 		judge(sorter, &others);
 	}
-	/* A caller that only takes over another's blocks, as updates do from a first load, is no
-	 * leak. */
+	/*
+	 * A caller that only takes over another's blocks, as updates do from a first load, is no
+	 * leak.
+	 */
 	if (!others.count || !verdict_is_growing(&growing.verdict) ||
 	    verdict_is_growing(&others.verdict) ||
 	    (!verdict_is_growing(&whole.verdict) && !growing.verdict.freed_at_shutdown &&

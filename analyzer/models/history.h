@@ -31,8 +31,10 @@ struct life {
 	uint64_t restarted_at; /* earlier levels are those of the blocks that were dropped then */
 	struct unknown_frees unknown_frees;
 	bool is_attached;
-	/* Sampling sees no unknown frees. This is what was resident at the attach or fork, by
-	 * address. */
+	/*
+	 * Sampling sees no unknown frees. This is what was resident at the attach or fork, by
+	 * address.
+	 */
 	VECTOR(struct extent {
 		uint64_t start;
 		uint64_t end;

@@ -1,5 +1,7 @@
-/* Who keeps the live memory: the tree of the latest scans, what in it grew, and their blocks by
- * kind. */
+/*
+ * Who keeps the live memory: the tree of the latest scans, what in it grew, and their blocks by
+ * kind.
+ */
 #pragma once
 
 #include "analyzer/models/analysis.h"

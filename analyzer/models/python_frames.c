@@ -46,8 +46,10 @@ static enum origin origin_of(const char *path, const char *extension)
 			       : ORIGIN_PACKAGE;
 	if (python_standard_part(path) || starts_with(path, "<frozen ") || *path == '[')
 		return ORIGIN_STANDARD;
-	/* A package's installer writes such a script, as in venv/bin/gunicorn. Redaction leaves its
-	 * name. */
+	/*
+	 * A package's installer writes such a script, as in venv/bin/gunicorn. Redaction leaves its
+	 * name.
+	 */
 	const char *name = basename(path);
 	bool is_launcher = !strchr(name, '.') &&
 			   (name == path || (name - path >= 4 && starts_with(name - 4, "bin/")));

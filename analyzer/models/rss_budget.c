@@ -100,8 +100,10 @@ struct error *rss_budget_apply(const struct site_groups *groups, candidate_list 
 		if (verdict_is_growing(&candidate->verdict))
 			stake_claim(groups, candidate, claimed, 1);
 	}
-	/* Of the rest, those stay without which RSS is not explained. One on old pages gives way
-	 * first. */
+	/*
+	 * Of the rest, those stay without which RSS is not explained. One on old pages gives way
+	 * first.
+	 */
 	for (int is_old = 1; is_old >= 0; is_old--) {
 		VECTOR_FOR_EACH(candidate, candidates) {
 			struct verdict *verdict = &candidate->verdict;

@@ -149,8 +149,10 @@ static struct error *find_unlikely(const struct trial *trial, bool is_low, stand
 		struct standout sides = sides_of(trial, trait);
 		const struct side_of_trait *high = is_low ? &sides.without : &sides.with;
 		const struct side_of_trait *low = is_low ? &sides.with : &sides.without;
-		/* Where one side has nothing, it is enough that sampling cannot have hidden as
-		 * much. */
+		/*
+		 * Where one side has nothing, it is enough that sampling cannot have hidden as
+		 * much.
+		 */
 		if (!is_far_above(high, low, all->step, low->affected ? LEAST_RATIO : 1))
 			continue;
 		uint32_t marked = low->affected ? trial->whole.high : high->affected;
