@@ -14,9 +14,8 @@ void sorter_deinit(struct sorter *sorter)
 	vector_deinit(&sorter->candidates);
 }
 
-static struct error *find_line(struct sorter *sorter, uint32_t call, uint32_t label, uint32_t *id)
+struct place finding_line(const struct symbols *symbols, uint32_t call, uint32_t label)
 {
-	const struct symbols *symbols = sorter->own->symbols;
 	struct place line = { .function = UINT32_MAX };
 	if (call > CALL_CUT)
 		line = *symbols_place(symbols, symbols_call(symbols, call)->place);
@@ -24,6 +23,12 @@ static struct error *find_line(struct sorter *sorter, uint32_t call, uint32_t la
 	if (call > CALL_CUT && is_named_jit_code(symbols, symbols_function(symbols, line.function)))
 		line.address = 0;
 	line.inlined = label; /* A slab's caches stay apart. */
+	return line;
+}
+
+static struct error *find_line(struct sorter *sorter, uint32_t call, uint32_t label, uint32_t *id)
+{
+	struct place line = finding_line(sorter->own->symbols, call, label);
 	return intern_table_add(&sorter->lines, &line, id);
 }
 

@@ -60,6 +60,9 @@ static inline struct profile_entry *member_entry(const struct sorter *sorter,
 	return &sorter->groups->profile->entries.items[member->group];
 }
 
+/* The line, or else the address, by which findings are told apart. Its key ends before `frame`. */
+struct place finding_line(const struct symbols *symbols, uint32_t call, uint32_t label);
+
 /* Sets its cursor, and the key that goes with that. */
 MUST_CHECK struct error *member_move_cursor(struct sorter *sorter, struct finding_member *member,
 					    uint32_t call);

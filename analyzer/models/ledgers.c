@@ -1,5 +1,6 @@
 #include "analyzer/models/ledgers.h"
 
+#include "analyzer/models/candidates.h"
 #include "analyzer/symbols/allocators.h"
 
 /* The page takes a few bytes for a cell. Beyond this, longer steps keep it quick to open. */
@@ -123,7 +124,6 @@ static struct error *add_leak(struct ledgers *ledgers, const struct profile_entr
 	return NULL;
 }
 
-/* The line, or else the address, by which findings are told apart. */
 struct title {
 	struct place place;
 	/* Not part of the title's identity: */
@@ -133,10 +133,7 @@ struct title {
 static struct error *find_title(struct intern_table *titles, const struct symbols *symbols,
 				uint32_t call, uint32_t label, struct title **title)
 {
-	struct title key = { { .function = UINT32_MAX }, NO_FINDING };
-	if (call > CALL_CUT)
-		key.place = *symbols_place(symbols, symbols_call(symbols, call)->place);
-	key.place.inlined = label;
+	struct title key = { finding_line(symbols, call, label), NO_FINDING };
 	uint32_t id;
 	TRY(intern_table_add(titles, &key, &id));
 	*title = intern_table_row(titles, id);

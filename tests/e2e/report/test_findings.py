@@ -176,3 +176,15 @@ def test_the_rss_has_its_parts_and_its_chart_says_that_it_is_a_sum(browser, tmp_
     parts = [part["bytes"] for part in memory["parts"].values() if part["bytes"]]
     assert [row[1] for row in pages.cells(browser, "#memory .card:first-of-type tr", "td")] == \
         [f"{size / MIB:.1f} MiB" for size in (*parts, sum(parts))]
+
+
+def test_the_compiled_forms_of_a_function_are_one_finding_in_any_cost(browser, tmp_path):
+    trace = Trace()
+    node = trace.process(1, "node")
+    for number in 1, 2, 3:
+        form = Frame("JS:*load app.js:3", "[anonymous]", number << 16, kind=0)
+        node.alloc(number * MS, number << 12, 1024, [form])
+    node.free(4 * MS, 1 << 12)
+    node.free(5 * MS, 2 << 12)
+    browser.open(draw("report", trace.write(tmp_path / "a.reel", SECOND)), "#/leaks/allocated")
+    assert pages.findings(browser) == [("3.0 KiB", "JS:load app.js:3")]
