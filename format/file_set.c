@@ -17,6 +17,10 @@ struct trace_file {
 	struct chunk_reader chunks;
 	bool has_chunks;
 	struct chunk_header first;
+	/* Only for a file that starts where another does: */
+	bool is_whole;
+	uint64_t size; /* unwrapped */
+	uint64_t next_sequence; /* after its last intact chunk */
 };
 
 static void close_file(struct trace_file *file)
@@ -27,13 +31,17 @@ static void close_file(struct trace_file *file)
 	file->open = false;
 }
 
+static void destroy_file(struct trace_file *file)
+{
+	close_file(file);
+	free(file->name);
+	free(file);
+}
+
 void file_set_deinit(struct file_set *set)
 {
-	VECTOR_FOR_EACH(file, &set->files) {
-		close_file(*file);
-		free((*file)->name);
-		free(*file);
-	}
+	VECTOR_FOR_EACH(file, &set->files)
+		destroy_file(*file);
 	vector_deinit(&set->files);
 }
 
@@ -98,6 +106,70 @@ static int compare_files(const void *left_pointer, const void *right_pointer)
 		return left->has_chunks ? -1 : 1;
 	return COMPARE(left->first.sequence, right->first.sequence)
 		       ?: COMPARE(left->position, right->position);
+}
+
+static struct error *examine(struct trace_file *file)
+{
+	TRY(open_file(file));
+	file->next_sequence = file->first.sequence;
+	bool is_damaged = false;
+	for (;;) {
+		struct chunk chunk;
+		TRY(chunk_reader_next(&file->chunks, &chunk));
+		if (chunk.state == CHUNK_ABSENT)
+			break;
+		bool is_intact = chunk.state == CHUNK_INTACT;
+		is_damaged |= chunk.state == CHUNK_DAMAGED ||
+			      (is_intact && chunk.header.sequence > file->next_sequence);
+		file->is_whole = is_intact && !is_damaged && chunk.header.kind == CHUNK_END;
+		if (is_intact)
+			file->next_sequence =
+				chunk.header.sequence + (chunk.header.kind != CHUNK_END);
+	}
+	file->size = file->chunks.input.offset;
+	close_file(file);
+	return NULL;
+}
+
+/* A file that the preview has left open cannot be read twice. */
+static bool may_be_copies(const struct trace_file *one, const struct trace_file *other)
+{
+	return one != other && !one->open && !other->open && one->has_chunks && other->has_chunks &&
+	       one->first.sequence == other->first.sequence;
+}
+
+static bool has_whole_copy(const struct file_set *set, const struct trace_file *file)
+{
+	VECTOR_FOR_EACH(other, &set->files) {
+		if (may_be_copies(file, *other) && (*other)->is_whole &&
+		    (*other)->size >= file->size && (*other)->next_sequence >= file->next_sequence)
+			return true;
+	}
+	return false;
+}
+
+/*
+ * The reader cannot go back for what it missed in one file, and takes the recording's end from the
+ * last. So a damaged or cut file is left out if a whole one starts with it and is as long.
+ */
+static struct error *drop_flawed_copies(struct file_set *set)
+{
+	struct trace_file **files = set->files.items;
+	size_t count = set->files.count;
+	for (size_t index = 0; index < count; index++) {
+		if ((index && may_be_copies(files[index], files[index - 1])) ||
+		    (index + 1 < count && may_be_copies(files[index], files[index + 1])))
+			TRY(examine(files[index]));
+	}
+	for (size_t index = count; index--;) {
+		if (files[index]->size && !files[index]->is_whole &&
+		    has_whole_copy(set, files[index])) {
+			destroy_file(files[index]);
+			VECTOR_SWAP_REMOVE(&set->files, index);
+		}
+	}
+	VECTOR_SORT(&set->files, compare_files);
+	return NULL;
 }
 
 static struct error *add_part(struct file_set *set, const char *path, bool is_live)
@@ -175,7 +247,7 @@ struct error *file_set_open(struct file_set *set, const char *const *paths, size
 	}
 	TRY(check_one_recording(set));
 	VECTOR_SORT(&set->files, compare_files);
-	return NULL;
+	return drop_flawed_copies(set);
 }
 
 struct error *file_set_find_checkpoint(const struct file_set *set, struct checkpoint_finder *finder)

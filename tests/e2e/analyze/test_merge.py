@@ -9,7 +9,7 @@ from collections import Counter
 
 import pytest
 
-from support import ageing, symbols
+from support import ageing, chunks, symbols
 from support.fleets import findings, host_trace, merged, write_host
 from support.harness import REEL, reel, reel_json, run
 from support.processes import wait_until
@@ -131,6 +131,19 @@ def test_no_recording_counts_twice(fleet, tmp_path):
     assert sorted(len(part["files"]) for part in report["recordings"]) == [1, 1, 2, 2]
     assert report["warnings"] == [
         f"passed over {tmp_path}/cut.reel, a copy of the same recording as {original}"]
+
+
+@pytest.mark.parametrize("name", ["a-copy.reel", "z-copy.reel"])
+@pytest.mark.parametrize("spoil", [lambda data: chunks.flipped(data, 0.7), lambda data: data[:-90]],
+                         ids=["damaged", "cut"])
+def test_a_flawed_copy_takes_nothing_from_its_original(tmp_path, spoil, name):
+    original = write_host(tmp_path, "m", 50)
+    copy = tmp_path / name
+    copy.write_bytes(spoil(original.read_bytes()))
+    reel("verify", copy, status=3)
+    expected = leaks(original)["bytes"]
+    for report in merged(tmp_path), reel_json("leaks", *sorted([copy, original])):
+        assert (report["bytes"], report["complete"], report["warnings"]) == (expected, True, [])
 
 
 def test_rotated_files_dumps_and_a_flight_recorders_folder_are_one_recording_each(tmp_path):
