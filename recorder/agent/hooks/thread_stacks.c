@@ -14,8 +14,11 @@ enum { FATE_EXITED = 1, FATE_CLAIMED = 2 };
 /* glibc's descriptor of a thread is longer than this. */
 enum { DESCRIPTOR_WORDS = 256 };
 
-/* The descriptor is aligned as strictly as the thread-local storage below it. */
-enum { MOST_ABOVE_DESCRIPTOR = 128 << 10 };
+/*
+ * On arm64, all static thread-local storage lies above the descriptor. On x86-64 it lies below, and
+ * only its alignment leaves room above.
+ */
+enum { MOST_ABOVE_DESCRIPTOR = MOST_BELOW_THREAD_POINTER ? 64 << 20 : 128 << 10 };
 
 static _Thread_local struct thread_stack own_stack;
 
@@ -54,8 +57,8 @@ static void *start_thread(void *argument)
 }
 
 /*
- * pthread_getattr_np would allocate, and leave the guard out. The descriptor lies at the top of the
- * mapping, and has that mapping's address and size in two adjacent words.
+ * pthread_getattr_np would allocate, and leave the guard out. The descriptor lies near the top of
+ * the mapping, and has that mapping's address and size in two adjacent words.
  */
 static void find_mapping(struct thread_stack *stack, pthread_t thread)
 {
