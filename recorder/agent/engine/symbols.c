@@ -7,6 +7,8 @@
 
 enum { VERSION_IS_HIDDEN = 0x8000 };
 
+uint64_t hardware_capabilities;
+
 const Elf64_Dyn *dynamic_entry(const struct link_map *map, int64_t tag)
 {
 	for (const Elf64_Dyn *entry = map->l_ld; entry && entry->d_tag != DT_NULL; entry++) {
@@ -113,5 +115,5 @@ void *symbol_find(const struct link_map *map, const char *name, const char *vers
 		return NULL;
 	void *address = (void *)(map->l_addr + search.found->st_value);
 	bool is_resolver = ELF64_ST_TYPE(search.found->st_info) == STT_GNU_IFUNC;
-	return is_resolver ? ((void *(*)(void))address)() : address;
+	return is_resolver ? ((void *(*)(uint64_t))address)(hardware_capabilities) : address;
 }

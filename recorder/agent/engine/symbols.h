@@ -7,6 +7,9 @@
 #include <link.h>
 #include <stdint.h>
 
+/* AT_HWCAP, if the host sets it. On arm64, the resolver of an indirect function chooses by it. */
+extern uint64_t hardware_capabilities;
+
 /* The first entry of the module's dynamic section that has this tag, or NULL. */
 const Elf64_Dyn *dynamic_entry(const struct link_map *map, int64_t tag);
 

@@ -5,6 +5,7 @@
 
 #include "recorder/agent/calls/python_calls.h"
 #include "recorder/agent/engine/connection.h"
+#include "recorder/agent/engine/symbols.h"
 #include "recorder/agent/engine/writer.h"
 #include "recorder/agent/hooks/environment.h"
 #include "recorder/agent/hooks/next.h"
@@ -119,6 +120,7 @@ void host_start(void)
 		return;
 	started = true;
 	int saved = errno;
+	hardware_capabilities = getauxval ? getauxval(AT_HWCAP) : 0;
 	agent_module = modules_init();
 	host_library = agent_module->l_name;
 	next_look_up();
