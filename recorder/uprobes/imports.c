@@ -11,17 +11,22 @@ static const char *symbol_name(Elf *elf, size_t table, size_t index)
 	return elf_strptr(elf, header.sh_link, symbol.st_name);
 }
 
-/* A module reaches its own IFUNCs, such as memset, by the address of their resolvers. */
+/*
+ * A module reaches its own IFUNCs, such as memset, by the address of their resolvers. The shortest
+ * of the names there is the public one.
+ */
 static const char *resolver_name(struct elf_file *file, uint64_t address)
 {
 	const struct elf_symbol *symbols = NULL;
 	size_t count = 0;
 	error_destroy(elf_file_functions(file, &symbols, &count));
+	const char *name = NULL;
 	while (count--) {
-		if (symbols[count].address == address && symbols[count].indirect)
-			return symbols[count].name;
+		if (symbols[count].address == address && symbols[count].indirect &&
+		    (!name || strlen(symbols[count].name) < strlen(name)))
+			name = symbols[count].name;
 	}
-	return NULL;
+	return name;
 }
 
 const char *import_name(struct elf_file *file, uint64_t slot)
