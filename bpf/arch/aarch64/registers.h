@@ -45,26 +45,30 @@ static __always_inline __u64 stack_word(__u64 address)
 /*
  * A function saves the link register wherever it likes. The chain of frame records tells for sure
  * what is saved. Code that keeps no records has it somewhere near the top of its frame, where a
- * word that an earlier call has left may be taken for it.
+ * word that an earlier call has left may be taken for it. This is global, so that the verifier
+ * goes through its loop only once.
  */
-static __always_inline __u64 find_return_address(const struct pt_regs *context, __u64 entry_sp,
-						 __u64 expected)
+__noinline int frames_hold(__u64 sp, __u64 record, __u64 entry_sp, __u64 return_address)
 {
 	enum { MAX_WORDS_TRIED = 48 };
 
-	__u64 sp = context->sp;
-	__u64 record = context->fp;
-	if (sp == entry_sp)
-		return unwind_code_address(context->lr);
 	bool has_records = record - sp < entry_sp - sp;
 	if (!has_records)
 		record = entry_sp - 16;
 	for (int tries = 0; tries < MAX_WORDS_TRIED && record + 8 - sp < entry_sp - sp; tries++) {
-		if (unwind_code_address(stack_word(record + 8)) == expected)
-			return expected;
+		if (unwind_code_address(stack_word(record + 8)) == return_address)
+			return true;
 		record = has_records ? stack_word(record) : record - 8;
 	}
-	return 0;
+	return false;
+}
+
+static __always_inline __u64 find_return_address(const struct pt_regs *context, __u64 entry_sp,
+						 __u64 expected)
+{
+	if (context->sp == entry_sp)
+		return unwind_code_address(context->lr);
+	return frames_hold(context->sp, context->fp, entry_sp, expected) ? expected : 0;
 }
 
 static __always_inline void caller_registers(const struct pt_regs *context, __u64 entry_sp,
