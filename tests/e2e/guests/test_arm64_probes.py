@@ -10,7 +10,7 @@ from support.cross_build import recorder_and
 from support.harness import run
 from support.heap import one_block_each
 from support.kernel import samples, under
-from support.needs import IS_THOROUGH, need_program
+from support.needs import IS_THOROUGH, does_not_apply_if, need_program
 from support.reports import by_function, leaks, replay, site_of, up_to_main
 from support.targets import SAMPLE_HEADERS, source_of
 
@@ -20,7 +20,7 @@ GUESTS = ["arm64-6.1", "arm64-6.12", "arm64-6.12-16k", "arm64-5.10"][:None if IS
 COUNTABLE = ["pops_last", "computes_last", "adds_to_sp_last", "pops_only_link", "authenticates",
              "skips_to_return", "skips_past_return", "takes_address"]
 WITHOUT_EXITS = ["jumps_to_signed_return", "switches"]
-REFUSED = ["only_returns", "loads_exclusively", "loads_literal"][:None if IS_THOROUGH else 1]
+REFUSED = ["only_returns", "loads_exclusively", "loads_literal"]
 
 # For Armv8.3, compilers end a function with retaa. Clang 14 has no CFI for its epilogues.
 GCC = ["aarch64-linux-gnu-gcc"]
@@ -33,18 +33,22 @@ record() {{
     reel-record -o /out/$name.reel "$@" 2>/out/$name.messages; echo $? >/out/$name.status
 }}
 record touchy {" ".join(count(*COUNTABLE, *WITHOUT_EXITS))} -- touchy_code
-for name in {" ".join(REFUSED)}; do record $name --count user:$name -- touchy_code; done
 for name in {" ".join(BUILDS)}; do record $name --via uprobe -- $name; done
+"""
+
+REFUSALS = f"""
+for name in {" ".join(REFUSED)}; do record $name --count user:$name -- touchy_code; done
 """
 
 # Another tool's return probe, at the start of a function.
 FOREIGN_PROBE = """
-mount -t tracefs none /sys/kernel/tracing
 echo "r:returned {program}:{offset}" >/sys/kernel/tracing/uprobe_events
 echo 1 >/sys/kernel/tracing/events/uprobes/returned/enable
 record foreign --cpu --cpu-event cpu-clock -- known_length 25
 cat /sys/kernel/tracing/uprobe_profile >/out/foreign.hits
 """
+
+slow = does_not_apply_if(not IS_THOROUGH, "./dev test-all runs it")
 
 
 def foreign_probe(program):
@@ -61,7 +65,7 @@ def out(request, tmp_path_factory):
         run(need_program(compiler), *flags, "-O2", "-march=armv8.3-a", "-D_GNU_SOURCE",
             "-mbranch-protection=standard", *SAMPLE_HEADERS, source_of("own_allocator.c"), "-o",
             folder / name)
-    script = SCRIPT + (foreign_probe(files[-1]) if IS_THOROUGH else "")
+    script = SCRIPT + (REFUSALS + foreign_probe(files[-1]) if IS_THOROUGH else "")
     guest.run(replace(MACHINES[request.param], cpu=NEWEST_ARM64), script,
               files + [folder / name for name in BUILDS], folder / "out", timeout=600)
     return folder / "out"
@@ -80,12 +84,6 @@ def test_calls_are_counted_or_said_to_be_unmatched_and_the_target_lives(out):
         [f"user:{name}" for name in WITHOUT_EXITS]
 
 
-@pytest.mark.parametrize("name", REFUSED)
-def test_a_function_with_no_safe_place_is_refused(out, name):
-    status, messages = outcome(out, name)
-    assert status == 125 and "a probe on its first instruction" in messages
-
-
 @pytest.mark.parametrize("name", BUILDS)
 def test_allocator_that_signs_its_returns_and_calls_itself(out, name):
     status, messages = outcome(out, name)
@@ -100,9 +98,16 @@ def test_allocator_that_signs_its_returns_and_calls_itself(out, name):
     assert len(replay(trace, "--event", "free")) == 2
 
 
-if IS_THOROUGH:
-    def test_samples_pass_the_return_probe_of_another_tool(out):
-        """The first are cut, since only the programs know what the probe has swapped."""
-        assert (out / "foreign.hits").read_text().split()[-1] == "25"
-        stacks = under(samples(out / "foreign.reel"), "three_parts")
-        assert under(stacks, "main", "_start").total() >= 0.9 * stacks.total() > 100
+@slow
+@pytest.mark.parametrize("name", REFUSED)
+def test_a_function_with_no_safe_place_is_refused(out, name):
+    status, messages = outcome(out, name)
+    assert status == 125 and "a probe on its first instruction" in messages
+
+
+@slow
+def test_samples_pass_the_return_probe_of_another_tool(out):
+    """The first are cut, since only the programs know what the probe has swapped."""
+    assert (out / "foreign.hits").read_text().split()[-1] == "25"
+    stacks = under(samples(out / "foreign.reel"), "three_parts")
+    assert under(stacks, "main", "_start").total() >= 0.9 * stacks.total() > 100

@@ -10,6 +10,7 @@ from support.counters import (COUNTED, all_calls_were_read, assert_costs_of_coun
 from support.go import build_go
 from support.harness import RECORD, record, reel, reel_json
 from support.heap import each_path
+from support.machine import ARCH, NATIVE
 from support.needs import does_not_apply_if, needs_root
 from support.processes import attached, finish, resume, started, stop, wait_until
 from support.reports import OWN_NAMES, leaks, replay, site_of, up_to_main
@@ -103,7 +104,9 @@ SHAPES = {
 
 @pytest.mark.parametrize("build", ["-O0", "", "fixed address"])
 def test_exceptions_fibers_jumps_and_names_as_people_type_them(trace, tmp_path, build):
-    program = compile_target(tmp_path, "shapes.cpp", "-no-pie", "-fno-pie") \
+    # Unless it is marked for BTI, an arm64 function that only returns cannot be probed.
+    marks = [NATIVE.landing_marks] if ARCH == "aarch64" else []
+    program = compile_target(tmp_path, "shapes.cpp", "-no-pie", "-fno-pie", *marks) \
         if build == "fixed address" else built("shapes", build)
     done = record(trace, *count(*SHAPES), "--", program)
     assert done.stdout == "caught 5\n"
