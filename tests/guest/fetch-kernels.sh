@@ -14,10 +14,14 @@ modules=(brd.ko overlay.ko)
 
 # download META_PACKAGE: leaves the package behind it in the current folder.
 download() {
-	local package
+	local package parts
 	package=$(apt-cache "${apt_options[@]}" depends "$1" 2>/dev/null |
 		awk '/Depends: linux-image-/ { print $2; exit }')
-	[ -n "$package" ] && apt-get "${apt_options[@]}" -qq download "$package" >&2
+	[ -n "$package" ] || return
+	# From Linux 7 on, the package is little more than its dependencies on these parts.
+	mapfile -t parts < <(apt-cache "${apt_options[@]}" depends "$package" |
+		awk '/Depends: linux-(base|binary|modules)-[0-9]/ { print $2 }')
+	apt-get "${apt_options[@]}" -qq download "$package" "${parts[@]}" >&2
 }
 
 # copy_module NAME FILE. Newer modules are compressed, and a bare Debian has no xz.
@@ -60,10 +64,10 @@ fetch() (
 		echo "fetch-kernels: cannot download $2 of $3" >&2
 		exit 1
 	fi
-	dpkg -x ./*.deb root
+	for package in ./*.deb; do dpkg -x "$package" root; done
 	mkdir kernel
-	cp root/boot/vmlinuz-* kernel/vmlinuz
-	cp root/boot/config-* kernel/config
+	find root -type f -name 'vmlinuz*' -size +1M -exec cp {} kernel/vmlinuz \;
+	find root -type f \( -name config -o -name 'config-*' \) -exec cp {} kernel/config \;
 	for module in "${modules[@]}"; do copy_module "$module" "kernel/$module"; done
 	copy_driver nvme
 	# A test may be booting this very kernel, so it only gets the files that it lacks.
@@ -84,6 +88,9 @@ echo "$cache"
 fetch 6.1 linux-image-cloud-amd64 bookworm amd64
 fetch 6.12 linux-image-cloud-amd64 trixie amd64
 fetch 5.10 linux-image-cloud-amd64 bullseye amd64
+if [ $# != 0 ] || [ -n "${REEL_THOROUGH:-}" ]; then
+	fetch newest linux-image-cloud-amd64 trixie-backports amd64
+fi
 fetch arm64-6.12 linux-image-cloud-arm64 trixie arm64
 fetch arm64-6.1 linux-image-cloud-arm64 bookworm arm64
 [ -n "$*${REEL_THOROUGH:-}" ] || exit 0

@@ -32,8 +32,9 @@ from machines import MACHINES, Machine, kernel_image
 
 HERE = Path(__file__).resolve().parent
 
-# The x86-64 kernels on which every source works. The second is left to `./dev test-all`.
-KERNELS = ["6.1", "6.12"] if os.environ.get("REEL_THOROUGH") else ["6.1"]
+# The x86-64 guests for a suite that is to hold on every kernel. Most are left to `./dev test-all`.
+KERNELS = ["6.1", "6.12", "newest", "5.10", "6.1-legacy"] \
+    if os.environ.get("REEL_THOROUGH") else ["6.1"]
 
 SYSTEMD = Path("/lib/systemd/systemd")
 SYSTEMD_FILES = [
@@ -42,6 +43,10 @@ SYSTEMD_FILES = [
     *(SYSTEMD.with_name("system") / unit for unit in (
         "sysinit.target", "basic.target", "multi-user.target", "systemd-journald.service",
         "systemd-journald.socket"))]
+
+# Enough of this machine's Python for `-I -S -c`.
+PYTHON = Path("/usr/bin/python3").resolve()
+PYTHON_FILES = [PYTHON, *(Path("/usr/lib", PYTHON.name, part) for part in ("encodings", "os.py"))]
 
 EM_X86_64 = 62
 
@@ -61,7 +66,7 @@ class Result:
 
 
 def module(kernel: str, name: str) -> Path:
-    return kernel_image(kernel).with_name(f"{name}.ko")
+    return kernel_image(machine_of(kernel).kernel).with_name(f"{name}.ko")
 
 
 def machine_of(kernel: Union[str, Machine]) -> Machine:

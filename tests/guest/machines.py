@@ -42,11 +42,15 @@ MACHINES = {machine.kernel: machine for machine in (
     x86_64("5.10"),
     x86_64("6.1"),
     x86_64("6.12", "preempt=full"),
+    x86_64("newest"),
     arm64("arm64-6.12", NEWEST_ARM64, "trixie"),
     arm64("arm64-6.12-16k", NEWEST_ARM64, "trixie"),
     arm64("arm64-6.1", "cortex-a72", "bookworm"),
     arm64("arm64-5.10", "neoverse-n1", "bookworm"),
 )}
+# Debian has no 5.15. Like that, this guest runs the legacy BPF programs and has real cookies. The
+# kernel passes an option that it does not know on in the environment.
+MACHINES["6.1-legacy"] = x86_64("6.1", "REEL_LEGACY_BPF=1")
 
 
 def kernel_image(kernel: str) -> Path:

@@ -1,5 +1,5 @@
 """The BPF programs read Python's frames on Debian's kernels too, by either transport."""
-from pathlib import Path
+from itertools import cycle
 
 import pytest
 
@@ -15,13 +15,11 @@ def outer():
 outer()"""
 
 
-@pytest.mark.parametrize("kernel, buffer", zip(guest.KERNELS, ["ring", "perf"]))
+@pytest.mark.parametrize("kernel, buffer", zip(guest.KERNELS, cycle(["ring", "perf"])))
 def test_python_frames_on_a_guest_kernel(tmp_path, kernel, buffer):
-    python = Path("/usr/bin/python3").resolve()
-    library = Path("/usr/lib") / python.name
     guest.run(kernel, f"reel-record --cpu --heap --via uprobe --sample 64K --buffer {buffer} "
-              f"-o /out/trace.reel -- {python} -I -S -c '{PROGRAM}'",
-              [RECORD, python, library / "encodings", library / "os.py"], tmp_path)
+              f"-o /out/trace.reel -- {guest.PYTHON} -I -S -c '{PROGRAM}'",
+              [RECORD, *guest.PYTHON_FILES], tmp_path)
     for cost in ["cpu", "allocated"]:
         stacks = reel("folded", tmp_path / "trace.reel", "--of", cost).stdout
         assert ";<module> (<string>);outer (<string>);inner (<string>)" in stacks
