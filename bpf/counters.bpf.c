@@ -12,6 +12,7 @@
 #include "bpf/generations.h"
 #include "bpf/send.h"
 #include "bpf/uprobe_detours.h"
+#include "bpf/uprobe_programs.h"
 
 enum { MAX_ERRNO = 4095, SNAPSHOT_ATTEMPTS = 3 };
 
@@ -27,7 +28,7 @@ struct thread {
 	__u64 switches; /* the kernel's count of the thread's switches, at the last one seen */
 	__u32 fresh_starts;
 	__u32 fresh_kernel_calls; /* open kernel calls entered since the last fresh start */
-	__u32 spoiled; /* a bit for each counter that some CPU had no room for */
+	bool spoiled[WIRE_MAX_COUNTERS]; /* some CPU had no room for the counter */
 	bool stopped;
 };
 
@@ -88,7 +89,7 @@ static __always_inline bool cpu_counts(void)
 
 static __always_inline __u64 switches_of(const volatile struct task_struct *task)
 {
-	return task->nvcsw + task->nivcsw;
+	return KERNEL_FIELD(task, nvcsw) + KERNEL_FIELD(task, nivcsw);
 }
 
 static __always_inline void start_afresh(struct thread *thread)
@@ -119,7 +120,7 @@ static __noinline void shift_offsets(struct task_struct *task, bool stops)
 	for (__u32 index = 0; index < counting.counter_count; index++) {
 		struct wire_reading reading;
 		if (!read_event(index, &reading))
-			thread->spoiled |= 1U << index;
+			thread->spoiled[index] = true;
 		thread->offsets[index].value += sign * reading.value;
 		thread->offsets[index].enabled += sign * reading.enabled;
 		thread->offsets[index].running += sign * reading.running;
@@ -147,12 +148,13 @@ int count_task_end(const __u64 *arguments)
 /* Preemption moves the offsets, so the snapshot is taken again if the thread was switched. */
 static __noinline void take_snapshot(struct thread *thread, struct counting_record *record)
 {
-	struct task_struct *task = bpf_get_current_task_btf();
+	struct task_struct *task = current_task();
 	record->absent = ~0;
 	if (!counting.counter_count || !cpu_counts())
 		return;
 	for (int attempt = 0; attempt < SNAPSHOT_ATTEMPTS; attempt++) {
 		__u64 before = switches_of(task);
+		__u16 absent = 0;
 		barrier();
 		if ((thread->stopped || thread->switches != before) &&
 		    switches_of(task) == before) {
@@ -163,14 +165,15 @@ static __noinline void take_snapshot(struct thread *thread, struct counting_reco
 		for (__u32 index = 0; index < counting.counter_count; index++) {
 			struct wire_reading *reading = &record->readings[index];
 			if (!read_event(index, reading))
-				__sync_fetch_and_or(&thread->spoiled, 1U << index);
+				thread->spoiled[index] = true;
+			absent |= thread->spoiled[index] << index;
 			reading->value += thread->offsets[index].value;
 			reading->enabled += thread->offsets[index].enabled;
 			reading->running += thread->offsets[index].running;
 		}
 		barrier();
 		if (switches_of(task) == before) {
-			record->absent = thread->spoiled;
+			record->absent = absent;
 			return;
 		}
 	}
@@ -234,8 +237,8 @@ static __always_inline int on_kernel_probe(void *context, enum counting_record_k
 	if (!switched_on)
 		return 0;
 	/* A task outside the recorder's pid namespace has no tid to pair its snapshots by. */
-	struct task_struct *task = bpf_get_current_task_btf();
-	if (!traced_process(task) || (task->pid && !task_tid(task)))
+	struct task_struct *task = current_task();
+	if (!traced_process(task) || (KERNEL_FIELD(task, pid) && !task_tid(task)))
 		untraced_calls += kind == COUNTING_ENTRY;
 	else if (may_hold_ring_lock())
 		__sync_fetch_and_add(&skipped_in_sending, 1);
@@ -244,21 +247,12 @@ static __always_inline int on_kernel_probe(void *context, enum counting_record_k
 	return 0;
 }
 
-/*
- * An fentry trampoline keeps the arguments in its frame, so their address serves as a stack
- * pointer. Copying it through a helper makes it a plain number in the verifier's eyes.
- */
-static __always_inline __u64 trampoline_frame(void *context)
-{
-	__u64 address;
-	bpf_probe_read_kernel(&address, sizeof(address), &context);
-	return address;
-}
-
+/* An fentry trampoline keeps the arguments in its frame, so their address serves as a stack
+ * pointer. */
 PROGRAM("?fentry", count_fentry, void *context,
-	on_kernel_probe(context, COUNTING_ENTRY, trampoline_frame(context)))
+	on_kernel_probe(context, COUNTING_ENTRY, as_number(context)))
 PROGRAM("?fexit", count_fexit, void *context,
-	on_kernel_probe(context, COUNTING_EXIT, trampoline_frame(context)))
+	on_kernel_probe(context, COUNTING_EXIT, as_number(context)))
 PROGRAM("?kprobe", count_kprobe, struct pt_regs *context,
 	on_kernel_probe(context, COUNTING_ENTRY, STACK_POINTER(context)))
 PROGRAM("?kretprobe", count_kretprobe, struct pt_regs *context,
@@ -283,14 +277,14 @@ static __always_inline const struct open_call *find_open_call(const struct call_
  */
 static __always_inline int on_user_probe(struct pt_regs *context)
 {
-	union counting_cookie cookie = { .bits = bpf_get_attach_cookie(context) };
-	struct task_struct *task = bpf_get_current_task_btf();
+	union counting_cookie cookie = { .bits = probe_cookie(context) };
+	struct task_struct *task = current_task();
 	if (!generation_counts(task, cookie.generation))
 		return 0;
 
 	union early_exit way = { .bits = cookie.early_exit };
-	struct call_key key = { early_exit_entry_sp(context, way), task->pid, cookie.generation,
-				cookie.function };
+	struct call_key key = { early_exit_entry_sp(context, way), KERNEL_FIELD(task, pid),
+				cookie.generation, cookie.function };
 	struct open_call call = { INSTRUCTION_POINTER(context), probed_return_address(context, way),
 				  0 };
 	const struct open_call *open = find_open_call(&key, call.return_address);
@@ -310,4 +304,4 @@ static __always_inline int on_user_probe(struct pt_regs *context)
 	return 0;
 }
 
-UPROBE_PROGRAMS(count_user, on_user_probe)
+UPROBE_PROGRAMS(count_user, on_user_probe(context))

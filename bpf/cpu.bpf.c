@@ -40,8 +40,8 @@ static __always_inline __u64 settle_period(struct task_struct *task, __s64 perio
 SEC("perf_event")
 int cpu_sample(struct bpf_perf_event_data *context)
 {
-	struct task_struct *task = bpf_get_current_task_btf();
-	if (!traced_process(task))
+	struct task_struct *task = current_task();
+	if (may_hold_process_lock() || !traced_process(task))
 		return 0;
 
 	struct wire_stack_record record = { 0 };
@@ -59,8 +59,8 @@ int cpu_sample(struct bpf_perf_event_data *context)
 	} else {
 		body->kernel_stack = take_kernel_stack(context, &record.header);
 		if (!find_user_registers(task, &record.stack.registers))
-			record.header.kind =
-				task->pid ? CPU_RECORD_KERNEL_ONLY : CPU_RECORD_IDLE_TASK;
+			record.header.kind = KERNEL_FIELD(task, pid) ? CPU_RECORD_KERNEL_ONLY
+								     : CPU_RECORD_IDLE_TASK;
 	}
 
 	if (record.header.kind == CPU_RECORD_USER_STACK

@@ -9,6 +9,7 @@
 #include "bpf/heap_sampled.h"
 #include "bpf/heap_segments.h"
 #include "bpf/sampling.h"
+#include "bpf/uprobe_programs.h"
 #include "bpf/user_stack.h"
 
 enum {
@@ -73,11 +74,11 @@ static __always_inline void count_unseen_exit(void)
 /* NULL if the probe is switched off, or is not one that may create the thread's state. */
 static __always_inline struct thread *current_thread(union heap_cookie cookie)
 {
-	struct task_struct *task = bpf_get_current_task_btf();
+	struct task_struct *task = current_task();
 	if (!generation_counts(task, cookie.generation))
 		return 0;
 
-	__u32 tid = task->pid;
+	__u32 tid = KERNEL_FIELD(task, pid);
 	struct thread *thread = bpf_map_lookup_elem(&threads, &tid);
 	if (thread && thread->generation == cookie.generation)
 		return thread;
@@ -265,11 +266,11 @@ static __always_inline void enter_call(struct pt_regs *context, struct thread *t
 /* Starts a new epoch if code was unmapped, since another library may get its addresses. */
 static __always_inline void notice_unloading(void)
 {
-	struct task_struct *task = bpf_get_current_task_btf();
+	struct task_struct *task = current_task();
 	struct wire_process *process = traced_process(task);
 	if (!process)
 		return;
-	__u64 pages = task->mm->exec_vm;
+	__u64 pages = KERNEL_FIELD(task, mm, exec_vm);
 	if (pages < process->code_pages)
 		process->epoch++;
 	process->code_pages = pages;
@@ -288,8 +289,7 @@ static __always_inline bool needs_caller(const struct thread *thread, union heap
 
 static __always_inline int on_entry(struct pt_regs *context)
 {
-	count_hit(context);
-	union heap_cookie cookie = { .bits = bpf_get_attach_cookie(context) };
+	union heap_cookie cookie = { .bits = probe_cookie(context) };
 	if (cookie.role == HEAP_LOADER) {
 		notice_unloading();
 		return 0;
@@ -417,8 +417,7 @@ static __always_inline __u64 return_address_of(const struct call *call, __u64 sp
 
 static __always_inline int on_exit(struct pt_regs *context)
 {
-	count_hit(context);
-	union heap_cookie cookie = { .bits = bpf_get_attach_cookie(context) };
+	union heap_cookie cookie = { .bits = probe_cookie(context) };
 	/* Any other exit reads as a branch with nothing left to pop. */
 	union early_exit way = { .bits = cookie.early_exit };
 	if (cookie.role == HEAP_LAST_BRANCH && !early_exit_is_taken(context, way))
@@ -463,8 +462,8 @@ static __always_inline int on_exit(struct pt_regs *context)
 	return 0;
 }
 
-UPROBE_PROGRAMS(heap_entry, on_entry)
-UPROBE_PROGRAMS(heap_exit, on_exit)
+UPROBE_PROGRAMS(heap_entry, (count_hit(context), on_entry(context), end_hit()))
+UPROBE_PROGRAMS(heap_exit, (count_hit(context), on_exit(context), end_hit()))
 
 static __always_inline void forget_thread(__u32 tid)
 {

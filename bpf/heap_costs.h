@@ -26,6 +26,18 @@ static __always_inline void count_hit(const struct pt_regs *context)
 	sums->hits++;
 	sums->last_ip = INSTRUCTION_POINTER(context);
 	sums->last_digest = digest_registers(context);
+	if (LEGACY)
+		sums->program_began_at = bpf_ktime_get_ns();
+}
+
+static __always_inline int end_hit(void)
+{
+	struct heap_costs *sums = LEGACY ? own_costs() : 0;
+	if (sums && sums->program_began_at) {
+		sums->time_in_programs += bpf_ktime_get_ns() - sums->program_began_at;
+		sums->program_began_at = 0;
+	}
+	return 0;
 }
 
 /*
@@ -54,13 +66,13 @@ SEC("perf_event")
 int heap_cost_sample(const struct pt_regs *context)
 {
 	struct heap_costs *sums = own_costs();
-	if (!sums)
+	if (!sums || sums->program_began_at)
 		return 0;
-	struct task_struct *task = bpf_get_current_task_btf();
+	struct task_struct *task = current_task();
 	struct pt_regs saved;
-	bpf_probe_read_kernel(&saved, sizeof(saved), (const void *)bpf_task_pt_regs(task));
+	bpf_probe_read_kernel(&saved, sizeof(saved), saved_registers(task));
 	bool in_kernel = !is_in_user_mode(context);
-	__u64 switches = task->nvcsw + task->nivcsw;
+	__u64 switches = KERNEL_FIELD(task, nvcsw) + KERNEL_FIELD(task, nivcsw);
 	sums->samples++;
 	if (is_in_probe(sums, &saved, in_kernel))
 		sums->samples_in_probes++;

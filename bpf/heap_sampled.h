@@ -13,7 +13,7 @@ struct {
 
 static __always_inline bool follow_block(__u64 address)
 {
-	struct heap_block_key key = { address, task_pid(bpf_get_current_task_btf()) };
+	struct heap_block_key key = { address, task_pid(current_task()) };
 	__u8 nothing = 0;
 	return bpf_map_update_elem(&sampled_blocks, &key, &nothing, BPF_ANY) == 0;
 }
@@ -23,7 +23,7 @@ static __always_inline bool unfollow_block(__u64 address)
 {
 	if (!settings.sample_interval)
 		return true;
-	struct heap_block_key key = { address, task_pid(bpf_get_current_task_btf()) };
+	struct heap_block_key key = { address, task_pid(current_task()) };
 	if (!bpf_map_lookup_elem(&sampled_blocks, &key))
 		return false;
 	bpf_map_delete_elem(&sampled_blocks, &key);

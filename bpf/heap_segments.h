@@ -56,7 +56,7 @@ static __always_inline __u64 segment_size(struct task_struct *task, int id)
 /* Returns the size of a segment that has just been attached, or 0 if it cannot be followed. */
 static __noinline __u64 follow_segment(int id, __u64 address)
 {
-	struct task_struct *task = bpf_get_current_task_btf();
+	struct task_struct *task = current_task();
 	struct heap_block_key key = { address, task_pid(task) };
 	__u64 size = segment_size(task, id);
 	return size && bpf_map_update_elem(&attached_segments, &key, &size, BPF_ANY) == 0 ? size
@@ -66,7 +66,7 @@ static __noinline __u64 follow_segment(int id, __u64 address)
 /* Returns its size, or 0 if it is unknown. Ask before the shmdt, or the address may be reused. */
 static __noinline __u64 unfollow_segment(__u64 address)
 {
-	struct heap_block_key key = { address, task_pid(bpf_get_current_task_btf()) };
+	struct heap_block_key key = { address, task_pid(current_task()) };
 	const __u64 *known = bpf_map_lookup_elem(&attached_segments, &key);
 	if (!known)
 		return 0;

@@ -80,6 +80,10 @@ struct heap_costs {
 	__u64 samples_in_probes;
 	__u64 samples_after_switch; /* of the rest, those in the kernel after a context switch */
 	__u64 last_switches; /* of the thread that was sampled last */
+	/* Older kernels take no sample while a probe's program runs, so the legacy build times it.
+	 */
+	__u64 time_in_programs;
+	__u64 program_began_at; /* 0 unless one is running */
 	/* The registers at the latest hit: */
 	__u64 last_ip;
 	__u64 last_digest;

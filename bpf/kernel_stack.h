@@ -13,7 +13,20 @@ struct {
 	__uint(value_size, KERNEL_STACK_MAX_FRAMES * 8);
 } kernel_stacks SEC(".maps");
 
-static __u32 kernel_stacks_sent;
+__u32 kernel_stacks_sent;
+
+/* Without an atomic count, each scratch slot has numbers of its own. */
+static __always_inline __u32 number_kernel_stack(struct scratch *scratch)
+{
+#if LEGACY
+	enum { SLOT_BITS = 12 };
+
+	return scratch->kernel_stacks_sent++ << SLOT_BITS | scratch->number % (1 << SLOT_BITS);
+#else
+	(void)scratch;
+	return __sync_fetch_and_add(&kernel_stacks_sent, 1);
+#endif
+}
 
 static __always_inline __u32 take_kernel_stack(void *context, const struct wire_header *header)
 {
@@ -25,7 +38,7 @@ static __always_inline __u32 take_kernel_stack(void *context, const struct wire_
 		return KERNEL_STACK_UNKNOWN;
 
 	struct kernel_stack_record *record = (struct kernel_stack_record *)scratch->tail;
-	__u32 number = KERNEL_STACK_SENT | __sync_fetch_and_add(&kernel_stacks_sent, 1);
+	__u32 number = KERNEL_STACK_SENT | number_kernel_stack(scratch);
 	record->header = *header;
 	record->header.kind = KERNEL_STACK_RECORD;
 	record->header.by_other = true;

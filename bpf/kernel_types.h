@@ -58,7 +58,12 @@ struct kmem_cache {
 } RELOCATED;
 
 struct page {
-	void *mapping;
+	unsigned long compound_head; /* in a later page of a block: the first one, plus 1 */
+	struct kmem_cache *slab_cache; /* until Linux 5.17 gave slabs a type of their own */
+} RELOCATED;
+
+struct slab {
+	struct kmem_cache *slab_cache;
 } RELOCATED;
 
 struct mm_struct {
@@ -143,12 +148,19 @@ enum {
 	TASK_NEW = 0x800,
 };
 
+struct vm_struct {
+	unsigned long size;
+	unsigned int nr_pages;
+} RELOCATED;
+
 struct sched_entity {
 	__u64 sum_exec_runtime;
 } RELOCATED;
 
 struct task_struct {
 	unsigned int __state; /* NOLINT(bugprone-reserved-identifier): the kernel's name */
+	void *stack;
+	struct vm_struct *stack_vm_area;
 	unsigned int flags;
 	char comm[16];
 	int on_cpu;

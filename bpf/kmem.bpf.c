@@ -16,7 +16,7 @@ struct kmem_control control;
 
 static __always_inline bool is_wanted(__u64 size)
 {
-	return control.keeping && traced_process(bpf_get_current_task_btf()) &&
+	return control.keeping && traced_process(current_task()) &&
 	       (!settings.sample_interval || is_sampled(size));
 }
 
@@ -25,7 +25,7 @@ static __noinline void send_free(void *context, enum kmem_record_kind kind, __u6
 {
 	struct kmem_record record;
 	fill_header(&record.header, WIRE_KMEM, kind);
-	record.header.by_other = !traced_process(bpf_get_current_task_btf());
+	record.header.by_other = !traced_process(current_task());
 	record.address = address;
 	record.size = size;
 	if (!send_record(context, &record, __builtin_offsetof(struct kmem_record, kernel_stack),
@@ -64,6 +64,28 @@ static __always_inline bool take_object(void *context, struct kmem_record *recor
 	return false;
 }
 
+static __always_inline bool is_recorder(void)
+{
+	return task_tid(current_task()) == settings.recorder_pid;
+}
+
+/* Objects lie in the kernel's linear mapping, whose pages are in the order of their structs. */
+static __always_inline __u64 page_struct_offset(__u64 address)
+{
+	return address / settings.page_size * bpf_core_type_size(struct page);
+}
+
+/* For a kernel whose tracepoint does not pass the cache. */
+static __always_inline struct kmem_cache *cache_of(__u64 object)
+{
+	struct page *page = (struct page *)(control.page_of_zero + page_struct_offset(object));
+	__u64 head = BPF_CORE_READ(page, compound_head);
+	if (head & 1)
+		page = (struct page *)(head - 1);
+	return bpf_core_type_exists(struct slab) ? BPF_CORE_READ((struct slab *)page, slab_cache)
+						 : BPF_CORE_READ(page, slab_cache);
+}
+
 /* The arguments of both kinds of allocation start with the call site and the object. */
 static __always_inline int allocate_by_size(__u64 *arguments)
 {
@@ -73,6 +95,10 @@ static __always_inline int allocate_by_size(__u64 *arguments)
 		record.size = record.slot_size;
 		record.slot_size = arguments[4];
 	}
+	record.call_site = arguments[0];
+	if (!prototypes.cache_alloc_passes_cache && !control.first_page &&
+	    record.slot_size > 2 * settings.page_size && is_recorder())
+		control.page_of_zero = control.recorder_page - page_struct_offset(record.address);
 	if (take_object(arguments, &record))
 		send_allocation(arguments, KMEM_RECORD_KMALLOC, &record);
 	return 0;
@@ -86,9 +112,9 @@ static __always_inline int allocate_from_cache(__u64 *arguments)
 		record.size = BPF_CORE_READ(cache, object_size);
 	if (!take_object(arguments, &record))
 		return 0;
-	if (prototypes.cache_alloc_passes_cache)
-		bpf_probe_read_kernel_str(record.cache, sizeof(record.cache),
-					  BPF_CORE_READ(cache, name));
+	if (!prototypes.cache_alloc_passes_cache)
+		cache = cache_of(record.address);
+	bpf_probe_read_kernel_str(record.cache, sizeof(record.cache), BPF_CORE_READ(cache, name));
 	send_allocation(arguments, KMEM_RECORD_CACHE_ALLOC, &record);
 	return 0;
 }
@@ -138,7 +164,7 @@ int on_page_alloc(__u64 *arguments)
 		return 0;
 	if (!control.first_page) {
 		control.page_struct_size = bpf_core_type_size(struct page);
-		if (task_tid(bpf_get_current_task_btf()) == settings.recorder_pid)
+		if (is_recorder())
 			control.recorder_page = arguments[0];
 		return 0;
 	}
@@ -161,17 +187,25 @@ struct bulk {
 	const __u64 *objects;
 };
 
+VERIFIED_ONCE int free_without_context(__u64 address)
+{
+	return free_object(0, address);
+}
+
 static long free_one_of_bulk(__u32 index, struct bulk *bulk)
 {
 	__u64 address;
 	bpf_probe_read_kernel(&address, sizeof(address), bulk->objects + index);
-	return free_object(bulk->context, address);
+	return LEGACY ? free_without_context(address) : free_object(bulk->context, address);
 }
 
 static __always_inline int free_bulk(void *context, __u64 count, __u64 objects)
 {
+	/* Larger batches are those of kfree_rcu, whose objects count as freed already. */
+	enum { MOST_OBJECTS = 256 };
+
 	struct bulk bulk = { context, (const __u64 *)objects };
-	bpf_loop(count, free_one_of_bulk, &bulk, 0);
+	REPEAT_UP_TO(MOST_OBJECTS, count, free_one_of_bulk, &bulk);
 	return 0;
 }
 
@@ -188,7 +222,10 @@ static __always_inline int free_after_grace(void *context, __u64 head, __u64 obj
 static __always_inline __u64 argument(void *context, __u32 index)
 {
 	__u64 value = 0;
-	bpf_get_func_arg(context, index, &value);
+	if (LEGACY)
+		bpf_probe_read_kernel(&value, sizeof(value), (__u64 *)context + index);
+	else
+		bpf_get_func_arg(context, index, &value);
 	return value;
 }
 
@@ -196,8 +233,11 @@ TWINS("fentry/kmem_cache_free_bulk", bulk_fentry,
       free_bulk(arguments, argument(arguments, 1), argument(arguments, 2)))
 TWINS("fentry/kvfree_call_rcu", rcu_fentry,
       free_after_grace(arguments, argument(arguments, 0), argument(arguments, 1)))
+TWINS("fentry/kfree_call_rcu_nolock", nolock_fentry, free_object(arguments, argument(arguments, 1)))
 
 PROGRAM("kprobe/kmem_cache_free_bulk", bulk_kprobe, struct pt_regs *context,
 	free_bulk(context, SECOND_ARGUMENT(context), THIRD_ARGUMENT(context)))
 PROGRAM("kprobe/kvfree_call_rcu", rcu_kprobe, struct pt_regs *context,
 	free_after_grace(context, FIRST_ARGUMENT(context), SECOND_ARGUMENT(context)))
+PROGRAM("kprobe/kfree_call_rcu_nolock", nolock_kprobe, struct pt_regs *context,
+	free_object(context, SECOND_ARGUMENT(context)))

@@ -10,11 +10,12 @@
 #include "bpf/kmem_wire.h"
 #include "bpf/shared.h"
 
-enum { BUCKET_SLOTS = 7, BUCKET_BITS = 17 };
+enum { BUCKET_SLOTS = 7, BUCKET_BITS = 17, CLAIM_BITS = 4 };
 
 struct bucket {
 	__u64 addresses[BUCKET_SLOTS];
-	__u64 overflowed;
+	__u32 claims; /* the legacy build's locks on the slots */
+	__u32 overflowed;
 };
 
 struct {
@@ -40,14 +41,45 @@ static __always_inline struct bucket *bucket_of(__u64 address)
 	return bpf_map_lookup_elem(&kept_objects, &index);
 }
 
+#if LEGACY
+
+/* Additions to a slot have the same outcome in any order, so its lock need order nothing. */
+static __always_inline bool fill_slot(struct bucket *bucket, int slot, __u64 address)
+{
+	__u32 unit = 1U << slot * CLAIM_BITS;
+	if (!claim(&bucket->claims, unit, (unit << CLAIM_BITS) - unit))
+		return false;
+	__sync_fetch_and_add(&bucket->addresses[slot], address);
+	return true;
+}
+
+static __always_inline void empty_slot(struct bucket *bucket, int slot)
+{
+	__sync_fetch_and_add(&bucket->addresses[slot], -bucket->addresses[slot]);
+	__sync_fetch_and_add(&bucket->claims, -(1U << slot * CLAIM_BITS));
+}
+
+#else
+
+static __always_inline bool fill_slot(struct bucket *bucket, int slot, __u64 address)
+{
+	return !__sync_val_compare_and_swap(&bucket->addresses[slot], 0, address);
+}
+
+static __always_inline void empty_slot(struct bucket *bucket, int slot)
+{
+	bucket->addresses[slot] = 0;
+}
+
+#endif
+
 static __always_inline void keep_object(__u64 address)
 {
 	struct bucket *bucket = bucket_of(address);
 	if (!bucket)
 		return;
 	for (int slot = 0; slot < BUCKET_SLOTS; slot++) {
-		if (!bucket->addresses[slot] &&
-		    !__sync_val_compare_and_swap(&bucket->addresses[slot], 0, address))
+		if (!bucket->addresses[slot] && fill_slot(bucket, slot, address))
 			return;
 	}
 	bucket->overflowed = true;
@@ -61,7 +93,7 @@ static __always_inline enum kept drop_object(__u64 address)
 		return PERHAPS_KEPT;
 	for (int slot = 0; slot < BUCKET_SLOTS; slot++) {
 		if (bucket->addresses[slot] == address) {
-			bucket->addresses[slot] = 0;
+			empty_slot(bucket, slot);
 			return KEPT;
 		}
 	}
@@ -73,32 +105,37 @@ struct page_run {
 	__u64 frame;
 	__u64 count;
 	__u64 keep;
-	__u64 before; /* enum kept */
+	__u64 before; /* each enum kept that a word gave */
 };
 
-static long mark_page_word(__u32 index, struct page_run *run)
+/* Only a page's owner changes its bit, so an addition can set or clear that. */
+VERIFIED_ONCE enum kept mark_page_word(__u64 frame, __u64 count, __u64 keep)
 {
-	__u64 place = run->frame / 64 + index;
-	__u32 key = place;
-	__u64 *word = key == place ? bpf_map_lookup_elem(&kept_pages, &key) : 0;
-	if (!word) {
-		run->before = PERHAPS_KEPT;
-		return 1;
-	}
-	__u64 mask = run->count >= 64 ? ~0ULL : ((1ULL << run->count) - 1) << run->frame % 64;
-	if (*word & mask)
-		run->before = KEPT;
-	if (run->keep)
-		__sync_fetch_and_or(word, mask);
-	else if (*word & mask)
-		__sync_fetch_and_and(word, ~mask);
+	__u32 key = frame / 64;
+	__u64 *word = key == frame / 64 ? bpf_map_lookup_elem(&kept_pages, &key) : 0;
+	if (!word)
+		return PERHAPS_KEPT;
+	__u64 mask = count >= 64 ? ~0ULL : ((1ULL << count) - 1) << frame % 64;
+	__u64 before = *(volatile __u64 *)word & mask;
+	__u64 change = (keep ? mask : 0) - before;
+	if (change)
+		__sync_fetch_and_add(word, change);
+	return before ? KEPT : NOT_KEPT;
+}
+
+static long mark_part_of_run(__u32 index, struct page_run *run)
+{
+	run->before |= mark_page_word(run->frame + index * 64ULL, run->count, run->keep);
 	return 0;
 }
 
 /* Keeps or drops the pages, and tells whether any of them was kept before. */
 static __always_inline enum kept mark_pages(__u64 frame, __u64 count, bool keep)
 {
+	/* No kernel that takes the legacy build has larger runs. */
+	enum { MOST_WORDS = (1 << 13) / 64 };
+
 	struct page_run run = { frame, count, keep, NOT_KEPT };
-	bpf_loop((count + 63) / 64, mark_page_word, &run, 0);
-	return run.before;
+	REPEAT_UP_TO(MOST_WORDS, (count + 63) / 64, mark_part_of_run, &run);
+	return run.before & PERHAPS_KEPT ?: run.before;
 }

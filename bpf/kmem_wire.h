@@ -21,7 +21,10 @@ struct kmem_record {
 	__u32 kernel_stack;
 	__u32 slot_size; /* of kmalloc's size class */
 	__u64 reused; /* a kept object had this address, and its free went unseen */
-	char cache[KMEM_CACHE_NAME_SIZE];
+	union {
+		char cache[KMEM_CACHE_NAME_SIZE];
+		__u64 call_site; /* of a kmalloc */
+	};
 };
 
 /* How this kernel's tracepoints pass their arguments. */
@@ -35,5 +38,7 @@ struct kmem_control {
 	__u64 first_page; /* the address of the struct page of frame 0; 0 until that is known */
 	__u64 recorder_page; /* until then, the struct page that the recorder was last given */
 	__u64 page_struct_size;
+	/* The struct page that the address 0 would have, by the recorder's last large kmalloc. */
+	__u64 page_of_zero;
 	__u64 keeping; /* allocations are recorded */
 };

@@ -56,9 +56,20 @@ static __always_inline struct off_cpu_thread *add_waiting_thread(struct task_str
 	return add_thread(task, control.was_full ? bpf_ktime_get_ns() : since, state);
 }
 
+/* The member had this name and type before Linux 5.14. */
+struct task_struct___5_13 {
+	long state;
+} RELOCATED;
+
+static __always_inline unsigned int state_bits(struct task_struct *task)
+{
+	return bpf_core_field_exists(task->__state) ? task->__state
+						    : ((struct task_struct___5_13 *)task)->state;
+}
+
 static __always_inline enum off_cpu_state state_of(struct task_struct *task)
 {
-	unsigned int state = task->__state;
+	unsigned int state = state_bits(task);
 	if (state == TASK_RUNNING)
 		return OFF_CPU_RUNNABLE;
 	if (state & (TASK_STOPPED | TASK_TRACED))
@@ -72,7 +83,7 @@ static __always_inline enum off_cpu_state state_of(struct task_struct *task)
 static __always_inline bool is_on_cpu(struct task_struct *task)
 {
 	return bpf_core_field_exists(task->on_cpu) ? BPF_CORE_READ_BITFIELD_PROBED(task, on_cpu)
-						   : task == bpf_get_current_task_btf();
+						   : (__u64)task == bpf_get_current_task();
 }
 
 /* Returns the record in the scratch slot, with only its members up to the weight to be relied on.
@@ -281,7 +292,7 @@ int sweep(struct bpf_iter__task *context)
 		return 0;
 	/* A task that is being forked has no wait yet. */
 	struct off_cpu_thread *thread = find_thread(task);
-	if (!thread && !(task->__state & TASK_NEW))
+	if (!thread && !(state_bits(task) & TASK_NEW))
 		thread = add_waiting_thread(task, process, state_of(task));
 	if (!thread)
 		return 0;

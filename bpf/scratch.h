@@ -13,6 +13,39 @@ static __always_inline struct scratch *scratch_slot(__u32 index)
 	return bpf_map_lookup_elem(&reel_scratch, &index);
 }
 
+#if LEGACY
+
+/*
+ * An addition orders no other access, so each CPU keeps to its own share of the pool. Returns the
+ * slot's number, or -1.
+ */
+VERIFIED_ONCE int claim_scratch_slot(void)
+{
+	__u32 share = settings.slots_of_cpu;
+	__u32 number = bpf_get_smp_processor_id() * share;
+	for (__u32 attempt = 0; attempt < share; attempt++, number++) {
+		struct scratch *scratch = scratch_slot(number);
+		if (scratch && claim(&scratch->busy, 1, ~0U)) {
+			scratch->number = number;
+			return (int)number;
+		}
+	}
+	return -1;
+}
+
+static __always_inline struct scratch *take_scratch(void)
+{
+	int number = claim_scratch_slot();
+	return number < 0 ? 0 : scratch_slot(number);
+}
+
+static __always_inline void release_scratch(struct scratch *scratch)
+{
+	__sync_fetch_and_add(&scratch->busy, -1);
+}
+
+#else
+
 enum { SCRATCH_ATTEMPTS = 256 };
 
 /* The extra, last round only lets take_scratch tell failure by the count that bpf_loop returns. */
@@ -38,6 +71,8 @@ static __always_inline void release_scratch(struct scratch *scratch)
 {
 	__sync_lock_test_and_set(&scratch->busy, 0);
 }
+
+#endif
 
 /* How many bytes follow the record so far. */
 static __always_inline __u64 scratch_tail_size(const struct scratch *scratch)

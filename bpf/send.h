@@ -17,7 +17,7 @@ static __always_inline void count_loss(enum wire_source source, __u64 events)
 static __always_inline void fill_header(struct wire_header *header, enum wire_source source,
 					__u8 kind)
 {
-	struct task_struct *task = bpf_get_current_task_btf();
+	struct task_struct *task = current_task();
 	*header = (struct wire_header){
 		.time = bpf_ktime_get_ns(),
 		.pid = task_pid(task),
@@ -39,9 +39,10 @@ static __always_inline long send_to_ring(void *record, __u64 size, bool urgent)
 
 static __always_inline bool send_record(void *context, void *record, __u64 size, bool urgent)
 {
-	long failure = settings.ring_size ? send_to_ring(record, size, urgent)
-					  : bpf_perf_event_output(context, &reel_perf,
-								  BPF_F_CURRENT_CPU, record, size);
+	long failure = LEGACY || settings.ring_size
+			       ? send_to_ring(record, size, urgent)
+			       : bpf_perf_event_output(context, &reel_perf, BPF_F_CURRENT_CPU,
+						       record, size);
 	if (!failure)
 		return true;
 	struct wire_totals *shared = totals();

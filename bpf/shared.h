@@ -21,11 +21,6 @@ const volatile struct wire_settings settings;
 		return action;                                                                     \
 	}
 
-/* A program can be attached in only one way: NAME is for perf events, NAME_link for links. */
-#define UPROBE_PROGRAMS(name, handler)                                                             \
-	PROGRAM("uprobe", name, struct pt_regs *context, handler(context))                         \
-	PROGRAM("uprobe", name##_link, struct pt_regs *context, handler(context))
-
 enum { STACK_WINDOW_SIZE = 1024, RECENT_RULE_BITS = 10 };
 enum { MAX_TAIL_SIZE = UNWIND_MAX_FRAMES * 8 + WIRE_MAX_COPY_SIZE };
 
@@ -49,7 +44,10 @@ struct python_scratch {
 
 /* Where a record with a stack is put together. */
 struct scratch {
-	__u64 busy;
+	__u32 busy;
+	/* Only the legacy build keeps these two. */
+	__u32 number; /* of the slot */
+	__u64 kernel_stacks_sent;
 	__u64 trampoline; /* the address of the return probes' trampoline, or 0 */
 	__u64 rule_tag;
 	struct wire_code_key code_key; /* it is here for want of room on the stack */
@@ -63,6 +61,7 @@ struct scratch {
 	struct wire_piece piece;
 	__u64 go_machine;
 	__u64 interrupted_sp;
+	struct return_instance *next_return;
 	struct wire_stack_record record;
 	/* A page more than is ever used, since the verifier adds up the bounds of a copy. */
 	__u8 tail[MAX_TAIL_SIZE + PYTHON_MAX_FRAMES * 8 + SMALLEST_PAGE];
@@ -82,7 +81,7 @@ struct {
 	__uint(max_entries, 1);
 	__type(key, __u32);
 	__type(value, __u64);
-} reel_senders SEC(".maps");
+} reel_senders SEC(".maps"), reel_listers SEC(".maps");
 
 struct {
 	__uint(type, BPF_MAP_TYPE_PERF_EVENT_ARRAY);

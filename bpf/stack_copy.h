@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "bpf/scratch.h"
+#include "bpf/loops.h"
 #include "bpf/uprobe_detours.h"
 #include "common/unwind/goroutine.h"
 
@@ -53,31 +53,33 @@ static __always_inline __u64 user_word(__u64 address)
 }
 
 /* The current `g` is in a register, or else in a thread-local variable. */
-static long try_thread_word(__u32 index, struct scratch **holder)
+static long try_thread_word(__u32 index, struct loop *loop)
 {
-	struct scratch *scratch = *holder;
-	__u64 place = go_thread_word(thread_pointer(bpf_get_current_task_btf()), index - 1ULL);
+	struct scratch *scratch = loop->scratch;
+	__u64 place = go_thread_word(thread_pointer(current_task()), index - 1ULL);
 	__u64 word = index ? go_member(place, 0, read_stack_word, scratch)
 			   : unwind_current_g(&scratch->copy.thread);
 	scratch->go_machine = go_machine_of(word, read_user_word, 0);
 	return scratch->go_machine != 0;
 }
+DEFINE_LOOP(try_thread_words, 1 + GO_THREAD_WORDS, try_thread_word)
 
-static long try_machine_word(__u32 index, struct scratch **holder)
+static long try_machine_word(__u32 index, struct loop *loop)
 {
-	struct scratch *scratch = *holder;
+	struct scratch *scratch = loop->scratch;
 	scratch->copy.thread.goroutine =
 		go_goroutine_at(scratch->go_machine, index, read_user_word, 0);
 	return scratch->copy.thread.goroutine != 0;
 }
+DEFINE_LOOP(try_machine_words, GO_MACHINE_WORDS, try_machine_word)
 
 static __always_inline void find_goroutine(struct scratch *scratch)
 {
-	struct scratch *holder = scratch;
+	struct loop loop = { .scratch = scratch };
 	scratch->copy.thread.goroutine = 0;
-	bpf_loop(1 + GO_THREAD_WORDS, try_thread_word, &holder, 0);
+	try_thread_words(&loop);
 	if (scratch->go_machine)
-		bpf_loop(GO_MACHINE_WORDS, try_machine_word, &holder, 0);
+		try_machine_words(&loop);
 }
 
 static __always_inline bool piece_holds(struct wire_piece piece, __u64 address)
@@ -87,8 +89,9 @@ static __always_inline bool piece_holds(struct wire_piece piece, __u64 address)
 
 static __always_inline struct wire_piece alternate_stack(void)
 {
-	struct task_struct___signals *task = (void *)bpf_get_current_task_btf();
-	return (struct wire_piece){ task->sas_ss_sp, task->sas_ss_size };
+	struct task_struct___signals *task = (void *)current_task();
+	return (struct wire_piece){ KERNEL_FIELD(task, sas_ss_sp),
+				    KERNEL_FIELD(task, sas_ss_size) };
 }
 
 static __always_inline struct wire_piece stack_of_go(__u64 goroutine)
@@ -108,9 +111,9 @@ static __always_inline __u64 size_within(struct wire_piece stack, __u64 sp, __u6
 /* How much of the stack lies above `sp`, as far as that can be told. */
 static __always_inline __u64 stack_bytes_above(const struct scratch *scratch, __u64 sp)
 {
-	struct task_struct *task = bpf_get_current_task_btf();
+	struct task_struct *task = current_task();
 	__u64 size = WIRE_MAX_STACK_BYTES;
-	__u64 to_arguments = task->mm->start_stack - sp;
+	__u64 to_arguments = KERNEL_FIELD(task, mm, start_stack) - sp;
 	__u64 to_thread_block = thread_pointer(task) - sp;
 	if (to_arguments < size)
 		size = to_arguments;
@@ -124,9 +127,9 @@ static __always_inline __u64 stack_bytes_above(const struct scratch *scratch, __
 }
 
 /* A page that was never touched reads as zeros here, and the pages above it are still needed. */
-static long copy_stack_page(__u32 index, struct scratch **holder)
+static long copy_stack_page(__u32 index, struct loop *loop)
 {
-	struct scratch *scratch = *holder;
+	struct scratch *scratch = loop->scratch;
 	__u64 start = scratch->piece.address;
 	__u64 done = index ? (__u64)index * SMALLEST_PAGE - start % SMALLEST_PAGE : 0;
 	if (done >= scratch->piece.size)
@@ -143,21 +146,17 @@ static long copy_stack_page(__u32 index, struct scratch **holder)
 	bpf_probe_read_user(&scratch->tail[place], size, (const void *)(start + done));
 	return 0;
 }
-
-struct return_repair {
-	struct scratch *scratch;
-	struct return_instance *next;
-};
+DEFINE_LOOP(copy_stack_pages, WIRE_MAX_COPY_SIZE / SMALLEST_PAGE + 2, copy_stack_page)
 
 /* Puts a return address that a probe has swapped back into the copy of the stack. */
-static long repair_return_address(__u32 index, struct return_repair *repair)
+static long repair_return_address(__u32 index, struct loop *loop)
 {
 	(void)index;
-	struct scratch *scratch = repair->scratch;
-	struct return_instance *probe = repair->next;
+	struct scratch *scratch = loop->scratch;
+	struct return_instance *probe = scratch->next_return;
 	if (!probe)
 		return 1;
-	repair->next = BPF_CORE_READ(probe, next);
+	scratch->next_return = BPF_CORE_READ(probe, next);
 	__u64 offset = BPF_CORE_READ(probe, stack) - scratch->piece.address;
 	__u64 place = scratch_tail_size(scratch) + offset;
 	barrier_var(place);
@@ -166,10 +165,11 @@ static long repair_return_address(__u32 index, struct return_repair *repair)
 		BPF_CORE_READ_INTO((__u64 *)&scratch->tail[place], probe, orig_ret_vaddr);
 	return 0;
 }
+DEFINE_LOOP(repair_return_addresses, MAX_RETURN_PROBES, repair_return_address)
 
-static long copy_piece(__u32 index, struct scratch **holder)
+static long copy_piece(__u32 index, struct loop *loop)
 {
-	struct scratch *scratch = *holder;
+	struct scratch *scratch = loop->scratch;
 	__u64 number = index;
 	barrier_var(number);
 	if (number >= WIRE_PIECES)
@@ -180,20 +180,21 @@ static long copy_piece(__u32 index, struct scratch **holder)
 	if (!piece->size)
 		return 0;
 	scratch->piece = *piece;
-	struct return_repair repair = { scratch, innermost_return_probe() };
-	bpf_loop(WIRE_MAX_COPY_SIZE / SMALLEST_PAGE + 2, copy_stack_page, &repair.scratch, 0);
-	bpf_loop(MAX_RETURN_PROBES, repair_return_address, &repair, 0);
+	scratch->next_return = innermost_return_probe();
+	copy_stack_pages(loop);
+	repair_return_addresses(loop);
 	scratch->record.header.stack_bytes += piece->size;
 	return 0;
 }
+DEFINE_LOOP(copy_pieces, WIRE_PIECES, copy_piece)
 
 /* The kernel's frame for a signal, with the processor's state, takes less than this. */
 enum { MAX_SIGNAL_FRAME_SIZE = 16 << 10 };
 
 /* A ucontext tells of the alternate stack, and the outermost one has a stack pointer outside it. */
-static long try_signal_context(__u32 index, struct scratch **holder)
+static long try_signal_context(__u32 index, struct loop *loop)
 {
-	struct scratch *scratch = *holder;
+	struct scratch *scratch = loop->scratch;
 	struct wire_piece stack = alternate_stack();
 	__u64 context = scratch->piece.address + index * 8ULL;
 	__u64 word;
@@ -208,6 +209,7 @@ static long try_signal_context(__u32 index, struct scratch **holder)
 		scratch->interrupted_sp = word;
 	return 0;
 }
+DEFINE_LOOP(try_signal_contexts, MAX_SIGNAL_FRAME_SIZE / 8, try_signal_context)
 
 /* The stack pointer of the code that a handler on the alternate stack has interrupted, or 0. */
 static __always_inline __u64 find_interrupted_sp(struct scratch *scratch, __u64 sp)
@@ -219,7 +221,8 @@ static __always_inline __u64 find_interrupted_sp(struct scratch *scratch, __u64 
 	scratch->piece.address =
 		(end - sp > MAX_SIGNAL_FRAME_SIZE ? end - MAX_SIGNAL_FRAME_SIZE : sp) & -8ULL;
 	scratch->interrupted_sp = 0;
-	bpf_loop(MAX_SIGNAL_FRAME_SIZE / 8, try_signal_context, &scratch, 0);
+	struct loop loop = { .scratch = scratch };
+	try_signal_contexts(&loop);
 	return scratch->interrupted_sp;
 }
 
@@ -242,9 +245,9 @@ static __always_inline struct wire_piece other_stack_of_go(const struct scratch 
 }
 
 /* A piece comes in as a stack pointer, and how many bytes below that it is to start. */
-static long extend_piece(__u32 index, struct scratch **holder)
+static long extend_piece(__u32 index, struct loop *loop)
 {
-	struct scratch *scratch = *holder;
+	struct scratch *scratch = loop->scratch;
 	__u64 number = index;
 	barrier_var(number);
 	if (number >= WIRE_PIECES)
@@ -259,6 +262,7 @@ static long extend_piece(__u32 index, struct scratch **holder)
 	piece->size = sp + stack_bytes_above(scratch, sp) - piece->address;
 	return 0;
 }
+DEFINE_LOOP(extend_pieces, WIRE_PIECES, extend_piece)
 
 /* Puts a struct wire_stack_copy and its bytes after the record's frames. */
 static __noinline void copy_stacks(struct scratch *scratch)
@@ -267,7 +271,7 @@ static __noinline void copy_stacks(struct scratch *scratch)
 	enum { MAX_WALKED_BYTES = 4 << 10 };
 
 	struct wire_stack_copy *copy = &scratch->copy;
-	struct scratch *holder = scratch;
+	struct loop loop = { .scratch = scratch };
 	__u64 sp = scratch->record.stack.registers.sp;
 	__u64 walked = sp - copy->thread.registers[UNWIND_BASE_SP];
 	__u64 interrupted = find_interrupted_sp(scratch, sp);
@@ -279,12 +283,12 @@ static __noinline void copy_stacks(struct scratch *scratch)
 	copy->pieces[2] = (struct wire_piece){ interrupted, UNWIND_RED_ZONE };
 	copy->pieces[3] = goroutine ? other_stack_of_go(scratch, interrupted ?: sp)
 				    : (struct wire_piece){ 0 };
-	bpf_loop(WIRE_PIECES, extend_piece, &holder, 0);
+	extend_pieces(&loop);
 	copy->pieces[0] = (struct wire_piece){ goroutine, goroutine ? GOROUTINE_KNOWN_SIZE : 0 };
 
 	__u64 place = scratch_tail_size(scratch);
 	scratch->record.header.stack_bytes = sizeof(*copy);
-	bpf_loop(WIRE_PIECES, copy_piece, &holder, 0);
+	copy_pieces(&loop);
 	barrier_var(place);
 	if (place <= MAX_TAIL_SIZE)
 		bpf_probe_read_kernel(&scratch->tail[place], sizeof(*copy), copy);

@@ -12,8 +12,8 @@ enum { MAX_RETURN_PROBES = 64 };
 /* The trampoline's address, which starts that page, or 0. */
 static __always_inline __u64 uprobe_page(void)
 {
-	struct task_struct *task = bpf_get_current_task_btf();
-	return task->mm->uprobes_state.xol_area->vaddr;
+	struct task_struct *task = current_task();
+	return KERNEL_FIELD(task, mm, uprobes_state.xol_area, vaddr);
 }
 
 static __always_inline struct return_instance *innermost_return_probe(void)
@@ -38,10 +38,10 @@ static long find_return_probe(__u32 index, struct return_search *search)
 }
 
 /* The return address that a probe took from this place on the stack, or 0. */
-static __always_inline __u64 swapped_return_address(__u64 slot)
+VERIFIED_ONCE __u64 swapped_return_address(__u64 slot)
 {
 	struct return_search search = { innermost_return_probe(), slot };
-	bpf_loop(MAX_RETURN_PROBES, find_return_probe, &search, 0);
+	REPEAT_UP_TO(MAX_RETURN_PROBES, MAX_RETURN_PROBES, find_return_probe, &search);
 	struct return_instance *probe = search.next;
 	return BPF_CORE_READ(probe, orig_ret_vaddr);
 }

@@ -10,7 +10,8 @@
 static __noinline bool find_user_registers(struct task_struct *task,
 					   struct unwind_registers *registers)
 {
-	if (task->flags & (PF_KTHREAD | PF_EXITING) || !task->mm->start_code)
+	if (KERNEL_FIELD(task, flags) & (PF_KTHREAD | PF_EXITING) ||
+	    !KERNEL_FIELD(task, mm, start_code))
 		return false;
 	bool is_after_system_call = read_saved_registers(task, registers);
 	__u64 saved_ip = registers->ip;

@@ -52,9 +52,9 @@ static __noinline enum unwind_result take_rare_step(struct scratch *scratch,
 				     read_user_word, 0);
 }
 
-static long walk_frame(__u32 index, struct scratch **holder)
+static long walk_frame(__u32 index, struct loop *loop)
 {
-	struct scratch *scratch = *holder;
+	struct scratch *scratch = loop->scratch;
 	struct wire_stack *stack = &scratch->record.stack;
 	const struct unwind_rule *found = find_rule(scratch, stack->registers.ip);
 	if (!found)
@@ -77,6 +77,7 @@ static long walk_frame(__u32 index, struct scratch **holder)
 			swapped_return_address(entry_sp_of_returned(stack->registers.sp)) - 1;
 	return stack->result != UNWIND_MORE;
 }
+DEFINE_LOOP(walk_frames, UNWIND_MAX_FRAMES, walk_frame)
 
 static __always_inline bool send_scratch(void *context, struct scratch *scratch, bool urgent)
 {
@@ -127,9 +128,9 @@ static __noinline bool send_with_user_stack(void *context, struct wire_stack_rec
 	scratch->window_size = 0;
 	scratch->trampoline = uprobe_page();
 	take_python_stack(context, scratch);
-	read_user_registers(&scratch->copy.thread);
-	struct scratch *holder = scratch;
-	bpf_loop(UNWIND_MAX_FRAMES, walk_frame, &holder, 0);
+	read_user_registers(&scratch->copy.thread, (struct pt_regs *)scratch->window);
+	struct loop loop = { .scratch = scratch };
+	walk_frames(&loop);
 
 	struct wire_stack *stack = &scratch->record.stack;
 	if (stack->result == UNWIND_MORE && stack->frame_count == UNWIND_MAX_FRAMES)

@@ -25,7 +25,8 @@ struct wire_settings {
 	__u32 all_processes; /* all but the recorder are traced */
 	__u64 page_size;
 	__u64 code_address_mask; /* the bits of a return address that are no part of a signature */
-	__u64 guards_ring; /* kernel functions are probed, and records go through the ring */
+	__u32 slots_of_cpu; /* in the legacy build, its share of the scratch slots */
+	__u32 guards_ring; /* kernel functions are probed, and records go through the ring */
 };
 
 /* Every record starts with this. */

@@ -7,7 +7,6 @@
 
 #include "recorder/kernel/features.h"
 #include "recorder/session/session.h"
-#include "recorder/sources/counters/programs.h"
 #include "recorder/sources/heap_agent/method.h"
 #include "recorder/system/user.h"
 #include "recorder/targets/ptrace/tracee.h"
@@ -128,14 +127,6 @@ static bool allows_fentry(void)
 	return types && kernel_allows_fentry(types, TRIED_FUNCTION);
 }
 
-/* There may be no program to try it on. */
-static struct error *check_hooking_programs(void)
-{
-	unsigned abilities;
-	TRY(kernel_abilities_read(&abilities));
-	return kernel_abilities_require(abilities, count_kind_needs(COUNT_BPF));
-}
-
 static void check_kernel_counting(const struct error *no_counters)
 {
 	bool fentry = !no_counters && allows_fentry();
@@ -146,7 +137,7 @@ static void check_kernel_counting(const struct error *no_counters)
 
 	/* A BPF program is counted by the same fentry programs, which need no ftrace there. */
 	struct error *switched_off AUTO_ERROR = kernel_check_function_hooks();
-	struct error *lack AUTO_ERROR = no_counters ? NULL : check_hooking_programs();
+	struct error *lack AUTO_ERROR = no_counters ? NULL : kernel_check_recursion_guard();
 	if (no_counters || lack || (fentry && refusal && !switched_off))
 		print_outcome("--count bpf:", no_counters ?: lack ?: refusal, "");
 	else if (!fentry)

@@ -8,6 +8,7 @@
 
 #include "bpf/wire.h"
 #include "recorder/kernel/abilities.h"
+#include "recorder/kernel/builds.h"
 
 struct core_request {
 	uint64_t sample_interval;
@@ -25,7 +26,6 @@ struct core {
 	struct wire_settings settings;
 	uint64_t buffer_size;
 	bool load_only;
-	unsigned abilities; /* enum kernel_ability */
 	struct wire_totals *totals;
 	/* The descriptors of the shared maps: */
 	int ring;
@@ -41,13 +41,11 @@ MUST_CHECK struct error *core_create(const struct core_request *request, struct 
 void core_destroy(struct core *core);
 
 /*
- * Loads a skeleton that is open, with its `settings` and the shared maps. `needs` has the
- * kernel_ability of each helper that its programs call, and `what` names them in an error. With
- * REEL_DEBUG in the environment, libbpf and the verifier explain a refusal.
+ * Loads a skeleton that is open, with its `settings` and the shared maps. `what` names its programs
+ * in an error. With REEL_DEBUG in the environment, libbpf and the verifier explain a refusal.
  */
 MUST_CHECK struct error *core_load(const struct core *core, struct bpf_object_skeleton *skeleton,
-				   struct wire_settings *settings, unsigned needs,
-				   const char *what);
+				   struct wire_settings *settings, const char *what);
 
 /* Makes an object that is open use the maps of the same names in one that is loaded. */
 MUST_CHECK struct error *core_share_maps(const struct bpf_object *loaded,

@@ -127,14 +127,11 @@ static struct error *attach_by_perf_events(const struct probe_request *request, 
 		uint64_t offset = 0;
 		TRY(file_offset(request->binary, request->probes[index].address, &offset));
 		attributes.probe_offset = offset;
-		int event AUTO_CLOSE = perf_event_open(&attributes, (int)request->tid, -1, 0);
-		LIBBPF_OPTS(bpf_link_create_opts, options,
-			    .perf_event.bpf_cookie =
-				    request->probes[index].cookie | request->cookie_bits);
+		int event = perf_event_open(&attributes, (int)request->tid, -1, 0);
+		uint64_t cookie = request->probes[index].cookie | request->cookie_bits;
 		TRY(keep(event < 0 ? event
-				   : bpf_link_create(
-					     bpf_program__fd(request->program.for_perf_events),
-					     event, BPF_PERF_EVENT, &options),
+				   : attach_with_cookie(event, request->program.for_perf_events,
+							request->program.cookie_maps, cookie),
 			 descriptors));
 	}
 	return NULL;

@@ -10,17 +10,25 @@
 
 #include "recorder/system/descriptors.h"
 #include "recorder/targets/binary.h"
+#include "recorder/uprobes/cookies.h"
 
 struct probe {
 	uint64_t address; /* the binary's own */
 	uint64_t cookie;
 };
 
-/* The kernel wants the same program loaded once for each way of attaching. */
+/* What UPROBE_PROGRAMS defines. The kernel wants a copy for each way of attaching. */
 struct probe_program {
 	struct bpf_program *for_perf_events;
 	struct bpf_program *for_links;
+	struct cookie_maps cookie_maps;
 };
+
+#define PROBE_PROGRAM(skeleton, name)                                                              \
+	((struct probe_program){                                                                   \
+		(skeleton)->progs.name,                                                            \
+		(skeleton)->progs.name##_link,                                                     \
+		{ (skeleton)->maps.left_cookie, (skeleton)->maps.name##_target } })
 
 /* Call it before loading. It leaves `for_links` out where the kernel has no usable links. */
 void probe_program_prepare(struct probe_program program);

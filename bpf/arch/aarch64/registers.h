@@ -1,8 +1,8 @@
 /* The arm64 registers and calling convention, as the BPF programs see them. */
 #pragma once
 
+#include "bpf/builds.h"
 #include "bpf/early_exit_wire.h"
-#include "bpf/kernel_types.h"
 #include "common/unwind/step.h"
 
 /* It is the kernel's ABI up to pstate, and has gone on in this way since Linux 4.14. */
@@ -128,10 +128,11 @@ static __always_inline void interrupted_registers(const struct pt_regs *context,
 		(struct unwind_registers){ context->pc, context->sp, context->fp, context->lr };
 }
 
-static __always_inline void read_user_registers(struct unwind_thread *thread)
+static __always_inline void read_user_registers(struct unwind_thread *thread, struct pt_regs *room)
 {
+	(void)room;
 	bpf_probe_read_kernel(thread->registers, sizeof(thread->registers),
-			      (const void *)bpf_task_pt_regs(bpf_get_current_task_btf()));
+			      saved_registers(current_task()));
 }
 
 /*
@@ -141,7 +142,7 @@ static __always_inline void read_user_registers(struct unwind_thread *thread)
 static __always_inline bool read_saved_registers(struct task_struct *task,
 						 struct unwind_registers *registers)
 {
-	const struct pt_regs *saved = (const void *)bpf_task_pt_regs(task);
+	const struct pt_regs *saved = saved_registers(task);
 	struct {
 		__u64 fp, lr, sp, pc, pstate, orig_x0;
 		__s32 syscallno;
@@ -228,5 +229,5 @@ struct task_struct___arm64 {
  */
 static __always_inline __u64 thread_pointer(struct task_struct *task)
 {
-	return ((struct task_struct___arm64 *)task)->thread.uw.tp_value;
+	return KERNEL_FIELD((struct task_struct___arm64 *)task, thread.uw.tp_value);
 }

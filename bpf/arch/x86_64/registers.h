@@ -1,8 +1,8 @@
 /* The x86-64 registers and calling convention, as the BPF programs see them. */
 #pragma once
 
+#include "bpf/builds.h"
 #include "bpf/early_exit_wire.h"
-#include "bpf/kernel_types.h"
 #include "common/unwind/step.h"
 
 /* Part of the kernel's ABI, so it needs no relocation. */
@@ -121,10 +121,14 @@ static __always_inline void interrupted_registers(const struct pt_regs *context,
 	registers->bx = context->bx;
 }
 
-/* The registers with which the current thread has left user space. */
-static __always_inline void read_user_registers(struct unwind_thread *thread)
+/* The registers with which the current thread has left user space. `room` may be overwritten. */
+static __always_inline void read_user_registers(struct unwind_thread *thread, struct pt_regs *room)
 {
-	const struct pt_regs *saved = (void *)bpf_task_pt_regs(bpf_get_current_task_btf());
+	const struct pt_regs *saved = saved_registers(current_task());
+	if (LEGACY) {
+		bpf_probe_read_kernel(room, sizeof(*room), saved);
+		saved = room;
+	}
 	__u64 *registers = thread->registers;
 	registers[UNWIND_BASE_R8] = saved->r8;
 	registers[UNWIND_BASE_R9] = saved->r9;
@@ -151,7 +155,7 @@ static __always_inline bool read_saved_registers(struct task_struct *task,
 						 struct unwind_registers *registers)
 {
 	struct pt_regs saved;
-	bpf_probe_read_kernel(&saved, sizeof(saved), (const void *)bpf_task_pt_regs(task));
+	bpf_probe_read_kernel(&saved, sizeof(saved), saved_registers(task));
 	interrupted_registers(&saved, registers);
 	return (__s64)saved.orig_ax >= 0 && saved.cx == saved.ip;
 }
@@ -241,5 +245,5 @@ struct task_struct___x86 {
 /* A threading library puts a thread's control block just above its stack. */
 static __always_inline __u64 thread_pointer(struct task_struct *task)
 {
-	return ((struct task_struct___x86 *)task)->thread.fsbase;
+	return KERNEL_FIELD((struct task_struct___x86 *)task, thread.fsbase);
 }

@@ -93,9 +93,11 @@ struct error *kernel_functions_init(struct kernel_functions *functions, struct p
 			&functions->all,
 			(struct kernel_function){ request, .number = request - requests->items }));
 		struct kernel_function *function = &functions->all.items[functions->all.count - 1];
-		struct error *error = request->kind == COUNT_BPF
-					      ? attach_to_program(programs, function)
-					      : attach_to_function(programs, function, &symbols);
+		struct error *error = kernel_check_recursion_guard();
+		if (!error)
+			error = request->kind == COUNT_BPF
+					? attach_to_program(programs, function)
+					: attach_to_function(programs, function, &symbols);
 		if (error)
 			return error_wrap(error, "cannot count %s", request->text);
 	}

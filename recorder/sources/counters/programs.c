@@ -12,6 +12,7 @@ static struct error *open_programs(struct counting_settings settings, struct cou
 	*opened = counters_bpf__open();
 	if (!*opened)
 		return error_from_errno(errno, "cannot open the counting BPF programs");
+	TRY(choose_build((*opened)->skeleton));
 	(*opened)->rodata->counting = settings;
 	for (struct bpf_program *program = NULL;
 	     (program = bpf_object__next_program((*opened)->obj, program));)
@@ -19,21 +20,10 @@ static struct error *open_programs(struct counting_settings settings, struct cou
 	return NULL;
 }
 
-unsigned count_kind_needs(enum count_kind kind)
-{
-	static const unsigned further[] = {
-		[COUNT_KERNEL] = 0,
-		/* Older verifiers take a fentry program for one of the type that it hooks. */
-		[COUNT_BPF] = ABILITY_MAPS_GROW_IN_PROBES,
-		[COUNT_USER] = ABILITY_ATTACH_COOKIE,
-	};
-	return ABILITY_CURRENT_TASK_BTF | ABILITY_ATOMICS | further[kind];
-}
-
 struct error *counting_programs_load(const struct counting_programs *programs,
 				     struct counters_bpf *copy)
 {
-	return core_load(programs->core, copy->skeleton, &copy->rodata->settings, programs->needs,
+	return core_load(programs->core, copy->skeleton, &copy->rodata->settings,
 			 "the counting BPF programs");
 }
 
@@ -46,8 +36,7 @@ static struct error *load_first(struct counting_programs *programs,
 	bpf_program__set_autoload(first->progs.count_task_end, true);
 	bpf_map__set_max_entries(first->maps.cpu_events,
 				 libbpf_num_possible_cpus() * WIRE_EVENTS_PER_CPU);
-	programs->on_user_probe =
-		(struct probe_program){ first->progs.count_user, first->progs.count_user_link };
+	programs->on_user_probe = PROBE_PROGRAM(first, count_user);
 	if (for_user_functions) {
 		bpf_program__set_autoload(first->progs.count_user, true);
 		probe_program_prepare(programs->on_user_probe);
@@ -87,8 +76,6 @@ struct error *counting_programs_init(struct counting_programs *programs, const s
 
 	bool for_user_functions = count_requests_have(requests, COUNT_USER);
 	*programs = (struct counting_programs){ .core = core };
-	VECTOR_FOR_EACH(request, requests)
-		programs->needs |= count_kind_needs(request->kind);
 	struct counting_settings settings = { .counter_count = set->count };
 	for (unsigned index = 0; index < set->count; index++)
 		settings.reads_times |= !counter_is_software(&set->counters[index]);

@@ -13,14 +13,10 @@
 
 struct counting_programs {
 	const struct core *core;
-	unsigned needs; /* enum kernel_ability */
 	struct counters_bpf *first;
 	struct probe_program on_user_probe;
 	descriptor_vector events;
 };
-
-/* The kernel_ability bits that counting such a function takes. */
-unsigned count_kind_needs(enum count_kind kind);
 
 /* After a failure, deinit is still to be called. */
 MUST_CHECK struct error *counting_programs_init(struct counting_programs *programs,

@@ -36,13 +36,13 @@ static struct error *create(void *state, const struct source_context *context)
 	struct cpu_bpf *programs = cpu->programs = cpu_bpf__open();
 	if (!programs)
 		return error_from_errno(errno, "cannot open the sampling program");
+	TRY(choose_build(programs->skeleton));
 	TRY(kernel_stacks_init(&cpu->kernel_stacks, pipeline, SOURCE_CPU, context->kernel_names,
 			       programs->maps.kernel_stacks));
 	cpu->kernel_stacks.starts_exactly = true;
 	programs->rodata->period_is_time =
 		pipeline->header.sources & SOURCE_OFF_CPU && sampler_counts_time(&cpu->sampler);
 	TRY(core_load(context->core, programs->skeleton, &programs->rodata->settings,
-		      ABILITY_CURRENT_TASK_BTF | ABILITY_TASK_PT_REGS | ABILITY_LOOP,
 		      "the BPF programs that sample stacks"));
 	cpu->sampler.program = bpf_program__fd(programs->progs.cpu_sample);
 	return NULL;

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/capability.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
@@ -147,13 +146,7 @@ static struct error *inspect_as_user(const struct target_config *target, enum ob
 
 bool may_use_uprobes(void)
 {
-	static int answer = -1;
-
-	if (answer < 0)
-		answer = (has_capability(CAP_SYS_ADMIN) ||
-			  (has_capability(CAP_BPF) && has_capability(CAP_PERFMON))) &&
-			 kernel_has_abilities(ABILITIES_FOR_HEAP_UPROBES);
-	return answer;
+	return may_load_programs() && kernel_abilities()->has_ring;
 }
 
 /* False unless the command is statically linked. */

@@ -183,7 +183,7 @@ static struct error *turn_away(struct injector *injector, struct member *member,
 			     : number == ELIBBAD ? "Reel traces only 64-bit programs"
 			     : number == ENOENT	 ? ADVICE_WITHOUT_MALLOC
 				     ", and its children are found up to a second late"
-			     : geteuid() == 0 ? "uprobes would take CAP_SYS_ADMIN and Linux 6.1"
+			     : geteuid() == 0 ? "uprobes would take CAP_SYS_ADMIN and Linux 5.10"
 					      : "as root, Reel would use uprobes";
 	if (number == ENOENT)
 		member->unseen_since = 0;

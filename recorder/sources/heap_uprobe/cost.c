@@ -51,6 +51,7 @@ static struct error *read_counts(int map, struct heap_costs *sums)
 		return error_from_errno(errno, "cannot count the probes that fired");
 	for (int cpu = 0; cpu < cpus; cpu++) {
 		sums->hits += counts[cpu].hits;
+		sums->time_in_programs += counts[cpu].time_in_programs;
 		sums->samples += counts[cpu].samples;
 		sums->samples_in_probes += counts[cpu].samples_in_probes;
 		sums->samples_after_switch += counts[cpu].samples_after_switch;
@@ -109,8 +110,9 @@ void probe_meter_update(struct probe_meter *meter)
 /* Adds the samples to the spell, and returns the probes' share of the time. */
 static double share_by_samples(struct spell *spell, const struct heap_costs *added, uint64_t time)
 {
-	double period = (double)time / (double)added->samples;
-	double in_probes = (double)added->samples_in_probes * period;
+	uint64_t unsampled = MIN(added->time_in_programs, time - 1);
+	double period = (double)(time - unsampled) / (double)added->samples;
+	double in_probes = (double)unsampled + (double)added->samples_in_probes * period;
 	/*
 	 * The sampler's timer is set anew at each context switch, which in a virtual machine can
 	 * take longer than a server's work on a request. The target's own time thus lies between
@@ -151,6 +153,7 @@ static struct heap_costs counts_since(const struct heap_costs *before,
 {
 	struct heap_costs added = {
 		.hits = after->hits - before->hits,
+		.time_in_programs = after->time_in_programs - before->time_in_programs,
 		.samples = after->samples - before->samples,
 		.samples_after_switch = after->samples_after_switch - before->samples_after_switch,
 	};

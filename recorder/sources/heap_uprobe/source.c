@@ -112,16 +112,15 @@ static struct error *create(void *state, const struct source_context *context)
 	struct heap_bpf *programs = heap->programs = heap_bpf__open();
 	if (!programs)
 		return error_from_errno(errno, "cannot open the heap's BPF programs");
-	heap->on_entry = (struct probe_program){ programs->progs.heap_entry,
-						 programs->progs.heap_entry_link };
-	heap->on_exit =
-		(struct probe_program){ programs->progs.heap_exit, programs->progs.heap_exit_link };
+	TRY(choose_build(programs->skeleton));
+	heap->on_entry = PROBE_PROGRAM(programs, heap_entry);
+	heap->on_exit = PROBE_PROGRAM(programs, heap_exit);
 	bpf_map__set_max_entries(programs->maps.sampled_blocks,
 				 pipeline->header.sample_interval ? MAX_SAMPLED_BLOCKS : 1);
 	probe_program_prepare(heap->on_entry);
 	probe_program_prepare(heap->on_exit);
 	TRY(core_load(context->core, programs->skeleton, &programs->rodata->settings,
-		      ABILITIES_FOR_HEAP_UPROBES, "the heap's BPF programs"));
+		      "the heap's BPF programs"));
 	heap->meter = (struct probe_meter){
 		.map = bpf_map__fd(programs->maps.costs),
 		.program = bpf_program__fd(programs->progs.heap_cost_sample),

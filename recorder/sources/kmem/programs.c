@@ -5,11 +5,14 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 
+#include "common/starts_with.h"
 #include "common/units.h"
 #include "recorder/kernel/features.h"
 #include "recorder/kernel/machine.h"
 
 enum probe_method { BY_FENTRY, BY_KPROBES, NO_PROBES };
+
+enum { MAX_ATTEMPTS = 16 };
 
 /* The prototype has a private pointer in front of the tracepoint's arguments. NULL if absent. */
 static const struct btf_type *find_tracepoint(const struct btf *types, const char *name)
@@ -41,12 +44,31 @@ static bool may_allow(const struct btf *types, enum probe_method method)
 				   : kernel_has_kprobes();
 }
 
+/* A section names the kind of hook and the function. Only the newest kernels have them all. */
+static void choose_function_hooks(const struct bpf_object *object, const struct btf *types,
+				  enum probe_method method)
+{
+	for (struct bpf_program *program = NULL;
+	     (program = bpf_object__next_program(object, program));) {
+		const char *section = bpf_program__section_name(program);
+		if (starts_with(section, "raw_tp/"))
+			continue;
+		const char *function = strchr(section, '/') + 1;
+		bool is_absent = strstr(function, "nolock") &&
+				 btf__find_by_name_kind(types, function, BTF_KIND_FUNC) < 0;
+		bool is_chosen =
+			method == (starts_with(section, "fentry/") ? BY_FENTRY : BY_KPROBES);
+		bpf_program__set_autoload(program, is_chosen && !is_absent);
+	}
+}
+
 static struct error *load(struct kmem_programs *programs, const struct source_context *context,
 			  const struct btf *types, enum probe_method method)
 {
 	struct kmem_bpf *skeleton = programs->skeleton = kmem_bpf__open();
 	if (!skeleton)
 		return error_from_errno(errno, "cannot open the programs for kernel allocations");
+	TRY(choose_build(skeleton->skeleton));
 	skeleton->rodata->prototypes = (struct kmem_prototypes){
 		.kmalloc_passes_cache = passes_cache(types, "kmalloc"),
 		.cache_alloc_passes_cache = passes_cache(types, "kmem_cache_alloc"),
@@ -55,12 +77,7 @@ static struct error *load(struct kmem_programs *programs, const struct source_co
 				  find_tracepoint(types, "kmalloc_node"));
 	bpf_program__set_autoload(skeleton->progs.on_cache_alloc_node,
 				  find_tracepoint(types, "kmem_cache_alloc_node"));
-	bpf_program__set_autoload(skeleton->progs.bulk_fentry, method == BY_FENTRY);
-	bpf_program__set_autoload(skeleton->progs.rcu_fentry, method == BY_FENTRY);
-	bpf_program__set_autoload(skeleton->progs.bulk_fentry_twin, method == BY_FENTRY);
-	bpf_program__set_autoload(skeleton->progs.rcu_fentry_twin, method == BY_FENTRY);
-	bpf_program__set_autoload(skeleton->progs.bulk_kprobe, method == BY_KPROBES);
-	bpf_program__set_autoload(skeleton->progs.rcu_kprobe, method == BY_KPROBES);
+	choose_function_hooks(skeleton->obj, types, method);
 	programs->sees_bulk_frees = method != NO_PROBES;
 
 	/* Physical memory has holes, most of them in the first 4 GiB. */
@@ -69,7 +86,6 @@ static struct error *load(struct kmem_programs *programs, const struct source_co
 	TRY(kernel_stacks_init(&programs->stacks, context->pipeline, SOURCE_KMEM,
 			       context->kernel_names, skeleton->maps.kernel_stacks));
 	return core_load(context->core, skeleton->skeleton, &skeleton->rodata->settings,
-			 ABILITY_CURRENT_TASK_BTF | ABILITY_LOOP,
 			 "the BPF programs for kernel allocations");
 }
 
@@ -85,13 +101,31 @@ static uint64_t frame_of(const volatile void *memory)
 }
 
 /*
+ * Where the tracepoint does not name an object's cache, the object's struct page does. The programs
+ * find their way there from a large kmalloc of the recorder's, which takes whole pages. A read of a
+ * sysctl makes one. An interrupt may take pages meanwhile, so two results have to agree.
+ */
+static struct error *find_pages_of_objects(volatile struct kmem_control *control)
+{
+	size_t size = 3 * (size_t)getpagesize();
+	char *text AUTO_FREE = NULL;
+	TRY_ALLOCATE(text, size);
+	int file AUTO_CLOSE = open("/proc/sys/kernel/ostype", O_RDONLY | O_CLOEXEC);
+	for (int attempt = 0; attempt < MAX_ATTEMPTS; attempt++) {
+		uint64_t before = control->page_of_zero;
+		if (pread(file, text, size, 0) > 0 && before && control->page_of_zero == before)
+			return NULL;
+	}
+	return error_create("cannot tell the caches of this kernel's objects");
+}
+
+/*
  * The tracepoints give a pointer into the kernel's array of struct page (the vmemmap), whose start
  * is randomised. The recorder finds the start by taking a page itself and looking up its PFN. Where
  * it may not read PFNs, the array's alignment gives the start on a machine of up to 64 GiB.
  */
 static struct error *find_first_page(volatile struct kmem_control *control)
 {
-	enum { MAX_ATTEMPTS = 16 };
 	const uint64_t alignment = kernel_vmemmap_alignment;
 
 	for (int attempt = 0; attempt < MAX_ATTEMPTS && !control->first_page; attempt++) {
@@ -128,11 +162,14 @@ struct error *kmem_programs_init(struct kmem_programs *programs,
 		kmem_programs_deinit(programs);
 		error = load(programs, context, types, best_first[index]);
 		if (!error)
-			return context->core->load_only
-				       ? NULL
-				       : find_first_page(&programs->skeleton->bss->control);
+			break;
 	}
-	return error;
+	if (error || context->core->load_only)
+		return error;
+	struct kmem_bpf *skeleton = programs->skeleton;
+	if (!skeleton->rodata->prototypes.cache_alloc_passes_cache)
+		TRY(find_pages_of_objects(&skeleton->bss->control));
+	return find_first_page(&skeleton->bss->control);
 }
 
 void kmem_programs_deinit(struct kmem_programs *programs)

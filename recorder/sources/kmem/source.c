@@ -2,6 +2,7 @@
 #include <linux/membarrier.h>
 #include <sys/syscall.h>
 
+#include "common/starts_with.h"
 #include "common/units.h"
 #include "recorder/sources/kmem/programs.h"
 #include "recorder/system/clock.h"
@@ -13,6 +14,7 @@ struct kmem {
 	struct kmem_programs programs;
 	struct map kmalloc_labels; /* by the size class */
 	struct map doubtful_caches; /* by label: whether its objects may be freed unseen */
+	struct map call_sites; /* of kmalloc: whether the slab allocator itself calls there */
 	uint64_t last_large_object; /* while it is live */
 	bool any_missed;
 	uint64_t misses_checked_at;
@@ -53,6 +55,7 @@ static void destroy(void *state)
 	kmem_programs_deinit(&kmem->programs);
 	map_deinit(&kmem->kmalloc_labels);
 	map_deinit(&kmem->doubtful_caches);
+	map_deinit(&kmem->call_sites);
 }
 
 static struct error *start(void *state)
@@ -122,7 +125,7 @@ static struct error *describe_object(struct kmem *kmem, const struct kmem_record
 	} else {
 		TRY(string_table_add(&kmem->pipeline->catalog.strings, record->cache,
 				     sizeof(record->cache), &event->label));
-		if (doubtful && (record->reused || !event->label))
+		if (doubtful && record->reused)
 			TRY(map_set(&kmem->doubtful_caches, event->label, 0));
 		doubtful = map_find(&kmem->doubtful_caches, event->label);
 	}
@@ -140,6 +143,37 @@ static bool is_repeat(struct kmem *kmem, const struct kmem_record *record)
 	return repeat;
 }
 
+/*
+ * SLUB takes its sheaves of free objects, and each slab's vector for accounting, from kmalloc. They
+ * serve whoever comes next, so they are not the doing of the task that happened to need one first.
+ */
+static struct error *is_allocators_own(struct kmem *kmem, const struct kmem_record *record,
+				       bool *is_own)
+{
+	static const char *const functions[] = { "__alloc_empty_sheaf",
+						 "alloc_empty_sheaf",
+						 "alloc_full_sheaf",
+						 "__pcs_replace_",
+						 "__kfree_rcu_sheaf",
+						 "kmem_cache_prefill_sheaf",
+						 "alloc_slab_obj_exts",
+						 "memcg_alloc_slab_cgroups",
+						 "memcg_alloc_page_obj_cgroups",
+						 NULL };
+
+	const struct map_entry *known = map_find(&kmem->call_sites, record->call_site);
+	*is_own = known && known->value;
+	if (known)
+		return NULL;
+	struct catalog *catalog = &kmem->pipeline->catalog;
+	uint32_t frame;
+	TRY(kernel_names_find(kmem->programs.stacks.names, catalog, record->call_site - 1,
+			      record->header.time, &frame, &(bool){ true }));
+	*is_own = starts_with_any(catalog_string(catalog, catalog_frame(catalog, frame)->name),
+				  functions);
+	return map_set(&kmem->call_sites, record->call_site, *is_own);
+}
+
 static struct error *take_record(void *state, const struct source_record *source)
 {
 	static const uint8_t kind_of_record[] = {
@@ -155,13 +189,17 @@ static struct error *take_record(void *state, const struct source_record *source
 		return kernel_stacks_take_record(&kmem->programs.stacks, source->header,
 						 source->size);
 	const struct kmem_record *record = (const struct kmem_record *)source->header;
-	if (is_repeat(kmem, record))
+	bool is_own = false;
+	if (record->header.kind == KMEM_RECORD_KMALLOC)
+		TRY(is_allocators_own(kmem, record, &is_own));
+	if (is_own ? !record->reused : is_repeat(kmem, record))
 		return NULL;
+	/* The allocator's own object only shows that an earlier one at its address was freed. */
 	struct event event = {
 		.time = record->header.time,
-		.kind = kind_of_record[record->header.kind],
+		.kind = is_own ? EVENT_SLAB_FREE : kind_of_record[record->header.kind],
 		.thread = source->thread,
-		.block = { .address = record->address, .size = record->size },
+		.block = { .address = record->address, .size = is_own ? 0 : record->size },
 	};
 	if (event.kind == EVENT_SLAB_ALLOC)
 		TRY(describe_object(kmem, record, &event));

@@ -34,10 +34,10 @@ static struct error *create(void *state, const struct source_context *context)
 	struct off_cpu_bpf *programs = source->programs = off_cpu_bpf__open();
 	if (!programs)
 		return error_from_errno(errno, "cannot open the programs that follow waits");
+	TRY(choose_build(programs->skeleton));
 	TRY(kernel_stacks_init(&source->kernel_stacks, pipeline, SOURCE_OFF_CPU,
 			       context->kernel_names, NULL));
 	TRY(core_load(context->core, programs->skeleton, &programs->rodata->settings,
-		      ABILITY_CURRENT_TASK_BTF | ABILITY_TASK_PT_REGS | ABILITY_LOOP,
 		      "the BPF programs that follow waits"));
 	source->control = &programs->bss->control;
 	source->control->shortest_exact = config->shortest_exact;

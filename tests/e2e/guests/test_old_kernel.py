@@ -1,52 +1,86 @@
-"""Debian 11's Linux 5.10, which runs few of the BPF programs and panics here if it warns of one."""
-import re
+"""Debian 11's Linux 5.10, which runs the legacy build of the BPF programs, and panics if it warns.
 
+Loading programs is slow under emulation, so sources share recordings here. `./dev test-all` also
+runs the other suites on this kernel.
+"""
 import pytest
 
 import guest
-from support.check import SOURCES, rows
-from support.harness import RECORD, reel_json
-from support.reports import by_function, leaks
+from support.check import rows
+from support.counters import by_name, calls
+from support.harness import RECORD, REEL, reel, reel_json
+from support.heap import CALLS, one_block_each
+from support.kernel import check_kernel_objects, sites_under
+from support.losing import classes_of, lost_after
+from support.reports import by_function, leaks, site_of, up_to_main
 from support.targets import built
+from support.waits import check_idle_scene
 
-ROWS = {**SOURCES, "--count bpf:": ["--count", "bpf:follow_fork"]}
-LACKS = {
-    "--heap --via uprobe": ["bpf_get_attach_cookie", "bpf_loop", "bpf_mem_alloc", "Linux 6.1"],
-    "--cpu": ["bpf_task_pt_regs", "bpf_loop", "bpf_mem_alloc", "Linux 6.1"],
-    "--kmem": ["bpf_get_current_task_btf", "bpf_loop", "Linux 5.17"],
-    "--count user:": ["bpf_get_attach_cookie", "bpf_mem_alloc", "Linux 6.1"],
-    "--count kernel:": ["bpf_get_current_task_btf", "atomic instructions", "Linux 5.12"],
-    "--count bpf:": ["bpf_get_current_task_btf", "bpf_mem_alloc", "Linux 6.1"],
-}
+PYTHON_PROGRAM = """
+def inner():
+    while True:
+        bytearray(600)
+def outer():
+    print("ready", flush=True)
+    inner()
+outer()"""
 
-# The guest's shell is static. Switching huge pages on starts a kernel thread, and those are in the
-# recorder's process group here.
-OTHER_USES = """
-reel-record -o static.reel -- sh -c 'leak; true'
-reel-record --follow --heap --counters task-clock -o daemon.reel -- daemon twice >/dev/null
-reel-record -a --counters task-clock --buffer perf -d 100ms -o all.reel
+# The guest's shell is static, so the preload library cannot see it. Switching huge pages on starts
+# a kernel thread, and those are in the recorder's process group here.
+SCRIPT = f"""
+set -e; cd /out; mkfifo /tmp/input /tmp/output
+record() {{ name=$1; shift; reel-record -o $name.reel "$@"; }}
+without() {{ dropped=$1; shift; /usr/bin/setpriv --bounding-set=-$dropped "$@"; }}
+reel-record --check >check
+for kind in kernel:vfs_read bpf:follow_fork; do
+    record refused --count $kind -- leak 2>>refused.log || echo $? >>refused.status
+done
+
+for via in preload inject; do record $via --via $via -- calls; done
+record scan --scan -- losing thread </dev/null >/dev/null || [ $? = 7 ]
+record uprobe --heap --via uprobe --count user:leak_valloc -- calls
+resume() {{
+    until reel replay family.reel --json 2>/dev/null | grep -q "\\"size\\": $1,"; do sleep 1; done
+    echo
+}}
+(resume 4001; resume 4002) | record family -- sh -c "exec $(which family) fork"
+
+{guest.PYTHON} -I -S -c '{PYTHON_PROGRAM}' >/tmp/output &
+read -r ready </tmp/output
+record python --cpu --heap --via uprobe --sample 4K --buffer perf -d 1s -p $!
+kill $!; wait $! || :
+
+waits idle 3 </tmp/input >/tmp/output &
+exec 3>/tmp/input
+read -r ready </tmp/output
+while grep -q '^State:.[RD]' /proc/$!/task/*/status; do sleep 0.1; done
+record waits --off-cpu -d 500ms -p $!
+exec 3>&-; wait $!
+
+reel-record -o kmem.reel --kmem -- kernel_objects </tmp/input >kmem.txt 2>kmem.log &
+exec 3>/tmp/input
+until grep -q done kmem.txt; do kill -0 $!; sleep 0.2; done
+kill $!
+until grep -q wrote kmem.log; do sleep 0.2; done
+exec 3>&-; wait $!
+
 huge=/sys/kernel/mm/transparent_hugepage/enabled; echo never >$huge
-reel-record --follow -o kernel-thread.reel -- sh -c "echo always >$huge"
+without sys_admin,-bpf reel-record --follow -o kernel-thread.reel -- sh -c "echo always >$huge"
 pidof khugepaged >kernel-thread.pid
+ulimit -S -l 64
+record counters --counters task-clock -- sh -c 'ulimit -l' >locked-memory
+ulimit -l 64
+without sys_resource reel-record --cpu -- leak 2>locked.log || :
+cp /proc/sys/kernel/panic_on_warn /proc/sys/kernel/tainted .
 """
-
-
-def name_of(row):
-    return re.sub(r"\W", "", row)
 
 
 @pytest.fixture(scope="module")
 def out(tmp_path_factory):
     folder = tmp_path_factory.mktemp("guest")
-    script = "\n".join([
-        "cd /out; reel-record --check >check",
-        *(f"reel-record {' '.join(options)} -o {name_of(row)}.reel -- leak 2>{name_of(row)}.log;"
-          f"echo $? >{name_of(row)}.status" for row, options in ROWS.items()),
-        "ulimit -S -l 64; reel-record --counters task-clock -- sh -c 'ulimit -l' >locked-memory",
-        OTHER_USES,
-        "cp /proc/sys/kernel/panic_on_warn /proc/sys/kernel/tainted ."])
-    result = guest.run("5.10", script, [RECORD, RECORD.with_name("libreel-heap.so"), built("leak"),
-                                        built("daemon")], folder)
+    programs = map(built, ["leak", "calls", "losing", "family", "waits", "kernel_objects"])
+    result = guest.run("5.10", SCRIPT, [RECORD, REEL, RECORD.with_name("libreel-heap.so"),
+                                        *programs, *guest.PYTHON_FILES, "/usr/bin/setpriv"], folder)
     (folder / "dmesg").write_text(result.dmesg)
     return folder
 
@@ -56,39 +90,66 @@ def test_the_kernel_never_warns(out):
     assert "Linux version 5.10." in (out / "dmesg").read_text()
 
 
-def test_what_check_approves_records(out):
-    approved = {row for row, (allowed, _) in rows((out / "check").read_text()).items() if allowed}
-    assert approved == {"--heap --via preload", "--heap --via inject", "--counters",
-                        "other users' processes"}
-    for row in approved & set(ROWS):
-        assert (out / f"{name_of(row)}.status").read_text() == "0\n"
-    for via in ("preload", "inject"):
-        assert by_function(leaks(out / f"heapvia{via}.reel"))["remember_request"] == (4000000, 1000)
+def test_only_the_counting_of_kernel_code_is_refused(out):
+    refused = {row: text for row, (allowed, text) in rows((out / "check").read_text()).items()
+               if not allowed}
+    assert set(refused) == {"--count kernel:", "--count bpf:"}
+    assert (out / "refused.status").read_text() == "125\n" * 2
+    assert not (out / "refused.reel").exists()
+    for text in *refused.values(), *(out / "refused.log").read_text().splitlines():
+        assert "this kernel lacks a guard" in text and "Linux 5.12" in text, text
+
+
+@pytest.mark.parametrize("via", ["preload", "inject", "uprobe"])
+def test_the_heap(out, via):
+    report = leaks(out / f"{via}.reel")
+    assert by_function(report) == one_block_each(CALLS) and not report["uncertain"]
+    assert up_to_main(site_of(report, "leak_valloc")) == ["leak_valloc", "main"]
+    assert reel_json("info", out / f"{via}.reel")["stacks"]["cut"] == 0
+
+
+def test_a_scan(out):
+    assert classes_of(out / "scan.reel") == lost_after(1)
+
+
+def test_counters(out):
+    assert calls(by_name(out / "uprobe.reel")["leak_valloc"]) == (1, 0)
     assert reel_json("counters", out / "counters.reel")["target"]["counters"]["task-clock"]["total"]
 
 
-@pytest.mark.parametrize("row", LACKS)
-def test_a_refusal_names_what_the_kernel_lacks(out, row):
-    assert (out / f"{name_of(row)}.status").read_text() == "125\n"
-    assert not (out / f"{name_of(row)}.reel").exists()
-    _, checked = rows((out / "check").read_text())[row]
-    for text in checked, (out / f"{name_of(row)}.log").read_text():
-        assert "this kernel lacks" in text and all(name in text for name in LACKS[row]), text
+def test_uprobes_follow_a_static_command_through_forks_and_execs(out):
+    report = leaks(out / "family.reel")
+    assert reel_json("info", out / "family.reel")["heap_method"] == "uprobe"
+    # The parent's own blocks come right after an exec that brings libc, and so may be in a gap.
+    found = by_function(report)
+    assert (found["leak_after_exec"], found["leak_in_child"]) == ((3000, 1), (2000, 1))
+    assert up_to_main(site_of(report, "leak_in_child")) == ["leak_in_child", "fork_twice", "main"]
+
+
+@pytest.mark.parametrize("cost", ["cpu", "allocated"])
+def test_the_frames_of_a_running_python(out, cost):
+    stacks = reel("folded", out / "python.reel", "--of", cost).stdout
+    assert ";<module> (<string>);outer (<string>);inner (<string>)" in stacks
+    assert "[unknown Python" not in stacks
+
+
+def test_waits(out):
+    check_idle_scene(out / "waits.reel", pool=3)
+
+
+def test_kernel_objects_and_their_caches(out):
+    slab, events = check_kernel_objects(out / "kmem.reel", (out / "kmem.txt").read_text())
+    assert all(site["cache"] for site in slab["sites"])
+    assert not any(event.get("uncertain") for event in events)
+    assert not sites_under(slab, "ip_options_get") and not sites_under(slab, "sock_alloc_inode")
 
 
 def test_the_command_keeps_the_limit_that_libbpf_lifts_for_the_maps(out):
     assert (out / "locked-memory").read_text() == "64\n"
 
 
-def test_a_static_command_does_without_the_uprobes_that_the_kernel_lacks(out):
-    report = leaks(out / "static.reel")
-    assert by_function(report)["remember_request"] == (4000000, 1000)
-    assert "the heap of sh is unseen: it is statically linked" in str(report["warnings"])
-
-
-def test_sources_work_together_and_on_other_targets(out):
-    assert by_function(leaks(out / "daemon.reel")) == {"leak_in_daemon": (1000, 1)}
-    assert reel_json("info", out / "all.reel")["events"]["counter_snapshot"]
+def test_a_limit_that_cannot_be_lifted_is_named(out):
+    assert "set ulimit -l to unlimited" in (out / "locked.log").read_text()
 
 
 def test_a_new_kernel_thread_is_not_waited_for_as_a_descendant(out):

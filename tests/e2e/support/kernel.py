@@ -1,4 +1,5 @@
 """Checks of CPU samples and kernel allocations that hold on every kernel."""
+import re
 from collections import Counter
 
 from support.harness import reel, reel_json
@@ -7,6 +8,8 @@ from support.reports import OWN_NAMES, functions, leaks, replay
 
 CUT = "[stack cut]"
 ALLOCATORS = {"calloc", "realloc", "free"}
+# The functions in which SLUB allocates its sheaves, and its vectors for accounting.
+ALLOCATORS_OWN = r"sheaf$|^__pcs_|obj_exts|^memcg_alloc_.*cgroups"
 
 
 def samples(trace):
@@ -75,6 +78,9 @@ def check_kernel_objects(trace, output, architecture=NATIVE):
     assert not any(event.get("stack_cut") for event in events)
     assert [event["cache"] for event in events if event["size"] == 12345] == ["kmalloc-large"] * 50
     assert sum(event.get("cache") == "sock_inode_cache" for event in events) >= 100
+    allocating = reel_json("top", trace, "--of", "allocations", "--space", "slab")["functions"]
+    assert not [row for row in allocating
+                if row["self"] and re.search(ALLOCATORS_OWN, row["function"])]
 
     pages = leaks(trace, "--space", "page", "--objects")
     held = {int(row["address"], 16) for row in pages["objects"]}
