@@ -69,7 +69,8 @@ set_target_properties(trace_tool PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CUR
 if(CMAKE_CROSSCOMPILING)
   add_custom_target(arm64_main_set)
   add_dependencies(arm64_main_set reel-record calls hard_frames scan_roots holding_plugin restless
-    awkward_places waits kernel_objects counted known_length touchy_code)
+    awkward_places waits kernel_objects counted known_length touchy_code
+    large_thread_storage indirect_allocator)
   return()
 endif()
 
