@@ -23,7 +23,7 @@ foreach(source ${unit_tests})
     set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
     add_dependencies(unit_tests ${name})
     add_test(NAME ${name} COMMAND ${name})
-    set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77)
+    set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 PROCESSORS 2)
   endif()
 endforeach()
 
@@ -80,12 +80,26 @@ if(NOT PYTEST)
   message(STATUS "pytest is not installed, so the end-to-end tests are left out")
   return()
 endif()
+# ./dev gives ctest two slots for each CPU, and one more for these, which mostly sleep.
+set(sleeping_tests heap.limits heap.processes heap.verdicts record.combinations record.daemons
+  record.destinations record.long_runs record.privileges record.pruning record.titles
+  record.unattended record.watch scan.occasions)
+# `./dev test` leaves these to `./dev test-all`, unless it is asked for them.
+set(thorough_tests guests.arm64_go guests.overlayfs guests.units)
+
 file(GLOB e2e_tests CONFIGURE_DEPENDS e2e/*/test_*.py)
 foreach(script ${e2e_tests})
-  string(REGEX REPLACE ".*/(.*)/test_(.*)\\.py" "e2e.\\1.\\2" name ${script})
+  string(REGEX REPLACE ".*/(.*)/test_(.*)\\.py" "\\1.\\2" subject ${script})
+  set(name e2e.${subject})
   add_test(NAME ${name} COMMAND ${PYTEST} -q ${script})
-  set_tests_properties(${name} PROPERTIES TIMEOUT 1200
-    ENVIRONMENT "REEL_BUILD=${PROJECT_BINARY_DIR};PYTHONDONTWRITEBYTECODE=1")
+  set_tests_properties(${name} PROPERTIES TIMEOUT 1200 PROCESSORS 2 ENVIRONMENT
+    "REEL_BUILD=${PROJECT_BINARY_DIR};PYTHONDONTWRITEBYTECODE=1")
+  if(subject IN_LIST sleeping_tests)
+    set_tests_properties(${name} PROPERTIES PROCESSORS 1)
+  endif()
+  if(subject IN_LIST thorough_tests)
+    set_tests_properties(${name} PROPERTIES LABELS thorough)
+  endif()
   # The guests take longest. Starting them first keeps one from running alone at the end.
   if(name MATCHES "^e2e\\.guests\\.")
     set_tests_properties(${name} PROPERTIES COST 100)

@@ -36,7 +36,7 @@ run_libdwarf_tests() {
 	configure build/libdwarf2 -DREEL_RECORDER=OFF -DREEL_WERROR=ON \
 		-DLIBDWARF_HEADERS="$prefix/include" -DLIBDWARF="$prefix/lib/libdwarf.so"
 	build build/libdwarf2 reel write_trace list_frames
-	ctest --test-dir build/libdwarf2 --output-on-failure --parallel "$jobs" --no-tests=error \
+	ctest --test-dir build/libdwarf2 --output-on-failure --parallel "$test_slots" --no-tests=error \
 		-R '^e2e\.symbols\.(dwarf|debug_files|symbolize)$'
 }
 
@@ -72,7 +72,7 @@ run_python_tests() {
 	configure build
 	build build reel reel-record write_trace embedding two_pythons
 	as_root env "CI=${CI:-}" "REEL_PYTHONS=$pythons" "REEL_UNKNOWN_PYTHONS=$unknown" \
-		ctest --test-dir build --output-on-failure --parallel "$jobs" --no-tests=error \
+		ctest --test-dir build --output-on-failure --parallel "$test_slots" --no-tests=error \
 		-R '^e2e\.python\.'
 }
 
@@ -91,7 +91,7 @@ run_runtime_tests() {
 	configure build
 	build build
 	as_root env "CI=${CI:-}" REEL_THOROUGH=1 "REEL_GOS=$gos" \
-		ctest --test-dir build --output-on-failure --parallel "$jobs" --no-tests=error \
+		ctest --test-dir build --output-on-failure --parallel "$test_slots" --no-tests=error \
 		-R '^e2e\.(symbols|stacks)\.go$'
 	as_root env "CI=${CI:-}" REEL_THOROUGH=1 "REEL_JAVA=$cache/openjdk-25/bin/java" \
 		ctest --test-dir build --output-on-failure --no-tests=error -R '^e2e\.symbols\.jit$'

@@ -7,7 +7,7 @@ arm64_guest_tests='^e2e\.guests\.(arm64|pmu)'
 # build_for_arm64 TARGET...
 build_for_arm64() {
 	install_packages "${build_packages[@]}" "${arm64_packages[@]}" qemu-system-arm check
-	configure build/arm64 --toolchain packaging/aarch64.cmake
+	configure build/arm64 --toolchain packaging/aarch64.cmake -DREEL_WERROR=ON
 	build build/arm64 "$@"
 	tests/guest/fetch-arm64-root.sh bookworm >/dev/null
 	tests/guest/fetch-arm64-root.sh trixie >/dev/null
@@ -30,10 +30,10 @@ pytest_in_guest() {
 run_arm64_tests() {
 	install_packages "${test_packages[@]}"
 	build_for_arm64 all
-	ctest --test-dir build/arm64 --output-on-failure --parallel "$jobs" --no-tests=error
+	ctest --test-dir build/arm64 --output-on-failure --parallel "$test_slots" --no-tests=error
 	REEL_THOROUGH=1 tests/guest/fetch-kernels.sh >/dev/null
 	configure build
 	build build reel
-	REEL_THOROUGH=1 ctest --test-dir build --output-on-failure --parallel "$jobs" --no-tests=error \
+	REEL_THOROUGH=1 ctest --test-dir build --output-on-failure --parallel "$test_slots" --no-tests=error \
 		-R "$arm64_guest_tests"
 }

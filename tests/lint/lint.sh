@@ -8,19 +8,34 @@ sources() {
 	done
 }
 
-# tidy FOLDER checks the files named on standard input with the compiler flags kept in FOLDER.
+# tidy FOLDER FILE... checks the files with the compiler flags that are kept in the folder.
 tidy() {
-	xargs -r -n 4 -P "$jobs" clang-tidy -p "$1" --quiet 2>&1 |
+	printf '%s\n' "${@:2}" | xargs -r -n 4 -P "$jobs" clang-tidy -p "$1" --quiet 2>&1 |
 		{ grep -Ev '^[0-9]+ warnings? generated' || true; }
 }
 
-# Clang's own warnings come through clang-tidy; gcc's come from the build.
+# Clang's own warnings come through clang-tidy; gcc's come from the build. Files for arm64 are
+# checked with the flags of the cross-build.
 lint_c() {
+	local file native=() bpf=() arm64=()
+	for file in "$@"; do
+		case $file in
+		*.h) ;;
+		*.bpf.c) bpf+=("$file") ;;
+		*/arch/"$(uname -m)"/*) native+=("$file") ;;
+		*/arch/aarch64/*) arm64+=("$file") ;;
+		*/arch/*) ;;
+		*) native+=("$file") ;;
+		esac
+	done
 	clang-format --dry-run --Werror "$@"
 	configure build -DREEL_WERROR=ON
 	build build
-	printf '%s\n' "$@" | awk '/\.(c|cpp)$/ && !/\.bpf\.c$/' | tidy build
-	printf '%s\n' "$@" | awk '/\.bpf\.c$/' | tidy build/bpf
+	tidy build "${native[@]}"
+	tidy build/bpf "${bpf[@]}"
+	[ ${#arm64[@]} -gt 0 ] || return 0
+	build_for_arm64 reel-record
+	tidy build/arm64 "${arm64[@]}"
 }
 
 run_lint() {

@@ -4,7 +4,7 @@ import pytest
 from support import reference_reader
 from support.harness import BUILD, record, reel, reel_json, run
 from support.heap import each_outside_path, each_path, record_heap
-from support.needs import need_program
+from support.needs import need_program, sample_of
 from support.processes import attached, finish, resume, started
 from support.reports import by_function, leaks
 from support.targets import SAMPLE_HEADERS, built, source_of
@@ -49,7 +49,7 @@ def report_with(folder, leaker, source, *flags, compiler="cc", shared=False):
 
 
 @pytest.mark.parametrize("compiler", ["gcc", "clang"])
-@pytest.mark.parametrize("level", ["-O0", "-O1", "-O2"])
+@pytest.mark.parametrize("level", sample_of(["-O2", "-O0", "-O1"], 3))
 @pytest.mark.parametrize("linking", [*LINKINGS, "library"])
 def test_a_constant_is_read_however_it_was_built(tmp_path, leaker, compiler, level, linking):
     for form, source in CONSTANTS.items():
@@ -59,7 +59,7 @@ def test_a_constant_is_read_however_it_was_built(tmp_path, leaker, compiler, lev
 
 
 @pytest.mark.parametrize("compiler", ["gcc", "clang"])
-@pytest.mark.parametrize("level", ["-O0", "-O1", "-O2"])
+@pytest.mark.parametrize("level", sample_of(["-O2", "-O0", "-O1"], 3))
 @pytest.mark.parametrize("flags", [
     "--coverage", "--coverage -fprofile-update=atomic", "-fstack-protector-all",
     "--coverage -fstack-protector-all"])

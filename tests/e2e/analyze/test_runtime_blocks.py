@@ -5,7 +5,7 @@ import pytest
 
 from support.harness import record, reel, reel_json, run
 from support.heap import each_path
-from support.needs import need_program
+from support.needs import need_program, sample_of
 from support.reports import functions, replay
 from support.targets import built, compile_on_musl, compile_target, source_of
 from support.written_trace import SECOND, Frame, Trace
@@ -36,7 +36,7 @@ def assert_clean(trace):
     return report["suppressed_bytes"]
 
 
-@pytest.mark.parametrize("use", USES)
+@pytest.mark.parametrize("use", sample_of(USES, 4))
 def test_each_use_of_libc_is_clean(tmp_path, use):
     assert_clean(trace_of(tmp_path, built("runtime_uses"), use))
 

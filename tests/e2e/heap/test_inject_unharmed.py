@@ -15,6 +15,8 @@ from support.targets import built, compile_on_musl, compile_target
 
 BRIEFLY = ["--via", "inject", "-d", "1ms"]
 
+CYCLES = 200 if IS_THOROUGH else 60
+
 
 def state_of(pid):
     return Path(f"/proc/{pid}/stat").read_text().rsplit(") ", 1)[1][0]
@@ -123,7 +125,7 @@ def test_whatever_a_killed_recorder_leaves_the_next_one_records_and_restores(tmp
 
 
 @pytest.mark.parametrize("allocator", ["glibc", "static", *["linked", *ALLOCATORS] * IS_THOROUGH])
-def test_200_cycles_on_a_restless_target(tmp_path, allocator):
+def test_many_cycles_on_a_restless_target(tmp_path, allocator):
     """Every fifth recorder is killed, each at another step."""
     trace = tmp_path / "trace.reel"
     flags = {"static": ["-static"], "linked": ["-l:libjemalloc_pic.a"]}.get(allocator)
@@ -136,9 +138,9 @@ def test_200_cycles_on_a_restless_target(tmp_path, allocator):
     allocations = 0
     with started("nice", program, *abilities, env=environment, stderr=None) as target:
         untouched = code_of(ready(target).pid)
-        for cycle in range(200):
+        for cycle in range(CYCLES):
             if cycle % 5 == 3:
-                record_until_killed(trace, target.pid, 7 * cycle // 3)
+                record_until_killed(trace, target.pid, 466 * cycle // CYCLES)
                 continue
             sampling = ["--sample", "64K"] * (cycle % 2)
             messages = record(trace, *BRIEFLY, *sampling, "-p", target.pid).stderr
@@ -150,10 +152,10 @@ def test_200_cycles_on_a_restless_target(tmp_path, allocator):
     assert allocations
 
 
-def test_200_cycles_on_musl(tmp_path):
+def test_many_cycles_on_musl(tmp_path):
     with started(compile_on_musl(tmp_path, "steady.c"), 4, 10) as target:
         untouched = code_of(ready(target).pid)
-        for _ in range(200):
+        for _ in range(CYCLES):
             assert "warning: process" not in record(tmp_path / "t", *BRIEFLY, "-p",
                                                     target.pid).stderr
         assert code_of(target.pid) == untouched

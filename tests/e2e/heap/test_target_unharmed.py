@@ -7,7 +7,7 @@ from support.go import build_go
 from support.harness import RECORD, reel, reel_json, run
 from support.heap import (assert_flood_is_accounted_for, each_outside_path, each_path, record_heap,
                           wait_for_pause)
-from support.needs import needs_root
+from support.needs import IS_THOROUGH, needs_root
 from support.processes import attached, code_of, finish, resume, started, stop, wait_until
 from support.reports import by_function, leaks, replay, site_of
 from support.targets import built, each_level
@@ -83,12 +83,12 @@ def test_seccomp_allow_list(tmp_path, via):
 
 
 @needs_root
-def test_attaching_and_detaching_100_times(tmp_path):
+def test_attaching_and_detaching_many_times(tmp_path):
     trace = tmp_path / "trace.reel"
     with started(built("steady"), 2, 0) as target:
         target.stdout.readline()
         untouched = code_of(target.pid)
-        for attempt in range(100):
+        for attempt in range(100 if IS_THOROUGH else 20):
             with attached(trace, target.pid, "--via", "uprobe") as recorder:
                 assert attempt or code_of(target.pid) != untouched
                 ending = signal.SIGKILL if attempt % 3 == 2 else signal.SIGINT

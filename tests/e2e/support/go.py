@@ -11,8 +11,8 @@ def go_environment(folder):
             "GOPROXY": "off", "GOTOOLCHAIN": "local", "CGO_ENABLED": "1", "CC": "gcc"}
 
 
-def build_go(folder, source, *flags, go="go", name="program"):
+def build_go(folder, source, *flags, go="go", name="program", **settings):
     (folder / "main.go").write_text(source)
     run(need_program(go), "build", *flags, "-o", name, "main.go", cwd=folder,
-        env=go_environment(folder))
+        env={**go_environment(folder), **settings})
     return folder / name

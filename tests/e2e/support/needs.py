@@ -19,6 +19,11 @@ WITHOUT_CAPABILITIES = ["setpriv", "--bounding-set=-all", "--inh-caps=-all"] \
     if os.geteuid() == 0 else []
 
 
+def sample_of(cases, step):
+    """All of a matrix in `./dev test-all`, and else every so many."""
+    return list(cases)[::1 if IS_THOROUGH else step]
+
+
 def need_program(name):
     """Returns its path."""
     return shutil.which(name) or pytest.skip(f"{name} is not installed")
