@@ -76,7 +76,7 @@ def machine_of(kernel: Union[str, Machine]) -> Machine:
 def why_unavailable(machine: Machine) -> Optional[str]:
     kernel = machine.kernel
     if not machine.root and platform.machine() != machine.architecture:
-        return "it runs this machine's programs, and this is not x86-64"
+        return "it runs this machine's programs, so it does not apply to another architecture"
     if machine.root and not machine.root.is_dir():
         return f"{machine.root} is missing; tests/guest/fetch-arm64-root.sh fetches it"
     for program in (machine.qemu, "busybox", "cpio"):

@@ -52,7 +52,7 @@ def test_stack_goes_through_a_signal_handler_and_the_vdso(tmp_path, via, level):
     site = site_of(leaks(trace), "on_timer")
     assert up_to_main(site)[-2:] == ["read_clock_until_handled", "main"]
     assert [os.path.basename(frame["module"]) for frame in site["stack"][1:3]] == \
-        ["libc.so.6", "[vdso]"]
+        [NATIVE.signal_return_in, "[vdso]"]
     assert site["stack"][1]["function"] == "[signal]"
 
 
@@ -69,6 +69,8 @@ def test_stack_goes_through_a_realigned_frame(tmp_path, via, level):
     ["-no-pie"], ["-fuse-ld=lld"], [NATIVE.landing_marks, "-fno-plt"], ["-Wl,-z,noseparate-code"],
     ["-fno-asynchronous-unwind-tables", "-fno-omit-frame-pointer"]], ids=" ".join)
 def test_stacks_of_other_builds(tmp_path, via, flags):
+    if "-fuse-ld=lld" in flags:
+        need_program("ld.lld")
     trace, _ = record_heap(tmp_path, via, compile_target(tmp_path, "leak.c", *flags))
     assert up_to_main(leaks(trace)["sites"][0]) == ["remember_request", "handle", "main"]
 
@@ -160,12 +162,15 @@ def test_damaged_binary_costs_only_its_own_detail(tmp_path, via, section):
 @each_path
 def test_library_that_is_laid_out_as_by_bolt(tmp_path, via):
     """As in rustc's, the program headers have moved, and the FDEs are outside the named table."""
-    library = compile_target(tmp_path, "leak.c", "-shared", "-fPIC", "-fomit-frame-pointer")
-    index = int(re.search(r"GNU_EH_FRAME +(\w+)", run("readelf", "-lW", library).stdout)[1], 16)
+    library = compile_target(tmp_path, "leak.c", "-shared", "-fPIC", "-fomit-frame-pointer",
+                             "-Wl,-z,separate-code")
+    segments = run("readelf", "-lW", library).stdout
+    index = int(re.search(r"GNU_EH_FRAME +(\w+)", segments)[1], 16)
+    code = int(re.search(r"LOAD +(\w+).* R E ", segments)[1], 16)
     data = bytearray(library.read_bytes())
     # The index points to .eh_frame relative to this word. Now it points to the file's start.
     struct.pack_into("<i", data, index + 4, -index - 4)
-    size, unused = 56 * data[56], 0x1c00
+    size, unused = 56 * data[56], code + 0xc00
     assert not any(data[unused:unused + size])
     data[unused:unused + size] = data[64:64 + size]
     struct.pack_into("<Q", data, 32, unused)

@@ -8,6 +8,7 @@ import pytest
 
 from support.harness import RECORD, record, reel, reel_json, run
 from support.heap import each_path
+from support.narrow_program import write_narrow_program
 from support.needs import needs_root
 from support.processes import started
 from support.targets import built
@@ -152,13 +153,7 @@ def test_no_privileges():
 
 @pytest.fixture
 def program_32_bit(tmp_path):
-    """It prints its ELF header's "ELF" and waits for a signal."""
-    source = """.globl _start
-                _start: mov $4, %eax; mov $1, %ebx; mov $__ehdr_start + 1, %ecx; mov $3, %edx
-                        int $0x80; mov $29, %eax; int $0x80\n"""
-    program = tmp_path / "old"
-    run("cc", "-m32", "-nostdlib", "-static", "-x", "assembler", "-", "-o", program, input=source)
-    return program
+    return write_narrow_program(tmp_path / "old")
 
 
 @each_path
@@ -167,7 +162,7 @@ def test_32_bit_command(earlier, program_32_bit, via):
 
 
 def test_32_bit_child_gets_no_advice_that_cannot_help(tmp_path, program_32_bit):
-    script = 'mkfifo said; "$0" > said & head -c 3 said; kill $!; wait'
+    script = 'mkfifo said never; "$0" <> never > said & head -c 3 said; kill $!; wait'
     messages = run(RECORD, "--", "sh", "-c", script, program_32_bit, cwd=tmp_path).stderr
     assert "is a 32-bit program; Reel traces only 64-bit programs" in messages
 

@@ -15,6 +15,7 @@ import pytest
 
 from support import reference_reader
 from support.harness import RECORD, reel, reel_json, run
+from support.narrow_program import write_narrow_program
 from support.needs import need_program, needs_root
 from support.processes import resume, started, wait_until
 from support.real_programs import configure_nginx, exchange
@@ -246,15 +247,9 @@ def test_an_ordinary_user_needs_no_privileges(folder, name):
 
 
 def test_a_32_bit_descendant_is_left_out(folder):
-    program = folder / "narrow"
-    # It writes a byte, and then reads one, and exits.
-    source = ".globl _start; _start: push $10; " + "".join(
-        f"mov ${call}, %eax; mov ${file}, %ebx; mov %esp, %ecx; mov $1, %edx; int $0x80; "
-        for call, file in [(4, 1), (3, 0), (1, 0)])
-    run("cc", "-m32", "-nostdlib", "-static", "-x", "assembler", "-", "-o", program,
-        input=source + "\n")
+    program = write_narrow_program(folder / "narrow")
     with started(sys.executable, "-c", f"import subprocess; subprocess.run('{program}')") as parent:
-        assert parent.stdout.readline() == "\n", parent.stderr.read()
+        assert parent.stdout.readline() == "ELF\n", parent.stderr.read()
         [child] = children(parent.pid)
         found, said = chosen(folder, "--children", "-p", parent.pid)
     assert found == {parent.pid} and f"32-bit programs are left out: {child} (" in said

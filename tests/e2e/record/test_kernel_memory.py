@@ -6,6 +6,7 @@ import pytest
 
 from support.harness import RECORD, record, reel_json
 from support.kernel import check_kernel_objects, sites_under
+from support.machine import NATIVE
 from support.needs import needs_root
 from support.reports import functions, leaks, replay
 from support.targets import built
@@ -40,7 +41,8 @@ def test_what_a_process_holds_in_the_kernel(tmp_path, options):
 
     # What goes to kfree_rcu or is freed in bulk is either seen, or no confident leak.
     doubtful = sites_under(slab, "ip_options_get") + \
-        [site for site in sites_under(slab, "__x64_sys_mprotect") if site["blocks"] > 10]
+        [site for site in sites_under(slab, f"{NATIVE.system_call_prefix}mprotect")
+         if site["blocks"] > 10]
     assert all(site["uncertain"] for site in doubtful)
     assert not any(event.get("uncertain") for event in events if event.get("cache") == "dentry")
 

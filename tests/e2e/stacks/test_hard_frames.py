@@ -25,8 +25,8 @@ def debugged():
                  "-ex", "handle SIGUSR1 nostop", "-ex", "break work", "-ex", "run",
                  *["-ex", "backtrace", "-ex", "continue"] * 4, "--args", built("hard_frames"),
                  "leak").stdout
-    return [re.findall(r"^#\d+ +(?:\w+ in )?(\w+|<signal)", "#0" + stack, re.MULTILINE)
-            for stack in output.split("\n#0")[1:]]
+    return [re.findall(r"^#\d+ +(?:\w+ (?:\[PAC\] )?in )?(\w+|<signal)", "#0" + stack,
+                       re.MULTILINE) for stack in output.split("\n#0")[1:]]
 
 
 @each_path
