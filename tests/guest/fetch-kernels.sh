@@ -88,11 +88,9 @@ echo "$cache"
 fetch 6.1 linux-image-cloud-amd64 bookworm amd64
 fetch 6.12 linux-image-cloud-amd64 trixie amd64
 fetch 5.10 linux-image-cloud-amd64 bullseye amd64
-if [ $# != 0 ] || [ -n "${REEL_THOROUGH:-}" ]; then
-	fetch newest linux-image-cloud-amd64 trixie-backports amd64
-fi
 fetch arm64-6.12 linux-image-cloud-arm64 trixie arm64
 fetch arm64-6.1 linux-image-cloud-arm64 bookworm arm64
 [ -n "$*${REEL_THOROUGH:-}" ] || exit 0
+fetch newest linux-image-cloud-amd64 trixie-backports amd64
 fetch arm64-6.12-16k linux-image-arm64-16k trixie arm64
 fetch arm64-5.10 linux-image-cloud-arm64 bullseye arm64

@@ -34,8 +34,11 @@ def x86_64(kernel: str, boot_options: str = "") -> Machine:
 def arm64(kernel: str, cpu: str, root: str) -> Machine:
     # An instruction takes 4 ns, which is the fastest at which the PMU samples instructions rightly.
     # The clock leaps ahead while the guest waits for its disk, which must not count as a timeout.
-    return Machine(kernel, "aarch64", cpu, "console=ttyAMA0 nvme_core.io_timeout=2000000",
-                   ("-M", "virt", "-icount", "shift=2,sleep=off"), ARM64_ROOTS / root)
+    # Nor may the kernel lower the rate of samples because they are slow.
+    options = ("console=ttyAMA0 nvme_core.io_timeout=2000000 "
+               "sysctl.kernel.perf_cpu_time_max_percent=0")
+    return Machine(kernel, "aarch64", cpu, options, ("-M", "virt", "-icount", "shift=2,sleep=off"),
+                   ARM64_ROOTS / root)
 
 
 MACHINES = {machine.kernel: machine for machine in (

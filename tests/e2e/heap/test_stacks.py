@@ -12,7 +12,7 @@ from support.machine import NATIVE
 from support.needs import need_program
 from support.processes import finish, started, wait_until
 from support.reports import OWN_NAMES, by_function, functions, leaks, site_of, up_to_main
-from support.targets import built, compile_target, each_level
+from support.targets import WITHOUT_EH_FRAME, built, compile_target, each_level
 
 
 @each_path
@@ -67,7 +67,7 @@ def test_stack_goes_through_a_realigned_frame(tmp_path, via, level):
 @each_path
 @pytest.mark.parametrize("flags", [
     ["-no-pie"], ["-fuse-ld=lld"], [NATIVE.landing_marks, "-fno-plt"], ["-Wl,-z,noseparate-code"],
-    ["-fno-asynchronous-unwind-tables", "-fno-omit-frame-pointer"]], ids=" ".join)
+    [*WITHOUT_EH_FRAME, "-fno-omit-frame-pointer"]], ids=" ".join)
 def test_stacks_of_other_builds(tmp_path, via, flags):
     if "-fuse-ld=lld" in flags:
         need_program("ld.lld")

@@ -2,7 +2,7 @@
 from support.harness import record, reel
 from support.pythons import each_python, python_frames, script
 from support.reports import leaks
-from support.targets import compile_target
+from support.targets import WITHOUT_EH_FRAME, compile_target
 
 
 def record_case(tmp_path, python, *arguments):
@@ -27,7 +27,7 @@ def test_endless_code_gets_one_name_and_leaves_room_for_other_code(tmp_path, pyt
 @each_python
 def test_a_guess_is_still_marked_when_python_takes_the_frames_place(tmp_path, python):
     library = compile_target(tmp_path, "libraries/python_method.c", "-shared", "-fPIC",
-                             "-fno-asynchronous-unwind-tables", name="method.so")
+                             *WITHOUT_EH_FRAME, name="method.so")
     trace, _ = record_case(tmp_path, python, "without_unwind_data", library)
     sites = [site for site in leaks(trace)["sites"] if site["bytes"] == 4321 * site["blocks"]]
     assert sum(site["blocks"] for site in sites) == 500

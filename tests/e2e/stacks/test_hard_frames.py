@@ -11,11 +11,11 @@ from support.machine import NATIVE
 from support.needs import need_program, needs_root
 from support.processes import attached, finish, started
 from support.reports import OWN_NAMES, functions, leaks, site_of, up_to_main
-from support.targets import built, compile_on_musl, compile_target
+from support.targets import WITHOUT_EH_FRAME, built, compile_on_musl, compile_target
 
 WARNING = "has no unwind data, so its callers are guessed"
 LEAK = ["remember_request", "handle", "main"]
-ONLY_DEBUG_FRAME = ["-g", "-fno-asynchronous-unwind-tables", "-fomit-frame-pointer"]
+ONLY_DEBUG_FRAME = ["-g", *WITHOUT_EH_FRAME, "-fomit-frame-pointer"]
 
 
 @pytest.fixture(scope="module")
@@ -99,7 +99,7 @@ def test_debug_frame_of_a_program(tmp_path, via, flags):
 
 @each_path
 def test_program_without_any_unwind_data(tmp_path, via):
-    program = compile_target(tmp_path, "leak.c", "-fno-asynchronous-unwind-tables")
+    program = compile_target(tmp_path, "leak.c", *WITHOUT_EH_FRAME)
     site = site_of(leaks(record_heap(tmp_path, via, program)[0]), LEAK[0])
     assert up_to_main(site) == LEAK and guessed(site) == functions(site)[1:4]
 

@@ -6,6 +6,8 @@ from support.machine import ARCH
 from support.needs import need_program
 
 SAMPLE_HEADERS = [f"-I{ROOT / folder}" for folder in ("samples", f"tests/fixtures/arch/{ARCH}")]
+# Debian's compiler for arm64 makes the second kind by default too.
+WITHOUT_EH_FRAME = ["-fno-asynchronous-unwind-tables", "-fno-unwind-tables"]
 
 each_level = pytest.mark.parametrize("level", ["-O0", ""], ids=["O0", "O2"])
 
