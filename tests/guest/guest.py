@@ -39,7 +39,7 @@ KERNELS = ["6.1", "6.12", "newest", "5.10", "6.1-legacy"] \
 SYSTEMD = Path("/lib/systemd/systemd")
 SYSTEMD_FILES = [
     SYSTEMD, SYSTEMD.with_name("systemd-journald"), Path("/bin/systemctl"), Path("/bin/journalctl"),
-    Path("/etc/os-release"),
+    Path("/etc/os-release"), *SYSTEMD.parent.glob("systemd-executor"),  # from version 255 on
     *(SYSTEMD.with_name("system") / unit for unit in (
         "sysinit.target", "basic.target", "multi-user.target", "systemd-journald.service",
         "systemd-journald.socket"))]
