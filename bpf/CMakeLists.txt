@@ -4,7 +4,6 @@ find_program(BPF_CLANG clang REQUIRED)
 # On Ubuntu, the one on the PATH is a script that wants the running kernel's tools. Any kernel's do.
 file(GLOB kernel_tools /usr/lib/linux-tools/*)
 find_program(BPFTOOL bpftool HINTS ${kernel_tools} PATHS /usr/sbin /sbin REQUIRED)
-pkg_check_modules(LIBBPF REQUIRED IMPORTED_TARGET GLOBAL libbpf>=1.0)
 
 set(flags -target bpf -O2 -g -std=gnu11 -ffreestanding -DREEL_ARCH_${REEL_ARCH}
   -Wall -Wextra -I${PROJECT_SOURCE_DIR} -fdebug-prefix-map=${PROJECT_SOURCE_DIR}=.)

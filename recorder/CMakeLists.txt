@@ -15,6 +15,9 @@ add_library(reel_recorder ALIAS reel_recorder_cli)
 
 add_executable(reel-record cli/main.c)
 target_link_libraries(reel-record PRIVATE reel_recorder)
+if(NOT REEL_BPF)
+  target_sources(reel-record PRIVATE without_bpf/refusals.c)
+endif()
 
 add_subdirectory(agent)
 set(agent_file ${CMAKE_CURRENT_BINARY_DIR}/agent/reel-agent.so)

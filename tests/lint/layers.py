@@ -11,7 +11,8 @@ SHARED = ["format/live", "format", "common/python", "common/unwind", "common"]
 PROGRAMS = [
     ["analyzer/cli", "analyzer/commands", "analyzer/views", "analyzer/models analyzer/edit",
      "analyzer/playback", "analyzer/symbols", "analyzer/emit", *SHARED],
-    ["recorder/cli", "recorder/session", "recorder/sources", "recorder/stacks recorder/uprobes",
+    ["recorder/cli recorder/without_bpf", "recorder/session", "recorder/sources",
+     "recorder/stacks recorder/uprobes",
      "recorder/targets", "recorder/kernel", "recorder/pipeline", "recorder/system",
      "recorder/agent/hooks recorder/agent/injected", "recorder/agent/calls",
      "recorder/agent/engine", "recorder/agent/injection",
