@@ -2,6 +2,7 @@
 # fetch-arm64-root.sh NAME unpacks Debian's arm64 packages, without installing them, into a folder
 # outside the checkout, and prints its path. NAME is one of these:
 #   sysroot  Debian 12's libraries, which packaging/aarch64.cmake builds against
+#   bullseye only Debian 11's C library and busybox, to try the tarball on
 #   bookworm what a guest needs to run Reel, from Debian 12
 #   trixie   the same from Debian 13, whose libraries have signed returns and BTI
 #   tools    Debian 13 with pytest and the programs that the end-to-end tests run
@@ -18,6 +19,10 @@ sysroot)
 	release=bookworm
 	packages=(libc6-dev libstdc++6 libbpf-dev libelf-dev libzstd-dev zlib1g-dev libxxhash-dev
 		libiberty-dev libcapstone-dev libdwarf-dev libdebuginfod-dev liblzma-dev check)
+	;;
+bullseye)
+	release=$1
+	packages=(busybox-static libc6-dev)
 	;;
 bookworm | trixie)
 	release=$1
@@ -65,7 +70,7 @@ if ! use_release "$release" arm64 || ! apt-get "${apt_options[@]}" -qq install -
 	exit 1
 fi
 unpack_root root archives/*.deb
-if [ "$1" != sysroot ]; then
+if [ "$1" != sysroot ] && [ "$1" != bullseye ]; then
 	# Reel is linked to Debian 12's versions of these, which Debian 13 does not have.
 	libraries=usr/lib/aarch64-linux-gnu
 	cp "$("$script" sysroot)/$libraries"/lib{capstone.so.4,dwarf.so.1,subunit.so.0} root/$libraries

@@ -3,26 +3,34 @@ import json
 import os
 import platform
 import shutil
-from pathlib import Path
+from dataclasses import replace
 
 import pytest
 
+import guest
+from machines import ARM64_ROOTS, CACHE, MACHINES
 from support.glibcs import Sysroot
 from support.harness import BUILD, ROOT, run
 from support.heap import HEAP_PATHS
 from support.needs import does_not_apply_if
 
-BARE_ROOTS = os.environ.get("REEL_ROOTS")
-pytestmark = does_not_apply_if(not BARE_ROOTS, "./dev test-installs runs this")
+pytestmark = does_not_apply_if(not os.environ.get("REEL_INSTALLS"), "./dev test-installs runs this")
 
 SAMPLE = ROOT / "samples" / "leak.c"
+
+
+def check_leaks(report):
+    line = SAMPLE.read_text().splitlines().index("\tkeep(malloc(4000));") + 1
+    frame = report["sites"][0]["stack"][0]
+    assert (report["bytes"], frame["function"], frame["line"]) == \
+        (4000064, "remember_request", line)
 
 
 class FreshRoot:
     """A copy of a bare root, with the packages and the sample `leak` in /tmp."""
 
     def __init__(self, release, folder):
-        self.release, self.folder = release, Path(BARE_ROOTS) / release
+        self.release, self.folder = release, CACHE / "roots" / release
         self.run("apt-get update")
         run("cp", "-a", self.folder, folder)
         self.folder = folder
@@ -42,12 +50,8 @@ class FreshRoot:
                                    "reel leaks --json a.reel").stdout)
 
     def check_recordings(self, paths=HEAP_PATHS):
-        line = SAMPLE.read_text().splitlines().index("\tkeep(malloc(4000));") + 1
         for via in paths:
-            report = self.leaks(f"--via {via}")
-            frame = report["sites"][0]["stack"][0]
-            assert (report["bytes"], frame["function"], frame["line"]) == \
-                (4000064, "remember_request", line), via
+            check_leaks(self.leaks(f"--via {via}"))
 
     def files_of_reel(self):
         return list((self.folder / "usr").rglob("*reel*"))
@@ -93,3 +97,36 @@ def test_the_rpm(fresh_root):
     root.check_recordings()
     root.run("rpm --erase reel")
     assert root.files_of_reel() == []
+
+
+def test_packages_without_bpf_are_made_where_libbpf_is_too_old(fresh_root):
+    root = fresh_root("bullseye")
+    assert "reel-record is built without BPF" in root.run("/reel/dev package").stderr
+    root.apt_install("/reel/build/packages/*.deb")
+    root.check_recordings(["preload", "inject"])
+    assert root.leaks("--scan")["bytes"] == 4000064
+
+    cause = "this takes BPF, and reel-record was built without libbpf 1.0 or later"
+    for options in ["--via uprobe", "--cpu", "--off-cpu", "--kmem", "--count user:main"]:
+        assert cause in root.run(f"reel-record -o b.reel {options} -- ./leak", status=125).stderr
+    table = root.run("reel-record --check").stdout
+    rows = {row[:24].strip(): row[24:] for row in table.splitlines()}
+    allowed = {what for what, verdict in rows.items() if verdict.startswith("yes")}
+    assert allowed == {"--heap --via preload", "--heap --via inject", "other users' processes"}
+    assert {cause in rows[what] for what in rows.keys() - allowed} == {True}
+
+
+def test_the_arm64_tarball_on_debian_11(tmp_path):
+    root, leak = ARM64_ROOTS / "bullseye", tmp_path / "leak"
+    libraries = root / "usr/lib/aarch64-linux-gnu"
+    run("aarch64-linux-gnu-gcc", f"--sysroot={root}", f"-B{libraries}", f"-L{libraries}", "-g",
+        SAMPLE, "-o", leak)
+    [tarball] = (BUILD / "arm64" / "packages").glob("*.tar.gz")
+    guest.run(replace(MACHINES["arm64-6.1"], root=root), f"""
+        set -e; tar -xzf {tarball} -C /tmp; PATH=$(echo /tmp/reel-record-*/bin):$PATH
+        for via in {" ".join(HEAP_PATHS)}; do
+            reel record -o /tmp/a.reel --via $via -- leak
+            reel leaks --json /tmp/a.reel >/out/$via
+        done""", [tarball, leak], out=tmp_path, timeout=1200)
+    for via in HEAP_PATHS:
+        check_leaks(json.loads((tmp_path / via).read_text()))

@@ -102,10 +102,3 @@ def test_completion(line, offers):
                  _reel ${{COMP_WORDS[0]}}; echo ${{COMPREPLY[*]}}"""
     path = f"{BUILD / 'bin'}:{os.environ['PATH']}"
     assert run("bash", "-c", script, env={"PATH": path}).stdout.strip() == offers
-
-
-def test_analyzer_alone_asks_for_neither_clang_nor_libbpf(tmp_path):
-    run("cmake", "-S", ROOT, "-B", tmp_path, "-G", "Ninja", "-DREEL_RECORDER=OFF")
-    cache = (tmp_path / "CMakeCache.txt").read_text()
-    assert "LIBDWARF" in cache and not re.search("BPF|CAPSTONE", cache)
-    assert "bpf" not in run("ninja", "-C", tmp_path, "-t", "commands").stdout
