@@ -1,11 +1,11 @@
 """Records a heap in each way of seeing it, and checks what must hold for all of them."""
 import json
-from ctypes.util import find_library
+from pathlib import Path
 
 import pytest
 
 from support.harness import RECORD, record, reel, reel_json
-from support.machine import PAGE
+from support.machine import LIBRARIES, PAGE
 from support.needs import needs_root
 from support.processes import finish, resume, started, wait_until
 from support.reports import by_function, leaks, site_of, up_to_main
@@ -24,7 +24,8 @@ each_agent = each_of("preload", "inject")
 # These need no help from the loader, and so serve running processes and static programs.
 each_outside_path = each_of("inject", "uprobe")
 
-MIMALLOC = find_library("mimalloc") or "libmimalloc.so"  # its number goes up with each release
+# Its number goes up with each major release.
+MIMALLOC = max(Path(LIBRARIES).glob("libmimalloc.so.?"), default=Path("libmimalloc.so")).name
 ALLOCATORS = ["libjemalloc.so.2", "libtcmalloc_minimal.so.4", MIMALLOC]
 
 # What tests/fixtures/calls.c leaks: one block of this size in each function.
