@@ -3,7 +3,8 @@
  * - the names of its loaders, its first glibc and its clock, and its numbers in ELF and seccomp;
  * - its smallest page, the unit in which memory is readable or not, and its largest, to which
  *   static variables and shared layouts are aligned;
- * - raw system calls, a counter of about 3 GHz, and the copying and filling of bytes;
+ * - raw system calls, the thread pointer, a counter of about 3 GHz, and the copying and filling of
+ *   bytes;
  * - struct frame_record, which OWN_FRAME makes of a hook's own frame, and the registers at a hook.
  * Beside it, versions.map has the symbol versions of its glibc.
  */

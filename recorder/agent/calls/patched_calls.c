@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 
 #include "common/allocator_functions.h"
+#include "common/old_headers.h"
 #include "recorder/agent/engine/events.h"
 
 /* What a call asks for. */

@@ -114,8 +114,7 @@ static uint64_t first_frame(const struct interpreter *python, const uint8_t *sta
 {
 	uint64_t held = PYTHON_FIELD(uint64_t, state, python->layout.thread_frame);
 	uint64_t owner = PYTHON_FIELD(uint64_t, state, python->layout.thread_id);
-	return python_is_thread(owner, (uintptr_t)__builtin_thread_pointer()) &&
-			       !is_abandoned(python, state)
+	return python_is_thread(owner, read_thread_pointer()) && !is_abandoned(python, state)
 		       ? python_first_frame(&python->layout, held, python_view_directly, NULL)
 		       : 0;
 }

@@ -7,7 +7,7 @@ static NEVER_INLINE uint64_t find_goroutine(unwind_read_word *read, void *memory
 {
 	uint64_t machine = 0;
 	for (uint64_t index = GO_THREAD_WORDS; index-- && !machine;) {
-		uint64_t place = go_thread_word((uintptr_t)__builtin_thread_pointer(), index);
+		uint64_t place = go_thread_word(read_thread_pointer(), index);
 		machine = go_machine_of(go_member(place, 0, read, memory), read, memory);
 	}
 	uint64_t goroutine = 0;

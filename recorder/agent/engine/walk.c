@@ -60,7 +60,7 @@ static bool extend_own_stack(struct thread *thread, uint64_t sp)
 		return true;
 	}
 	/* The C library keeps what the thread pointer points at just above the stack. */
-	uint64_t top = (uintptr_t)__builtin_thread_pointer();
+	uint64_t top = read_thread_pointer();
 	if (thread->stack_high == main_top ||
 	    (thread->tid == session.pid && thread->stack_high != top) ||
 	    top - sp > MAX_THREAD_STACK || sp < thread->stack_floor)

@@ -10,6 +10,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "common/old_headers.h"
 #include "recorder/agent/engine/connection.h"
 #include "recorder/agent/engine/number_text.h"
 #include "recorder/agent/engine/spare_stack.h"

@@ -7,6 +7,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "common/old_headers.h"
 #include "recorder/agent/calls/confinement.h"
 #include "recorder/agent/engine/last_scan.h"
 #include "recorder/agent/hooks/last_signals.h"

@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 #include <sys/shm.h>
 
+#include "common/old_headers.h"
 #include "recorder/agent/calls/segments.h"
 #include "recorder/agent/engine/events.h"
 #include "recorder/agent/hooks/nesting.h"

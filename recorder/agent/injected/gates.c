@@ -7,7 +7,7 @@ alignas(MACHINE_LARGEST_PAGE) struct gate_line gate_lines[1 << GATE_LINE_BITS];
 
 static struct gate_line *own_line(void)
 {
-	return &gate_lines[gate_line_of((uintptr_t)__builtin_thread_pointer())];
+	return &gate_lines[gate_line_of(read_thread_pointer())];
 }
 
 static bool resizes(enum allocator_signature signature)

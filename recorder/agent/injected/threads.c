@@ -51,7 +51,7 @@ static uint32_t place_of(uintptr_t pointer, uint32_t attempt)
 
 struct known_thread *threads_find(void)
 {
-	uintptr_t pointer = (uintptr_t)__builtin_thread_pointer();
+	uintptr_t pointer = read_thread_pointer();
 	for (uint32_t attempt = 0; attempt < PLACES_TRIED; attempt++) {
 		struct known_thread *thread = entry_at(place_of(pointer, attempt));
 		if (!thread || is_own_entry(thread, pointer))
@@ -148,7 +148,7 @@ static struct known_thread *claim_entry(uintptr_t pointer, uint32_t *index)
 
 static NEVER_INLINE struct known_thread *enter_as_new_thread(void)
 {
-	uintptr_t pointer = (uintptr_t)__builtin_thread_pointer();
+	uintptr_t pointer = read_thread_pointer();
 	int32_t offset;
 	uint32_t tid = read_own_id(pointer, &offset);
 	uint32_t index;

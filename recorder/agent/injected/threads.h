@@ -34,7 +34,7 @@ static ALWAYS_INLINE bool is_own_entry(const struct known_thread *thread, uintpt
 /* The calling thread's entry if it is in the first place that it could be, or NULL. */
 static ALWAYS_INLINE struct known_thread *thread_at_hand(void)
 {
-	uintptr_t pointer = (uintptr_t)__builtin_thread_pointer();
+	uintptr_t pointer = read_thread_pointer();
 	struct known_thread *thread = &known_threads[hash_of_thread(pointer) % FIRST_THREADS];
 	return LIKELY(is_own_entry(thread, pointer)) ? thread : NULL;
 }

@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 
 #include "common/macros.h"
+#include "common/old_headers.h"
 
 enum {
 	FETCH_SIZE = 16

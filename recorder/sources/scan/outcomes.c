@@ -66,6 +66,19 @@ static const char *find_hiding_runtime(const struct process *process)
 	return runtime;
 }
 
+/* Of those that can end a process. glibc has sigabbrev_np only from 2.32 on. */
+static const char *name_signal(int signal)
+{
+#define NAME(name) [SIG##name] = #name
+	static const char *const names[NSIG] = {
+		NAME(HUP),    NAME(INT),  NAME(QUIT), NAME(ILL),    NAME(TRAP), NAME(ABRT),
+		NAME(BUS),    NAME(FPE),  NAME(KILL), NAME(USR1),   NAME(SEGV), NAME(USR2),
+		NAME(PIPE),   NAME(ALRM), NAME(TERM), NAME(STKFLT), NAME(XCPU), NAME(XFSZ),
+		NAME(VTALRM), NAME(PROF), NAME(POLL), NAME(PWR),    NAME(SYS),
+	};
+	return (signal < NSIG ? names[signal] : NULL) ?: "RT";
+}
+
 static struct path_text explain_end(const struct process *process)
 {
 	int signal = process->exit_known && WIFSIGNALED(process->exit_status)
@@ -76,7 +89,7 @@ static struct path_text explain_end(const struct process *process)
 	if (signal)
 		return path_printf("SIG%s ended it, and no scan came before that; give --scan an "
 				   "interval%s",
-				   sigabbrev_np(signal) ?: "RT",
+				   name_signal(signal),
 				   can_be_caught ? ", or start it with --via preload" : "");
 	const char *runtime = find_hiding_runtime(process);
 	if (runtime)

@@ -44,6 +44,11 @@ static inline long system_call(long number, long a, long b, long c, long d, long
 	return first;
 }
 
+static inline uintptr_t read_thread_pointer(void)
+{
+	return (uintptr_t)__builtin_thread_pointer();
+}
+
 /*
  * The counter may tick as seldom as every 40 ns. It is scaled to between 2 and 4 GHz, so that there
  * is room for the stamps of all of a thread's events before the next tick.

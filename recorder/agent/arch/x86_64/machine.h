@@ -37,6 +37,14 @@ static inline long system_call(long number, long a, long b, long c, long d, long
 	return number;
 }
 
+/* gcc has __builtin_thread_pointer for x86-64 only from version 11 on. */
+static inline uintptr_t read_thread_pointer(void)
+{
+	uintptr_t pointer;
+	__asm__ volatile("mov %%fs:0, %0" : "=r"(pointer));
+	return pointer;
+}
+
 static inline uint64_t read_cycles(void)
 {
 	return __builtin_ia32_rdtsc();

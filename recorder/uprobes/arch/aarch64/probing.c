@@ -3,6 +3,7 @@
 #include <limits.h>
 #include <sys/auxv.h>
 
+#include "common/old_headers.h"
 #include "recorder/uprobes/attach.h"
 
 #define GUARDED_CONTROL_STACK (1ULL << 32) /* HWCAP_GCS, from Linux 6.13 */
