@@ -2,7 +2,6 @@
 import json
 import os
 import re
-import tarfile
 
 import pytest
 
@@ -29,8 +28,7 @@ def prefix(request, packages, tmp_path_factory):
             run("dpkg-deb", "--extract", package, folder)
         return folder / "usr"
     [tarball] = packages.glob("*.tar.gz")
-    with tarfile.open(tarball) as archive:
-        archive.extractall(folder)
+    run("tar", "-xf", tarball, "-C", folder)
     [top] = folder.iterdir()
     return top
 
