@@ -144,11 +144,11 @@ struct error *inventory_publish(const struct inventory *inventory, int memory,
 }
 
 /* A recorder that was killed has left its stub, and a stopped thread may still be in that. */
-static bool is_untouched(const struct mapped_module *module, int memory, uint64_t address)
+static bool is_untouched(const struct mapped_module *module, int memory, uint64_t address,
+			 size_t size)
 {
-	const size_t size = SYSTEM_CALL_STUB_SIZE;
-	uint8_t loaded[SYSTEM_CALL_STUB_SIZE];
-	uint8_t stored[SYSTEM_CALL_STUB_SIZE] = { 0 };
+	uint8_t loaded[LARGEST_STUB];
+	uint8_t stored[LARGEST_STUB] = { 0 };
 	const GElf_Phdr *segment =
 		elf_file_segment_at(module->binary->elf, module->plan->code_end - 1);
 	if (segment && module->binary->descriptor >= 0 &&
@@ -159,16 +159,16 @@ static bool is_untouched(const struct mapped_module *module, int memory, uint64_
 	       memcmp(loaded, stored, size) == 0;
 }
 
-uint64_t inventory_find_padding(const struct inventory *inventory, int memory, uint64_t ip)
+uint64_t inventory_find_padding(const struct inventory *inventory, int memory, uint64_t ip,
+				size_t size)
 {
-	const size_t size = SYSTEM_CALL_STUB_SIZE;
 	VECTOR_FOR_EACH(module, &inventory->modules) {
 		uint64_t start = module->bias + module->plan->code_end;
 		uint64_t end = roundup(start, page_size());
 		if (end - module->code.start > module->code.size || !stub_reaches(end, ip))
 			continue;
 		for (; end - start >= size; end -= size) {
-			if (is_untouched(module, memory, end - size))
+			if (is_untouched(module, memory, end - size, size))
 				return end - size;
 		}
 	}

@@ -37,4 +37,5 @@ MUST_CHECK struct error *inventory_publish(const struct inventory *inventory, in
 
 /* The address of bytes that nothing uses and that can hold a stub for system calls of a thread at
  * `ip`, or 0. */
-uint64_t inventory_find_padding(const struct inventory *inventory, int memory, uint64_t ip);
+uint64_t inventory_find_padding(const struct inventory *inventory, int memory, uint64_t ip,
+				size_t size);

@@ -48,37 +48,37 @@ struct error *operation_begin(struct operation *operation)
  * A recorder that was killed has left its stub behind, and a stopped thread may still be in that.
  * Such a place is used again only when there is no other, and no thread is there now.
  */
-static uint64_t find_spare_code(const struct operation *operation, uint64_t start)
+static uint64_t find_spare_code(const struct operation *operation, uint64_t start, size_t size)
 {
-	static const uint8_t unused[SYSTEM_CALL_STUB_SIZE];
+	static const uint8_t unused[LARGEST_STUB];
 
 	uint8_t code[SPARE_CODE_SIZE];
 	if (!memory_read(operation->memory, start, code, sizeof(code)))
 		return 0;
-	for (size_t at = 0; at + sizeof(unused) <= sizeof(code); at += sizeof(unused)) {
-		if (memcmp(code + at, unused, sizeof(unused)) == 0)
+	for (size_t at = 0; at + size <= sizeof(code); at += size) {
+		if (memcmp(code + at, unused, size) == 0)
 			return start + at;
 	}
 	VECTOR_FOR_EACH(thread, &operation->freeze.threads) {
-		if (registers_ip(&thread->registers) - start < sizeof(unused))
+		if (registers_ip(&thread->registers) - start < sizeof(code))
 			return 0;
 	}
 	return start;
 }
 
-/* The stub has to be within reach of where its thread is to go on. */
-static uint64_t place_stub(const struct operation *operation, uint64_t ip)
+static uint64_t place_stub(const void *context, uint64_t ip, size_t size)
 {
+	const struct operation *operation = context;
 	uint64_t spare = (uintptr_t)operation->agent.layout.spare_code;
 	if (spare && stub_reaches(spare, ip))
-		return find_spare_code(operation, spare);
+		return find_spare_code(operation, spare, size);
 	for (size_t area = 0; area < MAX_PATCH_AREAS && operation->registry.areas[area].start;
 	     area++) {
 		spare = operation->registry.areas[area].start + PATCH_AREA_SIZE - SPARE_CODE_SIZE;
 		if (stub_reaches(spare, ip))
-			return find_spare_code(operation, spare);
+			return find_spare_code(operation, spare, size);
 	}
-	return inventory_find_padding(&operation->inventory, operation->memory, ip);
+	return inventory_find_padding(&operation->inventory, operation->memory, ip, size);
 }
 
 struct error *operation_borrow(struct operation *operation)
@@ -90,16 +90,8 @@ struct error *operation_borrow(struct operation *operation)
 	struct frozen_thread *thread = borrowing_choose(&operation->freeze);
 	TRY(policy_read_mode(&operation->policy, thread->tid));
 	TRY(policy_check_filters(&operation->policy, thread->tid));
-	uint64_t stub = place_stub(operation, registers_ip(&thread->registers));
-	/* Later on, a thread may be in other code. */
-	if (!stub && STUB_REACH < UINT64_MAX)
-		return error_of_kind(
-			EAGAIN,
-			"the code near its threads has no unused bytes for the agent's loader");
-	if (!stub)
-		return error_create("its code has no unused bytes for the agent's loader");
 	return borrowing_init(&operation->borrowing, operation->tracer, thread, operation->memory,
-			      stub);
+			      place_stub, operation);
 }
 
 void operation_end(struct operation *operation)

@@ -102,7 +102,8 @@ static bool await_reentry(struct borrowing *borrowing)
 	       (registers_get(thread->tid, &thread->registers) || !lose_thread(borrowing, ESRCH));
 }
 
-static struct error *write_stub(struct borrowing *borrowing)
+static struct error *write_stub(struct borrowing *borrowing, stub_placer *place,
+				const void *context)
 {
 	struct frozen_thread *thread = borrowing->thread;
 	if (!registers_keep_vectors(thread->tid, &borrowing->vectors))
@@ -112,25 +113,32 @@ static struct error *write_stub(struct borrowing *borrowing)
 	uint64_t *mask = &borrowing->signal_mask;
 	if (ptrace(PTRACE_GETSIGMASK, thread->tid, sizeof(*mask), mask) != 0)
 		return error_from_errno(errno, "its signal mask cannot be read");
-	uint8_t stub[SYSTEM_CALL_STUB_SIZE];
-	if (!stub_make(stub, borrowing->stub, &thread->registers, *mask))
-		return error_of_kind(EAGAIN, "its thread is too far from the agent's loader");
-	if (!memory_read(borrowing->memory, borrowing->stub, borrowing->replaced, sizeof(stub)) ||
-	    !memory_write(borrowing->memory, borrowing->stub, stub, sizeof(stub)))
+	size_t size = borrowing->stub_size = stub_size(&borrowing->vectors);
+	borrowing->stub =
+		size <= LARGEST_STUB ? place(context, registers_ip(&thread->registers), size) : 0;
+	uint8_t stub[LARGEST_STUB];
+	/* Where the place depends on what the thread is doing, a later try may find one. */
+	if (!borrowing->stub ||
+	    !stub_make(stub, borrowing->stub, &thread->registers, &borrowing->vectors, *mask))
+		return error_of_kind(STUB_REACH < UINT64_MAX ? EAGAIN : ENOSPC,
+				     "its code has no unused bytes for the agent's loader");
+	if (!memory_read(borrowing->memory, borrowing->stub, borrowing->replaced, size) ||
+	    !memory_write(borrowing->memory, borrowing->stub, stub, size))
 		return error_create("the system does not allow writing to its code");
 	return NULL;
 }
 
 struct error *borrowing_init(struct borrowing *borrowing, struct tracer *tracer,
-			     struct frozen_thread *thread, int memory, uint64_t address)
+			     struct frozen_thread *thread, int memory, stub_placer *place,
+			     const void *context)
 {
 	if (dispatches_own_calls(thread->tid))
 		return error_create("it handles its own system calls");
-	*borrowing = (struct borrowing){ tracer, thread, memory, .stub = address };
+	*borrowing = (struct borrowing){ tracer, thread, .memory = memory };
 	if (wait_set_aside(&thread->wait, thread->tid, &thread->registers) &&
 	    !await_reentry(borrowing))
 		return error_of_kind(EAGAIN, "its thread %u does not stop", thread->tid);
-	struct error *error = write_stub(borrowing);
+	struct error *error = write_stub(borrowing, place, context);
 	if (error)
 		borrowing->thread = NULL;
 	return error;
@@ -183,5 +191,5 @@ bool borrowing_end(struct borrowing *borrowing)
 	borrowing->thread = NULL;
 	borrowing->has_left_stop = !is_restored;
 	return is_restored && memory_write(borrowing->memory, borrowing->stub, borrowing->replaced,
-					   sizeof(borrowing->replaced));
+					   borrowing->stub_size);
 }

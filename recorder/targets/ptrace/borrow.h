@@ -15,7 +15,8 @@ struct borrowing {
 	struct frozen_thread *thread; /* NULL unless it is borrowed */
 	int memory;
 	uint64_t stub;
-	uint8_t replaced[SYSTEM_CALL_STUB_SIZE];
+	size_t stub_size;
+	uint8_t replaced[LARGEST_STUB];
 	uint64_t signal_mask;
 	struct kept_vectors vectors;
 	unsigned long_waits;
@@ -25,9 +26,12 @@ struct borrowing {
 /* The thread that is best borrowed. */
 struct frozen_thread *borrowing_choose(struct freeze *freeze);
 
-/* `stub` is the address of SYSTEM_CALL_STUB_SIZE executable bytes that nothing uses. */
+/* Returns the address of so many executable bytes that nothing uses, within reach of `ip`, or 0. */
+typedef uint64_t stub_placer(const void *context, uint64_t ip, size_t size);
+
 MUST_CHECK struct error *borrowing_init(struct borrowing *borrowing, struct tracer *tracer,
-					struct frozen_thread *thread, int memory, uint64_t stub);
+					struct frozen_thread *thread, int memory,
+					stub_placer *place, const void *context);
 
 /* Gives the thread back, and erases the stub. False if the thread has gone, or has not stopped. */
 bool borrowing_end(struct borrowing *borrowing);

@@ -59,7 +59,10 @@ enum stub_entry {
 	STUB_MAPS, /* its fifth argument is one */
 };
 
-enum { SYSTEM_CALL_STUB_SIZE = 168 };
+enum { SMALLEST_STUB = 168, LARGEST_STUB = 2048 };
+
+/* A stub also holds the vectors that it has to restore. The size is a multiple of 8. */
+size_t stub_size(const struct kept_vectors *vectors);
 
 static inline bool stub_reaches(uint64_t stub, uint64_t ip)
 {
@@ -67,7 +70,7 @@ static inline bool stub_reaches(uint64_t stub, uint64_t ip)
 }
 
 /* For a stub at that address. False if the thread's code is out of its reach. */
-bool stub_make(uint8_t stub[SYSTEM_CALL_STUB_SIZE], uint64_t address,
-	       const struct registers *original, uint64_t signal_mask);
+bool stub_make(uint8_t *stub, uint64_t address, const struct registers *original,
+	       const struct kept_vectors *vectors, uint64_t signal_mask);
 void registers_enter_stub(struct registers *registers, uint64_t stub, enum stub_entry entry,
 			  long number, const uint64_t arguments[6]);

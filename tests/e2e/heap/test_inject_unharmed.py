@@ -31,10 +31,10 @@ def ready(process):
     return process
 
 
-def record_until_killed(trace, pid, step):
+def record_until_killed(trace, pid, step, **variables):
     """Returns False if the recorder has come to its end in fewer steps."""
     environment = {**os.environ, "LD_PRELOAD": str(built("libsudden_death.so")), "STEP": str(step),
-                   "ASAN_OPTIONS": "verify_asan_link_order=0"}
+                   "ASAN_OPTIONS": "verify_asan_link_order=0", **variables}
     status = record(trace, *BRIEFLY, "-p", pid, env=environment, status=None).returncode
     assert status in (0, -signal.SIGKILL)
     return status != 0
@@ -102,6 +102,19 @@ def test_recorder_that_is_killed_at_any_step_leaves_a_thread_as_it_was(tmp_path,
         if not was_killed:
             break
     assert step > 100
+
+
+@pytest.mark.parametrize("call", ["read", *["nanosleep", "epoll_wait", "ppoll"] * IS_THOROUGH])
+def test_signal_at_any_step_ends_a_blocked_call(tmp_path, call):
+    """A call that went on after the handler would never end."""
+    _, undisturbed = outcome_of_sleeper(call, lambda pid: None)
+    for step in range(1, 100, 1 if IS_THOROUGH else 33):
+        with started(built("sleeper"), call) as target:
+            ready(target)
+            wait_until(lambda: state_of(target.pid) == "S", "it is in its call", interval=0.001)
+            record_until_killed(tmp_path / "t.reel", target.pid, step, TARGET=str(target.pid))
+            wait_until(lambda: state_of(target.pid) == "Z", f"it has ended, at step {step}")
+            assert finish_without_input(target) == undisturbed, f"after step {step}"
 
 
 def test_whatever_a_killed_recorder_leaves_the_next_one_records_and_restores(tmp_path):

@@ -18,10 +18,17 @@ struct registers {
 /* Only `b` needs no register. This leaves room for the stub's size and for rseq's abort. */
 #define STUB_REACH (120ULL << 20)
 
-/* NT_ARM_SVE, for vectors of up to 2,048 bits. */
+struct scalable_header {
+	uint32_t size, largest_size;
+	uint16_t length, largest_length; /* of a vector, in bytes */
+	uint16_t flags, reserved;
+};
+
+/* As NT_ARM_SVE lays them out, for vectors of up to 256 bytes: z0 to z31, p0 to p15, and FFR. */
 struct kept_vectors {
-	size_t size;
-	uint64_t words[1152];
+	struct scalable_header header;
+	uint8_t bytes[9216];
+	size_t size; /* 0 if the thread has nothing that a system call would destroy */
 };
 
 struct cut_wait {

@@ -75,7 +75,8 @@ static bool has_failed_without_limit(const struct registers *registers)
 void wait_note(struct cut_wait *wait, uint32_t tid)
 {
 	int file AUTO_CLOSE = open(path_printf("/proc/%u/syscall", tid).text, O_RDONLY | O_CLOEXEC);
-	wait->call[MAX(read(file, wait->call, sizeof(wait->call) - 1), 0)] = '\0';
+	ssize_t size = read(file, wait->call, sizeof(wait->call) - 1);
+	wait->call[MAX(size, 0)] = '\0';
 }
 
 static bool reenter(struct cut_wait *wait, uint32_t tid, bool was_rewound)

@@ -100,9 +100,14 @@ bool stack_has_signal_frame(const uint64_t *words, size_t count, size_t index)
 
 static const uint8_t stub_entries[] = { [STUB_OPENS] = 0, [STUB_MAPS] = 7, [STUB_PLAIN] = 17 };
 
+size_t stub_size(const struct kept_vectors *vectors UNUSED)
+{
+	return SMALLEST_STUB;
+}
+
 /* None of these instructions changes the flags or uses the stack. */
-bool stub_make(uint8_t stub[SYSTEM_CALL_STUB_SIZE], uint64_t address UNUSED,
-	       const struct registers *original, uint64_t signal_mask)
+bool stub_make(uint8_t *stub, uint64_t address UNUSED, const struct registers *original,
+	       const struct kept_vectors *vectors UNUSED, uint64_t signal_mask)
 {
 	// clang-format off
 	static const uint8_t calls[] = {
@@ -137,7 +142,7 @@ bool stub_make(uint8_t stub[SYSTEM_CALL_STUB_SIZE], uint64_t address UNUSED,
 			 { 6, all.rsi }, { 7, all.rdi },  { 8, all.r8 },
 			 { 9, all.r9 },	 { 10, all.r10 }, { 11, all.r11 } };
 
-	memset(stub, 0, SYSTEM_CALL_STUB_SIZE);
+	memset(stub, 0, SMALLEST_STUB);
 	uint8_t *at = mempcpy(stub, calls, sizeof(calls));
 	for (size_t index = 0; index < sizeof(restored) / sizeof(*restored); index++) {
 		*at++ = 0x48 | restored[index].number >> 3; /* movabs */
