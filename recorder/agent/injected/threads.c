@@ -60,25 +60,46 @@ struct known_thread *threads_find(void)
 	return NULL;
 }
 
+static bool has_at(uintptr_t address, uint32_t value)
+{
+	return page_is_readable(address & -MACHINE_SMALLEST_PAGE) &&
+	       *(const uint32_t *)address == value;
+}
+
+/*
+ * Where glibc's descriptor ends at the thread pointer, its size differs between versions. The id is
+ * then known by the first block of pthread_setspecific after it, which a pointer to itself follows.
+ */
+static int32_t find_id(uintptr_t pointer, uint32_t tid)
+{
+	enum { STEP = 16, TO_BLOCK = 0x40, TO_ITS_POINTER = 0x240 };
+	static const int32_t offsets[] = { MACHINE_TID_OFFSETS };
+
+	for (int32_t offset = -TO_ITS_POINTER - STEP; offset > -MACHINE_TID_SEARCH;
+	     offset -= STEP) {
+		uintptr_t place = pointer + offset;
+		if (has_at(place, tid) && has_at(place + TO_ITS_POINTER, place + TO_BLOCK))
+			return offset;
+	}
+	for (size_t index = 0; index < ARRAY_LENGTH(offsets); index++) {
+		if (has_at(pointer + offsets[index], tid))
+			return offsets[index];
+	}
+	return 0;
+}
+
 /* A child of vfork has its parent's descriptor, and must come to the same entry. */
 static uint32_t read_own_id(uintptr_t pointer, int32_t *offset)
 {
-	static const int32_t offsets[] = { MACHINE_TID_OFFSETS };
 	static int32_t known_offset;
 
 	*offset = LOAD(known_offset);
 	if (*offset && *(const int32_t *)(pointer + *offset) > 0)
 		return *(const uint32_t *)(pointer + *offset);
 	uint32_t tid = session.confined ? FIRST_MADE_UP_TID : SYSTEM_CALL(gettid);
-	for (size_t index = 0; index < ARRAY_LENGTH(offsets); index++) {
-		*offset = offsets[index];
-		if (page_is_readable((pointer + *offset) & -MACHINE_SMALLEST_PAGE) &&
-		    *(const uint32_t *)(pointer + *offset) == tid) {
-			STORE(known_offset, *offset);
-			return tid;
-		}
-	}
-	*offset = 0;
+	*offset = find_id(pointer, tid);
+	if (*offset)
+		STORE(known_offset, *offset);
 	return tid;
 }
 

@@ -22,11 +22,9 @@
 enum { MACHINE_ELF = EM_AARCH64, MACHINE_RELATIVE = R_AARCH64_RELATIVE };
 enum { MACHINE_SMALLEST_PAGE = 4096, MACHINE_LARGEST_PAGE = 64 << 10 };
 
-/*
- * Where a thread's id lies from its pointer: in musl, and in glibc, whose descriptor has it at 0xd0
- * and ends at the pointer. That has had several sizes.
- */
-#define MACHINE_TID_OFFSETS -168, 0xd0 - 0x740, 0xd0 - 0x720, 0xd0 - 0x700, 0xd0 - 0x6f0
+/* Where a thread's id lies from its pointer in musl, and how far below that it may in glibc. */
+#define MACHINE_TID_OFFSETS (-168)
+enum { MACHINE_TID_SEARCH = MOST_BELOW_THREAD_POINTER };
 
 static inline long system_call(long number, long a, long b, long c, long d, long e, long f)
 {

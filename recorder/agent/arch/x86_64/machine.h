@@ -24,6 +24,7 @@ enum { MACHINE_SMALLEST_PAGE = 4096, MACHINE_LARGEST_PAGE = 4096 };
 
 /* Where a thread's descriptor has its id: in musl from 1.2, in musl before that, and in glibc. */
 #define MACHINE_TID_OFFSETS 0x30, 0x38, 0x2d0
+enum { MACHINE_TID_SEARCH = 0 };
 
 static inline long system_call(long number, long a, long b, long c, long d, long e, long f)
 {
