@@ -32,7 +32,8 @@ struct kept_vectors {
 };
 
 struct cut_wait {
-	char call[192]; /* what /proc said of the thread's system call before the stop */
+	uint64_t call[9]; /* before the stop: its number and arguments, sp and pc, as /proc has them
+			   */
 	enum { REENTRY_NONE, REENTRY_BEFORE_CALL, REENTRY_IN_CALL } reentry;
 	bool was_rewound; /* by the recorder, after the call had failed */
 	uint64_t held_signals; /* which the recorder has blocked until the thread is in its call */

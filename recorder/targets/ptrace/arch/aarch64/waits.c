@@ -8,13 +8,11 @@
  */
 #include "recorder/targets/ptrace/waits.h"
 
-#include <elf.h>
 #include <errno.h>
-#include <fcntl.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
-#include <sys/uio.h>
 
 #include "recorder/system/path_text.h"
 
@@ -71,12 +69,13 @@ static bool has_failed_without_limit(const struct registers *registers)
 	}
 }
 
-/* The file has the call's number and arguments, and then sp and pc. */
 void wait_note(struct cut_wait *wait, uint32_t tid)
 {
-	int file AUTO_CLOSE = open(path_printf("/proc/%u/syscall", tid).text, O_RDONLY | O_CLOEXEC);
-	ssize_t size = read(file, wait->call, sizeof(wait->call) - 1);
-	wait->call[MAX(size, 0)] = '\0';
+	FILE *file AUTO_FCLOSE = fopen(path_printf("/proc/%u/syscall", tid).text, "re");
+	char line[256] = "";
+	char *rest = file && fgets(line, sizeof(line), file) ? line : "";
+	for (size_t index = 0; index < ARRAY_LENGTH(wait->call); index++)
+		wait->call[index] = strtoull(rest, &rest, 0);
 }
 
 static bool reenter(struct cut_wait *wait, uint32_t tid, bool was_rewound)
@@ -87,23 +86,17 @@ static bool reenter(struct cut_wait *wait, uint32_t tid, bool was_rewound)
 }
 
 /*
- * /proc shows the first argument again once the kernel is told the call's number. The thread must
- * have been in that very call before: one that has just left a signal handler looks the same, but
- * has another first argument, and must get its EINTR.
+ * The thread must have been in that very call before the stop. That tells its first argument, and
+ * that it has not just left a signal handler, after which it must get its EINTR.
  */
 bool wait_hide_stop(struct cut_wait *wait, uint32_t tid, struct registers *registers)
 {
-	if (!has_failed_without_limit(registers))
+	const uint64_t *x = registers->x;
+	const uint64_t call[] = { x[8], wait->call[1], x[1],	      x[2],	    x[3],
+				  x[4], x[5],	       registers->sp, registers->pc };
+	if (!has_failed_without_limit(registers) || memcmp(call, wait->call, sizeof(call)) != 0)
 		return false;
-	int32_t number = (int32_t)registers->x[8];
-	struct cut_wait now;
-	ptrace(PTRACE_SETREGSET, tid, (long)NT_ARM_SYSTEM_CALL,
-	       &(struct iovec){ &number, sizeof(number) });
-	wait_note(&now, tid);
-	const char *arguments = strchr(now.call, ' ');
-	if (!arguments || strcmp(now.call, wait->call) != 0)
-		return false;
-	registers->x[0] = strtoull(arguments, NULL, 16);
+	registers->x[0] = wait->call[1];
 	registers->pc -= SYSTEM_CALL_SIZE;
 	return registers_set(tid, registers) && reenter(wait, tid, true);
 }
