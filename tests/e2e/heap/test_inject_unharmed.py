@@ -8,7 +8,7 @@ import pytest
 
 from support.harness import record, reel_json
 from support.heap import ALLOCATORS
-from support.needs import IS_THOROUGH
+from support.needs import IS_THOROUGH, sample_of
 from support.processes import attached, code_of, finish, resume, started, wait_until
 from support.reports import by_function, leaks, leaks_so_far
 from support.targets import built, compile_on_musl, compile_target
@@ -108,7 +108,7 @@ def test_recorder_that_is_killed_at_any_step_leaves_a_thread_as_it_was(tmp_path,
 def test_signal_at_any_step_ends_a_blocked_call(tmp_path, call):
     """A call that went on after the handler would never end."""
     _, undisturbed = outcome_of_sleeper(call, lambda pid: None)
-    for step in range(1, 100, 1 if IS_THOROUGH else 33):
+    for step in sample_of(range(1, 100), 50):
         with started(built("sleeper"), call) as target:
             ready(target)
             wait_until(lambda: state_of(target.pid) == "S", "it is in its call", interval=0.001)
