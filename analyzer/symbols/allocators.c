@@ -15,8 +15,9 @@ static const char *const slab_allocators[] = {
 };
 
 static const char *const page_allocators[] = {
-	"alloc_pages",	    "alloc_frozen_pages", "folio_alloc",     "vma_alloc_folio",
-	"vma_alloc_zeroed", "get_free_pages",	  "get_zeroed_page", NULL,
+	"alloc_pages",	   "alloc_frozen_pages", "folio_alloc",
+	"vma_alloc_folio", "vma_alloc_zeroed",	 "alloc_zeroed_user",
+	"get_free_pages",  "get_zeroed_page",	 NULL,
 };
 
 static bool is_listed(const struct symbols *symbols, uint32_t call, const char *const *starts)
