@@ -28,12 +28,17 @@ each_path = pytest.mark.parametrize("via", HEAP_PATHS)
 
 
 @pytest.fixture(scope="module", params=GUESTS)
-def out(request, tmp_path_factory):
+def kernel(request):
+    return request.param
+
+
+@pytest.fixture(scope="module")
+def out(kernel, tmp_path_factory):
     files = recorder_and("calls", "hard_frames", "scan_roots", PLUGIN.name, "restless",
                          "awkward_places", "waits", "kernel_objects", "counted")
     folder = tmp_path_factory.mktemp("guest")
     script = f"PLUGIN={PLUGIN} COUNTS='{' '.join(count(*COUNTED))}' sh {SCRIPT} {SCENES}"
-    guest.run(request.param, script, [SCRIPT, *files], folder, timeout=900)
+    guest.run(kernel, script, [SCRIPT, *files], folder, timeout=900)
     return folder
 
 
@@ -89,8 +94,9 @@ def test_waits(trace):
     check_idle_scene(trace("off-cpu"), pool=3)
 
 
-def test_kernel_memory(trace, out):
-    check_kernel_objects(trace("kmem"), (out / "kmem.txt").read_text(), ARM64)
+def test_kernel_memory(trace, out, kernel):
+    page = 16384 if kernel.endswith("-16k") else 4096
+    check_kernel_objects(trace("kmem"), (out / "kmem.txt").read_text(), ARM64, page)
 
 
 def test_software_counters(trace):

@@ -181,13 +181,13 @@ def test_a_refusal_leaves_a_running_process_alone(trace):
 
 
 def test_a_kernel_function_is_counted_or_refused_in_plain_words(trace):
-    done = record(trace, "--count=kernel:__x64_sys_sched_setaffinity", "--", built("counted"),
-                  status=None)
+    function = f"{NATIVE.system_call_prefix}sched_setaffinity"
+    done = record(trace, f"--count=kernel:{function}", "--", built("counted"), status=None)
     if done.returncode == 0:
-        assert calls(by_name(trace)["__x64_sys_sched_setaffinity"]) == (12, 0)
+        assert calls(by_name(trace)[function]) == (12, 0)
     else:
         assert (done.returncode, done.stdout, done.stderr) == (
-            125, "", "reel-record: cannot count kernel:__x64_sys_sched_setaffinity: this kernel "
+            125, "", f"reel-record: cannot count kernel:{function}: this kernel "
             "refuses fentry programs and has no kprobes\n")
 
 

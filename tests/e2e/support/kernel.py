@@ -3,7 +3,7 @@ import re
 from collections import Counter
 
 from support.harness import reel, reel_json
-from support.machine import NATIVE
+from support.machine import NATIVE, PAGE
 from support.reports import OWN_NAMES, functions, leaks, replay
 
 CUT = "[stack cut]"
@@ -62,7 +62,7 @@ def sites_under(report, function):
     return [site for site in report["sites"] if function in functions(site)]
 
 
-def check_kernel_objects(trace, output, architecture=NATIVE):
+def check_kernel_objects(trace, output, architecture=NATIVE, page=PAGE):
     """The trace is of samples/kernel_objects up to its pause, and `output` is what that printed."""
     slab = leaks(trace, "--space", "slab", "--objects")
     [eventfds] = [site for site in slab["sites"] if functions(site)[0] == "do_eventfd"]
@@ -76,7 +76,8 @@ def check_kernel_objects(trace, output, architecture=NATIVE):
     # Hundreds of stacks share the kernel's table of ids, so some collide and come in full.
     events = replay(trace, "--event", "kernel_alloc")
     assert not any(event.get("stack_cut") for event in events)
-    assert [event["cache"] for event in events if event["size"] == 12345] == ["kmalloc-large"] * 50
+    cache = "kmalloc-large" if 12345 > 2 * page else "kmalloc-16k"
+    assert [event["cache"] for event in events if event["size"] == 12345] == [cache] * 50
     assert sum(event.get("cache") == "sock_inode_cache" for event in events) >= 100
     allocating = reel_json("top", trace, "--of", "allocations", "--space", "slab")["functions"]
     assert not [row for row in allocating
