@@ -9,6 +9,7 @@
 /* Loads a program that leaves the cookie in the map, and jumps to the target. */
 static int load_stub(struct cookie_maps maps, uint64_t cookie)
 {
+	/* NOLINTBEGIN(misc-redundant-expression): some parts of an operation are 0 */
 	enum {
 		MOVE = BPF_ALU64 | BPF_MOV | BPF_X,
 		SET = BPF_ALU64 | BPF_MOV | BPF_K,
@@ -38,6 +39,7 @@ static int load_stub(struct cookie_maps maps, uint64_t cookie)
 		{ SET, BPF_REG_0, 0, 0, 0 },
 		{ BPF_JMP | BPF_EXIT, 0, 0, 0, 0 },
 	};
+	/* NOLINTEND(misc-redundant-expression) */
 	return bpf_prog_load(BPF_PROG_TYPE_KPROBE, "reel_cookie", "Dual BSD/GPL", code,
 			     ARRAY_LENGTH(code), NULL);
 }

@@ -33,8 +33,9 @@ from machines import MACHINES, Machine, kernel_image
 HERE = Path(__file__).resolve().parent
 
 # The x86-64 guests for a suite that is to hold on every kernel. Most are left to `./dev test-all`.
-KERNELS = ["6.1", "6.12", "newest", "5.10", "6.1-legacy"] \
-    if os.environ.get("REEL_THOROUGH") else ["6.1"]
+KERNELS = ["6.1", "6.12", "newest", "5.10"] if os.environ.get("REEL_THOROUGH") else ["6.1"]
+# The same for a suite that is about the BPF programs.
+BPF_KERNELS = KERNELS + ["6.1-legacy"] * ("5.10" in KERNELS)
 
 SYSTEMD = Path("/lib/systemd/systemd")
 SYSTEMD_FILES = [

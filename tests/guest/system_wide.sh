@@ -27,8 +27,10 @@ end() {
 	wait "$recorder"
 }
 
+# Linux 5.10 takes no sample in a probe's program, where most of this time goes.
+case $(uname -r) in 5.10.*) milliseconds=8000 ;; *) milliseconds=1500 ;; esac
 reel-record -o /out/probed.reel --cpu=499 --heap --via uprobe -- \
-	awkward_places 1500 allocator 2>/out/probed.log
+	awkward_places $milliseconds allocator 2>/out/probed.log
 
 # record_objects NAME LIBRARY OPTION...: the sample holds its objects until the pipe is closed.
 record_objects() {

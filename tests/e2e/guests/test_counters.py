@@ -5,7 +5,7 @@ import guest
 from support.counters import (COUNTED, MILLISECOND, all_calls_were_read, assert_costs_of_counted,
                               assert_faults, by_name, calls, count)
 from support.harness import RECORD, reel_json, run
-from support.needs import BPFTOOL
+from support.needs import BPFTOOL, IS_THOROUGH
 from support.targets import built
 
 PROGRAM = """
@@ -80,8 +80,8 @@ def boot(kernel, tmp_path_factory):
     run(*compiler, folder / "program.o", "-g", input=PROGRAM)
     run(*compiler, folder / "bare.o", "-Dpass_every_single_packet=bare", input=PROGRAM)
     files = [RECORD, built("counted"), BPFTOOL, folder / "program.o", folder / "bare.o"]
-    result = guest.run(kernel, f"FOLDER={folder}" + SCRIPT + EXTRAS[kernel] + LOCKS, files,
-                       folder / "out", status=None, timeout=300)
+    script = f"FOLDER={folder}" + SCRIPT + EXTRAS.get(kernel, "") + LOCKS
+    result = guest.run(kernel, script, files, folder / "out", status=None, timeout=300)
     messages = [path.read_text() for path in (folder / "out").glob("*.messages")]
     assert result.returncode == 0, "".join([result.stderr, *messages])
     return folder / "out"
@@ -97,10 +97,12 @@ def newer(tmp_path_factory):
     return boot("6.12", tmp_path_factory)
 
 
-@pytest.fixture(params=["older", "newer"])
-def out(request):
-    """What a boot has recorded."""
-    return request.getfixturevalue(request.param)
+@pytest.fixture(scope="module", params=["older", "newer"] + ["newest", "6.1-legacy"] * IS_THOROUGH)
+def out(request, tmp_path_factory):
+    """What a boot has recorded. Linux 5.10 counts no kernel function."""
+    if request.param in ("older", "newer"):
+        return request.getfixturevalue(request.param)
+    return boot(request.param, tmp_path_factory)
 
 
 def test_user_functions_count_only_their_own_thread(out):

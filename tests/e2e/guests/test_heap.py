@@ -71,7 +71,7 @@ record shadowed-musl -- calls-on-musl
 """
 
 
-@pytest.fixture(scope="module", params=guest.KERNELS)
+@pytest.fixture(scope="module", params=guest.BPF_KERNELS)
 def kernel(request):
     return request.param
 
@@ -147,7 +147,7 @@ def test_the_sizes_of_segments_are_found_in_each_kernel(out):
 
 
 def test_return_addresses_are_replaced_only_where_a_shadow_stack_would_follow(out, kernel):
-    follows = kernel != "6.1"
+    follows = kernel in ("6.12", "newest")
     assert (out / "plain.txt").read_text() == "replaced\n"
     assert (out / "shadowed.txt").read_text() == ("replaced\n" if follows else "kept\n")
     assert by_function(leaks(out / "shadowed-calls.reel")) == one_block_each(CALLS)

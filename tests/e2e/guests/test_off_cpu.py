@@ -19,7 +19,7 @@ reel-record -o /out/all.reel --off-cpu --buffer perf -d 500ms -a
 """
 
 
-@pytest.fixture(scope="module", params=guest.KERNELS)
+@pytest.fixture(scope="module", params=guest.BPF_KERNELS)
 def out(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp("guest")
     result = guest.run(request.param, SCRIPT, [RECORD, built("waits")], folder)

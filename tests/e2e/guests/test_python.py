@@ -15,7 +15,7 @@ def outer():
 outer()"""
 
 
-@pytest.mark.parametrize("kernel, buffer", zip(guest.KERNELS, cycle(["ring", "perf"])))
+@pytest.mark.parametrize("kernel, buffer", zip(guest.BPF_KERNELS, cycle(["ring", "perf"])))
 def test_python_frames_on_a_guest_kernel(tmp_path, kernel, buffer):
     guest.run(kernel, f"reel-record --cpu --heap --via uprobe --sample 64K --buffer {buffer} "
               f"-o /out/trace.reel -- {guest.PYTHON} -I -S -c '{PROGRAM}'",

@@ -27,7 +27,7 @@ int bpf_prog_load(enum bpf_prog_type type, const char *name, const char *license
 """
 
 
-@pytest.fixture(scope="module", params=guest.KERNELS)
+@pytest.fixture(scope="module", params=guest.BPF_KERNELS)
 def kernel(request):
     return request.param
 
@@ -45,19 +45,19 @@ def out(kernel, tmp_path_factory):
     return folder
 
 
-def test_samples_in_a_probed_function(out):
-    check_probed_allocator(out / "probed.reel")
+def test_samples_in_a_probed_function(out, kernel):
+    check_probed_allocator(out / "probed.reel", samples_programs=kernel != "5.10")
 
 
 @pytest.mark.parametrize("by", ["fentry", "kprobes"])
-def test_kernel_objects_and_frees_without_a_tracepoint(out, by):
+def test_kernel_objects_and_frees_without_a_tracepoint(out, by, kernel):
     assert ("kvfree_call_rcu" in (out / f"{by}.kprobes").read_text()) == (by == "kprobes")
     slab, events = check_kernel_objects(out / f"{by}.reel", (out / f"{by}.txt").read_text())
     assert not any(event.get("uncertain") for event in events)
     assert not sites_under(slab, "ip_options_get")
     # These were freed in interrupts, which only a stock kernel is sure to run the programs in.
     assert not sites_under(slab, "sock_alloc_inode")
-    assert sum(event.get("cache") == "maple_node" for event in events) > 400
+    assert (sum(event.get("cache") == "maple_node" for event in events) > 400) == (kernel != "5.10")
     assert sum(row["blocks"] for row in slab["caches"] if row["cache"] == "maple_node") < 30
 
 

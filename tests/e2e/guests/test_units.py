@@ -1,4 +1,6 @@
 """--unit, on cgroups that are laid out as systemd does it, in both versions of the hierarchy."""
+from itertools import product
+
 import pytest
 
 import guest
@@ -65,13 +67,14 @@ MOUNTS = {
 }
 
 
-@pytest.fixture(scope="module", params=MOUNTS)
+@pytest.fixture(scope="module", params=product(guest.KERNELS, MOUNTS), ids="-".join)
 def out(request, tmp_path_factory):
+    kernel, version = request.param
     folder = tmp_path_factory.mktemp("guest")
     script = SCRIPT.format(
-        mount=MOUNTS[request.param], choices=" ".join(CHOICES), refusals=" ".join(REFUSALS),
+        mount=MOUNTS[version], choices=" ".join(CHOICES), refusals=" ".join(REFUSALS),
         places="\n".join(f"place {name} {path}" for name, path in PLACES.items()))
-    guest.run("6.1", script, [RECORD], folder)
+    guest.run(kernel, script, [RECORD], folder)
     return folder
 
 

@@ -44,7 +44,7 @@ def check_system_call(stacks, architecture=NATIVE):
             (in_user[1], [name[:9] for name in in_user[2:]]) == ("system_call", ["libc.so.6"] * 2)
 
 
-def check_probed_allocator(trace):
+def check_probed_allocator(trace, samples_programs=True):
     """Samples in functions that have probes on them show the program's own frames."""
     stacks = samples(trace)
     assert not [name for stack in stacks for name in stack if "[uprobes]" in name]
@@ -55,7 +55,8 @@ def check_probed_allocator(trace):
     # Under a return probe, and in the program that the probe runs.
     in_calloc = {stack for stack in stacks if "calloc" in stack and "_dl_start" not in stack}
     assert all("allocator" in stack for stack in in_calloc if CUT not in stack)
-    assert any(name.startswith("bpf_prog_") and "heap_" in name for stack in loop for name in stack)
+    assert samples_programs == any(name.startswith("bpf_prog_") and "heap_" in name
+                                   for stack in loop for name in stack)
 
 
 def sites_under(report, function):
