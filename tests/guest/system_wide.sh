@@ -37,7 +37,7 @@ record_objects() {
 	name=$1
 	library=$2
 	shift 2
-	LD_PRELOAD=$library reel-record -o "/out/$name.reel" --kmem "$@" -- kernel_objects \
+	LD_PRELOAD=$library reel-record -o "/out/$name.reel" --kmem "$@" -- taskset 2 kernel_objects \
 		</tmp/hold >"/out/$name.txt" 2>"/out/$name.log" &
 	recorder=$!
 	exec 3>/tmp/hold
@@ -51,8 +51,12 @@ record_objects() {
 
 mount -t debugfs debugfs /sys/kernel/debug
 mkfifo /tmp/hold
+# The newest kernels preempt a tracepoint's program, and skip it on that CPU until it goes on. The
+# sample therefore has a CPU to itself.
+taskset -p 1 $$ >/dev/null
 record_objects fentry '' --buffer perf
 record_objects kprobes "$no_fentry"
+taskset -p 3 $$ >/dev/null
 
 # One process is in the cgroup before, one stays outside, one is forked into it and one enters
 # a cgroup below it.
@@ -93,7 +97,8 @@ end
 kill $spinner
 
 echo 2 >/proc/sys/kernel/kptr_restrict
-echo 0 >/proc/sys/kernel/ftrace_enabled
+# The newest kernels refuse this.
+echo 0 2>/dev/null >/proc/sys/kernel/ftrace_enabled || :
 # The kernel refuses this until it has freed the last recording's stack map.
 until echo 3 2>/dev/null >/proc/sys/kernel/perf_event_max_stack; do sleep 0.2; done
 reel-record -o /out/hidden.reel --cpu --kmem -- awkward_places 300 system_call 2>/out/hidden.log

@@ -99,8 +99,9 @@ def test_a_module_that_is_loaded_meanwhile_has_its_names_and_build_id(out, kerne
         run("readelf", "-n", guest.module(kernel, "brd")).stdout
 
 
-def test_frees_are_in_doubt_while_the_kernels_hooks_are_switched_off(out):
-    assert "frees in bulk or by kfree_rcu go unseen" in (out / "hidden.log").read_text()
+def test_frees_are_in_doubt_while_the_kernels_hooks_are_switched_off(out, kernel):
+    assert ("frees in bulk or by kfree_rcu go unseen" in (out / "hidden.log").read_text()) == \
+        (kernel != "newest")
 
 
 def test_hidden_addresses_and_a_low_depth_limit_are_said(out):
