@@ -11,14 +11,17 @@ static uint32_t word_at(struct unwind_module *module, uint64_t address)
 	return cursor_unsigned(&code, LENGTH);
 }
 
-static struct guessed_value *register_of(struct guessed_path *path, unsigned number)
+static struct guessed_value value_of(const struct guessed_path *path, unsigned number)
 {
-	return number == SP_OR_ZERO ? &path->sp : number == X29 ? &path->fp : NULL;
+	return number == SP_OR_ZERO ? path->sp : number == X29 ? path->fp : unknown;
 }
 
-static struct guessed_value *slot_of(struct guessed_path *path, unsigned number)
+static void assign(struct guessed_path *path, unsigned number, struct guessed_value value)
 {
-	return number == X29 ? &path->fp_slot : number == X30 ? &path->other_slot : NULL;
+	if (number == SP_OR_ZERO)
+		path->sp = value;
+	else if (number == X29)
+		path->fp = value;
 }
 
 static bool has_called(const struct guessed_path *path)
@@ -26,25 +29,28 @@ static bool has_called(const struct guessed_path *path)
 	return path->sp_at_call.origin != VALUE_UNKNOWN;
 }
 
-/* A register that the path itself saves has the caller's value at the start. */
+/*
+ * A register that the path itself saves has the caller's value at the start. If it saves the link
+ * register after a call, that call never returned, and this is another function.
+ */
 static enum progress follow_transfer(struct guessed_path *path, const struct a64_transfer *transfer)
 {
-	struct guessed_value *base = register_of(path, transfer->base);
-	struct guessed_value place = plus(base ? *base : unknown, transfer->offset);
-	if (base)
-		*base = plus(*base, transfer->step);
+	struct guessed_value base = value_of(path, transfer->base);
+	struct guessed_value place = plus(base, transfer->offset);
+	assign(path, transfer->base, plus(base, transfer->step));
 	for (unsigned index = 0; transfer->is_of_words && index < transfer->count; index++) {
-		struct guessed_value *slot = slot_of(path, transfer->registers[index]);
-		if (transfer->is_load && slot == &path->fp_slot)
+		unsigned number = transfer->registers[index];
+		struct guessed_value *slot = number == X29 ? &path->fp_slot : &path->other_slot;
+		if (transfer->is_load && number == X29)
 			path->fp = unknown;
-		if (!base || !slot || slot->origin == VALUE_KEPT)
+		if (base.origin == VALUE_UNKNOWN || (number != X29 && number != X30) ||
+		    slot->origin == VALUE_KEPT)
 			continue;
 		if (transfer->is_load)
 			*slot = plus(place, (int64_t)index * WORD);
 		else if (!has_called(path) && slot->origin == VALUE_UNKNOWN)
 			slot->origin = VALUE_KEPT;
-		else if (slot ==
-			 &path->other_slot) /* A call never returned: this is another function. */
+		else if (number == X30)
 			return PATH_FAILS;
 	}
 	return PATH_GOES_ON;
@@ -54,8 +60,6 @@ enum progress guess_follow(struct unwind_module *module, uint64_t address,
 			   const struct instruction *instruction, struct guessed_path *path)
 {
 	uint32_t word = word_at(module, address);
-	struct guessed_value *result = register_of(path, a64_rd(word));
-	struct guessed_value *first = register_of(path, a64_rn(word));
 	struct a64_transfer transfer;
 	int64_t constant;
 	if (word < 0x10000 || (word & 0xffe0001f) == A64_BRK) /* udf */
@@ -65,12 +69,12 @@ enum progress guess_follow(struct unwind_module *module, uint64_t address,
 		return a64_rn(word) == X16 || a64_rn(word) == X17 ? PATH_RETURNS : PATH_FAILS;
 	if (a64_decode_transfer(word, &transfer))
 		return follow_transfer(path, &transfer);
-	if (result && a64_adds_constant(word, &constant))
-		*result = plus(first ? *first : unknown, constant);
+	if (a64_adds_constant(word, &constant))
+		assign(path, a64_rd(word), plus(value_of(path, a64_rn(word)), constant));
 	/* These can change sp too: add or sub of a register, `and` with a constant, and addvl. */
-	else if (result && ((word & 0xbfe00000) == 0x8b200000 ||
-			    (word & 0xff800000) == 0x92000000 || (word & 0xffa0f800) == 0x04205000))
-		*result = unknown;
+	else if ((word & 0xbfe00000) == 0x8b200000 || (word & 0xff800000) == 0x92000000 ||
+		 (word & 0xffa0f800) == 0x04205000)
+		assign(path, a64_rd(word), unknown);
 	return PATH_GOES_ON;
 }
 
