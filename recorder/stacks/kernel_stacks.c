@@ -46,6 +46,14 @@ static const char *frame_name(const struct catalog *catalog, uint32_t frame)
 	return catalog_string(catalog, catalog_frame(catalog, frame)->name);
 }
 
+uint32_t kernel_stack_without_switch(const struct catalog *catalog, uint32_t stack)
+{
+	if (stack <= STACK_CUT)
+		return stack;
+	const char *name = frame_name(catalog, catalog_stack(catalog, stack)->frame);
+	return strcmp(name, "__switch_to") == 0 ? catalog_stack(catalog, stack)->parent : stack;
+}
+
 bool kernel_stack_is_in_interrupt(const struct catalog *catalog, uint32_t stack)
 {
 	for (; stack > STACK_CUT; stack = catalog_stack(catalog, stack)->parent) {

@@ -45,3 +45,6 @@ MUST_CHECK struct error *kernel_stack_put_on(struct catalog *catalog, uint32_t t
 
 /* Whether the stack was taken while the kernel served an interrupt. */
 bool kernel_stack_is_in_interrupt(const struct catalog *catalog, uint32_t stack);
+
+/* A kernel leaves its scheduler out of a blocked task's stack. For arm64, 5.10 keeps one frame. */
+uint32_t kernel_stack_without_switch(const struct catalog *catalog, uint32_t stack);

@@ -97,6 +97,8 @@ static struct error *name_wait(struct off_cpu *source, const struct source_recor
 	report->weight = sent->weight;
 	TRY(kernel_stacks_name(&source->kernel_stacks, sent->kernel_stack, sent->kernel_frames,
 			       report->time, &report->kernel_stack));
+	report->kernel_stack =
+		kernel_stack_without_switch(source->kernel_stacks.catalog, report->kernel_stack);
 	if (report->kind != OFF_CPU_WAIT_OPEN || sent->wait.stack != DEPARTURE_STACK_MISSING)
 		return NULL;
 	report->has_user_stack = true;

@@ -38,7 +38,8 @@ def check_system_call(stacks, architecture=NATIVE):
     assert inside.total() >= 10
     for stack in inside:
         assert stack[:2] == ("awkward_places", "_start")
-        in_user = stack[stack.index("main"):stack.index(f"{architecture.system_call_entry}_[k]")]
+        [entry] = {f"{name}_[k]" for name in architecture.system_call_entries} & set(stack)
+        in_user = stack[stack.index("main"):stack.index(entry)]
         # From 2.41 on, glibc's read jumps to two functions of its own, which make the call.
         assert in_user == ("main", "system_call", "read") or \
             (in_user[1], [name[:9] for name in in_user[2:]]) == ("system_call", ["libc.so.6"] * 2)
@@ -68,7 +69,7 @@ def check_kernel_objects(trace, output, architecture=NATIVE, page=PAGE):
     slab = leaks(trace, "--space", "slab", "--objects")
     [eventfds] = [site for site in slab["sites"] if functions(site)[0] == "do_eventfd"]
     assert eventfds["blocks"] == 400 and eventfds["cache"].startswith("kmalloc-")
-    assert functions(eventfds)[-1] == architecture.system_call_entry and not eventfds["stack_cut"]
+    assert functions(eventfds)[-1] in architecture.system_call_entries and not eventfds["stack_cut"]
     addresses = {row["address"] for row in slab["objects"] if row["function"] == "do_eventfd"}
     assert len(addresses) == 400
     assert [site["blocks"] for site in sites_under(slab, "do_eventfd")
