@@ -28,10 +28,14 @@ fi
 rm -rf "$root/reel"
 git clone --quiet . "$root/reel"
 
-# The mounts live in a namespace of their own, and go with it.
+# The mounts live in a namespace of their own, and go with it. After a chroot, the kernel would
+# refuse the user namespaces that Chromium's sandbox and some tests make.
 # shellcheck disable=SC2016 # the inner shell expands these
 exec unshare --mount sh -euc '
 	mount --bind "$0" "$0"
 	for folder in proc sys dev; do mount --rbind /$folder "$0/$folder"; done
-	exec chroot "$0" env -i -C /reel HOME=/root CI=true REEL_JOBS="${REEL_JOBS:-}" \
+	cd "$0"
+	pivot_root . .
+	umount --lazy .
+	exec env -i -C /reel HOME=/root CI=true REEL_JOBS="${REEL_JOBS:-}" \
 		PATH=/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin "$@"' "$root" "$@"
