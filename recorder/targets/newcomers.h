@@ -1,16 +1,16 @@
 /*
  * Finds the processes that start in a followed unit, from /proc alone.
  *
- * A process is examined once, at the second look that lists it. So a look costs little more than
- * the listing, a service's first second is undisturbed, and the short commands around it, such as
- * ExecStartPre and ExecReload, are passed over.
+ * A process is examined once, at the second look that finds it past systemd's set-up. So a look
+ * costs little more than the listing, a service's first second is undisturbed, and the short
+ * commands around it, such as ExecStartPre and ExecReload, are passed over.
  */
 #pragma once
 
 #include "recorder/targets/process_tree.h"
 
 struct newcomers {
-	struct map listed; /* by pid: whether it is still to be examined */
+	struct map listed; /* from each pid to its stage */
 	uint64_t next_look;
 };
 

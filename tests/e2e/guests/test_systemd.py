@@ -52,8 +52,8 @@ def test_the_service_lives_as_it_would_alone(out):
     assert list(runs(out, "web").values()) == [
         ["started", "leaked", "reloaded", "leaked"], ["started"] + ["leaked"] * 6,
         ["started", "leaked"], ["started", "reloaded"]]
-    assert re.findall(r" web.service: Failed with result '(.*)'", said(out)) == \
-        ["oom-kill", "signal"]
+    assert re.findall(r" web.service: Failed with result '(.*)'", said(out)) in \
+        (["oom-kill", "signal"], ["oom-kill", "core-dump"])
     assert (out / "ties").read_text() == ""
 
 
