@@ -35,9 +35,12 @@ def test_headers_where_fedora_and_rhel_keep_them(tmp_path):
     run("env", f"PKG_CONFIG_SYSROOT_DIR={root}", "cmake", "-S", ROOT, "-B", build, "-G", "Ninja",
         f"-DCMAKE_SYSROOT={root}", "-DCMAKE_FIND_ROOT_PATH_MODE_INCLUDE=ONLY",
         "-DCMAKE_BUILD_TYPE=Debug")
-    run("ninja", "-C", build, "reel", "reel-record", timeout=1000)
-    headers = run("ninja", "-C", build, "-t", "deps").stdout
-    assert "libiberty/" not in headers and "demangle.h" in headers
+    # A source and ^ name its object.
+    sources = [ROOT / "common/demangle.c", *ROOT.glob("analyzer/symbols/dwarf/*.c")]
+    run("ninja", "-C", build, "bpf/skeletons/lifecycle.h", *(f"{file}^" for file in sources))
+    cache = (build / "CMakeCache.txt").read_text()
+    assert f"LIBIBERTY_HEADERS:PATH={root}/usr/include\n" in cache
+    assert f"LIBDWARF_HEADERS:PATH={root}/usr/include/libdwarf-2\n" in cache
 
 
 @slower
