@@ -3,7 +3,7 @@
 # Proves that no install step is missing. As root, it makes a bare Debian (bullseye, bookworm or
 # trixie) in FOLDER from this machine's mirror, clones the last commit into it as /reel, and runs
 # the command there: by default `./dev demo`, `./dev test` and `./dev package`. Those take about
-# half an hour, so they are not part of CI. A root that is already there is used as it is.
+# half an hour, so they are not part of CI. A root that is there keeps its packages and build.
 set -euo pipefail
 release=${1:?name a release of Debian}
 root=$(realpath -m "${2:?give a folder for the root}")
@@ -25,8 +25,10 @@ if [ ! -f "$root/usr/sbin/policy-rc.d" ]; then
 	printf '#!/bin/sh\nexit 101\n' >"$root/usr/sbin/policy-rc.d" # packages start no services
 	chmod +x "$root/usr/sbin/policy-rc.d"
 fi
-rm -rf "$root/reel"
-git clone --quiet . "$root/reel"
+[ -d "$root/reel" ] || git clone --quiet . "$root/reel"
+git -C "$root/reel" fetch --quiet "$PWD" HEAD
+git -C "$root/reel" checkout --quiet --force --detach FETCH_HEAD
+git -C "$root/reel" clean --quiet --force -d
 
 # The mounts live in a namespace of their own, and go with it. After a chroot, the kernel would
 # refuse the user namespaces that Chromium's sandbox and some tests make.
