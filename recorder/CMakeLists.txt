@@ -15,8 +15,11 @@ add_library(reel_recorder ALIAS reel_recorder_cli)
 
 add_executable(reel-record cli/main.c)
 target_link_libraries(reel-record PRIVATE reel_recorder)
+# Every build compiles this, so that it keeps up with the headers.
+add_library(reel_refusals OBJECT without_bpf/refusals.c)
+target_link_libraries(reel_refusals PRIVATE reel_settings reel_bpf)
 if(NOT REEL_BPF)
-  target_sources(reel-record PRIVATE without_bpf/refusals.c)
+  target_link_libraries(reel-record PRIVATE reel_refusals)
 endif()
 
 add_subdirectory(agent)
