@@ -1,7 +1,6 @@
 """Hardware counters, on the PMU that QEMU emulates for arm64. It has seven of them.
 
-There an instruction takes exactly four cycles. Linux 6.1 tells BPF programs how long a counter has
-run, and Debian's 6.12 does not.
+There an instruction takes exactly four cycles.
 """
 import pytest
 from pytest import approx
@@ -39,21 +38,18 @@ record absent --cpu-event branch-misses -- true || echo $? >/out/absent.status
 
 
 @pytest.fixture(scope="module", params=GUESTS)
-def kernel(request):
-    return request.param
-
-
-@pytest.fixture(scope="module")
-def out(kernel, tmp_path_factory):
+def out(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp("guest")
-    result = guest.run(kernel, SCRIPT, recorder_and("known_length"), folder, status=None,
+    result = guest.run(request.param, SCRIPT, recorder_and("known_length"), folder, status=None,
                        timeout=600)
     assert result.returncode == 0, [path.read_text() for path in folder.glob("*.messages")]
     return folder
 
 
 def test_calls_have_their_own_instructions_while_another_thread_takes_turns(out):
-    for name, function in by_name(out / "calls.reel").items():
+    found = by_name(out / "calls.reel")
+    for name in LENGTHS:
+        function = found[name]
         assert calls(function) == (2, 0)
         instructions, cycles = (function["counters"][key] for key in ("instructions:u", "cycles:u"))
         assert LENGTHS[name] <= instructions["mean"] <= instructions["max"] <= LENGTHS[name] + 4
@@ -67,16 +63,14 @@ def test_the_total_has_all_threads(out):
     assert not report["estimated"]
 
 
-def test_calls_with_more_counters_than_the_pmu_has(out, kernel):
-    takes_turns = kernel != "arm64-6.12"
-    for name, function in by_name(out / "crowded-calls.reel").items():
-        read = {key: figures for key, figures in function["counters"].items() if key in CROWD}
-        assert len(read) == (len(CROWD) if takes_turns else 7)
-        assert any(figures["running_share"] < 0.9 for figures in read.values()) == takes_turns
-        for key, figures in read.items():
-            for figure in (figures["total"] / 3, figures["p50"], figures["max"]):
-                assert figure == approx(CROWD[key] * LENGTHS[name], rel=0.01), (name, key)
-    assert ("the PMU was full" in (out / "crowded-calls.messages").read_text()) != takes_turns
+def test_calls_with_more_counters_than_the_pmu_has(out):
+    found = by_name(out / "crowded-calls.reel")
+    for name, length in LENGTHS.items():
+        counters = found[name]["counters"]
+        assert min(counters[key]["running_share"] for key in CROWD) < 0.9
+        for key, share in CROWD.items():
+            for figure in (counters[key]["total"] / 3, counters[key]["p50"], counters[key]["max"]):
+                assert figure == approx(share * length, rel=0.01), (name, key)
 
 
 def test_totals_that_get_no_turn_are_absent(out):
