@@ -7,9 +7,8 @@ import guest
 from machines import MACHINES, NEWEST_ARM64
 from support.counters import by_name, calls, count
 from support.cross_build import recorder_and
-from support.harness import run
+from support.harness import reel, run
 from support.heap import one_block_each
-from support.kernel import samples, under
 from support.needs import IS_THOROUGH, does_not_apply_if, need_program
 from support.reports import by_function, leaks, replay, site_of, up_to_main
 from support.targets import SAMPLE_HEADERS, source_of
@@ -107,7 +106,8 @@ def test_a_function_with_no_safe_place_is_refused(out, name):
 
 @slow
 def test_samples_pass_the_return_probe_of_another_tool(out):
-    """The first are cut, since only the programs know what the probe has swapped."""
+    """Only BPF knows what the probe has swapped, so stacks are cut until it has the rules."""
     assert (out / "foreign.hits").read_text().split()[-1] == "25"
-    stacks = under(samples(out / "foreign.reel"), "three_parts")
-    assert under(stacks, "main", "_start").total() >= 0.9 * stacks.total() > 100
+    late = reel("folded", out / "foreign.reel", "--from", "1s").stdout.splitlines()
+    inside = [line for line in late if "three_parts" in line]
+    assert inside and all(";_start;" in line and ";main;three_parts" in line for line in inside)
