@@ -103,6 +103,7 @@ def test_packages_without_bpf_are_made_where_libbpf_is_too_old(fresh_root):
     root = fresh_root("bullseye")
     assert "reel-record is built without BPF" in root.run("/reel/dev package").stderr
     root.apt_install("/reel/build/packages/*.deb")
+    root.run("gcc -g /reel/samples/leak.c -o leak")  # its libdwarf cannot read DWARF 5
     root.check_recordings(["preload", "inject"])
     assert root.leaks("--scan")["bytes"] == 4000064
 
