@@ -14,6 +14,18 @@ struct {
 	__type(value, __u64);
 } left_cookie SEC(".maps");
 
+/*
+ * From Linux 6.13 on, a program may get one stack for each CPU in place of its thread's. A uprobe's
+ * program can be preempted by another run of itself, which then overwrites that stack. A program
+ * with a tail call gets no such stack, even if the verifier drops the call as dead, as it does
+ * this.
+ */
+static __always_inline void keep_thread_stack(struct pt_regs *context)
+{
+	if (!LEGACY && !settings.scratch_slots)
+		bpf_tail_call(context, 0, 0);
+}
+
 /* A program can be attached in only one way: NAME is for perf events, NAME_link for links. */
 #define UPROBE_PROGRAMS(name, action)                                                              \
 	struct {                                                                                   \
@@ -22,8 +34,9 @@ struct {
 		__uint(key_size, sizeof(__u32));                                                   \
 		__uint(value_size, sizeof(__u32));                                                 \
 	} name##_target SEC(".maps");                                                              \
-	PROGRAM("uprobe", name, struct pt_regs *context, action)                                   \
-	PROGRAM("uprobe", name##_link, struct pt_regs *context, action)
+	PROGRAM("uprobe", name, struct pt_regs *context, (keep_thread_stack(context), action))     \
+	PROGRAM("uprobe", name##_link, struct pt_regs *context,                                    \
+		(keep_thread_stack(context), action))
 
 static __always_inline __u64 probe_cookie(struct pt_regs *context)
 {
