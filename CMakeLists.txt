@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.18)
-project(reel VERSION 0.1.0 LANGUAGES C)
+project(reel VERSION 0.2.0 LANGUAGES C)
 
 option(REEL_RECORDER "Build reel-record" ON)
 option(REEL_BPF "Give it the sources that need libbpf 1.0 or later, clang and bpftool" ON)
