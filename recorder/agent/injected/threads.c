@@ -170,6 +170,8 @@ static struct known_thread *claim_entry(uintptr_t pointer, uint32_t *index)
 static NEVER_INLINE struct known_thread *enter_as_new_thread(void)
 {
 	uintptr_t pointer = read_thread_pointer();
+	if (!pointer)
+		return NULL;
 	int32_t offset;
 	uint32_t tid = read_own_id(pointer, &offset);
 	uint32_t index;

@@ -24,9 +24,10 @@ static ALWAYS_INLINE uint32_t hash_of_thread(uintptr_t pointer)
 	return pointer * 0x9e3779b97f4a7c15 >> 40;
 }
 
+/* A free entry has a pointer of 0. So has a task that clone has given zeros for a descriptor. */
 static ALWAYS_INLINE bool is_own_entry(const struct known_thread *thread, uintptr_t pointer)
 {
-	return thread->mark.pointer == pointer &&
+	return pointer && thread->mark.pointer == pointer &&
 	       (*(const uint32_t *)(pointer + thread->tid_offset) == thread->mark.tid ||
 		!thread->tid_offset);
 }
@@ -59,7 +60,10 @@ static ALWAYS_INLINE void thread_leave(struct known_thread *thread)
 	thread->mark.depth -= thread->mark.depth != 0;
 }
 
-/* Finds or makes the calling thread's entry, and enters it. NULL if the table has no room. */
+/*
+ * Finds or makes the calling thread's entry, and enters it. NULL if the table has no room, or the
+ * thread has no descriptor, like the one by which Chromium changes its root.
+ */
 struct known_thread *threads_enter(void);
 
 /* Leaves the call that an exception is passing through. */
