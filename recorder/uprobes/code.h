@@ -47,6 +47,7 @@ struct function_code {
 	const char *stands_for;
 	bool restarts; /* a jump can lead to its start, so one call may pass the entry again */
 	bool is_refused; /* no probe may stand on its entry */
+	bool enters_too_late; /* by its entry, it has overwritten the register of an argument */
 	bool understood; /* if not, exits may be missing */
 };
 

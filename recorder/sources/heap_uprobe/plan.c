@@ -203,7 +203,7 @@ static struct error *add_function(struct planner *planner, const struct definiti
 	planner->plan->has_allocator |= ROLE_ALLOCATES_OR_RELEASES(role);
 	/* The loader's hook is a lone return, which is safe to probe since it is called directly.
 	 */
-	if (code.is_refused && role != HEAP_LOADER)
+	if ((code.is_refused || code.enters_too_late) && role != HEAP_LOADER)
 		return VECTOR_PUSH(&planner->plan->unseen, symbol->name);
 
 	/*

@@ -37,6 +37,7 @@ for name in {" ".join(BUILDS)}; do record $name --via uprobe -- $name; done
 
 REFUSALS = f"""
 for name in {" ".join(REFUSED)}; do record $name --count user:$name -- touchy_code; done
+record late --via uprobe -- kept_registers
 """
 
 # Another tool's return probe, at the start of a function.
@@ -59,7 +60,7 @@ def foreign_probe(program):
 @pytest.fixture(scope="module", params=GUESTS)
 def out(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp("guest")
-    files = recorder_and("touchy_code", "known_length")
+    files = recorder_and("touchy_code", "kept_registers", "known_length")
     for name, (compiler, *flags) in BUILDS.items():
         run(need_program(compiler), *flags, "-O2", "-march=armv8.3-a", "-D_GNU_SOURCE",
             "-mbranch-protection=standard", *SAMPLE_HEADERS, source_of("own_allocator.c"), "-o",
@@ -102,6 +103,13 @@ def test_allocator_that_signs_its_returns_and_calls_itself(out, name):
 def test_a_function_with_no_safe_place_is_refused(out, name):
     status, messages = outcome(out, name)
     assert status == 125 and "a probe on its first instruction" in messages
+
+
+@slow
+def test_an_allocator_whose_size_is_gone_by_the_first_safe_place_is_said_to_be_unseen(out):
+    status, messages = outcome(out, "late")
+    assert status == 0 and "je_malloc" in messages
+    assert not replay(out / "late.reel", "--event", "alloc")
 
 
 @slow

@@ -164,6 +164,8 @@ static void let_cpu_clear_branch_type(struct binary *binary, struct function_cod
 		return;
 	}
 	exit->is_also_entry = true;
+	uint32_t word = word_at(binary, code->start);
+	code->enters_too_late = only_computes(word) && a64_rd(word) < ARGUMENT_REGISTERS;
 	code->entry = other ?: exit->address;
 	VECTOR_FOR_EACH(jump, &code->jumps)
 		code->restarts |= jump->target == code->entry && jump->address != code->start;
