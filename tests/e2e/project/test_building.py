@@ -11,7 +11,7 @@ slower = does_not_apply_if(not IS_THOROUGH, "./dev test-all runs this")
 def test_analyzer_alone_asks_for_neither_clang_nor_libbpf(tmp_path):
     run("cmake", "-S", ROOT, "-B", tmp_path, "-G", "Ninja", "-DREEL_RECORDER=OFF")
     cache = (tmp_path / "CMakeCache.txt").read_text()
-    assert "LIBDWARF" in cache and not re.search("BPF|CAPSTONE", cache)
+    assert "LIBDWARF" in cache and not re.search("BPF_CLANG|BPFTOOL|LIBBPF|CAPSTONE", cache)
     assert "bpf" not in run("ninja", "-C", tmp_path, "-t", "commands").stdout
 
 

@@ -9,8 +9,9 @@ static __u64 stack[32];
 static bool read_word(void *context, __u64 address, __u64 *value)
 {
 	(void)context;
-	*value = *(const __u64 *)address;
-	return true;
+	size_t word = (address - (uintptr_t)stack) / sizeof(*stack);
+	*value = word < ARRAY_LENGTH(stack) ? stack[word] : 0;
+	return word < ARRAY_LENGTH(stack);
 }
 
 static enum unwind_result step(struct unwind_rule rule, struct unwind_registers *registers)
