@@ -23,7 +23,8 @@ foreach(source ${unit_tests})
     set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
     add_dependencies(unit_tests ${name})
     add_test(NAME ${name} COMMAND ${name})
-    set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 PROCESSORS 2)
+    # `./dev test` has run these under the sanitizers by the time that it passes over the label.
+    set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 PROCESSORS 2 LABELS thorough)
   endif()
 endforeach()
 
@@ -69,7 +70,7 @@ set_target_properties(trace_tool PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CUR
 if(CMAKE_CROSSCOMPILING)
   add_custom_target(arm64_main_set)
   add_dependencies(arm64_main_set reel-record calls hard_frames scan_roots holding_plugin restless
-    awkward_places waits kernel_objects counted known_length touchy_code
+    awkward_places waits kernel_objects counted known_length kept_registers touchy_code
     large_thread_storage indirect_allocator)
   return()
 endif()
@@ -85,7 +86,8 @@ set(sleeping_tests heap.limits heap.processes heap.verdicts record.combinations 
   record.destinations record.long_runs record.privileges record.pruning record.titles
   record.unattended record.watch scan.occasions)
 # `./dev test` leaves these to `./dev test-all`, unless it is asked for them.
-set(thorough_tests guests.arm64_go guests.overlayfs guests.units)
+set(thorough_tests guests.counters guests.heap guests.off_cpu guests.python
+  guests.arm64_go guests.overlayfs guests.units)
 
 file(GLOB e2e_tests CONFIGURE_DEPENDS e2e/*/test_*.py)
 foreach(script ${e2e_tests})
