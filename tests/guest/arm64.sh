@@ -43,6 +43,8 @@ run_arm64_tests() {
 	install_packages "${test_packages[@]}"
 	build_for_arm64 all
 	REEL_THOROUGH=1 tests/guest/fetch-kernels.sh >/dev/null
+	install_packages bc bison flex pahole xz-utils
+	tests/guest/build-64k-kernel.sh
 	run_arm64_unit_tests
 	configure build
 	build build reel

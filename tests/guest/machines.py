@@ -1,4 +1,4 @@
-"""The guests: for each of the kernels that fetch-kernels.sh unpacks, what QEMU runs it on."""
+"""The guests: for each of the kernels that the scripts here fetch or build, what QEMU runs it on."""
 import os
 from dataclasses import dataclass
 from pathlib import Path
@@ -48,6 +48,7 @@ MACHINES = {machine.kernel: machine for machine in (
     x86_64("newest"),
     arm64("arm64-6.12", NEWEST_ARM64, "trixie"),
     arm64("arm64-6.12-16k", NEWEST_ARM64, "trixie"),
+    arm64("arm64-6.12-64k", NEWEST_ARM64, "trixie"),
     arm64("arm64-6.1", "cortex-a72", "bookworm"),
     arm64("arm64-5.10", "neoverse-n1", "bookworm"),
 )}

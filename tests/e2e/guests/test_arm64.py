@@ -95,7 +95,7 @@ def test_waits(trace):
 
 
 def test_kernel_memory(trace, out, kernel):
-    page = 16384 if kernel.endswith("-16k") else 4096
+    page = {"16k": 16384, "64k": 65536}.get(kernel.split("-")[-1], 4096)
     check_kernel_objects(trace("kmem"), (out / "kmem.txt").read_text(), ARM64, page)
 
 
