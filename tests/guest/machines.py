@@ -1,4 +1,4 @@
-"""The guests: for each of the kernels that the scripts here fetch or build, what QEMU runs it on."""
+"""The guests: for each kernel that the scripts here fetch or build, what QEMU runs it on."""
 import os
 from dataclasses import dataclass
 from pathlib import Path
