@@ -86,8 +86,8 @@ set(sleeping_tests heap.limits heap.processes heap.verdicts record.combinations 
   record.destinations record.long_runs record.privileges record.pruning record.titles
   record.unattended record.watch scan.occasions)
 # `./dev test` leaves these to `./dev test-all`, unless it is asked for them.
-set(thorough_tests guests.counters guests.heap guests.off_cpu guests.python
-  guests.arm64_go guests.overlayfs guests.units)
+set(thorough_tests analyze.memory_cap guests.arm64_go guests.counters guests.heap guests.off_cpu
+  guests.overlayfs guests.python guests.systemd guests.units heap.crowds project.packages)
 
 file(GLOB e2e_tests CONFIGURE_DEPENDS e2e/*/test_*.py)
 foreach(script ${e2e_tests})
