@@ -86,7 +86,7 @@ echo 0 >/sys/devices/system/cpu/cpu1/online
 hot_spots 600000 &
 spinner=$!
 begin all -a --cpu --kmem
-awkward_places 400 system_call
+awkward_places 1600 system_call
 kernel_objects >/dev/null
 # The recorder reads the kernel's symbols at most once a second.
 insmod "$module" rd_nr=1
